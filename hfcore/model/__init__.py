@@ -1,0 +1,1 @@
+"""Channels, frames, annotations and what is known about them."""

@@ -1,0 +1,155 @@
+"""Building the aligned frame from a coverage."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hfcore.model.channel import Channel, Matched, assemble, is_table
+from hfcore.model.columns import geometry, is_command
+from hfcore.model.coverage import Coverage, Found
+from hfcore.model.edited import camera_of
+from hfcore.model.frame import Hyperframe
+from hfcore.model.rules import is_ranges
+from hfcore.model.samples import Computed, Picked, Regular, Samples, blank
+from hfcore.model.stamps import Stamps
+from hfcore.timing.interpolation import Geometry, blend
+from hfcore.timing.matching import BLENDING, in_blocks
+from hfcore.timing.units import Array
+
+
+def aligned(frame: Hyperframe, coverage: Coverage, rows: Array | None = None) -> Hyperframe:
+    """Every channel of `coverage` on its target times, or on those of them in `rows`."""
+    stamps, channels = Stamps.ordered(coverage.times_ns), {}
+    for name, channel in frame.channels.items():
+        if name == coverage.target:
+            index = np.where(coverage.excluded, -1, np.arange(len(channel)))
+            matched = Matched(~coverage.excluded, index, np.zeros(len(channel), np.int64))
+            samples = _picked(channel, index) if coverage.excluded.any() else channel._samples
+            channels[name] = channel._with(
+                samples=samples, stamps=stamps, matched=matched, excluded=None
+            )
+        elif name in coverage.rules:
+            channels[name] = aligned_channel(name, channel, coverage, stamps)
+    for name, channel in frame.channels.items():
+        camera = camera_of(frame, name)
+        if camera in channels and (seen := channels[camera or ""]._matched):
+            samples = channel._samples.take(seen.source_index)
+            channels[name] = channel._with(samples=samples, stamps=stamps, matched=seen)
+        elif is_ranges(channel) and name != coverage.target:
+            channels[name] = _contained(channel, stamps)
+    if rows is not None:
+        channels = {name: channel._take(rows) for name, channel in channels.items()}
+    return frame._derive(channels, aligned=True)
+
+
+def aligned_channel(name: str, channel: Channel, coverage: Coverage, stamps: Stamps) -> Channel:
+    found, valid, layout = coverage.found[name], coverage.valid[name], channel._layout
+    whole = bool(valid.all())
+    index = found.source_index if whole else np.where(valid, found.source_index, -1)
+    error = found.match.error_ns if whole else np.where(valid, found.match.error_ns, 0)
+    if found.match.method in BLENDING:
+        samples: Samples = Regular(_blended(name, channel, coverage, found))
+    elif found.match.method == "collect":
+        samples = _collected(channel, found, valid)
+        if channel.kind != "points":
+            labels = (layout.axis_labels[0], "collected", *layout.axis_labels[1:])
+            kind = "text" if channel.kind == "text" else "signal"
+            layout = replace(layout, kind=kind, axis_labels=labels[: 1 + len(samples.shape)])
+    else:
+        samples = _picked(channel, index)
+    out = assemble(samples, stamps, layout, channel.metadata)
+    out._matched = Matched(valid, index, error)
+    return out
+
+
+def _picked(channel: Channel, index: Array) -> Samples:
+    samples = channel._samples
+    if not is_table(channel) or len(channel) == 0 or samples.large:
+        return Picked(samples, index) if is_table(channel) else samples.take(index)
+    table = samples.array()
+    out = np.empty((len(index), *table.shape[1:]), table.dtype)
+    filler = blank((), table.dtype)
+
+    def work(block: slice) -> None:
+        if table.flags.c_contiguous:
+            table.take(index[block], axis=0, out=out[block], mode="wrap")
+        else:
+            out[block] = table[index[block]]
+        out[block][index[block] < 0] = filler
+
+    in_blocks(len(index), work)
+    return Regular(out)
+
+
+def geometry_of(channel: Channel, values: Array) -> Geometry:
+    if values.ndim > 2:
+        return Geometry()
+    table = values.reshape(len(values), len(channel.columns))
+    angles = channel._layout.groups.get("angles", ())
+    largest = {c: float(np.fmax.reduce(np.abs(table[:, c]), initial=0)) for c in angles}
+    return geometry(channel._layout.groups, channel._layout.units, largest)
+
+
+def _blended(name: str, channel: Channel, coverage: Coverage, found: Found) -> Array:
+    stamps, values = channel.timestamps_ns, channel.to_numpy()
+    if found.usable is not None:
+        stamps, values = stamps[found.usable], values[found.usable]
+    shape = geometry_of(channel, values)
+    values = np.ascontiguousarray(values)
+    out = blend(stamps, values, coverage.times_ns, found.match, shape, coverage.settings.max_gap_ns)
+    chosen = coverage.settings.method or name in coverage.settings.methods
+    if not chosen and values.ndim == 2 and len(values):
+        # By default a gripper or a command is held even where it shares a channel with the rest.
+        held = [at for at, column in enumerate(channel.columns) if is_command(column)]
+        out[:, held] = values[:, held][found.match.left]
+    out[~coverage.valid[name]] = np.nan
+    return out
+
+
+def _collected(channel: Channel, found: Found, valid: Array) -> Samples:
+    source = channel._samples if found.usable is None else channel._samples.take(found.usable)
+    start, stop = found.match.left, np.where(valid, found.match.stop, found.match.left)  # type: ignore[arg-type]
+    shape: tuple[Any, ...] = (None, *source.shape)
+    if source.form in ("text", "json"):
+        return Computed(
+            len(valid),
+            lambda i: list(map(source.get, range(start[i], stop[i]))),
+            "json",
+            (),
+            object,
+        )
+    if channel.kind == "points" or None in source.shape:
+
+        def joined(row: int) -> Array:
+            parts = [p for p in map(source.get, range(start[row], stop[row])) if p is not None]
+            none = np.empty((0, *[size or 0 for size in source.shape[1:]]), source.dtype)
+            return np.concatenate(parts) if parts else none
+
+        return Computed(len(valid), joined, "ragged", (None, *source.shape[1:]), source.dtype)
+    return Computed(
+        len(valid),
+        lambda i: source.take(slice(start[i], stop[i])).array(),
+        "ragged",
+        shape,
+        source.dtype,
+    )
+
+
+def _contained(labels: Channel, stamps: Stamps) -> Channel:
+    """For each frame, the records of the labelled ranges that contain it."""
+    records, times = labels.to_numpy(), stamps.ns
+    first, last = (np.searchsorted(times, records[end]) for end in ("start_ns", "stop_ns"))
+    index = np.full(len(times), -1)
+    for at in range(len(records)):
+        index[first[at] : last[at]] = at
+
+    def read(row: int) -> Any:
+        return records[(first <= row) & (row < last)]
+
+    samples = Computed(len(times), read, "ragged", (None,), records.dtype)
+    out = assemble(samples, stamps, replace(labels._layout, axis_labels=("time", "label")))
+    out._matched = Matched(index >= 0, index, np.zeros(len(times), np.int64))
+    return out

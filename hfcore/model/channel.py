@@ -1,0 +1,324 @@
+"""A run of samples with its own timestamps."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hfcore.errors import HyperframeError, SampleError
+from hfcore.model import pictures
+from hfcore.model.layout import Layout, describe
+from hfcore.model.samples import Computed, Deferred, Picked, Regular, Rows, Samples, Shape
+from hfcore.model.sources import Listed, References, as_samples
+from hfcore.model.stamps import Stamps
+from hfcore.timing.clocks import Correction
+from hfcore.timing.units import SECOND, Array, counted, stamps_ns
+
+
+@dataclass(frozen=True, eq=False)
+class Matched:
+    """Where each row of an aligned channel came from."""
+
+    valid: Array
+    source_index: Array
+    time_error_ns: Array
+
+    def take(self, rows: Rows) -> Matched:
+        return Matched(self.valid[rows], self.source_index[rows], self.time_error_ns[rows])
+
+
+class Channel:
+    """A run of samples with its own timestamps. Samples are read only when asked for.
+
+    `data` is an array (or an h5py or zarr one), or a list of arrays, encoded pictures, texts,
+    or paths of pictures and `.npy` files. Explicit `timestamps` win over `sample_rate`.
+    """
+
+    # The underscored parts are shared with the rest of hfcore and hfviewer, and are not public.
+    _samples: Samples
+    _stamps: Stamps
+    _layout: Layout
+    _matched: Matched | None = None
+    _excluded: Array | None = None
+    metadata: dict[str, Any]
+
+    def __init__(
+        self,
+        data: Any,
+        timestamps: Any = None,
+        axis_labels: Sequence[str] | None = None,
+        sample_rate: float | None = None,
+        timestamp_unit: str = "s",
+        receive_time: Any = None,
+        columns: Sequence[str] | None = None,
+        units: str | Sequence[str] | Mapping[str, str] | None = None,
+        groups: Mapping[str, Sequence[str | int]] | None = None,
+        kind: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> None:
+        samples = as_samples(data)
+        if kind in ("points", "boxes") and len(samples) == 0 and not samples.shape:
+            samples = Listed([], "ragged", (None, 3) if kind == "points" else (None,), np.float32)
+        elif kind == "image" and len(samples) == 0 and not samples.shape:
+            samples = Listed([], "encoded", (None, None), np.uint8)
+        capture, receive = (
+            None if times is None else stamps_ns(times, timestamp_unit)
+            for times in (timestamps, receive_time)
+        )
+        for what, times in (("timestamps", capture), ("receive times", receive)):
+            if times is not None and len(times) != len(samples):
+                raise HyperframeError(f"There are {len(times)} {what} for {len(samples)} samples.")
+        if capture is not None:
+            stamps = Stamps.from_source(capture, receive)
+        elif sample_rate is not None:
+            stamps = replace(Stamps.at_rate(len(samples), sample_rate), receive=receive)
+        elif receive is not None:
+            stamps = Stamps.from_source(receive, receive)
+        elif len(samples) == 0:
+            stamps = Stamps.ordered(np.empty(0, np.int64))
+        else:
+            raise HyperframeError("A channel needs timestamps or a sample_rate.")
+        self._samples, self._stamps = in_order(samples, stamps), stamps
+        self._layout = describe(samples, kind, axis_labels, columns, units, groups)
+        self.metadata = dict(metadata or {})
+
+    def __len__(self) -> int:
+        return len(self._stamps.positions)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        """One sample (`None` if it is missing or damaged), or for a slice a view."""
+        if isinstance(index, slice):
+            if index.step is not None and index.step < 1:
+                raise HyperframeError("Time does not run backwards: a slice's step is at least 1.")
+            return self._take(index)
+        at = operator.index(index)
+        if not -len(self) <= at < len(self):
+            raise IndexError(f"There is no sample {at} among {len(self)}.")
+        return self._samples.get(at % len(self))
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self._samples.get, range(len(self)))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.to_numpy(), dtype=dtype, copy=copy)
+
+    def __repr__(self) -> str:
+        return f"<Channel {self.kind}, {counted(len(self), 'sample')}, {outline(self)}>"
+
+    @property
+    def kind(self) -> str:
+        return self._layout.kind
+
+    @property
+    def shape(self) -> Shape:
+        """The number of samples, then one sample's shape, with `None` where it varies."""
+        return (len(self), *self._samples.shape)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._samples.dtype
+
+    @property
+    def axis_labels(self) -> list[str]:
+        return list(self._layout.axis_labels)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self._layout.columns)
+
+    @property
+    def units(self) -> list[str]:
+        """One for each column; empty where unknown."""
+        return list(self._layout.units)
+
+    @property
+    def groups(self) -> dict[str, list[str]]:
+        names = self._layout.columns
+        return {group: [names[c] for c in at] for group, at in self._layout.groups.items()}
+
+    @property
+    def timestamps_ns(self) -> Array:
+        """Corrected, and never decreasing."""
+        return self._stamps.ns
+
+    @property
+    def timestamps(self) -> Array:
+        """`timestamps_ns` in seconds."""
+        whole, rest = np.divmod(self._stamps.ns, SECOND)
+        seconds: Array = whole + rest / SECOND
+        return seconds
+
+    @property
+    def raw_timestamps_ns(self) -> Array:
+        """Each sample's stamp as the source has it."""
+        return self._stamps.uncorrected_ns if self._stamps.raw is None else self._stamps.raw
+
+    @property
+    def receive_time_ns(self) -> Array | None:
+        return self._stamps.receive
+
+    @property
+    def receive_time(self) -> Array | None:
+        return None if self._stamps.receive is None else self._stamps.receive / SECOND
+
+    @property
+    def sample_rate(self) -> float | None:
+        """In hertz, as given or as measured; `None` for an irregular channel."""
+        stamps = self._stamps
+        if stamps.rate and isinstance(stamps.positions, range):
+            return stamps.rate / stamps.positions.step
+        return stamps.cadence.rate if stamps.cadence.regular else None
+
+    @property
+    def valid(self) -> Array:
+        """After `align`, which rows found a sample. Otherwise, which are not excluded."""
+        valid = self._matched.valid if self._matched else np.ones(len(self), bool)
+        return valid if self._excluded is None else valid & ~self._excluded
+
+    @property
+    def source_index(self) -> Array:
+        """After `align`, each row's sample in the channel that was aligned; -1 if missing."""
+        return self._matched.source_index if self._matched else np.arange(len(self))
+
+    @property
+    def time_error_ns(self) -> Array:
+        """After `align`, that sample's time less the target's; 0 if missing."""
+        return self._matched.time_error_ns if self._matched else np.zeros(len(self), np.int64)
+
+    def to_numpy(self) -> Array:
+        """All samples: a view where they lie in one array, an object array if they are ragged."""
+        return self._samples.array()
+
+    def to_pandas(self) -> Any:
+        """A table indexed by time, with a column for each column."""
+        from hfcore.model.tables import channel_table
+
+        return channel_table(self)
+
+    def select(self, name: str, dim: str | None = None) -> Channel:
+        """A named entry or group of an axis. `dim` is that axis's label, if ambiguous."""
+        samples = self._samples
+        if not samples.shape and name in (*self._layout.columns, *self._layout.groups):
+            return self
+        axis, picked = self._layout.find(name, dim, samples.shape)
+        layout = self._layout.narrowed(axis, picked, samples.shape)
+        return self._with(samples=_narrowed(samples, axis, picked), layout=layout)
+
+    def compact(self) -> Channel:
+        """A copy in memory that holds on to no parent array or file."""
+        matched = self._matched and self._matched.take(np.arange(len(self)))
+        excluded = None if self._excluded is None else self._excluded.copy()
+        samples, stamps = _copied(self._samples), self._stamps.copied()
+        return self._with(samples=samples, stamps=stamps, matched=matched, excluded=excluded)
+
+    def _with(self, metadata: dict[str, Any] | None = None, **parts: Any) -> Channel:
+        other = object.__new__(Channel)
+        other.__dict__ = self.__dict__ | {"_" + name: part for name, part in parts.items()}
+        if metadata is not None:
+            other.metadata = metadata
+        return other
+
+    def _take(self, rows: Rows) -> Channel:
+        return self._with(
+            samples=self._samples.take(rows),
+            stamps=self._stamps.take(rows),
+            matched=self._matched and self._matched.take(rows),
+            excluded=None if self._excluded is None else self._excluded[rows],
+        )
+
+    def _corrected(self, correction: Correction) -> Channel:
+        if correction == self._stamps.correction:
+            return self
+        return self._with(stamps=replace(self._stamps, correction=correction))
+
+
+def assemble(
+    samples: Samples, stamps: Stamps, layout: Layout, metadata: Mapping[str, Any] | None = None
+) -> Channel:
+    """A channel from parts that are known to fit, with the samples already in time order."""
+    channel = object.__new__(Channel)
+    channel._samples, channel._stamps, channel._layout = samples, stamps, layout
+    channel.metadata = dict(metadata or {})
+    return channel
+
+
+def in_order(samples: Samples, stamps: Stamps) -> Samples:
+    return samples if isinstance(stamps.positions, range) else samples.take(stamps.positions)
+
+
+def is_table(channel: Channel) -> bool:
+    """Whether the samples are numbers of one shape, which can be plotted and interpolated."""
+    numeric = channel.dtype.kind in "biuf" and channel._samples.form == "regular"
+    return channel.kind == "signal" and numeric
+
+
+def outline(channel: Channel) -> str:
+    """`1242×375 · 10 Hz`, from what is known without reading a sample."""
+    shape, rate = channel.shape[1:], channel.sample_rate
+    size = pictures.size_of(shape) if channel.kind == "image" else None
+    if size:
+        what = f"{size[0]}×{size[1]}"
+    elif is_table(channel):
+        what = counted(shape[0] or 0, "column") if len(shape) == 1 else "×".join(map(str, shape))
+    else:
+        what = "pictures" if channel.kind == "image" else channel.kind
+    pace = f"{float(f'{rate:.3g}'):g} Hz" if rate else "irregular"
+    return f"{what or '1 column'} · {pace if len(channel) > 1 else counted(len(channel), 'sample')}"
+
+
+def _narrowed(samples: Samples, axis: int, picked: int | tuple[int, ...]) -> Samples:
+    along: Any = picked
+    shape = list(samples.shape)
+    if isinstance(picked, int):
+        del shape[axis]
+    else:
+        shape[axis] = len(picked)
+        # Evenly spaced entries make a slice, and so a view.
+        step = picked[1] - picked[0] if len(picked) > 1 else 1
+        even = step != 0 and picked == tuple(range(picked[0], picked[-1] + step, step))
+        stop = picked[-1] + step
+        along = slice(picked[0], stop if stop >= 0 else None, step) if even else list(picked)
+    key = (*[slice(None)] * axis, along)
+    if isinstance(samples, Regular) and isinstance(samples.data, np.ndarray):
+        return Regular(samples.array()[(slice(None), *key)])
+    if samples.form == "regular" and len(samples.shape) == 1:
+        return Deferred(
+            len(samples), tuple(shape), samples.dtype, lambda: samples.array()[:, along]
+        )
+    form = "ragged" if None in shape else "regular"
+    return Computed(len(samples), lambda i: samples.read(i)[key], form, tuple(shape), samples.dtype)
+
+
+def _copied(samples: Samples) -> Samples:
+    rows = range(len(samples))
+    if samples.form == "file":
+        stored = [stored_or_none(samples, i) for i in rows]
+        return References([Path(os.fsdecode(path)) if path else None for path in stored])
+    if samples.form == "encoded":
+        items: list[Any] = [stored_or_none(samples, i) for i in rows]
+    elif isinstance(samples, Regular | Deferred) or (
+        isinstance(samples, Picked)
+        and samples.form == "regular"
+        and np.min(samples.rows, initial=0) >= 0
+    ):
+        return Regular(np.array(samples.array()))
+    else:
+        items = [s.copy() if isinstance(s := samples.get(i), np.ndarray) else s for i in rows]
+    return Listed(items, samples.form, samples.shape, samples.dtype)
+
+
+def stored_or_none(samples: Samples, index: int) -> bytes | None:
+    """The bytes to keep for an `encoded` or `file` sample; `None` if it is absent."""
+    try:
+        data = samples.stored(index)
+        if data is None and samples.form == "encoded":
+            return pictures.encode(samples.read(index))
+    except SampleError:
+        return None
+    return data

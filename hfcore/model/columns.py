@@ -1,0 +1,128 @@
+"""Units and groups of a signal's columns, from the names that devices usually give them."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+
+from hfcore.timing.interpolation import Geometry
+
+Groups = dict[str, tuple[int, ...]]
+
+_UNIT = re.compile(r"\s*(?:\[([^\[\]]*)\]|\(((?:[^()]|\([^()]*\))*)\))\s*$")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_AXES = ("x", "y", "z", "w")
+# What a vector is, by its name with the axis taken out. The first pattern that fits wins.
+_FAMILIES = (
+    ("", r"\b(bias|cov|covariance|std|sigma|variance|error|accuracy)\b|^b [wa]\b"),
+    ("angular_accel", r"\bang(ular)? acc"),
+    ("gyro", r"\bgyr|\bang(ular)? ?(vel|rate|speed)|\brotation rate|\bomega|^w( rs s)?$|^g$"
+             r"|\b(twist|vel) angular\b"),
+    ("accel", r"acc(el|eler\w+)?\b|\bacc|^a( rs s)?$"),
+    ("mag", r"\bmag|^m$"),
+    ("angles", r"\beuler"),
+    ("orientation", r"\bquat|\borient|\brot(ation)?\b|\battitude|^q( rs)?$|\bq$"),
+    ("velocity", r"\bvel|^v( rs r)?$|\btwist linear\b"),
+    ("position", r"\bpos\b|\bposition|\btrans(lation)?\b|^p( rs r)?$|^t$"),
+)  # fmt: skip
+_BY_UNIT = {"rad/s": "gyro", "deg/s": "gyro", "m/s²": "accel", "g": "accel", "ut": "mag"}
+_SPELLINGS = {
+    "rad s^-1": "rad/s", "rad/sec": "rad/s", "°/s": "deg/s", "dps": "deg/s", "deg/sec": "deg/s",
+    "m s^-2": "m/s²", "m/s^2": "m/s²", "m/s2": "m/s²", "m/(s^2)": "m/s²", "m/s/s": "m/s²",
+    "m s^-1": "m/s", "°": "deg", "degrees": "deg", "degree": "deg", "radians": "rad",
+    "no_units": "",
+}  # fmt: skip
+_ANGLE = re.compile(r"\b(roll|pitch|yaw|heading|azimuth|bearing|course|theta|euler)\b")
+_NOT_ANGLE = re.compile(r"\b(rate|vel|velocity|speed|acc|accuracy|std|error|joint|wrist|pos)\b")
+_COMMAND = re.compile(r"\b(actions?|commands?|cmd|gripper|setpoint|rewards?|dones?|terminals?)\b")
+TURNS = {"rad": 2 * math.pi, "deg": 360.0}
+
+
+def words(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def tidy_unit(unit: str) -> str:
+    return _SPELLINGS.get(unit.strip().lower(), unit.strip())
+
+
+def split_unit(name: str) -> tuple[str, str]:
+    """`"Gyro X (rad/s)"` as its name and its unit."""
+    found = _UNIT.search(name)
+    if not found or not found.start():
+        return name.strip(), ""
+    return name[: found.start()].strip(), tidy_unit(found[1] or found[2] or "")
+
+
+def _stem_and_axis(name: str) -> tuple[str, str]:
+    parts = [word for word in words(split_unit(name)[0]) if word not in ("axis", "element")]
+    if parts and parts[-1] in ("scalar", "s") and len(parts) > 1:
+        parts[-1] = "w"
+    if len(parts) == 2 and parts[0] == "q" and parts[1] in tuple("0123"):
+        return "q", "wxyz"[int(parts[1])]
+    for at in reversed(range(len(parts))):
+        if parts[at] in _AXES:
+            return " ".join(parts[:at] + parts[at + 1 :]), parts[at]
+    glued = re.fullmatch(
+        r"([agmpqtvw]|acc|accel|gyr|gyro|mag|pos|quat)([xyzw])", "".join(parts[-1:])
+    )
+    return (" ".join([*parts[:-1], glued[1]]), glued[2]) if glued else ("", "")
+
+
+def family_of(name: str, unit: str = "") -> str | None:
+    """`gyro`, `accel`, ... for the name of a whole vector; "" for one that is none of them."""
+    text = " ".join(words(name))
+    named = next((family for family, pattern in _FAMILIES if re.search(pattern, text)), None)
+    return _BY_UNIT.get(unit.lower()) if named is None else named
+
+
+def infer_groups(columns: Sequence[str], units: Sequence[str], hint: str = "") -> Groups:
+    """Vectors and quaternions, in x, y, z, w order. `hint` names those that have only an axis."""
+    vectors: dict[str, dict[str, int]] = {}
+    for index, name in enumerate(columns):
+        stem, axis = _stem_and_axis(name)
+        if axis:
+            vectors.setdefault(stem, {}).setdefault(axis, index)
+    groups: Groups = {}
+    for stem, axes in vectors.items():
+        if not {"x", "y", "z"} <= axes.keys():
+            continue
+        family = family_of(stem, units[axes["x"]])
+        if family is None and len(vectors) == 1:
+            family = family_of(hint) or ("orientation" if "w" in axes else None)
+        elif family is None and not stem and "w" not in axes:
+            family = "position"
+        if family == "orientation" and "w" not in axes:
+            family = ""
+        name = family if family and family not in groups else stem.replace(" ", "_")
+        if family == "orientation" and name != family and not is_quaternion(name):
+            name += "_orientation"
+        if name and name not in groups:
+            groups[name] = tuple(axes[a] for a in _AXES[: 4 if family == "orientation" else 3])
+    texts = [" ".join(words(split_unit(name)[0])) for name in columns]
+    angles = [
+        index
+        for index, text in enumerate(texts)
+        if _ANGLE.search(text) and not _NOT_ANGLE.search(text) and units[index] in ("", *TURNS)
+    ]
+    if angles:
+        groups["angles"] = tuple(angles)
+    return groups
+
+
+def is_quaternion(group: str) -> bool:
+    return bool(re.search("orient|quat", group.lower()))
+
+
+def is_command(*names: str) -> bool:
+    return any(_COMMAND.search(" ".join(words(name))) for name in names)
+
+
+def geometry(groups: Groups, units: Sequence[str], largest: Mapping[int, float]) -> Geometry:
+    """An angle without a unit is in degrees if its `largest` size is beyond a turn in radians."""
+    quaternions = [c for name, c in groups.items() if is_quaternion(name) and len(c) == 4]
+    members = groups.get("angles", ())
+    guess = "deg" if max(largest.values(), default=0) > TURNS["rad"] + 1e-3 else "rad"
+    angles = [(column, TURNS.get(tidy_unit(units[column]), TURNS[guess])) for column in members]
+    return Geometry(tuple(quaternions), tuple(angles))

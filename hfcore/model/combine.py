@@ -1,0 +1,114 @@
+"""Several frames as one: side by side, or one after another."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hfcore.errors import HyperframeError
+from hfcore.model.channel import Channel, Matched, assemble, in_order
+from hfcore.model.edited import apply_edits, detach
+from hfcore.model.edits import Change, Edits
+from hfcore.model.frame import Context, Hyperframe, build
+from hfcore.model.ranges import Anchor
+from hfcore.model.samples import Joined
+from hfcore.model.stamps import Stamps
+from hfcore.timing.units import Array
+
+
+def side_by_side(frames: Sequence[Hyperframe], names: Sequence[str]) -> Hyperframe:
+    """A channel whose name is taken gets its source's name in front."""
+    channels: dict[str, Channel] = {}
+    metadata: dict[str, object] = {}
+    findings = []
+    for frame, source in zip(frames, names, strict=True):
+        renamed = {}
+        for name, channel in frame.channels.items():
+            new = name
+            while new in channels or (new != name and new in frame.channels):
+                new = f"{source}/{new.lstrip('/')}"
+            renamed[name] = new
+            channels[new] = channel._with(channel.metadata | {"source": source})
+        findings += [
+            replace(found, channel=renamed.get(found.channel or "", found.channel))
+            for found in frame._context.findings
+        ]
+        metadata = frame.metadata | metadata
+    return build(channels, metadata, replace(frames[0]._context, findings=tuple(findings)))
+
+
+def end_to_end(name: str, parts: Sequence[Channel]) -> Channel:
+    """The samples of all `parts` in their given order, which may not be the order of time."""
+    filled = [part for part in parts if len(part)] or list(parts[:1])
+    first = filled[0]
+    for part in filled:
+        if (part.kind, part.columns) != (first.kind, first.columns):
+            raise HyperframeError(
+                f"{name} is a {first.kind} with columns {first.columns} in one part and a "
+                f"{part.kind} with {part.columns} in another. Only like channels can be joined."
+            )
+
+    def joined(arrays: Sequence[Array | None]) -> Array | None:
+        return None if any(a is None for a in arrays) else np.concatenate(arrays)  # type: ignore[arg-type]
+
+    times = np.concatenate([part.timestamps_ns for part in filled])
+    differs = any(part._stamps.raw is not None or part._stamps.correction for part in filled)
+    raw = joined([part.raw_timestamps_ns for part in filled]) if differs else None
+    stamps = replace(
+        Stamps.ordered(times), raw=raw, receive=joined([part._stamps.receive for part in filled])
+    )
+    out = assemble(
+        Joined([part._samples for part in filled]), stamps, first._layout, first.metadata
+    )
+    if any(part._matched for part in filled):
+        names = ("valid", "source_index", "time_error_ns")
+        out._matched = Matched(*(np.concatenate([getattr(p, n) for p in filled]) for n in names))
+    return out
+
+
+def in_time(frames: Sequence[Hyperframe]) -> Hyperframe:
+    """Shards of one recording, joined in time with their edits. They may overlap."""
+    shards = [detach(frame) for frame in sorted(frames, key=lambda frame: frame.start_ns)]
+    channels = {}
+    for name in dict.fromkeys(name for shard, _ in shards for name in shard.channels):
+        whole = end_to_end(name, [s.channels[name] for s, _ in shards if name in s.channels])
+        times = whole.timestamps_ns
+        if (times[1:] < times[:-1]).any():
+            order = np.argsort(times, kind="stable")
+            stamps = whole._stamps.take(order)
+            matched = whole._matched and whole._matched.take(order)
+            whole = whole._with(
+                samples=in_order(whole._samples, stamps), stamps=stamps, matched=matched
+            )
+        channels[name] = whole
+    change: Change = {}
+    before = dict.fromkeys(channels, 0)
+    metadata: dict[str, object] = {}
+    for shard, edits in shards:
+        _shift_into(change, edits, before)
+        before |= {name: before[name] + len(channel) for name, channel in shard.channels.items()}
+        metadata = shard.metadata | metadata
+    findings = tuple(found for shard, _ in shards for found in shard._context.findings)
+    paths = tuple(path for shard, _ in shards for path in shard._context.paths)
+    return apply_edits(build(channels, metadata, Context(findings, paths)), Edits().changed(change))
+
+
+def _shift_into(change: Change, edits: Edits, before: dict[str, int]) -> None:
+    """Add one shard's edits, given how many samples of each channel come before it."""
+
+    def moved(anchor: Anchor | None) -> Anchor | None:
+        return anchor and replace(anchor, position=anchor.position + before.get(anchor.channel, 0))
+
+    base = max((key for section, key in change if section in ("tracks", "ranges")), default=0)
+    for track in edits.tracks.values():
+        keys = track.keys.copy()
+        keys["position"] += before[track.channel]
+        change["tracks", base + track.id] = replace(track, id=base + track.id, keys=keys)
+    for item in edits.ranges.values():
+        new = replace(item, id=base + item.id, start=moved(item.start), stop=moved(item.stop))
+        change["ranges", new.id] = new
+    for (section, key), value in edits.entries().items():
+        if section in ("classes", "settings"):
+            change.setdefault((section, key), value)

@@ -1,0 +1,188 @@
+"""Which frames are complete. The heatmap, `align` and `export` all ask here."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hfcore.errors import HyperframeError, one_of
+from hfcore.model.channel import Channel
+from hfcore.model.frame import Hyperframe
+from hfcore.model.ranges import EXCLUSION, bounds
+from hfcore.model.rules import Rule, Settings
+from hfcore.timing.matching import NEVER, Match, inside, match
+from hfcore.timing.units import Array, counted, span_text
+
+MISSING = ("keep", "drop", "raise")
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """A match against the samples of a channel that may take part."""
+
+    match: Match
+    usable: Array | None
+    """The rows that the match counts in, if some are excluded."""
+
+    @cached_property
+    def source_index(self) -> Array:
+        if self.usable is None or len(self.usable) == 0:
+            return self.match.index
+        return self.usable[self.match.index]
+
+    @cached_property
+    def sorted_distances(self) -> Array:
+        return np.sort(self.match.distance_ns)
+
+
+@dataclass(frozen=True, eq=False)
+class Coverage:
+    settings: Settings
+    target: str | None
+    times_ns: Array
+    excluded: Array
+    """Frames in an exclusion of all channels or of the target."""
+    rules: dict[str, Rule]
+    found: dict[str, Found]
+
+    @cached_property
+    def valid(self) -> dict[str, Array]:
+        kept = ~self.excluded
+        return {n: self.found[n].match.valid(r.tolerance_ns) & kept for n, r in self.rules.items()}
+
+    @cached_property
+    def complete(self) -> Array:
+        """Frames that are not excluded and have every required channel."""
+        complete = ~self.excluded
+        for name, rule in self.rules.items():
+            if rule.required:
+                complete &= self.valid[name]
+        return complete
+
+    @cached_property
+    def candidates(self) -> int:
+        return len(self.excluded) - int(np.count_nonzero(self.excluded))
+
+    def share(self, name: str) -> float:
+        """Of the frames that are not excluded, the part that has this channel."""
+        return np.count_nonzero(self.valid[name]) / self.candidates if self.candidates else 0.0
+
+    def lacking(self) -> dict[str, int]:
+        """For each required channel, how many frames that are not excluded lack it."""
+        required = [name for name, rule in self.rules.items() if rule.required]
+        counts = {n: self.candidates - int(np.count_nonzero(self.valid[n])) for n in required}
+        return {name: count for name, count in counts.items() if count}
+
+    def worst_error_ns(self) -> int:
+        return max(
+            (
+                int(self.found[name].match.distance_ns.max(initial=0, where=self.valid[name]))
+                for name, rule in self.rules.items()
+                if rule.required
+            ),
+            default=0,
+        )
+
+    def curve(self, name: str, tolerances_ns: Array) -> Array:
+        """`share` at each of several tolerances."""
+        found = self.found[name]
+        distances = found.sorted_distances
+        if self.candidates < len(self.excluded):
+            distances = np.sort(found.match.distance_ns[~self.excluded])
+        return np.searchsorted(distances, tolerances_ns, "right") / max(self.candidates, 1)
+
+    def next_missing(self, after_ns: int) -> int | None:
+        """The start of the next stretch of incomplete frames, coming round at the end."""
+        missing = ~self.complete & ~self.excluded
+        starts = self.times_ns[missing & ~np.concatenate([[False], missing[:-1]])]
+        if len(starts) == 0:
+            return None
+        return int(starts[np.searchsorted(starts, after_ns, "right") % len(starts)])
+
+    def rows_to_keep(self, missing: str, min_coverage: float | None = None) -> Array | None:
+        """The rows that `missing` leaves, or `None` for all of them."""
+        one_of("choice for missing frames", missing, MISSING)
+        if min_coverage is not None and not 0 <= min_coverage <= 1:
+            raise HyperframeError(f"min_coverage is a share from 0 to 1, not {min_coverage}.")
+        for name, count in self.lacking().items():
+            tolerance = self.rules[name].tolerance_ns
+            within = "" if tolerance is None else f" within {span_text(tolerance)}"
+            if min_coverage is not None and self.share(name) < min_coverage:
+                raise HyperframeError(
+                    f"{name} covers {self.share(name):.1%} of the frames{within}, below the "
+                    f"{min_coverage:.1%} asked for. Raise the tolerance or check its clock."
+                )
+            if missing == "raise":
+                raise HyperframeError(
+                    f"{name} has no sample{within} for {count:,} of "
+                    f"{counted(self.candidates, 'frame')}. Raise the tolerance, or drop them."
+                )
+        return np.flatnonzero(self.complete) if missing == "drop" else None
+
+
+class Matcher:
+    """Matches each channel once, so that a change of tolerance costs only a comparison."""
+
+    def __init__(self, frame: Hyperframe) -> None:
+        self.frame = frame
+        self._times: tuple[Any, Array] | None = None
+        self._found: dict[str, tuple[tuple[Any, ...], tuple[Any, ...], Found]] = {}
+
+    def coverage(self, settings: Settings) -> Coverage:
+        frame, target = self.frame, settings.target_channel(self.frame)
+        times = settings.target_times(frame)
+        if self._times and not target and np.array_equal(times, self._times[1]):
+            times = self._times[1]
+        self._times = (target, times)
+        excluded = inside(times, bounds(frame._context.spans, EXCLUSION, None))
+        if target:
+            excluded |= ~frame.channels[target].valid
+        rules = settings.rules(frame, len(times))
+        found = {name: self._match(name, times, r.method, settings) for name, r in rules.items()}
+        return Coverage(settings, target, times, excluded, rules, found)
+
+    def _match(self, name: str, times: Array, method: str, settings: Settings) -> Found:
+        channel = self.frame.channels[name]
+        arrays = (times, channel._stamps, channel._excluded)
+        options = (method, settings.max_gap_ns, settings.extrapolate)
+        known = self._found.get(name)
+        if (
+            known
+            and known[1] == options
+            and all(a is b for a, b in zip(arrays, known[0], strict=True))
+        ):
+            return known[2]
+        usable = _usable(channel)
+        stamps = channel.timestamps_ns if usable is None else channel.timestamps_ns[usable]
+        found = Found(match(stamps, times, *options), usable)
+        self._found[name] = (arrays, options, found)
+        return found
+
+
+def _usable(channel: Channel) -> Array | None:
+    if channel._excluded is None and channel._matched is None:
+        return None
+    return np.flatnonzero(channel.valid)
+
+
+def suggest_tolerance(frame: Hyperframe, settings: Settings, matcher: Matcher | None = None) -> int:
+    """A round tolerance that admits each required channel's usual distance, but not its gaps."""
+    coverage = (matcher or Matcher(frame)).coverage(replace(settings, tolerance_ns=NEVER - 1))
+    needs = [10**6]
+    for name, rule in coverage.rules.items():
+        if (
+            rule.required
+            and rule.method not in ("collect", "mean")
+            and name not in settings.tolerances_ns
+        ):
+            period = frame.channels[name]._stamps.cadence.period_ns
+            distances = coverage.found[name].sorted_distances
+            reach = period * (1.2 if rule.method == "hold" else 0.7)
+            usual = int(np.searchsorted(distances, reach, "right"))
+            needs.append(int(distances[usual - 1]) if usual else period // 2)
+    scale = 10 ** (len(str(max(needs))) - 2)
+    steps = (10, 12, 15, 20, 25, 30, 35, 40, 50, 55, 60, 70, 80, 100)
+    return int(next(step * scale for step in steps if step * scale >= max(needs)))

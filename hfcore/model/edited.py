@@ -1,0 +1,177 @@
+"""Showing edits in a frame's channels and metadata, and taking them back out to save them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from hfcore.model.channel import Channel, assemble
+from hfcore.model.edits import Edits
+from hfcore.model.frame import Hyperframe, build, extent, main_channel, sensors
+from hfcore.model.layout import Layout
+from hfcore.model.ranges import EXCLUSION, REVIEWED, Range, Span, bounds, label_records
+from hfcore.model.samples import Picked, Regular, as_array
+from hfcore.model.stamps import Stamps
+from hfcore.model.tracks import BoxSamples, Track
+from hfcore.timing.matching import inside
+
+OURS = "hfviewer"
+
+
+def free_name(channels: Mapping[str, Channel], name: str) -> str:
+    while name in channels:
+        name = f"{OURS}/{name}"
+    return name
+
+
+def apply_edits(source: Hyperframe, edits: Edits, shown: Hyperframe | None = None) -> Hyperframe:
+    """`source` with `edits` showing. What has not changed since `shown` is taken from there."""
+    if not edits:
+        return build(dict(source.channels), source.metadata, replace(source._context, edits=edits))
+    before = shown._context.edits if shown else None
+    if (
+        shown and before is not None
+        and all(getattr(before, n) is getattr(edits, n) for n in ("clocks", "ranges", "metadata"))
+    ):  # fmt: skip
+        channels = {name: shown.channels[name] for name in source.channels}
+        spans = shown._context.spans
+    else:
+        channels, spans = _sensors_edited(source, edits, shown)
+    by_camera: dict[str, list[Track]] = {}
+    for track in edits.tracks.values():
+        by_camera.setdefault(track.channel, []).append(track)
+    for span in spans:
+        if span.kind == REVIEWED and span.channel:
+            by_camera.setdefault(span.channel, [])
+    for camera, tracks in by_camera.items():
+        if camera in source.channels:
+            name = free_name(source.channels, f"{camera}/boxes")
+            tracks.sort(key=lambda track: track.id)
+            channels[name] = _boxes_channel(camera, channels[camera], tracks)
+    records, labels = label_records(spans), None
+    if len(records):
+        labels, stamps = free_name(source.channels, "labels"), records["start_ns"].copy()
+        layout = Layout("labels", ("time",))
+        channels[labels] = assemble(Regular(records), Stamps.ordered(stamps), layout)
+    metadata = _overlaid(source.metadata, edits, None) | {OURS: _overview(edits, spans)}
+    context = replace(source._context, edits=edits, spans=spans, labels_channel=labels)
+    return build(channels, metadata, context)
+
+
+def _sensors_edited(
+    source: Hyperframe, edits: Edits, shown: Hyperframe | None
+) -> tuple[dict[str, Channel], tuple[Span, ...]]:
+    channels = {}
+    for name, channel in source.channels.items():
+        correction = edits.clocks.get(name, channel._stamps.correction)
+        earlier = shown.channels[name]._stamps if shown else channel._stamps
+        same = earlier.correction == correction
+        metadata = _overlaid(channel.metadata, edits, name)
+        channels[name] = (
+            channel._with(metadata, stamps=earlier)
+            if same
+            else channel._with(metadata)._corrected(correction)
+        )
+    whole = extent(channels)
+    spans = tuple(edits.ranges[key].resolve(channels, whole) for key in sorted(edits.ranges))
+    for name, channel in sensors(channels).items():
+        if cuts := bounds(spans, EXCLUSION, name):
+            mask = inside(channel.timestamps_ns, cuts)
+            earlier_mask = shown.channels[name]._excluded if shown else None
+            unchanged = earlier_mask is not None and np.array_equal(mask, earlier_mask)
+            channel._excluded = earlier_mask if unchanged else mask
+    return channels, spans
+
+
+def _boxes_channel(name: str, camera: Channel, tracks: list[Track]) -> Channel:
+    samples = BoxSamples(name, camera._stamps, tracks)
+    return assemble(samples, camera._stamps, Layout("boxes", ("time", "box")), {"camera": name})
+
+
+def _overlaid(metadata: dict[str, Any], edits: Edits, owner: str | None) -> dict[str, Any]:
+    result = dict(metadata)
+    for (whose, key), edit in edits.metadata.items():
+        if whose == owner and edit.removed:
+            result.pop(key, None)
+        elif whose == owner:
+            result[key] = edit.value
+    return result
+
+
+def _overview(edits: Edits, spans: tuple[Span, ...]) -> dict[str, Any]:
+    def listed(kind: str) -> list[dict[str, Any]]:
+        return [
+            {"start_ns": s.start_ns, "stop_ns": s.stop_ns, "channel": s.channel}
+            | ({"reason": s.label} if kind == EXCLUSION else {})
+            for s in spans
+            if s.kind == kind
+        ]
+
+    classes = sorted(edits.classes.items(), key=lambda item: item[1].order)
+    return {
+        "classes": [{"name": name, "colour": c.colour, "key": c.key} for name, c in classes],
+        "exclusions": listed(EXCLUSION),
+        "reviewed": listed(REVIEWED),
+        "clocks": {name: asdict(correction) for name, correction in edits.clocks.items()},
+        **edits.settings,
+    }
+
+
+def camera_of(frame: Hyperframe, name: str) -> str | None:
+    """The camera whose frames a boxes channel follows row by row."""
+    channel = frame.channels[name]
+    camera = channel.metadata.get("camera") or name.removesuffix("/boxes")
+    follows = channel.kind == "boxes" and camera != name and camera in frame.channels
+    return str(camera) if follows and len(frame.channels[camera]) == len(channel) else None
+
+
+def tracks_of(frame: Hyperframe, camera: str) -> BoxSamples | None:
+    """The tracks on a camera of a whole, edited frame."""
+    for channel in frame.channels.values():
+        if isinstance(channel._samples, BoxSamples) and channel._samples.camera == camera:
+            return channel._samples
+    return None
+
+
+def detach(frame: Hyperframe) -> tuple[Hyperframe, Edits]:
+    """The sensors alone, numbered from zero, and the edits that make `frame` of them again."""
+    context, channels, tracks = frame._context, {}, {}
+    for name, channel in frame.channels.items():
+        samples = channel._samples
+        boxes, rows = (
+            (samples.parent, samples.rows)
+            if isinstance(samples, Picked)
+            else (samples, range(len(samples)))
+        )
+        if isinstance(boxes, BoxSamples) and camera_of(frame, name):
+            mapping = as_array(rows)
+            same = isinstance(boxes.stamps.positions, range) and boxes is samples
+            for track in boxes.tracks:
+                moved = track if same else boxes.placed(track).moved_to(mapping)
+                if len(moved.keys) or not len(track.keys):
+                    tracks[track.id] = moved
+        elif name != context.labels_channel:
+            channels[name] = channel._with(stamps=channel._stamps.renumbered(), excluded=None)
+    clocks = {n: c._stamps.correction for n, c in channels.items() if c._stamps.correction}
+    low, high = extent(channels)
+    main, ranges = main_channel(channels) or "", {}
+    for span in context.spans:
+        old = context.edits.ranges[span.id]
+        # In an aligned frame one channel's exclusions have already done their work.
+        spent = context.aligned and span.kind == EXCLUSION and span.channel is not None
+        elsewhere = context.zero_ns is not None and (span.stop_ns <= low or span.start_ns >= high)
+        if not spent and not elsewhere and span.channel in (None, *channels):
+            anchor = old.start.channel if old.start and old.start.channel in channels else main
+            ranges[span.id] = Range.over(span, anchor, channels.get(anchor)) if old.start else old
+    settings = {
+        key: value
+        for key, value in context.edits.settings.items()
+        if key != "alignment" or not context.aligned
+    }
+    edits = Edits(tracks, ranges, clocks, context.edits.classes, {}, settings)
+    metadata = {k: v for k, v in frame.metadata.items() if k != OURS or not context.edits}
+    bare = replace(context, edits=Edits(), spans=(), labels_channel=None, recipe=None, made_with=())
+    return build(channels, metadata, bare), edits

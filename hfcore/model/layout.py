@@ -1,0 +1,172 @@
+"""What a channel's samples mean: their kind, axes, columns, units and groups."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from hfcore.errors import HyperframeError, one_of
+from hfcore.model.columns import Groups, infer_groups, split_unit
+from hfcore.model.samples import Samples, Shape
+
+KINDS = ("image", "points", "signal", "text", "boxes", "labels")
+_SPELLED_AXES = ("xy", "xyz", "xyzw", "wxyz", "xyzi", "rgb", "rgba", "bgr", "rgbd", "uv")
+
+
+@dataclass(frozen=True)
+class Layout:
+    kind: str
+    axis_labels: tuple[str, ...]
+    """One for time, then one for each axis of a sample."""
+    columns: tuple[str, ...] = ()
+    """Names along the last axis."""
+    units: tuple[str, ...] = ()
+    groups: Groups = field(default_factory=dict)
+
+    def entries(self, axis: int, shape: Shape) -> tuple[tuple[str, ...], Groups]:
+        """The names and the groups along one axis of a sample."""
+        label, size = self.axis_labels[axis + 1], shape[axis]
+        last = axis == len(shape) - 1
+        names = self.columns if last else ()
+        if not names and label in _SPELLED_AXES and len(label) == size:
+            names = tuple(label)
+        elif not names and self.kind == "image" and len(shape) == 3 and size in (3, 4):
+            names = tuple("rgba"[:size]) if label not in ("height", "width") else ()
+        groups = dict(self.groups) if last else {}
+        for spelled in ("rgb", "xyz"):
+            if set(spelled) <= set(names):
+                groups.setdefault(spelled, tuple(map(names.index, spelled)))
+        return names, groups
+
+    def find(self, name: str, dim: str | None, shape: Shape) -> tuple[int, int | tuple[int, ...]]:
+        """The axis that has the entry or group `name`, and where it lies along it."""
+        if dim is not None:
+            one_of("axis", dim, self.axis_labels[1:])
+        hits: list[tuple[int, int | tuple[int, ...]]] = []
+        known: list[str] = []
+        for axis in range(len(shape)):
+            if dim in (None, self.axis_labels[axis + 1]):
+                names, groups = self.entries(axis, shape)
+                bare = [split_unit(entry)[0] for entry in names]
+                known += [*groups, *names]
+                if name in names or name in bare:
+                    hits.append((axis, (names if name in names else bare).index(name)))
+                elif name in groups:
+                    hits.append((axis, groups[name]))
+        if not hits:
+            one_of("entry or group", name, known)
+        if len(hits) > 1:
+            labels = " or ".join(repr(self.axis_labels[axis + 1]) for axis, _ in hits)
+            raise HyperframeError(f"{name!r} lies on several axes. Pass dim={labels}.")
+        return hits[0]
+
+    def narrowed(self, axis: int, picked: int | tuple[int, ...], shape: Shape) -> Layout:
+        """The layout after `picked` is taken along `axis`; one entry drops the axis."""
+        labels, kind = self.axis_labels, self.kind
+        kept = (picked,) if isinstance(picked, int) else picked
+        if isinstance(picked, int):
+            labels = labels[: axis + 1] + labels[axis + 2 :]
+        if kind == "points" and kept[:3] != (0, 1, 2):
+            kind = "signal"
+        if axis != len(shape) - 1:
+            return replace(self, axis_labels=labels)
+        if isinstance(picked, int) and len(shape) > 1:
+            return Layout(kind, labels)
+        names = self.entries(axis, shape)[0]
+        groups = {
+            name: tuple(map(kept.index, members))
+            for name, members in self.groups.items()
+            if set(members) <= set(kept)
+        }
+        angles = tuple(at for at, c in enumerate(kept) if c in self.groups.get("angles", ()))
+        groups |= {"angles": angles} if angles else {}
+        units = tuple(self.units[c] if self.units else "" for c in kept)
+        return Layout(kind, labels, tuple(names[c] for c in kept), units, groups)
+
+
+def infer_kind(samples: Samples, labels: Sequence[str] = ()) -> str:
+    shape, fields = samples.shape, set(samples.dtype.names or ())
+    if samples.form in ("text", "json"):
+        return "text"
+    if fields:
+        ranged = {"start_ns", "stop_ns", "label"} <= fields
+        return "labels" if ranged else "boxes" if set("xywh") <= fields else "text"
+    if samples.form == "encoded" or ({"height", "width"} <= set(labels) and len(shape) <= 3):
+        return "image"
+    sizes = [10**6 if size is None else size for size in shape]
+    if len(sizes) == 3 and min(sizes[0], sizes[2]) in (1, 3, 4):
+        return "image" if samples.dtype == "u1" or sorted(sizes)[1] >= 16 else "signal"
+    if len(sizes) == 2 and samples.dtype.kind == "f" and 3 <= sizes[1] <= 9 and sizes[0] >= 64:
+        return "points"
+    return "image" if len(sizes) == 2 and min(sizes) >= 16 else "signal"
+
+
+def describe(
+    samples: Samples,
+    kind: str | None = None,
+    axis_labels: Sequence[str] | None = None,
+    columns: Sequence[str] | None = None,
+    units: str | Sequence[str] | Mapping[str, str] | None = None,
+    groups: Mapping[str, Sequence[Any]] | None = None,
+) -> Layout:
+    """Check what was given against the samples, and infer the rest."""
+    shape = samples.shape
+    kind = kind or infer_kind(samples, axis_labels or ())
+    one_of("kind", kind, KINDS)
+    if kind == "image" and len(shape) not in (2, 3):
+        raise HyperframeError(f"A picture has two or three axes, not the shape {shape}.")
+    if kind == "points" and (len(shape) != 2 or (shape[1] or 3) < 3):
+        raise HyperframeError(f"Points have the shape (N, 3 or more), not {shape}.")
+    labels = _axis_labels(kind, shape, axis_labels)
+    width = (shape[-1] if shape else 1) or 0
+    names = tuple(map(str, [columns] if isinstance(columns, str) else columns or ()))
+    if names and len(names) != width:
+        raise HyperframeError(f"{len(names)} column names were given for {width} columns.")
+    if not names and labels[-1] in _SPELLED_AXES and len(labels[-1]) == width:
+        names = tuple(labels[-1]) if kind != "image" else ()
+    elif not names and kind == "points":
+        names = ("x", "y", "z", "intensity", *map(str, range(4, width)))[:width]
+    elif not names and kind == "signal" and len(shape) <= 1 and samples.form == "regular":
+        names = tuple(map(str, range(width))) if shape else ("value",)
+    given = {name: _members(name, members, names) for name, members in (groups or {}).items()}
+    found = [split_unit(name)[1] for name in names]
+    if isinstance(units, str):
+        found = [units] * len(names)
+    elif units is not None and not isinstance(units, Mapping):
+        found = list(units)
+        if len(found) != len(names):
+            raise HyperframeError(f"{len(found)} units were given for {len(names)} columns.")
+    inferred = infer_groups(names, found) if kind == "signal" else {}
+    taken = {column for members in given.values() for column in members}
+    merged = {name: members for name, members in inferred.items() if not taken & set(members)}
+    merged |= given
+    if isinstance(units, Mapping):
+        for name, unit in units.items():
+            for column in merged.get(name) or _members(name, [name], names):
+                found[column] = unit
+    return Layout(kind, labels, names, tuple(found), merged)
+
+
+def _members(group: str, members: Sequence[Any], names: tuple[str, ...]) -> tuple[int, ...]:
+    for member in members:
+        if isinstance(member, str):
+            one_of("column", member, names)
+        elif not 0 <= member < len(names):
+            raise HyperframeError(f"Group {group!r} names column {member} of only {len(names)}.")
+    return tuple(names.index(m) if isinstance(m, str) else int(m) for m in members)
+
+
+def _axis_labels(kind: str, shape: Shape, given: Sequence[str] | None) -> tuple[str, ...]:
+    if given is None:
+        usual = {"image": ["height", "width", "channel"], "points": ["point", "column"]}.get(kind)
+        if usual and len(shape) == 3 and (shape[2] or 5) > 4 >= (shape[0] or 5):
+            usual = ["channel", "height", "width"]
+        plain = ["column"] if len(shape) == 1 else [f"axis{n + 1}" for n in range(len(shape))]
+        return ("time", *(usual or plain)[: len(shape)])
+    if len(given) not in (len(shape), len(shape) + 1):
+        raise HyperframeError(
+            f"{len(given)} axis labels were given for samples with {len(shape)} axes. "
+            "Give one for each axis, with or without a first one for time."
+        )
+    return tuple(given) if len(given) > len(shape) else ("time", *given)

@@ -1,0 +1,105 @@
+"""Image codecs. Pictures are upright RGB, grey or depth everywhere outside this module."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from hfcore.errors import SampleError
+from hfcore.timing.units import Array
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
+_MAGIC = {
+    b"\x89PNG": ".png", b"\xff\xd8\xff": ".jpg", b"BM": ".bmp", b"II*\0": ".tif", b"MM\0*": ".tif",
+    b"RIFF": ".webp", b"P5": ".pgm", b"P6": ".ppm",
+}  # fmt: skip
+
+
+def suffix_of(data: bytes) -> str | None:
+    return next((suffix for magic, suffix in _MAGIC.items() if data.startswith(magic)), None)
+
+
+def may_be_rotated(data: bytes) -> bool:
+    """Whether a reader that ignores EXIF could see this picture the wrong way up."""
+    import cv2
+
+    if b"Exif\0" not in data[:65536] and b"eXIf" not in data[:65536]:
+        return False
+    buffer, small = np.frombuffer(data, np.uint8), cv2.IMREAD_REDUCED_GRAYSCALE_8
+    upright, stored = (cv2.imdecode(buffer, small | f) for f in (0, cv2.IMREAD_IGNORE_ORIENTATION))
+    return upright is None or stored is None or not np.array_equal(upright, stored)
+
+
+def _cut_short(data: bytes) -> bool:
+    # Decoders fill a cut JPEG with grey and print to stderr about a cut PNG.
+    suffix = suffix_of(data)
+    if suffix == ".jpg":
+        return data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda")
+    return suffix == ".png" and data.rfind(b"IEND") < 0
+
+
+def decode(data: bytes) -> Array:
+    import cv2
+
+    picture = None
+    if data and not _cut_short(data):
+        try:
+            flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
+            picture = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+        except cv2.error:
+            picture = None
+    if picture is None:
+        raise SampleError("The picture is damaged or cut short.")
+    if picture.ndim == 3:
+        cv2.cvtColor(picture, cv2.COLOR_BGR2RGB, picture)
+    return np.asarray(picture)
+
+
+def plain(picture: Array) -> Array:
+    """Height × width, or height × width × RGB, whichever way the colours were stored."""
+    if picture.ndim == 3 and picture.shape[2] > 4 >= picture.shape[0]:
+        picture = np.moveaxis(picture, 0, 2)
+    if picture.ndim == 3:
+        picture = picture[..., :3] if picture.shape[2] >= 3 else picture[..., 0]
+    return picture.astype(picture.dtype.newbyteorder("="), copy=False)
+
+
+def size_of(shape: tuple[int | None, ...]) -> tuple[int, int] | None:
+    """The (width, height) of pictures of this shape, if they have one."""
+    if len(shape) < 2 or None in shape:
+        return None
+    sizes = [int(size or 0) for size in shape]
+    first = int(len(sizes) == 3 and sizes[2] > 4 >= sizes[0])
+    return sizes[first + 1], sizes[first]
+
+
+def to_bytes(picture: Array) -> Array:
+    """Eight bits a value, for tracking and for formats that take nothing else."""
+    picture = plain(picture)
+    if picture.dtype == np.uint8:
+        return picture
+    values = np.nan_to_num(picture.astype(np.float32), nan=0, posinf=0, neginf=0)
+    top = float(values.max(initial=0))
+    if picture.ndim == 3:
+        top = 1.0 if top <= 1 else 255.0 if top <= 255 else 65535.0
+    return np.clip(values * (255 / (top or 1)) + 0.5, 0, 255).astype(np.uint8)
+
+
+def grey(picture: Array) -> Array:
+    import cv2
+
+    picture = np.ascontiguousarray(to_bytes(picture))
+    return cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) if picture.ndim == 3 else picture
+
+
+def encode(picture: Array, suffix: str | None = None, quality: int = 95) -> bytes:
+    """Without a suffix, losslessly: PNG, or TIFF for float depth."""
+    import cv2
+
+    picture = plain(picture)
+    if picture.dtype not in (np.uint8, np.uint16):
+        picture = to_bytes(picture) if picture.ndim == 3 else picture.astype(np.float32)
+    suffix = suffix or (".tif" if picture.dtype == np.float32 else ".png")
+    if picture.ndim == 3:
+        picture = cv2.cvtColor(np.ascontiguousarray(picture), cv2.COLOR_RGB2BGR)
+    options = [cv2.IMWRITE_JPEG_QUALITY, quality] if suffix == ".jpg" else []
+    return bytes(cv2.imencode(suffix, picture, options)[1])

@@ -1,0 +1,112 @@
+"""Stretches of time that stay on their samples when a clock or a rate changes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hfcore.model.channel import Channel
+from hfcore.timing.units import Array
+
+LABEL, EXCLUSION, REVIEWED = "label", "exclusion", "reviewed"
+
+
+@dataclass(frozen=True)
+class Anchor:
+    channel: str
+    position: int
+    """In the source, of the first sample at or after the time; of the last one if none is."""
+    offset_ns: int
+    time_ns: int
+    """Used only if that sample is gone."""
+
+    @staticmethod
+    def at(time_ns: int, name: str, channel: Channel | None) -> Anchor:
+        if channel is None or len(channel) == 0:
+            return Anchor("", -1, 0, time_ns)
+        times = channel.timestamps_ns
+        row = min(int(np.searchsorted(times, time_ns)), len(times) - 1)
+        position = int(channel._stamps.positions[row])
+        return Anchor(name, position, time_ns - int(times[row]), time_ns)
+
+    def resolve(self, channels: Mapping[str, Channel]) -> int:
+        channel = channels.get(self.channel)
+        row = int(channel._stamps.rows_of(np.array([self.position]))[0]) if channel else -1
+        if channel is None or row < 0:
+            return self.time_ns
+        times = channel.timestamps_ns
+        time = int(times[row]) + self.offset_ns
+        # At a higher rate the offset could reach past the sample before; it must not.
+        return max(time, min(int(times[row - 1]) + 1, int(times[row]))) if row else time
+
+
+@dataclass(frozen=True)
+class Span:
+    """A range at its present times. An instant has `stop_ns == start_ns + 1`."""
+
+    id: int
+    kind: str
+    label: str
+    start_ns: int
+    stop_ns: int
+    channel: str | None = None
+
+
+@dataclass(frozen=True)
+class Range:
+    """A label, an exclusion or a reviewed stretch. Without ends it covers the whole recording."""
+
+    id: int
+    kind: str
+    label: str
+    start: Anchor | None
+    stop: Anchor | None
+    """`None` with a `start` marks an instant."""
+    channel: str | None = None
+
+    @staticmethod
+    def over(span: Span, name: str, channel: Channel | None) -> Range:
+        start = Anchor.at(span.start_ns, name, channel)
+        instant = span.kind == LABEL and span.stop_ns == span.start_ns + 1
+        stop = None if instant else Anchor.at(span.stop_ns, name, channel)
+        return Range(span.id, span.kind, span.label, start, stop, span.channel)
+
+    def resolve(self, channels: Mapping[str, Channel], whole: tuple[int, int]) -> Span:
+        start, stop = whole
+        if self.start:
+            start = self.start.resolve(channels)
+            stop = max(self.stop.resolve(channels) if self.stop else start, start + 1)
+        return Span(self.id, self.kind, self.label, start, stop, self.channel)
+
+    @staticmethod
+    def from_json(data: dict[str, Any]) -> Range:
+        start, stop = (
+            a
+            and Anchor(
+                str(a["channel"]), *(int(a[n]) for n in ("position", "offset_ns", "time_ns"))
+            )
+            for a in (data["start"], data["stop"])
+        )
+        return Range(
+            int(data["id"]), data["kind"], str(data["label"]), start, stop, data["channel"]
+        )
+
+
+def bounds(spans: Sequence[Span], kind: str, channel: str | None) -> list[tuple[int, int]]:
+    """The (start, stop) of the spans of one kind that apply to `channel`."""
+    return [
+        (s.start_ns, s.stop_ns) for s in spans if s.kind == kind and s.channel in (None, channel)
+    ]
+
+
+def label_records(spans: Sequence[Span]) -> Array:
+    labels = sorted((s for s in spans if s.kind == LABEL), key=lambda s: (s.start_ns, s.id))
+    rows: list[Any] = [(s.start_ns, s.stop_ns, s.label, s.channel or "") for s in labels]
+    text = [
+        (name, f"U{max([1, *(len(row[n]) for row in rows)])}")
+        for n, name in ((2, "label"), (3, "channel"))
+    ]
+    return np.array(rows, [("start_ns", "i8"), ("stop_ns", "i8"), *text])

@@ -1,0 +1,192 @@
+"""Alignment settings, and the target times and per-channel rules that follow from them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+import numpy as np
+
+from hfcore.errors import HyperframeError, one_of
+from hfcore.model.channel import Channel, is_table
+from hfcore.model.columns import is_command
+from hfcore.model.edited import camera_of
+from hfcore.model.frame import Hyperframe, extent, main_channel
+from hfcore.timing.matching import BLENDING, METHODS
+from hfcore.timing.units import Array, Duration, limit_ns, period_ns, span_text, times_ns
+
+_FEW = 8
+
+
+@dataclass(frozen=True)
+class Rule:
+    method: str
+    tolerance_ns: int | None
+    required: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    target: Any = None
+    channels: tuple[str, ...] | None = None
+    method: str | None = None
+    tolerance_ns: int | None = None
+    methods: Mapping[str, str] = field(default_factory=dict)
+    tolerances_ns: Mapping[str, int | None] = field(default_factory=dict)
+    required: Mapping[str, bool] = field(default_factory=dict)
+    max_gap_ns: int | None = None
+    extrapolate: bool = False
+
+    def given(
+        self,
+        target: Any = None,
+        channels: Sequence[str] | None = None,
+        method: str | Mapping[str, str] | None = None,
+        tolerance: Duration | Mapping[str, Duration | None] | None = None,
+        max_gap: Duration | None = None,
+        allow_extrapolate: bool | None = None,
+    ) -> Settings:
+        """These settings, changed by those of `align`'s arguments that are not `None`."""
+        new: dict[str, Any] = {"target": target, "extrapolate": allow_extrapolate}
+        if channels is not None:
+            new["channels"] = (channels,) if isinstance(channels, str) else tuple(channels)
+        if isinstance(method, Mapping):
+            new["methods"] = {**self.methods, **method}
+        elif method is not None:
+            new |= {"method": method, "methods": {}}
+        if isinstance(tolerance, Mapping):
+            limits = {name: limit_ns(value, "A tolerance") for name, value in tolerance.items()}
+            new["tolerances_ns"] = {**self.tolerances_ns, **limits}
+        new["max_gap_ns"] = limit_ns(max_gap, "max_gap")
+        result = replace(self, **{key: value for key, value in new.items() if value is not None})
+        if tolerance is not None and not isinstance(tolerance, Mapping):
+            limit = limit_ns(tolerance, "A tolerance")
+            result = replace(result, tolerance_ns=limit, tolerances_ns={})
+        return result
+
+    def to_json(self) -> dict[str, Any]:
+        data = {item.name: getattr(self, item.name) for item in fields(self)}
+        return data | {"channels": self.channels and list(self.channels)}
+
+    @staticmethod
+    def saved(frame: Hyperframe) -> Settings:
+        """What was decided for this recording, less anything about channels it no longer has."""
+        data = dict(frame._context.edits.settings.get("alignment", {}))
+        for key in ("methods", "tolerances_ns", "required"):
+            data[key] = {n: v for n, v in data.get(key, {}).items() if n in frame.channels}
+        if data.get("channels") is not None:
+            data["channels"] = tuple(name for name in data["channels"] if name in frame.channels)
+        target = data.get("target")
+        if isinstance(target, str) and target not in frame.channels and not period_ns(target):
+            data["target"] = None
+        return Settings(**data)
+
+    def target_channel(self, frame: Hyperframe) -> str | None:
+        if self.target is None:
+            name = main_channel(frame.channels)
+            if name is None:
+                raise HyperframeError("There are no samples to align. Check the time range.")
+            return name
+        if isinstance(self.target, str) and self.target in frame.channels:
+            return self.target
+        if isinstance(self.target, str) and period_ns(self.target) is None:
+            one_of("target", self.target, [*frame.channels, 'a step ("10ms") or a rate ("100Hz")'])
+        return None
+
+    def target_times(self, frame: Hyperframe) -> Array:
+        if name := self.target_channel(frame):
+            return frame.channels[name].timestamps_ns
+        if isinstance(self.target, str):
+            chosen = {name: frame._channel(name) for name in self.channels or frame.channels}
+            return _grid(chosen, period_ns(self.target) or 1, self.target)
+        times = times_ns(self.target, frame._zero_ns)
+        if (times[1:] < times[:-1]).any():
+            raise HyperframeError("The target times go backwards. Sort them first.")
+        return times
+
+    def rules(self, frame: Hyperframe, frames: int) -> dict[str, Rule]:
+        """A rule for each channel that is matched by time, onto a target of `frames` rows."""
+        for name in (*(self.channels or ()), *self.methods, *self.tolerances_ns):
+            frame._channel(name)
+        for method in (*self.methods.values(), self.method or "nearest"):
+            one_of("method", method, METHODS)
+        target, rules = self.target_channel(frame), {}
+        for name in frame.channels if self.channels is None else self.channels:
+            channel = frame.channels[name]
+            if name == target or camera_of(frame, name) or is_ranges(channel):
+                continue
+            usual = self.channels is not None or is_sensor(channel, frames)
+            required = self.required.get(name, usual) and channel.kind not in ("boxes", "labels")
+            method = default_method(name, channel) if usual else "hold"
+            if usual and self.method in methods_for(channel):
+                method = self.method or method
+            method = self.methods.get(name, method)
+            if method not in methods_for(channel):
+                raise HyperframeError(
+                    f"{name} cannot be aligned by {method}. "
+                    f"Use one of: {', '.join(methods_for(channel))}."
+                )
+            shared = self.tolerance_ns if usual or required else None
+            rules[name] = Rule(method, self.tolerances_ns.get(name, shared), required)
+        return rules
+
+
+def is_ranges(channel: Channel) -> bool:
+    return channel.kind == "labels" and channel._samples.form == "regular"
+
+
+def is_sensor(channel: Channel, frames: int = 0) -> bool:
+    """Whether a channel runs at a rate, unlike latched, event and empty ones."""
+    if len(channel) < 2 or channel.kind == "labels" or channel.metadata.get("latched"):
+        return False
+    if channel.kind in ("image", "points") or channel._stamps.rate:
+        return True
+    if len(channel) < _FEW:
+        # Too few stamps to show a rhythm, or the lack of one: go by how rare they are.
+        return channel.kind != "text" and len(channel) * 10 > frames
+    return channel._stamps.cadence.regular
+
+
+def methods_for(channel: Channel) -> tuple[str, ...]:
+    return METHODS if is_table(channel) else tuple(m for m in METHODS if m not in BLENDING)
+
+
+def default_method(name: str, channel: Channel) -> str:
+    if channel.kind in ("image", "points", "boxes"):
+        return "nearest"
+    return (
+        "linear"
+        if is_table(channel) and channel.dtype.kind == "f" and not is_command(name)
+        else "hold"
+    )
+
+
+def _grid(channels: Mapping[str, Channel], step_ns: float, text: str) -> Array:
+    start, stop = extent(channels)
+    count = int((stop - 1 - start + 0.5) // step_ns) + 1 if stop > start else 0
+    width = sum(64 + 8 * is_table(ch) * len(ch.columns) for ch in channels.values())
+    if count * (width + 8) > _memory() // 2:
+        longest = max(e[1] - e[0] for ch in channels.values() if len(ch) and (e := ch._stamps.ends))
+        if stop - start > 10 * longest:
+            cause = "The channels seem to be on separate clocks: correct their offsets first."
+        elif longest > 30 * 86400 * 10**9:
+            cause = "The stamps may be in another unit than was assumed: set timestamp_unit."
+        else:
+            cause = "Choose a lower rate or a shorter range."
+        raise HyperframeError(
+            f"A {text} grid over {span_text(stop - start)} has {count:,} rows, "
+            f"too many for memory. {cause}"
+        )
+    steps = np.arange(count)
+    whole = int(step_ns)
+    grid: Array = start + steps * whole + np.rint(steps * (step_ns - whole)).astype(np.int64)
+    return grid
+
+
+def _memory() -> int:
+    try:
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    except (AttributeError, ValueError, OSError):
+        return 16 * 2**30

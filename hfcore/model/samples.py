@@ -1,0 +1,260 @@
+"""The protocol that every run of samples sits behind, and the views on it."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from hfcore.errors import HyperframeError, SampleError
+from hfcore.timing.units import Array
+
+Shape = tuple[int | None, ...]
+Rows = slice | Array
+
+
+class Samples(ABC):
+    """Samples that are read only when asked for.
+
+    `form` says how they are stored: `regular` and `ragged` arrays, `encoded` pictures, `text`,
+    `json` values, or `file` references. `shape` is one sample's, with `None` where it varies.
+    """
+
+    form: str = "regular"
+    shape: Shape = ()
+    dtype: np.dtype[Any]
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def read(self, index: int) -> Any:
+        """One sample. An absent or damaged one raises `SampleError`."""
+
+    def stored(self, index: int) -> bytes | None:
+        """An `encoded` sample's bytes as they came, or a `file` sample's path, if it has them."""
+        return None
+
+    def get(self, index: int) -> Any:
+        try:
+            return self.read(index)
+        except SampleError:
+            return None
+
+    def take(self, rows: Rows) -> Samples:
+        """A view. In an array of rows, -1 stands for a missing sample."""
+        return Picked(self, range(len(self))[rows] if isinstance(rows, slice) else rows)
+
+    def array(self) -> Array:
+        """All samples, stacked. Missing ones are NaN, or zero where the type has no NaN."""
+        if self.form in ("text", "json") or None in self.shape:
+            cells = np.empty(len(self), object)
+            for index in range(len(self)):
+                cells[index] = self.get(index)
+            return cells
+        out = blank((len(self), *self.shape), self.dtype)
+        for index in range(len(self)):
+            sample = self.get(index)
+            if sample is not None:
+                if np.shape(sample) != self.shape:
+                    raise HyperframeError(
+                        f"Sample {index} has shape {np.shape(sample)}, not {self.shape}, so the "
+                        "samples do not stack. Read them one by one."
+                    )
+                out[index] = sample
+        return out
+
+    @property
+    def large(self) -> bool:
+        """Whether samples are too big to copy in bulk, as pictures are."""
+        return math.prod(size or 1 for size in self.shape) > 4096
+
+    def _like(self, other: Samples) -> None:
+        self.form, self.shape, self.dtype = other.form, other.shape, other.dtype
+
+
+def blank(shape: tuple[Any, ...], dtype: np.dtype[Any]) -> Array:
+    return np.full(shape, np.nan, dtype) if dtype.kind in "fc" else np.zeros(shape, dtype)
+
+
+class Regular(Samples):
+    """The rows of an array, or of anything that slices like one (h5py, zarr)."""
+
+    def __init__(self, data: Any, rows: range | None = None) -> None:
+        self.data, self.rows = data, range(data.shape[0]) if rows is None else rows
+        self.shape, self.dtype = tuple(data.shape[1:]), np.dtype(data.dtype)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def read(self, index: int) -> Any:
+        return self.data[self.rows[index]]
+
+    def take(self, rows: Rows) -> Samples:
+        if isinstance(rows, slice):
+            return Regular(self.data, self.rows[rows])
+        return Picked(self, rows)
+
+    def array(self) -> Array:
+        if not self.rows:
+            return blank((0, *self.shape), self.dtype)
+        return np.asarray(self.data[self.rows.start : self.rows.stop])[:: self.rows.step]
+
+
+class Deferred(Samples):
+    """A table whose shape is known, decoded as a whole when first used."""
+
+    def __init__(self, count: int, shape: Shape, dtype: Any, make: Callable[[], Array]) -> None:
+        self._count, self.shape, self.dtype, self._make = count, shape, np.dtype(dtype), make
+
+    @cached_property
+    def _table(self) -> Array:
+        return self._make()
+
+    def __len__(self) -> int:
+        return self._count
+
+    def read(self, index: int) -> Any:
+        return self._table[index]
+
+    def array(self) -> Array:
+        return self._table
+
+
+class Computed(Samples):
+    """Samples that a function of their index gives."""
+
+    def __init__(
+        self,
+        count: int,
+        read: Callable[[int], Any],
+        form: str,
+        shape: Shape,
+        dtype: Any,
+        stored: Callable[[int], bytes | None] | None = None,
+    ) -> None:
+        self._count, self._read, self._stored = count, read, stored
+        self.form, self.shape, self.dtype = form, shape, np.dtype(dtype)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def read(self, index: int) -> Any:
+        return self._read(index)
+
+    def stored(self, index: int) -> bytes | None:
+        return self._stored(index) if self._stored else None
+
+
+class Picked(Samples):
+    """Some rows of other samples, in any order; -1 is a missing one."""
+
+    def __init__(self, parent: Samples, rows: range | Array) -> None:
+        self.parent, self.rows = parent, rows
+        self._like(parent)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def _row(self, index: int) -> int:
+        row = int(self.rows[index])
+        if row < 0:
+            raise SampleError("There is no sample for this frame.")
+        return row
+
+    def read(self, index: int) -> Any:
+        return self.parent.read(self._row(index))
+
+    def stored(self, index: int) -> bytes | None:
+        return self.parent.stored(self._row(index))
+
+    def take(self, rows: Rows) -> Samples:
+        if isinstance(rows, slice):
+            return Picked(self.parent, self.rows[rows])
+        return Picked(self.parent, pick(as_array(self.rows), rows, -1))
+
+    def array(self) -> Array:
+        if not isinstance(self.parent, Regular | Deferred):
+            return super().array()
+        if isinstance(self.rows, range):
+            return self.parent.array()[self.rows.start : self.rows.stop : self.rows.step]
+        found = self.rows[self.rows >= 0]
+        low, high = (int(found.min()), int(found.max()) + 1) if len(found) else (0, 0)
+        in_memory = isinstance(self.parent, Deferred) or isinstance(self.parent.data, np.ndarray)
+        if not in_memory and self.large:
+            return super().array()
+        table = self.parent.take(slice(low, high)).array()
+        return pick(table, np.where(self.rows >= 0, self.rows - low, -1), None)
+
+
+def as_array(rows: range | Array) -> Array:
+    return np.arange(rows.start, rows.stop, rows.step) if isinstance(rows, range) else rows
+
+
+def pick(table: Array, rows: Array, fill: Any) -> Array:
+    """`table[rows]`, with `fill` (by default NaN or zero) where a row is -1."""
+    filler = blank((), table.dtype) if fill is None else fill
+    if len(table) == 0:
+        return np.full((len(rows), *table.shape[1:]), filler, table.dtype)
+    out: Array = table.take(rows, axis=0)
+    out[rows < 0] = filler
+    return out
+
+
+class Joined(Samples):
+    """Several runs of samples, one after another."""
+
+    def __init__(self, parts: Sequence[Samples]) -> None:
+        self.parts = [part for part in parts if len(part)] or list(parts[:1])
+        self._starts = [0, *accumulate(len(part) for part in self.parts)]
+        forms = {part.form for part in self.parts}
+        if len(forms) > 1 and not forms <= {"regular", "ragged"}:
+            raise HyperframeError(f"Samples stored as {' and '.join(sorted(forms))} do not join.")
+        self.shape = common_shape([part.shape for part in self.parts])
+        self.dtype = np.result_type(*(part.dtype for part in self.parts))
+        plain = forms <= {"regular", "ragged"}
+        self.form = ("ragged" if None in self.shape else "regular") if plain else forms.pop()
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def _find(self, index: int) -> tuple[Samples, int]:
+        at = bisect_right(self._starts, index) - 1
+        return self.parts[at], index - self._starts[at]
+
+    def read(self, index: int) -> Any:
+        part, row = self._find(index)
+        return part.read(row)
+
+    def stored(self, index: int) -> bytes | None:
+        part, row = self._find(index)
+        return part.stored(row)
+
+    def take(self, rows: Rows) -> Samples:
+        if not isinstance(rows, slice) or rows.step not in (None, 1) or self.form != "regular":
+            return super().take(rows)
+        low, high, _ = rows.indices(len(self))
+        cuts = zip(self.parts, self._starts, strict=False)
+        joined = Joined([p.take(slice(max(low - at, 0), max(high - at, 0))) for p, at in cuts])
+        joined.dtype = self.dtype
+        return joined
+
+    def array(self) -> Array:
+        if self.form != "regular":
+            return super().array()
+        return np.concatenate([part.array() for part in self.parts], dtype=self.dtype)
+
+
+def common_shape(shapes: Sequence[Shape]) -> Shape:
+    if len({len(shape) for shape in shapes}) > 1:
+        raise HyperframeError(
+            f"Samples differ in their number of axes ({min(shapes, key=len)} and "
+            f"{max(shapes, key=len)}). Give them all the same number."
+        )
+    return tuple(s[0] if len(set(s)) == 1 else None for s in zip(*shapes, strict=True))

@@ -1,0 +1,125 @@
+"""When a channel's samples were taken: raw, placed and corrected."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from hfcore.errors import HyperframeError
+from hfcore.model.samples import Rows, as_array
+from hfcore.timing.clocks import Cadence, Correction, Fault, cadence, repair
+from hfcore.timing.units import LIMIT_NS, SECOND, Array
+
+
+@dataclass(frozen=True, eq=False)
+class Stamps:
+    positions: range | Array
+    """Each sample's position in the source, before sorting. Edits refer to these."""
+    placed: Array | None = None
+    """Sorted and repaired, not yet corrected. `None` if `rate` gives the times."""
+    rate: float | None = None
+    first_ns: int = 0
+    """The source's first good stamp, which drift counts from."""
+    raw: Array | None = None
+    """As the source has them, where that differs from `placed`."""
+    receive: Array | None = None
+    correction: Correction = field(default_factory=Correction)
+    faults: tuple[Fault, ...] = ()
+
+    @staticmethod
+    def at_rate(count: int, rate: float, first_ns: int = 0) -> Stamps:
+        if not 0 < rate < np.inf or count * SECOND / rate > LIMIT_NS:
+            raise HyperframeError(f"A rate is a number of hertz above zero, not {rate}.")
+        return Stamps(range(count), rate=float(rate), first_ns=first_ns)
+
+    @staticmethod
+    def ordered(stamps_ns: Array) -> Stamps:
+        """Stamps known never to decrease."""
+        first = int(stamps_ns[0]) if len(stamps_ns) else 0
+        return Stamps(range(len(stamps_ns)), stamps_ns, first_ns=first)
+
+    @staticmethod
+    def from_source(stamps_ns: Array, receive: Array | None, raw: Array | None = None) -> Stamps:
+        """Stamps in the source's order. The samples must be put in the order of `positions`."""
+        fixed = repair(stamps_ns)
+        if raw is None and any(fault.kind != "out_of_order" for fault in fixed.faults):
+            raw = stamps_ns
+        if fixed.order is not None:
+            raw, receive = (None if a is None else a[fixed.order] for a in (raw, receive))
+        positions = range(len(stamps_ns)) if fixed.order is None else fixed.order
+        return Stamps(
+            positions, fixed.placed_ns, None, fixed.first_ns, raw, receive, faults=fixed.faults
+        )
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    @property
+    def uncorrected_ns(self) -> Array:
+        if self.placed is not None:
+            return self.placed
+        steps = as_array(self.positions) * float(SECOND) / (self.rate or 1)
+        return self.first_ns + np.rint(steps).astype(np.int64)
+
+    @cached_property
+    def ns(self) -> Array:
+        view = self.correction.apply(self.uncorrected_ns, self.first_ns).view()
+        view.flags.writeable = False
+        return view
+
+    @cached_property
+    def ends(self) -> tuple[int, int]:
+        """The first and the last corrected stamp, without computing those between."""
+        first, last = self.take(slice(0, None, max(len(self) - 1, 1))).ns[[0, -1]].tolist()
+        return first, last
+
+    @cached_property
+    def cadence(self) -> Cadence:
+        if self.rate and isinstance(self.positions, range):
+            return Cadence(max(round(SECOND * self.positions.step / self.rate), 1), True)
+        return cadence(self.ns)
+
+    def take(self, rows: Rows) -> Stamps:
+        positions = self.positions[rows] if isinstance(rows, slice) else None
+        placed, raw, receive = (
+            None if a is None else a[rows] for a in (self.placed, self.raw, self.receive)
+        )
+        if positions is None:
+            positions = as_array(self.positions)[rows]
+        view = Stamps(
+            positions, placed, self.rate, self.first_ns, raw, receive, self.correction, self.faults
+        )
+        if isinstance(rows, slice) and "ns" in self.__dict__:
+            view.__dict__["ns"] = self.ns[rows]
+        return view
+
+    def renumbered(self) -> Stamps:
+        """The same times, for samples that become a source of their own."""
+        whole = range(len(self))
+        if isinstance(self.positions, range) and self.positions == whole:
+            return self
+        return replace(self, positions=whole, placed=self.uncorrected_ns, rate=None)
+
+    def copied(self) -> Stamps:
+        """The same stamps in memory of their own."""
+        names = ("positions", "placed", "raw", "receive")
+        arrays = {n: a for n in names if isinstance(a := getattr(self, n), np.ndarray)}
+        return replace(self, **{name: np.array(a) for name, a in arrays.items()})  # type: ignore[arg-type]
+
+    @cached_property
+    def _by_position(self) -> Array:
+        return np.argsort(as_array(self.positions), kind="stable")
+
+    def rows_of(self, positions: Array) -> Array:
+        """Where the samples at these source positions are now; -1 for those not here."""
+        mine = self.positions
+        if len(mine) == 0:
+            return np.full(len(positions), -1)
+        if isinstance(mine, range):
+            rows, rest = np.divmod(positions - mine.start, mine.step)
+            return np.where((rest == 0) & (rows >= 0) & (rows < len(mine)), rows, -1)
+        order = self._by_position
+        rows = order.take(np.searchsorted(mine, positions, sorter=order), mode="clip")
+        return np.where(mine[rows] == positions, rows, -1)

@@ -1,0 +1,145 @@
+"""Windows over a frame: a lazy sequence of views."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, overload
+
+import numpy as np
+
+from hfcore.errors import HyperframeError, one_of
+from hfcore.model.edited import camera_of
+from hfcore.model.frame import Hyperframe, cut, extent, main_channel, sensors
+from hfcore.timing.matching import match
+from hfcore.timing.units import Array, Duration, duration_ns, times_ns
+
+_SHARES = {"left": 0, "centre": 1, "center": 1, "right": 2}
+_MOST = 10**8
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Windows(Sequence[Hyperframe]):
+    frame: Hyperframe
+    times_ns: Array
+    """The time that each window is aligned to."""
+    starts_ns: Array
+    stops_ns: Array
+    of: str | None = None
+    samples: int = 0
+    first_rows: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.starts_ns)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} windows>"
+
+    @overload
+    def __getitem__(self, index: int) -> Hyperframe: ...
+    @overload
+    def __getitem__(self, index: slice) -> Windows: ...
+    def __getitem__(self, index: int | slice) -> Hyperframe | Windows:
+        if isinstance(index, slice):
+            return self.subset(index)
+        low, high = int(self.starts_ns[index]), int(self.stops_ns[index])
+        channels = {}
+        for name, channel in self.frame.channels.items():
+            # Rows, not times, give the exact count where stamps repeat.
+            if self.first_rows is not None and self.of in (name, camera_of(self.frame, name)):
+                first = int(self.first_rows[index])
+                channels[name] = channel._take(slice(first, first + self.samples))
+            else:
+                channels[name] = cut(channel, low, high)
+        return self.frame._derive(channels, bounds=(low, high))
+
+    def subset(self, which: slice | Array) -> Windows:
+        rows = None if self.first_rows is None else self.first_rows[which]
+        times, starts, stops = self.times_ns[which], self.starts_ns[which], self.stops_ns[which]
+        return replace(self, times_ns=times, starts_ns=starts, stops_ns=stops, first_rows=rows)
+
+
+def make_windows(
+    frame: Hyperframe,
+    length: Duration | None,
+    stride: Duration | None,
+    channels: Sequence[str] | None,
+    align: str,
+    samples: int | None,
+    of: str | None,
+    times: Any,
+) -> Windows:
+    one_of("alignment", align, list(_SHARES))
+    if (length is None) == (samples is None):
+        raise HyperframeError('Give a window either a length ("2s") or a number of samples.')
+    if times is not None and stride is not None:
+        raise HyperframeError("Give windows either a stride or times, not both.")
+    names = [channels] if isinstance(channels, str) else channels
+    chosen = frame._derive({name: frame._channel(name) for name in names or frame.channels})
+    anchors = None if times is None else times_ns(times, frame._zero_ns)
+    if samples is not None:
+        of = of or main_channel(chosen.channels) or ""
+        return _by_samples(chosen, frame, of, samples, stride, _SHARES[align], anchors)
+    size = _positive(duration_ns(length or 0), "length")
+    start, stop = chosen.start_ns, _end_ns(chosen)
+    if anchors is None:
+        anchors = _every(start, stop + 1, size if stride is None else duration_ns(stride))
+    starts = anchors - size * _SHARES[align] // 2
+    whole = (starts >= start) & (starts + size <= stop)
+    return Windows(chosen, anchors, starts, starts + size).subset(whole)
+
+
+def _by_samples(
+    chosen: Hyperframe,
+    frame: Hyperframe,
+    of: str,
+    samples: int,
+    stride: Duration | None,
+    share: int,
+    anchors: Array | None,
+) -> Windows:
+    channel = frame._channel(of)
+    stamps, lead = channel.timestamps_ns, (0, samples // 2, samples - 1)[share]
+    _positive(samples, "number of samples")
+    if anchors is None and stride is not None and not isinstance(stride, int | np.integer):
+        anchors = _every(*extent({of: channel}), duration_ns(stride))
+    if anchors is None:
+        rows = _every(lead, len(stamps), samples if stride is None else int(stride))  # type: ignore[arg-type]
+    else:
+        order = np.argsort(anchors, kind="stable")
+        found = match(stamps, anchors[order], "nearest")
+        rows = np.empty_like(order)
+        rows[order] = np.where(
+            found.valid(channel._stamps.cadence.period_ns) | found.valid(None), found.index, -1
+        )
+    rows = rows[(rows >= lead) & (rows - lead + samples <= len(stamps))]
+    first = rows - lead
+    end = int(stamps[-1]) + max(channel._stamps.cadence.period_ns, 1) if len(stamps) else 0
+    stops = np.where(first + samples < len(stamps), stamps.take(first + samples, mode="clip"), end)
+    return Windows(chosen, stamps[rows], stamps[first], stops, of, samples, first)
+
+
+def _positive(value: int, what: str) -> int:
+    if value <= 0:
+        raise HyperframeError(f"A window's {what} must be above zero.")
+    return value
+
+
+def _every(start: int, stop: int, step: int) -> Array:
+    count = -((start - stop) // _positive(step, "stride"))
+    if count > _MOST:
+        raise HyperframeError(
+            f"That would be {count:,} windows. Choose a longer stride, and check that the "
+            "channels are on one clock."
+        )
+    return start + np.arange(max(count, 0)) * step
+
+
+def _end_ns(frame: Hyperframe) -> int:
+    """Where the recording ends: a regular sensor's last sample lasts for one period."""
+    ends = [
+        channel._stamps.ends[1] + channel._stamps.cadence.period_ns + 1
+        for channel in sensors(frame.channels).values()
+        if channel._stamps.cadence.regular and len(channel)
+    ]
+    return max([frame.stop_ns, *ends])

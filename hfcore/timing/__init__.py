@@ -1,0 +1,1 @@
+"""Durations, clocks, matching and interpolation, on plain arrays."""

@@ -1,0 +1,165 @@
+"""Clock corrections, and the repair of stamps that do not simply advance."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hfcore.errors import HyperframeError
+from hfcore.timing.units import NO_STAMP, SECOND, Array, counted, span_text
+
+_DAY = 86400 * SECOND
+_NEIGHBOURS = 7
+
+
+@dataclass(frozen=True)
+class Correction:
+    """`corrected = raw + offset + drift * (raw - first raw)`."""
+
+    offset_ns: int = 0
+    drift_ppm: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not abs(self.drift_ppm) < 500_000:
+            raise HyperframeError(f"A drift of {self.drift_ppm} ppm is no clock's. Check it.")
+
+    def __bool__(self) -> bool:
+        return bool(self.offset_ns or self.drift_ppm)
+
+    def apply(self, raw_ns: Array, first_ns: int) -> Array:
+        if not self.drift_ppm:
+            return raw_ns + self.offset_ns if self.offset_ns else raw_ns
+        drift: Array = np.rint((raw_ns - first_ns) * (self.drift_ppm * 1e-6)).astype(np.int64)
+        drift += raw_ns + self.offset_ns
+        return drift
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Something `repair` had to do. `text` continues a sentence that the channel's name begins."""
+
+    kind: str
+    at_ns: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Repaired:
+    placed_ns: Array
+    """Never decreasing."""
+    order: Array | None
+    """Where each placed stamp stood in the input; `None` if none moved."""
+    first_ns: int
+    faults: tuple[Fault, ...] = ()
+
+
+def repair(raw_ns: Array) -> Repaired:
+    """Replace absurd stamps, put what follows a clock reset after what came before, and sort."""
+    if len(raw_ns) == 0 or _healthy(raw_ns):
+        return Repaired(raw_ns, None, int(raw_ns[0]) if len(raw_ns) else 0)
+    bad = _bad_stamps(raw_ns)
+    if bad.all():
+        raise HyperframeError("None of the stamps is a valid time. Give a rate instead.")
+    good = np.flatnonzero(~bad)
+    placed, faults = _join_resets(raw_ns[good])
+    first = int(placed[0])
+    if bad.any():
+        joined, holes = placed, np.flatnonzero(bad)
+        placed = np.empty(len(raw_ns), np.int64)
+        placed[good] = joined
+        placed[holes] = first + np.rint(np.interp(holes, good, joined - first)).astype(np.int64)
+        text = f"has {counted(len(holes), 'impossible stamp')}, placed by the neighbouring ones"
+        faults.append(Fault("bad_stamps", int(placed[holes[0]]), text))
+    back = np.flatnonzero(placed[1:] < placed[:-1])
+    if len(back) == 0:
+        return Repaired(placed, None, first, tuple(faults))
+    text = f"has {counted(len(back), 'stamp')} out of order, sorted with their samples"
+    faults.append(Fault("out_of_order", int(placed[back[0] + 1]), text))
+    order = np.argsort(placed, kind="stable")
+    return Repaired(placed[order], order, first, tuple(faults))
+
+
+def _healthy(raw_ns: Array) -> bool:
+    short = int(raw_ns[-1]) - int(raw_ns[0]) < _DAY
+    return short and raw_ns[0] != NO_STAMP and bool((raw_ns[1:] >= raw_ns[:-1]).all())
+
+
+def _bad_stamps(raw_ns: Array) -> Array:
+    bad: Array = raw_ns == NO_STAMP
+    rest = raw_ns[~bad & (raw_ns != 0)]
+    if len(rest) == 0:
+        return bad
+    if len(rest) >= 5:
+        trim = min(max(len(rest) // 50, 1), 3)
+        ranked = np.sort(rest)
+        low, high = int(ranked[trim]), int(ranked[-1 - trim])
+        reach = max(100 * (high - low), _DAY)
+        bad |= (raw_ns < low - reach) | (raw_ns > high + reach)
+    # Zero is a fair time on a clock that starts with the recording, and "not set" on any other.
+    low, high = int(rest.min()), int(rest.max())
+    if low > 365 * _DAY:
+        bad |= raw_ns == 0
+    elif low > max(high - low, 10 * SECOND):
+        bad[1:] |= (raw_ns[1:] == 0) & (raw_ns[0] != 0)
+    return bad
+
+
+def _join_resets(stamps: Array) -> tuple[Array, list[Fault]]:
+    steps = np.diff(stamps)
+    if not steps.any():
+        return stamps, []
+    period = int(np.median(np.abs(steps[steps != 0])))
+    least = max(SECOND // 2, 10 * period)
+    # A leap of years is a clock being set, not a pause.
+    jumps = np.flatnonzero((steps < -least) | (steps > max(365 * _DAY, 10**5 * period)))
+    shift, faults = np.zeros(len(stamps), np.int64), []
+    for at in jumps.tolist():
+        before, after = (
+            stamps[max(at + 1 - _NEIGHBOURS, 0) : at + 1],
+            stamps[at + 1 :][:_NEIGHBOURS],
+        )
+        step = int(steps[at])
+        # A few stragglers are merely out of order: after a reset the new clock carries on.
+        if step < 0 and (len(after) < 2 or after.max() >= before.min()):
+            continue
+        shift[at + 1] = period - step
+        text = (
+            f"has a clock that jumps {'back' if step < 0 else 'ahead'} {span_text(abs(step))}; "
+            "what follows is placed after what came before"
+        )
+        faults.append(Fault("clock_reset", int(stamps[at + 1] + shift[: at + 2].sum()), text))
+    return stamps + np.cumsum(shift), faults
+
+
+@dataclass(frozen=True)
+class Cadence:
+    period_ns: int
+    """The usual time between samples; 0 if there is none."""
+    regular: bool
+
+    @property
+    def rate(self) -> float | None:
+        return SECOND / self.period_ns if self.period_ns else None
+
+
+def cadence(stamps_ns: Array) -> Cadence:
+    """Tell a sensor that runs at a rate from a channel of events, from a bounded sample."""
+    stride = max(len(stamps_ns) // 4000, 1)
+    steps = stamps_ns[1::stride] - stamps_ns[:-1:stride]
+    steps = steps[steps > 0]
+    if len(steps) == 0:
+        return Cadence(0, False)
+    median = float(np.median(steps))
+    usual = np.abs(steps - median) <= 0.25 * median
+    if usual.mean() >= 0.7:
+        return Cadence(round(float(steps[np.abs(steps - median) <= 0.5 * median].mean())), True)
+    # Drivers that deliver in bursts have wild steps, yet a steady count in every stretch.
+    mean = (int(stamps_ns[-1]) - int(stamps_ns[0])) / (len(stamps_ns) - 1)
+    if len(stamps_ns) >= 40 and mean <= SECOND / 5:
+        run = min(len(stamps_ns) // 4, 25)
+        runs = (stamps_ns[run::stride] - stamps_ns[:-run:stride]) / run
+        typical = float(np.median(runs))
+        if typical > 0 and (np.abs(runs - typical) <= 0.4 * typical).mean() >= 0.7:
+            return Cadence(round(typical), True)
+    return Cadence(max(round(mean), 1), False)

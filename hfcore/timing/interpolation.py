@@ -1,0 +1,149 @@
+"""Values between samples: straight lines, cubics and means that know angles and quaternions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hfcore.timing.matching import Match, in_blocks
+from hfcore.timing.units import Array
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """The columns that do not lie on a straight line."""
+
+    quaternions: tuple[tuple[int, ...], ...] = ()
+    angles: tuple[tuple[int, float], ...] = ()
+    """(column, a full turn in its unit)."""
+
+
+def blend(
+    stamps: Array,
+    values: Array,
+    targets: Array,
+    found: Match,
+    geometry: Geometry,
+    max_gap_ns: int | None = None,
+) -> Array:
+    """The value at every target; the caller blanks those that are not valid."""
+    dtype = values.dtype if values.dtype.kind == "f" else np.dtype(np.float64)
+    width = int(np.prod(values.shape[1:]))
+    table = values.reshape(len(values), width)
+    out = np.empty((len(targets), width), dtype.newbyteorder("="))
+    # Angles come back in the range that the source uses: from zero, or around it.
+    floors = {c: -turn / 2 if (table[:, c] < 0).any() else 0.0 for c, turn in geometry.angles}
+    wrapped = [(c, turn) for c, turn in geometry.angles if not (abs(table[:, c]) > turn).any()]
+
+    def work(block: slice) -> None:
+        left = found.left[block]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            if found.stop is not None:
+                out[block] = _mean(table, left, found.stop[block], geometry)
+            else:
+                _between(stamps, table, targets[block], left, geometry, out[block])
+                if found.method == "spline":
+                    _curve(stamps, table, targets[block], left, geometry, max_gap_ns, out[block])
+            for column, turn in wrapped:
+                angle, floor = out[block, column], floors[column]
+                beyond = (angle < floor) | (angle > floor + turn)
+                angle[beyond] = (angle[beyond] - floor) % turn + floor
+
+    if len(stamps):
+        in_blocks(len(targets), work)
+    return out.reshape(len(targets), *values.shape[1:])
+
+
+def _step(table: Array, start: Array, stop: Array, geometry: Geometry) -> Array:
+    step: Array = np.subtract(table[stop], table[start], dtype=np.float64)
+    for column, turn in geometry.angles:
+        step[:, column] -= turn * np.rint(step[:, column] / turn)
+    return step
+
+
+def _neighbours(stamps: Array, times: Array, left: Array) -> tuple[Array, Array, Array]:
+    """The right neighbour, the share of the way to it, and the time between the two."""
+    start = stamps.take(left)
+    # On a sample, or beyond the ends, only that sample counts: a NaN beside it must not spread.
+    right = np.minimum(left + (times > start), len(stamps) - 1)
+    span = stamps.take(right) - start
+    return right, np.where(span > 0, (times - start) / np.maximum(span, 1), 0.0), span
+
+
+def _between(
+    stamps: Array, table: Array, times: Array, left: Array, geometry: Geometry, out: Array
+) -> None:
+    right, share, _ = _neighbours(stamps, times, left)
+    first, second = table.take(left, axis=0), table.take(right, axis=0)
+    np.subtract(second, first, out=out, dtype=out.dtype)
+    for column, turn in geometry.angles:
+        out[:, column] -= turn * np.rint(out[:, column] / turn)
+    out *= share.astype(out.dtype, copy=False)[:, None]
+    out += first
+    on_sample = np.flatnonzero(right == left)
+    out[on_sample] = first[on_sample]
+    for group in map(list, geometry.quaternions):
+        out[:, group] = slerp(first[:, group], second[:, group], share)
+
+
+def slerp(first: Array, second: Array, share: Array) -> Array:
+    """Along the shorter arc, whichever sign each quaternion has."""
+    norms = np.linalg.norm(first, axis=1) * np.linalg.norm(second, axis=1)
+    cosine = (first * second).sum(axis=1) / np.where(norms > 0, norms, 1)
+    angle = np.maximum(np.arccos(np.clip(np.abs(cosine), 0, 1)), 1e-9)
+    a, b = np.sin((1 - share) * angle) / np.sin(angle), np.sin(share * angle) / np.sin(angle)
+    result: Array = first * a[:, None] + second * np.where(cosine < 0, -b, b)[:, None]
+    return result
+
+
+def _curve(
+    stamps: Array,
+    table: Array,
+    times: Array,
+    left: Array,
+    geometry: Geometry,
+    max_gap_ns: int | None,
+    out: Array,
+) -> None:
+    """Bend the straight line in `out` into the cubic through the two samples on either side.
+
+    An outer sample that is absent, NaN or beyond `max_gap` is left out, which lowers the degree.
+    """
+    right, share, span = _neighbours(stamps, times, left)
+    slope = _step(table, left, right, geometry)
+    bends, reaches = [], []
+    for a, b, sign in ((np.maximum(left - 1, 0), left, 1), (right, right + 1, -1)):
+        b = np.minimum(b, len(stamps) - 1)
+        gap = stamps[b] - stamps[a]
+        usable = (gap > 0) & (span > 0) & (max_gap_ns is None or gap <= max_gap_ns)
+        reach = np.where(usable, gap / span, np.nan)[:, None]
+        bends.append(sign * (slope - _step(table, a, b, geometry) / reach) / (1 + reach))
+        reaches.append(reach)
+    (before, after), x = bends, share[:, None]
+    cubic = before + (after - before) * (x + reaches[0]) / (1 + reaches[0] + reaches[1])
+    bend = np.where(np.isfinite(cubic), cubic, np.where(np.isfinite(before), before, after))
+    bend[~np.isfinite(bend)] = 0
+    bend[:, [column for group in geometry.quaternions for column in group]] = 0
+    out += x * (x - 1) * bend
+
+
+def _mean(table: Array, start: Array, stop: Array, geometry: Geometry) -> Array:
+    out = np.full((len(start), table.shape[1]), np.nan)
+    filled = np.flatnonzero(stop > start)
+    if len(filled) == 0:
+        return out
+    low, counts = start[filled[0]], (stop - start)[filled]
+    rows, firsts = table[low : stop[filled[-1]]].astype(np.float64), start[filled] - low
+    leaders = np.repeat(firsts, counts)
+    for column, turn in geometry.angles:
+        rows[:, column] -= turn * np.nan_to_num(
+            np.rint((rows[:, column] - rows[leaders, column]) / turn)
+        )
+    for group in map(list, geometry.quaternions):
+        flipped = (rows[:, group] * rows[leaders][:, group]).sum(axis=1) < 0
+        rows[np.ix_(flipped, group)] *= -1
+    out[filled] = np.add.reduceat(rows, firsts) / counts[:, None]
+    for group in map(list, geometry.quaternions):
+        out[:, group] /= np.linalg.norm(out[:, group], axis=1, keepdims=True)
+    return out
