@@ -1,0 +1,1 @@
+"""Our three layouts, the streaming writer, and where edits are kept."""

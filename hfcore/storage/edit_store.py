@@ -1,0 +1,125 @@
+"""Where a recording's edits are read from and saved to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from hfcore.errors import ConflictError, ExistsError, reading, writing
+from hfcore.model.finding import Finding, assumed
+from hfcore.storage import hdf5, hframe_read, hframe_write, sidecar, zarr3
+from hfcore.storage.edits_file import EditsFile
+from hfcore.storage.files import locked, refuse_sources, require_writable
+from hfcore.storage.layouts import layout_of
+from hfcore.storage.tree import Tables
+
+LARGEST_HDF5 = 10**9
+"""Saving into HDF5 copies the file; above this size that takes too long for Ctrl+S."""
+
+
+@dataclass(frozen=True)
+class EditStore:
+    path: Path
+    kind: str
+    """`sidecar`, or the layout of a recording of ours."""
+    sources: tuple[Path, ...]
+    seed: EditStore | None = None
+    """Where the edits are until this sidecar is first saved."""
+    findings: tuple[Finding, ...] = ()
+
+    @staticmethod
+    def of(sources: Sequence[Path], chosen: Path | None = None) -> EditStore:
+        given = tuple(sources)
+        own = [EditStore(s, kind, (s,)) for s in given if (kind := layout_of(s))]
+        found = list(dict.fromkeys(filter(None, [chosen, *map(sidecar.find, given)])))
+        notes = [
+            assumed(
+                None,
+                f"The edits in {other.name} are not shown: {found[0].name} is in use.",
+                "warning",
+            )
+            for other in found[1:]
+            if not chosen
+        ]
+        if found:
+            return EditStore(found[0], "sidecar", given, findings=tuple(notes))
+        if len(given) == 1 and own:
+            if own[0].kind != "hdf5" or given[0].stat().st_size <= LARGEST_HDF5:
+                return own[0]
+            message = (
+                f"{given[0].name} is over 1 GB, so its edits are saved beside it, not into it."
+            )
+            notes.append(assumed(None, message))
+        edited = [store for store in own if store.read().episodes]
+        notes += [
+            assumed(
+                None,
+                f"The edits in {s.path.name} are not shown: open it alone or first.",
+                "warning",
+            )
+            for s in edited[1:]
+        ]
+        seed = edited[0] if edited else None
+        return EditStore(sidecar.beside(given[0]), "sidecar", given, seed, tuple(notes))
+
+    def elsewhere(self, path: Path) -> EditStore:
+        """A sidecar in a place of the user's choosing, which starts from these edits."""
+        refuse_sources(path, self.sources)
+        return EditStore(path, "sidecar", self.sources, seed=self)
+
+    def read(self) -> EditsFile:
+        if self.kind == "sidecar":
+            if self.path.exists():
+                return sidecar.read(self.path)
+            return self.seed.read() if self.seed else EditsFile()
+        with reading(self.path, "a recording with edits"):
+            if self.kind == "hframe":
+                data = hframe_read.HframeFile(self.path).edits()
+            else:
+                data = (hdf5 if self.kind == "hdf5" else zarr3).read_edits(self.path)
+            return EditsFile.parse(data, self.path)
+
+    def update(
+        self,
+        change: Callable[[EditsFile], None],
+        tables: Callable[[], Tables],
+        afresh: bool = False,
+    ) -> EditStore:
+        """Read, change and commit under the lock. `afresh` starts from the seed, not the file."""
+        with writing(self.path):
+            if self.kind != "sidecar":
+                self._update_own(change, tables)
+                return self
+            exists = self.path.exists()
+            if exists:
+                require_writable(self.path)
+            with locked(self.path, renamed_over=True) if exists else nullcontext():
+                start = self.seed if self.seed and (afresh or not exists) else self
+                edits = start.read()
+                change(edits)
+                sidecar.note_sources(edits, self.sources, self.path, start.path)
+                try:
+                    sidecar.write(self.path, edits, overwrite=exists)
+                except ExistsError:
+                    raise ConflictError(
+                        f"{self.path}: another editor saved it just now. Save again."
+                    ) from None
+            sidecar.remember(self.sources[0], self.path)
+        return replace(self, seed=None)
+
+    def _update_own(
+        self, change: Callable[[EditsFile], None], tables: Callable[[], Tables]
+    ) -> None:
+        require_writable(self.path)
+        lock = self.path / zarr3.ROOT if self.kind == "zarr" else self.path
+        with locked(lock, renamed_over=self.kind != "hframe"):
+            edits = self.read()
+            change(edits)
+            if self.kind == "hframe":
+                hframe_write.commit_edits(self.path, edits.to_bytes())
+            else:
+                (hdf5 if self.kind == "hdf5" else zarr3).commit_edits(
+                    self.path, edits.to_bytes(), tables()
+                )

@@ -1,0 +1,219 @@
+"""Reading a `.hframe` through a memory map, trusting none of its numbers."""
+
+from __future__ import annotations
+
+import math
+import mmap
+import zlib
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hfcore.errors import HyperframeError, Progress, no_progress
+from hfcore.model.finding import Finding, unreadable
+from hfcore.storage import hframe_layout as layout
+from hfcore.storage.hframe_layout import ENTRY, REGION, SLOT, Region, as_region
+from hfcore.storage.packing import FORMS, MOST_AXES, PARTS, Description, parse_json, row_type
+from hfcore.storage.unpacking import Contents, refuse_newer
+from hfcore.timing.units import Array
+
+
+class Pieces:
+    """Arrays that follow one another, sliced like one, in this machine's byte order."""
+
+    def __init__(self, pieces: list[Array]) -> None:
+        self._pieces, self._starts = pieces, [0, *accumulate(map(len, pieces))]
+        self.shape = (self._starts[-1], *pieces[0].shape[1:])
+        self.dtype = pieces[0].dtype.newbyteorder("=")
+
+    def __getitem__(self, key: int | slice) -> Any:
+        if not isinstance(key, slice):
+            return self[key : key + 1][0]
+        start, stop, _ = key.indices(self.shape[0])
+        first = min(bisect_right(self._starts, start), len(self._pieces)) - 1
+        last = max(bisect_right(self._starts, stop - 1), first + 1)
+        cuts = [
+            self._pieces[n][max(start - self._starts[n], 0) : max(stop - self._starts[n], 0)]
+            for n in range(first, last)
+        ]
+        return (cuts[0] if len(cuts) == 1 else np.concatenate(cuts)).astype(self.dtype, copy=False)
+
+
+class HframeFile:
+    """One committed state of a file. It stays readable while others append."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.findings = path, list[Finding]()
+        with path.open("rb") as file:
+            # Header first: whatever it commits is then certain to lie inside the map.
+            header = file.read(layout.HEADER_SIZE)
+            if not header.startswith(layout.MAGIC):
+                raise ValueError("it does not begin like one")
+            if len(header) < layout.HEADER_SIZE:
+                raise ValueError("it ends inside its header")
+            self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            marks: dict[bytes, layout.Order] = {layout.BYTE_ORDER_MARK.to_bytes(4, "little"): "<"}
+            marks[layout.BYTE_ORDER_MARK.to_bytes(4, "big")] = ">"
+            if header[8:12] not in marks:
+                raise ValueError("its byte-order mark is damaged")
+            self.order = marks[header[8:12]]
+            refuse_newer(path, int(self._records(header, layout.PREAMBLE, 1)["version"][0]))
+            slots = self._slots(header)
+            if len(slots) < 2:  # Perhaps a commit was writing the other one just then.
+                file.seek(0)
+                slots = max(slots, self._slots(file.read(layout.HEADER_SIZE)), key=len)
+                self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        whole = [slot for slot in slots if slot["end"] <= len(self._map)]
+        if not whole:
+            raise ValueError("it is cut short" if slots else "its header is damaged")
+        self.slot = max(whole, key=lambda slot: int(slot["generation"]))
+        if len(whole) < 2:
+            cause = "is cut short" if len(slots) == 2 else "has a damaged header"
+            message = f"{path.name} {cause}, so its latest save may be missing from what is shown."
+            self.findings.append(unreadable(None, message, "error"))
+
+    def _records(self, data: bytes, dtype: np.dtype[Any], count: int = -1) -> Array:
+        return np.frombuffer(data, dtype.newbyteorder(self.order), count)
+
+    def _slots(self, header: bytes) -> list[Any]:
+        raw = [header[at : at + SLOT.itemsize] for at in layout.SLOT_OFFSETS]
+        slots = [(data, self._records(data, SLOT)[0]) for data in raw]
+        return [slot for data, slot in slots if slot["crc"] == zlib.crc32(data[:-4])]
+
+    def _inside(self, offset: int, length: int, what: str) -> None:
+        if length and not layout.HEADER_SIZE <= offset <= offset + length <= int(self.slot["end"]):
+            raise ValueError(f"its {what} lies outside the file")
+
+    def region(self, region: Region, what: str) -> bytes:
+        offset, length, crc, _ = region
+        self._inside(offset, length, what)
+        data = self._map[offset : offset + length] if length else b""
+        if zlib.crc32(data) != crc:
+            raise ValueError(f"the checksum of its {what} is wrong")
+        return data
+
+    def edits(self) -> bytes:
+        return self.region(as_region(self.slot["edits"]), "edits")
+
+    def document(self) -> dict[str, Any]:
+        return dict(parse_json(self.region(as_region(self.slot["metadata"]), "metadata")))
+
+    def entries(self) -> Iterator[tuple[Description, Array]]:
+        """Each channel's description and blocks."""
+        index = self.region(as_region(self.slot["index"]), "index")
+        count, size = int(self.slot["channel_count"]), int(self.slot["entry_size"])
+        if size < ENTRY.itemsize or count * size > len(index):
+            raise ValueError("its index is too short for its channels")
+        strings, budget = index[count * size :], int(self.slot["end"])
+
+        def text(at: Any) -> str:
+            return strings[int(at) : strings.index(b"\0", int(at))].decode("utf-8", "surrogatepass")
+
+        for n in range(count):
+            entry = self._records(index[n * size :][: ENTRY.itemsize], ENTRY)[0]
+            axes, dtype, attributes = (
+                int(entry["axis_count"]),
+                text(entry["dtype"]),
+                text(entry["attributes"]),
+            )
+            if axes > MOST_AXES:
+                raise ValueError("a channel has too many axes")
+            blocks = self._blocks(as_region(entry["blocks"]))
+            # Entries that all point at one large table must not multiply the work.
+            budget -= blocks.nbytes + len(attributes)
+            if budget < -len(index):
+                raise ValueError("its channels overlap")
+            description = dict(parse_json(attributes)) | {
+                "name": text(entry["name"]),
+                "kind": text(entry["kind"]),
+                "dtype": parse_json(dtype) if dtype.startswith("[") else dtype,
+                "form": FORMS[entry["encoding"]],
+                "ordered": bool(entry["flags"] & layout.ORDERED),
+                "axis_labels": list(map(text, entry["axis_labels"][: axes + 1])),
+                "count": int(entry["count"]),
+                "shape": [
+                    None if s == layout.VARIES else s for s in entry["shape"][:axes].tolist()
+                ],
+                "rate": float(entry["rate"]) or None,
+                "first_ns": int(entry["first_ns"]),
+            }
+            yield description, blocks
+
+    def _blocks(self, table: Region) -> Array:
+        tables = [np.empty(0, REGION)]
+        while table[1]:
+            records = self._records(self.region(table, "block table"), REGION)
+            earlier = as_region(records[0])
+            if earlier[0] + earlier[1] > table[0]:
+                raise ValueError("its block tables form a loop")
+            tables.append(records[1:])
+            table = earlier
+        return np.concatenate(tables[::-1], dtype=REGION)
+
+    def _part(self, description: Description, name: str, blocks: Array) -> Any:
+        dtype, tail = row_type(description, name)
+        row_size = dtype.itemsize * math.prod(tail)
+        runs: list[list[int]] = []
+        for offset, length in blocks[["offset", "length"]].tolist():
+            self._inside(offset, length, "data")
+            if runs and runs[-1][0] + runs[-1][1] == offset:
+                runs[-1][1] += length
+            elif length:
+                runs.append([offset, length])
+        if sum(length for _, length in runs) > len(self._map):
+            raise ValueError("its blocks overlap")
+        if not runs:
+            return np.empty((0 if row_size else description["count"], *tail), dtype)
+        if not row_size or any(length % row_size for _, length in runs):
+            raise ValueError("a block does not hold whole rows")
+        stored = dtype.newbyteorder(self.order)
+        pieces = [
+            np.frombuffer(self._map, stored, length // dtype.itemsize, offset).reshape(-1, *tail)
+            for offset, length in runs
+        ]
+        return pieces[0] if len(pieces) == 1 and self.order == layout.NATIVE else Pieces(pieces)
+
+    def contents(self) -> Contents:
+        channels = []
+        for description, blocks in self.entries():
+            # Parts that a later version may add are skipped.
+            present = {0, *blocks["part"].tolist()} & set(range(len(PARTS)))
+            parts = {
+                PARTS[n]: self._part(description, PARTS[n], blocks[blocks["part"] == n])
+                for n in present
+            }
+            channels.append((description, parts))
+        return Contents(self.document(), channels, self.findings)
+
+    def verify(self, progress: Progress = no_progress) -> list[Finding]:
+        """Compare every block with its checksum."""
+        findings, done = [], 0
+        for description, blocks in self.entries():
+            bad = 0
+            for offset, length, crc, _ in blocks.tolist():
+                bad += zlib.crc32(memoryview(self._map)[offset : offset + length]) != crc
+                done += length
+                progress(done, len(self._map))
+            if bad:
+                name = description["name"]
+                message = (
+                    f"{name} is damaged: {bad} of its {len(blocks)} blocks fail their checksum."
+                )
+                findings.append(unreadable(name, message, "error"))
+        return findings
+
+
+def recognises(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return file.read(len(layout.MAGIC)) == layout.MAGIC
+    except (IsADirectoryError, FileNotFoundError):
+        return False
+    except OSError as error:
+        if path.is_dir():
+            return False
+        raise HyperframeError(f"{path}: cannot be opened ({error.strerror}).") from error

@@ -1,0 +1,178 @@
+"""Our three layouts behind one set of functions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hfcore.errors import HyperframeError, Progress, no_progress, one_of, reading
+from hfcore.model.channel import Channel
+from hfcore.model.combine import end_to_end
+from hfcore.model.edited import apply_edits, detach
+from hfcore.model.edits import json_typed
+from hfcore.model.finding import Finding, unreadable
+from hfcore.model.frame import Hyperframe
+from hfcore.model.ranges import label_records
+from hfcore.model.tracks import ORIGINS, BoxSamples, box_dtype
+from hfcore.storage import hdf5, hframe_read, hframe_write, zarr3
+from hfcore.storage.edits_file import EditsFile
+from hfcore.storage.files import PathLike, as_path, refuse_sources, safe_names, staged
+from hfcore.storage.packing import Description, Packer, describe_channel, segment_facts
+from hfcore.storage.tree import Tables
+from hfcore.storage.unpacking import Contents
+from hfcore.timing.clocks import Correction
+from hfcore.timing.units import counted
+
+SUFFIXES = {".hframe": "hframe", ".h5": "hdf5", ".hdf5": "hdf5", ".zarr": "zarr"}
+
+
+def layout_of(path: Path) -> str | None:
+    """`hframe`, `hdf5` or `zarr` if this is a recording of ours, going by its content."""
+    with reading(path, "a recording"):
+        tests = {"hframe": hframe_read, "hdf5": hdf5, "zarr": zarr3}
+        return next((name for name, module in tests.items() if module.recognises(path)), None)
+
+
+def contents(path: Path, layout: str) -> Contents:
+    if layout == "hframe":
+        return hframe_read.HframeFile(path).contents()
+    return hdf5.contents(path) if layout == "hdf5" else zarr3.contents(path)
+
+
+def save(
+    frame: Any,
+    path: PathLike,
+    overwrite: bool = False,
+    *,
+    compression: str | None = None,
+    progress: Progress = no_progress,
+) -> None:
+    """Write a `Hyperframe` or a `FrameTable`, with its edits, as `.hframe`, `.h5` or `.zarr`.
+
+    `compression="gzip"` gives HDF5 datasets gzip, shuffle and a Fletcher32 checksum.
+    """
+    if isinstance(frame, Hyperframe):
+        save_episodes({None: frame}, {}, path, overwrite, compression, progress)
+    elif hasattr(frame, "_frames"):
+        save_episodes(frame._frames, frame.metadata, path, overwrite, compression, progress)
+    else:
+        raise HyperframeError(f"Only a Hyperframe or a FrameTable can be saved, not {frame!r}.")
+
+
+def save_episodes(
+    frames: Mapping[Any, Hyperframe],
+    metadata: Mapping[str, Any],
+    path: PathLike,
+    overwrite: bool = False,
+    compression: str | None = None,
+    progress: Progress = no_progress,
+    layout: str | None = None,
+) -> list[Finding]:
+    """Write frames by episode name, or one under the name `None`. Returns what was unreadable."""
+    out = as_path(path)
+    layout = layout or SUFFIXES.get(out.suffix.lower())
+    if layout is None:
+        raise HyperframeError(f"{out}: the suffix names no layout. Use .hframe, .h5 or .zarr.")
+    if compression is not None:
+        one_of(f"compression for {layout}", compression, ["gzip"] if layout == "hdf5" else [])
+    sources = {source for frame in frames.values() for source in frame._context.paths}
+    refuse_sources(out, (s for s in sources if s != out or not s.exists() or not layout_of(s)))
+
+    bare, edits, tables = {}, EditsFile(), {}
+    for name, frame in frames.items():
+        bare[name], own = detach(frame)
+        if own:
+            edits.put(name, own)
+            if name is None and layout != "hframe":
+                tables = edit_tables(apply_edits(bare[name], own))
+    stored = _stored_channels(bare)
+    total, done = sum(len(channel) for _, channel in stored), 0
+
+    def advance(count: int) -> None:
+        nonlocal done
+        done += count
+        progress(done, total)
+
+    packers = [Packer(description, channel, out.parent, advance) for description, channel in stored]
+    facts = {name: _facts(frame) for name, frame in bare.items()}
+    shared = json_typed(metadata)
+    lost: list[Finding] = []
+
+    def document() -> dict[str, Any]:
+        for packer in packers:
+            if packer.lost:
+                name = packer.description["name"]
+                message = f"{name} lacks {counted(packer.lost, 'sample')} that could not be read."
+                lost.append(unreadable(name, message))
+        if None not in facts:
+            return {"metadata": shared, "episodes": [{"name": n} | f for n, f in facts.items()]}
+        told = {f["channel"] for f in facts[None]["findings"] if f["kind"] == "unreadable"}
+        facts[None]["findings"] += [asdict(found) for found in lost if found.channel not in told]
+        return facts[None]
+
+    data = edits.to_bytes() if edits.episodes else b""
+    with staged(out, overwrite) as temporary:
+        if layout == "hframe":
+            hframe_write.write(temporary, packers, document, data)
+        elif layout == "hdf5":
+            hdf5.write(temporary, packers, document, (data, tables), compression is not None)
+        else:
+            zarr3.write(temporary, packers, document, (data, tables))
+    return lost
+
+
+def _facts(frame: Hyperframe) -> dict[str, Any]:
+    findings = [f for f in frame._context.findings if f.channel in (None, *frame.channels)]
+    return {
+        "metadata": json_typed(frame.metadata),
+        "findings": [json_typed(asdict(finding)) for finding in findings],
+        "aligned": frame._context.aligned,
+    }
+
+
+def _stored_channels(frames: dict[Any, Hyperframe]) -> list[tuple[Description, Channel]]:
+    """Episodes share their channels, each taking a run of rows."""
+    if None in frames:
+        return [(describe_channel(n, ch), ch) for n, ch in frames[None].channels.items()]
+    stored = []
+    for name in dict.fromkeys(name for frame in frames.values() for name in frame.channels):
+        parts = [frame.channels.get(name) for frame in frames.values()]
+        segments: list[dict[str, Any] | None] = []
+        at = 0
+        for part in parts:
+            facts = None if part is None else segment_facts(name, part)
+            segments.append(facts and facts | {"rows": [at, (at := at + len(part or ()))]})
+        plain = [p._corrected(Correction()) for p in parts if p is not None]
+        whole = end_to_end(name, plain)
+        stored.append((describe_channel(name, whole) | {"episodes": segments}, whole))
+    return stored
+
+
+def edit_tables(frame: Hyperframe) -> Tables:
+    """Boxes and labels as flat records, for people who read our HDF5 or Zarr without us."""
+    labels = label_records(frame._context.spans)
+    tables = {"labels": labels} if len(labels) else {}
+    cameras = {
+        s.camera: s for c in frame.channels.values() if isinstance(s := c._samples, BoxSamples)
+    }
+    for camera, safe in safe_names(list(cameras)).items():
+        boxes = cameras[camera]
+        rows = [
+            (
+                s["position"],
+                *s["box"],
+                -1 if t.single else t.id,
+                t.label,
+                ORIGINS[s["origin"]],
+                s["occluded"],
+            )
+            for t in boxes.tracks
+            for s in boxes.placed(t).visible()
+        ]
+        dtype = [("sample", "i8"), *box_dtype(boxes.dtype["label"].itemsize // 4).descr]
+        tables[f"boxes/{safe}"] = np.array(sorted(rows), dtype)
+    return tables

@@ -1,0 +1,169 @@
+"""Edits to other people's recordings: where the sidecar lies, and what it belongs to."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+from hfcore.errors import HyperframeError, reading
+from hfcore.model.finding import Finding, unreadable
+from hfcore.storage import hframe_read, hframe_write
+from hfcore.storage.edits_file import EditsFile
+from hfcore.storage.files import digest, staged, user_folder, write_whole
+from hfcore.storage.packing import relative
+
+SUFFIX = ".edits.hframe"
+_PROBE_BYTES = 2**16
+_MOST_FILES = 200_000
+_LISTS = (".txt", ".csv", ".yaml", ".json")
+
+
+def beside(source: Path) -> Path:
+    return source.with_name(source.name + SUFFIX)
+
+
+def is_sidecar(path: Path) -> bool:
+    if path.name.endswith(SUFFIX):
+        return True
+    with reading(path, "a .hframe file"):
+        return hframe_read.recognises(path) and "sidecar" in hframe_read.HframeFile(path).document()
+
+
+def read(path: Path) -> EditsFile:
+    try:
+        with reading(path, "edits"):
+            file = hframe_read.HframeFile(path)
+            if "sidecar" not in file.document():
+                raise ValueError("it is a recording")
+            return EditsFile.parse(file.edits(), path)
+    except HyperframeError as error:
+        if error.__cause__ is None:
+            raise
+        raise HyperframeError(
+            f"{path}: these edits are damaged ({error.__cause__}). Restore the file from a "
+            "backup, or move it away to open the recording without them."
+        ) from error
+
+
+def write(path: Path, edits: EditsFile, overwrite: bool) -> None:
+    with staged(path, overwrite) as temporary:
+        document = {"sidecar": True, "metadata": {}, "findings": []}
+        hframe_write.write(temporary, [], lambda: document, edits.to_bytes())
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        yield from (
+            Path(parent, n) for n in sorted(names) if n[0] != "." and not n.endswith(SUFFIX)
+        )
+
+
+def fingerprint(source: Path) -> str:
+    """Sizes and a few spread stretches of content: quick at any size, and proof against copying."""
+    total = hashlib.blake2b(digest_size=12)
+    sampled = 0
+    for file in islice(_files(source), _MOST_FILES) if source.is_dir() else [source]:
+        if not file.is_file():
+            continue
+        size = file.stat().st_size
+        total.update(os.fsencode(f"{file.relative_to(source).as_posix()}:{size};"))
+        if file == source or (sampled < 64 and file.suffix in _LISTS):
+            sampled += 1
+            with file.open("rb") as handle:
+                for step in range(9):
+                    handle.seek(max(size - _PROBE_BYTES, 0) * step // 8)
+                    total.update(handle.read(_PROBE_BYTES))
+                    if size <= _PROBE_BYTES:
+                        break
+    return total.hexdigest()
+
+
+def note_sources(edits: EditsFile, sources: Sequence[Path], path: Path, read_from: Path) -> None:
+    """Name `sources` in the sidecar at `path`, and keep any others that are still there."""
+    others = [(_at(read_from, known), known["fingerprint"]) for known in edits.sources]
+    listed = {source: mark for source, mark in others if source.exists()}
+    listed |= {source: fingerprint(source) for source in sources if source.exists()}
+    edits.sources = [
+        {"path": relative(source, path.parent), "fingerprint": mark}
+        for source, mark in listed.items()
+    ] or edits.sources
+
+
+def _at(path: Path, known: dict[str, str]) -> Path:
+    return Path(os.path.abspath(path.parent / known["path"]))
+
+
+def sources_of(path: Path) -> list[Path]:
+    """What a sidecar belongs to. A source that was renamed or moved along with it is found."""
+    found = []
+    for known in read(path).sources:
+        source = _at(path, known)
+        if not source.exists():
+            near = [p for p in sorted(path.parent.iterdir()) if p.suffix == source.suffix][:200]
+            source = next((p for p in near if fingerprint(p) == known["fingerprint"]), source)
+        if not source.exists():
+            raise HyperframeError(
+                f"{path}: its recording {known['path']} is not there. Open the recording and "
+                "this file together, or put this file beside it."
+            )
+        found.append(source)
+    return found
+
+
+def changed_sources(path: Path, edits: EditsFile, sources: Sequence[Path]) -> list[Finding]:
+    marks = {known["fingerprint"] for known in edits.sources}
+    names = {_at(path, known).name for known in edits.sources}
+    changed = [
+        s
+        for n, s in enumerate(sources)
+        if (n == 0 or s.name in names) and fingerprint(s) not in marks
+    ]
+    advice = "The edits are kept: check that they still fit."
+    return [
+        unreadable(None, f"{source.name} has changed since {path.name} was saved. {advice}")
+        for source in changed
+    ]
+
+
+def _pointer(source: Path) -> Path:
+    return user_folder("state") / "sidecars" / digest(source.resolve())
+
+
+def remember(source: Path, path: Path) -> None:
+    """Let `find` know of a sidecar that does not lie beside its source."""
+    if path == beside(source):
+        _pointer(source).unlink(missing_ok=True)
+    else:
+        write_whole(_pointer(source), os.fsencode(path))
+
+
+def find(source: Path) -> Path | None:
+    if (
+        _pointer(source).is_file()
+        and (kept := Path(os.fsdecode(_pointer(source).read_bytes()))).is_file()
+    ):
+        return kept
+    if beside(source).exists():
+        return beside(source)
+    # A renamed source leaves behind a sidecar that names a file which is gone.
+    try:
+        orphans = [
+            p for p in source.parent.glob("*" + SUFFIX) if not Path(str(p)[: -len(SUFFIX)]).exists()
+        ]
+    except OSError:
+        return None
+    mark = fingerprint(source) if orphans else ""
+    for orphan in orphans:
+        try:
+            if any(
+                k["fingerprint"] == mark and not _at(orphan, k).exists()
+                for k in read(orphan).sources
+            ):
+                return orphan
+        except HyperframeError:
+            continue
+    return None

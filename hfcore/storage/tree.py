@@ -1,0 +1,151 @@
+"""The layout that HDF5 and Zarr share: a group for each channel, an array for each part."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Protocol
+
+import numpy as np
+
+from hfcore.model.edits import to_bytes
+from hfcore.storage.files import safe_names
+from hfcore.storage.packing import PARTS, Description, Packer, parse_json, row_type
+from hfcore.storage.unpacking import Contents
+from hfcore.timing.units import Array
+
+MARK = "hfviewer_format"
+CHUNK_BYTES = 2**20
+Tables = dict[str, Array]
+"""Record arrays by name: a copy of the edits for readers other than ours."""
+
+
+class Tree(Protocol):
+    def create(
+        self, key: str, dtype: np.dtype[Any], tail: tuple[int, ...], rows: int | None, chunk: int
+    ) -> tuple[Any, int]:
+        """An array of `rows`, or a growing one, and how many rows to write to it at a time."""
+
+    def annotate(self, key: str, attributes: dict[str, Any]) -> None:
+        """Set attributes on a group, making it if need be."""
+
+
+def write_rows(
+    tree: Tree,
+    key: str,
+    row: tuple[np.dtype[Any], tuple[int, ...]],
+    batches: Iterable[Array],
+    rows: int | None,
+    picture: bool = False,
+) -> None:
+    """Write whole chunks. Records become a group with an array for each field."""
+    dtype, tail = row
+    size = max(dtype.itemsize * math.prod(tail), 1)
+    chunk = 1 if picture and size >= 2**16 else max(CHUNK_BYTES // size, 1)
+    chunk = chunk if rows is None else min(chunk, max(rows, 1))
+    fields = safe_names(dtype.names) if dtype.names else {"": ""}
+    made = {
+        name: tree.create(
+            f"{key}/{safe}" if name else key, dtype[name] if name else dtype, tail, rows, chunk
+        )
+        for name, safe in fields.items()
+    }
+    at = 0
+    for batch in _regrouped(batches, max(step for _, step in made.values())):
+        for name, (array, _) in made.items():
+            if rows is None:
+                array.resize((at + len(batch), *tail))
+            values = batch[name] if name else batch
+            if values.size:
+                array[at : at + len(batch)] = (
+                    values.astype(object) if values.dtype.kind == "U" else values
+                )
+        at += len(batch)
+
+
+def _regrouped(batches: Iterable[Array], step: int) -> Iterator[Array]:
+    pending, count = [], 0
+    for batch in batches:
+        pending.append(batch)
+        count += len(batch)
+        if count >= step:
+            whole = pending[0] if len(pending) == 1 else np.concatenate(pending)
+            cut = count - count % step
+            yield whole[:cut]
+            pending, count = [whole[cut:].copy()] if count > cut else [], count - cut
+    if count:
+        yield np.concatenate(pending)
+
+
+def write_array(tree: Tree, key: str, array: Array) -> None:
+    write_rows(tree, key, (array.dtype, array.shape[1:]), [array], len(array))
+
+
+def write_edits(tree: Tree, key: str, edits: bytes, tables: Tables) -> None:
+    write_array(tree, f"{key}/document".lstrip("/"), np.frombuffer(edits, np.uint8))
+    for name, table in tables.items():
+        write_array(tree, f"{key}/{name}".lstrip("/"), table)
+
+
+def write_tree(tree: Tree, packers: list[Packer], document: Callable[[], dict[str, Any]]) -> str:
+    """Write the channels, and return the text that the root's attribute `hfviewer` holds."""
+    keys = safe_names([packer.description["name"] for packer in packers])
+    for packer in packers:
+        description = packer.description
+        key, regular = f"channels/{keys[description['name']]}", description["form"] == "regular"
+        rows, picture = description["count"] if regular else None, description["kind"] == "image"
+        write_rows(
+            tree,
+            f"{key}/values",
+            row_type(description, "values"),
+            packer.values(),
+            rows,
+            picture and regular,
+        )
+        others = packer.others()
+        for name, array in others.items():
+            write_array(tree, f"{key}/{name}", array)
+        text = to_bytes(description | {"parts": ["values", *others]}).decode()
+        tree.annotate(
+            key, {"name": description["name"], "kind": description["kind"], "hfviewer": text}
+        )
+    return to_bytes(document() | {"channels": list(keys.values())}).decode()
+
+
+class Records:
+    """A group of field arrays, sliced like one array of records."""
+
+    def __init__(self, dtype: np.dtype[Any], fields: dict[str, Any]) -> None:
+        self.dtype, self._fields = dtype, fields
+        (self.shape,) = {tuple(array.shape) for array in fields.values()}
+
+    def __getitem__(self, key: int | slice) -> Any:
+        if not isinstance(key, slice):
+            return self[key : key + 1][0]
+        out = np.empty((len(range(self.shape[0])[key]), *self.shape[1:]), self.dtype)
+        for name, array in self._fields.items():
+            values = array[key]
+            if values.dtype == object:
+                texts = [v.decode() if isinstance(v, bytes) else v for v in values.ravel()]
+                values = np.array(texts, str).reshape(values.shape)
+            out[name] = values
+        return out
+
+
+def read_tree(attributes: Callable[[str], Any], array: Callable[[str], Any]) -> Contents:
+    document = dict(parse_json(attributes("")["hfviewer"]))
+    channels: list[tuple[Description, Any]] = []
+    for safe in document["channels"]:
+        if "/" in safe or "\\" in safe or safe.startswith("."):
+            raise ValueError(f"{safe!r} is no channel's group")
+        key = f"channels/{safe}"
+        description, parts = dict(parse_json(attributes(key)["hfviewer"])), {}
+        for name in set(description["parts"]) & set(PARTS):
+            dtype = row_type(description, name)[0]
+            if dtype.names:
+                fields = safe_names(dtype.names).items()
+                parts[name] = Records(dtype, {f: array(f"{key}/{name}/{s}") for f, s in fields})
+            else:
+                parts[name] = array(f"{key}/{name}")
+        channels.append((description, parts))
+    return Contents(document, channels)

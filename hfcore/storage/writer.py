@@ -1,0 +1,246 @@
+"""Recording straight to a `.hframe`, from a thread for each sensor."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from io import FileIO
+from typing import Any, Self
+
+import numpy as np
+
+from hfcore.errors import HyperframeError, writing
+from hfcore.model import pictures
+from hfcore.model.channel import assemble
+from hfcore.model.edits import json_typed, to_bytes
+from hfcore.model.layout import describe
+from hfcore.model.sources import Listed, as_samples
+from hfcore.model.stamps import Stamps
+from hfcore.storage.files import PathLike, as_path, staged, try_lock
+from hfcore.storage.hframe_layout import NO_REGION, Region
+from hfcore.storage.hframe_write import Appender
+from hfcore.storage.packing import PARTS, Description, describe_channel, flatten, row_type
+from hfcore.timing.units import LIMIT_NS, NO_STAMP, Array, time_ns
+
+_BUFFER_BYTES = 4 * 2**20
+_TYPES: dict[str, Any] = {"encoded": bytes, "text": str}
+
+
+def _stamp(value: Any) -> int:
+    if isinstance(value, str | np.datetime64):
+        return time_ns(value)
+    if not isinstance(value, int | np.integer) or abs(int(value)) > LIMIT_NS:
+        raise HyperframeError(f"A stamp is a whole number of nanoseconds, not {value!r}.")
+    return int(value)
+
+
+class _Stream:
+    """One channel's buffer and blocks, with a lock and a file handle of its own."""
+
+    def __init__(self, name: str, options: dict[str, Any], file: FileIO) -> None:
+        self.name, self.options, self.file, self.lock = name, options, file, threading.Lock()
+        self.description: Description | None = None
+        self.blocks: list[Region] = []
+        self.count = self.listed = self._rows = self._size = 0
+        self.table = NO_REGION
+        self._pending: list[tuple[Array, tuple[int, ...], int, int]] = []
+        self._received = False
+
+    def describe(self, sample: Any) -> Description:
+        options = dict(self.options)
+        shape, metadata = options.pop("shape", None), options.pop("metadata", None)
+        if isinstance(sample, bytes) and not pictures.suffix_of(sample):
+            raise HyperframeError(
+                f"{self.name}: these bytes are no picture. Pass an array instead."
+            )
+        samples = as_samples([] if sample is None else [sample])
+        if samples.form in ("regular", "ragged"):
+            table = (
+                len(samples.shape) == 2
+                and samples.dtype.kind == "f"
+                and 3 <= (samples.shape[1] or 0) <= 9
+            )
+            # A cloud's size changes from sweep to sweep; a square table is more likely a matrix.
+            cloud = table and samples.shape[0] != samples.shape[1] and not options.get("kind")
+            if (
+                shape is None
+                and samples.shape
+                and (cloud or options.get("kind") in ("points", "boxes"))
+            ):
+                shape = (None, *samples.shape[1:])
+            shape = samples.shape if shape is None else tuple(shape)
+            samples = Listed([], "ragged" if None in shape else "regular", shape, samples.dtype)
+        if sample is None and not samples.shape:
+            options = {}
+        channel = assemble(
+            samples, Stamps.ordered(np.empty(0, np.int64)), describe(samples, **options), metadata
+        )
+        return describe_channel(self.name, channel) | {"ordered": False}
+
+    def add(self, sample: Any, stamp: int, receive: int | None) -> bool:
+        """Buffer one sample, and say whether the buffer is full."""
+        description = self.description or self.describe(sample)
+        form = description["form"]
+        if sample is None or form == "file" or not isinstance(sample, _TYPES.get(form, object)):
+            raise HyperframeError(
+                f"{self.name}: a {type(sample).__name__} cannot be appended to it."
+            )
+        if form in ("regular", "ragged"):
+            sample, dtype = np.asarray(sample), row_type(description, "values")[0]
+            if sample.dtype != dtype and not _fits_type(sample, dtype):
+                raise HyperframeError(
+                    f"{self.name} holds {dtype}, which would change this {sample.dtype} sample. "
+                    "Give its first sample the type that all will have."
+                )
+        if self.description and receive is not None and not self._received:
+            raise HyperframeError(f"{self.name}: give a receive time from the first sample on.")
+        # A copy, as the sensor's driver may reuse its buffer.
+        rows = flatten(sample, description).copy()
+        self.description, self._received = description, self._received or receive is not None
+        shape = np.shape(sample) if form == "ragged" else ()
+        self._pending.append((rows, shape, stamp, NO_STAMP if receive is None else receive))
+        self._size += rows.nbytes + 256
+        return self._size >= _BUFFER_BYTES
+
+    def spill(self, out: Appender) -> None:
+        """Write the buffer as blocks. If that fails, it is kept for another try."""
+        if not self._pending or self.description is None:
+            return
+        values, shapes, stamps, receives = zip(*self._pending, strict=True)
+        ends = self._rows + np.cumsum([len(rows) for rows in values], dtype=np.int64)
+        parts = {"values": np.concatenate(values), "timestamps_ns": np.array(stamps, np.int64)}
+        if self.description["form"] != "regular":
+            parts["offsets"] = ends if self.count else np.concatenate([[0], ends])
+        if self.description["form"] == "ragged" and None in self.description["shape"][1:]:
+            parts["shapes"] = np.array(shapes, np.int64)
+        if self._received:
+            parts["receive_time_ns"] = np.array(receives, np.int64)
+        self.blocks += [out.append(rows, PARTS.index(n), self.file) for n, rows in parts.items()]
+        self.count, self._rows = self.count + len(values), int(ends[-1])
+        self._pending, self._size = [], 0
+
+
+def _fits_type(sample: Array, dtype: np.dtype[Any]) -> bool:
+    if dtype.names or sample.dtype.kind not in "biufc":
+        return bool(np.can_cast(sample.dtype, dtype, "safe"))
+    if dtype.kind in "fc":
+        return bool(np.can_cast(sample.dtype, dtype, "same_kind"))
+    with np.errstate(invalid="ignore"):
+        return sample.dtype.kind != "c" and bool((sample.astype(dtype) == sample).all())
+
+
+class Writer:
+    """Appends samples to a new `.hframe`. Whatever was flushed survives a crash or a full disk.
+
+    Each channel may be fed by its own thread. Others can `load` the file while it grows.
+    """
+
+    def __init__(
+        self, path: PathLike, metadata: Mapping[str, Any] | None = None, overwrite: bool = False
+    ) -> None:
+        self.path = as_path(path)
+        if self.path.suffix.lower() != ".hframe":
+            raise HyperframeError(f"{path}: a Writer writes .hframe. Convert it afterwards.")
+        document = to_bytes({"metadata": json_typed(metadata or {}), "findings": []})
+        with staged(self.path, overwrite) as temporary, FileIO(temporary, "x") as file:
+            self._out = Appender.create(file)
+            self._out.commit(metadata=self._out.append(document))
+        with writing(self.path):
+            self._out.file = FileIO(self.path, "r+")
+        # An editor's commit would land on space that this writer is about to use.
+        try_lock(self._out.file)
+        self._streams: dict[str, _Stream] = {}
+        self._commit_lock, self._closed, self._pid = threading.RLock(), False, os.getpid()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        with suppress(*([HyperframeError] if kind else [])):
+            self.close()
+
+    def add_channel(
+        self,
+        name: str,
+        *,
+        kind: str | None = None,
+        shape: Sequence[int | None] | None = None,
+        axis_labels: Sequence[str] | None = None,
+        columns: Sequence[str] | None = None,
+        units: str | Sequence[str] | Mapping[str, str] | None = None,
+        groups: Mapping[str, Sequence[str | int]] | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Describe a channel before its first sample. `None` in `shape` marks a varying size."""
+        if name in self._streams:
+            raise HyperframeError(f"{name} is in use already. Describe it before its first sample.")
+        self._stream(name).options = {
+            "kind": kind, "shape": shape, "axis_labels": axis_labels, "columns": columns,
+            "units": units, "groups": groups, "metadata": metadata,
+        }  # fmt: skip
+
+    def _check_open(self) -> None:
+        if self._closed or self._pid != os.getpid():
+            raise HyperframeError(f"{self.path}: this Writer is closed, or another process's.")
+
+    def _stream(self, name: str) -> _Stream:
+        if name not in self._streams:
+            if not isinstance(name, str) or not name or "\0" in name:
+                raise HyperframeError(f"A channel's name is some text, not {name!r}.")
+            with self._commit_lock, writing(self.path):
+                self._check_open()
+                if name not in self._streams:
+                    self._streams[name] = _Stream(name, {}, FileIO(self.path, "r+"))
+        return self._streams[name]
+
+    def append(self, channel: str, sample: Any, timestamp_ns: Any, receive_ns: Any = None) -> None:
+        """Add an array, a number, an encoded picture, a text or a JSON-typed value."""
+        stream = self._stream(channel)
+        with stream.lock:
+            self._check_open()
+            if stream.add(
+                sample, _stamp(timestamp_ns), None if receive_ns is None else _stamp(receive_ns)
+            ):
+                with writing(self.path):
+                    stream.spill(self._out)
+
+    def flush(self) -> None:
+        """Make everything appended so far durable and visible to readers."""
+        with self._commit_lock:
+            self._check_open()
+            self._commit(last=False)
+
+    def _commit(self, last: bool) -> None:
+        with writing(self.path):
+            channels = []
+            for stream in list(self._streams.values()):
+                with stream.lock:
+                    stream.spill(self._out)
+                    count, blocks = stream.count, stream.blocks[0 if last else stream.listed :]
+                    description = stream.description if count else None
+                if description is None:
+                    empty = [(0, 0, 0, PARTS.index("timestamps_ns"))]
+                    description = stream.describe(None) | {"form": "regular"}
+                    description["shape"] = [size or 0 for size in description["shape"]]
+                    channels.append((description, self._out.table(empty)))
+                    continue
+                if blocks:
+                    # Each flush lists only its own blocks; the last lists all, for quick opening.
+                    stream.table = self._out.table(blocks, NO_REGION if last else stream.table)
+                    stream.listed += len(blocks)
+                channels.append((description | {"count": count}, stream.table))
+            if channels:
+                self._out.commit(len(channels), index=self._out.index(channels))
+
+    def close(self) -> None:
+        with self._commit_lock:
+            if self._closed or self._pid != os.getpid():
+                return
+            self._closed = True
+            try:
+                self._commit(last=True)
+            finally:
+                for file in (self._out.file, *(s.file for s in self._streams.values())):
+                    file.close()

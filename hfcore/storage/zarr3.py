@@ -1,0 +1,119 @@
+"""Our Zarr v3 layout."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hfcore.storage import tree
+from hfcore.storage.chunked import Chunked, open_zarr
+from hfcore.storage.files import remove, sync, write_whole
+from hfcore.storage.packing import Packer, parse_json
+from hfcore.storage.unpacking import VERSION, Contents, refuse_newer
+
+ROOT = "zarr.json"
+_GENERATION = "edits_generation"
+_SHARD_BYTES = 32 * 2**20
+
+
+class ZarrTree:
+    def __init__(self, group: Any) -> None:
+        self._group = group
+
+    def create(
+        self, key: str, dtype: np.dtype[Any], tail: tuple[int, ...], rows: int | None, chunk: int
+    ) -> tuple[Any, int]:
+        from zarr.codecs import ZstdCodec
+
+        inner = tuple(max(size, 1) for size in tail)
+        chunks = max(_SHARD_BYTES // (chunk * dtype.itemsize * math.prod(inner)), 1)
+        shard = chunk * (chunks if rows is None else min(chunks, max(-(-rows // chunk), 1)))
+        array = self._group.create_array(
+            key,
+            shape=(rows or 0, *tail),
+            dtype=str if dtype.kind == "U" else dtype,
+            chunks=(chunk, *inner),
+            shards=(shard, *inner) if shard > chunk else None,
+            compressors=ZstdCodec(level=1, checksum=True),
+            # An absent file must mean damage, never "all zeros".
+            config={"write_empty_chunks": True},
+        )
+        return array, shard
+
+    def annotate(self, key: str, attributes: dict[str, Any]) -> None:
+        (self._group.require_group(key) if key else self._group).attrs.update(attributes)
+
+
+def _root(path: Path) -> dict[str, Any]:
+    return dict(parse_json((path / ROOT).read_bytes()))
+
+
+def recognises(path: Path) -> bool:
+    return (path / ROOT).is_file() and tree.MARK in _root(path).get("attributes", ())
+
+
+def write(
+    path: Path,
+    packers: list[Packer],
+    document: Callable[[], dict[str, Any]],
+    edits: tuple[bytes, tree.Tables],
+) -> None:
+    import zarr
+
+    out = ZarrTree(zarr.open_group(str(path), mode="w-", zarr_format=3))
+    text = tree.write_tree(out, packers, document)
+    if edits[0]:
+        tree.write_edits(out, "edits/1", *edits)
+    out.annotate("", {tree.MARK: VERSION, "hfviewer": text, _GENERATION: int(bool(edits[0]))})
+
+
+def _whole(group: Any, path: Path, key: str) -> Any:
+    array = group[key]
+    files = -(-array.shape[0] // (array.shards or array.chunks)[0]) if array.size else 0
+    if files and sum(1 for _ in (path / key / "c").iterdir()) < files:
+        raise ValueError(f"some files of {key} are absent")
+    return array
+
+
+def contents(path: Path) -> Contents:
+    refuse_newer(path, int(_root(path)["attributes"][tree.MARK]))
+    root = open_zarr(path)
+    with root as group:
+        return tree.read_tree(
+            lambda key: _root(path / key)["attributes"],
+            lambda key: Chunked(root, key, _whole(group, path, key), path),
+        )
+
+
+def read_edits(path: Path) -> bytes:
+    generation = int(_root(path)["attributes"][_GENERATION])
+    if not generation:
+        return b""
+    with open_zarr(path) as group:
+        return bytes(_whole(group, path, f"edits/{generation}/document")[:].tobytes())
+
+
+def commit_edits(path: Path, edits: bytes, tables: tree.Tables) -> None:
+    """Write a new generation beside the old, then switch to it by renaming one file."""
+    import zarr
+
+    root = _root(path)
+    generation = root["attributes"][_GENERATION] = int(root["attributes"][_GENERATION]) + 1
+    folder = path / "edits" / str(generation)
+    remove(folder)  # Left by a save that was killed.
+    folder.parent.mkdir(exist_ok=True)
+    write_whole(folder.parent / ROOT, b'{"zarr_format": 3, "node_type": "group", "attributes": {}}')
+    out = ZarrTree(zarr.open_group(str(folder), mode="w-", zarr_format=3))
+    tree.write_edits(out, "", edits, tables)
+    for written in (*folder.rglob("*"), folder, folder.parent):
+        sync(written)
+    write_whole(path / ROOT, json.dumps(root, indent=2).encode())
+    # The one before stays, for a reader that has just looked at the old root.
+    for old in folder.parent.iterdir():
+        if old.name.isdigit() and int(old.name) < generation - 1:
+            remove(old)
