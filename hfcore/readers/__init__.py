@@ -1,0 +1,1 @@
+"""A module for each format that opens in place, and `load`."""

@@ -1,0 +1,81 @@
+"""What a reader is, and what all of them share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hfcore.errors import Progress, no_progress
+from hfcore.model.channel import Channel
+from hfcore.model.finding import Finding, unreadable
+from hfcore.model.frame import Context, Hyperframe, build
+from hfcore.timing.units import counted
+
+
+@dataclass(frozen=True)
+class Options:
+    """`load`'s arguments. For a source with episodes, `episode` is one of its names."""
+
+    clock: str = "auto"
+    episode: str | None = None
+    rate: float | None = None
+    time_column: str | None = None
+    timestamp_unit: str | None = None
+    follow_links: bool = False
+    progress: Progress = no_progress
+
+
+def _no_episodes(path: Path, options: Options) -> list[str]:
+    return []
+
+
+def _never(path: Path) -> bool:
+    return False
+
+
+@dataclass(frozen=True)
+class Reader:
+    name: str
+    """Completes "cannot be read as ..."."""
+    detect: Callable[[Path], bool]
+    read: Callable[[Path, Options], Hyperframe]
+    episodes: Callable[[Path, Options], list[str]] = _no_episodes
+    slow_capture: Callable[[Path], bool] = _never
+    """Whether capture times would take a pass over the file, while receive times come at once."""
+
+
+def frame_of(
+    channels: Mapping[str, Channel], metadata: Mapping[str, Any], findings: Iterable[Finding] = ()
+) -> Hyperframe:
+    return build(dict(channels), metadata, Context(tuple(findings)))
+
+
+def natural(name: object) -> list[tuple[int, str]]:
+    """A sort key that puts `frame-99` before `frame-100`."""
+    parts = re.split(r"([0-9]{1,30})", str(name).casefold())
+    return [(int(part), "") if at % 2 else (0, part) for at, part in enumerate(parts)]
+
+
+def absent_files(name: str, channel: Channel, paths: Sequence[Path | None]) -> list[Finding]:
+    """One finding for all the files that a list names and the folders lack, in source order."""
+    folders = {path.parent for path in paths if path}
+    present = {file for folder in folders if folder.is_dir() for file in folder.iterdir()}
+    gone = np.array([at for at, path in enumerate(paths) if path not in present], np.int64)
+    if len(gone) == 0:
+        return []
+    times = channel.timestamps_ns[channel._stamps.rows_of(gone)]
+    message = (
+        f"{name} lacks {len(gone):,} of its {counted(len(paths), 'file')}; those samples are empty."
+    )
+    if None in paths:
+        message += " Some lie outside the recording's folder: pass --follow-links if you trust it."
+    return [Finding("unreadable", "warning", name, int(times.min()), int(times.max()) + 1, message)]
+
+
+def skipped(name: str, cause: object) -> Finding:
+    return unreadable(None, f"{name} was skipped: {str(cause).rstrip('.')}.")

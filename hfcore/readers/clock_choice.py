@@ -1,0 +1,115 @@
+"""Choosing between capture and receive times, channel by channel."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hfcore.model.channel import Channel, in_order
+from hfcore.model.finding import Finding
+from hfcore.model.samples import as_array
+from hfcore.model.stamps import Stamps
+from hfcore.timing.units import NO_STAMP, SECOND, Array, span_text
+
+CLOCKS = ("auto", "capture", "receive")
+_OTHER_CLOCK_NS = 10 * SECOND
+
+
+@dataclass(frozen=True)
+class Placement:
+    clock: str
+    """`capture` or `receive`."""
+    shift_ns: int = 0
+    finding: Finding | None = None
+
+    def stamps(self, capture: Array | None, receive: Array) -> Stamps:
+        """From both clocks in the source's order."""
+        if self.clock == "capture" and capture is not None:
+            return Stamps.from_source(capture, receive)
+        return Stamps.from_source(
+            receive + self.shift_ns if self.shift_ns else receive, receive, capture
+        )
+
+
+def _lag_ns(capture: Array | None, receive: Array) -> int | None:
+    """How far receive times are behind; `None` if the capture stamps say nothing."""
+    if capture is None or len(capture) == 0:
+        return None
+    step = max(len(capture) // 1000, 1)
+    capture, receive = capture[::step], receive[::step]
+    known = (capture != 0) & (capture != NO_STAMP) & (receive != NO_STAMP)
+    if 2 * np.count_nonzero(known) < len(known):
+        return None
+    lags = np.sort(receive[known] - capture[known])
+    return int(lags[len(lags) // 2])
+
+
+def place(streams: Mapping[str, tuple[Array | None, Array]], clock: str) -> dict[str, Placement]:
+    """Decide each channel's clock from its (capture, receive) times."""
+    if clock == "receive":
+        return dict.fromkeys(streams, Placement("receive"))
+    lags = {name: _lag_ns(*times) for name, times in streams.items()}
+    known = {name: lag for name, lag in lags.items() if lag is not None}
+
+    def support(name: str) -> tuple[int, bool, int]:
+        # A latched message says little about the clock; a tie goes to the recorder's own.
+        near = [n for n, lag in known.items() if abs(lag - known[name]) <= _OTHER_CLOCK_NS]
+        sizes = [len(streams[n][1]) for n in near]
+        return sum(size > 1 for size in sizes), abs(known[name]) <= _OTHER_CLOCK_NS, sum(sizes)
+
+    usual = known[max(known, key=support)] if known else 0
+    shift = -usual if abs(usual) > _OTHER_CLOCK_NS else 0
+    moved = f", moved by {span_text(shift)} onto the others' clock" if shift else ""
+    placements = {}
+    for name, lag in lags.items():
+        capture, receive = streams[name]
+        apart = lag is not None and abs(lag - usual) > _OTHER_CLOCK_NS
+        if len(receive) == 0 or (lag is not None and (clock == "capture" or not apart)):
+            placements[name] = Placement("capture")
+            continue
+        if apart:
+            kind, why = (
+                "separate_clocks",
+                f"is on a clock {span_text(abs((lag or 0) - usual))} from the others'",
+            )
+        elif capture is None:
+            kind, why = "assumed", "has no capture stamps"
+        else:
+            kind, why = "bad_stamps", "has capture stamps that are zero"
+        severity = "note" if capture is None or len(receive) == 1 else "warning"
+        message = f"{name} {why}, so it is placed by its receive time{moved}."
+        placements[name] = Placement(
+            "receive", shift, Finding(kind, severity, name, None, None, message)
+        )
+    return placements
+
+
+def on_clock(
+    channels: Mapping[str, Channel], clock: str
+) -> tuple[dict[str, Channel], list[Finding]]:
+    """Channels that are built already, moved to `clock`. Edits keep their source positions."""
+    undecided = {
+        name: (ch.raw_timestamps_ns, ch._stamps.receive)
+        for name, ch in channels.items()
+        if ch._stamps.receive is not None and (clock != "auto" or "clock" not in ch.metadata)
+    }
+    result, findings = dict(channels), []
+    for name, placement in place(undecided, clock).items():
+        channel = channels[name]
+        if placement.clock == channel.metadata.get("clock", "capture"):
+            continue
+        # Back in the source's order first: a reset shows only there.
+        source = np.argsort(as_array(channel._stamps.positions), kind="stable")
+        stamps = placement.stamps(*(times[source] for times in undecided[name]))
+        samples = (
+            channel._samples
+            if isinstance(channel._stamps.positions, range)
+            else channel._samples.take(source)
+        )
+        stamps = replace(stamps, correction=channel._stamps.correction)
+        metadata = channel.metadata | {"clock": placement.clock}
+        result[name] = channel._with(metadata, samples=in_order(samples, stamps), stamps=stamps)
+        findings += [placement.finding] if placement.finding else []
+    return result, findings

@@ -1,0 +1,85 @@
+"""EuRoC and other ASL folders: a folder for each sensor, with `data.csv` and `sensor.yaml`."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hfcore.errors import HyperframeError
+from hfcore.model import calibration, pictures
+from hfcore.model.channel import Channel
+from hfcore.model.columns import split_unit
+from hfcore.model.finding import Finding, unreadable
+from hfcore.model.frame import Hyperframe
+from hfcore.readers.base import Options, Reader, frame_of, natural, skipped
+from hfcore.readers.lists import read_list, read_text
+
+_SENSOR = re.compile(r"(cam|imu|vicon|leica|mocap|depth|state_groundtruth_estimate)\d+")
+
+
+def _sensors(path: Path) -> list[Path]:
+    root = path / "mav0" if (path / "mav0").is_dir() else path
+    folders = sorted((file.parent for file in root.glob("*/data.csv")), key=natural)
+    typical = any(_SENSOR.fullmatch(f.name) or (f / "sensor.yaml").is_file() for f in folders)
+    return folders if typical or root.name == "mav0" else []
+
+
+def _calibration(file: Path) -> dict[str, Any]:
+    import yaml
+
+    # OpenCV's "%YAML:1.0" line and its matrix tag are not YAML.
+    sensor = yaml.safe_load(re.sub(r"(?m)^%YAML.*$|!!opencv-matrix", "", read_text(file)))
+    found: dict[str, Any] = {}
+    if "T_BS" in sensor:
+        found |= calibration.mounting(np.array(sensor["T_BS"]["data"], float).reshape(4, 4), "body")
+    if len(sensor.get("intrinsics", ())) == 4:
+        distortion = sensor.get("distortion_coefficients", ())
+        model = str(sensor.get("distortion_model", ""))
+        found |= calibration.lens(sensor["intrinsics"], sensor["resolution"], distortion, model)
+    return found
+
+
+def _channel(folder: Path, options: Options) -> tuple[Channel, list[Finding]]:
+    name = folder.name
+    listed = read_list(folder / "data.csv", name, options.timestamp_unit or "ns")
+    findings = list(listed.findings)
+    if not listed.rows:
+        raise HyperframeError(f"{listed.path} has no samples")
+    if listed.rows[0][0].lower().endswith(pictures.SUFFIXES):
+        channel, absent = listed.pictures(name, folder / "data", options)
+        findings += absent
+    else:
+        values = listed.numbers()
+        named = [split_unit(title) for title in listed.header]
+        columns, units = zip(*named, strict=True) if len(named) == values.shape[1] else (None, None)
+        channel = Channel(
+            values, listed.stamps_ns, timestamp_unit="ns", columns=columns, units=units
+        )
+    if (folder / "sensor.yaml").is_file():
+        try:
+            channel.metadata[calibration.KEY] = _calibration(folder / "sensor.yaml")
+        except Exception:
+            findings.append(
+                unreadable(name, f"{name}/sensor.yaml is damaged, so it has no calibration.")
+            )
+    return channel, findings
+
+
+def _read(path: Path, options: Options) -> Hyperframe:
+    channels, findings, errors = {}, [], []
+    for folder in _sensors(path):
+        try:
+            channels[folder.name], found = _channel(folder, options)
+            findings += found
+        except HyperframeError as error:
+            errors.append(error)
+            findings.append(skipped(folder.name, error))
+    if not channels:
+        raise errors[0]
+    return frame_of(channels, {"format": "EuRoC"}, findings)
+
+
+READER = Reader("an EuRoC folder", lambda path: path.is_dir() and bool(_sensors(path)), _read)

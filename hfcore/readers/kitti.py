@@ -1,0 +1,175 @@
+"""KITTI raw drives: cameras, Velodyne, OXTS and the day's calibration."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hfcore.errors import HyperframeError, SampleError
+from hfcore.model import calibration
+from hfcore.model.channel import Channel
+from hfcore.model.finding import Finding, unreadable
+from hfcore.model.frame import Hyperframe
+from hfcore.model.samples import Computed, Deferred
+from hfcore.model.sources import file_bytes, picture_files
+from hfcore.readers.base import Options, Reader, absent_files, frame_of, skipped
+from hfcore.readers.lists import read_text
+from hfcore.timing.units import NO_STAMP, Array, counted, date_ns
+
+_SENSOR = re.compile(r"image_\d\d|velodyne_points|oxts")
+_OXTS = (
+    ("lat lon", "deg"), ("alt", "m"), ("roll pitch yaw", "rad"), ("vn ve vf vl vu", "m/s"),
+    ("ax ay az af al au", "m/s²"), ("wx wy wz wf wl wu", "rad/s"), ("pos_accuracy", "m"),
+    ("vel_accuracy", "m/s"), ("navstat numsats posmode velmode orimode", ""),
+)  # fmt: skip
+_COLUMNS = {name: unit for names, unit in _OXTS for name in names.split()}
+
+
+def _sensors(drive: Path) -> list[Path]:
+    found = (file.parent for file in drive.glob("*/timestamps.txt"))
+    return sorted(
+        (f for f in found if _SENSOR.fullmatch(f.name)), key=lambda f: (f.name == "oxts", f.name)
+    )
+
+
+def _drives(path: Path) -> list[Path]:
+    """The drive itself, or those in the folder of a day or of a download."""
+    if not path.is_dir():
+        return []
+    if _sensors(path):
+        return [path]
+    return sorted(d for p in ("*_drive_*", "*/*_drive_*") for d in path.glob(p) if _sensors(d))
+
+
+def _episodes(path: Path, options: Options) -> list[str]:
+    drives = _drives(path)
+    return [drive.name for drive in drives] if len(drives) > 1 else []
+
+
+def _stamps(file: Path) -> Array:
+    def stamp(line: str) -> int:
+        try:
+            # A line that was cut would still parse, as an earlier time.
+            return date_ns(line) if "." in line else NO_STAMP
+        except HyperframeError:
+            return NO_STAMP
+
+    stamps = np.array([stamp(line) for line in read_text(file).rstrip().splitlines()], np.int64)
+    if (stamps == NO_STAMP).all():
+        raise HyperframeError(f"{file} has no dates in it")
+    return stamps
+
+
+def _sweep(path: Path) -> Array:
+    data = file_bytes(path)
+    try:
+        if path.suffix == ".txt":
+            return np.array(data.split(), np.float32).reshape(-1, 4)
+        return np.frombuffer(data, "<f4").reshape(-1, 4)
+    except ValueError as error:
+        raise SampleError(f"{path} is cut short.") from error
+
+
+def _oxts(paths: Sequence[Path]) -> Array:
+    table = np.full((len(paths), len(_COLUMNS)), np.nan)
+    for row, path in zip(table, paths, strict=True):
+        try:
+            row[:] = np.array(file_bytes(path).split(), float).reshape(len(row))
+        except (SampleError, ValueError):
+            continue
+    return table
+
+
+def _channel(folder: Path) -> tuple[Channel, list[Finding]]:
+    name, stamps = folder.name, _stamps(folder / "timestamps.txt")
+    usual = {"oxts": ".txt", "velodyne_points": ".bin"}.get(name, ".png")
+    files = [file for file in (folder / "data").glob("*.*") if file.stem.isdigit()]
+    suffix = usual if not files or any(f.suffix == usual for f in files) else files[0].suffix
+    paths = [folder / "data" / f"{n:010}{suffix}" for n in range(len(stamps))]
+    if name == "oxts":
+        groups = {"gps": ["lat", "lon", "alt"], "velocity": ["vf", "vl", "vu"]}
+        table = Deferred(len(paths), (len(_COLUMNS),), float, lambda: _oxts(paths))
+        options: dict[str, Any] = {"columns": list(_COLUMNS), "units": list(_COLUMNS.values())}
+        channel = Channel(table, stamps, timestamp_unit="ns", groups=groups, **options)
+        channel.metadata["velocity_frame"] = "body"
+    else:
+        sweeps = Computed(len(paths), lambda i: _sweep(paths[i]), "ragged", (None, 4), np.float32)
+        samples = sweeps if name == "velodyne_points" else picture_files(paths)
+        kind = "points" if name == "velodyne_points" else "image"
+        channel = Channel(samples, stamps, timestamp_unit="ns", kind=kind)
+    findings = absent_files(name, channel, paths)
+    if extra := len({file.stem for file in files} - {path.stem for path in paths}):
+        message = f"{name} has {counted(extra, 'file')} without a line in timestamps.txt, left out."
+        findings.append(unreadable(name, message))
+    return channel, findings
+
+
+def _calibrate(drive: Path, channels: dict[str, Channel]) -> None:
+    """Mount everything on the lidar."""
+
+    def read(name: str) -> dict[str, Array]:
+        file = next((f for folder in (drive, drive.parent) if (f := folder / name).is_file()), None)
+        pairs = (
+            [line.split(":", 1) for line in read_text(file).splitlines() if ":" in line]
+            if file
+            else []
+        )
+        return {key: np.array(text.split(), float) for key, text in pairs if key != "calib_time"}
+
+    lenses, to_camera, from_imu = (
+        read(f"calib_{n}.txt") for n in ("cam_to_cam", "velo_to_cam", "imu_to_velo")
+    )
+    for name, channel in channels.items():
+        if name == "velodyne_points" and to_camera:
+            channel.metadata[calibration.KEY] = calibration.mounting(np.eye(4))
+        elif name == "oxts" and from_imu:
+            mount = calibration.transform(from_imu["R"], from_imu["T"])
+            channel.metadata[calibration.KEY] = calibration.mounting(mount)
+        elif name.startswith("image") and lenses and to_camera:
+            n = name[-2:]
+            cam0_from_lidar = calibration.transform(to_camera["R"], to_camera["T"])
+            raw = channel.shape[2:0:-1] == tuple(lenses[f"S_{n}"].astype(int))
+            if raw:
+                matrix, size, distortion = (
+                    lenses[f"K_{n}"].reshape(3, 3),
+                    lenses[f"S_{n}"],
+                    lenses[f"D_{n}"],
+                )
+                camera_from_cam0 = calibration.transform(lenses[f"R_{n}"], lenses[f"T_{n}"])
+            else:
+                projection = lenses[f"P_rect_{n}"].reshape(3, 4)
+                matrix, size, distortion = projection[:, :3], lenses[f"S_rect_{n}"], np.zeros(0)
+                baseline = np.linalg.solve(matrix, projection[:, 3])
+                camera_from_cam0 = calibration.transform(lenses["R_rect_00"], baseline)
+            lens = calibration.lens(
+                matrix[[0, 1, 0, 1], [0, 1, 2, 2]].tolist(), size.tolist(), distortion.tolist()
+            )
+            mount = np.linalg.inv(camera_from_cam0 @ cam0_from_lidar)
+            channel.metadata[calibration.KEY] = calibration.mounting(mount) | lens
+
+
+def _read(path: Path, options: Options) -> Hyperframe:
+    drive = next(d for d in _drives(path) if options.episode in (None, d.name))
+    channels, findings = {}, []
+    for folder in _sensors(drive):
+        try:
+            channels[folder.name], found = _channel(folder)
+            findings += found
+        except HyperframeError as error:
+            findings.append(skipped(folder.name, error))
+    if not channels:
+        raise HyperframeError(f"{drive}: no sensor has readable stamps. Unpack the drive again.")
+    try:
+        _calibrate(drive, channels)
+    except (KeyError, ValueError, OSError):
+        findings.append(
+            unreadable(None, "The drive's calib_*.txt files are damaged, so they are not used.")
+        )
+    return frame_of(channels, {"format": "KITTI raw", "drive": drive.name}, findings)
+
+
+READER = Reader("a KITTI raw drive", lambda path: bool(_drives(path)), _read, _episodes)

@@ -1,0 +1,33 @@
+"""Recordings in our own layouts."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from hfcore.model.frame import Hyperframe
+from hfcore.readers.base import Options, Reader, frame_of
+from hfcore.readers.clock_choice import on_clock
+from hfcore.storage.layouts import contents, layout_of
+from hfcore.storage.unpacking import Contents, unpack
+
+
+def _detect(path: Path) -> bool:
+    return (path.is_file() and path.suffix.lower() == ".hframe") or layout_of(path) is not None
+
+
+def stored(path: Path) -> Contents:
+    return contents(path, layout_of(path) or "hframe")
+
+
+def _read(path: Path, options: Options) -> Hyperframe:
+    return frame_in(stored(path), path, options)
+
+
+def frame_in(held: Contents, path: Path, options: Options) -> Hyperframe:
+    frame = unpack(held, path.parent, options.episode, options.follow_links)
+    channels, findings = on_clock(frame.channels, options.clock)
+    out = frame_of(channels, frame.metadata, [*frame._context.findings, *findings])
+    return out._derive(channels, aligned=frame._context.aligned, zero_ns=None)
+
+
+READER = Reader("an hfviewer recording", _detect, _read, lambda path, _: stored(path).episodes)

@@ -1,0 +1,52 @@
+"""TUM RGB-D: `rgb.txt`, `depth.txt`, `groundtruth.txt` and `accelerometer.txt` in one folder."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from hfcore.errors import HyperframeError
+from hfcore.model.channel import Channel
+from hfcore.model.frame import Hyperframe
+from hfcore.readers.base import Options, Reader, frame_of
+from hfcore.readers.lists import read_list
+
+_SIGNALS = {
+    "groundtruth": (["tx", "ty", "tz", "qx", "qy", "qz", "qw"], {"position": "m"}),
+    "accelerometer": (["ax", "ay", "az"], {"accel": "m/s²"}),
+}
+_METRES_PER_DEPTH_UNIT = 1 / 5000
+
+
+def _detect(path: Path) -> bool:
+    return (path / "rgb.txt").is_file() or (path / "depth.txt").is_file()
+
+
+def _read(path: Path, options: Options) -> Hyperframe:
+    channels, findings = {}, []
+    for name in ("rgb", "depth", *_SIGNALS):
+        if not (path / f"{name}.txt").is_file():
+            continue
+        listed = read_list(path / f"{name}.txt", name, options.timestamp_unit or "s")
+        findings += listed.findings
+        if name in _SIGNALS and listed.rows:
+            columns, units = _SIGNALS[name]
+            if len(listed.rows[0]) != len(columns):
+                raise HyperframeError(
+                    f"{listed.path}: each line must be a stamp and {' '.join(columns)}."
+                )
+            channels[name] = Channel(
+                listed.numbers(),
+                listed.stamps_ns,
+                timestamp_unit="ns",
+                columns=columns,
+                units=units,
+            )
+        elif name not in _SIGNALS:
+            channels[name], absent = listed.pictures(name, path, options)
+            findings += absent
+    if "depth" in channels:
+        channels["depth"].metadata["depth_scale"] = _METRES_PER_DEPTH_UNIT
+    return frame_of(channels, {"format": "TUM RGB-D"}, findings)
+
+
+READER = Reader("a TUM RGB-D folder", _detect, _read)
