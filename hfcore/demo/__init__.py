@@ -1,0 +1,34 @@
+"""A generated recording: a rover follows a forklift through a warehouse for 20 seconds.
+
+Its camera starts late, is stamped 40 ms late and drops frames, and its lidar drops out once.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from hfcore.errors import Progress, no_progress
+from hfcore.model.frame import Hyperframe
+from hfcore.storage.files import user_folder
+from hfcore.storage.layouts import save
+
+__all__ = ["demo_frame", "demo_path"]
+
+_VERSION = 1
+"""Goes up when the demo changes, so that cached copies are made again."""
+
+
+def demo_frame(progress: Progress = no_progress) -> Hyperframe:
+    """The demo, generated anew in memory."""
+    from hfcore.demo.recording import record
+
+    return record(progress)
+
+
+def demo_path(progress: Progress = no_progress) -> Path:
+    """The demo's file in the user's cache, generated if it is not there yet."""
+    path = user_folder("cache") / f"demo-{_VERSION}" / "warehouse.hframe"
+    if not path.is_file():
+        # Another process may finish first, and its file is the same as ours.
+        save(demo_frame(progress), path, overwrite=True)
+    return path

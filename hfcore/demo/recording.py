@@ -1,0 +1,121 @@
+"""The demo's channels, with the faults that were planted in them and a few labels."""
+
+from __future__ import annotations
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from hfcore.demo import camera, drive, lidar
+from hfcore.demo.scene import Scene
+from hfcore.errors import Progress
+from hfcore.model import calibration
+from hfcore.model.channel import Channel
+from hfcore.model.edited import apply_edits
+from hfcore.model.edits import Edits, LabelClass
+from hfcore.model.frame import Hyperframe
+from hfcore.model.ranges import LABEL, Range, Span
+from hfcore.model.tracks import DRAWN, TRACKED, Track, make_keys
+from hfcore.timing.units import SECOND, Array, date_ns
+
+START_NS = date_ns("2025-03-14 09:30:00")
+CAMERA_START, CAMERA_LATE = 0.6, 0.040
+CAMERA_DROPS = ((5.19, 5.29), (14.49, 14.69))
+LIDAR_DROPOUT = (11.0, 12.2)
+_LABELS = (("pull away", 0.7, 2.5), ("swerve", 7.0, 13.2), ("turn to the docks", 16.5, 19.5))
+_CLASSES = {"forklift": "#f5a623", "pallet": "#4fc3f7", "person": "#ec6fb0"}
+_KEY_EVERY = 30
+
+
+def record(progress: Progress) -> Hyperframe:
+    rng = np.random.default_rng(7)
+    shots = _without(np.arange(CAMERA_START, drive.SECONDS - CAMERA_LATE, 1 / 30), *CAMERA_DROPS)
+    sweeps = _without(np.arange(0.013, drive.SECONDS, 0.1), LIDAR_DROPOUT)
+    progress(0, len(shots) + len(sweeps))
+    scene = Scene(rng)
+    pictures, clouds = _render(scene, shots, sweeps, progress)
+    lens = calibration.lens(camera.INTRINSICS, (camera.WIDTH, camera.HEIGHT))
+    late = shots + CAMERA_LATE + rng.normal(0, 1e-4, len(shots))
+    channels = {
+        "camera": _channel(pictures, late, _mounted(camera.ROVER_FROM_CAMERA, lens), kind="image"),
+        "imu": _imu(rng),
+        "lidar": _channel(clouds, sweeps, _mounted(lidar.ROVER_FROM_LIDAR), kind="points"),
+        "battery": _battery(rng),
+    }
+    metadata = {"robot": "rover_03", "scene": "warehouse", "generated": True}
+    return apply_edits(Hyperframe(channels, metadata), _labels(scene, shots, channels["camera"]))
+
+
+def _without(times: Array, *holes: tuple[float, float]) -> Array:
+    for start, stop in holes:
+        times = times[(times < start) | (times >= stop)]
+    return times
+
+
+def _render(
+    scene: Scene, shots: Array, sweeps: Array, progress: Progress
+) -> tuple[list[bytes], list[Array]]:
+    times = np.concatenate([shots, sweeps])
+    poses = drive.world_from_rover(times)
+
+    def sample(at: int) -> Any:
+        if at < len(shots):
+            return camera.picture(scene, times[at], poses[at])
+        return lidar.sweep(scene, times[at], poses[at], np.random.default_rng(at))
+
+    samples: list[Any] = []
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
+    try:
+        for made in pool.map(sample, range(len(times))):
+            samples.append(made)
+            progress(len(samples), len(times))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return samples[: len(shots)], samples[len(shots) :]
+
+
+def _mounted(rover_from_sensor: Array, lens: dict[str, Any] | None = None) -> dict[str, Any]:
+    return {calibration.KEY: calibration.mounting(rover_from_sensor, "rover") | (lens or {})}
+
+
+def _channel(data: Any, times: Array, metadata: dict[str, Any], **options: Any) -> Channel:
+    stamps = START_NS + np.rint(times * SECOND).astype(np.int64)
+    return Channel(data, stamps, timestamp_unit="ns", metadata=metadata, **options)
+
+
+def _imu(rng: np.random.Generator) -> Channel:
+    times = np.arange(round(drive.SECONDS * 100) + 1) / 100
+    noise = rng.standard_normal((len(times), 6)) * np.repeat([0.0015, 0.03], 3)
+    bias = (0.002, -0.001, 0.0015, 0.02, -0.03, 0.01)
+    values = np.hstack([drive.gyro(times), drive.accel(times)]) + noise + bias
+    columns = [f"{group}_{axis}" for group in ("gyro", "accel") for axis in "xyz"]
+    units = ["rad/s"] * 3 + ["m/s²"] * 3
+    mount = _mounted(np.eye(4))
+    return _channel(values.astype(np.float32), times, mount, columns=columns, units=units)
+
+
+def _battery(rng: np.random.Generator) -> Channel:
+    waits = rng.permutation(np.geomspace(0.3, 3.2, 15))
+    times = np.concatenate([[0], np.cumsum(waits)]) * (drive.SECONDS - 0.6) / waits.sum() + 0.2
+    level = 87.4 - 0.045 * times + rng.normal(0, 0.015, len(times))
+    return _channel(level[:, None].astype(np.float32), times, {}, columns=["level"], units="%")
+
+
+def _labels(scene: Scene, shots: Array, pictures: Channel) -> Edits:
+    poses, rows = drive.world_from_rover(shots), np.arange(len(shots))
+    boxes = [camera.box_around(scene.forklift(shots[row]), poses[row]) for row in rows]
+    origins = np.where((rows % _KEY_EVERY == 0) | (rows == rows[-1]), DRAWN, TRACKED)
+    track = Track(1, "camera", "forklift", make_keys(rows, np.round(boxes, 1), origins))
+    ranges = {}
+    for number, (label, *ends) in enumerate(_LABELS, start=2):
+        start_ns, stop_ns = (START_NS + round(end * SECOND) for end in ends)
+        ranges[number] = Range.over(
+            Span(number, LABEL, label, start_ns, stop_ns), "camera", pictures
+        )
+    classes = {
+        name: LabelClass(colour, order + 1, order)
+        for order, (name, colour) in enumerate(_CLASSES.items())
+    }
+    return Edits(tracks={track.id: track}, ranges=ranges, classes=classes)
