@@ -15,7 +15,7 @@ from hfcore.errors import HyperframeError, SampleError
 from hfcore.model import pictures
 from hfcore.model.layout import Layout, describe
 from hfcore.model.samples import Computed, Deferred, Picked, Regular, Rows, Samples, Shape
-from hfcore.model.sources import Listed, References, as_samples
+from hfcore.model.sources import Files, Listed, as_samples
 from hfcore.model.stamps import Stamps
 from hfcore.timing.clocks import Correction
 from hfcore.timing.units import SECOND, Array, counted, stamps_ns
@@ -299,7 +299,7 @@ def _copied(samples: Samples) -> Samples:
     rows = range(len(samples))
     if samples.form == "file":
         stored = [stored_or_none(samples, i) for i in rows]
-        return References([Path(os.fsdecode(path)) if path else None for path in stored])
+        return Files([Path(os.fsdecode(path)) if path else None for path in stored], "file")
     if samples.form == "encoded":
         items: list[Any] = [stored_or_none(samples, i) for i in rows]
     elif isinstance(samples, Regular | Deferred) or (

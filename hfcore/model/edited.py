@@ -150,7 +150,9 @@ def detach(frame: Hyperframe) -> tuple[Hyperframe, Edits]:
             mapping = as_array(rows)
             same = isinstance(boxes.stamps.positions, range) and boxes is samples
             for track in boxes.tracks:
-                moved = track if same else boxes.placed(track).moved_to(mapping)
+                moved = (
+                    track if same else boxes.placed(track).moved_to(mapping, channel.timestamps_ns)
+                )
                 if len(moved.keys) or not len(track.keys):
                     tracks[track.id] = moved
         elif name != context.labels_channel:

@@ -41,6 +41,10 @@ class Samples(ABC):
         """An `encoded` sample's bytes as they came, or a `file` sample's path, if it has them."""
         return None
 
+    def file_name(self, index: int) -> str | None:
+        """The name of the file that holds this sample alone, if one does."""
+        return None
+
     def get(self, index: int) -> Any:
         try:
             return self.read(index)
@@ -173,6 +177,9 @@ class Picked(Samples):
 
     def stored(self, index: int) -> bytes | None:
         return self.parent.stored(self._row(index))
+
+    def file_name(self, index: int) -> str | None:
+        return self.parent.file_name(self._row(index)) if self.rows[index] >= 0 else None
 
     def take(self, rows: Rows) -> Samples:
         if isinstance(rows, slice):

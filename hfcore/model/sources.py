@@ -103,20 +103,15 @@ def read_file(path: Path | None) -> Array:
         raise SampleError(f"{path} is damaged or cut short.") from error
 
 
-def picture_files(paths: Sequence[Path | None]) -> Samples:
-    """Pictures that belong to a recording: saving it copies their bytes."""
-    return decoded_pictures(
-        len(paths), lambda i: read_file(paths[i]), lambda i: file_bytes(paths[i])
-    )
+class Files(Samples):
+    """A file for each sample.
 
+    As `encoded` samples they belong to the recording, and saving it copies their bytes. As `file`
+    samples they stay where they are, and saving keeps their paths.
+    """
 
-class References(Samples):
-    """Pictures or `.npy` files that stay where they are: saving keeps their paths."""
-
-    form = "file"
-
-    def __init__(self, paths: Sequence[Path | None]) -> None:
-        self.paths = [path and path.absolute() for path in paths]
+    def __init__(self, paths: Sequence[Path | None], form: str) -> None:
+        self.paths, self.form = paths, form
         first = probe(len(paths), self.read)
         self.shape = (None, None) if first is None else first.shape
         self.dtype = np.dtype(np.uint8) if first is None else first.dtype
@@ -129,7 +124,17 @@ class References(Samples):
 
     def stored(self, index: int) -> bytes | None:
         path = self.paths[index]
+        if self.form == "encoded":
+            return file_bytes(path)
         return os.fsencode(path) if path else None
+
+    def file_name(self, index: int) -> str | None:
+        path = self.paths[index]
+        return path.name if path else None
+
+
+def picture_files(paths: Sequence[Path | None]) -> Samples:
+    return Files(paths, "encoded")
 
 
 def contained(folder: Path, name: str, follow_links: bool) -> Path | None:
@@ -164,7 +169,7 @@ def _from_list(items: list[Any]) -> Samples:
     if all(isinstance(item, str) for item in given):
         return Listed(items, "text", (), object)
     if all(isinstance(item, os.PathLike) for item in given):
-        return References([item and Path(item) for item in items])
+        return Files([item and Path(os.path.abspath(item)) for item in items], "file")
     if all(isinstance(item, bytes) for item in given) and any(map(pictures.suffix_of, given)):
         first = probe(len(given), lambda i: pictures.decode(given[i]))
         if first is None:

@@ -122,7 +122,7 @@ class Placed:
         shown: Array = states[~states["outside"]]
         return shown
 
-    def moved_to(self, rows: Array) -> Track:
+    def moved_to(self, rows: Array, times_ns: Array) -> Track:
         """The track for a camera whose sample n is this one's `rows[n]`, or none for -1."""
         low, high = (self.rows[0], self.rows[-1]) if len(self.rows) else (0, -1)
         wanted = np.flatnonzero((rows >= low) & (rows <= high))
@@ -133,13 +133,27 @@ class Placed:
         states = self.at(np.maximum(old, 0))
         states["outside"] |= old < 0
         states["position"] = here
-        # Where rows are skipped or repeated, or the run ends, a straight line no longer holds.
-        keep = np.isin(old, self.rows)
-        broken = np.diff(old) != 1
-        keep[:-1] |= broken
-        keep[1:] |= broken
-        keep[[0, -1]] = True
-        return replace(self.track, keys=states[keep])
+        keep = np.isin(old, self.rows) & (np.diff(old, prepend=-2) != 0)
+        return replace(self.track, keys=fewest_keys(states, keep, times_ns, 1e-9))
+
+
+def fewest_keys(states: Array, keep: Array, times_ns: Array, within: float) -> Array:
+    """Of the `states` on consecutive rows, those in `keep` and as many more as reproduce all."""
+    keep, rows = keep.copy(), states["position"]
+    keep[[0, -1]] = True
+    for flag in ("outside", "occluded"):
+        keep[1:] |= states[flag][1:] != states[flag][:-1]
+    while True:
+        guess = Placed(Track(0, "", ""), rows[keep], states[keep], times_ns).at(rows)
+        error = np.where(states["outside"], 0, np.abs(guess["box"] - states["box"]).max(axis=1))
+        # The worst row between each two keys becomes one.
+        stretch = np.cumsum(keep) - 1
+        worst = np.maximum.reduceat(error, np.flatnonzero(keep))[stretch]
+        add = (error > within) & (error >= worst) & ~keep
+        if not add.any():
+            kept: Array = states[keep]
+            return kept
+        keep |= add
 
 
 class BoxSamples(Samples):
@@ -170,7 +184,7 @@ class BoxSamples(Samples):
 
     def states(self, row: int) -> list[tuple[Track, Any]]:
         """Each track that shows on `row`, with its state there."""
-        near = np.flatnonzero((self.reaches[:, 0] <= row) & (self.reaches[:, 1] >= row))
+        near = np.flatnonzero((self.reaches[:, 0] <= row) & (self.reaches[:, 1] >= row)).tolist()
         found = [(self.tracks[n], self.placed(self.tracks[n]).at(np.array([row]))[0]) for n in near]
         return [(track, state) for track, state in found if not state["outside"]]
 

@@ -15,7 +15,8 @@ from hfcore.model.columns import split_unit
 from hfcore.model.finding import Finding, unreadable
 from hfcore.model.frame import Hyperframe
 from hfcore.readers.base import Options, Reader, frame_of, natural, skipped
-from hfcore.readers.lists import read_list, read_text
+from hfcore.readers.lists import read_list
+from hfcore.storage.files import read_text
 
 _SENSOR = re.compile(r"(cam|imu|vicon|leica|mocap|depth|state_groundtruth_estimate)\d+")
 

@@ -87,8 +87,11 @@ def save_episodes(
         bare[name], own = detach(frame)
         if own:
             edits.put(name, own)
-            if name is None and layout != "hframe":
-                tables = edit_tables(apply_edits(bare[name], own))
+            if layout != "hframe":
+                place = "" if name is None else f"episodes/{len(bare) - 1}/"
+                tables |= {
+                    place + k: t for k, t in edit_tables(apply_edits(bare[name], own)).items()
+                }
     stored = _stored_channels(bare)
     total, done = sum(len(channel) for _, channel in stored), 0
 
