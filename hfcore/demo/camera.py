@@ -64,7 +64,8 @@ def picture(scene: Scene, time: float, world_from_rover: Array) -> bytes:
 
 
 def box_around(panels: Panels, world_from_rover: Array) -> Box:
-    corners = panels.moved(_pixel_from_world(world_from_rover)).corners.reshape(-1, 3)
+    frames = panels.moved(_pixel_from_world(world_from_rover)).frames
+    corners = np.vstack([t.outline @ f.T for t, f in zip(panels.textures, frames, strict=True)])
     pixels = np.clip(corners[:, :2] / corners[:, 2:] + 0.5, 0, (WIDTH, HEIGHT))
     (x, y), (w, h) = pixels.min(axis=0).tolist(), np.ptp(pixels, axis=0).tolist()
     return x, y, w, h
@@ -79,10 +80,8 @@ def _draw_level(canvas: Array, view: Array, texture: Texture, z: float) -> None:
     nearness = unit_from_pixel[2, 1] * np.arange(HEIGHT) + unit_from_pixel[2] @ (WIDTH / 2, 0, 1)
     depths = 1 / np.maximum(nearness, 1 / 45)
     aside = depths / _FOCAL * len(texture.pixels) / texture.height
-    across, down = (
-        _half_octaves(aside * depths * abs(unit_from_pixel[2, 1]) * _FOCAL * 0.8),
-        (_half_octaves(aside)),
-    )
+    across = _half_octaves(aside * depths * abs(unit_from_pixel[2, 1]) * _FOCAL * 0.8)
+    down = _half_octaves(aside)
     tops = [top for top in range(0, HEIGHT, _BAND) if nearness[top : top + _BAND].max() > 1 / 45]
     for top in tops:
         middle = top + _BAND // 2
@@ -94,7 +93,7 @@ def _draw_level(canvas: Array, view: Array, texture: Texture, z: float) -> None:
     rows = slice(tops[0], tops[-1] + _BAND)
     share, area = _haze(depths[rows])[:, None, None], canvas[rows]
     kept, added = (
-        cv2.repeat(np.rint(column).astype(np.uint8), 1, WIDTH)
+        np.rint(column).astype(np.uint8).view(np.uint32).repeat(WIDTH, 1).view(np.uint8)
         for column in ((1 - share) * np.full(4, 255), share * np.array((*HAZE, 0)))
     )
     cv2.add(cv2.multiply(area, kept, scale=1 / 255), added, area)
@@ -130,7 +129,7 @@ def _draw_panels(canvas: Array, panels: Panels) -> None:
     warps = np.linalg.inv(panels.frames)
     warps[:, :, 2] += (warps[:, :, :2] @ bounds[:, :2, None])[..., 0]
     for at, (left, top, right, bottom) in enumerate(bounds.tolist()):
-        pixels = panels.textures[at].shrunk(*levels[at], haze=hazes[at])  # type: ignore[misc]
+        pixels = panels.textures[at].shrunk(levels[at][0], levels[at][1], hazes[at])
         warp = _texel_from_unit(pixels) @ warps[at]
         patch = cv2.warpPerspective(pixels, warp, (right - left, bottom - top), None, _WARP)
         clear = cv2.cvtColor(cv2.bitwise_not(cv2.extractChannel(patch, 3)), cv2.COLOR_GRAY2RGBA)

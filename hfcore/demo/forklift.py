@@ -84,7 +84,7 @@ def _mast() -> Texture:
 
 def _shadow() -> Texture:
     shadow = Texture(3.8, 1.9, 20)
-    y, x = np.ogrid[-1:1:38j, -1:1:76j]  # type: ignore[misc]
+    y, x = np.linspace(-1, 1, 38)[:, None], np.linspace(-1, 1, 76)
     shadow.pixels[..., 3] = 190 * np.clip((1 - (x**6 + y**4) ** 0.25) * 2.6, 0, 1)
     return shadow
 
@@ -104,6 +104,7 @@ def forklift(rng: np.random.Generator) -> tuple[Panels, Panels]:
         across(_mast(), 0.92),
         upright(flank, (-1, -_HALF), (1, -_HALF)),
         across(_driver(), -0.2),
+        upright(_driver(), (-0.5, 0), (0.1, 0)),
         across(_guard(), -0.7),
         upright(flank, (-1, _HALF), (1, _HALF)),
         across(_tail(), -1),

@@ -12,7 +12,7 @@ from hfcore.model.calibration import transform
 from hfcore.timing.units import Array
 
 ROVER_FROM_LIDAR = transform(np.eye(3), (0.1, 0, 1.2))
-_COLUMNS, _BEAMS = 600, 28
+_COLUMNS, _BEAMS = 512, 28
 _NOISE = 0.008
 _AZIMUTHS, _ELEVATIONS = np.meshgrid(
     np.arange(_COLUMNS) * 2 * np.pi / _COLUMNS,

@@ -51,7 +51,7 @@ class Texture:
 
     def text(self, words: str, x: float, y: float, height: float, colour: Colour) -> None:
         """`words` centred on (x, y), with capitals of this height."""
-        # Drawn apart and cropped to its ink, because OpenCV's versions size their fonts differently.
+        # Drawn apart and cropped to its ink, because fonts differ between OpenCV's versions.
         sheet = np.zeros((120, 80 * len(words)), np.uint8)
         cv2.putText(sheet, words, (8, 90), cv2.FONT_HERSHEY_DUPLEX, 2, 255, 4, cv2.LINE_AA)
         left, top, columns, rows = cv2.boundingRect(sheet)
@@ -103,6 +103,13 @@ class Texture:
         # From a level that is an octave or two larger, which is far cheaper than from the full one.
         parent = (max(across - 2, 0) // 2 * 2, max(down - 2, 0) // 2 * 2)
         return np.asarray(cv2.resize(self.shrunk(*parent), size, interpolation=cv2.INTER_AREA))
+
+    @cached_property
+    def outline(self) -> Array:
+        """The hull of what is painted, as rows of (u, v, 1) with u and v from 0 to 1."""
+        hull = cv2.convexHull(cv2.findNonZero(self.pixels[..., 3] // 128)).reshape(-1, 2)
+        u, v = ((hull + 0.5) / self.pixels.shape[1::-1]).T
+        return np.column_stack([u, 1 - v, np.ones(len(hull))])
 
     @cached_property
     def reflectance(self) -> Array:

@@ -6,6 +6,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import cv2
 import numpy as np
 
 from hfcore.demo import camera, drive, lidar
@@ -67,12 +68,16 @@ def _render(
 
     samples: list[Any] = []
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
+    # On such small warps OpenCV's own threads only spin, and take the cores from ours.
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
     try:
         for made in pool.map(sample, range(len(times))):
             samples.append(made)
             progress(len(samples), len(times))
     finally:
         pool.shutdown(cancel_futures=True)
+        cv2.setNumThreads(threads)
     return samples[: len(shots)], samples[len(shots) :]
 
 
