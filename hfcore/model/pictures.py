@@ -91,6 +91,16 @@ def grey(picture: Array) -> Array:
     return cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) if picture.ndim == 3 else picture
 
 
+def small_grey(picture: Array, long_side: int) -> Array:
+    """`grey`, shrunk if need be so that neither side is longer than `long_side`."""
+    import cv2
+
+    picture = grey(picture)
+    scale = long_side / max(picture.shape)
+    size = [max(round(side * scale), 1) for side in picture.shape[::-1]]
+    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA) if scale < 1 else picture
+
+
 def encode(picture: Array, suffix: str | None = None, quality: int = 95) -> bytes:
     """Without a suffix, losslessly: PNG, or TIFF for float depth."""
     import cv2
