@@ -14,7 +14,7 @@ from hfcore.storage.layouts import save
 
 __all__ = ["demo_frame", "demo_path"]
 
-_VERSION = 1
+_VERSION = 2
 """Goes up when the demo changes, so that cached copies are made again."""
 
 

@@ -45,7 +45,8 @@ def _path(start: tuple[float, float], speed: Array, heading: Array) -> Array:
 
 
 def _truck_heading(times: Array) -> Array:
-    return _waves(times, (3, 0.11)) + np.radians(72) * _ramp(times, 15.8, 20.4)
+    heading: Array = _waves(times, (3, 0.11)) + np.radians(72) * _ramp(times, 15.8, 20.4)
+    return heading
 
 
 _ROVER = _path((0, -0.35), _speed(_GRID), _heading(_GRID))

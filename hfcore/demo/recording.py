@@ -43,6 +43,7 @@ def record(progress: Progress) -> Hyperframe:
         "camera": _channel(pictures, late, _mounted(camera.ROVER_FROM_CAMERA, lens), kind="image"),
         "imu": _imu(rng),
         "lidar": _channel(clouds, sweeps, _mounted(lidar.ROVER_FROM_LIDAR), kind="points"),
+        "odometry": _odometry(rng),
         "battery": _battery(rng),
     }
     metadata = {"robot": "rover_03", "scene": "warehouse", "generated": True}
@@ -99,6 +100,16 @@ def _imu(rng: np.random.Generator) -> Channel:
     units = ["rad/s"] * 3 + ["m/s²"] * 3
     mount = _mounted(np.eye(4))
     return _channel(values.astype(np.float32), times, mount, columns=columns, units=units)
+
+
+def _odometry(rng: np.random.Generator) -> Channel:
+    times = np.arange(0.004, drive.SECONDS, 0.02)
+    noise = rng.standard_normal((len(times), 6)) * np.repeat([0.004, 0.002], 3)
+    values = np.hstack([drive.velocity(times), drive.gyro(times)]) + noise
+    columns = [f"{group}_{axis}" for group in ("velocity", "turn_rate") for axis in "xyz"]
+    units = ["m/s"] * 3 + ["rad/s"] * 3
+    metadata = _mounted(np.eye(4)) | {"velocity_frame": "body"}
+    return _channel(values.astype(np.float32), times, metadata, columns=columns, units=units)
 
 
 def _battery(rng: np.random.Generator) -> Channel:

@@ -38,7 +38,7 @@ def _hall(rng: np.random.Generator) -> list[Panel]:
         upright(side, (BACK, wide), (FRONT, wide)),
         upright(side, (FRONT, -wide), (BACK, -wide)),
     ]
-    for x in range(32, 4, -4):
+    for x in np.arange(32.0, 4, -4).tolist():
         panels.append(upright(truss, (x, wide), (x, -wide), ROOF - truss.height))
     lit, shaded = building.stack(rng, 1.0), building.stack(rng, 0.75)
     for x, y in ((30.2, 7.6), (30.2, -4.6), (30.2, -3.1), (28.6, -3.4)):

@@ -1,0 +1,99 @@
+"""Everything worth knowing about a recording before it is trusted."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from hfcore.errors import HyperframeError, Progress, no_progress
+from hfcore.model.finding import SEVERITIES, Finding
+from hfcore.model.frame import Hyperframe, sensors
+from hfcore.storage import hframe_read
+from hfcore.sync.sample_checks import sample_findings
+from hfcore.sync.survey import SensorSync, part_of, survey
+from hfcore.sync.timing_checks import extent_findings, stamp_findings
+from hfcore.timing.units import SECOND
+
+_LEAST_OFFSET_NS = 2 * 10**6
+
+
+def check(
+    frame: Hyperframe, deep: bool = False, *, progress: Progress = no_progress
+) -> list[Finding]:
+    """The findings, the gravest first and then by time.
+
+    Without `deep` only stamps are looked at. With it every sample is read, checksums are
+    verified, and each sensor's clock is measured against a reference.
+    """
+    if not isinstance(frame, Hyperframe):
+        raise HyperframeError(f"check takes a Hyperframe, not {frame!r}. Open one with load.")
+    channels = sensors(frame.channels)
+    found = list(extent_findings(channels))
+    for at, (name, channel) in enumerate(channels.items()):
+        progress(0 if deep else at, len(channels))
+        found += stamp_findings(name, channel)
+    if deep:
+        reading, verifying, timing = (part_of(progress, part, 3) for part in range(3))
+        for at, (name, channel) in enumerate(channels.items()):
+            found += sample_findings(name, channel, part_of(reading, at, len(channels)))
+        found += _checksums(frame._context.paths, verifying)
+        found += offset_findings(frame, survey(frame, search="2s", progress=timing))
+    progress(1, 1)
+    told = [f for f in frame._context.findings if f.channel is None or _concerns(f, frame)]
+    return in_order([*told, *(finding for finding in found if not _told_already(finding, told))])
+
+
+def in_order(findings: Iterable[Finding]) -> list[Finding]:
+    def rank(finding: Finding) -> tuple[int, bool, int]:
+        return (
+            SEVERITIES.index(finding.severity),
+            finding.start_ns is not None,
+            finding.start_ns or 0,
+        )
+
+    return sorted(dict.fromkeys(findings), key=rank)
+
+
+def _concerns(finding: Finding, frame: Hyperframe) -> bool:
+    """A view leaves behind the findings of channels it lacks; a whole recording keeps them all."""
+    return finding.channel in frame.channels or frame._context.zero_ns is None
+
+
+def _told_already(finding: Finding, told: Sequence[Finding]) -> bool:
+    """Whether a reader, which knows the cause, has said the same."""
+    for other in told:
+        if (other.kind, other.channel) == (finding.kind, finding.channel):
+            if finding.kind in ("shape", "duplicate_stamps", "bad_stamps"):
+                return True
+            if finding.kind == "unreadable" and _count(finding) == _count(other):
+                return True
+    return False
+
+
+def _count(finding: Finding) -> str:
+    words = finding.message.removeprefix(finding.channel or "").replace(",", "").split()
+    return next((word for word in words if word.isdigit()), "")
+
+
+def _checksums(paths: Sequence[Path], progress: Progress) -> Iterator[Finding]:
+    files = [path for path in paths if path.is_file() and hframe_read.recognises(path)]
+    for at, path in enumerate(files):
+        yield from hframe_read.HframeFile(path).verify(part_of(progress, at, len(files)))
+
+
+def offset_findings(
+    frame: Hyperframe,
+    states: Sequence[SensorSync],
+    limit_ns: int = _LEAST_OFFSET_NS,
+    severity: str = "warning",
+) -> Iterator[Finding]:
+    """Clocks that, with their present corrections, are surely off by more than `limit_ns`."""
+    for estimate in (state.estimate for state in states if state.estimate):
+        name, stamps = estimate.channel, frame.channels[estimate.channel]._stamps
+        first, last = stamps.ends
+        drift = (estimate.drift_ppm - stamps.correction.drift_ppm) * 1e-6
+        worst = abs(estimate.residual) + abs(drift) * (last - first) / SECOND / 2
+        if estimate.reliable and worst > max(limit_ns / SECOND, estimate.uncertainty):
+            yield Finding("offset", severity, name, first, last + 1, f"{estimate.sentence}.")
+        elif estimate.suspect_ns:
+            yield Finding("offset", severity, name, *estimate.suspect_ns, f"{estimate.sentence}.")

@@ -1,0 +1,158 @@
+"""The shift between two channels over a whole recording: a few stretches, and a line through them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from hfcore.sync.line import through
+from hfcore.sync.motion import Motion, Source
+from hfcore.sync.outcome import NO_MOTION, Curves, Doubt, Outcome
+from hfcore.sync.stretch import Search, compare
+
+_STRETCH = 20.0
+_MOST_STRETCHES, _MOST_FILMED = 24, 7
+_PICTURES = 330
+"""In one stretch of a long recording."""
+_CANDIDATES = 40
+_WIDE = 12.0
+"""A search over more seconds than this first finds the rough shift from a single piece."""
+_WORST_DRIFT = 300e-6
+_LONGEST_POOL = 3600.0
+_OTHER_SIDE: dict[Doubt | None, Doubt] = {
+    Doubt.OURS_STILL: Doubt.THEIRS_STILL,
+    Doubt.THEIRS_STILL: Doubt.OURS_STILL,
+}
+
+Window = tuple[float, float]
+
+
+def measure(search: Search) -> Outcome:
+    if search.high - search.low <= _WIDE:
+        return _along(search)
+    rough = _locate(search)
+    if rough.doubt:
+        return rough
+    reach = 1 + _WORST_DRIFT * min(search.ours.duration, search.theirs.duration)
+    fine = _along(replace(search, low=rough.shift - reach, high=rough.shift + reach))
+    if fine.curves and rough.curves:
+        fine = replace(
+            fine, curves=replace(fine.curves, shifts=rough.curves.shifts, fit=rough.curves.fit)
+        )
+    return fine
+
+
+def pictures_needed(search: Search) -> int:
+    """About how many pictures `measure` will read."""
+    needed = 0.0
+    for source in (search.ours, search.theirs):
+        most = _MOST_FILMED * (_PICTURES + (search.high - search.low) / source.period)
+        needed += source.pictures * min(source.duration / source.period, most)
+    return round(needed)
+
+
+def _along(search: Search) -> Outcome:
+    if search.theirs.pictures and not search.ours.pictures:
+        # Their stretches are read with a margin, which is cheaper to add to a table.
+        return _mirrored(_along(search.mirrored()))
+    start = max(0.0, -search.high)
+    stop = min(search.ours.duration, search.theirs.duration - search.low)
+    if stop <= start:
+        return Outcome(search.centre, Doubt.APART)
+    windows = _windows(search, start, stop)
+    ours = [search.ours.read(*window) for window in windows]
+    theirs = [search.theirs.read(*search.around(*window)) for window in windows]
+    outcomes = [_compare(search, a, b) for a, b in zip(ours, theirs, strict=True)]
+    if len(outcomes) == 1:
+        return outcomes[0]
+    if sum(outcome.doubt is None for outcome in outcomes) >= 2:
+        return through(outcomes, windows, search.ours.duration)
+    best = max(outcomes, key=lambda outcome: (outcome.doubt is None, outcome.evidence))
+    moving = [o for o in outcomes if o.doubt not in NO_MOTION]
+    if best.doubt is None and (len(moving) == 1 or best.evidence > 3):
+        return through(outcomes, windows, search.ours.duration)
+    # Stretches that are each too weak may still be convincing together.
+    if stop - start <= _LONGEST_POOL:
+        return _compare(search, Motion.joined(ours), Motion.joined(theirs))
+    return best if best.doubt else replace(best, doubt=Doubt.UNRELATED)
+
+
+def _compare(search: Search, ours: Motion, theirs: Motion) -> Outcome:
+    return compare(search, ours, lambda start, stop: theirs)
+
+
+def _windows(search: Search, start: float, stop: float) -> list[Window]:
+    """The liveliest stretch in each of a few equal parts of the overlap."""
+    filmed = search.ours.pictures
+    length = max(_PICTURES * search.ours.period if filmed else _STRETCH, 8, 120 * search.period)
+    shortest = max(8.0, 100 * search.period)
+    count = min(int((stop - start) / shortest), _MOST_FILMED if filmed else _MOST_STRETCHES)
+    if count < 3:
+        return [(start, stop)]
+    cuts = np.linspace(start, stop, count + 1).tolist()
+    guide, shift = (search.theirs, search.centre) if filmed else (search.ours, 0.0)
+    windows = []
+    for low, high in pairwise(cuts):
+        search.advance()
+        first, last = _liveliest(guide, low + shift, high + shift, length)
+        windows.append((first - shift, last - shift))
+    return windows
+
+
+def _liveliest(source: Source, start: float, stop: float, length: float) -> Window:
+    spare = stop - start - length
+    if spare <= 0:
+        return start, stop
+    if source.pictures:
+        return start + spare / 2, stop - spare / 2
+    firsts = np.linspace(start, start + spare, min(int(2 * spare / length) + 2, _CANDIDATES))
+    first = max(firsts.tolist(), key=lambda at: source.read(at, at + length).liveliness())
+    return first, first + length
+
+
+def _locate(search: Search) -> Outcome:
+    """Slide a piece of one channel along all of the other."""
+    ours, theirs = search.ours, search.theirs
+    if (theirs.pictures, -theirs.duration) > (ours.pictures, -ours.duration):
+        return _mirrored(_locate(search.mirrored()))
+    length = max(
+        2 * _PICTURES * ours.period if ours.pictures else 3 * _STRETCH, 200 * search.period
+    )
+    start, stop = max(0.0, -search.high), min(ours.duration, theirs.duration - search.low)
+    if stop <= start:
+        return Outcome(search.centre, Doubt.APART)
+    count = min(int(np.ceil((stop - start) / length - 0.25)), 5) or 1
+    cuts = np.linspace(start, stop, count + 1).tolist()
+    outcomes = []
+    # From the middle outwards, since the ends are the likeliest to lie outside the other channel.
+    for part in sorted(range(count), key=lambda part: abs(2 * part + 1 - count)):
+        piece = ours.read(*_liveliest(ours, cuts[part], cuts[part + 1], 1.25 * length))
+        outcomes.append(compare(search, piece, theirs.read))
+        if outcomes[-1].doubt is None:
+            return outcomes[-1]
+    return max(outcomes, key=lambda outcome: outcome.evidence)
+
+
+def _mirrored(outcome: Outcome) -> Outcome:
+    """The same outcome, seen from the other channel."""
+    shift, curves = outcome.shift, outcome.curves
+    return replace(
+        outcome,
+        shift=-shift,
+        doubt=_OTHER_SIDE.get(outcome.doubt, outcome.doubt),
+        at=outcome.at + shift,
+        drift=1 / (1 + outcome.drift) - 1,
+        size=-outcome.size if outcome.doubt is Doubt.JUMP else outcome.size,
+        between=(outcome.between[0] + shift, outcome.between[1] + shift),
+        curves=curves
+        and Curves(
+            curves.their_times,
+            curves.theirs,
+            curves.times,
+            curves.ours,
+            -curves.shifts[::-1],
+            curves.fit[::-1],
+        ),
+    )

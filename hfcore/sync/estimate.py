@@ -1,0 +1,162 @@
+"""An outcome as a correction for a channel's raw stamps, and in words."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hfcore.model.channel import Channel
+from hfcore.model.frame import Hyperframe
+from hfcore.sync.outcome import Curves, Doubt, Outcome
+from hfcore.timing.clocks import Correction
+from hfcore.timing.units import SECOND, Array, clock_text, span_text
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Two curves on one scale, over a stretch that moves well, and the fit at each shift."""
+
+    times_ns: Array
+    """On the channel's uncorrected clock."""
+    motion: Array
+    reference_times_ns: Array
+    """On the reference's corrected clock."""
+    reference_motion: Array
+    shifts: Array
+    """Total offsets, in seconds."""
+    fit: Array
+    """From 0 to 1."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """How a channel's clock stands to a reference's."""
+
+    offset: float
+    """Seconds to add to the channel's raw stamps, whatever correction it has now."""
+    uncertainty: float
+    """Half the width of the 95% interval, in seconds. Infinite if nothing was found."""
+    drift_ppm: float
+    """Counted from the channel's first stamp. It stays as it is unless a drift was measured."""
+    reliable: bool
+    reason: str
+    """Why it is not reliable; empty if it is."""
+    channel: str
+    reference: str
+    residual: float
+    """Seconds still to add on top of the present correction, in the middle of the channel."""
+    sentence: str
+    evidence: Evidence | None = field(default=None, repr=False, compare=False)
+    suspect_ns: tuple[int, int] | None = field(default=None, repr=False)
+    """Where the clock is surely wrong, although no correction was found: a jump, for one."""
+
+    def __str__(self) -> str:
+        return self.sentence
+
+    @property
+    def correction(self) -> Correction:
+        return Correction(round(self.offset * SECOND), self.drift_ppm)
+
+
+def estimate_from(frame: Hyperframe, name: str, reference: str, outcome: Outcome) -> Estimate:
+    channel = frame.channels[name]
+    stamps, now = channel._stamps, channel._stamps.correction
+    (first, last), their_first = stamps.ends, frame.channels[reference]._stamps.ends[0]
+
+    def residual_at(corrected_ns: int) -> float:
+        since = (corrected_ns - first) / SECOND - outcome.at
+        return (their_first - first) / SECOND + outcome.shift + outcome.drift * since
+
+    residual = residual_at((first + last) // 2)
+    offset = now.offset_ns / SECOND + residual_at(stamps.first_ns + now.offset_ns)
+    drift_ppm = now.drift_ppm + outcome.drift * (1e6 + now.drift_ppm)
+    # A correction that is in place stays, rather than following the last digits of a new fit.
+    settled = max(abs(residual_at(first)), abs(residual_at(last))) < outcome.uncertainty / 2
+    if now and settled and outcome.doubt is None:
+        offset, drift_ppm, residual = now.offset_ns / SECOND, now.drift_ppm, 0.0
+    reason = _reason(outcome, name, reference, residual, first - frame._zero_ns)
+    if reason:
+        sentence = f"{name} cannot be timed against {reference}: {reason}"
+    else:
+        sentence = _sentence(
+            name, reference, residual, outcome, drift_ppm - now.drift_ppm, bool(now)
+        )
+    evidence = outcome.curves and _evidence(outcome.curves, channel, their_first, drift_ppm)
+    numbers = float(offset), float(outcome.uncertainty), float(drift_ppm)
+    start, stop = (first + round(time * SECOND) for time in outcome.between)
+    suspect = {Doubt.JUMP: (start, stop), Doubt.EDGE: (first, last + 1), None: None}
+    verdict = not reason, reason, name, reference, float(residual), sentence
+    return Estimate(*numbers, *verdict, evidence, suspect.get(outcome.doubt))
+
+
+def unmeasured(channel: Channel, name: str, reference: str, reason: str) -> Estimate:
+    now = channel._stamps.correction
+    sentence = f"{name} cannot be timed against {reference}: {reason}"
+    numbers = now.offset_ns / SECOND, math.inf, now.drift_ppm
+    return Estimate(*numbers, False, reason, name, reference, 0.0, sentence)
+
+
+def offset_text(seconds: float) -> str:
+    """To a tenth of a millisecond, however large."""
+    size = abs(seconds)
+    return f"{size * 1000:.1f} ms" if size < 1 else f"{size:,.4f} s"
+
+
+def _sentence(
+    name: str, reference: str, residual: float, outcome: Outcome, drift_ppm: float, corrected: bool
+) -> str:
+    within = offset_text(math.ceil(outcome.uncertainty * 1e4) / 1e4)
+    drifting = f", and its clock {'loses' if drift_ppm > 0 else 'gains'} {abs(drift_ppm):.1f} ppm"
+    tail = drifting if abs(drift_ppm) >= 0.05 else ""
+    if abs(residual) <= outcome.uncertainty:
+        where = " in the middle" if tail else ""
+        return f"{name} is in sync with {reference}{where}, ±{within}{tail}"
+    how = f"{offset_text(residual)} {'late' if residual < 0 else 'early'}"
+    return f"{name} is {'still ' * corrected}stamped {how} against {reference}, ±{within}{tail}"
+
+
+def _reason(outcome: Outcome, name: str, reference: str, residual: float, lead_ns: int) -> str:
+    start, stop = (clock_text(lead_ns + round(time * SECOND)) for time in outcome.between)
+    size = span_text(abs(outcome.size) * SECOND)
+    again = f" ({size} apart)" if outcome.size else ""
+    return {
+        None: "",
+        Doubt.APART: "they do not overlap for long enough; if their clocks are unrelated, "
+        'search "all"',
+        Doubt.UNSEEN: "too few samples can be read, or the pictures have too little to follow",
+        Doubt.OURS_STILL: f"{name} shows too little motion",
+        Doubt.THEIRS_STILL: f"{reference} shows too little motion",
+        Doubt.UNRELATED: "their motions are unrelated at every shift in the search, "
+        "or too brief to tell",
+        Doubt.SMOOTH: "there is too little motion of the quick kind that fixes a time",
+        Doubt.REPEATS: f"the motion repeats, so several shifts fit equally well{again}",
+        Doubt.EDGE: "the best fit lies at or beyond the edge of the search, near "
+        f"{span_text(residual * SECOND)}; search wider",
+        Doubt.JUMP: f"the offset jumps by {size} between {start} and {stop}, "
+        "so no one correction fits",
+        Doubt.SCATTER: f"parts of the motion give offsets up to {size} apart",
+        Doubt.PARTLY: f"they fit only from {start} to {stop}, so a clock may jump there; "
+        "search wider",
+        Doubt.LONE_EVENT: "only one sudden event is shared, and nothing confirms that it is "
+        "the same one",
+    }[outcome.doubt]
+
+
+def _evidence(curves: Curves, channel: Channel, their_first: int, drift_ppm: float) -> Evidence:
+    stamps, now = channel._stamps, channel._stamps.correction
+    first = stamps.ends[0]
+    since = (curves.times * SECOND + (first - now.offset_ns - stamps.first_ns)) / (
+        1 + now.drift_ppm * 1e-6
+    )
+    # The shifts were found at this stretch, while an offset holds at the first stamp.
+    gained = (drift_ppm - now.drift_ppm) * 1e-6 * (since.mean() / SECOND if len(since) else 0)
+    return Evidence(
+        stamps.first_ns + np.rint(since).astype(np.int64),
+        curves.ours,
+        their_first + np.rint(curves.their_times * SECOND).astype(np.int64),
+        curves.theirs,
+        curves.shifts + (their_first - first + now.offset_ns) / SECOND - gained,
+        curves.fit,
+    )

@@ -1,0 +1,132 @@
+"""Stretches that are probably not worth keeping: nothing moves, or a camera is stuck."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from hfcore.errors import Progress, no_progress
+from hfcore.model.channel import Channel, is_table
+from hfcore.model.columns import words
+from hfcore.model.frame import Hyperframe, extent
+from hfcore.model.rules import is_sensor
+from hfcore.sync.sample_checks import frozen_rows, read_through
+from hfcore.timing.matching import runs
+from hfcore.timing.units import SECOND, Array, Duration, limit_ns
+
+_WINDOW_NS = 3 * SECOND // 10
+_SHARE = 0.05
+"""Of a column's liveliest change, what still counts as rest."""
+_RATES = {"gyro": 0.05, "velocity": 0.03}
+"""Groups in which a steady value above this is motion."""
+_MOVING_GROUPS = ("accel", "position", "orientation", "angles", *_RATES)
+_MOVING_NAME = re.compile(r"\b(state|states|joints?|qpos|qvel|actions?|eef|pos|pose|gripper)\b")
+_BOOKKEEPING = re.compile(r"\b(time|timestamps?|stamp|index|rewards?|effort|torque|force)\b")
+
+
+def idle_stretches(frame: Hyperframe, least: Duration = "1s") -> list[tuple[int, int]]:
+    """The (start, stop) of each stretch, at least `least` long, in which no signal shows motion."""
+    least_ns = limit_ns(least, "The least length") or 0
+    tables = {
+        name: channel
+        for name, channel in frame.channels.items()
+        if is_table(channel) and is_sensor(channel) and len(channel.shape) <= 2 and len(channel) > 3
+    }
+    chosen = {name: columns for name, ch in tables.items() if (columns := _telling(name, ch))}
+    chosen = chosen or {
+        name: list(range(len(channel.columns)))
+        for name, channel in tables.items()
+        if channel.dtype.kind == "f" and not _BOOKKEEPING.search(" ".join(words(name)))
+    }
+    covered, busy = [], []
+    for name, columns in chosen.items():
+        times = tables[name].timestamps_ns
+        resting, moving = _states(tables[name], columns)
+        covered += _spans(times, resting | moving)
+        busy += _spans(times, moving)
+    if not covered:
+        return []
+    edges = np.unique(np.concatenate([np.ravel(covered + busy), extent(tables)]))
+    idle = (_depth(edges, covered) > 0) & (_depth(edges, busy) == 0)
+    found = [(int(edges[start]), int(edges[stop])) for start, stop in runs(idle)]
+    last = int(np.max(covered))
+    return [(a, b + (b == last)) for a, b in found if b - a >= max(least_ns, 1)]
+
+
+def frozen_stretches(
+    frame: Hyperframe, camera: str, progress: Progress = no_progress
+) -> list[tuple[int, int]]:
+    """The (start, stop) of each run of pictures that only repeat the one before the run."""
+    channel = frame._channel(camera)
+    times = channel.timestamps_ns
+    rows = frozen_rows(channel, read_through(channel, progress).change)
+    return [(int(times[start]), int(times[stop - 1]) + 1) for start, stop in rows]
+
+
+def _telling(name: str, channel: Channel) -> list[int]:
+    """The columns that are known to be about motion."""
+    groups, text = channel._layout.groups, " ".join(words(name))
+    named = _MOVING_NAME.search(text) and not _BOOKKEEPING.search(text)
+    grouped = {column for group in _MOVING_GROUPS for column in groups.get(group, ())}
+    return [
+        column
+        for column, title in enumerate(" ".join(words(c)) for c in channel.columns)
+        if column in grouped
+        or ((named or _MOVING_NAME.search(title)) and not _BOOKKEEPING.search(title))
+    ]
+
+
+def _states(channel: Channel, columns: list[int]) -> tuple[Array, Array]:
+    """For each step from a sample to the next, whether it shows rest, and whether motion."""
+    from scipy.ndimage import maximum_filter1d, minimum_filter1d
+
+    period, groups = channel._stamps.cadence.period_ns, channel._layout.groups
+    width = max(round(_WINDOW_NS / max(period, 1)), 2) | 1
+    table = channel.to_numpy().reshape(len(channel), -1)
+    known, moving = np.zeros(len(table), bool), np.zeros(len(table), bool)
+    for column, values, finite in _filled(table, columns):
+        spread = maximum_filter1d(values, width) - minimum_filter1d(values, width)
+        # Noise is judged where the column is calmest, so that vibration counts as motion.
+        calm = spread[1:-1] <= np.percentile(spread[1:-1], 15)
+        noise = float(np.sqrt(np.mean(np.diff(values, 2)[calm] ** 2) / 6))
+        group = next((name for name, members in groups.items() if column in members), "")
+        scale = np.percentile(spread, 99)
+        moving |= finite & (spread > max(_SHARE * scale, 12 * noise, _floor(group)))
+        if group in _RATES:
+            unit = 57.3 if "deg" in channel.units[column] else 1
+            moving |= finite & (np.abs(values) > 2 * _RATES[group] * unit + 6 * noise)
+        known |= finite
+    steps = (np.diff(channel.timestamps_ns) <= 5 * period) & known[1:] & known[:-1]
+    busy = moving[1:] & moving[:-1]
+    return steps & ~busy, steps & busy
+
+
+def _floor(group: str) -> float:
+    return {"position": 5e-4, "orientation": 1e-3, "angles": 2e-3}.get(group, 0.0)
+
+
+def _filled(table: Array, columns: list[int]) -> Iterator[tuple[int, Array, Array]]:
+    """Each column with its holes bridged, and where it had values. Counters are left out."""
+    for column in columns:
+        values = table[:, column].astype(float)
+        rows = np.flatnonzero(finite := np.isfinite(values))
+        if len(rows) < 4:
+            continue
+        steps = np.diff(values[rows])
+        if not (steps.min() >= 1 and steps.max() == steps.min()):
+            yield column, np.interp(np.arange(len(values)), rows, values[rows]), finite
+
+
+def _spans(times: Array, steps: Array) -> list[tuple[int, int]]:
+    return [(start, stop) for start, stop in times[runs(steps)].tolist()]
+
+
+def _depth(edges: Array, spans: list[tuple[int, int]]) -> Array:
+    """How many of the spans lie over each stretch from one edge to the next."""
+    starts, stops = np.sort(np.array(spans, np.int64).reshape(-1, 2), axis=0).T
+    depth: Array = starts.searchsorted(edges[:-1], "right") - stops.searchsorted(
+        edges[:-1], "right"
+    )
+    return depth

@@ -1,0 +1,77 @@
+"""Limits that a pipeline sets, as errors where a recording breaks them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from hfcore.errors import HyperframeError, Progress, no_progress
+from hfcore.model.coverage import Matcher, suggest_tolerance
+from hfcore.model.finding import Finding
+from hfcore.model.frame import Hyperframe, sensors
+from hfcore.model.rules import Settings, is_sensor
+from hfcore.sync.checks import in_order, offset_findings
+from hfcore.sync.survey import survey
+from hfcore.timing.matching import runs
+from hfcore.timing.units import SECOND, counted, span_text
+
+
+def threshold_findings(
+    frame: Hyperframe,
+    settings: Settings,
+    min_coverage: float | None,
+    max_gap_ns: int | None,
+    max_offset_ns: int | None,
+    progress: Progress = no_progress,
+) -> list[Finding]:
+    """An error for each limit that is broken. A limit of `None` is not looked at."""
+    found: list[Finding] = []
+    if min_coverage is not None:
+        found += _coverage(frame, settings, min_coverage)
+    if max_gap_ns is not None:
+        found += _gaps(frame, max_gap_ns)
+    if max_offset_ns is not None:
+        states = survey(frame, search=2 + max_offset_ns / SECOND, progress=progress)
+        allowed = f" At most {span_text(max_offset_ns)} is allowed."
+        broken = offset_findings(frame, states, max_offset_ns, "error")
+        found += [replace(finding, message=finding.message + allowed) for finding in broken]
+    return in_order(found)
+
+
+def _coverage(frame: Hyperframe, settings: Settings, least: float) -> Iterator[Finding]:
+    if not 0 <= least <= 1:
+        raise HyperframeError(f"The least coverage is a share from 0 to 1, not {least}.")
+    matcher = Matcher(frame)
+    if settings.tolerance_ns is None:
+        # Without a tolerance, a sample on the far side of a dropout would count as coverage.
+        settings = replace(settings, tolerance_ns=suggest_tolerance(frame, settings, matcher))
+    coverage = matcher.coverage(settings)
+    for name in coverage.lacking():
+        if coverage.share(name) < least:
+            holes = runs(~coverage.valid[name] & ~coverage.excluded)
+            start, stop = holes[np.argmax(holes[:, 1] - holes[:, 0])]
+            tolerance = coverage.rules[name].tolerance_ns
+            within = "" if tolerance is None else f" within {span_text(tolerance)}"
+            message = (
+                f"{name} covers {coverage.share(name):.1%} of the frames{within}. "
+                f"At least {least:.1%} is required."
+            )
+            ends = int(coverage.times_ns[start]), int(coverage.times_ns[stop - 1]) + 1
+            yield Finding("gap", "error", name, *ends, message)
+
+
+def _gaps(frame: Hyperframe, longest_ns: int) -> Iterator[Finding]:
+    for name, channel in sensors(frame.channels).items():
+        times = channel.timestamps_ns if is_sensor(channel) else np.zeros(0, np.int64)
+        steps = np.diff(times)
+        # A sensor that is slower than the limit has no gap for being so.
+        least = max(longest_ns, 1.5 * channel._stamps.cadence.period_ns)
+        if count := int(np.count_nonzero(steps > least)):
+            row = int(steps.argmax())
+            message = (
+                f"{name} has {counted(count, 'gap')} of {'up to ' * (count > 1)}"
+                f"{span_text(steps[row])}. At most {span_text(longest_ns)} is allowed."
+            )
+            yield Finding("gap", "error", name, int(times[row]), int(times[row + 1]), message)

@@ -1,0 +1,163 @@
+"""Motion as a running total, so that sensors of any rate can be compared over any interval.
+
+Times here are float seconds from a channel's first stamp.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hfcore.timing.units import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    times: Array
+    """Strictly increasing."""
+    steps: Array
+    """(len(times) - 1, columns): how far it moved from each time to the next; NaN if unknown."""
+    period: float
+    main: int
+    """The leading columns, which are searched. The rest only help to explain them."""
+
+    @staticmethod
+    def of(times: Array, steps: Array, period: float, main: int | None = None) -> Motion:
+        """From steps between times that may repeat or have gaps."""
+        waits = np.diff(times)
+        longest = max(3.5 * period, 2.5 * float(np.percentile(waits, 90))) if len(waits) else 0
+        unknown = ~np.isfinite(steps).all(axis=1) | (waits > longest)
+        steps = np.where(unknown[:, None], np.nan, steps)
+        moved = np.flatnonzero(waits > 0)
+        if len(moved) < len(waits):
+            steps = np.add.reduceat(steps, moved) if len(moved) else steps[:0]
+            times = np.concatenate([times[:1], times[moved + 1]])
+        return Motion(times, steps, period, main or steps.shape[1])
+
+    @staticmethod
+    def of_rates(times: Array, rates: Array, period: float, main: int | None = None) -> Motion:
+        with np.errstate(invalid="ignore", over="ignore"):
+            steps = (rates[1:] + rates[:-1]) / 2 * np.diff(times)[:, None]
+        return Motion.of(times, steps, period, main)
+
+    @staticmethod
+    def joined(parts: Sequence[Motion]) -> Motion:
+        """Parts in order of time, with nothing known between them."""
+        whole = parts[0]
+        for part in parts[1:]:
+            first = int(np.searchsorted(part.times, whole.times[-1], "right")) if len(whole) else 0
+            if not len(whole):
+                whole = part
+            elif first < len(part):
+                hole = np.full((1, part.steps.shape[1]), np.nan)
+                times = np.concatenate([whole.times, part.times[first:]])
+                steps = np.vstack([whole.steps, hole, part.steps[first:]])
+                whole = Motion(times, steps, part.period, part.main)
+        return whole
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    @cached_property
+    def _totals(self) -> Array:
+        """Running totals, less the mean rate; the last column counts the time that is unknown."""
+        waits, unknown = np.diff(self.times), np.isnan(self.steps[:, 0])
+        mean = self.steps[~unknown].sum(axis=0) / (waits[~unknown].sum() or 1)
+        steps = np.where(unknown[:, None], 0, self.steps - mean * waits[:, None])
+        # What is left of a constant rate is rounding, which must not pass for a signal.
+        steps[:, np.abs(steps).max(axis=0) < 1e-9 * np.abs(mean) * self.period] = 0
+        both = np.column_stack([steps, waits * unknown])
+        return np.vstack([np.zeros(both.shape[1]), np.cumsum(both, axis=0)])
+
+    def rates(self, edges: Array) -> tuple[Array, Array]:
+        """The rate between each edge and the next, less its overall mean, and whether it is known."""
+        if not len(self):
+            count = max(len(edges) - 1, 0)
+            return np.zeros((count, self.steps.shape[1])), np.zeros(count, bool)
+        totals = np.column_stack([np.interp(edges, self.times, c) for c in self._totals.T])
+        rates = np.diff(totals, axis=0) / np.diff(edges)[:, None]
+        inside = (edges[:-1] >= self.times[0]) & (edges[1:] <= self.times[-1])
+        return rates[:, :-1], inside & (rates[:, -1] < 1e-6)
+
+    def smoothed(self, sigma: float) -> Motion:
+        """Blurred in time and finely resampled, so that its noise is alike at every shift."""
+        step = sigma / 2.5
+        edges = np.arange(self.times[0], self.times[-1], step)
+        rates, known = self.rates(edges)
+        blurred = np.where(eroded(known, 4)[:, None], local_mean(rates, known, 2.5), np.nan)
+        return Motion(edges, blurred * step, self.period, self.main)
+
+    def band(self, edges: Array, scale: float) -> tuple[Array, Array]:
+        """The main columns' changes that take a few times `scale`, between evenly spaced edges.
+
+        Unknown rows are zero, and rare jolts are softened so that no single one decides a fit.
+        """
+        rates, known = self.rates(edges)
+        rates = rates[:, : self.main]
+        if not known.any():
+            return np.zeros_like(rates), known
+        width = scale / (edges[1] - edges[0])
+        passed = local_mean(rates, known, 0.7 * width) - local_mean(rates, known, 4 * width)
+        sizes = np.linalg.norm(passed, axis=1)
+        limit = 2 * np.percentile(sizes[known], 97) or sizes.max() or 1
+        return passed * (known / np.sqrt(1 + (sizes / limit) ** 2))[:, None], known
+
+    def liveliness(self) -> float:
+        """The usual size of its changes; it favours lasting motion over one jolt."""
+        if len(self) < 4:
+            return 0.0
+        scale = max(self.period, 0.05)
+        values, known = self.band(np.arange(self.times[0], self.times[-1], scale), scale)
+        return float(np.mean(np.linalg.norm(values, axis=1) ** 0.5) ** 2) if known.any() else 0.0
+
+    def is_still(self, floor: float) -> bool:
+        """Whether it shows nothing but noise, or nothing beyond `floor`."""
+        if len(self) < 8:
+            return True
+        rates, known = self.rates(np.arange(self.times[0], self.times[-1], self.period))
+        if np.count_nonzero(known) < 8:
+            return True
+        rates = rates[:, : self.main]
+        slow = local_mean(rates, known, 3)[known].var(axis=0).sum()
+        return bool(slow <= max(floor**2, 0.25 * rates[known].var(axis=0).sum()))
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """One way to see a channel's motion, read a stretch at a time."""
+
+    duration: float
+    period: float
+    read: Callable[[float, float], Motion]
+    floor: float = 0.0
+    """Rates that vary by less than this are no motion."""
+    pictures: bool = False
+    """Reading costs milliseconds a sample, so only a little of it is read."""
+
+
+def local_mean(values: Array, known: Array, sigma: float) -> Array:
+    """The Gaussian mean of the known rows around each row."""
+    if len(values) == 0:
+        return values
+    reach = int(3.5 * sigma) + 1
+    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
+    columns = [*np.where(known[:, None], values, 0).T, known.astype(float)]
+    sums = np.column_stack([np.convolve(column, kernel)[reach:-reach] for column in columns])
+    means: Array = sums[:, :-1] / np.maximum(sums[:, -1:], 1e-9)
+    return means
+
+
+def eroded(known: Array, reach: int) -> Array:
+    """The rows that have only known rows within `reach`."""
+    misses = np.cumsum(np.concatenate([[0], np.ones(reach), ~known, np.ones(reach)]))
+    clear: Array = misses[2 * reach + 1 :] == misses[: len(known)]
+    return clear
+
+
+def rows_between(times: Array, start: float, stop: float) -> slice:
+    """The samples that cover a stretch."""
+    low, high = np.searchsorted(times, (start, stop)).tolist()
+    return slice(max(low - 1, 0), min(high + 1, len(times)))

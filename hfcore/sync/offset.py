@@ -1,0 +1,156 @@
+"""Measuring one channel's clock against another's, from the motion that both recorded."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from hfcore.errors import HyperframeError, Progress, no_progress
+from hfcore.model.channel import Channel
+from hfcore.model.columns import is_command
+from hfcore.model.frame import Hyperframe, sensors
+from hfcore.sync.course import measure, pictures_needed
+from hfcore.sync.estimate import Estimate, Evidence, estimate_from, unmeasured
+from hfcore.sync.events import match_events
+from hfcore.sync.outcome import NOTHING_IN_COMMON, Doubt, Outcome
+from hfcore.sync.stretch import Search
+from hfcore.sync.views import FEWEST_SAMPLES, Columns, Pairing, Views, pairings
+from hfcore.timing.units import SECOND, Duration, duration_ns
+
+__all__ = ["Estimate", "Evidence", "estimate_offset", "references"]
+
+_SYSTEMATIC = 0.012
+"""The share of the slower period that no fit resolves: exposure, filters and interpolation."""
+
+
+def references(frame: Hyperframe) -> list[str]:
+    """The channels that others can be timed against, the most suitable first."""
+
+    def rank(views: Views) -> tuple[int, int]:
+        camera = views.channel.kind == "image"
+        traits = (views.is_imu, views.anonymous(), not camera and views.turning(), views.accel())
+        order = next((at for at, trait in enumerate((*traits, camera)) if trait), len(traits) + 1)
+        return order, 0 if camera else -round(math.log2(len(views.channel)))
+
+    every = [
+        Views(name, ch) for name, ch in sensors(frame.channels).items() if not is_command(name)
+    ]
+    return [views.name for views in sorted(filter(Views.shows_motion, every), key=rank)]
+
+
+def estimate_offset(
+    frame: Hyperframe,
+    channel: str,
+    reference: str | None = None,
+    search: Duration = "1s",
+    columns: Columns = None,
+    reference_columns: Columns = None,
+    *,
+    progress: Progress = no_progress,
+) -> Estimate:
+    """Find what must be added to `channel`'s raw stamps to put it on `reference`'s clock.
+
+    `search` is how far to look on either side of the present correction, or `"all"` for unrelated
+    clocks. `columns` and `reference_columns` name the columns or groups to compare, where the
+    channels' own names do not say.
+    """
+    own, reach = frame._channel(channel), search_reach(search)
+    reference = _default(frame, channel) if reference is None else reference
+    other = frame._channel(reference)
+    if reference == channel:
+        raise HyperframeError(f"{channel} cannot be timed against itself. Name another reference.")
+    meter = _Meter(progress)
+    ours, theirs = Views(channel, own, meter.advance), Views(reference, other, meter.advance)
+    ways = pairings(ours, theirs, columns, reference_columns)
+    if not ways:
+        return unmeasured(own, channel, reference, why_not(ours, theirs))
+    outcomes = []
+    for pairing in ways:
+        outcomes.append(_best(pairing, _limits(own, other, reach), meter))
+        if outcomes[-1].doubt not in (*NOTHING_IN_COMMON, Doubt.SMOOTH):
+            break
+    meter.finish()
+    # Of several failures, the one of the most direct comparison says most.
+    outcome = outcomes[0] if outcomes[-1].doubt in NOTHING_IN_COMMON else outcomes[-1]
+    if outcome.doubt in NOTHING_IN_COMMON:
+        unmoved = (own._stamps.ends[0] - other._stamps.ends[0]) / SECOND
+        outcome = replace(outcome, shift=unmoved, uncertainty=math.inf)
+    return estimate_from(frame, channel, reference, outcome)
+
+
+def search_reach(search: Duration) -> float:
+    """In seconds; infinite for `"all"`."""
+    if isinstance(search, str) and search.strip().lower() == "all":
+        return math.inf
+    try:
+        reach = duration_ns(search) / SECOND
+    except HyperframeError:
+        reach = 0
+    if reach <= 0:
+        raise HyperframeError(f'search is a duration above zero ("1s") or "all", not {search!r}.')
+    return reach
+
+
+def why_not(ours: Views, theirs: Views) -> str:
+    """The reason that two channels have nothing to compare."""
+    for views in (ours, theirs):
+        if len(views.channel) < FEWEST_SAMPLES:
+            return f"{views.name} has too few samples"
+        if views.channel.kind not in ("image", "signal"):
+            return f"motion is not measured from {views.channel.kind}; set its offset with marks"
+        if not views.shows_motion():
+            return f"{views.name} has no columns that are known to be motion; choose some"
+    return "they record no motion of the same kind; choose columns that go together"
+
+
+def _default(frame: Hyperframe, channel: str) -> str:
+    others = [name for name in sensors(frame.channels) if name != channel]
+    ours = Views(channel, frame.channels[channel])
+    for name in references(frame):
+        if name != channel and pairings(ours, Views(name, frame.channels[name]), None, None):
+            return name
+    if not others:
+        raise HyperframeError(f"There is no other sensor to time {channel} against. Load one too.")
+    return max(others, key=lambda name: len(frame.channels[name]))
+
+
+def _limits(ours: Channel, theirs: Channel, reach: float) -> tuple[float, float]:
+    """The shifts to search, between times that count from each channel's first stamp."""
+    (first, last), (their_first, their_last) = ours._stamps.ends, theirs._stamps.ends
+    centre = (first - their_first) / SECOND
+    low = max(centre - reach, (first - last) / SECOND)
+    return low, min(centre + reach, (their_last - their_first) / SECOND)
+
+
+def _best(pairing: Pairing, limits: tuple[float, float], meter: _Meter) -> Outcome:
+    if limits[0] >= limits[1]:
+        return Outcome(limits[0], Doubt.APART)
+    searches = [
+        Search(ours, theirs, *limits, pairing.least_fit, meter.advance)
+        for ours in pairing.ours
+        for theirs in pairing.theirs
+    ]
+    meter.expect(pictures_needed(searches[0]) + 20 * len(searches))
+    if pairing.events:
+        return match_events(searches[0])
+    outcome = max(map(measure, searches), key=lambda outcome: outcome.evidence)
+    floor = max(_SYSTEMATIC * searches[0].period, 5e-5)
+    return replace(outcome, uncertainty=math.hypot(outcome.uncertainty, floor))
+
+
+class _Meter:
+    """Progress of work whose amount is only roughly known."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress, self._done, self._total = progress, 0, 1
+
+    def expect(self, steps: int) -> None:
+        self._total = max(self._total, steps)
+
+    def advance(self) -> None:
+        self._done += 1
+        self._total = max(self._total, self._done + 1)
+        self._progress(self._done, self._total)
+
+    def finish(self) -> None:
+        self._progress(self._total, self._total)

@@ -1,0 +1,58 @@
+"""What comparing two motions came to, before it is put into words."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from hfcore.timing.units import Array
+
+
+class Doubt(Enum):
+    APART = auto()
+    """They do not overlap for long enough."""
+    UNSEEN = auto()
+    """Too little of one of them can be read or tracked."""
+    OURS_STILL = auto()
+    THEIRS_STILL = auto()
+    UNRELATED = auto()
+    SMOOTH = auto()
+    REPEATS = auto()
+    EDGE = auto()
+    JUMP = auto()
+    SCATTER = auto()
+    PARTLY = auto()
+    LONE_EVENT = auto()
+
+
+NO_MOTION = (Doubt.APART, Doubt.UNSEEN, Doubt.OURS_STILL, Doubt.THEIRS_STILL)
+NOTHING_IN_COMMON = (*NO_MOTION, Doubt.UNRELATED)
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """What a person needs to see to believe a shift."""
+
+    times: Array
+    ours: Array
+    their_times: Array
+    theirs: Array
+    shifts: Array
+    fit: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """At our time `t`, theirs is `t + shift + drift * (t - at)`. All are in seconds."""
+
+    shift: float
+    doubt: Doubt | None = None
+    uncertainty: float = float("inf")
+    at: float = 0.0
+    drift: float = 0.0
+    evidence: float = 0.0
+    curves: Curves | None = None
+    size: float = 0.0
+    """How far the rival is, or how large the jump or the scatter."""
+    between: tuple[float, float] = (0.0, 0.0)
+    """On our times: where the jump is, or the part that fits."""

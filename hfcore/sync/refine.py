@@ -1,0 +1,176 @@
+"""The exact shift between two motions that are known to agree near a rough one.
+
+The slower sensor's own intervals are explained by the faster sensor's motion over the same
+intervals. What stays unexplained is whitened, so that each frequency counts by how clean it is.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hfcore.sync.motion import Motion, eroded
+from hfcore.sync.scan import canonical
+from hfcore.timing.units import Array
+
+_FEWEST = 14
+_BLOCKS = 16
+_ROUNDS = 12
+_BLUR = 0.5
+"""In periods of the faster sensor. Without it, a fit is drawn to shifts where noise averages out."""
+
+
+@dataclass(frozen=True)
+class Refined:
+    shift: float
+    uncertainty: float
+    """Half the width of the 95% interval."""
+    at: float
+    """Where, on our times, the motion was that decided it."""
+
+
+def student(freedom: int, strict: bool = False) -> float:
+    """Student's t that is exceeded, in size, one time in 20; if `strict`, one time in 300."""
+    freedom, z = max(freedom, 1), 2.935 if strict else 1.96
+    # An approximation that is within a few percent from two degrees of freedom up.
+    spread = z * z * (freedom - 1.5) / (freedom - 1) ** 2 if freedom > 3 else 0
+    if not spread:
+        return ((12.71, 4.3, 3.18), (191.0, 17.3, 8.6))[strict][freedom - 1]
+    return float(np.sqrt(freedom * np.expm1(spread)))
+
+
+def refine(ours: Motion, theirs: Motion, shift: float, scale: float) -> Refined | None:
+    """`None` if the fit has no clear best near `shift`."""
+    if min(len(ours), len(theirs)) < _FEWEST:
+        return None
+    if ours.period >= 0.99 * theirs.period:
+        return _refine(ours, theirs, shift, scale)
+    found = _refine(theirs, ours, -shift, scale)
+    return found and Refined(-found.shift, found.uncertainty, found.at + found.shift)
+
+
+def _intervals(slow: Motion, fast: Motion, scale: float) -> tuple[Array, Array, Array, Motion]:
+    """Edges, the slow rates between them and which are known, and the fast motion blurred alike."""
+    if scale > 1.5 * slow.period:
+        edges = np.arange(slow.times[0], slow.times[-1], scale)
+        sigma = max(0.35 * scale, _BLUR * slow.period)
+        return edges, *slow.smoothed(sigma).rates(edges), fast.smoothed(sigma)
+    sigma = max(_BLUR * fast.period, scale / 20)
+    # Samples that arrive in bursts are taken together.
+    edges = slow.times[np.diff(slow.times, prepend=-np.inf) > 0.3 * slow.period]
+    rates, known = slow.rates(edges)
+    share = (sigma**2 + fast.period**2 / 6) / (2 * slow.period**2)
+    rates[1:-1] += share * np.diff(rates, 2, axis=0)
+    return edges, rates, eroded(known, 1), fast.smoothed(sigma)
+
+
+def _refine(slow: Motion, fast: Motion, rough: float, scale: float) -> Refined | None:
+    edges, y, y_known, fast = _intervals(slow, fast, scale)
+    shift, reach = rough, scale / 3
+    taps: list[Array] = []
+    for round_ in range(_ROUNDS):
+        trials = [fast.rates(edges + shift + side * reach) for side in (-1, 0, 1)]
+        known = y_known & trials[0][1] & trials[2][1]
+        if np.count_nonzero(known) < _FEWEST + trials[1][0].shape[1]:
+            return None
+        xs = np.array([rates for rates, _ in trials])
+        if round_ < 3:
+            targets = y @ _directions(y[known], xs[1][known])
+            taps = [_whitener(target, xs[1], known) for target in targets.T]
+        terms = [_term(t, xs, known, tap) for t, tap in zip(targets.T, taps, strict=True)]
+        usable = [term for term in terms if term is not None]
+        if not usable:
+            return None
+        costs = sum(_costs(rows) for rows, _ in usable)
+        slope, curve = (costs[:, 2] - costs[:, 0]) / 2, costs[:, 0] - 2 * costs[:, 1] + costs[:, 2]
+        move = -slope[0] / curve[0] if curve[0] > 0 else -2 * np.sign(slope[0])
+        shift += reach * float(np.clip(move, -2, 2))
+        if round_ >= 2 and abs(move) < 0.02 and curve[0] > 0:
+            break
+    if abs(move) > 0.3 or (curve <= 0).any() or abs(shift - rough) > 3 * scale:
+        return None
+    # Leaving out a block at a time shows errors that last, which the residuals' size does not.
+    moves = -slope[1:] / curve[1:]
+    jackknife = np.sqrt((len(moves) - 1) * moves.var()) * student(len(moves) - 1)
+    uncertainty = reach * max(jackknife, 1.96 * np.sqrt(2 / curve[0]))
+    information = np.sum([spread for _, spread in usable], axis=0) + 1e-30
+    return Refined(shift, float(uncertainty), float(np.average(edges[1:], weights=information)))
+
+
+def _directions(y: Array, x: Array) -> Array:
+    """The mixes of the columns of `y` that `x` says something about."""
+    quick_y, quick_x = (np.diff(a, axis=0) / 2 + 0.2 * (a - a.mean(axis=0))[1:] for a in (y, x))
+    mixes, _, correlations = canonical(quick_y, quick_x)
+    return mixes[:, correlations >= min(0.4, correlations[0])]
+
+
+def _regress(design: Array, target: Array) -> tuple[Array, Array]:
+    """The residuals of a robust fit, and the weights that it gave."""
+    weights = np.ones(len(target))
+    for _ in range(3):
+        weighted = design.T * weights
+        residuals = target - design @ _solved(weighted @ design, weighted @ target)
+        # The scale comes from well above the median, so that a still stretch does not set it.
+        spread = np.percentile(np.abs(residuals), 80) / 1.28 + 1e-7 * np.abs(target).max() + 1e-150
+        weights = 1 / (1 + (residuals / (3 * spread)) ** 2)
+    return residuals, weights
+
+
+def _solved(gram: Array, right: Array) -> Array:
+    diagonal = np.diagonal(gram, axis1=-2, axis2=-1)
+    ridge = (1e-10 * diagonal + 1e-200)[..., None] * np.eye(gram.shape[-1])
+    return np.linalg.solve(gram + ridge, right[..., None])[..., 0]
+
+
+def _with_constant(x: Array) -> Array:
+    return np.concatenate([x, np.ones((*x.shape[:-1], 1))], axis=-1)
+
+
+def _whitener(target: Array, x: Array, known: Array) -> Array:
+    """The filter that leaves the unexplained part of `target` without memory."""
+    residuals, weights = _regress(_with_constant(x[known]), target[known])
+    order = 1 if len(residuals) < 50 else 2 if len(residuals) < 200 else 4
+    series = np.zeros(len(target))
+    series[known] = residuals * np.sqrt(weights)
+    memory = np.array([series[lag:] @ series[: len(series) - lag] for lag in range(order + 1)])
+    lags = np.abs(np.arange(order)[:, None] - np.arange(order))
+    guarded = memory[lags] + (0.003 * memory[0] + 1e-200) * np.eye(order)
+    return np.concatenate([[1], -np.linalg.solve(guarded, memory[1:])])
+
+
+def _term(target: Array, xs: Array, known: Array, taps: Array) -> tuple[Array, Array] | None:
+    """Whitened rows of (regressors, target) at each trial shift, scaled to residuals of size one.
+
+    With them comes how much each interval says about the shift.
+    """
+    order = len(taps) - 1
+    rows = np.flatnonzero(np.convolve(known, np.ones(order + 1))[: len(known)] == order + 1)
+    if len(rows) < _FEWEST + xs.shape[2]:
+        return None
+    target = np.sum([tap * target[rows - lag] for lag, tap in enumerate(taps)], axis=0)
+    xs = _with_constant(np.sum([tap * xs[:, rows - lag] for lag, tap in enumerate(taps)], axis=0))
+    residuals, weights = _regress(xs[1], target)
+    variance = weights @ residuals**2 / (len(rows) - xs.shape[2])
+    roots = np.sqrt(weights / (variance + 1e-10 * target.var() + 1e-200))
+    table = np.concatenate([xs, np.broadcast_to(target[:, None], (3, len(rows), 1))], axis=2)
+    table *= roots[:, None]
+    design = table[1, :, :-1]
+    gains = _solved(design.T @ design, design.T @ table[1, :, -1])
+    information = np.zeros(len(known))
+    information[rows] = ((table[2, :, :-1] - table[0, :, :-1]) @ gains) ** 2
+    placed = np.zeros((3, len(known), table.shape[2]))
+    placed[:, rows] = table
+    return placed[:, known], information
+
+
+def _costs(rows: Array) -> Array:
+    """The squared residuals at each trial shift: of all rows, then without each block in turn."""
+    blocks = np.array_split(rows, min(_BLOCKS, max(rows.shape[1] // 6, 4)), axis=1)
+    grams = np.array([block.transpose(0, 2, 1) @ block for block in blocks])
+    whole = grams.sum(axis=0, keepdims=True)
+    grams = np.concatenate([whole, whole - grams])
+    crossed = grams[..., :-1, -1]
+    explained = (crossed * _solved(grams[..., :-1, :-1], crossed)).sum(axis=-1)
+    costs: Array = grams[..., -1, -1] - explained
+    return costs

@@ -1,0 +1,168 @@
+"""How well two motions agree at every shift, and whether the best shift means anything.
+
+Agreement is measured by canonical correlation, so neither the mounting nor the units matter.
+A shift is what must be added to our times to get theirs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from hfcore.sync.motion import Motion
+from hfcore.timing.units import Array
+
+_PER_SCALE = 3
+"""Grid steps to one `scale`."""
+_CHUNK = 60_000
+_FEWEST_SCALES = 14
+_RIVAL = 0.75
+"""Another peak that reaches this share of the best one could as well be the true one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    scale: float
+    """About how long, in seconds, the changes take that were compared."""
+    shifts: Array
+    fit: Array
+    """The share of our motion that theirs explains."""
+    shift: float
+    best_fit: float
+    """Of the direction in which they agree most."""
+    evidence: float
+    """Twice the log likelihood ratio of "related" to "unrelated", over what chance could reach."""
+    rival: float | None
+    """Another shift that fits about as well."""
+    flat: bool
+    """The best fit is a plateau rather than a peak."""
+
+
+def scales_for(period: float) -> list[float]:
+    """Quick changes time things best, but slow ones may be all that rises above the noise."""
+    finest = max(period, 0.01)
+    return [finest, *(s for s in (finest * 4, finest * 16) if s <= 0.45)]
+
+
+def scan(
+    ours: Motion, theirs: Callable[[float, float], Motion], low: float, high: float, scale: float
+) -> Scan | None:
+    """Try the shifts from `low` to `high`. `None` if the two overlap at none of them."""
+    if len(ours) < _FEWEST_SCALES:
+        return None
+    step = scale / _PER_SCALE
+    edges = np.arange(ours.times[0], ours.times[-1], step)
+    x, x_known = ours.band(edges, scale)
+    if np.count_nonzero(x_known) < _FEWEST_SCALES * _PER_SCALE:
+        return None
+
+    def their_band(first: int, count: int) -> tuple[Array, Array]:
+        moved = edges[0] + step * np.arange(first, first + count + len(x))
+        return theirs(moved[0], moved[-1]).band(moved, scale)
+
+    first, last = int(np.floor(low / step)), int(np.ceil(high / step))
+    parts = [
+        _agreement(x, x_known, *their_band(at, min(_CHUNK, last + 1 - at)))
+        for at in range(first, last + 1, _CHUNK)
+    ]
+    gain, fit, overlap, energy = np.maximum(np.concatenate(parts, axis=1), 0)
+    possible = overlap >= max(_FEWEST_SCALES * _PER_SCALE, 0.15 * overlap.max())
+    if not possible.any():
+        return None
+    weight = np.minimum(energy / (energy.max() or 1), (overlap / overlap.max()) ** 0.5) * possible
+    best = int(np.argmax(gain * weight + 1e-12 * possible))
+    # A short overlap fits well by chance, so it counts for neither the peak nor its rivals.
+    gain = gain * (weight >= 0.45 * weight[best]) * possible
+    near = slice(max(best - _PER_SCALE * 4, 0), best + _PER_SCALE * 4)
+    best = near.start + int(np.argmax(gain[near]))
+    y, y_known = their_band(first + best, 1)
+    both = x_known & y_known
+    best_fit, ratio = _evidence(x * both[:, None], y * both[:, None], int(both.sum()))
+    chance = 28 + 3 * x.shape[1] * y.shape[1] + 3 * np.log(1 + possible.sum() / _PER_SCALE)
+    rival, flat = _rival(gain, best)
+    shifts = step * np.arange(first, last + 1)
+    other = None if rival is None else float(shifts[rival])
+    shift = float(shifts[best])
+    return Scan(scale, shifts, fit * possible, shift, best_fit, ratio / chance, other, flat)
+
+
+def _ridged(covariance: Array) -> Array:
+    """With a little added to the diagonal, so that a silent axis or a lucky step gains nothing."""
+    diagonal = np.maximum(np.diagonal(covariance, axis1=-2, axis2=-1), 0)
+    added = 0.005 * diagonal + 1e-4 * diagonal.sum(axis=-1, keepdims=True) + 1e-7
+    ridged: Array = covariance + added[..., None] * np.eye(diagonal.shape[-1])
+    return ridged
+
+
+def _normalised(values: Array) -> Array:
+    scaled: Array = values / (np.sqrt((values**2).sum(axis=1).mean()) or 1)
+    return scaled
+
+
+def _agreement(x: Array, x_known: Array, y: Array, y_known: Array) -> Array:
+    """Rows of information gain, fit, overlap and our energy in it, as `x` slides along `y`."""
+    x, y = _normalised(x), _normalised(y)
+    count, size = len(y) - len(x) + 1, 1 << (len(y) - 1).bit_length()
+
+    def slid(a: Array, b: Array) -> Array:
+        """The sums of products of each row of `a` with each row of `b`, at each shift."""
+        spectra = np.fft.rfft(a, size).conj()[:, None] * np.fft.rfft(b, size)
+        return np.moveaxis(np.fft.irfft(spectra, size)[..., :count], -1, 0)
+
+    def squares(values: Array) -> Array:
+        return np.asarray(values.T[:, None] * values.T).reshape(-1, len(values))
+
+    p, q = x.shape[1], y.shape[1]
+    xx = slid(squares(x), y_known[None]).reshape(-1, p, p)
+    yy = slid(x_known[None], squares(y)).reshape(-1, q, q)
+    xy = slid(x.T, y.T)
+    explained = xy @ np.linalg.solve(_ridged(yy), xy.transpose(0, 2, 1))
+    whole, energy = _ridged(xx), np.maximum(np.trace(xx, axis1=1, axis2=2), 0)
+    gain = np.linalg.slogdet(whole)[1] - np.linalg.slogdet(whole - explained)[1]
+    fit = np.trace(explained, axis1=1, axis2=2) / (energy + 1e-6)
+    return np.array([gain, fit, slid(x_known[None], y_known[None])[:, 0, 0], energy])
+
+
+def canonical(x: Array, y: Array) -> tuple[Array, Array, Array]:
+    """The mixes of each side's columns that agree most, best first, and their correlations."""
+    roots, sizes = [], []
+    for side in (x, y):
+        size = np.sqrt((side**2).mean(axis=0))
+        size = np.maximum(size, 1e-4 * size.max()) + 1e-150
+        unit = side / size
+        roots.append(np.linalg.inv(np.linalg.cholesky(_ridged(unit.T @ unit))))
+        sizes.append(size)
+    crossed = roots[0] @ (x / sizes[0]).T @ (y / sizes[1]) @ roots[1].T
+    left, correlations, right = np.linalg.svd(crossed, full_matrices=False)
+    return (roots[0] / sizes[0]).T @ left, (roots[1] / sizes[1]).T @ right.T, correlations
+
+
+def _evidence(x: Array, y: Array, count: int) -> tuple[float, float]:
+    """The best squared correlation, and twice the log likelihood ratio.
+
+    Only independent samples count: smooth, rhythmic or brief motion has few, however many rows.
+    """
+    mix_x, mix_y, correlations = canonical(x, y)
+    ratio, size = 0.0, 2 * len(x)
+    for u, v, correlation in zip((x @ mix_x).T, (y @ mix_y).T, correlations, strict=True):
+        if correlation < 0.2:
+            break
+        u, v = u / np.linalg.norm(u), v / np.linalg.norm(v)
+        powers = np.abs(np.fft.rfft(u, size) * np.fft.rfft(v, size)) ** 2
+        memory = max(2 * powers.sum() / size, 1)
+        active = min(count, (1 + 2 * correlation**2) / float((u * u) @ (v * v)))
+        independent = active / memory - (x.shape[1] + y.shape[1]) / 2
+        ratio -= max(independent, 0) * np.log(1 - correlation**2)
+    return float(correlations[0] ** 2), float(ratio)
+
+
+def _rival(gain: Array, best: int) -> tuple[int | None, bool]:
+    high = gain >= _RIVAL * gain[best]
+    low = np.flatnonzero(~high)
+    at = int(np.searchsorted(low, best))
+    start, stop = low[at - 1] + 1 if at else 0, low[at] if at < len(low) else len(gain)
+    others = np.where(high, gain, 0)
+    others[start:stop] = 0
+    return (int(np.argmax(others)) if others.any() else None), stop - start > 12 * _PER_SCALE

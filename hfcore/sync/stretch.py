@@ -1,0 +1,149 @@
+"""The shift between two channels over one stretch of time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hfcore.sync.motion import Motion, Source
+from hfcore.sync.outcome import Curves, Doubt, Outcome
+from hfcore.sync.refine import refine
+from hfcore.sync.scan import Scan, scales_for, scan
+from hfcore.timing.units import Array
+
+_MARGIN = 2.5
+"""Seconds scanned beyond the search, where a better fit would show that one inside is false."""
+_CURVE_POINTS = 4000
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    ours: Source
+    theirs: Source
+    low: float
+    high: float
+    least_fit: float
+    advance: Callable[[], None]
+
+    @property
+    def centre(self) -> float:
+        return (self.low + self.high) / 2
+
+    @property
+    def period(self) -> float:
+        return max(self.ours.period, self.theirs.period)
+
+    def mirrored(self) -> Search:
+        return replace(self, ours=self.theirs, theirs=self.ours, low=-self.high, high=-self.low)
+
+    def around(self, start: float, stop: float) -> tuple[float, float]:
+        """Their times that any scanned shift could bring to this stretch of ours."""
+        margin = max(_MARGIN, 12 * self.period)
+        return start + self.low - margin, stop + self.high + margin
+
+
+def compare(search: Search, ours: Motion, read_theirs: Callable[[float, float], Motion]) -> Outcome:
+    """Scan at each scale, and refine where the scan leaves no doubt."""
+    scans = []
+    for scale in scales_for(search.period):
+        search.advance()
+        if found := scan(ours, read_theirs, *search.around(0, 0), scale):
+            scans.append(found)
+    if not scans:
+        unseen = len(ours) > 30 and np.isnan(ours.steps[:, 0]).mean() > 0.5
+        return Outcome(search.centre, Doubt.UNSEEN if unseen else Doubt.APART)
+    scans.sort(key=lambda found: -found.evidence)
+    related = [s for s in scans if s.evidence >= 1 and s.best_fit >= search.least_fit]
+    clear = [s for s in related if s.rival is None and not s.flat]
+    # A clear peak counts only if the scale with the most evidence also fits well there.
+    clear = [s for s in clear if _fit_at(related[0], s) >= 0.75 * related[0].fit.max()]
+    best = (clear or related or scans)[0]
+    theirs = read_theirs(
+        ours.times[0] + best.shift - _MARGIN, ours.times[-1] + best.shift + _MARGIN
+    )
+    shift = float(np.clip(best.shift, search.low, search.high))
+    curves = _curves(ours, theirs, best, search)
+    rough = Outcome(shift, at=float(ours.times.mean()), evidence=scans[0].evidence, curves=curves)
+    if not clear:
+        return replace(
+            rough, doubt=_why_not(search, ours, theirs, scans, related), size=_apart(best)
+        )
+    if any(abs(s.shift - best.shift) > 2 * max(s.scale, best.scale) for s in clear):
+        return replace(rough, doubt=Doubt.SCATTER, size=float(np.ptp([s.shift for s in clear])))
+    return _refined(search, ours, theirs, clear, rough)
+
+
+def _fit_at(found: Scan, other: Scan) -> float:
+    near = np.abs(found.shifts - other.shift) <= max(found.scale, other.scale)
+    return float(found.fit.max(where=near, initial=0))
+
+
+def _apart(found: Scan) -> float:
+    return 0.0 if found.rival is None else abs(found.rival - found.shift)
+
+
+def _why_not(
+    search: Search, ours: Motion, theirs: Motion, scans: list[Scan], related: list[Scan]
+) -> Doubt:
+    if not related and ours.is_still(search.ours.floor):
+        return Doubt.OURS_STILL
+    if not related and theirs.is_still(search.theirs.floor):
+        return Doubt.THEIRS_STILL
+    # A pure rhythm has too few independent samples to count as related, however well it fits.
+    alike = related or [found for found in scans if found.best_fit > 0.9]
+    if not alike:
+        return Doubt.UNRELATED
+    return Doubt.SMOOTH if alike[0].rival is None else Doubt.REPEATS
+
+
+def _refined(
+    search: Search, ours: Motion, theirs: Motion, clear: list[Scan], rough: Outcome
+) -> Outcome:
+    fits = [(fit, s) for s in clear if (fit := refine(ours, theirs, s.shift, s.scale))]
+    # A slow rhythm that settles the rough shift may leave the finest scale too weak for a scan.
+    finest = scales_for(search.period)[0]
+    if fits and all(s.scale > finest for _, s in fits):
+        coarse, found = min(fits, key=lambda pair: pair[0].uncertainty)
+        if coarse.uncertainty < finest and (fine := refine(ours, theirs, coarse.shift, finest)):
+            agrees = abs(fine.shift - coarse.shift) < coarse.uncertainty
+            fits += [(fine, found)] if agrees and fine.uncertainty < coarse.uncertainty / 2 else []
+    if not fits:
+        return replace(rough, doubt=Doubt.SMOOTH)
+    best = min((fit for fit, _ in fits), key=lambda fit: fit.uncertainty)
+    # If slow and quick changes disagree, one sensor lags by more than a shift can describe.
+    excess = max(abs(f.shift - best.shift) - f.uncertainty - best.uncertainty for f, _ in fits)
+    uncertainty = best.uncertainty + max(excess, 0)
+    outcome = replace(rough, shift=best.shift, uncertainty=uncertainty, at=best.at)
+    if not search.low < best.shift < search.high:
+        return replace(outcome, doubt=Doubt.EDGE)
+    vague = uncertainty > max(0.03, 0.5 * search.period)
+    return replace(outcome, doubt=Doubt.SMOOTH) if vague else outcome
+
+
+def _curves(ours: Motion, theirs: Motion, found: Scan, search: Search) -> Curves:
+    """Our strongest direction of motion, and the mix of their columns that is most like it."""
+    scale = max(found.scale, 0.04)
+    step = max(scale / 3, (ours.times[-1] - ours.times[0]) / (10 * _CURVE_POINTS))
+    edges = np.arange(ours.times[0], ours.times[-1], step)
+    (x, x_known), (y, y_known) = ours.band(edges, scale), theirs.band(edges + found.shift, scale)
+    strongest = x @ np.linalg.eigh(x.T @ x)[1][:, -1]
+    both = x_known & y_known
+    alike = y @ np.linalg.lstsq(y[both], strongest[both], rcond=1e-3)[0]
+    times = edges[:-1] + step / 2
+    a, b = (
+        v / (np.sqrt(np.mean(v[both] ** 2)) or 1 if both.any() else 1) for v in (strongest, alike)
+    )
+    reach = abs(found.shift - search.centre) + 4 * found.scale
+    shown = np.abs(found.shifts - search.centre) <= max(reach, search.high - search.centre)
+    shifts, fit = thinned(found.shifts[shown], found.fit[shown])
+    return Curves(times[x_known], a[x_known], times[y_known] + found.shift, b[y_known], shifts, fit)
+
+
+def thinned(places: Array, values: Array) -> tuple[Array, Array]:
+    """Few enough points to plot, with every peak kept."""
+    size = -(-len(values) // _CURVE_POINTS) or 1
+    padded = np.pad(values, (0, -len(values) % size), constant_values=-np.inf).reshape(-1, size)
+    kept = padded.argmax(axis=1) + size * np.arange(len(padded))
+    return places[kept], values[kept]

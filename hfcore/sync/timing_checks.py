@@ -1,0 +1,219 @@
+"""What the stamps alone show. No sample is read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from hfcore.model.channel import Channel
+from hfcore.model.finding import Finding
+from hfcore.model.rules import is_sensor
+from hfcore.timing.matching import runs
+from hfcore.timing.units import NO_STAMP, SECOND, Array, counted, span_text
+
+_LISTED = 3
+"""More repeats than this become one finding."""
+_BLOCK = 24
+_AROUND = 8
+_LEAST_LATE_NS = SECOND // 4
+_LEAST_LAG_NS = SECOND // 4
+_OTHER_CLOCK_NS = 10 * SECOND
+
+
+def stamp_findings(name: str, channel: Channel) -> Iterator[Finding]:
+    if not len(channel):
+        return
+    yield from _faults(name, channel)
+    first, last = channel._stamps.ends
+    if first == last and len(channel) >= _AROUND and channel.kind != "text":
+        message = f"{name} has the same stamp on all {len(channel):,} samples. Give it a rate."
+        yield Finding("duplicate_stamps", "error", name, first, last + 1, message)
+    elif channel._stamps.placed is not None and not channel.metadata.get("latched"):
+        changed = _rate_change(name, channel)
+        yield from changed
+        if is_sensor(channel):
+            yield from _duplicates(name, channel)
+        if changed or (is_sensor(channel) and channel._stamps.cadence.regular):
+            yield from _gaps(name, channel, bool(changed))
+    if is_sensor(channel):
+        yield from _latency(name, channel)
+
+
+def _faults(name: str, channel: Channel) -> Iterator[Finding]:
+    stamps = channel._stamps
+    first, last = stamps.ends
+    faults = [
+        (at, fault)
+        for fault in stamps.faults
+        if first
+        <= (at := int(stamps.correction.apply(np.array([fault.at_ns]), stamps.first_ns)[0]))
+        and at <= last
+    ]
+    resets = [pair for pair in faults if pair[1].kind == "clock_reset"]
+    for at, fault in faults:
+        if fault.kind != "clock_reset":
+            yield Finding(fault.kind, "warning", name, at, at + 1, f"{name} {fault.text}.")
+    # Events that several publishers stamp, as transforms are, go back and forth by nature.
+    severity = "error" if is_sensor(channel) else "warning"
+    if len(resets) > _LISTED:
+        message = (
+            f"{name} has a clock that jumps {len(resets):,} times; the parts are put end to end."
+        )
+        yield Finding("clock_reset", severity, name, resets[0][0], resets[-1][0] + 1, message)
+        return
+    for at, fault in resets:
+        yield Finding(fault.kind, severity, name, at, at + 1, f"{name} {fault.text}.")
+
+
+def _duplicates(name: str, channel: Channel) -> Iterator[Finding]:
+    times = channel.timestamps_ns
+    repeated = times[1:][times[1:] == times[:-1]]
+    if len(repeated):
+        message = f"{name} has {counted(len(repeated), 'sample')} with the stamp of the one before."
+        start, stop = int(repeated[0]), int(repeated[-1]) + 1
+        yield Finding("duplicate_stamps", "warning", name, start, stop, message)
+
+
+def _blocks(times: Array, most: int | None = None) -> tuple[Array, Array]:
+    """The first rows of runs of samples, and the steps within each."""
+    count = (len(times) - 1) // _BLOCK
+    firsts = np.arange(0, count, -(-count // most) or 1 if most else 1) * _BLOCK
+    return firsts, np.diff(times[firsts[:, None] + np.arange(_BLOCK + 1)])
+
+
+def _rate_change(name: str, channel: Channel) -> list[Finding]:
+    times = channel.timestamps_ns
+    firsts, steps = _blocks(times, most=400)
+    if len(steps) < 4:
+        return []
+    medians = np.median(steps, axis=1, keepdims=True)
+    steady = (np.abs(steps - medians) < 0.2 * medians).mean(axis=1) >= 0.9
+    if steady.mean() < 0.7:
+        return []
+    firsts, periods = (
+        firsts[steady],
+        steps[steady].mean(axis=1, where=steps[steady] < 1.2 * medians[steady]),
+    )
+    usual = float(np.sort(periods)[(len(periods) - 1) // 2])
+    odd = runs(np.abs(periods / usual - 1) > 0.15)
+    lengths = times[firsts[odd[:, 1] - 1] + _BLOCK] - times[firsts[odd[:, 0]]]
+    if not len(odd) or lengths.max() < SECOND:
+        return []
+    low, high = odd[lengths.argmax()]
+    start, stop = int(times[firsts[low]]), int(times[firsts[high - 1] + _BLOCK])
+    message = (
+        f"{name} runs at {_hertz(np.median(periods[low:high]))} for {span_text(stop - start)}, "
+        f"and at {_hertz(usual)} elsewhere."
+    )
+    return [Finding("rate", "warning", name, start, stop, message)]
+
+
+def _hertz(period_ns: float) -> str:
+    return f"{float(f'{SECOND / period_ns:.3g}'):g} Hz"
+
+
+def _gaps(name: str, channel: Channel, rate_changes: bool) -> Iterator[Finding]:
+    times = channel.timestamps_ns
+    steps, period = np.diff(times), float(channel._stamps.cadence.period_ns)
+    periods = np.broadcast_to(period, steps.shape)
+    if rate_changes:
+        local = np.pad(np.median(_blocks(times)[1], axis=1), (1, 2), "edge")
+        slowest = np.max([local[:-2], local[1:-1], local[2:]], axis=0)
+        periods = np.maximum(slowest, 1).repeat(_BLOCK)[: len(steps)]
+    some = steps[:: len(steps) // 4000 + 1]
+    # Early samples show how wide the jitter is, and gaps cannot add to those.
+    jitter = 0 if rate_changes else max(period - float(np.percentile(some, 10)), 0)
+    bursts = float(np.percentile(some, 97)) if jitter > period / 2 else 0
+    at = np.flatnonzero(steps > np.maximum(1.5 * periods + 2 * jitter, 1.5 * bursts))
+    # A sample that is merely late is followed by early ones, and no time is lost.
+    rows = np.clip(at[:, None] + np.arange(1 - _AROUND, _AROUND + 1), 0, len(steps))
+    lags = times[rows] - times[at, None] - (rows - at[:, None]) * periods[at, None]
+    lost = lags[:, _AROUND:].min(axis=1) - lags[:, _AROUND - 3 : _AROUND].min(axis=1)
+    at = at[(lost > 0.6 * periods[at]) | (steps[at] > np.maximum(10 * periods[at], SECOND / 4))]
+    missing = np.maximum(np.rint(steps[at] / periods[at]) - 1, 1).astype(int)
+    noun = {"image": "frame", "points": "sweep"}.get(channel.kind, "sample")
+    for row, count in zip(at.tolist(), missing.tolist(), strict=True) if len(at) <= _LISTED else ():
+        message = f"{name} has a gap of {span_text(steps[row])}: {counted(count, noun)} missing."
+        yield Finding("gap", "warning", name, int(times[row]), int(times[row + 1]), message)
+    if len(at) > _LISTED:
+        row, total = at[steps[at].argmax()], int(missing.sum())
+        share = total / (total + len(times))
+        message = (
+            f"{name} has {len(at):,} gaps: {counted(total, noun)} missing ({share:.2%}). "
+            f"The longest is {span_text(steps[row])}."
+        )
+        severity = "note" if share < 0.001 and missing.max() <= 3 else "warning"
+        yield Finding("gap", severity, name, int(times[row]), int(times[row + 1]), message)
+
+
+def _latency(name: str, channel: Channel) -> Iterator[Finding]:
+    if channel.receive_time_ns is None:
+        return
+    some = slice(None, None, len(channel) // 4000 + 1)
+    capture, receive = channel.raw_timestamps_ns[some], channel.receive_time_ns[some]
+    known = (capture != 0) & (capture != NO_STAMP) & (receive != NO_STAMP)
+    if np.count_nonzero(known) < _AROUND:
+        return
+    lags = receive[known] - capture[known]
+    parts = [np.median(part) for part in np.array_split(lags, max(min(len(lags) // 3, 40), 2))]
+    usual, low, high = np.median(lags), min(parts), max(parts)
+    other_clock = min(abs(low), abs(high)) > _OTHER_CLOCK_NS
+    if other_clock and high - low > _LEAST_LAG_NS:
+        text = (
+            f"is received on another clock, which shifts by {span_text(high - low)} against its own"
+        )
+    elif high - low > _LEAST_LAG_NS:
+        grows = parts[-1] - parts[0] > 0.8 * (high - low)
+        text = (
+            f"is received with a lag that {'grows' if grows else 'varies'} "
+            f"from {span_text(low)} to {span_text(high)}"
+        )
+    elif not other_clock and not -_LEAST_LAG_NS / 5 < usual < _LEAST_LAG_NS:
+        text = (
+            f"is received {span_text(abs(usual))} {'after' if usual > 0 else 'before'} its stamps"
+        )
+    else:
+        return
+    first, last = channel._stamps.ends
+    severity = "note" if other_clock else "warning"
+    yield Finding("latency", severity, name, first, last + 1, f"{name} {text}.")
+
+
+def extent_findings(channels: Mapping[str, Channel]) -> Iterator[Finding]:
+    """Sensors that run for only part of the recording, or at another time altogether."""
+    ends = {name: ch._stamps.ends for name, ch in channels.items() if is_sensor(ch)}
+    groups: list[list[str]] = []
+    reach = 0
+    for name in sorted(ends, key=lambda name: ends[name]):
+        if not groups or ends[name][0] > reach + channels[name]._stamps.cadence.period_ns:
+            groups.append([])
+            reach = ends[name][1]
+        groups[-1].append(name)
+        reach = max(reach, ends[name][1])
+    if not groups:
+        return
+    main = max(groups, key=lambda group: (len(group), sum(len(channels[n]) for n in group)))
+    firsts, lasts = sorted(ends[n][0] for n in main), sorted(-ends[n][1] for n in main)
+    for name in (name for group in groups if group is not main for name in group):
+        first, last = ends[name]
+        apart, side = max((firsts[0] - last, "before"), (first + lasts[0], "after"))
+        others = main[0] if len(main) == 1 else "the other sensors"
+        message = (
+            f"{name} lies {span_text(apart)} {side} {others}, so it seems to be on another clock. "
+            'Measure its offset with the search "all".'
+        )
+        severity = "error" if apart > _OTHER_CLOCK_NS else "warning"
+        yield Finding("separate_clocks", severity, name, first, last + 1, message)
+    # Among many sensors, one eager one does not make all the others late.
+    start, stop = firsts[len(main) // 5], -lasts[len(main) // 5]
+    for name in main:
+        (first, last), period = ends[name], channels[name]._stamps.cadence.period_ns
+        for kind, low, high, words in (
+            ("late_start", start, first, "starts {} late"),
+            ("early_stop", last, stop, "stops {} early"),
+        ):
+            if high - low > max(_LEAST_LATE_NS, 2.5 * period):
+                severity = "warning" if high - low > min(0.02 * (stop - start), 5e9) else "note"
+                message = f"{name} {words.format(span_text(high - low))}."
+                yield Finding(kind, severity, name, low, high, message)
