@@ -1,0 +1,153 @@
+"""Following an object from one picture to the next with a correlation filter.
+
+The filter is confined to the box, so it learns the object and takes its surroundings as examples
+of what to reject. Optical flow inside the box adds the change of size.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from hfcore.editing.follow_frames import cut_out, peak_offset
+from hfcore.timing.units import Array
+
+_SIDE, _CONTEXT = 64, 3.0
+"""The filter's window in cells, and in sizes of the box."""
+_DIRECTIONS = 6
+_LEARNING = 0.06
+SURE, UNSURE = 0.62, 0.42
+"""Responses, as shares of the usual one, above which to learn and below which to coast."""
+
+_CELLS = np.arange(_SIDE) - (_SIDE - 1) / 2
+_TAPER = np.clip(np.hanning(_SIDE + 2)[1:-1] * 1.6, 0, 1)
+_WINDOW = np.outer(_TAPER, _TAPER).astype(np.float32)
+_EDGE = np.clip(_SIDE / _CONTEXT / 2 + 1.5 - np.abs(_CELLS), 0, 1)
+_SUPPORT = np.outer(_EDGE, _EDGE).astype(np.float32)
+_LAGS = np.arange(_SIDE) - _SIDE // 2
+_RADII = np.hypot(_LAGS[:, None], _LAGS)
+_WANTED = np.fft.rfft2(np.fft.ifftshift(np.exp(-0.5 * (_RADII / 1.4) ** 2))).astype(np.complex64)
+_NEARBY = np.exp(-0.5 * (_RADII / 30) ** 2)
+_ANGLES = np.arange(_DIRECTIONS) * np.pi / _DIRECTIONS
+_DOUBLED = np.stack([np.cos(2 * _ANGLES), np.sin(2 * _ANGLES)], axis=1).astype(np.float32)
+_OPPONENTS = np.array([[1 / 3, 1 / 3, 1 / 3], [0.8, -0.8, 0], [0.4, 0.4, -0.8]], np.float32)
+_GRID = np.stack(np.meshgrid(*[np.linspace(-0.36, 0.36, 7)] * 2), axis=-1).reshape(-1, 2)
+_PAIRS = np.triu_indices(len(_GRID), 1)
+
+
+def _features(picture: Array, box: Array) -> Array:
+    """The spectra of colour, and of edges by direction, around a box."""
+    import cv2
+    from scipy import fft
+
+    patch = cut_out(picture, box[:2], box[2:] * _CONTEXT, (_SIDE, _SIDE))
+    colours = (_OPPONENTS @ patch.reshape(-1, 3).T.astype(np.float32)).reshape(3, _SIDE, _SIDE)
+    colours -= colours.mean(axis=(1, 2), keepdims=True)
+    dx, dy = (cv2.Sobel(colours[0], -1, *order, ksize=1) for order in ((1, 0), (0, 1)))
+    power = dx * dx + dy * dy + 1e-6
+    doubled = np.stack([dx * dx - dy * dy, 2 * dx * dy]) / power
+    strength = np.sqrt(power / (cv2.blur(power, (9, 9)) + 0.15 * power.mean() + 9))
+    edges = np.maximum(np.tensordot(_DOUBLED, doubled, 1), 0) ** 2 * strength
+    edges = np.array([cv2.GaussianBlur(edge, (5, 5), 0.9) for edge in edges])
+    edges -= edges.mean(axis=(1, 2), keepdims=True)
+    colours *= 0.45 / (np.sqrt(np.mean(colours**2)) + 4)
+    return np.asarray(fft.rfft2(np.concatenate([colours, edges]) * _WINDOW))
+
+
+def _train(model: Array) -> Array:
+    """The filter within the box that best picks the model out, by alternating directions."""
+    from scipy import fft
+
+    energy = (model.real**2 + model.imag**2).sum(axis=0)
+    pull = 0.5 * float(energy.mean()) + 1e-6
+    confined, debt = np.zeros_like(model), np.zeros_like(model)
+    for _ in range(4):
+        prior = confined - debt
+        free = prior + model * ((_WANTED - (model.conj() * prior).sum(axis=0)) / (energy + pull))
+        confined = fft.rfft2(fft.irfft2(free + debt) * _SUPPORT)
+        debt = (debt + free - confined) / 2
+        pull *= 2
+    return confined.conj()
+
+
+class Follower:
+    def __init__(self, picture: Array, box: Array) -> None:
+        self.box, self.velocity = box.astype(float), np.zeros(2)
+        self.sureness = 1.0
+        self._model = _features(picture, self.box)
+        self._filter = _train(self._model)
+        self._usual = 0.8 * self._respond(picture, self.box[:2])[1]
+        self._before = picture
+        self._lost_for = 0
+
+    def step(self, picture: Array, growth: Array, hint: Array | None = None) -> None:
+        """Move on to `picture`. `growth` is the expected change of size, `hint` a likely place."""
+        last, size = self.box, self.box[2:]
+        expected = last[:2] + self.velocity
+        centre, response = self._search(picture, expected, hint)
+        self.sureness = min(response / (self._usual + 1e-9), 1.0)
+        if self.sureness < (SURE if self._lost_for else UNSURE):
+            self._lost_for += 1
+            self.box = np.concatenate([expected, size * growth])
+            self.sureness = min(self.sureness, 0.99 * UNSURE)
+            self.velocity = self.velocity * 0.97
+        else:
+            if not self._lost_for:
+                centre, growth = self._flowed(picture, centre, growth)
+                self.velocity = self.velocity + 0.6 * (centre - expected)
+            self.box, self._lost_for = np.concatenate([centre, np.maximum(size * growth, 2)]), 0
+            self._usual += 0.08 * (response - self._usual)
+            if self.sureness >= SURE:
+                self._model += _LEARNING * (_features(picture, self.box) - self._model)
+                self._filter = _train(self._model)
+        self._before = picture
+
+    def _search(self, picture: Array, expected: Array, hint: Array | None) -> tuple[Array, float]:
+        best = self._respond(picture, expected)
+        if best[1] < SURE * self._usual:
+            around = self.box[2:] * np.array([(1, 0), (-1, 0), (0, 1), (0, -1)])
+            places = [self.box[:2], *(expected + around), *([] if hint is None else [hint])]
+            other = max((self._respond(picture, place) for place in places), key=lambda f: f[1])
+            best = other if other[1] > 1.15 * best[1] else best
+        # The window fades towards its rim, which draws a far peak inwards.
+        far = np.abs(best[0] - expected) > 0.12 * self.box[2:]
+        return self._respond(picture, best[0]) if far.any() else best
+
+    def _respond(self, picture: Array, centre: Array) -> tuple[Array, float]:
+        spectra = _features(picture, np.concatenate([centre, self.box[2:]]))
+        response = np.fft.fftshift(np.fft.irfft2((spectra * self._filter).sum(axis=0)))
+        row, column = divmod(int(np.argmax(response * _NEARBY)), _SIDE)
+        cells = _LAGS[[column, row]] + peak_offset(response, row, column)
+        return centre + cells * self.box[2:] * _CONTEXT / _SIDE, float(response[row, column])
+
+    def _flowed(self, picture: Array, centre: Array, growth: Array) -> tuple[Array, Array]:
+        """The centre and the growth, improved by the flow of points inside the box."""
+        import cv2
+
+        size = self.box[2:]
+        if size.min() < 12:
+            return centre, growth
+        out = (int(min(size[0], 200) * 1.5) + 12, int(min(size[1], 200) * 1.5) + 12)
+        covered = np.maximum(out, size * 1.5)
+        a, b = (
+            cv2.cvtColor(cut_out(image, place, covered, out), cv2.COLOR_RGB2GRAY)
+            for image, place in ((self._before, self.box[:2]), (picture, centre))
+        )
+        middle = (np.array(out) - 1) / 2
+        starts = (_GRID * size * out / covered + middle).astype(np.float32)
+        options = {"winSize": (9, 9), "maxLevel": 1}
+        ends, there, _ = cv2.calcOpticalFlowPyrLK(a, b, starts, None, **options)
+        back, again, _ = cv2.calcOpticalFlowPyrLK(b, a, ends, None, **options)
+        misses = np.where((there & again).ravel(), np.linalg.norm(back - starts, axis=1), np.inf)
+        good = misses <= min(np.percentile(np.minimum(misses, 9), 60), 0.7)
+        good &= np.linalg.norm(ends - starts, axis=1) < 1 + 0.08 * size.max()
+        if np.count_nonzero(good) < 12:
+            return centre, growth
+        first, second = (side[good[_PAIRS[0]] & good[_PAIRS[1]]] for side in _PAIRS)
+        before, after = (np.linalg.norm(p[first] - p[second], axis=1) for p in (starts, ends))
+        scale = float(np.median(after / before))
+        moved = np.median((ends - middle - scale * (starts - middle))[good], axis=0)
+        growth = growth * scale / np.sqrt(growth.prod())
+        return centre + _FLOW_SHARE * moved * covered / out, growth
+
+
+_FLOW_SHARE = 0.5

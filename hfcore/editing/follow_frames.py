@@ -1,0 +1,106 @@
+"""Pictures at the size that following needs, with a bounded number of them kept."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from hfcore.model import pictures
+from hfcore.timing.units import Array
+
+_BUDGET_BYTES = 160 * 2**20
+_OBJECT, _SMALLEST_OBJECT = 72, 14
+"""The side, in pixels, that an object is shrunk to; and the least that shrinking may leave."""
+_LONG_SIDE = 1280
+
+
+class Frames:
+    """Boxes in here are centre x, centre y, width and height, in pixels of the shrunk pictures."""
+
+    def __init__(
+        self, read: Callable[[int], Array | None], advance: Callable[[], None], side: float
+    ) -> None:
+        self._read, self._advance, self._side = read, advance, side
+        self._kept: dict[int, Array | None] = {}
+        self._shape: tuple[int, ...] = ()
+        self._size = (0, 0)
+        self._room = 2
+
+    def get(self, row: int, floor: int | None = None) -> Array | None:
+        """RGB. When going backwards, `floor` is the lowest row that will be wanted."""
+        if row not in self._kept:
+            # Video decodes forwards only, so the way back is read in runs.
+            first = row if floor is None else max(floor, row - self._room + 2)
+            for wanted in range(first, row + 1):
+                if wanted not in self._kept:
+                    self._kept[wanted] = self._load(wanted)
+                    if len(self._kept) > self._room:
+                        middle = (first + row) / 2
+                        del self._kept[max(self._kept, key=lambda kept: abs(kept - middle))]
+        return self._kept[row]
+
+    def _load(self, row: int) -> Array | None:
+        import cv2
+
+        self._advance()
+        picture = self._read(row)
+        if picture is None:
+            return None
+        picture = np.ascontiguousarray(pictures.to_bytes(picture))
+        if not self._shape:
+            self._shape = picture.shape[:2]
+            fitting = max(_LONG_SIDE / max(self._shape), _SMALLEST_OBJECT / self._side)
+            scale = min(1, _OBJECT / self._side, fitting)
+            height, width = (max(round(side * scale), 1) for side in self._shape)
+            self._size, self._room = (width, height), max(_BUDGET_BYTES // (3 * width * height), 4)
+        if picture.shape[:2] != self._shape:
+            return None
+        if picture.shape[1::-1] != self._size:
+            picture = cv2.resize(picture, self._size, interpolation=cv2.INTER_AREA)
+        return cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB) if picture.ndim == 2 else picture
+
+    @property
+    def _scales(self) -> Array:
+        return np.tile(np.divide(self._size, self._shape[::-1]), 2)
+
+    def inward(self, box: Array) -> Array:
+        """From x, y, w, h in the camera's pixels."""
+        scaled = box * self._scales
+        return np.concatenate([scaled[:2] + scaled[2:] / 2 - 0.5, scaled[2:]])
+
+    def outward(self, boxes: Array) -> Array:
+        corners: Array = np.hstack([boxes[:, :2] + 0.5 - boxes[:, 2:] / 2, boxes[:, 2:]])
+        corners /= self._scales
+        return corners
+
+
+def cut_out(picture: Array, centre: Array, size: Array, out: tuple[int, int]) -> Array:
+    """The part of `picture` around `centre`, stretched to `out` (width, height)."""
+    import cv2
+
+    # Sampled finer and averaged down where it shrinks, or fine texture would alias.
+    fine = int(np.clip(np.max(size / out) + 0.4, 1, 4))
+    shape = np.multiply(out, fine)
+    step = size / shape
+    warp = np.column_stack([np.diag(step), centre - step * (shape - 1) / 2])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    part = cv2.warpAffine(picture, warp, shape.tolist(), None, flags, cv2.BORDER_REPLICATE)
+    return np.asarray(cv2.resize(part, out, interpolation=cv2.INTER_AREA) if fine > 1 else part)
+
+
+def apart(a: Array, b: Array) -> Array:
+    """The distance between the centres of boxes, in sizes of the second."""
+    distances: Array = np.linalg.norm((a[..., :2] - b[..., :2]) / (b[..., 2:] + 2), axis=-1)
+    return distances
+
+
+def peak_offset(values: Array, row: int, column: int) -> Array:
+    """The x and y of a peak's top relative to its cell, by a parabola through its neighbours."""
+    offset = np.zeros(2)
+    for axis, (line, at) in enumerate(((values[row], column), (values[:, column], row))):
+        if 0 < at < len(line) - 1:
+            before, here, after = line[at - 1 : at + 2].tolist()
+            bend = before - 2 * here + after
+            offset[axis] = min(max((before - after) / (2 * bend), -0.5), 0.5) if bend else 0
+    return offset
