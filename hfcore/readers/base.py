@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +16,10 @@ from hfcore.errors import Progress, no_progress
 from hfcore.model.channel import Channel
 from hfcore.model.finding import Finding, unreadable
 from hfcore.model.frame import Context, Hyperframe, build
+from hfcore.readers.caches import Recent, identity
 from hfcore.timing.units import counted
+
+_LISTINGS: Recent[list[Path]] = Recent(8)
 
 
 @dataclass(frozen=True)
@@ -79,3 +84,25 @@ def absent_files(name: str, channel: Channel, paths: Sequence[Path | None]) -> l
 
 def skipped(name: str, cause: object) -> Finding:
     return unreadable(None, f"{name} was skipped: {str(cause).rstrip('.')}.")
+
+
+def head_of(path: Path, size: int) -> bytes:
+    """A file's first bytes; none for a folder."""
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(size)
+
+
+def members(folder: Path) -> list[Path]:
+    """What a folder holds in natural order, less hidden files and sidecars; nothing for a file."""
+    if not folder.is_dir():
+        return []
+
+    def listed() -> list[Path]:
+        names = [n for n in os.listdir(folder) if n[0] != "." and not n.endswith(".edits.hframe")]
+        return [folder / name for name in sorted(names, key=natural)]
+
+    # A folder changed a moment ago may change again within the same tick of its clock.
+    settled = time.time() - folder.stat().st_mtime > 2
+    return _LISTINGS.made(identity([folder]), listed) if settled else listed()

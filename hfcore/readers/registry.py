@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -17,19 +19,36 @@ _MODULES = (
     "kitti",
     "euroc",
     "tum",
+    "lerobot.reader",
+    "logs.reader",
+    "sequences",
+    "arrays.reader",
+    "video.reader",
 )
-KNOWN = ".hframe, HDF5 and Zarr files, and KITTI raw, EuRoC and TUM RGB-D folders"
+# These take nearly any text or folder, so other packages' readers are asked before them.
+_GENERAL_MODULES = ("tables.reader", "folders")
+KNOWN = (
+    ".hframe, MCAP, ROS 1 and ROS 2 bags, video, CSV and other text tables, Parquet, HDF5, Zarr, "
+    ".npz, LeRobot, KITTI raw, EuRoC, TUM RGB-D, and folders of pictures, point clouds, tables "
+    "or episodes"
+)
 
 
-def _readers() -> Iterator[Reader]:
-    for name in _MODULES:
+def _readers(modules: Sequence[str]) -> Iterator[Reader]:
+    for name in modules:
         yield import_module(f"hfcore.readers.{name}").READER
 
 
-def _plugins(path: Path) -> Iterator[Reader]:
+@lru_cache(maxsize=1)
+def _entries(search_path: tuple[str, ...]) -> tuple[Any, ...]:
+    """Looking through every installed package is slow, so it is done once for a search path."""
     from importlib.metadata import entry_points
 
-    for entry in entry_points(group=ENTRY_POINTS):
+    return tuple(entry_points(group=ENTRY_POINTS))
+
+
+def _plugins(path: Path) -> Iterator[Reader]:
+    for entry in _entries(tuple(sys.path)):
         with reading(path, f"the format of the reader {entry.name}, which failed to load"):
             plugin: Any = entry.load()
             extras = {"episodes": plugin.episodes} if hasattr(plugin, "episodes") else {}
@@ -44,7 +63,7 @@ def reader_for(path: Path) -> Reader:
             raise HyperframeError(f"{path}: it is not a plain file. Save the stream to one first.")
         if not (any(path.iterdir()) if path.is_dir() else path.stat().st_size):
             raise HyperframeError(f"{path}: it is empty. Copy it again from its source.")
-    for readers in (_readers(), _plugins(path)):
+    for readers in (_readers(_MODULES), _plugins(path), _readers(_GENERAL_MODULES)):
         for reader in readers:
             with reading(path, reader.name):
                 if reader.detect(path):

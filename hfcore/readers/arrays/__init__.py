@@ -1,0 +1,1 @@
+"""HDF5, Zarr and NumPy files that others wrote."""

@@ -1,0 +1,235 @@
+"""One recording or episode of a tree of arrays, as channels."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hfcore.errors import HyperframeError, SampleError
+from hfcore.model.channel import Channel, assemble, in_order
+from hfcore.model.finding import Finding, assumed
+from hfcore.model.frame import Hyperframe
+from hfcore.model.stamps import Stamps
+from hfcore.readers import timebase
+from hfcore.readers.arrays import meaning
+from hfcore.readers.arrays.episodes import Episode
+from hfcore.readers.arrays.times import Clock, Series, clock_for, facts_in, find_clocks, stamps_of
+from hfcore.readers.arrays.tree import Entry, SkippedError, Tree, joined, plain
+from hfcore.readers.base import Options, frame_of, skipped
+from hfcore.readers.steps import disagreement
+from hfcore.timing.units import NO_STAMP, counted
+
+MAX_ROWS = 2 * 10**9
+_SMALL = 64
+"""An array with no more values than this, and of a length of its own, is a setting."""
+_TASK = re.compile(r"(?i)task|task_description|(language_)?instruction|lang|language(_raw)?|prompt")
+
+
+class _Builder:
+    def __init__(self, tree: Tree, episode: Episode | None, options: Options) -> None:
+        self.tree, self.episode, self.options = tree, episode, options
+        self.group = episode.group if episode else ""
+        self.skipped: dict[str, str] = {}
+        self.findings: list[Finding] = []
+        self.channels: dict[str, Channel] = {}
+        own = episode is not None and episode.rows is None
+        self.attributes = tree.attributes("")
+        if above := (self.group.rpartition("/")[0] if own else self.group):
+            self.attributes |= tree.attributes(above)
+        self.own_attributes = tree.attributes(self.group) if own else {}
+        self.settings = self.own_attributes if own else self.attributes
+        self.stamps: dict[Clock, Stamps] = {}
+        self.rates: set[float] = set()
+
+    def setting(self, name: str, entry: Entry) -> None:
+        with suppress(SampleError):
+            self.settings[name] = plain(entry.data[:] if entry.data.shape else entry.data[()])
+
+    def gather(self) -> list[Series]:
+        every, episode = [], self.episode
+        for entry in self.tree.walk(self.group, self.skipped):
+            name = entry.key.removeprefix(joined(self.group, "")) or self.tree.path.stem
+            shape = entry.data.shape
+            if not shape:
+                self.setting(name, entry)
+            elif shape[0] > MAX_ROWS:
+                self.skipped[name] = f"it has over {MAX_ROWS:,} rows"
+            elif episode is None or episode.rows is None:
+                every += [Series(name, entry, range(shape[0]))] if all(shape) else []
+            elif episode.total <= shape[0] <= episode.total + 1 or (
+                self.group and shape[0] >= episode.rows.stop
+            ):
+                every.append(Series(name, entry, episode.rows))
+            elif math.prod(shape) <= _SMALL and "episode_ends" not in name:
+                self.setting(name, entry)
+        return _turned(every)
+
+    def stated(self, series: Series | None) -> float | None:
+        """The rate on the array, or else on the nearest group above it."""
+        found = timebase.stated_rate(facts_in(series.entry.attributes)) if series else None
+        key = series.entry.key if series else ""
+        while not found and len(key := key.rpartition("/")[0]) > len(self.group):
+            prefix = key.removeprefix(joined(self.group, "")) + "/"
+            beside = {n: v for n, v in self.settings.items() if n.startswith(prefix)}
+            found = timebase.stated_rate(facts_in(self.tree.attributes(key) | beside))
+        for facts in (self.own_attributes, self.attributes):
+            general = {n: v for n, v in facts.items() if "/" not in n or n.startswith("meta")}
+            found = found or timebase.stated_rate(facts_in(general))
+        return found
+
+    def by_clock(self, clock: Clock) -> Stamps:
+        if clock in self.stamps:
+            return self.stamps[clock]
+        name, options, stated = clock.series.name, self.options, self.stated(clock.series)
+        times, unit, why = stamps_of(clock, str(self.tree.path), stated, options)
+        rate, cause = stated or options.rate, timebase.too_coarse(clock.values, times)
+        first = int(times[times != NO_STAMP][0])
+        if cause and (rate or "second" not in cause):
+            rate = options.rate or stated
+            stamps = Stamps.at_rate(len(times), rate or 1, 0 if self.episode else first)
+            outcome = f"rows run at {rate:g} Hz" if rate else "rows run at one step a second"
+            note = assumed(None, f"The time {name!r} {cause}, so {outcome}. Override with --rate.")
+            self.findings.append(
+                note if rate else timebase.coarse_finding(None, name, cause, outcome)
+            )
+            self.rates |= {rate or 0}
+        elif self.episode and rate and options.time_column is None:
+            stamps = Stamps.at_rate(len(times), rate)
+            self.findings += disagreement(name, times, rate, from_zero=False)
+            self.rates.add(rate)
+        else:
+            stamps = Stamps.from_source(times, None)
+            subject = name.rpartition("/")[0] or self.tree.path.name
+            if options.time_column is None or why:
+                self.findings.append(timebase.time_finding(None, subject, name, unit, why))
+            if cause:
+                self.findings.append(
+                    timebase.coarse_finding(None, name, cause, "many rows share a stamp")
+                )
+            self.rates.add(0)
+        return self.stamps.setdefault(clock, stamps)
+
+    def by_rate(self, series: Series, first_ns: int) -> Stamps:
+        stated = self.stated(series)
+        rate, found = timebase.rate_for(None, self.tree.path.name, stated, self.options)
+        self.findings += [finding for finding in found if finding not in self.findings]
+        self.rates.add(rate if stated or self.options.rate else 0)
+        return Stamps.at_rate(len(series.rows), rate, first_ns)
+
+    def add(self, series: Series, stamps: Stamps) -> None:
+        try:
+            samples = meaning.samples_of(series.entry.data, series.rows)
+        except SkippedError as cause:
+            self.skipped[series.name] = str(cause)
+            return
+        attributes = series.entry.attributes
+        layout = meaning.layout_of(samples, series.name, attributes)
+        metadata: dict[str, Any] = {"attributes": attributes} if attributes else {}
+        if layout.kind == "image" and isinstance(scale := attributes.get("depth_scale"), float):
+            metadata["depth_scale"] = scale
+        self.channels[series.name] = assemble(in_order(samples, stamps), stamps, layout, metadata)
+
+    def add_records(self, series: Series) -> None:
+        """An array with named fields is a table."""
+        from hfcore.readers.tables.channels import channels_of
+        from hfcore.readers.tables.records import table_of
+        from hfcore.readers.tables.times import find_column
+
+        table, options = table_of(series.values()), self.options
+        table.facts = {"rate": self.stated(series)}
+        if options.time_column and not find_column(table, options.time_column):
+            options = replace(options, time_column=None)
+        channels, findings = channels_of(table, series.name, self.tree.path, options)
+        self.channels |= channels
+        self.findings += findings
+
+    def place(self, every: list[Series]) -> None:
+        tables = [s for s in every if s.entry.data.dtype.names and len(s.entry.data.shape) == 1]
+        every = [series for series in every if series not in tables]
+        for series in tables:
+            self.add_records(series)
+        asked = self.options.time_column
+        in_tables = any(asked in series.entry.data.dtype.names for series in tables)
+        clocks = find_clocks(every, str(self.tree.path), None if in_tables else asked)
+        rest = [series for series in every if all(series is not c.series for c in clocks)]
+        if not rest and not tables:
+            rest, clocks = every, []
+        clocks = [] if asked == timebase.NO_TIME_COLUMN else clocks
+        weights = Counter[int]()
+        for series in rest:
+            weights[len(series.rows)] += len(series.rows)
+        steps = self.own_attributes.get("num_samples") or max(
+            weights, key=weights.__getitem__, default=0
+        )
+        timed = {series: clock_for(series, clocks) for series in rest}
+        starts = [self.by_clock(clock).first_ns for clock in timed.values() if clock]
+        starts += [channel._stamps.first_ns for channel in self.channels.values()]
+        untimed = []
+        for series, clock in timed.items():
+            count, shape = len(series.rows), series.entry.data.shape
+            stepped = count in (steps, steps + 1) or (count == steps - 1 and count > 1)
+            if clock:
+                self.add(series, self.by_clock(clock))
+            elif (math.prod(shape) <= _SMALL and not stepped) or (
+                count == 1 and steps > 1 and math.prod(shape) <= _SMALL**2
+            ):
+                self.setting(series.name, series.entry)
+            elif starts and not (self.stated(series) or self.options.rate):
+                untimed.append(series.name)
+            else:
+                self.add(series, self.by_rate(series, min(starts, default=0)))
+        if untimed:
+            message = (
+                f"No stamps have the length of {counted(len(untimed), 'array')}, left out: "
+                f"{', '.join(untimed[:5])}. Give a rate with --rate to see them."
+            )
+            self.findings.append(assumed(None, message, "warning"))
+
+    def metadata(self) -> dict[str, Any]:
+        metadata: dict[str, Any] = {"format": self.tree.format, "attributes": self.attributes}
+        if self.episode:
+            metadata["episode_attributes"] = self.own_attributes
+        if len(self.rates) == 1 and 0 not in self.rates:
+            metadata["fps"] = float(min(self.rates))
+        facts = [*facts_in(self.own_attributes), *facts_in(self.attributes)]
+        facts += [
+            (n.rpartition("/")[2], c[0]) for n, c in self.channels.items() if c.kind == "text"
+        ]
+        for name, value in facts:
+            value = value[0] if isinstance(value, list) and value else value
+            if _TASK.fullmatch(name) and isinstance(value, str) and value:
+                return metadata | {"task": value}
+        return metadata
+
+
+def _turned(every: list[Series]) -> list[Series]:
+    """MATLAB and some loggers put time on the last axis, which shows where the stamps have it."""
+    shapes = [s.entry.data.shape for s in every if timebase.is_time_name(s.name.rpartition("/")[2])]
+    lengths = {max(shape) for shape in shapes if math.prod(shape) == max(shape) > 1}
+    for series in every:
+        shape = series.entry.data.shape
+        lying = len(shape) == 2 and shape[1] in lengths and shape[0] not in lengths
+        if lying and shape[0] <= _SMALL and len(series.rows) == shape[0]:
+            series.entry = replace(series.entry, data=np.asarray(series.entry.data[:]).T)
+            series.rows = range(shape[1])
+    return every
+
+
+def read_tree(tree: Tree, episode: Episode | None, options: Options) -> Hyperframe:
+    builder = _Builder(tree, episode, options)
+    builder.place(builder.gather())
+    left_out = [skipped(name or tree.path.name, cause) for name, cause in builder.skipped.items()]
+    if not builder.channels:
+        remedy = (
+            left_out[0].message
+            if left_out
+            else "Each sensor needs an array with a row for each sample."
+        )
+        raise HyperframeError(f"{tree.path}: it has no array of samples that can be read. {remedy}")
+    return frame_of(builder.channels, builder.metadata(), [*builder.findings, *left_out[:50]])

@@ -1,0 +1,90 @@
+"""An HDF5 file as a tree, whose links stay inside its folder."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hfcore.readers.arrays.tree import SkippedError, Tree, plain
+from hfcore.storage.chunked import hdf5_array, mapper, open_hdf5
+
+_OUTSIDE = "it refers to a file outside the recording's folder; pass --follow-links if you trust it"
+
+
+class Hdf5Tree(Tree):
+    format = "HDF5"
+
+    def __init__(self, path: Path, follow_links: bool) -> None:
+        super().__init__(path, follow_links)
+        self._root, self._mapped = open_hdf5(path), mapper(path)
+        self._nodes: dict[str, Any] = {}
+
+    def _check(self, name: str, base: Path) -> None:
+        inside = (base / name).resolve().is_relative_to(self.path.resolve().parent)
+        if not inside and not self.follow_links:
+            raise SkippedError(_OUTSIDE)
+
+    def _node(self, key: str) -> Any:
+        import h5py
+
+        if key not in self._nodes:
+            with self._root as root:
+                above, _, name = key.rpartition("/")
+                parent = self._node(above) if key else root
+                link = parent.get(name, getlink=True) if key else h5py.HardLink()
+                if isinstance(link, h5py.ExternalLink):
+                    self._check(link.filename, Path(parent.file.filename).resolve().parent)
+                try:
+                    node = parent[name] if key else root
+                except (KeyError, OSError, RuntimeError) as error:
+                    raise SkippedError("it is damaged, or links to something absent") from error
+                # A link may lead through others, so where it ended is checked too.
+                if not isinstance(link, h5py.HardLink):
+                    self._check(node.file.filename, Path.cwd())
+                self._nodes[key] = node
+        return self._nodes[key]
+
+    def identity(self, key: str) -> object:
+        return self._node(key).id
+
+    def names(self, key: str) -> list[str]:
+        import h5py
+
+        node = self._node(key)
+        try:
+            names = list(node) if isinstance(node, h5py.Group) else []
+        except (OSError, RuntimeError) as error:
+            raise SkippedError("it is damaged") from error
+        # MATLAB keeps the parts of its cells and objects in groups of these names.
+        return [n for n in names if isinstance(n, str) and n not in ("#refs#", "#subsystem#")]
+
+    def attributes(self, key: str) -> dict[str, Any]:
+        attributes, out = self._node(key).attrs, {}
+        for name in attributes:
+            with suppress(OSError, TypeError, ValueError):
+                out[str(name)] = plain(attributes[name])
+        return out
+
+    def array(self, key: str) -> Any:
+        import h5py
+
+        node = self._node(key)
+        if not isinstance(node, h5py.Dataset):
+            return None
+        try:
+            dtype = node.dtype
+        except (TypeError, ValueError) as error:
+            raise SkippedError("its type has no counterpart in NumPy") from error
+        if node.shape is None or h5py.check_ref_dtype(dtype):
+            raise SkippedError("it holds references or nothing")
+        for name, *_ in node.external or ():
+            # The library looks for raw storage from the working folder, not from the file's.
+            self._check(name, Path.cwd())
+        for source in node.virtual_sources() if node.is_virtual else ():
+            self._check(source.file_name, Path(node.file.filename).resolve().parent)
+        if not node.shape:
+            return np.asarray(node[()])
+        return hdf5_array(self._root, node, self.path, self._mapped, key)

@@ -1,0 +1,119 @@
+"""What an array's rows are: pictures, points, text or a signal with named columns."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from hfcore.errors import SampleError
+from hfcore.model import pictures
+from hfcore.model.columns import family_of, infer_groups, tidy_unit, words
+from hfcore.model.layout import Layout, describe, infer_kind
+from hfcore.model.samples import Computed, Deferred, Regular, Samples
+from hfcore.model.sources import decoded_pictures
+from hfcore.readers.arrays.tree import SkippedError
+
+_COLUMN_KEYS = ("columns", "column_names", "names", "labels", "channels", "joint_names", "fields")
+_VECTORS = ("gyro", "accel", "mag", "position", "velocity")
+_SMALL_ROW = 4096
+
+
+def _bytes(value: Any) -> bytes:
+    return value.encode(errors="replace") if isinstance(value, str) else bytes(value)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return ", ".join(map(_text, value.ravel().tolist()))
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def _encoded(rows: Samples) -> Samples | None:
+    """Picture files kept as strings, as arrays of bytes, or padded to one length."""
+    stringy = rows.dtype.kind in "OSV" and not rows.shape
+    padded = rows.dtype == np.uint8 and len(rows.shape) == 1 and (rows.shape[0] or 0) > 64
+    first = rows.get(0) if (stringy or padded) and len(rows) else None
+    if first is None or not isinstance(first, bytes | np.ndarray | np.void):
+        return None
+    if pictures.suffix_of(_bytes(first)) not in (".jpg", ".png", ".webp", ".tif"):
+        return None
+
+    def stored(index: int) -> bytes:
+        data = _bytes(rows.read(index))
+        return data.rstrip(b"\0") if pictures.suffix_of(data) in (".jpg", ".png") else data
+
+    return decoded_pictures(len(rows), lambda i: pictures.decode(stored(i)), stored)
+
+
+def samples_of(data: Any, rows: range) -> Samples:
+    samples: Samples = Regular(data, rows)
+    kind, source = samples.dtype.kind, samples
+    if encoded := _encoded(samples):
+        return encoded
+    if kind == "O" and not samples.shape and isinstance(first := samples.get(0), np.ndarray):
+        return Computed(len(rows), source.read, "ragged", (None,), first.dtype)
+    if kind in "OSUT":
+        return Computed(len(rows), lambda i: _text(source.read(i)), "text", (), object)
+    if kind not in "biuf":
+        raise SkippedError(f"its type, {samples.dtype}, is not a plain number or text")
+    if not isinstance(data, np.ndarray) and np.prod(samples.shape) <= _SMALL_ROW // 16:  # type: ignore[arg-type]
+        # Signals are read whole, again and again, and each time would decode their chunks.
+        return Deferred(len(rows), samples.shape, samples.dtype, lambda: _whole(source))
+    return samples
+
+
+def _whole(samples: Samples) -> Any:
+    """All rows, with those of damaged chunks left blank."""
+    try:
+        return samples.array()
+    except SampleError:
+        return Samples.array(samples)
+
+
+def _listed(value: Any, width: int) -> list[str] | None:
+    items = re.split(r"\s*[,;]\s*", value) if isinstance(value, str) else value
+    fits = isinstance(items, list) and len(items) == width
+    return items if fits and all(isinstance(item, str) for item in items) else None
+
+
+def layout_of(
+    samples: Samples, name: str, attributes: Mapping[str, Any], columns: Sequence[str] | None = None
+) -> Layout:
+    shape, kind = samples.shape, infer_kind(samples)
+    text = " ".join(words(name))
+    if (
+        len(shape) == 2
+        and 3 <= (shape[1] or 0) <= 9
+        and re.search("cloud|points|lidar|pcd", text)
+        and "key" not in text
+    ):
+        kind = "points" if samples.dtype.kind == "f" else kind
+    if kind != "signal" or len(shape) > 1 or samples.form != "regular":
+        return describe(samples, kind)
+    width = (shape[0] if shape else 1) or 0
+    stated = {key.lower(): value for key, value in attributes.items()}
+    given = [list(columns or ()), *map(stated.get, _COLUMN_KEYS)]
+    columns = next(filter(None, (_listed(names, width) for names in given)), None)
+    unit = stated.get("units", stated.get("unit"))
+    units = _listed(unit, width) or [unit if isinstance(unit, str) else ""] * width
+    units = [tidy_unit(unit) for unit in units]
+    last = re.sub(r"/(data|values?)$", "", name).rpartition("/")[2]
+    family = (
+        None
+        if re.search(r"joint|qpos|qvel|gripper|action", text)
+        else family_of(last, units[0] if units else "")
+    )
+    if columns and len(set(columns)) == width:
+        groups = infer_groups(columns, units, last)
+        return describe(samples, kind, None, columns, units if any(units) else None, groups)
+    if width == 3 and family in _VECTORS:
+        return describe(samples, kind, None, list("xyz"), units, {str(family): list("xyz")})
+    if width == 4 and family == "orientation":
+        # Whether w comes first or last is not stored, and interpolation does not need to know.
+        return describe(samples, kind, None, None, units, {"quaternion": range(4)})
+    if width == 3 and family == "angles":
+        return describe(samples, kind, None, None, units, {"angles": range(3)})
+    return describe(samples, kind, None, [last] if width == 1 else None, units)

@@ -1,0 +1,136 @@
+"""Which arrays are stamps, and which stamps or stated rate each of the others goes by."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hfcore.errors import UndecidedError
+from hfcore.model.columns import words
+from hfcore.readers import timebase
+from hfcore.readers.arrays.tree import Entry
+from hfcore.readers.base import Options
+from hfcore.readers.tables import cells
+from hfcore.timing.units import NO_STAMP, Array, stamps_ns
+
+
+@dataclass(eq=False)
+class Series:
+    """An array's rows in one recording or episode."""
+
+    name: str
+    entry: Entry
+    rows: range
+
+    def values(self) -> Array:
+        return np.asarray(self.entry.data[self.rows.start : self.rows.stop])
+
+
+@dataclass(eq=False)
+class Clock:
+    series: Series
+    values: Array
+    dated: bool
+    """Whether `values` are nanoseconds already."""
+
+
+def _clock(series: Series) -> Clock | None:
+    data = series.entry.data
+    flat = data.shape[1:] in ((), (1,))
+    if not flat or data.dtype.kind not in "iufMmSUOT":
+        return None
+    values = series.values().reshape(-1)
+    if values.dtype.kind in "iuf":
+        return Clock(series, values, False) if np.isfinite(values).any() else None
+    if values.dtype.kind in "Mm":
+        return Clock(series, stamps_ns(values), True)
+    texts = [
+        t.decode(errors="replace") if isinstance(t, bytes) else str(t) for t in values.tolist()
+    ]
+    if not cells.is_date(texts[0].strip()):
+        return None
+    import pyarrow as pa
+
+    return Clock(series, cells.dates_ns(pa.array(texts))[0], True)
+
+
+def find_clocks(every: Sequence[Series], where: str, asked: str | None) -> list[Clock]:
+    if asked is not None and asked != timebase.NO_TIME_COLUMN:
+        wanted = asked.strip("/")
+        named = [s for s in every if wanted in (s.name, s.entry.key, s.name.rpartition("/")[2])]
+        if clocks := [clock for series in named if (clock := _clock(series))]:
+            return clocks
+        names = [s.name for s in every if s.entry.data.shape[1:] in ((), (1,))]
+        raise UndecidedError(
+            f"{where}: it has no array of times named {asked!r}. Pass --time-column with one of: "
+            f"{', '.join([*names[:20], timebase.NO_TIME_COLUMN])}.",
+            "time_column",
+            names,
+            "\n".join(f"{s.name}: {(len(s.rows), *s.entry.data.shape[1:])}" for s in every[:20]),
+        )
+    clocks = []
+    for series in every:
+        parts = series.name.split("/")
+        # Stamps may also be named after their sensor, in a group called "timestamps".
+        named_so = (
+            any(map(timebase.is_time_name, parts[-2:])) or series.entry.data.dtype.kind == "M"
+        )
+        if named_so and (clock := _clock(series)):
+            changes = np.count_nonzero(clock.values[1:] != clock.values[:-1])
+            own_name = timebase.is_time_name(parts[-1]) or changes
+            if (
+                own_name
+                and timebase.advances(clock.values) >= 0.5 * changes - np.isnan(clock.values).sum()
+            ):
+                clocks.append(clock)
+    return clocks
+
+
+def clock_for(series: Series, clocks: Sequence[Clock]) -> Clock | None:
+    """Among stamps of the same length: the nearest in the tree and by name, then the finest."""
+    folder, own = series.name.split("/")[:-1], set(words(series.name))
+
+    def closeness(clock: Clock) -> tuple[int, int, int]:
+        name = clock.series.name
+        shared = len(os.path.commonprefix([folder, name.split("/")[:-1]]))
+        theirs = {word for word in words(name) if not timebase.is_time_name(word)}
+        return shared, len(theirs & own) - len(theirs - own), timebase.advances(clock.values)
+
+    fitting = [clock for clock in clocks if len(clock.values) == len(series.rows)]
+    return max(fitting, key=closeness) if len(fitting) > 1 else next(iter(fitting), None)
+
+
+def stamps_of(
+    clock: Clock, where: str, stated: float | None, options: Options
+) -> tuple[Array, str, str]:
+    """The stamps in nanoseconds, their unit, and the reason if that is a guess."""
+    if clock.dated:
+        return clock.values, "", ""
+    name, attributes = (
+        clock.series.name,
+        {k.lower(): v for k, v in clock.series.entry.attributes.items()},
+    )
+    unit, _, origin = str(attributes.get("units", attributes.get("unit", ""))).partition(" since ")
+    preview = "\n".join([name, *map(str, clock.values[:10].tolist())])
+    unit, why = timebase.choose_unit(
+        where, name.rpartition("/")[2], unit, clock.values, stated, options, preview
+    )
+    stamps = stamps_ns(clock.values, unit)
+    if cells.is_date(origin.strip()):
+        import pyarrow as pa
+
+        zero = int(cells.dates_ns(pa.array([origin.strip()]))[0][0])
+        stamps = np.where(stamps == NO_STAMP, NO_STAMP, stamps + (0 if zero == NO_STAMP else zero))
+    return stamps, unit, why
+
+
+def facts_in(attributes: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Names and values, those of nested settings last."""
+    yield from ((name.rpartition("/")[2], value) for name, value in attributes.items())
+    for value in attributes.values():
+        if isinstance(value, dict):
+            yield from facts_in(value)

@@ -1,0 +1,136 @@
+"""What readers keep so as not to do it twice: in memory up to a size, and on disk."""
+
+from __future__ import annotations
+
+import json
+import mmap
+import os
+import struct
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from hfcore.errors import HyperframeError
+from hfcore.storage.files import digest, remove, staged, user_folder
+from hfcore.timing.units import Array
+
+T = TypeVar("T")
+DISK_BYTES = 8 * 2**30
+_VERSION = 1
+_HEAD = struct.Struct("<8sQ24s")
+_MAGIC = b"hfcache\n"
+
+
+class Recent(Generic[T]):
+    """The values last used, up to a total size. Threads may share it, and a fork starts empty."""
+
+    def __init__(self, limit: int, least: int = 1) -> None:
+        self._limit, self._least, self._total = limit, least, 0
+        self._lock = threading.Lock()
+        self._items: OrderedDict[Hashable, tuple[T, int]] = OrderedDict()
+        self._inherited: list[Any] = []
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._forked)
+
+    def _forked(self) -> None:
+        # Freeing a decoder here would wait for threads that only the parent has.
+        self._inherited.append(self._items)
+        self._lock, self._items, self._total = threading.Lock(), OrderedDict(), 0
+
+    def get(self, key: Hashable) -> T | None:
+        with self._lock:
+            if key not in self._items:
+                return None
+            self._items.move_to_end(key)
+            return self._items[key][0]
+
+    def put(self, key: Hashable, value: T, size: int = 1) -> T:
+        with self._lock:
+            dropped = [self._items.pop(key)] if key in self._items else []
+            self._total += size - sum(item[1] for item in dropped)
+            self._items[key] = (value, size)
+            while self._total > self._limit and len(self._items) > self._least:
+                dropped.append(self._items.popitem(last=False)[1])
+                self._total -= dropped[-1][1]
+        return value
+
+    def made(
+        self, key: Hashable, make: Callable[[], T], size: Callable[[T], int] | None = None
+    ) -> T:
+        value = self.get(key)
+        if value is None:
+            value = make()
+            self.put(key, value, size(value) if size else 1)
+        return value
+
+
+def identity(paths: Iterable[Path]) -> str:
+    """A key that changes whenever one of these files does."""
+    stats = [(str(path), path.stat()) for path in paths]
+    return digest(_VERSION, [(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats])
+
+
+def place_for(name: str) -> Path:
+    return user_folder("cache") / "readers" / name
+
+
+def recall(name: str) -> tuple[Any, list[Array]] | None:
+    """The document and the mapped arrays kept under `name`, unless absent or damaged."""
+    try:
+        with place_for(name).open("rb") as file:
+            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        magic, length, seal = _HEAD.unpack_from(mapped)
+        text = mapped[_HEAD.size : _HEAD.size + length]
+        if magic != _MAGIC or seal != digest(text).encode():
+            return None
+        document, shapes = json.loads(text)
+        at, arrays = _HEAD.size + length, []
+        for dtype, shape, check in shapes:
+            array = np.frombuffer(mapped, dtype, int(np.prod(shape)), at).reshape(shape)
+            if _checksum(array) != check:
+                return None
+            arrays.append(array)
+            at += array.nbytes
+    except (OSError, ValueError, struct.error):
+        return None
+    with suppress(OSError):
+        os.utime(place_for(name))
+    return document, arrays
+
+
+def _checksum(array: Array) -> int:
+    return int(array.reshape(-1).view(np.uint64).sum())
+
+
+def remember(name: str, document: Any, arrays: Sequence[Array]) -> list[Array]:
+    """Keep arrays of 8-byte numbers. Returns them mapped, or as given if they cannot be kept."""
+    arrays = [np.ascontiguousarray(array) for array in arrays]
+    shapes = [(array.dtype.str, array.shape, _checksum(array)) for array in arrays]
+    text = json.dumps([document, shapes]).encode()
+    text += b" " * (-len(text) % 8)
+    try:
+        with staged(place_for(name), overwrite=True) as temporary, temporary.open("wb") as file:
+            file.write(_HEAD.pack(_MAGIC, len(text), digest(text).encode()) + text)
+            for array in arrays:
+                file.write(array.reshape(-1).view(np.uint8).data)
+    except (HyperframeError, OSError):
+        return arrays
+    prune(keep=name)
+    kept = recall(name)
+    return kept[1] if kept else arrays
+
+
+def prune(keep: str) -> None:
+    """Remove the entries longest unused until the rest fit in `DISK_BYTES`."""
+    with suppress(OSError):
+        entries = [(path.stat(), path) for path in place_for(keep).parent.iterdir()]
+        total = 0
+        for stat, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
+            total += stat.st_size
+            if total > DISK_BYTES and path.name != keep and not path.name.startswith("."):
+                remove(path)

@@ -1,0 +1,114 @@
+"""Point clouds from packed records, and from `.pcd` and `.bin` files."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from hfcore.errors import SampleError
+from hfcore.timing.units import Array
+
+MAX_POINTS = 10**8
+MAX_COLUMNS = 16
+_BRIGHTNESS = ("intensity", "i", "reflectivity", "reflectance", "remission", "signal")
+_COLOURS = ("r", "g", "b")
+
+
+def columns_of(fields: Sequence[str]) -> list[str]:
+    """x, y and z, then brightness, then the rest. Packed colour becomes r, g and b."""
+    rest = [name for name in dict.fromkeys(fields) if name not in ("x", "y", "z", "_", "")]
+    rest.sort(key=lambda name: _BRIGHTNESS.index(name) if name in _BRIGHTNESS else len(_BRIGHTNESS))
+    spread = [part for name in rest for part in (_COLOURS if name in ("rgb", "rgba") else [name])]
+    return list(dict.fromkeys(["x", "y", "z", *spread]))[:MAX_COLUMNS]
+
+
+def cloud(fields: Mapping[str, Array], columns: Sequence[str]) -> Array:
+    """(N, columns) float32, without the points that have no position."""
+    if not fields.keys() & {"x", "y", "z"}:
+        raise SampleError("The points have no x, y or z.")
+    packed = fields.get("rgb", fields.get("rgba"))
+    out = np.zeros((next(iter(fields.values())).size, len(columns)), np.float32)
+    with np.errstate(over="ignore", invalid="ignore"):
+        for at, name in enumerate(columns):
+            if name in fields:
+                out[:, at] = fields[name].reshape(-1)
+            elif name in _COLOURS and packed is not None and packed.itemsize == 4:
+                bits = packed.view(packed.dtype.byteorder + "u4").reshape(-1)
+                out[:, at] = (bits >> (16 - 8 * _COLOURS.index(name))) & 255
+    return placed(out)
+
+
+def placed(points: Array) -> Array:
+    if np.isfinite(points).all():
+        return points
+    known = np.isfinite(points[:, 0]) & np.isfinite(points[:, 1]) & np.isfinite(points[:, 2])
+    return points.compress(known, axis=0)
+
+
+def pcd_fields(data: bytes) -> dict[str, Array]:
+    """The first value of each field of a Point Cloud Library file."""
+    try:
+        return _pcd_fields(data)
+    except (ValueError, KeyError, IndexError, TypeError, struct.error) as error:
+        raise SampleError("The point cloud is damaged or cut short.") from error
+
+
+def _pcd_fields(data: bytes) -> dict[str, Array]:
+    header: dict[str, list[str]] = {}
+    at = 0
+    while "DATA" not in header:
+        end = data.index(b"\n", at, 2**16)
+        key, *values = data[at:end].decode("latin-1").split() or [""]
+        header[key.upper()], at = values, end + 1
+    names, form = header["FIELDS"], header["DATA"][0].lower()
+    kinds = [
+        np.dtype(f"<{t.lower()}{s}") for t, s in zip(header["TYPE"], header["SIZE"], strict=True)
+    ]
+    counts = [int(count) for count in header.get("COUNT", ["1"] * len(names))]
+    sizes = header.get("POINTS") or [*header["WIDTH"], *header["HEIGHT"]]
+    points = int(np.prod([int(size) for size in sizes]))
+    if not 0 <= points <= MAX_POINTS:
+        raise ValueError("too many points")
+    if form == "ascii":
+        table = np.array(data[at:].split(), float).reshape(points, sum(counts))
+        columns = table[:, np.cumsum([0, *counts[:-1]])].T
+        # Packed colour is written as an integer even where its type is given as float.
+        return {
+            name: column.astype("<u4" if name[:3] == "rgb" and (column >= 1).any() else kind)
+            for name, column, kind in zip(names, columns, kinds, strict=True)
+        }
+    widths = [kind.itemsize * count for kind, count in zip(kinds, counts, strict=True)]
+    body, step, fields = data[at:], sum(widths), {}
+    if form == "binary_compressed":
+        stored, size = struct.unpack_from("<II", body)
+        body = _lzf(body[8 : 8 + stored], min(size, points * step))
+    for name, kind, width, start in zip(
+        names, kinds, widths, np.cumsum([0, *widths]), strict=False
+    ):
+        # The compressed form stores field after field, the plain one point after point.
+        offset, stride = (start, step) if form == "binary" else (start * points, width)
+        fields[name] = np.ndarray(points, kind, body, offset if points else 0, (stride,))
+    return fields
+
+
+def _lzf(data: bytes, size: int) -> bytes:
+    out, at = bytearray(), 0
+    while at < len(data) and len(out) < size:
+        control = data[at]
+        if control < 32:
+            out += data[at + 1 : at + control + 2]
+            at += control + 2
+            continue
+        length = (control >> 5) + 2
+        if length == 9:
+            at += 1
+            length += data[at]
+        back = ((control & 31) << 8) + data[at + 1] + 1
+        start, at = len(out) - back, at + 2
+        if start < 0:
+            raise ValueError("a reference before the start")
+        piece = out[start : start + length]
+        out += piece if back >= length else (piece * (length // back + 1))[:length]
+    return bytes(out)

@@ -1,0 +1,139 @@
+"""One episode of a LeRobot dataset as channels that share their times."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from hfcore.errors import HyperframeError, UndecidedError, reading
+from hfcore.model.channel import assemble, in_order
+from hfcore.model.finding import Finding, unreadable
+from hfcore.model.frame import Hyperframe
+from hfcore.model.layout import describe
+from hfcore.model.samples import Regular, Samples
+from hfcore.model.sources import Listed, as_samples
+from hfcore.model.stamps import Stamps
+from hfcore.readers import timebase
+from hfcore.readers.arrays.meaning import layout_of
+from hfcore.readers.arrays.tree import plain
+from hfcore.readers.base import Options, frame_of, skipped
+from hfcore.readers.lerobot import cameras
+from hfcore.readers.lerobot.dataset import Dataset, Record
+from hfcore.readers.lerobot.rows import Rows
+from hfcore.readers.steps import disagreement
+from hfcore.readers.tables.arrow import tensor
+from hfcore.timing.units import Array, stamps_ns
+
+_BOOKKEEPING = ("timestamp", "frame_index", "episode_index", "index", "task_index")
+_PLACES = ("data/", "videos/", "meta/", "dataset_")
+
+
+def _vector(rows: Rows, name: str) -> Array | None:
+    values = tensor(rows.table[name]) if name in rows.table.column_names else None
+    return values.reshape(-1) if values is not None and values.size == len(rows) else None
+
+
+def _stamps(rows: Rows, fps: float | None, options: Options) -> tuple[Stamps, list[Finding]]:
+    asked = options.time_column
+    if asked not in (None, timebase.NO_TIME_COLUMN):
+        values = _vector(rows, asked or "")
+        if values is None:
+            names = [name for name in rows.table.column_names if _vector(rows, name) is not None]
+            raise UndecidedError(
+                f"{rows.path}: it has no column of times named {asked!r}. Pass --time-column with "
+                f"one of: {', '.join(names[:20])}.",
+                "time_column",
+                names,
+            )
+        return Stamps.from_source(stamps_ns(values, options.timestamp_unit or "s"), None), []
+    rate, findings = timebase.rate_for(None, "The dataset", fps, options)
+    # Its own rate is how such a dataset is meant to be read, and no guess.
+    findings = [finding for finding in findings if finding.severity != "note"]
+    stored = _vector(rows, "timestamp")
+    if stored is not None and rate == fps:
+        unit = timebase.epoch_unit(stored[np.isfinite(stored)])
+        findings += disagreement("timestamp", stamps_ns(stored, unit or "s"), rate, unit is None)
+    return Stamps.at_rate(len(rows), rate), findings
+
+
+def _column_names(names: Any) -> list[str]:
+    """They come as a list, a list in a list, or lists (or positions) under a dict's keys."""
+    if isinstance(names, dict):
+        if all(isinstance(value, int) for value in names.values()):
+            return sorted(names, key=names.__getitem__)
+        names = list(names.values())
+    if isinstance(names, list):
+        return [name for item in names for name in _column_names(item)]
+    return [] if names is None else [str(names)]
+
+
+def _values(rows: Rows, name: str) -> Samples:
+    values = tensor(rows.table[name])
+    return as_samples(rows.table[name].to_pylist()) if values is None else Regular(values)
+
+
+def _tasks(dataset: Dataset, record: Record, rows: Rows) -> list[str]:
+    """Each row's task; none if the rows do not say."""
+    numbers = _vector(rows, "task_index")
+    known = numbers is not None and set(np.unique(numbers).tolist()) <= dataset.tasks.keys()
+    if numbers is not None and known:
+        return [dataset.tasks[number] for number in numbers.tolist()]
+    listed = record.get("tasks") or []
+    return [listed] if isinstance(listed, str) else [str(task) for task in listed[:1]]
+
+
+def read_episode(dataset: Dataset, name: str, options: Options) -> Hyperframe:
+    record, features = dataset.episodes[name], dataset.features
+    path = dataset.file(record, "", options.follow_links)
+    if path is None:
+        raise HyperframeError(
+            f"{dataset.root}: the rows of {name} are absent. Download its data folder."
+        )
+    stills = [key for key, feature in features.items() if feature.get("dtype") == "image"]
+    with reading(path, "Parquet"):
+        rows = Rows(path, record["episode_index"], stills)
+    if not len(rows):
+        raise HyperframeError(f"{path}: it has no rows of {name}. Choose another --episode.")
+    fps = timebase.stated_rate([("fps", dataset.info.get("fps"))])
+    stamps, findings = _stamps(rows, fps, options)
+    findings += [unreadable(None, loss) for loss in dataset.losses]
+    if record.get("length") not in (None, len(rows)):
+        message = f"{name} is listed with {record['length']:,} rows and has {len(rows):,}."
+        findings.append(unreadable(None, message))
+    channels = {}
+    for key in dict.fromkeys([*features, *rows.table.column_names]):
+        feature = features.get(key, {})
+        if feature.get("dtype") == "video":
+            if not dataset.has_videos(key) and not dataset.file(record, key, options.follow_links):
+                findings.append(
+                    skipped(key, "the dataset lists this camera and has no video of it")
+                )
+                continue
+            samples, found = cameras.filmed(dataset, record, key, len(rows), fps or 1, options)
+            findings += found
+        elif key in stills:
+            samples = cameras.embedded(rows, key, dataset.root, options)
+        elif key in _BOOKKEEPING or key.startswith("__"):
+            continue
+        elif key not in rows.table.column_names:
+            findings.append(skipped(key, "the dataset lists it and its rows lack it"))
+            continue
+        else:
+            samples = _values(rows, key)
+        layout = layout_of(samples, key, {}, _column_names(feature.get("names")) or None)
+        metadata = {"feature": plain(feature)} if feature else {}
+        channels[key] = assemble(in_order(samples, stamps), stamps, layout, metadata)
+    tasks = _tasks(dataset, record, rows)
+    if len(set(tasks)) > 1 and "task" not in channels:
+        texts = Listed(tasks, "text", (), object)
+        channels["task"] = assemble(in_order(texts, stamps), stamps, describe(texts, "text"))
+    facts = {
+        "format": f"LeRobot {dataset.info.get('codebase_version', 'v2.0')}",
+        "task": tasks[0] if tasks else None,
+        "fps": (stamps.rate if options.rate else None) or fps,
+        "robot_type": plain(dataset.info.get("robot_type")),
+        "attributes": plain(dataset.attributes),
+        "episode_attributes": {k: plain(v) for k, v in record.items() if not k.startswith(_PLACES)},
+    }
+    return frame_of(channels, {k: v for k, v in facts.items() if v is not None}, findings)

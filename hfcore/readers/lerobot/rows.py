@@ -1,0 +1,60 @@
+"""One episode's rows, out of a Parquet file that may hold many."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hfcore.errors import SampleError
+from hfcore.readers.caches import Recent, identity
+from hfcore.timing.units import Array
+
+_TABLES: Recent[Any] = Recent(256 * 2**20)
+_PICTURE_BATCHES: Recent[Any] = Recent(128 * 2**20, least=4)
+
+
+class Rows:
+    def __init__(self, path: Path, episode: int, pictures: list[str]) -> None:
+        """The columns named in `pictures` are large, and are read only by `picture`."""
+        import pyarrow.parquet as pq
+
+        self.path, self._key = path, identity([path])
+
+        def read() -> tuple[Any, Array]:
+            with pq.ParquetFile(path) as file:
+                names = [name for name in file.schema_arrow.names if name not in pictures]
+                sizes = [file.metadata.row_group(n).num_rows for n in range(file.num_row_groups)]
+                return file.read(names).combine_chunks(), np.cumsum([0, *sizes])
+
+        whole, self._group_starts = _TABLES.made(self._key, read, lambda pair: pair[0].nbytes)
+        self._rows = np.arange(whole.num_rows)
+        if "episode_index" in whole.column_names:
+            from hfcore.readers.tables.arrow import tensor
+
+            numbers = np.asarray(tensor(whole["episode_index"])).reshape(-1)
+            # A file of one episode may still carry the number it had before a merge.
+            if not path.stem.startswith("episode_"):
+                self._rows = np.flatnonzero(numbers == episode)
+        self.table = whole.take(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def picture(self, column: str, index: int) -> Any:
+        """A cell of a column of pictures: bytes, or a dict of `bytes` and `path`."""
+        import pyarrow.parquet as pq
+
+        row = int(self._rows[index])
+        group = int(np.searchsorted(self._group_starts, row, "right")) - 1
+
+        def read() -> Any:
+            with pq.ParquetFile(self.path) as file:
+                return file.read_row_group(group, [column]).column(0)
+
+        try:
+            cells = _PICTURE_BATCHES.made((self._key, column, group), read, lambda c: c.nbytes)
+        except (ValueError, OSError, IndexError) as error:
+            raise SampleError(f"{self.path}: {column} is absent or damaged.") from error
+        return cells[row - int(self._group_starts[group])].as_py()

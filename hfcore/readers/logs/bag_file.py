@@ -1,0 +1,205 @@
+"""The index of a ROS 1 bag, found by hopping from chunk to chunk, so it need not be closed."""
+
+from __future__ import annotations
+
+import re
+import struct
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from hfcore.errors import HyperframeError, Progress, SampleError
+from hfcore.readers.logs.index import (
+    COMPRESSIONS,
+    MAX_CHUNK_BYTES,
+    UNFINISHED_BYTES,
+    Entries,
+    Index,
+    Topic,
+    cut_short,
+    unpack,
+)
+from hfcore.timing.units import counted
+
+MAGIC = b"#ROSBAG V"
+_VERSION = b"#ROSBAG V2.0\n"
+_MESSAGE, _BAG_HEADER, _INDEX, _CHUNK, _CHUNK_INFO, _CONNECTION = (bytes([n]) for n in range(2, 8))
+_ENTRY = np.dtype([("seconds", "<u4"), ("ns", "<u4"), ("offset", "<u4")])
+_LENGTH = struct.Struct("<I")
+_MAX_HEADER_BYTES = 2**20
+_SEARCH_BYTES = 2**22
+_RESUMABLE = re.compile(b"\x04\0\0\0op=[\x05\x06]")
+_BROKEN = (struct.error, KeyError, ValueError)
+
+Fields = dict[bytes, bytes]
+
+
+def _fields(data: bytes) -> Fields:
+    fields, at = {}, 0
+    while at < len(data):
+        stop = at + 4 + _LENGTH.unpack_from(data, at)[0]
+        name, value = data[at + 4 : stop].split(b"=", 1)
+        fields[name], at = value, stop
+    return fields
+
+
+def _number(value: bytes) -> int:
+    return int.from_bytes(value, "little")
+
+
+class _Indexer:
+    def __init__(self, file: BinaryIO, size: int) -> None:
+        self.file, self.size = file, size
+        self.index = Index()
+        self.topics: dict[int, Topic] = {}
+        self.entries: dict[int, Entries] = defaultdict(Entries)
+        self.damaged = 0
+        self.closed, self.listed_chunks, self.unread = False, 0, 0
+
+    def header(self, at: int) -> tuple[Fields, int, int]:
+        """A record's fields, and the start and size of its data, at which the file is left."""
+        self.file.seek(at)
+        (length,) = _LENGTH.unpack(self.file.read(4))
+        if not 0 < length <= _MAX_HEADER_BYTES:
+            raise ValueError("not a record")
+        data = self.file.read(length + 4)
+        return _fields(data[:length]), at + length + 8, _LENGTH.unpack_from(data, length)[0]
+
+    def define(self, header: Fields, data: bytes) -> None:
+        fields = _fields(data)
+        name, kind = (text.decode(errors="replace") for text in (header[b"topic"], fields[b"type"]))
+        schema, latched = fields.get(b"message_definition", b""), fields.get(b"latching") == b"1"
+        self.topics[_number(header[b"conn"])] = Topic(
+            name, kind, "ros1", schema, "ros1msg", latched
+        )
+
+    def walk(self, block: int, messages: bool = True) -> int:
+        """Take connections and messages from a chunk. Returns how many bytes made no record."""
+        start, stored, size, compression = self.index.blocks[block]
+        self.file.seek(start)
+        found: dict[int, bytearray] = defaultdict(bytearray)
+        data, at = b"", 0
+        try:
+            data = unpack(self.file.read(stored), compression, size)
+            while at < len(data):
+                body = at + 8 + _LENGTH.unpack_from(data, at)[0]
+                stop = body + _LENGTH.unpack_from(data, body - 4)[0]
+                header = _fields(data[at + 4 : body - 4])
+                if stop > len(data):
+                    break
+                if header[b"op"] == _CONNECTION:
+                    self.define(header, data[body:stop])
+                elif header[b"op"] == _MESSAGE:
+                    found[_number(header[b"conn"])] += struct.pack("<8sI", header[b"time"], at)
+                at = stop
+        except (SampleError, *_BROKEN):
+            pass
+        for connection, entries in found.items() if messages else ():
+            self.entries[connection].add(block, entries)
+        return len(data) - at if data else stored
+
+    def take(self, block: int, indexes: list[tuple[int, bytes]] | None) -> None:
+        """Take a chunk's messages from its index records, or from itself if those are unsound."""
+        entries = np.frombuffer(b"".join(data for _, data in indexes or ()), _ENTRY)
+        offsets = entries["offset"]
+        sound = len(offsets) and offsets.max() < self.index.blocks[block][2]
+        if not indexes or not sound or len(np.unique(offsets)) < len(offsets):
+            self.damaged += bool(self.walk(block))
+            return
+        for connection, data in indexes:
+            self.entries[connection].add(block, data)
+
+    def hop(self, at: int, progress: Progress) -> int:
+        """Take records from `at` on. Returns where the file ends, or the damage begins."""
+        block = -1
+        indexes: list[tuple[int, bytes]] | None = None
+        with suppress(*_BROKEN):
+            while at < self.size:
+                header, start, size = self.header(at)
+                opcode, whole = header[b"op"], start + size <= self.size
+                if opcode == _INDEX and whole:
+                    if size != _ENTRY.itemsize * _number(header[b"count"]):
+                        break
+                    if indexes is not None:
+                        indexes.append((_number(header[b"conn"]), self.file.read(size)))
+                    at = start + size
+                    continue
+                if opcode == _CONNECTION and whole:
+                    self.define(header, self.file.read(size))
+                if block >= 0 and opcode != _INDEX:
+                    self.take(block, indexes)
+                    block = -1
+                if opcode == _BAG_HEADER:
+                    self.listed_chunks = _number(header.get(b"chunk_count", b""))
+                if b"NoEncryptor" not in header.get(b"encryptor", b"NoEncryptor"):
+                    raise HyperframeError("it is encrypted. Run `rosbag decrypt` on it first.")
+                self.closed |= opcode == _CHUNK_INFO
+                if opcode == _CHUNK:
+                    progress(at, self.size)
+                    block, indexes = self.add_block(header, start, size), []
+                    if not whole or size == 0:
+                        self.unread = min(self.walk(block), self.size - start)
+                        return self.size
+                if not whole:
+                    break
+                at = start + size
+        if block >= 0:
+            self.take(block, None)
+        return at
+
+    def resume(self, after: int) -> int | None:
+        """Where the next chunk, or the list of chunks, begins after some damage."""
+        for start in range(after, self.size, _SEARCH_BYTES):
+            self.file.seek(start)
+            for found in _RESUMABLE.finditer(self.file.read(_SEARCH_BYTES + 8)):
+                mark = start + found.start()
+                # The fields of a header come in any order, so its start is searched for.
+                for at in range(mark - 4, max(mark - 128, after), -1):
+                    with suppress(*_BROKEN):
+                        header, data, _ = self.header(at)
+                        if mark < data <= mark + 128 and header.keys() & {b"size", b"chunk_pos"}:
+                            return at
+        return None
+
+    def read(self, progress: Progress) -> None:
+        at, breaks = self.hop(len(_VERSION), progress), 0
+        while at < self.size and (resumed := self.resume(at)) is not None:
+            at, breaks = self.hop(resumed, progress), breaks + 1
+        chunks, losses = len(self.index.blocks), self.index.losses
+        if not self.closed and (chunks or at < self.size):
+            losses.append(cut_short(self.unread + self.size - at))
+        elif chunks < self.listed_chunks:
+            losses.append(f"is damaged: {self.listed_chunks - chunks:,} of its chunks are lost")
+        elif breaks:
+            losses.append("has a damaged index, so its messages were found by reading through it")
+
+    def add_block(self, header: Fields, start: int, stored: int) -> int:
+        compression = COMPRESSIONS.index(header[b"compression"].decode().replace("none", ""))
+        # A recorder writes a chunk's sizes only once it is full.
+        rest, size = min(self.size - start, MAX_CHUNK_BYTES), _number(header[b"size"])
+        block = (start, min(stored or rest, rest), size or UNFINISHED_BYTES, compression)
+        self.index.blocks.append(block)
+        return len(self.index.blocks) - 1
+
+
+def read_index(path: Path, progress: Progress) -> Index:
+    with path.open("rb") as file:
+        if file.read(len(_VERSION)) != _VERSION:
+            raise HyperframeError(f"{path}: it is not a version 2.0 bag. Run `rosbag fix` on it.")
+        indexer = _Indexer(file, path.stat().st_size)
+        indexer.read(progress)
+        for connection, entries in list(indexer.entries.items()):
+            # A connection is also written into the first chunk that uses it.
+            if connection not in indexer.topics:
+                indexer.walk(entries.blocks[0], messages=False)
+    index = indexer.index
+    for connection, topic in sorted(indexer.topics.items()):
+        index.streams.append(indexer.entries.pop(connection, Entries()).stream(topic, _ENTRY))
+    if indexer.damaged:
+        index.losses.append(f"has {counted(indexer.damaged, 'damaged chunk')}, read in part")
+    if orphans := sum(len(entries.data) // 12 for entries in indexer.entries.values()):
+        index.losses.append(f"has {counted(orphans, 'message')} of no known topic, left out")
+    return index

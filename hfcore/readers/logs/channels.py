@@ -1,0 +1,75 @@
+"""A log's topics as channels, on the clock that was asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from hfcore.errors import HyperframeError
+from hfcore.model.channel import assemble, in_order
+from hfcore.model.finding import Finding, unreadable
+from hfcore.model.frame import Hyperframe
+from hfcore.readers.base import Options, frame_of, skipped
+from hfcore.readers.clock_choice import place
+from hfcore.readers.logs import mounts
+from hfcore.readers.logs.capture import capture_times
+from hfcore.readers.logs.log import Log
+from hfcore.readers.logs.topics import Content, Messages, content_of, empty
+from hfcore.timing.clocks import cadence
+from hfcore.timing.units import Array, counted
+
+_FORMATS = {"mcap": "MCAP", "bag": "ROS 1 bag", "sqlite": "ROS 2 bag"}
+
+
+def _contents(log: Log) -> tuple[dict[str, Content], dict[str, Messages], list[Finding]]:
+    contents, topics, findings = {}, {}, []
+    for name, stream in log.streams.items():
+        if len(stream.where) == 0:
+            contents[name] = empty(stream.topic.type)
+            continue
+        try:
+            messages = Messages(log, name)
+            contents[name], topics[name] = content_of(messages), messages
+        except HyperframeError as error:
+            findings.append(skipped(name, error))
+    return contents, topics, findings
+
+
+def read_log(path: Path, files: Sequence[Path], options: Options, notes: list[str]) -> Hyperframe:
+    log = Log(files, options.progress)
+    contents, topics, findings = _contents(log)
+    if not topics:
+        causes = [*log.losses, *(finding.message for finding in findings)]
+        if causes or not contents:
+            raise HyperframeError(
+                f"{path}: it holds no message that can be read. "
+                + " ".join([*causes[:1], "Record it or copy it again."])
+            )
+    findings = [unreadable(None, loss) for loss in (*notes, *log.losses)] + findings
+    mounts.calibrate(contents, topics)
+    capture: dict[str, Array] = {}
+    if options.clock != "receive":
+        codecs = {name: topics[name].codec for name in topics if contents[name].stamped}
+        capture, lost = capture_times(log, codecs, options.progress)
+        findings += [
+            unreadable(name, f"{name} has {counted(count, 'damaged message')}, which stay empty.")
+            for name, count in lost.items()
+            if count
+        ]
+    times = {name: (capture.get(name), log.streams[name].receive_ns) for name in contents}
+    channels = {}
+    for name, placement in place(times, options.clock).items():
+        content, topic = contents[name], log.streams[name].topic
+        stamps = placement.stamps(*times[name])
+        metadata = {"type": topic.type, "clock": placement.clock} | content.metadata
+        # Some sensors publish with the same setting, yet at a steady rate.
+        steady = len(stamps) > 8 and cadence(times[name][1]).regular
+        if (topic.latched and not steady) or (
+            name in topics and mounts.is_static(name, topics[name])
+        ):
+            metadata["latched"] = True
+        samples = in_order(content.samples, stamps)
+        channels[name] = assemble(samples, stamps, content.layout, metadata)
+        findings += [placement.finding] if placement.finding else []
+    kind = "ROS 2 bag" if path.is_dir() else _FORMATS[min(log.containers)]
+    return frame_of(channels, {"format": kind}, findings)

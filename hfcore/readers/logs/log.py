@@ -1,0 +1,236 @@
+"""One log, in however many files: its topics, and their messages by position."""
+
+from __future__ import annotations
+
+import base64
+import shutil
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hfcore.errors import CancelledError, HyperframeError, Progress, SampleError, reading
+from hfcore.readers import caches
+from hfcore.readers.base import head_of
+from hfcore.readers.logs import bag_file, mcap_file, sqlite_file
+from hfcore.readers.logs.chunks import Chunks
+from hfcore.readers.logs.index import (
+    MAX_TOPICS,
+    OFFSET_BITS,
+    OFFSET_MASK,
+    Index,
+    Stream,
+    Topic,
+    in_file_order,
+)
+from hfcore.storage.files import staged
+from hfcore.timing.units import Array
+
+LARGE_BYTES = 50 * 2**20
+"""From here on, reading through a log is something to wait for."""
+CACHED_BYTES = 2**21
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_REPLAYED_BYTES = 2**30
+_CONTAINERS: dict[str, Any] = {"mcap": mcap_file, "bag": bag_file, "sqlite": sqlite_file}
+
+
+def container_of(path: Path) -> str | None:
+    head = head_of(path, 16)
+    return next((name for name, file in _CONTAINERS.items() if head.startswith(file.MAGIC)), None)
+
+
+def key_of(files: Sequence[Path]) -> str:
+    return caches.identity([*files, *filter(None, map(_journal, files))])
+
+
+def _journal(path: Path) -> Path | None:
+    """The write-ahead log that a recorder which died left beside its SQLite file."""
+    journal = path.with_name(path.name + "-wal")
+    return journal if journal.is_file() and journal.stat().st_size else None
+
+
+def _usable(path: Path, progress: Progress) -> Path:
+    """The file itself, or a copy in the cache if it cannot be read where it lies."""
+    journal, size = _journal(path), path.stat().st_size
+    packed = head_of(path, 4) == ZSTD_MAGIC
+    if not packed and not (journal and size <= _REPLAYED_BYTES):
+        return path
+    copy = caches.place_for(f"{key_of([path])}.copy")
+    if copy.is_file():
+        return copy
+    with staged(copy, overwrite=True) as temporary:
+        if packed:
+            import zstandard
+
+            with path.open("rb") as source, temporary.open("wb") as out:
+                reader = zstandard.ZstdDecompressor().stream_reader(source, read_across_frames=True)
+                while data := reader.read(2**22):
+                    out.write(data)
+                    progress(source.tell(), size)
+        elif journal:
+            shutil.copyfile(path, temporary)
+            shutil.copyfile(journal, f"{temporary}-wal")
+            with closing(sqlite3.connect(temporary)) as database:
+                database.execute("PRAGMA journal_mode=DELETE")
+    caches.prune(keep=copy.name)
+    return copy
+
+
+def _index(path: Path, progress: Progress) -> tuple[Path, str, Index]:
+    with reading(path, "a log"):
+        usable = _usable(path, progress)
+        container = container_of(usable)
+        if container is None:
+            raise HyperframeError(
+                f"{path}: it does not begin as an MCAP file or a ROS bag does. "
+                "Copy it again from its source."
+            )
+        index: Index = _CONTAINERS[container].read_index(usable, progress)
+    if usable == path and _journal(path):
+        index.losses.append("has a -wal file whose messages are not read; `sqlite3` can merge it")
+    return usable, container, index
+
+
+def _joined(parts: list[Stream]) -> Stream:
+    """One topic's messages from all its files and publishers."""
+    topic = replace(parts[0].topic, latched=all(part.topic.latched for part in parts))
+    if len(parts) == 1:
+        return parts[0]
+    times = np.concatenate([part.receive_ns for part in parts])
+    return in_file_order(topic, times, np.concatenate([part.where for part in parts]))
+
+
+class Log:
+    """`streams` has a name for each topic; one that came with two types has two."""
+
+    def __init__(self, files: Sequence[Path], progress: Progress) -> None:
+        self.key, self.size = key_of(files), sum(file.stat().st_size for file in files)
+        self.streams: dict[str, Stream] = {}
+        self.losses: list[str] = []
+        self._files: list[tuple[str, str]] = []
+        self._blocks: Array
+        if not self._recall():
+            self._read(files, progress)
+            if self.size >= CACHED_BYTES:
+                self._remember()
+        self.containers = {container for _, container in self._files}
+        self._readers = [
+            sqlite_file.Rows(Path(path)) if container == "sqlite" else Chunks(Path(path), container)
+            for path, container in self._files
+        ]
+
+    def _read(self, files: Sequence[Path], progress: Progress) -> None:
+        blocks: list[tuple[int, ...]] = []
+        parts: dict[tuple[str, str, str], list[Stream]] = {}
+        before, errors = 0, []
+        for file in files:
+            size = file.stat().st_size
+
+            def report(done: int, total: int, before: int = before, size: int = size) -> None:
+                progress(before + size * done // max(total, 1), self.size)
+
+            before += size
+            try:
+                usable, container, index = _index(file, report)
+            except CancelledError:
+                raise
+            except HyperframeError as error:
+                errors.append(error)
+                self.losses.append(f"{file.name} is damaged, so its part of the log is missing.")
+                continue
+            for stream in index.streams:
+                stream.where[:] += len(blocks) << OFFSET_BITS
+                topic = stream.topic
+                parts.setdefault((topic.name, topic.type, topic.encoding), []).append(stream)
+            blocks += [(*block, len(self._files)) for block in index.blocks]
+            self._files.append((str(usable), container))
+            self.losses += [f"{file.name} {loss}." for loss in index.losses]
+        if len(errors) == len(files):
+            raise errors[0]
+        if len(parts) > MAX_TOPICS:
+            raise HyperframeError(
+                f"{files[0]}: it has {len(parts):,} topics, and the limit is {MAX_TOPICS:,}. "
+                "Filter it down to those you need."
+            )
+        self._blocks = np.array(blocks, np.int64).reshape(-1, 5)
+        for key in sorted(parts, key=lambda key: key[0]):
+            name = key[0] or "unnamed"
+            while name in self.streams:
+                name += f" ({key[1] or key[2]})"
+            self.streams[name] = _joined(parts.pop(key))
+
+    def _remember(self) -> None:
+        topics = {
+            name: asdict(s.topic) | {"schema": base64.b64encode(s.topic.schema).decode()}
+            for name, s in self.streams.items()
+        }
+        document = {"files": self._files, "losses": self.losses, "topics": topics}
+        arrays = [a for s in self.streams.values() for a in (s.receive_ns, s.where)]
+        self._take(
+            document, caches.remember(f"{self.key}.index", document, [self._blocks, *arrays])
+        )
+
+    def _recall(self) -> bool:
+        kept = caches.recall(f"{self.key}.index")
+        if kept is None or not all(Path(path).is_file() for path, _ in kept[0]["files"]):
+            return False
+        self._take(*kept)
+        return True
+
+    def _take(self, document: Any, arrays: list[Array]) -> None:
+        self._files, self.losses, self._blocks = document["files"], document["losses"], arrays[0]
+        for at, (name, facts) in enumerate(document["topics"].items()):
+            topic = Topic(**facts | {"schema": base64.b64decode(facts["schema"])})
+            self.streams[name] = Stream(topic, arrays[2 * at + 1], arrays[2 * at + 2])
+
+    @property
+    def block_count(self) -> int:
+        return len(self._blocks)
+
+    def _block(self, number: int) -> tuple[Any, list[int]]:
+        *block, file = self._blocks[number].tolist()
+        return self._readers[file], block
+
+    def message(self, where: int) -> Any:
+        """One message's bytes. A damaged one raises `SampleError`."""
+        reader, block = self._block(int(where) >> OFFSET_BITS)
+        return reader.message(block, int(where) & OFFSET_MASK)
+
+    def _by_block(self, where: Array) -> Iterator[tuple[Any, list[int], slice]]:
+        numbers = where >> OFFSET_BITS
+        edges = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(where)]
+        for start, stop in zip(edges, edges[1:] if len(where) else (), strict=False):
+            yield *self._block(int(numbers[start])), slice(start, stop)
+
+    def each(self, where: Array) -> Iterator[Any]:
+        """The messages at ascending positions; `None` for a damaged one."""
+        for reader, block, rows in self._by_block(where):
+            yield from reader.each(block, where[rows] & OFFSET_MASK)
+
+    def heads(self, where: Array, size: int) -> tuple[Array, Array]:
+        """The first `size` bytes of the messages at ascending positions, and their lengths.
+
+        A damaged message has a negative length, and bytes past a message's end mean nothing.
+        """
+        out, lengths = np.zeros((len(where), size), np.uint8), np.full(len(where), -1, np.int64)
+        for reader, block, rows in self._by_block(where):
+            reader.heads(block, where[rows] & OFFSET_MASK, out[rows], lengths[rows])
+        return out, lengths
+
+
+def unzipped(data: Any) -> Any:
+    """A ROS 2 bag may compress each message by itself."""
+    if bytes(data[:4]) != ZSTD_MAGIC:
+        return data
+    import zstandard
+
+    try:
+        claimed = zstandard.frame_content_size(data)
+        size = claimed if 0 <= claimed <= 2**31 else 2**28
+        return zstandard.ZstdDecompressor().stream_reader(data).read(size)
+    except zstandard.ZstdError as error:
+        raise SampleError(f"The message is damaged ({error}).") from error

@@ -1,0 +1,258 @@
+"""The index of an MCAP file: from its summary, or failing that from its records."""
+
+from __future__ import annotations
+
+import struct
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from hfcore.errors import HyperframeError, Progress, SampleError
+from hfcore.readers.logs.index import (
+    COMPRESSIONS,
+    MAX_CHUNK_BYTES,
+    UNFINISHED_BYTES,
+    Entries,
+    Index,
+    Topic,
+    cut_short,
+    is_latched,
+    unpack,
+)
+from hfcore.timing.units import counted
+
+MAGIC = b"\x89MCAP0\r\n"
+_FOOTER, _SCHEMA, _CHANNEL, _MESSAGE, _CHUNK, _MESSAGE_INDEX, _CHUNK_INDEX = range(2, 9)
+_DATA_END = 0x0F
+_RECORD = struct.Struct("<BQ")
+_INDEX_HEAD = struct.Struct("<BQHI")
+_MESSAGE_HEAD = struct.Struct("<H4xQ")
+_PAIR = struct.Struct("<QQ")
+_ENTRY = np.dtype([("ns", "<u8"), ("offset", "<u8")])
+_FOOTER_BYTES = 29 + len(MAGIC)
+_LOOSE_BLOCK_BYTES = 2**22
+
+
+class _Fields:
+    """Reads a record's fields in turn."""
+
+    def __init__(self, data: Any, at: int = 0) -> None:
+        self.data, self.at = data, at
+
+    def numbers(self, layout: str) -> tuple[int, ...]:
+        values = struct.unpack_from("<" + layout, self.data, self.at)
+        self.at += struct.calcsize("<" + layout)
+        return values
+
+    def blob(self) -> bytes:
+        (size,) = self.numbers("I")
+        self.at += size
+        if self.at > len(self.data):
+            raise struct.error("a field runs past its record")
+        return bytes(self.data[self.at - size : self.at])
+
+    def text(self) -> str:
+        return self.blob().decode(errors="replace")
+
+
+def _records(data: Any) -> Iterator[tuple[int, int, memoryview]]:
+    """The opcode, offset and body of each whole record."""
+    view, at = memoryview(data), 0
+    while at + _RECORD.size <= len(view):
+        opcode, size = _RECORD.unpack_from(view, at)
+        stop = at + _RECORD.size + size
+        if opcode == 0 or stop > len(view):
+            return
+        yield opcode, at, view[at + _RECORD.size : stop]
+        at = stop
+
+
+class _Indexer:
+    def __init__(self, file: BinaryIO, size: int, progress: Progress) -> None:
+        self.file, self.size, self.progress = file, size, progress
+        self.index = Index()
+        self.schemas: dict[int, tuple[str, str, bytes]] = {}
+        self.channels: dict[int, tuple[str, int, str, bool]] = {}
+        self.entries: dict[int, Entries] = defaultdict(Entries)
+        self.damaged = 0
+
+    def read(self, start: int, size: int) -> bytes:
+        self.file.seek(min(start, self.size))
+        return self.file.read(max(min(size, self.size - start, MAX_CHUNK_BYTES), 0))
+
+    def define(self, opcode: int, body: Any) -> None:
+        fields = _Fields(body)
+        if opcode == _SCHEMA:
+            (number,) = fields.numbers("H")
+            self.schemas[number] = (fields.text(), fields.text(), fields.blob())
+        elif opcode == _CHANNEL:
+            number, schema = fields.numbers("HH")
+            name, encoding, pairs = fields.text(), fields.text(), _Fields(fields.blob())
+            extras = {}
+            while pairs.at < len(pairs.data):
+                key = pairs.text()
+                extras[key] = pairs.text()
+            qos = extras.get("offered_qos_profiles", "")
+            latched = extras.get("latching") == "1" or is_latched(qos)
+            self.channels[number] = (name, schema, encoding, latched)
+
+    def add_block(self, start: int, stored: int, size: int, compression: str) -> int:
+        if compression not in COMPRESSIONS:
+            raise HyperframeError(
+                f"its chunks are compressed with {compression[:20]!r}, which is not read here. "
+                "Rewrite it with `mcap compress`."
+            )
+        self.index.blocks.append((start, stored, size, COMPRESSIONS.index(compression)))
+        return len(self.index.blocks) - 1
+
+    def walk(self, block: int, messages: bool = True) -> int:
+        """Take definitions and messages from a chunk. Returns how many bytes made no record."""
+        start, stored, size, compression = self.index.blocks[block]
+        found: dict[int, bytearray] = defaultdict(bytearray)
+        data, end = b"", 0
+        try:
+            data = unpack(self.read(start, stored), compression, size)
+            for opcode, at, body in _records(data):
+                if opcode == _MESSAGE:
+                    channel, time = _MESSAGE_HEAD.unpack_from(body)
+                    found[channel] += _PAIR.pack(time, at)
+                else:
+                    self.define(opcode, body)
+                end = at + _RECORD.size + len(body)
+        except (SampleError, struct.error):
+            self.damaged += 1
+        for channel, pairs in found.items() if messages else ():
+            self.entries[channel].add(block, pairs)
+        return len(data) - end if data else stored
+
+    def take_indexes(self, block: int, data: bytes) -> bool:
+        """Take a chunk's message index records, if all of them are sound."""
+        view, at, found = memoryview(data), 0, []
+        while at + _INDEX_HEAD.size <= len(data):
+            opcode, size, channel, length = _INDEX_HEAD.unpack_from(data, at)
+            if opcode != _MESSAGE_INDEX or length % 16 or length + 6 > size:
+                return False
+            found.append((channel, view[at + 15 : at + 15 + length]))
+            at += _RECORD.size + size
+        if not found or at != len(data):
+            return False
+        if any(self.undefined(channel) for channel, pairs in found if pairs):
+            self.walk(block, messages=False)
+        for channel, pairs in found:
+            self.entries[channel].add(block, pairs)
+        return True
+
+    def undefined(self, channel: int) -> bool:
+        known = self.channels.get(channel)
+        return known is None or (known[1] != 0 and known[1] not in self.schemas)
+
+    def summary(self) -> list[tuple[int, int, int, int, int, str]]:
+        """Take the summary's definitions, and return its chunks in the file's order."""
+        footer = self.read(max(self.size - _FOOTER_BYTES, 0), _FOOTER_BYTES)
+        if len(footer) < _FOOTER_BYTES or footer[0] != _FOOTER or not footer.endswith(MAGIC):
+            return []
+        (start,) = struct.unpack_from("<Q", footer, _RECORD.size)
+        data = self.read(start, self.size - _FOOTER_BYTES - start) if start else b""
+        chunks, end = [], 0
+        with suppress(struct.error):
+            for opcode, at, body in _records(data):
+                self.define(opcode, body)
+                if opcode == _CHUNK_INDEX:
+                    fields = _Fields(body, 16)
+                    offset, length, skipped = fields.numbers("QQI")
+                    fields.at += skipped
+                    (indexes,), compression = fields.numbers("Q"), fields.text()
+                    stored, size = fields.numbers("QQ")
+                    if offset + length + indexes > self.size or stored > length:
+                        return []
+                    first = offset + _RECORD.size + 40 + len(compression)
+                    size = min(size, MAX_CHUNK_BYTES + 1)
+                    chunks.append((first, stored, size, offset + length, indexes, compression))
+                end = at + _RECORD.size + len(body)
+        return sorted(chunks) if end == len(data) else []
+
+    def from_summary(self) -> bool:
+        chunks = self.summary()
+        for start, stored, size, end, indexes, compression in chunks:
+            self.progress(start, self.size)
+            block = self.add_block(start, stored, size, compression)
+            if not self.take_indexes(block, self.read(end, indexes)):
+                self.walk(block)
+        return bool(chunks)
+
+    def from_records(self) -> None:
+        at, loose = len(MAGIC), -1
+        with suppress(struct.error):
+            while True:
+                head = self.read(at, 128)
+                opcode, size = _RECORD.unpack_from(head)
+                end = at + _RECORD.size + size
+                if opcode in (_DATA_END, _FOOTER) and size <= 20:
+                    return
+                if opcode == _CHUNK:
+                    self.progress(at, self.size)
+                    end, whole = self.chunk(at, end, head)
+                    if not whole:
+                        at = end
+                        break
+                elif opcode == 0 or end > self.size:
+                    break
+                elif opcode == _MESSAGE:
+                    channel, time = _MESSAGE_HEAD.unpack_from(head, _RECORD.size)
+                    blocks = self.index.blocks
+                    if not 0 <= loose == len(blocks) - 1 or blocks[loose][1] > _LOOSE_BLOCK_BYTES:
+                        self.progress(at, self.size)
+                        loose = self.add_block(at, 0, 0, "")
+                    start = blocks[loose][0]
+                    blocks[loose] = (start, end - start, end - start, 0)
+                    self.entries[channel].add(loose, _PAIR.pack(time, at - start))
+                elif opcode in (_SCHEMA, _CHANNEL):
+                    self.define(opcode, self.read(at + _RECORD.size, size))
+                at = end
+        self.index.losses.append(cut_short(self.size - at))
+
+    def chunk(self, at: int, end: int, head: bytes) -> tuple[int, bool]:
+        """Take a chunk and its indexes. Returns where they end, and whether the chunk is whole."""
+        fields = _Fields(head, _RECORD.size + 16)
+        (size, _), compression = fields.numbers("QI"), fields.text()
+        (stored,), start = fields.numbers("Q"), at + fields.at
+        if not compression.isascii() or not compression.isprintable():
+            return at, False
+        if not start + stored <= end <= self.size:
+            size = size if 0 < size <= MAX_CHUNK_BYTES else UNFINISHED_BYTES
+            rest = min(self.size - start, MAX_CHUNK_BYTES)
+            lost = self.walk(self.add_block(start, rest, size, compression))
+            return self.size - min(lost, rest), False
+        block = self.add_block(start, stored, min(size, MAX_CHUNK_BYTES + 1), compression)
+        stop = end
+        while len(following := self.read(stop, _RECORD.size)) == _RECORD.size:
+            opcode, length = _RECORD.unpack(following)
+            if opcode != _MESSAGE_INDEX:
+                # Only a record of another kind shows that no index of this chunk is missing.
+                if opcode and self.take_indexes(block, self.read(end, stop - end)):
+                    return stop, True
+                break
+            stop += _RECORD.size + length
+        self.walk(block)
+        return end, True
+
+
+def read_index(path: Path, progress: Progress) -> Index:
+    with path.open("rb") as file:
+        indexer = _Indexer(file, path.stat().st_size, progress)
+        if not indexer.from_summary():
+            indexer.from_records()
+    index = indexer.index
+    for number, (name, schema, encoding, latched) in indexer.channels.items():
+        kind, schema_encoding, text = indexer.schemas.get(schema, ("", "", b""))
+        topic = Topic(name, kind, encoding, text, schema_encoding, latched)
+        index.streams.append(indexer.entries.pop(number, Entries()).stream(topic, _ENTRY))
+    if indexer.damaged:
+        index.losses.append(f"has {counted(indexer.damaged, 'damaged chunk')}, left out")
+    if orphans := sum(len(entries.data) // 16 for entries in indexer.entries.values()):
+        index.losses.append(f"has {counted(orphans, 'message')} of no known topic, left out")
+    return index

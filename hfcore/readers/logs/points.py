@@ -1,0 +1,100 @@
+"""Point clouds and laser scans in messages."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from hfcore.errors import SampleError
+from hfcore.model import calibration
+from hfcore.readers.logs.codecs import Message, bytes_of, value_at
+from hfcore.timing.units import Array
+
+_ROS_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8", "i8", "u8", "u1"), 1))
+_FOXGLOVE_TYPES = dict(enumerate(("u1", "i1", "u2", "i2", "u4", "i4", "f4", "f8"), 1))
+
+
+def packed_fields(message: Message) -> dict[str, Array]:
+    """Of a PointCloud2 or a Foxglove PointCloud."""
+    data, order = bytes_of(message["data"]), ">" if message.get("is_bigendian") else "<"
+    if "point_stride" in message:
+        step, types, key = int(message["point_stride"]), _FOXGLOVE_TYPES, "type"
+        height, width, row_step = 1, len(data) // max(step, 1), 0
+    else:
+        step, types, key = message["point_step"], _ROS_TYPES, "datatype"
+        height, width, row_step = message["height"], message["width"], message["row_step"]
+    if row_step < width * step or row_step * (height - 1) + width * step > len(data):
+        row_step = width * step
+    count = height * width
+    if count and (step <= 0 or count * step > len(data)):
+        raise SampleError(f"The cloud has {len(data):,} bytes, too few for {count:,} points.")
+    fields = {}
+    for field in message["fields"]:
+        if field[key] in types:
+            kind, offset = np.dtype(order + types[field[key]]), int(field.get("offset", 0))
+            fields[field["name"]] = (
+                np.ndarray((height, width), kind, data, offset, (row_step, step))
+                if count
+                else np.empty(0, kind)
+            )
+    return _posed(fields or _no_points(), message.get("pose"))
+
+
+def _no_points() -> dict[str, Array]:
+    return {axis: np.empty(0, np.float32) for axis in "xyz"}
+
+
+def listed_fields(message: Message) -> dict[str, Array]:
+    """Of a message with a list of points: the first PointCloud, and Livox's own."""
+    points = message["points"]
+    names = [name for name, value in (points or [{}])[0].items() if isinstance(value, int | float)]
+    fields = {name: np.array([point[name] for point in points], np.float32) for name in names}
+    for extra in message.get("channels", ()):
+        if len(extra["values"]) == len(points):
+            fields[extra["name"]] = np.asarray(extra["values"], np.float32)
+    return _no_points() | fields
+
+
+def scan_fields(message: Message) -> dict[str, Array]:
+    """Of a LaserScan, in its own plane. Readings outside its range are no points."""
+    ranges, strengths = _echoes(message["ranges"]), _echoes(message.get("intensities", ()))
+    if "angle_min" in message:
+        angles = message["angle_min"] + message["angle_increment"] * np.arange(len(ranges))
+        low, high = message["range_min"], message["range_max"] or np.inf
+    else:
+        angles = np.linspace(message["start_angle"], message["end_angle"], len(ranges))
+        low, high = 0, np.inf
+    seen = np.isfinite(ranges) & (ranges >= low) & (ranges <= high) & (ranges > 0)
+    ranges, angles = ranges[seen], angles[seen]
+    fields = {
+        "x": ranges * np.cos(angles),
+        "y": ranges * np.sin(angles),
+        "intensity": strengths[seen] if len(strengths) == len(seen) else np.zeros(len(ranges)),
+    }
+    return _posed(fields, message.get("pose"))
+
+
+def _echoes(values: Any) -> Array:
+    if len(values) and isinstance(values[0], dict):
+        values = [value_at(value, ("echoes", 0)) for value in values]
+    return np.asarray(values, np.float32)
+
+
+def pose_matrix(translation: Any, rotation: Any) -> Array:
+    """From two messages with x, y, z (and w). Whatever they leave out is zero."""
+    shift = np.nan_to_num([value_at(translation, (axis,)) for axis in "xyz"])
+    turn = np.nan_to_num([value_at(rotation, (axis,)) for axis in "xyzw"])
+    return calibration.transform(turn, shift)
+
+
+def _posed(fields: dict[str, Array], pose: Any) -> dict[str, Array]:
+    """Foxglove's points are relative to a pose within their frame."""
+    matrix = pose_matrix(pose.get("position"), pose.get("orientation")) if pose else np.eye(4)
+    if np.array_equal(matrix, np.eye(4)):
+        return fields
+    size = next(iter(fields.values())).size
+    local = np.stack([fields.get(axis, np.zeros(size)).reshape(-1) for axis in "xyz"])
+    with np.errstate(invalid="ignore"):
+        moved = matrix[:3, :3] @ local + matrix[:3, 3:]
+    return fields | dict(zip("xyz", moved, strict=True))

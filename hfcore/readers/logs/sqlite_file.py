@@ -1,0 +1,139 @@
+"""A ROS 2 bag's SQLite file. A block is a range of row ids."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hfcore.errors import Progress, SampleError
+from hfcore.model.sources import Handle
+from hfcore.readers.logs.index import Entries, Index, Topic, is_latched
+from hfcore.timing.units import Array
+
+MAGIC = b"SQLite format 3\0"
+_BLOCK_ROWS = 2**15
+_QUERY_ROWS = 500
+_ENTRY = np.dtype([("ns", "<i8"), ("offset", "<i8")])
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    # Unless told that the file is immutable, SQLite makes -wal and -shm files beside it.
+    uri = f"{path.as_uri()}?mode=ro&immutable=1"
+    database = sqlite3.connect(uri, uri=True, check_same_thread=False)
+    # This lets a file that is shorter than its header says be read as far as it goes.
+    database.execute("PRAGMA writable_schema=ON")
+    database.execute("PRAGMA trusted_schema=OFF")
+    return database
+
+
+def is_bag(path: Path) -> bool:
+    with closing(connect(path)) as database:
+        tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+        return {"topics", "messages"} <= {name for (name,) in tables}
+
+
+def _topics(database: sqlite3.Connection) -> dict[int, Topic]:
+    definitions = {}
+    with suppress(sqlite3.Error):  # Bags from before Iron have none.
+        query = "SELECT topic_type, encoded_message_definition, encoding FROM message_definitions"
+        definitions = {kind: (text.encode(), form) for kind, text, form in database.execute(query)}
+    cursor, topics = database.execute("SELECT * FROM topics"), {}
+    for values in cursor:
+        row = dict(zip((column[0] for column in cursor.description), values, strict=True))
+        schema, form = definitions.get(row["type"], (b"", ""))
+        latched = is_latched(row.get("offered_qos_profiles") or "")
+        encoding = row["serialization_format"] or "cdr"
+        topics[row["id"]] = Topic(row["name"], row["type"], encoding, schema, form, latched)
+    return topics
+
+
+def _rows(database: sqlite3.Connection, first: int) -> tuple[Array, bool]:
+    """The id, topic and time of a block's worth of messages, and whether damage ended them."""
+    rows = "FROM messages WHERE id >= ? AND id < ?"
+    bounds = (first, first + _BLOCK_ROWS)
+    try:
+        # One text for each column is several times faster than a tuple for each row.
+        joined = "group_concat(id), group_concat(topic_id), group_concat(timestamp)"
+        texts = database.execute(f"SELECT {joined} {rows}", bounds).fetchone()
+        return np.stack([np.fromstring(text or "", np.int64, sep=",") for text in texts], 1), False
+    except (sqlite3.DatabaseError, ValueError):
+        found = []
+        with suppress(sqlite3.DatabaseError):
+            for row in database.execute(f"SELECT id, topic_id, timestamp {rows}", bounds):
+                if all(isinstance(value, int) for value in row):
+                    found.append(row)
+        return np.array(found, np.int64).reshape(-1, 3), True
+
+
+def read_index(path: Path, progress: Progress) -> Index:
+    index, entries = Index(), defaultdict[int, Entries](Entries)
+    with closing(connect(path)) as database:
+        topics, last, start, damaged = _topics(database), 0, 0, False
+        with suppress(sqlite3.DatabaseError):
+            last = database.execute("SELECT max(id) FROM messages").fetchone()[0] or 0
+        while True:
+            try:
+                query = "SELECT min(id) FROM messages WHERE id >= ?"
+                (first,) = database.execute(query, (start,)).fetchone()
+            except sqlite3.DatabaseError:
+                first, damaged = None, True
+            if first is None:
+                break
+            progress(first, max(last, first))
+            rows, broken = _rows(database, first)
+            rows = rows[np.argsort(rows[:, 1], kind="stable")]
+            pairs = np.stack([rows[:, 2], rows[:, 0] - first], 1)
+            numbers, starts = np.unique(rows[:, 1], return_index=True)
+            for number, part in zip(numbers.tolist(), np.split(pairs, starts[1:]), strict=False):
+                entries[number].add(len(index.blocks), part.tobytes())
+            index.blocks.append((first, 0, 0, 0))
+            start, damaged = first + _BLOCK_ROWS, damaged or broken
+    index.streams = [entries.pop(n, Entries()).stream(t, _ENTRY) for n, t in topics.items()]
+    if damaged:
+        index.losses.append("is cut short or damaged: the messages in the damaged part are lost")
+    return index
+
+
+class Rows:
+    """Reads messages by row id."""
+
+    def __init__(self, path: Path) -> None:
+        self._database = Handle(lambda: connect(path))
+
+    def message(self, block: Any, offset: int) -> Any:
+        try:
+            with self._database as database:
+                query = "SELECT data FROM messages WHERE id = ?"
+                return memoryview(database.execute(query, (block[0] + offset,)).fetchone()[0])
+        except (sqlite3.Error, TypeError) as error:
+            raise SampleError(f"The message is damaged ({error}).") from error
+
+    def each(self, block: Any, offsets: Array) -> Iterator[Any]:
+        for offset in offsets.tolist():
+            try:
+                yield self.message(block, offset)
+            except SampleError:
+                yield None
+
+    def heads(self, block: Any, offsets: Array, out: Array, lengths: Array) -> None:
+        size = out.shape[1]
+        for at in range(0, len(offsets), _QUERY_ROWS):
+            ids = offsets[at : at + _QUERY_ROWS] + block[0]
+            query = (
+                f"SELECT id, length(data), substr(data, 1, {size}) FROM messages "
+                f"WHERE id IN ({','.join(map(str, ids.tolist()))})"
+            )
+            found: list[Any] = []
+            with suppress(sqlite3.Error), self._database as database:
+                found.extend(database.execute(query))
+            found = [row for row in found if isinstance(row[2], bytes)]
+            rows = at + np.searchsorted(ids, [row[0] for row in found])
+            lengths[rows] = [row[1] for row in found]
+            joined = b"".join([row[2].ljust(size, b"\0") for row in found])
+            out[rows] = np.frombuffer(joined, np.uint8).reshape(-1, size)

@@ -1,0 +1,259 @@
+"""What kind of channel each topic is, from its type and its first message."""
+
+from __future__ import annotations
+
+import json
+import re
+import struct
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from hfcore.errors import HyperframeError, SampleError
+from hfcore.model.layout import Layout, describe
+from hfcore.model.samples import Computed, Deferred, Samples
+from hfcore.model.sources import Listed, probe
+from hfcore.readers import caches, clouds
+from hfcore.readers.logs import images, points, signals, streams
+from hfcore.readers.logs.codecs import Message, bytes_of, codec_for, frame_id_of, stamp_of, value_at
+from hfcore.readers.logs.log import LARGE_BYTES, Log
+from hfcore.storage.files import digest
+from hfcore.timing.units import Array
+
+T = TypeVar("T")
+LENSES = ("CameraInfo", "CameraCalibration")
+TRANSFORMS = ("TFMessage", "tfMessage", "FrameTransform", "FrameTransforms")
+_TEXTS = (*LENSES, *TRANSFORMS, "Log", "ParameterEvent", "Marker", "DiagnosticStatus")
+_COMPRESSED = ("CompressedImage", "CompressedVideo", "FFMPEGPacket")
+_EMPTY_KINDS = {
+    "image": ("Image", "RawImage", *_COMPRESSED),
+    "points": ("PointCloud2", "LaserScan"),
+}
+_LEVELS = {
+    "rosgraph_msgs": {1: "DEBUG", 2: "INFO", 4: "WARN", 8: "ERROR", 16: "FATAL"},
+    "rcl_interfaces": {10: "DEBUG", 20: "INFO", 30: "WARN", 40: "ERROR", 50: "FATAL"},
+    "foxglove": {1: "DEBUG", 2: "INFO", 3: "WARN", 4: "ERROR", 5: "FATAL"},
+}
+_MISFITS = (
+    KeyError,
+    IndexError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    OverflowError,
+    struct.error,
+)
+_SHOWN_ITEMS = 64
+_FIRST_TRIES = 8
+
+
+class Messages:
+    """One topic's messages, decoded when asked for."""
+
+    def __init__(self, log: Log, name: str) -> None:
+        self.log, self.name = log, name
+        self.topic, self.where = log.streams[name].topic, log.streams[name].where
+        self.kind = re.split(r"[/.:]", self.topic.type)[-1]
+        self.codec = codec_for(self.topic)
+
+    def __len__(self) -> int:
+        return len(self.where)
+
+    def __getitem__(self, index: int) -> Message:
+        return self.codec.decode(self.log.message(self.where[index]))
+
+    def sound(self, indexes: Iterable[int]) -> Iterator[tuple[int, Message]]:
+        for index in dict.fromkeys(indexes):
+            if 0 <= index < len(self):
+                try:
+                    yield index, self[index]
+                except SampleError:
+                    continue
+
+    def reader(self, convert: Callable[[Message], T]) -> Callable[[int], T]:
+        def read(index: int) -> T:
+            try:
+                return convert(self[index])
+            except _MISFITS as error:
+                raise SampleError(f"Message {index} of {self.name} is damaged.") from error
+
+        return read
+
+
+@dataclass
+class Content:
+    """A channel but for its stamps."""
+
+    samples: Samples
+    layout: Layout
+    metadata: dict[str, Any] = field(default_factory=dict)
+    first: Message = field(default_factory=dict)
+    stamped: bool = False
+
+
+def empty(type_name: str) -> Content:
+    short = re.split(r"[/.:]", type_name)[-1]
+    kind = next((kind for kind, names in _EMPTY_KINDS.items() if short in names), "text")
+    form, shape, dtype = {
+        "image": ("encoded", (None, None), "u1"),
+        "points": ("ragged", (None, 3), "f4"),
+        "text": ("text", (), "O"),
+    }[kind]
+    samples = Listed([], form, shape, dtype)
+    return Content(samples, describe(samples, kind))
+
+
+def content_of(messages: Messages) -> Content:
+    """Raises `HyperframeError`, with the cause alone, if no message can be read."""
+    spread = np.linspace(0, len(messages) - 1, _FIRST_TRIES).astype(int).tolist()
+    at, first = next(messages.sound([*range(_FIRST_TRIES), *spread]), (0, None))
+    if first is None:
+        raise HyperframeError(f"its messages are damaged or are not {messages.topic.type}")
+    content = _pictures(messages, first) or _points(messages, first)
+    if content is None and messages.kind not in _TEXTS:
+        content = _signal(messages, at, first)
+    content = content or _text(messages)
+    content.first = first
+    # Transforms come from many nodes, some dated ahead, so their stamps are no one clock's.
+    content.stamped = stamp_of(first) is not None and messages.kind not in TRANSFORMS
+    if frame_id := frame_id_of(first):
+        content.metadata["frame_id"] = frame_id
+    return content
+
+
+def _pictures(messages: Messages, first: Message) -> Content | None:
+    count, stored = len(messages), None
+    form = first.get("format") or first.get("encoding")
+    read: Callable[[int], Array]
+    if {"height", "width", "encoding", "step", "data"} <= first.keys():
+        read = messages.reader(images.raw_picture)
+    elif messages.kind not in _COMPRESSED or "data" not in first:
+        return None
+    elif codec := streams.codec_named(str(form)):
+        packet = messages.reader(lambda message: bytes(bytes_of(message["data"])))
+        frames = streams.PacketFrames(codec, count, packet)
+        key = frames.first_key()
+        picture = None if key is None else probe(1, lambda _: frames.read(key))
+        return _picture_content(messages, first, picture, frames.read, "encoded", None)
+    else:
+        read = messages.reader(images.compressed_picture)
+        stored = messages.reader(images.stored_picture)
+    picture = probe(count, read)
+    if picture is None and stored is None:
+        read(0)  # Its error says which encoding is unknown.
+    return _picture_content(
+        messages, first, picture, read, "encoded" if stored else "regular", stored
+    )
+
+
+def _picture_content(
+    messages: Messages,
+    first: Message,
+    picture: Array | None,
+    read: Callable[[int], Array],
+    form: str,
+    stored: Callable[[int], bytes | None] | None,
+) -> Content:
+    shape, dtype = ((None, None), np.uint8) if picture is None else (picture.shape, picture.dtype)
+    samples = Computed(len(messages), read, form, shape, dtype, stored)
+    labels = ["height", "width", "channel"][: len(shape)]
+    content = Content(samples, describe(samples, "image", labels))
+    if len(shape) == 2 and (scale := images.depth_scale(messages.name, first, samples.dtype)):
+        content.metadata["depth_scale"] = scale
+    return content
+
+
+def _points(messages: Messages, first: Message) -> Content | None:
+    keys = first.keys()
+    if {"fields", "data"} <= keys and keys & {"point_step", "point_stride"}:
+        fields = points.packed_fields
+    elif "ranges" in keys and keys & {"angle_increment", "end_angle"}:
+        fields = points.scan_fields
+    elif "points" in keys and messages.kind in ("PointCloud", "CustomMsg"):
+        fields = points.listed_fields
+    else:
+        return None
+    names: list[str] = []
+    for _, message in messages.sound(range(_FIRST_TRIES)):
+        try:
+            found = fields(message)
+        except (SampleError, *_MISFITS):
+            continue
+        names = list(found)
+        if not found.keys() & set("xyz"):
+            return None
+        if any(values.size for values in found.values()):
+            break
+    columns = clouds.columns_of(names)
+    read = messages.reader(lambda message: clouds.cloud(fields(message), columns))
+    samples = Computed(len(messages), read, "ragged", (None, len(columns)), np.float32)
+    return Content(samples, describe(samples, "points", columns=columns))
+
+
+def _signal(messages: Messages, at: int, first: Message) -> Content | None:
+    seen, count, log = [first], len(messages), messages.log
+    # Several nodes may publish their own joints on one topic, and JSON may leave fields out.
+    if signals.has_joints(messages.kind) or messages.topic.encoding == "json":
+        more = [*range(1, 32), *range(count // 2, count // 2 + 4), *range(count - 4, count)]
+        seen += [message for _, message in messages.sound(more)]
+    elif any(isinstance(value, list | np.ndarray) and not len(value) for value in first.values()):
+        seen += [message for _, message in messages.sound([1, count // 2])]
+    try:
+        plan = signals.plan_for(messages.kind, seen)
+    except _MISFITS:
+        plan = None
+    if plan is None:
+        return None
+    key = f"{log.key}.{digest(messages.name, plan.columns)}"
+
+    def table() -> Array:
+        if kept := caches.recall(key):
+            return kept[1][0]
+        sound = log.message(messages.where[at])
+        values = signals.read_table(log, messages.where, messages.codec, plan, sound)
+        return caches.remember(key, None, [values])[0] if log.size >= LARGE_BYTES else values
+
+    samples = Deferred(count, (len(plan.columns),), np.float64, table)
+    layout = describe(samples, "signal", None, plan.columns, plan.units, plan.groups)
+    content = Content(samples, layout)
+    if messages.kind == "Odometry":
+        content.metadata["velocity_frame"] = "body"
+    if messages.kind == "Imu" and value_at(first, ("orientation_covariance", 0)) == -1:
+        # That is how a driver says that it has no orientation.
+        layout.groups.pop("orientation", None)
+    return content
+
+
+def _shown(value: Any, depth: int = 0) -> Any:
+    """A message in JSON's types, with long arrays named and not spelled out."""
+    if isinstance(value, dict):
+        return (
+            {name: _shown(item, depth + 1) for name, item in value.items()} if depth < 32 else "…"
+        )
+    if isinstance(value, bytes):
+        return f"<{len(value):,} bytes>"
+    if isinstance(value, list | np.ndarray):
+        rest = [f"<{len(value) - _SHOWN_ITEMS:,} more>"] if len(value) > _SHOWN_ITEMS else []
+        return [_shown(item, depth + 1) for item in value[:_SHOWN_ITEMS]] + rest
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _text(messages: Messages) -> Content:
+    package = re.split(r"[/.:]", messages.topic.type)[0].replace("foxglove_msgs", "foxglove")
+    levels = _LEVELS.get(package) if messages.kind == "Log" else None
+
+    def text(message: Message) -> str:
+        if levels:
+            level = levels.get(message.get("level", 0), "LOG")
+            return (
+                f"{level} {message.get('name', '')}: {message.get('msg', message.get('message'))}"
+            )
+        rest = [value for name, value in message.items() if name not in ("header", "timestamp")]
+        if len(rest) == 1 and isinstance(rest[0], str):
+            return rest[0]
+        return json.dumps(_shown(message), ensure_ascii=False)
+
+    samples = Computed(len(messages), messages.reader(text), "text", (), object)
+    return Content(samples, describe(samples, "text"))

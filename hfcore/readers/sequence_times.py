@@ -1,0 +1,151 @@
+"""The times of a folder's pictures or clouds: from a list beside them, their names, or a rate."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from hfcore.errors import HyperframeError, UndecidedError, reading
+from hfcore.model.finding import Finding, assumed, unreadable
+from hfcore.model.stamps import Stamps
+from hfcore.readers import timebase
+from hfcore.readers.base import Options
+from hfcore.readers.lists import read_text
+from hfcore.readers.tables.reader import read_table
+from hfcore.readers.tables.table import Table
+from hfcore.readers.tables.times import timing_of
+from hfcore.timing.units import NO_STAMP, Array, counted, date_ns, decimal_ns
+
+_LISTS = ("timestamps", "times", "timestamp", "stamps", "time", "frame_times")
+_NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_SPLIT_SECONDS = re.compile(r"(?<!\d)(\d{10})[_-](\d{9}|\d{6})(?!\d)")
+_DATED = re.compile(
+    r"(?<!\d)((?:19|20)\d\d)[-_.]?(\d\d)[-_.]?(\d\d)[-_T ]?(\d\d)[-_.:]?(\d\d)[-_.:]?(\d\d)"
+    r"(?:[-_.,]?(\d{1,9}))?(?!\d)"
+)
+
+
+def list_of(folder: Path) -> Path | None:
+    """The file of stamps in a folder or beside it."""
+    own = [f"{folder.name}_{name}" for name in _LISTS[:2]] + [folder.name]
+    places = [(folder, _LISTS), (folder.parent, own), (folder.parent, _LISTS[:2])]
+    files = (
+        at / f"{name}{suffix}"
+        for at, names in places
+        for name in names
+        for suffix in (".txt", ".csv")
+    )
+    return next((file for file in files if file.is_file()), None)
+
+
+def _by_file_name(table: Table, stamps: Array, files: Sequence[Path]) -> Array | None:
+    """Each file's stamp, if a column of the list names the files."""
+    for column in table.columns:
+        if column.numbers is None and column.text is not None:
+            names = [
+                (text or "").strip().replace("\\", "/").rpartition("/")[2]
+                for text in column.text.to_pylist()
+            ]
+            known = dict(zip(names, stamps.tolist(), strict=True))
+            found = np.array([known.get(f.name, known.get(f.stem, NO_STAMP)) for f in files])
+            if 2 * (found != NO_STAMP).sum() > len(files):
+                return found
+    return None
+
+
+def _listed(listing: Path, name: str, files: Sequence[Path], options: Options) -> Array | None:
+    with reading(listing, "a list of stamps"):
+        table = read_table(listing, options)
+        if len(table.columns) == 1:
+            options = replace(options, time_column="0")
+        elif not any(c.named for c in table.columns) and options.time_column is None:
+            # A count or a frame's name often comes before its time.
+            sized = [c for c in table.columns if c.numbers is not None and (c.numbers % 1).any()]
+            options = replace(options, time_column=sized[0].name if sized else None)
+        stamps = timing_of(table, name, str(listing), options).stamps_ns
+    if stamps is None:
+        return None
+    named = _by_file_name(table, stamps, files)
+    if named is not None or len(stamps) == len(files):
+        return stamps if named is None else named
+    # Numbered files with some missing still find their lines.
+    numbers = [int(file.stem) for file in files if file.stem.isdecimal()]
+    fits = len(numbers) == len(files) and max(numbers) < len(stamps)
+    return stamps[numbers] if fits else None
+
+
+def _named(files: Sequence[Path], options: Options) -> tuple[Array, str] | None:
+    """Stamps in file names, and what they were taken for. A count of frames is none."""
+    stems = [_SPLIT_SECONDS.sub(r"\1.\2", file.stem) for file in files]
+    with suppress(HyperframeError, TypeError):
+        dates = [_DATED.search(stem) for stem in stems]
+        texts = ["{}-{}-{} {}:{}:{}.{}".format(*d.groups("0")) for d in dates if d]
+        if len(set(texts)) == len(stems):
+            return np.array([date_ns(text) for text in texts]), "dates"
+    numbers = [_NUMBER.findall(stem) for stem in stems]
+    if len({len(found) for found in numbers}) > 1:
+        return None
+    varying = [c for c in zip(*numbers, strict=True) if len(set(c)) > len(files) // 2]
+    if not varying:
+        return None
+    texts = list(max(varying, key=lambda column: float(column[-1])))
+    values = np.sort(np.array(texts, float))
+    unit = options.timestamp_unit or timebase.epoch_unit(values)
+    if unit is None and all("." in text for text in texts):
+        unit = "s"
+    elif unit is None and len(values) > 2 and np.median(np.diff(values)) >= 1000:
+        unit = (timebase.guess_unit(values, None) or [None])[0]
+        if unit is None:
+            raise UndecidedError(
+                f"{files[0].parent}: its file names look like times in an unclear unit. Pass "
+                "--timestamp-unit with s, ms, us or ns, or --rate if they are not times.",
+                "timestamp_unit",
+                ("s", "ms", "us", "ns"),
+                "\n".join(file.name for file in files[:10]),
+            )
+    if unit is None:
+        return None
+    return np.array([decimal_ns(text, unit) for text in texts]), timebase.UNIT_NAMES[unit]
+
+
+def _stated_rate(folder: Path) -> float | None:
+    """MOT sequences keep theirs in `seqinfo.ini`."""
+    info = folder.parent / "seqinfo.ini"
+    lines = read_text(info).splitlines() if info.is_file() else []
+    return timebase.stated_rate((line.partition("=")[0], line.partition("=")[2]) for line in lines)
+
+
+def times_of(
+    name: str, files: Sequence[Path], options: Options, alone: bool
+) -> tuple[Stamps, list[Finding]]:
+    """For files in natural order. `alone` is a file that was opened by itself."""
+    folder, findings = files[0].parent, []
+    stamped = options.time_column != timebase.NO_TIME_COLUMN
+    if stamped and not alone and (listing := list_of(folder)):
+        try:
+            stamps = _listed(listing, name, files, options)
+        except UndecidedError:
+            raise
+        except HyperframeError:
+            stamps = None
+        if stamps is not None:
+            message = (
+                f"{name} takes its times from {listing.name}. Override with --timestamp-unit, or "
+                f"with --time-column {timebase.NO_TIME_COLUMN} and --rate."
+            )
+            return Stamps.from_source(stamps, None), [assumed(name, message)]
+        message = f"{listing.name} does not give a time to each of {name}'s {counted(len(files), 'file')}, so it is not used."
+        findings.append(unreadable(name, message))
+    if stamped and not options.rate and (named := _named(files, options)):
+        message = (
+            f"{name} takes its times from its file names, as {named[1]}. "
+            "Override with --timestamp-unit or --rate."
+        )
+        return Stamps.from_source(named[0], None), [*findings, assumed(name, message)]
+    rate, found = timebase.rate_for(name, name, _stated_rate(folder), options)
+    return Stamps.at_rate(len(files), rate), findings + (found if len(files) > 1 else [])

@@ -1,0 +1,181 @@
+"""A folder of pictures or of point clouds as one channel, and one such file by itself."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from hfcore.errors import HyperframeError, SampleError
+from hfcore.model import pictures
+from hfcore.model.channel import assemble, in_order
+from hfcore.model.finding import Finding, assumed
+from hfcore.model.frame import Hyperframe
+from hfcore.model.layout import Layout, describe
+from hfcore.model.samples import Computed, Samples
+from hfcore.model.sources import file_bytes, picture_files, probe, read_file
+from hfcore.readers import clouds
+from hfcore.readers.base import Options, Reader, frame_of, head_of, members
+from hfcore.readers.picture_sizes import stored_size
+from hfcore.timing.units import Array
+
+_CLOUDS = (".pcd", ".bin", ".npy")
+_SIZES_CHECKED = 500
+_BIN_WIDTHS = (4, 5, 3, 6)
+
+
+def files_in(folder: Path) -> list[Path]:
+    """The files of the kind that a folder has most of."""
+    kinds: dict[str, list[Path]] = {}
+    for file in members(folder):
+        suffix = file.suffix.lower()
+        if suffix in pictures.SUFFIXES or suffix in _CLOUDS:
+            kinds.setdefault(suffix if suffix in _CLOUDS else "picture", []).append(file)
+    return max(kinds.values(), key=len, default=[])
+
+
+def _sizes(name: str, files: Sequence[Path]) -> list[Finding]:
+    step = -(-len(files) // _SIZES_CHECKED)
+    sizes = Counter(filter(None, map(stored_size, files[::step])))
+    if len(sizes) < 2:
+        return []
+    listed = ", ".join(f"{width}×{height}" for (width, height), _ in sizes.most_common(3))
+    message = (
+        f"{name} has pictures of {len(sizes)} sizes ({listed}{', ...' if len(sizes) > 3 else ''})."
+    )
+    return [Finding("shape", "warning", name, None, None, message)]
+
+
+def _bin_width(files: Sequence[Path]) -> int:
+    """How many float32 values make a point: the width under which each column is most alike."""
+    some = files[:: max(len(files) // 16, 1)]
+    sizes = [file.stat().st_size for file in some]
+    values = np.frombuffer(
+        head_of(some[int(np.argmax(sizes))], 240_000)[: max(sizes) // 4 * 4], "<f4"
+    )
+    fits = [
+        w for w in _BIN_WIDTHS if 4 * sum(size % (4 * w) == 0 for size in sizes) >= 3 * len(sizes)
+    ]
+    with np.errstate(all="ignore"):
+        sane = (
+            (values == 0) | ((np.abs(values) > 1e-12) & (np.abs(values) < 1e7)) | np.isnan(values)
+        )
+        if not fits or not len(values) or sane.mean() < 0.7:
+            raise HyperframeError(
+                f"{files[0]}: it is not a cloud of float32 x, y, z and up to three more values. "
+                "Convert it to .pcd or .npy."
+            )
+        steps = [np.abs(np.nan_to_num(values[w:] - values[:-w])).clip(0, 1e3) for w in fits]
+    roughness = [float(step.mean()) if len(step) else 0.0 for step in steps]
+    return next(w for w, r in zip(fits, roughness, strict=True) if r <= 1.2 * min(roughness))
+
+
+def _bin_cloud(path: Path, width: int) -> Array:
+    data = file_bytes(path)
+    if len(data) % (4 * width):
+        raise SampleError(f"{path} is cut short.")
+    return clouds.placed(np.frombuffer(data, "<f4").reshape(-1, width))
+
+
+def _npy_fields(path: Path) -> dict[str, Array]:
+    array = read_file(path)
+    if array.dtype.names:
+        return {name: array[name] for name in array.dtype.names if array[name].shape == array.shape}
+    if array.ndim != 2 or array.shape[1] < 3:
+        raise SampleError(f"{path} is not a list of points.")
+    return dict(zip(("x", "y", "z", "intensity", *map(str, range(4, 16))), array.T, strict=False))
+
+
+def _is_cloud(array: Array) -> bool:
+    listed = array.ndim == 2 and array.dtype.kind == "f" and 3 <= array.shape[1] <= 9
+    return {"x", "y", "z"} <= set(array.dtype.names or ()) or (
+        listed and array.shape not in ((3, 3), (4, 4), (3, 4))
+    )
+
+
+def _clouds(
+    files: Sequence[Path], fields: Callable[[Path], dict[str, Array]]
+) -> tuple[Samples, Layout]:
+    names = probe(len(files), lambda index: list(fields(files[index])))
+    if names is None:
+        raise HyperframeError(
+            f"{files[0]}: it is damaged or cut short. Copy it again from its source."
+        )
+    columns = clouds.columns_of(names.tolist())
+
+    def read(index: int) -> Array:
+        return clouds.cloud(fields(files[index]), columns)
+
+    samples = Computed(len(files), read, "ragged", (None, len(columns)), np.float32)
+    return samples, describe(samples, "points", columns=columns)
+
+
+def _content(name: str, files: Sequence[Path]) -> tuple[Samples, Layout, list[Finding]]:
+    suffix = files[0].suffix.lower()
+    if suffix == ".bin":
+        width = _bin_width(files)
+        points = Computed(
+            len(files), lambda i: _bin_cloud(files[i], width), "ragged", (None, width), "f4"
+        )
+        message = (
+            f"{name} is read as {width} float32 values a point. Convert it to .pcd if it is not."
+        )
+        return points, describe(points, "points"), [assumed(name, message)]
+    if _is_pcd(files[0]):
+        return *_clouds(files, lambda path: clouds.pcd_fields(file_bytes(path))), []
+    first = probe(len(files), lambda index: read_file(files[index]))
+    if first is None:
+        raise HyperframeError(
+            f"{files[0]}: it is damaged or cut short. Copy it again from its source."
+        )
+    if suffix != ".npy":
+        samples = picture_files(files)
+        return samples, describe(samples, "image"), _sizes(name, files)
+    if _is_cloud(first):
+        return *_clouds(files, _npy_fields), []
+
+    def read(index: int) -> Array:
+        array = read_file(files[index])
+        if array.shape != first.shape:
+            raise SampleError(f"{files[index]} has the shape {array.shape}, not {first.shape}.")
+        return array
+
+    arrays = Computed(len(files), read, "regular", first.shape, first.dtype)
+    return arrays, describe(arrays), []
+
+
+def _is_pcd(path: Path) -> bool:
+    return path.suffix.lower() == ".pcd" or head_of(path, 6) == b"# .PCD"
+
+
+def read_sequence(path: Path, options: Options) -> Hyperframe:
+    from hfcore.readers.sequence_times import times_of
+
+    files, name = (files_in(path), path.name) if path.is_dir() else ([path], path.stem)
+    if path.is_dir() and name == "data":
+        name = path.parent.name or name
+    samples, layout, findings = _content(name, files)
+    stamps, found = times_of(name, files, options, alone=not path.is_dir())
+    channel = assemble(in_order(samples, stamps), stamps, layout)
+    kind = {"image": "pictures", "points": "point clouds"}.get(layout.kind, "arrays")
+    return frame_of({name: channel}, {"format": kind}, findings + found)
+
+
+def _detect(path: Path) -> bool:
+    """Of single files; `folders` decides what a folder is."""
+    suffix = path.suffix.lower()
+    if not path.is_file():
+        return False
+    if suffix == ".npy":
+        try:
+            array = np.load(path, mmap_mode="r", allow_pickle=False)
+        except (ValueError, OSError, EOFError):
+            return False
+        return isinstance(array, np.ndarray) and _is_cloud(array)
+    by_content = pictures.suffix_of(head_of(path, 8)) in (".png", ".jpg", ".tif")
+    return suffix in pictures.SUFFIXES or suffix == ".bin" or by_content or _is_pcd(path)
+
+
+READER = Reader("a picture or a point cloud", _detect, read_sequence)

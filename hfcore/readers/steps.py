@@ -1,0 +1,26 @@
+"""What step-indexed datasets share: row n of every channel lies at n / rate."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from hfcore.model.finding import Finding, assumed
+from hfcore.timing.units import NO_STAMP, SECOND, Array, span_text
+
+
+def disagreement(name: str, stored_ns: Array, rate: float, from_zero: bool) -> list[Finding]:
+    """A finding if stored stamps are over half a step from where the rows were put."""
+    steps = np.flatnonzero(stored_ns != NO_STAMP)
+    if len(steps) == 0:
+        return []
+    stamps = stored_ns[steps] - (0 if from_zero else stored_ns[steps[0]])
+    errors = stamps - (steps - (0 if from_zero else steps[0])) * (SECOND / rate)
+    worst = float(errors[np.abs(errors).argmax()])
+    if abs(worst) <= 0.5 * SECOND / rate:
+        return []
+    message = (
+        f"The stored {name!r} is up to {span_text(abs(worst))} {'after' if worst > 0 else 'before'} "
+        f"step / {rate:g} Hz. Rows go by their step, so that row n meets picture n; "
+        f"pass --time-column {name} to use the stored times."
+    )
+    return [assumed(None, message, "warning")]

@@ -1,0 +1,1 @@
+"""Sensor tables: delimited text and Parquet."""

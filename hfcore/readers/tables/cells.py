@@ -1,0 +1,216 @@
+"""Numbers and dates as people and spreadsheets spell them, a column at a time."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from hfcore.errors import HyperframeError
+from hfcore.timing.units import LIMIT_NS, NO_STAMP, SECOND, UNIT_NS, Array, date_ns, decimal_ns
+
+_PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+_GROUPING = "'’ \u00a0\u202f\u2009"
+_NUMBER = re.compile(
+    rf"(?i)'?[+\-−]?(?:(?:\d+|\d{{1,3}}(?:[.,{_GROUPING}]\d{{2,3}})+)(?:[.,]\d*)?|[.,]\d+)"
+    r"(?:[ed][+\-−]?\d+)?(?: ?%|-)?|[+-]?inf(?:inity)?|true|false|\(\d[\d.,]*\)"
+)
+_ABSENT = re.compile(r"(?i)|-+|[–—?.]|-?nan(\(ind\))?|nat|n/?a|null|none|nil|#[a-z/0]+[!?]?|\\n")
+_CLOCK = r"(\d{1,2}):(\d\d)(?::(\d\d))?(?:[.,:](\d+))?\s*([ap]\.?m\.?)?"
+_ZONE = r"\s*(?:z|utc|gmt)?\s*(?:([+-])(\d\d):?(\d\d)?)?"
+_DAY = (
+    r"(\d{1,4}|[a-z]{3,9}\.?)[-/. ]\s?(\d{1,2}|[a-z]{3,9}\.?)(?:st|nd|rd|th)?,?[-/. ]\s?(\d{1,4})"
+)
+_DATE = re.compile(rf"(?i)(?:[a-z]{{3,9}},? )??{_DAY}(?:(?:,? +|[t_]){_CLOCK}{_ZONE})?")
+_TIME_OF_DAY = re.compile(rf"(?i){_CLOCK}z?")
+_COMPACT = re.compile(r"\d{8}T\d{6}([.,]\d+)?(Z|[+-][\d:]+)?")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_DAY_NS = 86400 * SECOND
+
+
+def is_absent(cell: str) -> bool:
+    return bool(_ABSENT.fullmatch(cell))
+
+
+def is_number(cell: str) -> bool:
+    dotted_date = cell.count(".") == 2 and is_date(cell)
+    return len(cell) < 400 and bool(_NUMBER.fullmatch(cell)) and not dotted_date
+
+
+def is_date(cell: str) -> bool:
+    if len(cell) > 64:
+        return False
+    if found := _DATE.fullmatch(cell):
+        named = [part[:3].lower() for part in found.groups()[:2] if not part.isdigit()]
+        dated = bool(found[4]) or len(found[3]) in (2, 4) or len(found[1]) == 4
+        return dated and len(named) < 2 and all(name in _MONTHS for name in named)
+    return bool(_TIME_OF_DAY.fullmatch(cell) or _COMPACT.fullmatch(cell))
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """`.` or `,`, by the numbers that can be read only one way; `None` if none can."""
+    votes = {".": 0, ",": 0}
+    for cell in cells:
+        marks = [mark for mark in cell if mark in ".,"]
+        if not marks or not is_number(cell):
+            continue
+        if len(marks) > 1 and len(set(marks)) == 1:
+            votes["," if marks[0] == "." else "."] += 1
+        elif len(marks) > 1 or not re.fullmatch(r"[+\-−]?[1-9]\d{0,2}[.,]\d{3}", cell):
+            votes[marks[-1]] += 1
+    return max(votes, key=lambda mark: votes[mark]) if any(votes.values()) else None
+
+
+def tidy_numbers(column: Any, mark: str) -> Any:
+    """An Arrow column of text with each number in its plain spelling, and null for the rest."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if mark == ".":
+        with suppress(pa.ArrowInvalid):
+            pc.cast(column, pa.float64())
+            return column
+    column = pc.utf8_trim_whitespace(column)
+    if mark == ",":
+        grouped = pc.match_substring_regex(column, r",|^[+\-−]?[1-9]\d{0,2}(\.\d{3})+$")
+        swapped = pc.replace_substring(pc.replace_substring(column, ".", ""), ",", ".")
+        column = pc.if_else(grouped, swapped, column)
+    column = pc.if_else(pc.equal(column, ""), None, column)
+    with suppress(pa.ArrowInvalid):
+        pc.cast(column, pa.float64())
+        return column
+    column = pc.utf8_lower(column)
+    changes = (
+        (rf"(\d)[,{_GROUPING}](\d{{3}})", r"\1\2"), (rf"(\d)[,{_GROUPING}](\d{{3}})", r"\1\2"),
+        (r"^([+\-]?\d+),(\d+)$", r"\1.\2"), ("−", "-"), (r"^'|\s?%$", ""), (r"(\d)d", r"\1e"),
+        (r"^\((.*)\)$", r"-\1"), (r"^(.*\d)-$", r"-\1"), ("^true$", "1"), ("^false$", "0"),
+    )  # fmt: skip
+    for pattern, replacement in changes:
+        column = pc.replace_substring_regex(column, pattern, replacement)
+    return pc.if_else(
+        pc.match_substring_regex(column, rf"^({_PLAIN}|[+-]?inf(inity)?)$"), column, None
+    )
+
+
+def floats(tidy: Any) -> Array:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    return np.asarray(pc.cast(tidy, pa.float64()).to_numpy(zero_copy_only=False))
+
+
+def exact_ns(tidy: Any, unit: str) -> Array:
+    """Decimal text as nanoseconds, without passing through a float."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    def one(text: str | None) -> int:
+        try:
+            return NO_STAMP if text is None else decimal_ns(text, unit)
+        except HyperframeError:
+            return NO_STAMP
+
+    digits = len(str(UNIT_NS[unit])) - 1
+    pattern = r"^(?P<whole>\d{1,19})(?:\.(?P<part>\d*))?$"
+    parts = pc.extract_regex(tidy, pattern)
+    values = floats(tidy)
+    quick = np.asarray(pc.is_valid(parts)) & (np.abs(values) < LIMIT_NS / UNIT_NS[unit])
+    out = np.full(len(values), NO_STAMP)
+    if unit in ("min", "h"):
+        quick[:] = False
+    elif quick.any():
+        chosen = parts.filter(pa.array(quick))
+        whole, part = (pc.struct_field(chosen, name) for name in ("whole", "part"))
+        part = pc.utf8_slice_codeunits(pc.utf8_rpad(part, digits + 1, "0"), 0, digits + 1)
+        whole, part = (np.asarray(pc.cast(text, pa.int64())) for text in (whole, part))
+        out[quick] = whole * UNIT_NS[unit] + (part + 5) // 10
+    rest = np.flatnonzero(~quick & np.isfinite(values))
+    out[rest] = [one(text) for text in tidy.take(rest).to_pylist()]
+    return out
+
+
+def _clock_ns(
+    hour: str, minute: str, second: str | None, part: str | None, half: str | None
+) -> int:
+    if second is None and part and not half:  # A stopwatch's minutes and seconds.
+        hour, minute, second = "0", hour, minute
+    hours = int(hour) % 12 + 12 * (half[0] in "pP") if half else int(hour)
+    whole = (hours * 60 + int(minute)) * 60 + int(second or 0)
+    return whole * SECOND + int((part or "").ljust(9, "0")[:9])
+
+
+def _day_ns(fields: tuple[str, ...], day_first: bool) -> int:
+    a, b, c = (int(f) if f.isdigit() else -1 - _MONTHS.index(f[:3].lower()) for f in fields)
+    if len(fields[0]) == 4 and a > 0:
+        year, month, day = a, b, c
+    else:
+        year = c if len(fields[2]) == 4 else c + (2000 if c < 70 else 1900)
+        day, month = (a, b) if b < 0 or (day_first and a > 0) else (b, a)
+    return date_ns(f"{year:04}-{abs(month):02}-{day:02}")
+
+
+def _dates(texts: Sequence[str | None], day_first: bool) -> Array:
+    days: dict[tuple[str, ...], int] = {}
+
+    def one(text: str) -> int:
+        if found := _TIME_OF_DAY.fullmatch(text):
+            return _clock_ns(*found.groups())
+        found = _DATE.fullmatch(text) if len(text) <= 64 else None
+        if found is None:
+            return date_ns(text)
+        fields = found.groups()
+        if fields[:3] not in days:
+            days[fields[:3]] = _day_ns(fields[:3], day_first)
+        zone = (int(fields[9] or 0) * 60 + int(fields[10] or 0)) * 60 * SECOND
+        clock = _clock_ns(*fields[3:8]) if fields[3] else 0
+        return days[fields[:3]] + clock + (zone if fields[8] == "-" else -zone)
+
+    out = np.full(len(texts), NO_STAMP)
+    for at, text in enumerate(texts):
+        try:
+            out[at] = one(text.strip()) if text else NO_STAMP
+        except (HyperframeError, ValueError):
+            continue
+    return out
+
+
+def dates_ns(column: Any) -> tuple[Array, str]:
+    """An Arrow column of dates or times of day, and a remark if their order had to be guessed."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    for zone in (None, "UTC"):
+        with suppress(pa.ArrowInvalid):
+            return np.asarray(pc.cast(column, pa.timestamp("ns", zone))).view(np.int64), ""
+    texts = column.to_pylist()
+    model = next((text.strip() for text in texts if text and is_date(text.strip())), "")
+    if _TIME_OF_DAY.fullmatch(model):
+        stamps = _dates(texts, False)
+        known = stamps != NO_STAMP
+        turn = _DAY_NS if model.count(":") > 1 or "." not in model else 3600 * SECOND
+        stamps[known] = unwrapped(stamps[known], turn)
+        return stamps, ""
+    # Dots and dashes are written with the day first, and slashes mostly with the month.
+    usual = "/" not in model
+    stamps = _dates(texts, usual)
+    if not re.match(r"\d\d?[-/.]\d\d?[-/.]", model):
+        return stamps, ""
+    other = _dates(texts, not usual)
+
+    def oddness(reading: Array) -> tuple[int, int]:
+        known = reading[reading != NO_STAMP]
+        return len(reading) - len(known), int(np.abs(np.diff(known) // SECOND).sum())
+
+    if oddness(stamps) != oddness(other):
+        return min(stamps, other, key=oddness), ""
+    sure = "." in model[:3] or np.array_equal(stamps, other)
+    return stamps, "" if sure else f"{model!r} is read with the {'day' if usual else 'month'} first"
+
+
+def unwrapped(values: Array, turn: int) -> Array:
+    """A counter that starts again at `turn`, counted on."""
+    wraps = np.diff(values, prepend=values[:1]) < -0.75 * turn
+    return values + np.cumsum(wraps) * turn if wraps.any() else values

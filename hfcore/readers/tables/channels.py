@@ -1,0 +1,119 @@
+"""A table as a signal, with a channel of its own for each column of text."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hfcore.errors import HyperframeError
+from hfcore.model import pictures
+from hfcore.model.channel import Channel, assemble, in_order
+from hfcore.model.columns import infer_groups
+from hfcore.model.finding import Finding, unreadable
+from hfcore.model.layout import describe
+from hfcore.model.samples import Computed, Regular, Samples
+from hfcore.model.sources import contained, picture_files
+from hfcore.model.stamps import Stamps
+from hfcore.readers.base import Options, absent_files
+from hfcore.readers.tables.table import Column, Table
+from hfcore.readers.tables.times import Timing, timing_of
+from hfcore.timing.units import NO_STAMP, Array, counted
+
+_TRAJECTORY = ["tx", "ty", "tz", "qx", "qy", "qz", "qw"]
+
+
+def _filled(column: Column) -> Array:
+    import pyarrow.compute as pc
+
+    if column.numbers is not None:
+        return np.asarray(~np.isnan(column.numbers))
+    if column.dates_ns is not None:
+        return np.asarray(column.dates_ns != NO_STAMP)
+    return np.asarray(pc.not_equal(pc.utf8_trim_whitespace(column.text), "").fill_null(False))
+
+
+def _stamps(timing: Timing, kept: Array, rows: Array) -> Stamps:
+    """For `rows`, which are among the table's `kept` rows."""
+    if timing.stamps_ns is not None:
+        return Stamps.from_source(timing.stamps_ns[rows], None)
+    whole = Stamps.at_rate(int(kept.sum()), timing.rate or 1, timing.first_ns)
+    return whole if rows[kept].all() else Stamps.ordered(whole.ns[rows[kept]])
+
+
+def _signal(columns: list[Column], name: str, kept: Array, stamps: Stamps) -> Channel:
+    arrays: list[Any] = [column.numbers for column in columns]
+    dtype = np.float32 if all(array.dtype == np.float32 for array in arrays) else np.float64
+    values = np.empty((len(stamps), len(columns)), dtype)
+    for at, array in enumerate(arrays):
+        values[:, at] = array[kept]
+    names, units = [c.name for c in columns], [c.unit for c in columns]
+    if not any(column.named for column in columns):
+        # Trajectory tools write a position and a quaternion, with no header.
+        turns = len(columns) == 7 and np.allclose(
+            np.linalg.norm(values[:100, 3:], axis=1), 1, atol=0.01
+        )
+        names = _TRAJECTORY if turns else list("xyz") if len(columns) == 3 else names
+    samples, groups = Regular(values), infer_groups(names, units, name.rpartition("/")[2])
+    layout = describe(samples, "signal", None, names, units, groups)
+    return assemble(in_order(samples, stamps), stamps, layout)
+
+
+def _texts(
+    column: Column, name: str, rows: Array, stamps: Stamps, path: Path, options: Options
+) -> tuple[Channel, list[Finding]]:
+    texts = column.text.take(np.flatnonzero(rows))
+    first = texts[0].as_py().strip()
+    if first.lower().endswith(pictures.SUFFIXES):
+        places = [path.parent / inner for inner in ("", path.stem, "data", "images")]
+        found = [
+            p for p in places if (f := contained(p, first, options.follow_links)) and f.is_file()
+        ]
+        if found:
+            paths = [
+                contained(found[0], t.strip(), options.follow_links) for t in texts.to_pylist()
+            ]
+            files = picture_files(paths)
+            channel = assemble(in_order(files, stamps), stamps, describe(files, "image"))
+            return channel, absent_files(name, channel, paths)
+    samples: Samples = Computed(len(texts), lambda i: texts[i].as_py().strip(), "text", (), object)
+    return assemble(in_order(samples, stamps), stamps, describe(samples, "text")), []
+
+
+def channels_of(
+    table: Table, name: str, path: Path, options: Options
+) -> tuple[dict[str, Channel], list[Finding]]:
+    if not table.rows or not table.columns:
+        raise HyperframeError(f"{path}: it has no rows. Check that the recording was saved.")
+    timing = timing_of(table, name, str(path), options)
+    findings = [
+        Finding(k, "warning", name, None, None, f"{name} {text}.") for k, text in table.remarks
+    ]
+    filled = {column: _filled(column) for column in table.columns}
+    kept = np.logical_or.reduce(list(filled.values()))
+    if timing.stamps_ns is not None:
+        stamped = timing.stamps_ns != NO_STAMP
+        if not stamped.any():
+            raise HyperframeError(f"{path}: none of its stamps is a time. Check --timestamp-unit.")
+        if lost := int((kept & ~stamped).sum()):
+            findings.append(
+                unreadable(name, f"{name} has {counted(lost, 'row')} without a time, left out.")
+            )
+        kept &= stamped
+    rest = [column for column in table.columns if column not in timing.used]
+    numeric = [c for c in rest if c.numbers is not None and (c.named or filled[c].any())]
+    worded = [
+        c for c in rest if c.numbers is None and c.text is not None and (filled[c] & kept).any()
+    ]
+    channels = {}
+    if not numeric and not worded:
+        # Stamps alone, such as those of a trigger, are counted.
+        numeric = [Column("count", numbers=np.cumsum(kept) - 1.0)]
+    if numeric:
+        channels[name] = _signal(numeric, name, kept, _stamps(timing, kept, kept))
+    for column in worded:
+        own, rows = f"{name}/{column.name}" if channels else name, filled[column] & kept
+        channels[own], found = _texts(column, own, rows, _stamps(timing, kept, rows), path, options)
+        findings += found
+    return channels, findings + timing.findings

@@ -1,0 +1,41 @@
+"""A table's columns, whichever kind of file they came from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from hfcore.timing.units import Array
+
+
+@dataclass(eq=False)
+class Column:
+    name: str
+    unit: str = ""
+    numbers: Array | None = None
+    text: Any = None
+    """An Arrow array: all there is of a column of text, and the exact digits of one of stamps."""
+    dates_ns: Array | None = None
+    named: bool = True
+
+
+@dataclass
+class Table:
+    columns: list[Column]
+    rows: int
+    facts: dict[str, Any] = field(default_factory=dict)
+    preview: str = ""
+    remarks: list[tuple[str, str]] = field(default_factory=list)
+    """A finding's kind, and the rest of a sentence that the table's name begins."""
+
+
+def distinct(names: list[str]) -> list[str]:
+    """Columns without a name are numbered from 0, and repeated names from 2."""
+    out: dict[str, None] = {}
+    for at, name in enumerate(names):
+        unique, count = name or str(at), 1
+        while unique in out:
+            count += 1
+            unique = f"{name or at} {count}"
+        out[unique] = None
+    return list(out)

@@ -1,0 +1,234 @@
+"""Reading the rows of a text table, in batches."""
+
+from __future__ import annotations
+
+import csv
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from hfcore.errors import HyperframeError
+from hfcore.readers.base import Options, head_of
+from hfcore.readers.tables import cells
+from hfcore.readers.tables.dialect import (
+    HEAD_BYTES,
+    SPACES,
+    Dialect,
+    encoding_of,
+    is_comment,
+    sniff,
+    split,
+)
+from hfcore.readers.tables.table import Column, Table, distinct
+from hfcore.readers.timebase import is_time_name
+from hfcore.timing.units import counted
+
+MAX_CELLS = 10**9
+MAX_LINE = 2**24
+_GZIP = b"\x1f\x8b"
+_BATCH_CELLS = 2**19
+_CUT_STREAM = (EOFError, zlib.error, gzip.BadGzipFile)
+
+
+class _IrregularError(Exception):
+    """The rows are not all alike, so they must be read one by one."""
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Any, IO[bytes]]]:
+    """The table's bytes, and the file that they come from."""
+    with path.open("rb") as file:
+        yield gzip.GzipFile(fileobj=file) if head_of(path, 2) == _GZIP else file, file
+
+
+def head_text(path: Path, size: int = HEAD_BYTES) -> tuple[str, str, bool]:
+    """The first lines, their encoding, and whether they are the whole file."""
+    head = b""
+    with _opened(path) as (stream, _):
+        try:
+            while len(head) < size and (more := stream.read1(size - len(head))):
+                head += more
+        except _CUT_STREAM:
+            if not head:
+                raise
+    encoding = encoding_of(head)
+    return head.decode(encoding, "replace"), encoding, len(head) < size
+
+
+class _Rows:
+    """Batches of Arrow columns of text, and a count of the lines that were left out."""
+
+    def __init__(self, path: Path, encoding: str, dialect: Dialect, options: Options) -> None:
+        self.path, self.encoding, self.dialect = path, encoding, dialect
+        self.progress, self.size = options.progress, path.stat().st_size
+        self.lost, self.cut = 0, False
+
+    def regular(self) -> Iterator[list[Any]]:
+        import pyarrow as pa
+        from pyarrow import csv as arrow
+
+        width, given = len(self.dialect.names), len(self.dialect.sample[0])
+        if self.dialect.separator == SPACES or given < width or head_of(self.path, 2) == _GZIP:
+            raise _IrregularError
+        names = list(map(str, range(given)))
+        encoding = "utf8" if self.encoding == "utf-8-sig" else self.encoding
+        reading = arrow.ReadOptions(
+            skip_rows=self.dialect.skip, column_names=names, encoding=encoding, block_size=2**22
+        )
+        parsing = arrow.ParseOptions(delimiter=self.dialect.separator)
+        converting = arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+        try:
+            with pa.OSFile(str(self.path)) as file:
+                for count, batch in enumerate(arrow.open_csv(file, reading, parsing, converting)):
+                    self.progress(min(count * 2**22, self.size), self.size)
+                    yield batch.columns[:width]
+        except (pa.ArrowException, UnicodeError) as error:
+            raise _IrregularError from error
+
+    def _lines(self, text: IO[str]) -> Iterator[str]:
+        try:
+            while line := text.readline(MAX_LINE):
+                if len(line) == MAX_LINE:
+                    raise HyperframeError(f"it has a line of over {MAX_LINE:,} characters.")
+                yield line.replace("\0", "").replace("\x1a", "")
+        except _CUT_STREAM:
+            self.cut = True
+
+    def _split(self, lines: Iterator[str]) -> Iterator[list[str]]:
+        separator, width = self.dialect.separator, len(self.dialect.names)
+        for line in lines:
+            if is_comment(line):
+                continue
+            row = split(line, separator)
+            if line.count('"') % 2 and (line.startswith('"') or f'{separator}"' in line):
+                row = self._quoted(line, lines) or row
+            # Only the last line lacks an ending, and it is short if its writer was stopped.
+            unfinished = len(row) < width and not line.endswith("\n")
+            if any(row[width:]) or (unfinished and any(row)):
+                self.lost += 1
+            elif any(row):
+                yield row[:width] + [""] * (width - len(row))
+
+    def _quoted(self, line: str, lines: Iterator[str]) -> list[str] | None:
+        """A row with a cell that runs over several lines."""
+        for count, more in enumerate(islice(lines, 50)):
+            line += more
+            if line.count('"') % 2 == 0:
+                try:
+                    return next(csv.reader([line], delimiter=self.dialect.separator))
+                except csv.Error:
+                    self.lost += count + 1
+                    return None
+        self.lost += line.count("\n") - 1
+        return None
+
+    def one_by_one(self) -> Iterator[list[Any]]:
+        import pyarrow as pa
+
+        with _opened(self.path) as (stream, file):
+            text = io.TextIOWrapper(stream, self.encoding, "replace")
+            rows = self._split(islice(self._lines(text), self.dialect.skip, None))
+            while batch := list(islice(rows, max(_BATCH_CELLS // len(self.dialect.names), 1))):
+                self.progress(file.tell(), self.size)
+                yield [pa.array(column, pa.string()) for column in zip(*batch, strict=True)]
+
+
+def _sampled(dialect: Dialect, at: int) -> list[str]:
+    return [row[at] for row in dialect.sample if at < len(row) and not cells.is_absent(row[at])]
+
+
+def _marks(dialect: Dialect, numeric: list[bool]) -> tuple[list[str], str]:
+    """Each column's decimal mark, and a number that could be read either way if none tells."""
+    samples = [_sampled(dialect, at)[:200] if wanted else [] for at, wanted in enumerate(numeric)]
+    own = [cells.decimal_mark(sample) for sample in samples]
+    found = [mark for mark in own if mark]
+    comma = next((cell for sample in samples for cell in sample if "," in cell), "")
+    if found:
+        usual, comma = max(".,", key=found.count), ""
+    else:
+        dotted = any("." in cell for sample in samples for cell in sample)
+        usual = "," if comma and not dotted and dialect.separator != "," else "."
+    return [mark or usual for mark in own], comma
+
+
+def _columns(batches: Iterator[list[Any]], dialect: Dialect, options: Options) -> Table:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    names = distinct(dialect.names)
+    samples = [_sampled(dialect, at)[:60] for at in range(len(names))]
+    numeric = [2 * sum(map(cells.is_number, sample)) >= len(sample) for sample in samples]
+    marks, unclear = _marks(dialect, numeric)
+    asked = (options.time_column or "").casefold()
+    exact = [
+        n == 0 or is_time_name(name) or name.casefold() in asked or asked == str(n)
+        for n, name in enumerate(names)
+    ]
+    numbers: list[list[Any]] = [[] for _ in names]
+    texts: list[list[Any]] = [[] for _ in names]
+    garbled, rows = [0] * len(names), 0
+    for batch in batches:
+        rows += len(batch[0])
+        if rows * len(names) > MAX_CELLS:
+            raise HyperframeError(f"it has over {MAX_CELLS:,} cells. Split it into several files.")
+        for at, column in enumerate(batch):
+            tidy = cells.tidy_numbers(column, marks[at]) if numeric[at] else column
+            if numeric[at]:
+                numbers[at].append(cells.floats(tidy))
+                if tidy.null_count:
+                    odd = pc.value_counts(column.filter(pc.is_null(tidy))).to_pylist()
+                    garbled[at] += sum(
+                        o["counts"] for o in odd if not cells.is_absent(o["values"].strip())
+                    )
+            # A column that is empty at first may turn out to be text.
+            if not numeric[at] or exact[at] or not samples[at]:
+                texts[at].append(tidy if samples[at] or exact[at] else column)
+    table = Table([], rows, dict(dialect.facts))
+    for at, name in enumerate(names if rows else ()):
+        column = Column(name, dialect.units[at], named=bool(dialect.names[at]))
+        column.numbers = np.concatenate(numbers[at]) if numeric[at] else None
+        column.text = pa.concat_arrays(texts[at]) if texts[at] else None
+        if column.numbers is not None and not samples[at] and not exact[at]:
+            if garbled[at] > np.isfinite(column.numbers).sum():
+                column.numbers, garbled[at] = None, 0
+            else:
+                column.text = None
+        table.columns.append(column)
+    if bad := [name for name, count in zip(names, garbled, strict=True) if count]:
+        text = f"has {counted(sum(garbled), 'cell')} with no number (in {', '.join(bad[:3])}), left empty"
+        table.remarks.append(("unreadable", text))
+    if unclear:
+        role = "a decimal mark" if "," in marks else "a mark between thousands"
+        table.remarks.append(
+            ("assumed", f"has numbers like {unclear}, whose comma is read as {role}")
+        )
+    return table
+
+
+def read_text_table(path: Path, options: Options) -> Table:
+    text, encoding, whole = head_text(path)
+    dialect = sniff(text, whole)
+    rows = _Rows(path, encoding, dialect, options)
+    try:
+        if any(map(is_comment, text.splitlines()[dialect.skip :])):
+            raise _IrregularError
+        table = _columns(rows.regular(), dialect, options)
+    except _IrregularError:
+        table = _columns(rows.one_by_one(), dialect, options)
+    table.preview = "\n".join(
+        line[:200] for line in text[: 2**16].splitlines()[max(dialect.skip - 4, 0) :][:12]
+    )
+    if rows.lost:
+        table.remarks.append(
+            ("unreadable", f"has {counted(rows.lost, 'cut or garbled line')}, left out")
+        )
+    if rows.cut:
+        table.remarks.append(("unreadable", "is cut short: the rows up to there were read"))
+    return table

@@ -1,0 +1,172 @@
+"""Working out time from columns of numbers that do not say what they are."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from hfcore.errors import UndecidedError
+from hfcore.model.columns import split_unit, words
+from hfcore.model.finding import Finding, assumed
+from hfcore.readers.base import Options
+from hfcore.timing.units import NO_STAMP, SECOND, UNIT_NS, Array, span_text
+
+NO_TIME_COLUMN = "none"
+"""The value of `time_column` that sets aside whatever the file says about time."""
+UNIT_NAMES = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
+UNIT_NAMES |= {"min": "minutes", "h": "hours"}
+_UNIT_WORDS = {
+    "ns": "ns nsec nsecs nano nanos nanosec nanosecs nanosecond nanoseconds",
+    "us": "us usec usecs micro micros microsec microsecond microseconds",
+    "ms": "ms msec msecs milli millis millisec millisecond milliseconds",
+    "s": "s sec secs second seconds sek sekunden",
+    "min": "min mins minute minutes",
+    "h": "h hr hrs hour hours",
+}
+_UNITS = {word: unit for unit, text in _UNIT_WORDS.items() for word in text.split()}
+_TIME = re.compile(
+    r"\b(\w*time(s|stamps?|code)?|stamps?|date|epoch|utc|unix|clock|ticks?|elapsed|millis|micros"
+    r"|nanos|(milli|micro|nano)?seconds|zeit\w*|uhrzeit|datum|temps|tiempo|tempo|tijd|tid|czas"
+    r"|fecha|hora|heure)\b|^(t|ts|secs?|ms|us|ns|tov|tow|t (s|ms|us|ns|sec))$|\bts$"
+)
+_TIME_ABROAD = re.compile("时间|時間|時刻|시간|[Вв]ремя")
+_NOT_TIME = re.compile(
+    r"\b(delta|dt|diff|duration|exposure|offset|zone|timezone|lag|latency|delay|interval|since last"
+    r"|valid|status|accuracy|error|increment|remaining|(left|right|wheel|encoder) ticks?)\b"
+)
+_RATE = re.compile(
+    r"((sampl\w*|frame|output|update|data|control|record\w*|acquisition) ?)?(rate|freq|frequency)"
+    r"( hz)?|fps|fs|hz|sfreq|srate|odr|abtastrate|frames per second"
+)
+_PERIOD = re.compile(r"(control )?dt|(sampl\w* )(period|interval)")
+_EPOCH_SECONDS = (9e8, 4.2e9)
+
+
+def is_time_name(name: str) -> bool:
+    text = " ".join(words(split_unit(name)[0]))
+    return bool(_TIME.search(text) or _TIME_ABROAD.search(name)) and not _NOT_TIME.search(text)
+
+
+def named_unit(name: str, unit: str = "") -> str | None:
+    """The unit of time that a column's own unit or its name gives."""
+    bare, bracketed = split_unit(name)
+    parts = words(re.sub("[µμ]", "u", f"{bare} {unit or bracketed}"))
+    if parts[-3:] == ["sample", "time", "fine"]:  # Xsens DOT.
+        return "us"
+    return next((_UNITS[word] for word in reversed(parts) if word in _UNITS), None)
+
+
+def stated_rate(facts: Iterable[tuple[str, Any]]) -> float | None:
+    """The rate that one of these (name, value) pairs states, in hertz."""
+    for name, value in facts:
+        text = " ".join(words(name))
+        value = value[0] if isinstance(value, list) and len(value) == 1 else value
+        found = re.fullmatch(r"(?i)\s*(\d+(?:[.,]\d+)?)\s*(k?)(hz)?\s*", str(value)[:40])
+        if found and 0 < (number := float(found[1].replace(",", "."))) < 1e10:
+            if _RATE.fullmatch(text):
+                return number * (1000 if found[2] else 1)
+            if _PERIOD.fullmatch(text):
+                return round(1 / number, 9)
+    return None
+
+
+def epoch_unit(values: Array) -> str | None:
+    """The unit in which these numbers are dates between 1998 and 2103, if there is one."""
+    typical = float(np.median(values)) if len(values) else 0.0
+    low, high = _EPOCH_SECONDS
+    return next(
+        (u for u in ("s", "ms", "us", "ns") if low < typical * UNIT_NS[u] / SECOND < high), None
+    )
+
+
+def guess_unit(values: Array, rate: float | None) -> tuple[str, str] | None:
+    """The unit of stamps from their size and steps, with the reason; `None` if that is unclear."""
+    values = values[np.isfinite(values)][:100_000]
+    if unit := epoch_unit(values):
+        return unit, "its size is that of a Unix time"
+    steps = np.diff(values)
+    step = float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
+    for unit in ("s", "ms", "us", "ns") if rate else ():
+        if 0.7 < step * UNIT_NS[unit] / SECOND * (rate or 0) < 1.4:
+            return unit, f"its steps then fit {rate:g} Hz"
+    if step <= 2:
+        return "s", "nothing names its unit"
+    return ("ns", "no other unit suits its steps") if 1.5e6 <= step <= 1e9 else None
+
+
+def choose_unit(
+    where: str,
+    name: str,
+    unit: str,
+    values: Array,
+    rate: float | None,
+    options: Options,
+    preview: str,
+) -> tuple[str, str]:
+    """The unit of a column of stamps, and the reason if it is a guess."""
+    if options.timestamp_unit:
+        return options.timestamp_unit, ""
+    named = named_unit(name, unit)
+    largest = float(np.nanmax(np.abs(values), initial=0))
+    if named and largest * UNIT_NS[named] < 9e18:
+        return named, ""
+    if guessed := guess_unit(values, rate or options.rate):
+        return guessed
+    raise UndecidedError(
+        f"{where}: the unit of {name!r} is unclear. Pass --timestamp-unit with s, ms, us or ns.",
+        "timestamp_unit",
+        ("s", "ms", "us", "ns"),
+        preview,
+    )
+
+
+def time_finding(channel: str | None, subject: str, name: str, unit: str, why: str) -> Finding:
+    counted_in = f", in {UNIT_NAMES[unit]}" if unit else ""
+    flags = "--time-column or --timestamp-unit" if unit else "--time-column"
+    message = f"{subject} takes its time from {name!r}{counted_in}{f' ({why})' if why else ''}."
+    return assumed(channel, f"{message} Override with {flags}.")
+
+
+def rate_for(
+    channel: str | None, subject: str, stated: float | None, options: Options
+) -> tuple[float, list[Finding]]:
+    """For samples without stamps: the file's stated rate, else `rate`, else one a second."""
+    if options.rate and (not stated or options.time_column == NO_TIME_COLUMN):
+        return options.rate, []
+    if stated:
+        message = (
+            f"{subject} has no stamps and runs at its stated {stated:g} Hz. "
+            f"Override with --time-column {NO_TIME_COLUMN} and --rate."
+        )
+        overruled = options.rate not in (None, stated)
+        return stated, [assumed(channel, message, "warning" if overruled else "note")]
+    message = f"{subject} has no time, so it runs at one step a second. Give its rate with --rate."
+    return 1.0, [assumed(channel, message, "warning")]
+
+
+def advances(stamps: Array) -> int:
+    """How many times stamps step forwards, less how many times they step back."""
+    known = stamps[np.isfinite(stamps)] if stamps.dtype.kind == "f" else stamps[stamps != NO_STAMP]
+    return int((known[1:] > known[:-1]).sum()) - int((known[1:] < known[:-1]).sum())
+
+
+def too_coarse(values: Array, stamps_ns: Array) -> str | None:
+    """Why stamps cannot tell most samples apart, if they cannot."""
+    known = stamps_ns[stamps_ns != NO_STAMP]
+    if len(known) < 3 or np.count_nonzero(np.diff(known)) >= 0.5 * (len(known) - 1):
+        return None
+    if values.dtype == np.float32 and len(finite := values[np.isfinite(values)]):
+        top = np.abs(finite).max()
+        if step := float(np.spacing(top) / (top or 1)) * float(np.abs(known).max()):
+            return f"is stored as float32, which at that size steps by {span_text(step)}"
+    if known[0] == known[-1]:
+        return "never advances"
+    return None if (known % SECOND).any() else "is given only to the second"
+
+
+def coarse_finding(channel: str | None, name: str, cause: str, outcome: str) -> Finding:
+    message = f"The time {name!r} {cause}, so {outcome}. Give the true rate with --rate."
+    return Finding("bad_stamps", "warning", channel, None, None, message)

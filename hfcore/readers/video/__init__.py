@@ -1,0 +1,1 @@
+"""Video files, and the decoding of frames by number that video in logs shares."""

@@ -1,0 +1,60 @@
+"""A video file as a picture channel and a loudness signal."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from hfcore.errors import HyperframeError
+from hfcore.model.channel import Channel
+from hfcore.model.finding import assumed, unreadable
+from hfcore.model.frame import Hyperframe
+from hfcore.readers.base import Options, Reader, frame_of, head_of
+from hfcore.readers.video.movie import Movie
+from hfcore.readers.video.sound import loudness
+from hfcore.timing.units import counted
+
+SUFFIXES = (
+    ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".mpg", ".mpeg", ".wmv",
+    ".flv", ".ogv", ".3gp", ".mxf", ".h264", ".h265", ".hevc", ".mjpeg", ".gif", ".ivf",
+    ".wav", ".flac", ".mp3", ".m4a",
+)  # fmt: skip
+
+
+def _detect(path: Path) -> bool:
+    head = head_of(path, 377)
+    boxed = head[4:8] in (b"ftyp", b"moov", b"mdat") or head[8:12] in (b"AVI ", b"WAVE")
+    transport = head[::188] == b"GGG" and b"\0" in head
+    named = bool(head) and path.suffix.lower() in SUFFIXES
+    return named or boxed or transport or head.startswith(b"\x1a\x45\xdf\xa3")
+
+
+def _read(path: Path, options: Options) -> Hyperframe:
+    movie, name = Movie(path, options.progress), path.stem
+    facts, channels, findings = movie.facts, {}, []
+    if len(movie):
+        samples = movie.samples()
+        labels = ["height", "width", "channel"][: len(samples.shape)]
+        times, rate = None if facts.rate else movie.times_ns, options.rate or facts.rate or None
+        channels[name] = Channel(samples, times, labels, rate, "ns", kind="image")
+        if facts.rate and not options.rate:
+            message = f"{name} has no times, so it runs at {rate:g} Hz. Set another with --rate."
+            findings.append(assumed(name, message, "warning"))
+        if facts.damaged or (not facts.by_count and len(movie) < facts.listed - 1):
+            of = f" of the {facts.listed:,} that it lists" if len(movie) < facts.listed else ""
+            message = (
+                f"{path.name} is cut short or damaged: it has {counted(len(movie), 'frame')}{of}."
+            )
+            findings.append(unreadable(name, message))
+    if facts.sound_ns and (sound := loudness(path, *facts.sound_ns)) is not None:
+        channels[f"{name}/loudness"] = sound
+        if not len(movie) and path.suffix.lower() not in SUFFIXES[-4:]:
+            findings.append(unreadable(None, f"{path.name} has no picture that can be decoded."))
+    if not channels:
+        raise HyperframeError(
+            f"{path}: it holds no picture or sound that can be decoded. Copy it again from its "
+            "source, or convert it to H.264."
+        )
+    return frame_of(channels, {"format": "video"}, findings)
+
+
+READER = Reader("a video", _detect, _read)
