@@ -268,6 +268,8 @@ def outline(channel: Channel) -> str:
         what = counted(shape[0] or 0, "column") if len(shape) == 1 else "×".join(map(str, shape))
     else:
         what = "pictures" if channel.kind == "image" else channel.kind
+    if channel.kind == "labels":
+        return what
     pace = f"{float(f'{rate:.3g}'):g} Hz" if rate else "irregular"
     return f"{what or '1 column'} · {pace if len(channel) > 1 else counted(len(channel), 'sample')}"
 

@@ -13,7 +13,7 @@ from hfcore.model.channel import Channel
 from hfcore.model.frame import Hyperframe
 from hfcore.model.ranges import EXCLUSION, bounds
 from hfcore.model.rules import Rule, Settings
-from hfcore.timing.matching import NEVER, Match, inside, match
+from hfcore.timing.matching import BLENDING, NEVER, Match, inside, match
 from hfcore.timing.units import Array, counted, span_text
 
 MISSING = ("keep", "drop", "raise")
@@ -93,6 +93,22 @@ class Coverage:
         if self.candidates < len(self.excluded):
             distances = np.sort(found.match.distance_ns[~self.excluded])
         return np.searchsorted(distances, tolerances_ns, "right") / max(self.candidates, 1)
+
+    def nan_frames(self, name: str, nan_rows: Array) -> Array:
+        """Frames that found their samples of a channel, and NaN in them."""
+        found = self.found[name]
+        rows, matched = nan_rows if found.usable is None else nan_rows[found.usable], found.match
+        if len(rows) == 0:
+            return np.zeros(len(self.times_ns), bool)
+        if matched.stop is not None:
+            before = np.concatenate([[0], np.cumsum(rows)])
+            touched = before[matched.stop] > before[matched.left]
+        else:
+            touched = rows[matched.index]
+            if matched.method in BLENDING:
+                either = rows[matched.left] | rows.take(matched.left + 1, mode="clip")
+                touched |= either & (matched.error_ns != 0)
+        return np.asarray(touched & self.valid[name])
 
     def next_missing(self, after_ns: int) -> int | None:
         """The start of the next stretch of incomplete frames, coming round at the end."""

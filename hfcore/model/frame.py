@@ -205,6 +205,10 @@ def _replay(recipe: Any, method: str, arguments: tuple[Any, ...]) -> Any:
     return getattr(recipe[0](*recipe[1]), method)(*arguments)
 
 
+def is_rejected(frame: Hyperframe) -> bool:
+    return bool(frame._context.edits.settings.get("rejected"))
+
+
 def sensors(channels: Mapping[str, Channel]) -> dict[str, Channel]:
     return {name: ch for name, ch in channels.items() if ch.kind not in ANNOTATION_KINDS}
 

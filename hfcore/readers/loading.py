@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from hfcore.errors import HyperframeError, Progress, UndecidedError, no_progress
 from hfcore.model.combine import side_by_side
 from hfcore.model.edited import apply_edits
 from hfcore.model.edits import Edits
-from hfcore.model.finding import assumed, unreadable
+from hfcore.model.finding import Finding, assumed, unreadable
 from hfcore.model.frame import Hyperframe, build
 from hfcore.readers.base import Options, Reader
 from hfcore.readers.clock_choice import CLOCKS
@@ -36,7 +37,6 @@ class Opened:
     edits: Edits
     revision: str
     store: EditStore
-    episodes: list[str]
     answers: Answers
 
 
@@ -60,17 +60,22 @@ def load(
 
 
 def load_with(path_or_paths: Paths, options: Options, episode: str | int | None) -> Hyperframe:
-    opened = open_recording(path_or_paths, options, episode)
-    frame = apply_edits(opened.source, opened.edits)
-    again = replace(options, progress=no_progress)
-    return frame._remade_by(load_with, as_paths(path_or_paths), again, frame._context.episode)
+    return Recording(path_or_paths, options).load(episode)
+
+
+def load_all(
+    path_or_paths: Paths, options: Options, episode: str | int | None = None
+) -> dict[str, Hyperframe]:
+    """Every episode by name, or the one asked for. A plain recording has the name ""."""
+    recording = Recording(path_or_paths, options)
+    if episode is not None or not recording.episodes:
+        return {"": recording.load(episode)}
+    return {name: recording.load(name) for name in recording.episodes}
 
 
 def episodes(path: Paths, *, follow_links: bool = False) -> list[str]:
     """The names of a dataset's episodes; none for a plain recording."""
-    options = Options(follow_links=follow_links)
-    named = [_episodes(source, reader_for(source), options) for source in _sources(path)[0]]
-    return next((names for names in named if names), [])
+    return list(Recording(path, Options(follow_links=follow_links)).episodes)
 
 
 def as_paths(path_or_paths: Paths) -> list[Path]:
@@ -92,11 +97,6 @@ def _sources(path_or_paths: Paths) -> tuple[list[Path], Path | None]:
 def opens_slowly(path_or_paths: Paths) -> bool:
     """Whether `clock="receive"` would open at once what the other clocks must read through."""
     return any(reader_for(source).slow_capture(source) for source in _sources(path_or_paths)[0])
-
-
-def _episodes(source: Path, reader: Reader, options: Options) -> list[str]:
-    with reading(source, reader.name):
-        return reader.episodes(source, options)
 
 
 def choose_episode(names: Sequence[str], episode: str | int) -> str:
@@ -124,66 +124,83 @@ def check_options(options: Options) -> None:
         raise HyperframeError(f"A rate is a number of hertz above zero, not {options.rate!r}.")
 
 
-def open_recording(
-    path_or_paths: Paths,
-    options: Options,
-    episode: str | int | None = None,
-    answers: Answers | None = None,
-) -> Opened:
-    check_options(options)
-    sources, chosen = _sources(path_or_paths)
-    readers = [reader_for(source) for source in sources]
-    store = EditStore.of(sources, chosen)
-    saved = store.read()
-    findings = list(store.findings)
-    if store.kind == "sidecar" and saved.sources:
-        findings += sidecar.changed_sources(store.path, saved, sources)
-    given = {key: value for key in REMEMBERED if (value := getattr(options, key)) is not None}
-    frames, used = [], {}
-    names: list[str] = []
-    name: str | None = None
-    for source, reader in zip(sources, readers, strict=True):
-        known = {
-            **saved.options.get(source.name, {}),
-            **given,
-            **(answers or {}).get(source.name, {}),
-        }
-        used[source.name] = {k: v for k, v in known.items() if k in REMEMBERED and v is not None}
-        own = replace(options, **used[source.name])
-        try:
-            with reading(source, reader.name):
-                if listed := reader.episodes(source, own):
-                    own = replace(
-                        own,
-                        episode=listed[0] if episode is None else choose_episode(listed, episode),
-                    )
-                    names, name = names or listed, name or own.episode
-                frames.append(reader.read(source, own))
-        except UndecidedError as question:
-            question.source = source.name
-            raise
-    if episode is None and len(names) > 1:
-        message = (
-            f"This is {name}, the first of {counted(len(names), 'episode')}. Choose with --episode."
+class Recording:
+    """Sources whose readers, episodes and saved edits are known, so that any episode opens fast."""
+
+    def __init__(
+        self, path_or_paths: Paths, options: Options, answers: Answers | None = None
+    ) -> None:
+        check_options(options)
+        self.paths, self.options = as_paths(path_or_paths), options
+        sources, chosen = _sources(path_or_paths)
+        readers = [reader_for(source) for source in sources]
+        self.store = EditStore.of(sources, chosen)
+        self.saved = self.store.read()
+        self._findings = list(self.store.findings)
+        if self.store.kind == "sidecar" and self.saved.sources:
+            self._findings += sidecar.changed_sources(self.store.path, self.saved, sources)
+        given = {key: value for key in REMEMBERED if (value := getattr(options, key)) is not None}
+        self.answers: dict[str, dict[str, Any]] = {}
+        self._parts = []
+        for source, reader in zip(sources, readers, strict=True):
+            known = {
+                **self.saved.options.get(source.name, {}),
+                **given,
+                **(answers or {}).get(source.name, {}),
+            }
+            self.answers[source.name] = {
+                k: v for k, v in known.items() if k in REMEMBERED and v is not None
+            }
+            own = replace(options, **self.answers[source.name])
+            check_options(own)
+            with _asking(source, reader):
+                self._parts.append((source, reader, own, reader.episodes(source, own)))
+        self.episodes: list[str] = next((names for *_, names in self._parts if names), [])
+
+    def open(self, episode: str | int | None = None) -> Opened:
+        frames, findings, name = [], list(self._findings), None
+        for source, reader, options, names in self._parts:
+            with _asking(source, reader):
+                if names:
+                    chosen = names[0] if episode is None else choose_episode(names, episode)
+                    options, name = replace(options, episode=chosen), name or chosen
+                frames.append(reader.read(source, options))
+        sources = self.store.sources
+        if episode is None and len(self.episodes) > 1:
+            total = counted(len(self.episodes), "episode")
+            findings.append(
+                assumed(None, f"This is {name}, the first of {total}. Choose with --episode.")
+            )
+        elif not self.episodes and episode not in (None, 0, "0"):
+            raise HyperframeError(f"{sources[0]}: it has no episodes. Leave out --episode.")
+        frame = frames[0] if len(frames) == 1 else side_by_side(frames, [s.stem for s in sources])
+        with reading(self.store.path, "a recording with edits"):
+            edits = self.saved.get(name)
+        findings = [*frame._context.findings, *findings, *_stranded(frame, edits)]
+        context = replace(frame._context, findings=tuple(findings), paths=sources, episode=name)
+        bare = build(frame.channels, frame.metadata, context)
+        return Opened(bare, edits, self.saved.revision(name), self.store, self.answers)
+
+    def load(self, episode: str | int | None = None) -> Hyperframe:
+        opened = self.open(episode)
+        frame, again = (
+            apply_edits(opened.source, opened.edits),
+            replace(self.options, progress=no_progress),
         )
-        findings.append(assumed(None, message))
-    elif not names and episode not in (None, 0, "0"):
-        raise HyperframeError(f"{sources[0]}: it has no episodes. Leave out --episode.")
-    frame = frames[0] if len(frames) == 1 else side_by_side(frames, [s.stem for s in sources])
-    with reading(store.path, "a recording with edits"):
-        edits = saved.get(name)
-    findings += _stranded(frame, edits)
-    context = replace(
-        frame._context,
-        findings=(*frame._context.findings, *findings),
-        paths=tuple(sources),
-        episode=name,
-    )
-    bare = build(frame.channels, frame.metadata, context)
-    return Opened(bare, edits, saved.revision(name), store, names, used)
+        return frame._remade_by(load_with, self.paths, again, frame._context.episode)
 
 
-def _stranded(frame: Hyperframe, edits: Edits) -> list[Any]:
+@contextmanager
+def _asking(source: Path, reader: Reader) -> Iterator[None]:
+    try:
+        with reading(source, reader.name):
+            yield
+    except UndecidedError as question:
+        question.source = source.name
+        raise
+
+
+def _stranded(frame: Hyperframe, edits: Edits) -> list[Finding]:
     """Findings for keyframes whose samples are not in this frame."""
     counts: dict[str, int] = {}
     for track in edits.tracks.values():

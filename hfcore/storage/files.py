@@ -39,9 +39,10 @@ def user_folder(kind: str) -> Path:
     return find("hfviewer", appauthor=False)
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, most: int = -1) -> str:
     """A text file in whichever encoding an editor or a spreadsheet saved it."""
-    data = path.read_bytes()
+    with path.open("rb") as file:
+        data = file.read(most)
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return data.decode("utf-16", "replace")
     try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -55,34 +56,41 @@ def save(
 
     `compression="gzip"` gives HDF5 datasets gzip, shuffle and a Fletcher32 checksum.
     """
-    if isinstance(frame, Hyperframe):
-        save_episodes({None: frame}, {}, path, overwrite, compression, progress)
-    elif hasattr(frame, "_frames"):
-        save_episodes(frame._frames, frame.metadata, path, overwrite, compression, progress)
-    else:
-        raise HyperframeError(f"Only a Hyperframe or a FrameTable can be saved, not {frame!r}.")
+    lost = save_reporting(frame, as_path(path), overwrite, compression, progress)
+    for finding in lost:
+        warnings.warn(f"{path}: {finding.message}", stacklevel=2)
 
 
-def save_episodes(
-    frames: Mapping[Any, Hyperframe],
-    metadata: Mapping[str, Any],
-    path: PathLike,
-    overwrite: bool = False,
-    compression: str | None = None,
-    progress: Progress = no_progress,
-    layout: str | None = None,
+def save_reporting(
+    frame: Any, out: Path, overwrite: bool, compression: str | None, progress: Progress
 ) -> list[Finding]:
-    """Write frames by episode name, or one under the name `None`. Returns what was unreadable."""
-    out = as_path(path)
-    layout = layout or SUFFIXES.get(out.suffix.lower())
+    """`save`, returning what could not be read."""
+    frames = {None: frame} if isinstance(frame, Hyperframe) else getattr(frame, "_frames", frame)
+    if not isinstance(frames, dict) or not all(isinstance(f, Hyperframe) for f in frames.values()):
+        raise HyperframeError(f"A {type(frame).__name__} is no Hyperframe or FrameTable to save.")
+    layout = SUFFIXES.get(out.suffix.lower())
     if layout is None:
         raise HyperframeError(f"{out}: the suffix names no layout. Use .hframe, .h5 or .zarr.")
     if compression is not None:
         one_of(f"compression for {layout}", compression, ["gzip"] if layout == "hdf5" else [])
-    sources = {source for frame in frames.values() for source in frame._context.paths}
+    sources = {source for item in frames.values() for source in item._context.paths}
     refuse_sources(out, (s for s in sources if s != out or not s.exists() or not layout_of(s)))
+    with staged(out, overwrite) as temporary:
+        shared = {} if None in frames else getattr(frame, "metadata", {})
+        return write_layout(frames, shared, temporary, layout, compression, progress)
 
-    bare, edits, tables = {}, EditsFile(), {}
+
+def write_layout(
+    frames: Mapping[Any, Hyperframe],
+    metadata: Mapping[str, Any],
+    out: Path,
+    layout: str,
+    compression: str | None,
+    progress: Progress,
+) -> list[Finding]:
+    """Write frames by episode name, or one under the name `None`, to a new path."""
+    bare, edits = {}, EditsFile()
+    tables: Tables = {}
     for name, frame in frames.items():
         bare[name], own = detach(frame)
         if own:
@@ -118,13 +126,12 @@ def save_episodes(
         return facts[None]
 
     data = edits.to_bytes() if edits.episodes else b""
-    with staged(out, overwrite) as temporary:
-        if layout == "hframe":
-            hframe_write.write(temporary, packers, document, data)
-        elif layout == "hdf5":
-            hdf5.write(temporary, packers, document, (data, tables), compression is not None)
-        else:
-            zarr3.write(temporary, packers, document, (data, tables))
+    if layout == "hframe":
+        hframe_write.write(out, packers, document, data)
+    elif layout == "hdf5":
+        hdf5.write(out, packers, document, (data, tables), compression is not None)
+    else:
+        zarr3.write(out, packers, document, (data, tables))
     return lost
 
 

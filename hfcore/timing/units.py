@@ -151,8 +151,8 @@ def duration_ns(value: Duration) -> int:
 
 
 def limit_ns(value: Duration | None, what: str) -> int | None:
-    """A duration that cannot be negative. `None` and infinity are no limit."""
-    if value is None or (isinstance(value, float) and value == np.inf):
+    """A duration that cannot be negative. `None`, `"none"` and infinity are no limit."""
+    if value is None or (isinstance(value, float | str) and value in (np.inf, "none")):
         return None
     result = duration_ns(value)
     if result < 0:

@@ -1,0 +1,1 @@
+"""Work on many episodes or many recordings at once."""

@@ -1,0 +1,68 @@
+"""Checking every kept episode of one recording."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+from hfcore.errors import Progress, no_progress
+from hfcore.exporters.recipe import Recipe
+from hfcore.model.coverage import Matcher
+from hfcore.model.finding import Finding
+from hfcore.model.frame import Hyperframe, is_rejected
+from hfcore.readers.base import Options
+from hfcore.readers.loading import Paths, load_all
+from hfcore.sync.checks import check
+from hfcore.sync.limits import threshold_findings
+from hfcore.sync.report import report_html
+from hfcore.sync.survey import survey
+
+
+@dataclass(frozen=True)
+class Checks:
+    deep: bool = False
+    min_coverage: float | None = None
+    max_gap_ns: int | None = None
+    max_offset_ns: int | None = None
+    alignment: Recipe = field(default_factory=Recipe)
+
+
+@dataclass(frozen=True)
+class Checked:
+    episode: str
+    frame: Hyperframe
+    findings: list[Finding]
+
+    def count(self, severity: str) -> int:
+        return sum(finding.severity == severity for finding in self.findings)
+
+
+def check_recording(
+    paths: Paths,
+    options: Options,
+    episode: str | None,
+    checks: Checks,
+    progress: Progress = no_progress,
+) -> list[Checked]:
+    frames, results = load_all(paths, options, episode), []
+    inner = progress if len(frames) == 1 else no_progress
+    for done, (name, frame) in enumerate(frames.items()):
+        progress(done, len(frames))
+        if not (name and is_rejected(frame)):
+            limits = (checks.min_coverage, checks.max_gap_ns, checks.max_offset_ns)
+            over = threshold_findings(
+                frame, checks.alignment.alignment(frame), *limits, progress=inner
+            )
+            results.append(Checked(name, frame, over + check(frame, checks.deep, progress=inner)))
+    return results
+
+
+def report(results: list[Checked], checks: Checks, progress: Progress = no_progress) -> str:
+    """The page shows the worst episode's timeline, and the findings of all."""
+    worst = max(results, key=lambda result: (result.count("error"), result.count("warning")))
+    findings = [
+        replace(f, message=f"{r.episode}: {f.message}") if r.episode else f
+        for r in sorted(results, key=lambda result: result is not worst)
+        for f in r.findings
+    ]
+    coverage = Matcher(worst.frame).coverage(checks.alignment.alignment(worst.frame))
+    return report_html(worst.frame, findings, coverage, survey(worst.frame, progress=progress))

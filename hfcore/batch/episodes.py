@@ -1,0 +1,54 @@
+"""What tells a dataset's episodes apart, and trimming their idle ends."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from hfcore.editing.editor import Editor
+from hfcore.exporters.plan import labelled
+from hfcore.model.frame import Hyperframe, is_rejected
+from hfcore.model.ranges import EXCLUSION, bounds
+from hfcore.sync.checks import check
+from hfcore.sync.idle import idle_stretches
+from hfcore.timing.units import SECOND, exact
+
+_LEAST_IDLE = "0.3s"
+_AT_THE_END_NS = SECOND // 4
+
+
+@dataclass(frozen=True)
+class EpisodeFacts:
+    seconds: float
+    idle_seconds: float
+    findings: int
+    labels: str
+    kept: bool
+
+
+def episode_facts(frame: Hyperframe) -> EpisodeFacts:
+    idle = sum(stop - start for start, stop in idle_stretches(frame, _LEAST_IDLE)) / SECOND
+    findings = sum(finding.severity != "note" for finding in check(frame))
+    return EpisodeFacts(frame.duration, idle, findings, label_names(frame), not is_rejected(frame))
+
+
+def label_names(frame: Hyperframe) -> str:
+    return ", ".join(dict.fromkeys(label for *_, label in labelled(frame)))
+
+
+def idle_ends(frame: Hyperframe) -> list[tuple[int, int]]:
+    """The idle start and end that are not excluded yet. An episode idle throughout has none."""
+    start, stop, ends = frame.start_ns, frame.stop_ns, []
+    for low, high in idle_stretches(frame, _LEAST_IDLE):
+        first, last = low - start <= _AT_THE_END_NS, stop - high <= _AT_THE_END_NS
+        if first != last:
+            ends.append((start, high) if first else (low, stop))
+    done = bounds(frame._context.spans, EXCLUSION, None)
+    return [(a, b) for a, b in ends if not any(low <= a and b <= high for low, high in done)]
+
+
+def exclude_all(
+    editor: Editor, ranges: list[tuple[int, int]], reason: str, channel: str | None = None
+) -> None:
+    with editor._one_step("Exclude"):
+        for start, stop in ranges:
+            editor.exclude(exact(start), exact(stop), reason, channel)

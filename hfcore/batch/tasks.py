@@ -1,0 +1,152 @@
+"""One recording's share of a batch, as a worker in any process runs it."""
+
+from __future__ import annotations
+
+import glob
+import json
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from hfcore.batch.checking import Checks, check_recording, report
+from hfcore.errors import HyperframeError, no_progress
+from hfcore.exporters.recipe import Recipe
+from hfcore.exporters.run import FORMATS, left_out, run_export
+from hfcore.readers.base import Options
+from hfcore.readers.loading import REMEMBERED, load_all
+from hfcore.storage import sidecar
+from hfcore.storage.edit_store import EditStore
+from hfcore.storage.files import digest, remove, write_whole
+
+_RECORDS = ".hfviewer-batch"
+_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Outcome:
+    path: str
+    status: str
+    """`failed`, `errors` (it was checked, and has some), or `fine`."""
+    message: str = ""
+    errors: int = 0
+    warnings: int = 0
+    frames: int = 0
+    dropped: int = 0
+    output: str = ""
+    skipped: bool = False
+
+    @property
+    def badness(self) -> tuple[float, ...]:
+        lost = self.dropped / max(self.frames + self.dropped, 1)
+        return self.status == "failed", self.errors, self.warnings, lost
+
+
+@dataclass(frozen=True)
+class Task:
+    path: Path
+    name: str
+    folder: Path
+    options: Options
+    episode: str | None
+    work: Checks | Recipe
+    overwrite: bool = False
+    validation: bool | None = None
+
+    @property
+    def output(self) -> Path:
+        suffix = (
+            ".html" if isinstance(self.work, Checks) else FORMATS[self.work.format or ""].suffix
+        )
+        return self.folder / (self.name + suffix)
+
+    def identity(self) -> str:
+        """Changes with the source, its edits and the settings."""
+        edits = EditStore.of([self.path]).read()
+        work = self.work
+        settings = (
+            work.to_json()
+            if isinstance(work, Recipe)
+            else vars(work) | {"alignment": work.alignment.to_json()}
+        )
+        options = [getattr(self.options, name) for name in ("clock", "follow_links", *REMEMBERED)]
+        revisions = {name: edits.revision(name) for name in edits.episodes}
+        return digest(
+            sidecar.fingerprint(self.path),
+            revisions,
+            settings,
+            options,
+            self.episode,
+            self.validation,
+        )
+
+
+def run_task(task: Task) -> Outcome:
+    """Never raises: one bad recording must not stop the others."""
+    try:
+        return _resume(task)
+    except HyperframeError as error:
+        return Outcome(str(task.path), "failed", str(error))
+    except Exception as error:
+        return Outcome(str(task.path), "failed", f"{task.path}: {type(error).__name__}: {error}")
+
+
+def _resume(task: Task) -> Outcome:
+    if not task.path.exists():
+        raise HyperframeError(f"{task.path}: there is no such file or folder. Check the path.")
+    record, known = task.folder / _RECORDS / f"{task.output.name}.json", {}
+    with suppress(OSError, ValueError):
+        known = json.loads(record.read_bytes())
+    begun = {"version": _VERSION, "identity": task.identity()}
+    same = all(known.get(key) == value for key, value in begun.items())
+    if same and "outcome" in known and task.output.exists():
+        return replace(Outcome(**known["outcome"]), skipped=True)
+    # A report, or this very work when a worker died before noting it, is ours to replace.
+    ours = same or (bool(known) and isinstance(task.work, Checks))
+    if task.output.exists() and not (ours or task.overwrite):
+        raise HyperframeError(
+            f"{task.output}: it is from other settings or edits. Pass --overwrite."
+        )
+    for stale in (
+        task.folder.glob(f".{glob.escape(task.output.name[:80])}.*.partial") if same else ()
+    ):
+        remove(stale)
+    if not task.output.exists():
+        write_whole(record, json.dumps(begun).encode())
+    outcome = _check(task, task.work) if isinstance(task.work, Checks) else _export(task, task.work)
+    write_whole(record, json.dumps(begun | {"outcome": asdict(outcome)}).encode())
+    return outcome
+
+
+def _check(task: Task, checks: Checks) -> Outcome:
+    results = check_recording(task.path, task.options, task.episode, checks)
+    if not results:
+        return Outcome(str(task.path), "fine", "All its episodes are rejected.")
+    write_whole(task.output, report(results, checks).encode("utf-8", "replace"))
+    errors, warnings = (
+        sum(r.count(severity) for r in results) for severity in ("error", "warning")
+    )
+    worst = next(
+        (
+            f.message
+            for s in ("error", "warning")
+            for r in results
+            for f in r.findings
+            if f.severity == s
+        ),
+        "",
+    )
+    return Outcome(
+        str(task.path),
+        "errors" if errors else "fine",
+        worst,
+        errors,
+        warnings,
+        output=task.output.name,
+    )
+
+
+def _export(task: Task, recipe: Recipe) -> Outcome:
+    frames = load_all(task.path, task.options, task.episode)
+    done = run_export(frames, task.output, recipe, True, no_progress, task.validation)
+    message, dropped = left_out(done.dropped), sum(done.dropped.values())
+    return Outcome(str(task.path), "fine", message, 0, 0, done.frames, dropped, task.output.name)

@@ -1,0 +1,12 @@
+"""The `hfcore` command: parse, call, print."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    from hfcore.cli import batch, inspecting, writing  # noqa: F401  They add their commands.
+    from hfcore.cli.app import app, run
+
+    return run(app, "hfcore", arguments)

@@ -1,0 +1,157 @@
+"""Commands that look at a recording: `info`, `check` and `sync`."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import Annotated, Any
+
+from typer import Option
+
+from hfcore.cli.app import app, progress_bar, say, say_json, with_groups
+from hfcore.cli.flags import AlignFlags, CheckFlags, Json, LoadFlags, Sources, Text, Texts
+from hfcore.errors import HyperframeError
+from hfcore.model.finding import Finding
+from hfcore.model.frame import Hyperframe
+from hfcore.readers.loading import Recording, as_paths
+from hfcore.storage.files import as_path, refuse_sources, write_whole
+from hfcore.timing.units import SECOND, counted
+
+
+def finding_line(finding: Finding, frame: Hyperframe) -> str:
+    at = (
+        ""
+        if finding.start_ns is None
+        else f"  [+{(finding.start_ns - frame.start_ns) / SECOND:.3f}s]"
+    )
+    return f"{finding.severity}: {finding.message}{at}"
+
+
+@app.command()
+@with_groups
+def info(paths: Sources, load: LoadFlags, json: Json = False) -> None:
+    """List a recording's channels."""
+    with progress_bar("Reading") as progress:
+        recording = Recording(paths, load.options(progress))
+        frame = recording.load(load.episode)
+    findings = frame._context.findings
+    if json:
+        say_json({
+            "channels": frame.summary(), "start_ns": frame.start_ns, "duration_s": frame.duration,
+            "episode": frame._context.episode, "episodes": recording.episodes,
+            "metadata": frame.metadata, "findings": list(map(asdict, findings)),
+        })  # fmt: skip
+    else:
+        say("\n".join([str(frame), *(finding_line(finding, frame) for finding in findings)]))
+
+
+@app.command()
+@with_groups
+def check(
+    paths: Sources,
+    limits: CheckFlags,
+    align: AlignFlags,
+    load: LoadFlags,
+    report: Annotated[Text, Option(metavar="HTML", help="Write one self-contained page.")] = None,
+    json: Json = False,
+) -> int:
+    """Find gaps, clock faults and damage. The status is 1 if any is an error."""
+    from hfcore.batch import checking
+
+    checks = limits.checks(align)
+    if report:
+        refuse_sources(as_path(report), as_paths(paths))
+        if not report.lower().endswith((".html", ".htm")):
+            raise HyperframeError(f"{report}: the report is a web page. End its name in .html.")
+    with progress_bar("Checking") as progress:
+        results = checking.check_recording(
+            paths, load.options(progress), load.episode, checks, progress
+        )
+        if report and results:
+            page = checking.report(results, checks, progress)
+            write_whole(as_path(report), page.encode("utf-8", "replace"))
+    counts = {s: sum(result.count(s) for result in results) for s in ("error", "warning", "note")}
+    if json:
+        listed = [asdict(f) | {"episode": r.episode or None} for r in results for f in r.findings]
+        say_json({"findings": listed, **{f"{severity}s": n for severity, n in counts.items()}})
+    else:
+        for result in results:
+            for finding in result.findings:
+                say(
+                    (f"{result.episode}: " if result.episode else "")
+                    + finding_line(finding, result.frame)
+                )
+        say(", ".join(counted(count, severity) for severity, count in counts.items()))
+    return int(counts["error"] > 0)
+
+
+@app.command()
+@with_groups
+def sync(
+    paths: Sources,
+    load: LoadFlags,
+    channel: Annotated[Text, Option(help="Measure only this channel.")] = None,
+    reference: Annotated[Text, Option(help="The channel whose clock is right.")] = None,
+    search: Annotated[str, Option(help='How far to look, or "all" for unrelated clocks.')] = "1s",
+    column: Annotated[Texts, Option(help="Compare this column of --channel.")] = None,
+    reference_column: Annotated[Texts, Option(help="With this column of the reference.")] = None,
+    apply: Annotated[bool, Option("--apply", help="Save the reliable corrections.")] = False,
+    alone: Annotated[bool, Option("--alone", help="Leave a device's other channels.")] = False,
+    json: Json = False,
+) -> None:
+    """Measure each sensor's clock against a reference."""
+    from hfcore.editing.workspace import Workspace
+    from hfcore.sync.offset import estimate_offset
+    from hfcore.sync.survey import SensorSync, device_of, survey
+
+    if column and not channel:
+        raise HyperframeError("--column needs the channel that has it. Pass --channel.")
+    with progress_bar("Measuring") as progress:
+        editor = Workspace(Recording(paths, load.options(progress))).editor(load.episode)
+        frame = editor.frame
+        if channel:
+            one = estimate_offset(
+                frame,
+                channel,
+                reference,
+                search,
+                column or None,
+                reference_column or None,
+                progress=progress,
+            )
+            sensors = [
+                SensorSync(channel, "measured" if one.reliable else "unreliable", one, one.reason)
+            ]
+        else:
+            sensors = survey(frame, reference, search, progress)
+    rows: list[dict[str, Any]] = []
+    measured = {s.channel: s.estimate for s in sensors if s.status == "measured" and s.estimate}
+    moved: set[str] = set()
+    with editor:
+        for name, estimate in (
+            sorted(measured.items(), key=lambda item: item[1].uncertainty) if apply else ()
+        ):
+            if name not in moved:
+                device = [] if alone else device_of(frame, name, estimate.reference)
+                names = list(
+                    dict.fromkeys([name, *(other for other in device if other not in moved)])
+                )
+                editor.set_clock(names, estimate.offset, estimate.drift_ppm)
+                moved.update(names)
+        saved = editor.save() if moved else None
+    for sensor in sensors:
+        facts = ("reference", "offset", "uncertainty", "drift_ppm", "reliable")
+        row = {"channel": sensor.channel, "status": sensor.status, "reason": sensor.reason}
+        rows.append(
+            row
+            | {n: getattr(sensor.estimate, n, None) for n in facts}
+            | {"applied": sensor.channel in moved}
+        )
+        detail = measured[sensor.channel].sentence if sensor.channel in measured else sensor.reason
+        if not json:
+            say(f"{sensor.channel}: {sensor.status}" + (f". {detail}" if detail else ""))
+    if json:
+        say_json({"sensors": rows, "saved": saved})
+    elif apply:
+        say(
+            f"Corrected {', '.join(sorted(moved))} in {saved}." if saved else "Nothing was applied."
+        )

@@ -1,0 +1,109 @@
+"""Commands that write: `convert`, `export`, `demo` and `labels import`."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from hfcore.cli.app import app, new_app, progress_bar, say, with_groups
+from hfcore.cli.flags import AlignFlags, ExportFlags, LoadFlags, Output, Overwrite, Sources, Text
+from hfcore.errors import HyperframeError, writing
+from hfcore.readers.loading import Recording, as_paths, load_all, load_with
+from hfcore.storage.files import as_path, check_output, refuse_sources
+from hfcore.storage.layouts import save_reporting
+
+labels = new_app("Bring in other tools' labels.")
+app.add_typer(labels, name="labels")
+
+
+def _save(what: Any, output: str, overwrite: bool, compression: Text = None) -> None:
+    with progress_bar("Writing") as progress:
+        lost = save_reporting(what, as_path(output), overwrite, compression, progress)
+    for finding in lost:
+        say(f"warning: {finding.message}", error=True)
+    say(f"Wrote {output}.")
+
+
+@app.command()
+@with_groups
+def convert(
+    paths: Sources,
+    output: Output,
+    load: LoadFlags,
+    concat: Annotated[bool, Option("--concat", help="Join the paths in time, as shards.")] = False,
+    compression: Annotated[Text, Option(help="gzip, for HDF5.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Copy a recording, with its edits and all its episodes, into .hframe, .h5 or .zarr."""
+    from hfcore.model.combine import in_time
+
+    refuse_sources(as_path(output), as_paths(paths))
+    with writing(output):
+        check_output(as_path(output), overwrite)
+    with progress_bar("Reading") as progress:
+        options = load.options(progress)
+        if concat:
+            frames = {
+                "": in_time([load_with(path, options, load.episode) for path in as_paths(paths)])
+            }
+        else:
+            frames = load_all(paths, options, load.episode)
+    _save(frames.get("", frames), output, overwrite, compression)
+
+
+@app.command()
+@with_groups
+def export(
+    paths: Sources,
+    output: Output,
+    settings: ExportFlags,
+    align: AlignFlags,
+    load: LoadFlags,
+    save_recipe: Annotated[Text, Option(metavar="FILE", help="Also save these settings.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write aligned, clean frames. The format follows OUT's suffix unless given."""
+    from hfcore.exporters.run import run_export
+
+    recipe = settings.recipe(align)
+    if save_recipe:
+        refuse_sources(as_path(save_recipe), as_paths(paths))
+        check_output(as_path(save_recipe), overwrite)
+    with progress_bar("Exporting") as progress:
+        frames = load_all(paths, load.options(progress), load.episode)
+        done = run_export(frames, as_path(output), recipe, overwrite, progress)
+    if save_recipe:
+        recipe.save(save_recipe)
+    say(done)
+
+
+@app.command()
+def demo(output: Annotated[str, Argument(metavar="OUT")], overwrite: Overwrite = False) -> None:
+    """Generate the demo recording as .hframe, .h5 or .zarr."""
+    from hfcore.demo import demo_frame
+
+    with writing(output):
+        check_output(as_path(output), overwrite)
+    with progress_bar("Rendering") as progress:
+        frame = demo_frame(progress)
+    _save(frame, output, overwrite)
+
+
+@labels.command("import")
+@with_groups
+def import_labels(
+    paths: Annotated[
+        list[str], Argument(metavar="PATH... LABELS", help="The recording, then the labels.")
+    ],
+    load: LoadFlags,
+    channel: Annotated[Text, Option(help="The camera; by default the main one.")] = None,
+    format: Annotated[Text, Option(help="coco, yolo, mot, cvat or ranges.")] = None,
+) -> None:
+    """Add COCO, YOLO, MOT or CVAT boxes, or ranges from a CSV file, and save."""
+    from hfcore.editing.workspace import Workspace
+
+    if len(paths) < 2:
+        raise HyperframeError("Name the recording, and then the label file.")
+    with Workspace(Recording(paths[:-1], load.options())).editor(load.episode) as editor:
+        say(f"{editor.import_labels(paths[-1], channel, format)} Saved in {editor.save()}.")

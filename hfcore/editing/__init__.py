@@ -1,0 +1,1 @@
+"""The editor: commands, undo, the journal and saving."""

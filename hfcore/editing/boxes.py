@@ -1,0 +1,172 @@
+"""Commands on tracks and their boxes."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hfcore.editing.classes import ClassCommands, label_text
+from hfcore.editing.fill import Fill, plan_fill
+from hfcore.errors import HyperframeError, Progress, no_progress
+from hfcore.model.channel import Channel
+from hfcore.model.edits import json_typed
+from hfcore.model.tracks import DRAWN, TRACKED, Placed, Track, make_keys
+from hfcore.timing.units import Array
+
+
+class BoxCommands(ClassCommands):
+    def add_track(self, channel: str, label: str) -> int:
+        """Start an empty track on a camera, and return its number."""
+        self._camera(channel)
+        track = Track(self._new_id(), channel, label_text(label))
+        self._apply("Add track", self._with_classes(label) | {("tracks", track.id): track})
+        return track.id
+
+    def set_box(self, track: int, sample: int, box: Sequence[float]) -> None:
+        """A keyframe: (x, y, w, h) in pixels from the picture's top left corner."""
+        try:
+            x, y, w, h = map(float, box)
+        except (TypeError, ValueError):
+            x = y = w = h = np.nan
+        if not (np.isfinite([x, y, w, h]).all() and w > 0 and h > 0):
+            raise HyperframeError(f"A box is (x, y, w, h) with a size above zero, not {box!r}.")
+        self._set_key("Set box", track, sample, box=(x, y, w, h), outside=False)
+
+    def set_outside(self, track: int, sample: int, outside: bool = True) -> None:
+        """Hide the track from this sample to its next keyframe, or show it again."""
+        self._set_key("Mark outside" if outside else "Mark inside", track, sample, outside=outside)
+
+    def set_occluded(self, track: int, sample: int, occluded: bool = True) -> None:
+        """Holds from this sample to the next keyframe that was drawn."""
+        with self._one_step("Mark occluded" if occluded else "Mark visible"):
+            self._set_key("", track, sample, occluded=occluded)
+            placed = self._placed(track)
+            stop = min(placed.anchors[placed.anchors > sample], default=np.inf)
+            following = placed.keys[(placed.rows > sample) & (placed.rows < stop)]
+            following["occluded"] = occluded
+            self._put("", placed.track.with_keys(following))
+
+    def remove_keyframe(self, track: int, sample: int) -> None:
+        """A track that loses its last keyframe goes too."""
+        placed = self._placed(track)
+        if sample not in placed.rows:
+            raise HyperframeError(f"Track {track} has no keyframe on sample {sample}.")
+        rest = placed.track.without(placed.keys["position"][placed.rows == sample])
+        self._apply(
+            "Remove keyframe", {("tracks", track): None if rest.keys["outside"].all() else rest}
+        )
+
+    def remove_track(self, track: int) -> None:
+        self._apply("Remove track", {("tracks", self._track(track).id): None})
+
+    def set_track_label(self, track: int, label: str) -> None:
+        if self._track(track).label != label_text(label):
+            new = replace(self._track(track), label=label)
+            self._apply("Change class", self._with_classes(label) | {("tracks", track): new})
+
+    def set_attribute(self, track: int, name: str, value: Any) -> None:
+        """A free, JSON-typed attribute of the whole track. `None` removes it."""
+        attributes = self._track(track).attributes | {label_text(name): json_typed(value, name)}
+        kept = {key: item for key, item in attributes.items() if item is not None}
+        self._put("Set attribute", replace(self._track(track), attributes=kept))
+
+    def split_track(self, track: int, sample: int) -> int:
+        """Give the boxes from `sample` on to a new track, and return its number."""
+        placed = self._placed(track)
+        if len(placed.rows) == 0 or not placed.rows[0] < sample <= placed.rows[-1]:
+            raise HyperframeError("A track splits only after its first box and up to its last.")
+        both = placed.track.with_keys(self._states(placed, np.array([sample - 1, sample])))
+        later = self._camera(both.channel)._stamps.rows_of(both.keys["position"]) >= sample
+        new = replace(both, id=self._new_id(), keys=both.keys[later])
+        old = replace(both, keys=both.keys[~later])
+        self._apply("Split track", {("tracks", track): old, ("tracks", new.id): new})
+        return new.id
+
+    def merge_tracks(self, track: int, other: int) -> None:
+        """Give `other`'s keyframes to `track`. The two must not show on the same frames."""
+        if track == other or self._track(track).channel != self._track(other).channel:
+            raise HyperframeError("Only two different tracks on one camera can be merged.")
+        a, b = self._placed(track), self._placed(other)
+        if len(a.rows) and len(b.rows):
+            shown = sorted(
+                (p.visible()["position"] for p in (a, b)), key=lambda rows: rows[:1].tolist()
+            )
+            if len(shown[0]) and shown[0][-1] >= shown[1][0]:
+                raise HyperframeError(
+                    f"Tracks {track} and {other} overlap in time. Shorten one of them first."
+                )
+            a, b = (a, b) if a.rows[0] <= b.rows[0] else (b, a)
+        # The earlier track's outside marks must not hide the later one.
+        early = a.keys[a.rows < b.rows[0]] if len(b.rows) else a.keys
+        if len(early) < len(a.keys) and len(last := a.visible()["position"][-1:]):
+            early = np.concatenate([early, self._states(a, last)])
+        attributes = self._track(other).attributes | self._track(track).attributes
+        merged = replace(self._track(track), keys=b.track.keys, attributes=attributes, single=False)
+        self._apply(
+            "Merge tracks", {("tracks", track): merged.with_keys(early), ("tracks", other): None}
+        )
+
+    def fill_track(
+        self, track: int, forward: bool = False, *, progress: Progress = no_progress
+    ) -> Fill:
+        """Follow the image between the keyframes; with `forward`, also on from the last one.
+
+        The result says how many boxes were `tracked` and which sample is most `doubtful`.
+        """
+        placed = self._placed(track)
+        fill = plan_fill(self._camera(placed.track.channel), placed, forward, progress)
+        self._apply_fill(fill)
+        return fill
+
+    def _apply_fill(self, fill: Fill) -> None:
+        if self._edits.tracks.get(fill._track.id) is not fill._track:
+            raise HyperframeError("The track changed while it was being followed. Fill it again.")
+        drawn = fill._track.keys[fill._track.keys["origin"] != TRACKED]
+        if len(fill._keys) or len(drawn) < len(fill._track.keys):
+            self._put("Fill track", replace(fill._track, keys=fill._keys).with_keys(drawn))
+
+    def _camera(self, name: str) -> Channel:
+        channel = self.frame._channel(name)
+        if channel.kind != "image":
+            raise HyperframeError(f"{name} is not a camera, so it cannot have boxes.")
+        return channel
+
+    def _track(self, track: int) -> Track:
+        if track not in self._edits.tracks:
+            raise HyperframeError(
+                f"There is no track {track!r}. It may have been removed or undone."
+            )
+        return self._edits.tracks[track]
+
+    def _placed(self, track: int) -> Placed:
+        found = self._track(track)
+        return Placed.on(found, self._camera(found.channel)._stamps)
+
+    def _put(self, name: str, track: Track) -> None:
+        self._apply(name, {("tracks", track.id): track})
+
+    def _states(self, placed: Placed, rows: Array) -> Array:
+        """What the track shows on `rows`, as keyframes."""
+        keys = placed.at(rows)
+        positions = self._camera(placed.track.channel)._stamps.positions
+        keys["position"] = [positions[row] for row in rows.tolist()]
+        return keys
+
+    def _set_key(self, name: str, track: int, sample: int, **fields: Any) -> None:
+        placed = self._placed(track)
+        if not isinstance(sample, int | np.integer) or not 0 <= sample < len(placed.times_ns):
+            last = len(placed.times_ns) - 1
+            raise HyperframeError(
+                f"{placed.track.channel} has samples 0 to {last}, not {sample!r}."
+            )
+        if "box" not in fields and len(placed.rows) == 0:
+            raise HyperframeError(f"Track {track} has no box yet. Draw one first.")
+        now = self._states(placed, np.array([operator.index(sample)]))
+        key = make_keys(now["position"], now["box"], DRAWN, now["outside"], now["occluded"])
+        for field, value in fields.items():
+            key[field] = value
+        self._put(name, placed.track.with_keys(key))

@@ -1,0 +1,152 @@
+"""`edit`, and the editor that it gives."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from hfcore.editing.boxes import BoxCommands
+from hfcore.editing.importing import Imported, Placement, place_boxes, place_ranges
+from hfcore.editing.spans import SpanCommands
+from hfcore.errors import HyperframeError, Progress, no_progress, reading
+from hfcore.labelformats.registry import read_labels
+from hfcore.model.edited import OURS
+from hfcore.model.edits import Change, MetadataEdit, json_typed
+from hfcore.model.frame import Hyperframe, main_channel
+from hfcore.model.rules import Settings
+from hfcore.readers.base import Options
+from hfcore.readers.loading import Paths, Recording
+from hfcore.storage.files import PathLike, as_path
+from hfcore.timing.clocks import Correction
+from hfcore.timing.units import LIMIT_NS, Duration, duration_ns
+
+
+class Editor(BoxCommands, SpanCommands):
+    """Changes a recording's annotations, clocks and metadata; never its samples.
+
+    Every change can be undone and is journalled at once. Only `save` saves.
+    """
+
+    def set_clock(
+        self, channel: str | Sequence[str], offset: Duration = 0, drift_ppm: float = 0
+    ) -> None:
+        """Replace the correction of one channel, or of several that share a device's clock."""
+        correction = Correction(duration_ns(offset), float(drift_ppm))
+        change: Change = {}
+        names = [channel] if isinstance(channel, str) else list(channel)
+        for name in names:
+            stamps = self._source._channel(name)._stamps
+            if abs(stamps.first_ns + correction.offset_ns) > LIMIT_NS:
+                raise HyperframeError(f"An offset of {offset} puts {name} beyond any date.")
+            # Drift counts from each channel's own first stamp; one device needs one origin.
+            lead = stamps.first_ns - self._source.channels[names[0]]._stamps.first_ns
+            own = replace(
+                correction,
+                offset_ns=correction.offset_ns + round(lead * correction.drift_ppm * 1e-6),
+            )
+            change["clocks", name] = own if own or stamps.correction else None
+        self._apply("Correct clock", change)
+
+    def set_metadata(
+        self, key: str | Sequence[str | int], value: Any, channel: str | None = None
+    ) -> None:
+        """Set a JSON-typed value in the frame's metadata or a channel's. A list of keys nests."""
+        self._edit_metadata(
+            "Set metadata", key, json_typed(value, f"The value for {key!r}"), channel
+        )
+
+    def remove_metadata(self, key: str | Sequence[str | int], channel: str | None = None) -> None:
+        self._edit_metadata("Remove metadata", key, MetadataEdit(removed=True), channel)
+
+    def set_alignment(self, **settings: Any) -> None:
+        """Keep `align`'s target, channels, method, tolerance and so on, for exports to use."""
+        self._set_alignment(Settings.saved(self.frame).given(**settings))
+
+    def set_kept(self, kept: bool) -> None:
+        """Keep or reject this episode. A dataset's checks and exports leave out rejected ones."""
+        self._apply(
+            "Keep episode" if kept else "Reject episode",
+            {("settings", "rejected"): None if kept else True},
+        )
+
+    def import_labels(
+        self, path: PathLike, channel: str | None = None, format: str | None = None
+    ) -> Imported:
+        """Add COCO, YOLO, MOT or CVAT boxes, or ranges from a CSV file, as one step."""
+        return self._apply_import(self._plan_import(self.frame, path, channel, format))
+
+    def _plan_import(
+        self, frame: Hyperframe, path: PathLike, channel: str | None, format: str | None
+    ) -> Placement:
+        labels = read_labels(as_path(path), format)
+        with reading(path, f"{labels.format} labels"):
+            if labels.ranges:
+                return place_ranges(frame, channel, labels)
+            name = channel or main_channel(frame.channels) or ""
+            self._camera(name)
+            return place_boxes(frame, name, labels)
+
+    def _apply_import(self, placement: Placement) -> Imported:
+        change = self._with_classes(*placement.classes, *(t.label for t in placement.tracks))
+        for name, colour in placement.classes.items():
+            if colour and ("classes", name) in change:
+                change["classes", name] = replace(change["classes", name], colour=colour)
+        for track in placement.tracks:
+            number = self._new_id()
+            change["tracks", number] = replace(track, id=number)
+        for span in placement.spans:
+            item = self._anchored(replace(span, id=self._new_id()))
+            change["ranges", item.id] = item
+        self._apply("Import labels", change)
+        return placement.report
+
+    def _set_alignment(self, settings: Settings, series: object = None) -> None:
+        if not isinstance(settings.target, str | None):
+            raise HyperframeError(
+                "Only a channel or a rate can be kept as the target, not an array."
+            )
+        settings.rules(self.frame, 0)
+        self._apply("Change alignment", {("settings", "alignment"): settings.to_json()}, series)
+
+    def _edit_metadata(
+        self, name: str, key: str | Sequence[str | int], value: Any, channel: str | None
+    ) -> None:
+        path = [key] if isinstance(key, str) else list(key)
+        if not path or not isinstance(path[0], str) or (path[0] == OURS and channel is None):
+            raise HyperframeError(
+                f"{key!r} cannot be set: a key is text, and {OURS!r} is reserved."
+            )
+        if channel is not None:
+            self._source._channel(channel)
+        owner = self.frame if channel is None else self.frame.channels[channel]
+        tree = json_typed({top: item for top, item in owner.metadata.items() if top == path[0]})
+        try:
+            node = tree
+            for part in path[:-1]:
+                node = node.setdefault(part, {}) if isinstance(node, dict) else node[part]
+            if isinstance(value, MetadataEdit):
+                del node[path[-1]]
+            else:
+                node[path[-1]] = value
+        except (KeyError, IndexError, TypeError):
+            raise HyperframeError(f"The metadata has no place {key!r}. Check the keys.") from None
+        edit = MetadataEdit(json_typed(tree.get(path[0])), removed=path[0] not in tree)
+        self._apply(name, {("metadata", (channel, path[0])): edit})
+
+
+def edit(
+    path_or_paths: Paths,
+    clock: str = "auto",
+    episode: str | int | None = None,
+    rate: float | None = None,
+    time_column: str | None = None,
+    timestamp_unit: str | None = None,
+    *,
+    follow_links: bool = False,
+    progress: Progress = no_progress,
+) -> Editor:
+    """Open a recording for editing, as `load` would open it. Leaving `with` does not save."""
+    options = Options(clock, None, rate, time_column, timestamp_unit, follow_links, progress)
+    opened = Recording(path_or_paths, options).open(episode)
+    return Editor(opened.source, opened.edits, opened)

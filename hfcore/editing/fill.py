@@ -1,0 +1,75 @@
+"""Working out a track's boxes between its keyframes, without touching the editor."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+
+from hfcore.errors import HyperframeError, Progress
+from hfcore.model.channel import Channel
+from hfcore.model.samples import as_array
+from hfcore.model.tracks import KEY, TRACKED, Placed, Track, make_keys
+from hfcore.timing.units import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Fill:
+    tracked: int
+    interpolated: int
+    """Samples where following the image was too poor to use."""
+    doubtful: int | None
+    """The sample that most needs a look."""
+    _track: Track = field(repr=False)
+    _keys: Array = field(repr=False)
+
+
+def plan_fill(camera: Channel, placed: Placed, forward: bool, progress: Progress) -> Fill:
+    from hfcore.editing.follow import follow_between, follow_onward
+
+    drawn = placed.keys["origin"] != TRACKED
+    anchors = list(zip(placed.rows[drawn].tolist(), placed.keys[drawn], strict=True))
+    if not anchors:
+        raise HyperframeError("This track has no box to follow. Draw one first.")
+    # An outside mark's box is not where the object is, so it is no place to follow from.
+    spans = [(a, b) for a, b in pairwise(anchors) if not a[1]["outside"] and b[0] - a[0] > 1]
+    last, final = anchors[-1]
+    onward = forward and not final["outside"]
+    total = sum(b[0] - a[0] + 1 for a, b in spans) + onward * (len(camera) - last)
+    done, read, times = 0, camera._samples.get, camera.timestamps_ns
+
+    def advance() -> None:
+        nonlocal done
+        done += 1
+        progress(min(done, total), total)
+
+    results = []
+    for (first, start), (second, stop) in spans:
+        if stop["outside"]:
+            followed = follow_onward(read, times, first, tuple(start["box"]), second, advance)
+        else:
+            boxes = tuple(start["box"]), tuple(stop["box"])
+            followed = follow_between(read, times, first, boxes[0], second, boxes[1], advance)
+        results.append((followed, start["occluded"]))
+    if onward:
+        followed = follow_onward(read, times, last, tuple(final["box"]), len(camera), advance)
+        results.append((followed, final["occluded"]))
+    positions, parts = as_array(camera._stamps.positions), [np.zeros(0, KEY)]
+    for followed, occluded in results:
+        good = followed.tracked
+        parts.append(
+            make_keys(
+                positions[followed.rows[good]], followed.boxes[good], TRACKED, False, occluded
+            )
+        )
+    keys = np.concatenate(parts)
+    if not forward:  # What an earlier run found beyond the last keyframe stays.
+        keys = np.concatenate([keys, placed.keys[placed.rows > last]])
+    doubts = [
+        pair for f, _ in results for pair in zip(f.doubt.tolist(), f.rows.tolist(), strict=True)
+    ]
+    tracked = sum(map(len, parts))
+    return Fill(
+        tracked, len(doubts) - tracked, max(doubts)[1] if doubts else None, placed.track, keys
+    )

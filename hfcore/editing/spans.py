@@ -1,0 +1,118 @@
+"""Commands on ranges of time: labels, exclusions and reviewed stretches."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from hfcore.editing.classes import label_text
+from hfcore.editing.history import History
+from hfcore.errors import HyperframeError
+from hfcore.model.frame import main_channel
+from hfcore.model.ranges import EXCLUSION, LABEL, REVIEWED, Range, Span
+from hfcore.timing.units import Time, exact
+
+_NAMES = {LABEL: "Label range", EXCLUSION: "Exclude", REVIEWED: "Mark reviewed"}
+
+
+class SpanCommands(History):
+    def add_label(
+        self, start: Time | None, stop: Time | None, label: str, channel: str | None = None
+    ) -> int:
+        """Label a range, and return its number.
+
+        Without `stop` it labels one instant; without either, the whole recording or episode.
+        """
+        return self._add_span(LABEL, start, stop, label_text(label), channel)
+
+    def exclude(self, start: Time, stop: Time, reason: str = "", channel: str | None = None) -> int:
+        """Keep a range out of alignment and exports, for all channels or for one."""
+        return self._add_span(EXCLUSION, start, stop, str(reason), channel)
+
+    def trim(
+        self, start: Time | None = None, stop: Time | None = None, reason: str = "trim"
+    ) -> None:
+        """Exclude all before `start`, and all from `stop` on."""
+        first, last = self.frame.start_ns, self.frame.stop_ns
+        with self._one_step("Trim"):
+            if start is not None and self.frame._time(start) > first:
+                self.exclude(exact(first), start, reason)
+            if stop is not None and self.frame._time(stop) < last:
+                self.exclude(stop, exact(last), reason)
+
+    def mark_reviewed(self, channel: str, start: Time, stop: Time) -> int:
+        """Say that every object in these frames of a camera has its box, if there is any."""
+        low, high = self.frame._time(start), self.frame._time(stop)
+        with self._one_step(_NAMES[REVIEWED]):
+            for span in self.frame._context.spans if low < high else ():
+                if (
+                    (span.kind, span.channel) == (REVIEWED, channel)
+                    and span.start_ns <= high
+                    and low <= span.stop_ns
+                ):
+                    low, high = min(low, span.start_ns), max(high, span.stop_ns)
+                    self.remove_range(span.id)
+            return self._add_span(REVIEWED, exact(low), exact(high), "", channel)
+
+    def set_range(
+        self,
+        number: int,
+        start: Time | None = None,
+        stop: Time | None = None,
+        label: str | None = None,
+    ) -> None:
+        """Move the ends of a label, exclusion or reviewed range, or change its text."""
+        span, item = self._span(number), self._edits.ranges[number]
+        if start is not None or stop is not None:
+            instant = item.start is not None and item.stop is None and stop is None
+            low = span.start_ns if start is None else self.frame._time(start)
+            high = low + 1 if instant else span.stop_ns if stop is None else self.frame._time(stop)
+            item = self._anchored(replace(span, start_ns=low, stop_ns=high))
+        if label is not None:
+            item = replace(item, label=label_text(label) if span.kind == LABEL else str(label))
+        self._apply("Change range", {("ranges", number): item})
+
+    def attach_range(self, number: int, channel: str | None) -> None:
+        """Make a label or exclusion apply to one channel, or with `None` to all."""
+        span = replace(self._span(number), channel=channel)
+        old, new = self._edits.ranges[number], self._anchored(span)
+        self._apply(
+            "Attach range",
+            {("ranges", number): new if old.start else replace(old, channel=channel)},
+        )
+
+    def remove_range(self, number: int) -> None:
+        self._apply("Remove range", {("ranges", self._span(number).id): None})
+
+    def _span(self, number: int) -> Span:
+        for span in self.frame._context.spans:
+            if span.id == number:
+                return span
+        raise HyperframeError(f"There is no range {number!r}. It may have been removed or undone.")
+
+    def _anchored(self, span: Span) -> Range:
+        if span.stop_ns <= span.start_ns:
+            raise HyperframeError("A range must stop after it starts.")
+        if span.channel is not None:
+            self._source._channel(span.channel)
+        name = span.channel or main_channel(self._source.channels) or ""
+        return Range.over(span, name, self.frame.channels.get(name))
+
+    def _add_span(
+        self, kind: str, start: Time | None, stop: Time | None, label: str, channel: str | None
+    ) -> int:
+        low = self.frame.start_ns if start is None else self.frame._time(start)
+        high = low + 1 if stop is None else self.frame._time(stop)
+        if (
+            start is not None
+            and low < high
+            and (high <= self.frame.start_ns or low >= self.frame.stop_ns)
+        ):
+            raise HyperframeError(
+                f"The range from {start} to {stop} lies outside the recording. A number is seconds "
+                'on its own clock; write "+1.5s" to count from its start.'
+            )
+        item = self._anchored(Span(self._new_id(), kind, label, low, high, channel))
+        if start is None and stop is None:
+            item = replace(item, start=None, stop=None)
+        self._apply(_NAMES[kind], {("ranges", item.id): item})
+        return item.id

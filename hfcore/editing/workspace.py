@@ -1,0 +1,82 @@
+"""The editors of all the episodes of one recording that have been opened, saved as one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from hfcore.editing.editor import Editor
+from hfcore.editing.history import History, Snapshot, write_edits
+from hfcore.editing.journal import Owner
+from hfcore.model.edited import detach
+from hfcore.model.frame import Hyperframe, recipe_of
+from hfcore.readers.loading import Recording, choose_episode, load_with
+from hfcore.storage.files import PathLike
+
+
+class Workspace:
+    def __init__(self, recording: Recording | None) -> None:
+        self.recording, self._owner = recording, Owner()
+        self.editors: dict[str | None, Editor] = {}
+        self.on_disk: Callable[[Callable[[], None]], Any] = lambda work: work()
+
+    @staticmethod
+    def of(frame: Hyperframe) -> tuple[Workspace, Editor]:
+        """A frame just as `load` gave it is edited in its files; any other, in memory."""
+        recipe = recipe_of(frame)
+        if recipe and recipe[0] is load_with:
+            paths, options, episode = recipe[1]
+            workspace = Workspace(Recording(paths, options))
+            return workspace, workspace.editor(episode)
+        workspace = Workspace(None)
+        workspace.editors[None] = Editor(*detach(frame), None)
+        return workspace, workspace.editors[None]
+
+    @property
+    def episodes(self) -> list[str]:
+        return self.recording.episodes if self.recording else []
+
+    @property
+    def unsaved(self) -> int:
+        return sum(editor.unsaved for editor in list(self.editors.values()))
+
+    def editor(self, episode: str | int | None = None) -> Editor:
+        name = None
+        if self.episodes:
+            name = self.episodes[0] if episode is None else choose_episode(self.episodes, episode)
+        if name not in self.editors and self.recording:
+            opened = self.recording.open(name or episode)
+            editor = Editor(opened.source, opened.edits, opened, self._owner)
+            editor._on_disk = lambda work: self.on_disk(work)
+            self.editors.setdefault(name, editor)
+        return self.editors[name]
+
+    def frame(self, episode: str) -> Hyperframe:
+        """An episode with its edits so far, without keeping an editor for it."""
+        editor = self.editors.get(episode)
+        return (
+            self.recording.load(episode)
+            if self.recording and not editor
+            else self.editors[episode].frame
+        )
+
+    def snapshots(self, current: Editor) -> dict[History, Snapshot]:
+        editors = [current, *(e for e in list(self.editors.values()) if e.unsaved)]
+        return {editor: editor._snapshot() for editor in editors}
+
+    def write(
+        self, snapshots: Mapping[History, Snapshot], path: PathLike | None, conflict: str
+    ) -> dict[History, Snapshot]:
+        written = write_edits(snapshots, path, conflict, overwrite=True)
+        store = next(iter(snapshots))._store
+        if self.recording and store:
+            self.recording.store = store
+            if self.episodes:
+                self.recording.saved = store.read()
+            for editor in list(self.editors.values()):
+                editor._store = store
+        return written
+
+    def close(self, keep_journal: bool = False) -> None:
+        for editor in list(self.editors.values()):
+            editor._close(keep_journal)

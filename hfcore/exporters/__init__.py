@@ -1,0 +1,1 @@
+"""Clean frames in forms that training code reads: a module for each format."""

@@ -1,0 +1,175 @@
+"""Pictures with their boxes, as COCO, YOLO, MOT or CVAT."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from hfcore.exporters.pieces import Format, Job, Piece, picture_file
+from hfcore.exporters.plan import Needs, boxes_of
+from hfcore.exporters.rows import frame_rows, write_rows
+from hfcore.labelformats import coco, cvat, mot, yolo
+from hfcore.labelformats.base import Picture
+from hfcore.model.tracks import box_dtype
+from hfcore.storage.files import safe_names
+from hfcore.timing.units import SECOND, Array
+
+
+@dataclass(frozen=True)
+class Sequence:
+    """One camera's pictures in one episode and split."""
+
+    name: str
+    """Unique within its split."""
+    split: str
+    rate: float
+    pictures: list[Picture]
+
+
+Placer = Callable[[Sequence, int], str]
+"""The path, less its suffix, of a sequence's next picture, given its index in the source."""
+
+
+def _boxes(piece: Piece, camera: str, row: int) -> Array:
+    name = boxes_of(piece.frame, camera)
+    found = piece.frame.channels[name][row] if name else None
+    if found is None:
+        return np.zeros(0, box_dtype(1))
+    # A source's own boxes may lack some fields.
+    length = found.dtype["label"].itemsize if "label" in found.dtype.names else 6
+    boxes = np.array(
+        [(0, 0, 0, 0, -1, "object", "imported", False)] * len(found), box_dtype(length)
+    )
+    for field in set(found.dtype.names) & set(boxes.dtype.names or ()):
+        boxes[field] = found[field]
+    return boxes
+
+
+def _sequences(
+    job: Job, place: Placer, suffixes: tuple[str, ...] = (".png", ".jpg")
+) -> Iterator[Sequence]:
+    """Write the pictures and the table of frames, giving each sequence once it is on disk."""
+    job.out.mkdir()
+    pairs = [(piece, camera) for piece in job.pieces for camera in piece.usable]
+    names = safe_names([f"{piece.name}/{camera}" for piece, camera in pairs], readable=True)
+    parts = []
+    for piece in job.pieces:
+        files: dict[str, list[str | None]] = {
+            camera: [None] * len(piece) for camera in piece.usable
+        }
+        tracks = piece.frame._context.edits.tracks.values()
+        attributes = {track.id: track.attributes for track in tracks if track.attributes}
+        for camera, usable in piece.usable.items():
+            channel, name = piece.frame.channels[camera], names[f"{piece.name}/{camera}"]
+            for split, wanted in (("train", ~piece.validation), ("val", piece.validation)):
+                sequence = Sequence(name, split, SECOND / (piece.period_ns or SECOND), [])
+                for row in np.flatnonzero(usable & wanted).tolist():
+                    data, suffix = picture_file(channel, row, suffixes)
+                    index = int(channel.source_index[row])
+                    files[camera][row] = path = place(sequence, index) + suffix
+                    (job.out / path).parent.mkdir(parents=True, exist_ok=True)
+                    (job.out / path).write_bytes(data)
+                    facts = {
+                        "channel": camera,
+                        "source_index": index,
+                        "time_ns": int(piece.times_ns[row]),
+                    }
+                    width, height = piece.sizes[camera][row].tolist()
+                    boxes = _boxes(piece, camera, row)
+                    for label in boxes["label"].tolist():
+                        job.classes.setdefault(label, "#f2b44d")
+                    sequence.pictures.append(
+                        Picture(path, (width, height), boxes, facts, attributes)
+                    )
+                    job.tick(1 / len(piece.usable))
+                if sequence.pictures:
+                    yield sequence
+        parts.append(frame_rows(job, piece, files))
+    write_rows(job.out, job.recipe.table, parts)
+
+
+def _named(sequence: Sequence) -> list[Picture]:
+    return [replace(picture, name=Path(picture.name).name) for picture in sequence.pictures]
+
+
+def _coco(job: Job) -> None:
+    splits: dict[str, list[Picture]] = {}
+    numbers, ids = count(1), dict[tuple[str, int], int]()
+    for sequence in _sequences(job, lambda s, index: f"images/{s.name}_{index:06}"):
+        for picture in _named(sequence):
+            if job.episodic:  # Each episode numbers its tracks from 1.
+                old = picture.boxes["track"].tolist()
+                new = [
+                    t
+                    if t < 0
+                    else ids.get((sequence.name, t))
+                    or ids.setdefault((sequence.name, t), next(numbers))
+                    for t in old
+                ]
+                picture.boxes["track"] = new
+                picture = replace(
+                    picture,
+                    attributes={
+                        n: picture.attributes.get(t, {}) for t, n in zip(old, new, strict=True)
+                    },
+                )
+            splits.setdefault(sequence.split, []).append(picture)
+    for split, pictures in splits.items():
+        name = f"annotations_{split}.json" if job.recipe.validation else "annotations.json"
+        coco.write(job.out / name, pictures, list(job.classes))
+
+
+def _yolo(job: Job) -> None:
+    splits = set()
+    for sequence in _sequences(job, lambda s, index: f"images/{s.split}/{s.name}_{index:06}"):
+        splits.add(sequence.split)
+        folder = job.out / "labels" / sequence.split
+        folder.mkdir(parents=True, exist_ok=True)
+        for picture in sequence.pictures:
+            yolo.write_picture(
+                folder / f"{Path(picture.name).stem}.txt", picture, list(job.classes)
+            )
+    # Trainers insist on both entries.
+    folders = {
+        split: f"images/{split if split in splits else min(splits)}" for split in ("train", "val")
+    }
+    if len(splits) == 1:
+        job.notes.append(
+            "There is no split, so data.yaml names the same pictures for train and val."
+        )
+    yolo.write_index(job.out / "data.yaml", folders, list(job.classes))
+
+
+def _folder(job: Job, sequence: Sequence) -> str:
+    return f"{sequence.split}/{sequence.name}" if job.recipe.validation else sequence.name
+
+
+def _mot(job: Job) -> None:
+    def place(sequence: Sequence, index: int) -> str:
+        return f"{_folder(job, sequence)}/img1/{len(sequence.pictures) + 1:06}"
+
+    for sequence in list(_sequences(job, place)):
+        mot.write(
+            job.out / _folder(job, sequence), sequence.pictures, list(job.classes), sequence.rate
+        )
+
+
+def _cvat(job: Job) -> None:
+    def place(sequence: Sequence, index: int) -> str:
+        return f"{_folder(job, sequence)}/images/{sequence.name}_{index:06}"
+
+    for sequence in list(_sequences(job, place)):
+        cvat.write(
+            job.out / _folder(job, sequence) / "annotations.xml", _named(sequence), job.classes
+        )
+
+
+_NEEDS = Needs(boxes=True)
+COCO = Format("COCO", _coco, _NEEDS)
+YOLO = Format("YOLO", _yolo, _NEEDS)
+MOT = Format("MOT", _mot, _NEEDS)
+CVAT = Format("CVAT XML", _cvat, _NEEDS)

@@ -1,0 +1,46 @@
+"""Exports to our own three layouts."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from hfcore.exporters.pieces import Format, Job, Piece
+from hfcore.model.channel import assemble
+from hfcore.model.edited import free_name
+from hfcore.model.frame import Hyperframe
+from hfcore.model.layout import describe
+from hfcore.model.sources import as_samples
+from hfcore.storage.layouts import write_layout
+
+
+def _with_split(piece: Piece, job: Job) -> Hyperframe:
+    frame = piece.frame._derive(dict(piece.frame.channels), zero_ns=None)
+    if job.recipe.validation:
+        samples = as_samples(np.where(piece.validation, "val", "train").tolist())
+        stamps = next(iter(piece.sensors().values()))._stamps
+        frame.channels[free_name(frame.channels, "split")] = assemble(
+            samples, stamps, describe(samples)
+        )
+    return frame
+
+
+def _write(layout: str, job: Job) -> None:
+    frames = {piece.name if job.episodic else None: _with_split(piece, job) for piece in job.pieces}
+    if not job.episodic:
+        frames[None].metadata["export"] = job.manifest
+    rows, told = sum(map(len, job.pieces)), 0
+
+    def progress(done: int, total: int) -> None:
+        nonlocal told
+        job.tick((done - told) * rows / max(total, 1))
+        told = done
+
+    compression = job.recipe.compression if layout == "hdf5" else None
+    write_layout(frames, {"export": job.manifest}, job.out, layout, compression, progress)
+
+
+HFRAME = Format(".hframe", partial(_write, "hframe"), suffix=".hframe")
+HDF5 = Format("HDF5", partial(_write, "hdf5"), suffix=".h5")
+ZARR = Format("Zarr", partial(_write, "zarr"), suffix=".zarr")

@@ -1,0 +1,258 @@
+"""From a plan to the aligned, checked and resized frames that a format writes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hfcore.errors import SampleError
+from hfcore.exporters.plan import Needs, Plan, labelled
+from hfcore.exporters.recipe import Recipe
+from hfcore.model import calibration, pictures
+from hfcore.model.aligned import aligned
+from hfcore.model.channel import Channel, Matched, assemble
+from hfcore.model.edited import apply_edits, camera_of, detach, free_name
+from hfcore.model.frame import Hyperframe, sensors
+from hfcore.model.layout import describe
+from hfcore.model.samples import Computed, Regular, Samples
+from hfcore.timing.matching import inside
+from hfcore.timing.units import Array
+
+LABEL_COLUMN = "label/"
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """One episode of the output."""
+
+    name: str
+    frame: Hyperframe
+    period_ns: int
+    validation: Array
+    """Which rows are for validation."""
+    starts: Array
+    """Which rows follow a gap."""
+    sizes: dict[str, Array]
+    """Each camera's (width, height) on each row."""
+    usable: dict[str, Array]
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @property
+    def times_ns(self) -> Array:
+        return next(iter(sensors(self.frame.channels).values())).timestamps_ns
+
+    def part(self, rows: slice, suffix: str) -> Piece:
+        frame = self.frame._derive(
+            {n: ch._take(rows) for n, ch in sensors(self.frame.channels).items()}
+        )
+        sizes, usable = ({n: a[rows] for n, a in by.items()} for by in (self.sizes, self.usable))
+        name = f"{self.name or 'part'}.{suffix}"
+        return Piece(
+            name, frame, self.period_ns, self.validation[rows], self.starts[rows], sizes, usable
+        )
+
+    def label_columns(self) -> dict[str, Array]:
+        channels = self.frame.channels.values()
+        return {ch.metadata["label"]: ch.to_numpy() for ch in channels if is_label_column(ch)}
+
+    def sensors(self) -> dict[str, Channel]:
+        return {n: ch for n, ch in sensors(self.frame.channels).items() if not is_label_column(ch)}
+
+
+def is_label_column(channel: Channel) -> bool:
+    return channel.metadata.get("role") == "label"
+
+
+@dataclass
+class Job:
+    """What a format's `write` is given."""
+
+    pieces: list[Piece]
+    recipe: Recipe
+    out: Path
+    """The temporary name to write under."""
+    manifest: dict[str, Any]
+    classes: dict[str, str]
+    """With their colours."""
+    tick: Callable[[float], None]
+    """Called with the number of frames just written."""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def episodic(self) -> bool:
+        return any(piece.name for piece in self.pieces)
+
+    def leave_out(self, name: str, why: str) -> None:
+        if (note := f"{name} was left out: {why}.") not in self.notes:
+            self.notes.append(note)
+
+
+@dataclass(frozen=True)
+class Format:
+    title: str
+    write: Callable[[Job], None]
+    needs: Needs = field(default_factory=Needs)
+    suffix: str = ""
+    """Of its one file; none for a folder."""
+
+
+def inspect(plan: Plan, tick: Callable[[float], None]) -> dict[str, Array]:
+    """Read every picture and sweep once: a frame whose sample is damaged is incomplete.
+
+    Returns, for each such channel and frame, the sample's (width, height); zeros if it has none.
+    """
+    heavy = [n for n in plan.channels if plan.frame.channels[n].kind in ("image", "points")]
+    sizes = {name: np.zeros((len(plan.why), 2), np.int32) for name in heavy}
+    sources, rows = {name: plan.source_rows(name) for name in heavy}, plan.rows.tolist()
+    last = dict.fromkeys(heavy, (-1, (0, 0)))
+    for row in rows if heavy else ():
+        for name in heavy:
+            index = int(sources[name][row])
+            if index != last[name][0]:
+                sample = plan.frame.channels[name][index] if index >= 0 else None
+                is_picture = sample is not None and plan.frame.channels[name].kind == "image"
+                size = pictures.size_of(sample.shape) if is_picture and sample is not None else None
+                last[name] = index, size or ((0, 0) if sample is None else (1, 1))
+            sizes[name][row] = last[name][1]
+        tick(1)
+    for name in heavy:
+        broken = (sizes[name][:, 0] == 0) & (sources[name] >= 0)
+        if plan.required(name):
+            plan.lack(broken, f"with an unreadable sample of {name}")
+        if name in plan.usable:
+            plan.usable[name] &= ~broken
+    return sizes
+
+
+def make_pieces(
+    plan: Plan, name: str, sizes: dict[str, Array], labels: list[str]
+) -> Iterator[Piece]:
+    whole, parts = aligned(plan.frame, plan.coverage), plan.episodes()
+    for camera, size in sizes.items():
+        _mark_unreadable(whole, camera, size[:, 0] > 0)
+    ranges, firsts = labelled(plan.frame), [int(rows[0]) for rows in plan.stretches()]
+    for number, rows in enumerate(parts):
+        bare, edits = detach(whole._derive({n: ch._take(rows) for n, ch in whole.channels.items()}))
+        shown = {n: s[rows] for n, s in sizes.items() if bare.channels[n].kind == "image"}
+        tracks = dict(edits.tracks)
+        for camera, old in shown.items() if plan.recipe.size is not None else ():
+            shown[camera] = _resize(bare, tracks, camera, old, plan.recipe)
+        stamps = next(iter(sensors(bare.channels).values()))._stamps
+        for label in labels:
+            column = Regular(_label_column(stamps.ns, [r[:2] for r in ranges if r[2] == label]))
+            channel = assemble(column, stamps, describe(column), {"role": "label", "label": label})
+            bare.channels[free_name(bare.channels, LABEL_COLUMN + label)] = channel
+        yield Piece(
+            f"{name or 'part'}.{number}" if len(parts) > 1 else name,
+            apply_edits(bare, replace(edits, tracks=tracks)),
+            plan.period_ns,
+            np.zeros(len(rows), bool),
+            np.isin(rows, firsts),
+            shown,
+            {camera: usable[rows] for camera, usable in plan.usable.items()},
+        )
+
+
+def _label_column(times: Array, ranges: list[tuple[int, int]]) -> Array:
+    column = inside(times, ranges)
+    # An instant between two frames goes to the nearer one, unless it lies in a gap.
+    for start, stop in ranges:
+        if stop == start + 1 and len(times) > 1:
+            row = int(np.abs(times - start).argmin())
+            column[row] |= abs(int(times[row]) - start) <= np.median(np.diff(times)) / 2
+    return column
+
+
+def _mark_unreadable(frame: Hyperframe, name: str, readable: Array) -> None:
+    for other, channel in frame.channels.items():
+        if name in (other, camera_of(frame, other)):
+            valid = channel.valid & readable
+            matched = Matched(
+                valid, np.where(valid, channel.source_index, -1), channel.time_error_ns * valid
+            )
+            samples = channel._samples.take(np.where(valid, np.arange(len(valid)), -1))
+            frame.channels[other] = channel._with(samples=samples, matched=matched)
+
+
+def _resize(
+    frame: Hyperframe, tracks: dict[int, Any], camera: str, old: Array, recipe: Recipe
+) -> Array:
+    """Scale a camera's pictures, calibration and boxes, in place. Returns the new sizes."""
+    known = old[old[:, 0] > 0]
+    if len(known) == 0:
+        return old
+    first = (int(known[0, 0]), int(known[0, 1]))
+    new, channel = recipe.picture_size(first), frame.channels[camera]
+    scales = np.tile(np.divide(new, np.where(old > 0, old, first)), 2)
+    if (scales == 1).all():
+        return old
+    metadata = dict(channel.metadata)
+    if isinstance(metadata.get(calibration.KEY), dict):
+        metadata[calibration.KEY] = calibration.scaled(metadata[calibration.KEY], first, new)
+    samples = _resized(channel._samples, new)
+    frame.channels[camera] = channel._with(
+        metadata, samples=samples, layout=describe(samples, "image")
+    )
+    for number, track in tracks.items():
+        if track.channel == camera:
+            keys = track.keys.copy()
+            keys["box"] *= scales[keys["position"]]
+            tracks[number] = replace(track, keys=keys)
+    for name, boxes in frame.channels.items():
+        if camera_of(frame, name) == camera:
+            frame.channels[name] = boxes._with(samples=_scaled_boxes(boxes._samples, scales))
+    return np.where(old > 0, new, 0)
+
+
+def _scaled_boxes(source: Samples, scales: Array) -> Samples:
+    def read(index: int) -> Array:
+        boxes = np.array(source.read(index))
+        for name, scale in zip("xywh", scales[index], strict=True):
+            boxes[name] = boxes[name] * scale
+        return boxes
+
+    return Computed(len(source), read, source.form, source.shape, source.dtype)
+
+
+def _resized(source: Samples, size: tuple[int, int]) -> Samples:
+    import cv2
+
+    def read(index: int) -> Array:
+        picture = np.ascontiguousarray(pictures.plain(source.read(index)))
+        # Averaging depth would invent surfaces between near and far.
+        depth = picture.ndim == 2 and picture.dtype != np.uint8
+        smooth = cv2.INTER_AREA if size[0] <= picture.shape[1] else cv2.INTER_LINEAR
+        return np.asarray(
+            cv2.resize(picture, size, interpolation=cv2.INTER_NEAREST_EXACT if depth else smooth)
+        )
+
+    def stored(index: int) -> bytes:
+        lossy = (
+            source.form == "encoded" and pictures.suffix_of(source.stored(index) or b"") == ".jpg"
+        )
+        return pictures.encode(read(index), ".jpg" if lossy else None)
+
+    colour = len(source.shape) == 3 and min(s or 3 for s in source.shape) >= 3
+    form = "regular" if source.form in ("regular", "ragged") else "encoded"
+    return Computed(
+        len(source), read, form, (size[1], size[0], *[3] * colour), source.dtype, stored
+    )
+
+
+def picture_file(
+    channel: Channel, row: int, suffixes: tuple[str, ...] = (".png", ".jpg")
+) -> tuple[bytes, str]:
+    """A picture's bytes and suffix: as they came, if every reader will see them as we do."""
+    data = channel._samples.stored(row) if channel._samples.form == "encoded" else None
+    if data is None or pictures.suffix_of(data) not in suffixes or pictures.may_be_rotated(data):
+        picture = channel[row]
+        if picture is None:
+            raise SampleError("A picture became unreadable during the export. Export again.")
+        data = pictures.encode(picture, None if ".png" in suffixes else suffixes[0])
+    return data, pictures.suffix_of(data) or ""

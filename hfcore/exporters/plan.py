@@ -1,0 +1,219 @@
+"""Which frames an export keeps, and why each of the others goes. It reads no samples."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hfcore.errors import HyperframeError, one_of
+from hfcore.exporters.recipe import Recipe
+from hfcore.model.channel import is_table
+from hfcore.model.coverage import Coverage, Matcher
+from hfcore.model.edited import camera_of
+from hfcore.model.frame import Hyperframe
+from hfcore.model.ranges import EXCLUSION, LABEL, REVIEWED, bounds
+from hfcore.model.rules import is_ranges
+from hfcore.model.tracks import BoxSamples
+from hfcore.timing.clocks import cadence
+from hfcore.timing.matching import inside, runs
+from hfcore.timing.units import Array, counted
+
+THINNED = "between every Nth frame"
+UNREVIEWED = "neither boxed nor reviewed"
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a format asks of its frames."""
+
+    boxes: bool = False
+    """Only pictures that someone has looked at."""
+    unbroken: bool = False
+    """A steady rate."""
+
+
+class Plan:
+    def __init__(
+        self, frame: Hyperframe, recipe: Recipe, needs: Needs, matcher: Matcher | None = None
+    ) -> None:
+        self.frame, self.recipe, self.needs = frame, recipe, needs
+        self.coverage: Coverage = (matcher or Matcher(frame)).coverage(recipe.alignment(frame))
+        coverage, times = self.coverage, self.coverage.times_ns
+        self.reasons = [""]
+        self.why = np.zeros(len(times), np.int32)
+        """For each target frame, an index into `reasons`; 0 keeps it."""
+        if recipe.start is not None:
+            self.drop(times < frame._time(recipe.start), "outside the range")
+        if recipe.stop is not None:
+            self.drop(times >= frame._time(recipe.stop), "outside the range")
+        if recipe.labels is not None:
+            chosen = [(a, b) for a, b, label in labelled(frame) if label in recipe.labels]
+            self.drop(~inside(times, chosen), "without the chosen labels")
+        first = int(np.argmax(self.why == 0)) if len(times) else 0
+        self.drop((np.arange(len(times)) - first) % recipe.every != 0, THINNED)
+        for span in frame._context.spans:
+            if span.kind == EXCLUSION and span.channel in (None, coverage.target):
+                reason = f"excluded ({span.label})" if span.label else "excluded"
+                self.drop(inside(times, [(span.start_ns, span.stop_ns)]), reason)
+        self.drop(coverage.excluded, "excluded")
+        coverage.rows_to_keep("keep", recipe.min_coverage)
+        for name, rule in coverage.rules.items():
+            if rule.required:
+                self.lack(~coverage.valid[name], f"lacking {name}")
+        self.usable: dict[str, Array] = {}
+        """For each camera, the frames that a box format takes a picture from."""
+        if needs.boxes:
+            self._keep_reviewed()
+
+    @property
+    def rows(self) -> Array:
+        return np.flatnonzero(self.why == 0)
+
+    @property
+    def channels(self) -> list[str]:
+        return [
+            n for n in self.frame.channels if n == self.coverage.target or n in self.coverage.rules
+        ]
+
+    def required(self, name: str) -> bool:
+        return name == self.coverage.target or self.coverage.rules[name].required
+
+    def source_rows(self, name: str) -> Array:
+        """Each frame's sample of a channel; -1 if it has none."""
+        if name == self.coverage.target:
+            return np.arange(len(self.why))
+        return np.where(self.coverage.valid[name], self.coverage.found[name].source_index, -1)
+
+    def drop(self, frames: Array, reason: str) -> None:
+        if reason not in self.reasons:
+            self.reasons.append(reason)
+        self.why[frames & (self.why == 0)] = self.reasons.index(reason)
+
+    def lack(self, frames: Array, reason: str) -> None:
+        """These frames are incomplete: do with them what `missing` says."""
+        count = int(np.count_nonzero(frames & (self.why == 0)))
+        if count and self.recipe.missing == "raise":
+            raise HyperframeError(
+                f"The export has {counted(count, 'frame')} {reason}. Raise the tolerance, or "
+                "choose --missing drop or keep."
+            )
+        if self.recipe.missing == "drop":
+            self.drop(frames, reason)
+
+    def _keep_reviewed(self) -> None:
+        anywhere = np.zeros(len(self.why), bool)
+        for name in self.channels:
+            if self.frame.channels[name].kind == "image":
+                rows = self.source_rows(name)
+                looked = np.append(looked_at(self.frame, name) | self.recipe.unreviewed, False)
+                # A picture that serves several frames is written once.
+                kept = np.flatnonzero(self.why == 0)
+                first = np.zeros(len(rows), bool)
+                first[kept[np.unique(rows[kept], return_index=True)[1]]] = True
+                self.usable[name] = looked[rows] & first
+                anywhere |= looked[rows]
+        if not self.usable:
+            raise HyperframeError("This format is for pictures with boxes. Include a camera.")
+        self.drop(~anywhere, UNREVIEWED)
+        self.drop(~np.any(list(self.usable.values()), axis=0), "repeating an earlier picture")
+
+    @property
+    def period_ns(self) -> int:
+        return cadence(self.coverage.times_ns).period_ns * self.recipe.every
+
+    def stretches(self) -> list[Array]:
+        """The kept frames, cut wherever one is missing from the steady rate."""
+        rows = self.rows
+        broken = np.diff(rows) != self.recipe.every
+        broken |= np.diff(self.coverage.times_ns[rows]) > self.period_ns * (
+            1 + 0.5 / self.recipe.every
+        )
+        return np.split(rows, np.flatnonzero(broken) + 1) if len(rows) else []
+
+    def episodes(self) -> list[Array]:
+        """The kept frames as the format takes them. A gap is never closed up unasked."""
+        parts = self.stretches() if self.needs.unbroken else []
+        if len(parts) > 1 and self.recipe.gaps is None:
+            raise HyperframeError(
+                f"This format needs an unbroken rate, and the kept frames have "
+                f"{counted(len(parts) - 1, 'gap')}. Choose --gaps split, close or drop."
+            )
+        if len(parts) > 1 and self.recipe.gaps == "drop":
+            self.drop(self.why == 0, "in an episode with a gap")
+        if self.recipe.gaps == "split" and parts:
+            return parts
+        return [self.rows] if len(self.rows) else []
+
+    def dropped(self) -> dict[str, int]:
+        counts = np.bincount(self.why, minlength=len(self.reasons)).tolist()
+        return {reason: n for reason, n in zip(self.reasons[1:], counts[1:], strict=True) if n}
+
+    def dropped_stretches(self) -> list[dict[str, Any]]:
+        considered = np.flatnonzero(self.why != self.reasons.index(THINNED))
+        why, times = self.why[considered], self.coverage.times_ns[considered]
+        found = [
+            {
+                "start_ns": int(times[a]),
+                "stop_ns": int(times[b - 1]) + 1,
+                "frames": b - a,
+                "reason": self.reasons[code],
+            }
+            for code in np.unique(why[why > 0]).tolist()
+            for a, b in runs(why == code).tolist()
+        ]
+        return sorted(found, key=lambda stretch: int(stretch["start_ns"]))
+
+    def advice(self) -> list[str]:
+        """Where a lower rate would pick single samples out of many."""
+        fast = [
+            name
+            for name, rule in self.coverage.rules.items()
+            if rule.method in ("linear", "spline", "nearest")
+            and is_table(self.frame.channels[name])
+            and 0 < 2 * self.frame.channels[name]._stamps.cadence.period_ns <= self.period_ns
+        ]  # fmt: skip
+        text = "is much faster than the frames: the method mean would keep it from aliasing."
+        return [f"{name} {text}" for name in fast[:3]]
+
+
+def labelled(frame: Hyperframe) -> list[tuple[int, int, str]]:
+    """Every labelled range, ours or the source's own."""
+    found = [(s.start_ns, s.stop_ns, s.label) for s in frame._context.spans if s.kind == LABEL]
+    for name, channel in frame.channels.items():
+        if is_ranges(channel) and name != frame._context.labels_channel:
+            found += channel.to_numpy()[["start_ns", "stop_ns", "label"]].tolist()
+    return found
+
+
+def check_labels(recipe: Recipe, known: set[str]) -> None:
+    for label in recipe.labels or ():
+        one_of("label", label, sorted(known))
+
+
+def boxes_of(frame: Hyperframe, camera: str) -> str | None:
+    """The channel with a camera's boxes; ours, if the source has one too."""
+    names = [name for name in frame.channels if camera_of(frame, name) == camera]
+    return names[-1] if names else None
+
+
+def looked_at(frame: Hyperframe, camera: str) -> Array:
+    """Which of a camera's samples have a box or lie in a reviewed range."""
+    seen = inside(
+        frame.channels[camera].timestamps_ns, bounds(frame._context.spans, REVIEWED, camera)
+    )
+    if name := boxes_of(frame, camera):
+        samples = frame.channels[name]._samples
+        boxes, rows = (
+            getattr(samples, "parent", samples),
+            getattr(samples, "rows", range(len(seen))),
+        )
+        if isinstance(boxes, BoxSamples):
+            boxed = np.zeros(len(boxes) + 1, bool)
+            for track in boxes.tracks:
+                boxed[boxes.placed(track).visible()["position"]] = True
+            seen |= boxed[np.asarray(rows, np.int64)]
+        else:
+            seen |= [found is not None and len(found) > 0 for found in frame.channels[name]]
+    return seen

@@ -1,0 +1,172 @@
+"""The settings of an export, which save as a file and turn into a command line."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+
+from hfcore.errors import HyperframeError, one_of, reading
+from hfcore.model.coverage import MISSING
+from hfcore.model.edits import json_typed
+from hfcore.model.frame import Hyperframe
+from hfcore.model.rules import Settings
+from hfcore.storage.files import PathLike, as_path, read_text, write_whole
+from hfcore.storage.unpacking import refuse_newer
+from hfcore.timing.units import Duration, Time, duration_ns, exact, time_ns
+
+VERSION = 1
+GAPS = ("split", "close", "drop")
+_CHOICES = {
+    "missing": MISSING,
+    "gaps": GAPS,
+    "split_by": ("episode", "recording", "time"),
+    "table": ("parquet", "csv"),
+    "compression": ("gzip",),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """Where an alignment setting is `None`, the one saved with the recording is used."""
+
+    format: str | None = None
+    target: Any = None
+    channels: Sequence[str] | None = None
+    method: str | Mapping[str, str] | None = None
+    tolerance: Duration | Mapping[str, Duration | None] | None = None
+    methods: Mapping[str, str] | None = None
+    """For single channels, beside a `method` for all."""
+    tolerances: Mapping[str, Duration | None] | None = None
+    required: Mapping[str, bool] | None = None
+    max_gap: Duration | None = None
+    allow_extrapolate: bool | None = None
+    missing: str = "drop"
+    min_coverage: float | None = None
+    start: Time | None = None
+    stop: Time | None = None
+    labels: Sequence[str] | None = None
+    every: int = 1
+    size: Sequence[int] | int | str | None = None
+    unreviewed: bool = False
+    gaps: str | None = None
+    validation: float = 0.0
+    split_by: str | None = None
+    seed: int = 0
+    table: str = "parquet"
+    window: Duration | None = None
+    stride: Duration | None = None
+    compression: str | None = None
+    task: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) is not None:
+                one_of(f"choice for {name}", getattr(self, name), choices)
+        if not isinstance(self.every, int) or self.every < 1:
+            raise HyperframeError(f"`every` is a whole number from 1, not {self.every!r}.")
+        if not isinstance(self.validation, int | float) or not 0 <= self.validation < 1:
+            raise HyperframeError(f"`validation` is a share below 1, not {self.validation!r}.")
+        for name in ("channels", "labels"):
+            if isinstance(getattr(self, name), str):
+                object.__setattr__(self, name, [getattr(self, name)])
+        self.picture_size((1, 1))
+
+    def changed(self, **settings: Any) -> Recipe:
+        for name in settings:
+            one_of("export setting", name, [item.name for item in fields(self)])
+        return replace(
+            self, **{name: value for name, value in settings.items() if value is not None}
+        )
+
+    def alignment(self, frame: Hyperframe) -> Settings:
+        settings = Settings.saved(frame).given(
+            self.target,
+            self.channels,
+            self.method,
+            self.tolerance,
+            self.max_gap,
+            self.allow_extrapolate,
+        )
+        settings = settings.given(method=self.methods, tolerance=self.tolerances)
+        for name in self.required or ():
+            frame._channel(name)
+        # Naming a channel asks for it, whatever was decided before.
+        saved = {n: r for n, r in settings.required.items() if n not in (self.channels or ())}
+        return replace(settings, required=saved | dict(self.required or {}))
+
+    def picture_size(self, size: tuple[int, int]) -> tuple[int, int]:
+        """What a picture of `size` becomes. A width alone keeps its proportions."""
+        if self.size is None:
+            return size
+        text = str(self.size) if isinstance(self.size, int | str) else "x".join(map(str, self.size))
+        found = re.fullmatch(r"([1-9]\d{0,4})(?:[x×]([1-9]\d{0,4}))?", text)
+        if not found or max(int(side or 0) for side in found.groups()) > 16384:
+            raise HyperframeError(f'A picture size is "640x480" or a width, not {self.size!r}.')
+        width = int(found[1])
+        return width, int(found[2] or max(round(size[1] * width / size[0]), 1))
+
+    def to_json(self) -> dict[str, Any]:
+        """The settings that differ from the defaults."""
+
+        def plain(value: Any) -> Any:
+            if isinstance(value, Mapping):
+                return {key: plain(item) for key, item in value.items()}
+            if isinstance(value, timedelta | np.timedelta64):
+                return exact(duration_ns(value))
+            if isinstance(value, np.datetime64) or hasattr(value, "tzinfo"):
+                return exact(time_ns(value))
+            if isinstance(value, np.ndarray) and value.dtype.kind == "M":
+                return list(map(plain, value))
+            return (
+                "none"
+                if isinstance(value, float) and value == np.inf
+                else json_typed(value, "A setting")
+            )
+
+        values = {
+            item.name: (plain(getattr(self, item.name)), item.default) for item in fields(self)
+        }
+        return {name: value for name, (value, default) in values.items() if value != default}
+
+    def save(self, path: PathLike) -> None:
+        document = {"hfviewer_recipe": VERSION, "settings": self.to_json()}
+        write_whole(as_path(path), json.dumps(document, indent=2).encode())
+
+    @staticmethod
+    def read(path: PathLike) -> Recipe:
+        """From a recipe file, or from the manifest of an earlier export."""
+        with reading(path, "a recipe"):
+            document = json.loads(read_text(as_path(path)))
+            refuse_newer(
+                as_path(path),
+                document.get("hfviewer_recipe") or document["hfviewer_manifest"],
+                VERSION,
+            )
+            return Recipe().changed(**document["settings"])
+
+    def command(self, arguments: Sequence[str], out: str) -> str:
+        """The `hfcore export` line that does the same, after the paths and their options."""
+        words = ["hfcore", "export", *arguments, "-o", out]
+        for name, value in self.to_json().items():
+            flag = "--" + name.replace("_", "-")
+            if name == "required":
+                words += [
+                    f"--{'required' if on else 'optional'}={key}" for key, on in value.items()
+                ]
+            elif name == "size" and isinstance(value, list):
+                words.append(f"{flag}={value[0]}x{value[1]}")
+            elif isinstance(value, dict):
+                flag = flag.removesuffix("s")
+                words += [f"{flag}={key}={'none' if v is None else v}" for key, v in value.items()]
+            elif isinstance(value, list):
+                words += [f"{flag[:-1]}={item}" for item in value]
+            elif value is not False:
+                words.append(flag if value is True else f"{flag}={value}")
+        return shlex.join(words)

@@ -1,0 +1,111 @@
+"""robomimic-style HDF5: `data/demo_N`, with `actions`, `obs/...` and the split under `mask`."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import numpy as np
+
+from hfcore.exporters.pieces import Format, Job, Piece
+from hfcore.exporters.plan import Needs
+from hfcore.exporters.rows import as_text, provenance
+from hfcore.model.channel import Channel
+from hfcore.storage.files import safe_names
+from hfcore.storage.hdf5 import hdf5_output
+from hfcore.timing.units import SECOND
+
+_OWN_PLACE = ("actions", "rewards", "dones", "states", "obs", "next_obs")
+_RENAMED = {
+    "action": "actions",
+    "next.reward": "rewards",
+    "next.done": "dones",
+    "terminals": "dones",
+}
+_ROWS = 16
+
+
+def _keys(names: list[str]) -> dict[str, str]:
+    """robomimic's own paths stay as they are; any other channel becomes an observation."""
+    safe, keys = safe_names(names, readable=True), {}
+    for name in names:
+        parts = name.split("/")
+        plain = all(part not in ("", ".", "..") for part in parts) and name != "obs"
+        nested = any(other.startswith(name + "/") for other in names)
+        renamed = _RENAMED.get(name)
+        if parts[0] in _OWN_PLACE and plain and not nested:
+            keys[name] = name
+        elif renamed and renamed not in names and renamed not in keys.values():
+            keys[name] = renamed
+        else:
+            key = f"obs/{safe[name]}"
+            keys[name] = key + "_" * (key in names)
+    return keys
+
+
+def _set_attributes(node: Any, attributes: Any) -> None:
+    for key, value in attributes.items() if isinstance(attributes, dict) else ():
+        simple = isinstance(value, bool | int | float | str) or (
+            isinstance(value, list) and all(isinstance(item, int | float) for item in value)
+        )
+        node.attrs[key] = value if simple else json.dumps(value)
+
+
+def _write_channel(job: Job, demo: Any, key: str, name: str, channel: Channel) -> None:
+    import h5py
+
+    if channel.kind == "text":
+        demo.create_dataset(
+            key, data=[as_text(s) or "" for s in channel], dtype=h5py.string_dtype()
+        )
+    elif None in channel.shape:
+        job.leave_out(name, "robomimic has no place for samples whose size varies")
+    else:
+        large = channel._samples.large
+        chunks = (1, *channel.shape[1:]) if large else None
+        dataset = demo.create_dataset(
+            key, channel.shape, channel.dtype, chunks=chunks, compression=job.recipe.compression
+        )
+        step = _ROWS if large else len(channel)
+        for at in range(0, len(channel), step):
+            dataset[at : at + step] = channel[at : at + step].to_numpy()
+            job.tick(0)
+        if channel.columns:
+            dataset.attrs["columns"] = channel.columns
+
+
+def _write_demo(job: Job, demo: Any, piece: Piece) -> None:
+    channels = piece.sensors()
+    for name, key in _keys(list(channels)).items():
+        _write_channel(job, demo, key, name, channels[name])
+    facts = demo.create_group("hfviewer")
+    facts["time_ns"] = piece.times_ns
+    for name, safe in safe_names(list(channels), readable=True).items():
+        facts.update(provenance(safe, channels[name]))
+    labels = piece.label_columns()
+    for label, safe in safe_names(list(labels)).items():
+        facts[f"labels/{safe}"] = labels[label]
+    _set_attributes(demo, piece.frame.metadata.get("episode_attributes"))
+    demo.attrs.update({"num_samples": len(piece), "source_episode": piece.name})
+    if task := job.recipe.task or piece.frame.metadata.get("task"):
+        demo.attrs["task"] = str(task)
+    job.tick(len(piece))
+
+
+def _write(job: Job) -> None:
+    with hdf5_output(job.out, "w") as file:
+        data, first = file.create_group("data"), job.pieces[0]
+        for number, piece in enumerate(job.pieces):
+            _write_demo(job, data.create_group(f"demo_{number}"), piece)
+        data.attrs["env_args"] = json.dumps({"env_name": "", "type": 2, "env_kwargs": {}})
+        _set_attributes(data, first.frame.metadata.get("attributes"))
+        data.attrs["total"] = sum(map(len, job.pieces))
+        if first.period_ns:
+            data.attrs["fps"] = round(SECOND / first.period_ns, 4)
+        for split, wanted in (("train", False), ("valid", True)) if job.recipe.validation else ():
+            names = [f"demo_{n}" for n, p in enumerate(job.pieces) if p.validation[0] == wanted]
+            file[f"mask/{split}"] = np.array(names, "S")
+        file.attrs["hfviewer_manifest"] = json.dumps(job.manifest | {"notes": job.notes})
+
+
+FORMAT = Format("robomimic HDF5", _write, Needs(unbroken=True), ".hdf5")

@@ -1,0 +1,136 @@
+"""Fixed windows of signals, N × T × C in one `.npz`, each with its majority label."""
+
+from __future__ import annotations
+
+import json
+import zipfile
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from hfcore.errors import HyperframeError
+from hfcore.exporters.pieces import Format, Job, Piece
+from hfcore.exporters.rows import in_table
+from hfcore.timing.units import Array, duration_ns
+
+_BATCH_VALUES = 2**21
+
+
+def _steps(duration: Any, period_ns: int, what: str) -> int:
+    steps = round(duration_ns(duration) / (period_ns or 1))
+    if steps < 1:
+        raise HyperframeError(f"A {what} of {duration} is less than one frame. Make it longer.")
+    return steps
+
+
+def _firsts(piece: Piece, length: int, stride: int) -> Array:
+    """Where windows start. None crosses a gap, an exclusion or the split."""
+    cuts = np.flatnonzero(piece.starts | (np.diff(piece.validation, prepend=~piece.validation[0])))
+    stretches = pairwise([*cuts.tolist(), len(piece)])
+    return np.concatenate(
+        [np.arange(start, stop - length + 1, stride) for start, stop in stretches]
+    )
+
+
+def _stream(
+    archive: zipfile.ZipFile,
+    name: str,
+    shape: tuple[int, ...],
+    dtype: Any,
+    batches: Iterable[Array],
+) -> None:
+    with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+        header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_2_0(file, header)
+        for batch in batches:
+            file.write(np.ascontiguousarray(batch, dtype).tobytes())
+
+
+def _majority(piece: Piece, firsts: Array, length: int) -> tuple[Array, Array]:
+    """Having no label counts as the label "", so that a brief event does not name a window."""
+    columns = piece.label_columns()
+    none = ~np.any([*columns.values(), np.zeros(len(piece), bool)], axis=0)
+    sums = np.cumsum(np.pad([*columns.values(), none], ((0, 0), (1, 0))), axis=1)
+    counts = sums[:, firsts + length] - sums[:, firsts]
+    return np.array([*columns, ""])[counts.argmax(axis=0)], counts.max(axis=0) / length
+
+
+def _write(job: Job) -> None:
+    recipe, first = job.recipe, job.pieces[0]
+    if recipe.window is None:
+        raise HyperframeError('Windows need a length. Pass --window, such as "2s".')
+    length = _steps(recipe.window, first.period_ns, "window")
+    stride = _steps(recipe.stride or recipe.window, first.period_ns, "stride")
+    signals = {n: ch for n, ch in first.sensors().items() if in_table(ch) and ch.kind == "signal"}
+    for name in first.sensors().keys() - signals.keys():
+        job.leave_out(name, "windows hold signals only")
+    for piece in job.pieces:
+        shapes = [
+            piece.frame.channels[n].shape[1:] if n in piece.frame.channels else None
+            for n in signals
+        ]
+        if (
+            shapes != [ch.shape[1:] for ch in signals.values()]
+            or abs(piece.period_ns - first.period_ns) > first.period_ns / 50
+        ):
+            raise HyperframeError(
+                f"{piece.name} has other channels or another rate than {first.name}. "
+                "Choose channels that all have, and a rate as the target."
+            )
+    firsts = [_firsts(piece, length, stride) for piece in job.pieces]
+    count, pairs = sum(map(len, firsts)), list(zip(job.pieces, firsts, strict=True))
+    if not signals or not count:
+        raise HyperframeError(
+            f"No unbroken stretch of signals is {recipe.window} long. Choose a shorter window."
+        )
+    titles = [
+        f"{name}.{title}"
+        for name, ch in signals.items()
+        for title in (ch.columns if len(ch.shape) <= 2 else range(ch.to_numpy()[0].size))
+    ]
+
+    def windows(fact: str) -> Iterator[Array]:
+        for piece, starts in pairs:
+            channels = [piece.frame.channels[name] for name in signals]
+            parts = (
+                [ch.to_numpy() if fact == "x" else getattr(ch, fact) for ch in channels]
+                if fact != "time_ns"
+                else [piece.times_ns]
+            )
+            table = np.concatenate([part.reshape(len(piece), -1) for part in parts], axis=1)
+            step = max(_BATCH_VALUES // (length * table.shape[1]), 1)
+            for at in range(0, len(starts), step):
+                yield table[starts[at : at + step, None] + np.arange(length)]
+                job.tick(0)
+            job.tick(len(piece) * (fact == "x"))
+
+    labels, shares = zip(
+        *(_majority(piece, starts, length) for piece, starts in pairs), strict=True
+    )
+    job.manifest["windows"] = count
+    small = {
+        "label": np.concatenate(labels),
+        "label_share": np.concatenate(shares),
+        "episode": np.repeat([piece.name for piece in job.pieces], list(map(len, firsts))),
+        "split": np.concatenate([np.where(p.validation[s], "val", "train") for p, s in pairs]),
+        "columns": np.array(titles),
+        "channels": np.array(list(signals)),
+        "manifest": np.array(json.dumps(job.manifest | {"notes": job.notes})),
+    }
+    with zipfile.ZipFile(job.out, "x") as archive:
+        dtype = np.result_type(np.float32, *(channel.dtype for channel in signals.values()))
+        _stream(archive, "x", (count, length, len(titles)), dtype, windows("x"))
+        _stream(archive, "time_ns", (count, length), np.int64, windows("time_ns"))
+        for fact, kind in (
+            ("valid", bool),
+            ("source_index", np.int64),
+            ("time_error_ns", np.int64),
+        ):
+            _stream(archive, fact, (count, length, len(signals)), kind, windows(fact))
+        for name, array in small.items():
+            _stream(archive, name, array.shape, array.dtype, [array])
+
+
+FORMAT = Format("Fixed windows (.npz)", _write, suffix=".npz")

@@ -1,0 +1,1 @@
+"""Other tools' label files, read and written: a module for each format."""

@@ -1,0 +1,110 @@
+"""What every label format is read into, and written from."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hfcore.errors import HyperframeError
+from hfcore.model.ranges import Span
+from hfcore.model.tracks import Box
+from hfcore.storage.files import MANIFEST, read_text
+from hfcore.timing.units import Array
+
+NOT_BOXES = "polygons, points, masks and other shapes that are not boxes"
+
+
+@dataclass(frozen=True)
+class Shape:
+    picture: int | str
+    """A frame number from 0, or a file name."""
+    box: Box
+    label: str
+    track: int | str | None = None
+    occluded: bool = False
+    outside: bool = False
+    keyframe: bool = False
+    attributes: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Labels:
+    format: str
+    shapes: list[Shape] = field(default_factory=list)
+    pictures: list[int | str] = field(default_factory=list)
+    """Those that the file lists, with or without boxes."""
+    classes: dict[str, str | None] = field(default_factory=dict)
+    """With their colours, where given."""
+    size: tuple[int, int] | None = None
+    relative: bool = False
+    """Boxes are in shares of the picture's size."""
+    bridged: bool = False
+    """A track is interpolated over the frames that it does not list."""
+    ranges: list[Span] = field(default_factory=list)
+    from_start: bool = False
+    skipped: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """One exported picture with its boxes."""
+
+    name: str
+    size: tuple[int, int]
+    boxes: Array
+    facts: dict[str, Any]
+    attributes: dict[int, dict[str, Any]]
+    """By track."""
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.splitlines())
+
+
+def spreadsheet_text(text: str) -> str:
+    """With an apostrophe in front, if a spreadsheet would otherwise run it as a formula."""
+    return "'" + text if re.match(r"'*[=+\-@\t\r]", text) else text
+
+
+def from_spreadsheet_text(text: str) -> str:
+    return text[1:] if re.match(r"'+[=+\-@\t\r]", text) else text
+
+
+def number_rows(text: str) -> list[list[float]]:
+    """The lines of numbers, however they are separated. Titles and comments above are skipped."""
+    rows: list[list[float]] = []
+    for number, line in enumerate(text.splitlines(), 1):
+        line = line.replace('"', "").strip()
+        mark = next((mark for mark in ";\t|" if mark in line), None)
+        spaced = " " in line and ", " not in line
+        cells = line.replace(",", ".").split(mark) if mark or spaced else line.split(",")
+        while cells and not cells[-1].strip():
+            cells.pop()
+        try:
+            rows += [list(map(float, cells))] if cells else []
+        except ValueError:
+            if rows and not line.startswith("#"):
+                raise ValueError(f"line {number} is not a row of numbers") from None
+    return rows
+
+
+def only_file(path: Path, suffix: str, marks: tuple[str, ...]) -> Path | None:
+    """`path` if it begins with one of `marks`; in a folder, the one such file with `suffix`."""
+    files = (
+        [path]
+        if path.is_file()
+        else [*path.glob(f"*{suffix}"), *path.glob(f"annotations/*{suffix}")]
+    )
+    found = sorted(f for f in files if f.name != MANIFEST and head(f).lstrip().startswith(marks))
+    if len(found) > 1:
+        raise HyperframeError(
+            f"{path}: it has several label files. Name one, such as {found[0].name}."
+        )
+    return found[0] if found else None
+
+
+def head(path: Path) -> str:
+    return read_text(path, 2**16)

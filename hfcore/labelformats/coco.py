@@ -1,0 +1,67 @@
+"""COCO detection JSON."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from hfcore.labelformats.base import NOT_BOXES, Labels, Picture, Shape, only_file
+from hfcore.storage.files import read_text
+
+
+def find(path: Path) -> Path | None:
+    return only_file(path, ".json", ("{",))
+
+
+def read(path: Path) -> Labels:
+    data, labels = json.loads(read_text(path)), Labels("COCO")
+    if "images" not in data or "annotations" not in data:
+        raise ValueError('it lacks "images" or "annotations"')
+    names = {str(c["id"]): str(c["name"]) for c in data.get("categories", ())}
+    files = {str(image["id"]): str(image["file_name"]) for image in data["images"]}
+    labels.classes, labels.pictures = dict.fromkeys(names.values()), list(files.values())
+    sizes = {(image.get("width"), image.get("height")) for image in data["images"]}
+    labels.size = sizes.pop() if len(sizes) == 1 and None not in next(iter(sizes)) else None
+    for item in data["annotations"]:
+        labels.skipped[NOT_BOXES] += bool(
+            item.get("segmentation") or item.get("keypoints") or not item.get("bbox")
+        )
+        if not item.get("bbox"):
+            continue
+        attributes = dict(item.get("attributes") or {})
+        track = attributes.pop("track_id", item.get("track_id", item.get("instance_id")))
+        occluded, keyframe = (
+            bool(attributes.pop(flag, False)) for flag in ("occluded", "keyframe")
+        )
+        attributes.pop("origin", None)
+        attributes |= {"iscrowd": 1} if item.get("iscrowd") else {}
+        x, y, w, h = map(float, item["bbox"])
+        label = names.get(str(item["category_id"]), str(item["category_id"]))
+        picture, track = files.get(str(item["image_id"]), ""), None if track == -1 else track
+        labels.shapes.append(
+            Shape(picture, (x, y, w, h), label, track, occluded, False, keyframe, attributes)
+        )
+    return labels
+
+
+def write(path: Path, pictures: Iterable[Picture], classes: Sequence[str]) -> None:
+    images: list[dict[str, Any]] = []
+    annotations: list[dict[str, Any]] = []
+    for picture in pictures:
+        width, height = picture.size
+        entry = {"id": len(images) + 1, "file_name": picture.name, "width": width, "height": height}
+        images.append(entry | picture.facts)
+        for x, y, w, h, track, label, origin, occluded in picture.boxes.tolist():
+            free = dict(picture.attributes.get(track, {}))
+            annotations.append({
+                "id": len(annotations) + 1, "image_id": len(images),
+                "category_id": classes.index(label) + 1, "bbox": [x, y, w, h], "area": w * h,
+                "iscrowd": int(bool(free.pop("iscrowd", 0))), "segmentation": [], "track_id": track,
+                "attributes": free | {"occluded": occluded, "origin": origin},
+            })  # fmt: skip
+    categories = [{"id": n, "name": name, "supercategory": ""} for n, name in enumerate(classes, 1)]
+    data = {"info": {}, "licenses": [], "categories": categories, "images": images}
+    with path.open("w", encoding="ascii") as file:
+        json.dump(data | {"annotations": annotations}, file)

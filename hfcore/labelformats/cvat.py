@@ -1,0 +1,136 @@
+"""CVAT XML 1.1, for images and for video."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree as xml
+
+from hfcore.labelformats.base import NOT_BOXES, Labels, Picture, Shape, only_file
+from hfcore.storage.files import read_text
+
+_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def find(path: Path) -> Path | None:
+    return only_file(path, ".xml", ("<",))
+
+
+def _shape(element: Any, picture: int | str, label: str, track: str | None) -> Shape:
+    left, top, right, bottom = (float(element.get(n)) for n in ("xtl", "ytl", "xbr", "ybr"))
+    attributes = {item.get("name"): item.text or "" for item in element.iter("attribute")}
+    if float(element.get("rotation", 0)):
+        attributes["rotation"] = float(element.get("rotation"))
+    flags = [element.get(name) == "1" for name in ("occluded", "outside", "keyframe")]
+    box = (min(left, right), min(top, bottom), abs(right - left), abs(bottom - top))
+    return Shape(picture, box, label, track, flags[0], flags[1], flags[2], attributes)
+
+
+def read(path: Path) -> Labels:
+    from defusedxml.ElementTree import fromstring
+
+    root = fromstring(re.sub(r"^\s*<\?xml[^>]*>", "", read_text(path)))
+    if root.tag != "annotations":
+        raise ValueError(f"its root is <{root.tag}>, not <annotations>")
+    labels = Labels("CVAT", bridged=True)
+    for label in root.iterfind("meta//labels/label"):
+        colour = label.findtext("color", "")
+        labels.classes[label.findtext("name", "")] = (
+            colour if re.fullmatch("#[0-9a-fA-F]{6}", colour) else None
+        )
+    labels.classes.pop("", None)
+    if (size := root.find("meta//original_size")) is not None:
+        labels.size = int(size.findtext("width")), int(size.findtext("height"))
+    for at, parent in enumerate(root):
+        if parent.tag == "image":
+            labels.pictures.append(parent.get("name"))
+        for element in parent if parent.tag in ("image", "track") else ():
+            if element.tag != "box":
+                labels.skipped[NOT_BOXES] += (
+                    element.get("outside") != "1" and element.tag != "attribute"
+                )
+            elif parent.tag == "image":
+                labels.shapes.append(
+                    _shape(element, parent.get("name"), element.get("label") or "object", None)
+                )
+            else:
+                labels.shapes.append(
+                    _shape(
+                        element, int(element.get("frame")), parent.get("label") or "object", str(at)
+                    )
+                )
+    return labels
+
+
+def _add(parent: xml.Element, tag: str, text: object = None, **attributes: object) -> xml.Element:
+    element = xml.SubElement(
+        parent, tag, {k: _NOT_XML.sub("\ufffd", str(v)) for k, v in attributes.items()}
+    )
+    element.text = None if text is None else _NOT_XML.sub("\ufffd", str(text))
+    return element
+
+
+def _add_box(parent: xml.Element, box: Any, free: Mapping[str, Any], **more: object) -> None:
+    x, y, w, h = (float(box[name]) for name in "xywh")
+    corners = {"xtl": x, "ytl": y, "xbr": x + w, "ybr": y + h}
+    rounded = {name: f"{value:.3f}" for name, value in corners.items()}
+    element = _add(parent, "box", None, **more, occluded=int(box["occluded"]), **rounded, z_order=0)
+    for name, value in free.items():
+        _add(element, "attribute", value, name=name)
+
+
+def write(path: Path, pictures: Sequence[Picture], colours: Mapping[str, str]) -> None:
+    """As video if any box belongs to a track, with every box a keyframe; otherwise as images."""
+    video = any((picture.boxes["track"] >= 0).any() for picture in pictures)
+    root = xml.Element("annotations")
+    _add(root, "version", "1.1")
+    task = _add(_add(root, "meta"), "task")
+    facts = {"size": len(pictures), "mode": "interpolation" if video else "annotation"}
+    for tag, value in (facts | {"start_frame": 0, "stop_frame": len(pictures) - 1}).items():
+        _add(task, tag, value)
+    listed = _add(task, "labels")
+    free = {
+        name
+        for attributes in (pictures[0].attributes.values() if pictures else ())
+        for name in attributes
+    }
+    for name, colour in colours.items():
+        label = _add(listed, "label")
+        _add(label, "name", name)
+        _add(label, "color", colour)
+        declared = _add(label, "attributes")
+        for attribute in sorted(free):
+            element = _add(declared, "attribute")
+            for tag, text in (("name", attribute), ("mutable", "False"), ("input_type", "text")):
+                _add(element, tag, text)
+    if video:
+        size = _add(task, "original_size")
+        _add(size, "width", pictures[0].size[0])
+        _add(size, "height", pictures[0].size[1])
+        _add_tracks(root, pictures)
+    for number, picture in enumerate(() if video else pictures):
+        width, height = picture.size
+        image = _add(root, "image", id=number, name=picture.name, width=width, height=height)
+        for box in picture.boxes:
+            _add_box(image, box, {}, label=box["label"])
+    xml.indent(root)
+    xml.ElementTree(root).write(path, "utf-8", xml_declaration=True)
+
+
+def _add_tracks(root: xml.Element, pictures: Sequence[Picture]) -> None:
+    tracks: dict[object, dict[int, Any]] = {}
+    for number, picture in enumerate(pictures):
+        for at, box in enumerate(picture.boxes):
+            tracks.setdefault(int(box["track"]) if box["track"] >= 0 else (number, at), {})[
+                number
+            ] = box
+    for at, boxes in enumerate(tracks.values()):
+        track = _add(root, "track", id=at, label=next(iter(boxes.values()))["label"], source="file")
+        for number, box in boxes.items():
+            free = pictures[number].attributes.get(int(box["track"]), {})
+            _add_box(track, box, free, frame=number, keyframe=1, outside=0)
+            # Without this mark CVAT would carry the box on.
+            if number + 1 not in boxes and number + 1 < len(pictures):
+                _add_box(track, box, free, frame=number + 1, keyframe=1, outside=1)

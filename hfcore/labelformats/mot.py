@@ -1,0 +1,61 @@
+"""MOTChallenge ground truth: frame, id, left, top, width, height and up to four more columns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from hfcore.labelformats.base import Labels, Picture, Shape, head, number_rows, one_line
+from hfcore.storage.files import read_text
+
+_STANDARD = (
+    "pedestrian", "person on vehicle", "car", "bicycle", "motorbike", "non motorized vehicle",
+    "static person", "distractor", "occluder", "occluder on the ground", "occluder full",
+    "reflection", "crowd",
+)  # fmt: skip
+
+
+def find(path: Path) -> Path | None:
+    if path.is_dir():
+        return next((f for f in (path / "gt" / "gt.txt", path / "gt.txt") if f.is_file()), None)
+    try:
+        rows = number_rows("\n".join(head(path).splitlines()[:20]))
+    except ValueError:
+        return None
+    # A YOLO line with a confidence has six numbers too, but its second is a fraction.
+    return path if rows and all(6 <= len(row) <= 10 and row[1] % 1 == 0 for row in rows) else None
+
+
+def read(path: Path) -> Labels:
+    rows, labels = number_rows(read_text(path)), Labels("MOT")
+    if any(len(row) < 6 for row in rows):
+        raise ValueError("a line has fewer than six numbers")
+    listed = path.with_name("labels.txt")
+    names = [n.strip() for n in read_text(listed).splitlines()] if listed.is_file() else _STANDARD
+    first = 0 if any(row[0] == 0 for row in rows) else 1
+    for frame, track, x, y, w, h, *rest in rows:
+        # With ten columns the last three are a place in the world, not a class.
+        kind = int(rest[1]) if len(rest) in (2, 3) and rest[1] >= 1 else 1
+        label = names[kind - 1] if kind <= len(names) and names[kind - 1] else str(kind)
+        occluded = len(rest) == 3 and 0 <= rest[2] < 0.5
+        number = None if track < 0 else int(track)
+        labels.shapes.append(Shape(int(frame) - first, (x, y, w, h), label, number, occluded))
+    return labels
+
+
+def write(folder: Path, pictures: Sequence[Picture], classes: Sequence[str], rate: float) -> None:
+    (folder / "gt").mkdir(parents=True, exist_ok=True)
+    with (folder / "gt" / "gt.txt").open("w", newline="\n") as file:
+        for number, picture in enumerate(pictures, 1):
+            for x, y, w, h, track, label, _, occluded in picture.boxes.tolist():
+                box, kind = f"{x:.3f},{y:.3f},{w:.3f},{h:.3f}", classes.index(label) + 1
+                file.write(f"{number},{track},{box},1,{kind},{0 if occluded else 1}\n")
+    names = "".join(one_line(name) + "\n" for name in classes)
+    (folder / "gt" / "labels.txt").write_text(names, "utf-8")
+    facts = {
+        "name": folder.name, "imDir": "img1", "frameRate": f"{rate:.6g}",
+        "seqLength": len(pictures), "imWidth": pictures[0].size[0],
+        "imHeight": pictures[0].size[1], "imExt": Path(pictures[0].name).suffix,
+    }  # fmt: skip
+    lines = "".join(f"{key}={value}\n" for key, value in facts.items())
+    (folder / "seqinfo.ini").write_text("[Sequence]\n" + lines, "utf-8")

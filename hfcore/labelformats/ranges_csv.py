@@ -1,0 +1,104 @@
+"""Labelled ranges as a table: start, stop and label."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from hfcore.errors import HyperframeError
+from hfcore.labelformats.base import Labels, from_spreadsheet_text, spreadsheet_text
+from hfcore.model.columns import words
+from hfcore.model.ranges import LABEL, Span
+from hfcore.storage.files import read_text
+from hfcore.timing.units import UNIT_NS, decimal_ns, stamps_ns
+
+_ROLES = {
+    "start": {"start", "begin", "onset", "from", "time", "timestamp", "t"},
+    "stop": {"stop", "end", "offset", "to", "until"},
+    "label": {"label", "name", "class", "text", "activity", "event", "annotation", "action"},
+    "channel": {"channel"},
+}
+_CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)")
+
+
+def find(path: Path) -> Path | None:
+    return path if path.is_file() and path.suffix.lower() in (".csv", ".tsv", ".txt") else None
+
+
+def _roles(row: list[str]) -> dict[str, int]:
+    roles: dict[str, int] = {}
+    for at, cell in enumerate(row):
+        role = next(
+            (r for r in ("stop", "start", "label", "channel") if _ROLES[r] & set(words(cell)[:2])),
+            "",
+        )
+        roles.setdefault(role, at)
+    return roles if {"start", "label"} <= roles.keys() else {}
+
+
+def _table(text: str) -> tuple[list[list[str]], int, dict[str, int]]:
+    """The rows, the first one of data, and the columns' roles."""
+    tables = [
+        list(csv.reader(io.StringIO(text, newline=""), delimiter=m, skipinitialspace=True))
+        for m in "\t;,|"
+    ]
+    for rows in tables:
+        for at, row in enumerate(rows[:20]):
+            if roles := _roles(row):
+                return rows, at + 1, roles
+    for rows in tables:
+        if any(rows) and all(len(row) == 3 for row in rows if row):
+            return rows, 0, {"start": 0, "stop": 1, "label": 2}
+    raise HyperframeError("It has no columns named start, stop and label. Add such a header.")
+
+
+def _time(cell: str, unit: str, labels: Labels) -> int:
+    if re.fullmatch(r"\d{1,3},\d{3}", cell) and unit != "s":
+        raise HyperframeError(f"{cell!r} could be a fraction or thousands")
+    cell = cell.replace(",", ".")
+    if clock := _CLOCK.fullmatch(cell):
+        labels.from_start = True
+        return decimal_ns(clock[1] or "0", "h") + decimal_ns(clock[2], "min") + decimal_ns(clock[3])
+    labels.from_start |= cell.startswith("+")
+    return int(stamps_ns([cell], unit)[0])
+
+
+def read(path: Path) -> Labels:
+    rows, first, roles = _table(read_text(path))
+    titles = {role: words(rows[first - 1][at]) if first else [] for role, at in roles.items()}
+    if "frame" in titles["start"]:
+        raise HyperframeError("Its ranges are in frames. Give them as times.")
+    units = {r: next((w for w in title if w in UNIT_NS), "s") for r, title in titles.items()}
+    labels = Labels("CSV")
+    for number, row in enumerate(rows[first:], first + 1):
+        cells = {role: row[at].strip() if at < len(row) else "" for role, at in roles.items()}
+        if not any(cells.values()) or row[0].startswith("#"):
+            continue
+        try:
+            start = _time(cells["start"], units["start"], labels)
+            stop = _time(cells["stop"], units["stop"], labels) if cells.get("stop") else start
+        except HyperframeError as error:
+            raise HyperframeError(f"Line {number}: {error}") from None
+        if stop < start or not cells["label"]:
+            labels.skipped["ranges without a label, or that stop before they start"] += 1
+            continue
+        label, channel = (
+            from_spreadsheet_text(cells.get(role, "")) for role in ("label", "channel")
+        )
+        labels.ranges.append(Span(0, LABEL, label, start, max(stop, start + 1), channel or None))
+    if not labels.ranges:
+        raise HyperframeError("It has no labelled ranges. Check that it is the right file.")
+    return labels
+
+
+def write(path: Path, spans: Iterable[tuple[str | None, Span]]) -> None:
+    """Each span with its episode's name, if it has one."""
+    with path.open("w", encoding="utf-8", newline="") as file:
+        out = csv.writer(file)
+        out.writerow(["start_ns", "stop_ns", "label", "channel", "episode"])
+        for episode, span in spans:
+            texts = map(spreadsheet_text, (span.label, span.channel or "", episode or ""))
+            out.writerow([span.start_ns, span.stop_ns, *texts])

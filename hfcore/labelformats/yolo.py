@@ -1,0 +1,93 @@
+"""YOLO: a text file for each picture, with class, centre and size as shares of the picture."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from hfcore.errors import reading
+from hfcore.labelformats.base import NOT_BOXES, Labels, Picture, Shape, head, number_rows
+from hfcore.storage.files import read_text
+
+_LISTS = {"train", "val", "valid", "test", "classes", "labels", "readme"}
+_MILLION = 10**6
+
+
+def _files(path: Path) -> list[Path]:
+    if path.suffix == ".txt" and path.is_file():
+        return [path]
+    folder = path if path.is_dir() else path.parent
+    return sorted(f for f in folder.rglob("*.txt") if f.stem.lower().split(".")[0] not in _LISTS)
+
+
+def find(path: Path) -> Path | None:
+    if path.is_dir():
+        return path if _files(path) else None
+    if path.suffix != ".txt":
+        return path if path.suffix in (".yaml", ".yml", ".data", ".names") else None
+    try:
+        rows = number_rows(head(path))
+    except ValueError:
+        return None
+    return path if rows and all(len(row) >= 5 for row in rows) else None
+
+
+def _names(path: Path) -> dict[int, str]:
+    import yaml
+
+    start = path if path.is_dir() else path.parent
+    for folder in (start, *list(start.parents)[:2]):
+        for file in sorted((*folder.glob("*.yaml"), *folder.glob("*.yml"))):
+            data = yaml.load(read_text(file), yaml.BaseLoader)  # Every value stays text.
+            if isinstance(data, dict) and isinstance(names := data.get("names"), dict | list):
+                pairs = names.items() if isinstance(names, dict) else enumerate(names)
+                return {int(number): str(name) for number, name in pairs}
+        for file in (*folder.glob("*.names"), *folder.glob("classes.txt")):
+            return dict(enumerate(filter(None, map(str.strip, read_text(file).splitlines()))))
+    return {}
+
+
+def read(path: Path) -> Labels:
+    names, labels = _names(path), Labels("YOLO", relative=True)
+    labels.classes = dict.fromkeys(names.values())
+    for file in _files(path):
+        labels.pictures.append(file.name)
+        with reading(file, "YOLO labels"):
+            for kind, *values in number_rows(read_text(file)):
+                if len(values) not in (4, 5):
+                    labels.skipped[NOT_BOXES] += 1
+                    continue
+                x, y, w, h = values[:4]
+                if max(values[:4]) > 2:
+                    raise ValueError("its boxes are not in shares of the picture")
+                label = names.get(int(kind), str(int(kind)))
+                labels.shapes.append(Shape(file.name, (x - w / 2, y - h / 2, w, h), label))
+    return labels
+
+
+def _axis(start: float, length: float, size: int) -> tuple[int, int]:
+    """Centre and length in millionths, whose edges stay inside the picture after rounding."""
+    low, high = (round(min(max(edge / size, 0), 1) * _MILLION) for edge in (start, start + length))
+    # One millionth is kept clear, as a reader's own float sum may round upwards.
+    low, high = max(low, 1), min(high, _MILLION - 1)
+    high -= (high - low) % 2
+    return (low + high) // 2, high - low
+
+
+def write_picture(path: Path, picture: Picture, classes: Sequence[str]) -> None:
+    lines = []
+    for x, y, w, h, _, label, *_ in picture.boxes.tolist():
+        (cx, width), (cy, height) = _axis(x, w, picture.size[0]), _axis(y, h, picture.size[1])
+        if width > 0 and height > 0:
+            values = " ".join(f"{value / _MILLION:.6f}" for value in (cx, cy, width, height))
+            lines.append(f"{classes.index(label)} {values}\n")
+    path.write_text("".join(lines), newline="\n")
+
+
+def write_index(path: Path, folders: Mapping[str, str], classes: Sequence[str]) -> None:
+    lines = [f"{split}: {folder}" for split, folder in folders.items()]
+    lines += [f"nc: {len(classes)}", "names:" if classes else "names: {}"]
+    # A JSON string is a YAML one, and cannot turn into a number or a tag.
+    lines += [f"  {n}: {json.dumps(name, ensure_ascii=False)}" for n, name in enumerate(classes)]
+    path.write_text("\n".join(lines) + "\n", "utf-8")

@@ -1,0 +1,1 @@
+"""Episodes as a table, and datasets for a training loop."""

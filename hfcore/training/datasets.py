@@ -1,0 +1,257 @@
+"""Datasets that PyTorch's `DataLoader` takes as they are, without importing torch."""
+
+from __future__ import annotations
+
+import os
+from bisect import bisect_right
+from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from hfcore.errors import HyperframeError, one_of
+from hfcore.model.aligned import aligned
+from hfcore.model.channel import Channel
+from hfcore.model.coverage import Matcher
+from hfcore.model.frame import Hyperframe, is_rejected, recipe_of
+from hfcore.model.ranges import EXCLUSION
+from hfcore.model.rules import Settings, is_ranges
+from hfcore.readers.base import Options
+from hfcore.readers.loading import check_options, load_all
+from hfcore.timing.clocks import cadence
+from hfcore.timing.units import Array, Duration
+from hfcore.training.table import FrameTable
+
+Item = dict[str, Any]
+Cuts = dict[str, tuple[Channel, Any, Array, Array]]
+"""By name: the channel, its array if it has one at hand, and each item's first and last row."""
+
+
+def _frames(source: Any, options: Options) -> list[Hyperframe]:
+    if isinstance(source, Hyperframe):
+        return [source]
+    if isinstance(source, FrameTable):
+        return list(source._frames.values())
+    if isinstance(source, str | os.PathLike):
+        return [f for name, f in load_all(source, options).items() if not (name and is_rejected(f))]
+    if isinstance(source, _Reopen):
+        return [source.make(*source.arguments)]
+    return [frame for item in source for frame in _frames(item, options)]
+
+
+class _Reopen:
+    """Stands in for a frame that another process can make from its files."""
+
+    def __init__(self, make: Callable[..., Hyperframe], arguments: tuple[Any, ...]) -> None:
+        self.make, self.arguments = make, arguments
+
+
+def _portable(source: Any) -> Any:
+    if isinstance(source, Hyperframe):
+        recipe = recipe_of(source)
+        return _Reopen(*recipe) if recipe else source.compact()
+    if isinstance(source, FrameTable):
+        source = list(source._frames.values())
+    if isinstance(source, str | os.PathLike):
+        return os.path.abspath(source)
+    return source if isinstance(source, _Reopen) else list(map(_portable, source))
+
+
+class _Dataset:
+    def __init__(
+        self, source: Any, transform: Callable[[Item], Any] | None, load: dict[str, Any]
+    ) -> None:
+        for name in load:
+            one_of(
+                "option", name, ["clock", "rate", "time_column", "timestamp_unit", "follow_links"]
+            )
+        self._options, self._transform = Options(**load), transform
+        check_options(self._options)
+        self._source = os.path.abspath(source) if isinstance(source, str | os.PathLike) else source
+        self._cuts: list[Cuts] | None = None
+        self._starts = [0, *accumulate(len(next(iter(c.values()))[2]) for c in self._opened())]
+
+    def _cut(self, frame: Hyperframe) -> dict[str, tuple[Channel, Array, Array]]:
+        raise NotImplementedError
+
+    def _opened(self) -> list[Cuts]:
+        if self._cuts is None:
+            cuts = (self._cut(frame) for frame in _frames(self._source, self._options))
+            self._cuts = [
+                {n: (ch, _at_hand(ch), a, b) for n, (ch, a, b) in c.items()} for c in cuts
+            ]
+        return self._cuts
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_source": _portable(self._source), "_cuts": None}
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __getitem__(self, index: int) -> Any:
+        at = range(self._starts[-1])[index]
+        part = bisect_right(self._starts, at) - 1
+        at -= self._starts[part]
+        item: Item = {}
+        for name, (channel, array, first, last) in self._opened()[part].items():
+            rows = slice(first[at], last[at], self._step)
+            # A copy, since torch refuses read-only memory.
+            item[name] = array[rows].copy() if array is not None else _read(channel, rows)
+        return self._transform(item) if self._transform else item
+
+    _step = 1
+
+
+def _at_hand(channel: Channel) -> Array | None:
+    data = getattr(channel._samples, "data", None)
+    return channel.to_numpy() if isinstance(data, np.ndarray) else None
+
+
+def _read(channel: Channel, rows: slice) -> Any:
+    samples = channel._samples.take(rows)
+    if None in samples.shape or samples.form in ("text", "json"):
+        return [samples.get(index) for index in range(len(samples))]
+    return np.array(samples.array())
+
+
+def _clear(frame: Hyperframe, names: Sequence[str], starts: Array, stops: Array) -> Array:
+    """Which of the ranges touch no exclusion."""
+    clear = np.ones(len(starts), bool)
+    for span in frame._context.spans:
+        if span.kind == EXCLUSION and span.channel in (None, *names):
+            clear &= (stops <= span.start_ns) | (starts >= span.stop_ns)
+    return clear
+
+
+def _times(channel: Channel) -> Channel:
+    return Channel(channel.timestamps_ns, sample_rate=1)
+
+
+class WindowDataset(_Dataset):
+    """Windows of each channel at its own rate: {channel: array}. None touches an exclusion.
+
+    `source` is a path, a `Hyperframe`, a `FrameTable` or a list of them; the other arguments
+    are `Hyperframe.window`'s and `load`'s. With `times`, items also hold "<channel>/time_ns".
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        length: Duration | None = None,
+        stride: Duration | None = None,
+        channels: Sequence[str] | None = None,
+        samples: int | None = None,
+        of: str | None = None,
+        *,
+        times: bool = False,
+        transform: Callable[[Item], Any] | None = None,
+        **load: Any,
+    ) -> None:
+        self._window, self._times = (length, stride, channels, "left", samples, of), times
+        super().__init__(source, transform, load)
+
+    def _cut(self, frame: Hyperframe) -> dict[str, tuple[Channel, Array, Array]]:
+        windows = frame.window(*self._window)
+        chosen = {n: ch for n, ch in windows.frame.channels.items() if not is_ranges(ch)}
+        windows = windows.subset(_clear(frame, list(chosen), windows.starts_ns, windows.stops_ns))
+        cuts = {}
+        for name, channel in chosen.items():
+            first, last = (
+                channel.timestamps_ns.searchsorted(t) for t in (windows.starts_ns, windows.stops_ns)
+            )
+            if name == windows.of and windows.first_rows is not None:
+                first, last = windows.first_rows, windows.first_rows + windows.samples
+            cuts[name] = (channel, first, last)
+            if self._times:
+                cuts[f"{name}/time_ns"] = (_times(channel), first, last)
+        return cuts
+
+
+class ClipDataset(_Dataset):
+    """Clips of `frames` aligned frames: {channel: array, "time_ns": array}.
+
+    A clip starts every `stride` frames and takes every `step`th. It holds complete frames only,
+    and crosses no gap, exclusion or episode's end. The other arguments are `align`'s and `load`'s.
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        frames: int,
+        stride: int | None = None,
+        step: int = 1,
+        *,
+        target: Any = None,
+        channels: Sequence[str] | None = None,
+        method: str | Mapping[str, str] | None = None,
+        tolerance: Duration | Mapping[str, Duration | None] | None = None,
+        transform: Callable[[Item], Any] | None = None,
+        **load: Any,
+    ) -> None:
+        self._span, self._step = (frames - 1) * step + 1, step
+        self._stride = frames * step if stride is None else stride
+        if min(frames, step, self._stride) < 1:
+            raise HyperframeError("A clip's frames, stride and step are whole numbers from 1.")
+        self._align = (target, channels, method, tolerance)
+        super().__init__(source, transform, load)
+
+    def _cut(self, frame: Hyperframe) -> dict[str, tuple[Channel, Array, Array]]:
+        coverage = Matcher(frame).coverage(Settings.saved(frame).given(*self._align))
+        whole, times, pace = aligned(frame, coverage), coverage.times_ns, cadence(coverage.times_ns)
+        joined = coverage.complete[1:] & coverage.complete[:-1]
+        joined &= (np.diff(times) <= 1.5 * pace.period_ns) | (not pace.regular)
+        stretches = np.split(np.arange(len(times)), np.flatnonzero(~joined) + 1)
+        first = np.concatenate(
+            [rows[: max(len(rows) - self._span + 1, 0) : self._stride] for rows in stretches]
+        )
+        first = first[coverage.complete[first]]
+        channels = whole.channels | {"time_ns": _times(next(iter(whole.channels.values())))}
+        return {name: (channel, first, first + self._span) for name, channel in channels.items()}
+
+
+def collate(batch: Sequence[Any], pad: bool = False) -> Any:
+    """Stack what is regular, and keep what is ragged as lists.
+
+    With `pad`, a dict's ragged arrays are padded with zeros instead, and "<key>/mask" says which
+    entries are real.
+    """
+    first = batch[0]
+    if isinstance(first, Mapping):
+        out = {}
+        for key in first:
+            cells = [item[key] for item in batch]
+            out[key] = collate(cells, pad)
+            if pad and isinstance(out[key], list) and (padded := _padded(cells)):
+                out[key], out[f"{key}/mask"] = padded
+        return out
+    if isinstance(first, tuple):
+        return tuple(collate(cells, pad) for cells in zip(*batch, strict=True))
+    arrays = all(
+        isinstance(cell, np.ndarray | np.number | np.bool_ | int | float) for cell in batch
+    )
+    return np.stack(batch) if arrays and len(set(map(np.shape, batch))) == 1 else list(batch)
+
+
+def _padded(cells: Sequence[Any]) -> tuple[Array, Array] | None:
+    """Pad along the first axis of arrays, and of the lists that hold them."""
+    parts = [
+        _padded(cell)
+        if isinstance(cell, list)
+        else (cell, np.ones(len(cell), bool))
+        if np.ndim(cell)
+        else None
+        for cell in cells
+    ]
+    found = [part for part in parts if part is not None]
+    if not found or len({values.ndim for values, _ in found}) > 1:
+        return None
+    dtype = np.result_type(*(values.dtype for values, _ in found))
+    out, mask = (
+        np.zeros((len(cells), *np.max([part[n].shape for part in found], axis=0)), kind)
+        for n, kind in enumerate((dtype, bool))
+    )
+    for at, part in enumerate(parts):
+        for whole, piece in zip((out, mask), part or (), strict=False):
+            whole[(at, *map(slice, piece.shape))] = piece
+    return out, mask
