@@ -46,7 +46,7 @@ def _calibration(file: Path) -> dict[str, Any]:
 def _channel(folder: Path, options: Options) -> tuple[Channel, list[Finding]]:
     name = folder.name
     listed = read_list(folder / "data.csv", name, options.timestamp_unit or "ns")
-    findings = list(listed.findings)
+    findings = listed.findings
     if not listed.rows:
         raise HyperframeError(f"{listed.path} has no samples")
     if listed.rows[0][0].lower().endswith(pictures.SUFFIXES):

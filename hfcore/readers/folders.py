@@ -46,11 +46,8 @@ def _episode_files(folder: Path) -> dict[str, Path]:
     if known is None or known[0] is not inside:
         known = _EPISODES.put(folder, (inside, _find_episodes(inside)))
     # One stray log or array file among hundreds of pictures does not make a dataset.
-    return (
-        known[1]
-        if 10 * len(known[1]) > len(inside) or len(sequences.files_in(folder)) <= 10 * len(known[1])
-        else {}
-    )
+    few = 10 * len(known[1]) < len(inside)
+    return {} if few and len(sequences.files_in(folder)) > 10 * len(known[1]) else known[1]
 
 
 def _sensors(folder: Path) -> list[Path]:
@@ -60,7 +57,7 @@ def _sensors(folder: Path) -> list[Path]:
     stems = {file.stem for file in own}
     # A file for each picture holds its labels, and a picture or two beside tables is a plot.
     files = [file for file in files if file.stem not in stems or len(own) < 3]
-    if own and (len(own) > max(len(files), 2) or not files and len(own) > 2):
+    if len(own) > max(len(files), 2):
         return [folder]
     folders = [path for path in inside if path.is_dir()][:_SEARCHED_FOLDERS]
     runs = [f if sequences.files_in(f) else f / "data" for f in folders]
@@ -195,7 +192,10 @@ def _read(path: Path, options: Options) -> Hyperframe:
         named = any(word in file.stem.lower() for word in ("meta", "info", "device", "readme"))
         if named and _is_description(frame) and len(frames) > 1:
             del frames[file]
-            message = f"{file.name} has one row, so it is taken for a description and not a sensor. Open it by itself to see it."
+            message = (
+                f"{file.name} has one row, so it is taken for a description and not a sensor. "
+                "Open it by itself to see it."
+            )
             recording.findings.append(Finding("unreadable", "note", None, None, None, message))
     whole = side_by_side(list(frames.values()), [tables.stem_of(p) for p in frames])
     # They are one source, whose name the loader gives them if there are others.

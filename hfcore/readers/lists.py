@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,13 +14,20 @@ from hfcore.model.channel import Channel
 from hfcore.model.finding import Finding, unreadable
 from hfcore.model.sources import contained, picture_files
 from hfcore.readers.base import Options, absent_files
+from hfcore.readers.tables import cells
+from hfcore.readers.tables.dialect import SPACES, split
+from hfcore.readers.tables.header import is_units, names_and_units
+from hfcore.readers.timebase import is_time_name
 from hfcore.storage.files import read_text
 from hfcore.timing.units import Array, counted, decimal_ns
+
+_GROUPED = re.compile(r"\d{1,3}(\D\d{3}){2,}")
 
 
 @dataclass(frozen=True)
 class StampedList:
     path: Path
+    name: str
     header: list[str]
     """The last line above the data, less the stamp's field."""
     stamps_ns: Array
@@ -26,11 +35,19 @@ class StampedList:
     findings: list[Finding]
 
     def numbers(self) -> Array:
-        cells = [[cell.replace(",", ".") or "nan" for cell in row] for row in self.rows]
-        try:
-            return np.array(cells, float).reshape(len(cells), -1 if cells else len(self.header))
-        except ValueError as error:
-            raise HyperframeError(f"{self.path}: {error}. Mend or remove that line.") from error
+        """A cell that is no number is NaN, and adds to `findings`."""
+        flat = [cell for row in self.rows for cell in row]
+        shape = (len(self.rows), -1 if self.rows else len(self.header))
+        with suppress(ValueError):
+            return np.array([cell or "nan" for cell in flat], float).reshape(shape)
+        import pyarrow as pa
+
+        column = pa.array(flat, pa.string())
+        tidy = cells.tidy_numbers(column, cells.decimal_mark(flat[:2000]) or ".")
+        if count := cells.garbled(column, tidy):
+            message = f"{self.name} has {counted(count, 'cell')} with no number, left empty."
+            self.findings.append(unreadable(self.name, message))
+        return cells.floats(tidy).reshape(shape)
 
     def pictures(self, name: str, folder: Path, options: Options) -> tuple[Channel, list[Finding]]:
         paths = [contained(folder, row[0], options.follow_links) for row in self.rows]
@@ -39,23 +56,40 @@ class StampedList:
 
 
 def _fields(line: str, separator: str | None) -> list[str]:
-    return [cell.strip().strip('"') for cell in line.lstrip("# ").split(separator)]
+    return split(re.sub(r'^("?)[# ]+', r"\1", line), separator or SPACES)
+
+
+def _header(lines: list[str], separator: str | None) -> list[str]:
+    """The names in the last of the lines above the data, with the units if those have a line."""
+    rows = [_fields(line, separator) for line in lines[-2:]]
+    if len(rows) == 2 and len(rows[0]) == len(rows[1]) and is_units(rows[1]):
+        names, units, _ = names_and_units(rows, len(rows[0]))
+        return [f"{name} [{unit}]" for name, unit in zip(names, units, strict=True)]
+    return rows[-1] if rows else []
 
 
 def read_list(path: Path, name: str, unit: str) -> StampedList:
     """Lines that begin with a stamp. Those that are cut or garbled are left out and counted."""
     text = read_text(path)
     lines = [line for line in map(str.strip, text.splitlines()) if line.strip(',;\t "')]
-    first = next((n for n, line in enumerate(lines) if line.lstrip('"')[0].isdigit()), len(lines))
+    starts = (n for n, line in enumerate(lines) if line.lstrip('"+-')[:1].isdigit())
+    first = next(starts, len(lines))
     model = lines[first] if first < len(lines) else "".join(lines[-1:])
     separator = next((mark for mark in ";\t|," if mark in model), None)
-    header = _fields(lines[first - 1], separator)[1:] if first else []
+    header = _header(lines[:first], separator)
     body = [_fields(line, separator) for line in lines[first:] if not line.startswith("#")]
+    at = next((n for n, title in enumerate(header) if is_time_name(title)), 0)
+    if at and separator and len(header) == len(body[0] if body else ()):
+        body = [[*row[at : at + 1], *row[:at], *row[at + 1 :]] for row in body]
+    else:
+        at = 0
+    header = header[:at] + header[at + 1 :]
     widths = sorted(map(len, body[:50]))
     width = widths[len(widths) // 2] if widths else 0
     stamps, rows = [], []
     for fields in body:
-        stamp = fields[0].replace(",", ".")
+        grouped = not fields[0].isdigit() and _GROUPED.fullmatch(fields[0])
+        stamp = re.sub(r"\D", "", fields[0]) if grouped else fields[0].replace(",", ".")
         if len(fields) == width > 1 and stamp[:1].isdigit():
             try:
                 whole = unit == "ns" and stamp.isdigit() and len(stamp) < 19
@@ -73,4 +107,4 @@ def read_list(path: Path, name: str, unit: str) -> StampedList:
     lost = len(body) - len(rows)
     message = f"{name} has {counted(lost, 'cut or garbled line')} in {path.name}, left out."
     findings = [unreadable(name, message)] if lost else []
-    return StampedList(path, header, np.array(stamps, np.int64), rows, findings)
+    return StampedList(path, name, header, np.array(stamps, np.int64), rows, findings)

@@ -15,10 +15,10 @@ from hfcore.model.finding import Finding, assumed, unreadable
 from hfcore.model.stamps import Stamps
 from hfcore.readers import timebase
 from hfcore.readers.base import Options
-from hfcore.readers.lists import read_text
 from hfcore.readers.tables.reader import read_table
 from hfcore.readers.tables.table import Table
 from hfcore.readers.tables.times import timing_of
+from hfcore.storage.files import read_text
 from hfcore.timing.units import NO_STAMP, Array, counted, date_ns, decimal_ns
 
 _LISTS = ("timestamps", "times", "timestamp", "stamps", "time", "frame_times")
@@ -139,7 +139,10 @@ def times_of(
                 f"with --time-column {timebase.NO_TIME_COLUMN} and --rate."
             )
             return Stamps.from_source(stamps, None), [assumed(name, message)]
-        message = f"{listing.name} does not give a time to each of {name}'s {counted(len(files), 'file')}, so it is not used."
+        message = (
+            f"{listing.name} does not give a time to each of {name}'s "
+            f"{counted(len(files), 'file')}, so it is not used."
+        )
         findings.append(unreadable(name, message))
     if stamped and not options.rate and (named := _named(files, options)):
         message = (

@@ -18,9 +18,10 @@ def disagreement(name: str, stored_ns: Array, rate: float, from_zero: bool) -> l
     worst = float(errors[np.abs(errors).argmax()])
     if abs(worst) <= 0.5 * SECOND / rate:
         return []
+    side = "after" if worst > 0 else "before"
     message = (
-        f"The stored {name!r} is up to {span_text(abs(worst))} {'after' if worst > 0 else 'before'} "
-        f"step / {rate:g} Hz. Rows go by their step, so that row n meets picture n; "
+        f"The stored {name!r} is up to {span_text(abs(worst))} {side} step / {rate:g} Hz. "
+        "Rows go by their step, so that row n meets picture n; "
         f"pass --time-column {name} to use the stored times."
     )
     return [assumed(None, message, "warning")]

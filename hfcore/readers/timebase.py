@@ -87,7 +87,7 @@ def guess_unit(values: Array, rate: float | None) -> tuple[str, str] | None:
     values = values[np.isfinite(values)][:100_000]
     if unit := epoch_unit(values):
         return unit, "its size is that of a Unix time"
-    steps = np.diff(values)
+    steps = np.abs(np.diff(values))
     step = float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
     for unit in ("s", "ms", "us", "ns") if rate else ():
         if 0.7 < step * UNIT_NS[unit] / SECOND * (rate or 0) < 1.4:

@@ -27,7 +27,6 @@ def _read(path: Path, options: Options) -> Hyperframe:
         if not (path / f"{name}.txt").is_file():
             continue
         listed = read_list(path / f"{name}.txt", name, options.timestamp_unit or "s")
-        findings += listed.findings
         if name in _SIGNALS and listed.rows:
             columns, units = _SIGNALS[name]
             if len(listed.rows[0]) != len(columns):
@@ -44,6 +43,7 @@ def _read(path: Path, options: Options) -> Hyperframe:
         elif name not in _SIGNALS:
             channels[name], absent = listed.pictures(name, path, options)
             findings += absent
+        findings += listed.findings
     if "depth" in channels:
         channels["depth"].metadata["depth_scale"] = _METRES_PER_DEPTH_UNIT
     return frame_of(channels, {"format": "TUM RGB-D"}, findings)

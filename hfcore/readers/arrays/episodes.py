@@ -71,17 +71,12 @@ def find_episodes(tree: Tree) -> dict[str, Episode]:
     top = tree.names("")
     if grouped := _grouped(tree, top):
         return grouped
-    listed = [key for key in ("episode_ends", "meta") if key in top]
-    if "meta" in listed and "episode_ends" in tree.names("meta"):
-        listed[0] = "meta/episode_ends"
-    if (
-        listed
-        and listed[0] != "meta"
-        and (ends := _vector(tree, listed[0])) is not None
-        and len(ends)
-    ):
+    nested = "meta" in top and "episode_ends" in tree.names("meta")
+    key = "meta/episode_ends" if nested else "episode_ends"
+    ends = _vector(tree, key) if nested or key in top else None
+    if ends is not None and len(ends):
         if not (np.diff(ends.astype(np.float64), prepend=0) >= 0).all():
-            raise HyperframeError(f"{tree.path}: {listed[0]} does not rise. Write it again.")
+            raise HyperframeError(f"{tree.path}: {key} does not rise. Write it again.")
         return _cut(tree, "data" if "data" in top else "", ends.astype(np.int64), int(ends[-1]))
     flags = [f for name in _FLAGS if name in top and (f := _vector(tree, name)) is not None]
     if not flags or len({len(flag) for flag in flags}) > 1:

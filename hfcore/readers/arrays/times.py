@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -96,7 +96,7 @@ def clock_for(series: Series, clocks: Sequence[Clock]) -> Clock | None:
 
     def closeness(clock: Clock) -> tuple[int, int, int]:
         name = clock.series.name
-        shared = len(os.path.commonprefix([folder, name.split("/")[:-1]]))
+        shared = sum(takewhile(bool, map(str.__eq__, folder, name.split("/")[:-1])))
         theirs = {word for word in words(name) if not timebase.is_time_name(word)}
         return shared, len(theirs & own) - len(theirs - own), timebase.advances(clock.values)
 

@@ -24,7 +24,7 @@ _SPARSE_BYTES = 2**15
 
 
 def numbers_at(data: Array, offsets: Array, dtype: str) -> Array:
-    """One number from each offset. Past the end it reads the last byte, for the caller to reject."""
+    """One number from each offset. One past the end is nonsense, for the caller to reject."""
     spread = offsets[:, None] + np.arange(np.dtype(dtype).itemsize)
     return data.take(spread, mode="clip").view(dtype)[:, 0].astype(np.int64)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import struct
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from rosbags.interfaces import Nodetype
@@ -87,18 +87,15 @@ class RosCodec(Codec):
         field, kind = next(iter(self._types[self._name][1]), ("", None))
         if kind == _HEADER and field == "header":
             inner = [name for name, _ in self._types[_HEADER[1]][1]]
-            at = {("seq", "stamp"): 4, ("stamp", "frame_id"): 0}.get(tuple(inner[:2]))  # type: ignore[arg-type]
+            at = {("seq", "stamp"): 4, ("stamp", "frame_id"): 0}.get(tuple(inner[:2]))
             self.stamp_at = None if at is None else at + (0 if self._ros1 else 4)
         elif kind == _TIME and field in STAMP_FIELDS:
             self.stamp_at = 0 if self._ros1 else 4
 
     def _decode(self, data: Any) -> Message:
-        message: Message
         if self._ros1:
-            message = self._plain(self._store.deserialize_ros1(data, self._name))
-        else:
-            message = self._plain(self._store.deserialize_cdr(unzipped(data), self._name))
-        return message
+            return dict(self._plain(self._store.deserialize_ros1(data, self._name)))
+        return dict(self._plain(self._store.deserialize_cdr(unzipped(data), self._name)))
 
     def _plain(self, value: Any) -> Any:
         if hasattr(value, "__msgtype__"):
@@ -123,7 +120,7 @@ class _Walk:
 
     def __init__(self, types: dict[str, Any], data: Any, ros1: bool) -> None:
         self.types, self.data, self.ros1 = types, data, ros1
-        self.order = "<" if ros1 or data[1] else ">"
+        self.order: Literal["<", ">"] = "<" if ros1 or data[1] else ">"
         self.at = 0 if ros1 else 4
         self.numbers: dict[FieldPath, tuple[int, str]] = {}
         self.shape = [] if ros1 else [0, 1]
@@ -159,5 +156,5 @@ class _Walk:
             self.texts += range(self.at, min(self.at + size, len(self.data)))
             self.at += size
         else:
-            dtype = np.dtype(_DTYPES.get(detail[0], detail[0])).newbyteorder(self.order)  # type: ignore[call-overload]
+            dtype = np.dtype(_DTYPES.get(detail[0], detail[0])).newbyteorder(self.order)
             self.numbers[path] = (self.advance(dtype.itemsize), dtype.str)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -14,9 +15,14 @@ from hfcore.timing.units import LIMIT_NS, NO_STAMP, SECOND, UNIT_NS, Array, date
 
 _PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _GROUPING = "'’ \u00a0\u202f\u2009"
+UNIT = (
+    r"%|°[CF]?|deg ?[CF]|[kmµunch]?(?:s|sec|m|g|V|A|T|Pa|Hz|N|Nm|W|bar|rad|deg|K|C|ohm)"
+    r"|dps|rpm|lux|dB|min|h|(?:k?m|rad|deg|°)/(?:s|h)(?:²|\^?2)?"
+)
+_SUFFIX = re.compile(rf"(?<=\d) ?({UNIT})$")
 _NUMBER = re.compile(
     rf"(?i)'?[+\-−]?(?:(?:\d+|\d{{1,3}}(?:[.,{_GROUPING}]\d{{2,3}})+)(?:[.,]\d*)?|[.,]\d+)"
-    r"(?:[ed][+\-−]?\d+)?(?: ?%|-)?|[+-]?inf(?:inity)?|true|false|\(\d[\d.,]*\)"
+    r"(?:[ed][+\-−]?\d+)?-?|[+-]?inf(?:inity)?|true|false|\(\d[\d.,]*\)"
 )
 _ABSENT = re.compile(r"(?i)|-+|[–—?.]|-?nan(\(ind\))?|nat|n/?a|null|none|nil|#[a-z/0]+[!?]?|\\n")
 _CLOCK = r"(\d{1,2}):(\d\d)(?::(\d\d))?(?:[.,:](\d+))?\s*([ap]\.?m\.?)?"
@@ -37,7 +43,13 @@ def is_absent(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     dotted_date = cell.count(".") == 2 and is_date(cell)
-    return len(cell) < 400 and bool(_NUMBER.fullmatch(cell)) and not dotted_date
+    return len(cell) < 400 and bool(_NUMBER.fullmatch(_SUFFIX.sub("", cell))) and not dotted_date
+
+
+def unit_in(cells: Iterable[str]) -> str:
+    """The unit that most of these numbers are written with."""
+    units = Counter(found[1] if (found := _SUFFIX.search(cell)) else "" for cell in cells)
+    return units.most_common(1)[0][0] if units else ""
 
 
 def is_date(cell: str) -> bool:
@@ -54,6 +66,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     """`.` or `,`, by the numbers that can be read only one way; `None` if none can."""
     votes = {".": 0, ",": 0}
     for cell in cells:
+        cell = _SUFFIX.sub("", cell)
         marks = [mark for mark in cell if mark in ".,"]
         if not marks or not is_number(cell):
             continue
@@ -64,7 +77,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return max(votes, key=lambda mark: votes[mark]) if any(votes.values()) else None
 
 
-def tidy_numbers(column: Any, mark: str) -> Any:
+def tidy_numbers(column: Any, mark: str, unit: str = "") -> Any:
     """An Arrow column of text with each number in its plain spelling, and null for the rest."""
     import pyarrow as pa
     import pyarrow.compute as pc
@@ -74,6 +87,8 @@ def tidy_numbers(column: Any, mark: str) -> Any:
             pc.cast(column, pa.float64())
             return column
     column = pc.utf8_trim_whitespace(column)
+    if unit:
+        column = pc.replace_substring_regex(column, rf" ?\Q{unit}\E$", "")
     if mark == ",":
         grouped = pc.match_substring_regex(column, r",|^[+\-−]?[1-9]\d{0,2}(\.\d{3})+$")
         swapped = pc.replace_substring(pc.replace_substring(column, ".", ""), ",", ".")
@@ -82,10 +97,10 @@ def tidy_numbers(column: Any, mark: str) -> Any:
     with suppress(pa.ArrowInvalid):
         pc.cast(column, pa.float64())
         return column
-    column = pc.utf8_lower(column)
+    column = pc.utf8_lower(pc.utf8_normalize(column, "NFKC"))
     changes = (
         (rf"(\d)[,{_GROUPING}](\d{{3}})", r"\1\2"), (rf"(\d)[,{_GROUPING}](\d{{3}})", r"\1\2"),
-        (r"^([+\-]?\d+),(\d+)$", r"\1.\2"), ("−", "-"), (r"^'|\s?%$", ""), (r"(\d)d", r"\1e"),
+        (r"^([+\-]?\d+),(\d+)$", r"\1.\2"), ("−", "-"), ("^'", ""), (r"(\d)d", r"\1e"),
         (r"^\((.*)\)$", r"-\1"), (r"^(.*\d)-$", r"-\1"), ("^true$", "1"), ("^false$", "0"),
     )  # fmt: skip
     for pattern, replacement in changes:
@@ -93,6 +108,14 @@ def tidy_numbers(column: Any, mark: str) -> Any:
     return pc.if_else(
         pc.match_substring_regex(column, rf"^({_PLAIN}|[+-]?inf(inity)?)$"), column, None
     )
+
+
+def garbled(column: Any, tidy: Any) -> int:
+    """How many cells hold neither a number nor one of the usual marks for none."""
+    import pyarrow.compute as pc
+
+    odd = pc.value_counts(column.filter(pc.is_null(tidy))).to_pylist() if tidy.null_count else []
+    return sum(cell["counts"] for cell in odd if not is_absent(cell["values"].strip()))
 
 
 def floats(tidy: Any) -> Array:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from hfcore.errors import HyperframeError
-from hfcore.model.columns import split_unit, tidy_unit
 from hfcore.readers.tables.cells import is_absent, is_date, is_number
+from hfcore.readers.tables.header import Row, facts_in, names_and_units
 
 HEAD_BYTES = 2**20
 MAX_COLUMNS = 20_000
@@ -22,13 +22,6 @@ _HEAD_LINES = 600
 _SAMPLE_CELLS = 6000
 _RUN = 3
 _DECLARED = re.compile(r'(?i)"?sep=(.)"?[,;\t]*')
-_UNIT = re.compile(
-    r"(?i)[\[(].*[\])]|[-1%]|no_units|unitless|n/?a|a\.u\.|counts?|local_flux|deg ?[cf]|°.*|.*[/^²].*"
-    r"|[kmµunch]?(s|sec|m|g|v|a|t|pa|hz|n|nm|w|bar|rad|deg|k|c|ohm)|(milli|micro|nano)?seconds?"
-    r"|degrees?|radians?|meters?|metres?|gauss|dps|rpm|lux|db|min|h|ticks?"
-)
-
-Row = list[str]
 
 
 @dataclass(frozen=True)
@@ -97,20 +90,17 @@ def _separator(lines: list[str]) -> str:
             values = sum(map(_is_value, cells)) / len(cells)
             # Dates and sentences hold spaces, so those separate only where nothing else does.
             scores[separator] = (values > 0, separator != SPACES, values * (1 + alike))
-    if sum(map(is_date, map(str.strip, lines))) > len(lines) / 2 or not scores:
+    only_dates = sum(map(is_date, map(str.strip, lines))) > len(lines) / 2
+    if not scores or (only_dates and "," not in scores):
         return "\t"
     best = max(scores, key=lambda separator: scores[separator])
-    return (
-        SPACES
-        if scores.get(SPACES, (0, 0, 0))[2] > 1.5 * scores[best][2] > 0
-        and best == ","
-        and _commas_are_decimal(lines)
-        else best
-    )
+    # In "1,5 2,5" the commas are decimal marks.
+    spaced = lines[-1].split()
+    return SPACES if best == "," and len(spaced) > 1 and all(map(_is_decimal, spaced)) else best
 
 
-def _commas_are_decimal(lines: list[str]) -> bool:
-    return all(is_number(cell) for cell in lines[-1].split())
+def _is_decimal(cell: str) -> bool:
+    return is_number(cell) and cell[0] != "," != cell[-1]
 
 
 def _valued_columns(rows: list[Row]) -> list[int]:
@@ -131,57 +121,6 @@ def _valued_columns(rows: list[Row]) -> list[int]:
 def _is_data(row: Row, valued: list[int], width: int) -> bool:
     cells = [row[at] for at in valued[:200] if at < len(row) and not is_absent(row[at])]
     return bool(cells) and 2 * len(row) > width and all(map(_is_value, cells))
-
-
-def _is_units(row: Row) -> bool:
-    cells = [cell for cell in row if cell]
-    return bool(cells) and sum(bool(_UNIT.fullmatch(cell)) for cell in cells) >= 0.7 * len(cells)
-
-
-def _filled(row: Row) -> Row:
-    """A title over several columns stands in the first of them."""
-    out: Row = []
-    for cell in row:
-        out.append(cell or (out[-1] if out else ""))
-    return out
-
-
-def _header(rows: list[Row], width: int) -> tuple[Row, Row, int]:
-    """Names and units from the rows that end with the header, and how many rows those take."""
-    rows = [(row + [""] * width)[:width] for row in rows[-3:]]
-    units, count = [""] * width, 1
-
-    def names_most(row: Row) -> bool:
-        return sum(map(bool, row)) >= max(0.6 * width, min(2, width))
-
-    if len(rows) > 1 and _is_units(rows[-1]) and names_most(rows[-2]):
-        units = [tidy_unit(re.sub(r"^[\[(](.*)[\])]$|^-$", r"\1", cell)) for cell in rows.pop()]
-        count += 1
-    names = rows[-1]
-    given = [name for name in names if name]
-    if len(rows) > 1 and sum(map(bool, rows[-2])) > 1 and len(set(given)) < len(given):
-        names = [
-            f"{above} {name}".strip() for above, name in zip(_filled(rows[-2]), names, strict=True)
-        ]
-        count += 1
-    named = [split_unit(" ".join(name.split())) for name in names]
-    # A whole number in brackets is an index, and brackets that tell columns apart are no unit.
-    taken = Counter(bare for bare, _ in named)
-    keep = [unit.isdigit() or taken[bare] > 1 for bare, unit in named]
-    return (
-        [name if kept else bare for name, (bare, _), kept in zip(names, named, keep, strict=True)],
-        [row or ("" if own.isdigit() else own) for row, (_, own) in zip(units, named, strict=True)],
-        count,
-    )
-
-
-def _facts(lines: list[str]) -> dict[str, str]:
-    facts = {}
-    for line in lines[:200]:
-        text = line.replace('"', "").strip("#/% \t,;")
-        if found := re.fullmatch(r"([^:=,;\t]{1,60}?)\s*[:=,;\t][:=,;\t ]*(.{1,500})", text):
-            facts[found[1]] = re.sub(r"[,;\t]+(?=\D)", " ", found[2])
-    return facts
 
 
 def _uncommented(line: str, separator: str) -> Row:
@@ -238,35 +177,36 @@ def _with_header(
     rows = [_uncommented(line, separator) for _, line in above]
 
     def is_header(at: int) -> bool:
-        row, comment = rows[at], is_comment(above[at][1])
+        row = rows[at]
         texts = [cell for cell in row if cell and not _is_value(cell)]
         numbered = row[1:width] in (list(map(str, range(n, n + width - 1))) for n in (0, 1))
-        fits = _used(row) == width if comment or separator == SPACES else 2 * _used(row) > width
+        # A comment or a title has any number of words, so only an exact fit makes it a header.
+        if separator == SPACES or is_comment(above[at][1]):
+            fits = width <= _used(row) <= len(sample[0])
+        else:
+            fits = 2 * _used(row) > width
         worded = 2 * len(texts) >= sum(map(bool, row)) or (numbered and width > 1)
-        dated = any(map(is_date, row))
-        return bool(texts) and fits and worded and not dated and not row[0].endswith(":")
+        stated = any(map(is_date, row)) or row[0].endswith(":")
+        return bool(texts) and fits and worded and not stated and not _is_value(row[0])
+
+    def is_garbled_data(at: int) -> bool:
+        values = sum(_is_value(rows[at][n]) for n in valued if n < len(rows[at]))
+        first = bool(rows[at]) and _is_value(rows[at][0])
+        alike = len(rows[at]) == len(sample[0]) or _is_data(rows[at], valued, width)
+        return not is_comment(above[at][1]) and alike and (first or 2 * values > len(valued) > 2)
 
     end = next((at + 1 for at in reversed(range(len(rows))) if is_header(at)), 0)
-    # Garbled lines among the first rows of data must not take those above them along.
-    early = [
-        at
-        for at in range(end, len(rows))
-        if not is_comment(above[at][1]) and _is_data(rows[at], valued, width)
-    ]
-    skip = above[early[0]][0] if early else start
+    # A bad cell in the first rows of data must not take those rows out of the table.
+    skip = next((above[at][0] for at in range(end, len(rows)) if is_garbled_data(at)), start)
+    if not rows and width > 2 and sample[0] == ["", *map(str, range(width - 1))]:
+        return Dialect(separator, start + 1, sample[0], [""] * width, sample[1:] or sample, {})
     if end:
-        width = max(width, _used(rows[end - 1]))
-        names, units, count = _header(rows[:end], width)
-    elif not rows and width > 2 and sample[0] == ["", *map(str, range(width - 1))]:
-        return Dialect(separator, start + 1, sample[0], [""] * width, sample[1:], {})
+        names, units, count = names_and_units(rows[:end], max(width, _used(rows[end - 1])))
     else:
-        width = (
-            max(width, *map(_used, sample[:-1] or sample))
-            if len(set(map(len, sample[:-1]))) == 1
-            else width
-        )
+        if len(set(map(len, sample[:-1]))) == 1:
+            width = max(width, *map(_used, sample[:-1]))
         names, units, count = [""] * width, [""] * width, 0
     titles = [
         line for n, (at, line) in enumerate(above) if at < skip and not end - count <= n < end
     ]
-    return Dialect(separator, skip, names, units, sample, _facts(titles))
+    return Dialect(separator, skip, names, units, sample, facts_in(titles))

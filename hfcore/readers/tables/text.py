@@ -15,6 +15,7 @@ from typing import IO, Any
 import numpy as np
 
 from hfcore.errors import HyperframeError
+from hfcore.model.columns import tidy_unit
 from hfcore.readers.base import Options, head_of
 from hfcore.readers.tables import cells
 from hfcore.readers.tables.dialect import (
@@ -160,12 +161,12 @@ def _marks(dialect: Dialect, numeric: list[bool]) -> tuple[list[str], str]:
 
 def _columns(batches: Iterator[list[Any]], dialect: Dialect, options: Options) -> Table:
     import pyarrow as pa
-    import pyarrow.compute as pc
 
     names = distinct(dialect.names)
     samples = [_sampled(dialect, at)[:60] for at in range(len(names))]
     numeric = [2 * sum(map(cells.is_number, sample)) >= len(sample) for sample in samples]
     marks, unclear = _marks(dialect, numeric)
+    suffixes = [cells.unit_in(sample) for sample in samples]
     asked = (options.time_column or "").casefold()
     exact = [
         n == 0 or is_time_name(name) or name.casefold() in asked or asked == str(n)
@@ -179,20 +180,17 @@ def _columns(batches: Iterator[list[Any]], dialect: Dialect, options: Options) -
         if rows * len(names) > MAX_CELLS:
             raise HyperframeError(f"it has over {MAX_CELLS:,} cells. Split it into several files.")
         for at, column in enumerate(batch):
-            tidy = cells.tidy_numbers(column, marks[at]) if numeric[at] else column
+            tidy = cells.tidy_numbers(column, marks[at], suffixes[at]) if numeric[at] else column
             if numeric[at]:
                 numbers[at].append(cells.floats(tidy))
-                if tidy.null_count:
-                    odd = pc.value_counts(column.filter(pc.is_null(tidy))).to_pylist()
-                    garbled[at] += sum(
-                        o["counts"] for o in odd if not cells.is_absent(o["values"].strip())
-                    )
+                garbled[at] += cells.garbled(column, tidy)
             # A column that is empty at first may turn out to be text.
             if not numeric[at] or exact[at] or not samples[at]:
                 texts[at].append(tidy if samples[at] or exact[at] else column)
     table = Table([], rows, dict(dialect.facts))
     for at, name in enumerate(names if rows else ()):
-        column = Column(name, dialect.units[at], named=bool(dialect.names[at]))
+        unit = tidy_unit(suffixes[at]) if numeric[at] and suffixes[at] else dialect.units[at]
+        column = Column(name, unit, named=bool(dialect.names[at]))
         column.numbers = np.concatenate(numbers[at]) if numeric[at] else None
         column.text = pa.concat_arrays(texts[at]) if texts[at] else None
         if column.numbers is not None and not samples[at] and not exact[at]:
@@ -202,8 +200,8 @@ def _columns(batches: Iterator[list[Any]], dialect: Dialect, options: Options) -
                 column.text = None
         table.columns.append(column)
     if bad := [name for name, count in zip(names, garbled, strict=True) if count]:
-        text = f"has {counted(sum(garbled), 'cell')} with no number (in {', '.join(bad[:3])}), left empty"
-        table.remarks.append(("unreadable", text))
+        count, where = counted(sum(garbled), "cell"), ", ".join(bad[:3])
+        table.remarks.append(("unreadable", f"has {count} with no number (in {where}), left empty"))
     if unclear:
         role = "a decimal mark" if "," in marks else "a mark between thousands"
         table.remarks.append(

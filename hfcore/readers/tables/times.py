@@ -44,12 +44,23 @@ class _Clock:
     remark: str = ""
 
     @property
+    def steady(self) -> bool:
+        """A column that is called a time, yet wanders up and down, measures something."""
+        known = self.values[np.isfinite(self.values) & (self.values != NO_STAMP)]
+        return abs(timebase.advances(known)) >= 0.5 * np.count_nonzero(known[1:] != known[:-1])
+
+    @property
+    def plainly_time(self) -> bool:
+        named = (words(self.name) or [""])[0] in ("time", "timestamp", "stamp")
+        return self.dated or named or self.rank[2]
+
+    @property
     def rank(self) -> tuple[bool, int, bool]:
         """The finest that advances, and of those one that gives the date."""
         known = self.values[self.values != NO_STAMP] if self.dated else self.values
         known = known[np.isfinite(known)]
-        steps = timebase.advances(self.values)
-        distinct = round(40 * max(steps, 0) / max(len(self.values) - 1, 1))
+        steps = abs(timebase.advances(self.values))
+        distinct = round(40 * steps / max(len(self.values) - 1, 1))
         counts = not self.dated and len(known) > 1 and (np.diff(known[:_JUDGED_ROWS]) == 1).all()
         absolute = timebase.epoch_unit(known[:_JUDGED_ROWS]) is not None
         return steps > 0, distinct - bool(counts and not absolute), absolute
@@ -142,7 +153,8 @@ def find_column(table: Table, asked: str) -> Column | None:
 
 def _asked_for(table: Table, clocks: list[_Clock], where: str, asked: str) -> _Clock:
     column = find_column(table, asked)
-    clock = next((c for c in clocks if column in c.columns), None) or (column and _clock(column))
+    clock = next((c for c in clocks if column in c.columns), None)
+    clock = clock or (_clock(column) if column else None)
     if clock is None:
         names = [column.name for column in table.columns]
         raise UndecidedError(
@@ -197,13 +209,8 @@ def timing_of(table: Table, name: str, where: str, options: Options) -> Timing:
     if options.time_column is not None:
         clock = _asked_for(table, clocks, where, options.time_column)
     else:
-        # A column that is called a time, yet wanders up and down, measures something.
-        steady = [c for c in clocks if timebase.advances(c.values) >= 0.5 * _changes(c.values)]
-        if not steady and not (
-            steady := [
-                c for c in clocks if c.dated or c.rank[2] or c.columns[0] is table.columns[0]
-            ]
-        ):
+        steady = [c for c in clocks if c.steady] or [c for c in clocks if c.plainly_time]
+        if not steady:
             return _without_stamps(table, name, stated, options)
         clock = max(steady, key=lambda clock: clock.rank)
     stamps, unit, why, column = clock.values, "", "", clock.columns[0]
@@ -221,11 +228,6 @@ def timing_of(table: Table, name: str, where: str, options: Options) -> Timing:
     if cause := timebase.too_coarse(clock.values, stamps):
         _replace_coarse(timing, stamps, name, clock.name, cause, options.rate or stated)
     return timing
-
-
-def _changes(values: Array) -> int:
-    known = values[np.isfinite(values) & (values != NO_STAMP)]
-    return int(np.count_nonzero(known[1:] != known[:-1]))
 
 
 def _replace_coarse(

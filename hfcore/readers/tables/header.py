@@ -1,0 +1,69 @@
+"""Names, units and facts from the lines above a text table's data."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+
+from hfcore.model.columns import split_unit, tidy_unit
+from hfcore.readers.tables.cells import UNIT
+from hfcore.readers.timebase import is_time_name
+
+Row = list[str]
+_UNIT = re.compile(
+    rf"(?i)[\[(].*[\])]|[-1]|{UNIT}|.*[/^²].*|no_units|unitless|n/?a|a\.u\.|counts?|local_flux"
+    r"|(milli|micro|nano)?seconds?|degrees?|radians?|meters?|metres?|gauss|ticks?"
+)
+_WIDE_BRACKETS = str.maketrans("（）［］", "()[]")
+
+
+def is_units(row: Row) -> bool:
+    cells = [cell for cell in row if cell]
+    return bool(cells) and sum(bool(_UNIT.fullmatch(cell)) for cell in cells) >= 0.7 * len(cells)
+
+
+def _filled(row: Row) -> Row:
+    """A title over several columns stands in the first of them."""
+    out: Row = []
+    for cell in row:
+        out.append(cell or (out[-1] if out else ""))
+    return out
+
+
+def names_and_units(rows: list[Row], width: int) -> tuple[Row, Row, int]:
+    """Names and units from the rows that end with the header, and how many rows those take."""
+    rows = [(row + [""] * width)[:width] for row in rows[-3:]]
+    units, count = [""] * width, 1
+
+    def names_most(row: Row) -> bool:
+        return sum(map(bool, row)) >= max(0.6 * width, min(2, width))
+
+    if len(rows) > 1 and is_units(rows[-1]) and names_most(rows[-2]):
+        units = [tidy_unit(re.sub(r"^[\[(](.*)[\])]$|^-$", r"\1", cell)) for cell in rows.pop()]
+        count += 1
+    names = rows[-1]
+    given = [name for name in names if name]
+    grouped = len(rows) > 1 and sum(map(bool, rows[-2])) > 1
+    if grouped and (len(set(given)) < len(given) or (not names[0] and is_time_name(rows[-2][0]))):
+        names = [
+            f"{above} {name}".strip() for above, name in zip(_filled(rows[-2]), names, strict=True)
+        ]
+        count += 1
+    named = [split_unit(" ".join(name.translate(_WIDE_BRACKETS).split())) for name in names]
+    # A whole number in brackets is an index, and brackets that tell columns apart are no unit.
+    taken = Counter(bare for bare, _ in named)
+    keep = [unit.isdigit() or taken[bare] > 1 for bare, unit in named]
+    return (
+        [name if kept else bare for name, (bare, _), kept in zip(names, named, keep, strict=True)],
+        [row or ("" if own.isdigit() else own) for row, (_, own) in zip(units, named, strict=True)],
+        count,
+    )
+
+
+def facts_in(lines: list[str]) -> dict[str, str]:
+    facts = {}
+    for line in lines[:200]:
+        text = line.replace('"', "").strip("#/% \t,;")
+        if found := re.fullmatch(r"([^:=,;\t]{1,60}?)\s*[:=,;\t][:=,;\t ]*(.{1,500})", text):
+            facts[found[1]] = re.sub(r"[,;\t]+(?=\D)", " ", found[2])
+    return facts

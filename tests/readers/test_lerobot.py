@@ -1,0 +1,114 @@
+"""LeRobot datasets."""
+
+import json
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from reader_findings import said
+from video_files import number_of, numbered, write_video
+
+import hfcore as hf
+from hfcore.model import pictures
+
+CAMERA = "observation.images.top"
+ACTION = {"dtype": "float32", "shape": [2], "names": {"motors": ["pan", "lift"]}}
+VIDEO = {"dtype": "video", "shape": [48, 64, 3]}
+
+
+def put(path, columns):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(pa.table(columns), path, row_group_size=7)
+
+
+def rows(episodes, length, late=0):
+    steps = np.tile(np.arange(length), len(episodes))
+    return {
+        "action": [[float(n), 0.0] for n in range(len(steps))],
+        "timestamp": ((steps + late) / 30).astype("f4"),
+        "episode_index": np.repeat(episodes, length),
+        "task_index": np.zeros(len(steps), int),
+    }
+
+
+def describe(root, version, camera, **paths):
+    (root / "meta").mkdir(exist_ok=True)
+    info = {"codebase_version": version, "fps": 30, "robot_type": "arm", "chunks_size": 1000}
+    info["features"] = {"action": ACTION, CAMERA: camera, "timestamp": {"dtype": "float32"}}
+    (root / "meta/info.json").write_text(json.dumps(info | paths))
+
+
+def version_2(root, frames=10, late=0):
+    data = "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet"
+    videos = "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4"
+    describe(root, "v2.1", VIDEO, data_path=data, video_path=videos)
+    (root / "meta/tasks.jsonl").write_text('{"task_index": 0, "task": "stack"}\n')
+    for n in (0, 1):
+        put(root / data.format(episode_chunk=0, episode_index=n), rows([n], 10, late))
+    write_video(
+        root / videos.format(episode_chunk=0, episode_index=0, video_key=CAMERA), range(frames)
+    )
+    return root
+
+
+def version_3(root, camera, episodes, length, columns=None):
+    data = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
+    videos = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
+    describe(root, "v3.0", camera, data_path=data, video_path=videos)
+    numbers = np.arange(episodes)
+    put(root / "data/chunk-000/file-000.parquet", rows(numbers, length) | (columns or {}))
+    put(root / "meta/tasks.parquet", {"task_index": [0], "__index_level_0__": ["pour"]})
+    starts = (np.arange(episodes + 1) * length / 30).astype("f4")
+    spans = {
+        f"videos/{CAMERA}/from_timestamp": starts[:-1],
+        f"videos/{CAMERA}/to_timestamp": starts[1:],
+    }
+    put(root / "meta/episodes/chunk-000/file-000.parquet", {"episode_index": numbers} | spans)
+    return root
+
+
+def test_rows_that_start_a_step_late_still_meet_their_pictures(tmp_path):
+    frame = hf.load(version_2(tmp_path, late=1), episode=0)
+    out = frame.align(CAMERA, tolerance=0)
+    assert [number_of(p) for p in out.channels[CAMERA]] == out.channels["action"].to_numpy()[
+        :, 0
+    ].tolist()
+    assert "33.3 ms after" in said(frame, "assumed")
+    facts = {key: frame.metadata[key] for key in ("format", "task", "fps", "robot_type")}
+    assert facts == {"format": "LeRobot v2.1", "task": "stack", "fps": 30, "robot_type": "arm"}
+    action = frame.channels["action"]
+    assert (action.columns, action.metadata["feature"]) == (["pan", "lift"], ACTION)
+
+
+def test_a_short_or_absent_video_leaves_pictures_empty(tmp_path):
+    short, absent = (hf.load(version_2(tmp_path, frames=8), episode=n) for n in (0, 1))
+    assert [p is None for p in short.channels[CAMERA]] == [False] * 8 + [True] * 2
+    assert "8 frames for 10 rows" in said(short)
+    assert list(absent.channels[CAMERA]) == [None] * 10 and "video is absent" in said(absent)
+
+
+def test_episodes_joined_in_one_video_get_their_own_frames(tmp_path):
+    root = version_3(tmp_path, VIDEO, 23, 11)
+    write_video(root / f"videos/{CAMERA}/chunk-000/file-000.mp4", range(23 * 11))
+    assert len(hf.episodes(root)) == 23
+    for episode in (22, 13, 0, 7):
+        frame = hf.load(root, episode=episode)
+        expected = list(range(11 * episode, 11 * episode + 11))
+        assert [number_of(picture) for picture in frame.channels[CAMERA]] == expected
+        assert frame.channels["action"].to_numpy()[:, 0].tolist() == expected
+        assert (frame.start_ns, frame.metadata["task"], said(frame)) == (0, "pour", "")
+
+
+def test_pictures_in_the_rows(tmp_path):
+    cells = [{"bytes": pictures.encode(numbered(n)), "path": None} for n in range(12)]
+    root = version_3(tmp_path, VIDEO | {"dtype": "image"}, 3, 4, {CAMERA: cells})
+    channel = hf.load(root, episode=1).channels[CAMERA]
+    assert [number_of(picture) for picture in channel] == [4, 5, 6, 7]
+    assert channel._samples.stored(0) == cells[4]["bytes"]
+
+
+def test_an_unknown_version_is_refused_by_name(tmp_path):
+    describe(tmp_path, "v4.0", VIDEO)
+    with pytest.raises(hf.HyperframeError, match=r"LeRobot v4\.0"):
+        hf.load(tmp_path)

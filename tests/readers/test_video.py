@@ -1,0 +1,102 @@
+"""Video files: exact frames, their own times, and sound."""
+
+import av
+import numpy as np
+import pytest
+from reader_findings import said
+from video_files import number_of, numbered, write_video
+
+import hfcore as hf
+from hfcore.readers.caches import Recent
+from hfcore.readers.video import frames, movie
+
+TIMES_MS = (500 + np.cumsum(np.tile([20, 33, 70, 41], 10))).tolist()
+
+
+@pytest.fixture
+def uncached(monkeypatch):
+    monkeypatch.setattr(frames, "_DECODED", Recent(0))
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [("a.mp4", "libx264"), ("a.mov", "mpeg4"), ("a.mkv", "libx264"), ("a.webm", "libvpx-vp9")],
+)
+def test_frames_have_their_own_times_and_a_seek_equals_decoding_in_turn(
+    tmp_path, uncached, name, codec
+):
+    path = write_video(tmp_path / name, range(40), times_ms=TIMES_MS, codec=codec)
+    with av.open(str(path)) as container:
+        in_turn = [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
+    channel = hf.load(path.rename(tmp_path / "a")).channels["a"]
+    assert channel.timestamps_ns.tolist() == [ms * 10**6 for ms in TIMES_MS]
+    for index in np.random.default_rng(0).permutation(40).tolist():
+        assert np.array_equal(channel[index], in_turn[index])
+
+
+@pytest.mark.parametrize("name", ["a.avi", "a.ts", "a.h264"])
+def test_containers_with_poor_times_still_give_the_right_frame(tmp_path, uncached, name):
+    frame = hf.load(write_video(tmp_path / name, range(40)), rate=30)
+    channel = frame.channels["a"]
+    assert len(channel) == 40 and channel.sample_rate == pytest.approx(30)
+    order = [39, 0, 25, 24, 23, 11, 12, 13, 37, 35]
+    assert [number_of(channel[index]) for index in order] == order
+
+
+def test_stepping_backwards_decodes_each_stretch_once(tmp_path, monkeypatch):
+    channel = hf.load(write_video(tmp_path / "a.mp4", range(48))).channels["a"]
+    starts, decode = [], movie.Movie.decode_from
+    monkeypatch.setattr(movie.Movie, "decode_from", lambda m, k: starts.append(k) or decode(m, k))
+    assert [number_of(channel[n]) for n in reversed(range(48))] == list(reversed(range(48)))
+    assert starts == [36, 24, 12, 0]
+
+
+def test_only_a_few_decoders_stay_open(tmp_path):
+    data = write_video(tmp_path / "a.mp4", range(5)).read_bytes()
+    for n in range(20):
+        (tmp_path / f"{n}.mp4").write_bytes(data)
+    channels = hf.load([tmp_path / f"{n}.mp4" for n in range(20)]).channels
+    assert [number_of(channel[2]) for channel in channels.values()] == [2] * 20
+    assert len(frames._CURSORS._items) == frames.OPEN_DECODERS
+
+
+@pytest.mark.parametrize("degrees", [90, 180, 270])
+def test_a_rotation_flag_is_obeyed_in_picture_and_shape(tmp_path, degrees):
+    channel = hf.load(write_video(tmp_path / "a.mp4", [3], rotation=degrees)).channels["a"]
+    upright = np.rot90(numbered(3), degrees // 90)
+    assert channel.shape[1:] == upright.shape
+    assert np.abs(channel[0].astype(int) - upright).mean() < 5
+
+
+def test_wide_pixels_are_made_square(tmp_path):
+    channel = hf.load(write_video(tmp_path / "a.mp4", [3], aspect=2)).channels["a"]
+    assert channel.shape[1:] == channel[0].shape == (48, 128, 3)
+
+
+def test_sound_becomes_loudness(tmp_path):
+    seconds = np.arange(8000) / 8000
+    sound = 0.5 * np.sin(2 * np.pi * 1000 * seconds) * (seconds >= 0.5)
+    channel = hf.load(write_video(tmp_path / "a.mkv", range(30), sound=sound)).channels[
+        "a/loudness"
+    ]
+    assert (channel.columns, channel.sample_rate) == (["loudness"], 200)
+    expected = np.where(channel.timestamps > 0.5, 0.5 / np.sqrt(2), 0)
+    assert np.allclose(channel.to_numpy()[:, 0], expected, atol=0.01)
+
+
+def test_a_video_cut_short_gives_its_first_frames_or_a_refusal(tmp_path):
+    for name in ("a.mkv", "a.mp4"):
+        data = write_video(tmp_path / name, range(200)).read_bytes()
+        (tmp_path / name).write_bytes(data[: len(data) // 2])
+    frame = hf.load(tmp_path / "a.mkv")
+    assert 20 < len(frame.channels["a"]) < 200 and number_of(frame.channels["a"][15]) == 15
+    assert "cut short" in said(frame)
+    with pytest.raises(hf.HyperframeError, match=r"a\.mp4: cannot be read as a video"):
+        hf.load(tmp_path / "a.mp4")
+
+
+def test_a_playlist_is_not_followed(tmp_path):
+    write_video(tmp_path / "other.mp4", range(3))
+    (tmp_path / "a.mp4").write_text("ffconcat version 1.0\nfile other.mp4\n")
+    with pytest.raises(hf.HyperframeError):
+        hf.load(tmp_path / "a.mp4")

@@ -1,0 +1,63 @@
+"""Small videos whose frames say which they are."""
+
+from fractions import Fraction
+
+import av
+import numpy as np
+
+
+def numbered(number, height=48, width=64):
+    """Eight bars that spell a number in binary, which survives any codec."""
+    bits = (number >> np.arange(8)) & 1
+    row = np.repeat(bits * 255, width // 8).astype(np.uint8)
+    return np.ascontiguousarray(np.broadcast_to(row[None, :, None], (height, width, 3)))
+
+
+def number_of(picture):
+    bars = picture[picture.shape[0] // 2, picture.shape[1] // 16 :: picture.shape[1] // 8, 0]
+    return int(((bars > 127) << np.arange(8)).sum())
+
+
+def write_video(
+    path, numbers, rate=30, times_ms=None, codec="libx264", rotation=0, aspect=None, sound=None
+):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w") as container:
+        options = {"x264-params": "bframes=3:b-adapt=0:keyint=12:scenecut=0:open-gop=1"}
+        stream = container.add_stream(codec, rate, options=options if "264" in codec else {})
+        stream.width, stream.height, stream.pix_fmt = 64, 48, "yuv420p"
+        if times_ms is not None:
+            stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
+        if rotation:
+            stream.set_display_rotation(rotation)
+        if aspect:
+            stream.codec_context.sample_aspect_ratio = Fraction(aspect)
+        audio = None if sound is None else container.add_stream("pcm_s16le", 8000, layout="mono")
+        for at, number in enumerate(numbers):
+            frame = av.VideoFrame.from_ndarray(numbered(number), "rgb24")
+            frame.pts = at if times_ms is None else times_ms[at]
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+        if audio:
+            frame = av.AudioFrame.from_ndarray((sound * 32767).astype("i2")[None], "s16", "mono")
+            frame.sample_rate, frame.pts = 8000, 0
+            container.mux([*audio.encode(frame), *audio.encode()])
+    return path
+
+
+def packets(numbers, codec):
+    """A packet for each frame, without B-frames, as a log carries them."""
+    encoder = av.CodecContext.create(codec, "w")
+    encoder.width, encoder.height, encoder.pix_fmt = 64, 48, "yuv420p"
+    encoder.time_base, encoder.gop_size, encoder.max_b_frames = Fraction(1, 30), 8, 0
+    encoder.options = {
+        "libx264": {"x264-params": "scenecut=0"},
+        "libx265": {"x265-params": "log-level=none:bframes=0:scenecut=0:open-gop=0:pools=1"},
+        "libvpx-vp9": {"lag-in-frames": "0"},
+    }[codec]
+    out = []
+    for at, number in enumerate(numbers):
+        frame = av.VideoFrame.from_ndarray(numbered(number), "rgb24")
+        frame.pts = at
+        out += encoder.encode(frame)
+    return [bytes(packet) for packet in [*out, *encoder.encode()]]
