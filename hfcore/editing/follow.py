@@ -22,6 +22,8 @@ Read = Callable[[int], Array | None]
 _ARRIVED, _AGREED = 0.35, 0.3
 """Distances, in sizes of the box."""
 _ALIKE = 0.62
+_NOISE, _NOISE_PIXELS = np.array([0.008, 0.008, 0.03, 0.03]), np.array([0.15, 0.15, 1, 1])
+"""What following is off by in x, y, w and h: a share of the box, and some pixels on top."""
 _PATIENCE = 12
 """Frames that a run onward waits for a lost object to come back."""
 
@@ -238,7 +240,7 @@ def _calmed(boxes: Array, line: Array, differences: Array, agreed: Array) -> Arr
     """Departures from the straight line are kept only as far as they exceed the tracking's noise."""
     sizes = np.tile(line[:, 2:], 2)
     departures = (boxes - line) / sizes
-    noise = np.array([0.012, 0.012, 0.03, 0.03]) ** 2
+    noise = (_NOISE + _NOISE_PIXELS / sizes.mean(axis=0)) ** 2
     if agreed.any():
         noise = noise + np.mean((differences / sizes)[agreed] ** 2, axis=0) / 2
     kept = np.clip(1 - noise / (np.nanmean(departures**2, axis=0) + 1e-12), 0, 1)

@@ -14,7 +14,8 @@ from hfcore.timing.units import Array
 _SIDE, _CONTEXT = 64, 3.0
 """The filter's window in cells, and in sizes of the box."""
 _DIRECTIONS = 6
-_LEARNING = 0.06
+_LEARNING = 0.1
+_FLOW_SHARE = 0.5
 SURE, UNSURE = 0.62, 0.42
 """Responses, as shares of the usual one, above which to learn and below which to coast."""
 
@@ -148,6 +149,3 @@ class Follower:
         moved = np.median((ends - middle - scale * (starts - middle))[good], axis=0)
         growth = growth * scale / np.sqrt(growth.prod())
         return centre + _FLOW_SHARE * moved * covered / out, growth
-
-
-_FLOW_SHARE = 0.5

@@ -1,4 +1,4 @@
-"""The shift between two channels over a whole recording: a few stretches, and a line through them."""
+"""The shift between two channels over a whole recording, from a few stretches of it."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ def _along(search: Search) -> Outcome:
         return through(outcomes, windows, search.ours.duration)
     best = max(outcomes, key=lambda outcome: (outcome.doubt is None, outcome.evidence))
     moving = [o for o in outcomes if o.doubt not in NO_MOTION]
-    if best.doubt is None and (len(moving) == 1 or best.evidence > 3):
+    if best.doubt is None and (len(moving) == 1 or best.evidence > 4):
         return through(outcomes, windows, search.ours.duration)
     # Stretches that are each too weak may still be convincing together.
     if stop - start <= _LONGEST_POOL:

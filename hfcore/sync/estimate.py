@@ -83,12 +83,22 @@ def estimate_from(frame: Hyperframe, name: str, reference: str, outcome: Outcome
         sentence = _sentence(
             name, reference, residual, outcome, drift_ppm - now.drift_ppm, bool(now)
         )
-    evidence = outcome.curves and _evidence(outcome.curves, channel, their_first, drift_ppm)
-    numbers = float(offset), float(outcome.uncertainty), float(drift_ppm)
     start, stop = (first + round(time * SECOND) for time in outcome.between)
     suspect = {Doubt.JUMP: (start, stop), Doubt.EDGE: (first, last + 1), None: None}
-    verdict = not reason, reason, name, reference, float(residual), sentence
-    return Estimate(*numbers, *verdict, evidence, suspect.get(outcome.doubt))
+    curves = outcome.curves
+    return Estimate(
+        offset=float(offset),
+        uncertainty=float(outcome.uncertainty),
+        drift_ppm=float(drift_ppm),
+        reliable=not reason,
+        reason=reason,
+        channel=name,
+        reference=reference,
+        residual=float(residual),
+        sentence=sentence,
+        evidence=_evidence(curves, channel, their_first, drift_ppm) if curves else None,
+        suspect_ns=suspect.get(outcome.doubt),
+    )
 
 
 def unmeasured(channel: Channel, name: str, reference: str, reason: str) -> Estimate:

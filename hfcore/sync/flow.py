@@ -9,14 +9,16 @@ import numpy as np
 
 from hfcore.model import pictures
 from hfcore.model.channel import Channel
-from hfcore.sync.motion import Motion, rows_between
+from hfcore.sync.motion import Motion, local_mean, rows_between
+from hfcore.timing.matching import runs
 from hfcore.timing.units import SECOND, Array
 
 _LONG_SIDE = 480
 _CELLS, _PER_CELL = 6, 5
 _FEWEST = 12
 _FASTEST_HZ = 65
-_LEAK = 0.12
+_SLOW = 10
+"""Pictures over which the slow part of a turn is averaged."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +102,7 @@ class Flow:
 
 
 def _corners(picture: Array) -> tuple[Array, Array]:
-    """The best few corners in each cell of a grid, so that no one textured thing outvotes the rest."""
+    """The best few corners in each cell of a grid, so that no one thing outvotes the rest."""
     import cv2
 
     half = cv2.pyrDown(picture) if min(picture.shape) > 150 else picture
@@ -185,15 +187,18 @@ def _steps(pictures_seen: list[_Seen | None]) -> Array:
     if not any(pictures_seen):
         return steps
     moving = _moving_cells([seen for seen in pictures_seen if seen])
+    changes = steps.copy()
     for row, seen in enumerate(pictures_seen):
-        if seen is None:
-            continue
-        used = moving[seen.cells]
-        places, arriving, leaving = seen.corners[used], seen.arriving[used], seen.leaving[used]
-        steps[row] = _fit(places + leaving / 2, leaving)
-        if row and np.isfinite(steps[row - 1, 0]):
-            bend = (_design(places + leaving / 2) - _design(places - arriving / 2)) @ steps[row - 1]
-            carried = steps[row - 1] + _fit(places + leaving / 2, leaving - arriving - bend)
-            if np.isfinite(carried[0]):
-                steps[row] += (1 - _LEAK) * (carried - steps[row])
+        if seen is not None:
+            used = moving[seen.cells]
+            places, arriving, leaving = seen.corners[used], seen.arriving[used], seen.leaving[used]
+            steps[row] = _fit(places + leaving / 2, leaving)
+            if row and np.isfinite(usual := (steps[row - 1] + steps[row]) / 2).all():
+                bend = (_design(places + leaving / 2) - _design(places - arriving / 2)) @ usual
+                changes[row] = _fit(places, leaving - arriving - bend)
+    # The two parts are joined by a symmetric filter: any other would shift the result in time.
+    for start, stop in runs(np.isfinite(changes[:, 0])).tolist():
+        quick = np.vstack([np.zeros(4), np.cumsum(changes[start:stop], axis=0)])
+        rest = steps[start - 1 : stop] - quick
+        steps[start - 1 : stop] = quick + local_mean(rest, np.ones(len(rest), bool), _SLOW)
     return steps

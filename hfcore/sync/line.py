@@ -106,9 +106,12 @@ def _fitting_part(
     fitting = [at for at, outcome in enumerate(outcomes) if outcome.doubt is None]
     usual = float(np.median([outcomes[at].evidence for at in fitting]))
     for rest in (outcomes[: fitting[0]], outcomes[fitting[-1] + 1 :]):
-        doubts = [outcome.doubt for outcome in rest]
         # Where the fitting stretches only just convince, others fail by mere weakness.
-        strangers = doubts.count(Doubt.UNRELATED) if usual > 3 else 0
-        if Doubt.EDGE in doubts or strangers >= max(2, 0.15 * len(outcomes)):
+        strangers = sum(
+            usual > 4 and o.doubt in (Doubt.UNRELATED, Doubt.REPEATS) and o.evidence < usual / 2.5
+            for o in rest
+        )
+        beyond = any(outcome.doubt is Doubt.EDGE for outcome in rest)
+        if beyond or strangers >= max(2, 0.15 * len(outcomes)):
             return windows[fitting[0]][0], windows[fitting[-1]][1]
     return None

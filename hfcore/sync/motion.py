@@ -73,7 +73,7 @@ class Motion:
         return np.vstack([np.zeros(both.shape[1]), np.cumsum(both, axis=0)])
 
     def rates(self, edges: Array) -> tuple[Array, Array]:
-        """The rate between each edge and the next, less its overall mean, and whether it is known."""
+        """The rate from each edge to the next, less its overall mean, and whether it is known."""
         if not len(self):
             count = max(len(edges) - 1, 0)
             return np.zeros((count, self.steps.shape[1])), np.zeros(count, bool)
@@ -90,8 +90,8 @@ class Motion:
         blurred = np.where(eroded(known, 4)[:, None], local_mean(rates, known, 2.5), np.nan)
         return Motion(edges, blurred * step, self.period, self.main)
 
-    def band(self, edges: Array, scale: float) -> tuple[Array, Array]:
-        """The main columns' changes that take a few times `scale`, between evenly spaced edges.
+    def band(self, edges: Array, scale: float, depth: float = 2) -> tuple[Array, Array]:
+        """The main columns' changes that last from `scale` to `depth` times that, on even edges.
 
         Unknown rows are zero, and rare jolts are softened so that no single one decides a fit.
         """
@@ -100,7 +100,7 @@ class Motion:
         if not known.any():
             return np.zeros_like(rates), known
         width = scale / (edges[1] - edges[0])
-        passed = local_mean(rates, known, 0.7 * width) - local_mean(rates, known, 4 * width)
+        passed = local_mean(rates, known, width / 2) - local_mean(rates, known, depth * width)
         sizes = np.linalg.norm(passed, axis=1)
         limit = 2 * np.percentile(sizes[known], 97) or sizes.max() or 1
         return passed * (known / np.sqrt(1 + (sizes / limit) ** 2))[:, None], known
@@ -121,8 +121,9 @@ class Motion:
         if np.count_nonzero(known) < 8:
             return True
         rates = rates[:, : self.main]
-        slow = local_mean(rates, known, 3)[known].var(axis=0).sum()
-        return bool(slow <= max(floor**2, 0.25 * rates[known].var(axis=0).sum()))
+        width = max(3, 0.1 / self.period)
+        slow = local_mean(rates, known, width)[known].var(axis=0).sum()
+        return bool(slow <= max(floor**2, 0.9 / width * rates[known].var(axis=0).sum()))
 
 
 @dataclass(frozen=True, eq=False)

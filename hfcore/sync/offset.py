@@ -133,7 +133,9 @@ def _best(pairing: Pairing, limits: tuple[float, float], meter: _Meter) -> Outco
     meter.expect(pictures_needed(searches[0]) + 20 * len(searches))
     if pairing.events:
         return match_events(searches[0])
-    outcome = max(map(measure, searches), key=lambda outcome: outcome.evidence)
+    outcomes = [measure(search) for search in searches]
+    most = max(outcome.evidence for outcome in outcomes)
+    outcome = min((o for o in outcomes if o.evidence >= 0.99 * most), key=lambda o: o.uncertainty)
     floor = max(_SYSTEMATIC * searches[0].period, 5e-5)
     return replace(outcome, uncertainty=math.hypot(outcome.uncertainty, floor))
 

@@ -18,7 +18,7 @@ _FEWEST = 14
 _BLOCKS = 16
 _ROUNDS = 12
 _BLUR = 0.5
-"""In periods of the faster sensor. Without it, a fit is drawn to shifts where noise averages out."""
+"""In periods of the faster sensor. Without it, a fit is drawn to where noise averages out."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def _refine(slow: Motion, fast: Motion, rough: float, scale: float) -> Refined |
         usable = [term for term in terms if term is not None]
         if not usable:
             return None
-        costs = sum(_costs(rows) for rows, _ in usable)
+        costs = np.sum([_costs(rows) for rows, _ in usable], axis=0)
         slope, curve = (costs[:, 2] - costs[:, 0]) / 2, costs[:, 0] - 2 * costs[:, 1] + costs[:, 2]
         move = -slope[0] / curve[0] if curve[0] > 0 else -2 * np.sign(slope[0])
         shift += reach * float(np.clip(move, -2, 2))

@@ -65,7 +65,7 @@ def _read_table(channel: Channel, reading: Reading, reached: Callable[[int], Non
         for column in np.flatnonzero(~finite.all(axis=0)).tolist():
             holes.setdefault(column, np.zeros(len(channel), bool))[low:stop] = ~finite[:, column]
         steps = np.abs(np.diff(np.where(finite, table, 0).astype(float), axis=0)).sum(axis=1)
-        known = finite.any(axis=1)
+        known = np.count_nonzero(finite, axis=1) > 0
         reading.change[low + 1 : stop] = np.where(
             known[1:] & known[:-1], steps.clip(0, 1e30), np.nan
         )
@@ -95,7 +95,7 @@ def _read_each(channel: Channel, reading: Reading, reached: Callable[[int], None
             reading.shapes[shape] += 1
             reading.first_of_shape.setdefault(shape, row)
         if sample.dtype.kind == "f":
-            # Depth and points mark "no return" with NaN, so only a sample of nothing else is a fault.
+            # Depth and points mark "no return" with NaN, so only a sample of it alone is a fault.
             finite = np.isfinite(sample)
             reading.not_numbers[row] = not (finite.all() if is_table(channel) else finite.any())
         values = sample.reshape(-1)[:: (sample.size // _COMPARED) | 1].astype(float)

@@ -18,6 +18,7 @@ _PER_SCALE = 3
 """Grid steps to one `scale`."""
 _CHUNK = 60_000
 _FEWEST_SCALES = 14
+_MEMORY_SCALES = 40
 _RIVAL = 0.75
 """Another peak that reaches this share of the best one could as well be the true one."""
 
@@ -80,7 +81,7 @@ def scan(
     y, y_known = their_band(first + best, 1)
     both = x_known & y_known
     best_fit, ratio = _evidence(x * both[:, None], y * both[:, None], int(both.sum()))
-    chance = 28 + 3 * x.shape[1] * y.shape[1] + 3 * np.log(1 + possible.sum() / _PER_SCALE)
+    chance = 18 + 1.8 * x.shape[1] * y.shape[1] + 2 * float(np.log1p(possible.sum() / _PER_SCALE))
     rival, flat = _rival(gain, best)
     shifts = step * np.arange(first, last + 1)
     other = None if rival is None else float(shifts[rival])
@@ -146,12 +147,14 @@ def _evidence(x: Array, y: Array, count: int) -> tuple[float, float]:
     """
     mix_x, mix_y, correlations = canonical(x, y)
     ratio, size = 0.0, 2 * len(x)
+    # Memory counts only so far back: that two rhythms keep the same beat is itself evidence.
+    taper = np.linspace(1, 0, min(_MEMORY_SCALES * _PER_SCALE, len(x)))
     for u, v, correlation in zip((x @ mix_x).T, (y @ mix_y).T, correlations, strict=True):
         if correlation < 0.2:
             break
         u, v = u / np.linalg.norm(u), v / np.linalg.norm(v)
-        powers = np.abs(np.fft.rfft(u, size) * np.fft.rfft(v, size)) ** 2
-        memory = max(2 * powers.sum() / size, 1)
+        echoes = np.fft.irfft(np.abs(np.fft.rfft([u, v], size)) ** 2)[:, : len(taper)]
+        memory = max(2 * float(echoes.prod(axis=0) @ taper) - 1, 1)
         active = min(count, (1 + 2 * correlation**2) / float((u * u) @ (v * v)))
         independent = active / memory - (x.shape[1] + y.shape[1]) / 2
         ratio -= max(independent, 0) * np.log(1 - correlation**2)

@@ -16,6 +16,7 @@ from hfcore.timing.units import Array
 _MARGIN = 2.5
 """Seconds scanned beyond the search, where a better fit would show that one inside is false."""
 _CURVE_POINTS = 4000
+_DEPTH_SHOWN = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +128,8 @@ def _curves(ours: Motion, theirs: Motion, found: Scan, search: Search) -> Curves
     scale = max(found.scale, 0.04)
     step = max(scale / 3, (ours.times[-1] - ours.times[0]) / (10 * _CURVE_POINTS))
     edges = np.arange(ours.times[0], ours.times[-1], step)
-    (x, x_known), (y, y_known) = ours.band(edges, scale), theirs.band(edges + found.shift, scale)
+    x, x_known = ours.band(edges, scale, _DEPTH_SHOWN)
+    y, y_known = theirs.band(edges + found.shift, scale, _DEPTH_SHOWN)
     strongest = x @ np.linalg.eigh(x.T @ x)[1][:, -1]
     both = x_known & y_known
     alike = y @ np.linalg.lstsq(y[both], strongest[both], rcond=1e-3)[0]

@@ -283,7 +283,7 @@ def _euler(times: Array, angles: Array, period: float, names: list[str], unit: s
 def _inertial(times: Array, values: Array, period: float) -> Motion:
     """A gyro's rates, and the quick part of the velocity, which also moves a camera's picture."""
     gyro, accel = values[:, :3], values[:, 3:]
-    known, waits = np.isfinite(values).all(axis=1), np.diff(times)[:, None]
+    known, waits = np.isfinite(values.sum(axis=1)), np.diff(times)[:, None]
     width = min(1.0 / period, 1000)
 
     def integral(rates: Array) -> Array:
