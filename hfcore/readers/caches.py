@@ -49,6 +49,10 @@ class Recent(Generic[T]):
             self._items.move_to_end(key)
             return self._items[key][0]
 
+    def values(self) -> list[T]:
+        with self._lock:
+            return [value for value, _ in self._items.values()]
+
     def put(self, key: Hashable, value: T, size: int = 1) -> T:
         with self._lock:
             dropped = [self._items.pop(key)] if key in self._items else []

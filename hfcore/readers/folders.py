@@ -63,6 +63,7 @@ def _sensors(folder: Path) -> list[Path]:
     runs = [f if sequences.files_in(f) else f / "data" for f in folders]
     runs = [run for run in runs if sequences.files_in(run)]
     lists = {list_of(run) for run in runs}
+    lists |= {file for file in files if runs and file.stem.startswith("timestamps")}
     return [*runs, *(file for file in files if file not in lists)] or ([folder] if own else [])
 
 

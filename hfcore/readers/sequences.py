@@ -19,6 +19,7 @@ from hfcore.model.sources import file_bytes, picture_files, probe, read_file
 from hfcore.readers import clouds
 from hfcore.readers.base import Options, Reader, frame_of, head_of, members
 from hfcore.readers.picture_sizes import stored_size
+from hfcore.storage.hdf5 import is_hdf5
 from hfcore.timing.units import Array
 
 _CLOUDS = (".pcd", ".bin", ".npy")
@@ -175,7 +176,8 @@ def _detect(path: Path) -> bool:
             return False
         return isinstance(array, np.ndarray) and _is_cloud(array)
     by_content = pictures.suffix_of(head_of(path, 8)) in (".png", ".jpg", ".tif")
-    return suffix in pictures.SUFFIXES or suffix == ".bin" or by_content or _is_pcd(path)
+    raw = suffix == ".bin" and not is_hdf5(path)
+    return suffix in pictures.SUFFIXES or raw or by_content or _is_pcd(path)
 
 
 READER = Reader("a picture or a point cloud", _detect, read_sequence)

@@ -18,6 +18,7 @@ NO_TIME_COLUMN = "none"
 """The value of `time_column` that sets aside whatever the file says about time."""
 UNIT_NAMES = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 UNIT_NAMES |= {"min": "minutes", "h": "hours"}
+XSENS_TICKS = ["sample", "time", "fine"]
 _UNIT_WORDS = {
     "ns": "ns nsec nsecs nano nanos nanosec nanosecs nanosecond nanoseconds",
     "us": "us usec usecs micro micros microsec microsecond microseconds",
@@ -30,12 +31,14 @@ _UNITS = {word: unit for unit, text in _UNIT_WORDS.items() for word in text.spli
 _TIME = re.compile(
     r"\b(\w*time(s|stamps?|code)?|stamps?|date|epoch|utc|unix|clock|ticks?|elapsed|millis|micros"
     r"|nanos|(milli|micro|nano)?seconds|zeit\w*|uhrzeit|datum|temps|tiempo|tempo|tijd|tid|czas"
-    r"|fecha|hora|heure)\b|^(t|ts|secs?|ms|us|ns|tov|tow|t (s|ms|us|ns|sec))$|\bts$"
+    r"|fecha|hora|heure)\b|^(t|ts|secs?|ms|us|ns|tov|tow|t (s|ms|us|ns|sec))$"
+    r"|\bts$|^x value$"
 )
 _TIME_ABROAD = re.compile("时间|時間|時刻|시간|[Вв]ремя")
 _NOT_TIME = re.compile(
-    r"\b(delta|dt|diff|duration|exposure|offset|zone|timezone|lag|latency|delay|interval|since last"
-    r"|valid|status|accuracy|error|increment|remaining|(left|right|wheel|encoder) ticks?)\b"
+    r"\b(delta|dt|steps?|diff|duration|exposure|offset|zone|timezone|lag|latency|delay|interval"
+    r"|since last|valid|status|accuracy|error|increment|remaining"
+    r"|(left|right|wheel|encoder) ticks?)\b"
 )
 _RATE = re.compile(
     r"((sampl\w*|frame|output|update|data|control|record\w*|acquisition) ?)?(rate|freq|frequency)"
@@ -54,7 +57,7 @@ def named_unit(name: str, unit: str = "") -> str | None:
     """The unit of time that a column's own unit or its name gives."""
     bare, bracketed = split_unit(name)
     parts = words(re.sub("[µμ]", "u", f"{bare} {unit or bracketed}"))
-    if parts[-3:] == ["sample", "time", "fine"]:  # Xsens DOT.
+    if parts[-3:] == XSENS_TICKS:
         return "us"
     return next((_UNITS[word] for word in reversed(parts) if word in _UNITS), None)
 

@@ -175,3 +175,11 @@ def test_pickled_arrays_are_never_loaded(tmp_path):
 def test_nesting_past_the_limit_is_refused(tmp_path):
     with pytest.raises(hf.HyperframeError, match="deeper than 32"):
         hf.load(write(tmp_path, "h5", {"a/" * 40 + "x": np.zeros(3)}))
+
+
+@pytest.mark.parametrize("kind", ["h5", "zarr3", "npz"])
+def test_an_array_for_each_frame_is_one_channel(tmp_path, kind):
+    frames = {f"camera/frame_{n}": np.full((16, 20, 3), n, np.uint8) for n in range(11)}
+    frame = hf.load(write(tmp_path, kind, frames | {"time": np.arange(11) / 10}))
+    assert [picture[0, 0, 0] for picture in frame.channels["camera"]] == list(range(11))
+    assert list(frame.channels) == ["camera"] and frame.channels["camera"].sample_rate == 10

@@ -1,4 +1,4 @@
-"""Folders of pictures, clouds, tables and episodes, several sources, and other packages' readers."""
+"""Folders of pictures, clouds, tables and episodes, and other packages' readers."""
 
 import struct
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, timestamp_pb2
 from log_files import MS, START, Sent, header, imu, stamp, write_bag, write_mcap, write_raw_mcap
+from mcap.writer import Writer
 from reader_findings import said
 from video_files import number_of, packets
 
@@ -279,3 +280,16 @@ def test_protobuf_messages(tmp_path):
     assert np.array_equal(frame.channels["camera"][0], COLOUR)
     assert frame.channels["fix"].select("gps")[0].tolist() == [0, 8.5, 0]
     assert frame.start_ns == START + 7 and "odd was skipped" in said(frame)
+
+
+def test_a_type_defined_in_idl(tmp_path):
+    idl = "module acme { module msg { struct Level { double depth; int32 count; }; }; };"
+    with (tmp_path / "a.mcap").open("wb") as file:
+        writer = Writer(file)
+        writer.start()
+        text = f"{'=' * 80}\nIDL: acme/msg/Level\n{idl}\n"
+        schema = writer.register_schema("acme/msg/Level", "ros2idl", text.encode())
+        channel = writer.register_channel("/level", "cdr", schema)
+        writer.add_message(channel, START, b"\0\1\0\0" + struct.pack("<di", 1.5, 7), START)
+        writer.finish()
+    assert hf.load(tmp_path / "a.mcap").channels["/level"][0].tolist() == [1.5, 7]

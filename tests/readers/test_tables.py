@@ -79,6 +79,8 @@ def test_the_finest_time_that_advances_is_chosen_and_can_be_overridden(tmp_path)
         ("when", '"Thu, 14 Mar 2024 12:00:0{}.25 +0000"'),
         ("date,time", "2024/03/14,12:00:0{}.25"),
         ("stamp.sec,stamp.nanosec", "171041760{},250000000"),
+        ("year,month,day,hour,minute,second", "2024,3,14,12,0,{}.25"),
+        ("time", "2024031412000{}.25"),
     ],
 )
 def test_dates_as_text(tmp_path, title, pattern):
@@ -169,3 +171,21 @@ def test_a_dataset_list_takes_a_spreadsheet_s_habits(tmp_path):
     assert (channel.columns, channel.units) == (["a", "b"], ["m", "m"])
     assert channel.timestamps_ns.tolist() == [10**6, 2 * 10**6]
     assert channel.to_numpy()[:, 0].tolist() == [-1.5, -2] and "1 cell" in said(frame)
+
+
+@pytest.mark.parametrize(
+    ("text", "step_ms"),
+    [
+        (",t,x\n0,0.5,7\n1,0.6,7\n2,0.7,7\n", 100),
+        ("SampleTimeFine,x\n500000,7\n500100,7\n500200,7\n", 10),
+        ("SampleTimeFine,x\n500000,7\n510000,7\n520000,7\n", 10),
+        ("Date,x\n45365.5,7\n45365.50001157,7\n45365.50002315,7\n", 1000),
+        ("time,x\n0 days 00:00:00.5,7\n0 days 00:00:00.7,7\n0 days 00:00:00.9,7\n", 200),
+        ("7,49105962326000\n7,49106012326000\n7,49106062326000\n", 50),
+        ("time,x\n1700000002,7\n1700000001,7\n1700000000,7\n", 1000),
+    ],
+)
+def test_the_habits_of_some_writers(tmp_path, text, step_ms):
+    channel = load(tmp_path, text).channels["a"]
+    assert np.diff(channel.timestamps_ns).tolist() == [step_ms * 10**6] * 2
+    assert channel.to_numpy().tolist() == [[7]] * 3

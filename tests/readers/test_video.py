@@ -15,7 +15,7 @@ TIMES_MS = (500 + np.cumsum(np.tile([20, 33, 70, 41], 10))).tolist()
 
 @pytest.fixture
 def uncached(monkeypatch):
-    monkeypatch.setattr(frames, "_DECODED", Recent(0))
+    monkeypatch.setattr(frames, "CACHED_BYTES", 0)
 
 
 @pytest.mark.parametrize(
@@ -51,13 +51,26 @@ def test_stepping_backwards_decodes_each_stretch_once(tmp_path, monkeypatch):
     assert starts == [36, 24, 12, 0]
 
 
+def test_cameras_that_step_back_together_share_the_cache(tmp_path, monkeypatch):
+    paths = [write_video(tmp_path / f"{name}.mp4", range(12)) for name in "abc"]
+    channels = hf.load(paths).channels.values()
+    monkeypatch.setattr(frames, "_CURSORS", Recent(3))
+    assert all(channel[0] is not None for channel in channels)
+    monkeypatch.setattr(frames, "CACHED_BYTES", 12 * frames._CURSORS.values()[0].frame_bytes)
+    starts, decode = [], movie.Movie.decode_from
+    monkeypatch.setattr(movie.Movie, "decode_from", lambda m, k: starts.append(k) or decode(m, k))
+    for n in reversed(range(12)):
+        assert [number_of(channel[n]) for channel in channels] == [n] * 3
+    assert len(starts) == 2 * 3
+
+
 def test_only_a_few_decoders_stay_open(tmp_path):
     data = write_video(tmp_path / "a.mp4", range(5)).read_bytes()
     for n in range(20):
         (tmp_path / f"{n}.mp4").write_bytes(data)
     channels = hf.load([tmp_path / f"{n}.mp4" for n in range(20)]).channels
     assert [number_of(channel[2]) for channel in channels.values()] == [2] * 20
-    assert len(frames._CURSORS._items) == frames.OPEN_DECODERS
+    assert len(frames._CURSORS.values()) == frames.OPEN_DECODERS
 
 
 @pytest.mark.parametrize("degrees", [90, 180, 270])

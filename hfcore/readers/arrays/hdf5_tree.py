@@ -20,7 +20,7 @@ class Hdf5Tree(Tree):
     def __init__(self, path: Path, follow_links: bool) -> None:
         super().__init__(path, follow_links)
         self._root, self._mapped = open_hdf5(path), mapper(path)
-        self._nodes: dict[str, Any] = {}
+        self._groups: dict[str, Any] = {}
 
     def _check(self, name: str, base: Path) -> None:
         inside = (base / name).resolve().is_relative_to(self.path.resolve().parent)
@@ -30,25 +30,29 @@ class Hdf5Tree(Tree):
     def _node(self, key: str) -> Any:
         import h5py
 
-        if key not in self._nodes:
-            with self._root as root:
-                above, _, name = key.rpartition("/")
-                parent = self._node(above) if key else root
-                link = parent.get(name, getlink=True) if key else h5py.HardLink()
-                if isinstance(link, h5py.ExternalLink):
-                    self._check(link.filename, Path(parent.file.filename).resolve().parent)
-                try:
-                    node = parent[name] if key else root
-                except (KeyError, OSError, RuntimeError) as error:
-                    raise SkippedError("it is damaged, or links to something absent") from error
-                # A link may lead through others, so where it ended is checked too.
-                if not isinstance(link, h5py.HardLink):
-                    self._check(node.file.filename, Path.cwd())
-                self._nodes[key] = node
-        return self._nodes[key]
+        with self._root as root:
+            if self._groups.get("") is not root:
+                self._groups = {"": root}  # The file was opened anew, after a fork.
+            if key in self._groups:
+                return self._groups[key]
+            above, _, name = key.rpartition("/")
+            parent = self._node(above)
+            link = parent.get(name, getlink=True)
+            if isinstance(link, h5py.ExternalLink):
+                self._check(link.filename, Path(parent.file.filename).resolve().parent)
+            try:
+                node = parent[name]
+            except (KeyError, OSError, RuntimeError) as error:
+                raise SkippedError("it is damaged, or links to something absent") from error
+            # A link may lead through others, so where it ended is checked too.
+            if not isinstance(link, h5py.HardLink):
+                self._check(node.file.filename, Path.cwd())
+            if isinstance(node, h5py.Group):
+                self._groups[key] = node
+            return node
 
     def identity(self, key: str) -> object:
-        return self._node(key).id
+        return (self._node(key) if key else self._node("")["/"]).id
 
     def names(self, key: str) -> list[str]:
         import h5py

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -12,12 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.errors import HyperframeError
+from hfcore.errors import HyperframeError, SampleError
+from hfcore.readers.base import natural
 
 MAX_DEPTH = 32
 MAX_ARRAYS = 20_000
 """In one recording or episode."""
 MAX_ATTRIBUTE_ITEMS = 4096
+_MANY = 32
 
 
 class SkippedError(HyperframeError):
@@ -55,6 +58,21 @@ class Tree(ABC):
         """Equal for two keys of one group."""
         return key
 
+    def _stacked(self, key: str) -> _Stacked | None:
+        """A group with a numbered picture in each array, as one array."""
+        names = self.names(key)
+        numbered = len(names) > 1 and len({re.sub(r"[\d.]+$", "#", name) for name in names}) == 1
+        first = self.array(joined(key, names[0])) if numbered else None
+        if first is None:
+            return None
+        shape = first.shape
+        coloured = len(shape) == 3 and shape[2] in (1, 3, 4) and first.dtype == np.uint8
+        # A few numbered tables are sensors, and not the frames of one.
+        grey = len(shape) == 2 and (len(names) >= _MANY or names[0].isdecimal())
+        if not (coloured or grey) or min(shape[:2]) < 16:
+            return None
+        return _Stacked(self, [joined(key, name) for name in sorted(names, key=natural)], first)
+
     def walk(self, key: str, skipped: dict[str, str]) -> Iterator[Entry]:
         """Every array at or under `key`. Those that cannot be used go in `skipped`, with why."""
         pending: list[tuple[str, tuple[object, ...]]] = [(key, ())]
@@ -68,6 +86,7 @@ class Tree(ABC):
                 )
             try:
                 data = self.array(at)
+                data = self._stacked(at) if data is None else data
                 if data is not None:
                     yield Entry(at, data, self.attributes(at))
                 elif (group := self.identity(at)) not in above:
@@ -77,6 +96,23 @@ class Tree(ABC):
         raise HyperframeError(
             f"{self.path}: it has over {MAX_ARRAYS:,} arrays. Stack the samples of a sensor in one."
         )
+
+
+class _Stacked:
+    def __init__(self, tree: Tree, keys: list[str], first: Any) -> None:
+        self._tree, self._keys = tree, keys
+        self.shape, self.dtype = (len(keys), *first.shape), first.dtype
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return np.stack([self[at] for at in range(len(self._keys))[index]])
+        try:
+            data = self._tree.array(self._keys[index])
+        except SkippedError as cause:
+            raise SampleError(f"{self._keys[index]} cannot be read: {cause}.") from cause
+        if data is None or data.shape != self.shape[1:]:
+            raise SampleError(f"{self._keys[index]} differs in shape from the first picture.")
+        return data[:]
 
 
 def joined(key: str, name: str) -> str:

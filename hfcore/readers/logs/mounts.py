@@ -73,7 +73,7 @@ def _lens(name: str, info: Message, shape: Any) -> tuple[dict[str, Any], Array] 
     fields = {key.lower(): value for key, value in info.items()}
     matrix, move = np.array(fields["k"], float).reshape(3, 3), np.eye(4)
     model, distortion = str(fields.get("distortion_model", "")), list(fields.get("d", ()))
-    if "rect" in name and np.any(fields.get("p", ())):
+    if re.search(r"(\b|_)rect", name) and np.any(fields.get("p", ())):
         projection = np.array(fields["p"], float).reshape(3, 4)
         matrix, distortion, model = projection[:, :3], [], ""
         # A stereo pair that shares one frame has its baseline in the projection.

@@ -34,6 +34,13 @@ def _filled(column: Column) -> Array:
     return np.asarray(pc.not_equal(pc.utf8_trim_whitespace(column.text), "").fill_null(False))
 
 
+def _is_row_index(table: Table) -> bool:
+    """Whether the first column is the count, without a name, that pandas and R write."""
+    first, *rest = table.columns
+    counts = first.numbers is not None and bool((np.diff(first.numbers) > 0).all())
+    return counts and not first.named and all(column.named for column in rest)
+
+
 def _stamps(timing: Timing, kept: Array, rows: Array) -> Stamps:
     """For `rows`, which are among the table's `kept` rows."""
     if timing.stamps_ns is not None:
@@ -102,6 +109,8 @@ def channels_of(
             )
         kept &= stamped
     rest = [column for column in table.columns if column not in timing.used]
+    if len(rest) > 1 and _is_row_index(table):
+        rest = [column for column in rest if column is not table.columns[0]]
     numeric = [c for c in rest if c.numbers is not None and (c.named or filled[c].any())]
     worded = [
         c for c in rest if c.numbers is None and c.text is not None and (filled[c] & kept).any()

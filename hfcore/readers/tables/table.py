@@ -32,9 +32,10 @@ class Table:
 def distinct(names: list[str]) -> list[str]:
     """Columns without a name are numbered from 0, and repeated names from 2."""
     out: dict[str, None] = {}
+    given = set(names)
     for at, name in enumerate(names):
         unique, count = name or str(at), 1
-        while unique in out:
+        while unique in out or (unique != name and unique in given):
             count += 1
             unique = f"{name or at} {count}"
         out[unique] = None

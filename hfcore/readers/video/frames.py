@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
@@ -16,21 +17,40 @@ from hfcore.timing.units import Array
 
 OPEN_DECODERS = 8
 CACHED_BYTES = 160 * 2**20
+_IDLE_SECONDS = 10
 
 
-@dataclass
+@dataclass(eq=False)
 class _Cursor:
-    """A running decoder, and the last frame that it gave."""
+    """A running decoder, and the frames that it gave last."""
 
     lock: threading.Lock = field(default_factory=threading.Lock)
     frames: Iterator[tuple[int, Any]] | None = None
     at: int = -1
     converter: Any = None
+    kept: dict[int, Any] = field(default_factory=dict)
+    frame_bytes: int = 1
+    used: float = 0.0
+
+    def trim(self, room: int) -> None:
+        while len(self.kept) > room // self.frame_bytes:
+            del self.kept[next(iter(self.kept))]
 
 
-# Both are shared by all videos, as a dataset may have thousands.
+# All videos share these few, as a dataset may have thousands.
 _CURSORS: Recent[_Cursor] = Recent(OPEN_DECODERS)
-_DECODED: Recent[Any] = Recent(CACHED_BYTES, least=2)
+
+
+def _share(cursor: _Cursor) -> int:
+    """Divide the cache among the videos in use, so that no camera pushes out another's frames."""
+    others = [other for other in _CURSORS.values() if other is not cursor]
+    busy = [other for other in others if cursor.used - other.used < _IDLE_SECONDS]
+    room = CACHED_BYTES // (len(busy) + 1)
+    for other in others:
+        if other.lock.acquire(blocking=False):
+            other.trim(room if other in busy else 0)
+            other.lock.release()
+    return room
 
 
 class Frames(ABC):
@@ -59,8 +79,9 @@ class Frames(ABC):
 
         cursor = _CURSORS.made(self._key, _Cursor)
         with cursor.lock:
+            cursor.used = time.monotonic()
             try:
-                frame = _DECODED.get((self._key, index)) or self._reach(cursor, index)
+                frame = cursor.kept.get(index) or self._reach(cursor, index)
                 cursor.converter = cursor.converter or VideoReformatter()
                 name, (width, height) = frame.format.name, self.size(frame)
                 grey = "gray" if name == "gray" else "gray16le"
@@ -74,12 +95,15 @@ class Frames(ABC):
         return np.array(picture) if converted is frame else np.ascontiguousarray(picture)
 
     def _reach(self, cursor: _Cursor, index: int) -> Any:
-        key = self.key_before(index)
+        key, room = self.key_before(index), _share(cursor)
         if cursor.frames is None or not key - 1 <= cursor.at < index:
             cursor.frames, cursor.at = self.decode_from(key), key - 1
         for number, frame in cursor.frames:
             cursor.at = max(cursor.at, number)
-            _DECODED.put((self._key, number), frame, sum(p.buffer_size for p in frame.planes))
+            cursor.frame_bytes = sum(plane.buffer_size for plane in frame.planes)
+            cursor.kept.pop(number, None)
+            cursor.kept[number] = frame
+            cursor.trim(max(room, cursor.frame_bytes))
             if number == index:
                 return frame
             if number > index + self.reordering:

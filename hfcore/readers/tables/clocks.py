@@ -1,0 +1,168 @@
+"""The columns of a table that could be its time, alone or together."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hfcore.model.columns import words
+from hfcore.readers import timebase
+from hfcore.readers.tables import cells
+from hfcore.readers.tables.table import Column, Table
+from hfcore.timing.units import NO_STAMP, SECOND, UNIT_NS, Array, stamps_ns
+
+_PARTS = {"ns": "nsec nsecs nanosec nanos nanoseconds", "us": "usec usecs"}
+_DAY_NS = 86400 * SECOND
+_JUDGED_ROWS = 5000
+_CALENDAR = ("year", "month", "day", "hour", "minute", "second")
+_SPREADSHEET_EPOCH_DAYS = 25569
+
+
+@dataclass
+class Clock:
+    name: str
+    columns: list[Column]
+    values: Array
+    """Nanoseconds if `dated`, or else numbers in a unit yet to be found."""
+    dated: bool = False
+    remark: str = ""
+
+    @property
+    def steady(self) -> bool:
+        """A column that is called a time, yet wanders up and down, measures something."""
+        known = self.values[np.isfinite(self.values) & (self.values != NO_STAMP)]
+        return abs(timebase.advances(known)) >= 0.5 * int((known[1:] != known[:-1]).sum())
+
+    @property
+    def plainly_time(self) -> bool:
+        named = (words(self.name) or [""])[0] in ("time", "timestamp", "stamp")
+        return self.dated or named or self.rank[2]
+
+    @property
+    def rank(self) -> tuple[bool, int, bool]:
+        """The finest that advances, and of those one that gives the date."""
+        known = self.values[self.values != NO_STAMP] if self.dated else self.values
+        known = known[np.isfinite(known)]
+        steps = abs(timebase.advances(self.values))
+        distinct = round(40 * steps / max(len(self.values) - 1, 1))
+        counts = not self.dated and len(known) > 1 and (np.diff(known[:_JUDGED_ROWS]) == 1).all()
+        absolute = timebase.epoch_unit(known[:_JUDGED_ROWS]) is not None
+        return steps > 0, distinct - bool(counts and not absolute), absolute
+
+
+def _coded_date(column: Column) -> Clock | None:
+    """A date kept as one number: 20240314120000, or a spreadsheet's count of days."""
+    assert column.numbers is not None
+    typical = np.nanmedian(column.numbers[np.isfinite(column.numbers)][:_JUDGED_ROWS])
+    if column.text is not None and 1.99e13 < typical < 2.1e13:
+        import pyarrow.compute as pc
+
+        dates = pc.replace_substring_regex(column.text, r"^(\d{8})(\d{6})", r"\1T\2")
+        stamps = cells.dates_ns(dates)[0]
+        valid = (stamps != NO_STAMP).sum() == np.isfinite(column.numbers).sum()
+        return Clock(column.name, [column], stamps, True) if valid else None
+    if 35_000 < typical < 60_000 and {"date", "datum", "datetime"} & set(words(column.name)):
+        # Such a count is good to the millisecond, and no further.
+        days = (
+            np.where(np.abs(column.numbers) < 1e5, column.numbers, np.nan) - _SPREADSHEET_EPOCH_DAYS
+        )
+        stamps = stamps_ns(np.rint(days * 86_400_000), "ms")
+        return Clock(
+            column.name, [column], stamps, True, "its numbers are read as a spreadsheet's days"
+        )
+    return None
+
+
+def _from_calendar(table: Table) -> Clock | None:
+    """A column each for the year, month, day, hour, minute and second."""
+    named = {c.name.lower().rstrip("s"): c for c in table.columns if c.numbers is not None}
+    if not named.keys() >= set(_CALENDAR):
+        return None
+    columns = [named[name] for name in _CALENDAR]
+    parts = np.array([column.numbers for column in columns], float)
+    known = (np.abs(parts) < 2200).all(0) & (parts[0] > 1900)
+    year, month, day, hour, minute, second = np.where(known, parts, 0)
+    months = np.where(known, (year - 1970) * 12 + month - 1, 0).astype(np.int64).astype("M8[M]")
+    stamps = stamps_ns(months) + stamps_ns((((day - 1) * 24 + hour) * 60 + minute) * 60 + second)
+    stamps = np.where(known, stamps, NO_STAMP)
+    return Clock("year to second", columns, stamps, True) if known.any() else None
+
+
+def clock_of(column: Column) -> Clock | None:
+    if column.dates_ns is not None:
+        return Clock(column.name, [column], column.dates_ns, True)
+    if column.numbers is not None:
+        known = column.numbers.dtype.kind != "b" and np.isfinite(column.numbers).any()
+        return (
+            (_coded_date(column) or Clock(column.name, [column], column.numbers)) if known else None
+        )
+    sample = [text.strip() for text in column.text[:200].to_pylist() if text and text.strip()]
+    if 2 * sum(map(cells.is_date, sample)) > len(sample):
+        stamps, remark = cells.dates_ns(column.text)
+        return Clock(column.name, [column], stamps, True, remark)
+    if 2 * sum(map(cells.is_number, sample)) > len(sample):
+        column.text = cells.tidy_numbers(column.text, cells.decimal_mark(sample) or ".")
+        column.numbers = cells.floats(column.text)
+        return clock_of(column)
+    return None
+
+
+def _in_two(first: Column, second: Column) -> Clock | None:
+    """Whole seconds beside their fraction, as ROS writes them."""
+    a, b = words(first.name) or [""], words(second.name) or [""]
+    unit = next((unit for unit, names in _PARTS.items() if b[-1] in names.split()), None)
+    if not unit or a[-1] not in ("sec", "secs", "seconds") or a[:-1] != b[:-1]:
+        return None
+    if first.numbers is None or second.numbers is None:
+        return None
+    if (
+        np.nanmax(second.numbers, initial=0) * UNIT_NS[unit] >= SECOND
+        or np.nanmax(first.numbers, initial=0) > 9e9
+    ):
+        return None
+    whole, part = stamps_ns(first.numbers), stamps_ns(second.numbers, unit)
+    stamps = np.where((whole == NO_STAMP) | (part == NO_STAMP), NO_STAMP, whole + part)
+    return Clock(first.name, [first, second], stamps, True)
+
+
+def _on_day(day: Clock, clock: Clock) -> Clock | None:
+    """A date beside a time of day."""
+    if not (day.dated and clock.dated):
+        return None
+    known = (day.values != NO_STAMP) & (clock.values != NO_STAMP)
+    days, times = day.values[known], clock.values[known]
+    if not known.any() or (days % _DAY_NS).any() or days[0] < _DAY_NS or times[0] >= _DAY_NS:
+        return None
+    stamps = np.where(known, day.values + clock.values % _DAY_NS, NO_STAMP)
+    return Clock(clock.name, [*day.columns, *clock.columns], stamps, True, day.remark)
+
+
+def _looks_like_time(column: Column, headed: bool) -> bool:
+    """Whether a column that has no telling name runs as stamps do."""
+    values = column.numbers[np.isfinite(column.numbers)] if column.numbers is not None else ()
+    steps = np.diff(np.asarray(values[:_JUDGED_ROWS], float))
+    if len(values) and timebase.epoch_unit(np.asarray(values[:_JUDGED_ROWS])):
+        return bool((steps >= 0).sum() >= 0.9 * len(steps))
+    if len(steps) < 2 or (headed and column.named and column.unit not in UNIT_NS):
+        return False
+    usual = np.median(steps)
+    steady = (np.abs(steps - usual) <= 0.5 * usual).mean() > 0.8 and (steps > 0).mean() > 0.95
+    return bool(steady and not (steps == 1).all())
+
+
+def clocks_in(table: Table) -> list[Clock]:
+    headed = any(column.named for column in table.columns)
+    clocks = []
+    for at, column in enumerate(table.columns):
+        named = column.named and timebase.is_time_name(column.name)
+        # Without a name, only the first column is trusted, or one too large to be a measurement.
+        large = not headed and column.numbers is not None and column.numbers[0] > 1e8
+        likely = named or ((at == 0 or large) and _looks_like_time(column, headed))
+        clock = clock_of(column) if likely or column.numbers is None else None
+        clocks += [clock] if clock and (clock.dated or likely or at == 0) else []
+    pairs = [_in_two(a, b) for a, b in zip(table.columns, table.columns[1:], strict=False)]
+    pairs += [_on_day(a, b) for a in clocks[:8] for b in clocks[:8] if a is not b]
+    joined = [pair for pair in (*pairs, _from_calendar(table)) if pair]
+    parts = [column for pair in joined for column in pair.columns]
+    return joined + [clock for clock in clocks if clock.columns[0] not in parts]
