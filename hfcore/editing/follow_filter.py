@@ -6,23 +6,29 @@ of what to reject. Optical flow inside the box adds the change of size.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from hfcore.editing.follow_frames import cut_out, peak_offset
 from hfcore.timing.units import Array
 
+Hints = Callable[[], list[Array]]
+
 _SIDE, _CONTEXT = 64, 3.0
 """The filter's window in cells, and in sizes of the box."""
 _DIRECTIONS = 6
-_LEARNING = 0.1
-_FLOW_SHARE = 0.5
+_LEARNING = 0.15
+_ANCHOR = 0.4
+"""The keyframe keeps this share of the model, so that slips do not add up."""
+_FLOW_SHARE = 0.65
 SURE, UNSURE = 0.62, 0.42
 """Responses, as shares of the usual one, above which to learn and below which to coast."""
 
 _CELLS = np.arange(_SIDE) - (_SIDE - 1) / 2
 _TAPER = np.clip(np.hanning(_SIDE + 2)[1:-1] * 1.6, 0, 1)
 _WINDOW = np.outer(_TAPER, _TAPER).astype(np.float32)
-_EDGE = np.clip(_SIDE / _CONTEXT / 2 + 1.5 - np.abs(_CELLS), 0, 1)
+_EDGE = np.clip(_SIDE / _CONTEXT / 2 + 3 - np.abs(_CELLS), 0, 1)
 _SUPPORT = np.outer(_EDGE, _EDGE).astype(np.float32)
 _LAGS = np.arange(_SIDE) - _SIDE // 2
 _RADII = np.hypot(_LAGS[:, None], _LAGS)
@@ -50,7 +56,7 @@ def _features(picture: Array, box: Array) -> Array:
     edges = np.maximum(np.tensordot(_DOUBLED, doubled, 1), 0) ** 2 * strength
     edges = np.array([cv2.GaussianBlur(edge, (5, 5), 0.9) for edge in edges])
     edges -= edges.mean(axis=(1, 2), keepdims=True)
-    colours *= 0.45 / (np.sqrt(np.mean(colours**2)) + 4)
+    colours *= 0.35 / (np.sqrt(np.mean(colours**2)) + 4)
     return np.asarray(fft.rfft2(np.concatenate([colours, edges]) * _WINDOW))
 
 
@@ -59,7 +65,7 @@ def _train(model: Array) -> Array:
     from scipy import fft
 
     energy = (model.real**2 + model.imag**2).sum(axis=0)
-    pull = 0.5 * float(energy.mean()) + 1e-6
+    pull = 2 * float(energy.mean()) + 1e-6
     confined, debt = np.zeros_like(model), np.zeros_like(model)
     for _ in range(4):
         prior = confined - debt
@@ -75,16 +81,20 @@ class Follower:
         self.box, self.velocity = box.astype(float), np.zeros(2)
         self.sureness = 1.0
         self._model = _features(picture, self.box)
+        self._first = self._model.copy()
         self._filter = _train(self._model)
         self._usual = 0.8 * self._respond(picture, self.box[:2])[1]
         self._before = picture
         self._lost_for = 0
 
-    def step(self, picture: Array, growth: Array, hint: Array | None = None) -> None:
-        """Move on to `picture`. `growth` is the expected change of size, `hint` a likely place."""
+    def step(self, picture: Array, pan: Array, growth: Array, hints: Hints = list) -> None:
+        """Move on to `picture`, in which the scene has moved by `pan`.
+
+        `growth` is the expected change of size, and `hints` gives places to look if it is lost.
+        """
         last, size = self.box, self.box[2:]
-        expected = last[:2] + self.velocity
-        centre, response = self._search(picture, expected, hint)
+        expected = last[:2] + self.velocity + pan
+        centre, response = self._search(picture, expected, hints)
         self.sureness = min(response / (self._usual + 1e-9), 1.0)
         if self.sureness < (SURE if self._lost_for else UNSURE):
             self._lost_for += 1
@@ -99,14 +109,14 @@ class Follower:
             self._usual += 0.08 * (response - self._usual)
             if self.sureness >= SURE:
                 self._model += _LEARNING * (_features(picture, self.box) - self._model)
-                self._filter = _train(self._model)
+                self._filter = _train(self._model + _ANCHOR * (self._first - self._model))
         self._before = picture
 
-    def _search(self, picture: Array, expected: Array, hint: Array | None) -> tuple[Array, float]:
+    def _search(self, picture: Array, expected: Array, hints: Hints) -> tuple[Array, float]:
         best = self._respond(picture, expected)
         if best[1] < SURE * self._usual:
             around = self.box[2:] * np.array([(1, 0), (-1, 0), (0, 1), (0, -1)])
-            places = [self.box[:2], *(expected + around), *([] if hint is None else [hint])]
+            places = [self.box[:2], expected - self.velocity, *(expected + around), *hints()]
             other = max((self._respond(picture, place) for place in places), key=lambda f: f[1])
             best = other if other[1] > 1.15 * best[1] else best
         # The window fades towards its rim, which draws a far peak inwards.

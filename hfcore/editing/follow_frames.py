@@ -12,7 +12,7 @@ from hfcore.timing.units import Array
 _BUDGET_BYTES = 160 * 2**20
 _OBJECT, _SMALLEST_OBJECT = 72, 14
 """The side, in pixels, that an object is shrunk to; and the least that shrinking may leave."""
-_LONG_SIDE = 1280
+_LONG_SIDE, _PAN_SIDE = 1280, 256
 
 
 class Frames:
@@ -26,6 +26,8 @@ class Frames:
         self._shape: tuple[int, ...] = ()
         self._size = (0, 0)
         self._room = 2
+        self._pans: dict[int, Array] = {}
+        self._latest: Array | None = None
 
     def get(self, row: int, floor: int | None = None) -> Array | None:
         """RGB. When going backwards, `floor` is the lowest row that will be wanted."""
@@ -60,6 +62,27 @@ class Frames:
             picture = cv2.resize(picture, self._size, interpolation=cv2.INTER_AREA)
         return cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB) if picture.ndim == 2 else picture
 
+    def pan(self, row: int) -> Array:
+        """How far the scene has moved since the first row asked for. Ask in rising order."""
+        import cv2
+
+        if row not in self._pans:
+            picture, pan = self.get(row), self._pans.get(row - 1, np.zeros(2))
+            if picture is not None and min(picture.shape[:2]) >= max(picture.shape) / 16 + 8:
+                small = pictures.small_grey(picture, _PAN_SIDE).astype(np.float32)
+                # Cut to a size that the transform takes as it is, since padding biases the peak.
+                rows, columns = (_fast_size(side) for side in small.shape)
+                part = small[:rows, :columns] - small.mean()
+                part *= cv2.createHanningWindow((columns, rows), cv2.CV_32F)
+                if self._latest is not None:
+                    shift, strength = cv2.phaseCorrelate(self._latest, part.copy())
+                    # The tremble of a fixed camera's estimate would add up.
+                    if strength > 0.12 and np.hypot(*shift) > 0.15:
+                        pan = pan + np.multiply(shift, len(picture) / len(small))
+                self._latest = part
+            self._pans[row] = pan
+        return self._pans[row]
+
     @property
     def _scales(self) -> Array:
         return np.tile(np.divide(self._size, self._shape[::-1]), 2)
@@ -73,6 +96,12 @@ class Frames:
         corners: Array = np.hstack([boxes[:, :2] + 0.5 - boxes[:, 2:] / 2, boxes[:, 2:]])
         corners /= self._scales
         return corners
+
+
+def _fast_size(side: int) -> int:
+    import cv2
+
+    return next((n for n in range(side // 2 * 2, 1, -2) if cv2.getOptimalDFTSize(n) == n), 2)
 
 
 def cut_out(picture: Array, centre: Array, size: Array, out: tuple[int, int]) -> Array:

@@ -1,7 +1,8 @@
-"""Finding an object anywhere in each picture by its looks, and the likeliest path through the finds.
+"""Finding an object anywhere in a picture.
 
-This catches what following from picture to picture loses: things that move further than their own
-size in a frame, and things that come back from behind something.
+This catches what following from picture to picture loses: things that come back from behind
+something, and things that move further than their own size in a frame. A find is a row of x, y and
+unlikeness, which is 0 for a perfect one and 1 for one that other things in the scene equal.
 """
 
 from __future__ import annotations
@@ -16,113 +17,185 @@ from hfcore.timing.units import Array
 
 _SIDE = 14
 """Pictures are shrunk until the object is about this large."""
-_INNER = 0.8
-_FINDS = 10
-_UNSEEN = 2.2
-"""The cost of a picture in which the object is not found; a perfect find costs nothing."""
-_LONGEST_UNSEEN = 40
+_INNER = 0.72
+_FINDS = 8
 _REACH = 400
+_NOISE = 14.0
+_CLEARLY_MOVING = 0.25
+
+Keyframes = Sequence[tuple[int, Array]]
+"""Rows that have a picture, with the object's box on each."""
 
 
 @dataclass(frozen=True, eq=False)
-class Look:
-    """The object on a keyframe."""
+class _Area:
+    """The part of a picture that is searched, on a grid of cells."""
 
-    picture: Array
-    box: Array
+    low: Array
+    high: Array
+    cells: tuple[int, int]
+    inner: tuple[int, int]
+    """The object's inner part, in cells."""
 
-    def template(self, size: tuple[int, int]) -> Array:
-        return cut_out(self.picture, self.box[:2], self.box[2:] * _INNER, size)
+    @staticmethod
+    def near(box: Array, picture: Array, reach: int = _REACH) -> _Area | None:
+        scale = min(_SIDE / np.sqrt(box[2:].prod()), 1)
+        low = np.maximum(box[:2] - reach / scale, 0).round() - 0.5
+        high = np.minimum(box[:2] + reach / scale, picture.shape[1::-1]).round() - 0.5
+        columns, rows = np.rint((high - low) * scale).astype(int).tolist()
+        width, height = np.maximum(np.rint(box[2:] * _INNER * scale), 3).astype(int).tolist()
+        fits = width <= columns and height <= rows
+        return _Area(low, high, (columns, rows), (width, height)) if fits else None
 
-    def tolerance(self) -> float:
-        """The difference at which a find is no better than the object's own surroundings."""
-        around = self.box[2:] * np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y])
-        misses = [self.difference(self.picture, self.box + (*shift, 0, 0)) for shift in around]
-        return float(np.percentile(misses, 25)) + 1
+    def of(self, picture: Array, moved: Array | float = 0) -> Array:
+        middle = (self.low + self.high) / 2 + moved
+        return cut_out(picture, middle, self.high - self.low, self.cells).astype(np.float32)
 
-    def difference(self, picture: Array, box: Array) -> float:
-        there = cut_out(picture, box[:2], box[2:] * _INNER, (11, 11)).astype(float)
-        return float(np.sqrt(np.mean((there - self.template((11, 11))) ** 2)))
+    def means(self, values: Array) -> Array:
+        """Over the inner part, at each place where it fits."""
+        import cv2
+
+        width, height = self.inner
+        means: Array = cv2.boxFilter(values, -1, self.inner, anchor=(0, 0))
+        return means[: len(values) - height + 1, : values.shape[1] - width + 1]
+
+    def around(self, place: Array) -> tuple[slice, slice]:
+        """The places at which the inner part would overlap one centred on `place`."""
+        cell = (place - self.low) * self.cells / (self.high - self.low) - np.divide(self.inner, 2)
+        x, y = (
+            slice(max(round(at) - reach, 0), max(round(at) + reach + 1, 0))
+            for at, reach in zip(cell.tolist(), self.inner, strict=True)
+        )
+        return y, x
+
+    def best(self, unlikeness: Array, barred: Array | bool = False) -> Array:
+        left, found = np.where(barred, np.inf, unlikeness), []
+        for _ in range(_FINDS):
+            y, x = divmod(int(left.argmin()), left.shape[1])
+            if left[y, x] > 1:
+                break
+            cell = peak_offset(unlikeness, y, x) + np.add((x, y), np.divide(self.inner, 2))
+            place = self.low + cell * (self.high - self.low) / self.cells
+            found.append((*place, left[y, x]))
+            left[self.around(place)] = np.inf
+        return np.array(found).reshape(-1, 3)
 
 
-def finds(picture: Array, looks: Sequence[tuple[Look, float]], near: Array) -> Array:
-    """Rows of x, y and unlikeness, for objects of the size of `near` and not too far from it.
+def _dot(a: Array, b: Array) -> Array:
+    products: Array = (a * b) @ np.ones(3, np.float32)
+    return products
 
-    `looks` come with their tolerances. An unlikeness of one is no better than background.
+
+def _patch(picture: Array, box: Array, size: tuple[int, int] = (11, 11)) -> Array:
+    return cut_out(picture, box[:2], box[2:] * _INNER, size).astype(np.float32)
+
+
+def _difference(a: Array, b: Array) -> float:
+    return float(np.sqrt(np.mean((a - b) ** 2)))
+
+
+class ByLooks:
+    """Finds what looks like the object on a keyframe, and was not there already as scenery."""
+
+    def __init__(self, frames: Frames, keyframes: Keyframes) -> None:
+        self._frames = frames
+        self._keys = [(r, p, box) for r, box in keyframes if (p := frames.get(r)) is not None]
+        sides = np.array([(x, y, 0, 0) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y])
+        contrasts = [
+            [
+                _difference(_patch(picture, box), _patch(picture, box + s * np.roll(box, 2)))
+                for s in sides
+            ]
+            for _, picture, box in self._keys
+        ]
+        self._limit = 0.8 * float(np.percentile(contrasts, 25, axis=1).max()) + 1
+        for row, picture, box in self._keys:
+            found = self._finds(row, picture, box)
+            elsewhere = (np.abs(found[:, :2] - box[:2]) > 0.7 * box[2:]).any(axis=1)
+            self._limit *= max(found[:, 2].min(where=elsewhere, initial=1), 0.05)
+
+    def unlikeness(self, picture: Array, box: Array) -> float:
+        there = _patch(picture, box)
+        return min(_difference(there, _patch(p, b)) for _, p, b in self._keys) / self._limit
+
+    def finds(self, row: int, near: Array) -> Array:
+        """Objects the size of `near`, and not too far from it."""
+        picture = self._frames.get(row)
+        return np.zeros((0, 3)) if picture is None else self._finds(row, picture, near)
+
+    def _finds(self, row: int, picture: Array, near: Array) -> Array:
+        import cv2
+
+        if (area := _Area.near(near, picture)) is None:
+            return np.zeros((0, 3))
+        now = area.of(picture)
+        looks = [_patch(key, box, area.inner) for _, key, box in self._keys]
+        squares = np.min([cv2.matchTemplate(now, look, cv2.TM_SQDIFF) for look in looks], axis=0)
+        squares = np.maximum(squares, 0) / (area.inner[0] * area.inner[1])
+        scenery = np.zeros(squares.shape, bool)
+        for key_row, key, box in self._keys:
+            if key_row != row:
+                moved = self._frames.pan(key_row) - self._frames.pan(row)
+                change = now - area.of(key, moved)
+                same = area.means(_dot(change, change)) < 0.8 * squares
+                same[area.around(box[:2] - moved)] = False
+                scenery |= same
+        return area.best(np.sqrt(squares / 3) / self._limit, scenery)
+
+
+class ByMotion:
+    """Finds spots of the object's colour that were not there a moment before or after.
+
+    A small, fast thing is a blur that takes on whatever lies behind it, so its looks say little.
     """
-    import cv2
 
-    scale = min(_SIDE / np.sqrt(near[2:].prod()), 1)
-    reach = _REACH / scale
-    low = np.clip(near[:2] - reach, 0, np.subtract(picture.shape[1::-1], 1)).astype(int)
-    high = np.maximum(near[:2] + reach, low + 1).astype(int)
-    part = picture[low[1] : high[1], low[0] : high[0]]
-    shape = np.maximum(np.rint(np.multiply(part.shape[1::-1], scale)), 1).astype(int)
-    small = cv2.resize(part, shape.tolist(), interpolation=cv2.INTER_AREA)
-    scales = shape / part.shape[1::-1]
-    width, height = np.maximum(np.rint(near[2:] * _INNER * scales), 3).astype(int).tolist()
-    if width > shape[0] or height > shape[1]:
-        return np.zeros((0, 3))
-    squares = np.min(
-        [
-            cv2.matchTemplate(small, look.template((width, height)), cv2.TM_SQDIFF) / tolerance**2
-            for look, tolerance in looks
-        ],
-        axis=0,
-    )
-    left, found = squares.copy(), []
-    for _ in range(_FINDS):
-        least, _, (x, y), _ = cv2.minMaxLoc(left)
-        unlikeness = np.sqrt(max(least, 0) / (3 * width * height))
-        if unlikeness > 1:
-            break
-        place = (x + width / 2, y + height / 2) + peak_offset(squares, y, x)
-        found.append((*(place / scales - 0.5 + low), unlikeness))
-        left[max(y - height, 0) : y + height, max(x - width, 0) : x + width] = 1e30
-    return np.array(found).reshape(-1, 3)
+    def __init__(self, frames: Frames, keyframes: Keyframes) -> None:
+        self._frames, self._rows = frames, range(keyframes[0][0], keyframes[-1][0] + 1)
+        self._colour, self._usual = np.zeros(3, np.float32), 1.0
+        patches, changes = [], []
+        for row, box in keyframes:
+            if (picture := frames.get(row)) is not None and (others := self._others(row)):
+                patches.append(patch := _patch(picture, box))
+                before = [patch - _patch(p, box + np.pad(moved, (0, 2))) for p, moved in others]
+                changes.append(np.min([_dot(change, change) for change in before], axis=0))
+        weights = np.array(changes).ravel()
+        if weights.any():
+            self._colour = np.reshape(patches, (-1, 3)).T @ weights / weights.sum()
+        scores = [self._finds(row, box, round(2 * _SIDE))[1] for row, box in keyframes]
+        self._usual = max(scores) if weights.any() else 0.0
 
+    @property
+    def applies(self) -> bool:
+        """Whether the object is that fast on a keyframe."""
+        return self._usual > _CLEARLY_MOVING
 
-def search_between(
-    frames: Frames, rows: range, steps: Array, line: Array, looks: Sequence[Look]
-) -> tuple[Array, Array]:
-    """Centres on `rows`, NaN where it is not seen, and the unlikeness of each.
+    def finds(self, row: int, near: Array) -> Array:
+        return self._finds(row, near, _REACH)[0]
 
-    `line` has the interpolated box on each row, and `steps` its time in frames. The first and the
-    last row are keyframes.
-    """
-    known = [(look, look.tolerance()) for look in looks]
-    found = [np.array([[*line[0, :2], 0]])]
-    for at in range(1, len(rows) - 1):
-        picture = frames.get(rows[at])
-        found.append(np.zeros((0, 3)) if picture is None else finds(picture, known, line[at]))
-    found.append(np.array([[*line[-1, :2], 0]]))
-    path = _cheapest(found, steps, np.sqrt(line[:, 2:].prod(axis=1)))
-    return path[:, :2], path[:, 2]
+    def _others(self, row: int) -> list[tuple[Array, Array]]:
+        near = [other for other in (row - 2, row + 2, row - 4, row + 4) if other in self._rows][:2]
+        frames = self._frames
+        shots = [(frames.get(other), frames.pan(other) - frames.pan(row)) for other in near]
+        return [(picture, moved) for picture, moved in shots if picture is not None]
 
+    def _finds(self, row: int, near: Array, reach: int) -> tuple[Array, float]:
+        """With them, the best score at `near` itself."""
+        import cv2
 
-def _cheapest(found: list[Array], steps: Array, sides: Array) -> Array:
-    """The chain of finds, one or none on each row, that looks most alike and moves most smoothly."""
-    finds_ = np.concatenate(found)
-    rows = np.repeat(np.arange(len(found)), [len(part) for part in found])
-    costs, parents = np.zeros(len(rows)), np.zeros(len(rows), int)
-    velocities = np.zeros((len(rows), 2))
-    for row in np.unique(rows)[1:].tolist():
-        start, stop = np.searchsorted(rows, (row, row + 1)).tolist()
-        first = min(int(np.searchsorted(rows, row - _LONGEST_UNSEEN)), start - 1)
-        before, here = np.append(0, np.arange(first, start)), slice(start, stop)
-        waits = np.maximum(steps[row] - steps[rows[before]], 0.5)[:, None]
-        moves = (finds_[here, :2] - finds_[before, None, :2]) / waits[..., None]
-        swerves = np.linalg.norm(moves - velocities[before, None], axis=2)
-        speeds = np.linalg.norm(velocities[before], axis=1, keepdims=True)
-        # Its speed on the first keyframe is unknown, and a bounce is dear but not impossible.
-        allowed = np.where(before[:, None] == 0, 2.0, 0.25) * sides[row] + 0.25 * speeds
-        totals = 1.2 * np.log1p((swerves * np.sqrt(waits) / allowed) ** 2)
-        totals += (costs[before] + _UNSEEN * (row - rows[before] - 1))[:, None]
-        best = totals.argmin(axis=0)
-        each = np.arange(stop - start)
-        costs[here] = totals[best, each] + _UNSEEN * (finds_[here, 2] / 0.72) ** 2
-        parents[here], velocities[here] = before[best], moves[best, each]
-    path, at = np.full((len(found), 3), np.nan), len(rows) - 1
-    while np.isnan(path[0, 0]):
-        path[rows[at]], at = finds_[at], parents[at]
-    return path
+        picture, others = self._frames.get(row), self._others(row)
+        if picture is None or not others or (area := _Area.near(near, picture, reach)) is None:
+            return np.zeros((0, 3)), 0.0
+        now, explained = area.of(picture), []
+        for other, moved in others:
+            behind = area.of(other, moved)
+            change, towards = now - behind, self._colour - behind
+            along, whole = _dot(change, towards), _dot(towards, towards) + _NOISE**2
+            cover = np.clip(along / whole, 0.3, 1.2)
+            gain = cover * (2 * along - cover * whole)
+            explained.append(np.maximum(gain, 0) / (_dot(change, change) + 0.1 * whole + _NOISE**2))
+        spots = np.min(explained, axis=0)
+        # A larger thing of that colour has changed its surroundings too.
+        wide = cv2.blur(spots, (4 * area.inner[0] + 1, 4 * area.inner[1] + 1))
+        scores = area.means(cv2.GaussianBlur(spots, (0, 0), 1) - 1.2 * wide)
+        unlikeness = np.sqrt(np.maximum(1.1 - scores / (0.9 * self._usual), 0) + 0.05 - scores / 20)
+        return area.best(unlikeness), float(scores[area.around(near[:2])].max(initial=0))
