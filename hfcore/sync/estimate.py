@@ -135,11 +135,11 @@ def _reason(outcome: Outcome, name: str, reference: str, residual: float, lead_n
         None: "",
         Doubt.APART: "they do not overlap for long enough; if their clocks are unrelated, "
         'search "all"',
+        Doubt.BRIEF: "the recording is too short, with too little motion to tell",
         Doubt.UNSEEN: "too few samples can be read, or the pictures have too little to follow",
         Doubt.OURS_STILL: f"{name} shows too little motion",
         Doubt.THEIRS_STILL: f"{reference} shows too little motion",
-        Doubt.UNRELATED: "their motions are unrelated at every shift in the search, "
-        "or too brief to tell",
+        Doubt.UNRELATED: "their motions seem unrelated at every shift in the search",
         Doubt.SMOOTH: "there is too little motion of the quick kind that fixes a time",
         Doubt.REPEATS: f"the motion repeats, so several shifts fit equally well{again}",
         Doubt.EDGE: "the best fit lies at or beyond the edge of the search, near "

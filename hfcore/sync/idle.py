@@ -9,8 +9,8 @@ import numpy as np
 
 from hfcore.errors import Progress, no_progress
 from hfcore.model.channel import Channel, is_table
-from hfcore.model.columns import words
-from hfcore.model.frame import Hyperframe, extent
+from hfcore.model.columns import is_command, words
+from hfcore.model.frame import Hyperframe
 from hfcore.model.rules import is_sensor
 from hfcore.sync.sample_checks import frozen_rows, read_through
 from hfcore.timing.matching import runs
@@ -22,7 +22,9 @@ _SHARE = 0.05
 _RATES = {"gyro": 0.05, "velocity": 0.03}
 """Groups in which a steady value above this is motion."""
 _MOVING_GROUPS = ("accel", "position", "orientation", "angles", *_RATES)
-_MOVING_NAME = re.compile(r"\b(state|states|joints?|qpos|qvel|actions?|eef|pos|pose|gripper)\b")
+_MOVING_NAME = re.compile(
+    r"\b(states?|observations?|joints?|qpos|qvel|actions?|eef|pos|pose|positions?|gripper)\b"
+)
 _BOOKKEEPING = re.compile(r"\b(time|timestamps?|stamp|index|rewards?|effort|torque|force)\b")
 
 
@@ -43,16 +45,17 @@ def idle_stretches(frame: Hyperframe, least: Duration = "1s") -> list[tuple[int,
     covered, busy = [], []
     for name, columns in chosen.items():
         times = tables[name].timestamps_ns
-        resting, moving = _states(tables[name], columns)
+        resting, moving = _states(tables[name], columns, is_command(name))
         covered += _spans(times, resting | moving)
         busy += _spans(times, moving)
     if not covered:
         return []
-    edges = np.unique(np.concatenate([np.ravel(covered + busy), extent(tables)]))
+    edges = np.unique(covered + busy)
     idle = (_depth(edges, covered) > 0) & (_depth(edges, busy) == 0)
     found = [(int(edges[start]), int(edges[stop])) for start, stop in runs(idle)]
+    slowest = max(tables[name]._stamps.cadence.period_ns for name in chosen)
     last = int(np.max(covered))
-    return [(a, b + (b == last)) for a, b in found if b - a >= max(least_ns, 1)]
+    return [(a, b + (b == last)) for a, b in found if b - a >= max(least_ns, 3 * slowest, 1)]
 
 
 def frozen_stretches(
@@ -78,7 +81,7 @@ def _telling(name: str, channel: Channel) -> list[int]:
     ]
 
 
-def _states(channel: Channel, columns: list[int]) -> tuple[Array, Array]:
+def _states(channel: Channel, columns: list[int], commands: bool) -> tuple[Array, Array]:
     """For each step from a sample to the next, whether it shows rest, and whether motion."""
     from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
@@ -89,11 +92,14 @@ def _states(channel: Channel, columns: list[int]) -> tuple[Array, Array]:
     for column, values, finite in _filled(table, columns):
         spread = maximum_filter1d(values, width) - minimum_filter1d(values, width)
         # Noise is judged where the column is calmest, so that vibration counts as motion.
-        calm = spread[1:-1] <= np.percentile(spread[1:-1], 15)
-        noise = float(np.sqrt(np.mean(np.diff(values, 2)[calm] ** 2) / 6))
+        roughness = np.convolve(np.diff(values, 2) ** 2 / 6, np.ones(25) / 25, "valid")
+        noise, most = float(np.sqrt(np.percentile(roughness, 10))), np.percentile(spread, 99)
+        blur = 13 * noise
+        if commands or values.std() > 3 * noise:
+            # It clearly moves, and at a low rate that motion is as rough as noise would be.
+            blur = min(blur, 3 * _SHARE * most)
         group = next((name for name, members in groups.items() if column in members), "")
-        scale = np.percentile(spread, 99)
-        moving |= finite & (spread > max(_SHARE * scale, 12 * noise, _floor(group)))
+        moving |= finite & (spread > max(_SHARE * most, blur, _floor(group)))
         if group in _RATES:
             unit = 57.3 if "deg" in channel.units[column] else 1
             moving |= finite & (np.abs(values) > 2 * _RATES[group] * unit + 6 * noise)

@@ -134,8 +134,11 @@ def _best(pairing: Pairing, limits: tuple[float, float], meter: _Meter) -> Outco
     if pairing.events:
         return match_events(searches[0])
     outcomes = [measure(search) for search in searches]
-    most = max(outcome.evidence for outcome in outcomes)
-    outcome = min((o for o in outcomes if o.evidence >= 0.99 * most), key=lambda o: o.uncertainty)
+    outcome = max(outcomes, key=lambda outcome: outcome.evidence)
+    # While a pose turns little, every reading of it is related, but the right one fits sharpest.
+    close = [o for o in outcomes if o.doubt is None and o.evidence >= 0.75 * outcome.evidence]
+    if outcome.doubt is None:
+        outcome = min(close, key=lambda outcome: outcome.uncertainty)
     floor = max(_SYSTEMATIC * searches[0].period, 5e-5)
     return replace(outcome, uncertainty=math.hypot(outcome.uncertainty, floor))
 

@@ -11,6 +11,7 @@ from hfcore.timing.units import Array
 class Doubt(Enum):
     APART = auto()
     """They do not overlap for long enough."""
+    BRIEF = auto()
     UNSEEN = auto()
     """Too little of one of them can be read or tracked."""
     OURS_STILL = auto()
@@ -25,7 +26,7 @@ class Doubt(Enum):
     LONE_EVENT = auto()
 
 
-NO_MOTION = (Doubt.APART, Doubt.UNSEEN, Doubt.OURS_STILL, Doubt.THEIRS_STILL)
+NO_MOTION = (Doubt.APART, Doubt.BRIEF, Doubt.UNSEEN, Doubt.OURS_STILL, Doubt.THEIRS_STILL)
 NOTHING_IN_COMMON = (*NO_MOTION, Doubt.UNRELATED)
 
 

@@ -11,9 +11,8 @@ import numpy as np
 from hfcore.errors import CancelledError, HyperframeError, Progress
 from hfcore.model import pictures
 from hfcore.model.channel import Channel, is_table
-from hfcore.model.columns import is_command
 from hfcore.model.finding import Finding
-from hfcore.model.rules import is_sensor
+from hfcore.sync.timing_checks import is_measured
 from hfcore.timing.matching import runs
 from hfcore.timing.units import SECOND, Array, counted, span_text
 
@@ -115,7 +114,9 @@ def frozen_rows(channel: Channel, change: Array) -> Array:
     if is_table(channel):
         # An accelerometer is never at rest; and a value that is often held is not a measurement.
         noisy = "accel" in channel.groups and "position" not in channel.groups
-        found = same[noisy | leaps[same[:, 1]]] if len(same) <= 1 + len(times) / 200 else same[:0]
+        entry = change[same[:, 0] - 1]
+        stuck = leaps[same[:, 1]] & (entry > 0.1 * usual) & (entry < 5 * usual)
+        found = same[noisy | stuck] if len(same) <= 1 + len(times) / 200 else same[:0]
         least = 8
     else:
         # Lossy video does not repeat a picture exactly.
@@ -154,7 +155,7 @@ def sample_findings(name: str, channel: Channel, progress: Progress) -> Iterator
         others, row = counted(reading.shapes.total() - most, "picture"), reading.first_of_shape[odd]
         text = f"has {others} unlike the usual {_size(usual)}, such as {_size(odd)}"
         yield found("shape", "warning", np.array([[row, row + 1]]), text)
-    measured = is_sensor(channel) and not (is_table(channel) and is_command(name))
+    measured = is_measured(name, channel)
     if measured and not channel._matched and len(rows := frozen_rows(channel, reading.change)):
         what = {"image": "picture", "points": "sweep"}.get(channel.kind, "reading")
         length = int((times[rows[:, 1] - 1] - times[rows[:, 0] - 1]).sum())

@@ -15,6 +15,7 @@ from hfcore.timing.units import Array
 
 _MARGIN = 2.5
 """Seconds scanned beyond the search, where a better fit would show that one inside is false."""
+_BRIEF = 45
 _CURVE_POINTS = 4000
 _DEPTH_SHOWN = 12
 
@@ -88,6 +89,8 @@ def _apart(found: Scan) -> float:
 def _why_not(
     search: Search, ours: Motion, theirs: Motion, scans: list[Scan], related: list[Scan]
 ) -> Doubt:
+    if not related and min(len(ours), len(theirs)) < _BRIEF:
+        return Doubt.BRIEF
     if not related and ours.is_still(search.ours.floor):
         return Doubt.OURS_STILL
     if not related and theirs.is_still(search.theirs.floor):
@@ -102,7 +105,12 @@ def _why_not(
 def _refined(
     search: Search, ours: Motion, theirs: Motion, clear: list[Scan], rough: Outcome
 ) -> Outcome:
-    fits = [(fit, s) for s in clear if (fit := refine(ours, theirs, s.shift, s.scale))]
+    # Where both are mostly noise, chance ripples make the fit look sharper than it is.
+    fits = [
+        (replace(fit, uncertainty=fit.uncertainty / min(s.best_fit + 0.1, 1)), s)
+        for s in clear
+        if (fit := refine(ours, theirs, s.shift, s.scale))
+    ]
     # A slow rhythm that settles the rough shift may leave the finest scale too weak for a scan.
     finest = scales_for(search.period)[0]
     if fits and all(s.scale > finest for _, s in fits):

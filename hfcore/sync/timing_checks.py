@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 
 import numpy as np
 
-from hfcore.model.channel import Channel
+from hfcore.model.channel import Channel, is_table
+from hfcore.model.columns import is_command
 from hfcore.model.finding import Finding
 from hfcore.model.rules import is_sensor
 from hfcore.timing.matching import runs
@@ -21,6 +22,15 @@ _LEAST_LAG_NS = SECOND // 4
 _OTHER_CLOCK_NS = 10 * SECOND
 
 
+def is_measured(name: str, channel: Channel) -> bool:
+    """Whether it should keep to a rate. Logs and commands may look regular, but come and go."""
+    return (
+        is_sensor(channel)
+        and channel.kind != "text"
+        and not (is_table(channel) and is_command(name))
+    )
+
+
 def stamp_findings(name: str, channel: Channel) -> Iterator[Finding]:
     if not len(channel):
         return
@@ -32,11 +42,11 @@ def stamp_findings(name: str, channel: Channel) -> Iterator[Finding]:
     elif channel._stamps.placed is not None and not channel.metadata.get("latched"):
         changed = _rate_change(name, channel)
         yield from changed
-        if is_sensor(channel):
+        if is_measured(name, channel):
             yield from _duplicates(name, channel)
-        if changed or (is_sensor(channel) and channel._stamps.cadence.regular):
+        if changed or (is_measured(name, channel) and channel._stamps.cadence.regular):
             yield from _gaps(name, channel, bool(changed))
-    if is_sensor(channel):
+    if is_measured(name, channel):
         yield from _latency(name, channel)
 
 
@@ -55,7 +65,7 @@ def _faults(name: str, channel: Channel) -> Iterator[Finding]:
         if fault.kind != "clock_reset":
             yield Finding(fault.kind, "warning", name, at, at + 1, f"{name} {fault.text}.")
     # Events that several publishers stamp, as transforms are, go back and forth by nature.
-    severity = "error" if is_sensor(channel) else "warning"
+    severity = "error" if is_measured(name, channel) else "warning"
     if len(resets) > _LISTED:
         message = (
             f"{name} has a clock that jumps {len(resets):,} times; the parts are put end to end."
@@ -182,7 +192,7 @@ def _latency(name: str, channel: Channel) -> Iterator[Finding]:
 
 def extent_findings(channels: Mapping[str, Channel]) -> Iterator[Finding]:
     """Sensors that run for only part of the recording, or at another time altogether."""
-    ends = {name: ch._stamps.ends for name, ch in channels.items() if is_sensor(ch)}
+    ends = {name: ch._stamps.ends for name, ch in channels.items() if is_measured(name, ch)}
     groups: list[list[str]] = []
     reach = 0
     for name in sorted(ends, key=lambda name: ends[name]):
@@ -205,6 +215,7 @@ def extent_findings(channels: Mapping[str, Channel]) -> Iterator[Finding]:
         )
         severity = "error" if apart > _OTHER_CLOCK_NS else "warning"
         yield Finding("separate_clocks", severity, name, first, last + 1, message)
+    yield from _strays(channels, ends, firsts[0], -lasts[0])
     # Among many sensors, one eager one does not make all the others late.
     start, stop = firsts[len(main) // 5], -lasts[len(main) // 5]
     for name in main:
@@ -217,3 +228,19 @@ def extent_findings(channels: Mapping[str, Channel]) -> Iterator[Finding]:
                 severity = "warning" if high - low > min(0.02 * (stop - start), 5e9) else "note"
                 message = f"{name} {words.format(span_text(high - low))}."
                 yield Finding(kind, severity, name, low, high, message)
+
+
+def _strays(
+    channels: Mapping[str, Channel], regular: Container[str], start: int, stop: int
+) -> Iterator[Finding]:
+    """Channels of events that lie much further from the sensors than those last."""
+    for name, channel in channels.items():
+        if name not in regular and len(channel):
+            first, last = channel._stamps.ends
+            apart, side = max((start - last, "before"), (first - stop, "after"))
+            if apart > max(10 * (stop - start), 6 * _OTHER_CLOCK_NS):
+                message = (
+                    f"{name} lies {span_text(apart)} {side} the sensors, perhaps on another clock."
+                )
+                severity = "warning" if len(channel) > 1 else "note"
+                yield Finding("separate_clocks", severity, name, first, last + 1, message)

@@ -85,7 +85,8 @@ class Views:
     @cached_property
     def _unnamed(self) -> tuple[int, ...]:
         three = self._is_table and self.channel.shape[1:] == (3,)
-        return (0, 1, 2) if three and not set(self._groups) & set(_GROUPS_OF_NO_USE) else ()
+        axes = three and (self._groups or all(map(str.isdigit, self.channel.columns)))
+        return (0, 1, 2) if axes and not set(self._groups) & set(_GROUPS_OF_NO_USE) else ()
 
     @property
     def has_gyro(self) -> bool:
