@@ -11,6 +11,7 @@ from hfcore.editing.importing import Imported, Placement, place_boxes, place_ran
 from hfcore.editing.spans import SpanCommands
 from hfcore.errors import HyperframeError, Progress, no_progress, reading
 from hfcore.labelformats.registry import read_labels
+from hfcore.model.combine import shifts_to_line_up
 from hfcore.model.edited import OURS
 from hfcore.model.edits import Change, MetadataEdit, json_typed
 from hfcore.model.frame import Hyperframe, main_channel
@@ -19,7 +20,7 @@ from hfcore.readers.base import Options
 from hfcore.readers.loading import Paths, Recording
 from hfcore.storage.files import PathLike, as_path
 from hfcore.timing.clocks import Correction
-from hfcore.timing.units import LIMIT_NS, Duration, duration_ns
+from hfcore.timing.units import LIMIT_NS, Duration, duration_ns, exact
 
 
 class Editor(BoxCommands, SpanCommands):
@@ -47,6 +48,13 @@ class Editor(BoxCommands, SpanCommands):
             )
             change["clocks", name] = own if own or stamps.correction else None
         self._apply("Correct clock", change)
+
+    def line_up_starts(self) -> None:
+        """Shift each source that does not overlap the main channel's to start with it."""
+        with self._one_step("Line up the starts"):
+            for name, shift_ns in shifts_to_line_up(self.frame).items():
+                now = self.frame.channels[name]._stamps.correction
+                self.set_clock(name, exact(now.offset_ns + shift_ns), now.drift_ppm)
 
     def set_metadata(
         self, key: str | Sequence[str | int], value: Any, channel: str | None = None
@@ -77,13 +85,18 @@ class Editor(BoxCommands, SpanCommands):
         return self._apply_import(self._plan_import(self.frame, path, channel, format))
 
     def _plan_import(
-        self, frame: Hyperframe, path: PathLike, channel: str | None, format: str | None
+        self,
+        frame: Hyperframe,
+        path: PathLike,
+        channel: str | None,
+        format: str | None,
+        camera: str | None = None,
     ) -> Placement:
         labels = read_labels(as_path(path), format)
         with reading(path, f"{labels.format} labels"):
             if labels.ranges:
                 return place_ranges(frame, channel, labels)
-            name = channel or main_channel(frame.channels) or ""
+            name = channel or camera or main_channel(frame.channels) or ""
             self._camera(name)
             return place_boxes(frame, name, labels)
 

@@ -11,7 +11,7 @@ from hfcore.errors import HyperframeError
 from hfcore.model.channel import Channel, Matched, assemble, in_order
 from hfcore.model.edited import apply_edits, detach
 from hfcore.model.edits import Change, Edits
-from hfcore.model.frame import Context, Hyperframe, build
+from hfcore.model.frame import Context, Hyperframe, build, extent, main_channel, sensors
 from hfcore.model.ranges import Anchor
 from hfcore.model.samples import Joined
 from hfcore.model.stamps import Stamps
@@ -37,6 +37,22 @@ def side_by_side(frames: Sequence[Hyperframe], names: Sequence[str]) -> Hyperfra
         ]
         metadata = frame.metadata | metadata
     return build(channels, metadata, replace(frames[0]._context, findings=tuple(findings)))
+
+
+def shifts_to_line_up(frame: Hyperframe) -> dict[str, int]:
+    """By channel, for the sources (or, in one source, the channels) apart from the main one."""
+    groups: dict[str, dict[str, Channel]] = {}
+    for name, channel in sensors(frame.channels).items():
+        if len(channel):
+            groups.setdefault(str(channel.metadata.get("source", name)), {})[name] = channel
+    main = main_channel(frame.channels)
+    low, high = extent(next((group for group in groups.values() if main in group), {}))
+    shifts: dict[str, int] = {}
+    for group in groups.values():
+        start, stop = extent(group)
+        if (stop <= low or start >= high) and max(map(len, group.values())) > 1:
+            shifts |= dict.fromkeys(group, low - start)
+    return shifts
 
 
 def end_to_end(name: str, parts: Sequence[Channel]) -> Channel:

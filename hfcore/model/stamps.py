@@ -81,6 +81,12 @@ class Stamps:
             return Cadence(max(round(SECOND * self.positions.step / self.rate), 1), True)
         return cadence(self.ns)
 
+    @cached_property
+    def gaps_ns(self) -> Array:
+        """The stamps after which a regular channel skips at least one sample."""
+        skips = np.diff(self.ns) > 1.7 * self.cadence.period_ns
+        return np.asarray(self.ns[:-1][skips & self.cadence.regular])
+
     def take(self, rows: Rows) -> Stamps:
         positions = self.positions[rows] if isinstance(rows, slice) else None
         placed, raw, receive = (
