@@ -1,0 +1,287 @@
+"""Every action once: the one table behind menus, toolbars, keys and the help."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtWidgets import QMainWindow, QMenu
+
+from hfviewer.dialogs.keys import keys_text
+from hfviewer.state.preferences import RESOURCES
+from hfviewer.state.session import Session
+from hfviewer.widgets.basic import tip
+from hfviewer.widgets.theme import colours, icon
+
+DEFAULT_KEYS: dict[str, list[str]] = json.loads((RESOURCES / "keys.json").read_bytes())
+
+
+@dataclass(frozen=True)
+class Spec:
+    name: str
+    text: str
+    needs: str = "recording"
+    """One of `Actions._conditions`."""
+    short: str = ""
+    """On a button. A trailing space asks for the key after it."""
+    icon: str = ""
+    checkable: bool = False
+
+
+S, ALWAYS, GAP = Spec, "nothing", None
+MENUS: dict[str, list[Spec | str | None]] = {
+    "&File": [
+        S("open", "Open…", ALWAYS, "Open", "open"),
+        S("open_folder", "Open folder…", ALWAYS),
+        "Open recent",
+        S("demo", "Open the demo", ALWAYS),
+        GAP,
+        S("add_source", "Add source…", "files"),
+        S("reader_options", "Reader options…", "files"),
+        GAP,
+        S("save", "Save", short="Save", icon="save"),
+        S("save_as", "Save as…"),
+        GAP,
+        S("import_labels", "Import labels…"),
+        S("import_folder", "Import a folder of labels…"),
+        S("export", "Export…", icon="export"),
+        GAP,
+        S("close", "Close"),
+        S("quit", "Quit", ALWAYS),
+    ],
+    "&Edit": [
+        S("undo", "Undo", "undo", "Undo", "undo"),
+        S("redo", "Redo", "redo", "Redo", "redo"),
+        GAP,
+        S("copy", "Copy boxes", "track"),
+        S("paste", "Paste boxes", "camera"),
+        S("rename", "Relabel…", "item"),
+        S("delete", "Delete", "item", "Delete"),
+        GAP,
+        S("select_all", "Select all boxes", "camera"),
+        S("cancel", "Deselect"),
+    ],
+    "&View": [
+        S("fit", "Fit everything"),
+        S("zoom_in", "Zoom in on time"),
+        S("zoom_out", "Zoom out"),
+        GAP,
+        "Panels",
+        S("show_aligned", "Aligned values over raw signals", checkable=True),
+        GAP,
+        S("light", "Light theme", ALWAYS, checkable=True),
+        S("reset_layout", "Reset the layout"),
+        S("reset_settings", "Reset all settings", ALWAYS),
+    ],
+    "&Playback": [
+        S("play", "Play or pause", icon="play"),
+        S("loop", "Loop", icon="loop", checkable=True),
+        GAP,
+        S("previous", "Previous sample", icon="previous"),
+        S("next", "Next sample", icon="next"),
+        S("back_ten", "Back ten"),
+        S("forward_ten", "Forward ten"),
+        S("home", "Go to the start"),
+        S("end", "Go to the end"),
+        S("go_to", "Go to a time…"),
+        GAP,
+        S("previous_episode", "Previous episode", "episodes", icon="previous"),
+        S("next_episode", "Next episode", "episodes", icon="next"),
+    ],
+    "&Sync": [
+        S("deep_check", "Check the samples and clocks", short="Deep check"),
+        S("measure", "Measure the selected channel"),
+        S("measure_all", "Measure all channels"),
+        GAP,
+        S("earlier", "Nudge its clock 1 ms earlier"),
+        S("later", "Nudge its clock 1 ms later"),
+        S("line_up", "Line up the sources' starts", short="Line up the starts"),
+        GAP,
+        S("suggest", "Suggest a tolerance", short="Suggest tolerance"),
+        S("next_missing", "Next missing frame", short="Next missing "),
+    ],
+    "&Annotate": [
+        S("select_tool", "Select", short="Select ", icon="select", checkable=True),
+        S("box_tool", "New box", "camera", "Box ", "box", True),
+        S("redraw_tool", "Redraw the selected box", "track"),
+        GAP,
+        S("keyframe", "Add or remove a keyframe", "track", "Keyframe "),
+        S("outside", "Mark outside, or inside again", "track", "Outside "),
+        S("occluded", "Mark occluded, or visible again", "track", "Occluded "),
+        S("previous_keyframe", "Previous keyframe", "track"),
+        S("next_keyframe", "Next keyframe", "track"),
+        S("fill", "Fill by following the image", "track", "Fill "),
+        S("fill_forward", "Fill, and follow on from the last keyframe", "track"),
+        S("split", "Split the track here", "track", "Split"),
+        S("merge", "Merge the tracks", "tracks", "Merge"),
+        S("hide", "Hide or show", "camera", "Hide "),
+        S("lock", "Lock or unlock", "track", "Lock"),
+        "Nudge",
+        "Class",
+        GAP,
+        S("label_range", "Label the range", short="Label range ", icon="label"),
+        S("label_instant", "Label this instant…"),
+        S("label_all", "Label the whole recording…"),
+        S("reviewed", "Mark as reviewed", "camera"),
+    ],
+    "&Clean": [
+        S("exclude", "Exclude the range or frame", short="Exclude ", icon="exclude"),
+        S("exclude_channel", "Exclude it for the selected channel"),
+        S("trim_start", "Trim all before the playhead"),
+        S("trim_end", "Trim all after the playhead"),
+        S("find_idle", "Suggest idle and frozen stretches…"),
+        GAP,
+        S("keep_episode", "Keep this episode", "episodes", "Keep "),
+        S("reject_episode", "Reject this episode", "episodes", "Reject "),
+        S("trim_all", "Trim the idle ends of all episodes", "episodes", "Trim idle"),
+    ],
+    "&Help": [S("keys", "Keys…", ALWAYS), S("about", "About", ALWAYS)],
+}
+SUBMENUS: dict[str, list[Spec | str | None]] = {
+    "Nudge": [
+        S(f"nudge_{way}", f"Nudge {way}", "track") for way in ("left", "right", "up", "down")
+    ],
+    "Class": [
+        *(S(f"class_{n}", f"Class {n}", "camera") for n in range(1, 10)),
+        GAP,
+        S("load_classes", "Load a class list…"),
+        S("save_classes", "Save the class list…"),
+    ],
+}
+CONTEXT_MENUS = {
+    "track_menu": [
+        "rename",
+        "keyframe",
+        "outside",
+        "occluded",
+        "fill",
+        "split",
+        "merge",
+        "hide",
+        "lock",
+        "copy",
+        "delete",
+    ],
+    "range_menu": ["label_range", "exclude", "exclude_channel", "reviewed", "rename", "delete"],
+}
+
+
+class Actions(dict[str, QAction]):
+    def __init__(self, window: QMainWindow, session: Session) -> None:
+        super().__init__()
+        self._window, self._session, self._specs = window, session, dict[str, Spec]()
+        self.submenus: dict[str, QMenu] = {}
+        for title, entries in MENUS.items():
+            self._fill(window.menuBar().addMenu(title), entries)
+        self._bind_keys()
+        self.restyle()
+        document = session.document
+        for signal in (document.changed, session.selection.changed, session.playhead.mode_changed):
+            signal.connect(self.update_state)
+        session.restyled.connect(self.restyle)
+        session.command.connect(self._command)
+
+    def _fill(self, menu: QMenu, entries: list[Spec | str | None]) -> None:
+        for entry in entries:
+            if entry is None:
+                menu.addSeparator()
+            elif isinstance(entry, str):
+                self.submenus[entry] = menu.addMenu(entry)
+                self._fill(self.submenus[entry], SUBMENUS.get(entry, []))
+            else:
+                action = self[entry.name] = QAction(
+                    entry.text, self._window, checkable=entry.checkable, iconVisibleInMenu=False
+                )
+                action.triggered.connect(lambda _=False, name=entry.name: self._trigger(name))
+                self._specs[entry.name] = entry
+                menu.addAction(action)
+
+    def _trigger(self, name: str) -> None:
+        self._session.command.emit(name)
+        self.update_state()
+
+    def _command(self, name: str) -> None:
+        if name in CONTEXT_MENUS:
+            menu = QMenu(self._window)
+            menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+            menu.addActions(
+                [self[member] for member in CONTEXT_MENUS[name] if self[member].isEnabled()]
+            )
+            menu.popup(self._window.cursor().pos())
+
+    def _keys(self) -> dict[str, list[str]]:
+        own = self._session.preferences.get("keys")
+        return DEFAULT_KEYS | {name: keys for name, keys in own.items() if isinstance(keys, list)}
+
+    def _bind_keys(self) -> None:
+        keys = self._keys()
+        for name, action in self.items():
+            spec = self._specs[name]
+            action.setShortcuts([QKeySequence(str(key)) for key in keys.get(name, [])])
+            shown = keys_text(action)
+            action.setToolTip(tip(spec.text.rstrip("…") + f"  ({shown})" * bool(shown)))
+            action.setIconText(
+                (
+                    f"{spec.short} {shown}" if spec.short.endswith(" ") else spec.short or spec.text
+                ).strip()
+            )
+
+    def assign(self, name: str, key: str) -> None:
+        """A key has one meaning: whoever had it loses it."""
+        keys = {
+            n: [k for k in old if QKeySequence(k) != QKeySequence(key)]
+            for n, old in self._keys().items()
+        }
+        keys[name] = [key] if key else []
+        self._session.preferences.set(
+            "keys", {n: k for n, k in keys.items() if k != DEFAULT_KEYS.get(n, [])}
+        )
+        self._bind_keys()
+
+    def reset_keys(self) -> None:
+        self._session.preferences.reset("keys")
+        self._bind_keys()
+
+    def restyle(self) -> None:
+        self._play_icons = [icon(name, colours.on_accent) for name in ("play", "pause")]
+        for name, spec in self._specs.items():
+            if spec.icon:
+                self[name].setIcon(icon(spec.icon, colours.on_accent if name == "export" else None))
+        self.update_state()
+
+    def _conditions(self) -> dict[str, object]:
+        document, chosen = self._session.document, self._session.selection.now
+        return {
+            ALWAYS: True,
+            "recording": document.is_open,
+            "files": document.frame._context.paths,
+            "episodes": document.workspace.episodes,
+            "undo": document.editor._done,
+            "redo": document.editor._undone,
+            "camera": chosen.camera,
+            "track": chosen.tracks,
+            "tracks": len(chosen.tracks) > 1,
+            "item": chosen.tracks or chosen.span is not None,
+        }
+
+    def update_state(self) -> None:
+        session, conditions = self._session, self._conditions()
+        for name, spec in self._specs.items():
+            self[name].setEnabled(bool(conditions[spec.needs]))
+        editor, tool = session.document.editor, session.selection.now.tool
+        for name, steps in (("undo", editor._done), ("redo", editor._undone)):
+            self[name].setText(
+                f"{name.capitalize()} {steps[-1].name.lower() if steps else ''}".strip()
+            )
+        checked = {
+            "select_tool": tool == "select",
+            "box_tool": tool != "select",
+            "loop": session.playhead.loop,
+            "light": session.preferences.get("theme") == "light",
+            "show_aligned": session.selection.now.show_aligned,
+        }
+        for name, on in checked.items():
+            self[name].setChecked(on)
+        self["play"].setIcon(self._play_icons[session.playhead.playing])

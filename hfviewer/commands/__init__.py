@@ -1,0 +1,21 @@
+"""What the actions do. A method `do_<name>` answers the action of that name."""
+
+from __future__ import annotations
+
+from PySide6.QtCore import QObject
+from PySide6.QtWidgets import QWidget
+
+from hfviewer.state.session import Session
+
+
+class Commands(QObject):
+    def __init__(self, window: QWidget, session: Session) -> None:
+        super().__init__(window)
+        self.window, self.session = window, session
+        self.document, self.playhead = session.document, session.playhead
+        self.selection, self.workers = session.selection, session.workers
+        session.command.connect(self.run)
+
+    def run(self, name: str) -> None:
+        if method := getattr(self, f"do_{name}", None):
+            method()

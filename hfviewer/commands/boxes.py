@@ -1,0 +1,282 @@
+"""Commands on the selected tracks, at the picture on screen."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtWidgets import QWidget
+
+from hfcore.editing.classes import ClassList, read_classes, write_classes
+from hfcore.editing.editor import Editor
+from hfcore.editing.fill import Fill, plan_fill
+from hfcore.errors import Progress
+from hfcore.model.edited import tracks_of
+from hfcore.model.tracks import Placed, Track
+from hfcore.timing.units import Array, counted
+from hfviewer.commands import Commands
+from hfviewer.state.session import Session
+from hfviewer.widgets.prompts import ask_path, ask_text
+
+_NUDGES = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
+
+
+class Boxes(Commands):
+    def __init__(self, window: QWidget, session: Session) -> None:
+        super().__init__(window, session)
+        self._clipboard: list[tuple[Track, list[float]]] = []
+        for way, by in _NUDGES.items():
+            setattr(self, f"do_nudge_{way}", partial(self._nudge, *by))
+        for key in range(1, 10):
+            setattr(self, f"do_class_{key}", partial(self._use_class, key))
+
+    def _here(self, locked_too: bool = False) -> Iterator[tuple[Placed, int, Array]]:
+        """Each selected track, the row on screen, and its state there."""
+        chosen = self.selection.now
+        for track in [self.document.edits.tracks[number] for number in chosen.tracks]:
+            placed, row = self.session.placed(track), self.session.row_on_screen(track.channel)
+            if track.id in chosen.locked and not locked_too:
+                self.session.said.emit(f"{track.label} #{track.id} is locked.")
+            elif placed and row is not None and len(placed.rows):
+                yield placed, row, placed.at(np.array([row]))[0]
+
+    def _edit(
+        self, name: str, change: Callable[[Editor, int, int, Array], object], series: object = None
+    ) -> None:
+        with self.document.editing(name, series) as editor:
+            for placed, row, state in list(self._here()):
+                change(editor, placed.track.id, row, state)
+
+    def do_undo(self) -> None:
+        self.document.editor.undo()
+
+    def do_redo(self) -> None:
+        self.document.editor.redo()
+
+    def do_select_tool(self) -> None:
+        self.selection.set(tool="select")
+
+    def do_box_tool(self) -> None:
+        self._draw("box")
+
+    def do_redraw_tool(self) -> None:
+        self._draw("redraw")
+
+    def _draw(self, tool: str) -> None:
+        self.selection.set(tool=tool)
+        if not self.selection.shown_rows:
+            self.session.panel_wanted.emit(self.selection.now.camera)
+        self.session.said.emit("Drag, or click two corners. Esc gives up.")
+
+    def do_cancel(self) -> None:
+        chosen = self.selection.now
+        if chosen.tool != "select" or chosen.range_ns or chosen.mark_ns is not None:
+            self.selection.set(tool="select", range_ns=None, mark_ns=None)
+        else:
+            self.selection.set(tracks=(), span=None)
+
+    def do_select_all(self) -> None:
+        camera = self.selection.now.camera
+        boxes, row = tracks_of(self.document.frame, camera), self.session.row_on_screen(camera)
+        shown = [track.id for track, _ in boxes.states(row)] if boxes and row is not None else []
+        self.selection.set(
+            tracks=tuple(n for n in shown if n not in self.selection.now.hidden), span=None
+        )
+
+    def do_delete(self) -> None:
+        chosen = self.selection.now
+        free = [number for number in chosen.tracks if number not in chosen.locked]
+        with self.document.editing("Delete") as editor:
+            for number in free:
+                editor.remove_track(number)
+            if chosen.span is not None:
+                editor.remove_range(chosen.span)
+        if chosen.tracks:
+            self.session.said.emit(
+                f"Deleted {counted(len(free), 'whole track')}. To end one, mark it outside."
+            )
+
+    def do_rename(self) -> None:
+        chosen, edits = self.selection.now, self.document.edits
+        if chosen.tracks:
+            ask_text(
+                self.window,
+                "Relabel",
+                "The class:",
+                self.session.relabel,
+                edits.class_names(),
+                edits.tracks[chosen.tracks[0]].label,
+            )
+        elif chosen.span is not None:
+            item = edits.ranges[chosen.span]
+            texts = list(
+                dict.fromkeys(r.label for r in edits.ranges.values() if r.kind == item.kind)
+            )
+            ask_text(
+                self.window, "Relabel", "The range's text:", self.session.relabel, texts, item.label
+            )
+
+    def _use_class(self, key: int) -> None:
+        name = next(
+            (name for name, item in self.document.edits.classes.items() if item.key == key), None
+        )
+        if name is None:
+            self.session.said.emit(f"No class has the key {key}. Add one in the Annotate tab.")
+        elif self.selection.now.tracks and self.selection.now.tool == "select":
+            self.session.relabel(name)
+        else:
+            self.selection.set(label=name)
+
+    def do_copy(self) -> None:
+        self._clipboard = [
+            (placed.track, state["box"].tolist()) for placed, _, state in self._here(True)
+        ]
+        self.session.said.emit(f"Copied {counted(len(self._clipboard), 'box')}.")
+
+    def do_paste(self) -> None:
+        """On another frame of its camera a box continues its track; anywhere else it starts one."""
+        camera, pasted = self.selection.now.camera, []
+        row, boxes = self.session.row_on_screen(camera), tracks_of(self.document.frame, camera)
+        if row is None or not self._clipboard:
+            return
+        taken = {track.id for track, _ in boxes.states(row)} if boxes else set()
+        with self.document.editing("Paste") as editor:
+            for track, box in self._clipboard:
+                now = self.document.edits.tracks.get(track.id)
+                same = now and now.channel == camera and now.label == track.label and not now.single
+                again = same and track.id not in taken | self.selection.now.locked
+                pasted.append(track.id if again else editor.add_track(camera, track.label))
+                editor.set_box(pasted[-1], row, box)
+        self.selection.set(
+            tracks=tuple(n for n in pasted if n in self.document.edits.tracks), span=None
+        )
+
+    def _nudge(self, x: int, y: int) -> None:
+        def move(editor: Editor, track: int, row: int, state: Array) -> None:
+            editor.set_box(track, row, (state["box"] + (x, y, 0, 0)).tolist())
+
+        self._edit("Nudge", move, ("nudge", self.selection.now.tracks, self.playhead.time_ns))
+
+    def do_keyframe(self) -> None:
+        def toggle(editor: Editor, track: int, row: int, state: Array) -> None:
+            if row in editor._placed(track).anchors:
+                editor.remove_keyframe(track, row)
+            else:
+                editor.set_box(track, row, state["box"].tolist())
+
+        self._edit("Change keyframe", toggle)
+
+    def do_outside(self) -> None:
+        def toggle(editor: Editor, track: int, row: int, state: Array) -> None:
+            placed = editor._placed(track)
+            before = placed.keys[placed.rows <= row]
+            editor.set_outside(track, row, not (len(before) and before["outside"][-1]))
+
+        self._edit("Mark outside", toggle)
+
+    def do_occluded(self) -> None:
+        self._edit(
+            "Mark occluded",
+            lambda editor, track, row, state: editor.set_occluded(
+                track, row, not state["occluded"]
+            ),
+        )
+
+    def do_split(self) -> None:
+        made: list[int] = []
+        self._edit(
+            "Split track",
+            lambda editor, track, row, state: made.append(editor.split_track(track, row)),
+        )
+        if made and all(number in self.document.edits.tracks for number in made):
+            self.selection.set(tracks=tuple(made))
+
+    def do_merge(self) -> None:
+        tracks = sorted(
+            self.selection.now.tracks, key=lambda number: self.document.edits.tracks[number].reach
+        )
+        with self.document.editing("Merge tracks") as editor:
+            for other in tracks[1:]:
+                editor.merge_tracks(tracks[0], other)
+
+    def do_hide(self) -> None:
+        """With nothing selected, everything that was hidden comes back."""
+        chosen = self.selection.now
+        self.selection.set(
+            hidden=chosen.hidden ^ set(chosen.tracks) if chosen.tracks else frozenset()
+        )
+
+    def do_lock(self) -> None:
+        self.selection.set(locked=self.selection.now.locked ^ set(self.selection.now.tracks))
+
+    def _go_to_keyframe(self, way: int) -> None:
+        for placed, _, _ in list(self._here(True))[:1]:
+            camera = placed.track.channel
+            rows = placed.anchors[(placed.anchors - (self.playhead.row_of(camera) or 0)) * way > 0]
+            if len(rows):
+                self.playhead.seek_sample(camera, int(rows[0 if way > 0 else -1]))
+
+    def do_previous_keyframe(self) -> None:
+        self._go_to_keyframe(-1)
+
+    def do_next_keyframe(self) -> None:
+        self._go_to_keyframe(1)
+
+    def do_fill(self) -> None:
+        self._fill(forward=False)
+
+    def do_fill_forward(self) -> None:
+        self._fill(forward=True)
+
+    def _fill(self, forward: bool) -> None:
+        jobs = [(self.document.frame.channels[p.track.channel], p) for p, _, _ in self._here()]
+
+        def work(progress: Progress) -> list[Fill]:
+            # With one keyframe there is nothing between, so on is the only way to go.
+            return [
+                plan_fill(camera, p, forward or len(p.anchors) == 1, progress) for camera, p in jobs
+            ]
+
+        def done(fills: list[Fill]) -> None:
+            with self.document.editing("Fill") as editor:
+                for fill in fills:
+                    editor._apply_fill(fill)
+                tracked, poor = sum(f.tracked for f in fills), sum(f.interpolated for f in fills)
+                text = f"Followed {counted(tracked, 'frame')}" + f"; {poor:,} stay interpolated" * (
+                    poor > 0
+                )
+                if fills[0].doubtful is not None:
+                    self.playhead.seek_sample(fills[0]._track.channel, fills[0].doubtful)
+                    text += ". This frame most needs a look"
+                self.session.said.emit(text + ".")
+
+        if jobs:
+            self.workers.task("Following the image", work, done)
+
+    def do_load_classes(self) -> None:
+        def add(classes: ClassList) -> None:
+            with self.document.editing("Add classes") as editor:
+                editor._add_classes(classes)
+
+        def read(paths: list[Path]) -> None:
+            self.workers.on_disk(lambda: read_classes(paths[0]), add)
+
+        ask_path(
+            self.window,
+            "Load a class list",
+            "file",
+            read,
+            filters="Class lists (*.json *.txt *.names)",
+        )
+
+    def do_save_classes(self) -> None:
+        edits = self.document.edits
+        ask_path(
+            self.window,
+            "Save the class list",
+            "save",
+            lambda paths: self.workers.on_disk(lambda: write_classes(paths[0], edits)),
+            "classes.json",
+        )

@@ -1,0 +1,291 @@
+"""Opening recordings and episodes, importing labels, and exporting."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from PySide6.QtWidgets import QWidget
+
+from hfcore.editing.editor import Editor
+from hfcore.editing.importing import Placement
+from hfcore.errors import ExistsError, HyperframeError, Progress, UndecidedError
+from hfcore.model.combine import shifts_to_line_up
+from hfcore.model.frame import Hyperframe
+from hfcore.storage.files import as_path
+from hfviewer.commands import Commands
+from hfviewer.commands.saving import Saving
+from hfviewer.dialogs.questions import ask_options
+from hfviewer.state.opening import Opening, Request, open_request, prepared, with_capture_times
+from hfviewer.state.session import Session
+from hfviewer.state.workers import Task
+from hfviewer.widgets.prompts import Prompt, ask_path, ask_text, tell
+
+if TYPE_CHECKING:
+    from hfcore.exporters.recipe import Recipe
+
+_RECENT = 10
+
+
+class Files(Commands):
+    def __init__(self, window: QWidget, session: Session, saving: Saving) -> None:
+        super().__init__(window, session)
+        self._saving = saving
+        self._opening: Task | None = None
+        self._recipe: Recipe | None = None
+        session.episode_wanted.connect(self.open_episode)
+        session.paths_wanted.connect(lambda paths: self.open(Request(paths)))
+        session.recipe_wanted.connect(self._show_export)
+
+    @property
+    def _folder(self) -> object:
+        recent = self.session.preferences.get("recent")
+        return (
+            Path(recent[0][0]).parent
+            if recent and isinstance(recent[0], list) and recent[0]
+            else ""
+        )
+
+    def open_paths(self, paths: list[Path]) -> None:
+        self._leave_for(Request(list(map(as_path, paths))))
+
+    def _leave_for(self, request: Request) -> None:
+        self._saving.before_leaving(lambda: self.open(request))
+
+    def do_open(self) -> None:
+        ask_path(self.window, "Open one or more files", "files", self.open_paths, self._folder)
+
+    def do_open_folder(self) -> None:
+        ask_path(self.window, "Open a folder", "folder", self.open_paths, self._folder)
+
+    def do_demo(self) -> None:
+        self._leave_for(Request(demo=True))
+
+    def do_close(self) -> None:
+        self._saving.before_leaving(lambda: self.document.adopt(None))
+
+    def _again(self, **changes: Any) -> Request:
+        """The request for what is open now."""
+        context = self.document.frame._context
+        same: dict[str, Any] = {
+            "paths": context.paths,
+            "episode": context.episode,
+            "frame": None,
+            "demo": False,
+            "at": None,
+        }
+        return replace(self.document.request, **(same | changes))
+
+    def do_add_source(self) -> None:
+        def add(paths: list[Path]) -> None:
+            self._leave_for(self._again(paths=[*self.document.frame._context.paths, *paths]))
+
+        ask_path(self.window, "Add a source", "files", add, self._folder)
+
+    def do_reader_options(self) -> None:
+        def ask(name: str) -> None:
+            request = self._again()
+            known = dict(self.document.editor._answers.get(name, {}))
+            ask_options(
+                self.window,
+                name,
+                known,
+                None,
+                lambda given: self._leave_for(_answered(request, name, given)),
+            )
+
+        names = [path.name for path in self.document.frame._context.paths]
+        if len(names) == 1:
+            ask(names[0])
+        else:
+            ask_text(self.window, "Reader options", "For which source?", ask, names, names[-1])
+
+    def open(self, request: Request) -> None:
+        """What is open stays until the new one has opened."""
+        before = (self.document.workspace, self.document.edits)
+
+        def done(opening: Opening) -> None:
+            if (self.document.workspace, self.document.edits) == before:
+                self.show_opened(opening)
+            else:
+                self._saving.before_leaving(lambda: self.show_opened(opening))
+
+        def failed(error: HyperframeError) -> None:
+            if isinstance(error, UndecidedError):
+                known = dict(request.answers.get(error.source, {}))
+                ask_options(
+                    self.window,
+                    error.source,
+                    known,
+                    error,
+                    lambda given: self.open(_answered(request, error.source, known | given)),
+                )
+            else:
+                tell(self.window, "It could not be opened", error)
+
+        if self._opening:
+            self._opening.cancelled.set()
+        title = "Preparing the demo" if request.demo else f"Opening {request.paths[0].name}"
+        self._opening = self.workers.task(
+            title,
+            lambda progress: open_request(request, progress, quick=True),
+            done,
+            failed,
+            tied=False,
+        )
+
+    def show_opened(self, opening: Opening) -> None:
+        request, self._recipe = opening.request, None
+        self.document.adopt(opening)
+        if request.paths and not request.demo:
+            paths, recent = list(map(str, request.paths)), self.session.preferences.get("recent")
+            self.session.preferences.set(
+                "recent", [paths, *(r for r in recent if r != paths)][:_RECENT]
+            )
+        if request.at is not None:
+            self.playhead.seek(self.document.frame._time(request.at))
+        if opening.provisional:
+            self.workers.task(
+                "Reading capture times",
+                lambda progress: with_capture_times(request, progress),
+                self._switch_clock,
+            )
+        if not self.session.interactive:
+            return
+        self._saving.offer_recovery()
+        apart = (
+            shifts_to_line_up(self.document.frame)
+            if len(self.document.frame._context.paths) > 1
+            else {}
+        )
+        if apart and not opening.provisional:
+            text = f"{', '.join(list(apart)[:4])} and the rest have no time in common, "
+            text += "so they are on separate clocks. "
+            text += "Lining up their starts is a first guess, which the Sync tab can refine."
+            Prompt(
+                self.window,
+                "The sources do not overlap",
+                text,
+                {
+                    "Line up the starts": lambda: self.session.command.emit("line_up"),
+                    "Leave them": None,
+                },
+            )
+
+    def _switch_clock(self, source: Hyperframe) -> None:
+        """The same picture stays on screen, whatever its time becomes."""
+        name, playing, chosen = self.playhead.step_by, self.playhead.playing, self.selection.now
+        row = self.playhead.row_of(name)
+        position = (
+            None if row is None else self.document.frame.channels[name]._stamps.positions[row]
+        )
+        self.document.show(self.document.editor, source)
+        if position is not None and name in source.channels:
+            self.playhead.seek_sample(
+                name, int(source.channels[name]._stamps.rows_of(np.array([position]))[0])
+            )
+        self.selection.set(**vars(replace(chosen, range_ns=None, mark_ns=None)))
+        self.playhead.play(playing)
+        self.session.said.emit("Now on capture times.")
+
+    def open_episode(self, name: str) -> None:
+        workspace, current = self.document.workspace, self.document.editor
+
+        def work(progress: Progress) -> Editor:
+            known = name in workspace.editors
+            return workspace.editor(name) if known else prepared(workspace.editor(name))
+
+        def done(editor: Editor) -> None:
+            self.document.show(editor)
+            self._saving.offer_recovery()
+
+        if name != current._episode:
+            self.workers.task(f"Opening {name}", work, done)
+
+    def do_import_labels(self) -> None:
+        ask_path(
+            self.window,
+            "Import labels",
+            "file",
+            self.import_labels,
+            self._folder,
+            "Labels (*.json *.xml *.txt *.csv *.tsv *.yaml *.data);;All files (*)",
+        )
+
+    def do_import_folder(self) -> None:
+        ask_path(
+            self.window, "Import a folder of labels", "folder", self.import_labels, self._folder
+        )
+
+    def import_labels(self, paths: list[Path]) -> None:
+        editor, frame, camera = self.document.editor, self.document.frame, self.selection.now.camera
+
+        def done(placement: Placement) -> None:
+            with self.document.editing("Import labels"):
+                tell(self.window, "Imported", editor._apply_import(placement))
+
+        def work(progress: Progress) -> Placement:
+            return editor._plan_import(frame, paths[0], None, None, camera or None)
+
+        self.workers.task(
+            f"Reading {paths[0].name}",
+            work,
+            done,
+            lambda error: tell(self.window, "The labels could not be imported", error),
+        )
+
+    def do_export(self) -> None:
+        self._show_export(self._recipe)
+
+    def _show_export(self, recipe: Recipe | None) -> None:
+        from hfviewer.dialogs.export import ExportDialog
+
+        self.playhead.play(False)
+        ExportDialog(self.window, self.session, self.export, recipe).open()
+
+    def export(
+        self,
+        frames: Callable[[], dict[str, Hyperframe]],
+        path: Path,
+        recipe: Recipe,
+        overwrite: bool = False,
+    ) -> None:
+        from hfcore.exporters.run import run_export
+
+        # Next time the alignment comes from the Align tab again.
+        self._recipe = replace(
+            recipe, target=None, tolerance=None, tolerances=None, methods=None, required=None
+        )
+
+        def failed(error: HyperframeError) -> None:
+            if isinstance(error, ExistsError):
+                answers = {
+                    "Choose another name": self.do_export,
+                    "Replace it": lambda: self.export(frames, path, recipe, True),
+                }
+                Prompt(self.window, "Replace it?", f"{path} exists already.", answers)
+            else:
+                Prompt(
+                    self.window,
+                    "Nothing was exported",
+                    str(error),
+                    {"Change the settings": self.do_export, "Close": None},
+                )
+
+        def work(progress: Progress) -> object:
+            return run_export(frames(), as_path(path), recipe, overwrite, progress)
+
+        self.workers.task(
+            f"Exporting {path.name}",
+            work,
+            lambda done: tell(self.window, "Exported", done),
+            failed,
+            tied=False,
+        )
+
+
+def _answered(request: Request, source: str, given: dict[str, Any]) -> Request:
+    return replace(request, answers={**request.answers, source: given})

@@ -1,0 +1,125 @@
+"""Moving in time, and working on clocks and tolerances."""
+
+from __future__ import annotations
+
+import re
+
+from hfcore.errors import HyperframeError, Progress
+from hfcore.model.coverage import suggest_tolerance
+from hfcore.model.finding import Finding
+from hfcore.timing.units import counted, decimal_ns, exact, span_text
+from hfviewer.commands import Commands
+from hfviewer.state.playhead import zoomed
+from hfviewer.widgets.prompts import ask_text
+
+_NUDGE_NS = 10**6
+
+
+class Navigation(Commands):
+    def do_play(self) -> None:
+        self.playhead.play(not self.playhead.playing)
+
+    def do_loop(self) -> None:
+        self.playhead.set_mode(loop=not self.playhead.loop)
+
+    def do_previous(self) -> None:
+        self.playhead.step(-1)
+
+    def do_next(self) -> None:
+        self.playhead.step(1)
+
+    def do_back_ten(self) -> None:
+        self.playhead.step(-10)
+
+    def do_forward_ten(self) -> None:
+        self.playhead.step(10)
+
+    def do_home(self) -> None:
+        self.playhead.seek(self.playhead.whole[0])
+
+    def do_end(self) -> None:
+        self.playhead.seek(self.playhead.whole[1])
+
+    def do_go_to(self) -> None:
+        def go(text: str) -> None:
+            since = re.fullmatch(r"(?:(\d+):)?(\d+(?:\.\d*)?)", text)
+            try:
+                if since:
+                    text = "+" + exact(decimal_ns(since[1] or "0", "min") + decimal_ns(since[2]))
+                self.playhead.seek(self.document.frame._time(text))
+            except HyperframeError as error:
+                self.document.refused.emit(str(error))
+
+        ask_text(
+            self.window,
+            "Go to a time",
+            "Seconds or minutes:seconds from the start, a date, or nanoseconds (…ns).",
+            go,
+        )
+
+    def do_fit(self) -> None:
+        self.playhead.show(self.playhead.whole)
+
+    def do_zoom_in(self) -> None:
+        self.playhead.show(zoomed(self.playhead.view, 0.5, self.playhead.time_ns))
+
+    def do_zoom_out(self) -> None:
+        self.playhead.show(zoomed(self.playhead.view, 2, self.playhead.time_ns))
+
+    def do_show_aligned(self) -> None:
+        self.selection.set(show_aligned=not self.selection.now.show_aligned)
+
+    def do_next_missing(self) -> None:
+        coverage = self.document.coverage
+        at = coverage.next_missing(self.playhead.time_ns) if coverage else None
+        if at is None:
+            self.session.said.emit("Every frame is complete.")
+        else:
+            self.playhead.seek(at)
+
+    def do_suggest(self) -> None:
+        frame, settings = self.document.frame, self.document.settings
+
+        def done(tolerance_ns: int) -> None:
+            self.document.change_settings(tolerance_ns=tolerance_ns)
+            self.session.said.emit(
+                f"{span_text(tolerance_ns)} admits each channel's usual distance, not its gaps."
+            )
+
+        self.workers.task(
+            "Suggesting a tolerance", lambda _: suggest_tolerance(frame, settings), done
+        )
+
+    def do_deep_check(self) -> None:
+        frame = self.document.frame
+
+        def work(progress: Progress) -> list[Finding]:
+            from hfcore.sync.checks import check
+
+            return check(frame, deep=True, progress=progress)
+
+        def done(findings: list[Finding]) -> None:
+            if frame._context.edits.clocks is self.document.edits.clocks:
+                self.document.set_deep_findings(findings)
+                self.session.said.emit(
+                    f"The deep check is done: {counted(len(findings), 'finding')}."
+                )
+
+        self.workers.task("Checking the samples", work, done)
+
+    def _nudge(self, by_ns: int) -> None:
+        if channel := self.document.sensors.get(name := self.selection.now.channel):
+            offset = channel._stamps.correction.offset_ns + by_ns
+            self.session.correct_clock(name, offset, series=("nudge", name))
+            self.session.said.emit(f"{name} is shifted by {span_text(offset)}.")
+
+    def do_earlier(self) -> None:
+        self._nudge(-_NUDGE_NS)
+
+    def do_later(self) -> None:
+        self._nudge(_NUDGE_NS)
+
+    def do_line_up(self) -> None:
+        with self.document.editing("Line up the starts") as editor:
+            editor.line_up_starts()
+        self.do_fit()

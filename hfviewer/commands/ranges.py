@@ -1,0 +1,168 @@
+"""Labelling, excluding and reviewing stretches of time, and keeping or rejecting episodes."""
+
+from __future__ import annotations
+
+from hfcore.editing.editor import Editor
+from hfcore.errors import Progress
+from hfcore.model.frame import is_rejected
+from hfcore.model.ranges import LABEL
+from hfcore.timing.units import counted, exact, span_text
+from hfviewer.commands import Commands
+from hfviewer.widgets.prompts import Prompt, ask_text
+
+Ranges = list[tuple[int, int]]
+
+
+class RangeCommands(Commands):
+    _last_label = ""
+
+    def _sample_range(self, name: str) -> tuple[int, int] | None:
+        """The selected range; without one, that of the channel's sample on screen."""
+        row = self.session.row_on_screen(name)
+        if self.selection.now.range_ns or row is None:
+            return self.selection.now.range_ns
+        channel = self.document.frame.channels[name]
+        start = int(channel.timestamps_ns[row])
+        later = channel.timestamps_ns[row + 1 : row + 2].tolist()
+        return start, max(min([*later, start + channel._stamps.cadence.period_ns]), start + 1)
+
+    def _ask_label(self, start: int | None, stop: int | None, what: str) -> None:
+        def add(text: str) -> None:
+            self._last_label, number = text, None
+            first, last = (None if time is None else exact(time) for time in (start, stop))
+            with self.document.editing("Label range") as editor:
+                number = editor.add_label(first, last, text)
+            self.selection.set(range_ns=None, span=number, tracks=())
+
+        used = list(
+            dict.fromkeys(s.label for s in self.document.frame._context.spans if s.kind == LABEL)
+        )
+        self.playhead.play(False)
+        ask_text(
+            self.window,
+            f"Label {what}",
+            "Type a label, or pick one that is in use.",
+            add,
+            used,
+            self._last_label,
+        )
+
+    def do_label_range(self) -> None:
+        chosen, now = self.selection.now, self.session.snapped(self.playhead.time_ns)
+        if not chosen.range_ns and chosen.mark_ns in (None, now):
+            self.selection.set(mark_ns=now if chosen.mark_ns is None else None)
+            return
+        start, stop = chosen.range_ns or sorted((chosen.mark_ns or 0, now))
+        self.selection.set(range_ns=(start, stop), mark_ns=None)
+        self._ask_label(start, stop, f"these {span_text(stop - start)}")
+
+    def do_label_instant(self) -> None:
+        self._ask_label(self.session.snapped(self.playhead.time_ns), None, "this instant")
+
+    def do_label_all(self) -> None:
+        self._ask_label(None, None, "the whole recording")
+
+    def _exclude(self, channel: str | None) -> None:
+        if chosen := self._sample_range(channel or self.playhead.step_by):
+            with self.document.editing("Exclude") as editor:
+                editor.exclude(exact(chosen[0]), exact(chosen[1]), channel=channel)
+            self.selection.set(range_ns=None)
+
+    def do_exclude(self) -> None:
+        self._exclude(None)
+
+    def do_exclude_channel(self) -> None:
+        self._exclude(self.selection.now.channel or None)
+
+    def do_reviewed(self) -> None:
+        """For one frame it also steps on, so that holding the key walks through the pictures."""
+        camera, ranged = self.selection.now.camera, self.selection.now.range_ns
+        if chosen := self._sample_range(camera):
+            times = self.document.frame.channels[camera].timestamps_ns
+            after = int(times.searchsorted(chosen[1]))
+            stop = chosen[1] if ranged or after == len(times) else int(times[after])
+            with self.document.editing("Mark reviewed") as editor:
+                editor.mark_reviewed(camera, exact(chosen[0]), exact(stop))
+            self.selection.set(range_ns=None)
+            if not ranged and after < len(times):
+                self.playhead.seek_sample(camera, after)
+
+    def do_trim_start(self) -> None:
+        with self.document.editing("Trim") as editor:
+            editor.trim(start=exact(self.session.snapped(self.playhead.time_ns)))
+
+    def do_trim_end(self) -> None:
+        with self.document.editing("Trim") as editor:
+            editor.trim(stop=exact(self.session.snapped(self.playhead.time_ns) + 1))
+
+    def do_find_idle(self) -> None:
+        frame = self.document.frame
+
+        def work(progress: Progress) -> list[tuple[Ranges, str, str | None]]:
+            from hfcore.sync.idle import frozen_stretches, idle_stretches
+
+            cameras = [name for name, channel in frame.channels.items() if channel.kind == "image"]
+            frozen = [(frozen_stretches(frame, name, progress), "frozen", name) for name in cameras]
+            return [found for found in [(idle_stretches(frame), "idle", None), *frozen] if found[0]]
+
+        def done(found: list[tuple[Ranges, str, str | None]]) -> None:
+            from hfcore.batch.episodes import exclude_all
+
+            def accept() -> None:
+                with self.document.editing("Exclude") as editor:
+                    for ranges, reason, channel in found:
+                        exclude_all(editor, ranges, reason, channel)
+
+            lines = [
+                f"{channel or 'The recording'} is {reason} for "
+                f"{span_text(sum(b - a for a, b in ranges))}, in {counted(len(ranges), 'place')}."
+                for ranges, reason, channel in found
+            ]
+            if found:
+                Prompt(
+                    self.window,
+                    "Suggested exclusions",
+                    "\n".join(lines),
+                    {"Exclude them": accept, "Cancel": None},
+                )
+            else:
+                self.session.said.emit("Nothing is idle or frozen.")
+
+        self.workers.task("Looking for idle and frozen stretches", work, done)
+
+    def _judge(self, kept: bool) -> None:
+        with self.document.editing("Keep episode" if kept else "Reject episode") as editor:
+            editor.set_kept(kept)
+        self.session.command.emit("next_episode")
+
+    def do_keep_episode(self) -> None:
+        self._judge(True)
+
+    def do_reject_episode(self) -> None:
+        self._judge(False)
+
+    def do_trim_all(self) -> None:
+        from hfcore.batch.episodes import exclude_all, idle_ends
+
+        workspace = self.document.workspace
+
+        def work(progress: Progress) -> list[tuple[Editor, Ranges]]:
+            found = []
+            for done, name in enumerate(workspace.episodes):
+                progress(done, len(workspace.episodes))
+                frame = workspace.frame(name)
+                if not is_rejected(frame) and (ends := idle_ends(frame)):
+                    found.append((workspace.editor(name), ends))
+            return found
+
+        def done(found: list[tuple[Editor, Ranges]]) -> None:
+            if workspace is self.document.workspace:
+                for editor, ends in found:
+                    exclude_all(editor, ends, "idle")
+                total = sum(stop - start for _, ends in found for start, stop in ends)
+                self.document.changed.emit()
+                self.session.said.emit(
+                    f"Trimmed {span_text(total)} from {counted(len(found), 'episode')}."
+                )
+
+        self.workers.task("Finding the idle ends", work, done, tied=False)

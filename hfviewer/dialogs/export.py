@@ -1,0 +1,403 @@
+"""The export dialog, which says beforehand what will come out."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QDialog,
+    QLineEdit,
+    QListWidget,
+    QListWidgetItem,
+    QSpinBox,
+    QWidget,
+)
+
+from hfcore.errors import HyperframeError
+from hfcore.exporters.plan import Plan, labelled
+from hfcore.exporters.recipe import Recipe
+from hfcore.exporters.run import FORMATS, left_out, rough_size
+from hfcore.model.frame import Hyperframe, is_rejected
+from hfcore.timing.units import SECOND, counted, exact
+from hfviewer.state.session import Session
+from hfviewer.state.workers import Latest
+from hfviewer.widgets.basic import (
+    Choice,
+    button,
+    column,
+    form,
+    framed,
+    label,
+    quietly,
+    row,
+    set_role,
+)
+from hfviewer.widgets.prompts import ask_path
+
+Frames = Callable[[], dict[str, Hyperframe]]
+_MISSING = [
+    ("Drop them", "drop"),
+    ("Keep them, with a mask", "keep"),
+    ("Stop with an error", "raise"),
+]
+_GAPS = [
+    ("Stop and ask", ""),
+    ("Splits the episode", "split"),
+    ("Is closed up", "close"),
+    ("Drops the episode", "drop"),
+]
+_TICKED, _CLEAR = Qt.CheckState.Checked, Qt.CheckState.Unchecked
+
+
+def _size_text(size: float) -> str:
+    return next(
+        (f"{size / s:.3g} {u}" for u, s in (("GB", 1e9), ("MB", 1e6)) if size >= s),
+        f"{max(size / 1e3, 1):.0f} kB",
+    )
+
+
+def forecast(frames: dict[str, Hyperframe], recipe: Recipe) -> tuple[int, str, str]:
+    plans = [
+        Plan(f, recipe, FORMATS[recipe.format or ""].needs)
+        for n, f in frames.items()
+        if not (n and is_rejected(f))
+    ]
+    episodes = sum(len(plan.episodes()) for plan in plans)
+    kept, total = sum(len(plan.rows) for plan in plans), sum(len(plan.why) for plan in plans)
+    dropped = sum((Counter(plan.dropped()) for plan in plans), Counter[str]())
+    sample = next((plan for plan in plans if len(plan.rows)), None)
+    headline = f"{kept:,} of {counted(total, 'frame')} stay" + f", in {episodes:,} episodes" * (
+        episodes > 1
+    )
+    if sample is None:
+        return 0, headline, left_out(dropped)
+    size = _size_text(rough_size(sample) * kept / len(sample.rows))
+    return (
+        kept,
+        f"{headline} · about {size}",
+        " ".join([left_out(dropped), *sample.advice()[:1]]).strip() or "None is left out.",
+    )
+
+
+class ExportDialog(QDialog):
+    def __init__(
+        self,
+        parent: QWidget,
+        session: Session,
+        start: Callable[[Frames, Path, Recipe], object],
+        recipe: Recipe | None,
+    ) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Export")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._session, self._start, document = session, start, session.document
+        self._preview = Latest(session.workers, self._previewed, self._refused)
+        self.finished.connect(self._preview.close)
+        self._base, self._all = Recipe(), dict[str, Hyperframe]()
+        self._choices = {
+            name: Choice(self._changed, name in ("target", "size", "window", "stride"))
+            for name in (
+                "format",
+                "scope",
+                "range",
+                "target",
+                "method",
+                "missing",
+                "size",
+                "gaps",
+                "table",
+                "window",
+                "stride",
+            )
+        }
+        c = self._choices
+        self.output, self.task = QLineEdit(), QLineEdit(placeholderText="As in the recording")
+        self.every, self.validation = (
+            QSpinBox(minimum=1, maximum=10**6),
+            QSpinBox(maximum=90, suffix=" %", singleStep=5),
+        )
+        self.unreviewed = QCheckBox("Also frames that nobody has looked at")
+        self.channels = QListWidget()
+        self.channels.setProperty("role", "well")
+        self.channels.setFixedWidth(210)
+        for name in document.sensors:
+            QListWidgetItem(name, self.channels).setCheckState(_TICKED)
+        self._form = form(
+            ("Format", c["format"]),
+            ("Output", row(self.output, button("Choose…", self._browse))),
+            ("Episodes", c["scope"]),
+            ("Range", c["range"]),
+            ("Target", c["target"]),
+            ("Methods", c["method"]),
+            ("Every Nth frame", self.every),
+            ("Incomplete frames", c["missing"]),
+            ("Picture size", c["size"]),
+            ("", self.unreviewed),
+            ("A gap", c["gaps"]),
+            ("Task", self.task),
+            ("Table", c["table"]),
+            ("Window", c["window"]),
+            ("Stride", c["stride"]),
+            ("Validation", self.validation),
+        )
+        self.headline, self.detail = label(role="figure", wrap=True), label(role="muted", wrap=True)
+        self.detail.setMinimumHeight(30)
+        self.go = button("Export", self._export, "primary")
+        self.go.setDefault(True)
+        tools = row(
+            button("Load recipe…", self._load),
+            button("Save recipe…", self._save),
+            button("Copy command", self._copy),
+            None,
+            button("Cancel", self.reject),
+            self.go,
+        )
+        body = row(
+            column(self._form, None), column(label("Channels", "field"), self.channels), spacing=16
+        )
+        summary = framed(
+            column(self.headline, self.detail, margins=(12, 10, 12, 8), spacing=3), "card"
+        )
+        self.setLayout(column(body, summary, tools, margins=[16] * 4, spacing=12))
+        self.setMinimumWidth(720)
+        for signal in (
+            self.every.valueChanged,
+            self.validation.valueChanged,
+            self.unreviewed.toggled,
+            self.channels.itemChanged,
+        ):
+            signal.connect(self._changed)
+        self.show_recipe(recipe or Recipe(format="coco" if document.edits.tracks else "hframe"))
+
+    def show_recipe(self, recipe: Recipe) -> None:
+        document, c, self._base = self._session.document, self._choices, recipe
+        frame, chosen, coverage = (
+            document.frame,
+            self._session.selection.now.range_ns,
+            document.coverage,
+        )
+        ranges: list[tuple[str, Any]] = [("Everything", {})]
+        if chosen:
+            times = [f"+{exact(t - frame.start_ns)}" for t in chosen]
+            ranges.append(
+                (
+                    f"The selected {(chosen[1] - chosen[0]) / SECOND:.1f} s",
+                    {"start": times[0], "stop": times[1]},
+                )
+            )
+        ranges += [
+            (f"Labelled {name}", {"labels": [name]})
+            for name in dict.fromkeys(r[2] for r in labelled(frame))
+        ]
+        own = {
+            key: value
+            for key in ("start", "stop", "labels")
+            if (value := getattr(recipe, key)) is not None
+        }
+        ranges += [("As in the recipe", own)] * (own not in [value for _, value in ranges])
+        c["format"].offer([(kind.title, name) for name, kind in FORMATS.items()], recipe.format)
+        c["scope"].offer([("All kept episodes", "all"), ("This episode", "one")])
+        c["range"].offer(ranges, own)
+        c["target"].offer(
+            [*document.sensors, "10Hz", "30Hz"],
+            recipe.target or document.settings.target or (coverage and coverage.target),
+        )
+        c["method"].offer(
+            [("As in the Align tab", ""), ("Mean for signals, to lower a rate", "mean")],
+            "mean" * (recipe.method == "mean"),
+        )
+        c["missing"].offer(_MISSING, recipe.missing)
+        size = (
+            "x".join(map(str, recipe.size))
+            if isinstance(recipe.size, list | tuple)
+            else str(recipe.size or "")
+        )
+        c["size"].offer([("Unchanged", ""), "1280", "640", "320", "224x224"], size)
+        c["gaps"].offer(_GAPS, recipe.gaps or "")
+        c["table"].offer([("Parquet", "parquet"), ("CSV", "csv")], recipe.table)
+        c["window"].offer(["2s", "1s", "5s"], str(recipe.window or "2s"))
+        c["stride"].offer([("As long as the window", ""), "0.5s", "1s"], str(recipe.stride or ""))
+        with quietly(self.every, self.validation, self.unreviewed, self.channels):
+            self.every.setValue(recipe.every)
+            self.validation.setValue(round(recipe.validation * 100))
+            self.unreviewed.setChecked(recipe.unreviewed)
+            for item in self._items():
+                item.setCheckState(
+                    _TICKED if recipe.channels is None or item.text() in recipe.channels else _CLEAR
+                )
+        self.task.setText(recipe.task or "")
+        self._changed()
+
+    def _items(self) -> list[QListWidgetItem]:
+        return [self.channels.item(n) for n in range(self.channels.count())]
+
+    def recipe(self) -> Recipe:
+        """With the Align tab's settings written out, so that it means the same anywhere."""
+        value, document = {n: c.value() for n, c in self._choices.items()}, self._session.document
+        settings, base, kind = document.settings, self._base, value["format"]
+        names = [item.text() for item in self._items() if item.checkState() == _TICKED]
+        methods = {} if value["method"] else {**settings.methods, **(base.methods or {})}
+        limits = {
+            n: t if t is None else exact(t) for n, t in settings.tolerances_ns.items()
+        } | dict(base.tolerances or {})
+        required, some = (
+            {**settings.required, **(base.required or {})},
+            len(names) < self.channels.count(),
+        )
+        if some:  # A channel that is named becomes required, unless it is told to stay as it is.
+            usual = replace(settings, target=value["target"]).rules(
+                document.frame, len(document.coverage.times_ns) if document.coverage else 0
+            )
+            for name, rule in usual.items():
+                if name in names and not rule.required:
+                    required, methods = {name: False} | required, {name: rule.method} | methods
+                    limits.setdefault(name, rule.tolerance_ns and exact(rule.tolerance_ns))
+        windows = kind == "windows"
+        return replace(
+            base,
+            **({"start": None, "stop": None, "labels": None} | value["range"]),
+            format=kind,
+            target=value["target"],
+            channels=names if some else None,
+            method=value["method"] or (None if base.method == "mean" else base.method),
+            methods=methods or None,
+            tolerances=limits or None,
+            required=required or None,
+            tolerance=base.tolerance
+            or ("none" if settings.tolerance_ns is None else exact(settings.tolerance_ns)),
+            missing=value["missing"],
+            every=self.every.value(),
+            size=value["size"] or None,
+            unreviewed=self.unreviewed.isChecked(),
+            gaps=value["gaps"] or None,
+            validation=self.validation.value() / 100,
+            table=value["table"],
+            window=value["window"] if windows else None,
+            stride=(windows and value["stride"]) or None,
+            task=self.task.text() or None,
+        )
+
+    def _frames(self) -> Frames:
+        document, known = self._session.document, self._all
+        frame, workspace = document.frame, document.workspace
+        if not workspace.episodes or self._choices["scope"].value() == "one":
+            return lambda: {"": frame}
+
+        def every() -> dict[str, Hyperframe]:
+            known.update(
+                {name: workspace.frame(name) for name in workspace.episodes if name not in known}
+            )
+            return dict(known)
+
+        return every
+
+    def _changed(self, *_: object) -> None:
+        c, document = self._choices, self._session.document
+        name = c["format"].value()
+        kind, cameras = FORMATS[name], any(ch.kind == "image" for ch in document.sensors.values())
+        shown = {
+            c["scope"]: bool(document.workspace.episodes),
+            self.unreviewed: kind.needs.boxes,
+            c["size"]: cameras and name not in ("windows", "ranges"),
+            c["gaps"]: kind.needs.unbroken,
+            self.task: kind.needs.unbroken,
+            c["table"]: name == "folder" or kind.needs.boxes,
+            c["window"]: name == "windows",
+            c["stride"]: name == "windows",
+        }
+        for widget, visible in shown.items():
+            self._form.setRowVisible(widget, visible)
+        if not self.output.isModified():
+            source = next(iter(document.frame._context.paths), None)
+            home = Path.home() / (source.name if source else "frames")
+            place = home if source is None or document.request.demo else source
+            self.output.setText(str(place.with_name(f"{place.stem}-{name}{kind.suffix}")))
+        self.go.setEnabled(False)
+        try:
+            recipe, frames = self.recipe(), self._frames()
+            self._preview.ask(lambda: forecast(frames(), recipe))
+        except HyperframeError as error:
+            self._refused(error)
+
+    def _previewed(self, result: tuple[int, str, str]) -> None:
+        self.go.setEnabled(result[0] > 0)
+        self.headline.setText(result[1])
+        self._say(result[2])
+
+    def _refused(self, error: HyperframeError) -> None:
+        self.go.setEnabled(False)
+        self.headline.setText("These settings cannot be exported")
+        self._say(str(error), "warning")
+
+    def _say(self, text: str, role: str = "muted") -> None:
+        self.detail.setText(text)
+        set_role(self.detail, role)
+
+    def _with_recipe(self, use: Callable[[Recipe], object]) -> None:
+        try:
+            use(self.recipe())
+        except HyperframeError as error:
+            self._refused(error)
+
+    def _browse(self) -> None:
+        def chosen(paths: list[Path]) -> None:
+            self.output.setText(str(paths[0]))
+            self.output.setModified(True)
+
+        ask_path(self, "Export to", "save", chosen, self.output.text())
+
+    def _load(self) -> None:
+        def read(paths: list[Path]) -> None:
+            self._preview.close()
+            self.accept()
+            self._session.workers.on_disk(
+                lambda: Recipe.read(paths[0]), self._session.recipe_wanted.emit
+            )
+
+        ask_path(self, "Load a recipe", "file", read, filters="Recipes (*.json)")
+
+    def _save(self) -> None:
+        def write(paths: list[Path]) -> None:
+            self._with_recipe(
+                lambda recipe: self._session.workers.on_disk(lambda: recipe.save(paths[0]))
+            )
+
+        ask_path(self, "Save the recipe", "save", write, "recipe.json", "Recipes (*.json)")
+
+    def _copy(self) -> None:
+        document = self._session.document
+        context, options = document.frame._context, document.request.options
+        flags = {
+            "clock": None if options.clock == "auto" else options.clock,
+            "episode": context.episode if self._choices["scope"].value() == "one" else None,
+        }
+        for answers in document.editor._answers.values():
+            flags |= answers
+        words = [
+            *map(str, context.paths),
+            *(f"--{k.replace('_', '-')}={v}" for k, v in flags.items() if v is not None),
+        ]
+        self._with_recipe(
+            lambda recipe: QGuiApplication.clipboard().setText(
+                recipe.command(words, self.output.text())
+            )
+        )
+        self._say(
+            "Copied."
+            + " It reads saved edits only, so save first." * (document.workspace.unsaved > 0)
+        )
+
+    def _export(self) -> None:
+        def start(recipe: Recipe) -> None:
+            self._start(self._frames(), Path(self.output.text().strip()), recipe)
+            self.accept()
+
+        if self.output.text().strip():
+            self._with_recipe(start)

@@ -1,0 +1,64 @@
+"""The list of keys, where each can be changed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+
+from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtWidgets import QKeySequenceEdit, QWidget
+
+from hfviewer.widgets.basic import button, label, row
+from hfviewer.widgets.listing import Entry, Listing
+from hfviewer.widgets.prompts import Prompt
+
+_MOUSE = (
+    "Timeline: drag to scrub, Ctrl+wheel to zoom, middle drag to pan, Shift+drag to select a "
+    "range, Ctrl+drag a lane to shift its clock. Pictures: wheel to zoom, drag to pan, "
+    "Ctrl+click to add a box to the selection, click again for the box underneath."
+)
+
+
+def keys_text(action: QAction) -> str:
+    return ", ".join(
+        key.toString(QKeySequence.SequenceFormat.NativeText) for key in action.shortcuts()
+    )
+
+
+class KeysDialog(Prompt):
+    def __init__(
+        self,
+        parent: QWidget,
+        actions: Mapping[str, QAction],
+        assign: Callable[[str, str], object],
+        reset: Callable[[], object],
+    ) -> None:
+        listing = Listing(
+            lambda name: Entry(actions[name].text(), keys_text(actions[name])),
+            "one line",
+            lambda name: self.editor.setFocus(),
+        )
+        listing.offer(sorted(actions, key=lambda name: not actions[name].shortcuts()))
+        listing.setProperty("role", "well")
+        listing.setMinimumHeight(330)
+        editor = QKeySequenceEdit(maximumSequenceLength=1)
+
+        def then_redraw(change: Callable[[], object]) -> None:
+            change()
+            editor.clear()
+            editor.clearFocus()
+            listing.viewport().update()
+
+        def set_key(key: str) -> None:
+            then_redraw(lambda: [assign(name, key) for name in listing.chosen()])
+
+        editor.keySequenceChanged.connect(
+            lambda key: None if key.isEmpty() else set_key(key.toString())
+        )
+        tools = row(
+            label("Click an action, then press its new key", "field"),
+            editor,
+            button("No key", lambda: set_key("")),
+            button("Reset all", lambda: then_redraw(reset)),
+        )
+        super().__init__(parent, "Keys", _MOUSE, {"Close": None}, listing, tools)
+        self.listing, self.editor = listing, editor

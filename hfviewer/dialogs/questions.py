@@ -1,0 +1,88 @@
+"""Dialogs that show some text: a reader's question with its preview, and an error report."""
+
+from __future__ import annotations
+
+import platform
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from PySide6 import __version__ as qt_version
+from PySide6.QtGui import QFontDatabase, QGuiApplication
+from PySide6.QtWidgets import QPlainTextEdit, QWidget
+
+import hfcore
+from hfcore.errors import UndecidedError
+from hfviewer.widgets.basic import Choice, button, form, row
+from hfviewer.widgets.prompts import Prompt
+
+_TITLES = {"rate": "Rate in Hz", "time_column": "Time column", "timestamp_unit": "Unit of time"}
+
+
+def _listing(text: str) -> QPlainTextEdit:
+    view = QPlainTextEdit(text, readOnly=True, lineWrapMode=QPlainTextEdit.LineWrapMode.NoWrap)
+    view.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+    view.setMinimumSize(560, 170)
+    return view
+
+
+def ask_options(
+    parent: QWidget,
+    source: str,
+    known: dict[str, Any],
+    question: UndecidedError | None,
+    then: Callable[[dict[str, Any]], object],
+) -> None:
+    """Ask a reader's question or, without one, for all that can override its guesses."""
+    fields = {
+        name: Choice(editable=True)
+        for name in _TITLES
+        if not question or name in (question.option, "rate")
+    }
+    for name, field in fields.items():
+        asked = question and question.option == name
+        usual = ["", "s", "ms", "us", "ns"] if name == "timestamp_unit" else [""]
+        field.offer(
+            question.choices if question and asked else usual, str(known.get(name) or "") or None
+        )
+
+    def answer() -> None:
+        given: dict[str, Any] = {
+            name: field.currentText().strip() or None for name, field in fields.items()
+        }
+        if given["rate"]:
+            with suppress(ValueError):  # The loader says what is wrong with it.
+                given["rate"] = float(given["rate"].lower().removesuffix("hz").replace(",", "."))
+        then(given)
+
+    text = (
+        str(question)
+        if question
+        else "Leave a field empty to let the reader decide. The answers are saved with the edits."
+    )
+    parts = [_listing(question.preview)] if question and question.preview else []
+    Prompt(
+        parent,
+        f"How is {source} timed?",
+        text,
+        {"Open": answer, "Cancel": None},
+        *parts,
+        form(*((_TITLES[n], f) for n, f in fields.items())),
+    )
+
+
+def report_error(parent: QWidget, error: BaseException) -> Prompt:
+    versions = f"hfviewer {hfcore.__version__}, Python {platform.python_version()}, "
+    versions += f"Qt {qt_version}, {platform.platform()}"
+    report = f"{versions}\n\n{''.join(traceback.format_exception(error))}"
+    copy = button("Copy the report", lambda: QGuiApplication.clipboard().setText(report))
+    text = "Your edits are kept, and can be saved as usual. This report says what went wrong."
+    return Prompt(
+        parent,
+        "Something unexpected went wrong",
+        text,
+        {"Carry on": None},
+        _listing(report),
+        row(copy, None),
+    )

@@ -1,0 +1,1 @@
+"""The side cards: channels, findings, episodes and the inspector's tabs."""

@@ -1,0 +1,255 @@
+"""The Align tab: target, methods, tolerance, and what they do to the frames."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QAction, QColor
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QSlider
+
+from hfcore.errors import HyperframeError
+from hfcore.model.coverage import Coverage
+from hfcore.model.rules import methods_for
+from hfcore.timing.units import counted, limit_ns, span_text
+from hfviewer.inspector.tab import Tab
+from hfviewer.state.session import Session
+from hfviewer.state.workers import Latest
+from hfviewer.widgets.basic import (
+    RIGHT,
+    Choice,
+    Elided,
+    action_button,
+    column,
+    form,
+    framed,
+    label,
+    quietly,
+    row,
+)
+from hfviewer.widgets.chart import Chart, Plot, Series, histogram
+from hfviewer.widgets.theme import channel_colour
+
+_DECADES = (5, 10)
+"""The slider runs from 0.1 ms to 10 s; its last step is "no limit"."""
+_STEPS = 40
+_TOP = (_DECADES[1] - _DECADES[0]) * _STEPS + 1
+_ROWS = 4
+_NO_LIMIT, _SHARED = "no limit", "same as above"
+
+
+def _tolerance_at(position: int) -> int | None:
+    return (
+        None if position >= _TOP else round(float(f"{10 ** (_DECADES[0] + position / _STEPS):.2g}"))
+    )
+
+
+def _text(tolerance_ns: int | None) -> str:
+    return _NO_LIMIT if tolerance_ns is None else span_text(tolerance_ns)
+
+
+def _typed(text: str) -> int | None:
+    """A bare number is milliseconds, as everything shown here is."""
+    text = text.strip().replace(",", ".")
+    return limit_ns(
+        "none" if text in (_NO_LIMIT, "") else text + "ms" * text[-1].isdigit(), "A tolerance"
+    )
+
+
+def _plots(coverage: Coverage, shown: dict[str, QColor], detail: str) -> tuple[Plot, Plot, int]:
+    limit = coverage.settings.tolerance_ns
+    marker = None if limit is None else math.log10(max(limit, 1))
+    low, high = min(math.floor(marker or 6), 6), max(math.ceil(marker or 9), 9)
+    x = np.linspace(max(low, 3), high, 120)
+    series = [
+        Series(x, coverage.curve(name, 10**x), colour, name) for name, colour in shown.items()
+    ]
+    ticks = [(float(n), span_text(10**n)) for n in range(max(low, 3), high + 1)]
+    curves = Plot(series, ticks, marker, (0, 1), "" if series else "No other channel to align")
+    spread = Plot()
+    if detail:
+        errors = coverage.found[detail].match.error_ns[coverage.valid[detail]]
+        spread = histogram(errors, shown[detail], "No frame has a sample")
+    return curves, spread, coverage.worst_error_ns()
+
+
+class AlignTab(Tab):
+    def __init__(self, session: Session, actions: Mapping[str, QAction]) -> None:
+        super().__init__(session, session.document.coverage_changed)
+        self._plotter = Latest(session.workers, self._plotted)
+        self._detail, self._names, self._series = "", list[str](), object()
+        self.target = Choice(self._set_target, editable=True)
+        self.target.setToolTip("A channel, or type a rate (30Hz) or a step (10ms)")
+        self._form = form(("Target", self.target))
+        self.methods = [Choice(partial(self._set_method, at)) for at in range(_ROWS)]
+        self._titles = [Elided("field") for _ in self.methods]
+        for title, choice in zip(self._titles, self.methods, strict=True):
+            title.setFixedSize(96, 24)
+            self._form.addRow(title, choice)
+        self.tolerance = QLineEdit(alignment=RIGHT)
+        self.tolerance.setMaximumWidth(84)
+        self.tolerance.editingFinished.connect(self._tolerance_typed)
+        self.slider = QSlider(Qt.Orientation.Horizontal)
+        self.slider.setMaximum(_TOP)
+        self.slider.setAccessibleName("Tolerance")
+        self.slider.valueChanged.connect(
+            lambda at: self.document.change_settings(self._series, tolerance_ns=_tolerance_at(at))
+        )
+        self.slider.sliderPressed.connect(lambda: setattr(self, "_series", object()))
+        self.curves, self.spread = Chart(118), Chart(84)
+        self.complete, self.lacking = (
+            label(role="figure", wrap=True),
+            label(role="muted", wrap=True),
+        )
+        self.channel = Choice(lambda name: session.selection.set(channel=name))
+        self.own_tolerance = Choice(self._set_own_tolerance, editable=True)
+        self.required = QCheckBox("Required for a complete frame")
+        self.required.clicked.connect(lambda on: self._set("required", self._detail, on))
+        own = form(("Channel", self.channel), ("Own tolerance", self.own_tolerance))
+        self._details = framed(
+            column(8, own, self.required, 2, label("Time errors", "heading"), self.spread)
+        )
+        self.setLayout(
+            column(
+                self._form,
+                row(label("Tolerance", "field"), None, self.tolerance),
+                self.slider,
+                self.complete,
+                self.lacking,
+                row(action_button(actions["suggest"]), action_button(actions["next_missing"])),
+                2,
+                label("Coverage against tolerance", "heading"),
+                self.curves,
+                self._details,
+                None,
+                margins=(0, 8, 6, 0),
+                spacing=5,
+            )
+        )
+
+    def _set(self, field: str, name: str, value: Any) -> None:
+        self.document.change_settings(
+            **{field: {**getattr(self.document.settings, field), name: value}}
+        )
+
+    def _set_method(self, at: int, method: str) -> None:
+        self._set("methods", self._names[at], method)
+
+    def _set_target(self, target: str) -> None:
+        self.document.change_settings(target=target)
+        self.outdated()
+
+    def _tolerance_typed(self) -> None:
+        if self.tolerance.isModified():
+            self.tolerance.setModified(False)
+            try:
+                self.document.change_settings(tolerance_ns=_typed(self.tolerance.text()))
+            except HyperframeError as error:
+                self.document.refused.emit(str(error))
+        self.tolerance.clearFocus()
+        self.outdated()
+
+    def _set_own_tolerance(self, text: str) -> None:
+        others = {
+            n: t for n, t in self.document.settings.tolerances_ns.items() if n != self._detail
+        }
+        try:
+            own = {} if text in (_SHARED, "") else {self._detail: _typed(text)}
+            self.document.change_settings(tolerances_ns=others | own)
+        except HyperframeError as error:
+            self.document.refused.emit(str(error))
+        self.outdated()
+
+    def refresh(self) -> None:
+        coverage, settings, channels = (
+            self.document.coverage,
+            self.document.settings,
+            self.document.sensors,
+        )
+        self.target.offer(
+            [n for n, ch in channels.items() if len(ch)],
+            settings.target or (coverage and coverage.target),
+        )
+        if not self.tolerance.isModified():
+            self.tolerance.setText(_text(settings.tolerance_ns))
+        if _tolerance_at(self.slider.value()) != settings.tolerance_ns:
+            limit = settings.tolerance_ns
+            with quietly(self.slider):
+                self.slider.setValue(
+                    _TOP
+                    if limit is None
+                    else min(round((math.log10(max(limit, 1)) - _DECADES[0]) * _STEPS), _TOP - 1)
+                )
+        rules, chosen = coverage.rules if coverage else {}, self.session.selection.now.channel
+        names = sorted(
+            (n for n in rules if n in channels),
+            key=lambda n: (not rules[n].required, n not in self.session.selection.open_panels),
+        )
+        self._detail = (
+            chosen
+            if chosen in names
+            else self._detail
+            if self._detail in names
+            else next(iter(names), "")
+        )
+        first = set(
+            names[:_ROWS] if self._detail in names[:_ROWS] else [*names[: _ROWS - 1], self._detail]
+        )
+        self._names = [name for name in channels if name in first]
+        for at, (title, choice) in enumerate(zip(self._titles, self.methods, strict=True)):
+            self._form.setRowVisible(choice, at < len(self._names))
+            for name in self._names[at : at + 1]:
+                title.setText(name)
+                rule = rules[name]
+                extra = (
+                    ""
+                    if rule.tolerance_ns == settings.tolerance_ns
+                    else f" · {_text(rule.tolerance_ns)}"
+                )
+                choice.offer(
+                    [(m + extra * (m == rule.method), m) for m in methods_for(channels[name])],
+                    rule.method,
+                )
+        self._details.setVisible(bool(self._detail))
+        if coverage is None:
+            self.complete.setText("" if self.document.coverage_problem else "Matching…")
+            self.lacking.setText(self.document.coverage_problem)
+            self.curves.show_plot(Plot())
+            return
+        if self._detail:
+            self.channel.offer([name for name in channels if name in rules], self._detail)
+            own = (
+                _text(settings.tolerances_ns[self._detail])
+                if self._detail in settings.tolerances_ns
+                else _SHARED
+            )
+            self.own_tolerance.offer([_SHARED, _NO_LIMIT, "5 ms", "20 ms", "100 ms"], own)
+            self.required.setChecked(rules[self._detail].required)
+        self.complete.setText(
+            f"{np.count_nonzero(coverage.complete):,} of "
+            f"{counted(coverage.candidates, 'frame')} complete"
+        )
+        shown = {
+            n: channel_colour(list(channels), n)
+            for n in self._names
+            if rules[n].required or n == self._detail
+        }
+        detail = self._detail
+        self._plotter.ask(lambda: (coverage, *_plots(coverage, shown, detail)))
+
+    def _plotted(self, result: tuple[Coverage, Plot, Plot, int]) -> None:
+        coverage, curves, spread, worst = result
+        self.curves.show_plot(curves)
+        self.spread.show_plot(spread)
+        lacking = sorted(coverage.lacking().items(), key=lambda item: -item[1])
+        parts = [
+            f"{count:,} {'lacks' if count == 1 else 'lack'} {name}" for name, count in lacking[:3]
+        ]
+        parts += [f"{len(lacking) - 3} more channels have holes"] * (len(lacking) > 3)
+        excluded = len(coverage.excluded) - coverage.candidates
+        parts += [f"{excluded:,} excluded"] * (excluded > 0)
+        self.lacking.setText(" · ".join([*parts, f"worst time error {span_text(worst)}"]))

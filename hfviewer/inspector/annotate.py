@@ -1,0 +1,285 @@
+"""The Annotate tab: a searchable list of tracks and ranges, their details, and classes."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from PySide6.QtGui import QAction, QColor
+from PySide6.QtWidgets import QColorDialog, QGridLayout, QLineEdit, QListView
+
+from hfcore.model.ranges import LABEL, REVIEWED
+from hfcore.model.tracks import TRACKED
+from hfcore.timing.units import SECOND, counted
+from hfviewer.inspector.tab import Tab
+from hfviewer.state.session import Session
+from hfviewer.widgets.basic import Choice, action_button, button, column, form, framed, label, row
+from hfviewer.widgets.listing import Entry, Listing
+from hfviewer.widgets.prompts import ask_text
+from hfviewer.widgets.theme import class_colour, colours, icon
+
+_TRACK_ACTIONS = (
+    "keyframe",
+    "outside",
+    "occluded",
+    "fill",
+    "hide",
+    "lock",
+    "split",
+    "merge",
+    "delete",
+)
+Key = tuple[str, int]
+
+
+def typed_value(text: str) -> Any:
+    """JSON if it is JSON, and otherwise the text itself."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+class AnnotateTab(Tab):
+    def __init__(self, session: Session, actions: Mapping[str, QAction]) -> None:
+        super().__init__(session)
+        self._listed: tuple[object, ...] = (None, None, None)
+        self.search = QLineEdit(placeholderText="Search tracks and ranges", clearButtonEnabled=True)
+        self.search.textChanged.connect(self.outdated)
+        self.search.returnPressed.connect(self.search.clearFocus)
+        self.items = Listing(
+            self._entry, "one line", self._pick, lambda key: session.command.emit("rename")
+        )
+        self.items.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
+        self.items.setMinimumHeight(96)
+        self.track_class = Choice(session.relabel, editable=True)
+        self.attributes = QLineEdit(placeholderText="parked=true; colour=red")
+        self.attributes.editingFinished.connect(self._set_attributes)
+        grid = QGridLayout()
+        grid.setSpacing(4)
+        for at, name in enumerate(_TRACK_ACTIONS):
+            grid.addWidget(action_button(actions[name]), *divmod(at, 3))
+        self._track_box = framed(
+            column(form(("Class", self.track_class), ("Attributes", self.attributes)), grid)
+        )
+        self.range_label, self.range_channel = (
+            Choice(session.relabel, editable=True),
+            Choice(self._attach),
+        )
+        fields = form(("Text", self.range_label), ("Applies to", self.range_channel))
+        self._range_box = framed(column(fields, action_button(actions["delete"])))
+        self.classes = Listing(
+            self._class,
+            "one line",
+            lambda name: session.selection.set(label=name),
+            lambda name: self._rename(),
+        )
+        self.class_key = Choice(lambda key: self._set_class(key=key))
+        self._class_tools = framed(
+            row(
+                button("Rename", self._rename, hint="A name in use merges the two"),
+                button("Colour", self._recolour),
+                self.class_key,
+                button("Remove", self._remove),
+                spacing=4,
+            )
+        )
+        for listing in (self.items, self.classes):
+            listing.setProperty("role", "well")
+        layout = column(
+            self.search,
+            self.items,
+            self._track_box,
+            self._range_box,
+            2,
+            row(label("Classes", "heading"), None, button("Add", self._add)),
+            self.classes,
+            self._class_tools,
+            margins=(0, 8, 6, 0),
+            spacing=5,
+        )
+        layout.setStretchFactor(self.items, 2)
+        layout.setStretchFactor(self.classes, 1)
+        self.setLayout(layout)
+
+    def refresh(self) -> None:
+        edits, spans, chosen = (
+            self.document.edits,
+            self.document.frame._context.spans,
+            self.session.selection.now,
+        )
+        wanted = self.search.text().casefold()
+        if (
+            self._listed[0] is not edits.tracks
+            or self._listed[1] is not spans
+            or self._listed[2] != wanted
+        ):
+            self._listed = (edits.tracks, spans, wanted)
+            tracks = [
+                t
+                for t in edits.tracks.values()
+                if not wanted
+                or wanted in f"{t.label} #{t.id} {t.channel} {t.attributes or ''}".casefold()
+            ]
+            keys = [("track", number) for number in sorted(track.id for track in tracks)]
+            keys += [
+                ("range", s.id)
+                for s in sorted(spans, key=lambda s: s.start_ns)
+                if wanted in f"{s.label} {s.kind}".casefold()
+            ]
+            empty = (
+                "Nothing matches."
+                if wanted
+                else "Draw a box with the Box tool, or select a range on the timeline and label it."
+            )
+            self.items.offer(keys, empty)
+        self.items.choose(
+            [("track", number) for number in chosen.tracks]
+            + [("range", chosen.span)] * (chosen.span is not None)
+        )
+        names = edits.class_names()
+        self._track_box.setVisible(bool(chosen.tracks))
+        if chosen.tracks:
+            track = edits.tracks[chosen.tracks[0]]
+            self.track_class.offer(names, track.label)
+            if not self.attributes.isModified():
+                self.attributes.setText(
+                    "; ".join(
+                        f"{k}={v if isinstance(v, str) else json.dumps(v)}"
+                        for k, v in track.attributes.items()
+                    )
+                )
+        span = next((span for span in spans if span.id == chosen.span), None)
+        self._range_box.setVisible(span is not None)
+        if span:
+            self.range_label.offer(
+                list(dict.fromkeys(s.label for s in spans if s.kind == span.kind)), span.label
+            )
+            self.range_channel.offer(
+                [("all channels", ""), *self.document.sensors], span.channel or ""
+            )
+            self.range_channel.setEnabled(span.kind != REVIEWED)
+        self.classes.offer(names, "Classes get a colour and a number key.")
+        self.classes.choose([chosen.label] * (chosen.label in names))
+        self._class_tools.setEnabled(chosen.label in names)
+        item = edits.classes.get(chosen.label)
+        self.class_key.offer(
+            [("no key", 0), *((f"key {n}", n) for n in range(1, 10))], (item and item.key) or 0
+        )
+
+    def _entry(self, key: Key) -> Entry:
+        edits, chosen = self.document.edits, self.session.selection.now
+        if key[0] == "track" and (track := edits.tracks.get(key[1])):
+            state = (
+                "hidden"
+                if track.id in chosen.hidden
+                else "locked"
+                if track.id in chosen.locked
+                else ""
+            )
+            keys = (
+                "one box"
+                if track.single
+                else counted(int((track.keys["origin"] != TRACKED).sum()), "keyframe")
+            )
+            return Entry(
+                f"{track.label} #{track.id}", state or keys, class_colour(edits, track.label)
+            )
+        for span in (span for span in self.document.frame._context.spans if span.id == key[1]):
+            times = dict.fromkeys(
+                f"{(t - self.session.playhead.whole[0]) / SECOND:.1f}"
+                for t in (span.start_ns, span.stop_ns)
+            )
+            return Entry(
+                span.label or span.kind,
+                "–".join(times) + " s",
+                icon({LABEL: "label", REVIEWED: "note"}.get(span.kind, "exclude"), colours.muted),
+            )
+        return Entry("")
+
+    def _class(self, name: str) -> Entry:
+        item = self.document.edits.classes.get(name)
+        return Entry(
+            name,
+            f"key {item.key}" if item and item.key else "",
+            class_colour(self.document.edits, name),
+        )
+
+    def _pick(self, key: Key) -> None:
+        session = self.session
+        if key[0] == "range":
+            session.selection.set(span=key[1], tracks=())
+            session.playhead.seek(self.document.editor._span(key[1]).start_ns)
+            return
+        track = self.document.edits.tracks[key[1]]
+        tracks = tuple(number for kind, number in self.items.chosen() if kind == "track")
+        session.selection.set(tracks=tracks, span=None, camera=track.channel)
+        placed, row = session.placed(track), session.playhead.row_of(track.channel) or 0
+        if (
+            placed
+            and len(placed.rows)
+            and len(tracks) == 1
+            and not placed.rows[0] <= row <= placed.rows[-1]
+        ):
+            session.playhead.seek_sample(track.channel, int(placed.rows[0]))
+
+    def _attach(self, channel: str) -> None:
+        with self.document.editing("Attach range") as editor:
+            editor.attach_range(self.session.selection.now.span or 0, channel or None)
+
+    def _set_attributes(self) -> None:
+        if self.attributes.isModified():
+            self.attributes.setModified(False)
+            pairs = [
+                part.partition("=") for part in self.attributes.text().split(";") if part.strip()
+            ]
+            new = {
+                name.strip(): typed_value(text.strip()) if mark else True
+                for name, mark, text in pairs
+            }
+            with self.document.editing("Set attributes") as editor:
+                for number in self.session.selection.now.tracks:
+                    for name, value in (
+                        dict.fromkeys(editor._track(number).attributes) | new
+                    ).items():
+                        editor.set_attribute(number, name, value)
+        self.attributes.clearFocus()
+
+    def _set_class(self, name: str | None = None, **changes: Any) -> None:
+        name = name or self.session.selection.now.label
+        with self.document.editing("Change class") as editor:
+            editor.set_class(name, **changes)
+        self.session.selection.set(label=name)
+
+    def _add(self) -> None:
+        ask_text(self, "Add a class", "Its name:", self._set_class)
+
+    def _rename(self) -> None:
+        old = self.session.selection.now.label
+
+        def rename(new: str) -> None:
+            with self.document.editing("Rename class") as editor:
+                editor.rename_class(old, new)
+            self.session.selection.set(label=new)
+
+        ask_text(
+            self,
+            "Rename the class",
+            "Choosing another class merges the two.",
+            rename,
+            self.document.edits.class_names(),
+            old,
+        )
+
+    def _recolour(self) -> None:
+        dialog = QColorDialog(
+            class_colour(self.document.edits, self.session.selection.now.label), self
+        )
+        dialog.colorSelected.connect(lambda colour: self._set_class(colour=QColor(colour).name()))
+        dialog.finished.connect(dialog.deleteLater)
+        dialog.open()
+
+    def _remove(self) -> None:
+        with self.document.editing("Remove class") as editor:
+            editor.remove_class(self.session.selection.now.label)

@@ -1,0 +1,135 @@
+"""The card with the channels and the findings."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QFrame, QLineEdit
+
+from hfcore.model.channel import outline
+from hfcore.model.finding import Finding
+from hfcore.timing.units import SECOND, exact
+from hfviewer.state.session import Session
+from hfviewer.widgets.basic import action_button, button, column, label, row
+from hfviewer.widgets.listing import Entry, Listing
+from hfviewer.widgets.theme import channel_colour, colours, icon
+
+
+class ChannelsCard(QFrame):
+    def __init__(self, session: Session, actions: Mapping[str, QAction]) -> None:
+        super().__init__()
+        self.setObjectName("card")
+        self.setMinimumWidth(190)
+        self._session, self._names = session, list[str]()
+        self.filter = QLineEdit(placeholderText="Filter channels", clearButtonEnabled=True)
+        self.filter.textChanged.connect(self._list_channels)
+        self.channels = Listing(
+            self._channel,
+            "two lines",
+            lambda name: session.selection.set(channel=name),
+            session.panel_wanted.emit,
+        )
+        self.findings = Listing(self._finding, "wrapped", self._go_to)
+        self.exclude = button("Exclude it", self._exclude, hint="Keep this stretch out of exports")
+        self.line_up = action_button(actions["line_up"])
+        self._restyle()
+        deep = action_button(actions["deep_check"], "both")
+        layout = column(
+            row(4, label("Channels", "heading")),
+            self.filter,
+            self.channels,
+            4,
+            row(4, label("Findings", "heading"), None, deep),
+            self.findings,
+            self.exclude,
+            self.line_up,
+            margins=(6, 9, 6, 6),
+            spacing=4,
+        )
+        for part in (self.channels, self.findings):
+            layout.setStretchFactor(part, 1)
+        self.setLayout(layout)
+        session.document.opened.connect(self._opened)
+        session.document.findings_changed.connect(self._list_findings)
+        session.selection.changed.connect(
+            lambda: self.channels.choose([session.selection.now.channel])
+        )
+        session.restyled.connect(self._restyle)
+
+    def _restyle(self) -> None:
+        tones = {"error": colours.error, "warning": colours.warning, "note": colours.muted}
+        self._icons = {severity: icon(severity, colour) for severity, colour in tones.items()}
+
+    def _opened(self) -> None:
+        names, self._names = self._names, list(self._session.document.sensors)
+        if names != self._names:
+            self.filter.clear()
+        self.filter.setVisible(len(self._names) > 7)
+        self.channels.setMaximumHeight(
+            max(len(self._names), 1) * (self.fontMetrics().height() + 23) + 6
+        )
+        self._list_channels()
+        self._list_findings()
+
+    def _list_channels(self) -> None:
+        wanted = self.filter.text().casefold()
+        self.channels.offer(
+            [name for name in self._names if wanted in name.casefold()], "No channel matches."
+        )
+
+    def _channel(self, name: str) -> Entry:
+        channel = self._session.document.frame.channels.get(name)
+        clock = " · receive time" if channel and channel.metadata.get("clock") == "receive" else ""
+        return Entry(
+            name,
+            "" if channel is None else outline(channel) + clock,
+            channel_colour(self._names, name),
+        )
+
+    def _list_findings(self) -> None:
+        found = self._session.document.findings
+        fine = (
+            "The timing looks healthy. A deep check reads the samples too, and measures the clocks."
+        )
+        self.findings.offer(found or [], "Checking…" if found is None else fine)
+        self.exclude.setVisible(bool(self.findings.chosen()) and self.exclude.isVisible())
+        self.line_up.setVisible(
+            any(f.kind == "separate_clocks" and f.severity == "error" for f in found or ())
+        )
+
+    def _finding(self, finding: Finding) -> Entry:
+        at = (
+            ""
+            if finding.start_ns is None
+            else f"at {(finding.start_ns - self._session.playhead.whole[0]) / SECOND:.1f} s"
+        )
+        return Entry(finding.message.rstrip("."), at, self._icons.get(finding.severity))
+
+    def _go_to(self, finding: Finding) -> None:
+        session, start, stop = self._session, finding.start_ns, finding.stop_ns
+        if finding.channel in self._names:
+            session.selection.set(channel=finding.channel)
+        if start is not None:
+            session.playhead.seek(start)
+        whole = session.playhead.whole
+        partial = (
+            start is not None
+            and stop is not None
+            and 0 < stop - start < 0.95 * (whole[1] - whole[0])
+        )
+        session.selection.set(range_ns=(start, stop) if partial else None)
+        self.exclude.setVisible(partial)
+        if finding.kind in ("offset", "latency", "separate_clocks"):
+            session.command.emit("show_sync")
+
+    def _exclude(self) -> None:
+        for finding in self.findings.chosen():
+            with self._session.document.editing("Exclude") as editor:
+                editor.exclude(
+                    exact(finding.start_ns),
+                    exact(finding.stop_ns),
+                    f"{finding.channel or ''} {finding.kind}".strip(),
+                )
+        self._session.selection.set(range_ns=None)
+        self.exclude.hide()

@@ -1,0 +1,335 @@
+"""The Sync tab: measure a clock, see the evidence, and correct it by a click or by hand."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from PySide6.QtCore import QLocale
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox
+
+from hfcore.errors import HyperframeError, Progress
+from hfcore.model.channel import Channel, is_table
+from hfcore.timing.clocks import Correction
+from hfcore.timing.units import SECOND, counted, span_text
+from hfviewer.inspector.tab import Tab
+from hfviewer.state.session import Session
+from hfviewer.state.workers import Latest
+from hfviewer.widgets.basic import (
+    Choice,
+    button,
+    column,
+    form,
+    framed,
+    label,
+    quietly,
+    row,
+    set_role,
+    tip,
+)
+from hfviewer.widgets.chart import Chart, Plot, Series, histogram, span_ticks
+from hfviewer.widgets.theme import channel_colour, colours
+
+if TYPE_CHECKING:
+    from hfcore.sync.estimate import Estimate
+
+_SEARCHES = [("within 1 s", "1s"), ("within 10 s", "10s"), ("anywhere: unrelated clocks", "all")]
+_HINT = "Compares how the two channels move. It needs no calibration, only some motion."
+_CURVE_SECONDS = 2.5
+
+
+def _timing_plots(channel: Channel, colour: QColor, zero_ns: int) -> tuple[Plot, Plot]:
+    intervals = histogram(np.diff(channel.timestamps_ns), colour, "Too few samples")
+    receive = channel.receive_time_ns
+    if receive is None or len(channel) == 0:
+        return intervals, Plot(caption="This channel has one clock only")
+    step = max(len(channel) // 600, 1)
+    lag = receive[::step].astype(np.float64) - channel.raw_timestamps_ns[::step]
+    x = (channel.timestamps_ns[::step] - zero_ns).astype(np.float64)
+    caption = f"{span_text(lag.min())} to {span_text(lag.max())}"
+    return intervals, Plot([Series(x, lag, colour)], span_ticks(x[0], x[-1]), caption=caption)
+
+
+def _spin(suffix: str, decimals: int, most: float) -> QDoubleSpinBox:
+    box = QDoubleSpinBox(suffix=suffix, decimals=decimals, minimum=-most, maximum=most)
+    box.setKeyboardTracking(False)
+    box.setLocale(QLocale.c())
+    box.setMinimumWidth(80)
+    box.editingFinished.connect(box.clearFocus)
+    return box
+
+
+class SyncTab(Tab):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._timing = Latest(session.workers, self._timed)
+        self._timed_for: object = None
+        self._estimates: dict[str, Estimate] = {}
+        self._pairs: list[tuple[int, int]] = []
+        self._half: dict[str, int] = {}
+        self._reference = self._marked = ""
+        self.channel = Choice(lambda name: session.selection.set(channel=name))
+        self.reference = Choice(self._set_reference)
+        self.search, self.columns = Choice(), (Choice(), Choice())
+        self.search.offer(_SEARCHES)
+        self._form = form(
+            ("Channel", self.channel),
+            ("Against", self.reference),
+            ("Compare", row(*self.columns)),
+            ("Search", self.search),
+        )
+        self.measure, self.apply = (
+            button("Measure", self._measure, "primary"),
+            button("Apply", self._apply),
+        )
+        self.verdict, self._survey = label(wrap=True), label(role="muted", wrap=True)
+        self.motion, self.fit = Chart(112), Chart(84)
+        self._evidence = framed(
+            column(
+                label("Motion, before and after", "heading"),
+                self.motion,
+                label("Fit against shift", "heading"),
+                self.fit,
+            )
+        )
+        self.offset, self.drift = _spin(" ms", 3, 9e12), _spin(" ppm", 2, 4e5)
+        self.offset.setToolTip(
+            "Added to the raw stamps. Ctrl+drag the channel's lane to set it by eye."
+        )
+        for box in (self.offset, self.drift):
+            box.valueChanged.connect(self._typed)
+        self.device = QCheckBox("Move the device's other channels too")
+        self.device.clicked.connect(lambda on: session.selection.set(whole_device=on))
+        hint = "Put the playhead on an event, such as a clap, as this channel shows it"
+        self.marks = [
+            button(text, partial(self._mark, side), hint=hint)
+            for side, text in (("channel", "Mark channel"), ("reference", "Mark reference"))
+        ]
+        self._marks_note = label(role="muted", wrap=True)
+        self.intervals, self.lag = Chart(84), Chart(84)
+        self.setLayout(
+            column(
+                self._form,
+                row(self.measure, button("Measure all", self._measure_all), self.apply),
+                self.verdict,
+                self._survey,
+                self._evidence,
+                4,
+                label("Correction", "heading"),
+                form(("Offset", self.offset), ("Drift", self.drift)),
+                self.device,
+                row(*self.marks, button("Clear", self._clear_marks)),
+                self._marks_note,
+                4,
+                label("Intervals between samples", "heading"),
+                self.intervals,
+                label("Receive lag over time", "heading"),
+                self.lag,
+                None,
+                margins=(0, 8, 6, 0),
+                spacing=5,
+            )
+        )
+        self.document.opened.connect(self._opened)
+        session.command.connect(self._command)
+
+    def _opened(self) -> None:
+        self._estimates, self._reference = {}, ""
+        self._survey.setText("")
+        self._clear_marks()
+
+    def _command(self, name: str) -> None:
+        if name in ("measure", "measure_all"):
+            self.refresh()
+            (self._measure if name == "measure" else self._measure_all)()
+
+    @property
+    def _name(self) -> str:
+        return self.session.selection.now.channel
+
+    def _set_reference(self, name: str) -> None:
+        self._reference = name
+        self._estimates.pop(self._name, None)
+        self._clear_marks()
+
+    def refresh(self) -> None:
+        from hfcore.sync.offset import references
+        from hfcore.sync.survey import device_of
+
+        frame, channels, name = self.document.frame, self.document.sensors, self._name
+        self.setEnabled(name in channels)
+        if name not in channels:
+            return
+        if self._marked not in ("", name):
+            self._clear_marks()
+        others = [other for other, channel in channels.items() if other != name and len(channel)]
+        self.channel.offer(list(channels), name)
+        best = [other for other in (self._reference, *references(frame)) if other in others]
+        self.reference.offer(others, next(iter(best), None))
+        for choice, owner in zip(self.columns, (name, self.reference.value()), strict=True):
+            named = channels[owner].columns if owner and is_table(channels[owner]) else []
+            choice.offer([("motion", ""), *named])
+        self.measure.setEnabled(bool(others))
+        correction = channels[name]._stamps.correction
+        with quietly(self.offset, self.drift):
+            self.offset.setValue(correction.offset_ns / 1e6)
+            self.drift.setValue(correction.drift_ppm)
+        device = device_of(frame, name, self.reference.value())[1:]
+        self.device.setVisible(bool(device))
+        self.device.setToolTip(tip("\n".join(device[:20])))
+        self.device.setChecked(self.session.selection.now.whole_device)
+        self._show_estimate(channels[name], bool(others))
+        channel, colour, zero = channels[name], channel_colour(list(channels), name), frame.start_ns
+        if self._timed_for != (channel._stamps, colour):
+            self._timed_for = (channel._stamps, colour)
+            self._timing.ask(lambda: _timing_plots(channel, colour, zero))
+
+    def _timed(self, plots: tuple[Plot, Plot]) -> None:
+        self.intervals.show_plot(plots[0])
+        self.lag.show_plot(plots[1])
+
+    def _show_estimate(self, channel: Channel, comparable: bool) -> None:
+        estimate, now = self._estimates.get(self._name), channel._stamps.correction
+        applied = estimate is not None and estimate.reliable and estimate.correction == now
+        alone = "There is no other channel to compare with. Use File > Add source."
+        self.verdict.setText(
+            (estimate.sentence.rstrip(".") + ". Corrected." * applied)
+            if estimate
+            else _HINT
+            if comparable
+            else alone
+        )
+        set_role(
+            self.verdict,
+            "muted" if estimate is None else "heading" if estimate.reliable else "warning",
+        )
+        self.apply.setEnabled(estimate is not None and estimate.reliable and not applied)
+        evidence = estimate.evidence if estimate else None
+        self._evidence.setVisible(evidence is not None)
+        if estimate is None or evidence is None or len(evidence.times_ns) < 2:
+            return
+        names, first = list(self.document.sensors), channel._stamps.first_ns
+        # Until a correction is set, "after" is what Apply would give.
+        after = (now if now or not estimate.reliable else estimate.correction).apply(
+            evidence.times_ns, first
+        )
+        middle = int(estimate.correction.apply(evidence.times_ns, first)[len(after) // 2])
+        own, series = channel_colour(names, self._name), []
+        for times, motion, colour, title, style in (
+            (
+                evidence.reference_times_ns,
+                evidence.reference_motion,
+                channel_colour(names, estimate.reference),
+                estimate.reference,
+                "line",
+            ),
+            (evidence.times_ns, evidence.motion, QColor(colours.muted), "before", "dashed"),
+            (after, evidence.motion, own, "after", "line"),
+        ):
+            x = (times - middle) / SECOND
+            near = np.abs(x) <= max(
+                _CURVE_SECONDS / 2, 20 * channel._stamps.cadence.period_ns / SECOND
+            )
+            series.append(Series(x[near], motion[near], colour, title, style))
+        since = (middle - self.session.playhead.whole[0]) / SECOND
+        self.motion.show_plot(
+            Plot(series, [(at, f"{since + at:.1f} s") for at in (-1.0, 0.0, 1.0)])
+        )
+        shifts = evidence.shifts * SECOND
+        best = f"best at {span_text(estimate.offset * SECOND)}" if estimate.reliable else ""
+        ticks = span_ticks(shifts.min(), shifts.max()) if len(shifts) else []
+        self.fit.show_plot(
+            Plot([Series(shifts, evidence.fit, own)], ticks, now.offset_ns, (0, 1), best)
+        )
+
+    def _measure(self) -> None:
+        from hfcore.sync.offset import estimate_offset
+
+        frame, name = self.document.frame, self._name
+        given: tuple[Any, ...] = (
+            self.reference.value(),
+            self.search.value(),
+            *([c.value()] if c.value() else None for c in self.columns),
+        )
+
+        def work(progress: Progress) -> Estimate:
+            return estimate_offset(frame, name, *given, progress=progress)
+
+        self.session.workers.task(
+            f"Measuring {name}", work, lambda estimate: self._keep({name: estimate})
+        )
+
+    def _measure_all(self) -> None:
+        from hfcore.sync.survey import survey
+
+        frame, reference, search = self.document.frame, self._reference or None, self.search.value()
+
+        def done(sensors: list[Any]) -> None:
+            self._keep({s.channel: s.estimate for s in sensors if s.estimate})
+            lines = [
+                f"{s.channel}: {s.estimate.sentence if s.status == 'measured' else s.status}"
+                for s in sensors
+            ]
+            self._survey.setText("\n".join(lines[:40]))
+
+        self.session.workers.task(
+            "Measuring the clocks",
+            lambda progress: survey(frame, reference, search, progress),
+            done,
+        )
+
+    def _keep(self, estimates: dict[str, Estimate]) -> None:
+        self._estimates |= estimates
+        self.outdated()
+
+    def _correct(self, correction: Correction, series: object = None) -> None:
+        self.session.correct_clock(
+            self._name, correction.offset_ns, correction.drift_ppm, self.reference.value(), series
+        )
+
+    def _apply(self) -> None:
+        self._correct(self._estimates[self._name].correction)
+
+    def _typed(self) -> None:
+        now = self.document.frame.channels[self._name]._stamps.correction
+        # The box that was not touched keeps the digits it does not show.
+        offset = round(self.offset.value() * 1e6) if self.sender() is self.offset else now.offset_ns
+        self._correct(
+            Correction(
+                offset, self.drift.value() if self.sender() is self.drift else now.drift_ppm
+            ),
+            ("typed", self._name),
+        )
+
+    def _mark(self, side: str) -> None:
+        from hfcore.sync.marks import correction_from_marks
+
+        name = self._name if side == "channel" else self.reference.value()
+        row = self.session.playhead.row_of(name or "")
+        if row is None:
+            return
+        stamps = self.document.frame.channels[name]._stamps
+        self._half[side] = int((stamps.uncorrected_ns if side == "channel" else stamps.ns)[row])
+        self._marked = self._name
+        note = f"Now find the same event on the {'reference' if side == 'channel' else 'channel'}."
+        if len(self._half) == 2:
+            pairs, self._half = [*self._pairs, (self._half["channel"], self._half["reference"])], {}
+            try:
+                self._correct(
+                    correction_from_marks(self.document.frame.channels[self._name], pairs)
+                )
+                self._pairs = pairs
+                note = (
+                    f"{counted(len(pairs), 'pair')} of marks."
+                    + " A second, far from it, gives the drift." * (len(pairs) == 1)
+                )
+            except HyperframeError as error:
+                note = str(error)
+        self._marks_note.setText(note)
+
+    def _clear_marks(self) -> None:
+        self._pairs, self._half, self._marked = [], {}, ""
+        self._marks_note.setText("By hand: mark one event on both channels.")
+        self.outdated()

@@ -1,0 +1,190 @@
+"""What every panel has: a title, its sample's distance from the playhead, and one loader."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import QRectF, Qt, Signal
+from PySide6.QtGui import QCloseEvent, QColor, QPainter, QShowEvent
+from PySide6.QtWidgets import QDockWidget, QLabel, QMenu, QToolButton, QWidget
+
+from hfcore.errors import HyperframeError
+from hfcore.model.channel import Channel
+from hfcore.timing.units import span_text
+from hfviewer.state.session import Session
+from hfviewer.state.workers import Latest
+from hfviewer.widgets.basic import (
+    RIGHT,
+    Elided,
+    column,
+    framed,
+    literal,
+    row,
+    set_font,
+    set_role,
+    tip,
+)
+from hfviewer.widgets.theme import channel_colour, colours, faded, icon, swatch
+
+
+class Panel(QDockWidget):
+    closed = Signal(str)
+
+    def __init__(self, session: Session, name: str) -> None:
+        super().__init__(literal(name))
+        self.setObjectName(f"panel:{name}")
+        self.session, self.name, self.problem = session, name, ""
+        self.loader = Latest(session.workers, self._loaded, self._failed)
+        self._asked: object = None
+        self._dot, title, self.status = QLabel(), Elided("heading"), Elided("muted", RIGHT)
+        title.setText(name)
+        title.setToolTip(tip(name))
+        self._buttons = {"more": QToolButton(), "close": QToolButton()}
+        for widget, hint in zip(
+            self._buttons.values(), ("Options", "Close this panel"), strict=True
+        ):
+            widget.setProperty("role", "quiet")
+            widget.setToolTip(hint)
+            widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._buttons["close"].clicked.connect(self.close)
+        self._buttons["more"].clicked.connect(self.show_menu)
+        head = row(
+            self._dot, title, self.status, *self._buttons.values(), margins=(8, 4, 5, 2), spacing=3
+        )
+        head.setStretchFactor(self.status, 1)
+        self.setTitleBarWidget(framed(head, "head"))
+        session.playhead.moved.connect(self.follow)
+        session.document.coverage_changed.connect(self.follow)
+        session.restyled.connect(self.restyle)
+
+    def set_body(self, view: QWidget) -> None:
+        view.setMinimumSize(140, 70)
+        self.setWidget(framed(column(view, margins=(7, 0, 7, 7)), "body"))
+        self.restyle()
+
+    @property
+    def channel(self) -> Channel:
+        return self.session.document.frame.channels[self.name]
+
+    def restyle(self) -> None:
+        colour = channel_colour(list(self.session.document.sensors), self.name)
+        self._dot.setPixmap(swatch(colour).pixmap(15, 15))
+        for name, widget in self._buttons.items():
+            widget.setIcon(icon(name, colours.muted))
+        self._asked = None
+        self.follow()
+
+    def reopen(self) -> None:
+        """The channel is now another episode's, or on another clock."""
+        self._asked, self.problem = None, ""
+        self.follow()
+
+    def follow(self) -> None:
+        if self.isVisible() and self.name in self.session.document.frame.channels:
+            self.refresh()
+
+    def refresh(self) -> None:
+        """Ask for what the playhead needs, and redraw what has changed."""
+        raise NotImplementedError
+
+    def show_result(self, result: Any) -> None:
+        raise NotImplementedError
+
+    def fill_menu(self, menu: QMenu) -> None:
+        """Add this panel's options."""
+
+    def load(self, key: object, work: Callable[[], Any]) -> None:
+        """Run `work` in the background, unless it would give what `key` gave last time."""
+        if key != self._asked:
+            self._asked = key
+            self.loader.ask(work)
+
+    def _loaded(self, result: Any) -> None:
+        self.problem = ""
+        self.show_result(result)
+        self.follow()
+
+    def _failed(self, error: HyperframeError) -> None:
+        self.problem = str(error)
+        self.update()
+
+    def say_distance(self, row: int | None, *before: str) -> str:
+        """Put the shown sample's distance in the title. Returns a warning if it is stale."""
+        channel, coverage = self.channel, self.session.document.coverage
+        if row is None or row >= len(channel):
+            self.status.setText("" if len(channel) else "no samples")
+            return ""
+        ahead = int(channel.timestamps_ns[row]) - self.session.playhead.time_ns
+        text = (
+            f"{span_text(abs(ahead))} {'after' if ahead > 0 else 'before'} the playhead"
+            if ahead
+            else "at the playhead"
+        )
+        rule, pace = coverage.rules.get(self.name) if coverage else None, channel._stamps.cadence
+        tolerance = rule.tolerance_ns if rule else None
+        steady = len(channel) > 1 and (pace.regular or channel.kind in ("image", "points"))
+        limit = max(tolerance or 0, pace.period_ns) if steady else tolerance
+        # While a sample loads, the one on screen is late but the channel is not.
+        wanted = self.session.playhead.row_of(self.name) or 0
+        away = abs(int(channel.timestamps_ns[wanted]) - self.session.playhead.time_ns)
+        stale = (
+            f"no sample within {span_text(limit if tolerance is None else tolerance)}"
+            if limit is not None and away > limit
+            else ""
+        )
+        missed = tolerance is not None and away > tolerance and not self.session.playhead.playing
+        if missed and not stale:
+            text += ", beyond the tolerance"
+        set_role(self.status, "warning" if stale or missed else "muted")
+        parts = [stale or text]
+        for extra in reversed([part for part in before if part]):
+            if (
+                self.status.fontMetrics().horizontalAdvance(" · ".join([extra, *parts]))
+                < self.status.width()
+            ):
+                parts.insert(0, extra)
+        self.status.setText(" · ".join(parts))
+        return stale and f"{stale[0].upper()}{stale[1:]}\nThe nearest is {text}"
+
+    def show_menu(self) -> None:
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.fill_menu(menu)
+        menu.addSeparator()
+        menu.addAction(
+            "Dock" if self.isFloating() else "Float",
+            lambda: self.setFloating(not self.isFloating()),
+        )
+        menu.popup(self.cursor().pos())
+
+    def add_choices(self, menu: QMenu, choices: Sequence[tuple[str, Any]], attribute: str) -> None:
+        def choose(value: Any) -> None:
+            setattr(self, attribute, value)
+            self.follow()
+
+        for text, value in choices:
+            action = menu.addAction(literal(text), partial(choose, value))
+            action.setCheckable(True)
+            action.setChecked(getattr(self, attribute) == value)
+        menu.addSeparator()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.follow()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        self.closed.emit(self.name)
+
+
+def draw_notice(painter: QPainter, area: QRectF, text: str) -> None:
+    """Veil what is there, so that nobody takes it for current, and say why."""
+    if text:
+        painter.fillRect(area, faded(colours.well, 205))
+        painter.setPen(QColor(colours.text))
+        set_font(painter, 12)
+        painter.drawText(
+            area.adjusted(12, 0, -12, 0),
+            Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap,
+            text,
+        )

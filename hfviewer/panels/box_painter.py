@@ -1,0 +1,78 @@
+"""How boxes look. Each origin has a line of its own, so colour is never the only signal."""
+
+from __future__ import annotations
+
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QBrush, QColor, QPainter, QPen, QTransform
+
+from hfviewer.panels.box_tool import HANDLES, BoxTool, OnScreen, handle_point
+from hfviewer.state.session import Session
+from hfviewer.widgets.basic import CENTRE, draw_text, set_font
+from hfviewer.widgets.theme import class_colour, faded
+
+_LINES = {
+    "interpolated": Qt.PenStyle.DashLine,
+    "tracked": Qt.PenStyle.DashDotLine,
+    "ghost": Qt.PenStyle.DotLine,
+}
+_MOST_TAGS = 40
+
+
+def paint_boxes(painter: QPainter, tool: BoxTool, to_screen: QTransform, session: Session) -> None:
+    chosen, edits, boxes = session.selection.now, session.document.edits, tool.boxes()
+    set_font(painter, 11, bold=True)
+    for box in sorted(boxes, key=lambda box: box.track.id in chosen.tracks):
+        number, colour = box.track.id, class_colour(edits, box.track.label)
+        rect, selected = (
+            to_screen.mapRect(tool.preview.get(number, box.rect)),
+            number in chosen.tracks,
+        )
+        _outline(painter, rect, colour, "drawn" if number in tool.preview else box.origin, selected)
+        if box.occluded:
+            painter.fillRect(rect, QBrush(faded(colour, 150), Qt.BrushStyle.BDiagPattern))
+        if selected or len(boxes) <= _MOST_TAGS:
+            _tag(painter, rect, colour, _title(box, selected, number in chosen.locked))
+        if selected and number not in chosen.locked:
+            painter.setPen(faded("black", 170))
+            painter.setBrush(QColor("white"))
+            small = min(rect.width(), rect.height()) < 18
+            for handle in HANDLES if len(chosen.tracks) == 1 else [h for h in HANDLES if all(h)]:
+                at = handle_point(rect, handle) + QPointF(*handle) * 3 * small
+                painter.drawRect(QRectF(at.x() - 3, at.y() - 3, 6, 6))
+    if None in tool.preview:
+        _outline(
+            painter,
+            to_screen.mapRect(tool.preview[None]),
+            class_colour(edits, chosen.label),
+            "drawn",
+            True,
+        )
+
+
+def _title(box: OnScreen, selected: bool, locked: bool) -> str:
+    name = box.track.label if box.track.single else f"{box.track.label} #{box.track.id}"
+    state = {"ghost": "drag to continue", "drawn": "", "imported": ""}.get(box.origin, box.origin)
+    return " · ".join(filter(None, [name, "locked" if locked else state * selected]))
+
+
+def _outline(painter: QPainter, rect: QRectF, colour: QColor, origin: str, selected: bool) -> None:
+    width = 2 if selected or origin not in _LINES else 1.5
+    painter.setBrush(faded(colour, 28 if selected and origin != "ghost" else 0))
+    # Zoomed far in, a dashed line many screens long is slow.
+    rect = rect.intersected(QRectF(painter.viewport()).adjusted(-9, -9, 9, 9))
+    painter.setPen(QPen(faded("black", 90), width + 2))
+    painter.drawRect(rect)
+    painter.setPen(QPen(colour, width, _LINES.get(origin, Qt.PenStyle.SolidLine)))
+    painter.drawRect(rect)
+
+
+def _tag(painter: QPainter, rect: QRectF, colour: QColor, text: str) -> None:
+    width = min(painter.fontMetrics().horizontalAdvance(text) + 10, 260)
+    left = (
+        max(min(rect.left() - 1, painter.window().width() - width), 0)
+        if rect.right() > 0
+        else -width
+    )
+    area = QRectF(left, rect.top() - 19 if rect.top() >= 19 else rect.bottom() + 4, width, 16)
+    painter.fillRect(area, colour)
+    draw_text(painter, area, text, "#15181e" if colour.lightness() > 110 else "white", CENTRE)

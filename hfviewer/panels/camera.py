@@ -1,0 +1,154 @@
+"""The camera panel: loads the playhead's picture, with depth colours and lidar points on it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from PySide6.QtWidgets import QMenu
+
+from hfcore.errors import SampleError
+from hfcore.model import pictures
+from hfcore.model.frame import Hyperframe
+from hfcore.timing.matching import closest
+from hfcore.timing.units import Array
+from hfviewer.panels.base import Panel
+from hfviewer.panels.picture_view import PictureView
+from hfviewer.render.colours import MAPS, is_depth, levels, screen_pixels, usual_range
+from hfviewer.render.points import splat
+from hfviewer.state.session import Session
+
+
+@dataclass(frozen=True, eq=False)
+class Shown:
+    row: int
+    picture: Array | None = None
+    pixels: Array | None = None
+    limits: tuple[float, float] | None = None
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    row: int
+    colour_map: str
+    limits: tuple[float, float] | None
+    lidar: str
+    lidar_row: int | None
+    clocks: object
+
+
+def _load(frame: Hyperframe, name: str, wanted: Wanted) -> Shown:
+    try:
+        # A copy: the original may be a memory map, which the pixel readout must not touch.
+        picture = np.array(pictures.plain(frame.channels[name]._samples.read(wanted.row)))
+    except SampleError as error:
+        return Shown(wanted.row, note=str(error))
+    if picture.size == 0:
+        return Shown(wanted.row, note="This picture is empty.")
+    measured = picture[::3, ::3][picture[::3, ::3] != 0] if is_depth(picture) else None
+    limits = None if measured is None else wanted.limits or usual_range(measured)
+    pixels, note = screen_pixels(picture, wanted.colour_map, limits), ""
+    if wanted.lidar:
+        note = _overlay(frame, name, wanted, pixels)
+    return Shown(wanted.row, picture, pixels, limits, note)
+
+
+def _overlay(frame: Hyperframe, name: str, wanted: Wanted, pixels: Array) -> str:
+    from hfcore.sync.overlay import project
+
+    camera, lidar = frame.channels[name], frame.channels[wanted.lidar]
+    row = wanted.lidar_row or 0
+    apart = abs(int(lidar.timestamps_ns[row]) - int(camera.timestamps_ns[wanted.row]))
+    if len(lidar) > 1 and apart > lidar._stamps.cadence.period_ns:
+        return "no sweep to overlay"
+    try:
+        found = project(frame, name, wanted.row, wanted.lidar, row, pixels.shape[::-1])
+    except SampleError:
+        return "the sweep is unreadable"
+    if len(found.ranges):
+        far = 2 ** np.ceil(np.log2(max(usual_range(found.ranges)[1], 1)))
+        shades = levels(np.sqrt(found.ranges), 0, float(np.sqrt(far)))
+        dot = 1 + pixels.shape[1] // 1000 + (len(shades) * 60 < pixels.size)
+        splat(
+            pixels,
+            found.pixels[:, 0] + 0.5,
+            found.pixels[:, 1] + 0.5,
+            found.ranges,
+            shades,
+            "turbo",
+            dot,
+        )
+    return "lidar overlay" if found.compensated else "lidar overlay, uncompensated"
+
+
+class CameraPanel(Panel):
+    def __init__(self, session: Session, name: str) -> None:
+        super().__init__(session, name)
+        self.shown: Shown | None = None
+        self.colour_map = (
+            "turbo" if "depth" in name.lower() or self.channel.dtype.kind == "f" else "grey"
+        )
+        self.lidar = next(iter(self._lidars()), "")
+        self._limits: tuple[float, float] | None = None
+        self.view = PictureView(session, name)
+        self.view.menu_wanted.connect(self.show_menu)
+        self.set_body(self.view)
+
+    def _lidars(self) -> list[str]:
+        from hfcore.sync.overlay import overlay_sources
+
+        return overlay_sources(self.session.document.frame, self.name)
+
+    def reopen(self) -> None:
+        self.shown, self.lidar = None, self.lidar if self.lidar in self._lidars() else ""
+        self.view.set_picture(None, None, None)
+        super().reopen()
+
+    def refresh(self) -> None:
+        frame, playhead, shown = self.session.document.frame, self.session.playhead, self.shown
+        row = playhead.row_of(self.name)
+        if row is not None:
+            lidar = frame.channels.get(self.lidar)
+            sweep = (
+                closest(lidar.timestamps_ns, int(self.channel.timestamps_ns[row]))
+                if lidar
+                else None
+            )
+            clocks = dict(frame._context.edits.clocks) if lidar else None
+            wanted, name = (
+                Wanted(
+                    row, self.colour_map, self._limits, self.lidar if lidar else "", sweep, clocks
+                ),
+                self.name,
+            )
+            self.load(wanted, lambda: _load(frame, name, wanted))
+        broken = shown is not None and shown.picture is None
+        count = f"frame {shown.row + 1:,} of {len(self.channel):,}" if shown else ""
+        stale = self.say_distance(
+            shown.row if shown else None, shown.note if shown and not broken else "", count
+        )
+        empty = "This camera has no pictures." if row is None else ""
+        self.view.set_notice(
+            self.problem or empty or stale or (shown.note if shown and broken else "")
+        )
+
+    def show_result(self, result: Shown) -> None:
+        # Fixed levels: a colour must mean the same depth on every frame.
+        self.shown, self._limits = result, self._limits or result.limits
+        self.session.selection.shown_rows[self.name] = result.row
+        self.view.set_picture(result.row, result.picture, result.pixels)
+
+    def _refit(self) -> None:
+        self._limits = None
+        self.follow()
+
+    def fill_menu(self, menu: QMenu) -> None:
+        if lidars := self._lidars():
+            self.add_choices(
+                menu, [("No overlay", ""), *((f"Overlay {n}", n) for n in lidars)], "lidar"
+            )
+        if self._limits:
+            self.add_choices(menu, [(name.capitalize(), name) for name in MAPS], "colour_map")
+            menu.addAction("Fit the colours to this picture", self._refit)
+        menu.addAction("Fit the picture", self.view.fit)

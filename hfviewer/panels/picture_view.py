@@ -1,0 +1,182 @@
+"""A picture that zooms and pans, with the pixel readout. Its boxes are `BoxTool`'s."""
+
+from __future__ import annotations
+
+import numpy as np
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import (
+    QColor,
+    QImage,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QTransform,
+    QWheelEvent,
+)
+from PySide6.QtWidgets import QWidget
+
+from hfcore.timing.units import Array
+from hfviewer.panels.base import draw_notice
+from hfviewer.panels.box_painter import paint_boxes
+from hfviewer.panels.box_tool import BoxTool
+from hfviewer.state.session import Session
+from hfviewer.widgets.basic import CENTRE, draw_text, set_font
+from hfviewer.widgets.theme import as_image, colours, faded
+
+_BUTTONS = Qt.MouseButton
+
+
+class PictureView(QWidget):
+    menu_wanted = Signal()
+
+    def __init__(self, session: Session, name: str) -> None:
+        super().__init__(mouseTracking=True)
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self._session, self._name, self.tool = session, name, BoxTool(session, name)
+        self._picture: Array | None = None
+        self._pixels: Array | None = None
+        self._image, self.notice = QImage(), ""
+        self._zoom, self._centre = 1.0, QPointF(0.5, 0.5)
+        self._pointer: QPointF | None = None
+        self._panning = False
+        session.document.changed.connect(self._changed)
+        session.selection.changed.connect(self._changed)
+        session.command.connect(self._command)
+
+    def _changed(self) -> None:
+        self.tool.settle()
+        self._set_cursor()
+        self.update()
+
+    def _command(self, name: str) -> None:
+        if name == "fit":
+            self.fit()
+        elif name == "cancel":
+            self.tool.abandon()
+            self.update()
+
+    def set_picture(self, row: int | None, picture: Array | None, pixels: Array | None) -> None:
+        self._picture, self._pixels = picture, pixels
+        self._image = QImage() if pixels is None else as_image(pixels)
+        self.tool.show(None if pixels is None else row, QRectF(self._image.rect()))
+        self.update()
+
+    def set_notice(self, text: str) -> None:
+        if text != self.notice:
+            self.notice = text
+            self.update()
+
+    def fit(self) -> None:
+        self._zoom, self._centre = 1.0, QPointF(0.5, 0.5)
+        self.update()
+
+    @property
+    def screen_from_picture(self) -> QTransform:
+        width, height = max(self._image.width(), 1), max(self._image.height(), 1)
+        scale = min(self.width() / width, self.height() / height) * self._zoom
+        left, top = self._centre.x() * width * scale, self._centre.y() * height * scale
+        return QTransform(scale, 0, 0, scale, self.width() / 2 - left, self.height() / 2 - top)
+
+    def _in_picture(self, point: QPointF) -> QPointF:
+        self.tool.scale = self.screen_from_picture.m11()
+        return self.screen_from_picture.inverted()[0].map(point)
+
+    def _pan(self, by: QPointF) -> None:
+        """Move the view's centre by pixels of the picture."""
+        x, y = by.x() / max(self._image.width(), 1), by.y() / max(self._image.height(), 1)
+        self._centre = QPointF(*np.clip([self._centre.x() + x, self._centre.y() + y], 0, 1))
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        under = self._in_picture(event.position())
+        self._zoom = min(max(self._zoom * 1.25 ** (event.angleDelta().y() / 120), 1), 200)
+        self._pan(under - self._in_picture(event.position()))
+        if self._zoom == 1:
+            self.fit()
+        self.update()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._pointer = event.position()
+        self._session.selection.set(camera=self._name, channel=self._name)
+        at = self._in_picture(event.position())
+        if event.button() == _BUTTONS.RightButton:
+            if self.tool.select_at(at):
+                self._session.command.emit("track_menu")
+            else:
+                self.menu_wanted.emit()
+            return
+        more = bool(
+            event.modifiers()
+            & (Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier)
+        )
+        self._panning = event.button() != _BUTTONS.LeftButton or not self.tool.press(at, more)
+        self.update()
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        before, self._pointer = self._pointer, event.position()
+        if self._panning and before is not None:
+            if self._zoom > 1:
+                self._pan(self._in_picture(before) - self._in_picture(event.position()))
+        else:
+            self.tool.move(self._in_picture(event.position()))
+            self._set_cursor()
+        self.update()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if not self._panning and event.button() == _BUTTONS.LeftButton:
+            self.tool.release(self._in_picture(event.position()))
+        self._panning = False
+        self.update()
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        # Quick clicks are clicks: they finish a box, or pick the next one underneath.
+        self.mousePressEvent(event)
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self._pointer = None
+        self.update()
+
+    def _set_cursor(self) -> None:
+        self.setCursor(
+            self.tool.cursor(None if self._pointer is None else self._in_picture(self._pointer))
+        )
+
+    def readout(self) -> str:
+        if self._pointer is None or self._picture is None:
+            return ""
+        at = self._in_picture(self._pointer)
+        x, y = int(np.floor(at.x())), int(np.floor(at.y()))
+        if not self._image.rect().contains(x, y):
+            return ""
+        values = np.atleast_1d(self._picture[y, x])
+        text = f"x {x}  y {y}  ·  " + " ".join(f"{value:.5g}" for value in values)
+        scale = self._session.document.frame.channels[self._name].metadata.get("depth_scale")
+        return text + (f"  ·  {values[0] * scale:.3f} m" if isinstance(scale, int | float) else "")
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), QColor(colours.well))
+            to_screen = self.screen_from_picture
+            if not self._image.isNull():
+                # Zoomed far in, pixels stay square so that an edge can be placed exactly.
+                painter.setRenderHint(
+                    QPainter.RenderHint.SmoothPixmapTransform, to_screen.m11() < 4
+                )
+                painter.setTransform(to_screen)
+                painter.drawImage(0, 0, self._image)
+                painter.resetTransform()
+                paint_boxes(painter, self.tool, to_screen, self._session)
+            draw_notice(painter, QRectF(self.rect()), self.notice)
+            if self._pointer is not None and self._session.selection.now.tool != "select":
+                x, y = int(self._pointer.x()), int(self._pointer.y())
+                for colour, shift in ((faded("black", 130), 1), (faded("white", 220), 0)):
+                    painter.setPen(colour)
+                    painter.drawLine(x + shift, 0, x + shift, self.height())
+                    painter.drawLine(0, y + shift, self.width(), y + shift)
+            if text := self.readout():
+                set_font(painter, 11)
+                area = QRectF(
+                    4, self.height() - 22, painter.fontMetrics().horizontalAdvance(text) + 14, 18
+                )
+                painter.fillRect(area, faded(colours.window, 215))
+                draw_text(painter, area, text, colours.text, CENTRE)

@@ -1,0 +1,245 @@
+"""The signal panel: a strip for each group of columns, with the values at the playhead."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
+from PySide6.QtWidgets import QMenu, QWidget
+
+from hfcore.timing.units import SECOND, Array, span_text
+from hfviewer.panels.base import Panel, draw_notice
+from hfviewer.panels.signal_drawing import (
+    PAD,
+    Curves,
+    Picture,
+    Strip,
+    Wanted,
+    draw_curves,
+    strips_of,
+)
+from hfviewer.state.playhead import fitted, zoomed
+from hfviewer.state.session import Session
+from hfviewer.widgets.basic import RIGHT, draw_text, literal, set_font
+from hfviewer.widgets.theme import colours, faded
+
+_GUTTER = 48
+_LEAST_STRIP = 46
+
+
+class SignalPanel(Panel):
+    def __init__(self, session: Session, name: str) -> None:
+        super().__init__(session, name)
+        self.view = SignalView(self)
+        self.show_aligned, self.stale = session.selection.now.show_aligned, ""
+        self._chosen: list[Strip] | None = None
+        self._start_over()
+        session.command.connect(self._command)
+        self.set_body(self.view)
+
+    def _start_over(self) -> None:
+        self.strips, whole = strips_of(self.channel), self.session.playhead.whole
+        self._chosen = [strip for strip in self._chosen or () if strip in self.strips] or None
+        pace = self.channel._stamps.cadence
+        span = max(10 * SECOND, 100 * pace.period_ns) if pace.regular else whole[1] - whole[0]
+        self.range_ns, self._followed = fitted((whole[0], whole[0] + span), whole), -1
+        self.picture: Picture | None = None
+        self.values: Array | None = None
+        self.row: int | None = None
+        self._cache: dict[str, Any] = {}
+        """The worker's, which runs one request at a time."""
+
+    def reopen(self) -> None:
+        self._start_over()
+        super().reopen()
+
+    def _command(self, name: str) -> None:
+        if name == "fit":
+            self.look(self.session.playhead.whole)
+        elif name == "show_aligned":
+            self.show_aligned = self.session.selection.now.show_aligned
+            self.follow()
+
+    def look(self, view: tuple[int, int]) -> None:
+        self.range_ns = fitted(view, self.session.playhead.whole)
+        self.follow()
+
+    def shown_strips(self) -> list[Strip]:
+        return self._chosen or self.strips[: max(self.view.height() // _LEAST_STRIP, 1)]
+
+    def refresh(self) -> None:
+        playhead, coverage = self.session.playhead, self.session.document.coverage
+        start, stop = self.range_ns
+        # Paging, not scrolling: most moves of the playhead then redraw no curve.
+        if (
+            playhead.time_ns != self._followed
+            and not start <= playhead.time_ns <= stop
+            and not self.view.scrubbing
+        ):
+            first = playhead.time_ns - (stop - start) // (10 if playhead.playing else 2)
+            self.range_ns = fitted((first, first + stop - start), playhead.whole)
+        self._followed = playhead.time_ns
+        name, channel, cache, row = self.name, self.channel, self._cache, playhead.row_of(self.name)
+        rule = coverage.rules.get(name) if coverage and self.show_aligned else None
+        over = coverage if rule and rule.method != "collect" else None
+        size = (self.view.width() - _GUTTER, self.view.height())
+        wanted = Wanted(
+            self.range_ns,
+            size,
+            self.devicePixelRatioF(),
+            tuple(self.shown_strips()),
+            channel._stamps,
+            over,
+        )
+        theme = colours.well
+
+        def work() -> tuple[Picture, int, Array, Array | None]:
+            curves = cache.get("curves") or cache.setdefault("curves", Curves(channel))
+            if cache.get("key") != (wanted, theme):
+                cache.update(
+                    key=(wanted, theme), picture=draw_curves(name, channel, curves, wanted)
+                )
+            return cache["picture"], row or 0, np.array(curves.pyramid.values[row]), curves.nans
+
+        if row is not None:
+            self.load((wanted, row), work)
+        hidden = len(self.strips) - len(wanted.strips)
+        notes = [
+            f"{hidden} more under Options" * (hidden > 0),
+            f"aligned by {rule.method}" if rule and over else "",
+        ]
+        self.stale = self.say_distance(self.row, *notes)
+        self.view.update()
+
+    def show_result(self, result: tuple[Picture, int, Array, Array | None]) -> None:
+        self.picture, self.row, self.values, nans = result
+        self.session.document.note_nans({self.name: nans})
+
+    def _toggle(self, strip: Strip) -> None:
+        shown = set(self.shown_strips()) ^ {strip}
+        self._chosen = [strip for strip in self.strips if strip in shown] or None
+        self.follow()
+
+    def fill_menu(self, menu: QMenu) -> None:
+        self.add_choices(
+            menu, [("Raw samples", False), ("Aligned values over the raw", True)], "show_aligned"
+        )
+        for strip in self.strips:
+            action = menu.addAction(
+                literal(strip.title or ", ".join(strip.names)[:60]), partial(self._toggle, strip)
+            )
+            action.setCheckable(True)
+            action.setChecked(strip in self.shown_strips())
+
+
+class SignalView(QWidget):
+    def __init__(self, panel: SignalPanel) -> None:
+        super().__init__()
+        self._panel, self._last, self.scrubbing = panel, 0.0, False
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+
+    def _time_at(self, x: float) -> int:
+        start, stop = self._panel.range_ns
+        return start + round((x - _GUTTER) / max(self.width() - _GUTTER, 1) * (stop - start))
+
+    def _x_of(self, time_ns: int) -> float:
+        start, stop = self._panel.range_ns
+        return _GUTTER + (time_ns - start) / (stop - start) * (self.width() - _GUTTER)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._panel.follow()
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        factor = 0.8 ** (event.angleDelta().y() / 120)
+        self._panel.look(zoomed(self._panel.range_ns, factor, self._time_at(event.position().x())))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._last, self.scrubbing = (
+            event.position().x(),
+            event.button() == Qt.MouseButton.LeftButton,
+        )
+        self._panel.session.selection.set(channel=self._panel.name)
+        if event.button() == Qt.MouseButton.RightButton:
+            self._panel.show_menu()
+        else:
+            self.mouseMoveEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        before, self._last = self._last, event.position().x()
+        if self.scrubbing:
+            self._panel.session.playhead.seek(
+                self._time_at(min(max(self._last, _GUTTER), self.width()))
+            )
+        else:
+            shift, (start, stop) = (
+                self._time_at(before) - self._time_at(self._last),
+                self._panel.range_ns,
+            )
+            self._panel.look((start + shift, stop + shift))
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self.scrubbing = False
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        panel, picture = self._panel, self._panel.picture
+        with QPainter(self) as painter:
+            if picture is None:
+                waiting = (
+                    "Reading…"
+                    if len(panel.session.document.frame.channels.get(panel.name, ()))
+                    else "This channel has no samples."
+                )
+                draw_notice(painter, QRectF(self.rect()), panel.problem or waiting)
+                return
+            # Until the next picture is ready, the last one stands where its times now are.
+            left, right = (self._x_of(time) for time in picture.wanted.view)
+            painter.setClipRect(_GUTTER, 0, self.width(), self.height())
+            if right - left < 50 * self.width():
+                painter.drawImage(QRectF(left, 0, right - left, self.height()), picture.image)
+            x = self._x_of(panel.session.playhead.time_ns)
+            painter.setPen(faded(colours.text, 200))
+            painter.drawLine(QPointF(x, 0), QPointF(x, self.height()))
+            painter.setClipping(False)
+            tall = self.height() / max(len(picture.wanted.strips), 1)
+            for at, strip in enumerate(picture.wanted.strips):
+                self._draw_legend(
+                    painter, strip, QRectF(0, at * tall, self.width(), tall), picture.ranges[at]
+                )
+            span = span_text(panel.range_ns[1] - panel.range_ns[0])
+            draw_text(
+                painter,
+                QRectF(0, 0, self.width() - 2, 13),
+                f"{span} wide" * (self.width() > 420),
+                colours.faint,
+                RIGHT,
+            )
+
+    def _draw_legend(
+        self, painter: QPainter, strip: Strip, area: QRectF, limits: tuple[float, float]
+    ) -> None:
+        set_font(painter, 9)
+        for limit, y in zip(limits, (area.bottom() - PAD - 7, area.top() + PAD + 8), strict=True):
+            draw_text(painter, QRectF(0, y, _GUTTER - 5, 11), f"{limit:.3g}", colours.muted, RIGHT)
+        set_font(painter, 10)
+        values = None if self._panel.stale else self._panel.values
+        parts = [(" ".join(filter(None, [strip.title, strip.unit])), QColor(colours.muted))]
+        for n, (name, column) in enumerate(zip(strip.names, strip.columns, strict=True)):
+            value = (
+                "–" if values is None else f"{values[column]:.{9 if strip.title == 'gps' else 4}g}"
+            )
+            text = value if name == strip.title else f"{name[-22:]} {value}"
+            parts.append((text, QColor(colours.curves[n % len(colours.curves)])))
+        x = 2.0
+        for n, (text, colour) in enumerate(parts):
+            # Fixed steps keep the legend still while the numbers run.
+            widest = text if n == 0 else f"{strip.names[n - 1][-22:]} -0.000000"
+            width = max(map(painter.fontMetrics().horizontalAdvance, (text, widest))) + 8 * bool(
+                text
+            )
+            draw_text(
+                painter, QRectF(x, area.top(), min(width, area.right() - x), 13), text, colour
+            )
+            x += width

@@ -1,0 +1,189 @@
+"""Drawing a signal's curves into an image, on a worker."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QColor, QImage, QPainter, QPen
+
+from hfcore.model.aligned import aligned_channel
+from hfcore.model.channel import Channel
+from hfcore.model.columns import split_unit
+from hfcore.model.coverage import Coverage
+from hfcore.model.stamps import Stamps
+from hfcore.timing.units import Array
+from hfviewer.render.pyramid import Pyramid
+from hfviewer.state.document import nan_rows
+from hfviewer.widgets.chart import curve_path
+from hfviewer.widgets.theme import colours, faded
+
+_MOST_IN_A_STRIP = 8
+_MOST_COLUMNS = 256
+PAD = 5
+
+
+@dataclass(frozen=True)
+class Strip:
+    title: str
+    unit: str
+    columns: tuple[int, ...]
+    names: tuple[str, ...]
+
+
+def strips_of(channel: Channel) -> list[Strip]:
+    """A strip for each group; the other columns share strips by their unit."""
+    width = min(int(np.prod([size or 0 for size in channel.shape[1:]])), _MOST_COLUMNS)
+    flat = len(channel.shape) <= 2
+    names = [split_unit(n)[0] for n in channel.columns] if flat else list(map(str, range(width)))
+    units = channel.units if flat else [""] * width
+    groups = (
+        {n: c for n, c in channel._layout.groups.items() if max(c, default=width) < width}
+        if flat
+        else {}
+    )
+    grouped = {column for members in groups.values() for column in members}
+    usual = ["gyro", "accel", "position", "orientation"]
+    found = sorted(
+        groups.items(), key=lambda item: usual.index(item[0]) if item[0] in usual else len(usual)
+    )
+    for unit in dict.fromkeys(units[:width]):
+        rest = [c for c in range(width) if c not in grouped and units[c] == unit]
+        found += [
+            ("", tuple(rest[at : at + _MOST_IN_A_STRIP]))
+            for at in range(0, len(rest), _MOST_IN_A_STRIP)
+        ]
+    strips = []
+    for title, members in found:
+        own = [names[c] for c in members]
+        short = (
+            list("xyzw"[: len(own)])
+            if len(own) in (3, 4)
+            and title
+            and all(a in n.lower() for a, n in zip("xyzw", own, strict=False))
+            else own
+        )
+        strips.append(
+            Strip(
+                title or (own[0] if len(own) == 1 else ""), units[members[0]], members, tuple(short)
+            )
+        )
+    return strips
+
+
+class Curves:
+    """One channel's values, read once, and their aligned counterparts."""
+
+    def __init__(self, channel: Channel) -> None:
+        values = _table(channel)
+        self.pyramid, self.nans = Pyramid(values), nan_rows(values)
+        self._aligned: tuple[Coverage, Pyramid] | None = None
+
+    def aligned(self, name: str, channel: Channel, coverage: Coverage) -> Pyramid:
+        if self._aligned is None or self._aligned[0] is not coverage:
+            out = aligned_channel(name, channel, coverage, Stamps.ordered(coverage.times_ns))
+            values = _table(out).astype(np.float64)
+            values[~out.valid] = np.nan
+            self._aligned = (coverage, Pyramid(values))
+        return self._aligned[1]
+
+
+def _table(channel: Channel) -> Array:
+    if channel._samples.large:  # Only the columns that are drawn are kept.
+        rows = [
+            np.full(_MOST_COLUMNS, np.nan) if s is None else s.ravel()[:_MOST_COLUMNS].copy()
+            for s in channel
+        ]
+        return np.array(rows).reshape(len(channel), _MOST_COLUMNS)
+    values = channel.to_numpy()
+    return values.reshape(len(values), int(np.prod(values.shape[1:])))[:, :_MOST_COLUMNS]
+
+
+@dataclass(frozen=True)
+class Wanted:
+    view: tuple[int, int]
+    size: tuple[int, int]
+    ratio: float
+    strips: tuple[Strip, ...]
+    stamps: Stamps
+    coverage: Coverage | None
+    """To draw the aligned values over the raw ones."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    wanted: Wanted
+    image: QImage
+    ranges: list[tuple[float, float]]
+
+
+def draw_curves(name: str, channel: Channel, curves: Curves, wanted: Wanted) -> Picture:
+    width, height = (max(round(side * wanted.ratio), 1) for side in wanted.size)
+    image = QImage(width, height, QImage.Format.Format_ARGB32_Premultiplied)
+    image.fill(Qt.GlobalColor.transparent)
+    pace = wanted.stamps.cadence
+    x, y = curves.pyramid.trace(
+        wanted.stamps.ns, *wanted.view, width, 3 * pace.period_ns if pace.regular else None
+    )
+    layers = [(x, y)]
+    if wanted.coverage:
+        layers.append(
+            curves.aligned(name, channel, wanted.coverage).trace(
+                wanted.coverage.times_ns, *wanted.view, width, None
+            )
+        )
+    ranges, tall = [], height / max(len(wanted.strips), 1)
+    with QPainter(image) as painter:
+        for at, strip in enumerate(wanted.strips):
+            values = y[:, strip.columns]
+            known = values[np.isfinite(values)]
+            low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 0.0)
+            ranges.append((low, high))
+            low, high = (low, high) if high > low else (low - 1, high + 1)
+            top, bottom = (
+                at * tall + (PAD + 11) * wanted.ratio,
+                (at + 1) * tall - PAD * wanted.ratio,
+            )
+            scale = (bottom - top) / (high - low)
+            painter.setPen(QColor(colours.line))
+            if low < 0 < high:
+                painter.drawLine(
+                    QPointF(0, bottom + low * scale), QPointF(width, bottom + low * scale)
+                )
+            for layer, (across, table) in enumerate(layers):
+                for n, column in enumerate(strip.columns):
+                    colour = faded(
+                        colours.curves[n % len(colours.curves)],
+                        90 if layer < len(layers) - 1 else 255,
+                    )
+                    up = np.clip(
+                        bottom - (table[:, column] - low) * scale, at * tall, (at + 1) * tall
+                    )
+                    _draw_curve(
+                        painter, np.clip(across, -1e6, 1e6), up, colour, wanted.ratio, width
+                    )
+    return Picture(wanted, image, ranges)
+
+
+def _draw_curve(
+    painter: QPainter, x: Array, y: Array, colour: QColor, ratio: float, width: int
+) -> None:
+    known = np.isfinite(y)
+    # Smoothing costs most where it shows least: on a dense band.
+    painter.setRenderHint(
+        QPainter.RenderHint.Antialiasing, bool(np.nansum(np.abs(np.diff(y))) < 25 * width)
+    )
+    painter.setPen(QPen(colour, 1))
+    path = curve_path(x, y)
+    painter.drawPath(path)
+    if ratio >= 1.5:  # Two thin lines are far quicker than one wide one.
+        painter.drawPath(path.translated(0.5, 0.8))
+    lone = known & ~np.append(known[1:], False) & ~np.append(False, known[:-1])
+    dots = known if len(x) * 7 * ratio < width else lone
+    painter.setPen(
+        QPen(colour, 3.5 * ratio if dots is known else 2 * ratio, c=Qt.PenCapStyle.RoundCap)
+    )
+    painter.drawPoints(
+        [QPointF(a, b) for a, b in zip(x[dots].tolist(), y[dots].tolist(), strict=True)]
+    )

@@ -1,0 +1,47 @@
+"""The panel for text, and for any sample that cannot be drawn."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QPlainTextEdit
+
+from hfviewer.panels.base import Panel
+from hfviewer.state.session import Session
+
+_MOST_CHARACTERS = 20_000
+
+
+def _as_text(sample: Any) -> str:
+    if sample is None:
+        return "This sample is absent or damaged."
+    text = (
+        json.dumps(sample, indent=2, ensure_ascii=False, default=str)
+        if isinstance(sample, dict | list)
+        else str(sample)
+    )
+    return text[:_MOST_CHARACTERS] + "…" * (len(text) > _MOST_CHARACTERS)
+
+
+class TextPanel(Panel):
+    def __init__(self, session: Session, name: str) -> None:
+        super().__init__(session, name)
+        self._row: int | None = None
+        self.view = QPlainTextEdit(readOnly=True)
+        self.view.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.view.setPlaceholderText("This channel has no samples.")
+        self.set_body(self.view)
+
+    def refresh(self) -> None:
+        channel, row = self.channel, self.session.playhead.row_of(self.name)
+        if row is not None:
+            self.load(row, lambda: (row, _as_text(channel[row])))
+        self.say_distance(
+            self._row, "" if self._row is None else f"{self._row + 1:,} of {len(channel):,}"
+        )
+
+    def show_result(self, result: tuple[int, str]) -> None:
+        self._row = result[0]
+        self.view.setPlainText(result[1])

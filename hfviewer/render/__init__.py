@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: what the panels and the timeline draw."""

@@ -1,0 +1,64 @@
+"""Frames and samples as pixel columns of the timeline. One missing never vanishes at any zoom."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hfcore.timing.units import Array
+
+
+@dataclass(frozen=True)
+class Columns:
+    """For each pixel column, the frames it shows: all that fall in it, else the one it lies in."""
+
+    first: Array
+    stop: Array
+    exact: Array
+    """Columns that a frame falls in."""
+
+    @staticmethod
+    def of(times_ns: Array, period_ns: int, start_ns: int, stop_ns: int, width: int) -> Columns:
+        edges = start_ns + (np.arange(width + 1) * ((stop_ns - start_ns) / width)).astype(np.int64)
+        rows = np.searchsorted(times_ns, edges)
+        first, stop = rows[:-1].copy(), rows[1:].copy()
+        if len(times_ns):
+            behind, ahead = (
+                np.abs(times_ns.take(n, mode="clip") - edges[:-1]) for n in (first - 1, first)
+            )
+            nearest = np.clip(first - (behind <= ahead), 0, len(times_ns) - 1)
+            reach = max(0.75 * period_ns, (stop_ns - start_ns) / width)
+            covered = (first == stop) & (np.minimum(behind, ahead) <= reach)
+            first[covered], stop[covered] = nearest[covered], nearest[covered] + 1
+        return Columns(first, stop, np.diff(rows) > 0)
+
+    @property
+    def filled(self) -> Array:
+        return np.asarray(self.stop > self.first)
+
+    def greatest(self, values: Array) -> Array:
+        """The largest of each column's values; 0 where it has no frame."""
+        out, filled = np.zeros(len(self.first), values.dtype), self.filled
+        if filled.any():
+            low, high = self.first[filled].min(), self.stop[filled].max()
+            cuts = np.stack([self.first[filled], self.stop[filled]], axis=1).ravel() - low
+            out[filled] = np.maximum.reduceat(np.append(values[low:high], values[:1]), cuts)[::2]
+        return out
+
+
+def widened(mask: Array) -> Array:
+    """A column to either side as well, as one pixel alone is easily missed."""
+    wide = mask.copy()
+    wide[1:] |= mask[:-1]
+    wide[:-1] |= mask[1:]
+    return wide
+
+
+def blend(dim: int, bright: int, share: Array) -> Array:
+    """Pixels between two colours."""
+    a, b = (
+        np.array([colour], np.uint32).view(np.uint8).astype(np.float32) for colour in (dim, bright)
+    )
+    mixed = a + (b - a) * np.clip(share, 0, 1)[:, None]
+    return np.ascontiguousarray(mixed.round().astype(np.uint8)).view(np.uint32).ravel()

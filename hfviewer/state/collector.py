@@ -1,0 +1,38 @@
+"""Garbage collection on the UI thread alone: a worker must never destroy a Qt object."""
+
+from __future__ import annotations
+
+import gc
+
+from PySide6.QtCore import QObject, QTimer
+
+
+class Collector(QObject):
+    _windows = 0
+    _was_enabled = True
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        if not Collector._windows:
+            Collector._was_enabled = gc.isenabled()
+            gc.disable()
+        Collector._windows += 1
+        self._timer = QTimer(self, interval=250)
+        self._timer.timeout.connect(self._collect)
+        self._timer.start()
+
+    def _collect(self) -> None:
+        """The young generations only. A full pass stalls, so it waits for `collect_all`."""
+        young, middle, _ = gc.get_count()
+        if young > 700:
+            gc.collect(int(middle > 10))
+
+    def collect_all(self) -> None:
+        """When a recording goes, so that its files close."""
+        QTimer.singleShot(2000, self, gc.collect)
+
+    def stop(self) -> None:
+        self._timer.stop()
+        Collector._windows -= 1
+        if not Collector._windows and Collector._was_enabled:
+            gc.enable()

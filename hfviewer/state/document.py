@@ -1,0 +1,202 @@
+"""The recording on screen with its edits, and what is worked out from them in the background."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import QObject, Signal
+
+from hfcore.editing.editor import Editor
+from hfcore.editing.workspace import Workspace
+from hfcore.errors import HyperframeError
+from hfcore.model.channel import Channel, is_table
+from hfcore.model.coverage import Coverage, Matcher, suggest_tolerance
+from hfcore.model.edits import Edits
+from hfcore.model.finding import Finding
+from hfcore.model.frame import Hyperframe, main_channel, sensors
+from hfcore.model.rules import Settings
+from hfcore.model.samples import Regular
+from hfcore.timing.units import Array
+from hfviewer.state.opening import Opening, Request
+from hfviewer.state.workers import Latest, Workers
+
+
+def nan_rows(values: Array) -> Array | None:
+    """Which rows hold NaN; `None` if none does. A column that is NaN throughout is not a hole."""
+    if values.dtype.kind != "f" or not values.size or not np.isnan(values.sum()):
+        return None
+    holes = np.isnan(values.reshape(len(values), -1))
+    used = ~holes.all(axis=0)
+    return np.asarray(holes[:, used].any(axis=1) if used.any() else holes[:, 0])
+
+
+class Document(QObject):
+    opened = Signal()
+    """Another recording, episode or clock."""
+    changed = Signal()
+    timing_changed = Signal()
+    coverage_changed = Signal()
+    findings_changed = Signal()
+    refused = Signal(str)
+
+    def __init__(self, parent: QObject, workers: Workers) -> None:
+        super().__init__(parent)
+        self._workers, self.request = workers, Request()
+        self.workspace, self.editor = Workspace.of(Hyperframe())
+        self.is_open = False
+        self._cover = Latest(workers, self._covered, self._uncovered)
+        self._check = Latest(workers, self._checked)
+        self._scan = Latest(workers, self.note_nans)
+        self._reset()
+
+    def _reset(self) -> None:
+        self._seen, self._matcher = self.frame, Matcher(self.frame)
+        self._default = Settings()
+        self.coverage: Coverage | None = None
+        self.coverage_problem = ""
+        self.nans: dict[str, Array | None] = {}
+        self._findings: list[Finding] | None = None
+        self._deep: list[Finding] = []
+
+    @property
+    def frame(self) -> Hyperframe:
+        return self.editor.frame
+
+    @property
+    def edits(self) -> Edits:
+        return self.editor._edits
+
+    @property
+    def sensors(self) -> dict[str, Channel]:
+        return sensors(self.frame.channels)
+
+    @property
+    def name(self) -> str:
+        paths, episode = self.frame._context.paths, self.frame._context.episode
+        name = " + ".join(path.name for path in paths) or "Frame in memory"
+        return f"{name} · {episode}" if episode else name
+
+    @property
+    def findings(self) -> list[Finding] | None:
+        """`None` while the timing is being checked."""
+        return None if self._findings is None else list(dict.fromkeys(self._deep + self._findings))
+
+    @property
+    def settings(self) -> Settings:
+        """The saved alignment; until there is one, a suggested tolerance."""
+        return Settings.saved(self.frame) if "alignment" in self.edits.settings else self._default
+
+    def adopt(self, opening: Opening | None) -> None:
+        self.workspace.close()
+        self.is_open, self.request = opening is not None, opening.request if opening else Request()
+        self.workspace, editor = (
+            (opening.workspace, opening.editor) if opening else Workspace.of(Hyperframe())
+        )
+        self.workspace.on_disk = self._workers.on_disk
+        self.show(editor)
+
+    def show(self, editor: Editor, source: Hyperframe | None = None) -> None:
+        """Another episode's editor, or the same one on another clock's `source`."""
+        self.editor._notify = editor._notify = lambda: None
+        if source is not None:
+            editor._replace_source(source)
+        self.editor, editor._notify = editor, self._edited
+        self._workers.next_epoch()
+        self._reset()
+        self.opened.emit()
+        self._rematch(suggest=True)
+        self._recheck()
+        at_hand = {
+            n: c
+            for n, c in self.sensors.items()
+            if is_table(c) and isinstance(c._samples, Regular) and not c._samples.large
+        }
+        self._scan.ask(lambda: {name: nan_rows(ch.to_numpy()) for name, ch in at_hand.items()})
+        self.changed.emit()
+
+    @contextmanager
+    def editing(self, name: str, series: object = None) -> Iterator[Editor]:
+        """One undo step. If the editor refuses any of it, the user is told and nothing changes."""
+        try:
+            with self.editor._one_step(name, series):
+                yield self.editor
+        except HyperframeError as error:
+            self.refused.emit(str(error))
+
+    def change_settings(self, series: object = None, **changes: Any) -> None:
+        with self.editing("Change alignment", series) as editor:
+            editor._set_alignment(replace(self.settings, **changes))
+
+    def pin_settings(self) -> None:
+        """Make the suggested tolerance part of the edits, so that a save keeps what is shown."""
+        if "alignment" not in self.edits.settings and self._default.tolerance_ns is not None:
+            self.editor._show({("settings", "alignment"): self._default.to_json()})
+
+    def note_nans(self, found: dict[str, Array | None]) -> None:
+        new = {name: rows for name, rows in found.items() if name not in self.nans}
+        self.nans |= new
+        if any(rows is not None for rows in new.values()):
+            self.coverage_changed.emit()
+
+    def set_deep_findings(self, findings: list[Finding]) -> None:
+        self._deep = findings
+        self.findings_changed.emit()
+
+    def _edited(self) -> None:
+        before, now, self._seen = self._seen._context, self.frame._context, self.frame
+        if before.edits.clocks is not now.edits.clocks:
+            self._deep = []
+            self._recheck()
+            self.timing_changed.emit()
+        if before.spans is not now.spans or before.edits.settings is not now.edits.settings:
+            self._rematch()
+        self.changed.emit()
+
+    def _rematch(self, suggest: bool = False) -> None:
+        frame, settings, matcher = self.frame, self.settings, self._matcher
+        suggest = "alignment" not in self.edits.settings and (
+            suggest or settings.tolerance_ns is None
+        )
+
+        def work() -> tuple[Coverage, bool]:
+            matcher.frame = frame
+            limit = (
+                suggest_tolerance(frame, settings, matcher) if suggest else settings.tolerance_ns
+            )
+            coverage = matcher.coverage(replace(settings, tolerance_ns=limit))
+            _ = coverage.complete
+            return coverage, suggest
+
+        if main_channel(frame.channels):
+            self._cover.ask(work)
+        else:
+            self._uncovered(HyperframeError("There are no samples to align."))
+
+    def _covered(self, result: tuple[Coverage, bool]) -> None:
+        self.coverage, self.coverage_problem = result[0], ""
+        if result[1]:
+            self._default = result[0].settings
+        self.coverage_changed.emit()
+
+    def _uncovered(self, error: HyperframeError) -> None:
+        self.coverage, self.coverage_problem = None, str(error)
+        self.coverage_changed.emit()
+
+    def _recheck(self) -> None:
+        frame = self.frame
+
+        def work() -> list[Finding]:
+            from hfcore.sync.checks import check
+
+            return check(frame)
+
+        if self.is_open:
+            self._check.ask(work)
+
+    def _checked(self, findings: list[Finding]) -> None:
+        self._findings = findings
+        self.findings_changed.emit()

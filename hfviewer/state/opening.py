@@ -1,0 +1,82 @@
+"""The slow part of opening a recording, which runs on a worker."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from hfcore.editing.editor import Editor
+from hfcore.editing.workspace import Workspace
+from hfcore.errors import Progress, no_progress
+from hfcore.model.frame import Hyperframe, build
+from hfcore.readers.base import Options
+from hfcore.readers.loading import Answers, Recording, opens_slowly
+from hfcore.timing.units import Time
+
+
+@dataclass(frozen=True)
+class Request:
+    paths: Sequence[Path] = ()
+    options: Options = field(default_factory=Options)
+    episode: str | int | None = None
+    answers: Answers = field(default_factory=dict)
+    frame: Hyperframe | None = None
+    demo: bool = False
+    at: Time | None = None
+
+
+@dataclass(frozen=True)
+class Opening:
+    request: Request
+    workspace: Workspace
+    editor: Editor
+    provisional: bool = False
+    """It is on receive times until the capture times have been read."""
+
+
+def resident(source: Hyperframe) -> Hyperframe:
+    """With its stamps in memory, so that drawing the timeline never waits for a disk."""
+    channels = {}
+    for name, channel in source.channels.items():
+        stamps = channel._stamps
+        if stamps.placed is not None and not stamps.placed.flags.owndata:
+            stamps = replace(stamps, placed=np.array(stamps.placed))
+        _ = stamps.ns, stamps.gaps_ns, len(stamps) and stamps.ends
+        channels[name] = channel._with(stamps=stamps)
+    return build(channels, source.metadata, source._context)
+
+
+def prepared(editor: Editor) -> Editor:
+    """An editor that the window is not showing yet."""
+    editor._notify = lambda: None
+    editor._replace_source(resident(editor._source))
+    return editor
+
+
+def open_request(request: Request, progress: Progress, quick: bool) -> Opening:
+    if request.frame is not None:
+        workspace, editor = Workspace.of(request.frame)
+        return Opening(request, workspace, prepared(editor))
+    if request.demo:
+        from hfcore.demo import demo_path
+
+        request = replace(request, paths=[demo_path(progress)])
+    provisional = quick and request.options.clock != "receive" and opens_slowly(request.paths)
+    watch = [progress]
+    options = replace(request.options, progress=lambda done, total: watch[0](done, total))
+    if provisional:
+        options = replace(options, clock="receive")
+    workspace = Workspace(Recording(request.paths, options, request.answers))
+    editor = prepared(workspace.editor(request.episode))
+    watch[0] = no_progress  # Later episodes must not report to this task.
+    return Opening(request, workspace, editor, provisional and not workspace.episodes)
+
+
+def with_capture_times(request: Request, progress: Progress) -> Hyperframe:
+    recording = Recording(
+        request.paths, replace(request.options, progress=progress), request.answers
+    )
+    return resident(recording.open(request.episode).source)

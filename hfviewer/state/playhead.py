@@ -1,0 +1,147 @@
+"""The time that every view shows, and the stretch that the timeline shows."""
+
+from __future__ import annotations
+
+import time
+
+import numpy as np
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
+
+from hfcore.model.frame import main_channel
+from hfcore.timing.matching import closest
+from hfcore.timing.units import SECOND, Array
+from hfviewer.state.document import Document
+
+SPEEDS = (0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
+_NARROWEST_NS = 10**5
+
+
+def zoomed(view: tuple[int, int], factor: float, about_ns: int) -> tuple[int, int]:
+    start, stop = view
+    factor = max(factor, _NARROWEST_NS / max(stop - start, 1))
+    return about_ns + round((start - about_ns) * factor), about_ns + round(
+        (stop - about_ns) * factor
+    )
+
+
+def fitted(view: tuple[int, int], whole: tuple[int, int]) -> tuple[int, int]:
+    span = min(max(view[1] - view[0], _NARROWEST_NS), whole[1] - whole[0])
+    start = min(max(view[0], whole[0]), whole[1] - span)
+    return start, start + span
+
+
+class Playhead(QObject):
+    moved = Signal()
+    view_changed = Signal()
+    mode_changed = Signal()
+
+    def __init__(self, parent: QObject, document: Document) -> None:
+        super().__init__(parent)
+        self._document = document
+        self.time_ns, self.speed, self.loop, self.step_by = 0, 1.0, False, ""
+        self.whole = self.view = (0, SECOND)
+        self.loop_range: tuple[int, int] | None = None
+        self._row: int | None = None
+        """The sample stepped to, which tells apart those on one stamp."""
+        self._clock = 0
+        self._timer = QTimer(self, interval=8, timerType=Qt.TimerType.PreciseTimer)
+        self._timer.timeout.connect(self._advance)
+        document.opened.connect(self._opened)
+        document.timing_changed.connect(self._retimed)
+
+    @property
+    def playing(self) -> bool:
+        return self._timer.isActive()
+
+    def _opened(self) -> None:
+        channels = self._document.sensors
+        if not len(channels.get(self.step_by, ())):
+            self.step_by = main_channel(channels) or ""
+        self._timer.stop()
+        self._measure()
+        self.view, self._row = self.whole, None
+        main = main_channel(channels)
+        self.time_ns = channels[main]._stamps.ends[0] if main else self.whole[0]
+        self.mode_changed.emit()
+
+    def _measure(self) -> None:
+        frame = self._document.frame
+        self.whole = frame.start_ns, max(frame.stop_ns, frame.start_ns + _NARROWEST_NS)
+
+    def _retimed(self) -> None:
+        everything = self.view == self.whole
+        self._measure()
+        self.show(self.whole if everything else self.view)
+        self.seek(self.time_ns)
+
+    def row_of(self, name: str) -> int | None:
+        """The sample that a channel's panel shows: the nearest, or for events the latest."""
+        channel = self._document.frame.channels.get(name)
+        if channel is None or len(channel) == 0:
+            return None
+        if name == self.step_by and self._row is not None:
+            return self._row
+        if channel.kind in ("image", "points") or channel._stamps.cadence.regular:
+            return closest(channel.timestamps_ns, self.time_ns)
+        return max(int(channel.timestamps_ns.searchsorted(self.time_ns, "right")) - 1, 0)
+
+    def seek(self, time_ns: int, row: int | None = None) -> None:
+        self.time_ns, self._row = min(max(int(time_ns), self.whole[0]), self.whole[1] - 1), row
+        start, stop = self.view
+        if not start <= self.time_ns <= stop:
+            lead = (stop - start) // (10 if self.playing else 2)
+            self.show((self.time_ns - lead, self.time_ns - lead + stop - start))
+        self.moved.emit()
+
+    def seek_sample(self, name: str, row: int) -> None:
+        time_ns = int(self._document.frame.channels[name].timestamps_ns[row])
+        self.seek(time_ns, int(row) if name == self.step_by else None)
+
+    def _stamps(self) -> Array:
+        channel = self._document.frame.channels.get(self.step_by)
+        return np.empty(0, np.int64) if channel is None else channel.timestamps_ns
+
+    def step(self, count: int) -> None:
+        """From the sample on screen; from inside a gap, to the one at its edge first."""
+        stamps, row = self._stamps(), self.row_of(self.step_by)
+        if row is None:
+            return
+        self.play(False)
+        period = self._document.frame.channels[self.step_by]._stamps.cadence.period_ns
+        ahead = (int(stamps[row]) - self.time_ns) * np.sign(count)
+        row += count - int(np.sign(count)) * (ahead > period / 2)
+        self.seek_sample(self.step_by, min(max(row, 0), len(stamps) - 1))
+
+    def show(self, view: tuple[int, int]) -> None:
+        self.view = fitted(view, self.whole)
+        self.view_changed.emit()
+
+    def set_mode(
+        self, speed: float | None = None, loop: bool | None = None, step_by: str | None = None
+    ) -> None:
+        self.speed, self.step_by = speed or self.speed, step_by or self.step_by
+        self.loop, self._row = self.loop if loop is None else loop, None
+        self.mode_changed.emit()
+
+    def play(self, playing: bool) -> None:
+        if playing == self.playing:
+            return
+        if playing:
+            if self.time_ns >= self.whole[1] - 1:
+                self.seek(self.whole[0])
+            self._clock = time.monotonic_ns()
+            self._timer.start()
+        else:
+            self._timer.stop()
+        self.mode_changed.emit()
+
+    def _advance(self) -> None:
+        """By the wall clock: when drawing falls behind, samples are skipped, never slowed."""
+        before, self._clock = self._clock, time.monotonic_ns()
+        at = self.time_ns + round((self._clock - before) * self.speed)
+        start, stop = self.loop_range if self.loop and self.loop_range else self.whole
+        if at >= stop and self.loop:
+            at = start + (at - stop) % max(stop - start, 1)
+        elif at >= stop:
+            self.play(False)
+        self.seek(at)

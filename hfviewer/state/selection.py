@@ -1,0 +1,63 @@
+"""What the next command will act on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from PySide6.QtCore import QObject, Signal
+
+from hfcore.model.frame import main_channel
+from hfviewer.state.document import Document
+
+
+@dataclass(frozen=True)
+class Chosen:
+    tool: str = "select"
+    """`select`, `box`, or `redraw` for a new keyframe of the selected track."""
+    label: str = "object"
+    """The class of the next box."""
+    tracks: tuple[int, ...] = ()
+    span: int | None = None
+    range_ns: tuple[int, int] | None = None
+    mark_ns: int | None = None
+    """Where a range that is being marked with the keyboard starts."""
+    channel: str = ""
+    camera: str = ""
+    hidden: frozenset[int] = field(default_factory=frozenset)
+    locked: frozenset[int] = field(default_factory=frozenset)
+    whole_device: bool = True
+    show_aligned: bool = False
+
+
+class Selection(QObject):
+    changed = Signal()
+
+    def __init__(self, parent: QObject, document: Document) -> None:
+        super().__init__(parent)
+        self._document, self.now = document, Chosen()
+        self.shown_rows: dict[str, int] = {}
+        """The sample on screen in each camera's panel, which may lag behind the playhead."""
+        self.open_panels: frozenset[str] = frozenset()
+        document.opened.connect(self._opened)
+        document.changed.connect(self._prune)
+
+    def set(self, **changes: Any) -> None:
+        now, self.now = self.now, replace(self.now, **changes)
+        if now != self.now:
+            self.changed.emit()
+
+    def _opened(self) -> None:
+        channels, classes = self._document.sensors, self._document.edits.class_names()
+        main = main_channel(channels) or ""
+        camera = main if main and channels[main].kind == "image" else ""
+        label = classes[0] if classes and self.now.label not in classes else self.now.label
+        self.now, self.shown_rows = (
+            Chosen(show_aligned=self.now.show_aligned, label=label, channel=main, camera=camera),
+            {},
+        )
+
+    def _prune(self) -> None:
+        edits = self._document.edits
+        tracks = tuple(track for track in self.now.tracks if track in edits.tracks)
+        self.set(tracks=tracks, span=self.now.span if self.now.span in edits.ranges else None)

@@ -1,0 +1,90 @@
+"""One window's state, handed to every view."""
+
+from __future__ import annotations
+
+from PySide6.QtCore import QObject, Signal
+
+from hfcore.model.edited import tracks_of
+from hfcore.model.tracks import Placed, Track
+from hfcore.timing.matching import closest
+from hfcore.timing.units import exact
+from hfviewer.state.document import Document
+from hfviewer.state.playhead import Playhead
+from hfviewer.state.preferences import Preferences
+from hfviewer.state.selection import Selection
+from hfviewer.state.workers import Workers
+
+
+class Session(QObject):
+    said = Signal(str)
+    """A passing remark for the status bar."""
+    command = Signal(str)
+    """An action's name, when it is triggered. Views may ask for one, and may act on one."""
+    panel_wanted = Signal(str)
+    episode_wanted = Signal(str)
+    recipe_wanted = Signal(object)
+    paths_wanted = Signal(object)
+    """Open these in place of the recording, whose edits are safe."""
+    restyled = Signal()
+
+    def __init__(self, parent: QObject, remember: bool) -> None:
+        super().__init__(parent)
+        self.interactive = remember
+        """Someone is there to answer questions."""
+        self.workers = Workers(self)
+        self.preferences = Preferences(self.workers, remember)
+        self.document = Document(self, self.workers)
+        # These two connect first, so every view finds them up to date.
+        self.playhead = Playhead(self, self.document)
+        self.selection = Selection(self, self.document)
+        self.selection.changed.connect(self._loop_selection)
+
+    def _loop_selection(self) -> None:
+        self.playhead.loop_range = self.selection.now.range_ns
+
+    def row_on_screen(self, camera: str) -> int | None:
+        row = self.selection.shown_rows.get(camera)
+        return self.playhead.row_of(camera) if row is None else row
+
+    def snapped(self, time_ns: int, channel: str | None = None) -> int:
+        """The nearest sample's time, if one is within a period; else the time, in the recording."""
+        time_ns = min(max(time_ns, self.playhead.whole[0]), self.playhead.whole[1])
+        found = self.document.frame.channels.get(channel or self.playhead.step_by)
+        if not found or time_ns == self.playhead.whole[1]:
+            return time_ns
+        near = int(found.timestamps_ns[closest(found.timestamps_ns, time_ns)])
+        return near if abs(near - time_ns) <= 0.6 * found._stamps.cadence.period_ns else time_ns
+
+    def placed(self, track: Track) -> Placed | None:
+        boxes = tracks_of(self.document.frame, track.channel)
+        return boxes.placed(track) if boxes else None
+
+    def relabel(self, text: str) -> None:
+        """Give the selected tracks this class, or the selected range this text."""
+        chosen = self.selection.now
+        with self.document.editing("Relabel") as editor:
+            for track in chosen.tracks:
+                editor.set_track_label(track, text)
+            if chosen.span is not None:
+                editor.set_range(chosen.span, label=text)
+        if chosen.tracks and text:
+            self.selection.set(label=text)
+
+    def correct_clock(
+        self,
+        channel: str,
+        offset_ns: int,
+        drift_ppm: float | None = None,
+        reference: str | None = None,
+        series: object = None,
+    ) -> None:
+        """Set a channel's total correction, and its device's unless that was turned off."""
+        from hfcore.sync.survey import device_of
+
+        frame = self.document.frame
+        others = device_of(frame, channel, reference) if self.selection.now.whole_device else []
+        drift = (
+            frame.channels[channel]._stamps.correction.drift_ppm if drift_ppm is None else drift_ppm
+        )
+        with self.document.editing("Correct clock", series) as editor:
+            editor.set_clock(list(dict.fromkeys([channel, *others])), exact(offset_ns), drift)

@@ -1,0 +1,156 @@
+"""Background work. Results come back on the UI thread, which never waits for any."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+from PySide6.QtCore import QObject, Qt, Signal
+
+from hfcore.errors import CancelledError, HyperframeError, Progress
+
+Work = Callable[[], Any]
+Done = Callable[[Any], object]
+Failed = Callable[[HyperframeError], object]
+
+
+@dataclass(eq=False)
+class Task:
+    """Long work with a progress bar and Cancel."""
+
+    title: str
+    tied: bool
+    """It is about the recording on screen, and ends when that goes."""
+    done: int = 0
+    total: int = 0
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+    def progress(self, done: int, total: int) -> None:
+        self.done, self.total = done, total
+        if self.cancelled.is_set():
+            raise CancelledError("Cancelled.")
+
+
+class Workers(QObject):
+    failed = Signal(object)
+    """An expected failure that nobody handled."""
+    tasks_changed = Signal()
+    _finished = Signal(object)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self._quick = ThreadPoolExecutor(6, "hfviewer-read")
+        self._long = ThreadPoolExecutor(4, "hfviewer-task")
+        # One thread, so that journal lines and saves reach the disk in their order.
+        self._disk = ThreadPoolExecutor(1, "hfviewer-disk")
+        self._running, self._stopped = 0, False
+        self.epoch = 0
+        """Results that were asked for in an earlier epoch are about another recording."""
+        self.tasks: list[Task] = []
+        self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+
+    @property
+    def busy(self) -> bool:
+        return self._running > 0
+
+    def _deliver(self, finish: Callable[[], None]) -> None:
+        self._running -= 1
+        if not self._stopped:
+            finish()
+
+    def _submit(
+        self, pool: ThreadPoolExecutor, work: Work, finish: Callable[[Any, Exception | None], None]
+    ) -> None:
+        def run() -> None:
+            try:
+                result, error = work(), None
+            except Exception as raised:
+                result, error = None, raised
+            if not self._stopped:
+                self._finished.emit(lambda: finish(result, error))
+
+        if not self._stopped:
+            self._running += 1
+            pool.submit(run)
+
+    def _settle(
+        self, result: Any, error: Exception | None, done: Done | None, failed: Failed | None
+    ) -> None:
+        if error is None:
+            if done:
+                done(result)
+        elif not isinstance(error, HyperframeError):
+            raise error
+        elif not isinstance(error, CancelledError):
+            (failed or self.failed.emit)(error)
+
+    def on_disk(self, work: Work, done: Done | None = None, failed: Failed | None = None) -> None:
+        self._submit(self._disk, work, lambda r, e: self._settle(r, e, done, failed))
+
+    def task(
+        self,
+        title: str,
+        work: Callable[[Progress], Any],
+        done: Done,
+        failed: Failed | None = None,
+        tied: bool = True,
+    ) -> Task:
+        task = Task(title, tied)
+
+        def finish(result: Any, error: Exception | None) -> None:
+            self.tasks.remove(task)
+            self.tasks_changed.emit()
+            if not task.cancelled.is_set():
+                self._settle(result, error, done, failed)
+
+        self.tasks.append(task)
+        self._submit(self._long, lambda: work(task.progress), finish)
+        self.tasks_changed.emit()
+        return task
+
+    def next_epoch(self) -> None:
+        self.epoch += 1
+        for task in self.tasks:
+            if task.tied:
+                task.cancelled.set()
+
+    def stop(self) -> None:
+        """Finish what is being written; drop the rest."""
+        self._stopped = True
+        for task in self.tasks:
+            task.cancelled.set()
+        self._disk.shutdown()
+        for pool in (self._quick, self._long):
+            pool.shutdown(cancel_futures=True)
+
+
+class Latest:
+    """One request running and one replaceable one waiting, so a long drag never starves a view."""
+
+    def __init__(self, workers: Workers, done: Done, failed: Failed | None = None) -> None:
+        self._workers, self._done, self._failed = workers, done, failed
+        self._waiting: tuple[Work, int] | None = None
+        self._running = self._closed = False
+
+    def ask(self, work: Work) -> None:
+        self._waiting = (work, self._workers.epoch)
+        self._start()
+
+    def close(self) -> None:
+        self._closed, self._waiting = True, None
+
+    def _start(self) -> None:
+        if self._running or self._waiting is None or self._closed:
+            return
+        (work, epoch), self._waiting, self._running = self._waiting, None, True
+
+        def finish(result: Any, error: Exception | None) -> None:
+            self._running = False
+            self._start()
+            if not self._closed and epoch == self._workers.epoch:
+                self._workers._settle(result, error, self._done, self._failed)
+
+        self._workers._submit(self._workers._quick, work, finish)

@@ -1,0 +1,1 @@
+"""The transport bar, and one time axis for ticks, coverage, tracks and ranges."""

@@ -1,0 +1,323 @@
+"""The lanes on their one time axis, with scrubbing, zooming and range selection."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt
+from PySide6.QtGui import (
+    QColor,
+    QHelpEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QPen,
+    QPixmap,
+    QResizeEvent,
+    QWheelEvent,
+)
+from PySide6.QtWidgets import QScrollBar, QToolTip, QWidget
+
+from hfcore.model.ranges import EXCLUSION, LABEL, REVIEWED
+from hfcore.model.tracks import BoxSamples
+from hfviewer.state.playhead import zoomed
+from hfviewer.state.session import Session
+from hfviewer.timeline.axis import Axis
+from hfviewer.timeline.edit_lanes import SpanLane, TrackLane
+from hfviewer.timeline.lane import Drag, Lane
+from hfviewer.timeline.sample_lanes import CoverageHeading, HeatLane, TicksLane
+from hfviewer.widgets.basic import RIGHT, draw_text, set_font, tip
+from hfviewer.widgets.theme import colours, faded
+
+RULER = 22
+_FIGURES = 66
+_MANY_CHANNELS = 6
+_MOST_TRACKS = 40
+_KEYS = Qt.KeyboardModifier
+
+
+def _track_lanes(session: Session) -> list[Lane]:
+    """The selected tracks, and as many of those in view as can be told apart."""
+    lanes: list[Lane] = []
+    chosen = session.selection.now.tracks
+    for channel in session.document.frame.channels.values():
+        if isinstance(boxes := channel._samples, BoxSamples):
+            tracks = list(boxes.tracks)
+            if len(tracks) > _MOST_TRACKS:
+                first, last = channel.timestamps_ns.searchsorted(session.playhead.view)
+                near = np.flatnonzero((boxes.reaches[:, 0] < last) & (boxes.reaches[:, 1] >= first))
+                tracks = [tracks[n] for n in near[: 20 * _MOST_TRACKS].tolist()]
+            shown = {
+                track.id: track for track in [t for t in tracks if not t.single][:_MOST_TRACKS]
+            }
+            mine = (session.document.edits.tracks.get(number) for number in chosen)
+            shown |= {t.id: t for t in mine if t and t.channel == boxes.camera and not t.single}
+            lanes += [TrackLane(session, boxes.placed(shown[number])) for number in sorted(shown)]
+    return lanes
+
+
+def make_lanes(session: Session) -> list[Lane]:
+    document, spans = session.document, session.document.frame._context.spans
+    names, coverage = list(document.sensors), document.coverage
+    edits: list[Lane] = [SpanLane(session, "labels", [s for s in spans if s.kind == LABEL])]
+    if excluded := [span for span in spans if span.kind == EXCLUSION]:
+        edits.append(SpanLane(session, "excluded", excluded))
+    cameras = list(dict.fromkeys(span.channel for span in spans if span.kind == REVIEWED))
+    for camera in cameras:
+        title = "reviewed" if len(cameras) == 1 else f"reviewed {camera}"
+        edits.append(
+            SpanLane(
+                session, title, [s for s in spans if (s.kind, s.channel) == (REVIEWED, camera)]
+            )
+        )
+    tracks = _track_lanes(session)
+    edits = [*tracks, *edits] if len(tracks) <= 3 else [*edits, *tracks]
+    rules = coverage.rules if coverage else {}
+    # A channel that is held without limit and not required has nothing to show here.
+    matched = [n for n, rule in rules.items() if rule.required or rule.tolerance_ns is not None]
+    # With many channels, those on screen come first and the rest follow the edits.
+    first = (
+        names
+        if len(names) <= _MANY_CHANNELS
+        else [n for n in names if n in session.selection.open_panels]
+    )
+    lanes: list[Lane] = []
+    for group, more in ((first, edits), ([n for n in names if n not in first], [])):
+        lanes += [TicksLane(session, name) for name in group]
+        heat = [HeatLane(session, name) for name in group if name in matched]
+        lanes += (
+            [CoverageHeading(session, "Coverage")]
+            if heat or (more and document.coverage_problem)
+            else []
+        )
+        lanes += [*heat, *more]
+    return lanes
+
+
+class TimelineCanvas(QWidget):
+    def __init__(self, session: Session, scrollbar: QScrollBar) -> None:
+        super().__init__(mouseTracking=True)
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.setMinimumHeight(RULER + 40)
+        self._session, self._scrollbar = session, scrollbar
+        self._lanes: list[Lane] | None = None
+        self._backdrop: QPixmap | None = None
+        """Everything but the playhead, so that playing repaints only a sliver."""
+        self._drag: tuple[Drag, Axis] | None = None
+        self._drawn_x, self._titles = 0, 100
+        document = session.document
+        for signal in (
+            document.changed,
+            document.coverage_changed,
+            session.selection.changed,
+            session.playhead.view_changed,
+            session.restyled,
+        ):
+            signal.connect(self._outdated)
+        scrollbar.valueChanged.connect(self._outdated)
+        document.opened.connect(self._opened)
+        session.playhead.moved.connect(self._playhead_moved)
+
+    def _opened(self) -> None:
+        widest = max(
+            map(self.fontMetrics().horizontalAdvance, self._session.document.sensors), default=0
+        )
+        self._titles, self._drag = min(max(widest + 22, 104), 210), None
+        self._outdated()
+
+    def _outdated(self) -> None:
+        self._lanes = self._backdrop = None
+        self.update()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._outdated()
+
+    def _playhead_moved(self) -> None:
+        for x in (self._drawn_x, round(self.axis.x(self._session.playhead.time_ns))):
+            self.update(QRect(x - 7, 0, 15, self.height()))
+
+    @property
+    def axis(self) -> Axis:
+        playhead = self._session.playhead
+        return Axis(
+            self._titles,
+            max(self.width() - self._titles - _FIGURES, 1),
+            *playhead.view,
+            playhead.whole[0],
+        )
+
+    def placed_lanes(self) -> Iterator[tuple[Lane, QRectF]]:
+        if self._lanes is None:
+            lanes = make_lanes(self._session)
+            self._scrollbar.setRange(
+                0, max(sum(lane.height for lane in lanes) + RULER - self.height(), 0)
+            )
+            self._scrollbar.setPageStep(self.height() - RULER)
+            self._lanes = lanes
+        axis, top = self.axis, RULER - self._scrollbar.value()
+        for lane in self._lanes:
+            if RULER - lane.height < top < self.height():
+                yield lane, QRectF(axis.left, top, axis.width, lane.height)
+            top += lane.height
+
+    def _lane_at(self, point: QPointF) -> tuple[Lane, QPointF] | None:
+        for lane, area in self.placed_lanes() if point.y() >= RULER else ():
+            if area.top() <= point.y() < area.bottom():
+                return lane, point - QPointF(0, area.top())
+        return None
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self._backdrop is None or self._backdrop.devicePixelRatio() != self.devicePixelRatioF():
+            backdrop = QPixmap(self.size() * self.devicePixelRatioF())
+            backdrop.setDevicePixelRatio(self.devicePixelRatioF())
+            backdrop.fill(QColor(colours.card))
+            with QPainter(backdrop) as painter:
+                painter.setFont(self.font())
+                self._paint_backdrop(painter, self.axis)
+            self._backdrop = backdrop
+        with QPainter(self) as painter:
+            painter.drawPixmap(0, 0, self._backdrop)
+            axis, now = self.axis, self._session.playhead.time_ns
+            self._drawn_x = round(axis.x(now))
+            if axis.start_ns <= now <= axis.stop_ns:
+                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+                painter.fillRect(
+                    QRectF(self._drawn_x - 0.5, 6, 1.5, self.height()), QColor(colours.text)
+                )
+                painter.setPen(Qt.PenStyle.NoPen)
+                painter.setBrush(QColor(colours.text))
+                painter.drawEllipse(QPointF(self._drawn_x + 0.25, 6), 4.5, 4.5)
+
+    def _paint_backdrop(self, painter: QPainter, axis: Axis) -> None:
+        set_font(painter, 10)
+        for time_ns, text in axis.ticks():
+            x = round(axis.x(time_ns))
+            painter.fillRect(x, 6, 1, self.height(), QColor(colours.line))
+            draw_text(painter, QRectF(x + 4, 4, 90, 14), text, colours.muted)
+        painter.setClipRect(0, RULER, self.width(), self.height())
+        for lane, area in self.placed_lanes():
+            if lane.selected:
+                painter.fillRect(
+                    QRectF(0, area.top(), axis.left - 8, area.height()), faded(colours.accent, 36)
+                )
+            set_font(painter, 12, lane.bold)
+            title = painter.fontMetrics().elidedText(
+                lane.title, Qt.TextElideMode.ElideMiddle, axis.left - 16
+            )
+            draw_text(
+                painter,
+                QRectF(4, area.top(), axis.left - 12, min(lane.height, 22)),
+                title,
+                colours.muted if lane.muted else colours.text,
+            )
+            set_font(painter, 11)
+            draw_text(
+                painter,
+                QRectF(area.right(), area.top(), _FIGURES - 4, min(lane.height, 22)),
+                lane.figure,
+                colours.text,
+                RIGHT,
+            )
+            painter.save()
+            painter.setClipRect(area.adjusted(-5, 0, 5, 0), Qt.ClipOperation.IntersectClip)
+            lane.paint(painter, area, axis)
+            painter.restore()
+        painter.setClipRect(axis.left, 0, axis.width + 1, self.height())
+        chosen = self._session.selection.now
+        if chosen.range_ns:
+            left, right = map(axis.x, chosen.range_ns)
+            painter.setPen(QColor(colours.accent))
+            painter.setBrush(faded(colours.accent, 45))
+            painter.drawRect(QRectF(left, -1, right - left, self.height() + 2))
+        if chosen.mark_ns is not None:
+            painter.setPen(QPen(QColor(colours.accent), 2, Qt.PenStyle.DashLine))
+            painter.drawLine(
+                QPointF(axis.x(chosen.mark_ns), 0), QPointF(axis.x(chosen.mark_ns), self.height())
+            )
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        playhead, turn, axis = self._session.playhead, event.angleDelta(), self.axis
+        if event.modifiers() & _KEYS.ControlModifier:
+            playhead.show(
+                zoomed(playhead.view, 0.8 ** (turn.y() / 120), axis.time(event.position().x()))
+            )
+        elif event.modifiers() & _KEYS.ShiftModifier or abs(turn.x()) > abs(turn.y()):
+            self._pan(playhead.view, round(-(turn.x() or turn.y()) * axis.ns_per_pixel / 2))
+        else:
+            self._scrollbar.setValue(self._scrollbar.value() - turn.y() // 3)
+
+    def _pan(self, view: tuple[int, int], by_ns: int) -> None:
+        self._session.playhead.show((view[0] + by_ns, view[1] + by_ns))
+
+    def _scrub(self, time_ns: int) -> None:
+        start, stop = self._session.playhead.view
+        self._session.playhead.seek(min(max(time_ns, start), stop))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        session, axis, found = self._session, self.axis, self._lane_at(event.position())
+        pressed, view = axis.time(event.position().x()), session.playhead.view
+
+        def select(time_ns: int) -> None:
+            low, high = sorted(session.snapped(t) for t in (pressed, time_ns))
+            session.selection.set(range_ns=(low, high) if high > low else None, mark_ns=None)
+
+        def pan(time_ns: int) -> None:
+            self._pan(view, pressed - time_ns)
+
+        drag: Drag
+        if event.button() == Qt.MouseButton.MiddleButton:
+            drag = pan
+        elif event.modifiers() & _KEYS.ShiftModifier:
+            drag = select
+        else:
+            if found:
+                found[0].select()
+            if event.position().x() < axis.left - 6:
+                return
+            drag = (
+                found[0].grab(found[1], axis, event.modifiers()) if found else None
+            ) or self._scrub
+            if event.button() == Qt.MouseButton.RightButton:
+                session.command.emit(
+                    "track_menu" if found and isinstance(found[0], TrackLane) else "range_menu"
+                )
+                return
+            if drag == self._scrub:
+                session.playhead.play(False)
+                self._scrub(pressed)
+        # The axis of the press: a drag that changes the view must not feed back into itself.
+        self._drag = (drag, axis)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self._drag:
+            self._drag[0](self._drag[1].time(event.position().x()))
+        else:
+            found = self._lane_at(event.position())
+            resizes = found and found[0].resizes(found[1], self.axis)
+            self.setCursor(Qt.CursorShape.SizeHorCursor if resizes else Qt.CursorShape.ArrowCursor)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self._drag = None
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        found = self._lane_at(event.position())
+        if found and (event.position().x() < self.axis.left or isinstance(found[0], SpanLane)):
+            found[0].activate()
+        else:
+            self.mousePressEvent(event)
+
+    def explain(self, point: QPointF) -> str:
+        found = self._lane_at(point)
+        if found is None:
+            return "Drag to scrub · Ctrl+wheel to zoom · middle drag to pan · Shift+drag to select"
+        return (
+            found[0].explain(found[1], self.axis) if point.x() >= self.axis.left else found[0].title
+        )
+
+    def event(self, event: QEvent) -> bool:
+        if isinstance(event, QHelpEvent):
+            QToolTip.showText(event.globalPos(), tip(self.explain(QPointF(event.pos()))), self)
+            return True
+        return super().event(event)

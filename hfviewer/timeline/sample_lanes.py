@@ -1,0 +1,190 @@
+"""Lanes about sensors: a tick for each sample, and the coverage heatmap."""
+
+from __future__ import annotations
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QBrush, QColor, QImage, QPainter
+
+from hfcore.model.coverage import Coverage
+from hfcore.timing.clocks import cadence
+from hfcore.timing.matching import NEVER, closest, runs
+from hfcore.timing.units import Array, clock_text, span_text
+from hfviewer.render.heatmap import Columns, blend, widened
+from hfviewer.timeline.axis import Axis
+from hfviewer.timeline.lane import Drag, Lane
+from hfviewer.widgets.basic import RIGHT, draw_text, set_font
+from hfviewer.widgets.theme import channel_colour, colours, faded
+
+
+def _draw_row(painter: QPainter, area: QRectF, pixels: Array) -> None:
+    painter.drawImage(area, QImage(pixels.data, len(pixels), 1, QImage.Format.Format_ARGB32))
+
+
+def hatch(painter: QPainter, area: QRectF, colour: QColor | str, pattern: Qt.BrushStyle) -> None:
+    painter.fillRect(area, QColor(colour))
+    painter.fillRect(area, QBrush(faded("black", 190), pattern))
+
+
+class ChannelLane(Lane):
+    @property
+    def selected(self) -> bool:
+        return self.session.selection.now.channel == self.title
+
+    def select(self) -> None:
+        self.session.selection.set(channel=self.title)
+
+    def activate(self) -> None:
+        self.session.panel_wanted.emit(self.title)
+
+
+class TicksLane(ChannelLane):
+    @property
+    def figure(self) -> str:
+        offset = self.session.document.frame.channels[self.title]._stamps.correction.offset_ns
+        return f"{'+' * (offset > 0)}{span_text(offset)}" if offset else ""
+
+    def paint(self, painter: QPainter, area: QRectF, axis: Axis) -> None:
+        document = self.session.document
+        channel, colour = (
+            document.frame.channels[self.title],
+            channel_colour(list(document.sensors), self.title),
+        )
+        times, pace = channel.timestamps_ns, channel._stamps.cadence
+        width = round(axis.width * painter.device().devicePixelRatioF())
+        dense = pace.regular and pace.period_ns < 2 * axis.ns_per_pixel
+        columns = Columns.of(times, pace.period_ns * dense, axis.start_ns, axis.stop_ns, width)
+        on = columns.filled if dense else columns.exact
+        first, last = times.searchsorted([axis.start_ns, axis.stop_ns])
+        if dense:  # In a solid band a lost sample still leaves a hole.
+            lost = channel._stamps.gaps_ns + pace.period_ns
+            lost = lost[(lost >= axis.start_ns) & (lost < axis.stop_ns)]
+            on[
+                np.clip((axis.xs(lost) - axis.left) * width / axis.width, 0, width - 1).astype(int)
+            ] = False
+        elif (last - first) * 12 < width:
+            on = on | np.roll(on, 1)
+        _draw_row(
+            painter, area.adjusted(0, 3, 0, -3), np.where(on, colour.rgba(), 0).astype(np.uint32)
+        )
+
+    def grab(self, at: QPointF, axis: Axis, modifiers: Qt.KeyboardModifier) -> Drag | None:
+        if not modifiers & Qt.KeyboardModifier.ControlModifier:
+            return None
+        frame, series = self.session.document.frame, object()
+        base = frame.channels[self.title]._stamps.correction.offset_ns - axis.time(at.x())
+        step = 10 ** max(len(str(int(axis.ns_per_pixel))) - 1, 0)
+
+        def move(time_ns: int) -> None:
+            self.session.correct_clock(
+                self.title, round((base + time_ns) / step) * step, series=series
+            )
+
+        return move
+
+    def explain(self, at: QPointF, axis: Axis) -> str:
+        times = self.session.document.frame.channels[self.title].timestamps_ns
+        if len(times) == 0:
+            return f"{self.title} has no samples."
+        row = closest(times, axis.time(at.x()))
+        where = clock_text(int(times[row]) - axis.zero_ns)
+        hint = "Ctrl+drag to shift its clock"
+        return f"{self.title}: sample {row + 1:,} of {len(times):,} at {where}\n{hint}"
+
+
+class CoverageHeading(Lane):
+    bold, height = True, 22
+
+    def paint(self, painter: QPainter, area: QRectF, axis: Axis) -> None:
+        set_font(painter, 10)
+        key = "dim: close in time · bright: near the tolerance · "
+        key += "hatched: no sample · dotted: NaN in the data"
+        draw_text(
+            painter, area, self.session.document.coverage_problem or key, colours.muted, RIGHT
+        )
+
+
+class HeatLane(ChannelLane):
+    muted = True
+
+    @property
+    def _coverage(self) -> Coverage:
+        assert self.session.document.coverage
+        return self.session.document.coverage
+
+    @property
+    def figure(self) -> str:
+        share = self._coverage.share(self.title)
+        # Rounded down, so that 100 % means all.
+        return "100 %" if share == 1 else f"{np.floor(share * 1000) / 10:.1f} %"
+
+    def _nans(self) -> Array | None:
+        rows = self.session.document.nans.get(self.title)
+        return None if rows is None else self._coverage.nan_frames(self.title, rows)
+
+    def paint(self, painter: QPainter, area: QRectF, axis: Axis) -> None:
+        coverage, name, area = self._coverage, self.title, area.adjusted(0, 1, 0, -2)
+        columns = Columns.of(
+            coverage.times_ns,
+            cadence(coverage.times_ns).period_ns,
+            axis.start_ns,
+            axis.stop_ns,
+            axis.width,
+        )
+        valid, rule = coverage.valid[name], coverage.rules[name]
+        distance = columns.greatest(coverage.found[name].match.distance_ns * valid)
+        reach = rule.tolerance_ns or max(int(distance.max(initial=0)), 1)
+        pixels = blend(
+            QColor(colours.close_match).rgba(), QColor(colours.far_match).rgba(), distance / reach
+        )
+        pixels[~columns.greatest(valid)] = QColor(colours.hover).rgba()
+        pixels[~columns.filled] = 0
+        _draw_row(painter, area, pixels)
+        marks = (
+            (self._nans(), colours.warning, Qt.BrushStyle.Dense6Pattern),
+            (
+                ~valid & ~coverage.excluded,
+                colours.error if rule.required else colours.faint,
+                Qt.BrushStyle.BDiagPattern,
+            ),
+        )
+        for frames, colour, pattern in marks:
+            mask = np.zeros(0, bool) if frames is None else columns.greatest(frames)
+            for start, stop in runs(widened(mask) if mask.sum() < 3 else mask).tolist():
+                hatch(
+                    painter,
+                    QRectF(area.left() + start, area.top(), max(stop - start, 2), area.height()),
+                    colour,
+                    pattern,
+                )
+
+    def explain(self, at: QPointF, axis: Axis) -> str:
+        coverage, name = self._coverage, self.title
+        times, valid = coverage.times_ns, coverage.valid[name]
+        if len(times) == 0:
+            return ""
+        low, high = times.searchsorted([axis.time(at.x() - 1), axis.time(at.x() + 2)])
+        missing = np.flatnonzero(~valid[low:high])
+        row = int(low + missing[0]) if len(missing) else closest(times, axis.time(at.x()))
+        match, rule, nans = coverage.found[name].match, coverage.rules[name], self._nans()
+        error = int(match.error_ns[row])
+        away = f"{span_text(abs(error))} {'after' if error > 0 else 'before'} it"
+        if coverage.excluded[row]:
+            why = "This frame is excluded."
+        elif match.stop is not None:
+            why = f"{name} has {match.stop[row] - match.left[row]} samples for it."
+        elif valid[row]:
+            why = f"The sample of {name} is {away}" + (
+                ", but its value is NaN in the data." if nans is not None and nans[row] else "."
+            )
+        elif match.distance_ns[row] == NEVER or rule.tolerance_ns is None:
+            why = f"Missing: {rule.method} finds no sample of {name} here, at any tolerance."
+        else:
+            limit = span_text(rule.tolerance_ns)
+            why = f"Missing: the sample of {name} is {away}, beyond the tolerance of {limit}."
+        optional = (
+            ""
+            if rule.required
+            else f"\n{name} is optional: the frame counts as complete without it."
+        )
+        return f"Frame {row + 1:,} at {clock_text(int(times[row]) - axis.zero_ns)}\n{why}{optional}"

@@ -1,0 +1,181 @@
+"""A list of two-line entries that stays quick with any number of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QIcon, QPainter, QPaintEvent
+from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
+
+from hfviewer.widgets.basic import RIGHT, draw_text, quietly, set_font, tip
+from hfviewer.widgets.theme import colours
+
+Index = QModelIndex | QPersistentModelIndex
+_WRAPPED = Qt.TextFlag.TextWordWrap
+_INDENT = 22
+_MOST_LINES = 4
+
+
+@dataclass(frozen=True)
+class Entry:
+    title: str
+    detail: str = ""
+    mark: QColor | QIcon | None = None
+
+
+class _Model(QAbstractListModel):
+    def __init__(self, parent: QListView, describe: Callable[[Any], Entry]) -> None:
+        super().__init__(parent)
+        self.keys: Sequence[Any] = []
+        self.describe = describe
+
+    def rowCount(self, parent: Index | None = None) -> int:
+        return len(self.keys)
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        if role not in (Qt.ItemDataRole.ToolTipRole, Qt.ItemDataRole.AccessibleTextRole):
+            return None
+        entry = self.describe(self.keys[index.row()])
+        return tip(f"{entry.title}\n{entry.detail}".strip())
+
+
+class _Delegate(QStyledItemDelegate):
+    def __init__(self, view: Listing, model: _Model, style: str) -> None:
+        super().__init__(view)
+        self._view, self._model, self._style = view, model, style
+
+    def _title_height(self, entry: Entry) -> int:
+        metrics = self._view.fontMetrics()
+        if self._style != "wrapped":
+            return metrics.height()
+        needed = metrics.boundingRect(
+            0, 0, self._view.viewport().width() - _INDENT - 4, 999, _WRAPPED, entry.title
+        )
+        return min(needed.height(), _MOST_LINES * metrics.lineSpacing())
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        entry = self._model.describe(self._model.keys[index.row()])
+        second = self._style == "two lines" or (self._style == "wrapped" and bool(entry.detail))
+        return QSize(50, self._title_height(entry) + 8 + 15 * second)
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        entry, area = self._model.describe(self._model.keys[index.row()]), QRectF(option.rect)
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(Qt.PenStyle.NoPen)
+        if option.state & (QStyle.StateFlag.State_Selected | QStyle.StateFlag.State_MouseOver):
+            painter.setBrush(QColor(colours.control))
+            painter.drawRoundedRect(area, 4, 4)
+        if isinstance(entry.mark, QIcon):
+            entry.mark.paint(painter, int(area.left()) + 3, int(area.top()) + 4, 14, 14)
+        elif entry.mark:
+            painter.setBrush(entry.mark)
+            painter.drawEllipse(QRectF(area.left() + 6, area.top() + 7, 8, 8))
+        title = QRectF(
+            area.left() + _INDENT,
+            area.top() + 4,
+            area.width() - _INDENT - 4,
+            self._title_height(entry),
+        )
+        set_font(painter, 11)
+        if self._style == "one line":
+            draw_text(
+                painter,
+                title.adjusted(title.width() * 0.4, 0, 0, 0),
+                entry.detail,
+                colours.muted,
+                RIGHT,
+            )
+            title.setWidth(
+                max(
+                    title.width() - painter.fontMetrics().horizontalAdvance(entry.detail) - 8,
+                    title.width() * 0.4,
+                )
+            )
+        else:
+            draw_text(
+                painter,
+                QRectF(title.left(), title.bottom(), title.width(), 15),
+                entry.detail,
+                colours.muted,
+            )
+        set_font(painter, 12)
+        if self._style == "wrapped":
+            painter.setPen(QColor(colours.text))
+            painter.drawText(title, _WRAPPED, entry.title)
+        else:
+            draw_text(
+                painter,
+                title,
+                painter.fontMetrics().elidedText(
+                    entry.title, Qt.TextElideMode.ElideMiddle, int(title.width())
+                ),
+                colours.text,
+            )
+        painter.restore()
+
+
+class Listing(QListView):
+    """`style` is `one line`, `two lines` or `wrapped`. Entries are described when drawn."""
+
+    def __init__(
+        self,
+        describe: Callable[[Any], Entry],
+        style: str,
+        clicked: Callable[[Any], object],
+        activated: Callable[[Any], object] = lambda key: None,
+    ) -> None:
+        super().__init__(uniformItemSizes=style != "wrapped")
+        self.setMouseTracking(True)
+        self._model, self._empty = _Model(self, describe), ""
+        self.setModel(self._model)
+        self.setItemDelegate(_Delegate(self, self._model, style))
+        self.setResizeMode(QListView.ResizeMode.Adjust)
+        self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setMinimumHeight(44)
+        self.clicked.connect(lambda index: clicked(self.keys[index.row()]))
+        self.activated.connect(lambda index: activated(self.keys[index.row()]))
+
+    @property
+    def keys(self) -> Sequence[Any]:
+        return self._model.keys
+
+    def sizeHint(self) -> QSize:
+        return QSize(150, 80)
+
+    def offer(self, keys: Sequence[Any], empty: str = "") -> None:
+        if keys != self.keys:
+            at = self.verticalScrollBar().value()
+            self._model.beginResetModel()
+            self._model.keys = keys
+            self._model.endResetModel()
+            self.verticalScrollBar().setValue(at)
+        self._empty = empty
+        self.viewport().update()
+
+    def chosen(self) -> list[Any]:
+        return [self.keys[index.row()] for index in self.selectedIndexes()]
+
+    def choose(self, keys: Sequence[Any]) -> None:
+        if set(keys) != set(self.chosen()):
+            with quietly(self):
+                self.clearSelection()
+                for index in (
+                    self._model.index(self.keys.index(k)) for k in keys if k in self.keys
+                ):
+                    self.selectionModel().select(index, self.selectionModel().SelectionFlag.Select)
+                    self.scrollTo(index)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if not self.keys:
+            with QPainter(self.viewport()) as painter:
+                set_font(painter, 11)
+                painter.setPen(QColor(colours.muted))
+                painter.drawText(
+                    self.viewport().rect().adjusted(4, 4, -4, 0), _WRAPPED, self._empty
+                )

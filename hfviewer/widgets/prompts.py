@@ -1,0 +1,102 @@
+"""Questions and messages. None of them blocks: the answer comes through a callback."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QFileDialog, QWidget
+
+from hfviewer.widgets.basic import Choice, Part, button, column, label, row
+
+Answer = Callable[[], object] | None
+
+
+class Prompt(QDialog):
+    """A sentence, some widgets and buttons. The first is the default; Esc answers nothing."""
+
+    def __init__(
+        self, parent: QWidget, title: str, text: str, answers: Mapping[str, Answer], *parts: Part
+    ) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setMinimumWidth(440)
+        self.message = label(text, wrap=True)
+        self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.buttons = {
+            name: button(name, partial(self._answer, answer), "" if at else "primary")
+            for at, (name, answer) in enumerate(answers.items())
+        }
+        first = next(iter(self.buttons.values()))
+        first.setDefault(True)
+        buttons = row(None, *reversed(self.buttons.values()))
+        self.setLayout(
+            column(
+                label(title, "figure", wrap=True),
+                self.message,
+                *parts,
+                4,
+                buttons,
+                margins=[18] * 4,
+                spacing=10,
+            )
+        )
+        first.setFocus()
+        self.open()
+
+    def _answer(self, answer: Answer) -> None:
+        self.accept()
+        if answer:
+            answer()
+
+
+def tell(parent: QWidget, title: str, text: object) -> None:
+    Prompt(parent, title, str(text), {"OK": None})
+
+
+def ask_text(
+    parent: QWidget,
+    title: str,
+    text: str,
+    then: Callable[[str], object],
+    choices: Sequence[str] = (),
+    current: str = "",
+) -> None:
+    field = Choice(editable=True)
+    field.offer(choices)
+    field.setEditText(current)
+
+    def answer() -> None:
+        if field.currentText().strip():
+            then(field.currentText().strip())
+
+    Prompt(parent, title, text, {"OK": answer, "Cancel": None}, field)
+    field.setFocus()
+    if line := field.lineEdit():
+        line.selectAll()
+
+
+def ask_path(
+    parent: QWidget,
+    title: str,
+    mode: str,
+    then: Callable[[list[Path]], object],
+    start: object = "",
+    filters: str = "",
+) -> None:
+    """`mode` is `files`, `file`, `folder` or `save`."""
+    dialog = QFileDialog(parent, title, str(start), filters)
+    modes = QFileDialog.FileMode
+    dialog.setFileMode(
+        {"files": modes.ExistingFiles, "file": modes.ExistingFile, "folder": modes.Directory}.get(
+            mode, modes.AnyFile
+        )
+    )
+    if mode == "save":
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.accepted.connect(lambda: then([Path(name) for name in dialog.selectedFiles()]))
+    dialog.open()

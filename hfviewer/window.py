@@ -1,0 +1,331 @@
+"""The main window, which only puts the parts in their places."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QByteArray, QSize, Qt, QTimer, Signal
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import (
+    QDockWidget,
+    QFrame,
+    QMainWindow,
+    QSizePolicy,
+    QStackedWidget,
+    QTabWidget,
+    QToolBar,
+    QWidget,
+)
+
+import hfcore
+from hfviewer.actions import Actions
+from hfviewer.commands.boxes import Boxes
+from hfviewer.commands.files import Files
+from hfviewer.commands.navigation import Navigation
+from hfviewer.commands.ranges import RangeCommands
+from hfviewer.commands.saving import Saving
+from hfviewer.dialogs.keys import KeysDialog
+from hfviewer.dialogs.questions import report_error
+from hfviewer.dialogs.start import StartPage, recent_name, recent_sets
+from hfviewer.inspector.align import AlignTab
+from hfviewer.inspector.annotate import AnnotateTab
+from hfviewer.inspector.channels import ChannelsCard
+from hfviewer.inspector.episodes import EpisodesCard
+from hfviewer.inspector.metadata import MetadataTab
+from hfviewer.inspector.sync import SyncTab
+from hfviewer.panels.area import PanelArea
+from hfviewer.state.collector import Collector
+from hfviewer.state.session import Session
+from hfviewer.timeline.transport import Timeline
+from hfviewer.widgets.basic import Choice, action_button, column, framed, literal, scrolling
+from hfviewer.widgets.prompts import Prompt, tell
+from hfviewer.widgets.status import StatusBar
+from hfviewer.widgets.theme import colours, icon, use_theme
+
+_AREAS = Qt.DockWidgetArea
+_TOOLBAR = [
+    "open",
+    "save",
+    "undo",
+    "redo",
+    "",
+    "select_tool",
+    "box_tool",
+    "class",
+    "",
+    "label_range",
+    "exclude",
+]
+
+
+class Window(QMainWindow):
+    closed = Signal()
+
+    def __init__(self, remember: bool = True) -> None:
+        super().__init__()
+        self.setAcceptDrops(True)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
+        self.session = session = Session(self, remember)
+        self._collector, self._leaving, self._reporting = Collector(self), False, False
+        self._sized: bool | None = None
+        """Whether the docks were last sized for a dataset with episodes."""
+        self._restyle()
+        self.setContentsMargins(7, 0, 7, 0)
+        self.actions_by_name = actions = Actions(self, session)
+        self.saving = Saving(self, session)
+        self.files = Files(self, session, self.saving)
+        self.commands = [
+            self.saving,
+            self.files,
+            *(c(self, session) for c in (Navigation, Boxes, RangeCommands)),
+        ]
+        session.document.opened.connect(self._opened)
+        self.start, self.area = (
+            StartPage(session, actions, self.files.open_paths),
+            PanelArea(session),
+        )
+        self._pages = QStackedWidget()
+        for page in (self.start, self.area):
+            self._pages.addWidget(page)
+        self.setCentralWidget(self._pages)
+        self.channels, self.episodes = (
+            ChannelsCard(session, actions),
+            EpisodesCard(session, actions),
+        )
+        self.timeline, self.inspector = Timeline(session, actions), QTabWidget(documentMode=True)
+        self.align, self.sync = AlignTab(session, actions), SyncTab(session)
+        self.annotate, self.metadata = AnnotateTab(session, actions), MetadataTab(session)
+        for title in ("Align", "Sync", "Annotate", "Metadata"):
+            self.inspector.addTab(scrolling(getattr(self, title.lower())), title)
+        self.inspector.tabBar().setDrawBase(False)
+        self.inspector.setMinimumWidth(290)
+        self._docks = {
+            "episodes": self._dock("episodes", self.episodes, _AREAS.LeftDockWidgetArea),
+            "channels": self._dock("channels", self.channels, _AREAS.LeftDockWidgetArea),
+            "inspector": self._dock(
+                "inspector",
+                framed(column(self.inspector, margins=(11, 4, 3, 8)), "card"),
+                _AREAS.RightDockWidgetArea,
+            ),
+            "timeline": self._dock("timeline", self.timeline, _AREAS.BottomDockWidgetArea),
+        }
+        self._toolbar, self.status = self._make_toolbar(), StatusBar(session)
+        self.setStatusBar(self.status)
+        actions.submenus["Open recent"].aboutToShow.connect(self._list_recent)
+        actions.submenus["Panels"].aboutToShow.connect(self._list_panels)
+        session.command.connect(lambda name: getattr(self, f"do_{name}", lambda: None)())
+        session.workers.failed.connect(lambda error: tell(self, "That did not work", error))
+        for signal in (session.document.changed, session.selection.changed):
+            signal.connect(self._show_state)
+        room = self.screen().availableSize() if remember else QSize(1600, 940)
+        self.resize(QSize(1600, 940).boundedTo(room.expandedTo(QSize(1280, 720))))
+        self.restoreGeometry(
+            QByteArray.fromBase64(
+                str(session.preferences.get("window").get("geometry", "")).encode()
+            )
+        )
+        self._opened()
+        self._show_state()
+
+    def _dock(self, name: str, card: QFrame, area: Qt.DockWidgetArea) -> QDockWidget:
+        dock = QDockWidget(features=QDockWidget.DockWidgetFeature.NoDockWidgetFeatures)
+        dock.setObjectName(name)
+        dock.setTitleBarWidget(QWidget())
+        dock.setWidget(card)
+        self.addDockWidget(area, dock)
+        return dock
+
+    def _make_toolbar(self) -> QToolBar:
+        bar = QToolBar(movable=False, iconSize=QSize(15, 15))
+        self.new_class = Choice(
+            lambda name: self.session.selection.set(label=name or "object"), editable=True
+        )
+        self.new_class.setToolTip("The class of the next box. Type to add one.")
+        self.new_class.setFixedWidth(130)
+        for name in _TOOLBAR:
+            if not name:
+                bar.addSeparator()
+            else:
+                bar.addWidget(
+                    self.new_class
+                    if name == "class"
+                    else action_button(self.actions_by_name[name], "both")
+                )
+        gap = QWidget()
+        gap.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        bar.addWidget(gap)
+        bar.addWidget(action_button(self.actions_by_name["export"], "both", "primary"))
+        self.addToolBar(bar)
+        return bar
+
+    def _opened(self) -> None:
+        """Runs before the panels are made, so that they are sized in the room they will have."""
+        document = self.session.document
+        self._pages.setCurrentWidget(self.area if document.is_open else self.start)
+        self._toolbar.setVisible(document.is_open)
+        episodes = bool(document.workspace.episodes)
+        for name, dock in self._docks.items():
+            dock.setVisible(document.is_open and (episodes or name != "episodes"))
+        if document.is_open and self._sized != episodes:
+            self._size_docks(
+                episodes, self.session.preferences.get("window").get(f"sizes{int(episodes)}")
+            )
+        self._collector.collect_all()
+
+    def _size_docks(self, episodes: bool, saved: Any = None) -> None:
+        usual = [330 if episodes else 224, 316, min(max(round(self.height() * 0.31), 215), 300)]
+        fits = (
+            isinstance(saved, list) and len(saved) == 3 and all(isinstance(n, int) for n in saved)
+        )
+        left, right, bottom = saved if fits else usual
+        self._sized = episodes
+        self.resizeDocks(
+            [self._docks["channels"], self._docks["inspector"]],
+            [left, right],
+            Qt.Orientation.Horizontal,
+        )
+        self.resizeDocks([self._docks["timeline"]], [bottom], Qt.Orientation.Vertical)
+        if layout := self.layout():
+            layout.activate()
+
+    def _show_state(self) -> None:
+        document, chosen = self.session.document, self.session.selection.now
+        title = f"{'• ' * bool(document.workspace.unsaved)}{document.name} – hfviewer"
+        self.setWindowTitle(title if document.is_open else "hfviewer")
+        self.new_class.offer(
+            sorted(document.edits.classes, key=lambda n: document.edits.classes[n].order),
+            chosen.label,
+        )
+        self.new_class.setEnabled(bool(chosen.camera))
+
+    def _list_recent(self) -> None:
+        menu = self.actions_by_name.submenus["Open recent"]
+        menu.clear()
+        for paths in recent_sets(self.session):
+            menu.addAction(
+                literal(recent_name(paths)),
+                partial(self.files.open_paths, list(map(Path, paths))),
+            )
+
+    def _list_panels(self) -> None:
+        menu, panels = self.actions_by_name.submenus["Panels"], self.area.panels
+        menu.clear()
+        for name in self.session.document.sensors:
+            action = menu.addAction(
+                literal(name),
+                partial(self.area.toggle, name),
+            )
+            action.setCheckable(True)
+            action.setChecked(name in panels)
+
+    def _restyle(self) -> None:
+        sheet, palette = use_theme(self.session.preferences.get("theme"))
+        self.setPalette(palette)
+        self.setStyleSheet(sheet)
+        self.setWindowIcon(icon("app", colours.accent))
+        self.session.restyled.emit()
+
+    def do_light(self) -> None:
+        preferences = self.session.preferences
+        preferences.set("theme", "dark" if preferences.get("theme") == "light" else "light")
+        self._restyle()
+
+    def do_reset_layout(self) -> None:
+        self.session.preferences.reset("layouts", "window")
+        self._size_docks(bool(self._sized))
+        self.area.arrange()
+
+    def do_reset_settings(self) -> None:
+        def reset() -> None:
+            self.session.preferences.reset("theme", "recent")
+            self.actions_by_name.reset_keys()
+            self._restyle()
+            self.do_reset_layout()
+
+        text = "The theme, keys, layouts and recent files are forgotten. Edits are not touched."
+        Prompt(self, "Reset all settings?", text, {"Reset": reset, "Cancel": None})
+
+    def do_show_sync(self) -> None:
+        self.inspector.setCurrentIndex(1)
+
+    do_measure = do_measure_all = do_show_sync
+
+    def do_keys(self) -> None:
+        actions = self.actions_by_name
+        KeysDialog(self, actions, actions.assign, actions.reset_keys)
+
+    def do_about(self) -> None:
+        tell(
+            self,
+            f"hfviewer {hfcore.__version__}",
+            "Verify sync, tune alignment, annotate and export multi-sensor recordings.",
+        )
+
+    def do_quit(self) -> None:
+        self.close()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.files.open_paths(
+            [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+        )
+
+    @contextmanager
+    def reporting_errors(self) -> Iterator[None]:
+        """Show an unexpected error in a dialog, one at a time, and carry on."""
+        before = sys.excepthook
+
+        def report(kind: Any, error: BaseException, trace: Any) -> None:
+            before(kind, error, trace)
+            if not self._reporting and not self._leaving:
+                self._reporting = True
+                # Not at once: the error may have come out of a paint event.
+                QTimer.singleShot(
+                    0,
+                    self,
+                    lambda: report_error(self, error).finished.connect(
+                        lambda: setattr(self, "_reporting", False)
+                    ),
+                )
+
+        sys.excepthook = report
+        try:
+            yield
+        finally:
+            sys.excepthook = before
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        event.setAccepted(self._leaving)
+        if not self._leaving:
+            QTimer.singleShot(0, self, lambda: self.saving.before_leaving(self.close_now))
+
+    def close_now(self, keep_journal: bool = False) -> None:
+        if self._leaving:
+            return
+        self._leaving, session = True, self.session
+        session.playhead.play(False)
+        self.area.remember()
+        kept = session.preferences.get("window") | {
+            "geometry": bytes(self.saveGeometry().toBase64().data()).decode()
+        }
+        if session.document.is_open:
+            sizes = [
+                self._docks["channels"].width(),
+                self._docks["inspector"].width(),
+                self._docks["timeline"].height(),
+            ]
+            kept[f"sizes{int(bool(self._sized))}"] = sizes
+        session.preferences.set("window", kept)
+        session.document.workspace.close(keep_journal)
+        self.close()
+        session.workers.stop()
+        self._collector.stop()
+        self.closed.emit()
+        self.deleteLater()
