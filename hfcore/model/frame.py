@@ -12,6 +12,7 @@ import numpy as np
 
 from hfcore.errors import HyperframeError, one_of
 from hfcore.model.channel import Channel, is_table
+from hfcore.model.columns import is_command
 from hfcore.model.edits import Edits
 from hfcore.model.finding import Finding
 from hfcore.model.ranges import Span
@@ -221,7 +222,7 @@ def extent(channels: Mapping[str, Channel]) -> tuple[int, int]:
 def main_channel(channels: Mapping[str, Channel]) -> str | None:
     """The camera that most work is about; without one, the most telling other sensor."""
 
-    def rank(name: str) -> tuple[int, bool]:
+    def rank(name: str) -> tuple[int, bool, bool, int]:
         channel = channels[name]
         if channel.kind == "image":
             order = 0 if channel.dtype == np.uint8 and "depth" not in name.lower() else 1
@@ -229,7 +230,9 @@ def main_channel(channels: Mapping[str, Channel]) -> str | None:
             order = 3 if channel._stamps.cadence.regular else 4
         else:
             order = 2 if channel.kind == "points" else 5
-        return order + 6 * (len(channel) < 2), len(channel.shape) != 4
+        # Among signals: a measurement before a command, and the finest before the coarse.
+        signal = (is_command(name), -len(channel)) if order in (3, 4) else (False, 0)
+        return order + 6 * (len(channel) < 2), len(channel.shape) != 4 and order < 2, *signal
 
     return min((name for name, ch in sensors(channels).items() if len(ch)), key=rank, default=None)
 

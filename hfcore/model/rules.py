@@ -143,9 +143,11 @@ def is_sensor(channel: Channel, frames: int = 0) -> bool:
         return False
     if channel.kind in ("image", "points") or channel._stamps.rate:
         return True
+    if channel.kind == "text":  # Logs and status messages, however steadily they come.
+        return False
     if len(channel) < _FEW:
         # Too few stamps to show a rhythm, or the lack of one: go by how rare they are.
-        return channel.kind != "text" and len(channel) * 10 > frames
+        return len(channel) * 10 > frames
     return channel._stamps.cadence.regular
 
 

@@ -42,8 +42,25 @@ def _lag_ns(capture: Array | None, receive: Array) -> int | None:
     known = (capture != 0) & (capture != NO_STAMP) & (receive != NO_STAMP)
     if 2 * np.count_nonzero(known) < len(known):
         return None
+    if len(capture) > 2 and capture.min() == capture.max() and receive.min() < receive.max():
+        return None
     lags = np.sort(receive[known] - capture[known])
     return int(lags[len(lags) // 2])
+
+
+def _mixes_clocks(capture: Array | None, receive: Array) -> bool:
+    """Whether stamps leap ahead with no pause in their arrival, as when two machines share a topic.
+
+    A leap back alone is a reset, and a stray stamp is a bad one: both are repaired in place.
+    """
+    if capture is None or len(capture) < 4:
+        return False
+    step = max(len(capture) // 1000, 1)
+    capture, receive = capture[::step], receive[::step]
+    lags = (receive - capture)[(capture != 0) & (capture != NO_STAMP) & (receive != NO_STAMP)]
+    if not (np.diff(lags) < -_OTHER_CLOCK_NS).any():
+        return False
+    return int(np.count_nonzero(np.abs(lags - np.median(lags)) > _OTHER_CLOCK_NS)) > 1
 
 
 def place(streams: Mapping[str, tuple[Array | None, Array]], clock: str) -> dict[str, Placement]:
@@ -51,7 +68,8 @@ def place(streams: Mapping[str, tuple[Array | None, Array]], clock: str) -> dict
     if clock == "receive":
         return dict.fromkeys(streams, Placement("receive"))
     lags = {name: _lag_ns(*times) for name, times in streams.items()}
-    known = {name: lag for name, lag in lags.items() if lag is not None}
+    mixed = {name for name, times in streams.items() if _mixes_clocks(*times)}
+    known = {name: lag for name, lag in lags.items() if lag is not None and name not in mixed}
 
     def support(name: str) -> tuple[int, bool, int]:
         # A latched message says little about the clock; a tie goes to the recorder's own.
@@ -60,16 +78,22 @@ def place(streams: Mapping[str, tuple[Array | None, Array]], clock: str) -> dict
         return sum(size > 1 for size in sizes), abs(known[name]) <= _OTHER_CLOCK_NS, sum(sizes)
 
     usual = known[max(known, key=support)] if known else 0
+    if all(len(streams[name][1]) == 1 for name in known) and any(
+        len(times[1]) > 1 for times in streams.values()
+    ):
+        usual = 0
     shift = -usual if abs(usual) > _OTHER_CLOCK_NS else 0
     moved = f", moved by {span_text(shift)} onto the others' clock" if shift else ""
     placements = {}
     for name, lag in lags.items():
         capture, receive = streams[name]
-        apart = lag is not None and abs(lag - usual) > _OTHER_CLOCK_NS
+        apart = lag is not None and (name in mixed or abs(lag - usual) > _OTHER_CLOCK_NS)
         if len(receive) == 0 or (lag is not None and (clock == "capture" or not apart)):
             placements[name] = Placement("capture")
             continue
-        if apart:
+        if name in mixed:
+            kind, why = "separate_clocks", "has stamps from more than one clock"
+        elif apart:
             kind, why = (
                 "separate_clocks",
                 f"is on a clock {span_text(abs((lag or 0) - usual))} from the others'",
@@ -77,7 +101,7 @@ def place(streams: Mapping[str, tuple[Array | None, Array]], clock: str) -> dict
         elif capture is None:
             kind, why = "assumed", "has no capture stamps"
         else:
-            kind, why = "bad_stamps", "has capture stamps that are zero"
+            kind, why = "bad_stamps", "has capture stamps that are zero or all the same"
         severity = "note" if capture is None or len(receive) == 1 else "warning"
         message = f"{name} {why}, so it is placed by its receive time{moved}."
         placements[name] = Placement(
