@@ -39,7 +39,7 @@ MENUS: dict[str, list[Spec | str | None]] = {
         S("demo", "Open the demo", ALWAYS),
         GAP,
         S("add_source", "Add source…", "files"),
-        S("reader_options", "Reader options…", "files"),
+        S("reader_options", "Set the rate or time column…", "files"),
         GAP,
         S("save", "Save", short="Save", icon="save"),
         S("save_as", "Save as…"),
@@ -69,6 +69,7 @@ MENUS: dict[str, list[Spec | str | None]] = {
         S("zoom_out", "Zoom out"),
         GAP,
         "Panels",
+        S("overlay", "Lidar on the picture", "camera", "Lidar ", "points", True),
         S("show_aligned", "Aligned values over raw signals", checkable=True),
         GAP,
         S("light", "Light theme", ALWAYS, checkable=True),
@@ -280,6 +281,7 @@ class Actions(dict[str, QAction]):
             "box_tool": tool != "select",
             "loop": session.playhead.loop,
             "light": session.preferences.get("theme") == "light",
+            "overlay": session.selection.now.overlay,
             "show_aligned": session.selection.now.show_aligned,
         }
         for name, on in checked.items():

@@ -23,6 +23,7 @@ from PySide6.QtWidgets import (
 )
 
 import hfcore
+from hfcore.sync.overlay import overlay_sources
 from hfviewer.actions import Actions
 from hfviewer.commands.boxes import Boxes
 from hfviewer.commands.files import Files
@@ -72,8 +73,8 @@ class Window(QMainWindow):
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         self.session = session = Session(self, remember)
         self._collector, self._leaving, self._reporting = Collector(self), False, False
-        self._sized: bool | None = None
-        """Whether the docks were last sized for a dataset with episodes."""
+        self._sized: tuple[bool, bool] | None = None
+        """Whether the docks were last sized for episodes, and for many channels."""
         self._restyle()
         self.setContentsMargins(7, 0, 7, 0)
         self.actions_by_name = actions = Actions(self, session)
@@ -159,6 +160,7 @@ class Window(QMainWindow):
         gap = QWidget()
         gap.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         bar.addWidget(gap)
+        self._overlay = bar.addWidget(action_button(self.actions_by_name["overlay"], "both"))
         bar.addWidget(action_button(self.actions_by_name["export"], "both", "primary"))
         self.addToolBar(bar)
         return bar
@@ -171,25 +173,35 @@ class Window(QMainWindow):
         episodes = bool(document.workspace.episodes)
         for name, dock in self._docks.items():
             dock.setVisible(document.is_open and (episodes or name != "episodes"))
-        if document.is_open and self._sized != episodes:
+        # A list of episodes needs the window's whole height.
+        side = _AREAS.LeftDockWidgetArea if episodes else _AREAS.BottomDockWidgetArea
+        self.setCorner(Qt.Corner.BottomLeftCorner, side)
+        self.timeline.canvas.setFocus()
+        if document.is_open and self._sized != (episodes, len(document.sensors) > 3):
             self._size_docks(
                 episodes, self.session.preferences.get("window").get(f"sizes{int(episodes)}")
             )
+        self._overlay.setVisible(any(overlay_sources(document.frame, n) for n in document.sensors))
         self._collector.collect_all()
 
     def _size_docks(self, episodes: bool, saved: Any = None) -> None:
-        usual = [330 if episodes else 224, 316, min(max(round(self.height() * 0.31), 215), 300)]
+        lanes = min(2 * len(self.session.document.sensors) + 3, 14)
+        height = min(84 + 18 * max(lanes, 7), round(self.height() * 0.33))
+        usual = [372 if episodes else 224, 316, height]
         fits = (
             isinstance(saved, list) and len(saved) == 3 and all(isinstance(n, int) for n in saved)
         )
         left, right, bottom = saved if fits else usual
-        self._sized = episodes
+        self._sized = episodes, len(self.session.document.sensors) > 3
         self.resizeDocks(
             [self._docks["channels"], self._docks["inspector"]],
             [left, right],
             Qt.Orientation.Horizontal,
         )
         self.resizeDocks([self._docks["timeline"]], [bottom], Qt.Orientation.Vertical)
+        if episodes:
+            cards = [self._docks["episodes"], self._docks["channels"]]
+            self.resizeDocks(cards, [self.height() * 2 // 5] * 2, Qt.Orientation.Vertical)
         if layout := self.layout():
             layout.activate()
 
@@ -237,7 +249,7 @@ class Window(QMainWindow):
 
     def do_reset_layout(self) -> None:
         self.session.preferences.reset("layouts", "window")
-        self._size_docks(bool(self._sized))
+        self._size_docks(bool(self.session.document.workspace.episodes))
         self.area.arrange()
 
     def do_reset_settings(self) -> None:
@@ -321,7 +333,7 @@ class Window(QMainWindow):
                 self._docks["inspector"].width(),
                 self._docks["timeline"].height(),
             ]
-            kept[f"sizes{int(bool(self._sized))}"] = sizes
+            kept[f"sizes{int(bool(session.document.workspace.episodes))}"] = sizes
         session.preferences.set("window", kept)
         session.document.workspace.close(keep_journal)
         self.close()

@@ -65,7 +65,8 @@ class Boxes(Commands):
         self._draw("redraw")
 
     def _draw(self, tool: str) -> None:
-        self.selection.set(tool=tool)
+        # Lidar points would hide the edges that are about to be traced.
+        self.selection.set(tool=tool, overlay=False)
         if not self.selection.shown_rows:
             self.session.panel_wanted.emit(self.selection.now.camera)
         self.session.said.emit("Drag, or click two corners. Esc gives up.")

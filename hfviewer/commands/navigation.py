@@ -66,6 +66,9 @@ class Navigation(Commands):
     def do_zoom_out(self) -> None:
         self.playhead.show(zoomed(self.playhead.view, 2, self.playhead.time_ns))
 
+    def do_overlay(self) -> None:
+        self.selection.set(overlay=not self.selection.now.overlay)
+
     def do_show_aligned(self) -> None:
         self.selection.set(show_aligned=not self.selection.now.show_aligned)
 

@@ -54,6 +54,10 @@ def ask_options(
         if given["rate"]:
             with suppress(ValueError):  # The loader says what is wrong with it.
                 given["rate"] = float(given["rate"].lower().removesuffix("hz").replace(",", "."))
+            # Unless a column is named too, a rate is meant to replace whatever times there are.
+            given["time_column"] = given.get("time_column") or "none"
+        elif given.get("time_column") == "none":
+            given["time_column"] = None
         then(given)
 
     text = (

@@ -88,7 +88,7 @@ class AlignTab(Tab):
         self.methods = [Choice(partial(self._set_method, at)) for at in range(_ROWS)]
         self._titles = [Elided("field") for _ in self.methods]
         for title, choice in zip(self._titles, self.methods, strict=True):
-            title.setFixedSize(96, 24)
+            title.setFixedSize(104, 26)
             self._form.addRow(title, choice)
         self.tolerance = QLineEdit(alignment=RIGHT)
         self.tolerance.setMaximumWidth(84)

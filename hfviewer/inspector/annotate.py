@@ -76,15 +76,13 @@ class AnnotateTab(Tab):
             lambda name: self._rename(),
         )
         self.class_key = Choice(lambda key: self._set_class(key=key))
-        self._class_tools = framed(
-            row(
-                button("Rename", self._rename, hint="A name in use merges the two"),
-                button("Colour", self._recolour),
-                self.class_key,
-                button("Remove", self._remove),
-                spacing=4,
-            )
+        tools = row(
+            button("Rename", self._rename, hint="A name that is in use merges the two"),
+            button("Colour", self._recolour),
+            button("Remove", self._remove),
+            spacing=4,
         )
+        self._class_tools = framed(tools)
         for listing in (self.items, self.classes):
             listing.setProperty("role", "well")
         layout = column(
@@ -93,7 +91,7 @@ class AnnotateTab(Tab):
             self._track_box,
             self._range_box,
             2,
-            row(label("Classes", "heading"), None, button("Add", self._add)),
+            row(label("Classes", "heading"), None, self.class_key, button("Add", self._add)),
             self.classes,
             self._class_tools,
             margins=(0, 8, 6, 0),
@@ -163,6 +161,7 @@ class AnnotateTab(Tab):
         self.classes.offer(names, "Classes get a colour and a number key.")
         self.classes.choose([chosen.label] * (chosen.label in names))
         self._class_tools.setEnabled(chosen.label in names)
+        self.class_key.setEnabled(chosen.label in names)
         item = edits.classes.get(chosen.label)
         self.class_key.offer(
             [("no key", 0), *((f"key {n}", n) for n in range(1, 10))], (item and item.key) or 0

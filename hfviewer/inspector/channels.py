@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFrame, QLineEdit
 
@@ -23,6 +24,8 @@ class ChannelsCard(QFrame):
         self.setMinimumWidth(190)
         self._session, self._names = session, list[str]()
         self.filter = QLineEdit(placeholderText="Filter channels", clearButtonEnabled=True)
+        self.filter.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.filter.returnPressed.connect(self.filter.clearFocus)
         self.filter.textChanged.connect(self._list_channels)
         self.channels = Listing(
             self._channel,
@@ -33,6 +36,7 @@ class ChannelsCard(QFrame):
         self.findings = Listing(self._finding, "wrapped", self._go_to)
         self.exclude = button("Exclude it", self._exclude, hint="Keep this stretch out of exports")
         self.line_up = action_button(actions["line_up"])
+        self.timing = action_button(actions["reader_options"])
         self._restyle()
         deep = action_button(actions["deep_check"], "both")
         layout = column(
@@ -44,6 +48,7 @@ class ChannelsCard(QFrame):
             self.findings,
             self.exclude,
             self.line_up,
+            self.timing,
             margins=(6, 9, 6, 6),
             spacing=4,
         )
@@ -94,6 +99,12 @@ class ChannelsCard(QFrame):
         )
         self.findings.offer(found or [], "Checking…" if found is None else fine)
         self.exclude.setVisible(bool(self.findings.chosen()) and self.exclude.isVisible())
+        self.timing.setVisible(
+            any(
+                f.kind == "assumed" and "--rate" in f.message and f.severity != "note"
+                for f in found or ()
+            )
+        )
         self.line_up.setVisible(
             any(f.kind == "separate_clocks" and f.severity == "error" for f in found or ())
         )

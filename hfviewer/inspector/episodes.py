@@ -17,7 +17,7 @@ from hfviewer.widgets.basic import action_button, column, label, row
 from hfviewer.widgets.listing import Index
 from hfviewer.widgets.theme import colours
 
-_COLUMNS = {"Episode": 92, "Kept": 40, "Length": 54, "Idle": 46, "Findings": 58, "Labels": 80}
+_COLUMNS = {"Episode": 92, "Kept": 38, "Length": 60, "Idle": 52, "Findings": 56, "Labels": 50}
 _BATCH = 8
 _ROLES = Qt.ItemDataRole
 
@@ -72,7 +72,7 @@ class EpisodesCard(QFrame):
         super().__init__()
         self.setObjectName("card")
         self._session, self._workspace = session, session.document.workspace
-        self._scanner = Latest(session.workers, self._scanned)
+        self._scanner = Latest(session.workers, self._scanned, background=True)
         self.model, self._sorted = (
             EpisodeModel(self),
             QSortFilterProxyModel(self, sortRole=_ROLES.UserRole),

@@ -233,3 +233,4 @@ class BoxTool:
                 editor.set_box(number or drawn or 0, gesture.row, box.tolist())
         if drawn:
             selection.set(tool="select", tracks=(drawn,), span=None)
+            self._session.said.emit("Step on and drag the dotted box to add the next keyframe.")

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QMenu
 from hfcore.errors import SampleError
 from hfcore.model import pictures
 from hfcore.model.frame import Hyperframe
+from hfcore.sync.overlay import overlay_sources, project
 from hfcore.timing.matching import closest
 from hfcore.timing.units import Array
 from hfviewer.panels.base import Panel
@@ -55,8 +56,6 @@ def _load(frame: Hyperframe, name: str, wanted: Wanted) -> Shown:
 
 
 def _overlay(frame: Hyperframe, name: str, wanted: Wanted, pixels: Array) -> str:
-    from hfcore.sync.overlay import project
-
     camera, lidar = frame.channels[name], frame.channels[wanted.lidar]
     row = wanted.lidar_row or 0
     apart = abs(int(lidar.timestamps_ns[row]) - int(camera.timestamps_ns[wanted.row]))
@@ -93,15 +92,18 @@ class CameraPanel(Panel):
         self._limits: tuple[float, float] | None = None
         self.view = PictureView(session, name)
         self.view.menu_wanted.connect(self.show_menu)
+        session.selection.changed.connect(self.follow)
         self.set_body(self.view)
 
     def _lidars(self) -> list[str]:
-        from hfcore.sync.overlay import overlay_sources
-
         return overlay_sources(self.session.document.frame, self.name)
 
     def reopen(self) -> None:
-        self.shown, self.lidar = None, self.lidar if self.lidar in self._lidars() else ""
+        lidars = self._lidars()
+        self.shown, self.lidar = (
+            None,
+            self.lidar if self.lidar in lidars else next(iter(lidars), ""),
+        )
         self.view.set_picture(None, None, None)
         super().reopen()
 
@@ -109,7 +111,7 @@ class CameraPanel(Panel):
         frame, playhead, shown = self.session.document.frame, self.session.playhead, self.shown
         row = playhead.row_of(self.name)
         if row is not None:
-            lidar = frame.channels.get(self.lidar)
+            lidar = frame.channels.get(self.lidar) if self.session.selection.now.overlay else None
             sweep = (
                 closest(lidar.timestamps_ns, int(self.channel.timestamps_ns[row]))
                 if lidar
@@ -144,7 +146,7 @@ class CameraPanel(Panel):
         self.follow()
 
     def fill_menu(self, menu: QMenu) -> None:
-        if lidars := self._lidars():
+        if (lidars := self._lidars()) and self.session.selection.now.overlay:
             self.add_choices(
                 menu, [("No overlay", ""), *((f"Overlay {n}", n) for n in lidars)], "lidar"
             )

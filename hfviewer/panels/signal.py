@@ -27,7 +27,7 @@ from hfviewer.widgets.basic import RIGHT, draw_text, literal, set_font
 from hfviewer.widgets.theme import colours, faded
 
 _GUTTER = 48
-_LEAST_STRIP = 46
+_LEAST_STRIP = 58
 
 
 class SignalPanel(Panel):

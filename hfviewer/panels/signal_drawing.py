@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,6 +65,11 @@ def strips_of(channel: Channel) -> list[Strip]:
             and all(a in n.lower() for a, n in zip("xyzw", own, strict=False))
             else own
         )
+        if short is own and len(own) > 1:  # What the names share is said once, in the title.
+            stems = [own[0][: end.end()] for end in re.finditer(r"[\W_]", own[0])]
+            shared = max((s for s in stems if all(n.startswith(s) for n in own)), default="")
+            title = title or shared.strip(" _./")
+            short = [name[len(shared) :] or name for name in own]
         strips.append(
             Strip(
                 title or (own[0] if len(own) == 1 else ""), units[members[0]], members, tuple(short)

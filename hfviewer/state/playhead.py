@@ -62,6 +62,9 @@ class Playhead(QObject):
         self.view, self._row = self.whole, None
         main = main_channel(channels)
         self.time_ns = channels[main]._stamps.ends[0] if main else self.whole[0]
+        first, last = channels[main]._stamps.ends if main else self.whole
+        if 0 < 1000 * (last - first) < self.whole[1] - self.whole[0]:  # Clocks years apart.
+            self.view = fitted((first, last + 1), self.whole)
         self.mode_changed.emit()
 
     def _measure(self) -> None:

@@ -28,6 +28,7 @@ class Chosen:
     locked: frozenset[int] = field(default_factory=frozenset)
     whole_device: bool = True
     show_aligned: bool = False
+    overlay: bool = True
 
 
 class Selection(QObject):
@@ -52,10 +53,14 @@ class Selection(QObject):
         main = main_channel(channels) or ""
         camera = main if main and channels[main].kind == "image" else ""
         label = classes[0] if classes and self.now.label not in classes else self.now.label
-        self.now, self.shown_rows = (
-            Chosen(show_aligned=self.now.show_aligned, label=label, channel=main, camera=camera),
-            {},
+        self.now = Chosen(
+            label=label,
+            channel=main,
+            camera=camera,
+            show_aligned=self.now.show_aligned,
+            overlay=self.now.overlay,
         )
+        self.shown_rows = {}
 
     def _prune(self) -> None:
         edits = self._document.edits

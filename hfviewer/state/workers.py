@@ -46,7 +46,7 @@ class Workers(QObject):
         self._long = ThreadPoolExecutor(4, "hfviewer-task")
         # One thread, so that journal lines and saves reach the disk in their order.
         self._disk = ThreadPoolExecutor(1, "hfviewer-disk")
-        self._running, self._stopped = 0, False
+        self._running, self._unwatched, self._stopped = 0, 0, False
         self.epoch = 0
         """Results that were asked for in an earlier epoch are about another recording."""
         self.tasks: list[Task] = []
@@ -54,7 +54,7 @@ class Workers(QObject):
 
     @property
     def busy(self) -> bool:
-        return self._running > 0
+        return self._running > self._unwatched
 
     def _deliver(self, finish: Callable[[], None]) -> None:
         self._running -= 1
@@ -130,8 +130,12 @@ class Workers(QObject):
 class Latest:
     """One request running and one replaceable one waiting, so a long drag never starves a view."""
 
-    def __init__(self, workers: Workers, done: Done, failed: Failed | None = None) -> None:
+    def __init__(
+        self, workers: Workers, done: Done, failed: Failed | None = None, background: bool = False
+    ) -> None:
         self._workers, self._done, self._failed = workers, done, failed
+        self._background = background
+        """Nobody waits for it, so it does not make the window busy."""
         self._waiting: tuple[Work, int] | None = None
         self._running = self._closed = False
 
@@ -149,8 +153,10 @@ class Latest:
 
         def finish(result: Any, error: Exception | None) -> None:
             self._running = False
+            self._workers._unwatched -= self._background
             self._start()
             if not self._closed and epoch == self._workers.epoch:
                 self._workers._settle(result, error, self._done, self._failed)
 
+        self._workers._unwatched += self._background
         self._workers._submit(self._workers._quick, work, finish)

@@ -24,7 +24,7 @@ class Timeline(QFrame):
             label(role="muted"),
             Elided("muted", RIGHT),
         )
-        self.time.setFixedWidth(104)
+        self.time.setFixedWidth(92)
         self.speed = Choice(lambda speed: playhead.set_mode(speed=speed))
         self.step_by = Choice(lambda name: playhead.set_mode(step_by=name))
         self.speed.setFixedWidth(76)
@@ -71,6 +71,7 @@ class Timeline(QFrame):
     def _show_mode(self) -> None:
         playhead, chosen = self._session.playhead, self._session.selection.now
         self._show_time()
+        self.time.setFixedWidth(11 * len(clock_text(playhead.whole[1] - playhead.whole[0])) - 8)
         self._length.setText(f"of {clock_text(playhead.whole[1] - playhead.whole[0])}")
         self.speed.offer([(f"{speed:g}×", speed) for speed in SPEEDS], playhead.speed)
         names = [name for name, channel in self._session.document.sensors.items() if len(channel)]

@@ -83,7 +83,10 @@ class Elided(QLabel):
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             colour = self.palette().color(self.foregroundRole())
-            draw_text(painter, QRectF(self.rect()), self._text, colour, self.alignment())
+            # Channel names tend to differ at their ends.
+            mode = Qt.TextElideMode.ElideMiddle
+            text = self.fontMetrics().elidedText(self._text, mode, self.width())
+            draw_text(painter, QRectF(self.rect()), text, colour, self.alignment())
 
 
 def draw_text(
@@ -123,7 +126,7 @@ def action_button(action: QAction, style: str = "text", role: str = "") -> QTool
     by_name = {"text": styles.ToolButtonTextOnly, "icon": styles.ToolButtonIconOnly}
     widget.setToolButtonStyle(by_name.get(style, styles.ToolButtonTextBesideIcon))
     if style == "text":
-        widget.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
     return widget
 
 
@@ -157,6 +160,8 @@ class Choice(QComboBox):
         if self.isEditable() and current and current not in values:
             self.setEditText(str(current))
         self._shown = self.currentText()
+        if line := self.lineEdit():
+            line.setCursorPosition(0)
 
     def value(self) -> Any:
         at = self.currentIndex()

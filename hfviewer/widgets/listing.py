@@ -16,7 +16,9 @@ from hfviewer.widgets.theme import colours
 Index = QModelIndex | QPersistentModelIndex
 _WRAPPED = Qt.TextFlag.TextWordWrap
 _INDENT = 22
-_MOST_LINES = 4
+_SCROLLBAR = 14
+"""Always left free, so that its coming and going wraps nothing anew."""
+_MOST_LINES = 7
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class _Delegate(QStyledItemDelegate):
         if self._style != "wrapped":
             return metrics.height()
         needed = metrics.boundingRect(
-            0, 0, self._view.viewport().width() - _INDENT - 4, 999, _WRAPPED, entry.title
+            0, 0, self._view.width() - _INDENT - _SCROLLBAR, 999, _WRAPPED, entry.title
         )
         return min(needed.height(), _MOST_LINES * metrics.lineSpacing())
 
@@ -105,6 +107,7 @@ class _Delegate(QStyledItemDelegate):
         set_font(painter, 12)
         if self._style == "wrapped":
             painter.setPen(QColor(colours.text))
+            title.setWidth(self._view.width() - _INDENT - _SCROLLBAR)
             painter.drawText(title, _WRAPPED, entry.title)
         else:
             draw_text(
