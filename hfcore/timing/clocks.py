@@ -145,14 +145,15 @@ class Cadence:
 
 def cadence(stamps_ns: Array) -> Cadence:
     """Tell a sensor that runs at a rate from a channel of events, from a bounded sample."""
-    stride = max(len(stamps_ns) // 4000, 1)
+    # No multiple of a usual burst length, or it would meet the same place in every burst.
+    stride = len(stamps_ns) // 120_000 * 30 + 1
     steps = stamps_ns[1::stride] - stamps_ns[:-1:stride]
     steps = steps[steps > 0]
     if len(steps) == 0:
         return Cadence(0, False)
     median = float(np.median(steps))
     usual = np.abs(steps - median) <= 0.25 * median
-    if usual.mean() >= 0.7:
+    if usual.mean() >= 0.7 and np.count_nonzero(steps > 8 * median) <= 3 + 0.03 * len(steps):
         return Cadence(round(float(steps[np.abs(steps - median) <= 0.5 * median].mean())), True)
     # Drivers that deliver in bursts have wild steps, yet a steady count in every stretch.
     mean = (int(stamps_ns[-1]) - int(stamps_ns[0])) / (len(stamps_ns) - 1)
