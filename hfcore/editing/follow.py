@@ -10,8 +10,8 @@ import numpy as np
 
 from hfcore.editing.follow_filter import SURE, UNSURE, Follower
 from hfcore.editing.follow_frames import Frames
-from hfcore.editing.follow_span import follow_span
 from hfcore.editing.follow_search import ByLooks
+from hfcore.editing.follow_span import follow_span
 from hfcore.timing.matching import runs
 from hfcore.timing.units import Array
 

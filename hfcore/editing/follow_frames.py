@@ -77,7 +77,7 @@ class Frames:
                 if self._latest is not None:
                     shift, strength = cv2.phaseCorrelate(self._latest, part.copy())
                     # The tremble of a fixed camera's estimate would add up.
-                    if strength > 0.12 and np.hypot(*shift) > 0.15:
+                    if strength > 0.12 and np.hypot(*shift) > 0.6:
                         pan = pan + np.multiply(shift, len(picture) / len(small))
                 self._latest = part
             self._pans[row] = pan

@@ -20,7 +20,8 @@ _SIDE = 14
 _INNER = 0.72
 _FINDS = 8
 _REACH = 400
-_NOISE = 14.0
+_NOISE, _FAINTEST = 14.0, 3.0
+"""In grey levels."""
 _CLEARLY_MOVING = 0.25
 
 Keyframes = Sequence[tuple[int, Array]]
@@ -108,15 +109,17 @@ class ByLooks:
             ]
             for _, picture, box in self._keys
         ]
-        self._limit = 0.8 * float(np.percentile(contrasts, 25, axis=1).max()) + 1
+        self._contrast = float(np.percentile(contrasts, 25, axis=1).max()) + 1
+        self._limit = 0.8 * self._contrast
         for row, picture, box in self._keys:
             found = self._finds(row, picture, box)
             elsewhere = (np.abs(found[:, :2] - box[:2]) > 0.7 * box[2:]).any(axis=1)
             self._limit *= max(found[:, 2].min(where=elsewhere, initial=1), 0.05)
 
-    def unlikeness(self, picture: Array, box: Array) -> float:
+    def strangeness(self, picture: Array, box: Array) -> float:
+        """1 if what is in the box is as unlike the object as its surroundings are."""
         there = _patch(picture, box)
-        return min(_difference(there, _patch(p, b)) for _, p, b in self._keys) / self._limit
+        return min(_difference(there, _patch(p, b)) for _, p, b in self._keys) / self._contrast
 
     def finds(self, row: int, near: Array) -> Array:
         """Objects the size of `near`, and not too far from it."""
@@ -126,7 +129,7 @@ class ByLooks:
     def _finds(self, row: int, picture: Array, near: Array) -> Array:
         import cv2
 
-        if (area := _Area.near(near, picture)) is None:
+        if self._contrast < _FAINTEST or (area := _Area.near(near, picture)) is None:
             return np.zeros((0, 3))
         now = area.of(picture)
         looks = [_patch(key, box, area.inner) for _, key, box in self._keys]

@@ -21,8 +21,8 @@ from hfcore.timing.units import Array
 
 _ARRIVED, _AGREED = 0.35, 0.3
 """Distances, in sizes of the box."""
-_WORST = 1.02
-"""The unlikeness of a guess that looks wrong: just worse than not seeing the object."""
+_WORTH = {True: (0.3, 0.85), False: (0.75, 1.02)}
+"""The least and most unlikeness of a run's box, by whether something confirms it."""
 _NOISE, _NOISE_PIXELS = np.array([0.008, 0.008, 0.06, 0.06]), np.array([0.15, 0.15, 1, 1])
 """What following is off by in x, y, w and h: a share of the box, and some pixels on top."""
 
@@ -78,12 +78,9 @@ def follow_span(frames: Frames, rows: range, share: Array, line: Array) -> tuple
     if not agreed.all():
         confirmed = np.isfinite(boxes[:, 0])
         guesses = np.where(confirmed[:, None], boxes, _guesses(both))
-        keyframes, worth = (
-            [(rows[0], line[0]), (rows[-1], line[-1])],
-            np.where(confirmed, 0.3, 0.75),
-        )
+        keyframes = [(rows[0], line[0]), (rows[-1], line[-1])]
         looks = ByLooks(frames, keyframes)
-        search = partial(_searched, frames, rows, share, guesses, worth, looks)
+        search = partial(_searched, frames, rows, share, guesses, confirmed, looks)
         tries = [search(looks)]
         if (tries[0][2] > 0.7).mean() > 0.1 and (motion := ByMotion(frames, keyframes)).applies:
             tries.append(search(motion))
@@ -113,7 +110,7 @@ def _run(frames: Frames, rows: range, line: Array, backwards: bool) -> _Run:
         boxes[at], sureness[at] = follower.box, follower.sureness
     miss = float(apart(boxes[-1], line[-1])) if sureness[-1] >= UNSURE else np.inf
     # What it is off by at the end crept in along the way, and most where the size changed most.
-    changes = np.cumsum(0.02 + np.abs(np.diff(np.log(boxes[:, 2]))))
+    changes = np.cumsum(0.1 + np.abs(np.diff(np.log(boxes[:, 2]))))
     crept = np.append(0, changes / changes[-1])[:, None]
     sizes = boxes[:, 2:] * (line[-1, 2:] / boxes[-1, 2:]) ** crept
     centres = boxes[:, :2] + (line[-1, :2] - boxes[-1, :2]) * crept * sizes / sizes[-1]
@@ -126,13 +123,13 @@ def _searched(
     rows: range,
     share: Array,
     guesses: Array,
-    worth: Array,
+    confirmed: Array,
     looks: ByLooks,
     finder: ByLooks | ByMotion,
 ) -> tuple[float, Array, Array]:
     """Let finds compete with the guesses for one smooth path between the keyframes.
 
-    A guess counts as no more alike than its `worth`. Returns the cost, boxes and unlikeness.
+    Returns the cost, boxes and unlikeness.
     """
     known, pans = np.isfinite(guesses[:, 0]), np.array([frames.pan(row) for row in rows])
     near = np.column_stack([np.interp(share, share[known], c) for c in guesses[known].T])
@@ -146,8 +143,8 @@ def _searched(
             if known[at]:
                 same = apart(here, guesses[at]) < _AGREED
                 # A run that has left the object for its surroundings may be as sure as ever.
-                own = max(worth[at], 0.45 * looks.unlikeness(picture, guesses[at]))
-                cost = min(here[:, 2].min(where=same, initial=_WORST), own)
+                own = np.clip(looks.strangeness(picture, guesses[at]), *_WORTH[confirmed[at]])
+                cost = here[:, 2].min(where=same, initial=own)
                 here = np.vstack([here[~same], (*guesses[at, :2], cost)])
         found.append(here - (*pans[at], 0))
     cost, path = best_path(found, share * (len(rows) - 1), np.sqrt(near[:, 2:].prod(axis=1)))

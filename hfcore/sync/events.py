@@ -67,7 +67,8 @@ def match_events(search: Search) -> Outcome:
     elif len(rivals) and 2 * count > few:
         return replace(outcome, doubt=Doubt.REPEATS, size=float(np.abs(rivals - shift).min()))
     else:
-        doubt = None if luck < 0.01 * count and 2 * count > few else Doubt.UNRELATED
+        unlikely = luck < (0.1 if count == many else 0.01 * count)
+        doubt = None if unlikely and 2 * count > few else Doubt.UNRELATED
     return replace(outcome, doubt=doubt)
 
 

@@ -104,13 +104,12 @@ def _fitting_part(
 ) -> tuple[float, float] | None:
     """The part that fits, if motion before or after it does not: a jump beyond the search."""
     fitting = [at for at, outcome in enumerate(outcomes) if outcome.doubt is None]
-    usual = float(np.median([outcomes[at].evidence for at in fitting]))
+    evidence, fit = np.median([(outcomes[at].evidence, outcomes[at].fit) for at in fitting], axis=0)
     for rest in (outcomes[: fitting[0]], outcomes[fitting[-1] + 1 :]):
+        lost = [o for o in rest if o.doubt in (Doubt.UNRELATED, Doubt.REPEATS)]
+        strangers = sum(o.evidence < evidence / 2.5 or o.fit < fit - 0.25 for o in lost)
         # Where the fitting stretches only just convince, others fail by mere weakness.
-        strangers = sum(
-            usual > 4 and o.doubt in (Doubt.UNRELATED, Doubt.REPEATS) and o.evidence < usual / 2.5
-            for o in rest
-        )
+        strangers *= bool(evidence > 4 or fit > 0.9)
         beyond = any(outcome.doubt is Doubt.EDGE for outcome in rest)
         if beyond or strangers >= max(2, 0.15 * len(outcomes)):
             return windows[fitting[0]][0], windows[fitting[-1]][1]

@@ -101,6 +101,11 @@ class Motion:
             return np.zeros_like(rates), known
         width = scale / (edges[1] - edges[0])
         passed = local_mean(rates, known, width / 2) - local_mean(rates, known, depth * width)
+        # At the ends the filter is lopsided, and two such ends would match each other.
+        rows, trim = np.flatnonzero(known), round(3.5 * width)
+        known[: rows[0] + trim] = known[max(rows[-1] + 1 - trim, 0) :] = False
+        if not known.any():
+            return np.zeros_like(rates), known
         sizes = np.linalg.norm(passed, axis=1)
         limit = 2 * np.percentile(sizes[known], 97) or sizes.max() or 1
         return passed * (known / np.sqrt(1 + (sizes / limit) ** 2))[:, None], known

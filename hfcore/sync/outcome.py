@@ -52,6 +52,7 @@ class Outcome:
     at: float = 0.0
     drift: float = 0.0
     evidence: float = 0.0
+    fit: float = 0.0
     curves: Curves | None = None
     size: float = 0.0
     """How far the rival is, or how large the jump or the scatter."""

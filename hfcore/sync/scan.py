@@ -18,9 +18,11 @@ _PER_SCALE = 3
 """Grid steps to one `scale`."""
 _CHUNK = 60_000
 _FEWEST_SCALES = 14
+EXACT = 0.965
+"""A fit that no two strides of one gait reach."""
 _MEMORY_SCALES = 40
-_RIVAL = 0.75
-"""Another peak that reaches this share of the best one could as well be the true one."""
+_RIVAL = (0.4, 0.75)
+"""Another peak with this share of the best one is a rival: on weak evidence, and on strong."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +84,10 @@ def scan(
     both = x_known & y_known
     best_fit, ratio = _evidence(x * both[:, None], y * both[:, None], int(both.sum()))
     chance = 18 + 1.8 * x.shape[1] * y.shape[1] + 2 * float(np.log1p(possible.sum() / _PER_SCALE))
-    rival, flat = _rival(gain, best)
+    share = 1 if fit[best] > EXACT else 1 - 1.2 * chance / (ratio + 1e-9)
+    rival = _rival(gain, best, float(np.clip(share, *_RIVAL)))
+    start, stop = _peak(gain, best, _RIVAL[1])
+    flat = stop - start > 12 * _PER_SCALE
     shifts = step * np.arange(first, last + 1)
     other = None if rival is None else float(shifts[rival])
     shift = float(shifts[best])
@@ -161,11 +166,14 @@ def _evidence(x: Array, y: Array, count: int) -> tuple[float, float]:
     return float(correlations[0] ** 2), float(ratio)
 
 
-def _rival(gain: Array, best: int) -> tuple[int | None, bool]:
-    high = gain >= _RIVAL * gain[best]
-    low = np.flatnonzero(~high)
+def _peak(gain: Array, best: int, share: float) -> tuple[int, int]:
+    """The rows around the best one that reach this share of it."""
+    low = np.flatnonzero(gain < share * gain[best])
     at = int(np.searchsorted(low, best))
-    start, stop = low[at - 1] + 1 if at else 0, low[at] if at < len(low) else len(gain)
-    others = np.where(high, gain, 0)
-    others[start:stop] = 0
-    return (int(np.argmax(others)) if others.any() else None), stop - start > 12 * _PER_SCALE
+    return int(low[at - 1]) + 1 if at else 0, int(low[at]) if at < len(low) else len(gain)
+
+
+def _rival(gain: Array, best: int, share: float) -> int | None:
+    others = np.where(gain >= share * gain[best], gain, 0)
+    others[slice(*_peak(gain, best, share))] = 0
+    return int(np.argmax(others)) if others.any() else None

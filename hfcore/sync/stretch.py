@@ -10,7 +10,7 @@ import numpy as np
 from hfcore.sync.motion import Motion, Source
 from hfcore.sync.outcome import Curves, Doubt, Outcome
 from hfcore.sync.refine import refine
-from hfcore.sync.scan import Scan, scales_for, scan
+from hfcore.sync.scan import EXACT, Scan, scales_for, scan
 from hfcore.timing.units import Array
 
 _MARGIN = 2.5
@@ -55,10 +55,15 @@ def compare(search: Search, ours: Motion, read_theirs: Callable[[float, float], 
             scans.append(found)
     if not scans:
         unseen = len(ours) > 30 and np.isnan(ours.steps[:, 0]).mean() > 0.5
-        return Outcome(search.centre, Doubt.UNSEEN if unseen else Doubt.APART)
+        brief = min(search.ours.duration, search.theirs.duration) < _BRIEF * search.period
+        doubt = Doubt.UNSEEN if unseen else Doubt.BRIEF if brief else Doubt.APART
+        return Outcome(search.centre, doubt)
     scans.sort(key=lambda found: -found.evidence)
     related = [s for s in scans if s.evidence >= 1 and s.best_fit >= search.least_fit]
+    # A rhythm such as a gait fits any stride, so singling one out takes much more evidence.
+    needed = 3 if any(s.rival is not None and s.best_fit > 0.7 for s in related) else 1
     clear = [s for s in related if s.rival is None and not s.flat]
+    clear = [s for s in clear if s.evidence >= needed or s.fit.max() > EXACT]
     # A clear peak counts only if the scale with the most evidence also fits well there.
     clear = [s for s in clear if _fit_at(related[0], s) >= 0.75 * related[0].fit.max()]
     best = (clear or related or scans)[0]
@@ -67,7 +72,8 @@ def compare(search: Search, ours: Motion, read_theirs: Callable[[float, float], 
     )
     shift = float(np.clip(best.shift, search.low, search.high))
     curves = _curves(ours, theirs, best, search)
-    rough = Outcome(shift, at=float(ours.times.mean()), evidence=scans[0].evidence, curves=curves)
+    rough = Outcome(shift, at=float(ours.times.mean()), curves=curves)
+    rough = replace(rough, evidence=scans[0].evidence, fit=float(scans[0].fit.max()))
     if not clear:
         return replace(
             rough, doubt=_why_not(search, ours, theirs, scans, related), size=_apart(best)
@@ -99,7 +105,7 @@ def _why_not(
     alike = related or [found for found in scans if found.best_fit > 0.9]
     if not alike:
         return Doubt.UNRELATED
-    return Doubt.SMOOTH if alike[0].rival is None else Doubt.REPEATS
+    return Doubt.REPEATS if any(found.rival is not None for found in alike) else Doubt.SMOOTH
 
 
 def _refined(

@@ -139,7 +139,7 @@ def _gaps(name: str, channel: Channel, rate_changes: bool) -> Iterator[Finding]:
     # A sample that is merely late is followed by early ones, and no time is lost.
     rows = np.clip(at[:, None] + np.arange(1 - _AROUND, _AROUND + 1), 0, len(steps))
     lags = times[rows] - times[at, None] - (rows - at[:, None]) * periods[at, None]
-    lost = lags[:, _AROUND:].min(axis=1) - lags[:, _AROUND - 3 : _AROUND].min(axis=1)
+    lost = lags[:, _AROUND:].min(axis=1) - np.median(lags[:, :_AROUND], axis=1)
     at = at[(lost > 0.6 * periods[at]) | (steps[at] > np.maximum(10 * periods[at], SECOND / 4))]
     missing = np.maximum(np.rint(steps[at] / periods[at]) - 1, 1).astype(int)
     noun = {"image": "frame", "points": "sweep"}.get(channel.kind, "sample")

@@ -210,7 +210,8 @@ def pairings(ours: Views, theirs: Views, columns: Columns, their_columns: Column
             found.append(Pairing(ways[0], ways[1], least_fit=0.8))
         for view in (Views.accel, Views.speed, Views.change, Views.loudness):
             found.append(Pairing(view(ours), view(theirs), least_fit=0.5))
-        found.append(Pairing(ours.jolts(), theirs.jolts(), events=True))
+        if not (ours.accel() and theirs.accel()):
+            found.append(Pairing(ours.jolts(), theirs.jolts(), events=True))
         found.append(Pairing(ours.only_column(), theirs.only_column(), least_fit=0.5))
     return [pairing for pairing in found if pairing.ours and pairing.theirs]
 

@@ -1,0 +1,74 @@
+"""The demo: one consistent scene, with planted faults that are all found."""
+
+import numpy as np
+import pytest
+
+import hfcore as hf
+from hfcore import demo
+from hfcore.errors import CancelledError
+from hfcore.model.rules import is_sensor
+from hfcore.sync.overlay import project
+from hfcore.timing.clocks import Correction
+from hfcore.timing.matching import closest
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HFVIEWER_HOME", str(tmp_path_factory.mktemp("demo")))
+        made = demo.demo_path()
+        patch.setattr(demo, "demo_frame", None)
+        assert demo.demo_path() == made
+    return made
+
+
+def test_its_sensors_and_labels(path):
+    frame = hf.load(path)
+    rates = {name: round(ch.sample_rate) for name, ch in frame.channels.items() if is_sensor(ch)}
+    assert rates == {"camera": 30, "imu": 100, "lidar": 10, "odometry": 50, "camera/boxes": 30}
+    assert len(frame.channels["battery"]) > 8 and frame.duration == 20
+    assert frame.channels["camera"][0].shape == (360, 640, 3)
+    assert frame.channels["camera/boxes"][0][["label", "origin"]].tolist() == [
+        ("forklift", "drawn")
+    ]
+    assert len(frame.channels["labels"]) == 3
+
+
+def test_the_planted_faults_are_found_and_nothing_else(path):
+    found = hf.check(hf.load(path), deep=True)
+    assert [(f.channel, f.kind) for f in found] == [
+        ("camera", "late_start"),
+        ("camera", "offset"),
+        ("camera", "gap"),
+        ("lidar", "gap"),
+        ("camera", "gap"),
+    ]
+    words = found[1].message.split()
+    assert float(words[3]) == pytest.approx(40, abs=1) and words[4:6] == ["ms", "late"]
+
+
+@pytest.mark.parametrize("row", [0, 250, 400])
+def test_the_lidar_lands_on_the_labelled_forklift(path, row):
+    frame = hf.load(path)
+    camera = frame.channels["camera"] = frame.channels["camera"]._corrected(Correction(-40_000_000))
+    sweep = closest(frame.channels["lidar"].timestamps_ns, int(camera.timestamps_ns[row]))
+    found = project(frame, "camera", row, "lidar", sweep, (640, 360))
+    x, y, w, h = frame.channels["camera/boxes"][row][["x", "y", "w", "h"]][0].tolist()
+    across, down = ((found.pixels - (x, y)) / (w, h)).T
+    tail = found.ranges[(np.abs(across - 0.5) < 0.25) & (np.abs(down - 0.68) < 0.1)]
+    beside = found.ranges[
+        (np.abs(np.abs(across - 0.5) - 0.62) < 0.06) & (np.abs(down - 0.6) < 0.05)
+    ]
+    assert found.compensated and len(tail) > 10
+    assert np.ptp(tail) < 0.3 and beside.min() > tail.max() + 1
+
+
+def test_a_cancelled_run_leaves_no_file(tmp_path, monkeypatch):
+    def cancel(done, total):
+        if done > 3:
+            raise CancelledError
+
+    monkeypatch.setenv("HFVIEWER_HOME", str(tmp_path))
+    with pytest.raises(CancelledError):
+        demo.demo_path(cancel)
+    assert not list(tmp_path.rglob("*.hframe*"))

@@ -1,0 +1,94 @@
+"""Generated sensors on one moving rig, whose true clocks are known."""
+
+import cv2
+import numpy as np
+from scipy.interpolate import CubicSpline
+from scipy.ndimage import gaussian_filter1d
+from scipy.spatial.transform import Rotation
+
+import hfcore as hf
+
+EPOCH_NS = 1_700_000_000 * 10**9
+GYRO = ["gyro_x", "gyro_y", "gyro_z"]
+
+
+def channel(values, times, **options):
+    stamps = EPOCH_NS + np.rint(np.asarray(times) * 1e9).astype(np.int64)
+    return hf.Channel(values, stamps, timestamp_unit="ns", **options)
+
+
+def wander(rng, seconds, smooth=0.15, size=0.15, axes=3):
+    """A random smooth function of time, good from -5 to `seconds` + 5."""
+    times = np.arange(-5, seconds + 5, smooth / 3)
+    values = gaussian_filter1d(rng.standard_normal((len(times), axes)), 3, axis=0)
+    return CubicSpline(times, size * values / values.std(axis=0))
+
+
+def sines(rng, count=4, fastest=2.5):
+    rates, phases = rng.uniform(0.1, fastest, (count, 3)), rng.uniform(0, 7, (count, 3))
+    sizes = rng.uniform(0.02, 0.08, (count, 3)) / rates**0.5
+    return lambda t: (sizes * np.sin(2 * np.pi * rates * t[:, None, None] + phases)).sum(axis=1)
+
+
+def still(times):
+    return np.zeros((len(times), 3))
+
+
+def turn_rates(angles, times):
+    before, after = (Rotation.from_rotvec(angles(times + step)) for step in (-1e-4, 1e-4))
+    return (before.inv() * after).as_rotvec() / 2e-4
+
+
+def mount(rng):
+    return Rotation.from_quat(rng.standard_normal(4))
+
+
+def gyro(rng, angles, times, stamps=None, noise=0.01, scale=1.0):
+    """Mounted any way round. It is stamped `stamps` when the true time is `times`."""
+    rates = mount(rng).apply(turn_rates(angles, times)) + rng.normal(0.02, noise, (len(times), 3))
+    return channel(rates * scale, times if stamps is None else stamps, columns=GYRO)
+
+
+def pose(rng, angles, times, stamps=None, noise=0.001, order=(0, 1, 2, 3)):
+    errors = Rotation.from_rotvec(rng.normal(0, noise, (len(times), 3)))
+    turned = mount(rng) * Rotation.from_rotvec(angles(times)) * mount(rng) * errors
+    values = turned.as_quat()[:, order] * rng.choice([-1, 1], (len(times), 1))
+    return channel(values, times if stamps is None else stamps, columns=["qx", "qy", "qz", "qw"])
+
+
+def camera(rng, angles, times, stamps=None, bonnet=0):
+    """Small grey pictures of a far wall. The lowest `bonnet` rows are fixed to the camera."""
+    wall = cv2.resize(rng.uniform(0, 255, (70, 90)), (540, 420), interpolation=cv2.INTER_CUBIC)
+    wall = np.clip(wall, 0, 255).astype(np.uint8)
+    lens, far = (np.array([[150, 0, x], [0, 150, y], [0, 0, 1]]) for x, y in ((80, 60), (270, 210)))
+    frames = np.empty((len(times), 120, 160), np.uint8)
+    for frame, turn in zip(frames, Rotation.from_rotvec(angles(times)).as_matrix(), strict=True):
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        frame[:] = cv2.warpPerspective(
+            wall, far @ turn @ np.linalg.inv(lens), (160, 120), flags=flags
+        )
+        frame[120 - bonnet :] = wall[:bonnet, :160]
+        cv2.add(frame, rng.integers(0, 5, frame.shape, np.uint8), frame)
+    return channel(frames, times if stamps is None else stamps, kind="image")
+
+
+def trial(seed, related=True):
+    """Two sensors of random kinds, rates and noise, and the offset that the first one needs."""
+    rng = np.random.default_rng(seed)
+    seconds, offset = rng.uniform(6, 20), rng.uniform(-0.8, 0.8)
+
+    def motion():
+        if seed % 4 == 0:
+            return sines(rng, int(rng.integers(3, 7)))
+        return wander(rng, seconds, rng.uniform(0.06, 0.25), rng.uniform(0.03, 0.2))
+
+    angles = motion()
+    own = np.arange(rng.uniform(0, 0.1), seconds, 1 / rng.choice([20, 30, 50, 100, 200]))
+    other = np.arange(0, seconds, 1 / rng.choice([50, 100, 200]))
+    stamps = own - offset + rng.normal(0, rng.choice([0, 3e-4]), len(own))
+    make, noise = (pose, 0.001) if seed % 3 == 0 else (gyro, 0.02)
+    channels = {
+        "a": make(rng, angles, own, stamps, noise * rng.uniform(0.1, 2)),
+        "b": gyro(rng, angles if related else motion(), other, noise=rng.uniform(0.002, 0.05)),
+    }
+    return hf.Hyperframe(channels), offset
