@@ -40,6 +40,7 @@ class _Builder:
         self.channels: dict[str, Channel] = {}
         own = episode is not None and episode.rows is None
         self.attributes = tree.attributes("")
+        self.exported = self.attributes.pop("hfviewer_manifest", None) is not None
         if above := (self.group.rpartition("/")[0] if own else self.group):
             self.attributes |= tree.attributes(above)
         self.own_attributes = tree.attributes(self.group) if own else {}
@@ -56,6 +57,8 @@ class _Builder:
         for entry in self.tree.walk(self.group, self.skipped):
             name = entry.key.removeprefix(joined(self.group, "")) or self.tree.path.stem
             shape = entry.data.shape
+            if self.exported and name.rpartition("/")[0] == "hfviewer":
+                continue  # Where an export's rows came from; these are no sensors.
             if not shape:
                 self.setting(name, entry)
             elif shape[0] > MAX_ROWS:

@@ -83,6 +83,13 @@ def _tasks(dataset: Dataset, record: Record, rows: Rows) -> list[str]:
     return [listed] if isinstance(listed, str) else [str(task) for task in listed[:1]]
 
 
+def _numbered_tasks(dataset: Dataset) -> list[str] | None:
+    """Every task by its number, where annotation columns refer to them so."""
+    annotated = any(key.startswith("annotation.") for key in dataset.features)
+    whole = annotated and sorted(dataset.tasks) == list(range(len(dataset.tasks)))
+    return [dataset.tasks[number] for number in sorted(dataset.tasks)] if whole else None
+
+
 def read_episode(dataset: Dataset, name: str, options: Options) -> Hyperframe:
     record, features = dataset.episodes[name], dataset.features
     path = dataset.file(record, "", options.follow_links)
@@ -114,7 +121,7 @@ def read_episode(dataset: Dataset, name: str, options: Options) -> Hyperframe:
             findings += found
         elif key in stills:
             samples = cameras.embedded(rows, key, dataset.root, options)
-        elif key in _BOOKKEEPING or key.startswith("__"):
+        elif key in _BOOKKEEPING or key.startswith(("__", "hfviewer.")):
             continue
         elif key not in rows.table.column_names:
             findings.append(skipped(key, "the dataset lists it and its rows lack it"))
@@ -131,6 +138,7 @@ def read_episode(dataset: Dataset, name: str, options: Options) -> Hyperframe:
     facts = {
         "format": f"LeRobot {dataset.info.get('codebase_version', 'v2.0')}",
         "task": tasks[0] if tasks else None,
+        "numbered_tasks": _numbered_tasks(dataset),
         "fps": (stamps.rate if options.rate else None) or fps,
         "robot_type": plain(dataset.info.get("robot_type")),
         "attributes": plain(dataset.attributes),
