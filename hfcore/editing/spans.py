@@ -7,6 +7,7 @@ from dataclasses import replace
 from hfcore.editing.classes import label_text
 from hfcore.editing.history import History
 from hfcore.errors import HyperframeError
+from hfcore.model.finding import Finding
 from hfcore.model.frame import main_channel
 from hfcore.model.ranges import EXCLUSION, LABEL, REVIEWED, Range, Span
 from hfcore.timing.units import Time, exact
@@ -27,6 +28,13 @@ class SpanCommands(History):
     def exclude(self, start: Time, stop: Time, reason: str = "", channel: str | None = None) -> int:
         """Keep a range out of alignment and exports, for all channels or for one."""
         return self._add_span(EXCLUSION, start, stop, str(reason), channel)
+
+    def _exclude_finding(self, finding: Finding) -> None:
+        channel = self.frame.channels.get(finding.channel or "")
+        # A gap runs from the first sample that is lost, and frames lack it from halfway there.
+        lead = channel._stamps.cadence.period_ns // 2 if channel and finding.kind == "gap" else 0
+        start, stop = (exact((end or 0) - lead) for end in (finding.start_ns, finding.stop_ns))
+        self.exclude(start, stop, f"{finding.channel or ''} {finding.kind}".strip())
 
     def trim(
         self, start: Time | None = None, stop: Time | None = None, reason: str = "trim"
