@@ -104,7 +104,7 @@ class Window(QMainWindow):
         for title in ("Align", "Sync", "Annotate", "Metadata"):
             self.inspector.addTab(scrolling(getattr(self, title.lower())), title)
         self.inspector.tabBar().setDrawBase(False)
-        self.inspector.setMinimumWidth(290)
+        self.inspector.setMinimumWidth(296)
         self._docks = {
             "episodes": self._dock("episodes", self.episodes, _AREAS.LeftDockWidgetArea),
             "channels": self._dock("channels", self.channels, _AREAS.LeftDockWidgetArea),

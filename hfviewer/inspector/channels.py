@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QFrame, QLineEdit
 
 from hfcore.model.channel import outline
 from hfcore.model.finding import Finding
-from hfcore.timing.units import SECOND, exact
+from hfcore.timing.units import SECOND
 from hfviewer.state.session import Session
 from hfviewer.widgets.basic import action_button, button, column, label, row
 from hfviewer.widgets.listing import Entry, Listing
@@ -137,10 +137,6 @@ class ChannelsCard(QFrame):
     def _exclude(self) -> None:
         for finding in self.findings.chosen():
             with self._session.document.editing("Exclude") as editor:
-                editor.exclude(
-                    exact(finding.start_ns),
-                    exact(finding.stop_ns),
-                    f"{finding.channel or ''} {finding.kind}".strip(),
-                )
+                editor._exclude_finding(finding)
         self._session.selection.set(range_ns=None)
         self.exclude.hide()

@@ -105,7 +105,7 @@ class SyncTab(Tab):
         hint = "Put the playhead on an event, such as a clap, as this channel shows it"
         self.marks = [
             button(text, partial(self._mark, side), hint=hint)
-            for side, text in (("channel", "Mark channel"), ("reference", "Mark reference"))
+            for side, text in (("channel", "Mark it"), ("reference", "Mark reference"))
         ]
         self._marks_note = label(role="muted", wrap=True)
         self.intervals, self.lag = Chart(84), Chart(84)
@@ -223,7 +223,7 @@ class SyncTab(Tab):
                 evidence.reference_motion,
                 channel_colour(names, estimate.reference),
                 estimate.reference,
-                "line",
+                "wide",
             ),
             (evidence.times_ns, evidence.motion, QColor(colours.muted), "before", "dashed"),
             (after, evidence.motion, own, "after", "line"),

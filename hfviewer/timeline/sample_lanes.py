@@ -164,11 +164,13 @@ class HeatLane(ChannelLane):
         if len(times) == 0:
             return ""
         low, high = times.searchsorted([axis.time(at.x() - 1), axis.time(at.x() + 2)])
-        missing = np.flatnonzero(~valid[low:high])
+        nans = self._nans()
+        missing = np.flatnonzero((~valid if nans is None else ~valid | nans)[low:high])
         row = int(low + missing[0]) if len(missing) else closest(times, axis.time(at.x()))
-        match, rule, nans = coverage.found[name].match, coverage.rules[name], self._nans()
+        match, rule = coverage.found[name].match, coverage.rules[name]
         error = int(match.error_ns[row])
         away = f"{span_text(abs(error))} {'after' if error > 0 else 'before'} it"
+        away = away if error else "at its very time"
         if coverage.excluded[row]:
             why = "This frame is excluded."
         elif match.stop is not None:

@@ -32,7 +32,7 @@ class Series:
     colour: QColor
     name: str = ""
     style: str = "line"
-    """`line`, `dashed` or `bars`."""
+    """`line`, `dashed`, `bars`, or `wide` for one that others lie on."""
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,8 @@ class Chart(QWidget):
                     )
                 continue
             dashed = Qt.PenStyle.DotLine if series.style == "dashed" else Qt.PenStyle.SolidLine
-            painter.setPen(QPen(series.colour, 1.5 if len(x) < 200 else 1, dashed))
+            width = 4 if series.style == "wide" else 1.5 if len(x) < 200 else 1
+            painter.setPen(QPen(faded(series.colour, 130 if width == 4 else 255), width, dashed))
             painter.drawPath(curve_path(x, y))
         for series in reversed([series for series in shown if series.name][:4]):
             width = min(painter.fontMetrics().horizontalAdvance(series.name) + 4, area.width() / 2)

@@ -1,0 +1,108 @@
+import shutil
+
+import numpy as np
+
+import hfcore as hf
+from benchmarks import recordings
+from benchmarks.measure import at_most, faster, in_turn, python
+
+
+def load(data):
+    from mcap.reader import make_reader
+
+    from hfcore.storage.files import user_folder
+
+    path = recordings.drive(data)
+
+    def one_pass():
+        with path.open("rb") as file:
+            for _ in make_reader(file).iter_messages(log_time_order=False):
+                pass
+
+    def first():
+        shutil.rmtree(user_folder("cache"), ignore_errors=True)
+        hf.load(path)
+
+    ours, theirs = in_turn(first, one_pass, 3)
+    yield at_most(
+        "`load` of the drive with capture times, against one pass of mcap", ours, theirs, 1.2
+    )
+    yield at_most("the same, again", in_turn(lambda: hf.load(path), int, 5)[0], theirs, 0.1)
+
+
+def hframe(data):
+    def edit(path):
+        with hf.edit(path) as editor:
+            editor.set_box(editor.add_track("camera", "car"), 5, (1, 2, 3, 4))
+            editor.save()
+
+    large, small = (recordings.hframe_of(data, size) for size in (10_000, 100))
+    times = in_turn(lambda: edit(large), lambda: edit(small), 21)
+    yield at_most("open a `.hframe` and save one edit, 10 GB against 100 MB", *times, 1.5)
+
+
+def align(data):
+    import polars as pl
+
+    rng = np.random.default_rng(0)
+    stamps = recordings.START_NS + np.cumsum(rng.integers(900_000, 1_100_000, 10_000_000))
+    values = rng.normal(size=(len(stamps), 6))
+    targets = stamps[0] + np.arange(3_000_000) * 3_333_000
+    frame = hf.Hyperframe({
+        "imu": hf.Channel(values, stamps, timestamp_unit="ns"),
+        "camera": hf.Channel(np.zeros(len(targets)), targets, timestamp_unit="ns"),
+    })  # fmt: skip
+    left = pl.DataFrame({"t": targets}).set_sorted("t")
+    right = pl.DataFrame({"t": stamps, **{str(n): values[:, n] for n in range(6)}}).set_sorted("t")
+
+    def ours(method):
+        return lambda: frame.align("camera", ["imu"], method, "1ms").channels["imu"].to_numpy()
+
+    times = in_turn(
+        ours("nearest"),
+        lambda: left.join_asof(right, on="t", strategy="nearest", tolerance=10**6),
+        9,
+    )
+    yield at_most("nearest, 10M × 6 onto 3M, against polars `join_asof`", *times, 1)
+    x, xp = (targets - stamps[0]).astype(float), (stamps - stamps[0]).astype(float)
+    times = in_turn(
+        ours("linear"), lambda: np.stack([np.interp(x, xp, column) for column in values.T], 1), 5
+    )
+    yield faster("linear, the same data, against `numpy.interp` by column", *times, 3)
+
+
+def windows(data):
+    import h5py
+
+    values = np.random.default_rng(0).normal(size=(3_600_000, 6)).astype(np.float32)
+    hf.save(
+        hf.Hyperframe({"imu": hf.Channel(values, sample_rate=1000)}),
+        data / "hour.hframe",
+        overwrite=True,
+    )
+    with h5py.File(data / "hour.h5", "w") as file:
+        file["imu"] = values
+    dataset = hf.WindowDataset(data / "hour.hframe", samples=200, of="imu")
+    picks = np.random.default_rng(1).integers(len(dataset), size=5000).tolist()
+    with h5py.File(data / "hour.h5") as file:
+        table = file["imu"]
+        times = in_turn(
+            lambda: [dataset[n] for n in picks],
+            lambda: [table[200 * n : 200 * n + 200] for n in picks],
+            9,
+        )
+    yield faster("5,000 random training windows from `.hframe`, against h5py", *times, 2)
+
+
+def imports(data):
+    times = in_turn(lambda: python("import hfcore"), lambda: python("import numpy"), 9)
+    yield at_most("`import hfcore`, against `import numpy`", *times, 2)
+    times = in_turn(
+        lambda: python("import hfcore; hfcore.Channel, hfcore.Hyperframe"),
+        lambda: python("import numpy"),
+        9,
+    )
+    yield at_most("the same, with `Channel` and `Hyperframe` in use", *times, 2)
+
+
+ROWS = {row.__name__: row for row in (load, hframe, align, windows, imports)}

@@ -1,0 +1,166 @@
+"""The benchmarks' recordings. Their content is noise: only their shape and size matter."""
+
+import heapq
+import struct
+from contextlib import contextmanager
+
+import numpy as np
+
+START_NS = 1_700_000_000 * 10**9
+CAMERAS, LIDAR = ("/camera/left", "/camera/right"), "/lidar"
+
+
+def once(path, write):
+    if not path.exists():
+        partial = path.with_name("partial-" + path.name)
+        write(partial)
+        partial.rename(path)
+    return path
+
+
+def typestore():
+    from rosbags.typesys import Stores, get_typestore
+
+    return get_typestore(Stores.ROS2_HUMBLE)
+
+
+@contextmanager
+def log(path, types):
+    """Gives a function that writes a serialised message under a new header stamp."""
+    from mcap.writer import Writer
+
+    store = typestore()
+    with path.open("wb") as file:
+        writer = Writer(file)
+        writer.start("ros2")
+        schemas = {
+            kind: writer.register_schema(
+                kind, "ros2msg", store.generate_msgdef(kind, ros_version=2)[0].encode()
+            )
+            for kind in set(types.values())
+        }
+        ids = {
+            topic: writer.register_channel(topic, "cdr", schemas[k]) for topic, k in types.items()
+        }
+
+        def add(topic, stamp, message):
+            data = message[:4] + struct.pack("<iI", *divmod(stamp, 10**9)) + message[12:]
+            writer.add_message(ids[topic], stamp + 4_000_000, data, stamp)
+
+        yield add
+        writer.finish()
+
+
+def serialised(store, kind, *fields):
+    header = store.types["std_msgs/msg/Header"](
+        store.types["builtin_interfaces/msg/Time"](0, 0), "rig"
+    )
+    return bytes(store.serialize_cdr(store.types[kind](header, *fields), kind))
+
+
+def imu_messages(store, rng):
+    vector, zeros = store.types["geometry_msgs/msg/Vector3"], np.zeros(9)
+    level = store.types["geometry_msgs/msg/Quaternion"](0, 0, 0, 1)
+    values = np.sin(np.arange(997)[:, None] / 997 * 2 * np.pi * np.arange(1, 7)) + rng.normal(
+        0, 0.05, (997, 6)
+    )
+    return [
+        serialised(
+            store, "sensor_msgs/msg/Imu", level, zeros, vector(*v[:3]), zeros, vector(*v[3:]), zeros
+        )
+        for v in values
+    ]
+
+
+def drive(folder, seconds=60):
+    """Two 1280×720 JPEG cameras at 30 Hz, an IMU at 200 Hz, 120,000 points at 10 Hz; zstd MCAP."""
+
+    def write(path):
+        import cv2
+
+        store, rng = typestore(), np.random.default_rng(0)
+        wall = cv2.resize(
+            rng.integers(0, 256, (130, 320, 3), np.uint8),
+            (1760, 720),
+            interpolation=cv2.INTER_CUBIC,
+        )
+        jpegs = [
+            cv2.imencode(".jpg", wall[:, x : x + 1280], [cv2.IMWRITE_JPEG_QUALITY, 70])[1]
+            for x in range(0, 480, 16)
+        ]
+        image, cloud = "sensor_msgs/msg/CompressedImage", "sensor_msgs/msg/PointCloud2"
+        pictures = [serialised(store, image, "jpeg", jpeg.ravel()) for jpeg in jpegs]
+        names = enumerate(("x", "y", "z", "intensity"))
+        fields = [
+            store.types["sensor_msgs/msg/PointField"](name, 4 * at, 7, 1) for at, name in names
+        ]
+        sweeps = []
+        for count in range(120_000, 119_990, -1):
+            points = (
+                (rng.normal(size=(count, 4)) * [12, 12, 1, 1]).astype("<f4").view(np.uint8).ravel()
+            )
+            sweeps.append(
+                serialised(store, cloud, 1, count, fields, False, 16, 16 * count, points, True)
+            )
+        topics = dict.fromkeys(CAMERAS, (image, 30, pictures))
+        topics |= {
+            "/imu": ("sensor_msgs/msg/Imu", 200, imu_messages(store, rng)),
+            LIDAR: (cloud, 10, sweeps),
+        }
+        events = [
+            [
+                (START_NS + n * 10**9 // rate + int(rng.integers(300_000)), topic, n)
+                for n in range(rate * seconds)
+            ]
+            for topic, (_, rate, _) in topics.items()
+        ]
+        with log(path, {topic: kind for topic, (kind, _, _) in topics.items()}) as add:
+            for stamp, topic, n in heapq.merge(*events):
+                add(topic, stamp, topics[topic][2][n % len(topics[topic][2])])
+
+    return once(folder / f"drive-{seconds}.mcap", write)
+
+
+def busy_bag(folder, topics=150, minutes=20):
+    """A ROS 2 bag split every five minutes, with each topic at 50 Hz."""
+
+    def write(path):
+        store, rng = typestore(), np.random.default_rng(0)
+        kind, vector = "geometry_msgs/msg/Vector3Stamped", store.types["geometry_msgs/msg/Vector3"]
+        messages = [serialised(store, kind, vector(*v)) for v in rng.normal(size=(499, 3))]
+        names, parts = [f"/unit_{n}/state" for n in range(topics)], []
+        path.mkdir()
+        for first in range(0, minutes * 3000, 15_000):
+            parts.append(f"part_{len(parts)}.mcap")
+            with log(path / parts[-1], dict.fromkeys(names, kind)) as add:
+                for step in range(first, first + 15_000):
+                    for n, name in enumerate(names):
+                        add(
+                            name,
+                            START_NS + step * 20_000_000 + n * 100_000,
+                            messages[(step + n) % 499],
+                        )
+        listed = "".join(f"\n    - {part}" for part in parts)
+        (path / "metadata.yaml").write_text(
+            f"rosbag2_bagfile_information:\n  version: 5\n"
+            f"  storage_identifier: mcap\n  relative_file_paths:{listed}\n"
+        )
+
+    return once(folder / "busy-bag", write)
+
+
+def hframe_of(folder, megabytes):
+    """Raw 1 MB pictures at 30 Hz with an IMU at 200 Hz."""
+
+    def write(path):
+        import hfcore as hf
+
+        pictures = np.broadcast_to(np.zeros((500, 667, 3), np.uint8), (megabytes, 500, 667, 3))
+        imu = np.zeros((megabytes * 20 // 3, 6))
+        channels = {
+            "camera": hf.Channel(pictures, np.arange(megabytes) / 30),
+            "imu": hf.Channel(imu, np.arange(len(imu)) / 200),
+        }
+        hf.save(hf.Hyperframe(channels), path)
+
+    return once(folder / f"raw-{megabytes}.hframe", write)

@@ -1,0 +1,286 @@
+import random
+import statistics
+import sys
+import tempfile
+import time
+import traceback
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import hfcore as hf
+from benchmarks import recordings
+from benchmarks.measure import (
+    at_most,
+    faster,
+    in_turn,
+    peak_private_mb,
+    private_mb,
+    python,
+    seconds,
+    verdict,
+    within,
+)
+
+BARE = """
+import os, pyqtgraph as pg
+app = pg.mkQApp(); view = pg.PlotWidget(); view.resize(1600, 940); view.show()
+app.processEvents(); view.repaint(); os._exit(0)
+"""
+FIRST_PICTURE = """
+import os, sys
+from hfviewer.app import main
+from hfviewer.panels.picture_view import PictureView
+paint = PictureView.paintEvent
+def paint_and_quit(view, event):
+    paint(view, event)
+    view._image.isNull() or os._exit(0)
+PictureView.paintEvent = paint_and_quit
+main([sys.argv[1], "--clock", "receive"])
+"""
+IN_A_PROCESS = """
+import sys
+from pathlib import Path
+from benchmarks import measure, window
+print(measure.peak_private_mb(lambda: getattr(window, sys.argv[1])(Path(sys.argv[2]))))
+"""
+
+
+def opened(source):
+    from driver import Driver
+
+    ui = Driver(source)
+    ui.window.resize(1600, 940)
+    ui.wait()
+    return ui
+
+
+def settle(ui):
+    """`wait_idle` without its naps, so that they are not measured."""
+    from PySide6.QtCore import QEventLoop
+    from PySide6.QtWidgets import QApplication
+
+    QApplication.processEvents()
+    while ui.session.workers.busy:
+        QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+    QApplication.processEvents()
+
+
+def step(ui, act, *arguments):
+    return seconds(lambda: (act(*arguments), settle(ui)))
+
+
+def random_times(ui, count):
+    rng = random.Random(0)
+    return [rng.randrange(ui.playhead.whole[0], ui.playhead.whole[1] - 10**9) for _ in range(count)]
+
+
+def launch(data):
+    path = recordings.drive(data)
+    times = in_turn(lambda: python(FIRST_PICTURE, path), lambda: python(BARE), 7)
+    yield at_most("launch to the drive's first picture, against a bare pyqtgraph window", *times, 2)
+
+
+def seeks_against_mcap(ui, paths, topics, decode):
+    from mcap.reader import make_reader
+
+    def read(reader, at):
+        for topic in topics:
+            decode(topic, next(reader.iter_messages(topic, at, at + 150_000_000))[2].data)
+
+    with paths.open("rb") as file:
+        reader, pairs = make_reader(file), []
+        span = reader.get_summary().statistics
+        for at in random_times(ui, 80):
+            inside = span.message_start_time + (at - span.message_start_time) % (
+                span.message_end_time - span.message_start_time - 10**9
+            )
+            pairs.append((step(ui, ui.playhead.seek, at), seconds(partial(read, reader, inside))))
+    return map(statistics.median, zip(*pairs, strict=True))
+
+
+def seek(data):
+    import cv2
+
+    path, store = recordings.drive(data), recordings.typestore()
+
+    def decode(topic, raw):
+        if topic == recordings.LIDAR:
+            return store.deserialize_cdr(raw, "sensor_msgs/msg/PointCloud2").data.view("<f4")
+        return cv2.imdecode(
+            store.deserialize_cdr(raw, "sensor_msgs/msg/CompressedImage").data, cv2.IMREAD_COLOR
+        )
+
+    ui = opened(path)
+    times = seeks_against_mcap(ui, path, (*recordings.CAMERAS, recordings.LIDAR), decode)
+    yield at_most(
+        "random seek until every panel is painted, against only reading and decoding", *times, 1.5
+    )
+    ui.viewer.close()
+
+
+def playback(data):
+    from PySide6.QtCore import QEventLoop, Qt, QTimer
+
+    from hfviewer.panels.picture_view import PictureView
+
+    painted, paint = set(), PictureView.paintEvent
+    PictureView.paintEvent = lambda view, event: (
+        painted.add((view._name, view.tool.row)),
+        paint(view, event),
+    )[1]
+    ui, beats, loop = opened(recordings.drive(data)), [], QEventLoop()
+    heart = QTimer(interval=4, timerType=Qt.TimerType.PreciseTimer)
+    heart.timeout.connect(lambda: beats.append(time.perf_counter()))
+    heart.start()
+    QTimer.singleShot(20_000, Qt.TimerType.PreciseTimer, loop, loop.quit)
+    ui.playhead.play(True)
+    loop.exec()
+    played = (ui.playhead.time_ns - ui.playhead.whole[0]) / 1e9
+    rate = min(sum(name == camera for name, _ in painted) for camera in recordings.CAMERAS) / played
+    stall = np.diff(beats).max() * 1e3
+    yield verdict(
+        "playback of the drive at 1×",
+        f"{played:.1f} s in 20 s, {rate:.1f} pictures a second",
+        "≥ 28",
+        rate >= 28,
+    )
+    yield verdict(
+        "the UI thread's longest stall meanwhile", f"{stall:.0f} ms", "< 50 ms", stall < 50
+    )
+    ui.viewer.close()
+
+
+def scrubbing(path):
+    ui = opened(path)
+    for at in random_times(ui, 300):
+        step(ui, ui.playhead.seek, at)
+    ui.viewer.close()
+
+
+def exporting(path):
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        hf.export(path, Path(folder) / "out.hframe", target=recordings.LIDAR, tolerance="50ms")
+
+
+def memory(data):
+    paths = [recordings.drive(data, length) for length in (60, 600)]
+    for work in ("scrubbing", "exporting"):
+        short, long = (float(python(IN_A_PROCESS, work, path)) for path in paths)
+        measured = (
+            f"{short:.0f} MB; {long:.0f} MB at ten times the length ({long / short - 1:+.0%})"
+        )
+        yield verdict(
+            f"private memory while {work}",
+            measured,
+            "≤ 600 MB, +20%",
+            short <= 600 and long <= 1.2 * short,
+        )
+
+
+def slider_steps(ui):
+    return [step(ui, ui.window.align.slider.setValue, at) for at in range(40, 120, 2)]
+
+
+def bag(data):
+    path, lines = recordings.busy_bag(data), []
+    store = recordings.typestore()
+
+    def work():
+        ui = opened(path)
+        lines.append(within("150 topics for 20 min: tolerance slider", slider_steps(ui), 33))
+        topics = list(ui.window.area.panels)
+        times = seeks_against_mcap(
+            ui,
+            path / "part_0.mcap",
+            topics,
+            lambda _, raw: store.deserialize_cdr(raw, "geometry_msgs/msg/Vector3Stamped"),
+        )
+        lines.append(at_most("150 topics: random seek", *times, 1.5))
+        ui.viewer.close()
+
+    peak = peak_private_mb(work)
+    yield from lines
+    yield verdict("150 topics: private memory", f"{peak:.0f} MB", "≤ 600 MB", peak <= 600)
+
+
+def signals(data):
+    import pyqtgraph as pg
+
+    rng = np.random.default_rng(0)
+    values = np.cumsum(rng.normal(size=(3_600_000, 6)), axis=0).astype(np.float32)
+    values[rng.integers(len(values), size=20)] += 2000
+    ui = opened(hf.Hyperframe({"imu": hf.Channel(values, sample_rate=1000)}))
+    panel, plot = ui.panel("imu"), pg.PlotWidget()
+    plot.resize(panel.view.size())
+    for column in values.T:
+        plot.plot(np.arange(len(values)) / 1000, np.ascontiguousarray(column), skipFiniteCheck=True)
+    plot.setDownsampling(auto=True, mode="peak")
+    plot.setClipToView(True)
+    plot.show()
+    pairs = []
+    for _ in range(40):
+        span = rng.uniform(900, 3600)
+        start = rng.uniform(0, 3600 - span)
+        view = round(start * 1e9), round((start + span) * 1e9)
+        pairs.append((step(ui, panel.look, view), step(ui, plot.setXRange, start, start + span, 0)))
+    yield faster(
+        "pan and zoom 6 × 3.6M samples, against pyqtgraph's peak downsampling",
+        *map(statistics.median, zip(*pairs, strict=True)),
+        5,
+    )
+    ui.viewer.close()
+
+
+def boxes(data):
+    from driver import LEFT, PLAIN
+    from PySide6.QtTest import QTest
+
+    from hfcore.model.edited import apply_edits
+    from hfcore.model.edits import Edits
+    from hfcore.model.tracks import Track, make_keys
+
+    frames, rng = 108_000, np.random.default_rng(0)
+    jitter = rng.normal(0, 0.002, 36_000)
+    pictures = np.broadcast_to(np.full((720, 1280, 3), 90, np.uint8), (frames, 720, 1280, 3))
+    frame = hf.Hyperframe({
+        "camera": hf.Channel(pictures, np.arange(frames) / 30),
+        "imu": hf.Channel(rng.normal(size=(720_000, 6)), np.arange(720_000) / 200),
+        "odometry": hf.Channel(rng.normal(size=(36_000, 3)), np.arange(36_000) / 10 + jitter),
+    })  # fmt: skip
+    keys = (
+        make_keys(range(n * 100, n * 100 + 100), [[100, 100, 200, 200]] * 100) for n in range(1000)
+    )
+    tracks = {n: Track(n, "camera", "car", boxes) for n, boxes in enumerate(keys, 1)}
+    ui = opened(apply_edits(frame, Edits(tracks)))
+    yield within("tolerance slider on an hour with 100,000 boxes", slider_steps(ui), 33)
+    view, moves, drops = ui.panel("camera").view, [], []
+    for x in range(200, 600, 40):
+        step(ui, QTest.mousePress, view, LEFT, PLAIN, ui.pixel(x, 200))
+        moves += [step(ui, QTest.mouseMove, view, ui.pixel(x + dx, 200)) for dx in (10, 20, 30, 40)]
+        drops.append(step(ui, QTest.mouseRelease, view, LEFT, PLAIN, ui.pixel(x + 40, 200)))
+    assert ui.boxes(0)[0][0] > 480
+    yield within("dragging a box there", moves, 33)
+    yield within("letting go of it", drops, 33)
+    ui.viewer.close()
+
+
+def soak(data):
+    from soak import soak, write_recordings
+
+    with tempfile.TemporaryDirectory() as folder:
+        ui, paths, rounds = opened(None), write_recordings(Path(folder)), []
+        errors = []
+        sys.excepthook = lambda *error: (errors.append(error[1]), traceback.print_exception(*error))
+        for seed in range(10):
+            rounds.append((*soak(ui, paths, 1000, seed), private_mb()))
+        ui.viewer.close()
+    (widgets, threads, size), last = rounds[1], rounds[-1]
+    measured = f"{len(errors)} errors; from action 2,000 on: {size:.0f} to {last[2]:.0f} MB, "
+    measured += f"{threads} to {last[1]} threads, {widgets} to {last[0]} widgets"
+    met = not errors and last[2] <= 1.1 * size and last[1] <= threads and last[0] <= widgets + 8
+    yield verdict("10,000 random actions", measured, "no error, no growth", met)
+
+
+ROWS = {row.__name__: row for row in (launch, seek, playback, memory, bag, signals, boxes, soak)}

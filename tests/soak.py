@@ -1,0 +1,92 @@
+"""Random actions on the real window, with recordings opened and closed along the way."""
+
+import gc
+import random
+import threading
+
+import h5py
+import numpy as np
+from driver import CTRL, LEFT, MIDDLE, PLAIN, SHIFT, small_rig
+from drives import write_kitti
+from PySide6.QtCore import QEvent, QPoint
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QFileDialog, QMenu
+
+import hfcore as hf
+from hfviewer.widgets.basic import Choice
+from hfviewer.widgets.prompts import Prompt
+
+LEFT_OUT = {"quit", "demo"}
+
+
+def write_recordings(folder):
+    hf.save(small_rig(), folder / "rig.hframe")
+    with h5py.File(folder / "demos.hdf5", "w") as file:
+        for n in range(3):
+            file[f"data/demo_{n}/actions"] = np.sin(np.arange(20.0 + n))[:, None] * [1, 2]
+            file[f"data/demo_{n}/obs/camera"] = np.full((20 + n, 32, 32, 3), 40 * n, np.uint8)
+    return [folder / "rig.hframe", folder / "demos.hdf5", write_kitti(folder / "day")]
+
+
+def answer_dialogs(ui, rng):
+    for menu in ui.window.findChildren(QMenu):
+        menu.hide()
+    while dialog := ui.dialog:
+        if isinstance(dialog, QFileDialog) or not isinstance(dialog, Prompt):
+            dialog.reject()
+        else:
+            for field in dialog.findChildren(Choice):
+                field.setEditText(rng.choice(["car", "<b>", "12", "行人", ""]))
+            rng.choice(list(dialog.buttons.values())).click()
+
+
+def one_action(ui, rng, recordings):
+    roll, panels = rng.random(), list(ui.window.area.panels.values())
+    if roll < 0.012 or not ui.document.is_open:
+        ui.window.files.open_paths([rng.choice(recordings)])
+        answer_dialogs(ui, rng)
+        ui.wait()
+    elif roll < 0.5:
+        actions = ui.window.actions_by_name
+        name = rng.choice([n for n in actions if actions[n].isEnabled() and n not in LEFT_OUT])
+        slow = name in ("close", "light", "reset_layout", "reset_settings")
+        actions["box_tool" if slow and rng.random() < 0.7 else name].trigger()
+    elif roll < 0.88:
+        widget = rng.choice([ui.timeline, *(panel.view for panel in panels[:1] + panels)])
+        start, stop = (
+            QPoint(rng.randrange(widget.width()), rng.randrange(widget.height())) for _ in "ab"
+        )
+        button, keys = rng.choice([LEFT] * 5 + [MIDDLE]), rng.choice([PLAIN] * 4 + [SHIFT, CTRL])
+        QTest.mousePress(widget, button, keys, start)
+        QTest.mouseMove(widget, stop)
+        QTest.mouseRelease(widget, button, keys, stop)
+    elif roll < 0.91:
+        ui.wheel(ui.timeline, QPoint(400, 40), rng.randint(-6, 6), CTRL)
+    elif roll < 0.94:
+        ui.window.inspector.setCurrentIndex(rng.randrange(4))
+    elif roll < 0.98:
+        ui.window.align.slider.setValue(rng.randrange(202))
+    else:
+        ui.window.area.toggle(rng.choice(list(ui.document.sensors)))
+
+
+def soak(ui, recordings, actions, seed):
+    """Afterwards no recording is open. Returns how many widgets and threads are alive then."""
+    rng = random.Random(seed)
+    for _ in range(actions):
+        one_action(ui, rng, recordings)
+        # Mostly without waiting, so that results arrive after the state has moved on.
+        if rng.random() < 0.2 and not ui.playhead.playing:
+            ui.wait()
+        QApplication.processEvents()
+        answer_dialogs(ui, rng)
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    ui.playhead.play(False)
+    ui.wait()
+    while ui.dialog:
+        ui.dialog.reject()
+    ui.document.adopt(None)
+    ui.wait()
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    gc.collect()
+    return len(QApplication.allWidgets()), threading.active_count()

@@ -1,0 +1,32 @@
+import threading
+
+import pytest
+from driver import Driver, small_rig
+
+import hfcore as hf
+
+
+@pytest.fixture
+def show(qtbot):
+    """Opens windows. An error in any slot, or a thread left running, fails the test."""
+    drivers = []
+
+    def open_window(source=None, **options):
+        drivers.append(Driver(source, **options))
+        return drivers[-1]
+
+    yield open_window
+    for driver in drivers:
+        driver.viewer.close()
+    assert not [t for t in threading.enumerate() if t.name.startswith("hfviewer")]
+
+
+@pytest.fixture
+def rig_path(tmp_path):
+    hf.save(small_rig(), tmp_path / "rig.hframe")
+    return tmp_path / "rig.hframe"
+
+
+@pytest.fixture
+def ui(show, rig_path):
+    return show(rig_path)

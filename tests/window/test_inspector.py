@@ -1,0 +1,150 @@
+import shlex
+
+import h5py
+import numpy as np
+import pytest
+from driver import small_rig
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtWidgets import QApplication
+
+import hfcore as hf
+from hfcore.cli import main
+
+
+def gyros(shift):
+    rng, times = np.random.default_rng(3), np.arange(2000) / 100
+    waves = rng.uniform(0.5, 14, (12, 3)), rng.uniform(0, 6, (12, 3))
+    motion = np.sin(times[:, None, None] * waves[0] + waves[1]).sum(axis=1) / 4
+    names = ["gyro_x", "gyro_y", "gyro_z"]
+    return hf.Hyperframe({
+        name: hf.Channel(motion + rng.normal(0, 0.01, motion.shape), times + late, columns=names)
+        for name, late in (("body", 0), ("wrist", shift))
+    })  # fmt: skip
+
+
+def test_measure_shows_the_evidence_and_apply_is_one_step(show):
+    ui = show(gyros(0.12))
+    tab = ui.window.sync
+    ui.session.selection.set(channel="wrist")
+    ui.act("measure")
+    assert "120.0 ms late" in tab.verdict.text()
+    assert [series.name for series in tab.motion.plot.series] == ["body", "before", "after"]
+    ui.press(tab.apply)
+    assert ui.document.frame.channels["wrist"].timestamps[0] == pytest.approx(0, abs=1e-3)
+    assert not tab.apply.isEnabled()
+    ui.key("Ctrl+Z")
+    assert ui.document.frame.channels["wrist"].timestamps[0] == 0.12
+
+
+def test_an_offset_is_typed_nudged_or_set_by_marks(show):
+    ui = show(gyros(0))
+    tab = ui.window.sync
+    ui.act("measure")
+    ui.pick(tab.channel, "wrist")
+    ui.type(tab.offset, "-25")
+    ui.key("]", "]")
+    assert ui.document.frame.channels["wrist"].timestamps_ns[0] == -23 * 10**6
+    for seen, true in ((1.0, 1.5), (11.0, 11.51)):
+        ui.playhead.seek_sample("wrist", round(seen * 100))
+        ui.press(tab.marks[0])
+        ui.playhead.seek_sample("body", round(true * 100))
+        ui.press(tab.marks[1])
+    np.testing.assert_allclose(
+        ui.document.frame.channels["wrist"].timestamps[[100, 1100]], [1.5, 11.51]
+    )
+
+
+def test_nested_metadata_is_edited_in_the_tree(ui):
+    tab = ui.window.metadata
+    ui.window.inspector.setCurrentIndex(3)
+    ui.wait()
+    tab.tree.topLevelItem(0).setExpanded(True)
+    tab.tree.itemDoubleClicked.emit(tab.tree.topLevelItem(0).child(0), 1)
+    ui.reply("[1, 2]")
+    assert ui.document.frame.metadata["robot"] == {"name": [1, 2]}
+
+
+def test_panels_close_reopen_and_keep_their_layout(show, ui, rig_path):
+    ui.panel("lidar").close()
+    ui.viewer.close()
+    again = show(rig_path)
+    assert set(again.window.area.panels) == {"camera", "imu"}
+    again.session.panel_wanted.emit("lidar")
+    again.wait()
+    assert len(again.panel("lidar").drawn.points) == 500
+    again.panel("imu").close()
+    again.act("reset_layout")
+    assert set(again.window.area.panels) == {"camera", "imu", "lidar"}
+
+
+def test_the_cloud_orbits_and_signals_show_aligned_values(ui):
+    view = ui.panel("lidar").view
+    before = ui.colours(view)
+    ui.drag(view, QPoint(50, 50), QPoint(150, 60))
+    assert (ui.colours(view) != before).mean() > 0.002
+    before = ui.colours(ui.panel("imu").view)
+    ui.act("show_aligned")
+    assert (ui.colours(ui.panel("imu").view) != before).mean() > 0.002
+
+
+def test_depth_is_coloured_and_reads_out_in_metres(show):
+    depth = np.tile(np.arange(1, 33, dtype=np.uint16) * 100, (2, 32, 1))
+    ui = show(
+        hf.Hyperframe({"depth": hf.Channel(depth, sample_rate=1, metadata={"depth_scale": 0.001})})
+    )
+    view = ui.panel("depth").view
+    ui.click(view, ui.pixel(20.5, 3.5, "depth"))
+    assert view.readout() == "x 20  y 3  ·  2100  ·  2.100 m"
+    near, far = (int(ui.panel("depth").shown.pixels[0, x]) for x in (4, 27))
+    assert near & 255 > near >> 16 & 255
+    assert far & 255 < far >> 16 & 255
+
+
+@pytest.fixture
+def dataset(tmp_path):
+    with h5py.File(tmp_path / "demos.hdf5", "w") as file:
+        for n, steps in enumerate((90, 60, 75)):
+            moving = np.clip(np.arange(steps) - 30, 0, None)[:, None] * [0.1, 0.2]
+            file[f"data/demo_{n}/obs/joint_pos"] = np.sin(moving)
+    return tmp_path / "demos.hdf5"
+
+
+def test_episodes_are_sorted_judged_trimmed_and_saved_together(show, dataset, qtbot, tmp_path):
+    ui = show(dataset, rate=20)
+    card = ui.window.episodes
+    qtbot.waitUntil(lambda: len(card.model.facts) == 3, timeout=30000)
+    card.table.sortByColumn(2, Qt.SortOrder.DescendingOrder)
+    ui.key("U")
+    assert ui.document.frame._context.episode == "demo_2"
+    ui.act("trim_all")
+    assert ui.document.workspace.unsaved == 3
+    ui.key("Ctrl+S")
+    done = hf.export(dataset, tmp_path / "kept.hframe")
+    assert done.manifest["rejected_episodes"] == ["demo_0"]
+    assert done.dropped["excluded (idle)"] == pytest.approx(60, abs=12)
+
+
+def test_the_copied_command_exports_what_the_dialog_promised(ui, tmp_path):
+    ui.key("X", "Ctrl+S", "Ctrl+E")
+    dialog = ui.dialog
+    ui.pick(dialog._choices["format"], "HDF5")
+    dialog.every.setValue(2)
+    dialog.output.setText(str(tmp_path / "out.h5"))
+    ui.wait()
+    assert dialog.headline.text().startswith("16 of 40 frames stay")
+    assert "1 excluded, 3 lacking lidar" in dialog.detail.text()
+    dialog._copy()
+    assert main(shlex.split(QApplication.clipboard().text())[1:]) == 0
+    assert len(hf.load(tmp_path / "out.h5").channels["camera"]) == 16
+    ui.press(dialog.go)
+    assert "exists already" in ui.dialog.message.text()
+
+
+def test_leaving_a_channel_out_keeps_events_optional(show):
+    frame = small_rig()
+    frame.channels["battery"] = hf.Channel([90.0], [3.0])
+    ui = show(frame)
+    ui.key("Ctrl+E")
+    ui.dialog.channels.item(2).setCheckState(Qt.CheckState.Unchecked)
+    ui.wait()
+    assert ui.dialog.headline.text().startswith("40 of 40 frames stay")
