@@ -37,13 +37,14 @@ def _cut_short(data: bytes) -> bool:
     return suffix == ".png" and data.rfind(b"IEND") < 0
 
 
-def decode(data: bytes) -> Array:
+def decode(data: bytes, halved: bool = False) -> Array:
+    """A `halved` JPEG takes about half the time."""
     import cv2
 
     picture = None
     if data and not _cut_short(data):
         try:
-            flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
+            flags = cv2.IMREAD_REDUCED_COLOR_2 if halved else cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
             picture = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
         except cv2.error:
             picture = None
