@@ -107,7 +107,7 @@ def _fitting_part(
     evidence, fit = np.median([(outcomes[at].evidence, outcomes[at].fit) for at in fitting], axis=0)
     for rest in (outcomes[: fitting[0]], outcomes[fitting[-1] + 1 :]):
         lost = [o for o in rest if o.doubt in (Doubt.UNRELATED, Doubt.REPEATS)]
-        strangers = sum(o.evidence < evidence / 2.5 or o.fit < fit - 0.25 for o in lost)
+        strangers = sum(o.doubt is Doubt.UNRELATED or o.fit < fit - 0.25 for o in lost)
         # Where the fitting stretches only just convince, others fail by mere weakness.
         strangers *= bool(evidence > 4 or fit > 0.9)
         beyond = any(outcome.doubt is Doubt.EDGE for outcome in rest)

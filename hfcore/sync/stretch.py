@@ -73,7 +73,7 @@ def compare(search: Search, ours: Motion, read_theirs: Callable[[float, float], 
     shift = float(np.clip(best.shift, search.low, search.high))
     curves = _curves(ours, theirs, best, search)
     rough = Outcome(shift, at=float(ours.times.mean()), curves=curves)
-    rough = replace(rough, evidence=scans[0].evidence, fit=float(scans[0].fit.max()))
+    rough = replace(rough, evidence=scans[0].evidence, fit=float(best.fit.max()))
     if not clear:
         return replace(
             rough, doubt=_why_not(search, ours, theirs, scans, related), size=_apart(best)

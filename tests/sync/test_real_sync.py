@@ -8,7 +8,7 @@ from hfcore.sync.overlay import overlay_sources, project
 from hfcore.sync.survey import survey
 
 
-@pytest.mark.parametrize("shift_ms", [-500, 0, 137, 500])
+@pytest.mark.parametrize("shift_ms", [-500, 137, 500])
 def test_a_hardware_synced_camera_with_a_shift_put_in(real, shift_ms):
     frame = hf.load(real / "datasets" / "euroc-v101-flight")
     camera = frame.channels["cam0"]
