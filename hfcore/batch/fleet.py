@@ -49,6 +49,8 @@ def run_batch(
     check_options(options)
     # `*.hframe` in a shell also matches sidecars, which are no recordings of their own.
     paths = [path for path in paths if not path.name.endswith(sidecar.SUFFIX)]
+    if not paths:
+        raise HyperframeError("Only files of edits were named. Name the recordings themselves.")
     for path in paths:
         if folder.resolve().is_relative_to(path.resolve()):
             refuse_sources(folder, [path])

@@ -21,6 +21,9 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier outpu
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Text = str | None
 Texts = list[str] | None
+EditsOutput = Annotated[
+    Text, Option("--output", "-o", metavar="FILE", help="Save in this new .edits.hframe instead.")
+]
 
 
 @dataclass(frozen=True)
@@ -61,9 +64,9 @@ class AlignFlags:
     tolerance: Annotated[Texts, Option(help='"20ms", or CHANNEL=20ms, or none.')] = None
     required: Annotated[Texts, Option(help="A frame needs this channel.")] = None
     optional: Annotated[Texts, Option(help="A frame does not need this channel.")] = None
-    allow_extrapolate: Annotated[bool, Option("--allow-extrapolate", help="Use edge values.")] = (
-        False
-    )
+    allow_extrapolate: Annotated[
+        bool | None, Option("--allow-extrapolate/--no-extrapolate", help="Use edge values.")
+    ] = None
 
     def settings(self, **more: Any) -> Recipe:
         from hfcore.exporters.recipe import Recipe
@@ -75,13 +78,13 @@ class AlignFlags:
         )
         return (Recipe.read(self.recipe) if self.recipe else Recipe()).changed(
             target=self.target,
-            channels=self.channel or None,
+            channels=list(filter(None, self.channel)) if self.channel else None,
             method=method,
             methods=methods,
             tolerance=tolerance,
             tolerances=tolerances,
             required=required or None,
-            allow_extrapolate=self.allow_extrapolate or None,
+            allow_extrapolate=self.allow_extrapolate,
             **more,
         )
 

@@ -8,7 +8,17 @@ from typing import Annotated, Any
 from typer import Option
 
 from hfcore.cli.app import app, progress_bar, say, say_json, with_groups
-from hfcore.cli.flags import AlignFlags, CheckFlags, Json, LoadFlags, Sources, Text, Texts
+from hfcore.cli.flags import (
+    AlignFlags,
+    CheckFlags,
+    EditsOutput,
+    Json,
+    LoadFlags,
+    Sources,
+    Text,
+    Texts,
+)
+from hfcore.cli.saving import save_edits
 from hfcore.errors import HyperframeError
 from hfcore.model.finding import Finding
 from hfcore.model.frame import Hyperframe
@@ -96,12 +106,14 @@ def sync(
     reference_column: Annotated[Texts, Option(help="With this column of the reference.")] = None,
     apply: Annotated[bool, Option("--apply", help="Save the reliable corrections.")] = False,
     alone: Annotated[bool, Option("--alone", help="Leave a device's other channels.")] = False,
+    output: EditsOutput = None,
     json: Json = False,
 ) -> None:
     """Measure each sensor's clock against a reference."""
+    from hfcore.batch.correcting import correct_clocks
     from hfcore.editing.workspace import Workspace
     from hfcore.sync.offset import estimate_offset
-    from hfcore.sync.survey import SensorSync, device_of, survey
+    from hfcore.sync.survey import SensorSync, survey
 
     if column and not channel:
         raise HyperframeError("--column needs the channel that has it. Pass --channel.")
@@ -125,19 +137,8 @@ def sync(
             sensors = survey(frame, reference, search, progress)
     rows: list[dict[str, Any]] = []
     measured = {s.channel: s.estimate for s in sensors if s.status == "measured" and s.estimate}
-    moved: set[str] = set()
-    with editor:
-        for name, estimate in (
-            sorted(measured.items(), key=lambda item: item[1].uncertainty) if apply else ()
-        ):
-            if name not in moved:
-                device = [] if alone else device_of(frame, name, estimate.reference)
-                names = list(
-                    dict.fromkeys([name, *(other for other in device if other not in moved)])
-                )
-                editor.set_clock(names, estimate.offset, estimate.drift_ppm)
-                moved.update(names)
-        saved = editor.save() if moved else None
+    moved = correct_clocks(editor, measured.values(), alone) if apply else []
+    saved = save_edits(editor, output)
     for sensor in sensors:
         facts = ("reference", "offset", "uncertainty", "drift_ppm", "reliable")
         row = {"channel": sensor.channel, "status": sensor.status, "reason": sensor.reason}
@@ -153,5 +154,5 @@ def sync(
         say_json({"sensors": rows, "saved": saved})
     elif apply:
         say(
-            f"Corrected {', '.join(sorted(moved))} in {saved}." if saved else "Nothing was applied."
+            f"Corrected {', '.join(sorted(moved))} in {saved}." if saved else "Nothing was changed."
         )

@@ -7,14 +7,34 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from hfcore.cli.app import app, new_app, progress_bar, say, with_groups
-from hfcore.cli.flags import AlignFlags, ExportFlags, LoadFlags, Output, Overwrite, Sources, Text
+from hfcore.cli.flags import (
+    AlignFlags,
+    EditsOutput,
+    ExportFlags,
+    LoadFlags,
+    Output,
+    Overwrite,
+    Sources,
+    Text,
+)
+from hfcore.cli.saving import save_edits
 from hfcore.errors import HyperframeError, writing
 from hfcore.readers.loading import Recording, as_paths, load_all, load_with
 from hfcore.storage.files import as_path, check_output, refuse_sources
-from hfcore.storage.layouts import save_reporting
+from hfcore.storage.layouts import SUFFIXES, save_reporting
+from hfcore.storage.sidecar import refuse_as_output
 
 labels = new_app("Bring in other tools' labels.")
 app.add_typer(labels, name="labels")
+
+
+def _check_layout_output(output: str, overwrite: bool) -> None:
+    """Before the slow part."""
+    if as_path(output).suffix.lower() not in SUFFIXES:
+        raise HyperframeError(f"{output}: the suffix names no layout. Use .hframe, .h5 or .zarr.")
+    refuse_as_output(as_path(output))
+    with writing(output):
+        check_output(as_path(output), overwrite)
 
 
 def _save(what: Any, output: str, overwrite: bool, compression: Text = None) -> None:
@@ -39,8 +59,7 @@ def convert(
     from hfcore.model.combine import in_time
 
     refuse_sources(as_path(output), as_paths(paths))
-    with writing(output):
-        check_output(as_path(output), overwrite)
+    _check_layout_output(output, overwrite)
     with progress_bar("Reading") as progress:
         options = load.options(progress)
         if concat:
@@ -83,8 +102,7 @@ def demo(output: Annotated[str, Argument(metavar="OUT")], overwrite: Overwrite =
     """Generate the demo recording as .hframe, .h5 or .zarr."""
     from hfcore.demo import demo_frame
 
-    with writing(output):
-        check_output(as_path(output), overwrite)
+    _check_layout_output(output, overwrite)
     with progress_bar("Rendering") as progress:
         frame = demo_frame(progress)
     _save(frame, output, overwrite)
@@ -99,6 +117,7 @@ def import_labels(
     load: LoadFlags,
     channel: Annotated[Text, Option(help="The camera; by default the main one.")] = None,
     format: Annotated[Text, Option(help="coco, yolo, mot, cvat or ranges.")] = None,
+    output: EditsOutput = None,
 ) -> None:
     """Add COCO, YOLO, MOT or CVAT boxes, or ranges from a CSV file, and save."""
     from hfcore.editing.workspace import Workspace
@@ -106,4 +125,6 @@ def import_labels(
     if len(paths) < 2:
         raise HyperframeError("Name the recording, and then the label file.")
     with Workspace(Recording(paths[:-1], load.options())).editor(load.episode) as editor:
-        say(f"{editor.import_labels(paths[-1], channel, format)} Saved in {editor.save()}.")
+        imported = editor.import_labels(paths[-1], channel, format)
+        saved = save_edits(editor, output)
+    say(f"{imported} Saved in {saved}." if saved else imported)

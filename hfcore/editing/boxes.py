@@ -14,7 +14,7 @@ from hfcore.editing.fill import Fill, plan_fill
 from hfcore.errors import HyperframeError, Progress, no_progress
 from hfcore.model.channel import Channel
 from hfcore.model.edits import json_typed
-from hfcore.model.tracks import DRAWN, TRACKED, Placed, Track, make_keys
+from hfcore.model.tracks import DRAWN, INTERPOLATED, TRACKED, Placed, Track, make_keys
 from hfcore.timing.units import Array
 
 
@@ -38,17 +38,21 @@ class BoxCommands(ClassCommands):
 
     def set_outside(self, track: int, sample: int, outside: bool = True) -> None:
         """Hide the track from this sample to its next keyframe, or show it again."""
-        self._set_key("Mark outside" if outside else "Mark inside", track, sample, outside=outside)
+        with self._one_step("Mark outside" if outside else "Mark inside"):
+            self._set_key("", track, sample, outside=outside)
+            if outside:  # Or the next box that a fill found would show the track again.
+                following = self._tracked_after(track, sample)
+                self._put("", self._track(track).without(following["position"]))
 
     def set_occluded(self, track: int, sample: int, occluded: bool = True) -> None:
         """Holds from this sample to the next keyframe that was drawn."""
         with self._one_step("Mark occluded" if occluded else "Mark visible"):
             self._set_key("", track, sample, occluded=occluded)
-            placed = self._placed(track)
-            stop = min(placed.anchors[placed.anchors > sample], default=np.inf)
-            following = placed.keys[(placed.rows > sample) & (placed.rows < stop)]
+            if self._placed(track).at(np.array([sample]))["outside"][0]:
+                raise HyperframeError(f"Track {track} has no box on sample {sample}. Draw one.")
+            following = self._tracked_after(track, sample)
             following["occluded"] = occluded
-            self._put("", placed.track.with_keys(following))
+            self._put("", self._track(track).with_keys(following))
 
     def remove_keyframe(self, track: int, sample: int) -> None:
         """A track that loses its last keyframe goes too."""
@@ -56,9 +60,8 @@ class BoxCommands(ClassCommands):
         if sample not in placed.rows:
             raise HyperframeError(f"Track {track} has no keyframe on sample {sample}.")
         rest = placed.track.without(placed.keys["position"][placed.rows == sample])
-        self._apply(
-            "Remove keyframe", {("tracks", track): None if rest.keys["outside"].all() else rest}
-        )
+        gone = (rest.keys["outside"] | (rest.keys["origin"] == TRACKED)).all()
+        self._apply("Remove keyframe", {("tracks", track): None if gone else rest})
 
     def remove_track(self, track: int) -> None:
         self._apply("Remove track", {("tracks", self._track(track).id): None})
@@ -77,9 +80,13 @@ class BoxCommands(ClassCommands):
     def split_track(self, track: int, sample: int) -> int:
         """Give the boxes from `sample` on to a new track, and return its number."""
         placed = self._placed(track)
-        if len(placed.rows) == 0 or not placed.rows[0] < sample <= placed.rows[-1]:
+        shown = placed.visible()["position"]
+        if len(shown) == 0 or not shown[0] < sample <= shown[-1]:
             raise HyperframeError("A track splits only after its first box and up to its last.")
-        both = placed.track.with_keys(self._states(placed, np.array([sample - 1, sample])))
+        ends = self._states(placed, np.array([sample - 1, sample]))
+        # Each part needs a keyframe of its own at the cut, which a later fill leaves alone.
+        ends["origin"][ends["origin"] == TRACKED] = INTERPOLATED
+        both = placed.track.with_keys(ends)
         later = self._camera(both.channel)._stamps.rows_of(both.keys["position"]) >= sample
         new = replace(both, id=self._new_id(), keys=both.keys[later])
         old = replace(both, keys=both.keys[~later])
@@ -90,25 +97,24 @@ class BoxCommands(ClassCommands):
         """Give `other`'s keyframes to `track`. The two must not show on the same frames."""
         if track == other or self._track(track).channel != self._track(other).channel:
             raise HyperframeError("Only two different tracks on one camera can be merged.")
-        a, b = self._placed(track), self._placed(other)
-        if len(a.rows) and len(b.rows):
-            shown = sorted(
-                (p.visible()["position"] for p in (a, b)), key=lambda rows: rows[:1].tolist()
-            )
-            if len(shown[0]) and shown[0][-1] >= shown[1][0]:
+        (early, early_rows), (late, late_rows) = sorted(
+            ((p, p.visible()["position"]) for p in map(self._placed, (track, other))),
+            key=lambda pair: pair[1][:1].tolist(),
+        )
+        merged = late.track
+        if len(early_rows):
+            if early_rows[-1] >= late_rows[0]:
                 raise HyperframeError(
                     f"Tracks {track} and {other} overlap in time. Shorten one of them first."
                 )
-            a, b = (a, b) if a.rows[0] <= b.rows[0] else (b, a)
-        # The earlier track's outside marks must not hide the later one.
-        early = a.keys[a.rows < b.rows[0]] if len(b.rows) else a.keys
-        if len(early) < len(a.keys) and len(last := a.visible()["position"][-1:]):
-            early = np.concatenate([early, self._states(a, last)])
+            # Neither track's outside marks may hide the other's boxes.
+            keys = early.keys[early.rows < late_rows[0]]
+            if len(keys) < len(early.keys):
+                keys = np.concatenate([keys, self._states(early, early_rows[-1:])])
+            merged = merged.without(late.keys["position"][late.rows < late_rows[0]]).with_keys(keys)
         attributes = self._track(other).attributes | self._track(track).attributes
-        merged = replace(self._track(track), keys=b.track.keys, attributes=attributes, single=False)
-        self._apply(
-            "Merge tracks", {("tracks", track): merged.with_keys(early), ("tracks", other): None}
-        )
+        merged = replace(self._track(track), keys=merged.keys, attributes=attributes, single=False)
+        self._apply("Merge tracks", {("tracks", track): merged, ("tracks", other): None})
 
     def fill_track(
         self, track: int, forward: bool = False, *, progress: Progress = no_progress
@@ -148,6 +154,13 @@ class BoxCommands(ClassCommands):
 
     def _put(self, name: str, track: Track) -> None:
         self._apply(name, {("tracks", track.id): track})
+
+    def _tracked_after(self, track: int, sample: int) -> Array:
+        """The boxes that a fill found between `sample` and the next keyframe."""
+        placed = self._placed(track)
+        stop = min(placed.anchors[placed.anchors > sample], default=np.inf)
+        keys: Array = placed.keys[(placed.rows > sample) & (placed.rows < stop)]
+        return keys
 
     def _states(self, placed: Placed, rows: Array) -> Array:
         """What the track shows on `rows`, as keyframes."""

@@ -93,6 +93,8 @@ class Editor(BoxCommands, SpanCommands):
         camera: str | None = None,
     ) -> Placement:
         labels = read_labels(as_path(path), format)
+        if not labels.ranges and not any(ch.kind == "image" for ch in frame.channels.values()):
+            raise HyperframeError(f"{path}: these are boxes, and the recording has no camera.")
         with reading(path, f"{labels.format} labels"):
             if labels.ranges:
                 return place_ranges(frame, channel, labels)

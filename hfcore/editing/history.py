@@ -56,7 +56,7 @@ class History:
         self._journal = (
             Journal(owner or Owner(), opened.store.sources, self._episode) if opened else None
         )
-        self._leftovers: list[Leftover] = self._journal.leftovers() if self._journal else []
+        self._leftovers: list[Leftover] = self._journal.leftovers(edits) if self._journal else []
         # A window replaces these: it listens, and it keeps disk access off its own thread.
         self._notify: Callable[[], None] = lambda: None
         self._on_disk: Callable[[Callable[[], None]], Any] = lambda work: work()
@@ -210,8 +210,10 @@ class History:
         if written.merged:
             mine, both = asked.frame._context.edits, written.frame._context.edits
             self._last_id = max(self._last_id, last_id(both))
+            depth = len(self._done)
             self._apply("Merge", difference(mine, both))
-            written = Snapshot(written.frame, written.serials | {s.serial for s in self._done[-1:]})
+            merging = {step.serial for step in self._done[depth:]}
+            written = Snapshot(written.frame, written.serials | merging)
         self._saved = written
         if journal := self._journal:
             self._on_disk(journal.clear)

@@ -2,28 +2,25 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
-from pathlib import PureWindowsPath
 
 import numpy as np
 
+from hfcore.editing.picture_names import row_finder
 from hfcore.errors import HyperframeError
 from hfcore.labelformats.base import Labels, Shape
 from hfcore.model import pictures
-from hfcore.model.channel import Channel
 from hfcore.model.frame import Hyperframe
-from hfcore.model.ranges import LABEL, REVIEWED, Span
+from hfcore.model.ranges import LABEL, REVIEWED, Span, bounds
 from hfcore.model.samples import as_array
 from hfcore.model.tracks import IMPORTED, Track, fewest_keys, make_keys
-from hfcore.storage.files import safe_names
-from hfcore.timing.matching import runs
+from hfcore.timing.matching import inside, runs
 from hfcore.timing.units import Array, counted
 
 _WITHIN_PX = 0.02
+_KNOWN = "labels that the recording has already"
 
 
 @dataclass
@@ -41,7 +38,7 @@ class Imported:
     def __str__(self) -> str:
         what = f"{counted(self.boxes, 'box')} on {counted(self.frames, 'frame')}"
         what += f", in {counted(self.tracks, 'track')}" if self.tracks else ""
-        what = counted(self.ranges, "range") if self.ranges else what
+        what = counted(self.ranges, "range") if self.format == "CSV" else what
         lost = [f"Skipped {count:,}: {reason}." for reason, count in self.skipped.items()]
         return " ".join([f"Imported {what} from {self.format}.", *lost, *self.notes])
 
@@ -54,35 +51,6 @@ class Placement:
     spans: list[Span]
     classes: dict[str, str | None]
     report: Imported
-
-
-def _row_finder(name: str, camera: Channel, labels: Labels) -> Callable[[int | str], int | None]:
-    """Pictures match by file name; failing that, by the frame number in their name."""
-    names = map(camera._samples.file_name, range(len(camera)))
-    stems = {PureWindowsPath(file).stem: row for row, file in enumerate(names) if file}
-    ours = re.escape(safe_names([name], readable=True)[name])
-    prefix = f"(?:frame|{ours})[_-]" if stems else f"(?:(?:frame|img|image|{ours})[_-]?)?"
-    numbered = re.compile(prefix + "([0-9]{1,9})")
-    wanted = [PureWindowsPath(key).stem for key in labels.pictures if isinstance(key, str)]
-    numbers = [
-        int(found[1])
-        for stem in wanted
-        if stem not in stems and (found := numbered.fullmatch(stem))
-    ]
-    # Numbers from 1 up to the count of frames, as ffmpeg writes them, do not start at 0.
-    base = int(bool(numbers) and min(numbers) >= 1 and max(numbers) == len(camera))
-
-    @cache
-    def find(key: int | str) -> int | None:
-        if isinstance(key, str):
-            stem = PureWindowsPath(key).stem
-            if stem in stems:
-                return stems[stem]
-            found = numbered.fullmatch(stem)
-            key = int(found[1]) - base if found else -1
-        return key if 0 <= key < len(camera) else None
-
-    return find
 
 
 def _dense(shapes: dict[int, Shape], boxes: dict[int, Array], bridged: bool) -> tuple[Array, Array]:
@@ -100,9 +68,13 @@ def _dense(shapes: dict[int, Shape], boxes: dict[int, Array], bridged: bool) -> 
     return make_keys(rows, between, IMPORTED, outside, flags[:, 1]), flags[:, 2] & listed
 
 
+def _content(track: Track) -> tuple[str, str, bytes]:
+    return track.channel, track.label, track.keys.tobytes()
+
+
 def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> Placement:
     camera, skipped = frame.channels[name], Counter(labels.skipped)
-    find, report = _row_finder(name, camera, labels), Imported(labels.format)
+    find, report = row_finder(frame, name, labels), Imported(labels.format)
     usual = pictures.size_of(camera.shape[1:])
 
     @cache
@@ -126,6 +98,7 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> Placement:
             shapes[row], boxes[row] = shape, np.multiply(shape.box, size * 2)
     tracks, shown = [], np.zeros(len(camera), bool)
     positions = as_array(camera._stamps.positions)
+    known = Counter(map(_content, frame._context.edits.tracks.values()))
     for key, (shapes, boxes) in groups.items():
         states, keep = _dense(shapes, boxes, labels.bridged)
         visible = states["position"][~states["outside"]]
@@ -140,14 +113,19 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> Placement:
             track = Track(
                 0, name, first.label, attributes=first.attributes, single=isinstance(key, int)
             )
-            tracks.append(track.with_keys(keys))
+            track = track.with_keys(keys)
+            if known[_content(track)]:
+                known[_content(track)] -= 1
+                skipped[_KNOWN] += len(visible)
+                continue
+            tracks.append(track)
             varying = any(
                 s.attributes and s.attributes != first.attributes for s in shapes.values()
             )
             skipped["tracks' later changes of attributes"] += varying
             shown[visible] = True
             report.boxes += len(visible)
-    if labels.shapes and not tracks:
+    if labels.shapes and not tracks and not skipped[_KNOWN]:
         raise HyperframeError(
             f"None of its {counted(len(labels.shapes), 'box')} lies on a picture of {name} "
             f"(the first is on {labels.shapes[0].picture!r}). Choose the camera they were made for."
@@ -155,12 +133,19 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> Placement:
     if labels.size and usual and labels.size != usual:
         sizes = ["×".join(map(str, size)) for size in (labels.size, usual)]
         report.notes.append(f"They were made for {sizes[0]} pictures, and these are {sizes[1]}.")
+    if labels.length not in (None, len(camera)) and not labels.source_names:
+        report.notes.append(
+            f"They were made for {counted(labels.length or 0, 'frame')}, and {name} has "
+            f"{len(camera):,}."
+        )
     report.tracks, report.frames = sum(not t.single for t in tracks), int(shown.sum())
     report.skipped = dict(+skipped)
     # A picture that the file lists without a box is one that somebody found empty.
     listed = np.zeros(len(camera), bool)
-    listed[[row for row in map(find, labels.pictures) if row is not None]] = True
+    keys_listed = [*labels.pictures, *range(len(labels.source_names))]
+    listed[[row for row in map(find, keys_listed) if row is not None]] = True
     times = camera.timestamps_ns
+    listed &= ~inside(times, bounds(frame._context.spans, REVIEWED, name))
     spans = [
         Span(0, REVIEWED, "", int(times[a]), int(times[b - 1]) + 1, name) for a, b in runs(listed)
     ]
@@ -169,8 +154,18 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> Placement:
 
 def place_ranges(frame: Hyperframe, channel: str | None, labels: Labels) -> Placement:
     report = Imported(labels.format, skipped=dict(labels.skipped))
+    episode = frame._context.episode
+    ranges = [
+        span
+        for span, named in zip(labels.ranges, labels.episodes, strict=True)
+        if not (episode and named) or named in (episode, episode.rpartition("_")[2])
+    ]
+    if len(ranges) < len(labels.ranges):
+        report.skipped["ranges of other episodes"] = len(labels.ranges) - len(ranges)
+    if not ranges:
+        raise HyperframeError(f"None of its ranges is for {episode}. Choose another --episode.")
 
-    def inside(shift: int) -> list[Span]:
+    def within(shift: int) -> list[Span]:
         spans = [
             Span(
                 0,
@@ -180,11 +175,11 @@ def place_ranges(frame: Hyperframe, channel: str | None, labels: Labels) -> Plac
                 r.stop_ns + shift,
                 r.channel if r.channel in frame.channels else channel,
             )
-            for r in labels.ranges
+            for r in ranges
         ]
         return [s for s in spans if s.stop_ns > frame.start_ns and s.start_ns < frame.stop_ns]
 
-    spans, from_start = inside(0), inside(frame.start_ns)
+    spans, from_start = within(0), within(frame.start_ns)
     if labels.from_start or len(from_start) > len(spans):
         spans = from_start
         report.notes.append("Its times were counted from the recording's start.")
@@ -192,7 +187,11 @@ def place_ranges(frame: Hyperframe, channel: str | None, labels: Labels) -> Plac
         raise HyperframeError(
             "None of its ranges lies within the recording. Check its times' unit."
         )
-    if len(spans) < len(labels.ranges):
-        report.skipped["ranges outside the recording"] = len(labels.ranges) - len(spans)
-    report.ranges = len(spans)
-    return Placement([], spans, {}, report)
+    if len(spans) < len(ranges):
+        report.skipped["ranges outside the recording"] = len(ranges) - len(spans)
+    known = {replace(span, id=0) for span in frame._context.spans}
+    new = [span for span in spans if span not in known]
+    if len(new) < len(spans):
+        report.skipped[_KNOWN] = len(spans) - len(new)
+    report.ranges = len(new)
+    return Placement([], new, {}, report)

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from io import FileIO
 from pathlib import Path
 
-from hfcore.model.edits import Change, change_from_json, change_to_json, to_bytes
+from hfcore.editing.merge import changes_anything
+from hfcore.model.edits import Change, Edits, change_from_json, change_to_json, to_bytes
 from hfcore.storage.files import digest, try_lock, user_folder
 from hfcore.storage.packing import parse_json
 
@@ -91,15 +92,18 @@ class Journal:
         with suppress(OSError):
             self._path.unlink()
 
-    def leftovers(self) -> list[Leftover]:
+    def leftovers(self, saved: Edits) -> list[Leftover]:
+        """Oldest first. A journal whose changes were all saved or undone is cleared away."""
         found = []
         for path in self.owner.folder.glob(f"{self._prefix}-*.jsonl"):
             with suppress(OSError):
                 if self.owner.is_dead(path.stem.split("-")[1]):
-                    found.append(
-                        (path.stat().st_mtime, _parse(path, path.read_bytes().splitlines()))
-                    )
-        return [left for _, left in sorted(found, key=lambda pair: pair[0]) if left]
+                    left = _parse(path, path.read_bytes().splitlines())
+                    if left and changes_anything(left.change, saved):
+                        found.append((path.stat().st_mtime, left))
+                    elif left:
+                        path.unlink()
+        return [left for _, left in sorted(found, key=lambda pair: pair[0])]
 
 
 def _parse(path: Path, lines: list[bytes]) -> Leftover | None:

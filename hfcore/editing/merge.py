@@ -25,6 +25,11 @@ def _same(key: tuple[str, Any], a: Any, b: Any) -> bool:
     return a is b or change_to_json({key: a}) == change_to_json({key: b})
 
 
+def changes_anything(change: Change, edits: Edits) -> bool:
+    now = edits.undoing(change)
+    return not all(_same(key, value, now[key]) for key, value in change.items())
+
+
 def rebased(mine: Change, base: Edits, theirs: Edits) -> Change:
     """`mine`, made on `base`, as a change to `theirs` that loses nothing of either.
 
@@ -39,4 +44,9 @@ def rebased(mine: Change, base: Edits, theirs: Edits) -> Change:
         elif value is not None and not _same(key, value, now[key]):
             free += 1
             change[key[0], free] = replace(value, id=free)
+    # Both sides give their first new class the same number key.
+    taken = {item.key for name, item in theirs.classes.items() if ("classes", name) not in change}
+    for key, value in change.items():
+        if key[0] == "classes" and value and value.key in taken:
+            change[key] = replace(value, key=None)
     return change

@@ -10,7 +10,7 @@ from hfcore.editing.history import History, Snapshot, write_edits
 from hfcore.editing.journal import Owner
 from hfcore.model.edited import detach
 from hfcore.model.frame import Hyperframe, recipe_of
-from hfcore.readers.loading import Recording, choose_episode, load_with
+from hfcore.readers.loading import Recording, Reloader, choose_episode
 from hfcore.storage.files import PathLike
 
 
@@ -24,10 +24,9 @@ class Workspace:
     def of(frame: Hyperframe) -> tuple[Workspace, Editor]:
         """A frame just as `load` gave it is edited in its files; any other, in memory."""
         recipe = recipe_of(frame)
-        if recipe and recipe[0] is load_with:
-            paths, options, episode = recipe[1]
-            workspace = Workspace(Recording(paths, options))
-            return workspace, workspace.editor(episode)
+        if recipe and isinstance(recipe[0], Reloader):
+            workspace = Workspace(Recording(*recipe[0].given))
+            return workspace, workspace.editor(*recipe[1])
         workspace = Workspace(None)
         workspace.editors[None] = Editor(*detach(frame), None)
         return workspace, workspace.editors[None]

@@ -13,7 +13,7 @@ from hfcore.exporters.pieces import Format, Job, Piece, picture_file
 from hfcore.exporters.plan import Needs, boxes_of
 from hfcore.exporters.rows import frame_rows, write_rows
 from hfcore.labelformats import coco, cvat, mot, yolo
-from hfcore.labelformats.base import Picture
+from hfcore.labelformats.base import SOURCE_NAMES, Picture
 from hfcore.model.tracks import box_dtype
 from hfcore.storage.files import safe_names
 from hfcore.timing.units import SECOND, Array
@@ -148,14 +148,19 @@ def _folder(job: Job, sequence: Sequence) -> str:
     return f"{sequence.split}/{sequence.name}" if job.recipe.validation else sequence.name
 
 
+def _note_source_names(folder: Path, sequence: Sequence) -> None:
+    names = (f"{sequence.name}_{p.facts['source_index']:06}\n" for p in sequence.pictures)
+    (folder / SOURCE_NAMES).write_text("".join(names), "utf-8")
+
+
 def _mot(job: Job) -> None:
     def place(sequence: Sequence, index: int) -> str:
         return f"{_folder(job, sequence)}/img1/{len(sequence.pictures) + 1:06}"
 
     for sequence in list(_sequences(job, place)):
-        mot.write(
-            job.out / _folder(job, sequence), sequence.pictures, list(job.classes), sequence.rate
-        )
+        folder = job.out / _folder(job, sequence)
+        mot.write(folder, sequence.pictures, list(job.classes), sequence.rate)
+        _note_source_names(folder, sequence)
 
 
 def _cvat(job: Job) -> None:
@@ -163,9 +168,9 @@ def _cvat(job: Job) -> None:
         return f"{_folder(job, sequence)}/images/{sequence.name}_{index:06}"
 
     for sequence in list(_sequences(job, place)):
-        cvat.write(
-            job.out / _folder(job, sequence) / "annotations.xml", _named(sequence), job.classes
-        )
+        folder = job.out / _folder(job, sequence)
+        cvat.write(folder / "annotations.xml", _named(sequence), job.classes)
+        _note_source_names(folder, sequence)
 
 
 _NEEDS = Needs(boxes=True)

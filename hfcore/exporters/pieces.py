@@ -19,10 +19,16 @@ from hfcore.model.edited import apply_edits, camera_of, detach, free_name
 from hfcore.model.frame import Hyperframe, sensors
 from hfcore.model.layout import describe
 from hfcore.model.samples import Computed, Regular, Samples
+from hfcore.readers.timebase import stated_rate
 from hfcore.timing.matching import inside
-from hfcore.timing.units import Array
+from hfcore.timing.units import SECOND, Array
 
 LABEL_COLUMN = "label/"
+_LAYOUT_FACTS = (
+    "codebase_version", "chunks_size", "data_files_size_in_mb", "video_files_size_in_mb", "splits",
+    "data_path", "video_path", "episode_index", "tasks", "length", "total", "num_samples",
+    "source_episode",
+)  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +45,8 @@ class Piece:
     sizes: dict[str, Array]
     """Each camera's (width, height) on each row."""
     usable: dict[str, Array]
+    source: Hyperframe
+    """The recording or episode that it is from."""
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -53,9 +61,25 @@ class Piece:
         )
         sizes, usable = ({n: a[rows] for n, a in by.items()} for by in (self.sizes, self.usable))
         name = f"{self.name or 'part'}.{suffix}"
-        return Piece(
-            name, frame, self.period_ns, self.validation[rows], self.starts[rows], sizes, usable
-        )
+        flags = self.validation[rows], self.starts[rows]
+        return Piece(name, frame, self.period_ns, *flags, sizes, usable, self.source)
+
+    @property
+    def rate_is_known(self) -> bool:
+        """False where the source has no time, and its reader counted a step as a second."""
+        findings = self.source._context.findings
+        return not any(f.kind == "assumed" and "one step a second" in f.message for f in findings)
+
+    def attributes(self, given: Any) -> dict[str, Any]:
+        """Those of the source's attributes that still hold for these frames."""
+
+        def holds(key: str, value: Any) -> bool:
+            rate = stated_rate([(key, value)])
+            same = not rate or abs(rate * self.period_ns / SECOND - 1) < 0.02
+            return same and key not in _LAYOUT_FACTS and not key.startswith("total_")
+
+        listed = given.items() if isinstance(given, dict) else ()
+        return {key: value for key, value in listed if holds(key, value)}
 
     def label_columns(self) -> dict[str, Array]:
         channels = self.frame.channels.values()
@@ -66,7 +90,7 @@ class Piece:
 
 
 def is_label_column(channel: Channel) -> bool:
-    return channel.metadata.get("role") == "label"
+    return channel.metadata.get("role") == "label" and "label" in channel.metadata
 
 
 @dataclass
@@ -107,7 +131,8 @@ def inspect(plan: Plan, tick: Callable[[float], None]) -> dict[str, Array]:
 
     Returns, for each such channel and frame, the sample's (width, height); zeros if it has none.
     """
-    heavy = [n for n in plan.channels if plan.frame.channels[n].kind in ("image", "points")]
+    kinds = ("image", "points") if plan.needs.samples else ()
+    heavy = [name for name in plan.channels if plan.frame.channels[name].kind in kinds]
     sizes = {name: np.zeros((len(plan.why), 2), np.int32) for name in heavy}
     sources, rows = {name: plan.source_rows(name) for name in heavy}, plan.rows.tolist()
     last = dict.fromkeys(heavy, (-1, (0, 0)))
@@ -144,6 +169,14 @@ def make_pieces(
         for camera, old in shown.items() if plan.recipe.size is not None else ():
             shown[camera] = _resize(bare, tracks, camera, old, plan.recipe)
         stamps = next(iter(sensors(bare.channels).values()))._stamps
+        if "fps" in bare.metadata and plan.period_ns:
+            bare.metadata["fps"] = round(SECOND / plan.period_ns, 4)
+        # An earlier export's columns give way to ones made from the labels as they are now.
+        bare.channels = {
+            n: ch
+            for n, ch in bare.channels.items()
+            if not (is_label_column(ch) and ch.metadata["label"] in labels)
+        }
         for label in labels:
             column = Regular(_label_column(stamps.ns, [r[:2] for r in ranges if r[2] == label]))
             channel = assemble(column, stamps, describe(column), {"role": "label", "label": label})
@@ -156,6 +189,7 @@ def make_pieces(
             np.isin(rows, firsts),
             shown,
             {camera: usable[rows] for camera, usable in plan.usable.items()},
+            plan.frame,
         )
 
 

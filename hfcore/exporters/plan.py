@@ -12,7 +12,7 @@ from hfcore.exporters.recipe import Recipe
 from hfcore.model.channel import is_table
 from hfcore.model.coverage import Coverage, Matcher
 from hfcore.model.edited import camera_of
-from hfcore.model.frame import Hyperframe
+from hfcore.model.frame import Hyperframe, sensors
 from hfcore.model.ranges import EXCLUSION, LABEL, REVIEWED, bounds
 from hfcore.model.rules import is_ranges
 from hfcore.model.tracks import BoxSamples
@@ -32,6 +32,7 @@ class Needs:
     """Only pictures that someone has looked at."""
     unbroken: bool = False
     """A steady rate."""
+    samples: bool = True
 
 
 class Plan:
@@ -41,6 +42,8 @@ class Plan:
         self.frame, self.recipe, self.needs = frame, recipe, needs
         self.coverage: Coverage = (matcher or Matcher(frame)).coverage(recipe.alignment(frame))
         coverage, times = self.coverage, self.coverage.times_ns
+        if not sensors({name: frame.channels[name] for name in self.channels}):
+            raise HyperframeError("No channel is chosen. Name one with --channel.")
         self.reasons = [""]
         self.why = np.zeros(len(times), np.int32)
         """For each target frame, an index into `reasons`; 0 keeps it."""

@@ -2,14 +2,36 @@
 
 from __future__ import annotations
 
-from hfcore.exporters.pieces import Format, Job
+from hfcore.errors import HyperframeError
+from hfcore.exporters.pieces import Format, Job, Piece
+from hfcore.exporters.plan import Needs
 from hfcore.labelformats import ranges_csv
-from hfcore.model.ranges import LABEL
+from hfcore.model.ranges import LABEL, Span
+from hfcore.timing.units import counted
+
+
+def _spans(job: Job, piece: Piece) -> list[Span]:
+    """Whole ranges, where they touch the chosen stretch of time."""
+    frame, recipe = piece.source, job.recipe
+    return [
+        span
+        for span in frame._context.spans
+        if span.kind == LABEL
+        and (recipe.labels is None or span.label in recipe.labels)
+        and (recipe.start is None or span.stop_ns > frame._time(recipe.start))
+        and (recipe.stop is None or span.start_ns < frame._time(recipe.stop))
+    ]
 
 
 def _write(job: Job) -> None:
-    spans = [(p.name, s) for p in job.pieces for s in p.frame._context.spans if s.kind == LABEL]
+    spans = [(piece.name, span) for piece in job.pieces for span in _spans(job, piece)]
+    if not spans:
+        raise HyperframeError(
+            "A .csv output holds range labels, and there are none. For a table of frames, "
+            "choose --format folder --table csv."
+        )
     ranges_csv.write(job.out, spans)
+    job.notes.append(f"It lists {counted(len(spans), 'labelled range')}.")
 
 
-FORMAT = Format("Range labels (.csv)", _write, suffix=".csv")
+FORMAT = Format("Range labels (.csv)", _write, Needs(samples=False), ".csv")

@@ -156,7 +156,11 @@ class Recipe:
         words = ["hfcore", "export", *arguments, "-o", out]
         for name, value in self.to_json().items():
             flag = "--" + name.replace("_", "-")
-            if name == "required":
+            if name == "target" and isinstance(value, list):
+                raise HyperframeError("A command cannot take an array of times. Save a recipe.")
+            if name == "allow_extrapolate":
+                words.append(flag if value else "--no-extrapolate")
+            elif name == "required":
                 words += [
                     f"--{'required' if on else 'optional'}={key}" for key, on in value.items()
                 ]
@@ -166,7 +170,7 @@ class Recipe:
                 flag = flag.removesuffix("s")
                 words += [f"{flag}={key}={'none' if v is None else v}" for key, v in value.items()]
             elif isinstance(value, list):
-                words += [f"{flag[:-1]}={item}" for item in value]
+                words += [f"{flag[:-1]}={item}" for item in value or [""]]
             elif value is not False:
                 words.append(flag if value is True else f"{flag}={value}")
         return shlex.join(words)

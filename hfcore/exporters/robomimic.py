@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -23,17 +24,20 @@ _RENAMED = {
     "terminals": "dones",
 }
 _ROWS = 16
+_MOST_VALUES = 2048
+"""An attribute must fit in 64 kB."""
 
 
 def _keys(names: list[str]) -> dict[str, str]:
     """robomimic's own paths stay as they are; any other channel becomes an observation."""
+    native = "actions" in names and any(name.startswith("obs/") for name in names)
     safe, keys = safe_names(names, readable=True), {}
     for name in names:
         parts = name.split("/")
         plain = all(part not in ("", ".", "..") for part in parts) and name != "obs"
         nested = any(other.startswith(name + "/") for other in names)
         renamed = _RENAMED.get(name)
-        if parts[0] in _OWN_PLACE and plain and not nested:
+        if (parts[0] in _OWN_PLACE or (native and parts[0] != "hfviewer")) and plain and not nested:
             keys[name] = name
         elif renamed and renamed not in names and renamed not in keys.values():
             keys[name] = renamed
@@ -43,12 +47,22 @@ def _keys(names: list[str]) -> dict[str, str]:
     return keys
 
 
-def _set_attributes(node: Any, attributes: Any) -> None:
-    for key, value in attributes.items() if isinstance(attributes, dict) else ():
-        simple = isinstance(value, bool | int | float | str) or (
-            isinstance(value, list) and all(isinstance(item, int | float) for item in value)
-        )
-        node.attrs[key] = value if simple else json.dumps(value)
+def _stored(value: Any) -> Any:
+    """Text and arrays of numbers as they are, and anything else as JSON."""
+    with suppress(ValueError):
+        if (array := np.asarray(value)).dtype.kind in "biuf" and array.size <= _MOST_VALUES:
+            return array
+    return value.replace("\0", "") if isinstance(value, str) else json.dumps(value)
+
+
+def _set_attributes(node: Any, attributes: dict[str, Any], in_episode: bool = False) -> None:
+    for key, value in attributes.items():
+        # Readers show an episode's small arrays, such as initial states, under their paths.
+        if in_episode and "/" in key and all(p not in ("", ".", "..") for p in key.split("/")):
+            with suppress(ValueError, OSError):  # A channel has the place.
+                node[key] = _stored(value)
+                continue
+        node.attrs[key or "_"] = _stored(value)
 
 
 def _write_channel(job: Job, demo: Any, key: str, name: str, channel: Channel) -> None:
@@ -70,14 +84,18 @@ def _write_channel(job: Job, demo: Any, key: str, name: str, channel: Channel) -
         for at in range(0, len(channel), step):
             dataset[at : at + step] = channel[at : at + step].to_numpy()
             job.tick(0)
-        if channel.columns:
-            dataset.attrs["columns"] = channel.columns
+        for fact, texts in (("columns", channel.columns), ("units", channel.units)):
+            if any(texts) and len(texts) <= _MOST_VALUES:
+                dataset.attrs[fact] = texts
 
 
 def _write_demo(job: Job, demo: Any, piece: Piece) -> None:
     channels = piece.sensors()
     for name, key in _keys(list(channels)).items():
         _write_channel(job, demo, key, name, channels[name])
+        if key in demo:
+            given = piece.attributes(channels[name].metadata.get("attributes"))
+            _set_attributes(demo[key], {k: v for k, v in given.items() if k not in demo[key].attrs})
     facts = demo.create_group("hfviewer")
     facts["time_ns"] = piece.times_ns
     for name, safe in safe_names(list(channels), readable=True).items():
@@ -85,7 +103,7 @@ def _write_demo(job: Job, demo: Any, piece: Piece) -> None:
     labels = piece.label_columns()
     for label, safe in safe_names(list(labels)).items():
         facts[f"labels/{safe}"] = labels[label]
-    _set_attributes(demo, piece.frame.metadata.get("episode_attributes"))
+    _set_attributes(demo, piece.attributes(piece.frame.metadata.get("episode_attributes")), True)
     demo.attrs.update({"num_samples": len(piece), "source_episode": piece.name})
     if task := job.recipe.task or piece.frame.metadata.get("task"):
         demo.attrs["task"] = str(task)
@@ -98,9 +116,9 @@ def _write(job: Job) -> None:
         for number, piece in enumerate(job.pieces):
             _write_demo(job, data.create_group(f"demo_{number}"), piece)
         data.attrs["env_args"] = json.dumps({"env_name": "", "type": 2, "env_kwargs": {}})
-        _set_attributes(data, first.frame.metadata.get("attributes"))
+        _set_attributes(data, first.attributes(first.frame.metadata.get("attributes")))
         data.attrs["total"] = sum(map(len, job.pieces))
-        if first.period_ns:
+        if first.period_ns and first.rate_is_known:
             data.attrs["fps"] = round(SECOND / first.period_ns, 4)
         for split, wanted in (("train", False), ("valid", True)) if job.recipe.validation else ():
             names = [f"demo_{n}" for n, p in enumerate(job.pieces) if p.validation[0] == wanted]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -23,11 +24,13 @@ from hfcore.model.frame import Hyperframe, is_rejected
 from hfcore.model.split import validation_names
 from hfcore.readers.base import Options
 from hfcore.readers.loading import load_all
+from hfcore.storage import sidecar
 from hfcore.storage.files import (
     MANIFEST,
     PathLike,
     as_path,
     check_output,
+    read_text,
     refuse_sources,
     staged,
     write_whole,
@@ -101,6 +104,8 @@ def export(
     chosen = (Recipe.read(recipe) if recipe else Recipe()).changed(format=format, **settings)
     if isinstance(frame, Hyperframe):
         frames = {"": frame}
+    elif not isinstance(frame, str | os.PathLike | Sequence) and not hasattr(frame, "_frames"):
+        raise HyperframeError(f"A {type(frame).__name__} is no Hyperframe, FrameTable or path.")
     else:
         frames = dict(frame._frames) if hasattr(frame, "_frames") else load_all(frame, Options())
     return run_export(frames, as_path(path), chosen, overwrite, progress)
@@ -119,9 +124,12 @@ def run_export(
     kind = FORMATS[recipe.format or ""]
     sources = list(dict.fromkeys(p for frame in frames.values() for p in frame._context.paths))
     refuse_sources(out, sources)
+    sidecar.refuse_as_output(out)
     check_output(out, overwrite)
     rejected = [name for name, frame in frames.items() if name and is_rejected(frame)]
     plans = {n: _plan(n, frame, recipe, kind) for n, frame in frames.items() if n not in rejected}
+    if not plans:
+        raise HyperframeError(f"{out}: every episode is rejected. Keep at least one.")
     labels = {label for plan in plans.values() for *_, label in labelled(plan.frame)}
     check_labels(recipe, labels)
     total, done = 2 * sum(len(plan.rows) for plan in plans.values()), 0.0
@@ -165,8 +173,8 @@ def run_export(
             (temporary / MANIFEST).write_bytes(text)
         progress(total, total)
     beside = out.with_name(f"{out.name}.{MANIFEST}")
-    if kind.suffix and (overwrite or not beside.exists()):
-        with suppress(HyperframeError):  # The export itself is whole, and most hold a copy.
+    with suppress(HyperframeError, OSError):  # The export itself is whole, and most hold a copy.
+        if kind.suffix and (not beside.exists() or "hfviewer_manifest" in read_text(beside, 64)):
             write_whole(beside, text)
     return Exported(out, count, dropped, job.notes, manifest)
 
@@ -174,7 +182,7 @@ def run_export(
 def _plan(name: str, frame: Hyperframe, recipe: Recipe, kind: Format) -> Plan:
     try:
         if recipe.format == "ranges":  # Labels do not depend on which frames are complete.
-            recipe = replace(recipe, channels=[], missing="keep")
+            recipe = replace(recipe, missing="keep", labels=None, min_coverage=None)
         plan = Plan(frame, recipe, kind.needs)
         plan.episodes()
     except HyperframeError as error:

@@ -13,6 +13,7 @@ import numpy as np
 from hfcore.errors import HyperframeError
 from hfcore.exporters.pieces import Format, Job, Piece
 from hfcore.exporters.rows import in_table
+from hfcore.model.ranges import EXCLUSION, bounds
 from hfcore.timing.units import Array, duration_ns
 
 _BATCH_VALUES = 2**21
@@ -25,13 +26,16 @@ def _steps(duration: Any, period_ns: int, what: str) -> int:
     return steps
 
 
-def _firsts(piece: Piece, length: int, stride: int) -> Array:
+def _firsts(piece: Piece, signals: Iterable[str], length: int, stride: int) -> Array:
     """Where windows start. None crosses a gap, an exclusion or the split."""
     cuts = np.flatnonzero(piece.starts | (np.diff(piece.validation, prepend=~piece.validation[0])))
     stretches = pairwise([*cuts.tolist(), len(piece)])
-    return np.concatenate(
-        [np.arange(start, stop - length + 1, stride) for start, stop in stretches]
-    )
+    firsts = np.concatenate([np.arange(a, b - length + 1, stride) for a, b in stretches])
+    # One channel's exclusion, or one between two frames, leaves no gap in the frames.
+    times, spans = piece.times_ns, piece.source._context.spans
+    for start, stop in {cut for name in signals for cut in bounds(spans, EXCLUSION, name)}:
+        firsts = firsts[(times[firsts + length - 1] < start) | (times[firsts] >= stop)]
+    return firsts
 
 
 def _stream(
@@ -64,7 +68,7 @@ def _write(job: Job) -> None:
     length = _steps(recipe.window, first.period_ns, "window")
     stride = _steps(recipe.stride or recipe.window, first.period_ns, "stride")
     signals = {n: ch for n, ch in first.sensors().items() if in_table(ch) and ch.kind == "signal"}
-    for name in first.sensors().keys() - signals.keys():
+    for name in sorted(first.sensors().keys() - signals.keys()):
         job.leave_out(name, "windows hold signals only")
     for piece in job.pieces:
         shapes = [
@@ -79,7 +83,7 @@ def _write(job: Job) -> None:
                 f"{piece.name} has other channels or another rate than {first.name}. "
                 "Choose channels that all have, and a rate as the target."
             )
-    firsts = [_firsts(piece, length, stride) for piece in job.pieces]
+    firsts = [_firsts(piece, signals, length, stride) for piece in job.pieces]
     count, pairs = sum(map(len, firsts)), list(zip(job.pieces, firsts, strict=True))
     if not signals or not count:
         raise HyperframeError(

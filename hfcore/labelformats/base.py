@@ -15,6 +15,8 @@ from hfcore.storage.files import MANIFEST, read_text
 from hfcore.timing.units import Array
 
 NOT_BOXES = "polygons, points, masks and other shapes that are not boxes"
+SOURCE_NAMES = "source_names.txt"
+"""Beside an export that numbers its frames anew: what each one was in the recording."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,12 @@ class Labels:
     """Boxes are in shares of the picture's size."""
     bridged: bool = False
     """A track is interpolated over the frames that it does not list."""
+    length: int | None = None
+    """How many frames the numbered ones were made for, if the file says."""
+    source_names: list[str] = field(default_factory=list)
     ranges: list[Span] = field(default_factory=list)
+    episodes: list[str] = field(default_factory=list)
+    """Of each range; empty text where the file names none."""
     from_start: bool = False
     skipped: Counter[str] = field(default_factory=Counter)
 
@@ -93,17 +100,25 @@ def number_rows(text: str) -> list[list[float]]:
 
 def only_file(path: Path, suffix: str, marks: tuple[str, ...]) -> Path | None:
     """`path` if it begins with one of `marks`; in a folder, the one such file with `suffix`."""
-    files = (
-        [path]
-        if path.is_file()
-        else [*path.glob(f"*{suffix}"), *path.glob(f"annotations/*{suffix}")]
+    places = (f"*{suffix}", f"annotations/*{suffix}", f"*/annotations{suffix}")
+    files = {path} if path.is_file() else {f for place in places for f in path.glob(place)}
+    return only(
+        path, [f for f in files if f.name != MANIFEST and head(f).lstrip().startswith(marks)]
     )
-    found = sorted(f for f in files if f.name != MANIFEST and head(f).lstrip().startswith(marks))
+
+
+def only(folder: Path, found: list[Path]) -> Path | None:
     if len(found) > 1:
         raise HyperframeError(
-            f"{path}: it has several label files. Name one, such as {found[0].name}."
+            f"{folder}: it has several label files. "
+            f"Name one, such as {min(found).relative_to(folder)}."
         )
     return found[0] if found else None
+
+
+def source_names(folder: Path) -> list[str]:
+    listed = folder / SOURCE_NAMES
+    return read_text(listed).splitlines() if listed.is_file() else []
 
 
 def head(path: Path) -> str:

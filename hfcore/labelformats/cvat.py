@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree as xml
 
-from hfcore.labelformats.base import NOT_BOXES, Labels, Picture, Shape, only_file
+from hfcore.labelformats.base import NOT_BOXES, Labels, Picture, Shape, only_file, source_names
 from hfcore.storage.files import read_text
 
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -34,7 +34,15 @@ def read(path: Path) -> Labels:
     root = fromstring(re.sub(r"^\s*<\?xml[^>]*>", "", read_text(path)))
     if root.tag != "annotations":
         raise ValueError(f"its root is <{root.tag}>, not <annotations>")
-    labels = Labels("CVAT", bridged=True)
+    names = source_names(path.parent)
+    # Our exports list every box, and their tracks must not be carried over frames left out.
+    labels = Labels("CVAT", bridged=not names, source_names=names)
+    if root.find("track") is not None and (count := root.findtext("meta/*/size", "")).isdigit():
+        # A job, or a task on part of a video, numbers its frames as the whole video does.
+        whole = root.findtext("meta/*/start_frame", "0") == "0" and not root.findtext(
+            "meta/*/frame_filter"
+        )
+        labels.length = int(count) if whole else None
     for label in root.iterfind("meta//labels/label"):
         colour = label.findtext("color", "")
         labels.classes[label.findtext("name", "")] = (
@@ -93,8 +101,9 @@ def write(path: Path, pictures: Sequence[Picture], colours: Mapping[str, str]) -
     listed = _add(task, "labels")
     free = {
         name
-        for attributes in (pictures[0].attributes.values() if pictures else ())
-        for name in attributes
+        for picture in pictures
+        for track in picture.boxes["track"].tolist()
+        for name in picture.attributes.get(track, ())
     }
     for name, colour in colours.items():
         label = _add(listed, "label")

@@ -5,7 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from hfcore.labelformats.base import Labels, Picture, Shape, head, number_rows, one_line
+from hfcore.errors import HyperframeError
+from hfcore.labelformats.base import (
+    Labels,
+    Picture,
+    Shape,
+    head,
+    number_rows,
+    one_line,
+    only,
+    source_names,
+)
 from hfcore.storage.files import read_text
 
 _STANDARD = (
@@ -17,7 +27,8 @@ _STANDARD = (
 
 def find(path: Path) -> Path | None:
     if path.is_dir():
-        return next((f for f in (path / "gt" / "gt.txt", path / "gt.txt") if f.is_file()), None)
+        places = ("gt.txt", "gt/gt.txt", "*/gt/gt.txt", "*/*/gt/gt.txt")
+        return only(path, [file for place in places for file in path.glob(place)])
     try:
         rows = number_rows("\n".join(head(path).splitlines()[:20]))
     except ValueError:
@@ -28,8 +39,11 @@ def find(path: Path) -> Path | None:
 
 def read(path: Path) -> Labels:
     rows, labels = number_rows(read_text(path)), Labels("MOT")
-    if any(len(row) < 6 for row in rows):
-        raise ValueError("a line has fewer than six numbers")
+    if not rows or any(len(row) < 6 for row in rows):
+        raise HyperframeError("MOT lines have at least six numbers. Check that it is whole.")
+    if any(row[0] % 1 or row[1] % 1 for row in rows):
+        raise HyperframeError("MOT lines begin with two whole numbers. Check its separators.")
+    labels.source_names = source_names(path.parent.parent)
     listed = path.with_name("labels.txt")
     names = [n.strip() for n in read_text(listed).splitlines()] if listed.is_file() else _STANDARD
     first = 0 if any(row[0] == 0 for row in rows) else 1

@@ -20,6 +20,15 @@ _ROLES = {
     "stop": {"stop", "end", "offset", "to", "until"},
     "label": {"label", "name", "class", "text", "activity", "event", "annotation", "action"},
     "channel": {"channel"},
+    "episode": {"episode"},
+    "length": {"duration", "length", "dur"},
+}
+_UNITS = {
+    "millisecond": "ms",
+    "msec": "ms",
+    "microsecond": "us",
+    "nanosecond": "ns",
+    "minute": "min",
 }
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)")
 
@@ -30,12 +39,16 @@ def find(path: Path) -> Path | None:
 
 def _roles(row: list[str]) -> dict[str, int]:
     roles: dict[str, int] = {}
+    clear: dict[str, int] = {}
     for at, cell in enumerate(row):
-        role = next(
-            (r for r in ("stop", "start", "label", "channel") if _ROLES[r] & set(words(cell)[:2])),
-            "",
-        )
+        title = words(cell)[:2]
+        order = ("length", "stop", "start", "channel", "episode", "label")
+        role = next((role for role in order if _ROLES[role] & set(title)), "")
+        # "Start" wins over "time", and "label" over "file name" or "event id".
+        if title[:1] == [role] and not {"id", "frame"} & set(title):
+            clear.setdefault(role, at)
         roles.setdefault(role, at)
+    roles |= clear
     return roles if {"start", "label"} <= roles.keys() else {}
 
 
@@ -55,6 +68,10 @@ def _table(text: str) -> tuple[list[list[str]], int, dict[str, int]]:
     raise HyperframeError("It has no columns named start, stop and label. Add such a header.")
 
 
+def _unit(word: str) -> str | None:
+    return word if word in UNIT_NS else _UNITS.get(word.removesuffix("s"))
+
+
 def _time(cell: str, unit: str, labels: Labels) -> int:
     if re.fullmatch(r"\d{1,3},\d{3}", cell) and unit != "s":
         raise HyperframeError(f"{cell!r} could be a fraction or thousands")
@@ -71,7 +88,7 @@ def read(path: Path) -> Labels:
     titles = {role: words(rows[first - 1][at]) if first else [] for role, at in roles.items()}
     if "frame" in titles["start"]:
         raise HyperframeError("Its ranges are in frames. Give them as times.")
-    units = {r: next((w for w in title if w in UNIT_NS), "s") for r, title in titles.items()}
+    units = {r: next(filter(None, map(_unit, title)), "s") for r, title in titles.items()}
     labels = Labels("CSV")
     for number, row in enumerate(rows[first:], first + 1):
         cells = {role: row[at].strip() if at < len(row) else "" for role, at in roles.items()}
@@ -80,14 +97,17 @@ def read(path: Path) -> Labels:
         try:
             start = _time(cells["start"], units["start"], labels)
             stop = _time(cells["stop"], units["stop"], labels) if cells.get("stop") else start
+            if cells.get("length") and not cells.get("stop"):
+                stop += _time(cells["length"], units["length"], Labels(""))
         except HyperframeError as error:
             raise HyperframeError(f"Line {number}: {error}") from None
         if stop < start or not cells["label"]:
             labels.skipped["ranges without a label, or that stop before they start"] += 1
             continue
-        label, channel = (
-            from_spreadsheet_text(cells.get(role, "")) for role in ("label", "channel")
+        label, channel, episode = (
+            from_spreadsheet_text(cells.get(role, "")) for role in ("label", "channel", "episode")
         )
+        labels.episodes.append(episode)
         labels.ranges.append(Span(0, LABEL, label, start, max(stop, start + 1), channel or None))
     if not labels.ranges:
         raise HyperframeError("It has no labelled ranges. Check that it is the right file.")

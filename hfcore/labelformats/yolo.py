@@ -39,7 +39,12 @@ def _names(path: Path) -> dict[int, str]:
     start = path if path.is_dir() else path.parent
     for folder in (start, *list(start.parents)[:2]):
         for file in sorted((*folder.glob("*.yaml"), *folder.glob("*.yml"))):
-            data = yaml.load(read_text(file), yaml.BaseLoader)  # Every value stays text.
+            try:
+                data = yaml.load(read_text(file), yaml.BaseLoader)  # Every value stays text.
+            except yaml.YAMLError:
+                if folder == start:
+                    raise
+                continue  # Further up it may belong to anything.
             if isinstance(data, dict) and isinstance(names := data.get("names"), dict | list):
                 pairs = names.items() if isinstance(names, dict) else enumerate(names)
                 return {int(number): str(name) for number, name in pairs}
@@ -52,7 +57,8 @@ def read(path: Path) -> Labels:
     names, labels = _names(path), Labels("YOLO", relative=True)
     labels.classes = dict.fromkeys(names.values())
     for file in _files(path):
-        labels.pictures.append(file.name)
+        picture = f"{file.parent.name}/{file.name}"
+        labels.pictures.append(picture)
         with reading(file, "YOLO labels"):
             for kind, *values in number_rows(read_text(file)):
                 if len(values) not in (4, 5):
@@ -62,7 +68,7 @@ def read(path: Path) -> Labels:
                 if max(values[:4]) > 2:
                     raise ValueError("its boxes are not in shares of the picture")
                 label = names.get(int(kind), str(int(kind)))
-                labels.shapes.append(Shape(file.name, (x - w / 2, y - h / 2, w, h), label))
+                labels.shapes.append(Shape(picture, (x - w / 2, y - h / 2, w, h), label))
     return labels
 
 

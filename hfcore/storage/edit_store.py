@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -11,12 +12,18 @@ from hfcore.errors import ConflictError, ExistsError, reading, writing
 from hfcore.model.finding import Finding, assumed
 from hfcore.storage import hdf5, hframe_read, hframe_write, sidecar, zarr3
 from hfcore.storage.edits_file import EditsFile
-from hfcore.storage.files import locked, refuse_sources, require_writable
+from hfcore.storage.files import locked, refuse_sources, remove, require_writable
 from hfcore.storage.layouts import layout_of
 from hfcore.storage.tree import Tables
 
 LARGEST_HDF5 = 10**9
 """Saving into HDF5 copies the file; above this size that takes too long for Ctrl+S."""
+
+
+def _sweep(path: Path) -> None:
+    """Remove the copies that killed saves left. The caller holds the lock, so none is running."""
+    for stale in path.parent.glob(f".{glob.escape(path.name)}.????????.partial"):
+        remove(stale)
 
 
 @dataclass(frozen=True)
@@ -96,6 +103,8 @@ class EditStore:
             if exists:
                 require_writable(self.path)
             with locked(self.path, renamed_over=True) if exists else nullcontext():
+                if exists:
+                    _sweep(self.path)
                 start = self.seed if self.seed and (afresh or not exists) else self
                 edits = start.read()
                 change(edits)
@@ -115,6 +124,7 @@ class EditStore:
         require_writable(self.path)
         lock = self.path / zarr3.ROOT if self.kind == "zarr" else self.path
         with locked(lock, renamed_over=self.kind != "hframe"):
+            _sweep(lock.resolve())
             edits = self.read()
             change(edits)
             if self.kind == "hframe":

@@ -28,11 +28,14 @@ class EditsFile:
         return Edits().changed(change_from_json(entries))
 
     def revision(self, episode: str | None) -> str:
-        """Changes with every save, which is how a second editor is noticed."""
+        """Changes with the edits, which is how a second editor is noticed."""
         return str(self.episodes.get(episode or "", {}).get("revision", ""))
 
     def put(self, episode: str | None, edits: Edits) -> None:
         entries = change_to_json(edits.entries())
+        known = self.episodes.get(episode or "")
+        if known and to_bytes(known.get("entries")) == to_bytes(entries):
+            return  # Another editor has nothing to hear of.
         self.episodes[episode or ""] = {"revision": secrets.token_hex(8), "entries": entries}
 
     def to_bytes(self) -> bytes:

@@ -25,6 +25,11 @@ def beside(source: Path) -> Path:
     return source.with_name(source.name + SUFFIX)
 
 
+def refuse_as_output(path: Path) -> None:
+    if path.name.endswith(SUFFIX):
+        raise HyperframeError(f"{path}: a name that ends so is for edits. Choose another.")
+
+
 def is_sidecar(path: Path) -> bool:
     if path.name.endswith(SUFFIX):
         return True
@@ -159,11 +164,10 @@ def find(source: Path) -> Path | None:
     mark = fingerprint(source) if orphans else ""
     for orphan in orphans:
         try:
-            if any(
-                k["fingerprint"] == mark and not _at(orphan, k).exists()
-                for k in read(orphan).sources
-            ):
-                return orphan
+            for known in read(orphan).sources:
+                named = _at(orphan, known)
+                if named == source or (known["fingerprint"] == mark and not named.exists()):
+                    return orphan
         except HyperframeError:
             continue
     return None

@@ -1,0 +1,37 @@
+"""Applying all of a recording's measured clock offsets."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from hfcore.editing.editor import Editor
+from hfcore.sync.estimate import Estimate
+from hfcore.sync.survey import device_of
+from hfcore.timing.units import SECOND
+
+_NOISE_SECONDS = 1e-5
+
+
+def _is_applied(editor: Editor, estimate: Estimate) -> bool:
+    """Whether the present correction lies within the uncertainty, at both ends of the channel."""
+    stamps = editor.frame.channels[estimate.channel]._stamps
+    now, seconds = stamps.correction, (stamps.ends[1] - stamps.ends[0]) / SECOND
+    first = estimate.offset - now.offset_ns / SECOND
+    last = first + (estimate.drift_ppm - now.drift_ppm) * 1e-6 * seconds
+    return bool(now) and max(abs(first), abs(last)) <= max(estimate.uncertainty, _NOISE_SECONDS)
+
+
+def correct_clocks(editor: Editor, estimates: Iterable[Estimate], alone: bool) -> list[str]:
+    """Each device goes by its surest estimate. Returns the channels that were moved."""
+    settled: set[str] = set()
+    moved = []
+    for estimate in sorted(estimates, key=lambda estimate: estimate.uncertainty):
+        name = estimate.channel
+        if name not in settled:
+            device = [name] if alone else device_of(editor.frame, name, estimate.reference)
+            names = [other for other in device if other not in settled]
+            settled.update(names)
+            if not _is_applied(editor, estimate):
+                editor.set_clock(names, estimate.offset, estimate.drift_ppm)
+                moved += names
+    return moved

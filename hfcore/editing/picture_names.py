@@ -1,0 +1,73 @@
+"""Which sample of a camera a label file means by a file name or a frame number."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import PureWindowsPath
+
+from hfcore.errors import HyperframeError
+from hfcore.labelformats.base import Labels
+from hfcore.model.frame import Hyperframe
+from hfcore.storage.files import safe_names
+
+
+def _of_other_folders(keys: list[str], camera: str) -> set[str]:
+    """Where several folders have a picture of one name, only the camera's own folder counts."""
+    by_stem: dict[str, set[str]] = {}
+    for key in keys:
+        by_stem.setdefault(PureWindowsPath(key).stem, set()).add(key)
+    others: set[str] = set()
+    for rivals in by_stem.values():
+        if len({PureWindowsPath(key).parent for key in rivals}) > 1:
+            own = {key for key in rivals if camera.split("/")[-1] in PureWindowsPath(key).parts}
+            if len(own) != 1:
+                raise HyperframeError(
+                    f"It has both {' and '.join(sorted(rivals)[:2])}, and either could be a "
+                    f"picture of {camera}. Import the labels of one folder."
+                )
+            others |= rivals - own
+    return others
+
+
+def row_finder(frame: Hyperframe, name: str, labels: Labels) -> Callable[[int | str], int | None]:
+    """Pictures match by file name; failing that, by the frame number in their name."""
+    camera = frame.channels[name]
+    files = map(camera._samples.file_name, range(len(camera)))
+    stems = {PureWindowsPath(file).stem: row for row, file in enumerate(files) if file}
+    exported = (name, f"{frame._context.episode or ''}/{name}")
+    ours = "|".join(re.escape(safe_names([n], readable=True)[n]) for n in exported)
+    prefix = f"(?:frame|{ours})[_-]" if stems else f"(?:(?:frame|img|image|{ours})[_-]?)?"
+    numbered = re.compile(prefix + "([0-9]{1,9})")
+    named = [key for key in labels.pictures if isinstance(key, str)]
+    others = _of_other_folders(named, name)
+    numbers = [
+        int(found[1])
+        for stem in (PureWindowsPath(key).stem for key in named)
+        if stem not in stems and (found := numbered.fullmatch(stem))
+    ]
+    # Numbers from 1 up to the count of frames, as ffmpeg writes them, do not start at 0.
+    base = int(bool(numbers) and min(numbers) >= 1 and max(numbers) == len(camera))
+    # With as many frames as were exported, this is the export itself, or nothing was left out.
+    renumbered = len(labels.source_names) not in (0, len(camera))
+    # CVAT names the pictures that it dumps by their number in the video.
+    dumped = labels.format == "CVAT" and labels.length is None and bool(stems)
+    dumped = dumped and all(re.fullmatch("frame_[0-9]{6}", stem) for stem in stems)
+
+    @cache
+    def find(key: int | str) -> int | None:
+        if isinstance(key, int) and renumbered:
+            listed = 0 <= key < len(labels.source_names)
+            key = labels.source_names[key] + ".png" if listed else ""
+        elif isinstance(key, int) and dumped:
+            return stems.get(f"frame_{key:06}")
+        if isinstance(key, str):
+            stem = "" if key in others else PureWindowsPath(key).stem
+            if stem in stems:
+                return stems[stem]
+            found = numbered.fullmatch(stem)
+            key = int(found[1]) - base if found else -1
+        return key if 0 <= key < len(camera) else None
+
+    return find

@@ -1,0 +1,89 @@
+"""Label files that other people's tools wrote."""
+
+import shutil
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from small_recordings import blank_camera, boxes
+
+import hfcore as hf
+
+
+def assert_same(found, wanted, within):
+    """Both give each frame's boxes, in any order."""
+    assert {row: len(b) for row, b in found.items()} == {row: len(b) for row, b in wanted.items()}
+    for row, listed in wanted.items():
+        errors = np.abs(np.array(listed)[:, None] - np.array(found[row])).max(axis=2)
+        assert max(errors.min(axis=0).max(), errors.min(axis=1).max()) <= within
+
+
+@pytest.mark.parametrize(
+    ("name", "frames", "size"),
+    [("cvat-video-walkers", 341, (1920, 1080)), ("cvat-video-traffic", 221, (1280, 720))],
+)
+def test_cvat_tracks_keep_every_visible_box(real, tmp_path, name, frames, size):
+    wanted, folder = {}, real / "labels" / name
+    for box in ElementTree.parse(next(folder.rglob("*.xml"))).iter("box"):
+        left, top, right, bottom = (float(box.get(n)) for n in ("xtl", "ytl", "xbr", "ybr"))
+        if box.get("outside") == "0":
+            wanted.setdefault(int(box.get("frame")), []).append(
+                (left, top, right - left, bottom - top, int(box.get("occluded")))
+            )
+    with hf.edit(blank_camera(tmp_path, frames, size)) as editor:
+        report = editor.import_labels(folder)
+        frame = hf.load(editor.save())
+    assert report.boxes == sum(map(len, wanted.values())) and not report.notes
+    assert_same(boxes(frame, fields=(*"xywh", "occluded")), wanted, 0.05)
+
+
+def test_three_formats_give_the_same_boxes(real):
+    folder, found = real / "labels/labels-voc-multiformat", []
+    for name in ("coco_format_v1", "cvat_format", "yolo_format"):
+        with hf.edit(folder / "images") as editor:
+            report = editor.import_labels(folder / "gts" / name)
+            shown = boxes(editor.frame, "images", (*"xywh", "label"))
+        assert (report.boxes, report.frames) == (273, 100)
+        found.append({r: [(*b[:4], sum(b[4].encode())) for b in shown[r]] for r in shown})
+    assert_same(found[1], found[0], 0.01)
+    assert_same(found[2], found[0], 0.01)
+
+
+@pytest.mark.parametrize(("name", "frames"), [("TUD-Campus", 71), ("TUD-Stadtmitte", 179)])
+def test_mot15(real, tmp_path, name, frames):
+    wanted, folder = {}, real / "labels/labels-mot15-txt" / name
+    for row in np.loadtxt(folder / "gt/gt.txt", delimiter=","):
+        wanted.setdefault(int(row[0]) - 1, []).append(row[2:6])
+    with hf.edit(blank_camera(tmp_path, frames, (640, 480))) as editor:
+        assert not editor.import_labels(folder).skipped
+        assert_same(boxes(editor.frame), wanted, 0.05)
+
+
+COCO, YOLO = "coco_dataset/coco_instances/", "yolo_dataset/"
+YOLO_BOXES = [(0, 2, 4, 2), (3, 3, 2, 3)]
+
+
+@pytest.mark.parametrize(
+    ("pictures", "file", "wanted", "names"),
+    [
+        (COCO + "images/train", COCO + "annotations/instances_train.json", [(2, 2, 3, 1)], ["b"]),
+        (
+            COCO + "images/val",
+            COCO + "annotations/instances_val.json",
+            [(0, 0, 1, 2), (0, 0, 1, 9)],
+            ["a", "b"],
+        ),
+        ("cvat_dataset/for_video/images", "cvat_dataset/for_video", [(3, 4, 7, 1)], ["II"]),
+        ("mot_dataset/mot_seq/img1", "mot_dataset/mot_seq", [(0, 4, 4, 8)], ["label_2"]),
+        (YOLO + "labels/images/val", YOLO + "labels", YOLO_BOXES, ["label_2", "label_4"]),
+        (YOLO + "annotations/Images", YOLO + "annotations", YOLO_BOXES, ["label_2", "label_4"]),
+        (YOLO + "annotations/Images", YOLO + "strict", YOLO_BOXES, ["label_2", "label_4"]),
+    ],
+)
+def test_datumaro(real, tmp_path, pictures, file, wanted, names):
+    folder = real / "labels/labels-datumaro"
+    copy = shutil.copytree(folder / pictures, tmp_path / pictures.rpartition("/")[2])
+    with hf.edit(copy) as editor:
+        editor.import_labels(folder / file)
+        assert_same(boxes(editor.frame, copy.name), {0: wanted}, 0.01)
+        assert editor.frame.channels[f"{copy.name}/boxes"][0]["label"].tolist() == names
