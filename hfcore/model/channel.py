@@ -13,7 +13,7 @@ import numpy as np
 
 from hfcore.errors import HyperframeError, SampleError
 from hfcore.model import pictures
-from hfcore.model.layout import Layout, describe
+from hfcore.model.layout import Layout, describe, with_columns
 from hfcore.model.samples import Computed, Deferred, Picked, Regular, Rows, Samples, Shape
 from hfcore.model.sources import Files, Listed, as_samples
 from hfcore.model.stamps import Stamps
@@ -63,6 +63,8 @@ class Channel:
         metadata: Mapping[str, Any] | None = None,
     ) -> None:
         samples = as_samples(data)
+        if columns is None and hasattr(data, "iloc"):
+            columns = getattr(data, "columns", None)
         if kind in ("points", "boxes") and len(samples) == 0 and not samples.shape:
             samples = Listed([], "ragged", (None, 3) if kind == "points" else (None,), np.float32)
         elif kind == "image" and len(samples) == 0 and not samples.shape:
@@ -208,7 +210,8 @@ class Channel:
             return self
         axis, picked = self._layout.find(name, dim, samples.shape)
         layout = self._layout.narrowed(axis, picked, samples.shape)
-        return self._with(samples=_narrowed(samples, axis, picked), layout=layout)
+        samples = _narrowed(samples, axis, picked)
+        return self._with(samples=samples, layout=with_columns(layout, samples))
 
     def compact(self) -> Channel:
         """A copy in memory that holds on to no parent array or file."""
@@ -256,6 +259,12 @@ def is_table(channel: Channel) -> bool:
     """Whether the samples are numbers of one shape, which can be plotted and interpolated."""
     numeric = channel.dtype.kind in "biuf" and channel._samples.form == "regular"
     return channel.kind == "signal" and numeric
+
+
+def is_ranges(channel: Channel) -> bool:
+    """Whether each sample is one labelled range."""
+    ranged = {"start_ns", "stop_ns"} <= set(channel.dtype.names or ())
+    return channel.kind == "labels" and ranged and len(channel.shape) == 1
 
 
 def outline(channel: Channel) -> str:

@@ -15,7 +15,7 @@ from hfcore.model.frame import Context, Hyperframe, build, extent, main_channel,
 from hfcore.model.ranges import Anchor
 from hfcore.model.samples import Joined
 from hfcore.model.stamps import Stamps
-from hfcore.timing.units import Array
+from hfcore.timing.units import NO_STAMP
 
 
 def side_by_side(frames: Sequence[Hyperframe], names: Sequence[str]) -> Hyperframe:
@@ -66,15 +66,18 @@ def end_to_end(name: str, parts: Sequence[Channel]) -> Channel:
                 f"{part.kind} with {part.columns} in another. Only like channels can be joined."
             )
 
-    def joined(arrays: Sequence[Array | None]) -> Array | None:
-        return None if any(a is None for a in arrays) else np.concatenate(arrays)  # type: ignore[arg-type]
-
     times = np.concatenate([part.timestamps_ns for part in filled])
     differs = any(part._stamps.raw is not None or part._stamps.correction for part in filled)
-    raw = joined([part.raw_timestamps_ns for part in filled]) if differs else None
-    stamps = replace(
-        Stamps.ordered(times), raw=raw, receive=joined([part._stamps.receive for part in filled])
-    )
+    raw = np.concatenate([part.raw_timestamps_ns for part in filled]) if differs else None
+    receive = None
+    if any(part._stamps.receive is not None for part in filled):
+        receive = np.concatenate(
+            [
+                np.full(len(p), NO_STAMP) if p._stamps.receive is None else p._stamps.receive
+                for p in filled
+            ]
+        )
+    stamps = replace(Stamps.ordered(times), raw=raw, receive=receive)
     out = assemble(
         Joined([part._samples for part in filled]), stamps, first._layout, first.metadata
     )

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hfcore.errors import HyperframeError, one_of
-from hfcore.model.channel import Channel, is_table
+from hfcore.model.channel import Channel, is_ranges, is_table
 from hfcore.model.columns import is_command
 from hfcore.model.edits import Edits
 from hfcore.model.finding import Finding
 from hfcore.model.ranges import Span
+from hfcore.model.samples import Rows
 from hfcore.timing.units import SECOND, Duration, Time, time_ns
 
 if TYPE_CHECKING:
@@ -139,6 +140,9 @@ class Hyperframe:
         from hfcore.model.coverage import Matcher
         from hfcore.model.rules import Settings
 
+        if isinstance(target, Channel):
+            own = [name for name, channel in self.channels.items() if channel is target]
+            target = own[0] if own else target.timestamps_ns.view("M8[ns]")
         given = (target, channels, method, tolerance, max_gap, allow_extrapolate)
         coverage = Matcher(self).coverage(Settings().given(*given))
         out = aligned(self, coverage, coverage.rows_to_keep(missing, min_coverage))
@@ -162,6 +166,18 @@ class Hyperframe:
         from hfcore.model.tables import frame_table
 
         return frame_table(self)
+
+    def _only(self, names: Sequence[str]) -> Hyperframe:
+        """A view of those of the named channels that are here."""
+        view = self._derive({name: self.channels[name] for name in names if name in self.channels})
+        return view._made_by(self, "_only", names)
+
+    def _rows(self, rows: Rows) -> Hyperframe:
+        """A view of the same rows of channels that share their times."""
+        view = self._derive(
+            {n: c if is_ranges(c) else c._take(rows) for n, c in self.channels.items()}
+        )
+        return view._made_by(self, "_rows", rows)
 
     def _time(self, value: Time) -> int:
         return time_ns(value, self._zero_ns)
@@ -241,7 +257,7 @@ def cut(channel: Channel, low: int | None, high: int | None) -> Channel:
     times = channel.timestamps_ns
     first = 0 if low is None else int(times.searchsorted(low))
     last = len(times) if high is None else int(times.searchsorted(high))
-    if channel.kind == "labels" and low is not None and channel._samples.form == "regular":
+    if low is not None and is_ranges(channel):
         # A label that began earlier still covers part of the range.
         return channel._take(np.flatnonzero(channel.to_numpy()["stop_ns"][:last] > low))
     return channel._take(slice(first, last))

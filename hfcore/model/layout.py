@@ -85,6 +85,14 @@ class Layout:
         return Layout(kind, labels, tuple(names[c] for c in kept), units, groups)
 
 
+def with_columns(layout: Layout, samples: Samples) -> Layout:
+    """A signal that is left with one axis of numbers has a name for each of them."""
+    table = layout.kind == "signal" and samples.form == "regular" and len(samples.shape) <= 1
+    return (
+        describe(samples, "signal", layout.axis_labels) if table and not layout.columns else layout
+    )
+
+
 def infer_kind(samples: Samples, labels: Sequence[str] = ()) -> str:
     shape, fields = samples.shape, set(samples.dtype.names or ())
     if samples.form in ("text", "json"):
@@ -99,7 +107,8 @@ def infer_kind(samples: Samples, labels: Sequence[str] = ()) -> str:
         return "image" if samples.dtype == "u1" or sorted(sizes)[1] >= 16 else "signal"
     if len(sizes) == 2 and samples.dtype.kind == "f" and 3 <= sizes[1] <= 9 and sizes[0] >= 64:
         return "points"
-    return "image" if len(sizes) == 2 and min(sizes) >= 16 else "signal"
+    # A varying number of rows of one width is a list of features, not a picture.
+    return "image" if len(sizes) == 2 and min(sizes) >= 16 and shape.count(None) != 1 else "signal"
 
 
 def describe(
@@ -112,7 +121,7 @@ def describe(
 ) -> Layout:
     """Check what was given against the samples, and infer the rest."""
     shape = samples.shape
-    kind = kind or infer_kind(samples, axis_labels or ())
+    kind = kind or infer_kind(samples, () if axis_labels is None else axis_labels)
     one_of("kind", kind, KINDS)
     if kind == "image" and len(shape) not in (2, 3):
         raise HyperframeError(f"A picture has two or three axes, not the shape {shape}.")
@@ -120,7 +129,8 @@ def describe(
         raise HyperframeError(f"Points have the shape (N, 3 or more), not {shape}.")
     labels = _axis_labels(kind, shape, axis_labels)
     width = (shape[-1] if shape else 1) or 0
-    names = tuple(map(str, [columns] if isinstance(columns, str) else columns or ()))
+    listed = () if columns is None else [columns] if isinstance(columns, str) else columns
+    names = tuple(map(str, listed))
     if names and len(names) != width:
         raise HyperframeError(f"{len(names)} column names were given for {width} columns.")
     if not names and labels[-1] in _SPELLED_AXES and len(labels[-1]) == width:

@@ -44,7 +44,9 @@ def decode(data: bytes, halved: bool = False) -> Array:
     picture = None
     if data and not _cut_short(data):
         try:
-            flags = cv2.IMREAD_REDUCED_COLOR_2 if halved else cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
+            flags = (
+                cv2.IMREAD_REDUCED_COLOR_2 if halved else cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
+            )
             picture = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
         except cv2.error:
             picture = None

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hfcore.errors import HyperframeError, one_of
 from hfcore.model.channel import Channel, is_table
+from hfcore.model.channel import is_ranges as is_ranges
 from hfcore.model.columns import is_command
 from hfcore.model.edited import camera_of
-from hfcore.model.frame import Hyperframe, extent, main_channel
+from hfcore.model.frame import ANNOTATION_KINDS, Hyperframe, extent, main_channel
 from hfcore.timing.matching import BLENDING, METHODS
 from hfcore.timing.units import Array, Duration, limit_ns, period_ns, span_text, times_ns
 
@@ -81,7 +85,9 @@ class Settings:
         target = data.get("target")
         if isinstance(target, str) and target not in frame.channels and not period_ns(target):
             data["target"] = None
-        return Settings(**data)
+        return Settings(
+            **{item.name: data[item.name] for item in fields(Settings) if item.name in data}
+        )
 
     def target_channel(self, frame: Hyperframe) -> str | None:
         if self.target is None:
@@ -101,6 +107,12 @@ class Settings:
         if isinstance(self.target, str):
             chosen = {name: frame._channel(name) for name in self.channels or frame.channels}
             return _grid(chosen, period_ns(self.target) or 1, self.target)
+        if isinstance(self.target, Channel):
+            return self.target.timestamps_ns
+        if np.ndim(self.target) == 0:
+            raise HyperframeError(
+                f'{self.target!r} is no target. Give a channel, times, "10ms" or "100Hz".'
+            )
         times = times_ns(self.target, frame._zero_ns)
         if (times[1:] < times[:-1]).any():
             raise HyperframeError("The target times go backwards. Sort them first.")
@@ -113,12 +125,16 @@ class Settings:
         for method in (*self.methods.values(), self.method or "nearest"):
             one_of("method", method, METHODS)
         target, rules = self.target_channel(frame), {}
-        for name in frame.channels if self.channels is None else self.channels:
+        named = list(frame.channels if self.channels is None else self.channels)
+        # Boxes go where their camera's frames go, so naming them brings the camera along.
+        cameras = [c for name in named if (c := camera_of(frame, name)) and c not in named]
+        for name in named + cameras:
             channel = frame.channels[name]
             if name == target or camera_of(frame, name) or is_ranges(channel):
                 continue
             usual = self.channels is not None or is_sensor(channel, frames)
-            required = self.required.get(name, usual) and channel.kind not in ("boxes", "labels")
+            required = self.required.get(name, usual and name not in cameras)
+            required = required and channel.kind not in ANNOTATION_KINDS
             method = default_method(name, channel) if usual else "hold"
             if usual and self.method in methods_for(channel):
                 method = self.method or method
@@ -131,10 +147,6 @@ class Settings:
             shared = self.tolerance_ns if usual or required else None
             rules[name] = Rule(method, self.tolerances_ns.get(name, shared), required)
         return rules
-
-
-def is_ranges(channel: Channel) -> bool:
-    return channel.kind == "labels" and channel._samples.form == "regular"
 
 
 def is_sensor(channel: Channel, frames: int = 0) -> bool:
@@ -168,7 +180,8 @@ def default_method(name: str, channel: Channel) -> str:
 def _grid(channels: Mapping[str, Channel], step_ns: float, text: str) -> Array:
     start, stop = extent(channels)
     count = int((stop - 1 - start + 0.5) // step_ns) + 1 if stop > start else 0
-    width = sum(64 + 8 * is_table(ch) * len(ch.columns) for ch in channels.values())
+    tables = [ch for ch in channels.values() if is_table(ch) and not ch._samples.large]
+    width = 64 * len(channels) + sum(8 * math.prod(s or 1 for s in ch.shape[1:]) for ch in tables)
     if count * (width + 8) > _memory() // 2:
         longest = max(e[1] - e[0] for ch in channels.values() if len(ch) and (e := ch._stamps.ends))
         if stop - start > 10 * longest:
@@ -188,7 +201,9 @@ def _grid(channels: Mapping[str, Channel], step_ns: float, text: str) -> Array:
 
 
 def _memory() -> int:
-    try:
-        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    except (AttributeError, ValueError, OSError):
-        return 16 * 2**30
+    size = 16 * 2**30
+    with suppress(AttributeError, ValueError, OSError):
+        size = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        # A container may have far less than its host.
+        size = min(size, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return size

@@ -19,6 +19,10 @@ Shape = tuple[int | None, ...]
 Rows = slice | Array
 
 
+class BlankError(SampleError):
+    """The sample was left empty on purpose, so a copy without it loses nothing."""
+
+
 class Samples(ABC):
     """Samples that are read only when asked for.
 
@@ -62,7 +66,7 @@ class Samples(ABC):
             for index in range(len(self)):
                 cells[index] = self.get(index)
             return cells
-        out = blank((len(self), *self.shape), self.dtype)
+        out = None
         for index in range(len(self)):
             sample = self.get(index)
             if sample is not None:
@@ -71,8 +75,19 @@ class Samples(ABC):
                         f"Sample {index} has shape {np.shape(sample)}, not {self.shape}, so the "
                         "samples do not stack. Read them one by one."
                     )
+                # Only now, as the shape that a damaged file states may be absurd.
+                out = self._blank() if out is None else out
                 out[index] = sample
-        return out
+        return self._blank() if out is None else out
+
+    def _blank(self) -> Array:
+        try:
+            return blank((len(self), *self.shape), self.dtype)
+        except (MemoryError, ValueError):
+            raise HyperframeError(
+                f"{len(self):,} samples of shape {self.shape} do not fit in memory. "
+                "Select fewer, or read them one by one."
+            ) from None
 
     @property
     def large(self) -> bool:
@@ -224,7 +239,10 @@ class Joined(Samples):
         if len(forms) > 1 and not forms <= {"regular", "ragged"}:
             raise HyperframeError(f"Samples stored as {' and '.join(sorted(forms))} do not join.")
         self.shape = common_shape([part.shape for part in self.parts])
-        self.dtype = np.result_type(*(part.dtype for part in self.parts))
+        try:
+            self.dtype = np.result_type(*{part.dtype for part in self.parts})
+        except TypeError:
+            raise HyperframeError("Records with different fields do not join.") from None
         plain = forms <= {"regular", "ragged"}
         self.form = ("ragged" if None in self.shape else "regular") if plain else forms.pop()
 
@@ -237,11 +255,17 @@ class Joined(Samples):
 
     def read(self, index: int) -> Any:
         part, row = self._find(index)
-        return part.read(row)
+        sample = part.read(row)
+        plain = self.form in ("regular", "ragged")
+        return sample.astype(self.dtype) if plain and part.dtype != self.dtype else sample
 
     def stored(self, index: int) -> bytes | None:
         part, row = self._find(index)
         return part.stored(row)
+
+    def file_name(self, index: int) -> str | None:
+        part, row = self._find(index)
+        return part.file_name(row)
 
     def take(self, rows: Rows) -> Samples:
         if not isinstance(rows, slice) or rows.step not in (None, 1) or self.form != "regular":

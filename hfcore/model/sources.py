@@ -13,7 +13,7 @@ import numpy as np
 
 from hfcore.errors import HyperframeError, SampleError
 from hfcore.model import pictures
-from hfcore.model.samples import Computed, Regular, Samples, Shape, common_shape
+from hfcore.model.samples import BlankError, Computed, Regular, Samples, Shape, common_shape
 from hfcore.timing.units import Array
 
 T = TypeVar("T")
@@ -55,7 +55,7 @@ class Listed(Samples):
     def read(self, index: int) -> Any:
         item = self.items[index]
         if item is None:
-            raise SampleError("The sample is absent.")
+            raise BlankError("The sample is absent.")
         return pictures.decode(item) if self.form == "encoded" else item
 
     def stored(self, index: int) -> bytes | None:
@@ -120,6 +120,8 @@ class Files(Samples):
         return len(self.paths)
 
     def read(self, index: int) -> Any:
+        if self.form == "file" and self.paths[index] is None:
+            raise BlankError("The sample names no file.")
         return read_file(self.paths[index])
 
     def stored(self, index: int) -> bytes | None:

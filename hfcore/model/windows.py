@@ -99,8 +99,8 @@ def _by_samples(
     anchors: Array | None,
 ) -> Windows:
     channel = frame._channel(of)
-    stamps, lead = channel.timestamps_ns, (0, samples // 2, samples - 1)[share]
     _positive(samples, "number of samples")
+    stamps, lead = channel.timestamps_ns, (0, samples // 2, samples - 1)[share]
     if anchors is None and stride is not None and not isinstance(stride, int | np.integer):
         anchors = _every(*extent({of: channel}), duration_ns(stride))
     if anchors is None:
@@ -120,8 +120,8 @@ def _by_samples(
 
 
 def _positive(value: int, what: str) -> int:
-    if value <= 0:
-        raise HyperframeError(f"A window's {what} must be above zero.")
+    if not isinstance(value, int | np.integer) or value <= 0:
+        raise HyperframeError(f"A window's {what} must be whole and above zero.")
     return value
 
 

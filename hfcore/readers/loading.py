@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 from hfcore.errors import HyperframeError, Progress, UndecidedError, no_progress, one_of, reading
@@ -16,6 +17,7 @@ from hfcore.model.edited import apply_edits
 from hfcore.model.edits import Edits
 from hfcore.model.finding import Finding, assumed, unreadable
 from hfcore.model.frame import Hyperframe, build
+from hfcore.readers import own
 from hfcore.readers.base import Options, Reader
 from hfcore.readers.clock_choice import CLOCKS
 from hfcore.readers.registry import reader_for
@@ -63,6 +65,12 @@ def load_with(path_or_paths: Paths, options: Options, episode: str | int | None)
     return Recording(path_or_paths, options).load(episode)
 
 
+class Frames(dict[str, Hyperframe]):
+    """Episodes by name, with the metadata of the dataset as a whole."""
+
+    metadata: Mapping[str, Any] = MappingProxyType({})
+
+
 def load_all(
     path_or_paths: Paths, options: Options, episode: str | int | None = None
 ) -> dict[str, Hyperframe]:
@@ -70,7 +78,9 @@ def load_all(
     recording = Recording(path_or_paths, options)
     if episode is not None or not recording.episodes:
         return {"": recording.load(episode)}
-    return {name: recording.load(name) for name in recording.episodes}
+    frames = Frames({name: recording.load(name) for name in recording.episodes})
+    frames.metadata = recording.metadata
+    return frames
 
 
 def episodes(path: Paths, *, follow_links: bool = False) -> list[str]:
@@ -141,6 +151,8 @@ class Recording:
             self._findings += sidecar.changed_sources(self.store.path, self.saved, sources)
         given = {key: value for key in REMEMBERED if (value := getattr(options, key)) is not None}
         self.answers: dict[str, dict[str, Any]] = {}
+        self.metadata: dict[str, Any] = {}
+        self._again = Reloader(self.paths, replace(options, progress=no_progress))
         self._parts = []
         for source, reader in zip(sources, readers, strict=True):
             known = {
@@ -151,10 +163,14 @@ class Recording:
             self.answers[source.name] = {
                 k: v for k, v in known.items() if k in REMEMBERED and v is not None
             }
-            own = replace(options, **self.answers[source.name])
-            check_options(own)
+            asked = replace(options, **self.answers[source.name])
+            check_options(asked)
             with _asking(source, reader):
-                self._parts.append((source, reader, own, reader.episodes(source, own)))
+                names = reader.episodes(source, asked)
+                if names and reader is own.READER:
+                    reader, metadata = own.held_open(source)
+                    self.metadata = metadata | self.metadata
+                self._parts.append((source, reader, asked, names))
         self.episodes: list[str] = next((names for *_, names in self._parts if names), [])
 
     def open(self, episode: str | int | None = None) -> Opened:
@@ -183,11 +199,23 @@ class Recording:
 
     def load(self, episode: str | int | None = None) -> Hyperframe:
         opened = self.open(episode)
-        frame, again = (
-            apply_edits(opened.source, opened.edits),
-            replace(self.options, progress=no_progress),
-        )
-        return frame._remade_by(load_with, self.paths, again, frame._context.episode)
+        with reading(self.store.path, "a recording with edits"):
+            frame = apply_edits(opened.source, opened.edits)
+        return frame._remade_by(self._again, frame._context.episode)
+
+
+class Reloader:
+    """Loads episodes in another process, opening their sources once for all of them."""
+
+    def __init__(self, paths: list[Path], options: Options) -> None:
+        self.given, self._recording = (paths, options), list[Recording]()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Reloader, self.given
+
+    def __call__(self, episode: str | None) -> Hyperframe:
+        self._recording = self._recording or [Recording(*self.given)]
+        return self._recording[0].load(episode)
 
 
 @contextmanager

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from hfcore.model.frame import Hyperframe
 from hfcore.readers.base import Options, Reader, frame_of
@@ -28,6 +30,13 @@ def frame_in(held: Contents, path: Path, options: Options) -> Hyperframe:
     channels, findings = on_clock(frame.channels, options.clock)
     out = frame_of(channels, frame.metadata, [*frame._context.findings, *findings])
     return out._derive(channels, aligned=frame._context.aligned, zero_ns=None)
+
+
+def held_open(path: Path) -> tuple[Reader, dict[str, Any]]:
+    """A reader whose episodes share one open file, and the metadata of them all."""
+    held = stored(path)
+    reader = replace(READER, read=lambda _, options: frame_in(held, path, options))
+    return reader, dict(held.document["metadata"])
 
 
 READER = Reader("an hfviewer recording", _detect, _read, lambda path, _: stored(path).episodes)

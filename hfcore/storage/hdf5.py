@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from io import FileIO
 from pathlib import Path
 from typing import Any
 
@@ -40,13 +41,23 @@ class Hdf5Tree:
         self._file.require_group(key or "/").attrs.update(attributes)
 
 
+class _Thorough(FileIO):
+    """h5py does not notice a write that stops short, as the one that fills a disk does."""
+
+    def write(self, data: Any) -> int:
+        rest = whole = memoryview(data).cast("B")
+        while rest:
+            rest = rest[super().write(rest) :]
+        return len(whole)
+
+
 @contextmanager
 def hdf5_output(path: Path, mode: str) -> Iterator[Any]:
     """An HDF5 file whose failures to write, which h5py words in many ways, are all `OSError`."""
     import h5py
 
     # Through a Python file, a full disk raises at once and leaves the library in a sound state.
-    with path.open("x+b" if mode == "w" else "r+b", buffering=0) as raw:
+    with _Thorough(path, "x+" if mode == "w" else "r+") as raw:
         file = h5py.File(raw, mode)
         try:
             yield file

@@ -17,6 +17,8 @@ SLOT_OFFSETS = (512, 1024)
 ALIGNMENT = 64
 VARIES = 2**64 - 1
 ORDERED = 1
+SHARED_STRING = 256
+"""Entries may share a string of up to this many bytes."""
 
 PREAMBLE = np.dtype([("magic", "V8"), ("mark", "u4"), ("version", "u4")])
 REGION = np.dtype([("offset", "u8"), ("length", "u8"), ("crc", "u4"), ("part", "u4")])

@@ -111,10 +111,13 @@ class HframeFile:
         strings, budget = index[count * size :], int(self.slot["end"])
 
         def text(at: Any) -> str:
-            return strings[int(at) : strings.index(b"\0", int(at))].decode("utf-8", "surrogatepass")
+            nonlocal budget
+            data = strings[int(at) : strings.index(b"\0", int(at))]
+            budget -= len(data) if len(data) > layout.SHARED_STRING else 0
+            return data.decode("utf-8", "surrogatepass")
 
         for n in range(count):
-            entry = self._records(index[n * size :][: ENTRY.itemsize], ENTRY)[0]
+            entry = self._records(index[n * size : n * size + ENTRY.itemsize], ENTRY)[0]
             axes, dtype, attributes = (
                 int(entry["axis_count"]),
                 text(entry["dtype"]),
@@ -123,9 +126,9 @@ class HframeFile:
             if axes > MOST_AXES:
                 raise ValueError("a channel has too many axes")
             blocks = self._blocks(as_region(entry["blocks"]))
-            # Entries that all point at one large table must not multiply the work.
-            budget -= blocks.nbytes + len(attributes)
-            if budget < -len(index):
+            # Entries that all point at one large table or string must not multiply the work.
+            budget -= blocks.nbytes
+            if budget < 0:
                 raise ValueError("its channels overlap")
             description = dict(parse_json(attributes)) | {
                 "name": text(entry["name"]),

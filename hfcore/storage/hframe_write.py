@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.errors import HyperframeError
 from hfcore.model.edits import to_bytes
 from hfcore.storage import hframe_layout as layout
 from hfcore.storage.hframe_layout import ENTRY, NO_REGION, REGION, SLOT, Region
@@ -82,11 +81,10 @@ class Appender:
         strings, places = bytearray(), dict[str, int]()
 
         def place(text: str) -> int:
-            if "\0" in text:
-                raise HyperframeError(f"The name {text!r} holds a NUL, so it cannot be saved.")
-            if text not in places:
+            data = text.encode("utf-8", "surrogatepass")
+            if text not in places or len(data) > layout.SHARED_STRING:
                 places[text] = len(strings)
-                strings.extend(text.encode("utf-8", "surrogatepass") + b"\0")
+                strings.extend(data + b"\0")
             return places[text]
 
         def entry(d: Description, blocks: Region) -> tuple[Any, ...]:

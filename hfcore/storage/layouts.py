@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Mapping
 from dataclasses import asdict
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -120,7 +121,8 @@ def write_layout(
                 message = f"{name} lacks {counted(packer.lost, 'sample')} that could not be read."
                 lost.append(unreadable(name, message))
         if None not in facts:
-            return {"metadata": shared, "episodes": [{"name": n} | f for n, f in facts.items()]}
+            episodes = [{"name": n} | f for n, f in facts.items()]
+            return {"metadata": shared, "findings": [], "episodes": episodes}
         told = {f["channel"] for f in facts[None]["findings"] if f["kind"] == "unreadable"}
         facts[None]["findings"] += [asdict(found) for found in lost if found.channel not in told]
         return facts[None]
@@ -151,15 +153,25 @@ def _stored_channels(frames: dict[Any, Hyperframe]) -> list[tuple[Description, C
     stored = []
     for name in dict.fromkeys(name for frame in frames.values() for name in frame.channels):
         parts = [frame.channels.get(name) for frame in frames.values()]
-        segments: list[dict[str, Any] | None] = []
-        at = 0
-        for part in parts:
-            facts = None if part is None else segment_facts(name, part)
-            segments.append(facts and facts | {"rows": [at, (at := at + len(part or ()))]})
-        plain = [p._corrected(Correction()) for p in parts if p is not None]
-        whole = end_to_end(name, plain)
+        whole = end_to_end(name, [p._corrected(Correction()) for p in parts if p is not None])
+        starts = accumulate((len(part or ()) for part in parts), initial=0)
+        segments = [
+            None if part is None else _segment(name, part, whole, at)
+            for part, at in zip(parts, starts, strict=False)
+        ]
         stored.append((describe_channel(name, whole) | {"episodes": segments}, whole))
     return stored
+
+
+def _segment(name: str, part: Channel, whole: Channel, at: int) -> dict[str, Any]:
+    facts = segment_facts(name, part) | {"rows": [at, at + len(part)]}
+    if part._stamps.placed is None:
+        facts["rate"] = part._stamps.rate
+    if part._stamps.receive is None and whole._stamps.receive is not None:
+        facts["received"] = False
+    if len(part) and part.shape[1:] != whole.shape[1:]:
+        facts["shape"] = json_typed(part.shape[1:])
+    return facts
 
 
 def edit_tables(frame: Hyperframe) -> Tables:

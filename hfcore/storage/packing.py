@@ -14,7 +14,16 @@ import numpy as np
 from hfcore.errors import HyperframeError, SampleError
 from hfcore.model.channel import Channel, stored_or_none
 from hfcore.model.edits import json_typed, to_bytes
-from hfcore.model.samples import Deferred, Joined, Picked, Regular, Samples, Shape, blank
+from hfcore.model.samples import (
+    BlankError,
+    Deferred,
+    Joined,
+    Picked,
+    Regular,
+    Samples,
+    Shape,
+    blank,
+)
 from hfcore.timing.units import Array
 
 FORMS = ("regular", "ragged", "encoded", "text", "json", "file")
@@ -29,7 +38,7 @@ Description = dict[str, Any]
 
 def dtype_to_json(dtype: np.dtype[Any]) -> Any:
     """`"f4"`, or for a record its [name, type] pairs. Byte order is the file's."""
-    if dtype.names:
+    if dtype.names and not any(dtype[name].kind in "OV" for name in dtype.names):
         return [[name, dtype_to_json(dtype[name])] for name in dtype.names]
     if dtype.kind not in "biufcUO" or dtype.char in "gG":
         raise HyperframeError(f"Samples of type {dtype} cannot be saved. Convert them to numbers.")
@@ -63,6 +72,10 @@ def describe_channel(name: str, channel: Channel) -> Description:
     samples, layout, stamps = channel._samples, channel._layout, channel._stamps
     if len(samples.shape) > MOST_AXES:
         raise HyperframeError(f"{name} has more than {MOST_AXES} axes, so it cannot be saved.")
+    if any("\0" in text for text in (name, *layout.axis_labels)):
+        raise HyperframeError(
+            f"{name!r} has a NUL in its name or an axis's, so it cannot be saved."
+        )
     return {
         "name": name,
         "kind": layout.kind,
@@ -127,7 +140,7 @@ class Packer:
     ) -> None:
         self.description, self._channel = description, channel
         self._folder, self._advance = folder, advance
-        self.absent = np.zeros(len(channel), bool)
+        self.absent, self._unread = np.zeros(len(channel), bool), list[int]()
         self._lengths = np.zeros(len(channel) * (description["form"] != "regular"), np.int64)
         shape = description["shape"]
         varied = description["form"] == "ragged" and None in shape[1:]
@@ -159,9 +172,12 @@ class Packer:
             by_bytes = samples.form in ("encoded", "file")
             sample = stored_or_none(samples, index) if by_bytes else samples.read(index)
             if sample is None and by_bytes:
+                samples.read(index)  # Raises the reason.
                 raise SampleError
-        except SampleError:
+        except SampleError as error:
             self.absent[index] = True
+            if not isinstance(error, BlankError):
+                self._unread.append(index)
             return blank((int(samples.form == "regular"), *tail), dtype)
         if samples.form == "file":
             name = relative(Path(os.fsdecode(sample or b"")), self._folder)
@@ -192,7 +208,7 @@ class Packer:
     @property
     def lost(self) -> int:
         """How many samples should have been there and could not be read."""
-        return int(np.count_nonzero(self.absent & self._channel.valid))
+        return int(np.count_nonzero(self._channel.valid[self._unread]))
 
 
 def _in_bulk(samples: Samples) -> bool:

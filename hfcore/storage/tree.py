@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
 from typing import Any, Protocol
 
 import numpy as np
@@ -40,6 +41,11 @@ def write_rows(
 ) -> None:
     """Write whole chunks. Records become a group with an array for each field."""
     dtype, tail = row
+    if rows is None:
+        # What comes in one batch has a known size, and need not take up a whole chunk.
+        batches = iter(batches)
+        head = list(islice(batches, 2))
+        rows, batches = sum(map(len, head)) if len(head) < 2 else None, chain(head, batches)
     size = max(dtype.itemsize * math.prod(tail), 1)
     chunk = 1 if picture and size >= 2**16 else max(CHUNK_BYTES // size, 1)
     chunk = chunk if rows is None else min(chunk, max(rows, 1))

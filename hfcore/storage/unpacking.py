@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +16,10 @@ import numpy as np
 from hfcore.errors import HyperframeError, SampleError
 from hfcore.model import pictures
 from hfcore.model.channel import Channel, Matched, assemble, in_order
-from hfcore.model.finding import Finding, unreadable
+from hfcore.model.finding import SEVERITIES, Finding, unreadable
 from hfcore.model.frame import Context, Hyperframe, build
 from hfcore.model.layout import KINDS, Layout
-from hfcore.model.samples import Regular, Samples
+from hfcore.model.samples import BlankError, Regular, Samples
 from hfcore.model.sources import contained, read_file
 from hfcore.model.stamps import Stamps
 from hfcore.storage.packing import FORMS, Description, dtype_from_json, fits, parse_json, row_type
@@ -34,7 +36,7 @@ class Contents:
     channels: Sequence[tuple[Description, Parts]]
     findings: list[Finding] = field(default_factory=list)
 
-    @property
+    @cached_property
     def episodes(self) -> list[str]:
         return [str(episode["name"]) for episode in self.document.get("episodes", ())]
 
@@ -67,7 +69,7 @@ class Packed(Samples):
     def _rows(self, index: int) -> Any:
         parts = self._parts
         if "absent" in parts and parts["absent"][index]:
-            raise SampleError("The sample is absent.")
+            raise BlankError("The sample is absent.")
         if self.form == "regular":
             return parts["values"][index]
         start, stop = map(int, parts["offsets"][index : index + 2])
@@ -104,20 +106,42 @@ class Packed(Samples):
             raise SampleError(f"The sample is damaged: {error}.") from error
 
 
+def _possible(description: Description, shape: Sequence[int | None]) -> bool:
+    form = description["form"]
+    axes = {"image": (2, 3), "points": (2,)}.get(description["kind"], (len(shape),))
+    if len(shape) not in axes or (form in ("text", "json") and shape):
+        return False
+    if math.prod(size or 1 for size in shape) > 2**32:
+        return False
+    return (None in shape) == (form == "ragged") or form not in ("regular", "ragged")
+
+
+def _columns_fit(description: Description) -> bool:
+    columns, units, shape = description["columns"], description["units"], description["shape"]
+    members = [member for group in description["groups"].values() for member in group]
+    table = description["kind"] == "signal" and description["form"] == "regular" and len(shape) < 2
+    width = shape[-1] if shape else 1
+    return (
+        len(units) == len(columns)
+        and all(isinstance(text, str) for text in (*columns, *units))
+        and all(isinstance(member, int) and 0 <= member < len(columns) for member in members)
+        and (len(columns) == width or (not table and (not columns or width is None)))
+    )
+
+
 def check_parts(description: Description, parts: Parts) -> None:
     """Refuse parts that do not agree with their description, before anything is built on them."""
     form, count, shape = description["form"], description["count"], description["shape"]
     problem = None
     if form not in FORMS or description["kind"] not in KINDS or count < 0:
         problem = "an unknown kind of sample"
-    elif len(description["axis_labels"]) != len(shape) + 1 or (form == "regular" and None in shape):
+    elif len(description["axis_labels"]) != len(shape) + 1 or not _possible(description, shape):
         problem = "axes that do not fit its samples"
-    elif len(description["units"]) != len(description["columns"]) or any(
-        not 0 <= c < len(description["columns"]) for g in description["groups"].values() for c in g
-    ):
+    elif not _columns_fit(description):
         problem = "columns that do not fit its samples"
     needed = {"values", *(["offsets"] * (form != "regular"))}
     needed |= {"timestamps_ns"} if description["rate"] is None else set()
+    needed |= {"shapes"} if form == "ragged" and None in shape[1:] else set()
     needed |= {"valid", "source_index", "time_error_ns"} if "valid" in parts else set()
     for name in needed | set(parts):
         if problem:
@@ -130,7 +154,7 @@ def check_parts(description: Description, parts: Parts) -> None:
             problem = f"{name} of the wrong shape"
         elif parts[name].shape[0] != rows and (name != "values" or form == "regular"):
             problem = f"{parts[name].shape[0]} rows of {name} for {count} samples"
-    if count > 2**32 and form == "regular" and not math.prod(shape):
+    if not problem and count > 10**7 and form == "regular" and not math.prod(shape):
         problem = "an absurd number of empty samples"
     if problem:
         raise ValueError(f"channel {description['name']!r} has {problem}")
@@ -148,6 +172,12 @@ def _channel(
         samples = Packed(description, parts, folder, follow)
     if "rows" in segment:
         samples = samples.take(rows)
+    if "rows" in segment and "shape" in segment:
+        if not _possible(description | {"form": "file"}, segment["shape"]):
+            raise ValueError("an episode's samples have an impossible shape")
+        samples.shape = tuple(segment["shape"])
+        if samples.form == "ragged" and None not in samples.shape:
+            samples.form = "regular"
 
     def column(name: str) -> Any:
         return np.asarray(parts[name][rows]) if name in parts else None
@@ -160,20 +190,30 @@ def _channel(
         samples = in_order(samples, stamps)
     else:
         known = (
-            Stamps.at_rate(len(samples), description["rate"])
-            if times is None
+            Stamps.at_rate(len(samples), segment["rate"])
+            if times is None or ("rows" in segment and segment.get("rate"))
             else Stamps.ordered(times)
         )
-        faults = tuple(Fault(**fault) for fault in segment["faults"])
-        first = int(segment["first_ns"])
+        faults = tuple(
+            Fault(str(f["kind"]), int(f["at_ns"]), str(f["text"])) for f in segment["faults"]
+        )
+        first = int(np.int64(segment["first_ns"]))
         stamps = replace(known, first_ns=first, raw=raw, receive=receive, faults=faults)
     groups = {name: tuple(members) for name, members in description["groups"].items()}
     names = (tuple(description[key]) for key in ("axis_labels", "columns", "units"))
     layout = Layout(description["kind"], *names, groups)  # type: ignore[call-arg,arg-type]
-    channel = assemble(samples, stamps, layout, segment["metadata"])
+    channel = assemble(samples, stamps, layout, deepcopy(segment["metadata"]))
     if "valid" in parts:
         channel._matched = Matched(*map(column, ("valid", "source_index", "time_error_ns")))
     return channel
+
+
+def _finding(data: Mapping[str, Any]) -> Finding:
+    if data["severity"] not in SEVERITIES:
+        raise ValueError("a finding has an unknown severity")
+    start, stop = (None if data[end] is None else int(data[end]) for end in ("start_ns", "stop_ns"))
+    channel = None if data["channel"] is None else str(data["channel"])
+    return Finding(str(data["kind"]), data["severity"], channel, start, stop, str(data["message"]))
 
 
 def unpack(contents: Contents, folder: Path, episode: str | None, follow_links: bool) -> Hyperframe:
@@ -192,6 +232,6 @@ def unpack(contents: Contents, folder: Path, episode: str | None, follow_links: 
             )
             findings.append(unreadable(name, message))
     own = document if at is None else document["episodes"][at]
-    findings += [Finding(**finding) for finding in own["findings"]]
+    findings += [_finding(finding) for finding in own["findings"]]
     context = Context(tuple(findings), aligned=bool(own.get("aligned")))
-    return build(channels, own["metadata"], context)
+    return build(channels, deepcopy(own["metadata"]), context)

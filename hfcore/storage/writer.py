@@ -36,6 +36,44 @@ def _stamp(value: Any) -> int:
     return int(value)
 
 
+def _description(name: str, given: dict[str, Any], sample: Any) -> Description:
+    """What a channel's first sample shows, or with `None` what is known before it."""
+    options = dict(given)
+    shape, metadata = options.pop("shape", None), options.pop("metadata", None)
+    if isinstance(sample, bytes) and not pictures.suffix_of(sample):
+        raise HyperframeError(f"{name}: these bytes are no picture. Pass an array instead.")
+    samples = as_samples([] if sample is None else [sample])
+    if sample is None and shape is None:
+        columns = options.get("columns")
+        width = None if columns is None or isinstance(columns, str) else len(columns)
+        by_kind = {"image": (None, None, width), "points": (None, width or 3)}
+        shape = by_kind.get(options.get("kind") or "", (width,) if width else ())
+        options["axis_labels"] = None
+    if samples.form in ("regular", "ragged"):
+        table = (
+            len(samples.shape) == 2
+            and samples.dtype.kind == "f"
+            and 3 <= (samples.shape[1] or 0) <= 9
+        )
+        # A cloud's size changes from sweep to sweep; a square table is more likely a matrix.
+        cloud = table and samples.shape[0] != samples.shape[1] and not options.get("kind")
+        if (
+            shape is None
+            and samples.shape
+            and (cloud or options.get("kind") in ("points", "boxes"))
+        ):
+            shape = (None, *samples.shape[1:])
+        shape = samples.shape if shape is None else tuple(shape)
+        samples = Listed([], "ragged" if None in shape else "regular", shape, samples.dtype)
+    if sample is None and options.get("columns") is None:
+        # These may refer to columns that only the first sample will show.
+        options["units"] = options["groups"] = None
+    channel = assemble(
+        samples, Stamps.ordered(np.empty(0, np.int64)), describe(samples, **options), metadata
+    )
+    return describe_channel(name, channel) | {"ordered": False}
+
+
 class _Stream:
     """One channel's buffer and blocks, with a lock and a file handle of its own."""
 
@@ -48,47 +86,19 @@ class _Stream:
         self._pending: list[tuple[Array, tuple[int, ...], int, int]] = []
         self._received = False
 
-    def describe(self, sample: Any) -> Description:
-        options = dict(self.options)
-        shape, metadata = options.pop("shape", None), options.pop("metadata", None)
-        if isinstance(sample, bytes) and not pictures.suffix_of(sample):
-            raise HyperframeError(
-                f"{self.name}: these bytes are no picture. Pass an array instead."
-            )
-        samples = as_samples([] if sample is None else [sample])
-        if samples.form in ("regular", "ragged"):
-            table = (
-                len(samples.shape) == 2
-                and samples.dtype.kind == "f"
-                and 3 <= (samples.shape[1] or 0) <= 9
-            )
-            # A cloud's size changes from sweep to sweep; a square table is more likely a matrix.
-            cloud = table and samples.shape[0] != samples.shape[1] and not options.get("kind")
-            if (
-                shape is None
-                and samples.shape
-                and (cloud or options.get("kind") in ("points", "boxes"))
-            ):
-                shape = (None, *samples.shape[1:])
-            shape = samples.shape if shape is None else tuple(shape)
-            samples = Listed([], "ragged" if None in shape else "regular", shape, samples.dtype)
-        if sample is None and not samples.shape:
-            options = {}
-        channel = assemble(
-            samples, Stamps.ordered(np.empty(0, np.int64)), describe(samples, **options), metadata
-        )
-        return describe_channel(self.name, channel) | {"ordered": False}
-
     def add(self, sample: Any, stamp: int, receive: int | None) -> bool:
         """Buffer one sample, and say whether the buffer is full."""
-        description = self.description or self.describe(sample)
+        description = self.description or _description(self.name, self.options, sample)
         form = description["form"]
         if sample is None or form == "file" or not isinstance(sample, _TYPES.get(form, object)):
             raise HyperframeError(
                 f"{self.name}: a {type(sample).__name__} cannot be appended to it."
             )
         if form in ("regular", "ragged"):
-            sample, dtype = np.asarray(sample), row_type(description, "values")[0]
+            try:
+                sample, dtype = np.asarray(sample), row_type(description, "values")[0]
+            except ValueError:
+                raise HyperframeError(f"{self.name}: this sample is no regular array.") from None
             if sample.dtype != dtype and not _fits_type(sample, dtype):
                 raise HyperframeError(
                     f"{self.name} holds {dtype}, which would change this {sample.dtype} sample. "
@@ -174,12 +184,18 @@ class Writer:
         metadata: Mapping[str, Any] | None = None,
     ) -> None:
         """Describe a channel before its first sample. `None` in `shape` marks a varying size."""
-        if name in self._streams:
-            raise HyperframeError(f"{name} is in use already. Describe it before its first sample.")
-        self._stream(name).options = {
+        options = {
             "kind": kind, "shape": shape, "axis_labels": axis_labels, "columns": columns,
-            "units": units, "groups": groups, "metadata": metadata,
+            "units": units, "groups": groups, "metadata": json_typed(metadata),
         }  # fmt: skip
+        # A mistake must show now: at the next flush it would hold up every channel.
+        _description(name, options, None)
+        stream = self._stream(name)
+        with stream.lock:
+            self._check_open()
+            if stream.description:
+                raise HyperframeError(f"{name} has samples already. Describe it before the first.")
+            stream.options = options
 
     def _check_open(self) -> None:
         if self._closed or self._pid != os.getpid():
@@ -222,8 +238,14 @@ class Writer:
                     description = stream.description if count else None
                 if description is None:
                     empty = [(0, 0, 0, PARTS.index("timestamps_ns"))]
-                    description = stream.describe(None) | {"form": "regular"}
-                    description["shape"] = [size or 0 for size in description["shape"]]
+                    description = _description(stream.name, stream.options, None)
+                    if description["form"] != "regular":
+                        empty.append(
+                            self._out.append(np.zeros(1, np.int64), PARTS.index("offsets"))
+                        )
+                        empty += [(0, 0, 0, PARTS.index("shapes"))] * (
+                            None in description["shape"][1:]
+                        )
                     channels.append((description, self._out.table(empty)))
                     continue
                 if blocks:

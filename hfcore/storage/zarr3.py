@@ -75,7 +75,8 @@ def write(
 def _whole(group: Any, path: Path, key: str) -> Any:
     array = group[key]
     files = -(-array.shape[0] // (array.shards or array.chunks)[0]) if array.size else 0
-    if files and sum(1 for _ in (path / key / "c").iterdir()) < files:
+    rest = ["0"] * (array.ndim - 1)
+    if not all(path.joinpath(key, "c", str(n), *rest).is_file() for n in range(files)):
         raise ValueError(f"some files of {key} are absent")
     return array
 

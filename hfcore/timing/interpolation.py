@@ -33,7 +33,10 @@ def blend(
     table = values.reshape(len(values), width)
     out = np.empty((len(targets), width), dtype.newbyteorder("="))
     # Angles come back in the range that the source uses: from zero, or around it.
-    floors = {c: -turn / 2 if (table[:, c] < 0).any() else 0.0 for c, turn in geometry.angles}
+    floors = {
+        c: 0.0 if (table[:, c] > turn / 2).any() and not (table[:, c] < 0).any() else -turn / 2
+        for c, turn in geometry.angles
+    }
     wrapped = [(c, turn) for c, turn in geometry.angles if not (abs(table[:, c]) > turn).any()]
 
     def work(block: slice) -> None:

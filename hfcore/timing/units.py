@@ -104,7 +104,7 @@ def _one_stamp(item: Any, unit: str) -> int:
     if isinstance(item, datetime):
         return datetime_ns(item)
     if isinstance(item, timedelta):
-        return item // timedelta(microseconds=1) * 1000
+        return item // timedelta(microseconds=1) * 1000 + int(getattr(item, "nanoseconds", 0))
     if isinstance(item, str):
         quantity = _QUANTITY.fullmatch(item)
         if quantity and (quantity[2] or "").lower() != "hz":
@@ -145,7 +145,7 @@ def duration_ns(value: Duration) -> int:
     usable = quantity and (quantity[2] or "").lower() != "hz"
     if usable or isinstance(value, int | float | np.number | timedelta):
         result = _one_stamp(value, "s")
-        if result != NO_STAMP:
+        if abs(result) <= LIMIT_NS:
             return result
     raise HyperframeError(f'{value!r} is not a duration. Write seconds, "50ms", "2s" or "5min".')
 

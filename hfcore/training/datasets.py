@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from bisect import bisect_right
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -19,6 +19,7 @@ from hfcore.model.ranges import EXCLUSION
 from hfcore.model.rules import Settings, is_ranges
 from hfcore.readers.base import Options
 from hfcore.readers.loading import check_options, load_all
+from hfcore.storage.files import as_path
 from hfcore.timing.clocks import cadence
 from hfcore.timing.units import Array, Duration
 from hfcore.training.table import FrameTable
@@ -37,7 +38,19 @@ def _frames(source: Any, options: Options) -> list[Hyperframe]:
         return [f for name, f in load_all(source, options).items() if not (name and is_rejected(f))]
     if isinstance(source, _Reopen):
         return [source.make(*source.arguments)]
+    if not isinstance(source, Sequence):
+        raise HyperframeError(
+            f"A {type(source).__name__} is no source. "
+            "Give a path, a Hyperframe, a FrameTable or a list of them."
+        )
     return [frame for item in source for frame in _frames(item, options)]
+
+
+def _pinned(source: Any) -> Any:
+    """The same source whatever the working folder becomes, and however often it is gone through."""
+    if isinstance(source, str | os.PathLike):
+        return as_path(source)
+    return list(map(_pinned, source)) if isinstance(source, Iterator | list | tuple) else source
 
 
 class _Reopen:
@@ -53,9 +66,7 @@ def _portable(source: Any) -> Any:
         return _Reopen(*recipe) if recipe else source.compact()
     if isinstance(source, FrameTable):
         source = list(source._frames.values())
-    if isinstance(source, str | os.PathLike):
-        return os.path.abspath(source)
-    return source if isinstance(source, _Reopen) else list(map(_portable, source))
+    return list(map(_portable, source)) if isinstance(source, list) else source
 
 
 class _Dataset:
@@ -68,9 +79,10 @@ class _Dataset:
             )
         self._options, self._transform = Options(**load), transform
         check_options(self._options)
-        self._source = os.path.abspath(source) if isinstance(source, str | os.PathLike) else source
+        self._source = _pinned(source)
         self._cuts: list[Cuts] | None = None
-        self._starts = [0, *accumulate(len(next(iter(c.values()))[2]) for c in self._opened())]
+        sizes = (max((len(cut[2]) for cut in cuts.values()), default=0) for cuts in self._opened())
+        self._starts = [0, *accumulate(sizes)]
 
     def _cut(self, frame: Hyperframe) -> dict[str, tuple[Channel, Array, Array]]:
         raise NotImplementedError
@@ -124,8 +136,8 @@ def _clear(frame: Hyperframe, names: Sequence[str], starts: Array, stops: Array)
     return clear
 
 
-def _times(channel: Channel) -> Channel:
-    return Channel(channel.timestamps_ns, sample_rate=1)
+def _times(times_ns: Array) -> Channel:
+    return Channel(times_ns, sample_rate=1)
 
 
 class WindowDataset(_Dataset):
@@ -148,7 +160,7 @@ class WindowDataset(_Dataset):
         transform: Callable[[Item], Any] | None = None,
         **load: Any,
     ) -> None:
-        self._window, self._times = (length, stride, channels, "left", samples, of), times
+        self._window, self._with_times = (length, stride, channels, "left", samples, of), times
         super().__init__(source, transform, load)
 
     def _cut(self, frame: Hyperframe) -> dict[str, tuple[Channel, Array, Array]]:
@@ -163,8 +175,8 @@ class WindowDataset(_Dataset):
             if name == windows.of and windows.first_rows is not None:
                 first, last = windows.first_rows, windows.first_rows + windows.samples
             cuts[name] = (channel, first, last)
-            if self._times:
-                cuts[f"{name}/time_ns"] = (_times(channel), first, last)
+            if self._with_times:
+                cuts[f"{name}/time_ns"] = (_times(channel.timestamps_ns), first, last)
         return cuts
 
 
@@ -201,12 +213,14 @@ class ClipDataset(_Dataset):
         whole, times, pace = aligned(frame, coverage), coverage.times_ns, cadence(coverage.times_ns)
         joined = coverage.complete[1:] & coverage.complete[:-1]
         joined &= (np.diff(times) <= 1.5 * pace.period_ns) | (not pace.regular)
-        stretches = np.split(np.arange(len(times)), np.flatnonzero(~joined) + 1)
-        first = np.concatenate(
-            [rows[: max(len(rows) - self._span + 1, 0) : self._stride] for rows in stretches]
+        edges = np.concatenate([[0], np.flatnonzero(~joined) + 1, [len(times)]])
+        rows = np.arange(len(times))
+        stretch = np.searchsorted(edges, rows, "right") - 1
+        fits = ((rows - edges[stretch]) % self._stride == 0) & (
+            rows + self._span <= edges[stretch + 1]
         )
-        first = first[coverage.complete[first]]
-        channels = whole.channels | {"time_ns": _times(next(iter(whole.channels.values())))}
+        first = rows[fits & coverage.complete]
+        channels = whole.channels | {"time_ns": _times(times)}
         return {name: (channel, first, first + self._span) for name, channel in channels.items()}
 
 
@@ -214,16 +228,20 @@ def collate(batch: Sequence[Any], pad: bool = False) -> Any:
     """Stack what is regular, and keep what is ragged as lists.
 
     With `pad`, a dict's ragged arrays are padded with zeros instead, and "<key>/mask" says which
-    entries are real.
+    entries are real. Every array gets a mask, so that all batches have the same keys.
     """
-    first = batch[0]
+    batch = _plain(batch)
+    first = batch[0] if batch else None
     if isinstance(first, Mapping):
         out = {}
         for key in first:
-            cells = [item[key] for item in batch]
-            out[key] = collate(cells, pad)
-            if pad and isinstance(out[key], list) and (padded := _padded(cells)):
+            if any(key not in item for item in batch):
+                raise HyperframeError(f"Some items lack {key!r}. Name the channels that all have.")
+            cells = _plain([item[key] for item in batch])
+            if pad and (padded := _padded(cells)):
                 out[key], out[f"{key}/mask"] = padded
+            else:
+                out[key] = collate(cells, pad)
         return out
     if isinstance(first, tuple):
         return tuple(collate(cells, pad) for cells in zip(*batch, strict=True))
@@ -233,13 +251,18 @@ def collate(batch: Sequence[Any], pad: bool = False) -> Any:
     return np.stack(batch) if arrays and len(set(map(np.shape, batch))) == 1 else list(batch)
 
 
+def _plain(cells: Sequence[Any]) -> list[Any]:
+    """Tensors as arrays."""
+    return [np.asarray(cell) if hasattr(cell, "__dlpack__") else cell for cell in cells]
+
+
 def _padded(cells: Sequence[Any]) -> tuple[Array, Array] | None:
     """Pad along the first axis of arrays, and of the lists that hold them."""
     parts = [
         _padded(cell)
         if isinstance(cell, list)
         else (cell, np.ones(len(cell), bool))
-        if np.ndim(cell)
+        if isinstance(cell, np.ndarray) and cell.ndim
         else None
         for cell in cells
     ]

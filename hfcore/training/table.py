@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, filterfalse, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,29 +13,67 @@ import numpy as np
 
 from hfcore.errors import HyperframeError, one_of
 from hfcore.model.channel import Channel, assemble
-from hfcore.model.frame import Hyperframe, is_rejected, sensors
+from hfcore.model.frame import Hyperframe, is_rejected
 from hfcore.model.layout import describe
 from hfcore.model.samples import Computed, Joined, Samples
 from hfcore.model.sources import as_samples
 from hfcore.model.split import validation_names
 from hfcore.model.stamps import Stamps
 from hfcore.model.tables import pandas
-from hfcore.readers import own
 from hfcore.readers.base import Options
 from hfcore.readers.loading import Recording, choose_episode
 from hfcore.storage.files import PathLike
-from hfcore.storage.layouts import layout_of, save
+from hfcore.storage.layouts import save
 from hfcore.timing.units import Array, counted
 
 Episode = str | int
 
 
-def _column(samples: Samples, stamps: Stamps) -> Channel:
-    return assemble(samples, stamps, describe(samples))
+def _column(samples: Samples, stamps: Stamps, kind: str | None = None) -> Channel:
+    return assemble(samples, stamps, describe(samples, kind))
+
+
+def _alike(cells: Mapping[str, Any]) -> dict[str, Samples]:
+    """One column's cells by episode. If it is ragged, say, in one episode, it is so in all."""
+    cells = {name: list(c) if isinstance(c, Iterator) else c for name, c in cells.items()}
+    parts = {name: as_samples(values) for name, values in cells.items()}
+    lazy = all(part.form in ("file", "encoded") for part in parts.values())
+    if len({(part.form, () if lazy else part.shape) for part in parts.values()}) <= 1:
+        return parts
+    whole = as_samples([cell for values in cells.values() for cell in values])
+    edges = pairwise(accumulate(map(len, parts.values()), initial=0))
+    return {name: whole.take(slice(*rows)) for name, rows in zip(parts, edges, strict=True)}
+
+
+def _from_cells(episodes: Mapping[str, Any], rate: float) -> dict[str, Hyperframe]:
+    if odd := [name for name, cells in episodes.items() if not isinstance(cells, Mapping)]:
+        raise HyperframeError(f"Episode {odd[0]} is neither a Hyperframe nor a dict of columns.")
+    channels: dict[str, dict[str, Channel]] = {name: {} for name in episodes}
+    for column in dict.fromkeys(column for cells in episodes.values() for column in cells):
+        parts = _alike({n: cells[column] for n, cells in episodes.items() if column in cells})
+        for name, samples in parts.items():
+            channels[name][column] = _column(samples, Stamps.at_rate(len(samples), rate))
+    return {name: Hyperframe(own) for name, own in channels.items()}
+
+
+def _stepped(frame: Hyperframe) -> dict[str, Channel]:
+    return {n: ch for n, ch in frame.channels.items() if n != frame._context.labels_channel}
+
+
+def _in_step(frame: Hyperframe) -> bool:
+    times = [channel.timestamps_ns for channel in _stepped(frame).values()]
+    return all(a is b or np.array_equal(a, b) for a, b in pairwise(times))
+
+
+def _present(cells: Any) -> Any:
+    """A pandas column's cells. Among objects, pandas marks an empty one in several ways."""
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf":
+        return cells.to_numpy()
+    return [None if gone else cell for cell, gone in zip(cells.tolist(), cells.isna(), strict=True)]
 
 
 def _steps(frame: Hyperframe) -> int:
-    return len(next(iter(frame.channels.values()), ()))
+    return len(next(iter(_stepped(frame).values()), ()))
 
 
 class FrameTable:
@@ -52,32 +90,24 @@ class FrameTable:
         rate: float = 1.0,
         metadata: Mapping[str, Any] | None = None,
     ) -> None:
-        given = episodes.items() if isinstance(episodes, Mapping) else enumerate(episodes)
-        self.metadata = dict(metadata or {})
-        self._frames = {str(name): self._as_frame(str(name), e, rate) for name, e in given}
-        self._starts = [0, *accumulate(map(_steps, self._frames.values()))]
-        if "" in self._frames or len(self._frames) < len(episodes):
+        named = episodes.items() if isinstance(episodes, Mapping) else enumerate(episodes)
+        given: dict[str, Any] = {str(name): episode for name, episode in named}
+        if "" in given or len(given) < len(episodes):
             raise HyperframeError("Each episode needs a name of its own.")
-        values = episodes.values() if isinstance(episodes, Mapping) else episodes
-        if not all(isinstance(episode, Hyperframe) for episode in values):
+        made = _from_cells({n: e for n, e in given.items() if not isinstance(e, Hyperframe)}, rate)
+        self.metadata = dict(metadata or {})
+        self._frames: dict[str, Hyperframe] = given | made
+        self._names = list(self._frames)
+        self._starts = [0, *accumulate(map(_steps, self._frames.values()))]
+        for name, frame in self._frames.items():
+            if not _in_step(frame):
+                sizes = ", ".join(f"{n} has {len(ch)}" for n, ch in _stepped(frame).items())
+                raise HyperframeError(
+                    f"The columns of episode {name} differ in length or times ({sizes}). "
+                    "Align it first."
+                )
+        if made:
             self._warned()
-
-    @staticmethod
-    def _as_frame(name: str, episode: Hyperframe | Mapping[str, Any], rate: float) -> Hyperframe:
-        if not isinstance(episode, Hyperframe):
-            cells = {column: as_samples(values) for column, values in episode.items()}
-            episode = Hyperframe(
-                {n: _column(s, Stamps.at_rate(len(s), rate)) for n, s in cells.items()}
-            )
-        stepped = {
-            n: ch for n, ch in episode.channels.items() if n != episode._context.labels_channel
-        }
-        if len({len(channel) for channel in stepped.values()}) > 1:
-            sizes = ", ".join(f"{n} has {len(channel)}" for n, channel in stepped.items())
-            raise HyperframeError(
-                f"The columns of episode {name} differ in length ({sizes}). Align it first."
-            )
-        return episode
 
     @classmethod
     def load(
@@ -86,12 +116,11 @@ class FrameTable:
         """The kept episodes of any dataset. Channels that do not share their steps are aligned."""
         recording = Recording(path, Options(rate=rate, follow_links=follow_links))
         frames = {name or "0": recording.load(name) for name in recording.episodes or [None]}  # type: ignore[list-item]
-        for name, frame in frames.items():
-            if len({len(channel) for channel in sensors(frame.channels).values()}) > 1:
-                frames[name] = frame.align()
-        source = recording.store.sources[0]
-        metadata = own.stored(source).document["metadata"] if layout_of(source) else {}
-        return cls({n: f for n, f in frames.items() if not is_rejected(f)}, metadata=metadata)
+        kept = {n: f if _in_step(f) else f.align() for n, f in frames.items() if not is_rejected(f)}
+        found = (finding for frame in kept.values() for finding in frame._context.findings)
+        if unread := next((finding for finding in found if finding.kind == "unreadable"), None):
+            warnings.warn(f"{path}: {unread.message}", stacklevel=2)
+        return cls(kept, metadata=recording.metadata)
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
         """As `.hframe`, `.h5` or `.zarr`. References to files are kept relative to it."""
@@ -108,10 +137,7 @@ class FrameTable:
         for name, rows in table.groupby("episode", sort=False):
             rows = rows.sort_values("step", kind="stable") if "step" in rows else rows
             columns = [column for column in rows.columns if column not in ("episode", "step")]
-            episodes[name] = {
-                str(c): rows[c].to_numpy() if rows[c].dtype.kind in "biuf" else rows[c].tolist()
-                for c in columns
-            }
+            episodes[name] = {str(column): _present(rows[column]) for column in columns}
         return cls(episodes, rate)
 
     def to_pandas(self) -> Any:
@@ -136,8 +162,7 @@ class FrameTable:
 
     @property
     def columns(self) -> list[str]:
-        frames = self._frames.values()
-        return list({n: None for f in frames for n in f.channels if n != f._context.labels_channel})
+        return list({name: None for frame in self._frames.values() for name in _stepped(frame)})
 
     @property
     def lengths(self) -> dict[str, int]:
@@ -161,15 +186,12 @@ class FrameTable:
         """A row as a dict, by its number or its (episode, step); or a column, by its name."""
         if isinstance(key, str):
             one_of("column", key, self.columns)
-            return Joined([frame._channel(key)._samples for frame in self._frames.values()]).array()
+            return Joined([self._cells(name, key)._samples for name in self._frames]).array()
         if not isinstance(key, tuple):
             row = range(len(self))[key]
             at = int(np.searchsorted(self._starts, row, "right")) - 1
-            key = (self.episodes[at], row - self._starts[at])
-        frame = self.episode(key[0])
-        return {
-            n: ch[key[1]] for n, ch in frame.channels.items() if n != frame._context.labels_channel
-        }
+            key = (self._names[at], row - self._starts[at])
+        return {name: ch[key[1]] for name, ch in _stepped(self.episode(key[0])).items()}
 
     def episode(self, episode: Episode) -> Hyperframe:
         return self._frames[self._name(episode)]
@@ -183,13 +205,11 @@ class FrameTable:
         columns = [columns] if isinstance(columns, str) else columns
         for column in columns or ():
             one_of("column", column, self.columns)
+        episodes = [episodes] if isinstance(episodes, str | int) else episodes
         names = self.episodes if episodes is None else list(map(self._name, episodes))
         frames = {name: self._frames[name] for name in names}
         if columns is not None:
-            frames = {
-                n: f._derive({c: f.channels[c] for c in columns if c in f.channels})
-                for n, f in frames.items()
-            }
+            frames = {name: frame._only(list(columns)) for name, frame in frames.items()}
         table = FrameTable(frames, metadata=self.metadata)
         return table if steps is None else table._rows(lambda count: steps)
 
@@ -208,17 +228,13 @@ class FrameTable:
             raise HyperframeError(f"{name} has {len(cells)} cells for {len(self)} rows.")
         if odd := [n for n, steps in self.lengths.items() if len(parts.get(n, ())) != steps]:
             raise HyperframeError(f"{name} needs a cell for each step of episode {odd[0]}.")
-        return self._put(name, lambda episode, frame: as_samples(parts.get(episode, [])))._warned(
-            name
-        )
+        return self._put(name, _alike({n: parts.get(n, []) for n in self._frames}))._warned(name)
 
     def map(
         self, column: str, function: Callable[[Any], Any], into: str | None = None
     ) -> FrameTable:
         """Apply `function` to each cell of a column, now. `into` names a new column for it."""
-        mapped = {
-            n: [function(cell) for cell in f._channel(column)] for n, f in self._frames.items()
-        }
+        mapped = {n: [function(cell) for cell in self._cells(n, column)] for n in self._frames}
         return self.with_column(into or column, mapped)
 
     def sample(self, n: int) -> FrameTable:
@@ -232,7 +248,7 @@ class FrameTable:
     def split(self, validation: float = 0.2, seed: int = 0) -> tuple[FrameTable, FrameTable]:
         """(training, validation), with every episode whole on one side."""
         held = validation_names(self.episodes, validation, seed)
-        rest = [name for name in self.episodes if name not in held]
+        rest = list(filterfalse(set(held).__contains__, self._frames))
         return self.select(episodes=rest), self.select(episodes=held)
 
     def stack(self, column: str, frames: int, into: str | None = None) -> FrameTable:
@@ -240,8 +256,8 @@ class FrameTable:
         if frames < 1:
             raise HyperframeError(f"Stack at least one frame, not {frames}.")
 
-        def stacked(episode: str, frame: Hyperframe) -> Samples:
-            source = frame._channel(column)._samples
+        def stacked(episode: str) -> Samples:
+            source = self._cells(episode, column)._samples
             if None in source.shape or source.dtype == object:
                 raise HyperframeError(
                     f"{column}'s cells are not arrays of one shape, so they do not stack."
@@ -254,7 +270,11 @@ class FrameTable:
 
             return Computed(len(source), read, "regular", (frames, *source.shape), source.dtype)
 
-        return self._put(into or column, stacked)
+        return self._put(into or column, {name: stacked(name) for name in self._frames}, "signal")
+
+    def _cells(self, episode: str, column: str) -> Channel:
+        one_of(f"column in episode {episode} named", column, list(self._frames[episode].channels))
+        return self._frames[episode].channels[column]
 
     def _name(self, episode: Episode) -> str:
         return (
@@ -263,22 +283,19 @@ class FrameTable:
 
     def _rows(self, rows: Callable[[int], Any]) -> FrameTable:
         def taken(frame: Hyperframe) -> Hyperframe:
-            chosen, labels = rows(_steps(frame)), frame._context.labels_channel
+            chosen = rows(_steps(frame))
             if isinstance(chosen, slice) and (chosen.step or 1) < 0:
                 raise HyperframeError("Steps cannot run backwards.")
-            return frame._derive(
-                {n: ch if n == labels else ch._take(chosen) for n, ch in frame.channels.items()}
-            )
+            return frame._rows(chosen)
 
         return FrameTable({n: taken(f) for n, f in self._frames.items()}, metadata=self.metadata)
 
-    def _put(self, name: str, make: Callable[[str, Hyperframe], Samples]) -> FrameTable:
+    def _put(self, name: str, parts: Mapping[str, Samples], kind: str | None = None) -> FrameTable:
         frames = {}
         for episode, frame in self._frames.items():
-            stamps = next(iter(frame.channels.values()))._stamps
-            frames[episode] = frame._derive(
-                frame.channels | {name: _column(make(episode, frame), stamps)}
-            )
+            stamps = next((ch._stamps for ch in _stepped(frame).values()), Stamps.at_rate(0, 1))
+            column = _column(parts[episode], stamps, kind)
+            frames[episode] = frame._derive(frame.channels | {name: column})
         return FrameTable(frames, metadata=self.metadata)
 
     def _warned(self, *columns: str) -> FrameTable:
