@@ -1,64 +1,79 @@
-"""The `hfviewer` command."""
+"""The `hfviewer` command. It uses argparse, as typer would delay every launch."""
 
 from __future__ import annotations
 
+import argparse
 import sys
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Annotated
+from typing import NoReturn
 
-from typer import Argument, Option
-
-from hfcore.cli.app import Version, new_app, run, with_groups
-from hfcore.cli.flags import LoadFlags, Text
+import hfcore
 from hfcore.errors import HyperframeError
-from hfcore.readers.loading import as_paths, check_options
-from hfcore.timing.units import time_ns
 from hfviewer.display import require_display
 
-app = new_app("")
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise HyperframeError(f"{message}. See hfviewer --help.")
 
 
-@app.command()
-@with_groups
-def view(
-    load: LoadFlags,
-    paths: Annotated[
-        list[str] | None, Argument(metavar="[PATH]...", help="Several merge into one.")
-    ] = None,
-    demo: Annotated[bool, Option("--demo", help="Open the generated demo.")] = False,
-    at: Annotated[Text, Option(metavar="TIME", help='Start here, such as "+8.5s".')] = None,
-    screenshot: Annotated[Text, Option(metavar="PNG", help="Draw, save and quit.")] = None,
-    version: Version = False,
-) -> None:
-    """Verify sync, tune alignment, annotate and export a multi-sensor recording."""
-    if demo and paths:
+def _parser() -> _Parser:
+    summary = "Verify sync, tune alignment, annotate and export a multi-sensor recording."
+    parser = _Parser("hfviewer", description=summary, allow_abbrev=False)
+    add = parser.add_argument
+    add("paths", nargs="*", metavar="PATH", help="files or folders; several merge into one")
+    add("--demo", action="store_true", help="open the generated demo")
+    add("--at", metavar="TIME", help='start here, such as "+8.5s"')
+    add("--screenshot", metavar="PNG", help="draw, save and quit; it needs no display")
+    add("--clock", default="auto", help="auto, capture or receive")
+    add("--episode", help="an episode's name or number")
+    add("--rate", type=float, help="hertz, for data without stamps")
+    add("--time-column", help="the column or array that holds time")
+    add("--timestamp-unit", help="s, ms, us or ns")
+    add("--follow-links", action="store_true", help="read files outside the recording's folder")
+    add("--version", action="version", version=hfcore.__version__)
+    return parser
+
+
+def _view(given: argparse.Namespace) -> None:
+    from hfcore.readers.base import Options
+    from hfcore.readers.loading import as_paths, check_options
+    from hfcore.timing.units import time_ns
+
+    if given.demo and given.paths:
         raise HyperframeError("Give either --demo or a path, not both.")
-    sources: list[Path] = as_paths(paths) if paths else []
+    sources = as_paths(given.paths) if given.paths else []
     for source in sources:
         if not source.exists():
             raise HyperframeError(f"{source}: there is no such file or folder. Check the path.")
-    check_options(load.options())
-    if at:
-        time_ns(at)
-    require_display(offscreen_will_do=screenshot is not None)
+    timing = (given.rate, given.time_column, given.timestamp_unit)
+    options = Options(given.clock, None, *timing, given.follow_links)
+    check_options(options)
+    if given.at:
+        time_ns(given.at)
+    require_display(offscreen_will_do=given.screenshot is not None)
     from hfviewer.state.opening import Request
     from hfviewer.viewer import Viewer
 
-    request = (
-        Request(sources, load.options(), load.episode, demo=demo, at=at)
-        if demo or sources
-        else None
-    )
-    if screenshot is None:
+    request = None
+    if given.demo or sources:
+        request = Request(sources, options, given.episode, demo=given.demo, at=given.at)
+    if given.screenshot is None:
         Viewer(request, wait=False)._run()
         return
     viewer = Viewer(request, wait=True, remember=False)
     try:
-        viewer.screenshot(screenshot)
+        viewer.screenshot(given.screenshot)
     finally:
         viewer.close()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    return run(app, "hfviewer", sys.argv[1:] if arguments is None else arguments)
+    try:
+        _view(_parser().parse_intermixed_args(arguments))
+    except HyperframeError as error:
+        print("hfviewer:", *str(error).splitlines(), file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0

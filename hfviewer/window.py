@@ -73,6 +73,7 @@ class Window(QMainWindow):
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         self.session = session = Session(self, remember)
         self._collector, self._leaving, self._reporting = Collector(self), False, False
+        self._was_open = False
         self._sized: tuple[bool, bool] | None = None
         """Whether the docks were last sized for episodes, and for many channels."""
         self._restyle()
@@ -104,7 +105,7 @@ class Window(QMainWindow):
         for title in ("Align", "Sync", "Annotate", "Metadata"):
             self.inspector.addTab(scrolling(getattr(self, title.lower())), title)
         self.inspector.tabBar().setDrawBase(False)
-        self.inspector.setMinimumWidth(296)
+        self.inspector.setMinimumWidth(304)
         self._docks = {
             "episodes": self._dock("episodes", self.episodes, _AREAS.LeftDockWidgetArea),
             "channels": self._dock("channels", self.channels, _AREAS.LeftDockWidgetArea),
@@ -182,12 +183,14 @@ class Window(QMainWindow):
                 episodes, self.session.preferences.get("window").get(f"sizes{int(episodes)}")
             )
         self._overlay.setVisible(any(overlay_sources(document.frame, n) for n in document.sensors))
-        self._collector.collect_all()
+        if self._was_open:
+            self._collector.collect_all(lambda: self.session.playhead.playing)
+        self._was_open = document.is_open
 
     def _size_docks(self, episodes: bool, saved: Any = None) -> None:
         lanes = min(2 * len(self.session.document.sensors) + 3, 14)
         height = min(84 + 18 * max(lanes, 7), round(self.height() * 0.33))
-        usual = [372 if episodes else 224, 316, height]
+        usual = [372 if episodes else 224, 322, height]
         fits = (
             isinstance(saved, list) and len(saved) == 3 and all(isinstance(n, int) for n in saved)
         )

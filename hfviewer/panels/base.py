@@ -24,6 +24,7 @@ from hfviewer.widgets.basic import (
     row,
     set_font,
     set_role,
+    text_width,
     tip,
 )
 from hfviewer.widgets.theme import channel_colour, colours, faded, icon, swatch
@@ -31,12 +32,13 @@ from hfviewer.widgets.theme import channel_colour, colours, faded, icon, swatch
 
 class Panel(QDockWidget):
     closed = Signal(str)
+    urgent = False
 
     def __init__(self, session: Session, name: str) -> None:
         super().__init__(literal(name))
         self.setObjectName(f"panel:{name}")
         self.session, self.name, self.problem = session, name, ""
-        self.loader = Latest(session.workers, self._loaded, self._failed)
+        self.loader = Latest(session.workers, self._loaded, self._failed, urgent=self.urgent)
         self._asked: object = None
         self._dot, title, self.status = QLabel(), Elided("heading"), Elided("muted", RIGHT)
         title.setText(name)
@@ -140,10 +142,7 @@ class Panel(QDockWidget):
         set_role(self.status, "warning" if stale or missed else "muted")
         parts = [stale or text]
         for extra in reversed([part for part in before if part]):
-            if (
-                self.status.fontMetrics().horizontalAdvance(" · ".join([extra, *parts]))
-                < self.status.width()
-            ):
+            if text_width(self.status.font(), " · ".join([extra, *parts])) < self.status.width():
                 parts.insert(0, extra)
         self.status.setText(" · ".join(parts))
         return stale and f"{stale[0].upper()}{stale[1:]}\nThe nearest is {text}"

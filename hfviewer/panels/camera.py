@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from PySide6.QtWidgets import QMenu
 
 from hfcore.errors import SampleError
 from hfcore.model import pictures
+from hfcore.model.channel import Channel
 from hfcore.model.frame import Hyperframe
 from hfcore.sync.overlay import overlay_sources, project
 from hfcore.timing.matching import closest
@@ -27,6 +29,7 @@ class Shown:
     pixels: Array | None = None
     limits: tuple[float, float] | None = None
     note: str = ""
+    size: tuple[int, int] = (0, 0)
 
 
 @dataclass(frozen=True)
@@ -37,12 +40,30 @@ class Wanted:
     lidar: str
     lidar_row: int | None
     clocks: object
+    small: bool
+
+
+def _read(channel: Channel, wanted: Wanted) -> tuple[Array, tuple[int, int]]:
+    """The picture, or a smaller one that will do, and its true size."""
+    samples, size = channel._samples, pictures.size_of(channel.shape[1:])
+    if wanted.small and size and samples.form == "encoded":
+        data = samples.stored(wanted.row)
+        if data and pictures.suffix_of(data) == ".jpg":
+            with suppress(SampleError):  # The full read names the file.
+                half = pictures.decode(data, halved=True)
+                if (2 * half.shape[1], 2 * half.shape[0]) == size:
+                    return half, size
+    picture = pictures.plain(samples.read(wanted.row))
+    # Not a memory map, which the pixel readout must not touch.
+    return picture if picture.flags.owndata else np.array(picture), (
+        picture.shape[1],
+        picture.shape[0],
+    )
 
 
 def _load(frame: Hyperframe, name: str, wanted: Wanted) -> Shown:
     try:
-        # A copy: the original may be a memory map, which the pixel readout must not touch.
-        picture = np.array(pictures.plain(frame.channels[name]._samples.read(wanted.row)))
+        picture, size = _read(frame.channels[name], wanted)
     except SampleError as error:
         return Shown(wanted.row, note=str(error))
     if picture.size == 0:
@@ -52,7 +73,7 @@ def _load(frame: Hyperframe, name: str, wanted: Wanted) -> Shown:
     pixels, note = screen_pixels(picture, wanted.colour_map, limits), ""
     if wanted.lidar:
         note = _overlay(frame, name, wanted, pixels)
-    return Shown(wanted.row, picture, pixels, limits, note)
+    return Shown(wanted.row, picture, pixels, limits, note, size)
 
 
 def _overlay(frame: Hyperframe, name: str, wanted: Wanted, pixels: Array) -> str:
@@ -82,6 +103,8 @@ def _overlay(frame: Hyperframe, name: str, wanted: Wanted, pixels: Array) -> str
 
 
 class CameraPanel(Panel):
+    urgent = True
+
     def __init__(self, session: Session, name: str) -> None:
         super().__init__(session, name)
         self.shown: Shown | None = None
@@ -91,6 +114,7 @@ class CameraPanel(Panel):
         self.lidar = next(iter(self._lidars()), "")
         self._limits: tuple[float, float] | None = None
         self.view = PictureView(session, name)
+        self.view.detail_wanted.connect(self.follow)
         self.view.menu_wanted.connect(self.show_menu)
         session.selection.changed.connect(self.follow)
         self.set_body(self.view)
@@ -104,26 +128,24 @@ class CameraPanel(Panel):
             None,
             self.lidar if self.lidar in lidars else next(iter(lidars), ""),
         )
-        self.view.set_picture(None, None, None)
+        self.view.set_picture(None, None, None, (0, 0))
         super().reopen()
+
+    def _wanted(self, row: int) -> Wanted:
+        frame, size = self.session.document.frame, pictures.size_of(self.channel.shape[1:])
+        lidar = frame.channels.get(self.lidar) if self.session.selection.now.overlay else None
+        if not lidar:
+            small = size is not None and self.view.half_will_do(size)
+            return Wanted(row, self.colour_map, self._limits, "", None, None, small)
+        sweep = closest(lidar.timestamps_ns, int(self.channel.timestamps_ns[row]))
+        clocks = dict(frame._context.edits.clocks)
+        return Wanted(row, self.colour_map, self._limits, self.lidar, sweep, clocks, False)
 
     def refresh(self) -> None:
         frame, playhead, shown = self.session.document.frame, self.session.playhead, self.shown
         row = playhead.row_of(self.name)
         if row is not None:
-            lidar = frame.channels.get(self.lidar) if self.session.selection.now.overlay else None
-            sweep = (
-                closest(lidar.timestamps_ns, int(self.channel.timestamps_ns[row]))
-                if lidar
-                else None
-            )
-            clocks = dict(frame._context.edits.clocks) if lidar else None
-            wanted, name = (
-                Wanted(
-                    row, self.colour_map, self._limits, self.lidar if lidar else "", sweep, clocks
-                ),
-                self.name,
-            )
+            wanted, name = self._wanted(row), self.name
             self.load(wanted, lambda: _load(frame, name, wanted))
         broken = shown is not None and shown.picture is None
         count = f"frame {shown.row + 1:,} of {len(self.channel):,}" if shown else ""
@@ -139,7 +161,8 @@ class CameraPanel(Panel):
         # Fixed levels: a colour must mean the same depth on every frame.
         self.shown, self._limits = result, self._limits or result.limits
         self.session.selection.shown_rows[self.name] = result.row
-        self.view.set_picture(result.row, result.picture, result.pixels)
+        self.view.set_picture(result.row, result.picture, result.pixels, result.size)
+        self.session.workers.picture_shown.set()
 
     def _refit(self) -> None:
         self._limits = None

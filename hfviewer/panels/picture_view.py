@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import numpy as np
-from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import (
     QColor,
     QImage,
     QMouseEvent,
     QPainter,
     QPaintEvent,
+    QResizeEvent,
     QTransform,
     QWheelEvent,
 )
@@ -28,6 +29,7 @@ _BUTTONS = Qt.MouseButton
 
 class PictureView(QWidget):
     menu_wanted = Signal()
+    detail_wanted = Signal()
 
     def __init__(self, session: Session, name: str) -> None:
         super().__init__(mouseTracking=True)
@@ -36,7 +38,7 @@ class PictureView(QWidget):
         self._session, self._name, self.tool = session, name, BoxTool(session, name)
         self._picture: Array | None = None
         self._pixels: Array | None = None
-        self._image, self.notice = QImage(), ""
+        self._image, self._size, self.notice = QImage(), QRect(), ""
         self._zoom, self._centre = 1.0, QPointF(0.5, 0.5)
         self._pointer: QPointF | None = None
         self._panning = False
@@ -56,11 +58,23 @@ class PictureView(QWidget):
             self.tool.abandon()
             self.update()
 
-    def set_picture(self, row: int | None, picture: Array | None, pixels: Array | None) -> None:
+    def set_picture(
+        self, row: int | None, picture: Array | None, pixels: Array | None, size: tuple[int, int]
+    ) -> None:
+        """`size` is the picture's own; the arrays may be half of it."""
+        self._size = QRect(0, 0, *size)
         self._picture, self._pixels = picture, pixels
         self._image = QImage() if pixels is None else as_image(pixels)
-        self.tool.show(None if pixels is None else row, QRectF(self._image.rect()))
+        self.tool.show(None if pixels is None else row, QRectF(self._size))
         self.update()
+
+    def half_will_do(self, size: tuple[int, int]) -> bool:
+        """Whether the screen has no more pixels than half the picture, and nobody reads one."""
+        scale = min(self.width() / size[0], self.height() / size[1]) * self.devicePixelRatioF()
+        return self._pointer is None and self._zoom * scale <= 0.5
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.detail_wanted.emit()
 
     def set_notice(self, text: str) -> None:
         if text != self.notice:
@@ -73,7 +87,7 @@ class PictureView(QWidget):
 
     @property
     def screen_from_picture(self) -> QTransform:
-        width, height = max(self._image.width(), 1), max(self._image.height(), 1)
+        width, height = max(self._size.width(), 1), max(self._size.height(), 1)
         scale = min(self.width() / width, self.height() / height) * self._zoom
         left, top = self._centre.x() * width * scale, self._centre.y() * height * scale
         return QTransform(scale, 0, 0, scale, self.width() / 2 - left, self.height() / 2 - top)
@@ -84,7 +98,7 @@ class PictureView(QWidget):
 
     def _pan(self, by: QPointF) -> None:
         """Move the view's centre by pixels of the picture."""
-        x, y = by.x() / max(self._image.width(), 1), by.y() / max(self._image.height(), 1)
+        x, y = by.x() / max(self._size.width(), 1), by.y() / max(self._size.height(), 1)
         self._centre = QPointF(*np.clip([self._centre.x() + x, self._centre.y() + y], 0, 1))
 
     def wheelEvent(self, event: QWheelEvent) -> None:
@@ -93,6 +107,7 @@ class PictureView(QWidget):
         self._pan(under - self._in_picture(event.position()))
         if self._zoom == 1:
             self.fit()
+        self.detail_wanted.emit()
         self.update()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
@@ -114,6 +129,8 @@ class PictureView(QWidget):
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         before, self._pointer = self._pointer, event.position()
+        if before is None:
+            self.detail_wanted.emit()
         if self._panning and before is not None:
             if self._zoom > 1:
                 self._pan(self._in_picture(before) - self._in_picture(event.position()))
@@ -146,7 +163,7 @@ class PictureView(QWidget):
             return ""
         at = self._in_picture(self._pointer)
         x, y = int(np.floor(at.x())), int(np.floor(at.y()))
-        if not self._image.rect().contains(x, y):
+        if not self._size.contains(x, y) or self._picture.shape[1] != self._size.width():
             return ""
         values = np.atleast_1d(self._picture[y, x])
         text = f"x {x}  y {y}  ·  " + " ".join(f"{value:.5g}" for value in values)
@@ -163,7 +180,7 @@ class PictureView(QWidget):
                     QPainter.RenderHint.SmoothPixmapTransform, to_screen.m11() < 4
                 )
                 painter.setTransform(to_screen)
-                painter.drawImage(0, 0, self._image)
+                painter.drawImage(self._size, self._image)
                 painter.resetTransform()
                 paint_boxes(painter, self.tool, to_screen, self._session)
             draw_notice(painter, QRectF(self.rect()), self.notice)

@@ -23,7 +23,7 @@ from hfviewer.panels.signal_drawing import (
 )
 from hfviewer.state.playhead import fitted, zoomed
 from hfviewer.state.session import Session
-from hfviewer.widgets.basic import RIGHT, draw_text, literal, set_font
+from hfviewer.widgets.basic import RIGHT, draw_text, literal, set_font, text_width
 from hfviewer.widgets.theme import colours, faded
 
 _GUTTER = 48
@@ -236,9 +236,7 @@ class SignalView(QWidget):
         for n, (text, colour) in enumerate(parts):
             # Fixed steps keep the legend still while the numbers run.
             widest = text if n == 0 else f"{strip.names[n - 1][-22:]} -0.000000"
-            width = max(map(painter.fontMetrics().horizontalAdvance, (text, widest))) + 8 * bool(
-                text
-            )
+            width = max(text_width(painter.font(), t) for t in (text, widest)) + 8 * bool(text)
             draw_text(
                 painter, QRectF(x, area.top(), min(width, area.right() - x), 13), text, colour
             )

@@ -17,7 +17,7 @@ from hfcore.model.stamps import Stamps
 from hfcore.timing.units import Array
 from hfviewer.render.pyramid import Pyramid
 from hfviewer.state.document import nan_rows
-from hfviewer.widgets.chart import curve_path
+from hfviewer.widgets.chart import draw_lines
 from hfviewer.widgets.theme import colours, faded
 
 _MOST_IN_A_STRIP = 8
@@ -175,21 +175,18 @@ def draw_curves(name: str, channel: Channel, curves: Curves, wanted: Wanted) -> 
 def _draw_curve(
     painter: QPainter, x: Array, y: Array, colour: QColor, ratio: float, width: int
 ) -> None:
-    known = np.isfinite(y)
     # Smoothing costs most where it shows least: on a dense band.
-    painter.setRenderHint(
-        QPainter.RenderHint.Antialiasing, bool(np.nansum(np.abs(np.diff(y))) < 25 * width)
-    )
+    sparse = len(x) < width or np.nansum(np.abs(y[1:] - y[:-1])) < 3 * width
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing, bool(sparse))
     painter.setPen(QPen(colour, 1))
-    path = curve_path(x, y)
-    painter.drawPath(path)
+    draw_lines(painter, x, y)
     if ratio >= 1.5:  # Two thin lines are far quicker than one wide one.
-        painter.drawPath(path.translated(0.5, 0.8))
-    lone = known & ~np.append(known[1:], False) & ~np.append(False, known[:-1])
-    dots = known if len(x) * 7 * ratio < width else lone
-    painter.setPen(
-        QPen(colour, 3.5 * ratio if dots is known else 2 * ratio, c=Qt.PenCapStyle.RoundCap)
-    )
-    painter.drawPoints(
-        [QPointF(a, b) for a, b in zip(x[dots].tolist(), y[dots].tolist(), strict=True)]
-    )
+        draw_lines(painter, x + 0.5, y + 0.8)
+    dots, size = np.isfinite(y), 3.5
+    if len(x) * 7 * ratio >= width:
+        if dots.all():
+            return
+        # A value between two holes has no line to show it.
+        dots, size = dots & ~np.append(dots[1:], False) & ~np.append(False, dots[:-1]), 2
+    painter.setPen(QPen(colour, size * ratio, c=Qt.PenCapStyle.RoundCap))
+    painter.drawPoints([QPointF(*point) for point in np.stack([x, y], 1)[dots].tolist()])

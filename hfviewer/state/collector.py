@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+from collections.abc import Callable
 
 from PySide6.QtCore import QObject, QTimer
 
@@ -27,9 +28,11 @@ class Collector(QObject):
         if young > 700:
             gc.collect(int(middle > 10))
 
-    def collect_all(self) -> None:
+    def collect_all(self, not_now: Callable[[], bool]) -> None:
         """When a recording goes, so that its files close."""
-        QTimer.singleShot(2000, self, gc.collect)
+        QTimer.singleShot(
+            2000, self, lambda: self.collect_all(not_now) if not_now() else gc.collect()
+        )
 
     def stop(self) -> None:
         self._timer.stop()

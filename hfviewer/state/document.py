@@ -106,6 +106,8 @@ class Document(QObject):
             editor._replace_source(source)
         self.editor, editor._notify = editor, self._edited
         self._workers.next_epoch()
+        if any(ch.kind == "image" and len(ch) for ch in self.sensors.values()):
+            self._workers.picture_shown.clear()
         self._reset()
         self.opened.emit()
         self._rematch(suggest=True)

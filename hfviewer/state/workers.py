@@ -12,6 +12,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 
 from hfcore.errors import CancelledError, HyperframeError, Progress
 
+_HEAD_START = 0.25
 Work = Callable[[], Any]
 Done = Callable[[Any], object]
 Failed = Callable[[HyperframeError], object]
@@ -49,6 +50,9 @@ class Workers(QObject):
         self._running, self._unwatched, self._stopped = 0, 0, False
         self.epoch = 0
         """Results that were asked for in an earlier epoch are about another recording."""
+        self.picture_shown = threading.Event()
+        """On opening, other work gives the first picture a head start."""
+        self.picture_shown.set()
         self.tasks: list[Task] = []
         self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
@@ -131,10 +135,15 @@ class Latest:
     """One request running and one replaceable one waiting, so a long drag never starves a view."""
 
     def __init__(
-        self, workers: Workers, done: Done, failed: Failed | None = None, background: bool = False
+        self,
+        workers: Workers,
+        done: Done,
+        failed: Failed | None = None,
+        background: bool = False,
+        urgent: bool = False,
     ) -> None:
         self._workers, self._done, self._failed = workers, done, failed
-        self._background = background
+        self._urgent, self._background = urgent, background
         """Nobody waits for it, so it does not make the window busy."""
         self._waiting: tuple[Work, int] | None = None
         self._running = self._closed = False
@@ -159,4 +168,11 @@ class Latest:
                 self._workers._settle(result, error, self._done, self._failed)
 
         self._workers._unwatched += self._background
-        self._workers._submit(self._workers._quick, work, finish)
+        shown = self._workers.picture_shown
+
+        def in_turn() -> Any:
+            if not self._urgent and not shown.wait(_HEAD_START):
+                shown.set()
+            return work()
+
+        self._workers._submit(self._workers._quick, in_turn, finish)

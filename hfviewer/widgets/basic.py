@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from html import escape
 from typing import Any
 
 from PySide6.QtCore import QRectF, QSize, Qt
-from PySide6.QtGui import QAction, QColor, QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtGui import QAction, QColor, QFont, QFontMetrics, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QComboBox,
@@ -28,6 +29,7 @@ from PySide6.QtWidgets import (
 LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 CENTRE = Qt.AlignmentFlag.AlignCenter
+_ZEROS = str.maketrans("123456789", "0" * 9)
 
 
 def tip(text: str) -> str:
@@ -84,8 +86,9 @@ class Elided(QLabel):
         with QPainter(self) as painter:
             colour = self.palette().color(self.foregroundRole())
             # Channel names tend to differ at their ends.
-            mode = Qt.TextElideMode.ElideMiddle
-            text = self.fontMetrics().elidedText(self._text, mode, self.width())
+            text, mode = self._text, Qt.TextElideMode.ElideMiddle
+            if text_width(self.font(), text) > self.width():
+                text = self.fontMetrics().elidedText(text, mode, self.width() - 1)
             draw_text(painter, QRectF(self.rect()), text, colour, self.alignment())
 
 
@@ -93,10 +96,24 @@ def draw_text(
     painter: QPainter, area: QRectF, text: str, colour: QColor | str, align: Qt.AlignmentFlag = LEFT
 ) -> None:
     painter.setPen(QColor(colour))
-    shown = painter.fontMetrics().elidedText(
-        " ".join(text[:400].splitlines()), Qt.TextElideMode.ElideRight, int(area.width())
-    )
+    shown = " ".join(text[:400].splitlines())
+    if text_width(painter.font(), shown) > area.width():
+        shown = painter.fontMetrics().elidedText(
+            shown, Qt.TextElideMode.ElideRight, int(area.width())
+        )
     painter.drawText(area, align, shown)
+
+
+def text_width(font: QFont, text: str) -> int:
+    """Digits are all as wide, so running numbers are measured only once."""
+    return _width(font.toString(), text.translate(_ZEROS))
+
+
+@lru_cache(1024)
+def _width(font_text: str, text: str) -> int:
+    font = QFont()
+    font.fromString(font_text)
+    return QFontMetrics(font).horizontalAdvance(text) + 1
 
 
 def set_font(painter: QPainter, pixels: int, bold: bool = False) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QPainterPath, QPaintEvent, QPen
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
 from hfcore.timing.units import Array, span_text
@@ -15,14 +15,19 @@ from hfviewer.widgets.basic import CENTRE, LEFT, RIGHT, draw_text, set_font
 from hfviewer.widgets.theme import colours, faded
 
 
-def curve_path(x: Array, y: Array) -> QPainterPath:
-    """Lines through the points, broken at NaN."""
-    from pyqtgraph import arrayToQPath
+def draw_lines(painter: QPainter, x: Array, y: Array) -> None:
+    """Through the points, broken at NaN."""
+    from pyqtgraph import functions
 
     known = np.isfinite(y)
-    joined = known & np.append(known[1:], False)
-    path: QPainterPath = arrayToQPath(x[known], y[known], connect=joined[known], finiteCheck=False)
-    return path
+    if known.all():
+        line = functions.create_qpolygonf(len(x))
+        points = functions.ndarray_from_qpolygonf(line)
+        points[:, 0], points[:, 1] = x, y
+        painter.drawPolyline(line)
+    elif known.any():
+        joined = (known & np.append(known[1:], False))[known]
+        painter.drawPath(functions.arrayToQPath(x[known], y[known], joined, finiteCheck=False))
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +126,7 @@ class Chart(QWidget):
             dashed = Qt.PenStyle.DotLine if series.style == "dashed" else Qt.PenStyle.SolidLine
             width = 4 if series.style == "wide" else 1.5 if len(x) < 200 else 1
             painter.setPen(QPen(faded(series.colour, 130 if width == 4 else 255), width, dashed))
-            painter.drawPath(curve_path(x, y))
+            draw_lines(painter, x, y)
         for series in reversed([series for series in shown if series.name][:4]):
             width = min(painter.fontMetrics().horizontalAdvance(series.name) + 4, area.width() / 2)
             place = QRectF(area.right() - width, legend, width, 13)

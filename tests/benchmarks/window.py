@@ -134,7 +134,7 @@ def playback(data):
     heart = QTimer(interval=4, timerType=Qt.TimerType.PreciseTimer)
     heart.timeout.connect(lambda: beats.append(time.perf_counter()))
     heart.start()
-    QTimer.singleShot(20_000, Qt.TimerType.PreciseTimer, loop, loop.quit)
+    heart.timeout.connect(lambda: beats[-1] - beats[0] < 20 or loop.quit())
     ui.playhead.play(True)
     loop.exec()
     played = (ui.playhead.time_ns - ui.playhead.whole[0]) / 1e9
