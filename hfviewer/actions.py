@@ -69,6 +69,7 @@ MENUS: dict[str, list[Spec | str | None]] = {
         S("zoom_out", "Zoom out"),
         GAP,
         "Panels",
+        S("enlarge", "Enlarge the panel, or shrink it again"),
         S("overlay", "Lidar on the picture", "camera", "Lidar ", "points", True),
         S("show_aligned", "Aligned values over raw signals", checkable=True),
         GAP,

@@ -265,6 +265,9 @@ class Window(QMainWindow):
         text = "The theme, keys, layouts and recent files are forgotten. Edits are not touched."
         Prompt(self, "Reset all settings?", text, {"Reset": reset, "Cancel": None})
 
+    def do_enlarge(self) -> None:
+        self.area.enlarge()
+
     def do_show_sync(self) -> None:
         self.inspector.setCurrentIndex(1)
 

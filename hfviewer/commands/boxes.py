@@ -251,6 +251,8 @@ class Boxes(Commands):
                 if fills[0].doubtful is not None:
                     self.playhead.seek_sample(fills[0]._track.channel, fills[0].doubtful)
                     text += ". This frame most needs a look"
+                if not tracked and not poor:
+                    text = "It could not be followed. Step on and add another keyframe"
                 self.session.said.emit(text + ".")
 
         if jobs:

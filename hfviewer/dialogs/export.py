@@ -166,7 +166,7 @@ class ExportDialog(QDialog):
             column(self.headline, self.detail, margins=(12, 10, 12, 8), spacing=3), "card"
         )
         self.setLayout(column(body, summary, tools, margins=[16] * 4, spacing=12))
-        self.setMinimumWidth(720)
+        self.output.setMinimumWidth(280)
         for signal in (
             self.every.valueChanged,
             self.validation.valueChanged,

@@ -41,6 +41,7 @@ class KeysDialog(Prompt):
         listing.setProperty("role", "well")
         listing.setMinimumHeight(330)
         editor = QKeySequenceEdit(maximumSequenceLength=1)
+        editor.setMinimumWidth(120)
 
         def then_redraw(change: Callable[[], object]) -> None:
             change()
@@ -55,7 +56,7 @@ class KeysDialog(Prompt):
             lambda key: None if key.isEmpty() else set_key(key.toString())
         )
         tools = row(
-            label("Click an action, then press its new key", "field"),
+            label("Click one, then press its new key", "field"),
             editor,
             button("No key", lambda: set_key("")),
             button("Reset all", lambda: then_redraw(reset)),

@@ -72,6 +72,7 @@ class PanelArea(QMainWindow):
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         self._session, self._signature = session, ""
         self.panels: dict[str, Panel] = {}
+        self._before_enlarging: QByteArray | None = None
         session.document.opened.connect(self._opened)
         session.panel_wanted.connect(self.open_panel)
 
@@ -95,6 +96,7 @@ class PanelArea(QMainWindow):
 
     def remember(self) -> None:
         """Recordings with the same channels share a layout."""
+        self._shrink()
         if self.panels:
             layouts = dict(self._session.preferences.get("layouts"))
             layouts.pop(self._signature, None)
@@ -115,6 +117,7 @@ class PanelArea(QMainWindow):
         return panel
 
     def _remove(self, name: str) -> None:
+        self._shrink()
         if panel := self.panels.pop(name, None):
             panel.loader.close()
             self._session.selection.shown_rows.pop(name, None)
@@ -152,10 +155,26 @@ class PanelArea(QMainWindow):
         for panels in rows:
             self.resizeDocks(panels, [self.width() // len(panels)] * len(panels), _ACROSS)
 
+    def enlarge(self) -> None:
+        """Give all the room to the selected channel's panel, or give it back."""
+        chosen = self._session.selection.now
+        if self._before_enlarging is not None:
+            self._shrink()
+        elif alone := self.panels.get(chosen.channel) or self.panels.get(chosen.camera):
+            self._before_enlarging = self.saveState()
+            for panel in self.panels.values():
+                panel.setVisible(panel is alone)
+
+    def _shrink(self) -> None:
+        state, self._before_enlarging = self._before_enlarging, None
+        if state is not None:
+            self.restoreState(state)
+
     def toggle(self, name: str) -> None:
         (self._remove if name in self.panels else self.open_panel)(name)
 
     def open_panel(self, name: str) -> None:
+        self._shrink()
         if name not in self.panels:
             # The largest panel gives up half of its longer side.
             docked = [panel for panel in self.panels.values() if not panel.isFloating()]

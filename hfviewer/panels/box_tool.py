@@ -156,6 +156,9 @@ class BoxTool:
             selection.set(tracks=chosen.tracks if add else (), span=None)
             return False
         self._session.playhead.play(False)
+        # A ghost gives way to a real box that shows through it.
+        real = [box.track.id for box in self._under(at) if box.origin != "ghost"]
+        hits = hits if handle or not real else real
         held = any(hit in chosen.tracks for hit in hits)
         if add:
             others = tuple(track for track in chosen.tracks if track != hits[0])

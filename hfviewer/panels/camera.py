@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
+from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QMenu
 
 from hfcore.errors import SampleError
@@ -160,9 +161,15 @@ class CameraPanel(Panel):
     def show_result(self, result: Shown) -> None:
         # Fixed levels: a colour must mean the same depth on every frame.
         self.shown, self._limits = result, self._limits or result.limits
-        self.session.selection.shown_rows[self.name] = result.row
+        if self.isVisible():
+            self.session.selection.shown_rows[self.name] = result.row
         self.view.set_picture(result.row, result.picture, result.pixels, result.size)
         self.session.workers.picture_shown.set()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        # A hidden panel stops following, so commands must go by the playhead instead.
+        self.session.selection.shown_rows.pop(self.name, None)
+        self._asked = None
 
     def _refit(self) -> None:
         self._limits = None

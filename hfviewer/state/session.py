@@ -11,7 +11,7 @@ from hfcore.timing.units import exact
 from hfviewer.state.document import Document
 from hfviewer.state.playhead import Playhead
 from hfviewer.state.preferences import Preferences
-from hfviewer.state.selection import Selection
+from hfviewer.state.selection import Chosen, Selection
 from hfviewer.state.workers import Workers
 
 
@@ -67,7 +67,8 @@ class Session(QObject):
                 editor.set_track_label(track, text)
             if chosen.span is not None:
                 editor.set_range(chosen.span, label=text)
-        if chosen.tracks and text:
+        # Naming the very first box says what is being labelled; later ones are exceptions.
+        if chosen.tracks and text and chosen.label == Chosen.label:
             self.selection.set(label=text)
 
     def correct_clock(

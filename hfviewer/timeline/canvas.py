@@ -118,6 +118,8 @@ class TimelineCanvas(QWidget):
             signal.connect(self._outdated)
         scrollbar.valueChanged.connect(self._outdated)
         document.opened.connect(self._opened)
+        self._revealed: object = None
+        session.selection.changed.connect(self._reveal)
         session.playhead.moved.connect(self._playhead_moved)
 
     def _opened(self) -> None:
@@ -126,6 +128,20 @@ class TimelineCanvas(QWidget):
         )
         self._titles, self._drag = min(max(widest + 22, 104), 210), None
         self._outdated()
+
+    def _reveal(self) -> None:
+        """Scroll to the lane of a track that has just been selected."""
+        tracks, before = self._session.selection.now.tracks, self._revealed
+        self._revealed, top = tracks, 0
+        if not tracks or tracks == before:
+            return
+        lanes = self._all_lanes()
+        for lane in lanes:
+            if isinstance(lane, TrackLane) and lane.selected:
+                least = top + lane.height + RULER - self.height()
+                self._scrollbar.setValue(min(max(self._scrollbar.value(), least), top))
+                return
+            top += lane.height
 
     def _outdated(self) -> None:
         self._lanes = self._backdrop = None
@@ -148,7 +164,7 @@ class TimelineCanvas(QWidget):
             playhead.whole[0],
         )
 
-    def placed_lanes(self) -> Iterator[tuple[Lane, QRectF]]:
+    def _all_lanes(self) -> list[Lane]:
         if self._lanes is None:
             lanes = make_lanes(self._session)
             self._scrollbar.setRange(
@@ -156,8 +172,12 @@ class TimelineCanvas(QWidget):
             )
             self._scrollbar.setPageStep(self.height() - RULER)
             self._lanes = lanes
+        return self._lanes
+
+    def placed_lanes(self) -> Iterator[tuple[Lane, QRectF]]:
+        lanes = self._all_lanes()
         axis, top = self.axis, RULER - self._scrollbar.value()
-        for lane in self._lanes:
+        for lane in lanes:
             if RULER - lane.height < top < self.height():
                 yield lane, QRectF(axis.left, top, axis.width, lane.height)
             top += lane.height

@@ -97,7 +97,7 @@ class CoverageHeading(Lane):
 
     def paint(self, painter: QPainter, area: QRectF, axis: Axis) -> None:
         set_font(painter, 10)
-        key = "dim: close in time · bright: near the tolerance · "
+        key = "faint: close in time · strong: near the tolerance · "
         key += "hatched: no sample · dotted: NaN in the data"
         draw_text(
             painter, area, self.session.document.coverage_problem or key, colours.muted, RIGHT

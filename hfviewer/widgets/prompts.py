@@ -23,8 +23,8 @@ class Prompt(QDialog):
         super().__init__(parent)
         self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setMinimumWidth(440)
         self.message = label(text, wrap=True)
+        self.message.setMinimumWidth(420)
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.buttons = {
             name: button(name, partial(self._answer, answer), "" if at else "primary")
@@ -45,6 +45,7 @@ class Prompt(QDialog):
             )
         )
         first.setFocus()
+        self.resize(self.sizeHint().width(), self.heightForWidth(self.sizeHint().width()))
         self.open()
 
     def _answer(self, answer: Answer) -> None:

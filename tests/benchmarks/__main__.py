@@ -1,4 +1,5 @@
 import argparse
+import compileall
 import os
 import subprocess
 import sys
@@ -18,6 +19,10 @@ if unknown := set(arguments.rows) - set(ROWS):
     parser.error(f"no such row: {' '.join(unknown)}")
 if not os.environ.get("DISPLAY") and sys.platform == "linux":
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+# As an installation would, even where Python is told to write no bytecode.
+for package in ("hfcore", "hfviewer"):
+    compileall.compile_dir(Path(__file__).resolve().parents[2] / package, quiet=1)
 
 with tempfile.TemporaryDirectory() as scratch:
     data = arguments.data or Path(scratch)

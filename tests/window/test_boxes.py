@@ -154,3 +154,26 @@ def test_labels_are_imported_with_a_report(ui, tmp_path):
     assert "1 box on 1 frame" in ui.dialog.message.text()
     assert "Skipped 1" in ui.dialog.message.text()
     assert ui.boxes(0) == [(5, 6, 7, 8)]
+
+
+def test_a_real_box_is_picked_through_a_ghost(ui):
+    ui.key("Shift+F")
+    ui.draw(50, 50, 20, 20)
+    ui.key("Home")
+    ui.draw(10, 10, 130, 100)
+    ui.key("Shift+F")
+    ui.drag_pixels((60, 60), (70, 60))
+    near(ui.boxes(10), (60, 50, 20, 20))
+
+
+def test_a_panel_is_enlarged_and_a_new_tracks_lane_comes_into_view(ui):
+    view = ui.panel("camera").view
+    height = view.height()
+    ui.key("Z")
+    assert view.height() > 1.4 * height
+    for n in range(8):
+        ui.draw(5 + 18 * n, 10, 12, 12)
+    assert "object #8" in [lane.title for lane, _ in ui.timeline.placed_lanes()]
+    ui.key("Z")
+    assert ui.panel("imu").isVisible()
+    assert view.height() == pytest.approx(height, abs=2)
