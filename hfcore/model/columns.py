@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from hfcore.timing.interpolation import Geometry
 
@@ -115,6 +116,7 @@ def is_quaternion(group: str) -> bool:
     return bool(re.search("orient|quat", group.lower()))
 
 
+@lru_cache(4096)
 def is_command(*names: str) -> bool:
     return any(_COMMAND.search(" ".join(words(name))) for name in names)
 

@@ -37,6 +37,25 @@ class Found:
     def sorted_distances(self) -> Array:
         return np.sort(self.match.distance_ns)
 
+    @cached_property
+    def _reachable(self) -> tuple[Array, int]:
+        """The frames that some tolerance admits, and the tolerance that admits them all."""
+        frames = self.match.distance_ns != NEVER
+        frames.flags.writeable = False
+        return frames, int(self.match.distance_ns.max(initial=0, where=frames))
+
+    def valid(self, tolerance_ns: int | None) -> Array:
+        # Among many channels, most are well within the tolerance and need no new pass.
+        frames, farthest = self._reachable
+        return frames if (tolerance_ns or -1) >= farthest else self.match.valid(tolerance_ns)
+
+    def farthest(self, among: Array, at_least: int = 0) -> int:
+        """The greatest distance in some frames, or `at_least`."""
+        frames, farthest = self._reachable
+        if among is frames or farthest <= at_least:
+            return max(farthest, at_least)
+        return int((self.match.distance_ns * among).max(initial=at_least))
+
 
 @dataclass(frozen=True, eq=False)
 class Coverage:
@@ -50,8 +69,11 @@ class Coverage:
 
     @cached_property
     def valid(self) -> dict[str, Array]:
+        valid = {name: self.found[name].valid(r.tolerance_ns) for name, r in self.rules.items()}
+        if self.candidates == len(self.excluded):
+            return valid
         kept = ~self.excluded
-        return {n: self.found[n].match.valid(r.tolerance_ns) & kept for n, r in self.rules.items()}
+        return {name: frames & kept for name, frames in valid.items()}
 
     @cached_property
     def complete(self) -> Array:
@@ -77,14 +99,11 @@ class Coverage:
         return {name: count for name, count in counts.items() if count}
 
     def worst_error_ns(self) -> int:
-        return max(
-            (
-                int(self.found[name].match.distance_ns.max(initial=0, where=self.valid[name]))
-                for name, rule in self.rules.items()
-                if rule.required
-            ),
-            default=0,
-        )
+        worst = 0
+        for name, rule in self.rules.items():
+            if rule.required and self.valid[name].any():
+                worst = self.found[name].farthest(self.valid[name], worst)
+        return worst
 
     def curve(self, name: str, tolerances_ns: Array) -> Array:
         """`share` at each of several tolerances."""
@@ -195,10 +214,9 @@ def suggest_tolerance(frame: Hyperframe, settings: Settings, matcher: Matcher | 
             and name not in settings.tolerances_ns
         ):
             period = frame.channels[name]._stamps.cadence.period_ns
-            distances = coverage.found[name].sorted_distances
-            reach = period * (1.2 if rule.method == "hold" else 0.7)
-            usual = int(np.searchsorted(distances, reach, "right"))
-            needs.append(int(distances[usual - 1]) if usual else period // 2)
+            found = coverage.found[name]
+            usual = found.valid(round(period * (1.2 if rule.method == "hold" else 0.7)))
+            needs.append(found.farthest(usual) if usual.any() else period // 2)
     scale = 10 ** (len(str(max(needs))) - 2)
     steps = (10, 12, 15, 20, 25, 30, 35, 40, 50, 55, 60, 70, 80, 100)
     return int(next(step * scale for step in steps if step * scale >= max(needs)))
