@@ -16,6 +16,7 @@ from hfcore.model.rules import Rule, Settings
 from hfcore.timing.matching import BLENDING, NEVER, Match, inside, match
 from hfcore.timing.units import Array, counted, span_text
 
+_SHARED = -1
 MISSING = ("keep", "drop", "raise")
 
 
@@ -164,9 +165,24 @@ class Matcher:
     def __init__(self, frame: Hyperframe) -> None:
         self.frame = frame
         self._times: tuple[Any, Array] | None = None
+        self._last: tuple[Any, Coverage] | None = None
         self._found: dict[str, tuple[tuple[Any, ...], tuple[Any, ...], Found]] = {}
 
     def coverage(self, settings: Settings) -> Coverage:
+        # `_SHARED` stands in for the tolerance, so that the last result serves for any.
+        open_ended, frame = replace(settings, tolerance_ns=_SHARED), self.frame
+        named = isinstance(settings.target, str | None)
+        key = (open_ended.to_json(), dict(frame.channels), frame._context.spans) if named else None
+        if key is None or self._last is None or key != self._last[0]:
+            self._last = key, self._matched(open_ended)
+        last, limit = self._last[1], settings.tolerance_ns
+        rules = {
+            name: Rule(r.method, limit, r.required) if r.tolerance_ns == _SHARED else r
+            for name, r in last.rules.items()
+        }
+        return Coverage(settings, last.target, last.times_ns, last.excluded, rules, last.found)
+
+    def _matched(self, settings: Settings) -> Coverage:
         frame, target = self.frame, settings.target_channel(self.frame)
         times = settings.target_times(frame)
         if self._times and not target and np.array_equal(times, self._times[1]):

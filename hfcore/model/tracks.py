@@ -71,6 +71,8 @@ class Track:
         keys = make_keys(*(given[n] for n in ("position", "box", "origin", "outside", "occluded")))
         if (keys["origin"] >= len(ORIGINS)).any() or (np.diff(keys["position"]) <= 0).any():
             raise ValueError("a track's keyframes are out of order or of an unknown origin")
+        if not 0 <= data["id"] < 2**63:
+            raise ValueError("a track has an impossible number")
         names = str(data["channel"]), str(data["label"])
         return Track(int(data["id"]), *names, keys, dict(data["attributes"]), bool(data["single"]))
 
