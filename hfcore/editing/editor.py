@@ -121,7 +121,9 @@ class Editor(BoxCommands, SpanCommands):
             raise HyperframeError(
                 "Only a channel or a rate can be kept as the target, not an array."
             )
-        settings.rules(self.frame, 0)
+        before = self._edits.settings.get("alignment", {}) | {"tolerance_ns": settings.tolerance_ns}
+        if before != settings.to_json():  # Any tolerance is fine, and a slider sets many.
+            settings.rules(self.frame, 0)
         self._apply("Change alignment", {("settings", "alignment"): settings.to_json()}, series)
 
     def _edit_metadata(

@@ -41,9 +41,13 @@ class Columns:
         """The largest of each column's values; 0 where it has no frame."""
         out, filled = np.zeros(len(self.first), values.dtype), self.filled
         if filled.any():
-            low, high = self.first[filled].min(), self.stop[filled].max()
-            cuts = np.stack([self.first[filled], self.stop[filled]], axis=1).ravel() - low
-            out[filled] = np.maximum.reduceat(np.append(values[low:high], values[:1]), cuts)[::2]
+            # A column that only lies in a frame takes that one; the others reach the next.
+            out[filled] = values[self.first[filled]]
+            if self.exact.any():
+                low, high = self.first[self.exact][0], self.stop[self.exact][-1]
+                out[self.exact] = np.maximum.reduceat(
+                    values[low:high], self.first[self.exact] - low
+                )
         return out
 
 

@@ -17,7 +17,7 @@ from hfcore.model.channel import Channel, is_table
 from hfcore.model.coverage import Coverage, Matcher, suggest_tolerance
 from hfcore.model.edits import Edits
 from hfcore.model.finding import Finding
-from hfcore.model.frame import Hyperframe, main_channel, sensors
+from hfcore.model.frame import Hyperframe, sensors
 from hfcore.model.rules import Settings
 from hfcore.model.samples import Regular
 from hfcore.timing.units import Array
@@ -48,6 +48,7 @@ class Document(QObject):
         self._workers, self.request = workers, Request()
         self.workspace, self.editor = Workspace.of(Hyperframe())
         self.is_open = False
+        self._sensors: tuple[Hyperframe | None, dict[str, Channel]] = None, {}
         self._cover = Latest(workers, self._covered, self._uncovered)
         self._check = Latest(workers, self._checked)
         self._scan = Latest(workers, self.note_nans)
@@ -72,7 +73,9 @@ class Document(QObject):
 
     @property
     def sensors(self) -> dict[str, Channel]:
-        return sensors(self.frame.channels)
+        if self._sensors[0] is not self.frame:
+            self._sensors = self.frame, sensors(self.frame.channels)
+        return self._sensors[1]
 
     @property
     def name(self) -> str:
@@ -173,7 +176,7 @@ class Document(QObject):
             _ = coverage.complete
             return coverage, suggest
 
-        if main_channel(frame.channels):
+        if any(map(len, self.sensors.values())):
             self._cover.ask(work)
         else:
             self._uncovered(HyperframeError("There are no samples to align."))

@@ -26,7 +26,7 @@ from hfviewer.state.session import Session
 from hfviewer.timeline.axis import Axis
 from hfviewer.timeline.edit_lanes import SpanLane, TrackLane
 from hfviewer.timeline.lane import Drag, Lane
-from hfviewer.timeline.sample_lanes import CoverageHeading, HeatLane, TicksLane
+from hfviewer.timeline.sample_lanes import CoverageHeading, HeatLane, TicksLane, frame_columns
 from hfviewer.widgets.basic import RIGHT, draw_text, set_font, tip
 from hfviewer.widgets.theme import colours, faded
 
@@ -75,7 +75,8 @@ def make_lanes(session: Session) -> list[Lane]:
     edits = [*tracks, *edits] if len(tracks) <= 3 else [*edits, *tracks]
     rules = coverage.rules if coverage else {}
     # A channel that is held without limit and not required has nothing to show here.
-    matched = [n for n, rule in rules.items() if rule.required or rule.tolerance_ns is not None]
+    matched = {n for n, rule in rules.items() if rule.required or rule.tolerance_ns is not None}
+    columns = frame_columns(coverage) if coverage else None
     # With many channels, those on screen come first and the rest follow the edits.
     first = (
         names
@@ -85,7 +86,7 @@ def make_lanes(session: Session) -> list[Lane]:
     lanes: list[Lane] = []
     for group, more in ((first, edits), ([n for n in names if n not in first], [])):
         lanes += [TicksLane(session, name) for name in group]
-        heat = [HeatLane(session, name) for name in group if name in matched]
+        heat = [HeatLane(session, n, columns) for n in group if columns and n in matched]
         lanes += (
             [CoverageHeading(session, "Coverage")]
             if heat or (more and document.coverage_problem)

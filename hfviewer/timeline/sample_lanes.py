@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QImage, QPainter
@@ -11,6 +14,7 @@ from hfcore.timing.clocks import cadence
 from hfcore.timing.matching import NEVER, closest, runs
 from hfcore.timing.units import Array, clock_text, span_text
 from hfviewer.render.heatmap import Columns, blend, widened
+from hfviewer.state.session import Session
 from hfviewer.timeline.axis import Axis
 from hfviewer.timeline.lane import Drag, Lane
 from hfviewer.widgets.basic import RIGHT, draw_text, set_font
@@ -104,8 +108,20 @@ class CoverageHeading(Lane):
         )
 
 
+def frame_columns(coverage: Coverage) -> Callable[[Axis], Columns]:
+    """The same for every heatmap lane, so worked out once."""
+    times = coverage.times_ns
+    return cache(
+        lambda a: Columns.of(times, cadence(times).period_ns, a.start_ns, a.stop_ns, a.width)
+    )
+
+
 class HeatLane(ChannelLane):
     muted = True
+
+    def __init__(self, session: Session, title: str, columns: Callable[[Axis], Columns]) -> None:
+        super().__init__(session, title)
+        self._columns = columns
 
     @property
     def _coverage(self) -> Coverage:
@@ -124,20 +140,15 @@ class HeatLane(ChannelLane):
 
     def paint(self, painter: QPainter, area: QRectF, axis: Axis) -> None:
         coverage, name, area = self._coverage, self.title, area.adjusted(0, 1, 0, -2)
-        columns = Columns.of(
-            coverage.times_ns,
-            cadence(coverage.times_ns).period_ns,
-            axis.start_ns,
-            axis.stop_ns,
-            axis.width,
-        )
+        columns = self._columns(axis)
         valid, rule = coverage.valid[name], coverage.rules[name]
         distance = columns.greatest(coverage.found[name].match.distance_ns * valid)
         reach = rule.tolerance_ns or max(int(distance.max(initial=0)), 1)
         pixels = blend(
             QColor(colours.close_match).rgba(), QColor(colours.far_match).rgba(), distance / reach
         )
-        pixels[~columns.greatest(valid)] = QColor(colours.hover).rgba()
+        if not valid.all():
+            pixels[~columns.greatest(valid)] = QColor(colours.hover).rgba()
         pixels[~columns.filled] = 0
         _draw_row(painter, area, pixels)
         marks = (
@@ -149,7 +160,9 @@ class HeatLane(ChannelLane):
             ),
         )
         for frames, colour, pattern in marks:
-            mask = np.zeros(0, bool) if frames is None else columns.greatest(frames)
+            if frames is None or not frames.any():
+                continue
+            mask = columns.greatest(frames)
             for start, stop in runs(widened(mask) if mask.sum() < 3 else mask).tolist():
                 hatch(
                     painter,
