@@ -81,7 +81,7 @@ def demos(folder, lengths=(6, 8, 10), rate=10):
             demo["obs/image"] = np.stack([picture(n, (32, 32)) for n in range(length)])
             demo["obs/count"] = np.arange(length, dtype=np.int16)
             demo["extra/phase"] = np.arange(length) // 2
-            demo["initial_state/pose"] = [[1.0, 2.0, number]]
+            demo["initial_state/pose"] = np.float32([[0.1, 2, number]])
             demo.attrs.update(num_samples=length, task=f"lift {number}", success=number != 1)
     return folder / "demos.hdf5"
 

@@ -13,12 +13,12 @@ _NOISE_SECONDS = 1e-5
 
 
 def _is_applied(editor: Editor, estimate: Estimate) -> bool:
-    """Whether the present correction lies within the uncertainty, at both ends of the channel."""
+    """Whether the clock as it is lies within the uncertainty, at both ends of the channel."""
     stamps = editor.frame.channels[estimate.channel]._stamps
     now, seconds = stamps.correction, (stamps.ends[1] - stamps.ends[0]) / SECOND
     first = estimate.offset - now.offset_ns / SECOND
     last = first + (estimate.drift_ppm - now.drift_ppm) * 1e-6 * seconds
-    return bool(now) and max(abs(first), abs(last)) <= max(estimate.uncertainty, _NOISE_SECONDS)
+    return max(abs(first), abs(last)) <= max(estimate.uncertainty, _NOISE_SECONDS)
 
 
 def correct_clocks(editor: Editor, estimates: Iterable[Estimate], alone: bool) -> list[str]:

@@ -83,7 +83,9 @@ class _Episode:
             names = given.get("names") if given else channel.columns if values.ndim == 2 else None
             self.arrays[key], self.features[key] = values, feature_of(values, names)
         else:
-            self.job.leave_out(name, "LeRobot holds 8-bit pictures, text and small arrays only")
+            self.job.leave_out(
+                name, channel, "LeRobot holds 8-bit pictures, text and small arrays only"
+            )
             return
         self.arrays |= provenance(f"hfviewer.{key}", channel)
 

@@ -38,7 +38,9 @@ def _write(layout: str, job: Job) -> None:
         told = done
 
     compression = job.recipe.compression if layout == "hdf5" else None
-    write_layout(frames, {"export": job.manifest}, job.out, layout, compression, progress)
+    write_layout(
+        frames, job.metadata | {"export": job.manifest}, job.out, layout, compression, progress
+    )
 
 
 HFRAME = Format(".hframe", partial(_write, "hframe"), suffix=".hframe")

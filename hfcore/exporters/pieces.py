@@ -106,13 +106,16 @@ class Job:
     """With their colours."""
     tick: Callable[[float], None]
     """Called with the number of frames just written."""
+    metadata: dict[str, Any]
+    """Of a dataset as a whole."""
     notes: list[str] = field(default_factory=list)
 
     @property
     def episodic(self) -> bool:
         return any(piece.name for piece in self.pieces)
 
-    def leave_out(self, name: str, why: str) -> None:
+    def leave_out(self, name: str, channel: Channel, why: str) -> None:
+        why = why if channel.valid.any() else "none of these frames has a sample of it"
         if (note := f"{name} was left out: {why}.") not in self.notes:
             self.notes.append(note)
 
@@ -152,6 +155,8 @@ def inspect(plan: Plan, tick: Callable[[float], None]) -> dict[str, Array]:
             plan.lack(broken, f"with an unreadable sample of {name}")
         if name in plan.usable:
             plan.usable[name] &= ~broken
+    if plan.usable:  # Even a format that keeps incomplete frames has nothing to write for these.
+        plan.drop(~np.any(list(plan.usable.values()), axis=0), "without a readable picture")
     return sizes
 
 

@@ -22,6 +22,7 @@ from hfcore.timing.units import Array, counted
 
 THINNED = "between every Nth frame"
 UNREVIEWED = "neither boxed nor reviewed"
+_POOLING = ("collect", "mean")
 
 
 @dataclass(frozen=True)
@@ -167,6 +168,18 @@ class Plan:
             for a, b in runs(why == code).tolist()
         ]
         return sorted(found, key=lambda stretch: int(stretch["start_ns"]))
+
+    def stale(self) -> dict[str, int]:
+        """For required channels that no tolerance keeps from bridging a dropout, the distance."""
+        found = {}
+        for name, rule in self.coverage.rules.items():
+            if rule.required and rule.tolerance_ns is None and rule.method not in _POOLING:
+                kept = self.coverage.valid[name] & (self.why == 0)
+                worst = int(self.coverage.found[name].match.distance_ns.max(initial=0, where=kept))
+                usual = self.frame.channels[name]._stamps.cadence
+                if usual.regular and worst > 2 * usual.period_ns > 0:
+                    found[name] = worst
+        return found
 
     def advice(self) -> list[str]:
         """Where a lower rate would pick single samples out of many."""

@@ -55,14 +55,23 @@ def _stored(value: Any) -> Any:
     return value.replace("\0", "") if isinstance(value, str) else json.dumps(value)
 
 
-def _set_attributes(node: Any, attributes: dict[str, Any], in_episode: bool = False) -> None:
-    for key, value in attributes.items():
-        # Readers show an episode's small arrays, such as initial states, under their paths.
-        if in_episode and "/" in key and all(p not in ("", ".", "..") for p in key.split("/")):
-            with suppress(ValueError, OSError):  # A channel has the place.
-                node[key] = _stored(value)
-                continue
-        node.attrs[key or "_"] = _stored(value)
+def _set_attributes(node: Any, attributes: dict[str, Any]) -> None:
+    node.attrs.update({key or "_": _stored(value) for key, value in attributes.items()})
+
+
+def _write_episode_attributes(demo: Any, piece: Piece) -> None:
+    """Readers list small arrays, such as initial states, under their paths. They go back there."""
+    attributes = piece.attributes(piece.frame.metadata.get("episode_attributes"))
+    single = all(channel.dtype != np.float64 for channel in piece.sensors().values())
+    for key in [k for k in attributes if "/" in k and not {"", ".", ".."} & set(k.split("/"))]:
+        value = _stored(attributes[key])
+        # Metadata does not say how wide its floats were; they are taken to be as the channels'.
+        if single and np.asarray(value).dtype.kind == "f" and (np.float32(value) == value).all():
+            value = value.astype(np.float32)
+        with suppress(ValueError, OSError):  # A channel has the place.
+            demo[key] = value
+            del attributes[key]
+    _set_attributes(demo, attributes)
 
 
 def _write_channel(job: Job, demo: Any, key: str, name: str, channel: Channel) -> None:
@@ -73,7 +82,7 @@ def _write_channel(job: Job, demo: Any, key: str, name: str, channel: Channel) -
             key, data=[as_text(s) or "" for s in channel], dtype=h5py.string_dtype()
         )
     elif None in channel.shape:
-        job.leave_out(name, "robomimic has no place for samples whose size varies")
+        job.leave_out(name, channel, "robomimic has no place for samples whose size varies")
     else:
         large = channel._samples.large
         chunks = (1, *channel.shape[1:]) if large else None
@@ -103,7 +112,7 @@ def _write_demo(job: Job, demo: Any, piece: Piece) -> None:
     labels = piece.label_columns()
     for label, safe in safe_names(list(labels)).items():
         facts[f"labels/{safe}"] = labels[label]
-    _set_attributes(demo, piece.attributes(piece.frame.metadata.get("episode_attributes")), True)
+    _write_episode_attributes(demo, piece)
     demo.attrs.update({"num_samples": len(piece), "source_episode": piece.name})
     if task := job.recipe.task or piece.frame.metadata.get("task"):
         demo.attrs["task"] = str(task)

@@ -35,7 +35,7 @@ from hfcore.storage.files import (
     staged,
     write_whole,
 )
-from hfcore.timing.units import counted
+from hfcore.timing.units import counted, span_text
 
 FORMATS: dict[str, Format] = {
     "hframe": own.HFRAME,
@@ -165,7 +165,9 @@ def run_export(
         "outputs": outputs,
     })  # fmt: skip
     with staged(out, overwrite) as temporary:
-        job = Job(pieces, recipe, temporary, manifest, _classes(list(plans.values())), tick)
+        classes, shared = _classes(list(plans.values())), dict(getattr(frames, "metadata", {}))
+        job = Job(pieces, recipe, temporary, manifest, classes, tick, shared)
+        job.notes += _stale_notes(list(plans.values())) if kind.needs.samples else []
         kind.write(job)
         manifest["notes"] = job.notes
         text = json.dumps(manifest, indent=1).encode()
@@ -190,6 +192,16 @@ def _plan(name: str, frame: Hyperframe, recipe: Recipe, kind: Format) -> Plan:
         error.args = (f"{where}: {error}" if where else str(error),)
         raise
     return plan
+
+
+def _stale_notes(plans: Sequence[Plan]) -> list[str]:
+    worst: Counter[str] = Counter()
+    for plan in plans:
+        worst |= Counter(plan.stale())
+    return [
+        f"{name} is up to {span_text(distance)} from its frame: set --tolerance to drop those."
+        for name, distance in worst.most_common(3)
+    ]
 
 
 def _classes(plans: Sequence[Plan]) -> dict[str, str]:

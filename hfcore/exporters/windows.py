@@ -69,7 +69,7 @@ def _write(job: Job) -> None:
     stride = _steps(recipe.stride or recipe.window, first.period_ns, "stride")
     signals = {n: ch for n, ch in first.sensors().items() if in_table(ch) and ch.kind == "signal"}
     for name in sorted(first.sensors().keys() - signals.keys()):
-        job.leave_out(name, "windows hold signals only")
+        job.leave_out(name, first.frame.channels[name], "windows hold signals only")
     for piece in job.pieces:
         shapes = [
             piece.frame.channels[n].shape[1:] if n in piece.frame.channels else None
@@ -85,7 +85,9 @@ def _write(job: Job) -> None:
             )
     firsts = [_firsts(piece, signals, length, stride) for piece in job.pieces]
     count, pairs = sum(map(len, firsts)), list(zip(job.pieces, firsts, strict=True))
-    if not signals or not count:
+    if not signals:
+        raise HyperframeError("Windows hold signals, and none is chosen. Choose another format.")
+    if not count:
         raise HyperframeError(
             f"No unbroken stretch of signals is {recipe.window} long. Choose a shorter window."
         )

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import csv
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,9 @@ from hfcore.timing.units import Array
 NOT_BOXES = "polygons, points, masks and other shapes that are not boxes"
 SOURCE_NAMES = "source_names.txt"
 """Beside an export that numbers its frames anew: what each one was in the recording."""
+_NUMBER = re.compile(r"[-+]?[0-9.,]+([eE][-+]?[0-9]+)?")
+_FEWEST_IN_DATA = 3
+"""A title has fewer numbers than this."""
 
 
 @dataclass(frozen=True)
@@ -80,22 +85,60 @@ def from_spreadsheet_text(text: str) -> str:
     return text[1:] if re.match(r"'+[=+\-@\t\r]", text) else text
 
 
+def is_comment(line: str) -> bool:
+    """A spreadsheet's `#N/A` or `#DIV/0!` is none."""
+    return bool(re.match(r"#(?!N/A|[A-Z/0]+[!?])|```", line))
+
+
+def _cells(line: str) -> list[str]:
+    mark = next((mark for mark in ";\t|" if mark in line), None)
+    if mark is None and (", " in line or line.count(",") > line.count(" ") + 1):
+        mark = ","
+    parts = next(csv.reader([line], delimiter=mark or " ", skipinitialspace=True))
+    cells = [cell.strip() for cell in parts]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
 def number_rows(text: str) -> list[list[float]]:
-    """The lines of numbers, however they are separated. Titles and comments above are skipped."""
+    """The lines of numbers, however they are separated. Titles and comments are skipped."""
+    lines = [
+        (number, line, _cells(line))
+        for number, line in enumerate(map(str.strip, text.splitlines()), 1)
+        if line and not is_comment(line)
+    ]
     rows: list[list[float]] = []
-    for number, line in enumerate(text.splitlines(), 1):
-        line = line.replace('"', "").strip()
-        mark = next((mark for mark in ";\t|" if mark in line), None)
-        spaced = " " in line and ", " not in line
-        cells = line.replace(",", ".").split(mark) if mark or spaced else line.split(",")
-        while cells and not cells[-1].strip():
-            cells.pop()
-        try:
-            rows += [list(map(float, cells))] if cells else []
-        except ValueError:
-            if rows and not line.startswith("#"):
-                raise ValueError(f"line {number} is not a row of numbers") from None
+    marks: set[str] = set()
+    for number, line, cells in lines:
+        values = []
+        for cell in cells:
+            with suppress(ValueError):
+                values.append(float(cell.replace(",", ".")))
+        if len(values) < len(cells) and (rows or len(values) >= _FEWEST_IN_DATA):
+            raise HyperframeError(f"Line {number} is not all numbers ({line[:60]!r}). Correct it.")
+        if cells and len(values) == len(cells):
+            marks |= set(",.").intersection("".join(cells))
+            if len(marks) > 1:
+                raise HyperframeError(
+                    f"Up to line {number}, numbers have both commas and points. "
+                    "Write them without separators for thousands."
+                )
+            rows.append(values)
     return rows
+
+
+def opening_rows(path: Path) -> list[list[str]]:
+    """The cells of the first few lines that are mostly numbers."""
+    try:
+        lines = [_cells(line.strip()) for line in head(path).splitlines()[:20] if line.strip()]
+    except csv.Error:
+        return []
+    return [
+        cells
+        for cells in lines
+        if sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) >= max(len(cells) - 1, 5)
+    ]
 
 
 def only_file(path: Path, suffix: str, marks: tuple[str, ...]) -> Path | None:

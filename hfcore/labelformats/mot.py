@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from hfcore.errors import HyperframeError
+from hfcore.labelformats import ranges_csv
 from hfcore.labelformats.base import (
     Labels,
     Picture,
@@ -14,10 +16,12 @@ from hfcore.labelformats.base import (
     number_rows,
     one_line,
     only,
+    opening_rows,
     source_names,
 )
 from hfcore.storage.files import read_text
 
+_WHOLE = re.compile(r"-?[0-9]+([.,]0*)?|-?[0-9][.,][0-9]+[eE]\+?[0-9]+")
 _STANDARD = (
     "pedestrian", "person on vehicle", "car", "bicycle", "motorbike", "non motorized vehicle",
     "static person", "distractor", "occluder", "occluder on the ground", "occluder full",
@@ -29,12 +33,10 @@ def find(path: Path) -> Path | None:
     if path.is_dir():
         places = ("gt.txt", "gt/gt.txt", "*/gt/gt.txt", "*/*/gt/gt.txt")
         return only(path, [file for place in places for file in path.glob(place)])
-    try:
-        rows = number_rows("\n".join(head(path).splitlines()[:20]))
-    except ValueError:
-        return None
+    rows = opening_rows(path)
     # A YOLO line with a confidence has six numbers too, but its second is a fraction.
-    return path if rows and all(6 <= len(row) <= 10 and row[1] % 1 == 0 for row in rows) else None
+    fits = all(6 <= len(row) <= 10 and _WHOLE.fullmatch(row[1]) for row in rows)
+    return path if rows and fits and not ranges_csv.has_header(head(path)) else None
 
 
 def read(path: Path) -> Labels:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from hfcore.errors import HyperframeError
-from hfcore.labelformats.base import Labels, from_spreadsheet_text, spreadsheet_text
+from hfcore.labelformats.base import Labels, from_spreadsheet_text, is_comment, spreadsheet_text
 from hfcore.model.columns import words
 from hfcore.model.ranges import LABEL, Span
 from hfcore.storage.files import read_text
@@ -52,6 +52,12 @@ def _roles(row: list[str]) -> dict[str, int]:
     return roles if {"start", "label"} <= roles.keys() else {}
 
 
+def has_header(text: str) -> bool:
+    """Whether a table with many columns of numbers is one of ranges all the same."""
+    rows = (re.split("[\t;,|]", line) for line in text.splitlines()[:20])
+    return any(roles.keys() & {"stop", "length"} for roles in map(_roles, rows))
+
+
 def _table(text: str) -> tuple[list[list[str]], int, dict[str, int]]:
     """The rows, the first one of data, and the columns' roles."""
     tables = [
@@ -65,7 +71,14 @@ def _table(text: str) -> tuple[list[list[str]], int, dict[str, int]]:
     for rows in tables:
         if any(rows) and all(len(row) == 3 for row in rows if row):
             return rows, 0, {"start": 0, "stop": 1, "label": 2}
-    raise HyperframeError("It has no columns named start, stop and label. Add such a header.")
+    raise HyperframeError(
+        "It has no MOT or YOLO boxes, and no columns named start, stop and label. "
+        "If it lists ranges, add such a header."
+    )
+
+
+def _cell(rows: list[list[str]], row: int, column: int) -> list[str]:
+    return rows[row][column : column + 1] if row < len(rows) else []
 
 
 def _unit(word: str) -> str | None:
@@ -84,15 +97,18 @@ def _time(cell: str, unit: str, labels: Labels) -> int:
 
 
 def read(path: Path) -> Labels:
-    rows, first, roles = _table(read_text(path))
+    rows, first, roles = _table(read_text(path).replace("\0", "").replace("\xa0", " "))
     titles = {role: words(rows[first - 1][at]) if first else [] for role, at in roles.items()}
+    under = {role: words(cell) for role, at in roles.items() for cell in _cell(rows, first, at)}
+    if first and len(unit := under.get("start", [])) == 1 and (_unit(unit[0]) or unit == ["frame"]):
+        titles, first = {role: titles[role] + under.get(role, []) for role in roles}, first + 1
     if "frame" in titles["start"]:
         raise HyperframeError("Its ranges are in frames. Give them as times.")
     units = {r: next(filter(None, map(_unit, title)), "s") for r, title in titles.items()}
     labels = Labels("CSV")
     for number, row in enumerate(rows[first:], first + 1):
         cells = {role: row[at].strip() if at < len(row) else "" for role, at in roles.items()}
-        if not any(cells.values()) or row[0].startswith("#"):
+        if not any(cells.values()) or is_comment(row[0]):
             continue
         try:
             start = _time(cells["start"], units["start"], labels)

@@ -6,8 +6,17 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from hfcore.errors import reading
-from hfcore.labelformats.base import NOT_BOXES, Labels, Picture, Shape, head, number_rows
+from hfcore.errors import HyperframeError, reading
+from hfcore.labelformats import ranges_csv
+from hfcore.labelformats.base import (
+    NOT_BOXES,
+    Labels,
+    Picture,
+    Shape,
+    head,
+    number_rows,
+    opening_rows,
+)
 from hfcore.storage.files import read_text
 
 _LISTS = {"train", "val", "valid", "test", "classes", "labels", "readme"}
@@ -15,22 +24,19 @@ _MILLION = 10**6
 
 
 def _files(path: Path) -> list[Path]:
-    if path.suffix == ".txt" and path.is_file():
+    if path.suffix.lower() == ".txt" and path.is_file():
         return [path]
     folder = path if path.is_dir() else path.parent
-    return sorted(f for f in folder.rglob("*.txt") if f.stem.lower().split(".")[0] not in _LISTS)
+    found = folder.rglob("[!.]*.[tT][xX][tT]")
+    return sorted(file for file in found if file.stem.lower().split(".")[0] not in _LISTS)
 
 
 def find(path: Path) -> Path | None:
     if path.is_dir():
         return path if _files(path) else None
-    if path.suffix != ".txt":
-        return path if path.suffix in (".yaml", ".yml", ".data", ".names") else None
-    try:
-        rows = number_rows(head(path))
-    except ValueError:
-        return None
-    return path if rows and all(len(row) >= 5 for row in rows) else None
+    if path.suffix.lower() != ".txt":
+        return path if path.suffix.lower() in (".yaml", ".yml", ".data", ".names") else None
+    return path if opening_rows(path) and not ranges_csv.has_header(head(path)) else None
 
 
 def _names(path: Path) -> dict[int, str]:
@@ -66,7 +72,7 @@ def read(path: Path) -> Labels:
                     continue
                 x, y, w, h = values[:4]
                 if max(values[:4]) > 2:
-                    raise ValueError("its boxes are not in shares of the picture")
+                    raise HyperframeError("Its boxes are in pixels. Give shares of the picture.")
                 label = names.get(int(kind), str(int(kind)))
                 labels.shapes.append(Shape(picture, (x - w / 2, y - h / 2, w, h), label))
     return labels

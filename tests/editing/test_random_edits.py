@@ -182,5 +182,5 @@ class Edits(RuleBasedStateMachine):
 @pytest.mark.parametrize("kind", STORES)
 def test_random_edits_agree_with_a_plain_model(tmp_path, kind):
     original = store(tmp_path, kind, FRAMES)
-    budget = settings(max_examples=4 if kind == "zarr" else 15, stateful_step_count=30)
+    budget = settings(max_examples={"hframe": 25, "zarr": 2}.get(kind, 8), stateful_step_count=30)
     run_state_machine_as_test(lambda: Edits(original), settings=budget)

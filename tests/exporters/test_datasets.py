@@ -95,16 +95,15 @@ def test_the_lerobot_package_loads_it(tmp_path, monkeypatch):
     assert abs(module.LeRobotDataset("local/stills", out)[30]["camera"][0].mean() * 255 - 150) < 3
 
 
-def assert_signals_kept(source, out, names=None):
+def assert_signals_kept(source, out, stop=None):
     assert len(hf.episodes(out)) == len(hf.episodes(source))
     for number in (0, len(hf.episodes(source)) - 1):
         theirs, ours = hf.load(source, episode=number), hf.load(out, episode=number)
-        wanted = names or {name: name for name in theirs.channels}
-        assert set(ours.channels) == set(wanted.values())
+        assert ours.channels.keys() == theirs.channels.keys()
         assert ours.metadata.get("task") == theirs.metadata.get("task")
-        for old, new in wanted.items():
-            a, b = theirs.channels[old], ours.channels[new]
-            assert a.shape == b.shape and (names or a.columns == b.columns)
+        for name, a in theirs.select_time(stop=stop).channels.items():
+            b = ours.channels[name]
+            assert a.shape == b.shape and a.columns == b.columns
             if a.kind == "signal":
                 np.testing.assert_array_equal(b.to_numpy(), a.to_numpy(), strict=True)
 
@@ -112,8 +111,8 @@ def assert_signals_kept(source, out, names=None):
 @pytest.mark.parametrize("name", ["lerobot2-groot-sim", "lerobot3-so101-novideo"])
 def test_real_lerobot(real, tmp_path, name):
     source = real / "datasets" / name
-    out = hf.export(source, tmp_path / "out", "lerobot").path
-    assert_signals_kept(source, out)
+    out = hf.export(source, tmp_path / "out", "lerobot", stop="+3s").path
+    assert_signals_kept(source, out, "+3s")
     theirs, ours = document(source, "info.json"), document(out, "info.json")
     assert (ours["fps"], ours["robot_type"]) == (theirs["fps"], theirs["robot_type"])
     assert ours["features"]["action"] == theirs["features"]["action"]

@@ -121,6 +121,11 @@ def test_incomplete_frames_can_be_kept_with_a_mask_or_refused(tmp_path):
             hf.export(frame, tmp_path / "other", tolerance="5ms", **refusal)
 
 
+def test_a_dropout_that_no_tolerance_catches_is_pointed_out(tmp_path):
+    assert "imu is up to 200 ms" in str(hf.export(drive(imu_gap=(10, 14)), tmp_path / "a"))
+    assert hf.export(drive(), tmp_path / "b").notes == []
+
+
 def test_range_labels_and_every_nth_frame_choose_frames(tmp_path):
     editor = editor_of(drive())
     editor.add_label(at(3), at(9), "turn"), editor.add_label(at(5.2), None, "bump")
@@ -184,6 +189,7 @@ def test_an_unreadable_picture_makes_its_frame_incomplete(tmp_path):
     assert rows(out) == [0, 2] and out.dropped == {"with an unreadable sample of camera": 1}
     found = table(hf.export(frame, tmp_path / "b", missing="keep"))
     assert found["camera.valid"] == [True, False, True] and found["camera"][1] is None
+    assert hf.export(frame, tmp_path / "d", "coco", missing="keep", unreviewed=True).frames == 2
     with pytest.raises(hf.HyperframeError, match="unreadable"):
         hf.export(frame, tmp_path / "c", missing="raise")
 
