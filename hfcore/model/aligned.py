@@ -25,7 +25,8 @@ def aligned(frame: Hyperframe, coverage: Coverage, rows: Array | None = None) ->
     stamps, channels = Stamps.ordered(coverage.times_ns), {}
     for name, channel in frame.channels.items():
         if name == coverage.target:
-            index = np.where(coverage.excluded, -1, np.arange(len(channel)))
+            index = np.arange(len(channel))
+            index[coverage.excluded] = -1
             matched = Matched(~coverage.excluded, index, np.zeros(len(channel), np.int64))
             samples = _picked(channel, index) if coverage.excluded.any() else channel._samples
             channels[name] = channel._with(
@@ -78,7 +79,7 @@ def _picked(channel: Channel, index: Array) -> Samples:
             table.take(index[block], axis=0, out=out[block], mode="wrap")
         else:
             out[block] = table[index[block]]
-        out[block][index[block] < 0] = filler
+        out[block][np.flatnonzero(index[block] < 0)] = filler
 
     in_blocks(len(index), work)
     return Regular(out)
@@ -104,8 +105,9 @@ def _blended(name: str, channel: Channel, coverage: Coverage, found: Found) -> A
     if not chosen and values.ndim == 2 and len(values):
         # By default a gripper or a command is held even where it shares a channel with the rest.
         held = [at for at, column in enumerate(channel.columns) if is_command(column)]
-        out[:, held] = values[:, held][found.match.left]
-    out[~coverage.valid[name]] = np.nan
+        for column in held:
+            out[:, column] = values[found.match.left, column]
+    out[np.flatnonzero(~coverage.valid[name])] = np.nan
     return out
 
 

@@ -43,7 +43,8 @@ class Found:
         """The frames that some tolerance admits, and the tolerance that admits them all."""
         frames = self.match.distance_ns != NEVER
         frames.flags.writeable = False
-        return frames, int(self.match.distance_ns.max(initial=0, where=frames))
+        distances = self.match.distance_ns
+        return frames, int((distances if frames.all() else distances * frames).max(initial=0))
 
     def valid(self, tolerance_ns: int | None) -> Array:
         # Among many channels, most are well within the tolerance and need no new pass.

@@ -9,6 +9,8 @@ import numpy as np
 from hfcore.timing.matching import Match, in_blocks
 from hfcore.timing.units import Array
 
+_CACHED_VALUES = 49152
+
 
 @dataclass(frozen=True)
 class Geometry:
@@ -71,14 +73,26 @@ def _neighbours(stamps: Array, times: Array, left: Array) -> tuple[Array, Array,
     # On a sample, or beyond the ends, only that sample counts: a NaN beside it must not spread.
     right = np.minimum(left + (times > start), len(stamps) - 1)
     span = stamps.take(right) - start
-    return right, np.where(span > 0, (times - start) / np.maximum(span, 1), 0.0), span
+    share = (times - start) / np.maximum(span, 1)
+    share[span == 0] = 0
+    return right, share, span
 
 
 def _between(
     stamps: Array, table: Array, times: Array, left: Array, geometry: Geometry, out: Array
 ) -> None:
     right, share, _ = _neighbours(stamps, times, left)
-    first, second = table.take(left, axis=0), table.take(right, axis=0)
+    # Wide rows go a few at a time, so that every pass over them stays in the processor's cache.
+    step = max(_CACHED_VALUES // max(table.shape[1], 1), 1)
+    for at in range(0, len(left), step):
+        rows = slice(at, at + step)
+        _line(table, left[rows], right[rows], share[rows], geometry, out[rows])
+
+
+def _line(
+    table: Array, left: Array, right: Array, share: Array, geometry: Geometry, out: Array
+) -> None:
+    first, second = table.take(left, 0, mode="clip"), table.take(right, 0, mode="clip")
     np.subtract(second, first, out=out, dtype=out.dtype)
     for column, turn in geometry.angles:
         out[:, column] -= turn * np.rint(out[:, column] / turn)

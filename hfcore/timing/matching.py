@@ -72,18 +72,15 @@ def match(
     last = len(stamps) - 1
 
     def work(block: slice) -> None:
-        times = targets[block]
-        low, high = np.searchsorted(stamps, times[[0, -1]], "right")
-        before = np.searchsorted(stamps[low:high], times, "right")
-        before += low - 1
+        before, behind, ahead = _around(stamps, targets[block])
         left[block] = before
-        behind = stamps.take(before, mode="clip") - times
         if method == "hold":
             index[block], error[block] = before, behind
         else:
-            ahead = stamps.take(before + 1, mode="clip") - times
-            later = np.abs(ahead) < np.abs(behind)
-            index[block], error[block] = before + later, np.where(later, ahead, behind)
+            # Arithmetic, as `np.where` is slow on a mask without a pattern.
+            later = (ahead + behind < 0) & (ahead > 0)
+            np.add(before, later, out=index[block])
+            np.add(behind, (ahead - behind) * later, out=error[block])
         np.abs(error[block], out=distance[block])
         if max_gap_ns is not None and method in BLENDING:
             distance[block][(ahead - behind > max_gap_ns) & (behind != 0)] = NEVER
@@ -105,6 +102,20 @@ def match(
         if method != "hold":
             distance[tail:] = NEVER
     return Match(method, index, error, distance, left, outside=outside)
+
+
+def _around(stamps: Array, times: Array) -> tuple[Array, Array, Array]:
+    """The last sample at or before each time (or -1), and its and the next one's time from there.
+
+    Beyond either end, the sample at that end stands for both.
+    """
+    low, high = np.searchsorted(stamps, times[[0, -1]], "right").tolist()
+    before = np.searchsorted(stamps[low:high], times, "right")
+    before += low - 1
+    behind, ahead = stamps.take(before, mode="clip"), stamps.take(before + 1, mode="clip")
+    behind -= times
+    ahead -= times
+    return before, behind, ahead
 
 
 def _spans(stamps: Array, targets: Array, method: str) -> Match:
