@@ -60,7 +60,7 @@ class Viewer:
     def wait_idle(self, timeout: float = 60) -> None:
         """Run the window until every panel shows the playhead's sample and no work is left."""
         deadline, calm = time.monotonic() + timeout, 0
-        while calm < 3:
+        while calm < 8:  # Nested layouts settle one level in each pass.
             self._app.processEvents()
             if self._window in _open_windows and self._window.session.workers.busy:
                 calm = 0

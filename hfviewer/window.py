@@ -188,8 +188,8 @@ class Window(QMainWindow):
         self._was_open = document.is_open
 
     def _size_docks(self, episodes: bool, saved: Any = None) -> None:
-        lanes = min(2 * len(self.session.document.sensors) + 3, 14)
-        height = min(84 + 18 * max(lanes, 7), round(self.height() * 0.33))
+        lanes = min(2 * len(self.session.document.sensors) + 1, 13)
+        height = min(84 + 18 * max(lanes, 8), round(self.height() * 0.33))
         usual = [372 if episodes else 224, 322, height]
         fits = (
             isinstance(saved, list) and len(saved) == 3 and all(isinstance(n, int) for n in saved)

@@ -78,11 +78,13 @@ def forecast(frames: dict[str, Hyperframe], recipe: Recipe) -> tuple[int, str, s
     )
     if sample is None:
         return 0, headline, left_out(dropped)
+    lowered = recipe.every > 1 or sample.coverage.target is None
+    advice = sample.advice()[:1] if lowered and not sample.needs.boxes else []
     size = _size_text(rough_size(sample) * kept / len(sample.rows))
     return (
         kept,
         f"{headline} · about {size}",
-        " ".join([left_out(dropped), *sample.advice()[:1]]).strip() or "None is left out.",
+        " ".join([left_out(dropped), *advice]).strip() or "None is left out.",
     )
 
 

@@ -1,0 +1,38 @@
+"""Makes the manual's pictures from the demo: `PYTHONPATH=tests .venv/bin/python -m screenshots`."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from driver import Driver
+
+from hfcore.demo import demo_path
+
+IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
+
+
+def take(ui):
+    ui.window.resize(1600, 940)
+    ui.act("reset_layout")
+    ui.viewer.seek("+8.6s")
+    ui.act("deep_check")
+    ui.session.said.emit("")
+    ui.viewer.screenshot(IMAGES / "window.png")
+    ui.act("measure")
+    ui.window.inspector.parentWidget().grab().save(str(IMAGES / "sync.png"))
+    ui.window.inspector.setCurrentIndex(0)
+    ui.type(ui.window.align.tolerance, "30")
+    ui.window.timeline.grab().save(str(IMAGES / "coverage.png"))
+    ui.key("Ctrl+Z", "P", "Z", "Ctrl+A", "R")
+    ui.window.inspector.setCurrentIndex(2)
+    ui.viewer.screenshot(IMAGES / "annotate.jpg")
+    ui.key("Ctrl+E")
+    ui.dialog.output.setText("warehouse-coco")
+    ui.dialog.grab().save(str(IMAGES / "export.png"))
+
+
+with tempfile.TemporaryDirectory() as home:
+    os.environ["HFVIEWER_HOME"] = home
+    driver = Driver(demo_path())
+    take(driver)
+    driver.viewer.close()
