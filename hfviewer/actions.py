@@ -39,6 +39,7 @@ MENUS: dict[str, list[Spec | str | None]] = {
         S("demo", "Open the demo", ALWAYS),
         GAP,
         S("add_source", "Add source…", "files"),
+        S("add_folder", "Add a folder as a source…", "files"),
         S("reader_options", "Set the rate or time column…", "files"),
         GAP,
         S("save", "Save", short="Save", icon="save"),

@@ -322,7 +322,7 @@ class Window(QMainWindow):
     def closeEvent(self, event: QCloseEvent) -> None:
         event.setAccepted(self._leaving)
         if not self._leaving:
-            QTimer.singleShot(0, self, lambda: self.saving.before_leaving(self.close_now))
+            QTimer.singleShot(0, self, lambda: self.saving.before_quitting(self.close_now))
 
     def close_now(self, keep_journal: bool = False) -> None:
         if self._leaving:

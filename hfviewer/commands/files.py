@@ -79,11 +79,14 @@ class Files(Commands):
         }
         return replace(self.document.request, **(same | changes))
 
-    def do_add_source(self) -> None:
-        def add(paths: list[Path]) -> None:
-            self._leave_for(self._again(paths=[*self.document.frame._context.paths, *paths]))
+    def add_sources(self, paths: list[Path]) -> None:
+        self._leave_for(self._again(paths=[*self.document.frame._context.paths, *paths]))
 
-        ask_path(self.window, "Add a source", "files", add, self._folder)
+    def do_add_source(self) -> None:
+        ask_path(self.window, "Add a source", "files", self.add_sources, self._folder)
+
+    def do_add_folder(self) -> None:
+        ask_path(self.window, "Add a folder as a source", "folder", self.add_sources, self._folder)
 
     def do_reader_options(self) -> None:
         def ask(name: str) -> None:
@@ -284,7 +287,7 @@ class Files(Commands):
             lambda done: tell(self.window, "Exported", done),
             failed,
             tied=False,
-        )
+        ).writes = True
 
 
 def _answered(request: Request, source: str, given: dict[str, Any]) -> Request:

@@ -121,7 +121,7 @@ class Saving(Commands):
             ):
                 (then or (lambda: self.session.paths_wanted.emit([path])))()
 
-        self.workers.task(f"Writing {path.name}", work, done, tied=False)
+        self.workers.task(f"Writing {path.name}", work, done, tied=False).writes = True
 
     def before_leaving(self, then: Callable[[], object]) -> None:
         unsaved = self.document.workspace.unsaved
@@ -136,6 +136,14 @@ class Saving(Commands):
             text,
             {"Save": lambda: self.save(then), "Discard": then, "Cancel": None},
         )
+
+    def before_quitting(self, then: Callable[[], object]) -> None:
+        writing = [task.title for task in self.workers.tasks if task.writes]
+        if not writing:
+            self.before_leaving(then)
+            return
+        answers = {"Keep going": None, "Quit anyway": lambda: self.before_leaving(then)}
+        Prompt(self.window, f"{writing[0]} is not finished", "Quitting cancels it.", answers)
 
     def offer_recovery(self) -> None:
         editor = self.document.editor

@@ -25,6 +25,8 @@ class Task:
     title: str
     tied: bool
     """It is about the recording on screen, and ends when that goes."""
+    writes: bool = False
+    """It makes a file, which quitting would give up."""
     done: int = 0
     total: int = 0
     cancelled: threading.Event = field(default_factory=threading.Event)

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from PySide6.QtWidgets import QPlainTextEdit
 
 import hfcore as hf
 import hfviewer
+from hfcore.exporters.recipe import Recipe
 from hfviewer.app import main
 from hfviewer.state import opening
 from hfviewer.widgets.basic import Choice
@@ -118,7 +120,9 @@ def test_sources_on_separate_clocks_are_lined_up(show, rig_path, tmp_path):
     (tmp_path / "phone.csv").write_text(
         "time (s),v\n" + "".join(f"{5000 + n / 10},{n}\n" for n in range(30))
     )
-    ui = show([rig_path, tmp_path / "phone.csv"])
+    ui = show(rig_path)
+    ui.window.files.add_sources([tmp_path / "phone.csv"])
+    ui.wait()
     ui.press("Line up the starts")
     assert ui.document.frame.channels["phone"].timestamps[0] == 0
 
@@ -190,3 +194,16 @@ def test_without_a_display_it_says_so_and_can_still_draw(rig_path, tmp_path):
     assert (refused.returncode, b"--screenshot" in refused.stderr) == (2, True)
     drawn = subprocess.run([*command, "--screenshot", str(tmp_path / "a.png")], **options)
     assert (drawn.returncode, (tmp_path / "a.png").is_file()) == (0, True)
+
+
+def test_quitting_during_an_export_asks_and_cancel_leaves_nothing(ui, tmp_path, qtbot):
+    go = threading.Event()
+    frame = ui.document.frame
+    ui.window.files.export(lambda: go.wait() and {"": frame}, tmp_path / "out.h5", Recipe())
+    ui.window.close()
+    qtbot.waitUntil(lambda: ui.dialog is not None)
+    ui.dialog.buttons["Keep going"].click()
+    ui.window.status.cancel.click()
+    go.set()
+    ui.wait()
+    assert (ui.dialog, [path.name for path in tmp_path.iterdir()]) == (None, ["rig.hframe"])
