@@ -61,7 +61,8 @@ class Task:
 
     def identity(self) -> str:
         """Changes with the source, its edits and the settings."""
-        edits = EditStore.of([self.path]).read()
+        store = EditStore.of([self.path])
+        edits, (folder, as_episode) = store.read(), store.other_way(None)
         work = self.work
         settings = (
             work.to_json()
@@ -70,6 +71,10 @@ class Task:
         )
         options = [getattr(self.options, name) for name in ("clock", "follow_links", *REMEMBERED)]
         revisions = {name: edits.revision(name) for name in edits.episodes}
+        if folder:
+            revisions[".."] = folder.read().revision(as_episode)
+        for inner in sorted(self.path.glob(f"*{sidecar.SUFFIX}")):
+            revisions[inner.name] = sidecar.read(inner).revision(None)
         return digest(
             sidecar.fingerprint(self.path),
             revisions,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -23,7 +22,7 @@ from hfcore.model.edits import json_typed
 from hfcore.model.frame import Hyperframe, is_rejected
 from hfcore.model.split import validation_names
 from hfcore.readers.base import Options
-from hfcore.readers.loading import load_all
+from hfcore.readers.loading import Frames, load_all
 from hfcore.storage import sidecar
 from hfcore.storage.files import (
     MANIFEST,
@@ -104,10 +103,11 @@ def export(
     chosen = (Recipe.read(recipe) if recipe else Recipe()).changed(format=format, **settings)
     if isinstance(frame, Hyperframe):
         frames = {"": frame}
-    elif not isinstance(frame, str | os.PathLike | Sequence) and not hasattr(frame, "_frames"):
-        raise HyperframeError(f"A {type(frame).__name__} is no Hyperframe, FrameTable or path.")
+    elif hasattr(frame, "_frames"):
+        frames = table = Frames(frame._frames)
+        table.metadata = frame.metadata
     else:
-        frames = dict(frame._frames) if hasattr(frame, "_frames") else load_all(frame, Options())
+        frames = load_all(frame, Options())
     return run_export(frames, as_path(path), chosen, overwrite, progress)
 
 

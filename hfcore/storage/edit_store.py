@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import glob
+import os
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hfcore.errors import ConflictError, ExistsError, reading, writing
+from hfcore.model.edits import Edits
 from hfcore.model.finding import Finding, assumed
 from hfcore.storage import hdf5, hframe_read, hframe_write, sidecar, zarr3
 from hfcore.storage.edits_file import EditsFile
@@ -87,6 +89,30 @@ class EditStore:
             else:
                 data = (hdf5 if self.kind == "hdf5" else zarr3).read_edits(self.path)
             return EditsFile.parse(data, self.path)
+
+    def edits_of(self, saved: EditsFile, episode: str | None) -> tuple[Edits, list[Finding]]:
+        """A file in a folder of episodes may have been edited alone, or as one of the folder."""
+        other, key = self.other_way(episode)
+        theirs = other.read() if other else EditsFile()
+        if not other or not theirs.revision(key):
+            return saved.get(episode), []
+        if not saved.revision(episode):
+            return theirs.get(key), []
+        message = f"The edits in {other.path.name} are not shown: {self.path.name} is in use."
+        return saved.get(episode), [assumed(None, message, "warning")]
+
+    def other_way(self, episode: str | None) -> tuple[EditStore | None, str | None]:
+        """The store and the episode's name under that other way of opening it, if there is one."""
+        source = self.sources[0]
+        if len(self.sources) > 1 or not source.parent.name:
+            return None, None
+        other, key = (source / episode, None) if episode else (source.parent, source.name)
+        if episode and (Path(episode).name != episode or not os.path.exists(other)):
+            return None, None
+        if (beside := sidecar.beside(other)).is_file():
+            return EditStore(beside, "sidecar", (other,)), key
+        kind = layout_of(other) if episode else None
+        return EditStore(other, kind, (other,)) if kind else None, key
 
     def update(
         self,

@@ -312,6 +312,26 @@ def test_each_episode_has_its_own_edits_and_editors_do_not_clash(tmp_path):
     assert found == [[(0, 200_000_000, "reach")], [], [(0, 900_000_001, "fumbled")]]
 
 
+@pytest.mark.parametrize("kind", ["hframe", "sidecar"])
+def test_an_episode_file_has_its_edits_alone_and_in_its_folder(tmp_path, kind):
+    (folder := tmp_path / "episodes").mkdir()
+    paths = []
+    for number in range(2):
+        made = store(folder, kind)
+        paths.append(made.rename(folder / f"episode_{number}{made.suffix}"))
+    drawn_and_saved(paths[0])
+    with hf.edit(folder, episode=1) as editor:
+        draw(editor, row=5)
+        editor.save()
+    for path, rows in zip(paths, ([2], [5]), strict=True):
+        for frame in (hf.load(path), hf.load(folder, episode=path.name)):
+            assert list(boxes(frame)) == rows and "not shown" not in messages(frame)
+    assert hf.export(folder, tmp_path / "out", "coco").frames == 2
+    drawn_and_saved(paths[1])
+    assert list(boxes(hf.load(paths[1]))) == [2, 5]
+    assert "not shown" in messages(hf.load(folder, episode=1))
+
+
 def test_a_workspace_saves_all_its_episodes_at_once(tmp_path):
     path = demos(tmp_path)
     workspace, editor = Workspace.of(hf.load(path, episode=1))

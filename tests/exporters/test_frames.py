@@ -36,6 +36,8 @@ from hfcore.exporters.run import FORMATS
 from hfcore.model import calibration
 from hfcore.model.coverage import Matcher
 from hfcore.model.rules import Settings
+from hfcore.readers.base import Options
+from hfcore.readers.loading import load_all
 
 MS = 10**6
 
@@ -216,6 +218,17 @@ def test_validation_takes_whole_episodes_or_a_block_of_time(tmp_path):
     assert table(hf.export(path, tmp_path / "c", validation=0.3, seed=1))["split"] != found["split"]
     alone = table(hf.export(drive(), tmp_path / "d", validation=0.25))
     assert alone["split"] == ["train"] * 15 + ["val"] * 5
+
+
+def test_a_frame_table_is_exported_with_its_metadata(tmp_path):
+    episodes = hf.FrameTable(
+        {"a": drive(3).align(), "b": drive(4).align()}, metadata={"site": "yard"}
+    )
+    out = hf.export(episodes, tmp_path / "out.hframe")
+    assert hf.episodes(out.path) == ["a", "b"] and out.frames == 7
+    assert load_all(out.path, Options()).metadata["site"] == "yard"
+    with pytest.raises(hf.HyperframeError, match="not a path"):
+        hf.export(42, tmp_path / "other.hframe")
 
 
 def test_rejected_episodes_stay_out(tmp_path):
