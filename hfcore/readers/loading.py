@@ -191,8 +191,8 @@ class Recording:
             raise HyperframeError(f"{sources[0]}: it has no episodes. Leave out --episode.")
         frame = frames[0] if len(frames) == 1 else side_by_side(frames, [s.stem for s in sources])
         with reading(self.store.path, "a recording with edits"):
-            edits = self.saved.get(name)
-        findings = [*frame._context.findings, *findings, *_stranded(frame, edits)]
+            edits, hidden = self.store.edits_of(self.saved, name)
+        findings = [*frame._context.findings, *findings, *hidden, *_stranded(frame, edits)]
         context = replace(frame._context, findings=tuple(findings), paths=sources, episode=name)
         bare = build(frame.channels, frame.metadata, context)
         return Opened(bare, edits, self.saved.revision(name), self.store, self.answers)
