@@ -9,12 +9,11 @@ import numpy as np
 
 from hfcore.errors import HyperframeError, one_of
 from hfcore.exporters.recipe import Recipe
-from hfcore.model.channel import is_table
+from hfcore.model.channel import is_ranges, is_table
 from hfcore.model.coverage import Coverage, Matcher
 from hfcore.model.edited import camera_of
 from hfcore.model.frame import Hyperframe, sensors
 from hfcore.model.ranges import EXCLUSION, LABEL, REVIEWED, bounds
-from hfcore.model.rules import is_ranges
 from hfcore.model.tracks import BoxSamples
 from hfcore.timing.clocks import cadence
 from hfcore.timing.matching import inside, runs

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.model.channel import Channel, Matched, assemble, is_table
+from hfcore.model.channel import Channel, Matched, assemble, is_ranges, is_table
 from hfcore.model.columns import geometry, is_command
 from hfcore.model.coverage import Coverage, Found
 from hfcore.model.edited import camera_of
 from hfcore.model.frame import Hyperframe
-from hfcore.model.rules import is_ranges
 from hfcore.model.samples import Computed, Picked, Regular, Samples, blank
 from hfcore.model.stamps import Stamps
 from hfcore.timing.interpolation import Geometry, blend

@@ -12,7 +12,7 @@ from hfcore.model.channel import Channel, Matched, assemble, in_order
 from hfcore.model.edited import apply_edits, detach
 from hfcore.model.edits import Change, Edits
 from hfcore.model.frame import Context, Hyperframe, build, extent, main_channel, sensors
-from hfcore.model.ranges import Anchor
+from hfcore.model.ranges import Anchor, Range
 from hfcore.model.samples import Joined
 from hfcore.model.stamps import Stamps
 from hfcore.timing.units import NO_STAMP
@@ -77,7 +77,8 @@ def end_to_end(name: str, parts: Sequence[Channel]) -> Channel:
                 for p in filled
             ]
         )
-    stamps = replace(Stamps.ordered(times), raw=raw, receive=receive)
+    faults = tuple(fault for part in filled for fault in part._stamps.faults)
+    stamps = replace(Stamps.ordered(times), raw=raw, receive=receive, faults=faults)
     out = assemble(
         Joined([part._samples for part in filled]), stamps, first._layout, first.metadata
     )
@@ -106,7 +107,7 @@ def in_time(frames: Sequence[Hyperframe]) -> Hyperframe:
     before = dict.fromkeys(channels, 0)
     metadata: dict[str, object] = {}
     for shard, edits in shards:
-        _shift_into(change, edits, before)
+        _shift_into(change, shard, edits, before)
         before |= {name: before[name] + len(channel) for name, channel in shard.channels.items()}
         metadata = shard.metadata | metadata
     findings = tuple(found for shard, _ in shards for found in shard._context.findings)
@@ -114,7 +115,7 @@ def in_time(frames: Sequence[Hyperframe]) -> Hyperframe:
     return apply_edits(build(channels, metadata, Context(findings, paths)), Edits().changed(change))
 
 
-def _shift_into(change: Change, edits: Edits, before: dict[str, int]) -> None:
+def _shift_into(change: Change, shard: Hyperframe, edits: Edits, before: dict[str, int]) -> None:
     """Add one shard's edits, given how many samples of each channel come before it."""
 
     def moved(anchor: Anchor | None) -> Anchor | None:
@@ -125,7 +126,11 @@ def _shift_into(change: Change, edits: Edits, before: dict[str, int]) -> None:
         keys = track.keys.copy()
         keys["position"] += before[track.channel]
         change["tracks", base + track.id] = replace(track, id=base + track.id, keys=keys)
+    main = main_channel(shard.channels) or ""
     for item in edits.ranges.values():
+        if item.start is None:  # It covers the whole of this shard, and none of the others.
+            span = item.resolve(shard.channels, extent(shard.channels))
+            item = Range.over(span, main, shard.channels.get(main))
         new = replace(item, id=base + item.id, start=moved(item.start), stop=moved(item.stop))
         change["ranges", new.id] = new
     for (section, key), value in edits.entries().items():

@@ -99,7 +99,7 @@ class Hyperframe:
         if low is not None and high is not None and high < low:
             raise HyperframeError(f"The range stops ({stop}) before it starts ({start}).")
         view = self._derive({name: cut(ch, low, high) for name, ch in self.channels.items()})
-        return view._made_by(self, "select_time", start, stop)
+        return view._made_by(self, Hyperframe.select_time, start, stop)
 
     def window(
         self,
@@ -146,7 +146,7 @@ class Hyperframe:
         given = (target, channels, method, tolerance, max_gap, allow_extrapolate)
         coverage = Matcher(self).coverage(Settings().given(*given))
         out = aligned(self, coverage, coverage.rows_to_keep(missing, min_coverage))
-        return out._made_by(self, "align", *given, missing, min_coverage)
+        return out._made_by(self, Hyperframe.align, *given, missing, min_coverage)
 
     def compact(self) -> Hyperframe:
         """A copy in memory that holds on to no parent array or file."""
@@ -170,14 +170,14 @@ class Hyperframe:
     def _only(self, names: Sequence[str]) -> Hyperframe:
         """A view of those of the named channels that are here."""
         view = self._derive({name: self.channels[name] for name in names if name in self.channels})
-        return view._made_by(self, "_only", names)
+        return view._made_by(self, Hyperframe._only, names)
 
     def _rows(self, rows: Rows) -> Hyperframe:
         """A view of the same rows of channels that share their times."""
         view = self._derive(
             {n: c if is_ranges(c) else c._take(rows) for n, c in self.channels.items()}
         )
-        return view._made_by(self, "_rows", rows)
+        return view._made_by(self, Hyperframe._rows, rows)
 
     def _time(self, value: Time) -> int:
         return time_ns(value, self._zero_ns)
@@ -195,7 +195,9 @@ class Hyperframe:
         context = {"zero_ns": self._zero_ns, "bounds": None, "recipe": None} | context
         return build(channels, self.metadata, replace(self._context, made_with=(), **context))
 
-    def _made_by(self, parent: Hyperframe, method: str, *arguments: Any) -> Hyperframe:
+    def _made_by(
+        self, parent: Hyperframe, method: Callable[..., Hyperframe], *arguments: Any
+    ) -> Hyperframe:
         recipe = recipe_of(parent)
         return self._remade_by(_replay, recipe, method, arguments) if recipe else self
 
@@ -218,8 +220,8 @@ def recipe_of(frame: Hyperframe) -> tuple[Callable[..., Hyperframe], tuple[Any, 
     return frame._context.recipe if unchanged else None
 
 
-def _replay(recipe: Any, method: str, arguments: tuple[Any, ...]) -> Any:
-    return getattr(recipe[0](*recipe[1]), method)(*arguments)
+def _replay(recipe: Any, method: Callable[..., Hyperframe], arguments: tuple[Any, ...]) -> Any:
+    return method(recipe[0](*recipe[1]), *arguments)
 
 
 def is_rejected(frame: Hyperframe) -> bool:

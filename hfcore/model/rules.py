@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import HyperframeError, one_of
-from hfcore.model.channel import Channel, is_table
-from hfcore.model.channel import is_ranges as is_ranges
+from hfcore.model.channel import Channel, is_ranges, is_table
 from hfcore.model.columns import is_command
 from hfcore.model.edited import camera_of
 from hfcore.model.frame import ANNOTATION_KINDS, Hyperframe, extent, main_channel

@@ -12,11 +12,11 @@ import numpy as np
 
 from hfcore.errors import HyperframeError, one_of
 from hfcore.model.aligned import aligned
-from hfcore.model.channel import Channel
+from hfcore.model.channel import Channel, is_ranges
 from hfcore.model.coverage import Matcher
 from hfcore.model.frame import Hyperframe, is_rejected, recipe_of
 from hfcore.model.ranges import EXCLUSION
-from hfcore.model.rules import Settings, is_ranges
+from hfcore.model.rules import Settings
 from hfcore.readers.base import Options
 from hfcore.readers.loading import check_options, load_all
 from hfcore.storage.files import as_path
@@ -81,8 +81,8 @@ class _Dataset:
         check_options(self._options)
         self._source = _pinned(source)
         self._cuts: list[Cuts] | None = None
-        sizes = (max((len(cut[2]) for cut in cuts.values()), default=0) for cuts in self._opened())
-        self._starts = [0, *accumulate(sizes)]
+        self._starts: list[int] = []
+        self._opened()
 
     def _cut(self, frame: Hyperframe) -> dict[str, tuple[Channel, Array, Array]]:
         raise NotImplementedError
@@ -90,9 +90,16 @@ class _Dataset:
     def _opened(self) -> list[Cuts]:
         if self._cuts is None:
             cuts = (self._cut(frame) for frame in _frames(self._source, self._options))
-            self._cuts = [
-                {n: (ch, _at_hand(ch), a, b) for n, (ch, a, b) in c.items()} for c in cuts
-            ]
+            found = [{n: (ch, _at_hand(ch), a, b) for n, (ch, a, b) in c.items()} for c in cuts]
+            sizes = [max((len(cut[2]) for cut in part.values()), default=0) for part in found]
+            self._starts = self._starts or [0, *accumulate(sizes)]
+            # A recording that is still being written may have grown, which does no harm.
+            if len(sizes) != len(self._starts) - 1 or (np.diff(self._starts) > sizes).any():
+                raise HyperframeError(
+                    "The dataset's files or their edits have changed since it was made. "
+                    "Make it again."
+                )
+            self._cuts = found
         return self._cuts
 
     def __getstate__(self) -> dict[str, Any]:

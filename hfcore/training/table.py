@@ -76,6 +76,25 @@ def _steps(frame: Hyperframe) -> int:
     return len(next(iter(_stepped(frame).values()), ()))
 
 
+def _put(frame: Hyperframe, name: str, samples: Samples, kind: str | None = None) -> Hyperframe:
+    stamps = next((ch._stamps for ch in _stepped(frame).values()), Stamps.at_rate(0, 1))
+    return frame._derive(frame.channels | {name: _column(samples, stamps, kind)})
+
+
+def _stacked(frame: Hyperframe, column: str, frames: int, into: str) -> Hyperframe:
+    source = frame.channels[column]._samples
+    if None in source.shape or source.dtype == object:
+        raise HyperframeError(
+            f"{column}'s cells are not arrays of one shape, so they do not stack."
+        )
+
+    def read(step: int) -> Array:
+        return np.stack([source.read(max(s, 0)) for s in range(step - frames + 1, step + 1)])
+
+    samples = Computed(len(source), read, "regular", (frames, *source.shape), source.dtype)
+    return _put(frame, into, samples, "signal")._made_by(frame, _stacked, column, frames, into)
+
+
 class FrameTable:
     """Rows by (episode, step), and a column for each modality: a view over episodes' channels.
 
@@ -210,7 +229,7 @@ class FrameTable:
         frames = {name: self._frames[name] for name in names}
         if columns is not None:
             frames = {name: frame._only(list(columns)) for name, frame in frames.items()}
-        table = FrameTable(frames, metadata=self.metadata)
+        table = self._with(frames)
         return table if steps is None else table._rows(lambda count: steps)
 
     def with_column(
@@ -228,7 +247,10 @@ class FrameTable:
             raise HyperframeError(f"{name} has {len(cells)} cells for {len(self)} rows.")
         if odd := [n for n, steps in self.lengths.items() if len(parts.get(n, ())) != steps]:
             raise HyperframeError(f"{name} needs a cell for each step of episode {odd[0]}.")
-        return self._put(name, _alike({n: parts.get(n, []) for n in self._frames}))._warned(name)
+        made = _alike({n: parts.get(n, []) for n in self._frames})
+        return self._with({n: _put(f, name, made[n]) for n, f in self._frames.items()})._warned(
+            name
+        )
 
     def map(
         self, column: str, function: Callable[[Any], Any], into: str | None = None
@@ -256,21 +278,14 @@ class FrameTable:
         if frames < 1:
             raise HyperframeError(f"Stack at least one frame, not {frames}.")
 
-        def stacked(episode: str) -> Samples:
-            source = self._cells(episode, column)._samples
-            if None in source.shape or source.dtype == object:
-                raise HyperframeError(
-                    f"{column}'s cells are not arrays of one shape, so they do not stack."
-                )
+        for name in self._frames:
+            self._cells(name, column)
+        return self._with(
+            {n: _stacked(f, column, frames, into or column) for n, f in self._frames.items()}
+        )
 
-            def read(step: int) -> Array:
-                return np.stack(
-                    [source.read(max(s, 0)) for s in range(step - frames + 1, step + 1)]
-                )
-
-            return Computed(len(source), read, "regular", (frames, *source.shape), source.dtype)
-
-        return self._put(into or column, {name: stacked(name) for name in self._frames}, "signal")
+    def _with(self, frames: Mapping[str, Hyperframe]) -> FrameTable:
+        return FrameTable(frames, metadata=self.metadata)
 
     def _cells(self, episode: str, column: str) -> Channel:
         one_of(f"column in episode {episode} named", column, list(self._frames[episode].channels))
@@ -288,15 +303,7 @@ class FrameTable:
                 raise HyperframeError("Steps cannot run backwards.")
             return frame._rows(chosen)
 
-        return FrameTable({n: taken(f) for n, f in self._frames.items()}, metadata=self.metadata)
-
-    def _put(self, name: str, parts: Mapping[str, Samples], kind: str | None = None) -> FrameTable:
-        frames = {}
-        for episode, frame in self._frames.items():
-            stamps = next((ch._stamps for ch in _stepped(frame).values()), Stamps.at_rate(0, 1))
-            column = _column(parts[episode], stamps, kind)
-            frames[episode] = frame._derive(frame.channels | {name: column})
-        return FrameTable(frames, metadata=self.metadata)
+        return self._with({n: taken(f) for n, f in self._frames.items()})
 
     def _warned(self, *columns: str) -> FrameTable:
         for column in columns or self.columns:

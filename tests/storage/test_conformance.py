@@ -228,3 +228,14 @@ def test_concat_joins_shards_in_time_with_their_edits(tmp_path, shift_ms):
     assert [whole["/cam/boxes"][row]["x"][0] for row in np.flatnonzero(is_late)] == [1, 3, 5]
     assert whole["labels"][0] == late.channels["labels"][0]
     assert (len(whole["early"]), len(whole["late"])) == (1, 1)
+
+
+def test_a_label_on_a_whole_shard_does_not_spread_to_the_others(tmp_path):
+    paths = [str(tmp_path / f"{n}.hframe") for n in range(3)]
+    for n in range(2):
+        hf.save(hf.Hyperframe({"x": hf.Channel([0, 0], [2 * n, 2 * n + 1])}), paths[n])
+    with hf.edit(paths[1]) as ed:
+        ed.add_label(None, None, "rain")
+        ed.save()
+    assert main(["convert", *paths[:2], "--concat", "-o", paths[2]]) == 0
+    assert hf.load(paths[2]).align().channels["labels"].valid.tolist() == [0, 0, 1, 1]

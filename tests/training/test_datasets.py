@@ -80,12 +80,20 @@ def test_nothing_crosses_an_episode():
 
 def test_datasets_on_files_pickle_small(path):
     frame, table = hf.load(path), hf.FrameTable.load(path)
-    narrow = table.select(["camera", "imu"], steps=slice(10, None))
+    narrow = table.select(["camera", "imu"], steps=slice(10, None)).stack("camera", 2)
     for source in (path, frame, frame.select_time(1).align(), narrow):
         dataset = hf.ClipDataset(source, 4)
         data = pickle.dumps(dataset)
         assert len(data) < 2000
         assert np.array_equal(pickle.loads(data)[1]["camera"], dataset[1]["camera"])
+
+
+def test_a_worker_notices_that_its_files_have_lost_windows(tmp_path):
+    hf.save(recording(), path := tmp_path / "a.hframe")
+    data = pickle.dumps(hf.WindowDataset(path, 1))
+    hf.save(recording().select_time(2), path, overwrite=True)
+    with pytest.raises(hf.HyperframeError, match="changed since it was made"):
+        pickle.loads(data)[0]
 
 
 def test_a_frame_changed_in_memory_travels_as_it_is(tmp_path):
