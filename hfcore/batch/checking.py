@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from hfcore.errors import Progress, no_progress
 from hfcore.exporters.recipe import Recipe
-from hfcore.model.coverage import Matcher
+from hfcore.model.coverage import judged_coverage
 from hfcore.model.finding import Finding
 from hfcore.model.frame import Hyperframe, is_rejected
 from hfcore.readers.base import Options
@@ -64,5 +64,5 @@ def report(results: list[Checked], checks: Checks, progress: Progress = no_progr
         for r in sorted(results, key=lambda result: result is not worst)
         for f in r.findings
     ]
-    coverage = Matcher(worst.frame).coverage(checks.alignment.alignment(worst.frame))
+    coverage = judged_coverage(worst.frame, checks.alignment.alignment(worst.frame))
     return report_html(worst.frame, findings, coverage, survey(worst.frame, progress=progress))

@@ -237,3 +237,13 @@ def suggest_tolerance(frame: Hyperframe, settings: Settings, matcher: Matcher | 
     scale = 10 ** (len(str(max(needs))) - 2)
     steps = (10, 12, 15, 20, 25, 30, 35, 40, 50, 55, 60, 70, 80, 100)
     return int(next(step * scale for step in steps if step * scale >= max(needs)))
+
+
+def judged_coverage(
+    frame: Hyperframe, settings: Settings, matcher: Matcher | None = None
+) -> Coverage:
+    """At the suggested tolerance unless one is set: with none, a dropout would count as covered."""
+    matcher = matcher or Matcher(frame)
+    if settings.tolerance_ns is None:
+        settings = replace(settings, tolerance_ns=suggest_tolerance(frame, settings, matcher))
+    return matcher.coverage(settings)

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from hfcore.errors import HyperframeError, Progress, no_progress
-from hfcore.model.coverage import Matcher, suggest_tolerance
+from hfcore.model.coverage import judged_coverage
 from hfcore.model.finding import Finding
 from hfcore.model.frame import Hyperframe, sensors
 from hfcore.model.rules import Settings, is_sensor
@@ -43,11 +43,7 @@ def threshold_findings(
 def _coverage(frame: Hyperframe, settings: Settings, least: float) -> Iterator[Finding]:
     if not 0 <= least <= 1:
         raise HyperframeError(f"The least coverage is a share from 0 to 1, not {least}.")
-    matcher = Matcher(frame)
-    if settings.tolerance_ns is None:
-        # Without a tolerance, a sample on the far side of a dropout would count as coverage.
-        settings = replace(settings, tolerance_ns=suggest_tolerance(frame, settings, matcher))
-    coverage = matcher.coverage(settings)
+    coverage = judged_coverage(frame, settings)
     for name in coverage.lacking():
         if coverage.share(name) < least:
             holes = runs(~coverage.valid[name] & ~coverage.excluded)

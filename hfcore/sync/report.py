@@ -151,8 +151,10 @@ def _coverage(frame: Hyperframe, coverage: Coverage) -> str:
         drawn.append(_bar(state, 100 * at, 14, bottom + 26))
         drawn.append(_text(_LEFT + 100 * at + 20, bottom + 40, state.capitalize()))
     target = escape(coverage.target or "the chosen times")
+    limit = coverage.settings.tolerance_ns
+    near = "near enough" if limit is None else f"within {span_text(limit)}"
     return (
-        f"<p>For each frame of {target}, whether a channel has a sample near enough.</p>"
+        f"<p>For each frame of {target}, whether a channel has a sample {near}.</p>"
         f'<svg viewBox="0 0 {_LEFT + _CELLS + _RIGHT} {bottom + 48}" role="img" '
         f'aria-label="Coverage over time">{"".join(drawn)}</svg>'
     )

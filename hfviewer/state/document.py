@@ -14,7 +14,7 @@ from hfcore.editing.editor import Editor
 from hfcore.editing.workspace import Workspace
 from hfcore.errors import HyperframeError
 from hfcore.model.channel import Channel, is_table
-from hfcore.model.coverage import Coverage, Matcher, suggest_tolerance
+from hfcore.model.coverage import Coverage, Matcher, judged_coverage
 from hfcore.model.edits import Edits
 from hfcore.model.finding import Finding
 from hfcore.model.frame import Hyperframe, sensors
@@ -113,7 +113,7 @@ class Document(QObject):
             self._workers.picture_shown.clear()
         self._reset()
         self.opened.emit()
-        self._rematch(suggest=True)
+        self._rematch()
         self._recheck()
         at_hand = {
             n: c
@@ -161,18 +161,15 @@ class Document(QObject):
             self._rematch()
         self.changed.emit()
 
-    def _rematch(self, suggest: bool = False) -> None:
+    def _rematch(self) -> None:
         frame, settings, matcher = self.frame, self.settings, self._matcher
-        suggest = "alignment" not in self.edits.settings and (
-            suggest or settings.tolerance_ns is None
-        )
+        suggest = "alignment" not in self.edits.settings
 
         def work() -> tuple[Coverage, bool]:
             matcher.frame = frame
-            limit = (
-                suggest_tolerance(frame, settings, matcher) if suggest else settings.tolerance_ns
+            coverage = (
+                judged_coverage(frame, settings, matcher) if suggest else matcher.coverage(settings)
             )
-            coverage = matcher.coverage(replace(settings, tolerance_ns=limit))
             _ = coverage.complete
             return coverage, suggest
 
