@@ -57,7 +57,9 @@ def _turn(frame: Any) -> tuple[bool, bool, bool]:
 
 def _picture_stream(container: Any) -> Any:
     cover_art = 0x400
-    return next((s for s in container.streams.video if not s.disposition & cover_art), None)
+    # Older versions of PyAV give flags that do not mix with integers.
+    flags = ((s, getattr(s.disposition, "value", s.disposition)) for s in container.streams.video)
+    return next((stream for stream, flag in flags if not flag & cover_art), None)
 
 
 def survey(path: Path, progress: Progress) -> tuple[Facts, Array, Array]:
