@@ -167,7 +167,9 @@ class PictureView(QWidget):
             return ""
         values = np.atleast_1d(self._picture[y, x])
         text = f"x {x}  y {y}  ·  " + " ".join(f"{value:.5g}" for value in values)
-        scale = self._session.document.frame.channels[self._name].metadata.get("depth_scale")
+        # A panel may paint once more after its recording has gone.
+        channel = self._session.document.frame.channels.get(self._name)
+        scale = channel.metadata.get("depth_scale") if channel else None
         return text + (f"  ·  {values[0] * scale:.3f} m" if isinstance(scale, int | float) else "")
 
     def paintEvent(self, event: QPaintEvent) -> None:

@@ -85,7 +85,7 @@ def drive(folder, seconds=60):
             interpolation=cv2.INTER_CUBIC,
         )
         jpegs = [
-            cv2.imencode(".jpg", wall[:, x : x + 1280], [cv2.IMWRITE_JPEG_QUALITY, 70])[1]
+            cv2.imencode(".jpg", wall[:, x : x + 1280], [cv2.IMWRITE_JPEG_QUALITY, 50])[1]
             for x in range(0, 480, 16)
         ]
         image, cloud = "sensor_msgs/msg/CompressedImage", "sensor_msgs/msg/PointCloud2"
@@ -102,7 +102,7 @@ def drive(folder, seconds=60):
             sweeps.append(
                 serialised(store, cloud, 1, count, fields, False, 16, 16 * count, points, True)
             )
-        topics = dict.fromkeys(CAMERAS, (image, 30, pictures))
+        topics = {name: (image, 30, pictures[n::2]) for n, name in enumerate(CAMERAS)}
         topics |= {
             "/imu": ("sensor_msgs/msg/Imu", 200, imu_messages(store, rng)),
             LIDAR: (cloud, 10, sweeps),
