@@ -10,14 +10,11 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from hfcore.errors import HyperframeError, Progress, no_progress, one_of
 from hfcore.exporters import boxes, folder, lerobot, own, ranges, robomimic, windows
 from hfcore.exporters.pieces import Format, Job, Piece, inspect, make_pieces
 from hfcore.exporters.plan import UNREVIEWED, Plan, check_labels, labelled
 from hfcore.exporters.recipe import VERSION, Recipe
-from hfcore.model.channel import stored_or_none
 from hfcore.model.edits import json_typed
 from hfcore.model.frame import Hyperframe, is_rejected
 from hfcore.model.split import validation_names
@@ -263,27 +260,3 @@ def _split(
             else:
                 pieces.append(piece)
     return pieces
-
-
-def rough_size(plan: Plan) -> int:
-    """Bytes, from a few samples of each channel."""
-    total, rows = 0.0, plan.rows
-    for name in plan.channels if len(rows) else ():
-        channel, sizes = plan.frame.channels[name], []
-        if plan.needs.boxes and channel.kind != "image":
-            continue
-        for index in plan.source_rows(name)[rows[:: max(len(rows) // 3, 1)]].tolist():
-            if index >= 0 and channel.kind == "image" and channel._samples.form == "encoded":
-                sizes.append(len(stored_or_none(channel._samples, index) or b""))
-            elif index >= 0 and channel.kind != "signal":
-                sizes.append(np.asarray(channel[index]).nbytes)
-        size = float(np.mean(sizes)) if sizes else 8.0 * len(channel.columns)
-        if channel.kind == "image" and None not in channel.shape:
-            old = (channel.shape[2] or 1, channel.shape[1] or 1)
-            new = plan.recipe.picture_size(old)
-            per_pixel = {"lerobot": 0.15, "robomimic": 3.0}.get(
-                plan.recipe.format or "", size / (old[0] * old[1])
-            )
-            size = per_pixel * new[0] * new[1]
-        total += (size + 17) * len(rows)
-    return int(total)

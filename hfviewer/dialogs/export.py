@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -21,11 +20,12 @@ from PySide6.QtWidgets import (
 )
 
 from hfcore.errors import HyperframeError
-from hfcore.exporters.plan import Plan, labelled
+from hfcore.exporters.forecast import forecast
+from hfcore.exporters.plan import labelled
 from hfcore.exporters.recipe import Recipe
-from hfcore.exporters.run import FORMATS, left_out, rough_size
-from hfcore.model.frame import Hyperframe, is_rejected
-from hfcore.timing.units import SECOND, counted, exact
+from hfcore.exporters.run import FORMATS
+from hfcore.model.frame import Hyperframe
+from hfcore.timing.units import SECOND, exact
 from hfviewer.state.session import Session
 from hfviewer.state.workers import Latest
 from hfviewer.widgets.basic import (
@@ -54,38 +54,6 @@ _GAPS = [
     ("Drops the episode", "drop"),
 ]
 _TICKED, _CLEAR = Qt.CheckState.Checked, Qt.CheckState.Unchecked
-
-
-def _size_text(size: float) -> str:
-    return next(
-        (f"{size / s:.3g} {u}" for u, s in (("GB", 1e9), ("MB", 1e6)) if size >= s),
-        f"{max(size / 1e3, 1):.0f} kB",
-    )
-
-
-def forecast(frames: dict[str, Hyperframe], recipe: Recipe) -> tuple[int, str, str]:
-    plans = [
-        Plan(f, recipe, FORMATS[recipe.format or ""].needs)
-        for n, f in frames.items()
-        if not (n and is_rejected(f))
-    ]
-    episodes = sum(len(plan.episodes()) for plan in plans)
-    kept, total = sum(len(plan.rows) for plan in plans), sum(len(plan.why) for plan in plans)
-    dropped = sum((Counter(plan.dropped()) for plan in plans), Counter[str]())
-    sample = next((plan for plan in plans if len(plan.rows)), None)
-    headline = f"{kept:,} of {counted(total, 'frame')} stay" + f", in {episodes:,} episodes" * (
-        episodes > 1
-    )
-    if sample is None:
-        return 0, headline, left_out(dropped)
-    lowered = recipe.every > 1 or sample.coverage.target is None
-    advice = sample.advice()[:1] if lowered and not sample.needs.boxes else []
-    size = _size_text(rough_size(sample) * kept / len(sample.rows))
-    return (
-        kept,
-        f"{headline} · about {size}",
-        " ".join([left_out(dropped), *advice]).strip() or "None is left out.",
-    )
 
 
 class ExportDialog(QDialog):

@@ -17,7 +17,7 @@ from hfviewer.widgets.basic import action_button, column, label, row
 from hfviewer.widgets.listing import Index
 from hfviewer.widgets.theme import colours
 
-_COLUMNS = {"Episode": 92, "Kept": 38, "Length": 60, "Idle": 52, "Findings": 56, "Labels": 50}
+_COLUMNS = {"Episode": 86, "Kept": 38, "Length": 60, "Idle": 52, "Findings": 64, "Labels": 50}
 _BATCH = 8
 _ROLES = Qt.ItemDataRole
 

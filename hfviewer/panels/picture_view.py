@@ -38,6 +38,7 @@ class PictureView(QWidget):
         self._session, self._name, self.tool = session, name, BoxTool(session, name)
         self._picture: Array | None = None
         self._pixels: Array | None = None
+        """The memory that `_image` lies on."""
         self._image, self._size, self.notice = QImage(), QRect(), ""
         self._zoom, self._centre = 1.0, QPointF(0.5, 0.5)
         self._pointer: QPointF | None = None

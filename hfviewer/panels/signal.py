@@ -208,11 +208,14 @@ class SignalView(QWidget):
                 self._draw_legend(
                     painter, strip, QRectF(0, at * tall, self.width(), tall), picture.ranges[at]
                 )
+            roomy = self.width() > 150 + 90 * max(
+                (len(s.columns) for s in picture.wanted.strips[:1]), default=0
+            )
             span = span_text(panel.range_ns[1] - panel.range_ns[0])
             draw_text(
                 painter,
                 QRectF(0, 0, self.width() - 2, 13),
-                f"{span} wide" * (self.width() > 420),
+                f"{span} wide" * roomy,
                 colours.faint,
                 RIGHT,
             )
@@ -230,7 +233,9 @@ class SignalView(QWidget):
             value = (
                 "–" if values is None else f"{values[column]:.{9 if strip.title == 'gps' else 4}g}"
             )
-            text = value if name == strip.title else f"{name[-22:]} {value}"
+            text = (
+                value if name == strip.title else f"{name[-22:]}{':' * name[-1:].isdigit()} {value}"
+            )
             parts.append((text, QColor(colours.curves[n % len(colours.curves)])))
         x = 2.0
         for n, (text, colour) in enumerate(parts):

@@ -153,11 +153,16 @@ class Document(QObject):
 
     def _edited(self) -> None:
         before, now, self._seen = self._seen._context, self.frame._context, self.frame
-        if before.edits.clocks is not now.edits.clocks:
+        retimed = before.edits.clocks is not now.edits.clocks
+        if retimed:
             self._deep = []
             self._recheck()
             self.timing_changed.emit()
-        if before.spans is not now.spans or before.edits.settings is not now.edits.settings:
+        if (
+            retimed
+            or before.spans is not now.spans
+            or before.edits.settings is not now.edits.settings
+        ):
             self._rematch()
         self.changed.emit()
 

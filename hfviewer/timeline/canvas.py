@@ -31,7 +31,7 @@ from hfviewer.widgets.basic import RIGHT, draw_text, set_font, tip
 from hfviewer.widgets.theme import colours, faded
 
 RULER = 22
-_FIGURES = 66
+_FIGURES = 76
 _MANY_CHANNELS = 6
 _MOST_TRACKS = 40
 _KEYS = Qt.KeyboardModifier

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen, QPolygonF
 from PySide6.QtWidgets import QWidget
+from shiboken6 import VoidPtr
 
+from hfcore.timing.matching import runs
 from hfcore.timing.units import Array, span_text
 from hfviewer.widgets.basic import CENTRE, LEFT, RIGHT, draw_text, set_font
 from hfviewer.widgets.theme import colours, faded
@@ -17,17 +20,16 @@ from hfviewer.widgets.theme import colours, faded
 
 def draw_lines(painter: QPainter, x: Array, y: Array) -> None:
     """Through the points, broken at NaN."""
-    from pyqtgraph import functions
-
     known = np.isfinite(y)
-    if known.all():
-        line = functions.create_qpolygonf(len(x))
-        points = functions.ndarray_from_qpolygonf(line)
-        points[:, 0], points[:, 1] = x, y
-        painter.drawPolyline(line)
-    elif known.any():
-        joined = (known & np.append(known[1:], False))[known]
-        painter.drawPath(functions.arrayToQPath(x[known], y[known], joined, finiteCheck=False))
+    for start, stop in [(0, len(x))] if known.all() else runs(known).tolist():
+        if stop - start > 1:
+            # Filled in place: a QPointF for each point would take longer than drawing them.
+            line = QPolygonF()
+            line.resize(stop - start)
+            memory: Any = VoidPtr(line.data(), 16 * (stop - start), True)
+            points = np.frombuffer(memory, np.float64)
+            points[::2], points[1::2] = x[start:stop], y[start:stop]
+            painter.drawPolyline(line)
 
 
 @dataclass(frozen=True, eq=False)

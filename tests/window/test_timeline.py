@@ -130,5 +130,6 @@ def test_a_finding_leads_to_its_place_and_becomes_an_exclusion(ui):
 def test_dragging_a_lane_shifts_its_clock_in_one_step(ui):
     ui.drag(ui.timeline, ui.on_lane("imu", 1), ui.on_lane("imu", 1.5), CTRL)
     assert ui.document.frame.channels["imu"].timestamps[0] == pytest.approx(0.5, abs=0.01)
+    assert ui.document.coverage.lacking()["imu"] in (5, 6)
     ui.key("Ctrl+Z")
     assert ui.document.frame.channels["imu"].timestamps[0] == 0
