@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import shiboken6
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen, QPolygonF
 from PySide6.QtWidgets import QWidget
-from shiboken6 import VoidPtr
 
 from hfcore.timing.matching import runs
 from hfcore.timing.units import Array, span_text
 from hfviewer.widgets.basic import CENTRE, LEFT, RIGHT, draw_text, set_font
 from hfviewer.widgets.theme import colours, faded
+
+_POINTER: Any = shiboken6.VoidPtr  # Its stub lacks the form with a size.
 
 
 def draw_lines(painter: QPainter, x: Array, y: Array) -> None:
@@ -26,7 +28,7 @@ def draw_lines(painter: QPainter, x: Array, y: Array) -> None:
             # Filled in place: a QPointF for each point would take longer than drawing them.
             line = QPolygonF()
             line.resize(stop - start)
-            memory: Any = VoidPtr(line.data(), 16 * (stop - start), True)
+            memory = _POINTER(line.data(), 16 * (stop - start), True)
             points = np.frombuffer(memory, np.float64)
             points[::2], points[1::2] = x[start:stop], y[start:stop]
             painter.drawPolyline(line)
