@@ -288,4 +288,6 @@ class Actions(dict[str, QAction]):
         }
         for name, on in checked.items():
             self[name].setChecked(on)
-        self["play"].setIcon(self._play_icons[session.playhead.playing])
+        wanted = self._play_icons[session.playhead.playing]
+        if self["play"].icon().cacheKey() != wanted.cacheKey():
+            self["play"].setIcon(wanted)

@@ -157,16 +157,24 @@ class HframeFile:
             table = earlier
         return np.concatenate(tables[::-1], dtype=REGION)
 
+    def _runs(self, blocks: Array) -> list[list[int]]:
+        """The offset and length of each run of adjacent blocks."""
+        if len(blocks) == 0:
+            return []
+        starts, lengths = blocks["offset"], blocks["length"]
+        # Each alone first, so that their sums cannot wrap round.
+        self._inside(int(starts.min()), int(lengths.max()), "data")
+        self._inside(int(starts.max()), 1, "data")
+        ends = starts + lengths
+        self._inside(int(ends.max()) - 1, 1, "data")
+        first = np.append(True, starts[1:] != ends[:-1])
+        runs = np.stack([starts[first], ends[np.append(first[1:], True)] - starts[first]], axis=1)
+        return list(runs.tolist())
+
     def _part(self, description: Description, name: str, blocks: Array) -> Any:
         dtype, tail = row_type(description, name)
         row_size = dtype.itemsize * math.prod(tail)
-        runs: list[list[int]] = []
-        for offset, length in blocks[["offset", "length"]].tolist():
-            self._inside(offset, length, "data")
-            if runs and runs[-1][0] + runs[-1][1] == offset:
-                runs[-1][1] += length
-            elif length:
-                runs.append([offset, length])
+        runs = self._runs(blocks[blocks["length"] > 0])
         if sum(length for _, length in runs) > len(self._map):
             raise ValueError("its blocks overlap")
         if not runs:

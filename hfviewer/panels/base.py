@@ -110,6 +110,7 @@ class Panel(QDockWidget):
 
     def _failed(self, error: HyperframeError) -> None:
         self.problem = str(error)
+        self.follow()
         self.update()
 
     def say_distance(self, row: int | None, *before: str) -> str:

@@ -49,6 +49,7 @@ class SignalPanel(Panel):
         self.picture: Picture | None = None
         self.values: Array | None = None
         self.row: int | None = None
+        self._painted: tuple[object, ...] = (None,)
         self._cache: dict[str, Any] = {}
         """The worker's, which runs one request at a time."""
 
@@ -112,7 +113,17 @@ class SignalPanel(Panel):
             f"aligned by {rule.method}" if rule and over else "",
         ]
         self.stale = self.say_distance(self.row, *notes)
-        self.view.update()
+        # While another stretch is being drawn, its arrival repaints soon enough.
+        state = (self.picture, self.row, bool(self.stale), playhead.time_ns)
+        if state != self._painted and (
+            self.picture is None or self._current or self._painted[0] is not self.picture
+        ):
+            self._painted = state
+            self.view.update()
+
+    @property
+    def _current(self) -> bool:
+        return self.picture is not None and self.picture.wanted.view == self.range_ns
 
     def show_result(self, result: tuple[Picture, int, Array, Array | None]) -> None:
         self.picture, self.row, self.values, nans = result

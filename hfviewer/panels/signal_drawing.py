@@ -117,7 +117,7 @@ class Wanted:
     """To draw the aligned values over the raw ones."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Picture:
     wanted: Wanted
     image: QImage

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QImage, QPainter
 
+from hfcore.model.channel import Channel
 from hfcore.model.coverage import Coverage
+from hfcore.model.stamps import Stamps
 from hfcore.timing.clocks import cadence
 from hfcore.timing.matching import NEVER, closest, runs
 from hfcore.timing.units import Array, clock_text, span_text
@@ -20,6 +23,9 @@ from hfviewer.timeline.lane import Drag, Lane
 from hfviewer.widgets.basic import RIGHT, draw_text, set_font
 from hfviewer.widgets.theme import channel_colour, colours, faded
 
+_TICKS: WeakKeyDictionary[Stamps, tuple[object, Array]] = WeakKeyDictionary()
+"""Most repaints change neither the stamps nor the view."""
+
 
 def _draw_row(painter: QPainter, area: QRectF, pixels: Array) -> None:
     painter.drawImage(area, QImage(pixels.data, len(pixels), 1, QImage.Format.Format_ARGB32))
@@ -28,6 +34,23 @@ def _draw_row(painter: QPainter, area: QRectF, pixels: Array) -> None:
 def hatch(painter: QPainter, area: QRectF, colour: QColor | str, pattern: Qt.BrushStyle) -> None:
     painter.fillRect(area, QColor(colour))
     painter.fillRect(area, QBrush(faded("black", 190), pattern))
+
+
+def _tick_columns(channel: Channel, axis: Axis, width: int) -> Array:
+    times, pace = channel.timestamps_ns, channel._stamps.cadence
+    dense = pace.regular and pace.period_ns < 2 * axis.ns_per_pixel
+    columns = Columns.of(times, pace.period_ns * dense, axis.start_ns, axis.stop_ns, width)
+    on = columns.filled if dense else columns.exact
+    first, last = times.searchsorted([axis.start_ns, axis.stop_ns])
+    if dense:  # In a solid band a lost sample still leaves a hole.
+        lost = channel._stamps.gaps_ns + pace.period_ns
+        lost = lost[(lost >= axis.start_ns) & (lost < axis.stop_ns)]
+        on[np.clip((axis.xs(lost) - axis.left) * width / axis.width, 0, width - 1).astype(int)] = (
+            False
+        )
+    elif (last - first) * 12 < width:
+        on = on | np.roll(on, 1)
+    return on
 
 
 class ChannelLane(Lane):
@@ -54,20 +77,11 @@ class TicksLane(ChannelLane):
             document.frame.channels[self.title],
             channel_colour(list(document.sensors), self.title),
         )
-        times, pace = channel.timestamps_ns, channel._stamps.cadence
         width = round(axis.width * painter.device().devicePixelRatioF())
-        dense = pace.regular and pace.period_ns < 2 * axis.ns_per_pixel
-        columns = Columns.of(times, pace.period_ns * dense, axis.start_ns, axis.stop_ns, width)
-        on = columns.filled if dense else columns.exact
-        first, last = times.searchsorted([axis.start_ns, axis.stop_ns])
-        if dense:  # In a solid band a lost sample still leaves a hole.
-            lost = channel._stamps.gaps_ns + pace.period_ns
-            lost = lost[(lost >= axis.start_ns) & (lost < axis.stop_ns)]
-            on[
-                np.clip((axis.xs(lost) - axis.left) * width / axis.width, 0, width - 1).astype(int)
-            ] = False
-        elif (last - first) * 12 < width:
-            on = on | np.roll(on, 1)
+        known = _TICKS.get(channel._stamps)
+        if known is None or known[0] != (axis, width):
+            known = _TICKS[channel._stamps] = (axis, width), _tick_columns(channel, axis, width)
+        on = known[1]
         _draw_row(
             painter, area.adjusted(0, 3, 0, -3), np.where(on, colour.rgba(), 0).astype(np.uint32)
         )

@@ -95,9 +95,14 @@ class Elided(QLabel):
 def draw_text(
     painter: QPainter, area: QRectF, text: str, colour: QColor | str, align: Qt.AlignmentFlag = LEFT
 ) -> None:
+    if not text:
+        return
     painter.setPen(QColor(colour))
     shown = " ".join(text[:400].splitlines())
-    if text_width(painter.font(), shown) > area.width():
+    font = painter.font()
+    # No letter is much wider than the font is high, so most texts need no measuring.
+    tight = not 0 < 1.2 * font.pixelSize() * len(shown) < area.width()
+    if tight and text_width(font, shown) > area.width():
         shown = painter.fontMetrics().elidedText(
             shown, Qt.TextElideMode.ElideRight, int(area.width())
         )
