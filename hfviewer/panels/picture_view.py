@@ -43,7 +43,7 @@ class PictureView(QWidget):
         self._zoom, self._centre = 1.0, QPointF(0.5, 0.5)
         self._pointer: QPointF | None = None
         self._panning = False
-        session.document.changed.connect(self._changed)
+        session.document.marks_changed.connect(self._changed)
         session.selection.changed.connect(self._changed)
         session.command.connect(self._command)
 

@@ -38,6 +38,8 @@ class Document(QObject):
     opened = Signal()
     """Another recording, episode or clock."""
     changed = Signal()
+    marks_changed = Signal()
+    """A change to anything but the settings, so that a slider redraws no box."""
     timing_changed = Signal()
     coverage_changed = Signal()
     findings_changed = Signal()
@@ -122,6 +124,7 @@ class Document(QObject):
         }
         self._scan.ask(lambda: {name: nan_rows(ch.to_numpy()) for name, ch in at_hand.items()})
         self.changed.emit()
+        self.marks_changed.emit()
 
     @contextmanager
     def editing(self, name: str, series: object = None) -> Iterator[Editor]:
@@ -165,6 +168,9 @@ class Document(QObject):
         ):
             self._rematch()
         self.changed.emit()
+        drawn = ("tracks", "ranges", "clocks", "classes")
+        if any(getattr(before.edits, name) is not getattr(now.edits, name) for name in drawn):
+            self.marks_changed.emit()
 
     def _rematch(self) -> None:
         frame, settings, matcher = self.frame, self.settings, self._matcher

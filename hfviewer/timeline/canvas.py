@@ -76,7 +76,9 @@ def make_lanes(session: Session) -> list[Lane]:
     rules = coverage.rules if coverage else {}
     # A channel that is held without limit and not required has nothing to show here.
     matched = {n for n, rule in rules.items() if rule.required or rule.tolerance_ns is not None}
-    columns = frame_columns(coverage) if coverage else None
+    columns = (
+        frame_columns(coverage, document.sensors.get(coverage.target or "")) if coverage else None
+    )
     # With many channels, those on screen come first and the rest follow the edits.
     first = (
         names
@@ -110,7 +112,7 @@ class TimelineCanvas(QWidget):
         self._drawn_x, self._titles = 0, 100
         document = session.document
         for signal in (
-            document.changed,
+            document.marks_changed,
             document.coverage_changed,
             session.selection.changed,
             session.playhead.view_changed,

@@ -122,12 +122,11 @@ class CoverageHeading(Lane):
         )
 
 
-def frame_columns(coverage: Coverage) -> Callable[[Axis], Columns]:
+def frame_columns(coverage: Coverage, target: Channel | None) -> Callable[[Axis], Columns]:
     """The same for every heatmap lane, so worked out once."""
     times = coverage.times_ns
-    return cache(
-        lambda a: Columns.of(times, cadence(times).period_ns, a.start_ns, a.stop_ns, a.width)
-    )
+    period = (target._stamps.cadence if target else cadence(times[:3])).period_ns
+    return cache(lambda a: Columns.of(times, period, a.start_ns, a.stop_ns, a.width))
 
 
 class HeatLane(ChannelLane):
