@@ -96,15 +96,20 @@ class Saving(Commands):
 
     def save_to(self, path: Path, then: Then = None) -> None:
         document, workspace = self.document, self.document.workspace
-        whole = path.suffix in SUFFIXES and not path.name.endswith(SUFFIX)
-        if not whole and document.editor._store:
-            self.save(
-                then, path if path.name.endswith(SUFFIX) else path.with_name(path.name + SUFFIX)
+        has_files = document.editor._store is not None
+        if path.suffix not in SUFFIXES:
+            self._save_completed(
+                path.with_name(path.name + (SUFFIX if has_files else ".hframe")), then
             )
+            return
+        if path.name.endswith(SUFFIX):
+            if has_files:
+                self.save(then, path)
+            else:
+                document.refused.emit("This frame is in no file yet. Save a whole copy of it.")
             return
         document.pin_settings()
         asked, frame = workspace.snapshots(document.editor), document.frame
-        path = path if path.suffix in SUFFIXES else path.with_name(path.name + ".hframe")
         if path in frame._context.paths:
             self.save(then)
             return
@@ -122,6 +127,18 @@ class Saving(Commands):
                 (then or (lambda: self.session.paths_wanted.emit([path])))()
 
         self.workers.task(f"Writing {path.name}", work, done, tied=False).writes = True
+
+    def _save_completed(self, path: Path, then: Then) -> None:
+        """The file dialog asked about the name as it was typed, not about this one."""
+
+        def go_on(exists: bool) -> None:
+            if exists:
+                answers = {"Cancel": None, "Replace it": lambda: self.save_to(path, then)}
+                Prompt(self.window, "Replace it?", f"{path} exists already.", answers)
+            else:
+                self.save_to(path, then)
+
+        self.workers.on_disk(path.exists, go_on)
 
     def before_leaving(self, then: Callable[[], object]) -> None:
         unsaved = self.document.workspace.unsaved

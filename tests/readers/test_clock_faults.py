@@ -112,3 +112,17 @@ def test_a_distance_equal_to_the_tolerance_is_a_match(tmp_path):
     (tmp_path / "a.csv").write_text("time,x\n1305031102.175304,1\n1305031103.175304,2\n")
     out = hf.load(tmp_path / "a.csv").align(["+20ms"], method="nearest", tolerance="20ms")
     assert out.channels["a"].valid.all()
+
+
+@pytest.mark.parametrize(
+    ("capture", "kind"),
+    [
+        (lambda n: START + 10 * MS * n + (n >= 12) * 86400 * SECOND, "separate_clocks"),
+        (lambda n: START, "bad_stamps"),
+    ],
+)
+def test_stamps_from_two_machines_or_a_stopped_clock_give_way(tmp_path, capture, kind):
+    frame = load(tmp_path, imu(20), imu(20, "/odd", capture))
+    assert frame.channels["/odd"].metadata["clock"] == "receive"
+    assert frame.duration < 1
+    assert "/odd" in said(frame, kind)

@@ -207,3 +207,12 @@ def test_quitting_during_an_export_asks_and_cancel_leaves_nothing(ui, tmp_path, 
     go.set()
     ui.wait()
     assert (ui.dialog, [path.name for path in tmp_path.iterdir()]) == (None, ["rig.hframe"])
+
+
+def test_save_as_asks_before_a_completed_name_replaces_a_file(ui, tmp_path):
+    (tmp_path / "mine.edits.hframe").write_bytes(b"earlier work")
+    ui.window.saving.save_to(tmp_path / "mine")
+    ui.wait()
+    assert "mine.edits.hframe exists already" in ui.dialog.message.text()
+    ui.press("Cancel")
+    assert (tmp_path / "mine.edits.hframe").read_bytes() == b"earlier work"
