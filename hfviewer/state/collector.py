@@ -2,10 +2,21 @@
 
 from __future__ import annotations
 
+import ctypes
 import gc
+import sys
 from collections.abc import Callable
 
 from PySide6.QtCore import QObject, QTimer
+from PySide6.QtGui import QPixmapCache
+
+
+def _release() -> None:
+    gc.collect()
+    QPixmapCache.clear()
+    # glibc keeps each thread's freed pictures for itself until it is asked.
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 class Collector(QObject):
@@ -29,9 +40,9 @@ class Collector(QObject):
             gc.collect(int(middle > 10))
 
     def collect_all(self, not_now: Callable[[], bool]) -> None:
-        """When a recording goes, so that its files close."""
+        """When a recording goes, so that its files close and its memory is given back."""
         QTimer.singleShot(
-            2000, self, lambda: self.collect_all(not_now) if not_now() else gc.collect()
+            2000, self, lambda: self.collect_all(not_now) if not_now() else _release()
         )
 
     def stop(self) -> None:

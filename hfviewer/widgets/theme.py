@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
+from functools import lru_cache
 from string import Template
 
 from PySide6.QtCore import QByteArray, Qt
@@ -114,19 +115,30 @@ def _drawn(name: str, colour: str) -> QPixmap:
 
 
 def icon(name: str, colour: str | None = None) -> QIcon:
-    result = QIcon(_drawn(name, colour or colours.text))
-    result.addPixmap(_drawn(name, colours.on_accent), QIcon.Mode.Normal, QIcon.State.On)
-    result.addPixmap(_drawn(name, colours.faint), QIcon.Mode.Disabled)
-    return result
+    return _icon(name, colour or colours.text, colours.on_accent, colours.faint)
 
 
 def swatch(colour: QColor) -> QIcon:
+    return _swatch(colour.rgba())
+
+
+# Qt keeps a scaled copy of every icon that it has painted, so equal icons must be one icon.
+@lru_cache(512)
+def _icon(name: str, usual: str, checked: str, disabled: str) -> QIcon:
+    result = QIcon(_drawn(name, usual))
+    result.addPixmap(_drawn(name, checked), QIcon.Mode.Normal, QIcon.State.On)
+    result.addPixmap(_drawn(name, disabled), QIcon.Mode.Disabled)
+    return result
+
+
+@lru_cache(512)
+def _swatch(rgba: int) -> QIcon:
     pixmap = QPixmap(32, 32)
     pixmap.fill(Qt.GlobalColor.transparent)
     with QPainter(pixmap) as painter:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(colour)
+        painter.setBrush(QColor.fromRgba(rgba))
         painter.drawEllipse(7, 7, 18, 18)
     result = QIcon(pixmap)
     result.addPixmap(pixmap, QIcon.Mode.Selected)

@@ -267,6 +267,7 @@ def boxes(data):
 
 
 def soak(data):
+    from PySide6.QtTest import QTest
     from soak import soak, write_recordings
 
     with tempfile.TemporaryDirectory() as folder:
@@ -274,7 +275,9 @@ def soak(data):
         errors = []
         sys.excepthook = lambda *error: (errors.append(error[1]), traceback.print_exception(*error))
         for seed in range(10):
-            rounds.append((*soak(ui, paths, 1000, seed), private_mb()))
+            alive = soak(ui, paths, 1000, seed)
+            QTest.qWait(2200)  # The window tidies up two seconds after a recording closes.
+            rounds.append((*alive, private_mb()))
         ui.viewer.close()
     (widgets, threads, size), last = rounds[1], rounds[-1]
     measured = f"{len(errors)} errors; from action 2,000 on: {size:.0f} to {last[2]:.0f} MB, "
