@@ -13,6 +13,7 @@ from hfviewer.dialogs.keys import keys_text
 from hfviewer.state.preferences import RESOURCES
 from hfviewer.state.session import Session
 from hfviewer.widgets.basic import tip
+from hfviewer.widgets.fields import finish_typing
 from hfviewer.widgets.theme import colours, icon
 
 DEFAULT_KEYS: dict[str, list[str]] = json.loads((RESOURCES / "keys.json").read_bytes())
@@ -37,13 +38,15 @@ MENUS: dict[str, list[Spec | str | None]] = {
         S("open_folder", "Open folder…", ALWAYS),
         "Open recent",
         S("demo", "Open the demo", ALWAYS),
+        S("fresh_demo", "Reset the demo…", ALWAYS),
         GAP,
         S("add_source", "Add source…", "files"),
         S("add_folder", "Add a folder as a source…", "files"),
         S("reader_options", "Set the rate or time column…", "files"),
         GAP,
         S("save", "Save", short="Save", icon="save"),
-        S("save_as", "Save as…"),
+        S("save_as", "Save the edits as…"),
+        S("save_copy", "Save a whole copy…"),
         GAP,
         S("import_labels", "Import labels…"),
         S("import_folder", "Import a folder of labels…"),
@@ -97,6 +100,11 @@ MENUS: dict[str, list[Spec | str | None]] = {
         S("deep_check", "Check the samples and clocks", short="Deep check"),
         S("measure", "Measure the selected channel"),
         S("measure_all", "Measure all channels"),
+        S("apply", "Apply what was measured"),
+        GAP,
+        S("mark_channel", "Mark an event on the selected channel", short="Mark it"),
+        S("mark_reference", "Mark it on the reference", short="Mark reference"),
+        S("clear_marks", "Forget the marks", short="Forget"),
         GAP,
         S("earlier", "Nudge its clock 1 ms earlier"),
         S("later", "Nudge its clock 1 ms later"),
@@ -149,6 +157,11 @@ SUBMENUS: dict[str, list[Spec | str | None]] = {
     "Class": [
         *(S(f"class_{n}", f"Class {n}", "camera") for n in range(1, 10)),
         GAP,
+        S("add_class", "Add a class…", short="Add"),
+        S("rename_class", "Rename or merge the class…", "class", "Rename"),
+        S("recolour_class", "Change the class's colour…", "class", "Colour"),
+        S("remove_class", "Remove the class", "class", "Remove"),
+        GAP,
         S("load_classes", "Load a class list…"),
         S("save_classes", "Save the class list…"),
     ],
@@ -198,10 +211,12 @@ class Actions(dict[str, QAction]):
                     entry.text, self._window, checkable=entry.checkable, iconVisibleInMenu=False
                 )
                 action.triggered.connect(lambda _=False, name=entry.name: self._trigger(name))
+                action.setData(entry.text)  # The text of Undo and Redo changes.
                 self._specs[entry.name] = entry
                 menu.addAction(action)
 
     def _trigger(self, name: str) -> None:
+        finish_typing(self._window)
         self._session.command.emit(name)
         self.update_state()
 
@@ -264,6 +279,7 @@ class Actions(dict[str, QAction]):
             "undo": document.editor._done,
             "redo": document.editor._undone,
             "camera": chosen.camera,
+            "class": chosen.label in document.edits.classes,
             "track": chosen.tracks,
             "tracks": len(chosen.tracks) > 1,
             "item": chosen.tracks or chosen.span is not None,

@@ -26,6 +26,7 @@ import hfcore
 from hfcore.sync.overlay import overlay_sources
 from hfviewer.actions import Actions
 from hfviewer.commands.boxes import Boxes
+from hfviewer.commands.classes import Classes
 from hfviewer.commands.files import Files
 from hfviewer.commands.navigation import Navigation
 from hfviewer.commands.ranges import RangeCommands
@@ -43,7 +44,8 @@ from hfviewer.panels.area import PanelArea
 from hfviewer.state.collector import Collector
 from hfviewer.state.session import Session
 from hfviewer.timeline.transport import Timeline
-from hfviewer.widgets.basic import Choice, action_button, column, framed, literal, scrolling
+from hfviewer.widgets.basic import action_button, column, framed, literal, scrolling
+from hfviewer.widgets.fields import Choice
 from hfviewer.widgets.prompts import Prompt, tell
 from hfviewer.widgets.status import StatusBar
 from hfviewer.widgets.theme import colours, icon, use_theme
@@ -84,7 +86,7 @@ class Window(QMainWindow):
         self.commands = [
             self.saving,
             self.files,
-            *(c(self, session) for c in (Navigation, Boxes, RangeCommands)),
+            *(c(self, session) for c in (Navigation, Boxes, Classes, RangeCommands)),
         ]
         session.document.opened.connect(self._opened)
         self.start, self.area = (
@@ -100,7 +102,7 @@ class Window(QMainWindow):
             EpisodesCard(session, actions),
         )
         self.timeline, self.inspector = Timeline(session, actions), QTabWidget(documentMode=True)
-        self.align, self.sync = AlignTab(session, actions), SyncTab(session)
+        self.align, self.sync = AlignTab(session, actions), SyncTab(session, actions)
         self.annotate, self.metadata = AnnotateTab(session, actions), MetadataTab(session)
         for title in ("Align", "Sync", "Annotate", "Metadata"):
             self.inspector.addTab(scrolling(getattr(self, title.lower())), title)
@@ -126,11 +128,11 @@ class Window(QMainWindow):
             signal.connect(self._show_state)
         room = self.screen().availableSize() if remember else QSize(1600, 940)
         self.resize(QSize(1600, 940).boundedTo(room.expandedTo(QSize(1280, 720))))
-        self.restoreGeometry(
-            QByteArray.fromBase64(
-                str(session.preferences.get("window").get("geometry", "")).encode()
-            )
-        )
+        geometry = str(session.preferences.get("window").get("geometry", ""))
+        restored = self.restoreGeometry(QByteArray.fromBase64(geometry.encode()))
+        # On a small screen, the title bar would push the status bar off it.
+        if remember and not restored and room.width() >= 1280 and room.height() < 980:
+            self.setWindowState(Qt.WindowState.WindowMaximized)
         self._opened()
         self._show_state()
 
@@ -189,7 +191,7 @@ class Window(QMainWindow):
 
     def _size_docks(self, episodes: bool, saved: Any = None) -> None:
         lanes = min(2 * len(self.session.document.sensors) + 1, 13)
-        height = min(84 + 18 * max(lanes, 8), round(self.height() * 0.33))
+        height = min(84 + 18 * max(lanes, 8), round(self.height() * 0.35))
         usual = [372 if episodes else 224, 322, height]
         fits = (
             isinstance(saved, list) and len(saved) == 3 and all(isinstance(n, int) for n in saved)
@@ -271,7 +273,7 @@ class Window(QMainWindow):
     def do_show_sync(self) -> None:
         self.inspector.setCurrentIndex(1)
 
-    do_measure = do_measure_all = do_show_sync
+    do_measure = do_measure_all = do_mark_channel = do_mark_reference = do_show_sync
 
     def do_keys(self) -> None:
         actions = self.actions_by_name

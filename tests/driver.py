@@ -4,7 +4,7 @@ import numpy as np
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QKeySequence, QWheelEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QDialog
+from PySide6.QtWidgets import QApplication, QDialog, QLineEdit
 
 import hfcore as hf
 import hfviewer
@@ -85,6 +85,11 @@ class Driver:
     def reply(self, text):
         self._front()
         self.type(QApplication.focusWidget(), text)
+
+    def choose_file(self, path):
+        self.dialog.findChild(QLineEdit, "fileNameEdit").setText(str(path))
+        self.dialog.accept()
+        self.wait()
 
     def press(self, button):
         QTest.mouseClick(self.dialog.buttons[button] if isinstance(button, str) else button, LEFT)

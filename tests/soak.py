@@ -13,10 +13,10 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog, QMenu
 
 import hfcore as hf
-from hfviewer.widgets.basic import Choice
+from hfviewer.widgets.fields import Choice
 from hfviewer.widgets.prompts import Prompt
 
-LEFT_OUT = {"quit", "demo"}
+LEFT_OUT = {"quit", "demo", "fresh_demo"}
 
 
 def write_recordings(folder):

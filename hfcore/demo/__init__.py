@@ -25,10 +25,10 @@ def demo_frame(progress: Progress = no_progress) -> Hyperframe:
     return record(progress)
 
 
-def demo_path(progress: Progress = no_progress) -> Path:
-    """The demo's file in the user's cache, generated if it is not there yet."""
+def demo_path(progress: Progress = no_progress, fresh: bool = False) -> Path:
+    """The demo's file in the user's cache, generated if it is not there or is to be `fresh`."""
     path = user_folder("cache") / f"demo-{_VERSION}" / "warehouse.hframe"
-    if not path.is_file():
+    if fresh or not path.is_file():
         # Another process may finish first, and its file is the same as ours.
         save(demo_frame(progress), path, overwrite=True)
     return path

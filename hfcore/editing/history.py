@@ -203,7 +203,8 @@ class History:
             edits = theirs.changed(rebased(difference(base, edits), base, theirs))
             snapshot = Snapshot(apply_edits(self._source, edits), snapshot.serials, merged=True)
         file.put(self._episode, edits)
-        file.options |= {name: dict(given) for name, given in self._answers.items() if given}
+        options = file.options | dict(self._answers)
+        file.options = {name: dict(given) for name, given in options.items() if given}
         return snapshot
 
     def _note_saved(self, asked: Snapshot, written: Snapshot) -> None:

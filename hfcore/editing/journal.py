@@ -63,6 +63,15 @@ def _give_up(file: FileIO, pid: int) -> None:
             os.unlink(file.name)
 
 
+def journalled(owner: Owner, sources: Sequence[Path], episodes: Sequence[str]) -> list[str]:
+    """The episodes that have a journal, found without opening any."""
+    there, source = (
+        {p.name.split("-")[0] for p in owner.folder.glob("*.jsonl")},
+        sources[0].resolve(),
+    )
+    return [name for name in episodes if there and digest(source, name) in there]
+
+
 class Journal:
     """One JSON line for each change to one recording or episode."""
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from hfcore.editing.editor import Editor
 from hfcore.editing.history import History, Snapshot, write_edits
-from hfcore.editing.journal import Owner
+from hfcore.editing.journal import Owner, journalled
+from hfcore.errors import HyperframeError
 from hfcore.model.edited import detach
 from hfcore.model.frame import Hyperframe, recipe_of
 from hfcore.readers.loading import Recording, Reloader, choose_episode
@@ -19,6 +21,7 @@ class Workspace:
         self.recording, self._owner = recording, Owner()
         self.editors: dict[str | None, Editor] = {}
         self.on_disk: Callable[[Callable[[], None]], Any] = lambda work: work()
+        self._answered = bool(recording and recording.newly_answered)
 
     @staticmethod
     def of(frame: Hyperframe) -> tuple[Workspace, Editor]:
@@ -36,8 +39,25 @@ class Workspace:
         return self.recording.episodes if self.recording else []
 
     @property
-    def unsaved(self) -> int:
+    def unsaved_steps(self) -> int:
         return sum(editor.unsaved for editor in list(self.editors.values()))
+
+    @property
+    def unsaved(self) -> int:
+        """New answers to the readers' questions count as one edit."""
+        return self.unsaved_steps + self._answered
+
+    def left_unsaved(self) -> list[Editor]:
+        """Opens each episode that a crash left with edits."""
+        sources = self.recording.store.sources if self.recording else ()
+        for name in journalled(self._owner, sources, self.episodes) if sources else ():
+            with suppress(HyperframeError):  # Its journal stays for when it opens again.
+                self.editor(name)
+        return self.recoverable
+
+    @property
+    def recoverable(self) -> list[Editor]:
+        return [editor for editor in list(self.editors.values()) if editor.recoverable]
 
     def editor(self, episode: str | int | None = None) -> Editor:
         name = None
@@ -67,7 +87,7 @@ class Workspace:
         self, snapshots: Mapping[History, Snapshot], path: PathLike | None, conflict: str
     ) -> dict[History, Snapshot]:
         written = write_edits(snapshots, path, conflict, overwrite=True)
-        store = next(iter(snapshots))._store
+        store, self._answered = next(iter(snapshots))._store, False
         if self.recording and store:
             self.recording.store = store
             if self.episodes:

@@ -6,7 +6,7 @@ from collections import Counter
 
 import numpy as np
 
-from hfcore.exporters.plan import Plan
+from hfcore.exporters.plan import Plan, lost_labels
 from hfcore.exporters.recipe import Recipe
 from hfcore.exporters.run import FORMATS, left_out
 from hfcore.model.channel import stored_or_none
@@ -60,12 +60,12 @@ def forecast(frames: dict[str, Hyperframe], recipe: Recipe) -> tuple[int, str, s
         episodes > 1
     )
     if sample is None:
-        return 0, headline, left_out(dropped)
+        return 0, headline, " ".join([left_out(dropped), *lost_labels(plans)])
     lowered = recipe.every > 1 or sample.coverage.target is None
     advice = sample.advice()[:1] if lowered and not sample.needs.boxes else []
     size = _size_text(rough_size(sample) * kept / len(sample.rows))
     return (
         kept,
         f"{headline} · about {size}",
-        " ".join([left_out(dropped), *advice]).strip() or "None is left out.",
+        " ".join([left_out(dropped), *lost_labels(plans), *advice]).strip() or "None is left out.",
     )

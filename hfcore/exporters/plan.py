@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,6 +68,7 @@ class Plan:
                 self.lack(~coverage.valid[name], f"lacking {name}")
         self.usable: dict[str, Array] = {}
         """For each camera, the frames that a box format takes a picture from."""
+        self.labelled_but_incomplete = 0
         if needs.boxes:
             self._keep_reviewed()
 
@@ -100,7 +102,7 @@ class Plan:
         if count and self.recipe.missing == "raise":
             raise HyperframeError(
                 f"The export has {counted(count, 'frame')} {reason}. Raise the tolerance, or "
-                "choose --missing drop or keep."
+                "set --missing to drop or keep."
             )
         if self.recipe.missing == "drop":
             self.drop(frames, reason)
@@ -119,6 +121,8 @@ class Plan:
                 anywhere |= looked[rows]
         if not self.usable:
             raise HyperframeError("This format is for pictures with boxes. Include a camera.")
+        lacking = [at for at, reason in enumerate(self.reasons) if reason.startswith("lacking ")]
+        self.labelled_but_incomplete = int(np.count_nonzero(anywhere & np.isin(self.why, lacking)))
         self.drop(~anywhere, UNREVIEWED)
         self.drop(~np.any(list(self.usable.values()), axis=0), "repeating an earlier picture")
 
@@ -141,7 +145,7 @@ class Plan:
         if len(parts) > 1 and self.recipe.gaps is None:
             raise HyperframeError(
                 f"This format needs an unbroken rate, and the kept frames have "
-                f"{counted(len(parts) - 1, 'gap')}. Choose --gaps split, close or drop."
+                f"{counted(len(parts) - 1, 'gap')}. Set --gaps to split, close or drop."
             )
         if len(parts) > 1 and self.recipe.gaps == "drop":
             self.drop(self.why == 0, "in an episode with a gap")
@@ -191,6 +195,13 @@ class Plan:
         ]  # fmt: skip
         text = "is much faster than the frames: the method mean would keep it from aliasing."
         return [f"{name} {text}" for name in fast[:3]]
+
+
+def lost_labels(plans: Iterable[Plan]) -> list[str]:
+    """A warning, if someone's work is left out only because another sensor is missing."""
+    count = sum(plan.labelled_but_incomplete for plan in plans if not plan.recipe.unreviewed)
+    text = f"That includes {counted(count, 'boxed or reviewed frame')}: set --missing to keep them."
+    return [text] * (count > 0)
 
 
 def labelled(frame: Hyperframe) -> list[tuple[int, int, str]]:

@@ -101,6 +101,33 @@ class Recipe:
         saved = {n: r for n, r in settings.required.items() if n not in (self.channels or ())}
         return replace(settings, required=saved | dict(self.required or {}))
 
+    def spelled_out(self, frame: Hyperframe, settings: Settings) -> Recipe:
+        """With `settings` wherever it leaves the alignment open, so it means the same anywhere."""
+
+        def text(limit_ns: int | None) -> str | None:
+            return None if limit_ns is None else exact(limit_ns)
+
+        settings = settings.given(self.target)
+        methods = {**({} if self.method else settings.methods), **(self.methods or {})}
+        limits: dict[str, Duration | None] = {n: text(t) for n, t in settings.tolerances_ns.items()}
+        limits |= self.tolerances or {}
+        required = {**settings.required, **(self.required or {})}
+        if self.channels:  # Naming a channel would make it required, so say which are not.
+            for name, rule in settings.rules(frame, len(settings.target_times(frame))).items():
+                if name in self.channels and not rule.required:
+                    required.setdefault(name, False)
+                    methods.setdefault(name, rule.method)
+                    limits.setdefault(name, text(rule.tolerance_ns))
+        usual = text(settings.tolerance_ns) or "none"
+        return replace(
+            self,
+            target=settings.target or settings.target_channel(frame),
+            methods=methods or None,
+            tolerances=limits or None,
+            required=required or None,
+            tolerance=usual if self.tolerance is None else self.tolerance,
+        )
+
     def picture_size(self, size: tuple[int, int]) -> tuple[int, int]:
         """What a picture of `size` becomes. A width alone keeps its proportions."""
         if self.size is None:

@@ -13,7 +13,7 @@ from typing import Any
 from hfcore.errors import HyperframeError, Progress, no_progress, one_of
 from hfcore.exporters import boxes, folder, lerobot, own, ranges, robomimic, windows
 from hfcore.exporters.pieces import Format, Job, Piece, inspect, make_pieces
-from hfcore.exporters.plan import UNREVIEWED, Plan, check_labels, labelled
+from hfcore.exporters.plan import UNREVIEWED, Plan, check_labels, labelled, lost_labels
 from hfcore.exporters.recipe import VERSION, Recipe
 from hfcore.model.edits import json_typed
 from hfcore.model.frame import Hyperframe, is_rejected
@@ -71,9 +71,21 @@ def left_out(dropped: dict[str, int]) -> str:
     return f"Left out: {reasons}." if dropped else ""
 
 
-def format_for(path: Path, given: str | None) -> str:
+def format_named_by(path: Path) -> str | None:
     known = {fmt.suffix: name for name, fmt in FORMATS.items()} | _BY_SUFFIX
-    name = given or known.get(path.suffix.lower())
+    return known.get(path.suffix.lower())
+
+
+def fitting_format(path: Path, wanted: str) -> str:
+    """`wanted`, unless the suffix belongs to another kind of file."""
+    named = format_named_by(path) if path.suffix else None
+    return (
+        named if named and named != format_named_by(Path("a" + FORMATS[wanted].suffix)) else wanted
+    )
+
+
+def format_for(path: Path, given: str | None) -> str:
+    name = given or format_named_by(path)
     if name is None:
         raise HyperframeError(
             f"{path}: the suffix names no format. Pass --format: {', '.join(FORMATS)}."
@@ -164,6 +176,7 @@ def run_export(
     with staged(out, overwrite) as temporary:
         classes, shared = _classes(list(plans.values())), dict(getattr(frames, "metadata", {}))
         job = Job(pieces, recipe, temporary, manifest, classes, tick, shared)
+        job.notes += lost_labels(plans.values())
         job.notes += _stale_notes(list(plans.values())) if kind.needs.samples else []
         kind.write(job)
         manifest["notes"] = job.notes

@@ -171,6 +171,10 @@ class Recording:
                     reader, metadata = own.held_open(source)
                     self.metadata = metadata | self.metadata
                 self._parts.append((source, reader, asked, names))
+        self.newly_answered = any(
+            self.answers[name] != self.saved.options.get(name, {})
+            for name in self.answers.keys() & (answers or {})
+        )
         self.episodes: list[str] = next((names for *_, names in self._parts if names), [])
 
     def open(self, episode: str | int | None = None) -> Opened:

@@ -22,6 +22,6 @@ def disagreement(name: str, stored_ns: Array, rate: float, from_zero: bool) -> l
     message = (
         f"The stored {name!r} is up to {span_text(abs(worst))} {side} step / {rate:g} Hz. "
         "Rows go by their step, so that row n meets picture n; "
-        f"pass --time-column {name} to use the stored times."
+        f"set --time-column to {name} to use the stored times."
     )
     return [assumed(None, message, "warning")]

@@ -93,13 +93,13 @@ def refuse_sources(path: Path, sources: Iterable[Path]) -> None:
 def check_output(path: Path, overwrite: bool) -> None:
     if not os.path.lexists(path) or (path.is_dir() and not any(path.iterdir())):
         return
-    if not overwrite:
-        raise ExistsError(f"{path}: it exists already. Choose another name, or pass --overwrite.")
     if path.is_dir() and not _is_ours(path):
         raise HyperframeError(
             f"{path}: this folder is not an earlier output, so it is not replaced. "
             "Choose another name."
         )
+    if not overwrite:
+        raise ExistsError(f"{path}: it exists already. Choose another name, or pass --overwrite.")
 
 
 def _is_ours(folder: Path) -> bool:

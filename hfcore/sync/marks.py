@@ -12,6 +12,8 @@ from hfcore.timing.clocks import Correction
 from hfcore.timing.units import span_text
 
 _WORST_DRIFT = 0.1
+USUAL_DRIFT_PPM = 200
+"""Quartz clocks stay well within this. More means a wrong rate, or a wrong mark."""
 
 
 def correction_from_marks(channel: Channel, pairs: Sequence[tuple[int, int]]) -> Correction:

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from PySide6.QtWidgets import QWidget
 
-from hfcore.editing.classes import ClassList, read_classes, write_classes
 from hfcore.editing.editor import Editor
 from hfcore.editing.fill import Fill, plan_fill
 from hfcore.errors import Progress
@@ -18,7 +16,7 @@ from hfcore.model.tracks import Placed, Track
 from hfcore.timing.units import Array, counted
 from hfviewer.commands import Commands
 from hfviewer.state.session import Session
-from hfviewer.widgets.prompts import ask_path, ask_text
+from hfviewer.widgets.prompts import ask_text
 
 _NUDGES = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
 
@@ -29,8 +27,6 @@ class Boxes(Commands):
         self._clipboard: list[tuple[Track, list[float]]] = []
         for way, by in _NUDGES.items():
             setattr(self, f"do_nudge_{way}", partial(self._nudge, *by))
-        for key in range(1, 10):
-            setattr(self, f"do_class_{key}", partial(self._use_class, key))
 
     def _here(self, locked_too: bool = False) -> Iterator[tuple[Placed, int, Array]]:
         """Each selected track, the row on screen, and its state there."""
@@ -94,7 +90,9 @@ class Boxes(Commands):
                 editor.remove_track(number)
             if chosen.span is not None:
                 editor.remove_range(chosen.span)
-        if chosen.tracks:
+        if chosen.tracks and not free:
+            self.session.said.emit("It is locked. Unlock it to delete it.")
+        elif chosen.tracks:
             self.session.said.emit(
                 f"Deleted {counted(len(free), 'whole track')}. To end one, mark it outside."
             )
@@ -118,17 +116,6 @@ class Boxes(Commands):
             ask_text(
                 self.window, "Relabel", "The range's text:", self.session.relabel, texts, item.label
             )
-
-    def _use_class(self, key: int) -> None:
-        name = next(
-            (name for name, item in self.document.edits.classes.items() if item.key == key), None
-        )
-        if name is None:
-            self.session.said.emit(f"No class has the key {key}. Add one in the Annotate tab.")
-        elif self.selection.now.tracks and self.selection.now.tool == "select":
-            self.session.relabel(name)
-        else:
-            self.selection.set(label=name)
 
     def do_copy(self) -> None:
         self._clipboard = [
@@ -257,29 +244,3 @@ class Boxes(Commands):
 
         if jobs:
             self.workers.task("Following the image", work, done)
-
-    def do_load_classes(self) -> None:
-        def add(classes: ClassList) -> None:
-            with self.document.editing("Add classes") as editor:
-                editor._add_classes(classes)
-
-        def read(paths: list[Path]) -> None:
-            self.workers.on_disk(lambda: read_classes(paths[0]), add)
-
-        ask_path(
-            self.window,
-            "Load a class list",
-            "file",
-            read,
-            filters="Class lists (*.json *.txt *.names)",
-        )
-
-    def do_save_classes(self) -> None:
-        edits = self.document.edits
-        ask_path(
-            self.window,
-            "Save the class list",
-            "save",
-            lambda paths: self.workers.on_disk(lambda: write_classes(paths[0], edits)),
-            "classes.json",
-        )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +23,8 @@ from hfviewer.dialogs.questions import ask_options
 from hfviewer.state.opening import Opening, Request, open_request, prepared, with_capture_times
 from hfviewer.state.session import Session
 from hfviewer.state.workers import Task
-from hfviewer.widgets.prompts import Prompt, ask_path, ask_text, tell
+from hfviewer.widgets.flags import without_flags
+from hfviewer.widgets.prompts import Answer, Prompt, ask_path, ask_text, tell
 
 if TYPE_CHECKING:
     from hfcore.exporters.recipe import Recipe
@@ -55,6 +57,10 @@ class Files(Commands):
     def _leave_for(self, request: Request) -> None:
         self._saving.before_leaving(lambda: self.open(request))
 
+    def _reopen(self, request: Request) -> None:
+        """The readers' answers come along, so only other edits need saving first."""
+        self._saving.before_leaving(lambda: self.open(request), answers_too=False)
+
     def do_open(self) -> None:
         ask_path(self.window, "Open one or more files", "files", self.open_paths, self._folder)
 
@@ -63,6 +69,13 @@ class Files(Commands):
 
     def do_demo(self) -> None:
         self._leave_for(Request(demo=True))
+
+    def do_fresh_demo(self) -> None:
+        answers = {
+            "Reset it": lambda: self._leave_for(Request(demo=True, fresh=True)),
+            "Cancel": None,
+        }
+        Prompt(self.window, "Reset the demo?", "The edits that were saved in it are lost.", answers)
 
     def do_close(self) -> None:
         self._saving.before_leaving(lambda: self.document.adopt(None))
@@ -80,7 +93,7 @@ class Files(Commands):
         return replace(self.document.request, **(same | changes))
 
     def add_sources(self, paths: list[Path]) -> None:
-        self._leave_for(self._again(paths=[*self.document.frame._context.paths, *paths]))
+        self._reopen(self._again(paths=[*self.document.frame._context.paths, *paths]))
 
     def do_add_source(self) -> None:
         ask_path(self.window, "Add a source", "files", self.add_sources, self._folder)
@@ -97,7 +110,7 @@ class Files(Commands):
                 name,
                 known,
                 None,
-                lambda given: self._leave_for(_answered(request, name, given)),
+                lambda given: self._reopen(_answered(request, name, given)),
             )
 
         names = [path.name for path in self.document.frame._context.paths]
@@ -190,7 +203,7 @@ class Files(Commands):
             self.playhead.seek_sample(
                 name, int(source.channels[name]._stamps.rows_of(np.array([position]))[0])
             )
-        self.selection.set(**vars(replace(chosen, range_ns=None, mark_ns=None)))
+        self.selection.set(**vars(replace(chosen, range_ns=None, mark_ns=None, sync_marks=())))
         self.playhead.play(playing)
         self.session.said.emit("Now on capture times.")
 
@@ -201,12 +214,8 @@ class Files(Commands):
             known = name in workspace.editors
             return workspace.editor(name) if known else prepared(workspace.editor(name))
 
-        def done(editor: Editor) -> None:
-            self.document.show(editor)
-            self._saving.offer_recovery()
-
         if name != current._episode:
-            self.workers.task(f"Opening {name}", work, done)
+            self.workers.task(f"Opening {name}", work, self.document.show)
 
     def do_import_labels(self) -> None:
         ask_path(
@@ -243,39 +252,40 @@ class Files(Commands):
     def do_export(self) -> None:
         self._show_export(self._recipe)
 
-    def _show_export(self, recipe: Recipe | None) -> None:
+    def _show_export(self, recipe: Recipe | None, output: Path | None = None) -> None:
         from hfviewer.dialogs.export import ExportDialog
 
+        if not self.document.is_open:
+            return
         self.playhead.play(False)
-        ExportDialog(self.window, self.session, self.export, recipe).open()
+        ExportDialog(self.window, self.session, self.export, recipe, output).open()
 
     def export(
         self,
         frames: Callable[[], dict[str, Hyperframe]],
         path: Path,
         recipe: Recipe,
+        chosen: Recipe,
         overwrite: bool = False,
     ) -> None:
+        """`chosen` is `recipe` without what came from the Align tab, to open the dialog with."""
         from hfcore.exporters.run import run_export
 
-        # Next time the alignment comes from the Align tab again.
-        self._recipe = replace(
-            recipe, target=None, tolerance=None, tolerances=None, methods=None, required=None
-        )
+        self._recipe, again = chosen, partial(self._show_export, chosen, path)
 
         def failed(error: HyperframeError) -> None:
             if isinstance(error, ExistsError):
-                answers = {
-                    "Choose another name": self.do_export,
-                    "Replace it": lambda: self.export(frames, path, recipe, True),
+                answers: dict[str, Answer] = {
+                    "Choose another name": again,
+                    "Replace it": lambda: self.export(frames, path, recipe, chosen, True),
                 }
                 Prompt(self.window, "Replace it?", f"{path} exists already.", answers)
             else:
                 Prompt(
                     self.window,
                     "Nothing was exported",
-                    str(error),
-                    {"Change the settings": self.do_export, "Close": None},
+                    without_flags(error),
+                    {"Change the settings": again, "Close": None},
                 )
 
         def work(progress: Progress) -> object:

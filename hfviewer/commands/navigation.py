@@ -114,7 +114,10 @@ class Navigation(Commands):
         if channel := self.document.sensors.get(name := self.selection.now.channel):
             offset = channel._stamps.correction.offset_ns + by_ns
             self.session.correct_clock(name, offset, series=("nudge", name))
-            self.session.said.emit(f"{name} is shifted by {span_text(offset)}.")
+            self.session.said.emit(
+                f"{name} is now 1 ms {'later' if by_ns > 0 else 'earlier'}: "
+                f"{span_text(offset)} in all."
+            )
 
     def do_earlier(self) -> None:
         self._nudge(-_NUDGE_NS)

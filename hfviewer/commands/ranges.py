@@ -161,8 +161,7 @@ class RangeCommands(Commands):
                     exclude_all(editor, ends, "idle")
                 total = sum(stop - start for _, ends in found for start, stop in ends)
                 self.document.changed.emit()
-                self.session.said.emit(
-                    f"Trimmed {span_text(total)} from {counted(len(found), 'episode')}."
-                )
+                text = f"Trimmed {span_text(total)} from {counted(len(found), 'episode')}."
+                self.session.said.emit(text if found else "No episode has an idle start or end.")
 
         self.workers.task("Finding the idle ends", work, done, tied=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,10 @@ from hfcore.storage.layouts import SUFFIXES, save_reporting
 from hfcore.storage.sidecar import SUFFIX
 from hfcore.timing.units import counted
 from hfviewer.commands import Commands
+from hfviewer.widgets.fields import finish_typing
 from hfviewer.widgets.prompts import Answer, Prompt, ask_path
 
 Then = Callable[[], object] | None
-_FILTERS = f"Edits only (*{SUFFIX});;A whole copy (*.hframe *.h5 *.zarr)"
 
 
 class Saving(Commands):
@@ -83,31 +84,36 @@ class Saving(Commands):
         self.workers.on_disk(write, done, failed)
 
     def save_as(self, then: Then = None) -> None:
-        paths = self.document.frame._context.paths
-        name = paths[0].name + SUFFIX if self.document.editor._store else "recording.hframe"
-        ask_path(
-            self.window,
-            "Save as",
-            "save",
-            lambda chosen: self.save_to(chosen[0], then),
-            Path.home() / name,
-            _FILTERS,
-        )
+        """The edits alone, unless there is no recording on disk for them to belong to."""
+        if self.document.editor._store is None:
+            self.do_save_copy(then)
+            return
+        name = self.document.frame._context.paths[0].name + SUFFIX
+        self._ask_where("Save the edits as", name, (SUFFIX,), partial(self.save, then))
 
-    def save_to(self, path: Path, then: Then = None) -> None:
+    def do_save_copy(self, then: Then = None) -> None:
+        source = next(iter(self.document.frame._context.paths), Path("recording"))
+        write = partial(self.save_copy, then=then)
+        self._ask_where("Save a whole copy", f"{source.stem}-copy.hframe", tuple(SUFFIXES), write)
+
+    def _ask_where(
+        self, title: str, name: str, suffixes: tuple[str, ...], write: Callable[[Path], object]
+    ) -> None:
+        def chosen(paths: list[Path]) -> None:
+            if paths[0].name.endswith(suffixes):
+                write(paths[0])
+                return
+            # The file dialog asked about replacing the name as it was typed, not this one.
+            path = paths[0].with_name(paths[0].name + suffixes[0])
+            answers = {"Cancel": None, "Replace it": lambda: write(path)}
+            ask = partial(Prompt, self.window, "Replace it?", f"{path} exists already.", answers)
+            self.workers.on_disk(path.exists, lambda exists: ask() if exists else write(path))
+
+        patterns = " ".join(f"*{suffix}" for suffix in suffixes)
+        ask_path(self.window, title, "save", chosen, Path.home() / name, f"hfviewer ({patterns})")
+
+    def save_copy(self, path: Path, then: Then = None) -> None:
         document, workspace = self.document, self.document.workspace
-        has_files = document.editor._store is not None
-        if path.suffix not in SUFFIXES:
-            self._save_completed(
-                path.with_name(path.name + (SUFFIX if has_files else ".hframe")), then
-            )
-            return
-        if path.name.endswith(SUFFIX):
-            if has_files:
-                self.save(then, path)
-            else:
-                document.refused.emit("This frame is in no file yet. Save a whole copy of it.")
-            return
         document.pin_settings()
         asked, frame = workspace.snapshots(document.editor), document.frame
         if path in frame._context.paths:
@@ -128,20 +134,10 @@ class Saving(Commands):
 
         self.workers.task(f"Writing {path.name}", work, done, tied=False).writes = True
 
-    def _save_completed(self, path: Path, then: Then) -> None:
-        """The file dialog asked about the name as it was typed, not about this one."""
-
-        def go_on(exists: bool) -> None:
-            if exists:
-                answers = {"Cancel": None, "Replace it": lambda: self.save_to(path, then)}
-                Prompt(self.window, "Replace it?", f"{path} exists already.", answers)
-            else:
-                self.save_to(path, then)
-
-        self.workers.on_disk(path.exists, go_on)
-
-    def before_leaving(self, then: Callable[[], object]) -> None:
-        unsaved = self.document.workspace.unsaved
+    def before_leaving(self, then: Callable[[], object], answers_too: bool = True) -> None:
+        finish_typing(self.window)
+        workspace = self.document.workspace
+        unsaved = workspace.unsaved if answers_too else workspace.unsaved_steps
         if not unsaved:
             then()
             return
@@ -163,14 +159,25 @@ class Saving(Commands):
         Prompt(self.window, f"{writing[0]} is not finished", "Quitting cancels it.", answers)
 
     def offer_recovery(self) -> None:
-        editor = self.document.editor
-        if editor.recoverable:
-            text = (
-                f"{self.document.name} was left with {counted(editor.recoverable, 'unsaved edit')}."
-            )
-            answers: dict[str, Answer] = {
-                "Recover them": editor.recover,
-                "Discard them": editor._forget_leftovers,
-                "Not now": None,
-            }
-            Prompt(self.window, "Recover the edits?", text, answers)
+        editors = self.document.workspace.recoverable
+        if not editors:
+            return
+
+        def recover() -> None:
+            for editor in editors:
+                editor.recover()
+            self.document.changed.emit()
+
+        def discard() -> None:
+            for editor in editors:
+                editor._forget_leftovers()
+
+        episodes = [editor._episode for editor in editors if editor._episode]
+        where = f" in {counted(len(episodes), 'episode')}" * bool(episodes)
+        text = f"{self.document.frame._context.paths[0].name} was left with unsaved edits{where}."
+        answers: dict[str, Answer] = {
+            "Recover them": recover,
+            "Discard them": discard,
+            "Not now": None,
+        }
+        Prompt(self.window, "Recover the edits?", text, answers)

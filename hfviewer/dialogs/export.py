@@ -18,18 +18,19 @@ from PySide6.QtWidgets import (
     QSpinBox,
     QWidget,
 )
+from shiboken6 import isValid
 
 from hfcore.errors import HyperframeError
 from hfcore.exporters.forecast import forecast
 from hfcore.exporters.plan import labelled
 from hfcore.exporters.recipe import Recipe
-from hfcore.exporters.run import FORMATS
+from hfcore.exporters.run import FORMATS, fitting_format
 from hfcore.model.frame import Hyperframe
-from hfcore.timing.units import SECOND, exact
+from hfcore.timing.units import SECOND, exact, limit_ns
 from hfviewer.state.session import Session
 from hfviewer.state.workers import Latest
 from hfviewer.widgets.basic import (
-    Choice,
+    Elided,
     button,
     column,
     form,
@@ -39,6 +40,8 @@ from hfviewer.widgets.basic import (
     row,
     set_role,
 )
+from hfviewer.widgets.fields import NO_LIMIT, Choice, finish_typing, tolerance_text, typed_tolerance
+from hfviewer.widgets.flags import without_flags
 from hfviewer.widgets.prompts import ask_path
 
 Frames = Callable[[], dict[str, Hyperframe]]
@@ -54,6 +57,25 @@ _GAPS = [
     ("Drops the episode", "drop"),
 ]
 _TICKED, _CLEAR = Qt.CheckState.Checked, Qt.CheckState.Unchecked
+_RANGE, _METHODS = ("start", "stop", "labels"), ("method", "methods", "required")
+_TOLERANCES = ("tolerance", "tolerances")
+_TYPED = ("target", "tolerance", "size", "window", "stride")
+_PICKED = ("format", "scope", "range", "method", "missing", "gaps", "table")
+
+
+def _offer_part(
+    choice: Choice, items: list[tuple[str, Any]], recipe: Recipe, keys: tuple[str, ...]
+) -> None:
+    """For a field that stands for several settings. The recipe's own are offered too."""
+    own = {key: value for key in keys if (value := getattr(recipe, key)) is not None}
+    title = "As in the recipe"
+    if isinstance(limit := own.get("tolerance"), str | int | float):
+        title = tolerance_text(limit_ns(limit, "A tolerance")) + ", as in the recipe" * (
+            len(own) > 1
+        )
+    if own not in [value for _, value in items]:
+        items = [*[item for item in items if item[0] != title], (title, own)]
+    choice.offer(items, own)
 
 
 class ExportDialog(QDialog):
@@ -61,8 +83,9 @@ class ExportDialog(QDialog):
         self,
         parent: QWidget,
         session: Session,
-        start: Callable[[Frames, Path, Recipe], object],
+        start: Callable[[Frames, Path, Recipe, Recipe], object],
         recipe: Recipe | None,
+        output: Path | None = None,
     ) -> None:
         super().__init__(parent)
         self.setWindowTitle("Export")
@@ -71,22 +94,8 @@ class ExportDialog(QDialog):
         self._preview = Latest(session.workers, self._previewed, self._refused)
         self.finished.connect(self._preview.close)
         self._base, self._all = Recipe(), dict[str, Hyperframe]()
-        self._choices = {
-            name: Choice(self._changed, name in ("target", "size", "window", "stride"))
-            for name in (
-                "format",
-                "scope",
-                "range",
-                "target",
-                "method",
-                "missing",
-                "size",
-                "gaps",
-                "table",
-                "window",
-                "stride",
-            )
-        }
+        self._choices = {name: Choice(self._changed, name in _TYPED) for name in _TYPED + _PICKED}
+        self._choices["format"] = Choice(self._format_picked)
         c = self._choices
         self.output, self.task = QLineEdit(), QLineEdit(placeholderText="As in the recording")
         self.every, self.validation = (
@@ -106,6 +115,7 @@ class ExportDialog(QDialog):
             ("Range", c["range"]),
             ("Target", c["target"]),
             ("Methods", c["method"]),
+            ("Tolerance", c["tolerance"]),
             ("Every Nth frame", self.every),
             ("Incomplete frames", c["missing"]),
             ("Picture size", c["size"]),
@@ -118,17 +128,19 @@ class ExportDialog(QDialog):
             ("Validation", self.validation),
         )
         self.headline, self.detail = label(role="figure", wrap=True), label(role="muted", wrap=True)
-        self.detail.setMinimumHeight(30)
+        self.detail.setMinimumHeight(44)
+        self.note = Elided("muted")
         self.go = button("Export", self._export, "primary")
         self.go.setDefault(True)
         tools = row(
             button("Load recipe…", self._load),
             button("Save recipe…", self._save),
             button("Copy command", self._copy),
-            None,
+            self.note,
             button("Cancel", self.reject),
             self.go,
         )
+        tools.setStretchFactor(self.note, 1)
         body = row(
             column(self._form, None), column(label("Channels", "field"), self.channels), spacing=16
         )
@@ -144,15 +156,15 @@ class ExportDialog(QDialog):
             self.channels.itemChanged,
         ):
             signal.connect(self._changed)
+        self.output.textEdited.connect(self._follow_suffix)
+        if output:
+            self.output.setText(str(output))
+            self.output.setModified(True)
         self.show_recipe(recipe or Recipe(format="coco" if document.edits.tracks else "hframe"))
 
     def show_recipe(self, recipe: Recipe) -> None:
         document, c, self._base = self._session.document, self._choices, recipe
-        frame, chosen, coverage = (
-            document.frame,
-            self._session.selection.now.range_ns,
-            document.coverage,
-        )
+        frame, chosen = document.frame, self._session.selection.now.range_ns
         ranges: list[tuple[str, Any]] = [("Everything", {})]
         if chosen:
             times = [f"+{exact(t - frame.start_ns)}" for t in chosen]
@@ -166,23 +178,16 @@ class ExportDialog(QDialog):
             (f"Labelled {name}", {"labels": [name]})
             for name in dict.fromkeys(r[2] for r in labelled(frame))
         ]
-        own = {
-            key: value
-            for key in ("start", "stop", "labels")
-            if (value := getattr(recipe, key)) is not None
-        }
-        ranges += [("As in the recipe", own)] * (own not in [value for _, value in ranges])
         c["format"].offer([(kind.title, name) for name, kind in FORMATS.items()], recipe.format)
         c["scope"].offer([("All kept episodes", "all"), ("This episode", "one")])
-        c["range"].offer(ranges, own)
-        c["target"].offer(
-            [*document.sensors, "10Hz", "30Hz"],
-            recipe.target or document.settings.target or (coverage and coverage.target),
-        )
-        c["method"].offer(
-            [("As in the Align tab", ""), ("Mean for signals, to lower a rate", "mean")],
-            "mean" * (recipe.method == "mean"),
-        )
+        self._format = c["format"].value()
+        _offer_part(c["range"], ranges, recipe, _RANGE)
+        c["target"].offer([*document.sensors, "10Hz", "30Hz"], recipe.target or self._usual_target)
+        means = ("Mean for signals, to lower a rate", {"method": "mean"})
+        _offer_part(c["method"], [("As in the Align tab", {}), means], recipe, _METHODS)
+        usual = f"{tolerance_text(document.settings.tolerance_ns)}, as in the Align tab"
+        limits = [(text, text) for text in ("20 ms", "50 ms", "100 ms", NO_LIMIT)]
+        _offer_part(c["tolerance"], [(usual, {}), *limits], recipe, _TOLERANCES)
         c["missing"].offer(_MISSING, recipe.missing)
         size = (
             "x".join(map(str, recipe.size))
@@ -208,40 +213,23 @@ class ExportDialog(QDialog):
     def _items(self) -> list[QListWidgetItem]:
         return [self.channels.item(n) for n in range(self.channels.count())]
 
-    def recipe(self) -> Recipe:
-        """With the Align tab's settings written out, so that it means the same anywhere."""
-        value, document = {n: c.value() for n, c in self._choices.items()}, self._session.document
-        settings, base, kind = document.settings, self._base, value["format"]
+    def chosen(self) -> Recipe:
+        """What the fields say. It leaves open whatever is to be as in the Align tab."""
+        value = {name: choice.value() for name, choice in self._choices.items()}
         names = [item.text() for item in self._items() if item.checkState() == _TICKED]
-        methods = {} if value["method"] else {**settings.methods, **(base.methods or {})}
-        limits = {
-            n: t if t is None else exact(t) for n, t in settings.tolerances_ns.items()
-        } | dict(base.tolerances or {})
-        required, some = (
-            {**settings.required, **(base.required or {})},
-            len(names) < self.channels.count(),
-        )
-        if some:  # A channel that is named becomes required, unless it is told to stay as it is.
-            usual = replace(settings, target=value["target"]).rules(
-                document.frame, len(document.coverage.times_ns) if document.coverage else 0
+        windows, tolerance = value["format"] == "windows", value["tolerance"]
+        if isinstance(tolerance, str):
+            limit = typed_tolerance(tolerance)
+            tolerance = (
+                {"tolerance": "none" if limit is None else exact(limit)} if tolerance else {}
             )
-            for name, rule in usual.items():
-                if name in names and not rule.required:
-                    required, methods = {name: False} | required, {name: rule.method} | methods
-                    limits.setdefault(name, rule.tolerance_ns and exact(rule.tolerance_ns))
-        windows = kind == "windows"
+        decided = dict.fromkeys([*_RANGE, *_METHODS, *_TOLERANCES])
         return replace(
-            base,
-            **({"start": None, "stop": None, "labels": None} | value["range"]),
-            format=kind,
-            target=value["target"],
-            channels=names if some else None,
-            method=value["method"] or (None if base.method == "mean" else base.method),
-            methods=methods or None,
-            tolerances=limits or None,
-            required=required or None,
-            tolerance=base.tolerance
-            or ("none" if settings.tolerance_ns is None else exact(settings.tolerance_ns)),
+            self._base,
+            **(decided | value["range"] | value["method"] | tolerance),
+            format=value["format"],
+            target=None if value["target"] in ("", self._usual_target) else value["target"],
+            channels=names if len(names) < self.channels.count() else None,
             missing=value["missing"],
             every=self.every.value(),
             size=value["size"] or None,
@@ -253,6 +241,15 @@ class ExportDialog(QDialog):
             stride=(windows and value["stride"]) or None,
             task=self.task.text() or None,
         )
+
+    def recipe(self) -> Recipe:
+        document = self._session.document
+        return self.chosen().spelled_out(document.frame, document.settings)
+
+    @property
+    def _usual_target(self) -> Any:
+        document = self._session.document
+        return document.settings.target or (document.coverage and document.coverage.target)
 
     def _frames(self) -> Frames:
         document, known = self._session.document, self._all
@@ -268,7 +265,21 @@ class ExportDialog(QDialog):
 
         return every
 
+    def _format_picked(self, name: str) -> None:
+        self._format, path = name, Path(self.output.text().strip())
+        if self.output.isModified() and fitting_format(path, name) != name:
+            self.output.setText(str(path.with_suffix(FORMATS[name].suffix)))
+            self.output.setModified(True)
+        self._changed()
+
+    def _follow_suffix(self) -> None:
+        name = fitting_format(Path(self.output.text().strip()), self._format)
+        if name != self._choices["format"].value():
+            self._choices["format"].setCurrentIndex(list(FORMATS).index(name))
+            self._changed()
+
     def _changed(self, *_: object) -> None:
+        self.note.setText("")
         c, document = self._choices, self._session.document
         name = c["format"].value()
         kind, cameras = FORMATS[name], any(ch.kind == "image" for ch in document.sensors.values())
@@ -288,7 +299,8 @@ class ExportDialog(QDialog):
             source = next(iter(document.frame._context.paths), None)
             home = Path.home() / (source.name if source else "frames")
             place = home if source is None or document.request.demo else source
-            self.output.setText(str(place.with_name(f"{place.stem}-{name}{kind.suffix}")))
+            ending = f"export{kind.suffix}" if kind.suffix else name
+            self.output.setText(str(place.with_name(f"{place.stem}-{ending}")))
         self.go.setEnabled(False)
         try:
             recipe, frames = self.recipe(), self._frames()
@@ -307,7 +319,7 @@ class ExportDialog(QDialog):
         self._say(str(error), "warning")
 
     def _say(self, text: str, role: str = "muted") -> None:
-        self.detail.setText(text)
+        self.detail.setText(without_flags(text))
         set_role(self.detail, role)
 
     def _with_recipe(self, use: Callable[[Recipe], object]) -> None:
@@ -320,6 +332,7 @@ class ExportDialog(QDialog):
         def chosen(paths: list[Path]) -> None:
             self.output.setText(str(paths[0]))
             self.output.setModified(True)
+            self._follow_suffix()
 
         ask_path(self, "Export to", "save", chosen, self.output.text())
 
@@ -334,10 +347,13 @@ class ExportDialog(QDialog):
         ask_path(self, "Load a recipe", "file", read, filters="Recipes (*.json)")
 
     def _save(self) -> None:
+        def saved(_: None) -> None:
+            if isValid(self):
+                self.note.setText("The recipe is saved.")
+
         def write(paths: list[Path]) -> None:
-            self._with_recipe(
-                lambda recipe: self._session.workers.on_disk(lambda: recipe.save(paths[0]))
-            )
+            on_disk = self._session.workers.on_disk
+            self._with_recipe(lambda recipe: on_disk(lambda: recipe.save(paths[0]), saved))
 
         ask_path(self, "Save the recipe", "save", write, "recipe.json", "Recipes (*.json)")
 
@@ -359,15 +375,15 @@ class ExportDialog(QDialog):
                 recipe.command(words, self.output.text())
             )
         )
-        self._say(
-            "Copied."
-            + " It reads saved edits only, so save first." * (document.workspace.unsaved > 0)
+        self.note.setText(
+            "Copied. Save before you run it." if document.workspace.unsaved else "Copied."
         )
 
     def _export(self) -> None:
         def start(recipe: Recipe) -> None:
-            self._start(self._frames(), Path(self.output.text().strip()), recipe)
+            self._start(self._frames(), Path(self.output.text().strip()), recipe, self.chosen())
             self.accept()
 
+        finish_typing(self)
         if self.output.text().strip():
             self._with_recipe(start)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QKeySequenceEdit, QWidget
@@ -33,7 +34,7 @@ class KeysDialog(Prompt):
         reset: Callable[[], object],
     ) -> None:
         listing = Listing(
-            lambda name: Entry(actions[name].text(), keys_text(actions[name])),
+            lambda name: Entry(actions[name].data(), keys_text(actions[name])),
             "one line",
             lambda name: self.editor.setFocus(),
         )
@@ -50,16 +51,25 @@ class KeysDialog(Prompt):
             listing.viewport().update()
 
         def set_key(key: str) -> None:
-            then_redraw(lambda: [assign(name, key) for name in listing.chosen()])
+            for name in listing.chosen():
+                others = [a for n, a in actions.items() if n != name]
+                taken = [a.data() for a in others if key and QKeySequence(key) in a.shortcuts()]
+                then_redraw(partial(assign, name, key))
+                note.setText(f"{key} was taken from “{taken[0]}”." if taken else "")
 
-        editor.keySequenceChanged.connect(
-            lambda key: None if key.isEmpty() else set_key(key.toString())
-        )
+        def pressed(key: QKeySequence) -> None:
+            if key == QKeySequence("Esc"):  # Backs out, as everywhere.
+                then_redraw(note.clear)
+            elif not key.isEmpty():
+                set_key(key.toString())
+
+        editor.keySequenceChanged.connect(pressed)
+        note = label(role="warning")
         tools = row(
             label("Click one, then press its new key", "field"),
             editor,
             button("No key", lambda: set_key("")),
             button("Reset all", lambda: then_redraw(reset)),
         )
-        super().__init__(parent, "Keys", _MOUSE, {"Close": None}, listing, tools)
-        self.listing, self.editor = listing, editor
+        super().__init__(parent, "Keys", _MOUSE, {"Close": None}, listing, tools, note)
+        self.listing, self.editor, self.note = listing, editor, note

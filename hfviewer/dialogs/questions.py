@@ -14,10 +14,10 @@ from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 import hfcore
 from hfcore.errors import UndecidedError
-from hfviewer.widgets.basic import Choice, button, form, row
+from hfviewer.widgets.basic import button, form, row
+from hfviewer.widgets.fields import Choice
+from hfviewer.widgets.flags import READER_FIELDS, without_flags
 from hfviewer.widgets.prompts import Prompt
-
-_TITLES = {"rate": "Rate in Hz", "time_column": "Time column", "timestamp_unit": "Unit of time"}
 
 
 def _listing(text: str) -> QPlainTextEdit:
@@ -37,7 +37,7 @@ def ask_options(
     """Ask a reader's question or, without one, for all that can override its guesses."""
     fields = {
         name: Choice(editable=True)
-        for name in _TITLES
+        for name in READER_FIELDS
         if not question or name in (question.option, "rate")
     }
     for name, field in fields.items():
@@ -61,7 +61,7 @@ def ask_options(
         then(given)
 
     text = (
-        str(question)
+        without_flags(question)
         if question
         else "Leave a field empty to let the reader decide. The answers are saved with the edits."
     )
@@ -72,8 +72,9 @@ def ask_options(
         text,
         {"Open": answer, "Cancel": None},
         *parts,
-        form(*((_TITLES[n], f) for n, f in fields.items())),
+        form(*((READER_FIELDS[n] + " in Hz" * (n == "rate"), f) for n, f in fields.items())),
     )
+    fields.get(question.option if question else "rate", fields["rate"]).setFocus()
 
 
 def report_error(parent: QWidget, error: BaseException) -> Prompt:

@@ -10,18 +10,17 @@ from typing import Any
 import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QColor
-from PySide6.QtWidgets import QCheckBox, QLineEdit, QSlider
+from PySide6.QtWidgets import QCheckBox, QLineEdit
 
 from hfcore.errors import HyperframeError
 from hfcore.model.coverage import Coverage
 from hfcore.model.rules import methods_for
-from hfcore.timing.units import counted, limit_ns, span_text
+from hfcore.timing.units import counted, span_text
 from hfviewer.inspector.tab import Tab
 from hfviewer.state.session import Session
 from hfviewer.state.workers import Latest
 from hfviewer.widgets.basic import (
     RIGHT,
-    Choice,
     Elided,
     action_button,
     column,
@@ -32,6 +31,7 @@ from hfviewer.widgets.basic import (
     row,
 )
 from hfviewer.widgets.chart import Chart, Plot, Series, histogram
+from hfviewer.widgets.fields import NO_LIMIT, Choice, Slider, tolerance_text, typed_tolerance
 from hfviewer.widgets.theme import channel_colour
 
 _DECADES = (5, 10)
@@ -39,24 +39,12 @@ _DECADES = (5, 10)
 _STEPS = 40
 _TOP = (_DECADES[1] - _DECADES[0]) * _STEPS + 1
 _ROWS = 4
-_NO_LIMIT, _SHARED = "no limit", "same as above"
+_SHARED = "same as above"
 
 
 def _tolerance_at(position: int) -> int | None:
     return (
         None if position >= _TOP else round(float(f"{10 ** (_DECADES[0] + position / _STEPS):.2g}"))
-    )
-
-
-def _text(tolerance_ns: int | None) -> str:
-    return _NO_LIMIT if tolerance_ns is None else span_text(tolerance_ns)
-
-
-def _typed(text: str) -> int | None:
-    """A bare number is milliseconds, as everything shown here is."""
-    text = text.strip().replace(",", ".")
-    return limit_ns(
-        "none" if text in (_NO_LIMIT, "") else text + "ms" * text[-1].isdigit(), "A tolerance"
     )
 
 
@@ -93,7 +81,7 @@ class AlignTab(Tab):
         self.tolerance = QLineEdit(alignment=RIGHT)
         self.tolerance.setMaximumWidth(84)
         self.tolerance.editingFinished.connect(self._tolerance_typed)
-        self.slider = QSlider(Qt.Orientation.Horizontal)
+        self.slider = Slider(Qt.Orientation.Horizontal)
         self.slider.setMaximum(_TOP)
         self.slider.setAccessibleName("Tolerance")
         self.slider.valueChanged.connect(
@@ -147,7 +135,7 @@ class AlignTab(Tab):
         if self.tolerance.isModified():
             self.tolerance.setModified(False)
             try:
-                self.document.change_settings(tolerance_ns=_typed(self.tolerance.text()))
+                self.document.change_settings(tolerance_ns=typed_tolerance(self.tolerance.text()))
             except HyperframeError as error:
                 self.document.refused.emit(str(error))
         self.tolerance.clearFocus()
@@ -158,7 +146,7 @@ class AlignTab(Tab):
             n: t for n, t in self.document.settings.tolerances_ns.items() if n != self._detail
         }
         try:
-            own = {} if text in (_SHARED, "") else {self._detail: _typed(text)}
+            own = {} if text in (_SHARED, "") else {self._detail: typed_tolerance(text)}
             self.document.change_settings(tolerances_ns=others | own)
         except HyperframeError as error:
             self.document.refused.emit(str(error))
@@ -175,7 +163,7 @@ class AlignTab(Tab):
             settings.target or (coverage and coverage.target),
         )
         if not self.tolerance.isModified():
-            self.tolerance.setText(_text(settings.tolerance_ns))
+            self.tolerance.setText(tolerance_text(settings.tolerance_ns))
         if _tolerance_at(self.slider.value()) != settings.tolerance_ns:
             limit = settings.tolerance_ns
             with quietly(self.slider):
@@ -208,7 +196,7 @@ class AlignTab(Tab):
                 extra = (
                     ""
                     if rule.tolerance_ns == settings.tolerance_ns
-                    else f" · {_text(rule.tolerance_ns)}"
+                    else f" · {tolerance_text(rule.tolerance_ns)}"
                 )
                 choice.offer(
                     [(m + extra * (m == rule.method), m) for m in methods_for(channels[name])],
@@ -223,11 +211,11 @@ class AlignTab(Tab):
         if self._detail:
             self.channel.offer([name for name in channels if name in rules], self._detail)
             own = (
-                _text(settings.tolerances_ns[self._detail])
+                tolerance_text(settings.tolerances_ns[self._detail])
                 if self._detail in settings.tolerances_ns
                 else _SHARED
             )
-            self.own_tolerance.offer([_SHARED, _NO_LIMIT, "5 ms", "20 ms", "100 ms"], own)
+            self.own_tolerance.offer([_SHARED, NO_LIMIT, "5 ms", "20 ms", "100 ms"], own)
             self.required.setChecked(rules[self._detail].required)
         self.complete.setText(
             f"{np.count_nonzero(coverage.complete):,} of "

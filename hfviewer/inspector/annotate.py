@@ -6,17 +6,17 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from PySide6.QtGui import QAction, QColor
-from PySide6.QtWidgets import QColorDialog, QGridLayout, QLineEdit, QListView
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QGridLayout, QLineEdit, QListView
 
 from hfcore.model.ranges import LABEL, REVIEWED
 from hfcore.model.tracks import TRACKED
 from hfcore.timing.units import SECOND, counted
 from hfviewer.inspector.tab import Tab
 from hfviewer.state.session import Session
-from hfviewer.widgets.basic import Choice, action_button, button, column, form, framed, label, row
+from hfviewer.widgets.basic import action_button, column, form, framed, label, row
+from hfviewer.widgets.fields import Choice
 from hfviewer.widgets.listing import Entry, Listing
-from hfviewer.widgets.prompts import ask_text
 from hfviewer.widgets.theme import class_colour, colours, icon
 
 _TRACK_ACTIONS = (
@@ -73,16 +73,13 @@ class AnnotateTab(Tab):
             self._class,
             "one line",
             lambda name: session.selection.set(label=name),
-            lambda name: self._rename(),
+            lambda name: session.command.emit("rename_class"),
         )
-        self.class_key = Choice(lambda key: self._set_class(key=key))
-        tools = row(
-            button("Rename", self._rename, hint="A name that is in use merges the two"),
-            button("Colour", self._recolour),
-            button("Remove", self._remove),
-            spacing=4,
-        )
-        self._class_tools = framed(tools)
+        self.class_key = Choice(self._set_key)
+        self.class_key.setMaximumWidth(84)
+        tools = [
+            action_button(actions[f"{n}_class"]) for n in ("add", "rename", "recolour", "remove")
+        ]
         for listing in (self.items, self.classes):
             listing.setProperty("role", "well")
         layout = column(
@@ -91,9 +88,9 @@ class AnnotateTab(Tab):
             self._track_box,
             self._range_box,
             2,
-            row(label("Classes", "heading"), None, self.class_key, button("Add", self._add)),
+            row(label("Classes", "heading"), None, self.class_key),
             self.classes,
-            self._class_tools,
+            row(*tools, spacing=4),
             margins=(0, 8, 6, 0),
             spacing=5,
         )
@@ -160,7 +157,6 @@ class AnnotateTab(Tab):
             self.range_channel.setEnabled(span.kind != REVIEWED)
         self.classes.offer(names, "Classes get a colour and a number key.")
         self.classes.choose([chosen.label] * (chosen.label in names))
-        self._class_tools.setEnabled(chosen.label in names)
         self.class_key.setEnabled(chosen.label in names)
         item = edits.classes.get(chosen.label)
         self.class_key.offer(
@@ -245,40 +241,6 @@ class AnnotateTab(Tab):
                         editor.set_attribute(number, name, value)
         self.attributes.clearFocus()
 
-    def _set_class(self, name: str | None = None, **changes: Any) -> None:
-        name = name or self.session.selection.now.label
+    def _set_key(self, key: int) -> None:
         with self.document.editing("Change class") as editor:
-            editor.set_class(name, **changes)
-        self.session.selection.set(label=name)
-
-    def _add(self) -> None:
-        ask_text(self, "Add a class", "Its name:", self._set_class)
-
-    def _rename(self) -> None:
-        old = self.session.selection.now.label
-
-        def rename(new: str) -> None:
-            with self.document.editing("Rename class") as editor:
-                editor.rename_class(old, new)
-            self.session.selection.set(label=new)
-
-        ask_text(
-            self,
-            "Rename the class",
-            "Choosing another class merges the two.",
-            rename,
-            self.document.edits.class_names(),
-            old,
-        )
-
-    def _recolour(self) -> None:
-        dialog = QColorDialog(
-            class_colour(self.document.edits, self.session.selection.now.label), self
-        )
-        dialog.colorSelected.connect(lambda colour: self._set_class(colour=QColor(colour).name()))
-        dialog.finished.connect(dialog.deleteLater)
-        dialog.open()
-
-    def _remove(self) -> None:
-        with self.document.editing("Remove class") as editor:
-            editor.remove_class(self.session.selection.now.label)
+            editor.set_class(self.session.selection.now.label, key=key)

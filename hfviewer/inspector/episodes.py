@@ -10,14 +10,14 @@ from PySide6.QtGui import QAction, QColor
 from PySide6.QtWidgets import QFrame, QTableView
 
 from hfcore.errors import HyperframeError
-from hfcore.model.frame import is_rejected
+from hfcore.model.frame import Hyperframe, is_rejected
 from hfviewer.state.session import Session
 from hfviewer.state.workers import Latest
-from hfviewer.widgets.basic import action_button, column, label, row
+from hfviewer.widgets.basic import LEFT, action_button, column, label, row
 from hfviewer.widgets.listing import Index
 from hfviewer.widgets.theme import colours
 
-_COLUMNS = {"Episode": 86, "Kept": 38, "Length": 60, "Idle": 52, "Findings": 64, "Labels": 50}
+_COLUMNS = {"Episode": 80, "Kept": 42, "Length": 58, "Idle": 48, "Findings": 66, "Labels": 50}
 _BATCH = 8
 _ROLES = Qt.ItemDataRole
 
@@ -72,6 +72,7 @@ class EpisodesCard(QFrame):
         super().__init__()
         self.setObjectName("card")
         self._session, self._workspace = session, session.document.workspace
+        self._described: dict[str, Hyperframe] = {}
         self._scanner = Latest(session.workers, self._scanned, background=True)
         self.model, self._sorted = (
             EpisodeModel(self),
@@ -92,6 +93,7 @@ class EpisodesCard(QFrame):
         table.verticalHeader().hide()
         table.verticalHeader().setDefaultSectionSize(21)
         table.horizontalHeader().setStretchLastSection(True)
+        table.horizontalHeader().setDefaultAlignment(LEFT)
         for at, width in enumerate(_COLUMNS.values()):
             table.setColumnWidth(at, width)
         table.clicked.connect(lambda index: session.episode_wanted.emit(self._order()[index.row()]))
@@ -133,7 +135,7 @@ class EpisodesCard(QFrame):
     def _opened(self) -> None:
         document = self._session.document
         if document.workspace is not self._workspace:
-            self._workspace = document.workspace
+            self._workspace, self._described = document.workspace, {}
             self.model.beginResetModel()
             self.model.names, self.model.facts = list(document.workspace.episodes), {}
             self.model.endResetModel()
@@ -161,23 +163,19 @@ class EpisodesCard(QFrame):
 
     def _scanned(self, facts: dict[str, list[Any]]) -> None:
         self.model.learn(facts)
+        for name in facts:
+            self._described.pop(name, None)
         self._edited()
         self._scan()
 
     def _edited(self) -> None:
-        frame = self._session.document.frame
-        if facts := self.model.facts.get(frame._context.episode or ""):
-            from hfcore.batch.episodes import label_names
+        for name, editor in list(self._workspace.editors.items()):
+            facts, frame = self.model.facts.get(name or ""), editor.frame
+            if name and facts and self._described.get(name) is not frame:
+                from hfcore.batch.episodes import label_names
 
-            self.model.learn(
-                {
-                    frame._context.episode or "": [
-                        not is_rejected(frame),
-                        *facts[1:4],
-                        label_names(frame),
-                    ]
-                }
-            )
+                self._described[name] = frame
+                self.model.learn({name: [not is_rejected(frame), *facts[1:4], label_names(frame)]})
         rejected = sum(not facts[0] for facts in self.model.facts.values())
         self._title.setText(
             f"Episodes: {len(self.model.names) - rejected:,} of {len(self.model.names):,} kept"

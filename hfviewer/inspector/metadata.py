@@ -12,7 +12,8 @@ from hfcore.model.edited import OURS
 from hfviewer.inspector.annotate import typed_value
 from hfviewer.inspector.tab import Tab
 from hfviewer.state.session import Session
-from hfviewer.widgets.basic import Choice, button, column, label, quietly, row, tip
+from hfviewer.widgets.basic import button, column, label, quietly, row, tip
+from hfviewer.widgets.fields import Choice
 from hfviewer.widgets.prompts import ask_text
 
 Place = tuple[str | int, ...]

@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from functools import partial
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from PySide6.QtCore import QLocale
-from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox
+from PySide6.QtGui import QAction, QColor
+from PySide6.QtWidgets import QCheckBox
 
-from hfcore.errors import HyperframeError, Progress
+from hfcore.errors import Progress
 from hfcore.model.channel import Channel, is_table
 from hfcore.timing.clocks import Correction
-from hfcore.timing.units import SECOND, counted, span_text
+from hfcore.timing.units import SECOND, span_text
+from hfviewer.inspector.marks import Marks
 from hfviewer.inspector.tab import Tab
 from hfviewer.state.session import Session
 from hfviewer.state.workers import Latest
 from hfviewer.widgets.basic import (
-    Choice,
+    action_button,
     button,
     column,
     form,
@@ -30,6 +30,7 @@ from hfviewer.widgets.basic import (
     tip,
 )
 from hfviewer.widgets.chart import Chart, Plot, Series, histogram, span_ticks
+from hfviewer.widgets.fields import Choice, Number
 from hfviewer.widgets.theme import channel_colour, colours
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 _SEARCHES = [("within 1 s", "1s"), ("within 10 s", "10s"), ("anywhere: unrelated clocks", "all")]
 _HINT = "Compares how the two channels move. It needs no calibration, only some motion."
 _CURVE_SECONDS = 2.5
+_MARKING = ("mark_channel", "mark_reference", "clear_marks")
 
 
 def _timing_plots(channel: Channel, colour: QColor, zero_ns: int) -> tuple[Plot, Plot]:
@@ -52,24 +54,13 @@ def _timing_plots(channel: Channel, colour: QColor, zero_ns: int) -> tuple[Plot,
     return intervals, Plot([Series(x, lag, colour)], span_ticks(x[0], x[-1]), caption=caption)
 
 
-def _spin(suffix: str, decimals: int, most: float) -> QDoubleSpinBox:
-    box = QDoubleSpinBox(suffix=suffix, decimals=decimals, minimum=-most, maximum=most)
-    box.setKeyboardTracking(False)
-    box.setLocale(QLocale.c())
-    box.setMinimumWidth(80)
-    box.editingFinished.connect(box.clearFocus)
-    return box
-
-
 class SyncTab(Tab):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, actions: Mapping[str, QAction]) -> None:
         super().__init__(session)
         self._timing = Latest(session.workers, self._timed)
         self._timed_for: object = None
         self._estimates: dict[str, Estimate] = {}
-        self._pairs: list[tuple[int, int]] = []
-        self._half: dict[str, int] = {}
-        self._reference = self._marked = ""
+        self._marks, self._reference = Marks(session), ""
         self.channel = Choice(lambda name: session.selection.set(channel=name))
         self.reference = Choice(self._set_reference)
         self.search, self.columns = Choice(), (Choice(), Choice())
@@ -94,7 +85,7 @@ class SyncTab(Tab):
                 self.fit,
             )
         )
-        self.offset, self.drift = _spin(" ms", 3, 9e12), _spin(" ppm", 2, 4e5)
+        self.offset, self.drift = Number(" ms", 3, 9e12), Number(" ppm", 2, 4e5)
         self.offset.setToolTip(
             "Added to the raw stamps. Ctrl+drag the channel's lane to set it by eye."
         )
@@ -102,12 +93,8 @@ class SyncTab(Tab):
             box.valueChanged.connect(self._typed)
         self.device = QCheckBox("Move the device's other channels too")
         self.device.clicked.connect(lambda on: session.selection.set(whole_device=on))
-        hint = "Put the playhead on an event, such as a clap, as this channel shows it"
-        self.marks = [
-            button(text, partial(self._mark, side), hint=hint)
-            for side, text in (("channel", "Mark it"), ("reference", "Mark reference"))
-        ]
-        self._marks_note = label(role="muted", wrap=True)
+        self.marks = [action_button(actions[name]) for name in _MARKING]
+        self.marks_note = label(role="muted", wrap=True)
         self.intervals, self.lag = Chart(84), Chart(84)
         self.setLayout(
             column(
@@ -120,8 +107,8 @@ class SyncTab(Tab):
                 label("Correction", "heading"),
                 form(("Offset", self.offset), ("Drift", self.drift)),
                 self.device,
-                row(*self.marks, button("Clear", self._clear_marks)),
-                self._marks_note,
+                row(*self.marks),
+                self.marks_note,
                 4,
                 label("Intervals between samples", "heading"),
                 self.intervals,
@@ -138,12 +125,21 @@ class SyncTab(Tab):
     def _opened(self) -> None:
         self._estimates, self._reference = {}, ""
         self._survey.setText("")
-        self._clear_marks()
+        self._marks.clear()
 
     def _command(self, name: str) -> None:
-        if name in ("measure", "measure_all"):
+        acts = {
+            "measure": self._measure,
+            "measure_all": self._measure_all,
+            "apply": self._apply,
+            "mark_channel": lambda: self._marks.mark(0),
+            "mark_reference": lambda: self._marks.mark(1),
+            "clear_marks": self._marks.clear,
+        }
+        if name in acts and self._name in self.document.sensors:
+            self.refresh()  # The tab may be hidden, and behind.
+            acts[name]()
             self.refresh()
-            (self._measure if name == "measure" else self._measure_all)()
 
     @property
     def _name(self) -> str:
@@ -152,7 +148,7 @@ class SyncTab(Tab):
     def _set_reference(self, name: str) -> None:
         self._reference = name
         self._estimates.pop(self._name, None)
-        self._clear_marks()
+        self.outdated()
 
     def refresh(self) -> None:
         from hfcore.sync.offset import references
@@ -162,8 +158,6 @@ class SyncTab(Tab):
         self.setEnabled(name in channels)
         if name not in channels:
             return
-        if self._marked not in ("", name):
-            self._clear_marks()
         others = [other for other, channel in channels.items() if other != name and len(channel)]
         self.channel.offer(list(channels), name)
         best = [other for other in (self._reference, *references(frame)) if other in others]
@@ -172,6 +166,9 @@ class SyncTab(Tab):
             named = channels[owner].columns if owner and is_table(channels[owner]) else []
             choice.offer([("motion", ""), *named])
         self.measure.setEnabled(bool(others))
+        self._marks.use(name, self.reference.value() or "")
+        self.marks_note.setText(self._marks.note)
+        self.session.selection.set(sync_marks=self._marks.places)
         correction = channels[name]._stamps.correction
         with quietly(self.offset, self.drift):
             self.offset.setValue(correction.offset_ns / 1e6)
@@ -269,7 +266,9 @@ class SyncTab(Tab):
         def done(sensors: list[Any]) -> None:
             self._keep({s.channel: s.estimate for s in sensors if s.estimate})
             lines = [
-                f"{s.channel}: {s.estimate.sentence if s.status == 'measured' else s.status}"
+                f"{s.estimate.sentence}."
+                if s.status == "measured"
+                else f"{s.channel}: {s.status}{f' ({s.reason})' * bool(s.reason)}."
                 for s in sensors
             ]
             self._survey.setText("\n".join(lines[:40]))
@@ -290,7 +289,10 @@ class SyncTab(Tab):
         )
 
     def _apply(self) -> None:
-        self._correct(self._estimates[self._name].correction)
+        if self.apply.isEnabled():
+            self._correct(self._estimates[self._name].correction)
+        else:
+            self.session.said.emit(f"{self._name} has no new, reliable measurement to apply.")
 
     def _typed(self) -> None:
         now = self.document.frame.channels[self._name]._stamps.correction
@@ -302,34 +304,3 @@ class SyncTab(Tab):
             ),
             ("typed", self._name),
         )
-
-    def _mark(self, side: str) -> None:
-        from hfcore.sync.marks import correction_from_marks
-
-        name = self._name if side == "channel" else self.reference.value()
-        row = self.session.playhead.row_of(name or "")
-        if row is None:
-            return
-        stamps = self.document.frame.channels[name]._stamps
-        self._half[side] = int((stamps.uncorrected_ns if side == "channel" else stamps.ns)[row])
-        self._marked = self._name
-        note = f"Now find the same event on the {'reference' if side == 'channel' else 'channel'}."
-        if len(self._half) == 2:
-            pairs, self._half = [*self._pairs, (self._half["channel"], self._half["reference"])], {}
-            try:
-                self._correct(
-                    correction_from_marks(self.document.frame.channels[self._name], pairs)
-                )
-                self._pairs = pairs
-                note = (
-                    f"{counted(len(pairs), 'pair')} of marks."
-                    + " A second, far from it, gives the drift." * (len(pairs) == 1)
-                )
-            except HyperframeError as error:
-                note = str(error)
-        self._marks_note.setText(note)
-
-    def _clear_marks(self) -> None:
-        self._pairs, self._half, self._marked = [], {}, ""
-        self._marks_note.setText("By hand: mark one event on both channels.")
-        self.outdated()

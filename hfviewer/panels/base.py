@@ -142,6 +142,9 @@ class Panel(QDockWidget):
             text += ", beyond the tolerance"
         set_role(self.status, "warning" if stale or missed else "muted")
         parts = [stale or text]
+        if text_width(self.status.font(), parts[0]) > self.status.width():
+            parts = ["no sample" if stale else f"{'+' * (ahead > 0)}{span_text(ahead)}"]
+        self.status.setToolTip(stale or text)
         for extra in reversed([part for part in before if part]):
             if text_width(self.status.font(), " · ".join([extra, *parts])) < self.status.width():
                 parts.insert(0, extra)

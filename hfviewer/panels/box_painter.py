@@ -31,7 +31,10 @@ def paint_boxes(painter: QPainter, tool: BoxTool, to_screen: QTransform, session
         if box.occluded:
             painter.fillRect(rect, QBrush(faded(colour, 150), Qt.BrushStyle.BDiagPattern))
         if selected or len(boxes) <= _MOST_TAGS:
+            # The object that a ghost is to be dragged onto may lie just under its tag.
+            painter.setOpacity(0.6 if box.origin == "ghost" else 1)
             _tag(painter, rect, colour, _title(box, selected, number in chosen.locked))
+            painter.setOpacity(1)
         if selected and number not in chosen.locked:
             painter.setPen(faded("black", 170))
             painter.setBrush(QColor("white"))
@@ -51,7 +54,7 @@ def paint_boxes(painter: QPainter, tool: BoxTool, to_screen: QTransform, session
 
 def _title(box: OnScreen, selected: bool, locked: bool) -> str:
     name = box.track.label if box.track.single else f"{box.track.label} #{box.track.id}"
-    state = {"ghost": "drag to continue", "drawn": "", "imported": ""}.get(box.origin, box.origin)
+    state = {"ghost": "drag on", "drawn": "", "imported": ""}.get(box.origin, box.origin)
     return " · ".join(filter(None, [name, "locked" if locked else state * selected]))
 
 

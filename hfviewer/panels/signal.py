@@ -212,9 +212,10 @@ class SignalView(QWidget):
                 painter.drawImage(QRectF(left, 0, right - left, self.height()), picture.image)
             x = self._x_of(panel.session.playhead.time_ns)
             painter.setPen(faded(colours.text, 200))
-            painter.drawLine(QPointF(x, 0), QPointF(x, self.height()))
-            painter.setClipping(False)
             tall = self.height() / max(len(picture.wanted.strips), 1)
+            for at in range(len(picture.wanted.strips)):  # Broken where the legends stand.
+                painter.drawLine(QPointF(x, at * tall + 14), QPointF(x, (at + 1) * tall - 1))
+            painter.setClipping(False)
             for at, strip in enumerate(picture.wanted.strips):
                 self._draw_legend(
                     painter, strip, QRectF(0, at * tall, self.width(), tall), picture.ranges[at]

@@ -24,6 +24,9 @@ from hfcore.timing.units import Array
 from hfviewer.state.opening import Opening, Request
 from hfviewer.state.workers import Latest, Workers
 
+_SUGGESTED = {"suggested": True}
+"""Marks a saved tolerance that nobody chose, so that it is worked out anew with a new source."""
+
 
 def nan_rows(values: Array) -> Array | None:
     """Which rows hold NaN; `None` if none does. A column that is NaN throughout is not a hole."""
@@ -92,8 +95,12 @@ class Document(QObject):
 
     @property
     def settings(self) -> Settings:
-        """The saved alignment; until there is one, a suggested tolerance."""
-        return Settings.saved(self.frame) if "alignment" in self.edits.settings else self._default
+        """The alignment that was set; until there is one, a suggested tolerance."""
+        return self._default if self._suggesting else Settings.saved(self.frame)
+
+    @property
+    def _suggesting(self) -> bool:
+        return bool(self.edits.settings.get("alignment", _SUGGESTED).get("suggested"))
 
     def adopt(self, opening: Opening | None) -> None:
         self.workspace.close()
@@ -141,8 +148,8 @@ class Document(QObject):
 
     def pin_settings(self) -> None:
         """Make the suggested tolerance part of the edits, so that a save keeps what is shown."""
-        if "alignment" not in self.edits.settings and self._default.tolerance_ns is not None:
-            self.editor._show({("settings", "alignment"): self._default.to_json()})
+        if self._suggesting and self._default.tolerance_ns is not None:
+            self.editor._show({("settings", "alignment"): self._default.to_json() | _SUGGESTED})
 
     def note_nans(self, found: dict[str, Array | None]) -> None:
         new = {name: rows for name, rows in found.items() if name not in self.nans}
@@ -174,7 +181,7 @@ class Document(QObject):
 
     def _rematch(self) -> None:
         frame, settings, matcher = self.frame, self.settings, self._matcher
-        suggest = "alignment" not in self.edits.settings
+        suggest = self._suggesting
 
         def work() -> tuple[Coverage, bool]:
             matcher.frame = frame

@@ -25,6 +25,8 @@ class Request:
     answers: Answers = field(default_factory=dict)
     frame: Hyperframe | None = None
     demo: bool = False
+    fresh: bool = False
+    """The demo is to be made anew, without the edits saved in it."""
     at: Time | None = None
 
 
@@ -63,14 +65,16 @@ def open_request(request: Request, progress: Progress, quick: bool) -> Opening:
     if request.demo:
         from hfcore.demo import demo_path
 
-        request = replace(request, paths=[demo_path(progress)])
+        request = replace(request, paths=[demo_path(progress, request.fresh)])
     provisional = quick and request.options.clock != "receive" and opens_slowly(request.paths)
     watch = [progress]
     options = replace(request.options, progress=lambda done, total: watch[0](done, total))
     if provisional:
         options = replace(options, clock="receive")
     workspace = Workspace(Recording(request.paths, options, request.answers))
-    editor = prepared(workspace.editor(request.episode))
+    editor = workspace.editor(request.episode)
+    for each in dict.fromkeys([editor, *workspace.left_unsaved()]):
+        prepared(each)
     watch[0] = no_progress  # Later episodes must not report to this task.
     return Opening(request, workspace, editor, provisional and not workspace.episodes)
 

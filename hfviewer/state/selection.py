@@ -22,6 +22,8 @@ class Chosen:
     range_ns: tuple[int, int] | None = None
     mark_ns: int | None = None
     """Where a range that is being marked with the keyboard starts."""
+    sync_marks: tuple[tuple[str, int], ...] = ()
+    """The channel and sample of each event that was picked to sync by."""
     channel: str = ""
     camera: str = ""
     hidden: frozenset[int] = field(default_factory=frozenset)
@@ -36,7 +38,7 @@ class Selection(QObject):
 
     def __init__(self, parent: QObject, document: Document) -> None:
         super().__init__(parent)
-        self._document, self.now = document, Chosen()
+        self._document, self.now, self._had_classes = document, Chosen(), False
         self.shown_rows: dict[str, int] = {}
         """The sample on screen in each camera's panel, which may lag behind the playhead."""
         self.open_panels: frozenset[str] = frozenset()
@@ -60,9 +62,13 @@ class Selection(QObject):
             show_aligned=self.now.show_aligned,
             overlay=self.now.overlay,
         )
-        self.shown_rows = {}
+        self.shown_rows, self._had_classes = {}, bool(classes)
 
     def _prune(self) -> None:
         edits = self._document.edits
         tracks = tuple(track for track in self.now.tracks if track in edits.tracks)
+        # The first classes to arrive, by an import or a recovery, replace the stand-in.
+        if edits.classes and not self._had_classes and self.now.label == Chosen.label:
+            self.set(label=edits.class_names()[0])
+        self._had_classes = bool(edits.classes)
         self.set(tracks=tracks, span=self.now.span if self.now.span in edits.ranges else None)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-import numpy as np
 from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import (
     QColor,
@@ -19,83 +18,19 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QScrollBar, QToolTip, QWidget
 
-from hfcore.model.ranges import EXCLUSION, LABEL, REVIEWED
-from hfcore.model.tracks import BoxSamples
 from hfviewer.state.playhead import zoomed
 from hfviewer.state.session import Session
 from hfviewer.timeline.axis import Axis
 from hfviewer.timeline.edit_lanes import SpanLane, TrackLane
 from hfviewer.timeline.lane import Drag, Lane
-from hfviewer.timeline.sample_lanes import CoverageHeading, HeatLane, TicksLane, frame_columns
+from hfviewer.timeline.sample_lanes import HeatLane
+from hfviewer.timeline.stack import make_lanes, squeeze
 from hfviewer.widgets.basic import RIGHT, draw_text, set_font, tip
 from hfviewer.widgets.theme import colours, faded
 
 RULER = 22
 _FIGURES = 76
-_MANY_CHANNELS = 6
-_MOST_TRACKS = 40
 _KEYS = Qt.KeyboardModifier
-
-
-def _track_lanes(session: Session) -> list[Lane]:
-    """The selected tracks, and as many of those in view as can be told apart."""
-    lanes: list[Lane] = []
-    chosen = session.selection.now.tracks
-    for channel in session.document.frame.channels.values():
-        if isinstance(boxes := channel._samples, BoxSamples):
-            tracks = list(boxes.tracks)
-            if len(tracks) > _MOST_TRACKS:
-                first, last = channel.timestamps_ns.searchsorted(session.playhead.view)
-                near = np.flatnonzero((boxes.reaches[:, 0] < last) & (boxes.reaches[:, 1] >= first))
-                tracks = [tracks[n] for n in near[: 20 * _MOST_TRACKS].tolist()]
-            shown = {
-                track.id: track for track in [t for t in tracks if not t.single][:_MOST_TRACKS]
-            }
-            mine = (session.document.edits.tracks.get(number) for number in chosen)
-            shown |= {t.id: t for t in mine if t and t.channel == boxes.camera and not t.single}
-            lanes += [TrackLane(session, boxes.placed(shown[number])) for number in sorted(shown)]
-    return lanes
-
-
-def make_lanes(session: Session) -> list[Lane]:
-    document, spans = session.document, session.document.frame._context.spans
-    names, coverage = list(document.sensors), document.coverage
-    edits: list[Lane] = [SpanLane(session, "labels", [s for s in spans if s.kind == LABEL])]
-    if excluded := [span for span in spans if span.kind == EXCLUSION]:
-        edits.append(SpanLane(session, "excluded", excluded))
-    cameras = list(dict.fromkeys(span.channel for span in spans if span.kind == REVIEWED))
-    for camera in cameras:
-        title = "reviewed" if len(cameras) == 1 else f"reviewed {camera}"
-        edits.append(
-            SpanLane(
-                session, title, [s for s in spans if (s.kind, s.channel) == (REVIEWED, camera)]
-            )
-        )
-    tracks = _track_lanes(session)
-    edits = [*tracks, *edits] if len(tracks) <= 3 else [*edits, *tracks]
-    rules = coverage.rules if coverage else {}
-    # A channel that is held without limit and not required has nothing to show here.
-    matched = {n for n, rule in rules.items() if rule.required or rule.tolerance_ns is not None}
-    columns = (
-        frame_columns(coverage, document.sensors.get(coverage.target or "")) if coverage else None
-    )
-    # With many channels, those on screen come first and the rest follow the edits.
-    first = (
-        names
-        if len(names) <= _MANY_CHANNELS
-        else [n for n in names if n in session.selection.open_panels]
-    )
-    lanes: list[Lane] = []
-    for group, more in ((first, edits), ([n for n in names if n not in first], [])):
-        lanes += [TicksLane(session, name) for name in group]
-        heat = [HeatLane(session, n, columns) for n in group if columns and n in matched]
-        lanes += (
-            [CoverageHeading(session, "Coverage")]
-            if heat or (more and document.coverage_problem)
-            else []
-        )
-        lanes += [*heat, *more]
-    return lanes
 
 
 class TimelineCanvas(QWidget):
@@ -121,8 +56,13 @@ class TimelineCanvas(QWidget):
             signal.connect(self._outdated)
         scrollbar.valueChanged.connect(self._outdated)
         document.opened.connect(self._opened)
-        self._revealed: object = None
-        session.selection.changed.connect(self._reveal)
+        self._tracks, self._edits, self._workspace = (
+            tuple[int, ...](),
+            document.edits,
+            document.workspace,
+        )
+        session.selection.changed.connect(self._reveal_track)
+        document.changed.connect(self._reveal_edit)
         session.playhead.moved.connect(self._playhead_moved)
 
     def _opened(self) -> None:
@@ -130,21 +70,38 @@ class TimelineCanvas(QWidget):
             map(self.fontMetrics().horizontalAdvance, self._session.document.sensors), default=0
         )
         self._titles, self._drag = min(max(widest + 22, 104), 210), None
+        document = self._session.document
+        if document.workspace is not self._workspace:
+            self._scrollbar.setValue(0)
+        self._edits, self._workspace = document.edits, document.workspace
         self._outdated()
 
-    def _reveal(self) -> None:
-        """Scroll to the lane of a track that has just been selected."""
-        tracks, before = self._session.selection.now.tracks, self._revealed
-        self._revealed, top = tracks, 0
-        if not tracks or tracks == before:
-            return
-        lanes = self._all_lanes()
-        for lane in lanes:
-            if isinstance(lane, TrackLane) and lane.selected:
-                least = top + lane.height + RULER - self.height()
-                self._scrollbar.setValue(min(max(self._scrollbar.value(), least), top))
-                return
-            top += lane.height
+    def _reveal_track(self) -> None:
+        before, self._tracks = self._tracks, self._session.selection.now.tracks
+        if self._tracks and self._tracks != before:
+            self._reveal(lambda lane: isinstance(lane, TrackLane) and lane.selected)
+
+    def _reveal_edit(self) -> None:
+        """A new range, or the heatmap that a setting is about to change."""
+        before, self._edits = self._edits, self._session.document.edits
+        if before.ranges is not self._edits.ranges:
+            new = max(self._edits.ranges.keys() - before.ranges.keys(), default=None)
+            self._outdated()
+            self._reveal(lambda lane: isinstance(lane, SpanLane) and lane.holds(new))
+        elif before.settings.get("alignment") is not self._edits.settings.get("alignment"):
+            self._reveal(lambda lane: isinstance(lane, HeatLane))
+
+    def _reveal(self, wanted: Callable[[Lane], bool]) -> None:
+        """Scroll as little as it takes to show the first run of such lanes."""
+        top, bottom = 0, 0
+        for lane in self._all_lanes():
+            if not wanted(lane) and bottom > top:
+                break
+            bottom += lane.height
+            top = top if wanted(lane) else bottom
+        if bottom > top:
+            least = bottom + RULER - self.height()
+            self._scrollbar.setValue(min(max(self._scrollbar.value(), least), top))
 
     def _outdated(self) -> None:
         self._lanes = self._backdrop = None
@@ -170,6 +127,7 @@ class TimelineCanvas(QWidget):
     def _all_lanes(self) -> list[Lane]:
         if self._lanes is None:
             lanes = make_lanes(self._session)
+            squeeze(lanes, self.height() - RULER)
             self._scrollbar.setRange(
                 0, max(sum(lane.height for lane in lanes) + RULER - self.height(), 0)
             )
@@ -225,7 +183,7 @@ class TimelineCanvas(QWidget):
                 painter.fillRect(
                     QRectF(0, area.top(), axis.left - 8, area.height()), faded(colours.accent, 36)
                 )
-            set_font(painter, 12, lane.bold)
+            set_font(painter, 12 if lane.height > 14 else 11, lane.bold)
             title = painter.fontMetrics().elidedText(
                 lane.title, Qt.TextElideMode.ElideMiddle, axis.left - 16
             )

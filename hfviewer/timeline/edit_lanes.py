@@ -112,6 +112,9 @@ class SpanLane(Lane):
         self.height = _ROW * min(max(len(ends), 1), _MOST_ROWS)
         self._labels = list(dict.fromkeys(span.label for span in sorted(spans, key=lambda s: s.id)))
 
+    def holds(self, number: int | None) -> bool:
+        return number in self._rows
+
     @property
     def figure(self) -> str:
         if not self._spans or self._spans[0].kind != REVIEWED:

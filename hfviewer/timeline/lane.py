@@ -16,6 +16,8 @@ Drag = Callable[[int], object]
 
 class Lane:
     height = 18
+    slack = 0
+    """How much of its height it gives up where room is short."""
     muted = bold = False
 
     def __init__(self, session: Session, title: str) -> None:

@@ -49,11 +49,13 @@ def _tick_columns(channel: Channel, axis: Axis, width: int) -> Array:
             False
         )
     elif (last - first) * 12 < width:
-        on = on | np.roll(on, 1)
+        on = on | np.append(False, on[:-1])
     return on
 
 
 class ChannelLane(Lane):
+    slack = 5
+
     @property
     def selected(self) -> bool:
         return self.session.selection.now.channel == self.title
@@ -85,6 +87,14 @@ class TicksLane(ChannelLane):
         _draw_row(
             painter, area.adjusted(0, 3, 0, -3), np.where(on, colour.rgba(), 0).astype(np.uint32)
         )
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(QColor(colours.card))
+        painter.setBrush(QColor(colours.text))
+        for name, row in self.session.selection.now.sync_marks:
+            if name == self.title:
+                x, top = axis.x(int(channel.timestamps_ns[row])), area.top()
+                corners = QPointF(x - 6, top), QPointF(x + 6, top), QPointF(x, area.bottom())
+                painter.drawPolygon(corners)
 
     def grab(self, at: QPointF, axis: Axis, modifiers: Qt.KeyboardModifier) -> Drag | None:
         if not modifiers & Qt.KeyboardModifier.ControlModifier:
@@ -111,7 +121,7 @@ class TicksLane(ChannelLane):
 
 
 class CoverageHeading(Lane):
-    bold, height = True, 22
+    bold, height, slack = True, 22, 5
 
     def paint(self, painter: QPainter, area: QRectF, axis: Axis) -> None:
         set_font(painter, 10)

@@ -11,7 +11,8 @@ from hfcore.timing.units import clock_text, span_text
 from hfviewer.state.playhead import SPEEDS
 from hfviewer.state.session import Session
 from hfviewer.timeline.canvas import TimelineCanvas
-from hfviewer.widgets.basic import RIGHT, Choice, Elided, action_button, column, label, row
+from hfviewer.widgets.basic import RIGHT, Elided, action_button, column, label, row, text_width
+from hfviewer.widgets.fields import Choice
 
 
 class Timeline(QFrame):
@@ -29,7 +30,6 @@ class Timeline(QFrame):
         self.step_by = Choice(lambda name: playhead.set_mode(step_by=name))
         self.speed.setFixedWidth(76)
         self.speed.setToolTip("Playback speed")
-        self.step_by.setFixedWidth(200)
         scrollbar = QScrollBar()
         self.canvas = TimelineCanvas(session, scrollbar)
         scrollbar.rangeChanged.connect(
@@ -76,6 +76,8 @@ class Timeline(QFrame):
         self.speed.offer([(f"{speed:g}×", speed) for speed in SPEEDS], playhead.speed)
         names = [name for name, channel in self._session.document.sensors.items() if len(channel)]
         self.step_by.offer([(f"Step by {name}", name) for name in names], playhead.step_by)
+        width = text_width(self.step_by.font(), self.step_by.currentText()) + 48
+        self.step_by.setFixedWidth(min(width, 300))
         note = "Press the key again where the range ends" if chosen.mark_ns is not None else ""
         if chosen.range_ns:
             start, stop = chosen.range_ns

@@ -6,13 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from html import escape
-from typing import Any
 
 from PySide6.QtCore import QRectF, QSize, Qt
-from PySide6.QtGui import QAction, QColor, QFont, QFontMetrics, QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtGui import QAction, QColor, QFont, QFontMetrics, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
-    QComboBox,
     QFormLayout,
     QFrame,
     QHBoxLayout,
@@ -150,60 +148,6 @@ def action_button(action: QAction, style: str = "text", role: str = "") -> QTool
     if style == "text":
         widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
     return widget
-
-
-class Choice(QComboBox):
-    """A combo box that reports only what the user picks or types, and ignores a passing wheel."""
-
-    def __init__(
-        self, picked: Callable[[Any], object] | None = None, editable: bool = False
-    ) -> None:
-        super().__init__(editable=editable, minimumContentsLength=6)
-        self._picked, self._items, self._shown = picked, list[tuple[str, Any]](), ""
-        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
-        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        self.activated.connect(self._report)
-        if line := self.lineEdit():
-            line.editingFinished.connect(self._typed)
-
-    def offer(self, items: Sequence[str | tuple[str, Any]], current: Any = None) -> None:
-        """Texts, or (text, value) pairs. Without `current`, the choice stays if it can."""
-        pairs = [(item, item) if isinstance(item, str) else item for item in items]
-        current = self.value() if current is None else current
-        if pairs != self._items:
-            self._items = pairs
-            self.clear()
-            self.addItems([text for text, _ in pairs])
-        values = [value for _, value in pairs]
-        if self.isEditable() and self.hasFocus() and self.currentText() != self._shown:
-            return
-        self.setCurrentIndex(values.index(current) if current in values else 0)
-        if self.isEditable() and current and current not in values:
-            self.setEditText(str(current))
-        self._shown = self.currentText()
-        if line := self.lineEdit():
-            line.setCursorPosition(0)
-
-    def value(self) -> Any:
-        at = self.currentIndex()
-        if self.isEditable() and self.currentText() != self.itemText(at):
-            return dict(self._items).get(self.currentText(), self.currentText().strip())
-        return self._items[at][1] if at >= 0 else None
-
-    def _typed(self) -> None:
-        if self.currentText() != self._shown:
-            self._report()
-
-    def _report(self) -> None:
-        self._shown = self.currentText()
-        # Single-letter keys belong to the window again.
-        self.clearFocus()
-        if self._picked:
-            self._picked(self.value())
-
-    def wheelEvent(self, event: QWheelEvent) -> None:
-        event.ignore()
 
 
 Part = QWidget | QLayout | int | None

@@ -14,7 +14,7 @@ from PySide6.QtWidgets import QWidget
 
 from hfcore.timing.matching import runs
 from hfcore.timing.units import Array, span_text
-from hfviewer.widgets.basic import CENTRE, LEFT, RIGHT, draw_text, set_font
+from hfviewer.widgets.basic import CENTRE, LEFT, draw_text, set_font
 from hfviewer.widgets.theme import colours, faded
 
 _POINTER: Any = shiboken6.VoidPtr  # Its stub lacks the form with a size.
@@ -105,7 +105,8 @@ class Chart(QWidget):
             )
 
     def _draw(self, painter: QPainter, well: QRectF, shown: list[Series]) -> None:
-        area = well.adjusted(6, 16 if self.plot.caption else 9, -6, -6)
+        named = [series for series in shown if series.name][:4]
+        area = well.adjusted(6, 18 if self.plot.caption or named else 9, -6, -6)
         left, right = min(s.x.min() for s in shown), max(s.x.max() for s in shown)
         low, high = self.plot.y_range or (
             min(np.nanmin(s.y) for s in shown),
@@ -115,7 +116,6 @@ class Chart(QWidget):
         def across(x: Array | float) -> Array:
             return np.asarray(area.left() + (x - left) / (right - left or 1) * area.width())
 
-        legend = well.bottom() - 16
         for series in shown:
             x, y = (
                 across(series.x),
@@ -131,16 +131,16 @@ class Chart(QWidget):
             width = 4 if series.style == "wide" else 1.5 if len(x) < 200 else 1
             painter.setPen(QPen(faded(series.colour, 130 if width == 4 else 255), width, dashed))
             draw_lines(painter, x, y)
-        for series in reversed([series for series in shown if series.name][:4]):
-            width = min(painter.fontMetrics().horizontalAdvance(series.name) + 4, area.width() / 2)
-            place = QRectF(area.right() - width, legend, width, 13)
-            painter.fillRect(place, faded(colours.well, 200))
-            draw_text(painter, place, series.name, series.colour, RIGHT)
-            legend -= 13
+        legend, metrics = area.left(), painter.fontMetrics()
+        for series in named:
+            room = int(area.width() / len(named)) - 8
+            name = metrics.elidedText(series.name, Qt.TextElideMode.ElideLeft, room)
+            draw_text(painter, QRectF(legend, 2, room + 8, 13), name, series.colour)
+            legend += metrics.horizontalAdvance(name) + 10
         if self.plot.marker is not None and left <= self.plot.marker <= right:
             at = float(across(self.plot.marker))
             painter.setPen(faded(colours.text, 190))
-            painter.drawLine(QPointF(at, well.top()), QPointF(at, well.bottom()))
+            painter.drawLine(QPointF(at, area.top() - 2), QPointF(at, well.bottom()))
         for value, text in self.plot.ticks:
             width = painter.fontMetrics().horizontalAdvance(text) + 2
             start = min(max(float(across(value)) - width / 2, 2), self.width() - width - 2)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,9 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QFileDialog, QWidget
 
-from hfviewer.widgets.basic import Choice, Part, button, column, label, row
+from hfviewer.widgets.basic import Part, button, column, label, row
+from hfviewer.widgets.fields import Choice
+from hfviewer.widgets.flags import without_flags
 
 Answer = Callable[[], object] | None
 
@@ -55,7 +58,7 @@ class Prompt(QDialog):
 
 
 def tell(parent: QWidget, title: str, text: object) -> None:
-    Prompt(parent, title, str(text), {"OK": None})
+    Prompt(parent, title, without_flags(text), {"OK": None})
 
 
 def ask_text(
@@ -98,6 +101,8 @@ def ask_path(
     )
     if mode == "save":
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        if suffix := re.search(r"\*\.([\w.]+)", filters):
+            dialog.setDefaultSuffix(suffix[1])
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.accepted.connect(lambda: then([Path(name) for name in dialog.selectedFiles()]))
     dialog.open()

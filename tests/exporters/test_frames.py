@@ -203,7 +203,7 @@ def test_a_gap_in_an_unbroken_format_is_the_users_choice(tmp_path, gaps, lengths
     with hf.edit(path := demos(tmp_path), episode=1) as editor:
         editor.exclude(0.2, 0.4)
         editor.save()
-    with pytest.raises(hf.HyperframeError, match=r"demo_1: .* --gaps split, close or drop"):
+    with pytest.raises(hf.HyperframeError, match=r"demo_1: .* --gaps to split, close or drop"):
         hf.export(path, tmp_path / "out.hdf5", "robomimic")
     with h5py.File(hf.export(path, tmp_path / "out.hdf5", "robomimic", gaps=gaps).path) as file:
         assert [len(demo["actions"]) for demo in file["data"].values()] == lengths

@@ -9,13 +9,14 @@ from drives import write_kitti
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent, QImage
 from PySide6.QtWidgets import QPlainTextEdit
+from soak import write_recordings
 
 import hfcore as hf
 import hfviewer
 from hfcore.exporters.recipe import Recipe
 from hfviewer.app import main
 from hfviewer.state import opening
-from hfviewer.widgets.basic import Choice
+from hfviewer.widgets.fields import Choice
 
 
 def drop(ui, *paths):
@@ -82,6 +83,29 @@ def test_edits_left_behind_are_offered_back(show, ui, rig_path):
     assert len(ui.boxes(0)) == 1
 
 
+def test_edits_left_in_other_episodes_are_offered_at_once(show, tmp_path):
+    dataset = write_recordings(tmp_path)[1]
+    ui = show(dataset)
+    ui.key("PgDown", "U", "X")
+    ui.viewer.close()
+    ui = show(dataset)
+    assert "in 2 episodes" in ui.dialog.message.text()
+    ui.press("Recover them")
+    ui.key("Ctrl+S")
+    done = hf.export(dataset, tmp_path / "kept.hframe")
+    assert (done.manifest["rejected_episodes"], done.dropped) == (["demo_1"], {"excluded": 1})
+
+
+def test_a_suggested_tolerance_is_saved_but_gives_way_to_a_slower_source(ui, rig_path, tmp_path):
+    ui.key("X", "Ctrl+S")
+    assert hf.export(rig_path, tmp_path / "a.hframe").dropped["lacking lidar"] == 5
+    rows = "".join(f"{n * 0.4:.1f},{n}\n" for n in range(11))
+    (tmp_path / "slow.csv").write_text("time (s),v\n" + rows)
+    ui.window.files.add_sources([tmp_path / "slow.csv"])
+    ui.wait()
+    assert ui.document.settings.tolerance_ns == 200 * 10**6
+
+
 def test_a_second_editor_is_merged_not_overwritten(ui, rig_path):
     with hf.edit(rig_path) as other:
         other.set_box(other.add_track("camera", "cone"), 0, (1, 2, 3, 4))
@@ -101,17 +125,15 @@ def test_a_read_only_folder_asks_for_another(show, tmp_path):
     ui.key("Ctrl+S")
     assert "read-only" in ui.dialog.message.text()
     ui.press("Save elsewhere…")
-    ui.dialog.selectFile(str(tmp_path / "mine.edits.hframe"))
-    ui.dialog.accept()
-    ui.wait()
+    ui.choose_file(tmp_path / "mine")
     drive.parent.chmod(0o755)
     assert len(hf.load(drive).channels["image_02/boxes"][0]) == 1
 
 
 def test_save_as_writes_a_whole_copy_and_goes_on_in_it(ui, rig_path, tmp_path):
     ui.draw(10, 10, 20, 20)
-    ui.window.saving.save_to(tmp_path / "copy.h5")
-    ui.wait()
+    ui.act("save_copy")
+    ui.choose_file(tmp_path / "copy.h5")
     assert (ui.document.name, len(ui.boxes(0))) == ("copy.h5", 1)
     assert "camera/boxes" not in hf.load(rig_path).channels
 
@@ -146,9 +168,19 @@ def test_a_rate_can_be_given_to_data_without_time(show, tmp_path):
     np.savez(tmp_path / "steps.npz", speed=np.arange(50.0) % 7)
     ui = show(tmp_path / "steps.npz")
     ui.press(ui.window.channels.timing)
-    ui.dialog.findChildren(Choice)[0].setEditText("25")
-    ui.press("Open")
+    ui.reply("25")
     assert ui.document.frame.channels["speed"].sample_rate == 25
+    ui.key("Ctrl+W")
+    ui.press("Save")
+    assert hf.load(tmp_path / "steps.npz").channels["speed"].sample_rate == 25
+    ui = show(tmp_path / "steps.npz")
+    assert ui.document.workspace.unsaved == 0
+    ui.act("reader_options")
+    for field in ui.dialog.findChildren(Choice):
+        field.setEditText("")
+    ui.press("Open")
+    ui.key("Ctrl+S")
+    assert hf.load(tmp_path / "steps.npz").channels["speed"].sample_rate == 1
 
 
 def test_edits_made_on_receive_times_stay_on_their_frames(show, tmp_path, monkeypatch):
@@ -199,7 +231,9 @@ def test_without_a_display_it_says_so_and_can_still_draw(rig_path, tmp_path):
 def test_quitting_during_an_export_asks_and_cancel_leaves_nothing(ui, tmp_path, qtbot):
     go = threading.Event()
     frame = ui.document.frame
-    ui.window.files.export(lambda: go.wait() and {"": frame}, tmp_path / "out.h5", Recipe())
+    ui.window.files.export(
+        lambda: go.wait() and {"": frame}, tmp_path / "out.h5", Recipe(), Recipe()
+    )
     ui.window.close()
     qtbot.waitUntil(lambda: ui.dialog is not None)
     ui.dialog.buttons["Keep going"].click()
@@ -210,9 +244,9 @@ def test_quitting_during_an_export_asks_and_cancel_leaves_nothing(ui, tmp_path, 
 
 
 def test_save_as_asks_before_a_completed_name_replaces_a_file(ui, tmp_path):
-    (tmp_path / "mine.edits.hframe").write_bytes(b"earlier work")
-    ui.window.saving.save_to(tmp_path / "mine")
-    ui.wait()
-    assert "mine.edits.hframe exists already" in ui.dialog.message.text()
+    (tmp_path / "run.2.edits.hframe").write_bytes(b"earlier work")
+    ui.act("save_as")
+    ui.choose_file(tmp_path / "run.2")
+    assert "run.2.edits.hframe exists already" in ui.dialog.message.text()
     ui.press("Cancel")
-    assert (tmp_path / "mine.edits.hframe").read_bytes() == b"earlier work"
+    assert (tmp_path / "run.2.edits.hframe").read_bytes() == b"earlier work"

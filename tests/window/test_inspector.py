@@ -1,14 +1,9 @@
-import shlex
-
 import h5py
 import numpy as np
 import pytest
-from driver import small_rig
 from PySide6.QtCore import QPoint, Qt
-from PySide6.QtWidgets import QApplication
 
 import hfcore as hf
-from hfcore.cli import main
 
 
 def gyros(shift):
@@ -124,27 +119,14 @@ def test_episodes_are_sorted_judged_trimmed_and_saved_together(show, dataset, qt
     assert done.dropped["excluded (idle)"] == pytest.approx(60, abs=12)
 
 
-def test_the_copied_command_exports_what_the_dialog_promised(ui, tmp_path):
-    ui.key("X", "Ctrl+S", "Ctrl+E")
-    dialog = ui.dialog
-    ui.pick(dialog._choices["format"], "HDF5")
-    dialog.every.setValue(2)
-    dialog.output.setText(str(tmp_path / "out.h5"))
-    ui.wait()
-    assert dialog.headline.text().startswith("16 of 40 frames stay")
-    assert "1 excluded, 3 lacking lidar" in dialog.detail.text()
-    dialog._copy()
-    assert main(shlex.split(QApplication.clipboard().text())[1:]) == 0
-    assert len(hf.load(tmp_path / "out.h5").channels["camera"]) == 16
-    ui.press(dialog.go)
-    assert "exists already" in ui.dialog.message.text()
-
-
-def test_leaving_a_channel_out_keeps_events_optional(show):
-    frame = small_rig()
-    frame.channels["battery"] = hf.Channel([90.0], [3.0])
-    ui = show(frame)
-    ui.key("Ctrl+E")
-    ui.dialog.channels.item(2).setCheckState(Qt.CheckState.Unchecked)
-    ui.wait()
-    assert ui.dialog.headline.text().startswith("40 of 40 frames stay")
+def test_an_undone_pair_of_marks_no_longer_counts(show):
+    ui = show(gyros(0))
+    ui.session.selection.set(channel="wrist")
+    for seen, true, then in ((100, 150, ["Ctrl+Z"]), (1100, 1120, [])):
+        ui.playhead.seek_sample("wrist", seen)
+        ui.act("mark_channel")
+        ui.playhead.seek_sample("body", true)
+        ui.act("mark_reference")
+        ui.key(*then)
+    assert ui.document.frame.channels["wrist"].timestamps[[0, 1100]].tolist() == [0.2, 11.2]
+    assert ui.chosen.sync_marks == (("wrist", 1100), ("body", 1120))

@@ -11,7 +11,7 @@ from hfcore.storage.files import user_folder
 from hfviewer.actions import DEFAULT_KEYS
 
 # The views that these are about act on them themselves.
-ANSWERED_BY_VIEWS = {"previous_episode", "next_episode"}
+ANSWERED_BY_VIEWS = {"previous_episode", "next_episode", "apply", "clear_marks"}
 
 
 def test_every_action_is_answered_and_every_key_has_one_action(ui):
@@ -56,6 +56,15 @@ def test_settings_of_the_wrong_kind_fall_back_and_unknown_ones_stay(show):
     assert ui.window.start.recent.keys == []
     ui.viewer.close()
     assert json.loads(path.read_text())["later"] is True
+
+
+def test_escape_backs_out_of_a_new_key_and_taking_one_is_said(ui):
+    ui.key("F1")
+    for key in ("Esc", "N"):
+        ui.pick_row(ui.dialog.listing, 0)
+        assert ui.window.actions_by_name["open"].shortcut().toString() == "Ctrl+O"
+        ui.key(key)
+    assert ui.dialog.note.text() == "N was taken from “New box”."
 
 
 def test_nothing_is_clipped_at_1280_by_720(ui):

@@ -4,6 +4,7 @@ from driver import CTRL, MIDDLE, SHIFT
 from PySide6.QtCore import QPoint, QPointF
 
 import hfcore as hf
+from hfviewer.timeline.sample_lanes import HeatLane
 
 RED, AMBER = 0xF0776C, 0xF2B44D
 
@@ -121,7 +122,7 @@ def test_one_missing_frame_and_one_nan_show_among_many(show):
 def test_a_finding_leads_to_its_place_and_becomes_an_exclusion(ui):
     card = ui.window.channels
     ui.pick_row(card.findings, [f.kind for f in card.findings.keys].index("gap"))
-    assert 1.9e9 <= ui.playhead.time_ns <= 2.1e9
+    assert ui.panel("lidar").notice.startswith("No sample within")
     ui.press(card.exclude)
     assert [span[0] for span in spans(ui)] == ["lidar gap"]
     assert not ui.document.coverage.lacking()
@@ -133,3 +134,21 @@ def test_dragging_a_lane_shifts_its_clock_in_one_step(ui):
     assert ui.document.coverage.lacking()["imu"] in (5, 6)
     ui.key("Ctrl+Z")
     assert ui.document.frame.channels["imu"].timestamps[0] == 0
+
+
+def test_the_last_tick_does_not_come_round_to_the_start(show):
+    times = np.arange(11) / 10
+    ui = show(hf.Hyperframe({"a": hf.Channel(times, times), "b": hf.Channel(times[5:], times[5:])}))
+    at, pixels = ui.on_lane("b", 0), ui.colours(ui.timeline)
+    assert 0x4FD1B0 in pixels[at.y()]
+    assert 0x4FD1B0 not in pixels[at.y(), : at.x() + 20]
+
+
+def test_on_a_short_timeline_the_lane_that_changes_comes_into_view(show):
+    times = np.arange(40) / 10
+    ui = show(hf.Hyperframe({name: hf.Channel(times, times) for name in "abcdef"}))
+    ui.timeline.setFixedHeight(110)
+    ui.type(ui.window.align.tolerance, "30")
+    assert sum(isinstance(lane, HeatLane) for lane, _ in ui.timeline.placed_lanes()) == 5
+    ui.key("X")
+    assert "excluded" in [lane.title for lane, _ in ui.timeline.placed_lanes()]

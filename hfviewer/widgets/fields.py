@@ -1,0 +1,107 @@
+"""Fields that take a value. None reacts to a wheel, which is only scrolling past it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from PySide6.QtCore import QLocale, Qt
+from PySide6.QtGui import QWheelEvent
+from PySide6.QtWidgets import QComboBox, QDialog, QDoubleSpinBox, QLineEdit, QSlider, QWidget
+
+from hfcore.timing.units import limit_ns, span_text
+
+NO_LIMIT = "no limit"
+
+
+class Choice(QComboBox):
+    """A combo box that reports only what the user picks or types."""
+
+    def __init__(
+        self, picked: Callable[[Any], object] | None = None, editable: bool = False
+    ) -> None:
+        super().__init__(editable=editable, minimumContentsLength=6)
+        self._picked, self._items, self._shown = picked, list[tuple[str, Any]](), ""
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.activated.connect(self._report)
+        if line := self.lineEdit():
+            line.editingFinished.connect(self._typed)
+            # Completing would turn "turn" into "turn left", and swap selected text on Enter.
+            self.setCompleter(None)  # type: ignore[arg-type]
+
+    def offer(self, items: Sequence[str | tuple[str, Any]], current: Any = None) -> None:
+        """Texts, or (text, value) pairs. Without `current`, the choice stays if it can."""
+        pairs = [(item, item) if isinstance(item, str) else item for item in items]
+        current = self.value() if current is None else current
+        if pairs != self._items:
+            self._items = pairs
+            self.clear()
+            self.addItems([text for text, _ in pairs])
+        values = [value for _, value in pairs]
+        if self.isEditable() and self.hasFocus() and self.currentText() != self._shown:
+            return
+        self.setCurrentIndex(values.index(current) if current in values else 0)
+        if self.isEditable() and current and current not in values:
+            self.setEditText(str(current))
+        self._shown = self.currentText()
+        if line := self.lineEdit():
+            line.setCursorPosition(0)
+
+    def value(self) -> Any:
+        at = self.currentIndex()
+        if self.isEditable() and self.currentText() != self.itemText(at):
+            return dict(self._items).get(self.currentText(), self.currentText().strip())
+        return self._items[at][1] if at >= 0 else None
+
+    def _typed(self) -> None:
+        if self.currentText() != self._shown:
+            self._report()
+
+    def _report(self) -> None:
+        self._shown = self.currentText()
+        if not isinstance(self.window(), QDialog):
+            self.clearFocus()  # Single-letter keys belong to the window again.
+        if self._picked:
+            self._picked(self.value())
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
+
+
+class Number(QDoubleSpinBox):
+    def __init__(self, suffix: str, decimals: int, most: float) -> None:
+        super().__init__(suffix=suffix, decimals=decimals, minimum=-most, maximum=most)
+        self.setKeyboardTracking(False)
+        self.setLocale(QLocale.c())
+        self.setMinimumWidth(80)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.editingFinished.connect(self.clearFocus)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
+
+
+class Slider(QSlider):
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
+
+
+def finish_typing(window: QWidget) -> None:
+    """What is still being typed counts, as it would on Enter."""
+    field = window.focusWidget()
+    if isinstance(field, QLineEdit | Number) or (isinstance(field, Choice) and field.isEditable()):
+        field.clearFocus()
+
+
+def tolerance_text(tolerance_ns: int | None) -> str:
+    return NO_LIMIT if tolerance_ns is None else span_text(tolerance_ns)
+
+
+def typed_tolerance(text: str) -> int | None:
+    """A bare number is milliseconds, as the window shows them."""
+    text = text.strip().replace(",", ".")
+    return limit_ns(
+        "none" if text in (NO_LIMIT, "") else text + "ms" * text[-1].isdigit(), "A tolerance"
+    )

@@ -1,0 +1,82 @@
+import shlex
+
+from driver import small_rig
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
+
+import hfcore as hf
+from hfcore.cli import main
+from hfcore.exporters.recipe import Recipe
+from hfcore.exporters.run import FORMATS
+
+
+def test_the_copied_command_exports_what_the_dialog_promised(ui, tmp_path):
+    ui.key("X", "Ctrl+S", "Ctrl+E")
+    dialog = ui.dialog
+    ui.pick(dialog._choices["format"], "HDF5")
+    dialog.every.setValue(2)
+    dialog.output.setText(str(tmp_path / "out.h5"))
+    ui.wait()
+    assert dialog.headline.text().startswith("16 of 40 frames stay")
+    assert "1 excluded, 3 lacking lidar" in dialog.detail.text()
+    dialog._copy()
+    assert main(shlex.split(QApplication.clipboard().text())[1:]) == 0
+    assert len(hf.load(tmp_path / "out.h5").channels["camera"]) == 16
+    ui.press(dialog.go)
+    assert "exists already" in ui.dialog.message.text()
+
+
+def test_leaving_a_channel_out_keeps_events_optional(show):
+    frame = small_rig()
+    frame.channels["battery"] = hf.Channel([90.0], [3.0])
+    ui = show(frame)
+    ui.key("Ctrl+E")
+    ui.dialog.channels.item(2).setCheckState(Qt.CheckState.Unchecked)
+    ui.wait()
+    assert ui.dialog.headline.text().startswith("40 of 40 frames stay")
+
+
+def test_the_format_and_the_suffix_follow_each_other(ui, tmp_path):
+    ui.draw(10, 10, 20, 20)
+    ui.key("Ctrl+E")
+    dialog, formats = ui.dialog, ui.dialog._choices["format"]
+    dialog.output.clear()
+    for typed, expected in (("a.zarr", "zarr"), ("_2", "coco"), (".h5", "hdf5")):
+        QTest.keyClicks(dialog.output, typed)
+        assert formats.value() == expected
+    ui.pick(formats, "robomimic HDF5")
+    assert dialog.output.text() == "a.zarr_2.h5"
+    ui.pick(formats, FORMATS["coco"].title)
+    assert dialog.output.text() == "a.zarr_2"
+
+
+def test_the_settings_are_still_there_after_a_refusal(ui, tmp_path):
+    (tmp_path / "out.hframe").touch()
+    ui.key("Ctrl+E")
+    ui.pick(ui.dialog._choices["target"], "imu")
+    ui.pick(ui.dialog._choices["tolerance"], "100 ms")
+    ui.dialog.output.setText(str(tmp_path / "out.hframe"))
+    promised = ui.dialog.headline.text()
+    ui.press(ui.dialog.go)
+    ui.press("Choose another name")
+    assert (ui.dialog.headline.text(), ui.dialog.output.text()[-10:]) == (promised, "out.hframe")
+    assert " of 400 frames" in promised
+
+
+def test_a_recipe_shows_where_it_overrides_the_align_tab(ui):
+    ui.session.recipe_wanted.emit(Recipe("hframe", tolerance="1s", methods={"imu": "hold"}))
+    ui.wait()
+    dialog, fields = ui.dialog, ui.dialog._choices
+    assert [fields[n].currentText() for n in ("tolerance", "method")] == ["1 s", "As in the recipe"]
+    assert dialog.headline.text().startswith("40 of 40")
+    ui.pick(fields["tolerance"], fields["tolerance"].itemText(0))
+    assert dialog.headline.text().startswith("35 of 40")
+
+
+def test_boxed_frames_that_another_sensor_costs_are_pointed_out(ui):
+    ui.playhead.seek_sample("camera", 22)
+    ui.wait()
+    ui.draw(10, 10, 20, 20)
+    ui.key("Ctrl+E")
+    assert "1 boxed or reviewed frame: set “Incomplete frames”" in ui.dialog.detail.text()
