@@ -44,15 +44,14 @@ def decode(data: bytes, halved: bool = False) -> Array:
     picture = None
     if data and not _cut_short(data):
         try:
-            flags = (
-                cv2.IMREAD_REDUCED_COLOR_2 if halved else cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
-            )
+            half = cv2.IMREAD_REDUCED_GRAYSCALE_2 | cv2.IMREAD_COLOR_RGB
+            flags = half if halved else cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
             picture = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
         except cv2.error:
             picture = None
     if picture is None:
         raise SampleError("The picture is damaged or cut short.")
-    if picture.ndim == 3:
+    if picture.ndim == 3 and not halved:
         cv2.cvtColor(picture, cv2.COLOR_BGR2RGB, picture)
     return np.asarray(picture)
 

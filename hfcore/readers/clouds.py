@@ -6,6 +6,7 @@ import struct
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from hfcore.errors import SampleError
 from hfcore.timing.units import Array
@@ -28,6 +29,8 @@ def cloud(fields: Mapping[str, Array], columns: Sequence[str]) -> Array:
     """(N, columns) float32, without the points that have no position."""
     if not fields.keys() & {"x", "y", "z"}:
         raise SampleError("The points have no x, y or z.")
+    if (rows := _as_rows([fields.get(name) for name in columns])) is not None:
+        return placed(rows)
     packed = fields.get("rgb", fields.get("rgba"))
     out = np.zeros((next(iter(fields.values())).size, len(columns)), np.float32)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -38,6 +41,20 @@ def cloud(fields: Mapping[str, Array], columns: Sequence[str]) -> Array:
                 bits = packed.view(packed.dtype.byteorder + "u4").reshape(-1)
                 out[:, at] = (bits >> (16 - 8 * _COLOURS.index(name))) & 255
     return placed(out)
+
+
+def _as_rows(wanted: list[Array | None]) -> Array | None:
+    """One copy instead of one for each column, if the records start with just these floats."""
+    first = wanted[0]
+    if first is None or first.base is None:
+        return None
+    for at, field in enumerate(wanted):
+        if field is None or field.dtype != np.float32 or field.base is not first.base:
+            return None
+        if field.strides != first.strides or field.ctypes.data != first.ctypes.data + 4 * at:
+            return None
+    rows = as_strided(first, (*first.shape, len(wanted)), (*first.strides, 4), writeable=False)
+    return rows.view(np.uint8).copy().view(np.float32).reshape(-1, len(wanted))
 
 
 def placed(points: Array) -> Array:

@@ -9,8 +9,9 @@ import numpy as np
 from hfcore.timing.units import Array
 from hfviewer.render.colours import colour_map, levels
 
-_EMPTY = np.float32(2**24)
 _FOCAL = 1.2
+_FAR = 1e38
+"""Eroding turns infinity into the greatest float."""
 
 
 @dataclass(frozen=True)
@@ -42,16 +43,20 @@ class Orbit:
         shift = (axes @ self.centre).astype(np.float32)
         with np.errstate(all="ignore"):
             # Sums of rows, as a matrix product this thin would wake every BLAS thread.
-            x, y, depth = (
-                a[0] * xyz[0] + a[1] * xyz[1] + a[2] * xyz[2] - s
-                for a, s in zip(axes, shift, strict=True)
-            )
+            seen, part = np.empty(xyz.shape, np.float32), np.empty(xyz.shape[1], np.float32)
+            for out, axis, by in zip(seen, axes, shift, strict=True):
+                np.multiply(xyz[0], axis[0], out=out)
+                for at in (1, 2):
+                    out += np.multiply(xyz[at], axis[at], out=part)
+                out -= by
+            depth = seen[2]
             depth += self.distance
-            reach = (
-                self.distance if self.flat else np.where(depth > self.distance / 100, depth, np.nan)
-            )
-            scale = _FOCAL * height / reach
-            return x * scale + width / 2, y * scale + height / 2, depth
+            np.divide(_FOCAL * height, self.distance if self.flat else depth, out=part)
+            if not self.flat:
+                part[depth <= self.distance / 100] = np.nan
+            seen[:2] *= part
+            seen[:2] += np.array([[width / 2], [height / 2]], np.float32)
+            return seen[0], seen[1], depth
 
 
 def splat(
@@ -61,22 +66,19 @@ def splat(
     import cv2
 
     height, width = pixels.shape
-    seen = np.flatnonzero((column >= 0) & (column < width) & (row >= 0) & (row < height))
-    if len(seen) == 0:
-        return
-    depth = depth[seen]
-    near, far = float(depth.min()), float(depth.max())
-    # Depth above and shade below share one float exactly, so the least is the nearest.
-    keys = (
-        np.floor((depth - near) * (65534 / (far - near or 1))).astype(np.float32) * 256
-        + shades[seen]
-    )
-    buffer = np.full(height * width, _EMPTY)
-    np.minimum.at(buffer, row[seen].astype(np.int64) * width + column[seen].astype(np.int64), keys)
+    seen = (column >= 0) & (column < width) & (row >= 0) & (row < height)
+    # The shade replaces the depth's last bits, so the least number is the nearest point's.
+    keys = depth.astype(np.float32, copy=False).view(np.int32) & -256 | shades.astype(np.uint8)
+    buffer = np.full(1 + height * width, np.inf, np.float32)
+    with np.errstate(invalid="ignore"):
+        # What is not seen lands in a spare cell, which is quicker than leaving it out.
+        cells = (row.astype(np.int32) * width + column.astype(np.int32) + 1) * seen
+        np.minimum.at(buffer, cells.astype(np.intp), keys.view(np.float32))
+    nearest = buffer[1:]
     if dot > 1:
-        buffer = cv2.erode(buffer.reshape(height, width), np.ones((dot, dot), np.uint8)).ravel()
-    hit = np.flatnonzero(buffer < _EMPTY)
-    pixels.ravel()[hit] = colour_map(map_name)[buffer[hit].astype(np.int32) & 255]
+        nearest = cv2.erode(nearest.reshape(height, width), np.ones((dot, dot), np.uint8)).ravel()
+    hit = np.flatnonzero(nearest < _FAR)
+    pixels.ravel()[hit] = colour_map(map_name).take(nearest.take(hit).view(np.int32) & 255)
 
 
 def colour_values(xyz: Array, points: Array, colour_by: str, intensity_column: int) -> Array:
