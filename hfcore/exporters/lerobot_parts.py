@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +18,8 @@ from hfcore.model.channel import Channel
 from hfcore.timing.units import Array
 
 _ROWS_WITH_PICTURES = 64
+_QUANTILES = (1, 10, 50, 90, 99)
+_SAMPLED_VALUES = 2**18
 
 
 @dataclass
@@ -28,6 +32,17 @@ class Stats:
     seen: Any = 0
     low: Any = np.inf
     high: Any = -np.inf
+    sample: Any = None
+    """For quantiles: each row gets a random number in front, and those with the least stay."""
+
+    _bar: float = 1.0
+
+    def _sample(self, rows: Array) -> None:
+        most = max(_SAMPLED_VALUES // rows.shape[1], 256)
+        rows = rows if self.sample is None else np.concatenate([self.sample, rows])
+        if len(rows) > most:
+            self._bar = min(self._bar, float(np.partition(rows[:, 0], most)[most]))
+        self.sample = rows[rows[:, 0] < self._bar]
 
     def add(self, values: Array, frames: int) -> None:
         values = values.astype(np.float64)
@@ -36,6 +51,8 @@ class Stats:
         self.squares = self.squares + np.nansum(values**2, axis=0)
         self.low = np.fmin(self.low, np.fmin.reduce(values, axis=0))
         self.high = np.fmax(self.high, np.fmax.reduce(values, axis=0))
+        lots = np.random.default_rng([self.count, zlib.crc32(values.tobytes())]).random(len(values))
+        self._sample(np.column_stack([lots, values])[lots < self._bar])
 
     def add_picture(self, picture: Array) -> None:
         self.add(picture[::8, ::8].reshape(-1, 3) / 255, 1)
@@ -44,11 +61,16 @@ class Stats:
         for name in ("count", "total", "squares", "seen"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.low, self.high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
+        self._bar = min(self._bar, other._bar)
+        self._sample(other.sample)
 
     def to_json(self, shape: tuple[int, ...]) -> dict[str, Any]:
         mean = self.total / np.maximum(self.seen, 1)
         spread = np.sqrt(np.maximum(self.squares / np.maximum(self.seen, 1) - mean**2, 0))
         values = {"min": self.low, "max": self.high, "mean": mean, "std": spread}
+        with warnings.catch_warnings(action="ignore"):  # A column may be NaN throughout.
+            found = np.nanpercentile(self.sample[:, 1:], _QUANTILES, axis=0)
+        values |= {f"q{share:02}": row for share, row in zip(_QUANTILES, found, strict=True)}
         finite = {
             k: np.nan_to_num(v, posinf=0, neginf=0).reshape(shape).tolist()
             for k, v in values.items()

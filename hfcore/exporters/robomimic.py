@@ -119,6 +119,18 @@ def _write_demo(job: Job, demo: Any, piece: Piece) -> None:
     job.tick(len(piece))
 
 
+def _masks(job: Job) -> dict[str, list[int]]:
+    """The source's own lists of demos, under the new numbers. A new split replaces its own."""
+    masks: dict[str, list[int]] = {}
+    for number, piece in enumerate(job.pieces):
+        own = piece.frame.metadata.get("masks")
+        for name in own if isinstance(own, list) else ():
+            masks.setdefault(str(name).replace("/", "_").strip(".") or "_", []).append(number)
+    for split, wanted in (("train", False), ("valid", True)) if job.recipe.validation else ():
+        masks[split] = [n for n, piece in enumerate(job.pieces) if piece.validation[0] == wanted]
+    return masks
+
+
 def _write(job: Job) -> None:
     with hdf5_output(job.out, "w") as file:
         data, first = file.create_group("data"), job.pieces[0]
@@ -129,9 +141,8 @@ def _write(job: Job) -> None:
         data.attrs["total"] = sum(map(len, job.pieces))
         if first.period_ns and first.rate_is_known:
             data.attrs["fps"] = round(SECOND / first.period_ns, 4)
-        for split, wanted in (("train", False), ("valid", True)) if job.recipe.validation else ():
-            names = [f"demo_{n}" for n, p in enumerate(job.pieces) if p.validation[0] == wanted]
-            file[f"mask/{split}"] = np.array(names, "S")
+        for mask, numbers in _masks(job).items():
+            file[f"mask/{mask}"] = np.array([f"demo_{n}" for n in numbers], "S")
         file.attrs["hfviewer_manifest"] = json.dumps(job.manifest | {"notes": job.notes})
 
 

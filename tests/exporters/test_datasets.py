@@ -9,6 +9,7 @@ import pytest
 from small_recordings import demos, drive, encoded
 
 import hfcore as hf
+from hfcore.exporters.lerobot_parts import Stats
 
 
 def document(folder, name):
@@ -34,6 +35,28 @@ def test_robomimic_keeps_paths_types_and_attributes(tmp_path):
     assert copy.channels.keys() == source.channels.keys() and copy.metadata["task"] == "lift 2"
 
 
+def test_robomimic_masks_follow_their_demos_to_the_new_numbers(tmp_path):
+    with h5py.File(path := demos(tmp_path), "a") as file:
+        file["mask/train"], file["mask/best"] = [b"demo_0", b"demo_1"], np.array(["demo_2"], "S")
+    with hf.edit(path, episode=0) as editor:
+        editor.set_kept(False)
+        editor.save()
+    with h5py.File(hf.export(path, tmp_path / "out.hdf5", "robomimic").path) as file:
+        masks = {name: listed[:].tolist() for name, listed in file["mask"].items()}
+    assert masks == {"train": [b"demo_0"], "best": [b"demo_1"]}
+
+
+def test_quantiles_of_unequal_episodes_weigh_every_row_alike():
+    parts = [np.arange(400_000.0)[:, None], np.arange(400_000.0, 401_000)[:, None]]
+    whole = Stats()
+    for values in parts:
+        (one := Stats()).add(values, len(values))
+        whole.join(one)
+    found = [whole.to_json((1,))[key][0] for key in ("q01", "q50", "q99")]
+    assert found == pytest.approx([4010, 200_500, 396_990], abs=2000)
+    assert whole.sample.size <= 2**18
+
+
 @pytest.mark.parametrize("name", ["robomimic", "lerobot", "hframe"])
 def test_a_lower_rate_replaces_the_stated_one(tmp_path, name):
     frame = hf.load(hf.export(demos(tmp_path), tmp_path / "out", name, every=2).path)
@@ -56,6 +79,7 @@ def test_lerobot_by_pyarrow_and_by_our_reader(tmp_path):
     assert (info["codebase_version"], info["fps"], info["total_frames"]) == ("v3.0", 10, 24)
     assert info["features"]["observation.count"]["dtype"] == "int16"
     assert (stats["action"]["max"], stats["action"]["count"]) == ([2, 9], [24])
+    assert stats["action"]["q50"] == [1, 3.5]
     rows = pq.read_table(out / "data/chunk-000/file-001.parquet").to_pydict()
     assert rows["action"][3] == [1, 3] and rows["index"] == list(range(6, 14))
     assert rows["label.grasp"][:4] == [False, True, True, False]

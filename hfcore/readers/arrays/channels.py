@@ -18,7 +18,7 @@ from hfcore.model.frame import Hyperframe
 from hfcore.model.stamps import Stamps
 from hfcore.readers import timebase
 from hfcore.readers.arrays import meaning
-from hfcore.readers.arrays.episodes import Episode
+from hfcore.readers.arrays.episodes import Episode, masks_of
 from hfcore.readers.arrays.times import Clock, Series, clock_for, facts_in, find_clocks, stamps_of
 from hfcore.readers.arrays.tree import Entry, SkippedError, Tree, joined, plain
 from hfcore.readers.base import Options, frame_of, skipped
@@ -198,6 +198,8 @@ class _Builder:
         metadata: dict[str, Any] = {"format": self.tree.format, "attributes": self.attributes}
         if self.episode:
             metadata["episode_attributes"] = self.own_attributes
+            if masks := masks_of(self.tree, self.episode):
+                metadata["masks"] = masks
         if len(self.rates) == 1 and 0 not in self.rates:
             metadata["fps"] = float(min(self.rates))
         facts = [*facts_in(self.own_attributes), *facts_in(self.attributes)]

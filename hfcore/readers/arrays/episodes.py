@@ -43,6 +43,18 @@ def _grouped(tree: Tree, top: list[str]) -> dict[str, Episode]:
     return {}
 
 
+def masks_of(tree: Tree, episode: Episode) -> list[str]:
+    """robomimic's lists of episodes, such as `train` and `valid`, that have this one in them."""
+    found, name = [], episode.group.rpartition("/")[2]
+    for mask in tree.names("mask") if name and "mask" in tree.names("") else ():
+        with suppress(SkippedError):
+            data = tree.array(f"mask/{mask}")
+            listed = data is not None and len(data.shape) == 1 and data.dtype.kind in "SOU"
+            if listed and any(item in (name, name.encode()) for item in data[:].tolist()):
+                found.append(mask)
+    return found
+
+
 def _vector(tree: Tree, key: str) -> Array | None:
     with suppress(SkippedError):
         data = tree.array(key)
