@@ -39,13 +39,16 @@ class SpanCommands(History):
     def trim(
         self, start: Time | None = None, stop: Time | None = None, reason: str = "trim"
     ) -> None:
-        """Exclude all before `start`, and all from `stop` on."""
+        """Exclude all before `start` and all from `stop` on, wherever the ends move to."""
         first, last = self.frame.start_ns, self.frame.stop_ns
         with self._one_step("Trim"):
             if start is not None and self.frame._time(start) > first:
-                self.exclude(exact(first), start, reason)
+                self._add_span(EXCLUSION, None, start, str(reason), None)
             if stop is not None and self.frame._time(stop) < last:
-                self.exclude(stop, exact(last), reason)
+                number = self.exclude(stop, exact(last), reason)
+                self._apply(
+                    "", {("ranges", number): replace(self._edits.ranges[number], stop=None)}
+                )
 
     def mark_reviewed(self, channel: str, start: Time, stop: Time) -> int:
         """Say that every object in these frames of a camera has its box, if there is any."""
@@ -71,7 +74,7 @@ class SpanCommands(History):
         """Move the ends of a label, exclusion or reviewed range, or change its text."""
         span, item = self._span(number), self._edits.ranges[number]
         if start is not None or stop is not None:
-            instant = item.start is not None and item.stop is None and stop is None
+            instant = item.instant and stop is None
             low = span.start_ns if start is None else self.frame._time(start)
             high = low + 1 if instant else span.stop_ns if stop is None else self.frame._time(stop)
             item = self._anchored(replace(span, start_ns=low, stop_ns=high))
@@ -83,10 +86,7 @@ class SpanCommands(History):
         """Make a label or exclusion apply to one channel, or with `None` to all."""
         span = replace(self._span(number), channel=channel)
         old, new = self._edits.ranges[number], self._anchored(span)
-        self._apply(
-            "Attach range",
-            {("ranges", number): new if old.start else replace(old, channel=channel)},
-        )
+        self._apply("Attach range", {("ranges", number): new.open_like(old)})
 
     def remove_range(self, number: int) -> None:
         self._apply("Remove range", {("ranges", self._span(number).id): None})
@@ -120,7 +120,7 @@ class SpanCommands(History):
                 'on its own clock; write "+1.5s" to count from its start.'
             )
         item = self._anchored(Span(self._new_id(), kind, label, low, high, channel))
-        if start is None and stop is None:
-            item = replace(item, start=None, stop=None)
+        if start is None:
+            item = replace(item, start=None, stop=None if stop is None else item.stop)
         self._apply(_NAMES[kind], {("ranges", item.id): item})
         return item.id

@@ -128,7 +128,7 @@ def _shift_into(change: Change, shard: Hyperframe, edits: Edits, before: dict[st
         change["tracks", base + track.id] = replace(track, id=base + track.id, keys=keys)
     main = main_channel(shard.channels) or ""
     for item in edits.ranges.values():
-        if item.start is None:  # It covers the whole of this shard, and none of the others.
+        if not (item.instant or (item.start and item.stop)):  # It must end with this shard.
             span = item.resolve(shard.channels, extent(shard.channels))
             item = Range.over(span, main, shard.channels.get(main))
         new = replace(item, id=base + item.id, start=moved(item.start), stop=moved(item.stop))

@@ -166,8 +166,9 @@ def detach(frame: Hyperframe) -> tuple[Hyperframe, Edits]:
         spent = context.aligned and span.kind == EXCLUSION and span.channel is not None
         elsewhere = context.zero_ns is not None and (span.stop_ns <= low or span.start_ns >= high)
         if not spent and not elsewhere and span.channel in (None, *channels):
-            anchor = old.start.channel if old.start and old.start.channel in channels else main
-            ranges[span.id] = Range.over(span, anchor, channels.get(anchor)) if old.start else old
+            end = old.start or old.stop
+            anchor = end.channel if end and end.channel in channels else main
+            ranges[span.id] = Range.over(span, anchor, channels.get(anchor)).open_like(old)
     settings = {
         key: value
         for key, value in context.edits.settings.items()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -57,15 +57,22 @@ class Span:
 
 @dataclass(frozen=True)
 class Range:
-    """A label, an exclusion or a reviewed stretch. Without ends it covers the whole recording."""
+    """A label, an exclusion or a reviewed stretch. Without an end it runs to the recording's."""
 
     id: int
     kind: str
     label: str
     start: Anchor | None
     stop: Anchor | None
-    """`None` with a `start` marks an instant."""
     channel: str | None = None
+
+    @property
+    def instant(self) -> bool:
+        return self.kind == LABEL and self.start is not None and self.stop is None
+
+    def open_like(self, other: Range) -> Range:
+        """Without the ends that `other` lacks."""
+        return replace(self, start=other.start and self.start, stop=other.stop and self.stop)
 
     @staticmethod
     def over(span: Span, name: str, channel: Channel | None) -> Range:
@@ -75,11 +82,10 @@ class Range:
         return Range(span.id, span.kind, span.label, start, stop, span.channel)
 
     def resolve(self, channels: Mapping[str, Channel], whole: tuple[int, int]) -> Span:
-        start, stop = whole
-        if self.start:
-            start = self.start.resolve(channels)
-            stop = max(self.stop.resolve(channels) if self.stop else start, start + 1)
-        return Span(self.id, self.kind, self.label, start, stop, self.channel)
+        start = self.start.resolve(channels) if self.start else whole[0]
+        stop = self.stop.resolve(channels) if self.stop else start if self.instant else whole[1]
+        start = start if self.start else min(start, stop - 1)
+        return Span(self.id, self.kind, self.label, start, max(stop, start + 1), self.channel)
 
     @staticmethod
     def from_json(data: dict[str, Any]) -> Range:

@@ -167,6 +167,18 @@ def test_trimming_is_one_step(editor):
     assert editor.unsaved == 1
 
 
+@pytest.mark.parametrize("offset", ["-250ms", "250ms"])
+def test_a_later_correction_lets_nothing_out_of_a_trimmed_end(editor, tmp_path, offset):
+    editor.trim(at(5), at(15))
+    editor.set_clock("imu", offset)
+    editor.save()
+    hf.save(editor.frame, tmp_path / "copy.h5")
+    for name in ("run.hframe", "copy.h5"):
+        imu = hf.load(tmp_path / name).channels["imu"]
+        kept = imu.timestamps_ns[imu.valid] - START_NS
+        assert (kept[0], kept[-1]) == (5 * STEP_NS, 15 * STEP_NS - 10**7)
+
+
 def test_a_correction_replaces_the_last_and_carries_ranges_along(editor):
     editor.add_label(at(2), at(5), "turn")
     for _ in range(2):
