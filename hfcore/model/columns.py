@@ -51,13 +51,16 @@ def tidy_unit(unit: str) -> str:
 def split_unit(name: str) -> tuple[str, str]:
     """`"Gyro X (rad/s)"` as its name and its unit."""
     found = _UNIT.search(name)
-    if not found or not found.start():
+    if not found or not found.start() or (found[1] or found[2]) in (*_AXES, "X", "Y", "Z"):
         return name.strip(), ""
     return name[: found.start()].strip(), tidy_unit(found[1] or found[2] or "")
 
 
 def _stem_and_axis(name: str) -> tuple[str, str]:
     parts = [word for word in words(split_unit(name)[0]) if word not in ("axis", "element")]
+    indexed = re.search(r"\[([012])\]$", name)
+    if indexed and family_of(" ".join(parts)) in ("gyro", "accel", "mag"):
+        return " ".join(parts), _AXES[int(indexed[1])]
     if parts and parts[-1] in ("scalar", "s") and len(parts) > 1:
         parts[-1] = "w"
     if len(parts) == 2 and parts[0] == "q" and parts[1] in tuple("0123"):

@@ -114,6 +114,62 @@ def test_without_a_time_the_stated_rate_then_the_given_one_then_steps(tmp_path):
     assert frame.channels["a"].sample_rate == 1 and "one step a second" in said(frame, "assumed")
 
 
+@pytest.mark.parametrize(
+    ("head", "rate", "start"),
+    [
+        ("--- File By ActiGraph date format M/d/yyyy at 30 Hz  Filter Normal ---\nX,Y,Z\n", 30, 0),
+        ("Low-pass filtered at 6 Hz\nX,Y,Z\n", 1, 0),
+        ('# {"a": {"sensor": ["ECG"], "sampling rate": 1000}}\n# EndOfHeader\n', 1000, 0),
+        ("Trajectories\n120\nHead,,\nX,Y,Z\n", 120, 0),
+        (
+            "1684367998.000000, 1684367998.000000, 1684367998.000000\n32.0, 32.0, 32.0\n",
+            32,
+            1684367998,
+        ),
+    ],
+)
+def test_a_rate_is_found_however_the_device_states_it(tmp_path, head, rate, start):
+    rows = [[n * 7 % 5, -n % 3, 2] for n in range(9)]
+    channel = load(tmp_path, head + "".join(f"{a},{b},{c}\n" for a, b, c in rows)).channels["a"]
+    assert (channel.sample_rate, channel.timestamps[0]) == (rate, start)
+    assert channel.to_numpy().tolist() == rows
+
+
+@pytest.mark.parametrize(
+    ("head", "row", "step_ns"),
+    [
+        (
+            "Unix time (ms),Timestamp[nanosec],v",
+            lambda n: f"{10**12 + 5 * n},{n * 4_975_100}",
+            4_975_100,
+        ),
+        (
+            "%time,field.header.stamp,v",
+            lambda n: f"{10**18 + n * 9_100_000},{10**18 + n * 10**7}",
+            10**7,
+        ),
+        ("time,v", lambda n: f"2023-5-17 9:5:{n}.010", 10**9),
+        ("tscale,0.001\nt,u,v", lambda n: f"{2 * n},7", 2 * 10**6),
+        ("Frame#,Time,Head\n,,X1", lambda n: f"{n},{n / 100}", 10**7),
+    ],
+)
+def test_the_sensors_own_time_is_found(tmp_path, head, row, step_ns):
+    text = head + "\n" + "".join(f"{row(n)},{n * 7 % 5}\n" for n in range(12))
+    assert set(np.diff(load(tmp_path, text).channels["a"].timestamps_ns)) == {step_ns}
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "Gyroscope (z) [rad/s],Gyroscope (x) [rad/s],Gyroscope (y) [rad/s]",
+        "gyro_rad[2],gyro_rad[0],gyro_rad[1]",
+    ],
+)
+def test_an_axis_in_brackets_is_no_unit(tmp_path, names):
+    channel = load(tmp_path, f"t,{names}\n0,3,1,2\n1,3,1,2\n").channels["a"]
+    assert channel.select("gyro")[0].tolist() == [1, 2, 3]
+
+
 def test_stamps_to_the_second_are_kept_and_a_rate_is_offered(tmp_path):
     text = "time,x\n" + "".join(f"2024-03-14 12:00:0{n // 5},{n}\n" for n in range(20))
     assert "--rate" in said(load(tmp_path, text), "bad_stamps")

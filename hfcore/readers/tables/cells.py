@@ -30,7 +30,8 @@ _ZONE = r"\s*(?:z|utc|gmt)?\s*(?:([+-])(\d\d):?(\d\d)?)?"
 _DAY = (
     r"(\d{1,4}|[a-z]{3,9}\.?)[-/. ]\s?(\d{1,2}|[a-z]{3,9}\.?)(?:st|nd|rd|th)?,?[-/. ]\s?(\d{1,4})"
 )
-_DATE = re.compile(rf"(?i)(?:[a-z]{{3,9}},? )??{_DAY}(?:(?:,? +|[t_]){_CLOCK}{_ZONE})?")
+_UNPADDED = _CLOCK.replace(r"(\d\d)", r"(\d\d?)")
+_DATE = re.compile(rf"(?i)(?:[a-z]{{3,9}},? )??{_DAY}(?:(?:,? +|[t_]){_UNPADDED}{_ZONE})?")
 _TIME_OF_DAY = re.compile(rf"(?i)(?:\d+ days?,? )?{_CLOCK}z?")
 _COMPACT = re.compile(r"\d{8}T\d{6}([.,]\d+)?(Z|[+-][\d:]+)?")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")

@@ -37,18 +37,22 @@ class Clock:
     @property
     def plainly_time(self) -> bool:
         named = (words(self.name) or [""])[0] in ("time", "timestamp", "stamp")
-        return self.dated or named or self.rank[2]
+        return self.dated or named or self.rank[-1]
 
     @property
-    def rank(self) -> tuple[bool, int, bool]:
-        """The finest that advances, and of those one that gives the date."""
+    def rank(self) -> tuple[bool, int, bool, bool, bool]:
+        """The finest that advances; a message's own stamp first; then one that gives the date."""
         known = self.values[self.values != NO_STAMP] if self.dated else self.values
         known = known[np.isfinite(known)]
         steps = abs(timebase.advances(self.values))
         distinct = round(40 * steps / max(len(self.values) - 1, 1))
         counts = not self.dated and len(known) > 1 and (np.diff(known[:_JUDGED_ROWS]) == 1).all()
-        absolute = timebase.epoch_unit(known[:_JUDGED_ROWS]) is not None
-        return steps > 0, distinct - bool(counts and not absolute), absolute
+        epoch = timebase.epoch_unit(known[:_JUDGED_ROWS])
+        unit = "ns" if self.dated else epoch or timebase.named_unit(self.name, self.columns[0].unit)
+        millis = np.diff(known[:_JUDGED_ROWS]) * (UNIT_NS[unit] / 1e6 if unit else 0)
+        fine = bool((np.abs(millis - np.rint(millis)) > 0.002).any())
+        captured = "header" in words(self.name)
+        return steps > 0, distinct - bool(counts and not epoch), captured, fine, epoch is not None
 
 
 def _coded_date(column: Column) -> Clock | None:

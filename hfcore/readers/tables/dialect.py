@@ -11,7 +11,7 @@ from functools import lru_cache
 
 from hfcore.errors import HyperframeError
 from hfcore.readers.tables.cells import is_absent, is_date, is_number
-from hfcore.readers.tables.header import Row, facts_in, names_and_units
+from hfcore.readers.tables.header import Row, facts_in, names_and_units, start_and_rate
 
 HEAD_BYTES = 2**20
 MAX_COLUMNS = 20_000
@@ -163,6 +163,8 @@ def sniff(text: str, whole: bool) -> Dialect:
     ]
     width = max(width, sorted(map(_used, sample))[len(sample) * 3 // 4])
     above = [(at, line) for at, line in numbered if at < body[start][0]]
+    if not above and (facts := start_and_rate(sample)):
+        return Dialect(separator, body[2][0], [""] * width, [""] * width, sample[2:], facts)
     return _with_header(above, body[start][0], separator, width, valued, sample)
 
 

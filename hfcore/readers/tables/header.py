@@ -7,13 +7,21 @@ from collections import Counter
 
 from hfcore.model.columns import split_unit, tidy_unit
 from hfcore.readers.tables.cells import UNIT
-from hfcore.readers.timebase import is_time_name
+from hfcore.readers.timebase import is_time_name, stated_rate
 
 Row = list[str]
 _UNIT = re.compile(
     rf"(?i)[\[(].*[\])]|[-1]|{UNIT}|.*[/^²].*|no_units|unitless|n/?a|a\.u\.|counts?|local_flux"
     r"|(milli|micro|nano)?seconds?|degrees?|radians?|meters?|metres?|gauss|ticks?"
 )
+_RATE_WITHIN = re.compile(
+    r"(?i)\b(?:sampled|recorded|logged|acquired|date format \S+) at (\d+(?:\.\d+)?) ?Hz\b"
+    r'|\bsampl\w*[ _](?:rate|frequency)"?\s*[:=]\s*(\d+(?:\.\d+)?)\s*(?:Hz|[,;}]|$)'
+    r"|^(?:Trajectories|Devices|Model Outputs|Joints|Objects)[,\s]*\n(\d+)[,\s]*$",
+    re.MULTILINE,
+)
+"""In a sentence, among other facts on one line, or alone under one of Vicon's titles."""
+START = "start: Unix seconds"
 _WIDE_BRACKETS = str.maketrans("（）［］", "()[]")
 
 
@@ -44,7 +52,10 @@ def names_and_units(rows: list[Row], width: int) -> tuple[Row, Row, int]:
     names = rows[-1]
     given = [name for name in names if name]
     grouped = len(rows) > 1 and sum(map(bool, rows[-2])) > 1
-    if grouped and (len(set(given)) < len(given) or (not names[0] and is_time_name(rows[-2][0]))):
+    timed_above = grouped and any(
+        is_time_name(above) and not name for above, name in zip(rows[-2], names[:2], strict=False)
+    )
+    if timed_above or (grouped and len(set(given)) < len(given)):
         names = [
             f"{above} {name}".strip() for above, name in zip(_filled(rows[-2]), names, strict=True)
         ]
@@ -66,4 +77,18 @@ def facts_in(lines: list[str]) -> dict[str, str]:
         text = line.replace('"', "").strip("#/% \t,;")
         if found := re.fullmatch(r"([^:=,;\t]{1,60}?)\s*[:=,;\t][:=,;\t ]*(.{1,500})", text):
             facts[found[1]] = re.sub(r"[,;\t]+(?=\D)", " ", found[2])
+    within = _RATE_WITHIN.search("\n".join(line[:2000] for line in lines[:200]))
+    if within and not stated_rate(facts.items()):
+        facts["sample rate"] = next(filter(None, within.groups()))
     return facts
+
+
+def start_and_rate(rows: list[Row]) -> dict[str, str]:
+    """Empatica writes no header: its first row is the start, and its second the rate."""
+    if len(rows) < 3 or any(len(set(row)) != 1 for row in rows[:2]):
+        return {}
+    start, rate, first = (row[0] for row in rows[:3])
+    plain = all(re.fullmatch(r"-?\d+(\.\d*)?", cell) for cell in (start, rate, first))
+    if plain and 9e8 < float(start) < 4.2e9 and 0 < float(rate) < 1e4 and abs(float(first)) < 1e6:
+        return {START: start, "sample rate": rate}
+    return {}

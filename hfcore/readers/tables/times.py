@@ -14,10 +14,13 @@ from hfcore.readers import timebase
 from hfcore.readers.base import Options
 from hfcore.readers.tables import cells
 from hfcore.readers.tables.clocks import Clock, clock_of, clocks_in
+from hfcore.readers.tables.header import START
 from hfcore.readers.tables.table import Column, Table
-from hfcore.timing.units import NO_STAMP, UNIT_NS, Array, stamps_ns
+from hfcore.timing.units import NO_STAMP, UNIT_NS, Array, decimal_ns, stamps_ns
 
 _COUNTER = re.compile(r"(packet |sample |frame )?(counter|count|number|no|index)|sample|frame")
+_SCALES = {"0.001": "ms", "0.000001": "us", "1e-06": "us", "0.000000001": "ns", "1e-09": "ns"}
+"""Gyroflow's logs state what their time is to be multiplied by."""
 
 
 @dataclass
@@ -71,7 +74,7 @@ def _without_stamps(table: Table, name: str, stated: float | None, options: Opti
                 return Timing(stamps_ns((count - count[0]) / rate), None, 0, [column], findings)
             if (steps == 1).all():
                 return Timing(None, rate, 0, [column], findings)
-    return Timing(None, rate, findings=findings)
+    return Timing(None, rate, decimal_ns(table.facts.get(START, "0")), findings=findings)
 
 
 def _numbers_ns(column: Column, unit: str) -> Array:
@@ -116,8 +119,9 @@ def timing_of(table: Table, name: str, where: str, options: Options) -> Timing:
         clock = max(steady, key=lambda clock: clock.rank)
     stamps, unit, why, column = clock.values, "", "", clock.columns[0]
     if not clock.dated:
+        given = column.unit or _SCALES.get(str(table.facts.get("tscale")), "")
         unit, why = timebase.choose_unit(
-            where, column.name, column.unit, clock.values, stated, options, table.preview
+            where, column.name, given, clock.values, stated, options, table.preview
         )
         stamps = _numbers_ns(column, unit)
         if not options.timestamp_unit and _ticks_at_10_khz(clock):
