@@ -183,3 +183,37 @@ def test_an_array_for_each_frame_is_one_channel(tmp_path, kind):
     frame = hf.load(write(tmp_path, kind, frames | {"time": np.arange(11) / 10}))
     assert [picture[0, 0, 0] for picture in frame.channels["camera"]] == list(range(11))
     assert list(frame.channels) == ["camera"] and frame.channels["camera"].sample_rate == 10
+
+
+@pytest.mark.parametrize("kind", ["h5", "npz"])
+def test_an_array_may_carry_its_time_in_a_column(tmp_path, kind):
+    values = np.arange(60.0).reshape(20, 3) % 7
+    arrays = {"gyro": np.column_stack([1.6e9 + np.arange(20) / 4, values])}
+    arrays["ramp"] = np.column_stack([np.arange(90) / 4, np.ones(90)])
+    frame = hf.load(write(tmp_path, kind, arrays), rate=2)
+    assert frame.channels["gyro"].timestamps[[0, -1]].tolist() == [1.6e9, 1.6e9 + 4.75]
+    np.testing.assert_array_equal(frame.channels["gyro"].select("gyro").to_numpy(), values)
+    assert (frame.channels["ramp"].shape, frame.channels["ramp"].sample_rate) == ((90, 2), 2)
+
+
+def test_seconds_and_nanoseconds_in_two_arrays_are_one_clock(tmp_path):
+    stamps = 1_600_000_000 * 10**9 + np.arange(90) * 66_666_667
+    seconds, nanos = np.divmod(stamps, 10**9)
+    arrays = {"timestamp_seconds": seconds, "timestamp_nanos": nanos, "joints": np.ones((90, 7))}
+    (channel,) = hf.load(write(tmp_path, "h5", arrays)).channels.values()
+    np.testing.assert_array_equal(channel.timestamps_ns, stamps)
+
+
+def test_a_pandas_frame_is_a_table_without_its_pickled_columns(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["df/axis0"] = np.array(["n", "gx", "s", "gy"], "S")
+        file["df/axis1"] = 1_600_000_000 * 10**6 + np.arange(9) * 10_000
+        file["df/axis1"].attrs.update(kind=np.bytes_("datetime64[us]"), name=np.bytes_("N."))
+        blocks = (["gx", "gy"], np.ones((9, 2))), (["n"], np.arange(9)[:, None] % 2), (["s"], [0])
+        for at, (names, values) in enumerate(blocks):
+            file[f"df/block{at}_items"], file[f"df/block{at}_values"] = np.array(names, "S"), values
+    frame = hf.load(tmp_path / "a.h5")
+    (channel,) = frame.channels.values()
+    assert (channel.columns, channel[1].tolist()) == (["n", "gx", "gy"], [1, 1, 1])
+    assert channel.timestamps_ns[1] == 1_600_000_000_010_000_000
+    assert "df/s was skipped" in said(frame, "unreadable")

@@ -170,6 +170,20 @@ def test_an_axis_in_brackets_is_no_unit(tmp_path, names):
     assert channel.select("gyro")[0].tolist() == [1, 2, 3]
 
 
+@pytest.mark.parametrize(
+    ("first", "step", "step_ns"),
+    [
+        (1_700_000_000_123, 5_000_100, 5_000_100),  # 28 minutes after a phone started
+        (3_100_000_000_000_123, 5_000_100, 5_000_100),  # and 36 days after
+        (1_700_000_000_000, 3_600_000, 3600 * 10**9),
+        (1_700_000_000_000_123, 5_000_100, 5_000_100_000),
+    ],
+)
+def test_nanoseconds_of_uptime_are_told_from_a_unix_time(tmp_path, first, step, step_ns):
+    text = "timestamp,v\n" + "".join(f"{first + n * step},1\n" for n in range(20))
+    assert set(np.diff(load(tmp_path, text).channels["a"].timestamps_ns)) == {step_ns}
+
+
 def test_stamps_to_the_second_are_kept_and_a_rate_is_offered(tmp_path):
     text = "time,x\n" + "".join(f"2024-03-14 12:00:0{n // 5},{n}\n" for n in range(20))
     assert "--rate" in said(load(tmp_path, text), "bad_stamps")

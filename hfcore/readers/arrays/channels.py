@@ -18,11 +18,14 @@ from hfcore.model.frame import Hyperframe
 from hfcore.model.stamps import Stamps
 from hfcore.readers import timebase
 from hfcore.readers.arrays import meaning
+from hfcore.readers.arrays.as_tables import data_frames, with_own_time
 from hfcore.readers.arrays.episodes import Episode, masks_of
 from hfcore.readers.arrays.times import Clock, Series, clock_for, facts_in, find_clocks, stamps_of
 from hfcore.readers.arrays.tree import Entry, SkippedError, Tree, joined, plain
 from hfcore.readers.base import Options, frame_of, skipped
 from hfcore.readers.steps import disagreement
+from hfcore.readers.tables.records import table_of
+from hfcore.readers.tables.table import Table
 from hfcore.timing.units import NO_STAMP, counted
 
 MAX_ROWS = 2 * 10**9
@@ -59,6 +62,8 @@ class _Builder:
             shape = entry.data.shape
             if self.exported and name.rpartition("/")[0] == "hfviewer":
                 continue  # Where an export's rows came from; these are no sensors.
+            if "/_i_table/" in name:
+                continue  # PyTables' search index.
             if not shape:
                 self.setting(name, entry)
             elif shape[0] > MAX_ROWS:
@@ -138,29 +143,29 @@ class _Builder:
             metadata["depth_scale"] = scale
         self.channels[series.name] = assemble(in_order(samples, stamps), stamps, layout, metadata)
 
-    def add_records(self, series: Series) -> None:
-        """An array with named fields is a table."""
+    def add_table(self, name: str, table: Table, series: Series | None = None) -> None:
         from hfcore.readers.tables.channels import channels_of
-        from hfcore.readers.tables.records import table_of
         from hfcore.readers.tables.times import find_column
 
-        table, options = table_of(series.values()), self.options
-        table.facts = {"rate": self.stated(series)}
+        table.facts, options = {"rate": self.stated(series)}, self.options
         if options.time_column and not find_column(table, options.time_column):
             options = replace(options, time_column=None)
-        channels, findings = channels_of(table, series.name, self.tree.path, options)
+        channels, findings = channels_of(table, name, self.tree.path, options)
         self.channels |= channels
         self.findings += findings
 
     def place(self, every: list[Series]) -> None:
-        tables = [s for s in every if s.entry.data.dtype.names and len(s.entry.data.shape) == 1]
-        every = [series for series in every if series not in tables]
-        for series in tables:
-            self.add_records(series)
-        asked = self.options.time_column
-        in_tables = any(asked in series.entry.data.dtype.names for series in tables)
+        tables, asked = data_frames(every, self.skipped), self.options.time_column
+        for name, table in tables.items():
+            self.add_table(name, table)
+        for series in every:
+            if series.entry.data.dtype.names and len(series.entry.data.shape) == 1:
+                tables[series.name] = table_of(series.values())
+                self.add_table(series.name, tables[series.name], series)
+        every = [s for s in every if tables.keys().isdisjoint((s.name, s.name.rpartition("/")[0]))]
+        in_tables = any(c.name == asked for table in tables.values() for c in table.columns)
         clocks = find_clocks(every, str(self.tree.path), None if in_tables else asked)
-        rest = [series for series in every if all(series is not c.series for c in clocks)]
+        rest = [s for s in every if all(s not in (c.series, c.fraction) for c in clocks)]
         if not rest and not tables:
             rest, clocks = every, []
         clocks = [] if asked == timebase.NO_TIME_COLUMN else clocks
@@ -171,6 +176,10 @@ class _Builder:
             weights, key=weights.__getitem__, default=0
         )
         timed = {series: clock_for(series, clocks) for series in rest}
+        for series in [s for s in rest if not timed[s] and not self.episode and not asked]:
+            if own := with_own_time(series):
+                self.add_table(series.name, own, series)
+                del timed[series]
         starts = [self.by_clock(clock).first_ns for clock in timed.values() if clock]
         starts += [channel._stamps.first_ns for channel in self.channels.values()]
         untimed = []

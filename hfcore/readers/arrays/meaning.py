@@ -79,6 +79,11 @@ def _listed(value: Any, width: int) -> list[str] | None:
     return items if fits and all(isinstance(item, str) for item in items) else None
 
 
+def stated_columns(attributes: Mapping[str, Any], width: int) -> list[str] | None:
+    stated = {key.lower(): value for key, value in attributes.items()}
+    return next(filter(None, (_listed(stated.get(key), width) for key in _COLUMN_KEYS)), None)
+
+
 def layout_of(
     samples: Samples, name: str, attributes: Mapping[str, Any], columns: Sequence[str] | None = None
 ) -> Layout:
@@ -95,8 +100,7 @@ def layout_of(
         return describe(samples, kind)
     width = (shape[0] if shape else 1) or 0
     stated = {key.lower(): value for key, value in attributes.items()}
-    given = [list(columns or ()), *map(stated.get, _COLUMN_KEYS)]
-    columns = next(filter(None, (_listed(names, width) for names in given)), None)
+    columns = _listed(list(columns or ()), width) or stated_columns(attributes, width)
     unit = stated.get("units", stated.get("unit"))
     units = _listed(unit, width) or [unit if isinstance(unit, str) else ""] * width
     units = [tidy_unit(unit) for unit in units]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
@@ -15,7 +16,7 @@ from hfcore.readers import timebase
 from hfcore.readers.arrays.tree import Entry
 from hfcore.readers.base import Options
 from hfcore.readers.tables import cells
-from hfcore.timing.units import NO_STAMP, Array, stamps_ns
+from hfcore.timing.units import NO_STAMP, SECOND, Array, stamps_ns
 
 
 @dataclass(eq=False)
@@ -36,6 +37,7 @@ class Clock:
     values: Array
     dated: bool
     """Whether `values` are nanoseconds already."""
+    fraction: Series | None = None
 
 
 def _clock(series: Series) -> Clock | None:
@@ -87,6 +89,21 @@ def find_clocks(every: Sequence[Series], where: str, asked: str | None) -> list[
                 and timebase.advances(clock.values) >= 0.5 * changes - np.isnan(clock.values).sum()
             ):
                 clocks.append(clock)
+    return _joined_up(clocks, every)
+
+
+def _joined_up(clocks: list[Clock], every: Sequence[Series]) -> list[Clock]:
+    """Whole seconds and their nanoseconds, kept as two arrays, are one clock."""
+    for whole in [c for c in clocks if not c.dated and c.values.dtype.kind in "iu"]:
+        stem = re.sub(r"sec(ond)?s?$", "", whole.series.name)
+        names = [stem + ending for ending in ("nanos", "nsec", "nsecs", "nanosec", "nanoseconds")]
+        for series in [s for s in every if s.name in names and stem != whole.series.name]:
+            part = _clock(series)
+            if part and len(part.values) == len(whole.values) and part.values.max() < SECOND:
+                whole.values = stamps_ns(whole.values) + stamps_ns(part.values, "ns")
+                whole.dated, whole.fraction = True, series
+                clocks = [clock for clock in clocks if clock.series is not series]
+                break
     return clocks
 
 

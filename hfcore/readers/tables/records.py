@@ -8,16 +8,16 @@ from hfcore.readers.tables.table import Column, Table
 from hfcore.timing.units import Array, stamps_ns
 
 
-def _columns(name: str, values: Array) -> list[Column]:
+def columns_of(name: str, values: Array) -> list[Column]:
     import pyarrow as pa
 
     kind = values.dtype.kind
     if values.dtype.names:
         fields = values.dtype.names
-        return [c for f in fields for c in _columns(f"{name}.{f}" if name else f, values[f])]
+        return [c for f in fields for c in columns_of(f"{name}.{f}" if name else f, values[f])]
     if values.ndim > 1:
         parts = values.reshape(len(values), -1).T
-        return [c for at, part in enumerate(parts) for c in _columns(f"{name}.{at}", part)]
+        return [c for at, part in enumerate(parts) for c in columns_of(f"{name}.{at}", part)]
     if kind in "biuf":
         return [Column(name, numbers=np.ascontiguousarray(values))]
     if kind in "Mm":
@@ -30,4 +30,4 @@ def _columns(name: str, values: Array) -> list[Column]:
 
 def table_of(records: Array) -> Table:
     preview = "\n".join(map(str, [records.dtype.names, *records[:8].tolist()]))
-    return Table(_columns("", records), len(records), preview=preview)
+    return Table(columns_of("", records), len(records), preview=preview)
