@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -29,6 +30,7 @@ MAX_CAMERAS = 8
 """More videos than this in a folder are taken for separate clips."""
 _EPISODE_SUFFIXES = (".hframe", *arrays.SUFFIXES, *logs.SUFFIXES)
 _SEARCHED_FOLDERS = 32
+_CALIBRATION = re.compile(r"(?i)calib(ration)?|calib_\w+|(in|ex)trinsics?|camera_matrix")
 _EPISODES: Recent[tuple[list[Path], dict[str, Path]]] = Recent(4)
 
 
@@ -54,6 +56,7 @@ def _sensors(folder: Path) -> list[Path]:
     """Tables, videos and folders of pictures or clouds, or else the folder's own pictures."""
     inside, own = members(folder), sequences.files_in(folder)
     files = [p for p in inside if tables.named_as_table(p) or p.suffix.lower() in video.SUFFIXES]
+    files = [file for file in files if not _CALIBRATION.fullmatch(file.stem)]
     stems = {file.stem for file in own}
     # A file for each picture holds its labels, and a picture or two beside tables is a plot.
     files = [file for file in files if file.stem not in stems or len(own) < 3]
@@ -165,6 +168,18 @@ def _is_description(frame: Hyperframe) -> bool:
     return frame.metadata["format"] == "table" and all(len(c) == 1 for c in frame.channels.values())
 
 
+def _is_used(path: Path, frames: dict[Path, Hyperframe]) -> bool:
+    """A video's list of times, or a folder of pictures that a table gives times to."""
+    if any(frame.metadata.get("times_from") == path.name for frame in frames.values()):
+        return True
+    own = next(iter(frames[path].channels.values()))
+    listed = [c for file, f in frames.items() if not file.is_dir() for c in f.channels.values()]
+    untimed = path.is_dir() and own._stamps.rate is not None
+    return untimed and any(
+        len(c) == len(own) and c._samples.file_name(0) == own._samples.file_name(0) for c in listed
+    )
+
+
 def _read(path: Path, options: Options) -> Hyperframe:
     if files := _episode_files(path):
         return _read_episode(files, options)
@@ -189,6 +204,7 @@ def _read(path: Path, options: Options) -> Hyperframe:
     attributes = {
         p.name: f.metadata["attributes"] for p, f in frames.items() if "attributes" in f.metadata
     }
+    frames = {file: frame for file, frame in frames.items() if not _is_used(file, frames)} or frames
     for file, frame in list(frames.items()):
         named = any(word in file.stem.lower() for word in ("meta", "info", "device", "readme"))
         if named and _is_description(frame) and len(frames) > 1:

@@ -17,7 +17,7 @@ from hfcore.readers import timebase
 from hfcore.readers.base import Options
 from hfcore.readers.tables.reader import read_table
 from hfcore.readers.tables.table import Table
-from hfcore.readers.tables.times import timing_of
+from hfcore.readers.tables.times import find_column, timing_of
 from hfcore.storage.files import read_text
 from hfcore.timing.units import NO_STAMP, Array, counted, date_ns, decimal_ns
 
@@ -58,16 +58,22 @@ def _by_file_name(table: Table, stamps: Array, files: Sequence[Path]) -> Array |
     return None
 
 
-def _listed(listing: Path, name: str, files: Sequence[Path], options: Options) -> Array | None:
+def stamps_in(table: Table, listing: Path, options: Options) -> Array | None:
+    if options.time_column and not find_column(table, options.time_column):
+        options = replace(options, time_column=None)  # It names another source's.
+    if len(table.columns) == 1:
+        options = replace(options, time_column="0")
+    elif not any(c.named for c in table.columns) and options.time_column is None:
+        # A count or a frame's name often comes before its time.
+        sized = [c for c in table.columns if c.numbers is not None and (c.numbers % 1).any()]
+        options = replace(options, time_column=sized[0].name if sized else None)
+    return timing_of(table, listing.stem, str(listing), options).stamps_ns
+
+
+def _listed(listing: Path, files: Sequence[Path], options: Options) -> Array | None:
     with reading(listing, "a list of stamps"):
         table = read_table(listing, options)
-        if len(table.columns) == 1:
-            options = replace(options, time_column="0")
-        elif not any(c.named for c in table.columns) and options.time_column is None:
-            # A count or a frame's name often comes before its time.
-            sized = [c for c in table.columns if c.numbers is not None and (c.numbers % 1).any()]
-            options = replace(options, time_column=sized[0].name if sized else None)
-        stamps = timing_of(table, name, str(listing), options).stamps_ns
+        stamps = stamps_in(table, listing, options)
     if stamps is None:
         return None
     named = _by_file_name(table, stamps, files)
@@ -128,7 +134,7 @@ def times_of(
     stamped = options.time_column != timebase.NO_TIME_COLUMN
     if stamped and not alone and (listing := list_of(folder)):
         try:
-            stamps = _listed(listing, name, files, options)
+            stamps = _listed(listing, files, options)
         except UndecidedError:
             raise
         except HyperframeError:

@@ -80,17 +80,21 @@ def epoch_unit(values: Array) -> str | None:
     """The unit in which these numbers are dates between 1998 and 2103, if there is one."""
     typical = float(np.median(values)) if len(values) else 0.0
     low, high = _EPOCH_SECONDS
-    return next(
-        (u for u in ("s", "ms", "us", "ns") if low < typical * UNIT_NS[u] / SECOND < high), None
-    )
+    fitting = [u for u in ("s", "ms", "us", "ns") if low < typical * UNIT_NS[u] / SECOND < high]
+    return fitting[0] if fitting and not _is_uptime(values, fitting[0]) else None
 
 
-def _is_uptime(values: Array, unit: str, steps: Array, step: float) -> bool:
+def _is_uptime(values: Array, unit: str) -> bool:
     """A phone's nanoseconds since it started can be the size of a Unix time in ms or µs."""
-    if unit not in ("ms", "us") or not 1.5e6 <= step <= 1e9 or len(steps) < 10:
+    steps = np.diff(values[:1000])
+    if (
+        unit not in ("ms", "us")
+        or len(steps) < 10
+        or not 1.5e6 <= (step := np.median(steps)) <= 1e9
+    ):
         return False
     steady = (np.abs(steps - step) < 0.2 * step).mean() > 0.8
-    on_the_second = not (values % (SECOND // UNIT_NS[unit])).any()
+    on_the_second = not (values[:1000] % (SECOND // UNIT_NS[unit])).any()
     # In ms its steps would be half an hour or more. In µs they may well be a few seconds.
     likely_date = unit == "us" and 1.26e15 < values[0] < 2.1e15
     return bool(steady and not on_the_second and not likely_date)
@@ -99,10 +103,10 @@ def _is_uptime(values: Array, unit: str, steps: Array, step: float) -> bool:
 def guess_unit(values: Array, rate: float | None) -> tuple[str, str] | None:
     """The unit of stamps from their size and steps, with the reason; `None` if that is unclear."""
     values = values[np.isfinite(values)][:100_000]
+    if unit := epoch_unit(values):
+        return unit, "its size is that of a Unix time"
     steps = np.abs(np.diff(values))
     step = float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
-    if (unit := epoch_unit(values)) and not _is_uptime(values, unit, steps, step):
-        return unit, "its size is that of a Unix time"
     for unit in ("s", "ms", "us", "ns") if rate else ():
         if 0.7 < step * UNIT_NS[unit] / SECOND * (rate or 0) < 1.4:
             return unit, f"its steps then fit {rate:g} Hz"

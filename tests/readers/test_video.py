@@ -113,3 +113,23 @@ def test_a_playlist_is_not_followed(tmp_path):
     (tmp_path / "a.mp4").write_text("ffconcat version 1.0\nfile other.mp4\n")
     with pytest.raises(hf.HyperframeError):
         hf.load(tmp_path / "a.mp4")
+
+
+def test_a_list_beside_the_video_gives_its_frames_their_capture_times(tmp_path):
+    write_video(tmp_path / "movie.mp4", range(20))
+    stamps = 812_345_678_901_234 + np.arange(20) * 33_333_411
+    rows = "".join(f"{t},{1_700_000_000_000 + 33 * n}\n" for n, t in enumerate(stamps))
+    (tmp_path / "frame_timestamps.txt").write_text("Frame timestamp[ns],Unix time[ms]\n" + rows)
+    (tmp_path / "calib.txt").write_text("500 500 320 240\n")
+    (name, channel), *others = hf.load(tmp_path).channels.items()
+    assert (name, others, channel.timestamps_ns.tolist()) == ("movie", [], stamps.tolist())
+    assert hf.load(tmp_path / "movie.mp4", time_column="none").start_ns == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "warned"), [("a.csv", 20, False), ("a_timestamps.csv", 19, True)]
+)
+def test_a_table_that_is_no_list_of_its_frames_leaves_a_video_alone(tmp_path, name, count, warned):
+    (tmp_path / name).write_text("t,v\n" + "".join(f"{50 + n / 9},{n % 3}\n" for n in range(count)))
+    frame = hf.load(write_video(tmp_path / "a.mp4", range(20)))
+    assert (frame.start_ns, bool(said(frame, "unreadable"))) == (0, warned)

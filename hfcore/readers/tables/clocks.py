@@ -49,8 +49,10 @@ class Clock:
         counts = not self.dated and len(known) > 1 and (np.diff(known[:_JUDGED_ROWS]) == 1).all()
         epoch = timebase.epoch_unit(known[:_JUDGED_ROWS])
         unit = "ns" if self.dated else epoch or timebase.named_unit(self.name, self.columns[0].unit)
-        millis = np.diff(known[:_JUDGED_ROWS]) * (UNIT_NS[unit] / 1e6 if unit else 0)
-        fine = bool((np.abs(millis - np.rint(millis)) > 0.002).any())
+        scale = UNIT_NS[unit] / 1e6 if unit else 0
+        millis = np.diff(known[:_JUDGED_ROWS]) * scale
+        rounding = 4 * scale * np.spacing(np.abs(known[:_JUDGED_ROWS]).max(initial=0))
+        fine = bool((np.abs(millis - np.rint(millis)) > rounding).any())
         captured = "header" in words(self.name)
         return steps > 0, distinct - bool(counts and not epoch), captured, fine, epoch is not None
 

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from hfcore.errors import HyperframeError
 from hfcore.model.channel import Channel
-from hfcore.model.finding import assumed, unreadable
+from hfcore.model.finding import Finding, assumed, unreadable
 from hfcore.model.frame import Hyperframe
 from hfcore.readers.base import Options, Reader, frame_of, head_of
+from hfcore.readers.video.listed_times import listed_times
 from hfcore.readers.video.movie import Movie
 from hfcore.readers.video.sound import loudness
 from hfcore.timing.units import counted
@@ -30,13 +31,18 @@ def _detect(path: Path) -> bool:
 
 def _read(path: Path, options: Options) -> Hyperframe:
     movie, name = Movie(path, options.progress), path.stem
-    facts, channels, findings = movie.facts, {}, []
+    facts, channels, findings = movie.facts, {}, list[Finding]()
+    metadata, shift_ns = {"format": "video"}, 0
     if len(movie):
         samples = movie.samples()
         labels = ["height", "width", "channel"][: len(samples.shape)]
         times, rate = None if facts.rate else movie.times_ns, options.rate or facts.rate or None
+        listing, listed, findings = listed_times(path, len(movie), options)
+        if listing and listed is not None:
+            shift_ns, times, rate = int(listed[0]) - int(movie.times_ns[0]), listed, None
+            metadata["times_from"] = listing.name
         channels[name] = Channel(samples, times, labels, rate, "ns", kind="image")
-        if facts.rate and not options.rate:
+        if times is None and not options.rate:
             message = f"{name} has no times, so it runs at {rate:g} Hz. Set another with --rate."
             findings.append(assumed(name, message, "warning"))
         if facts.damaged or (not facts.by_count and len(movie) < facts.listed - 1):
@@ -45,7 +51,7 @@ def _read(path: Path, options: Options) -> Hyperframe:
                 f"{path.name} is cut short or damaged: it has {counted(len(movie), 'frame')}{of}."
             )
             findings.append(unreadable(name, message))
-    if facts.sound_ns and (sound := loudness(path, *facts.sound_ns)) is not None:
+    if facts.sound_ns and (sound := loudness(path, *facts.sound_ns, shift_ns)) is not None:
         channels[f"{name}/loudness"] = sound
         if not len(movie) and path.suffix.lower() not in SUFFIXES[-4:]:
             findings.append(unreadable(None, f"{path.name} has no picture that can be decoded."))
@@ -54,7 +60,7 @@ def _read(path: Path, options: Options) -> Hyperframe:
             f"{path}: it holds no picture or sound that can be decoded. Copy it again from its "
             "source, or convert it to H.264."
         )
-    return frame_of(channels, {"format": "video"}, findings)
+    return frame_of(channels, metadata, findings)
 
 
 READER = Reader("a video", _detect, _read)

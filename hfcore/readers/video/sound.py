@@ -56,11 +56,11 @@ def _power(samples: Array, planar: bool, count: int) -> Array:
     return power
 
 
-def loudness(path: Path, start_ns: int, stop_ns: int) -> Channel | None:
+def loudness(path: Path, start_ns: int, stop_ns: int, shift_ns: int) -> Channel | None:
     """The root mean square of each 5 ms, stamped at its middle."""
     count = (stop_ns - start_ns) * RATE // SECOND
     if not 0 < count <= MAX_HOURS * 3600 * RATE:
         return None
     samples = Deferred(count, (1,), np.float32, lambda: _loudness(path, start_ns, count))
-    stamps = Stamps.at_rate(count, RATE, start_ns + SECOND // RATE // 2)
+    stamps = Stamps.at_rate(count, RATE, shift_ns + start_ns + SECOND // RATE // 2)
     return assemble(samples, stamps, describe(samples, "signal", columns=["loudness"]))

@@ -1,0 +1,65 @@
+"""Capture times that a logger wrote beside its video, one for each frame."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from hfcore.errors import HyperframeError, UndecidedError, reading
+from hfcore.model.finding import Finding, assumed, unreadable
+from hfcore.readers.base import Options
+from hfcore.readers.tables.table import Table
+from hfcore.readers.timebase import NO_TIME_COLUMN
+from hfcore.timing.units import Array, counted
+
+_ENDINGS = ("_timestamps", "-timestamps", ".timestamps", "_times", "_ts")
+_GENERAL = ("frame_timestamps", "frame_times", "timestamps")
+_LARGEST_ROW_BYTES = 120
+"""A longer row has more than a frame's number and times in it."""
+
+
+def listed_times(
+    video: Path, frames: int, options: Options
+) -> tuple[Path | None, Array | None, list[Finding]]:
+    """The list and its stamps. One that may be about something else must fit exactly to count."""
+    stems = [*(video.stem + ending for ending in _ENDINGS), *_GENERAL, video.stem]
+    files = [video.with_name(stem + suffix) for stem in stems for suffix in (".txt", ".csv")]
+    for file in filter(Path.is_file, files if options.time_column != NO_TIME_COLUMN else ()):
+        its_own = file.stem.endswith(_ENDINGS) and file.stem.startswith(video.stem)
+        small = file.stat().st_size <= _LARGEST_ROW_BYTES * (frames + 10)
+        stamps = _stamps(file, options, its_own) if its_own or small else None
+        if stamps is not None and len(stamps) == frames:
+            message = (
+                f"{video.stem} takes its times from {file.name}. Override with --timestamp-unit, "
+                f"or with --time-column {NO_TIME_COLUMN}."
+            )
+            return file, stamps, [assumed(video.stem, message)]
+        near = stamps is not None and file.stem in _GENERAL and abs(len(stamps) - frames) < 10
+        if its_own or near:
+            message = (
+                f"{file.name} does not give one time to each of {video.name}'s "
+                f"{counted(frames, 'frame')}, so it is not used."
+            )
+            return None, None, [unreadable(video.stem, message)]
+    return None, None, []
+
+
+def _only_times(table: Table) -> bool:
+    """Whether every column rises, as times and frame numbers do."""
+    numbers = [column.numbers for column in table.columns if column.numbers is not None]
+    return len(table.columns) <= 3 and all((n[1:] > n[:-1]).all() for n in numbers)
+
+
+def _stamps(file: Path, options: Options, its_own: bool) -> Array | None:
+    from hfcore.readers.sequence_times import stamps_in
+    from hfcore.readers.tables.reader import read_table
+
+    try:
+        with reading(file, "a list of stamps"):
+            table = read_table(file, options)
+            # A table of measurements may have the video's name, and as many rows.
+            listing = its_own or file.stem in _GENERAL or _only_times(table)
+            return stamps_in(table, file, options) if listing else None
+    except HyperframeError as error:
+        if isinstance(error, UndecidedError) and its_own:
+            raise
+        return None
