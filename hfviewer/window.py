@@ -168,12 +168,16 @@ class Window(QMainWindow):
         self.addToolBar(bar)
         return bar
 
+    @property
+    def _listing_episodes(self) -> bool:
+        return len(self.session.document.workspace.episodes) > 1
+
     def _opened(self) -> None:
         """Runs before the panels are made, so that they are sized in the room they will have."""
         document = self.session.document
         self._pages.setCurrentWidget(self.area if document.is_open else self.start)
         self._toolbar.setVisible(document.is_open)
-        episodes = bool(document.workspace.episodes)
+        episodes = self._listing_episodes
         for name, dock in self._docks.items():
             dock.setVisible(document.is_open and (episodes or name != "episodes"))
         # A list of episodes needs the window's whole height.
@@ -254,7 +258,7 @@ class Window(QMainWindow):
 
     def do_reset_layout(self) -> None:
         self.session.preferences.reset("layouts", "window")
-        self._size_docks(bool(self.session.document.workspace.episodes))
+        self._size_docks(self._listing_episodes)
         self.area.arrange()
 
     def do_reset_settings(self) -> None:
@@ -341,7 +345,7 @@ class Window(QMainWindow):
                 self._docks["inspector"].width(),
                 self._docks["timeline"].height(),
             ]
-            kept[f"sizes{int(bool(session.document.workspace.episodes))}"] = sizes
+            kept[f"sizes{int(self._listing_episodes)}"] = sizes
         session.preferences.set("window", kept)
         session.document.workspace.close(keep_journal)
         self.close()

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hfcore.errors import Progress, no_progress
 from hfcore.model.frame import Hyperframe
+from hfcore.storage import sidecar
 from hfcore.storage.files import user_folder
 from hfcore.storage.layouts import save
 
@@ -31,4 +32,5 @@ def demo_path(progress: Progress = no_progress, fresh: bool = False) -> Path:
     if fresh or not path.is_file():
         # Another process may finish first, and its file is the same as ours.
         save(demo_frame(progress), path, overwrite=True)
+        sidecar.remember(path, sidecar.beside(path))  # Forgets edits that were saved elsewhere.
     return path

@@ -87,6 +87,8 @@ def follow_onward(
         if picture is not None:
             hint = partial(_hint, finder, row + at, follower.box)
             follower.step(picture, moved, np.ones(2), hint)
+            if follower.sureness >= UNSURE:  # No second keyframe will correct the size.
+                follower.check_size(picture)
             if _visible_share(follower.box, picture) < 0.5:
                 break
         boxes.append(follower.box)

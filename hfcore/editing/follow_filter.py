@@ -22,6 +22,7 @@ _LEARNING = 0.15
 _ANCHOR = 0.4
 """The keyframe keeps this share of the model, so that slips do not add up."""
 _FLOW_SHARE = 0.65
+_TRIED_SCALE, _LEANING = 1.08, 0.2
 SURE, UNSURE = 0.62, 0.42
 """Responses, as shares of the usual one, above which to learn and below which to coast."""
 
@@ -111,6 +112,20 @@ class Follower:
                 self._model += _LEARNING * (_features(picture, self.box) - self._model)
                 self._filter = _train(self._model + _ANCHOR * (self._first - self._model))
         self._before = picture
+
+    def check_size(self, picture: Array) -> None:
+        """Lean towards the size that looks most like the keyframe, as flow's errors add up."""
+        from scipy import fft
+
+        wanted, likeness = fft.rfft2(fft.irfft2(self._first) * _SUPPORT).conj(), []
+        for scale in (1 / _TRIED_SCALE, 1, _TRIED_SCALE):
+            spectra = _features(picture, self.box * (1, 1, scale, scale))
+            shifts = np.roll(fft.irfft2((spectra * wanted).sum(axis=0)), (3, 3), (0, 1))[:7, :7]
+            likeness.append(shifts.max() / (np.linalg.norm(fft.irfft2(spectra) * _SUPPORT) + 1e-9))
+        less, same, more = likeness
+        bend = less - 2 * same + more
+        best = np.clip((less - more) / (2 * bend), -1, 1) if bend < 0 else np.sign(more - less)
+        self.box[2:] *= _TRIED_SCALE ** (_LEANING * best)
 
     def _search(self, picture: Array, expected: Array, hints: Hints) -> tuple[Array, float]:
         best = self._respond(picture, expected)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -69,7 +69,12 @@ def _dense(shapes: dict[int, Shape], boxes: dict[int, Array], bridged: bool) -> 
 
 
 def _content(track: Track) -> tuple[str, str, bytes]:
-    return track.channel, track.label, track.keys.tobytes()
+    """All but the boxes, which each format rounds in its own way."""
+    return (
+        track.channel,
+        track.label,
+        np.array([track.keys[n] for n in ("position", "outside")]).tobytes(),
+    )
 
 
 def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> Placement:
@@ -98,7 +103,9 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> Placement:
             shapes[row], boxes[row] = shape, np.multiply(shape.box, size * 2)
     tracks, shown = [], np.zeros(len(camera), bool)
     positions = as_array(camera._stamps.positions)
-    known = Counter(map(_content, frame._context.edits.tracks.values()))
+    known = defaultdict(list)
+    for track in frame._context.edits.tracks.values():
+        known[_content(track)].append(track.keys["box"])
     for key, (shapes, boxes) in groups.items():
         states, keep = _dense(shapes, boxes, labels.bridged)
         visible = states["position"][~states["outside"]]
@@ -114,8 +121,11 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> Placement:
                 0, name, first.label, attributes=first.attributes, single=isinstance(key, int)
             )
             track = track.with_keys(keys)
-            if known[_content(track)]:
-                known[_content(track)] -= 1
+            alike = known[_content(track)]
+            if same := [
+                n for n, old in enumerate(alike) if abs(old - track.keys["box"]).max() <= _WITHIN_PX
+            ]:
+                del alike[same[0]]
                 skipped[_KNOWN] += len(visible)
                 continue
             tracks.append(track)

@@ -66,7 +66,11 @@ def _sequences(
         for camera, usable in piece.usable.items():
             channel, name = piece.frame.channels[camera], names[f"{piece.name}/{camera}"]
             for split, wanted in (("train", ~piece.validation), ("val", piece.validation)):
-                sequence = Sequence(name, split, SECOND / (piece.period_ns or SECOND), [])
+                # A picture that serves several frames is written once.
+                period = max(
+                    piece.period_ns, piece.source.channels[camera]._stamps.cadence.period_ns
+                )
+                sequence = Sequence(name, split, SECOND / (period or SECOND), [])
                 for row in np.flatnonzero(usable & wanted).tolist():
                     data, suffix = picture_file(channel, row, suffixes)
                     index = int(channel.source_index[row])

@@ -7,11 +7,14 @@ from collections import Counter
 import numpy as np
 
 from hfcore.exporters.plan import Plan, lost_labels
+from hfcore.exporters.ranges import chosen_spans
 from hfcore.exporters.recipe import Recipe
-from hfcore.exporters.run import FORMATS, left_out
+from hfcore.exporters.run import FORMATS, left_out, make_plan
+from hfcore.exporters.windows import most_windows
 from hfcore.model.channel import stored_or_none
+from hfcore.model.coverage import suggest_tolerance
 from hfcore.model.frame import Hyperframe, is_rejected
-from hfcore.timing.units import counted
+from hfcore.timing.units import counted, span_text
 
 
 def rough_size(plan: Plan) -> int:
@@ -19,7 +22,8 @@ def rough_size(plan: Plan) -> int:
     total, rows = 0.0, plan.rows
     for name in plan.channels if len(rows) else ():
         channel, sizes = plan.frame.channels[name], []
-        if plan.needs.boxes and channel.kind != "image":
+        only = "image" if plan.needs.boxes else "signal" if plan.recipe.format == "windows" else ""
+        if only not in ("", channel.kind):
             continue
         for index in plan.source_rows(name)[rows[:: max(len(rows) // 3, 1)]].tolist():
             if index >= 0 and channel.kind == "image" and channel._samples.form == "encoded":
@@ -46,26 +50,39 @@ def _size_text(size: float) -> str:
 
 
 def forecast(frames: dict[str, Hyperframe], recipe: Recipe) -> tuple[int, str, str]:
-    """How many frames stay, that as a headline with the size, and why the others go."""
-    plans = [
-        Plan(f, recipe, FORMATS[recipe.format or ""].needs)
-        for n, f in frames.items()
-        if not (n and is_rejected(f))
-    ]
+    """How much would be written, that as a headline with the size, and why the rest goes."""
+    chosen = {name: frame for name, frame in frames.items() if not (name and is_rejected(frame))}
+    if recipe.format == "ranges":
+        count = sum(len(chosen_spans(frame, recipe)) for frame in chosen.values())
+        return count, counted(count, "labelled range"), "One row for each."
+    kind = FORMATS[recipe.format or ""]
+    plans = [make_plan(name, frame, recipe, kind) for name, frame in chosen.items()]
     episodes = sum(len(plan.episodes()) for plan in plans)
     kept, total = sum(len(plan.rows) for plan in plans), sum(len(plan.why) for plan in plans)
     dropped = sum((Counter(plan.dropped()) for plan in plans), Counter[str]())
     sample = next((plan for plan in plans if len(plan.rows)), None)
-    headline = f"{kept:,} of {counted(total, 'frame')} stay" + f", in {episodes:,} episodes" * (
-        episodes > 1
-    )
+    headline = f"{kept:,} of {counted(total, 'frame')} stay"
+    headline += f", in {episodes:,} episodes" * (episodes > 1)
+    notes = [left_out(dropped), *lost_labels(plans), *(_hints(sample or plans[0]) if plans else ())]
+    detail = " ".join(notes).strip() or "None is left out."
     if sample is None:
-        return 0, headline, " ".join([left_out(dropped), *lost_labels(plans)])
-    lowered = recipe.every > 1 or sample.coverage.target is None
-    advice = sample.advice()[:1] if lowered and not sample.needs.boxes else []
+        return 0, headline, detail
     size = _size_text(rough_size(sample) * kept / len(sample.rows))
-    return (
-        kept,
-        f"{headline} · about {size}",
-        " ".join([left_out(dropped), *lost_labels(plans), *advice]).strip() or "None is left out.",
-    )
+    if recipe.format == "windows":
+        kept = sum(most_windows(plan) for plan in plans if len(plan.rows))
+        headline += f", for up to {counted(kept, 'window')}"
+    return kept, f"{headline} · about {size}", detail
+
+
+def _hints(plan: Plan) -> list[str]:
+    settings, lacking = plan.coverage.settings, plan.coverage.lacking()
+    lowered = plan.recipe.every > 1 or plan.coverage.target is None
+    hints = plan.advice()[:1] if lowered and not plan.needs.boxes else []
+    if lacking and settings.tolerance_ns is not None and plan.recipe.missing == "drop":
+        fitting = suggest_tolerance(plan.frame, settings)
+        if fitting > settings.tolerance_ns:
+            hints.insert(0, f"A tolerance of {span_text(fitting)} would suit this target.")
+    unwritten = [name for name in lacking if plan.frame.channels[name].kind != "signal"]
+    if unwritten and plan.recipe.format == "windows":
+        hints.insert(0, f"Windows do not hold {unwritten[0]}: leave it out to keep its frames.")
+    return hints

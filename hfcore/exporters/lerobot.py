@@ -42,11 +42,12 @@ def _keys(channels: dict[str, Channel]) -> dict[str, str]:
 
 
 def _fps(job: Job) -> int:
-    rates = [SECOND / piece.period_ns for piece in job.pieces if piece.period_ns] or [1.0]
-    fps = max(round(rates[0]), 1)
-    if odd := [rate for rate in rates if abs(rate - fps) > _RATE_SLACK * fps]:
+    rates = {piece.name: SECOND / piece.period_ns for piece in job.pieces if piece.period_ns}
+    fps = max(round(float(np.median([*rates.values()] or [1]))), 1)
+    if odd := [name for name, rate in rates.items() if abs(rate - fps) > _RATE_SLACK * fps]:
         raise HyperframeError(
-            f"LeRobot needs one whole-numbered rate, and these frames come at {odd[0]:.4g} Hz. "
+            f"LeRobot needs one whole-numbered rate, and {odd[0] or 'the recording'} comes at "
+            f"{rates[odd[0]]:.4g} Hz. "
             f"Pass a rate as the target, such as --target {fps}Hz."
         )
     return fps

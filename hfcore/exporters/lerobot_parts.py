@@ -104,7 +104,9 @@ def frames_of(job: Job, channel: Channel, size: tuple[int, int], share: float) -
             else pictures.to_bytes(picture)
         )
         if pictures.size_of(shown.shape) != size:
-            raise HyperframeError("A video needs pictures of one size. Pass --size.")
+            raise HyperframeError(
+                "A video needs pictures of one size. Set --size to one such as 640x480."
+            )
         yield np.ascontiguousarray(shown if shown.ndim == 3 else np.stack([shown] * 3, axis=2))
         job.tick(share)
 

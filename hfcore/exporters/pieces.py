@@ -227,14 +227,16 @@ def _resize(
     if len(known) == 0:
         return old
     first = (int(known[0, 0]), int(known[0, 1]))
-    new, channel = recipe.picture_size(first), frame.channels[camera]
-    scales = np.tile(np.divide(new, np.where(old > 0, old, first)), 2)
+    kinds, which = np.unique(np.where(old > 0, old, first), axis=0, return_inverse=True)
+    targets = np.array([recipe.picture_size((w, h)) for w, h in kinds.tolist()])
+    sizes, channel = targets[which.ravel()], frame.channels[camera]
+    new, scales = recipe.picture_size(first), np.tile((targets / kinds)[which.ravel()], 2)
     if (scales == 1).all():
         return old
     metadata = dict(channel.metadata)
     if isinstance(metadata.get(calibration.KEY), dict):
         metadata[calibration.KEY] = calibration.scaled(metadata[calibration.KEY], first, new)
-    samples = _resized(channel._samples, new)
+    samples = _resized(channel._samples, sizes)
     frame.channels[camera] = channel._with(
         metadata, samples=samples, layout=describe(samples, "image")
     )
@@ -246,7 +248,7 @@ def _resize(
     for name, boxes in frame.channels.items():
         if camera_of(frame, name) == camera:
             frame.channels[name] = boxes._with(samples=_scaled_boxes(boxes._samples, scales))
-    return np.where(old > 0, new, 0)
+    return np.where(old > 0, sizes, 0)
 
 
 def _scaled_boxes(source: Samples, scales: Array) -> Samples:
@@ -259,10 +261,11 @@ def _scaled_boxes(source: Samples, scales: Array) -> Samples:
     return Computed(len(source), read, source.form, source.shape, source.dtype)
 
 
-def _resized(source: Samples, size: tuple[int, int]) -> Samples:
+def _resized(source: Samples, sizes: Array) -> Samples:
     import cv2
 
     def read(index: int) -> Array:
+        size = sizes[index].tolist()
         picture = np.ascontiguousarray(pictures.plain(source.read(index)))
         # Averaging depth would invent surfaces between near and far.
         depth = picture.ndim == 2 and picture.dtype != np.uint8
@@ -278,10 +281,11 @@ def _resized(source: Samples, size: tuple[int, int]) -> Samples:
         return pictures.encode(read(index), ".jpg" if lossy else None)
 
     colour = len(source.shape) == 3 and min(s or 3 for s in source.shape) >= 3
-    form = "regular" if source.form in ("regular", "ragged") else "encoded"
-    return Computed(
-        len(source), read, form, (size[1], size[0], *[3] * colour), source.dtype, stored
-    )
+    height = int(sizes[0, 1]) if (sizes == sizes[0]).all() else None
+    plain = "regular" if height else "ragged"
+    form = plain if source.form in ("regular", "ragged") else "encoded"
+    shape = (height, int(sizes[0, 0]), *[3] * colour)
+    return Computed(len(source), read, form, shape, source.dtype, stored)
 
 
 def picture_file(

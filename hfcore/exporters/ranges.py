@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from hfcore.errors import HyperframeError
-from hfcore.exporters.pieces import Format, Job, Piece
+from hfcore.exporters.pieces import Format, Job
 from hfcore.exporters.plan import Needs
+from hfcore.exporters.recipe import Recipe
 from hfcore.labelformats import ranges_csv
+from hfcore.model.frame import Hyperframe
 from hfcore.model.ranges import LABEL, Span
 from hfcore.timing.units import counted
 
 
-def _spans(job: Job, piece: Piece) -> list[Span]:
+def chosen_spans(frame: Hyperframe, recipe: Recipe) -> list[Span]:
     """Whole ranges, where they touch the chosen stretch of time."""
-    frame, recipe = piece.source, job.recipe
     return [
         span
         for span in frame._context.spans
@@ -24,7 +25,11 @@ def _spans(job: Job, piece: Piece) -> list[Span]:
 
 
 def _write(job: Job) -> None:
-    spans = [(piece.name, span) for piece in job.pieces for span in _spans(job, piece)]
+    spans = [
+        (piece.name, span)
+        for piece in job.pieces
+        for span in chosen_spans(piece.source, job.recipe)
+    ]
     if not spans:
         raise HyperframeError(
             "A .csv output holds range labels, and there are none. For a table of frames, "

@@ -171,6 +171,8 @@ class Recipe:
         """From a recipe file, or from the manifest of an earlier export."""
         with reading(path, "a recipe"):
             document = json.loads(read_text(as_path(path)))
+            if not {"hfviewer_recipe", "hfviewer_manifest"} & set(document):
+                raise HyperframeError(f"{path}: it is no recipe. Save one from the export dialog.")
             refuse_newer(
                 as_path(path),
                 document.get("hfviewer_recipe") or document["hfviewer_manifest"],

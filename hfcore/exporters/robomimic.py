@@ -139,7 +139,11 @@ def _write(job: Job) -> None:
         data.attrs["env_args"] = json.dumps({"env_name": "", "type": 2, "env_kwargs": {}})
         _set_attributes(data, first.attributes(first.frame.metadata.get("attributes")))
         data.attrs["total"] = sum(map(len, job.pieces))
-        if first.period_ns and first.rate_is_known:
+        periods = [piece.period_ns for piece in job.pieces if piece.period_ns]
+        if periods and max(periods) > 1.05 * min(periods):
+            job.notes.append("The demos differ in rate, so none is stated. Set --target to one.")
+            data.attrs.pop("fps", None)
+        elif first.period_ns and first.rate_is_known:
             data.attrs["fps"] = round(SECOND / first.period_ns, 4)
         for mask, numbers in _masks(job).items():
             file[f"mask/{mask}"] = np.array([f"demo_{n}" for n in numbers], "S")

@@ -62,6 +62,8 @@ class Exported:
     manifest: dict[str, Any]
 
     def __str__(self) -> str:
+        if self.manifest["format"] == "ranges":
+            return " ".join([f"Wrote {self.path}.", *self.notes])
         wrote = f"Wrote {counted(self.frames, 'frame')} to {self.path}."
         return " ".join(filter(None, [wrote, left_out(self.dropped), *self.notes]))
 
@@ -136,7 +138,9 @@ def run_export(
     sidecar.refuse_as_output(out)
     check_output(out, overwrite)
     rejected = [name for name, frame in frames.items() if name and is_rejected(frame)]
-    plans = {n: _plan(n, frame, recipe, kind) for n, frame in frames.items() if n not in rejected}
+    plans = {
+        n: make_plan(n, frame, recipe, kind) for n, frame in frames.items() if n not in rejected
+    }
     if not plans:
         raise HyperframeError(f"{out}: every episode is rejected. Keep at least one.")
     labels = {label for plan in plans.values() for *_, label in labelled(plan.frame)}
@@ -176,7 +180,7 @@ def run_export(
     with staged(out, overwrite) as temporary:
         classes, shared = _classes(list(plans.values())), dict(getattr(frames, "metadata", {}))
         job = Job(pieces, recipe, temporary, manifest, classes, tick, shared)
-        job.notes += lost_labels(plans.values())
+        job.notes += [*lost_labels(plans.values()), *_unlike_notes(plans)]
         job.notes += _stale_notes(list(plans.values())) if kind.needs.samples else []
         kind.write(job)
         manifest["notes"] = job.notes
@@ -191,7 +195,7 @@ def run_export(
     return Exported(out, count, dropped, job.notes, manifest)
 
 
-def _plan(name: str, frame: Hyperframe, recipe: Recipe, kind: Format) -> Plan:
+def make_plan(name: str, frame: Hyperframe, recipe: Recipe, kind: Format) -> Plan:
     try:
         if recipe.format == "ranges":  # Labels do not depend on which frames are complete.
             recipe = replace(recipe, missing="keep", labels=None, min_coverage=None)
@@ -202,6 +206,15 @@ def _plan(name: str, frame: Hyperframe, recipe: Recipe, kind: Format) -> Plan:
         error.args = (f"{where}: {error}" if where else str(error),)
         raise
     return plan
+
+
+def _unlike_notes(plans: dict[str, Plan]) -> list[str]:
+    """Each episode keeps its own alignment, which counts wherever the export names none."""
+    used = {n: p.coverage.target or str(p.coverage.settings.target) for n, p in plans.items()}
+    usual = max(set(used.values()), key=list(used.values()).count, default=None)
+    odd = [name for name, how in used.items() if how != usual]
+    text = "has another target than most. Set --target for all."
+    return [f"{name} {text}" for name in odd[:3]]
 
 
 def _stale_notes(plans: Sequence[Plan]) -> list[str]:

@@ -12,9 +12,10 @@ import numpy as np
 
 from hfcore.errors import HyperframeError
 from hfcore.exporters.pieces import Format, Job, Piece
+from hfcore.exporters.plan import Plan
 from hfcore.exporters.rows import in_table
 from hfcore.model.ranges import EXCLUSION, bounds
-from hfcore.timing.units import Array, duration_ns
+from hfcore.timing.units import Array, counted, duration_ns
 
 _BATCH_VALUES = 2**21
 
@@ -24,6 +25,14 @@ def _steps(duration: Any, period_ns: int, what: str) -> int:
     if steps < 1:
         raise HyperframeError(f"A {what} of {duration} is less than one frame. Make it longer.")
     return steps
+
+
+def most_windows(plan: Plan) -> int:
+    """Before the split and single channels' exclusions take theirs."""
+    window = plan.recipe.window or "2s"
+    length = _steps(window, plan.period_ns, "window")
+    stride = _steps(plan.recipe.stride or window, plan.period_ns, "stride")
+    return sum(len(range(0, len(rows) - length + 1, stride)) for rows in plan.stretches())
 
 
 def _firsts(piece: Piece, signals: Iterable[str], length: int, stride: int) -> Array:
@@ -116,6 +125,9 @@ def _write(job: Job) -> None:
         *(_majority(piece, starts, length) for piece, starts in pairs), strict=True
     )
     job.manifest["windows"] = count
+    held = sum(int(piece.validation[starts].sum()) for piece, starts in pairs)
+    share = f", {held:,} of them for validation" * bool(recipe.validation)
+    job.notes.append(f"They make {counted(count, 'window')} of {length:,} frames{share}.")
     small = {
         "label": np.concatenate(labels),
         "label_share": np.concatenate(shares),

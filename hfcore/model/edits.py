@@ -73,6 +73,32 @@ class Edits:
     def entries(self) -> Change:
         return {(name, k): v for name in _PARSERS for k, v in getattr(self, name).items()}
 
+    def on_channels(self, new: Callable[[str], str]) -> Edits:
+        """The same edits, with each channel under its `new` name."""
+
+        def moved(item: Range) -> Range:
+            start, stop = (
+                a and replace(a, channel=new(a.channel)) for a in (item.start, item.stop)
+            )
+            return replace(item, start=start, stop=stop, channel=item.channel and new(item.channel))
+
+        def setting(key: str, value: Any) -> Any:
+            if isinstance(value, dict):
+                return {new(name): item for name, item in value.items()}
+            return new(value) if key == "target" and value else value
+
+        settings = dict(self.settings)
+        if "alignment" in settings:
+            settings["alignment"] = {k: setting(k, v) for k, v in settings["alignment"].items()}
+        return Edits(
+            {key: replace(track, channel=new(track.channel)) for key, track in self.tracks.items()},
+            {key: moved(item) for key, item in self.ranges.items()},
+            {new(name): correction for name, correction in self.clocks.items()},
+            self.classes,
+            {(name and new(name), key): edit for (name, key), edit in self.metadata.items()},
+            settings,
+        )
+
     def class_names(self) -> list[str]:
         """The listed classes in their order, then any that only tracks use."""
         listed = sorted(self.classes, key=lambda name: self.classes[name].order)

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -147,7 +148,9 @@ class Recording:
         self.store = EditStore.of(sources, chosen)
         self.saved = self.store.read()
         self._findings = list(self.store.findings)
+        self._former: dict[Path, Path] = {}
         if self.store.kind == "sidecar" and self.saved.sources:
+            self._former = sidecar.former_names(self.store.path, self.saved, sources)
             self._findings += sidecar.changed_sources(self.store.path, self.saved, sources)
         given = {key: value for key in REMEMBERED if (value := getattr(options, key)) is not None}
         self.answers: dict[str, dict[str, Any]] = {}
@@ -156,7 +159,7 @@ class Recording:
         self._parts = []
         for source, reader in zip(sources, readers, strict=True):
             known = {
-                **self.saved.options.get(source.name, {}),
+                **self.saved.options.get(self._former.get(source, source).name, {}),
                 **given,
                 **(answers or {}).get(source.name, {}),
             }
@@ -196,6 +199,8 @@ class Recording:
         frame = frames[0] if len(frames) == 1 else side_by_side(frames, [s.stem for s in sources])
         with reading(self.store.path, "a recording with edits"):
             edits, hidden = self.store.edits_of(self.saved, name)
+        if self._former:
+            edits = edits.on_channels(partial(_present_name, frame, self._former))
         findings = [*frame._context.findings, *findings, *hidden, *_stranded(frame, edits)]
         context = replace(frame._context, findings=tuple(findings), paths=sources, episode=name)
         bare = build(frame.channels, frame.metadata, context)
@@ -230,6 +235,29 @@ def _asking(source: Path, reader: Reader) -> Iterator[None]:
     except UndecidedError as question:
         question.source = source.name
         raise
+
+
+def _present_name(frame: Hyperframe, former: Mapping[Path, Path], name: str) -> str:
+    """Videos, tables and folders give their channels their own names."""
+    head, slash, rest = name.partition("/")
+    for now, was in former.items() if name not in frame.channels else ():
+        stems = now.name, now.stem, Path(now.stem).stem
+        old = was.name, was.stem, Path(was.stem).stem
+        for new in [stem + slash + rest for stem in stems] if head in old else ():
+            if new in frame.channels:
+                return new
+    return name
+
+
+def time_choices(path: Path, options: Options) -> UndecidedError | None:
+    """The question that a source's reader would ask about its time column, if it has columns."""
+    try:
+        Recording(path, replace(options, clock="receive", time_column="?")).open()
+    except UndecidedError as question:
+        return question if question.option == "time_column" else None
+    except HyperframeError:
+        pass
+    return None
 
 
 def _stranded(frame: Hyperframe, edits: Edits) -> list[Finding]:

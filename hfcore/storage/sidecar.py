@@ -119,6 +119,16 @@ def sources_of(path: Path) -> list[Path]:
     return found
 
 
+def former_names(path: Path, edits: EditsFile, sources: Sequence[Path]) -> dict[Path, Path]:
+    """What each source that has been renamed was called when the edits were saved."""
+    named = {_at(path, known).name: known["fingerprint"] for known in edits.sources}
+    gone = {
+        mark: Path(name) for name, mark in named.items() if name not in [s.name for s in sources]
+    }
+    new = [source for source in sources if gone and source.name not in named]
+    return {source: gone[mark] for source in new if (mark := fingerprint(source)) in gone}
+
+
 def changed_sources(path: Path, edits: EditsFile, sources: Sequence[Path]) -> list[Finding]:
     marks = {known["fingerprint"] for known in edits.sources}
     names = {_at(path, known).name for known in edits.sources}

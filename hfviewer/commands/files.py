@@ -16,6 +16,7 @@ from hfcore.editing.importing import Placement
 from hfcore.errors import ExistsError, HyperframeError, Progress, UndecidedError
 from hfcore.model.combine import shifts_to_line_up
 from hfcore.model.frame import Hyperframe
+from hfcore.readers.loading import time_choices
 from hfcore.storage.files import as_path
 from hfviewer.commands import Commands
 from hfviewer.commands.saving import Saving
@@ -38,9 +39,9 @@ class Files(Commands):
         self._saving = saving
         self._opening: Task | None = None
         self._recipe: Recipe | None = None
+        self._exported_to: Path | None = None
         session.episode_wanted.connect(self.open_episode)
         session.paths_wanted.connect(lambda paths: self.open(Request(paths)))
-        session.recipe_wanted.connect(self._show_export)
 
     @property
     def _folder(self) -> object:
@@ -71,11 +72,12 @@ class Files(Commands):
         self._leave_for(Request(demo=True))
 
     def do_fresh_demo(self) -> None:
-        answers = {
-            "Reset it": lambda: self._leave_for(Request(demo=True, fresh=True)),
-            "Cancel": None,
-        }
-        Prompt(self.window, "Reset the demo?", "The edits that were saved in it are lost.", answers)
+        def reset() -> None:
+            leave = self.open if self.document.request.demo else self._leave_for
+            leave(Request(demo=True, fresh=True))
+
+        text = "The edits that were made to it are lost."
+        Prompt(self.window, "Reset the demo?", text, {"Reset it": reset, "Cancel": None})
 
     def do_close(self) -> None:
         self._saving.before_leaving(lambda: self.document.adopt(None))
@@ -105,13 +107,18 @@ class Files(Commands):
         def ask(name: str) -> None:
             request = self._again()
             known = dict(self.document.editor._answers.get(name, {}))
-            ask_options(
-                self.window,
-                name,
-                known,
-                None,
-                lambda given: self._reopen(_answered(request, name, given)),
-            )
+            source = next((path for path in request.paths if path.name == name), None)
+
+            def show(columns: UndecidedError | None) -> None:
+                def reopen(given: dict[str, Any]) -> None:
+                    self._reopen(_answered(request, name, given))
+
+                ask_options(self.window, name, known, columns, reopen, asked=False)
+
+            if source:
+                self.workers.task(
+                    f"Reading {name}", lambda _: time_choices(source, request.options), show
+                )
 
         names = [path.name for path in self.document.frame._context.paths]
         if len(names) == 1:
@@ -154,7 +161,7 @@ class Files(Commands):
         )
 
     def show_opened(self, opening: Opening) -> None:
-        request, self._recipe = opening.request, None
+        request, self._recipe, self._exported_to = opening.request, None, None
         self.document.adopt(opening)
         if request.paths and not request.demo:
             paths, recent = list(map(str, request.paths)), self.session.preferences.get("recent")
@@ -258,7 +265,9 @@ class Files(Commands):
         if not self.document.is_open:
             return
         self.playhead.play(False)
-        ExportDialog(self.window, self.session, self.export, recipe, output).open()
+        ExportDialog(
+            self.window, self.session, self.export, recipe, output, self._exported_to
+        ).open()
 
     def export(
         self,
@@ -271,6 +280,7 @@ class Files(Commands):
         """`chosen` is `recipe` without what came from the Align tab, to open the dialog with."""
         from hfcore.exporters.run import run_export
 
+        self._exported_to = path.parent
         self._recipe, again = chosen, partial(self._show_export, chosen, path)
 
         def failed(error: HyperframeError) -> None:

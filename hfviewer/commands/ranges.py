@@ -33,10 +33,12 @@ class RangeCommands(Commands):
             with self.document.editing("Label range") as editor:
                 number = editor.add_label(first, last, text)
             self.selection.set(range_ns=None, span=number, tracks=())
+            self.playhead.play(playing)
 
         used = list(
             dict.fromkeys(s.label for s in self.document.frame._context.spans if s.kind == LABEL)
         )
+        playing = self.playhead.playing
         self.playhead.play(False)
         ask_text(
             self.window,

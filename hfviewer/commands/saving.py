@@ -45,6 +45,8 @@ class Saving(Commands):
             for editor, snapshot in written.items():
                 if not editor._closed:
                     editor._note_saved(asked[editor], snapshot)
+            if any(snapshot.merged for snapshot in written.values()):
+                self.selection.set(tracks=(), span=None)  # The numbers may now be theirs.
             store = next(iter(asked))._store
             self.session.said.emit(f"Saved in {store and store.path.name}.")
             if workspace is not document.workspace:
@@ -126,9 +128,11 @@ class Saving(Commands):
 
         def done(lost: Any) -> None:
             self.session.said.emit(f"Saved a copy as {path.name}.")
-            # Edits made while the copy was written are not in it.
-            if workspace is document.workspace and all(
-                e._snapshot().serials == s.serials for e, s in asked.items()
+            # A frame that had no file goes on in this one, unless it was edited meanwhile.
+            if (
+                workspace is document.workspace
+                and not workspace.recording
+                and all(e._snapshot().serials == s.serials for e, s in asked.items())
             ):
                 (then or (lambda: self.session.paths_wanted.emit([path])))()
 

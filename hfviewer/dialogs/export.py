@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,6 @@ from PySide6.QtWidgets import (
     QCheckBox,
     QDialog,
     QLineEdit,
-    QListWidget,
-    QListWidgetItem,
     QSpinBox,
     QWidget,
 )
@@ -27,6 +26,7 @@ from hfcore.exporters.recipe import Recipe
 from hfcore.exporters.run import FORMATS, fitting_format
 from hfcore.model.frame import Hyperframe
 from hfcore.timing.units import SECOND, exact, limit_ns
+from hfviewer.dialogs.channel_list import ChannelList
 from hfviewer.state.session import Session
 from hfviewer.state.workers import Latest
 from hfviewer.widgets.basic import (
@@ -56,7 +56,6 @@ _GAPS = [
     ("Is closed up", "close"),
     ("Drops the episode", "drop"),
 ]
-_TICKED, _CLEAR = Qt.CheckState.Checked, Qt.CheckState.Unchecked
 _RANGE, _METHODS = ("start", "stop", "labels"), ("method", "methods", "required")
 _TOLERANCES = ("tolerance", "tolerances")
 _TYPED = ("target", "tolerance", "size", "window", "stride")
@@ -78,6 +77,10 @@ def _offer_part(
     choice.offer(items, own)
 
 
+def _labels_in(frames: dict[str, Hyperframe]) -> dict[str, None]:
+    return dict.fromkeys(label for frame in frames.values() for *_, label in labelled(frame))
+
+
 class ExportDialog(QDialog):
     def __init__(
         self,
@@ -86,6 +89,7 @@ class ExportDialog(QDialog):
         start: Callable[[Frames, Path, Recipe, Recipe], object],
         recipe: Recipe | None,
         output: Path | None = None,
+        folder: Path | None = None,
     ) -> None:
         super().__init__(parent)
         self.setWindowTitle("Export")
@@ -93,9 +97,13 @@ class ExportDialog(QDialog):
         self._session, self._start, document = session, start, session.document
         self._preview = Latest(session.workers, self._previewed, self._refused)
         self.finished.connect(self._preview.close)
-        self._base, self._all = Recipe(), dict[str, Hyperframe]()
+        self._base, self._all, self._folder = Recipe(), dict[str, Hyperframe](), folder
+        self._labels = _labels_in({"": document.frame})
         self._choices = {name: Choice(self._changed, name in _TYPED) for name in _TYPED + _PICKED}
-        self._choices["format"] = Choice(self._format_picked)
+        self._choices |= {
+            "format": Choice(self._format_picked),
+            "range": Choice(self._range_picked),
+        }
         c = self._choices
         self.output, self.task = QLineEdit(), QLineEdit(placeholderText="As in the recording")
         self.every, self.validation = (
@@ -103,11 +111,7 @@ class ExportDialog(QDialog):
             QSpinBox(maximum=90, suffix=" %", singleStep=5),
         )
         self.unreviewed = QCheckBox("Also frames that nobody has looked at")
-        self.channels = QListWidget()
-        self.channels.setProperty("role", "well")
-        self.channels.setFixedWidth(210)
-        for name in document.sensors:
-            QListWidgetItem(name, self.channels).setCheckState(_TICKED)
+        self.channels = ChannelList(list(document.sensors), self._changed)
         self._form = form(
             ("Format", c["format"]),
             ("Output", row(self.output, button("Choose…", self._browse))),
@@ -141,9 +145,9 @@ class ExportDialog(QDialog):
             self.go,
         )
         tools.setStretchFactor(self.note, 1)
-        body = row(
-            column(self._form, None), column(label("Channels", "field"), self.channels), spacing=16
-        )
+        ticks = [button(text, partial(self._tick, n)) for text, n in (("All", None), ("None", []))]
+        channels = column(row(label("Channels", "field"), None, *ticks), self.channels)
+        body = row(column(self._form, None), channels, spacing=16)
         summary = framed(
             column(self.headline, self.detail, margins=(12, 10, 12, 8), spacing=3), "card"
         )
@@ -153,7 +157,6 @@ class ExportDialog(QDialog):
             self.every.valueChanged,
             self.validation.valueChanged,
             self.unreviewed.toggled,
-            self.channels.itemChanged,
         ):
             signal.connect(self._changed)
         self.output.textEdited.connect(self._follow_suffix)
@@ -162,26 +165,22 @@ class ExportDialog(QDialog):
             self.output.setModified(True)
         self.show_recipe(recipe or Recipe(format="coco" if document.edits.tracks else "hframe"))
 
-    def show_recipe(self, recipe: Recipe) -> None:
-        document, c, self._base = self._session.document, self._choices, recipe
-        frame, chosen = document.frame, self._session.selection.now.range_ns
+    def _offer_ranges(self, recipe: Recipe) -> None:
+        frame, chosen = self._session.document.frame, self._session.selection.now.range_ns
         ranges: list[tuple[str, Any]] = [("Everything", {})]
         if chosen:
-            times = [f"+{exact(t - frame.start_ns)}" for t in chosen]
-            ranges.append(
-                (
-                    f"The selected {(chosen[1] - chosen[0]) / SECOND:.1f} s",
-                    {"start": times[0], "stop": times[1]},
-                )
-            )
-        ranges += [
-            (f"Labelled {name}", {"labels": [name]})
-            for name in dict.fromkeys(r[2] for r in labelled(frame))
-        ]
+            start, stop = (f"+{exact(time - frame.start_ns)}" for time in chosen)
+            title = f"The selected {(chosen[1] - chosen[0]) / SECOND:.1f} s"
+            ranges.append((title, {"start": start, "stop": stop}))
+        ranges += [(f"Labelled {name}", {"labels": [name]}) for name in self._labels]
+        _offer_part(self._choices["range"], ranges, recipe, _RANGE)
+
+    def show_recipe(self, recipe: Recipe) -> None:
+        document, c, self._base = self._session.document, self._choices, recipe
         c["format"].offer([(kind.title, name) for name, kind in FORMATS.items()], recipe.format)
         c["scope"].offer([("All kept episodes", "all"), ("This episode", "one")])
         self._format = c["format"].value()
-        _offer_part(c["range"], ranges, recipe, _RANGE)
+        self._offer_ranges(recipe)
         c["target"].offer([*document.sensors, "10Hz", "30Hz"], recipe.target or self._usual_target)
         means = ("Mean for signals, to lower a rate", {"method": "mean"})
         _offer_part(c["method"], [("As in the Align tab", {}), means], recipe, _METHODS)
@@ -199,24 +198,26 @@ class ExportDialog(QDialog):
         c["table"].offer([("Parquet", "parquet"), ("CSV", "csv")], recipe.table)
         c["window"].offer(["2s", "1s", "5s"], str(recipe.window or "2s"))
         c["stride"].offer([("As long as the window", ""), "0.5s", "1s"], str(recipe.stride or ""))
-        with quietly(self.every, self.validation, self.unreviewed, self.channels):
+        with quietly(self.every, self.validation, self.unreviewed):
             self.every.setValue(recipe.every)
             self.validation.setValue(round(recipe.validation * 100))
             self.unreviewed.setChecked(recipe.unreviewed)
-            for item in self._items():
-                item.setCheckState(
-                    _TICKED if recipe.channels is None or item.text() in recipe.channels else _CLEAR
-                )
+        self.channels.tick(recipe.channels)
         self.task.setText(recipe.task or "")
         self._changed()
 
-    def _items(self) -> list[QListWidgetItem]:
-        return [self.channels.item(n) for n in range(self.channels.count())]
+    def _tick(self, names: list[str] | None) -> None:
+        self.channels.tick(names)
+        self._changed()
+
+    def _range_picked(self, part: dict[str, Any]) -> None:
+        if "start" in part:  # A stretch of this episode means nothing in the others.
+            self._choices["scope"].setCurrentIndex(1)
+        self._changed()
 
     def chosen(self) -> Recipe:
         """What the fields say. It leaves open whatever is to be as in the Align tab."""
         value = {name: choice.value() for name, choice in self._choices.items()}
-        names = [item.text() for item in self._items() if item.checkState() == _TICKED]
         windows, tolerance = value["format"] == "windows", value["tolerance"]
         if isinstance(tolerance, str):
             limit = typed_tolerance(tolerance)
@@ -229,7 +230,7 @@ class ExportDialog(QDialog):
             **(decided | value["range"] | value["method"] | tolerance),
             format=value["format"],
             target=None if value["target"] in ("", self._usual_target) else value["target"],
-            channels=names if len(names) < self.channels.count() else None,
+            channels=self.channels.ticked(),
             missing=value["missing"],
             every=self.every.value(),
             size=value["size"] or None,
@@ -293,6 +294,9 @@ class ExportDialog(QDialog):
             c["window"]: name == "windows",
             c["stride"]: name == "windows",
         }
+        framing = [*(c[n] for n in ("target", "method", "tolerance", "missing")), self.every]
+        shown |= dict.fromkeys([*framing, self.validation], name != "ranges")
+        self.channels.keep(c["target"].value())
         for widget, visible in shown.items():
             self._form.setRowVisible(widget, visible)
         if not self.output.isModified():
@@ -300,18 +304,22 @@ class ExportDialog(QDialog):
             home = Path.home() / (source.name if source else "frames")
             place = home if source is None or document.request.demo else source
             ending = f"export{kind.suffix}" if kind.suffix else name
-            self.output.setText(str(place.with_name(f"{place.stem}-{ending}")))
+            self.output.setText(str((self._folder or place.parent) / f"{place.stem}-{ending}"))
         self.go.setEnabled(False)
         try:
             recipe, frames = self.recipe(), self._frames()
-            self._preview.ask(lambda: forecast(frames(), recipe))
+            self._preview.ask(lambda: (_labels_in(frames()), *forecast(frames(), recipe)))
         except HyperframeError as error:
             self._refused(error)
 
-    def _previewed(self, result: tuple[int, str, str]) -> None:
-        self.go.setEnabled(result[0] > 0)
-        self.headline.setText(result[1])
-        self._say(result[2])
+    def _previewed(self, result: tuple[dict[str, None], int, str, str]) -> None:
+        labels, count, headline, detail = result
+        self.go.setEnabled(count > 0)
+        self.headline.setText(headline)
+        self._say(detail)
+        if labels.keys() - self._labels.keys():
+            self._labels |= labels
+            self._offer_ranges(Recipe(**self._choices["range"].value()))
 
     def _refused(self, error: HyperframeError) -> None:
         self.go.setEnabled(False)
@@ -337,12 +345,12 @@ class ExportDialog(QDialog):
         ask_path(self, "Export to", "save", chosen, self.output.text())
 
     def _load(self) -> None:
+        def show(recipe: Recipe) -> None:
+            if isValid(self):
+                self.show_recipe(recipe)
+
         def read(paths: list[Path]) -> None:
-            self._preview.close()
-            self.accept()
-            self._session.workers.on_disk(
-                lambda: Recipe.read(paths[0]), self._session.recipe_wanted.emit
-            )
+            self._session.workers.on_disk(lambda: Recipe.read(paths[0]), show)
 
         ask_path(self, "Load a recipe", "file", read, filters="Recipes (*.json)")
 

@@ -33,19 +33,19 @@ def ask_options(
     known: dict[str, Any],
     question: UndecidedError | None,
     then: Callable[[dict[str, Any]], object],
+    asked: bool = True,
 ) -> None:
-    """Ask a reader's question or, without one, for all that can override its guesses."""
+    """Put a reader's question. If it was not `asked`, offer all that can override its guesses."""
     fields = {
         name: Choice(editable=True)
         for name in READER_FIELDS
-        if not question or name in (question.option, "rate")
+        if not (question and asked) or name in (question.option, "rate")
     }
     for name, field in fields.items():
-        asked = question and question.option == name
+        listed = list(question.choices) if question and question.option == name else []
         usual = ["", "s", "ms", "us", "ns"] if name == "timestamp_unit" else [""]
-        field.offer(
-            question.choices if question and asked else usual, str(known.get(name) or "") or None
-        )
+        offered = listed if listed and asked else usual + listed
+        field.offer(offered, str(known.get(name) or "") or None)
 
     def answer() -> None:
         given: dict[str, Any] = {
@@ -62,7 +62,7 @@ def ask_options(
 
     text = (
         without_flags(question)
-        if question
+        if question and asked
         else "Leave a field empty to let the reader decide. The answers are saved with the edits."
     )
     parts = [_listing(question.preview)] if question and question.preview else []
@@ -74,7 +74,7 @@ def ask_options(
         *parts,
         form(*((READER_FIELDS[n] + " in Hz" * (n == "rate"), f) for n, f in fields.items())),
     )
-    fields.get(question.option if question else "rate", fields["rate"]).setFocus()
+    fields.get(question.option if question and asked else "rate", fields["rate"]).setFocus()
 
 
 def report_error(parent: QWidget, error: BaseException) -> Prompt:

@@ -178,16 +178,16 @@ class AnnotateTab(Tab):
                 if track.single
                 else counted(int((track.keys["origin"] != TRACKED).sum()), "keyframe")
             )
-            return Entry(
-                f"{track.label} #{track.id}", state or keys, class_colour(edits, track.label)
-            )
+            cameras = sum(channel.kind == "image" for channel in self.document.sensors.values())
+            detail = f"{track.channel} · " * (cameras > 1) + (state or keys)
+            return Entry(f"{track.label} #{track.id}", detail, class_colour(edits, track.label))
         for span in (span for span in self.document.frame._context.spans if span.id == key[1]):
             times = dict.fromkeys(
                 f"{(t - self.session.playhead.whole[0]) / SECOND:.1f}"
                 for t in (span.start_ns, span.stop_ns)
             )
             return Entry(
-                span.label or span.kind,
+                " · ".join(filter(None, [span.label or span.kind, span.channel])),
                 "–".join(times) + " s",
                 icon({LABEL: "label", REVIEWED: "note"}.get(span.kind, "exclude"), colours.muted),
             )
@@ -234,10 +234,12 @@ class AnnotateTab(Tab):
                 for name, mark, text in pairs
             }
             with self.document.editing("Set attributes") as editor:
-                for number in self.session.selection.now.tracks:
-                    for name, value in (
-                        dict.fromkeys(editor._track(number).attributes) | new
-                    ).items():
+                tracks = self.session.selection.now.tracks
+                # Only what the field showed can have been taken out of it.
+                shown = dict(editor._track(tracks[0]).attributes) if tracks else {}
+                changed = {n: v for n, v in new.items() if n not in shown or shown[n] != v}
+                for number in tracks:
+                    for name, value in (dict.fromkeys(shown.keys() - new.keys()) | changed).items():
                         editor.set_attribute(number, name, value)
         self.attributes.clearFocus()
 

@@ -36,7 +36,7 @@ from hfviewer.widgets.theme import channel_colour, colours
 if TYPE_CHECKING:
     from hfcore.sync.estimate import Estimate
 
-_SEARCHES = [("within 1 s", "1s"), ("within 10 s", "10s"), ("anywhere: unrelated clocks", "all")]
+_SEARCHES = [("within 1 s", "1s"), ("within 10 s", "10s"), ("all: for unrelated clocks", "all")]
 _HINT = "Compares how the two channels move. It needs no calibration, only some motion."
 _CURVE_SECONDS = 2.5
 _MARKING = ("mark_channel", "mark_reference", "clear_marks")
@@ -93,7 +93,7 @@ class SyncTab(Tab):
             box.valueChanged.connect(self._typed)
         self.device = QCheckBox("Move the device's other channels too")
         self.device.clicked.connect(lambda on: session.selection.set(whole_device=on))
-        self.marks = [action_button(actions[name]) for name in _MARKING]
+        self.marks = [action_button(actions[name], "both") for name in _MARKING]
         self.marks_note = label(role="muted", wrap=True)
         self.intervals, self.lag = Chart(84), Chart(84)
         self.setLayout(
@@ -107,7 +107,7 @@ class SyncTab(Tab):
                 label("Correction", "heading"),
                 form(("Offset", self.offset), ("Drift", self.drift)),
                 self.device,
-                row(*self.marks),
+                row(*self.marks, None),
                 self.marks_note,
                 4,
                 label("Intervals between samples", "heading"),
@@ -212,7 +212,9 @@ class SyncTab(Tab):
         after = (now if now or not estimate.reliable else estimate.correction).apply(
             evidence.times_ns, first
         )
-        middle = int(estimate.correction.apply(evidence.times_ns, first)[len(after) // 2])
+        change = np.nan_to_num(np.abs(np.diff(evidence.motion)))
+        liveliest = int(np.convolve(change, np.hanning(min(len(change), 101)), "same").argmax())
+        middle = int(estimate.correction.apply(evidence.times_ns, first)[liveliest])
         own, series = channel_colour(names, self._name), []
         for times, motion, colour, title, style in (
             (

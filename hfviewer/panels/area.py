@@ -162,6 +162,7 @@ class PanelArea(QMainWindow):
             self._shrink()
         elif alone := self.panels.get(chosen.channel) or self.panels.get(chosen.camera):
             self._before_enlarging = self.saveState()
+            alone.setFloating(False)
             for panel in self.panels.values():
                 panel.setVisible(panel is alone)
 

@@ -24,9 +24,6 @@ from hfcore.timing.units import Array
 from hfviewer.state.opening import Opening, Request
 from hfviewer.state.workers import Latest, Workers
 
-_SUGGESTED = {"suggested": True}
-"""Marks a saved tolerance that nobody chose, so that it is worked out anew with a new source."""
-
 
 def nan_rows(values: Array) -> Array | None:
     """Which rows hold NaN; `None` if none does. A column that is NaN throughout is not a hole."""
@@ -100,7 +97,9 @@ class Document(QObject):
 
     @property
     def _suggesting(self) -> bool:
-        return bool(self.edits.settings.get("alignment", _SUGGESTED).get("suggested"))
+        """A saved tolerance that nobody chose is worked out anew when a source is added."""
+        saved = self.edits.settings.get("alignment")
+        return saved is None or saved.get("suggested_for", len(self.sensors)) != len(self.sensors)
 
     def adopt(self, opening: Opening | None) -> None:
         self.workspace.close()
@@ -149,7 +148,8 @@ class Document(QObject):
     def pin_settings(self) -> None:
         """Make the suggested tolerance part of the edits, so that a save keeps what is shown."""
         if self._suggesting and self._default.tolerance_ns is not None:
-            self.editor._show({("settings", "alignment"): self._default.to_json() | _SUGGESTED})
+            pinned = self._default.to_json() | {"suggested_for": len(self.sensors)}
+            self.editor._show({("settings", "alignment"): pinned})
 
     def note_nans(self, found: dict[str, Array | None]) -> None:
         new = {name: rows for name, rows in found.items() if name not in self.nans}

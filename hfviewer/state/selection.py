@@ -46,6 +46,12 @@ class Selection(QObject):
         document.changed.connect(self._prune)
 
     def set(self, **changes: Any) -> None:
+        # Commands act on the camera that is highlighted, so the two go together.
+        highlighted = self._document.sensors.get(changes.get("channel", ""))
+        if highlighted is not None and highlighted.kind == "image":
+            changes.setdefault("camera", changes["channel"])
+        elif changes.get("camera"):
+            changes.setdefault("channel", changes["camera"])
         now, self.now = self.now, replace(self.now, **changes)
         if now != self.now:
             self.changed.emit()

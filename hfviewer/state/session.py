@@ -22,7 +22,6 @@ class Session(QObject):
     """An action's name, when it is triggered. Views may ask for one, and may act on one."""
     panel_wanted = Signal(str)
     episode_wanted = Signal(str)
-    recipe_wanted = Signal(object)
     paths_wanted = Signal(object)
     """Open these in place of the recording, whose edits are safe."""
     restyled = Signal()
@@ -67,6 +66,13 @@ class Session(QObject):
                 editor.set_track_label(track, text)
             if chosen.span is not None:
                 editor.set_range(chosen.span, label=text)
+            # Left unused, the stand-in would be exported as the first class.
+            used = {track.label for track in editor._edits.tracks.values()}
+            if chosen.tracks and Chosen.label in editor._edits.classes.keys() - used:
+                key = editor._edits.classes[Chosen.label].key
+                editor.remove_class(Chosen.label)
+                if len(editor._edits.classes) == 1:
+                    editor.set_class(text, key=key)
         # Naming the very first box says what is being labelled; later ones are exceptions.
         if chosen.tracks and text and chosen.label == Chosen.label:
             self.selection.set(label=text)

@@ -42,8 +42,9 @@ def make_lanes(session: Session) -> list[Lane]:
     if excluded := [span for span in spans if span.kind == EXCLUSION]:
         edits.append(SpanLane(session, "excluded", excluded))
     cameras = list(dict.fromkeys(span.channel for span in spans if span.kind == REVIEWED))
+    alone = sum(channel.kind == "image" for channel in document.sensors.values()) == 1
     for camera in cameras:
-        title = "reviewed" if len(cameras) == 1 else f"reviewed {camera}"
+        title = "reviewed" if alone else f"reviewed {camera}"
         edits.append(
             SpanLane(
                 session, title, [s for s in spans if (s.kind, s.channel) == (REVIEWED, camera)]

@@ -61,6 +61,7 @@ class Timeline(QFrame):
         layout.setStretch(1, 1)
         self.setLayout(layout)
         playhead.moved.connect(self._show_time)
+        session.document.opened.connect(self._show_mode)
         for signal in (playhead.mode_changed, playhead.view_changed, session.selection.changed):
             signal.connect(self._show_mode)
 

@@ -9,6 +9,7 @@ from PySide6.QtCore import QLocale, Qt
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QComboBox, QDialog, QDoubleSpinBox, QLineEdit, QSlider, QWidget
 
+from hfcore.errors import HyperframeError
 from hfcore.timing.units import limit_ns, span_text
 
 NO_LIMIT = "no limit"
@@ -20,7 +21,7 @@ class Choice(QComboBox):
     def __init__(
         self, picked: Callable[[Any], object] | None = None, editable: bool = False
     ) -> None:
-        super().__init__(editable=editable, minimumContentsLength=6)
+        super().__init__(editable=editable, minimumContentsLength=6, maxVisibleItems=20)
         self._picked, self._items, self._shown = picked, list[tuple[str, Any]](), ""
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
@@ -102,6 +103,9 @@ def tolerance_text(tolerance_ns: int | None) -> str:
 def typed_tolerance(text: str) -> int | None:
     """A bare number is milliseconds, as the window shows them."""
     text = text.strip().replace(",", ".")
-    return limit_ns(
-        "none" if text in (NO_LIMIT, "") else text + "ms" * text[-1].isdigit(), "A tolerance"
-    )
+    try:
+        return limit_ns("none" if text in (NO_LIMIT, "") else text + "ms" * text[-1].isdigit(), "")
+    except HyperframeError:
+        raise HyperframeError(
+            f"{text!r} is no tolerance. Write 20 ms, 1.5 s or {NO_LIMIT}."
+        ) from None

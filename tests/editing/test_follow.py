@@ -128,6 +128,13 @@ def test_a_real_pedestrian_is_followed_behind_a_pole_from_a_shaking_camera(real)
     assert followed > 2 * linear
 
 
+def test_a_real_pedestrian_keeps_his_size_when_followed_onward(real):
+    frames, boxes = crossing(real)
+    found = follow_onward(frames.__getitem__, stamps(120), 30, boxes[30], 120, lambda: None)
+    assert iou(found.boxes, boxes[found.rows]).mean() > 0.65
+    assert found.boxes[-1, 3] == pytest.approx(boxes[found.rows[-1], 3], rel=0.4)
+
+
 def test_a_blurred_ball_is_found_by_its_motion():
     rng = np.random.default_rng(5)
     scene, frames = texture(rng, WIDTH, HEIGHT, 5), []

@@ -9,6 +9,7 @@ import h5py
 import numpy as np
 import pytest
 from small_recordings import STORES, at, boxes, content, demos, labels, store
+from video_files import write_video
 
 import hfcore as hf
 from hfcore.editing.workspace import Workspace
@@ -345,3 +346,25 @@ def test_a_workspace_saves_all_its_episodes_at_once(tmp_path):
     workspace.close()
     assert hf.load(path, episode=1).metadata["hfviewer"]["rejected"] is True
     assert hf.load(path, episode=2).metadata["grade"] == 3
+
+
+def test_edits_follow_sources_whose_channels_are_named_after_the_file(tmp_path):
+    paths = [write_video(tmp_path / "clip.mp4", range(9)), tmp_path / "imu.csv"]
+    paths[1].write_text("v\n" + "".join(f"{n % 3}\n" for n in range(30)))
+    with hf.edit(paths, rate=100) as editor:
+        editor.set_box(editor.add_track("clip", "car"), 2, (1, 2, 3, 4))
+        editor.set_clock("imu", "2ms")
+        editor.exclude(0.1, 0.2, channel="imu")
+        editor.set_alignment(target="clip", tolerance={"imu": "9ms"})
+        editor.save()
+    paths = [paths[0].rename(tmp_path / "z.mp4"), paths[1].rename(tmp_path / "gyro.csv")]
+    for _ in range(2):
+        with hf.edit(paths) as editor:
+            gyro, ours = editor.frame.channels["gyro"], editor.frame.metadata["hfviewer"]
+            assert boxes(editor.frame, "z") == {2: [(1, 2, 3, 4)]}
+            assert (gyro.timestamps[1], gyro.valid.sum()) == (0.012, 20)
+            assert (ours["alignment"]["target"], *ours["alignment"]["tolerances_ns"]) == (
+                "z",
+                "gyro",
+            )
+            editor.save()

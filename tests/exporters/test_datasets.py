@@ -164,3 +164,14 @@ def test_real_zarr(real, tmp_path):
     out = hf.export(source, tmp_path / "out.zarr")
     assert out.frames == 25_650
     assert_signals_kept(source, out.path)
+
+
+def test_an_episode_that_was_saved_with_another_rate_is_named(tmp_path):
+    with hf.edit(path := demos(tmp_path), episode=0) as editor:
+        editor.set_alignment(target="5Hz")
+        editor.save()
+    done = hf.export(path, tmp_path / "out.hdf5", "robomimic")
+    with h5py.File(done.path) as file:
+        assert "demo_0 has another target" in str(done) and "fps" not in file["data"].attrs
+    with pytest.raises(hf.HyperframeError, match="demo_0 comes at 5 Hz"):
+        hf.export(path, tmp_path / "out", "lerobot")

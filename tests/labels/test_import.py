@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from small_recordings import START_NS, at, blank_camera, boxes, demos, encoded, labels, saved
+from small_recordings import START_NS, at, blank_camera, boxes, demos, drive, encoded, labels, saved
 
 import hfcore as hf
 
@@ -218,3 +218,16 @@ def test_yolo_edges_stay_inside_after_rounding(tmp_path):
     assert np.allclose(
         [low[0], high[0]] * np.array([1920, 1080]), [[444, 998], [534, 1080]], 0, 0.01
     )
+
+
+def test_pictures_keep_their_proportions_and_other_formats_add_no_twins(tmp_path):
+    sizes = [(64, 48), (60, 20), (31, 62)]
+    frame = drive(pictures=[encoded(n, size=size) for n, size in enumerate(sizes)])
+    with hf.edit(saved(tmp_path, frame)) as editor:
+        for row in range(3):
+            editor.set_box(editor.add_track("camera", "car"), row, (1.1, 2.2, 10 / 3, 9))
+        hf.export(editor.frame, tmp_path / "yolo", "yolo")
+        assert editor.import_labels(tmp_path / "yolo").boxes == 0
+        small = hf.load(hf.export(editor.frame, tmp_path / "small.hframe", size=30).path)
+    assert [p.shape[:2] for p in small.channels["camera"]] == [(22, 30), (10, 30), (60, 30)]
+    assert boxes(small)[1] == [pytest.approx((0.55, 1.1, 5 / 3, 4.5))]

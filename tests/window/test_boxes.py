@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from driver import CTRL, MIDDLE
+from driver import CTRL, MIDDLE, small_rig
 
 import hfcore as hf
 
@@ -118,8 +118,31 @@ def test_relabel_by_dialog_and_by_number_key(ui):
     ui.key("F2")
     ui.reply("<b>x</b> & y")
     assert ui.document.edits.tracks[1].label == "<b>x</b> & y"
-    ui.key("1")
-    assert ui.document.edits.tracks[1].label == "object"
+    assert ui.document.edits.class_names() == ["<b>x</b> & y"]
+    ui.act("add_class")
+    ui.reply("van")
+    for key, name in (("2", "van"), ("1", "<b>x</b> & y")):
+        ui.key(key)
+        assert ui.document.edits.tracks[1].label == name
+
+
+def test_an_attribute_typed_for_several_tracks_leaves_their_own_alone(ui):
+    ui.draw(10, 10, 20, 20)
+    ui.draw(60, 10, 20, 20)
+    ui.window.inspector.setCurrentIndex(2)
+    ui.type(ui.window.annotate.attributes, "plate=AB12")
+    ui.session.selection.set(tracks=(1, 2))
+    ui.type(ui.window.annotate.attributes, "night=true")
+    found = [track.attributes for track in ui.document.edits.tracks.values()]
+    assert found == [{"night": True}, {"plate": "AB12", "night": True}]
+
+
+def test_the_camera_that_is_highlighted_is_the_one_marked_reviewed(show):
+    camera = small_rig().channels["camera"]
+    ui = show(hf.Hyperframe({"front": camera, "side": camera}))
+    ui.click(ui.timeline, ui.on_lane("side", 1))
+    ui.key("W")
+    assert "reviewed side" in [lane.title for lane, _ in ui.timeline.placed_lanes()]
 
 
 def test_fill_follows_the_picture_in_one_step(ui):

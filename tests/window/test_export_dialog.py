@@ -4,6 +4,7 @@ from driver import small_rig
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
+from small_recordings import demos
 
 import hfcore as hf
 from hfcore.cli import main
@@ -64,9 +65,11 @@ def test_the_settings_are_still_there_after_a_refusal(ui, tmp_path):
     assert " of 400 frames" in promised
 
 
-def test_a_recipe_shows_where_it_overrides_the_align_tab(ui):
-    ui.session.recipe_wanted.emit(Recipe("hframe", tolerance="1s", methods={"imu": "hold"}))
-    ui.wait()
+def test_a_recipe_shows_where_it_overrides_the_align_tab(ui, tmp_path):
+    Recipe("hframe", tolerance="1s", methods={"imu": "hold"}).save(tmp_path / "r.json")
+    ui.key("Ctrl+E")
+    ui.dialog._load()
+    ui.choose_file(tmp_path / "r.json")
     dialog, fields = ui.dialog, ui.dialog._choices
     assert [fields[n].currentText() for n in ("tolerance", "method")] == ["1 s", "As in the recipe"]
     assert dialog.headline.text().startswith("40 of 40")
@@ -80,3 +83,26 @@ def test_boxed_frames_that_another_sensor_costs_are_pointed_out(ui):
     ui.draw(10, 10, 20, 20)
     ui.key("Ctrl+E")
     assert "1 boxed or reviewed frame: set “Incomplete frames”" in ui.dialog.detail.text()
+
+
+def test_the_forecast_counts_what_the_format_writes_and_says_what_would_help(ui):
+    ui.key("Ctrl+E")
+    dialog, fields = ui.dialog, ui.dialog._choices
+    ui.pick(fields["format"], FORMATS["windows"].title)
+    ui.pick(fields["window"], "1s")
+    assert "for up to 3 windows" in dialog.headline.text()
+    assert "Windows do not hold lidar" in dialog.detail.text()
+    ui.pick(fields["target"], "30Hz")
+    assert "would suit this target" in dialog.detail.text()
+    ui.pick(fields["format"], FORMATS["ranges"].title)
+    assert (dialog.headline.text(), dialog.go.isEnabled()) == ("0 labelled ranges", False)
+
+
+def test_labels_of_other_episodes_can_be_exported(show, tmp_path):
+    with hf.edit(path := demos(tmp_path), episode=2) as editor:
+        editor.add_label(0.1, 0.4, "lift")
+        editor.save()
+    ui = show(path)
+    ui.key("Ctrl+E")
+    ui.pick(ui.dialog._choices["range"], "Labelled lift")
+    assert ui.dialog.headline.text().startswith("3 of 24 frames stay")

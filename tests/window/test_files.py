@@ -130,11 +130,12 @@ def test_a_read_only_folder_asks_for_another(show, tmp_path):
     assert len(hf.load(drive).channels["image_02/boxes"][0]) == 1
 
 
-def test_save_as_writes_a_whole_copy_and_goes_on_in_it(ui, rig_path, tmp_path):
+def test_a_whole_copy_has_the_edits_and_leaves_the_original_open(ui, rig_path, tmp_path):
     ui.draw(10, 10, 20, 20)
     ui.act("save_copy")
     ui.choose_file(tmp_path / "copy.h5")
-    assert (ui.document.name, len(ui.boxes(0))) == ("copy.h5", 1)
+    assert len(hf.load(tmp_path / "copy.h5").channels["camera/boxes"][0]) == 1
+    assert (ui.document.name, ui.document.workspace.unsaved) == ("rig.hframe", 1)
     assert "camera/boxes" not in hf.load(rig_path).channels
 
 
@@ -162,6 +163,16 @@ def test_the_readers_question_is_asked_and_remembered(show, tmp_path):
         ui.press("Open")
     ui.key("Ctrl+S")
     assert hf.load(path).channels["table"].columns == ["b"]
+
+
+def test_the_time_column_is_picked_from_the_tables_own(show, tmp_path):
+    (tmp_path / "a.csv").write_text("time,gps time,v\n0,7,1\n1,9,0\n2,11,1\n")
+    ui = show(tmp_path / "a.csv")
+    ui.act("reader_options")
+    (field,) = [f for f in ui.dialog.findChildren(Choice) if f.findText("gps time") > 0]
+    ui.pick(field, "gps time")
+    ui.press("Open")
+    assert ui.document.frame.channels["a"].timestamps.tolist() == [7, 9, 11]
 
 
 def test_a_rate_can_be_given_to_data_without_time(show, tmp_path):

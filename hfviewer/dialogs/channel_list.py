@@ -1,0 +1,45 @@
+"""The channels of an export, each with a tick."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QListWidget, QListWidgetItem
+
+from hfviewer.widgets.basic import quietly, tip
+
+_TICKED, _CLEAR = Qt.CheckState.Checked, Qt.CheckState.Unchecked
+
+
+class ChannelList(QListWidget):
+    def __init__(self, names: Sequence[str], changed: Callable[[], object]) -> None:
+        super().__init__()
+        self.setTextElideMode(Qt.TextElideMode.ElideLeft)
+        self.setProperty("role", "well")
+        self.setFixedWidth(210)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._items = {name: QListWidgetItem(name, self) for name in names}
+        for name, item in self._items.items():
+            item.setToolTip(tip(name))
+        self.tick(None)
+        self.itemChanged.connect(lambda _: changed())
+
+    def ticked(self) -> list[str] | None:
+        """`None` for all."""
+        names = [name for name, item in self._items.items() if item.checkState() == _TICKED]
+        return names if len(names) < len(self._items) else None
+
+    def tick(self, names: Sequence[str] | None) -> None:
+        with quietly(self):
+            for name, item in self._items.items():
+                item.setCheckState(_TICKED if names is None or name in names else _CLEAR)
+
+    def keep(self, target: str) -> None:
+        """The target is always written, so its tick cannot be cleared."""
+        with quietly(self):
+            for name, item in self._items.items():
+                enabled = Qt.ItemFlag.ItemIsEnabled
+                item.setFlags(item.flags() & ~enabled if name == target else item.flags() | enabled)
+                if name == target:
+                    item.setCheckState(_TICKED)
