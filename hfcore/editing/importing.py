@@ -12,6 +12,7 @@ from hfcore.editing.picture_names import row_finder
 from hfcore.errors import HyperframeError
 from hfcore.labelformats.base import Labels, Shape
 from hfcore.model import pictures
+from hfcore.model.channel import stored_or_none
 from hfcore.model.frame import Hyperframe
 from hfcore.model.ranges import LABEL, REVIEWED, Span, bounds
 from hfcore.model.samples import as_array
@@ -84,7 +85,9 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> Placement:
 
     @cache
     def size_at(row: int) -> tuple[int, int] | None:
-        picture = camera[row] if camera._samples.file_name(row) or not usual else None
+        # Pictures that were encoded one by one may differ from the first.
+        own = camera._samples.file_name(row) or stored_or_none(camera._samples, row)
+        picture = camera[row] if own or not usual else None
         return usual if picture is None else pictures.size_of(picture.shape)
 
     groups: dict[object, tuple[dict[int, Shape], dict[int, Array]]] = {}

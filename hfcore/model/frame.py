@@ -245,12 +245,11 @@ def main_channel(channels: Mapping[str, Channel]) -> str | None:
         if channel.kind == "image":
             order = 0 if channel.dtype == np.uint8 and "depth" not in name.lower() else 1
         elif is_table(channel):
-            order = 3
+            order = 3 if channel._stamps.cadence.regular else 4
         else:
-            order = 2 if channel.kind == "points" else 4
+            order = 2 if channel.kind == "points" else 5
         # Among signals: a measurement before a command, and the finest before the coarse.
-        weight = 10 if order == 3 and channel._stamps.cadence.regular else 1
-        signal = (is_command(name), -len(channel) * weight) if order == 3 else (False, 0)
+        signal = (is_command(name), -len(channel)) if order in (3, 4) else (False, 0)
         return order + 6 * (len(channel) < 2), len(channel.shape) != 4 and order < 2, *signal
 
     return min((name for name, ch in sensors(channels).items() if len(ch)), key=rank, default=None)

@@ -237,7 +237,12 @@ class SignalView(QWidget):
     ) -> None:
         set_font(painter, 9)
         for limit, y in zip(limits, (area.bottom() - PAD - 7, area.top() + PAD + 8), strict=True):
-            draw_text(painter, QRectF(0, y, _GUTTER - 5, 11), f"{limit:.3g}", colours.muted, RIGHT)
+            text = (
+                f"{limit:.3g}" if len(f"{limit:.3g}") < 8 else f"{limit:.1e}".replace("e-0", "e-")
+            )
+            draw_text(
+                painter, QRectF(0, y, _GUTTER - 5, 11), text.replace("+0", ""), colours.muted, RIGHT
+            )
         set_font(painter, 10)
         values = None if self._panel.stale else self._panel.values
         parts = [(" ".join(filter(None, [strip.title, strip.unit])), QColor(colours.muted))]
