@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
 
 from hfcore.editing.picture_names import row_finder
-from hfcore.errors import HyperframeError
+from hfcore.errors import HyperframeError, SampleError
 from hfcore.labelformats.base import Labels, Shape
 from hfcore.model import pictures
-from hfcore.model.channel import stored_or_none
 from hfcore.model.frame import Hyperframe
 from hfcore.model.ranges import LABEL, REVIEWED, Span, bounds
 from hfcore.model.samples import as_array
@@ -86,8 +86,10 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> Placement:
     @cache
     def size_at(row: int) -> tuple[int, int] | None:
         # Pictures that were encoded one by one may differ from the first.
-        own = camera._samples.file_name(row) or stored_or_none(camera._samples, row)
-        picture = camera[row] if own or not usual else None
+        picture = None
+        with suppress(SampleError):
+            if not usual or camera._samples.file_name(row) or camera._samples.stored(row):
+                picture = camera[row]
         return usual if picture is None else pictures.size_of(picture.shape)
 
     groups: dict[object, tuple[dict[int, Shape], dict[int, Array]]] = {}

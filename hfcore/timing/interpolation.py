@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -69,11 +70,14 @@ def _step(table: Array, start: Array, stop: Array, geometry: Geometry) -> Array:
 
 def _neighbours(stamps: Array, times: Array, left: Array) -> tuple[Array, Array, Array]:
     """The right neighbour, the share of the way to it, and the time between the two."""
-    start = stamps.take(left)
+    start = stamps.take(left, mode="clip")
+    since = times - start
     # On a sample, or beyond the ends, only that sample counts: a NaN beside it must not spread.
-    right = np.minimum(left + (times > start), len(stamps) - 1)
-    span = stamps.take(right) - start
-    share = (times - start) / np.maximum(span, 1)
+    right = left + (since > 0)
+    np.minimum(right, len(stamps) - 1, out=right)
+    span = stamps.take(right, mode="clip")
+    span -= start
+    share = since / np.maximum(span, 1)
     share[span == 0] = 0
     return right, share, span
 
@@ -96,7 +100,9 @@ def _line(
     np.subtract(second, first, out=out, dtype=out.dtype)
     for column, turn in geometry.angles:
         out[:, column] -= turn * np.rint(out[:, column] / turn)
-    out *= share.astype(out.dtype, copy=False)[:, None]
+    # numpy is slow over short rows, so a narrow table goes column by column.
+    order: Literal["C", "K"] = "C" if out.shape[1] <= 8 else "K"
+    np.multiply(out.T, share.astype(out.dtype, copy=False), out=out.T, order=order)
     out += first
     on_sample = np.flatnonzero(right == left)
     out[on_sample] = first[on_sample]

@@ -16,7 +16,7 @@ from hfcore.timing.units import Array
 METHODS = ("nearest", "hold", "linear", "spline", "unique", "collect", "mean")
 BLENDING = ("linear", "spline", "mean")
 NEVER = 2**63 - 1
-_BLOCK = 32768
+_BLOCK = 65536
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Match:
 def in_blocks(count: int, work: Callable[[slice], None]) -> None:
     """Run `work` on slices that fit the processor's cache, on a few threads if there are many."""
     blocks = [slice(at, min(at + _BLOCK, count)) for at in range(0, count, _BLOCK)]
-    if len(blocks) < 8:
+    if len(blocks) < 4:
         for block in blocks:
             work(block)
         return

@@ -151,6 +151,7 @@ class SignalView(QWidget):
         super().__init__()
         self._panel, self._last, self.scrubbing = panel, 0.0, False
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
 
     def _time_at(self, x: float) -> int:
         start, stop = self._panel.range_ns
@@ -197,6 +198,7 @@ class SignalView(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         panel, picture = self._panel, self._panel.picture
         with QPainter(self) as painter:
+            painter.fillRect(self.rect(), QColor(colours.card))
             if picture is None:
                 waiting = (
                     "Reading…"

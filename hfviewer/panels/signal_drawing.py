@@ -126,8 +126,8 @@ class Picture:
 
 def draw_curves(name: str, channel: Channel, curves: Curves, wanted: Wanted) -> Picture:
     width, height = (max(round(side * wanted.ratio), 1) for side in wanted.size)
-    image = QImage(width, height, QImage.Format.Format_ARGB32_Premultiplied)
-    image.fill(Qt.GlobalColor.transparent)
+    image = QImage(width, height, QImage.Format.Format_RGB32)
+    image.fill(QColor(colours.card))
     pace = wanted.stamps.cadence
     x, y = curves.pyramid.trace(
         wanted.stamps.ns, *wanted.view, width, 3 * pace.period_ns if pace.regular else None

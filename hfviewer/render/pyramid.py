@@ -6,7 +6,7 @@ import numpy as np
 
 from hfcore.timing.units import Array
 
-_FACTOR = 16
+_FACTOR = 8
 
 
 class Pyramid:
