@@ -48,7 +48,7 @@ def _tolerance_at(position: int) -> int | None:
     )
 
 
-def _plots(coverage: Coverage, shown: dict[str, QColor], detail: str) -> tuple[Plot, Plot, int]:
+def _plots(coverage: Coverage, shown: dict[str, QColor], detail: str) -> tuple[Plot, Plot, str]:
     limit = coverage.settings.tolerance_ns
     marker = None if limit is None else math.log10(max(limit, 1))
     low, high = min(math.floor(marker or 6), 6), max(math.ceil(marker or 9), 9)
@@ -62,13 +62,24 @@ def _plots(coverage: Coverage, shown: dict[str, QColor], detail: str) -> tuple[P
     if detail:
         errors = coverage.found[detail].match.error_ns[coverage.valid[detail]]
         spread = histogram(errors, shown[detail], "No frame has a sample")
-    return curves, spread, coverage.worst_error_ns()
+    return curves, spread, _what_lacks(coverage)
+
+
+def _what_lacks(coverage: Coverage) -> str:
+    lacking = sorted(coverage.lacking().items(), key=lambda item: -item[1])
+    parts = [f"{count:,} {'lacks' if count == 1 else 'lack'} {name}" for name, count in lacking[:3]]
+    parts += [f"{len(lacking) - 3} more channels have holes"] * (len(lacking) > 3)
+    excluded = len(coverage.excluded) - coverage.candidates
+    parts += [f"{excluded:,} excluded"] * (excluded > 0)
+    return " · ".join([*parts, f"worst time error {span_text(coverage.worst_error_ns())}"])
 
 
 class AlignTab(Tab):
     def __init__(self, session: Session, actions: Mapping[str, QAction]) -> None:
         super().__init__(session, session.document.coverage_changed)
         self._plotter = Latest(session.workers, self._plotted)
+        self._plotted_for: object = None
+        self.document.opened.connect(lambda: setattr(self, "_plotted_for", None))
         self._detail, self._names, self._series = "", list[str](), object()
         self.target = Choice(self._set_target, editable=True)
         self.target.setToolTip("A channel, or type a rate (30Hz) or a step (10ms)")
@@ -207,6 +218,7 @@ class AlignTab(Tab):
             self.complete.setText("" if self.document.coverage_problem else "Matching…")
             self.lacking.setText(self.document.coverage_problem)
             self.curves.show_plot(Plot())
+            self._plotted_for = None
             return
         if self._detail:
             self.channel.offer([name for name in channels if name in rules], self._detail)
@@ -227,17 +239,11 @@ class AlignTab(Tab):
             if rules[n].required or n == self._detail
         }
         detail = self._detail
-        self._plotter.ask(lambda: (coverage, *_plots(coverage, shown, detail)))
+        if self._plotted_for != (coverage, shown, detail):
+            self._plotted_for = (coverage, shown, detail)
+            self._plotter.ask(lambda: _plots(coverage, shown, detail))
 
-    def _plotted(self, result: tuple[Coverage, Plot, Plot, int]) -> None:
-        coverage, curves, spread, worst = result
-        self.curves.show_plot(curves)
-        self.spread.show_plot(spread)
-        lacking = sorted(coverage.lacking().items(), key=lambda item: -item[1])
-        parts = [
-            f"{count:,} {'lacks' if count == 1 else 'lack'} {name}" for name, count in lacking[:3]
-        ]
-        parts += [f"{len(lacking) - 3} more channels have holes"] * (len(lacking) > 3)
-        excluded = len(coverage.excluded) - coverage.candidates
-        parts += [f"{excluded:,} excluded"] * (excluded > 0)
-        self.lacking.setText(" · ".join([*parts, f"worst time error {span_text(worst)}"]))
+    def _plotted(self, result: tuple[Plot, Plot, str]) -> None:
+        self.curves.show_plot(result[0])
+        self.spread.show_plot(result[1])
+        self.lacking.setText(result[2])
