@@ -21,7 +21,7 @@ from hfcore.cli.saving import save_edits
 from hfcore.errors import HyperframeError, writing
 from hfcore.readers.loading import Recording, as_paths, load_all, load_with
 from hfcore.storage.files import as_path, check_output, refuse_sources
-from hfcore.storage.layouts import SUFFIXES, save_reporting
+from hfcore.storage.layouts import layout_to_write, save_reporting
 from hfcore.storage.sidecar import refuse_as_output
 
 labels = new_app("Bring in other tools' labels.")
@@ -30,8 +30,7 @@ app.add_typer(labels, name="labels")
 
 def _check_layout_output(output: str, overwrite: bool) -> None:
     """Before the slow part."""
-    if as_path(output).suffix.lower() not in SUFFIXES:
-        raise HyperframeError(f"{output}: the suffix names no layout. Use .hframe, .h5 or .zarr.")
+    layout_to_write(output)
     refuse_as_output(as_path(output))
     with writing(output):
         check_output(as_path(output), overwrite)

@@ -7,6 +7,7 @@ of what to reject. Optical flow inside the box adds the change of size.
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
@@ -113,11 +114,18 @@ class Follower:
                 self._filter = _train(self._model + _ANCHOR * (self._first - self._model))
         self._before = picture
 
+    @cached_property
+    def _keyframe(self) -> Array:
+        """The keyframe's look inside the box, ready to correlate with."""
+        from scipy import fft
+
+        return np.asarray(fft.rfft2(fft.irfft2(self._first) * _SUPPORT).conj())
+
     def check_size(self, picture: Array) -> None:
         """Lean towards the size that looks most like the keyframe, as flow's errors add up."""
         from scipy import fft
 
-        wanted, likeness = fft.rfft2(fft.irfft2(self._first) * _SUPPORT).conj(), []
+        wanted, likeness = self._keyframe, []
         for scale in (1 / _TRIED_SCALE, 1, _TRIED_SCALE):
             spectra = _features(picture, self.box * (1, 1, scale, scale))
             shifts = np.roll(fft.irfft2((spectra * wanted).sum(axis=0)), (3, 3), (0, 1))[:7, :7]

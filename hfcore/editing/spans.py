@@ -31,7 +31,7 @@ class SpanCommands(History):
 
     def _exclude_finding(self, finding: Finding) -> None:
         channel = self.frame.channels.get(finding.channel or "")
-        # A gap runs from the first sample that is lost, and frames lack it from halfway there.
+        # A gap's ends are samples. Half a period earlier, it takes in the one before the gap too.
         lead = channel._stamps.cadence.period_ns // 2 if channel and finding.kind == "gap" else 0
         start, stop = (exact((end or 0) - lead) for end in (finding.start_ns, finding.stop_ns))
         self.exclude(start, stop, f"{finding.channel or ''} {finding.kind}".strip())

@@ -79,7 +79,7 @@ def _hints(plan: Plan) -> list[str]:
     lowered = plan.recipe.every > 1 or plan.coverage.target is None
     hints = plan.advice()[:1] if lowered and not plan.needs.boxes else []
     if lacking and settings.tolerance_ns is not None and plan.recipe.missing == "drop":
-        fitting = suggest_tolerance(plan.frame, settings)
+        fitting = suggest_tolerance(plan.frame, settings, plan.matcher)
         if fitting > settings.tolerance_ns:
             hints.insert(0, f"A tolerance of {span_text(fitting)} would suit this target.")
     unwritten = [name for name in lacking if plan.frame.channels[name].kind != "signal"]

@@ -37,11 +37,10 @@ class Needs:
 
 
 class Plan:
-    def __init__(
-        self, frame: Hyperframe, recipe: Recipe, needs: Needs, matcher: Matcher | None = None
-    ) -> None:
+    def __init__(self, frame: Hyperframe, recipe: Recipe, needs: Needs) -> None:
         self.frame, self.recipe, self.needs = frame, recipe, needs
-        self.coverage: Coverage = (matcher or Matcher(frame)).coverage(recipe.alignment(frame))
+        self.matcher = Matcher(frame)
+        self.coverage: Coverage = self.matcher.coverage(recipe.alignment(frame))
         coverage, times = self.coverage, self.coverage.times_ns
         if not sensors({name: frame.channels[name] for name in self.channels}):
             raise HyperframeError("No channel is chosen. Name one with --channel.")

@@ -173,9 +173,10 @@ def _is_used(path: Path, frames: dict[Path, Hyperframe]) -> bool:
     if any(frame.metadata.get("times_from") == path.name for frame in frames.values()):
         return True
     own = next(iter(frames[path].channels.values()))
+    if not path.is_dir() or own._stamps.rate is None:
+        return False
     listed = [c for file, f in frames.items() if not file.is_dir() for c in f.channels.values()]
-    untimed = path.is_dir() and own._stamps.rate is not None
-    return untimed and any(
+    return any(
         len(c) == len(own) and c._samples.file_name(0) == own._samples.file_name(0) for c in listed
     )
 

@@ -17,7 +17,7 @@ from hfcore.readers import timebase
 from hfcore.readers.base import Options
 from hfcore.readers.tables.reader import read_table
 from hfcore.readers.tables.table import Table
-from hfcore.readers.tables.times import find_column, timing_of
+from hfcore.readers.tables.times import options_for, timing_of
 from hfcore.storage.files import read_text
 from hfcore.timing.units import NO_STAMP, Array, counted, date_ns, decimal_ns
 
@@ -59,8 +59,7 @@ def _by_file_name(table: Table, stamps: Array, files: Sequence[Path]) -> Array |
 
 
 def stamps_in(table: Table, listing: Path, options: Options) -> Array | None:
-    if options.time_column and not find_column(table, options.time_column):
-        options = replace(options, time_column=None)  # It names another source's.
+    options = options_for(table, options)
     if len(table.columns) == 1:
         options = replace(options, time_column="0")
     elif not any(c.named for c in table.columns) and options.time_column is None:

@@ -62,6 +62,13 @@ def save(
         warnings.warn(f"{path}: {finding.message}", stacklevel=2)
 
 
+def layout_to_write(out: str | Path) -> str:
+    layout = SUFFIXES.get(as_path(out).suffix.lower())
+    if layout is None:
+        raise HyperframeError(f"{out}: the suffix names no layout. Use .hframe, .h5 or .zarr.")
+    return layout
+
+
 def save_reporting(
     frame: Any, out: Path, overwrite: bool, compression: str | None, progress: Progress
 ) -> list[Finding]:
@@ -69,9 +76,7 @@ def save_reporting(
     frames = {None: frame} if isinstance(frame, Hyperframe) else getattr(frame, "_frames", frame)
     if not isinstance(frames, dict) or not all(isinstance(f, Hyperframe) for f in frames.values()):
         raise HyperframeError(f"A {type(frame).__name__} is no Hyperframe or FrameTable to save.")
-    layout = SUFFIXES.get(out.suffix.lower())
-    if layout is None:
-        raise HyperframeError(f"{out}: the suffix names no layout. Use .hframe, .h5 or .zarr.")
+    layout = layout_to_write(out)
     if compression is not None:
         one_of(f"compression for {layout}", compression, ["gzip"] if layout == "hdf5" else [])
     sources = {source for item in frames.values() for source in item._context.paths}

@@ -99,10 +99,13 @@ class ExportDialog(QDialog):
         self.finished.connect(self._preview.close)
         self._base, self._all, self._folder = Recipe(), dict[str, Hyperframe](), folder
         self._labels = _labels_in({"": document.frame})
-        self._choices = {name: Choice(self._changed, name in _TYPED) for name in _TYPED + _PICKED}
-        self._choices |= {
-            "format": Choice(self._format_picked),
-            "range": Choice(self._range_picked),
+        special: dict[str, Callable[[Any], object]] = {
+            "format": self._format_picked,
+            "range": self._range_picked,
+        }
+        self._choices = {
+            name: Choice(special.get(name, self._changed), name in _TYPED)
+            for name in _TYPED + _PICKED
         }
         c = self._choices
         self.output, self.task = QLineEdit(), QLineEdit(placeholderText="As in the recording")
@@ -283,7 +286,7 @@ class ExportDialog(QDialog):
         self.note.setText("")
         c, document = self._choices, self._session.document
         name = c["format"].value()
-        kind, cameras = FORMATS[name], any(ch.kind == "image" for ch in document.sensors.values())
+        kind, cameras = FORMATS[name], bool(document.cameras)
         shown = {
             c["scope"]: bool(document.workspace.episodes),
             self.unreviewed: kind.needs.boxes,

@@ -36,10 +36,11 @@ def ask_options(
     asked: bool = True,
 ) -> None:
     """Put a reader's question. If it was not `asked`, offer all that can override its guesses."""
+    put = question if asked else None
     fields = {
         name: Choice(editable=True)
         for name in READER_FIELDS
-        if not (question and asked) or name in (question.option, "rate")
+        if not put or name in (put.option, "rate")
     }
     for name, field in fields.items():
         listed = list(question.choices) if question and question.option == name else []
@@ -61,8 +62,8 @@ def ask_options(
         then(given)
 
     text = (
-        without_flags(question)
-        if question and asked
+        without_flags(put)
+        if put
         else "Leave a field empty to let the reader decide. The answers are saved with the edits."
     )
     parts = [_listing(question.preview)] if question and question.preview else []
@@ -74,7 +75,7 @@ def ask_options(
         *parts,
         form(*((READER_FIELDS[n] + " in Hz" * (n == "rate"), f) for n, f in fields.items())),
     )
-    fields.get(question.option if question and asked else "rate", fields["rate"]).setFocus()
+    fields.get(put.option if put else "rate", fields["rate"]).setFocus()
 
 
 def report_error(parent: QWidget, error: BaseException) -> Prompt:

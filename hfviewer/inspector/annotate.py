@@ -178,8 +178,7 @@ class AnnotateTab(Tab):
                 if track.single
                 else counted(int((track.keys["origin"] != TRACKED).sum()), "keyframe")
             )
-            cameras = sum(channel.kind == "image" for channel in self.document.sensors.values())
-            detail = f"{track.channel} · " * (cameras > 1) + (state or keys)
+            detail = f"{track.channel} · " * (len(self.document.cameras) > 1) + (state or keys)
             return Entry(f"{track.label} #{track.id}", detail, class_colour(edits, track.label))
         for span in (span for span in self.document.frame._context.spans if span.id == key[1]):
             times = dict.fromkeys(

@@ -113,7 +113,7 @@ class PictureView(QWidget):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._pointer = event.position()
-        self._session.selection.set(camera=self._name, channel=self._name)
+        self._session.selection.set(camera=self._name)
         at = self._in_picture(event.position())
         if event.button() == _BUTTONS.RightButton:
             if self.tool.select_at(at):

@@ -80,6 +80,10 @@ class Document(QObject):
         return self._sensors[1]
 
     @property
+    def cameras(self) -> list[str]:
+        return [name for name, channel in self.sensors.items() if channel.kind == "image"]
+
+    @property
     def name(self) -> str:
         paths, episode = self.frame._context.paths, self.frame._context.episode
         name = " + ".join(path.name for path in paths) or "Frame in memory"

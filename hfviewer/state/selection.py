@@ -47,8 +47,7 @@ class Selection(QObject):
 
     def set(self, **changes: Any) -> None:
         # Commands act on the camera that is highlighted, so the two go together.
-        highlighted = self._document.sensors.get(changes.get("channel", ""))
-        if highlighted is not None and highlighted.kind == "image":
+        if changes.get("channel") in self._document.cameras:
             changes.setdefault("camera", changes["channel"])
         elif changes.get("camera"):
             changes.setdefault("channel", changes["camera"])

@@ -42,7 +42,7 @@ def make_lanes(session: Session) -> list[Lane]:
     if excluded := [span for span in spans if span.kind == EXCLUSION]:
         edits.append(SpanLane(session, "excluded", excluded))
     cameras = list(dict.fromkeys(span.channel for span in spans if span.kind == REVIEWED))
-    alone = sum(channel.kind == "image" for channel in document.sensors.values()) == 1
+    alone = len(document.cameras) == 1
     for camera in cameras:
         title = "reviewed" if alone else f"reviewed {camera}"
         edits.append(

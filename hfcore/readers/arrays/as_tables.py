@@ -11,6 +11,7 @@ import numpy as np
 from hfcore.readers import timebase
 from hfcore.readers.arrays.meaning import stated_columns
 from hfcore.readers.arrays.times import Series
+from hfcore.readers.tables.cells import texts_of
 from hfcore.readers.tables.records import columns_of
 from hfcore.readers.tables.table import Column, Table, distinct
 from hfcore.timing.units import Array
@@ -18,10 +19,6 @@ from hfcore.timing.units import Array
 _WIDEST = 64
 _MOST_VALUES = 10**8
 _JUDGED_ROWS = 200
-
-
-def _texts(values: Array) -> list[str]:
-    return [v.decode(errors="replace") if isinstance(v, bytes) else str(v) for v in values.tolist()]
 
 
 def _typed(values: Array, kind: object) -> Array:
@@ -44,7 +41,7 @@ def data_frames(every: Sequence[Series], skipped: dict[str, str]) -> dict[str, T
             items, block = (named.get(f"{group}/block{number}_{p}") for p in ("items", "values"))
             if items is None:
                 break
-            names = _texts(items.values())
+            names = texts_of(items.values())
             if block is None or block.entry.data.shape != (rows, len(names)):
                 skipped[f"{group}/{', '.join(names)}"] = "pandas pickled it, and pickles are unsafe"
                 continue
@@ -54,7 +51,7 @@ def data_frames(every: Sequence[Series], skipped: dict[str, str]) -> dict[str, T
         columns = columns_of("index" if title == "N." else title, first)
         columns[0].named = title != "N."
         columns += [
-            c for name in _texts(named[f"{group}/axis0"].values()) for c in found.get(name, ())
+            c for name in texts_of(named[f"{group}/axis0"].values()) for c in found.get(name, ())
         ]
         tables[group] = Table(columns, rows)
     return tables

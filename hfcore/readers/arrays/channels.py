@@ -145,11 +145,10 @@ class _Builder:
 
     def add_table(self, name: str, table: Table, series: Series | None = None) -> None:
         from hfcore.readers.tables.channels import channels_of
-        from hfcore.readers.tables.times import find_column
+        from hfcore.readers.tables.times import options_for
 
-        table.facts, options = {"rate": self.stated(series)}, self.options
-        if options.time_column and not find_column(table, options.time_column):
-            options = replace(options, time_column=None)
+        table.facts = {"rate": self.stated(series)}
+        options = options_for(table, self.options)
         channels, findings = channels_of(table, name, self.tree.path, options)
         self.channels |= channels
         self.findings += findings

@@ -50,9 +50,7 @@ def _clock(series: Series) -> Clock | None:
         return Clock(series, values, False) if np.isfinite(values).any() else None
     if values.dtype.kind in "Mm":
         return Clock(series, stamps_ns(values), True)
-    texts = [
-        t.decode(errors="replace") if isinstance(t, bytes) else str(t) for t in values.tolist()
-    ]
+    texts = cells.texts_of(values)
     if not cells.is_date(texts[0].strip()):
         return None
     import pyarrow as pa

@@ -38,6 +38,10 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _DAY_NS = 86400 * SECOND
 
 
+def texts_of(values: Array) -> list[str]:
+    return [v.decode(errors="replace") if isinstance(v, bytes) else str(v) for v in values.tolist()]
+
+
 def is_absent(cell: str) -> bool:
     return bool(_ABSENT.fullmatch(cell))
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from collections import Counter
 
+import numpy as np
+
 from hfcore.model.columns import split_unit, tidy_unit
 from hfcore.readers.tables.cells import UNIT
-from hfcore.readers.timebase import is_time_name, stated_rate
+from hfcore.readers.timebase import epoch_unit, is_time_name, stated_rate
 
 Row = list[str]
 _UNIT = re.compile(
@@ -89,6 +91,7 @@ def start_and_rate(rows: list[Row]) -> dict[str, str]:
         return {}
     start, rate, first = (row[0] for row in rows[:3])
     plain = all(re.fullmatch(r"-?\d+(\.\d*)?", cell) for cell in (start, rate, first))
-    if plain and 9e8 < float(start) < 4.2e9 and 0 < float(rate) < 1e4 and abs(float(first)) < 1e6:
+    dated = plain and epoch_unit(np.array([float(start)])) == "s"
+    if dated and 0 < float(rate) < 1e4 and abs(float(first)) < 1e6:
         return {START: start, "sample rate": rate}
     return {}

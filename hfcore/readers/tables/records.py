@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from hfcore.readers.tables.cells import texts_of
 from hfcore.readers.tables.table import Column, Table
 from hfcore.timing.units import Array, stamps_ns
 
@@ -22,10 +23,7 @@ def columns_of(name: str, values: Array) -> list[Column]:
         return [Column(name, numbers=np.ascontiguousarray(values))]
     if kind in "Mm":
         return [Column(name, dates_ns=stamps_ns(values))]
-    texts = [
-        t.decode(errors="replace") if isinstance(t, bytes) else str(t) for t in values.tolist()
-    ]
-    return [Column(name, text=pa.array(texts, pa.string()))]
+    return [Column(name, text=pa.array(texts_of(values), pa.string()))]
 
 
 def table_of(records: Array) -> Table:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -43,6 +43,12 @@ def find_column(table: Table, asked: str) -> Column | None:
                 return column
     numbered = asked.isdecimal() and int(asked) < len(table.columns)
     return table.columns[int(asked)] if numbered else None
+
+
+def options_for(table: Table, options: Options) -> Options:
+    """Without a time column that this table lacks, as it names another source's."""
+    foreign = options.time_column and not find_column(table, options.time_column)
+    return replace(options, time_column=None) if foreign else options
 
 
 def _asked_for(table: Table, clocks: list[Clock], where: str, asked: str) -> Clock:
