@@ -6,16 +6,22 @@ from typing import TYPE_CHECKING, Any
 from hfcore.errors import HyperframeError
 
 if TYPE_CHECKING:
-    from hfcore.editing.editor import edit
-    from hfcore.exporters.run import export
+    from hfcore.editing.editor import Editor, edit
+    from hfcore.editing.fill import Fill
+    from hfcore.editing.importing import Imported
+    from hfcore.exporters.run import Exported, export
     from hfcore.model.channel import Channel
     from hfcore.model.finding import Finding
     from hfcore.model.frame import Hyperframe
+    from hfcore.model.summary import Summary
+    from hfcore.model.windows import Windows
     from hfcore.readers.loading import episodes, load
     from hfcore.storage.layouts import save
     from hfcore.storage.writer import Writer
     from hfcore.sync.checks import check
+    from hfcore.sync.estimate import Estimate, Evidence
     from hfcore.sync.offset import estimate_offset
+    from hfcore.timing.clocks import Correction
     from hfcore.training.datasets import ClipDataset, WindowDataset, collate
     from hfcore.training.table import FrameTable
 
@@ -23,11 +29,20 @@ __version__ = "0.1.0"
 __all__ = [
     "Channel",
     "ClipDataset",
+    "Correction",
+    "Editor",
+    "Estimate",
+    "Evidence",
+    "Exported",
+    "Fill",
     "Finding",
     "FrameTable",
     "Hyperframe",
     "HyperframeError",
+    "Imported",
+    "Summary",
     "WindowDataset",
+    "Windows",
     "Writer",
     "check",
     "collate",
@@ -41,16 +56,22 @@ __all__ = [
 
 # Each name is imported on first use, so that a script pays only for what it calls.
 _HOMES = {
-    "editing.editor": ["edit"],
-    "exporters.run": ["export"],
+    "editing.editor": ["Editor", "edit"],
+    "editing.fill": ["Fill"],
+    "editing.importing": ["Imported"],
+    "exporters.run": ["Exported", "export"],
     "model.channel": ["Channel"],
     "model.finding": ["Finding"],
     "model.frame": ["Hyperframe"],
+    "model.summary": ["Summary"],
+    "model.windows": ["Windows"],
     "readers.loading": ["episodes", "load"],
     "storage.layouts": ["save"],
     "storage.writer": ["Writer"],
     "sync.checks": ["check"],
+    "sync.estimate": ["Estimate", "Evidence"],
     "sync.offset": ["estimate_offset"],
+    "timing.clocks": ["Correction"],
     "training.datasets": ["ClipDataset", "WindowDataset", "collate"],
     "training.table": ["FrameTable"],
 }

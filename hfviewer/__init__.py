@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from hfviewer.viewer import Viewer
 
-__all__ = ["show"]
+__all__ = ["Viewer", "show"]
 
 
 def show(frame_or_path: Any = None, block: bool = True, **options: Any) -> Viewer:
@@ -22,3 +22,12 @@ def show(frame_or_path: Any = None, block: bool = True, **options: Any) -> Viewe
     from hfviewer.viewer import open_viewer
 
     return open_viewer(frame_or_path, block, options)
+
+
+def __getattr__(name: str) -> Any:
+    """`Viewer` is imported on first use, because importing it loads Qt."""
+    if name != "Viewer":
+        raise AttributeError(f"module 'hfviewer' has no attribute {name!r}")
+    from hfviewer.viewer import Viewer
+
+    return Viewer
