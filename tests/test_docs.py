@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from recordings import core
+from support.recordings import core
 
 import hfcore as hf
 

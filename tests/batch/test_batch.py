@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from small_recordings import content, drive, saved
+from support.small_recordings import content, drive, saved
 
 import hfcore as hf
 from hfcore.batch.fleet import run_batch

@@ -48,7 +48,7 @@ print(measure.peak_private_mb(lambda: getattr(window, sys.argv[1])(Path(sys.argv
 
 
 def opened(source):
-    from driver import Driver
+    from support.driver import Driver
 
     ui = Driver(source)
     ui.window.resize(1600, 940)
@@ -234,8 +234,8 @@ def signals(data):
 
 
 def boxes(data):
-    from driver import LEFT, PLAIN
     from PySide6.QtTest import QTest
+    from support.driver import LEFT, PLAIN
 
     from hfcore.model.edited import apply_edits
     from hfcore.model.edits import Edits
@@ -268,7 +268,7 @@ def boxes(data):
 
 def soak(data):
     from PySide6.QtTest import QTest
-    from soak import soak, write_recordings
+    from support.soak import soak, write_recordings
 
     with tempfile.TemporaryDirectory() as folder:
         ui, paths, rounds = opened(None), write_recordings(Path(folder)), []

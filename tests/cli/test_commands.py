@@ -4,8 +4,8 @@ import sys
 
 import numpy as np
 import pytest
-import rigs
-from small_recordings import START_NS, boxes, content, demos, drive, saved, store
+from support import rigs
+from support.small_recordings import START_NS, boxes, content, demos, drive, saved, store
 
 import hfcore as hf
 from hfcore.cli import main

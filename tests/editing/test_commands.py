@@ -2,7 +2,7 @@ import cv2
 import h5py
 import numpy as np
 import pytest
-from small_recordings import (
+from support.small_recordings import (
     START_NS,
     STEP_NS,
     at,

@@ -16,7 +16,7 @@ from hypothesis.stateful import (
     rule,
     run_state_machine_as_test,
 )
-from small_recordings import START_NS, STEP_NS, STORES, labels, store
+from support.small_recordings import START_NS, STEP_NS, STORES, labels, store
 
 import hfcore as hf
 

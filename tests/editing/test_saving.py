@@ -8,8 +8,8 @@ import time
 import h5py
 import numpy as np
 import pytest
-from small_recordings import STORES, at, boxes, content, demos, labels, store
-from video_files import write_video
+from support.small_recordings import STORES, at, boxes, content, demos, labels, store
+from support.video_files import write_video
 
 import hfcore as hf
 from hfcore.editing.workspace import Workspace

@@ -6,7 +6,7 @@ import h5py
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from small_recordings import demos, drive, encoded
+from support.small_recordings import demos, drive, encoded
 
 import hfcore as hf
 from hfcore.exporters.lerobot_parts import Stats

@@ -13,7 +13,7 @@ import pytest
 import yaml
 import zarr
 from pycocotools.coco import COCO
-from small_recordings import START_NS, STEP_NS, at, boxes, drive, encoded, labels, stamped
+from support.small_recordings import START_NS, STEP_NS, at, boxes, drive, encoded, labels, stamped
 
 import hfcore as hf
 from hfcore.editing.workspace import Workspace

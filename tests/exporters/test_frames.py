@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from small_recordings import (
+from support.small_recordings import (
     START_NS,
     STEP_NS,
     at,

@@ -2,7 +2,17 @@ import json
 
 import numpy as np
 import pytest
-from small_recordings import START_NS, at, blank_camera, boxes, demos, drive, encoded, labels, saved
+from support.small_recordings import (
+    START_NS,
+    at,
+    blank_camera,
+    boxes,
+    demos,
+    drive,
+    encoded,
+    labels,
+    saved,
+)
 
 import hfcore as hf
 

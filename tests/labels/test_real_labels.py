@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from small_recordings import blank_camera, boxes
+from support.small_recordings import blank_camera, boxes
 
 import hfcore as hf
 

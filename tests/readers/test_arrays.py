@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 import pytest
 import zarr
-from reader_findings import said
+from support.reader_findings import said
 
 import hfcore as hf
 from hfcore.model import pictures

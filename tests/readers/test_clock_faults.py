@@ -3,8 +3,8 @@
 import h5py
 import numpy as np
 import pytest
-from log_files import MS, START, by_time, imu, write_mcap
-from reader_findings import said
+from support.log_files import MS, START, by_time, imu, write_mcap
+from support.reader_findings import said
 
 import hfcore as hf
 from hfcore.errors import UndecidedError

@@ -2,9 +2,9 @@
 
 import shutil
 
-import drives
 import numpy as np
 import pytest
+from support import drives
 
 import hfcore as hf
 from hfcore.model import calibration

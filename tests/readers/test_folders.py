@@ -5,9 +5,9 @@ import struct
 import h5py
 import numpy as np
 import pytest
-from log_files import imu, write_mcap
-from reader_findings import said
-from video_files import write_video
+from support.log_files import imu, write_mcap
+from support.reader_findings import said
+from support.video_files import write_video
 
 import hfcore as hf
 from hfcore.model import pictures

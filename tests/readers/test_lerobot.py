@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from reader_findings import said
-from video_files import number_of, numbered, write_video
+from support.reader_findings import said
+from support.video_files import number_of, numbered, write_video
 
 import hfcore as hf
 from hfcore.model import pictures

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import zstandard
-from log_files import MS, START, Sent, by_time, imu, write_bag, write_db3, write_mcap
 from mcap.writer import CompressionType, IndexType
-from reader_findings import said
+from support.log_files import MS, START, Sent, by_time, imu, write_bag, write_db3, write_mcap
+from support.reader_findings import said
 
 import hfcore as hf
 from hfcore.errors import CancelledError

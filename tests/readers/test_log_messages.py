@@ -7,10 +7,20 @@ import struct
 import numpy as np
 import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, timestamp_pb2
-from log_files import MS, START, Sent, header, imu, stamp, write_bag, write_mcap, write_raw_mcap
 from mcap.writer import Writer
-from reader_findings import said
-from video_files import number_of, packets
+from support.log_files import (
+    MS,
+    START,
+    Sent,
+    header,
+    imu,
+    stamp,
+    write_bag,
+    write_mcap,
+    write_raw_mcap,
+)
+from support.reader_findings import said
+from support.video_files import number_of, packets
 
 import hfcore as hf
 from hfcore.model import calibration, pictures

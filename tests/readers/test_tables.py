@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from reader_findings import said
+from support.reader_findings import said
 
 import hfcore as hf
 from hfcore.errors import UndecidedError

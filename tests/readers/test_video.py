@@ -3,8 +3,8 @@
 import av
 import numpy as np
 import pytest
-from reader_findings import said
-from video_files import number_of, numbered, write_video
+from support.reader_findings import said
+from support.video_files import number_of, numbered, write_video
 
 import hfcore as hf
 from hfcore.readers.caches import Recent

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from damage import flipped_or_cut, numbers
-from recordings import EPOCH, METADATA, annotate, core, every_kind, ramp, write_in_order
+from support.damage import flipped_or_cut, numbers
+from support.recordings import EPOCH, METADATA, annotate, core, every_kind, ramp, write_in_order
 
 import hfcore as hf
 

@@ -5,7 +5,7 @@ import os
 
 import numpy as np
 import pytest
-from recordings import METADATA, annotate, assert_same, core, every_kind, ramp, ticks
+from support.recordings import METADATA, annotate, assert_same, core, every_kind, ramp, ticks
 
 import hfcore as hf
 from hfcore.cli import main
@@ -172,7 +172,7 @@ def test_what_cannot_be_saved_is_named(save, tmp_path, name, data, metadata, wor
 
 
 def test_a_sample_that_cannot_be_read_is_saved_as_absent_with_a_warning(tmp_path):
-    import drives
+    from support import drives
 
     drive = drives.write_kitti(tmp_path, frames=2)
     (drive / "velodyne_points/data/0000000001.bin").write_bytes(b"cut")

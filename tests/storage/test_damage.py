@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from damage import descriptions, documents, flipped_or_cut, numbers, slot_in
-from recordings import annotate, assert_same, core, every_kind, ramp
+from support.damage import descriptions, documents, flipped_or_cut, numbers, slot_in
+from support.recordings import annotate, assert_same, core, every_kind, ramp
 
 import hfcore as hf
 from hfcore.storage.hframe_read import HframeFile

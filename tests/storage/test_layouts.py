@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 import pytest
 import zarr
-from recordings import (
+from support.recordings import (
     METADATA,
     annotate,
     assert_same,

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from recordings import EPOCH, METADATA, ramp
+from support.recordings import EPOCH, METADATA, ramp
 
 import hfcore as hf
 from hfcore.errors import ConflictError

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from rigs import EPOCH_NS, channel, gyro, wander
+from support.rigs import EPOCH_NS, channel, gyro, wander
 
 import hfcore as hf
 from hfcore.model import pictures

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from rigs import (
+from support.rigs import (
     EPOCH_NS,
     GYRO,
     camera,

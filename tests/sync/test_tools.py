@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from rigs import EPOCH_NS, GYRO, channel, gyro, still, wander
+from support.rigs import EPOCH_NS, GYRO, channel, gyro, still, wander
 
 import hfcore as hf
 from hfcore.model import calibration

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from recordings import core, ramp
+from support.recordings import core, ramp
 
 import hfcore as hf
 from hfcore.model import pictures

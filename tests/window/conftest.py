@@ -1,7 +1,7 @@
 import threading
 
 import pytest
-from driver import Driver, small_rig
+from support.driver import Driver, small_rig
 
 import hfcore as hf
 

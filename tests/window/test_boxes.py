@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from driver import CTRL, MIDDLE, small_rig
+from support.driver import CTRL, MIDDLE, small_rig
 
 import hfcore as hf
 

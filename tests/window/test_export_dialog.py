@@ -1,10 +1,10 @@
 import shlex
 
-from driver import small_rig
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
-from small_recordings import demos
+from support.driver import small_rig
+from support.small_recordings import demos
 
 import hfcore as hf
 from hfcore.cli import main

@@ -5,11 +5,11 @@ import threading
 
 import numpy as np
 import pytest
-from drives import write_kitti
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent, QImage
 from PySide6.QtWidgets import QPlainTextEdit
-from soak import write_recordings
+from support.drives import write_kitti
+from support.soak import write_recordings
 
 import hfcore as hf
 import hfviewer

@@ -4,9 +4,9 @@ import shutil
 
 import numpy as np
 import pytest
-from drives import write_kitti
 from pycocotools.coco import COCO
 from PySide6.QtCore import QPoint
+from support.drives import write_kitti
 
 RED = 0xF0776C
 

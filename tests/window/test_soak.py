@@ -1,4 +1,4 @@
-from soak import soak, write_recordings
+from support.soak import soak, write_recordings
 
 import hfcore as hf
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from driver import CTRL, MIDDLE, SHIFT
 from PySide6.QtCore import QPoint, QPointF
+from support.driver import CTRL, MIDDLE, SHIFT
 
 import hfcore as hf
 from hfviewer.timeline.sample_lanes import HeatLane

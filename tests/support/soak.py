@@ -6,8 +6,6 @@ import threading
 
 import h5py
 import numpy as np
-from driver import CTRL, LEFT, MIDDLE, PLAIN, SHIFT, small_rig
-from drives import write_kitti
 from PySide6.QtCore import QEvent, QPoint
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog, QMenu
@@ -15,6 +13,8 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QMenu
 import hfcore as hf
 from hfviewer.widgets.fields import Choice
 from hfviewer.widgets.prompts import Prompt
+from support.driver import CTRL, LEFT, MIDDLE, PLAIN, SHIFT, small_rig
+from support.drives import write_kitti
 
 LEFT_OUT = {"quit", "demo", "fresh_demo"}
 

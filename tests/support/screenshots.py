@@ -1,14 +1,16 @@
-"""Makes the manual's pictures from the demo: `PYTHONPATH=tests .venv/bin/python -m screenshots`."""
+"""Makes the manual's pictures from the demo.
+
+Run it with `PYTHONPATH=tests .venv/bin/python -m support.screenshots`.
+"""
 
 import os
 import tempfile
 from pathlib import Path
 
-from driver import Driver
-
 from hfcore.demo import demo_path
+from support.driver import Driver
 
-IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
+IMAGES = Path(__file__).resolve().parents[2] / "docs" / "images"
 
 
 def take(ui):

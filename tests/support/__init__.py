@@ -1,0 +1,1 @@
+"""Helpers that several tests share: recordings, files, and the window driver."""
