@@ -274,7 +274,7 @@ class Actions(dict[str, QAction]):
         return {
             ALWAYS: True,
             "recording": document.is_open,
-            "files": document.frame._context.paths,
+            "files": document.frame.context.paths,
             "episodes": document.workspace.episodes,
             "undo": document.editor._done,
             "redo": document.editor._undone,

@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QApplication
 
 from hfcore.errors import HyperframeError, no_progress, one_of
 from hfcore.model.frame import Hyperframe
+from hfcore.model.frame_data import resolve_time
 from hfcore.readers.base import Options
 from hfcore.readers.loading import REMEMBERED, as_paths
 from hfcore.storage.files import PathLike, as_path, refuse_sources, write_whole
@@ -55,7 +56,7 @@ class Viewer:
     def seek(self, time: Time) -> None:
         """Move the playhead: seconds on the recording's clock, or `"+1.5s"` from its start."""
         session = self._open().session
-        session.playhead.seek(session.document.frame._time(time))
+        session.playhead.seek(resolve_time(session.document.frame, time))
 
     def wait_idle(self, timeout: float = 60) -> None:
         """Run the window until every panel shows the playhead's sample and no work is left."""
@@ -72,7 +73,7 @@ class Viewer:
     def screenshot(self, path: PathLike) -> None:
         """Save the window as a PNG, once it is idle."""
         out, window = as_path(path), self._open()
-        refuse_sources(out, window.session.document.frame._context.paths)
+        refuse_sources(out, window.session.document.frame.context.paths)
         self.wait_idle()
         buffer = QBuffer()
         window.grab().save(buffer, "JPG" if out.suffix.lower() in (".jpg", ".jpeg") else "PNG")

@@ -8,7 +8,8 @@ from hfcore.errors import Progress, no_progress
 from hfcore.exporters.recipe import Recipe
 from hfcore.model.coverage import judged_coverage
 from hfcore.model.finding import Finding
-from hfcore.model.frame import Hyperframe, is_rejected
+from hfcore.model.frame import Hyperframe
+from hfcore.model.frame_data import is_rejected
 from hfcore.readers.base import Options
 from hfcore.readers.loading import Paths, load_all
 from hfcore.sync.checks import check

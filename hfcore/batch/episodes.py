@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from hfcore.editing.editor import Editor
 from hfcore.exporters.plan import labelled
-from hfcore.model.frame import Hyperframe, is_rejected
+from hfcore.model.frame import Hyperframe
+from hfcore.model.frame_data import is_rejected
 from hfcore.model.ranges import EXCLUSION, bounds
 from hfcore.sync.checks import check
 from hfcore.sync.idle import idle_stretches
@@ -42,7 +43,7 @@ def idle_ends(frame: Hyperframe) -> list[tuple[int, int]]:
         first, last = low - start <= _AT_THE_END_NS, stop - high <= _AT_THE_END_NS
         if first != last:
             ends.append((start, high) if first else (low, stop))
-    done = bounds(frame._context.spans, EXCLUSION, None)
+    done = bounds(frame.context.spans, EXCLUSION, None)
     return [(a, b) for a, b in ends if not any(low <= a and b <= high for low, high in done)]
 
 

@@ -43,11 +43,11 @@ def info(paths: Sources, load: LoadFlags, json: Json = False) -> None:
     with progress_bar("Reading") as progress:
         recording = Recording(paths, load.options(progress))
         frame = recording.load(load.episode)
-    findings = frame._context.findings
+    findings = frame.context.findings
     if json:
         say_json({
             "channels": frame.summary(), "start_ns": frame.start_ns, "duration_s": frame.duration,
-            "episode": frame._context.episode, "episodes": recording.episodes,
+            "episode": frame.context.episode, "episodes": recording.episodes,
             "metadata": frame.metadata, "findings": list(map(asdict, findings)),
         })  # fmt: skip
     else:

@@ -87,7 +87,7 @@ class BoxCommands(ClassCommands):
         # Each part needs a keyframe of its own at the cut, which a later fill leaves alone.
         ends["origin"][ends["origin"] == TRACKED] = INTERPOLATED
         both = placed.track.with_keys(ends)
-        later = self._camera(both.channel)._stamps.rows_of(both.keys["position"]) >= sample
+        later = self._camera(both.channel).timebase.rows_of(both.keys["position"]) >= sample
         new = replace(both, id=self._new_id(), keys=both.keys[later])
         old = replace(both, keys=both.keys[~later])
         self._apply("Split track", {("tracks", track): old, ("tracks", new.id): new})
@@ -150,7 +150,7 @@ class BoxCommands(ClassCommands):
 
     def _placed(self, track: int) -> Placed:
         found = self._track(track)
-        return Placed.on(found, self._camera(found.channel)._stamps)
+        return Placed.on(found, self._camera(found.channel).timebase)
 
     def _put(self, name: str, track: Track) -> None:
         self._apply(name, {("tracks", track.id): track})
@@ -165,7 +165,7 @@ class BoxCommands(ClassCommands):
     def _states(self, placed: Placed, rows: Array) -> Array:
         """What the track shows on `rows`, as keyframes."""
         keys = placed.at(rows)
-        positions = self._camera(placed.track.channel)._stamps.positions
+        positions = self._camera(placed.track.channel).timebase.positions
         keys["position"] = [positions[row] for row in rows.tolist()]
         return keys
 

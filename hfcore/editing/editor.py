@@ -14,7 +14,8 @@ from hfcore.labelformats.registry import read_labels
 from hfcore.model.combine import shifts_to_line_up
 from hfcore.model.edited import OURS
 from hfcore.model.edits import Change, MetadataEdit, json_typed
-from hfcore.model.frame import Hyperframe, main_channel
+from hfcore.model.frame import Hyperframe
+from hfcore.model.frame_data import main_channel
 from hfcore.model.rules import Settings
 from hfcore.readers.base import Options
 from hfcore.readers.loading import Paths, Recording
@@ -37,11 +38,11 @@ class Editor(BoxCommands, SpanCommands):
         change: Change = {}
         names = [channel] if isinstance(channel, str) else list(channel)
         for name in names:
-            stamps = self._source._channel(name)._stamps
+            stamps = self._source._channel(name).timebase
             if abs(stamps.first_ns + correction.offset_ns) > LIMIT_NS:
                 raise HyperframeError(f"An offset of {offset} puts {name} beyond any date.")
             # Drift counts from each channel's own first stamp; one device needs one origin.
-            lead = stamps.first_ns - self._source.channels[names[0]]._stamps.first_ns
+            lead = stamps.first_ns - self._source.channels[names[0]].timebase.first_ns
             own = replace(
                 correction,
                 offset_ns=correction.offset_ns + round(lead * correction.drift_ppm * 1e-6),
@@ -53,7 +54,7 @@ class Editor(BoxCommands, SpanCommands):
         """Shift each source that does not overlap the main channel's to start with it."""
         with self._one_step("Line up the starts"):
             for name, shift_ns in shifts_to_line_up(self.frame).items():
-                now = self.frame.channels[name]._stamps.correction
+                now = self.frame.channels[name].timebase.correction
                 self.set_clock(name, exact(now.offset_ns + shift_ns), now.drift_ppm)
 
     def set_metadata(

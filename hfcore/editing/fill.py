@@ -37,7 +37,7 @@ def plan_fill(camera: Channel, placed: Placed, forward: bool, progress: Progress
     last, final = anchors[-1]
     onward = forward and not final["outside"]
     total = sum(b[0] - a[0] + 1 for a, b in spans) + onward * (len(camera) - last)
-    done, read, times = 0, camera._samples.get, camera.timestamps_ns
+    done, read, times = 0, camera.samples.get, camera.timestamps_ns
 
     def advance() -> None:
         nonlocal done
@@ -55,7 +55,7 @@ def plan_fill(camera: Channel, placed: Placed, forward: bool, progress: Progress
     if onward:
         followed = follow_onward(read, times, last, tuple(final["box"]), len(camera), advance)
         results.append((followed, final["occluded"]))
-    positions, parts = as_array(camera._stamps.positions), [np.zeros(0, KEY)]
+    positions, parts = as_array(camera.timebase.positions), [np.zeros(0, KEY)]
     for followed, occluded in results:
         good = followed.tracked
         parts.append(

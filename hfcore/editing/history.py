@@ -43,7 +43,7 @@ class History:
     def __init__(
         self, source: Hyperframe, edits: Edits, opened: Opened | None, owner: Owner | None = None
     ) -> None:
-        self._source, self._episode = source, source._context.episode
+        self._source, self._episode = source, source.context.episode
         self._store = opened.store if opened else None
         self._revision = opened.revision if opened else ""
         self._answers = opened.answers if opened else {}
@@ -94,7 +94,7 @@ class History:
         with self._one_step("Recover edits"):
             for leftover in self._leftovers:
                 same = leftover.revision == self._revision
-                base = self._saved.frame._context.edits if same else Edits()
+                base = self._saved.frame.context.edits if same else Edits()
                 self._apply("", rebased(leftover.change, base, self._edits))
         self._last_id = max(self._last_id, last_id(self._edits))
         self._forget_leftovers(only_if_journalled=True)
@@ -118,7 +118,7 @@ class History:
 
     @property
     def _edits(self) -> Edits:
-        return self._frame._context.edits
+        return self._frame.context.edits
 
     def _new_id(self) -> int:
         self._last_id += 1
@@ -192,14 +192,14 @@ class History:
 
     def _put_into(self, file: EditsFile, snapshot: Snapshot, conflict: str) -> Snapshot:
         """Write this episode's edits into the stored document. Returns what is there now."""
-        edits = snapshot.frame._context.edits
+        edits = snapshot.frame.context.edits
         if file.revision(self._episode) not in ("", self._revision) and conflict != "overwrite":
             if conflict == "raise":
                 raise ConflictError(
                     f"{self._store and self._store.path}: another editor saved it after it was "
                     "opened here. Merge the two, overwrite theirs, or save elsewhere."
                 )
-            base, theirs = self._saved.frame._context.edits, file.get(self._episode)
+            base, theirs = self._saved.frame.context.edits, file.get(self._episode)
             edits = theirs.changed(rebased(difference(base, edits), base, theirs))
             snapshot = Snapshot(apply_edits(self._source, edits), snapshot.serials, merged=True)
         file.put(self._episode, edits)
@@ -209,7 +209,7 @@ class History:
 
     def _note_saved(self, asked: Snapshot, written: Snapshot) -> None:
         if written.merged:
-            mine, both = asked.frame._context.edits, written.frame._context.edits
+            mine, both = asked.frame.context.edits, written.frame.context.edits
             self._last_id = max(self._last_id, last_id(both))
             depth = len(self._done)
             self._apply("Merge", difference(mine, both))
@@ -219,7 +219,7 @@ class History:
         if journal := self._journal:
             self._on_disk(journal.clear)
         if self.unsaved:
-            self._announce(difference(written.frame._context.edits, self._edits))
+            self._announce(difference(written.frame.context.edits, self._edits))
         else:
             self._notify()
 

@@ -88,7 +88,7 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> Placement:
         # Pictures that were encoded one by one may differ from the first.
         picture = None
         with suppress(SampleError):
-            if not usual or camera._samples.file_name(row) or camera._samples.stored(row):
+            if not usual or camera.samples.file_name(row) or camera.samples.stored(row):
                 picture = camera[row]
         return usual if picture is None else pictures.size_of(picture.shape)
 
@@ -107,9 +107,9 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> Placement:
             shapes, boxes = groups.setdefault(key, ({}, {}))
             shapes[row], boxes[row] = shape, np.multiply(shape.box, size * 2)
     tracks, shown = [], np.zeros(len(camera), bool)
-    positions = as_array(camera._stamps.positions)
+    positions = as_array(camera.timebase.positions)
     known = defaultdict(list)
-    for track in frame._context.edits.tracks.values():
+    for track in frame.context.edits.tracks.values():
         known[_content(track)].append(track.keys["box"])
     for key, (shapes, boxes) in groups.items():
         states, keep = _dense(shapes, boxes, labels.bridged)
@@ -160,7 +160,7 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> Placement:
     keys_listed = [*labels.pictures, *range(len(labels.source_names))]
     listed[[row for row in map(find, keys_listed) if row is not None]] = True
     times = camera.timestamps_ns
-    listed &= ~inside(times, bounds(frame._context.spans, REVIEWED, name))
+    listed &= ~inside(times, bounds(frame.context.spans, REVIEWED, name))
     spans = [
         Span(0, REVIEWED, "", int(times[a]), int(times[b - 1]) + 1, name) for a, b in runs(listed)
     ]
@@ -169,7 +169,7 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> Placement:
 
 def place_ranges(frame: Hyperframe, channel: str | None, labels: Labels) -> Placement:
     report = Imported(labels.format, skipped=dict(labels.skipped))
-    episode = frame._context.episode
+    episode = frame.context.episode
     ranges = [
         span
         for span, named in zip(labels.ranges, labels.episodes, strict=True)
@@ -204,7 +204,7 @@ def place_ranges(frame: Hyperframe, channel: str | None, labels: Labels) -> Plac
         )
     if len(spans) < len(ranges):
         report.skipped["ranges outside the recording"] = len(ranges) - len(spans)
-    known = {replace(span, id=0) for span in frame._context.spans}
+    known = {replace(span, id=0) for span in frame.context.spans}
     new = [span for span in spans if span not in known]
     if len(new) < len(spans):
         report.skipped[_KNOWN] = len(spans) - len(new)

@@ -34,9 +34,9 @@ def _of_other_folders(keys: list[str], camera: str) -> set[str]:
 def row_finder(frame: Hyperframe, name: str, labels: Labels) -> Callable[[int | str], int | None]:
     """Pictures match by file name; failing that, by the frame number in their name."""
     camera = frame.channels[name]
-    files = map(camera._samples.file_name, range(len(camera)))
+    files = map(camera.samples.file_name, range(len(camera)))
     stems = {PureWindowsPath(file).stem: row for row, file in enumerate(files) if file}
-    exported = (name, f"{frame._context.episode or ''}/{name}")
+    exported = (name, f"{frame.context.episode or ''}/{name}")
     ours = "|".join(re.escape(safe_names([n], readable=True)[n]) for n in exported)
     prefix = f"(?:frame|{ours})[_-]" if stems else f"(?:(?:frame|img|image|{ours})[_-]?)?"
     numbered = re.compile(prefix + "([0-9]{1,9})")

@@ -8,7 +8,7 @@ from hfcore.editing.classes import label_text
 from hfcore.editing.history import History
 from hfcore.errors import HyperframeError
 from hfcore.model.finding import Finding
-from hfcore.model.frame import main_channel
+from hfcore.model.frame_data import main_channel, resolve_time
 from hfcore.model.ranges import EXCLUSION, LABEL, REVIEWED, Range, Span
 from hfcore.timing.units import Time, exact
 
@@ -32,7 +32,7 @@ class SpanCommands(History):
     def _exclude_finding(self, finding: Finding) -> None:
         channel = self.frame.channels.get(finding.channel or "")
         # A gap's ends are samples. Half a period earlier, it takes in the one before the gap too.
-        lead = channel._stamps.cadence.period_ns // 2 if channel and finding.kind == "gap" else 0
+        lead = channel.timebase.cadence.period_ns // 2 if channel and finding.kind == "gap" else 0
         start, stop = (exact((end or 0) - lead) for end in (finding.start_ns, finding.stop_ns))
         self.exclude(start, stop, f"{finding.channel or ''} {finding.kind}".strip())
 
@@ -42,9 +42,9 @@ class SpanCommands(History):
         """Exclude all before `start` and all from `stop` on, wherever the ends move to."""
         first, last = self.frame.start_ns, self.frame.stop_ns
         with self._one_step("Trim"):
-            if start is not None and self.frame._time(start) > first:
+            if start is not None and resolve_time(self.frame, start) > first:
                 self._add_span(EXCLUSION, None, start, str(reason), None)
-            if stop is not None and self.frame._time(stop) < last:
+            if stop is not None and resolve_time(self.frame, stop) < last:
                 number = self.exclude(stop, exact(last), reason)
                 self._apply(
                     "", {("ranges", number): replace(self._edits.ranges[number], stop=None)}
@@ -52,9 +52,9 @@ class SpanCommands(History):
 
     def mark_reviewed(self, channel: str, start: Time, stop: Time) -> int:
         """Say that every object in these frames of a camera has its box, if there is any."""
-        low, high = self.frame._time(start), self.frame._time(stop)
+        low, high = resolve_time(self.frame, start), resolve_time(self.frame, stop)
         with self._one_step(_NAMES[REVIEWED]):
-            for span in self.frame._context.spans if low < high else ():
+            for span in self.frame.context.spans if low < high else ():
                 if (
                     (span.kind, span.channel) == (REVIEWED, channel)
                     and span.start_ns <= high
@@ -75,8 +75,14 @@ class SpanCommands(History):
         span, item = self._span(number), self._edits.ranges[number]
         if start is not None or stop is not None:
             instant = item.instant and stop is None
-            low = span.start_ns if start is None else self.frame._time(start)
-            high = low + 1 if instant else span.stop_ns if stop is None else self.frame._time(stop)
+            low = span.start_ns if start is None else resolve_time(self.frame, start)
+            high = (
+                low + 1
+                if instant
+                else span.stop_ns
+                if stop is None
+                else resolve_time(self.frame, stop)
+            )
             item = self._anchored(replace(span, start_ns=low, stop_ns=high))
         if label is not None:
             item = replace(item, label=label_text(label) if span.kind == LABEL else str(label))
@@ -92,7 +98,7 @@ class SpanCommands(History):
         self._apply("Remove range", {("ranges", self._span(number).id): None})
 
     def _span(self, number: int) -> Span:
-        for span in self.frame._context.spans:
+        for span in self.frame.context.spans:
             if span.id == number:
                 return span
         raise HyperframeError(f"There is no range {number!r}. It may have been removed or undone.")
@@ -108,8 +114,8 @@ class SpanCommands(History):
     def _add_span(
         self, kind: str, start: Time | None, stop: Time | None, label: str, channel: str | None
     ) -> int:
-        low = self.frame.start_ns if start is None else self.frame._time(start)
-        high = low + 1 if stop is None else self.frame._time(stop)
+        low = self.frame.start_ns if start is None else resolve_time(self.frame, start)
+        high = low + 1 if stop is None else resolve_time(self.frame, stop)
         if (
             start is not None
             and low < high

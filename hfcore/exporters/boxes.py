@@ -61,14 +61,14 @@ def _sequences(
         files: dict[str, list[str | None]] = {
             camera: [None] * len(piece) for camera in piece.usable
         }
-        tracks = piece.frame._context.edits.tracks.values()
+        tracks = piece.frame.context.edits.tracks.values()
         attributes = {track.id: track.attributes for track in tracks if track.attributes}
         for camera, usable in piece.usable.items():
             channel, name = piece.frame.channels[camera], names[f"{piece.name}/{camera}"]
             for split, wanted in (("train", ~piece.validation), ("val", piece.validation)):
                 # A picture that serves several frames is written once.
                 period = max(
-                    piece.period_ns, piece.source.channels[camera]._stamps.cadence.period_ns
+                    piece.period_ns, piece.source.channels[camera].timebase.cadence.period_ns
                 )
                 sequence = Sequence(name, split, SECOND / (period or SECOND), [])
                 for row in np.flatnonzero(usable & wanted).tolist():

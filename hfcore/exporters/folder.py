@@ -25,7 +25,7 @@ def _write_piece(job: Job, piece: Piece, episode: str, folders: dict[str, str]) 
                 data, suffix = picture_file(channel, row)
             else:
                 buffer = io.BytesIO()
-                np.save(buffer, channel._samples.read(row), allow_pickle=False)
+                np.save(buffer, channel.samples.read(row), allow_pickle=False)
                 data, suffix = buffer.getvalue(), ".npy"
             path = job.out / "data" / episode / folders[name] / f"{row:06}{suffix}"
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -13,7 +13,8 @@ from hfcore.exporters.run import FORMATS, left_out, make_plan
 from hfcore.exporters.windows import most_windows
 from hfcore.model.channel import stored_or_none
 from hfcore.model.coverage import suggest_tolerance
-from hfcore.model.frame import Hyperframe, is_rejected
+from hfcore.model.frame import Hyperframe
+from hfcore.model.frame_data import is_rejected
 from hfcore.timing.units import counted, span_text
 
 
@@ -26,8 +27,8 @@ def rough_size(plan: Plan) -> int:
         if only not in ("", channel.kind):
             continue
         for index in plan.source_rows(name)[rows[:: max(len(rows) // 3, 1)]].tolist():
-            if index >= 0 and channel.kind == "image" and channel._samples.form == "encoded":
-                sizes.append(len(stored_or_none(channel._samples, index) or b""))
+            if index >= 0 and channel.kind == "image" and channel.samples.form == "encoded":
+                sizes.append(len(stored_or_none(channel.samples, index) or b""))
             elif index >= 0 and channel.kind != "signal":
                 sizes.append(np.asarray(channel[index]).nbytes)
         size = float(np.mean(sizes)) if sizes else 8.0 * len(channel.columns)

@@ -19,7 +19,7 @@ def _with_split(piece: Piece, job: Job) -> Hyperframe:
     frame = piece.frame._derive(dict(piece.frame.channels), zero_ns=None)
     if job.recipe.validation:
         samples = as_samples(np.where(piece.validation, "val", "train").tolist())
-        stamps = next(iter(piece.sensors().values()))._stamps
+        stamps = next(iter(piece.sensors().values())).timebase
         frame.channels[free_name(frame.channels, "split")] = assemble(
             samples, stamps, describe(samples)
         )

@@ -16,10 +16,11 @@ from hfcore.model import calibration, pictures
 from hfcore.model.aligned import aligned
 from hfcore.model.channel import Channel, Matched, assemble
 from hfcore.model.edited import apply_edits, camera_of, detach, free_name
-from hfcore.model.frame import Hyperframe, sensors
+from hfcore.model.frame import Hyperframe
+from hfcore.model.frame_data import sensors
 from hfcore.model.layout import describe
 from hfcore.model.samples import Computed, Regular, Samples
-from hfcore.readers.timebase import stated_rate
+from hfcore.readers.infer_time import stated_rate
 from hfcore.timing.matching import inside
 from hfcore.timing.units import SECOND, Array
 
@@ -67,7 +68,7 @@ class Piece:
     @property
     def rate_is_known(self) -> bool:
         """False where the source has no time, and its reader counted a step as a second."""
-        findings = self.source._context.findings
+        findings = self.source.context.findings
         return not any(f.kind == "assumed" and "one step a second" in f.message for f in findings)
 
     def attributes(self, given: Any) -> dict[str, Any]:
@@ -173,7 +174,7 @@ def make_pieces(
         tracks = dict(edits.tracks)
         for camera, old in shown.items() if plan.recipe.size is not None else ():
             shown[camera] = _resize(bare, tracks, camera, old, plan.recipe)
-        stamps = next(iter(sensors(bare.channels).values()))._stamps
+        stamps = next(iter(sensors(bare.channels).values())).timebase
         if "fps" in bare.metadata and plan.period_ns:
             bare.metadata["fps"] = round(SECOND / plan.period_ns, 4)
         # An earlier export's columns give way to ones made from the labels as they are now.
@@ -215,7 +216,7 @@ def _mark_unreadable(frame: Hyperframe, name: str, readable: Array) -> None:
             matched = Matched(
                 valid, np.where(valid, channel.source_index, -1), channel.time_error_ns * valid
             )
-            samples = channel._samples.take(np.where(valid, np.arange(len(valid)), -1))
+            samples = channel.samples.take(np.where(valid, np.arange(len(valid)), -1))
             frame.channels[other] = channel._with(samples=samples, matched=matched)
 
 
@@ -236,7 +237,7 @@ def _resize(
     metadata = dict(channel.metadata)
     if isinstance(metadata.get(calibration.KEY), dict):
         metadata[calibration.KEY] = calibration.scaled(metadata[calibration.KEY], first, new)
-    samples = _resized(channel._samples, sizes)
+    samples = _resized(channel.samples, sizes)
     frame.channels[camera] = channel._with(
         metadata, samples=samples, layout=describe(samples, "image")
     )
@@ -247,7 +248,7 @@ def _resize(
             tracks[number] = replace(track, keys=keys)
     for name, boxes in frame.channels.items():
         if camera_of(frame, name) == camera:
-            frame.channels[name] = boxes._with(samples=_scaled_boxes(boxes._samples, scales))
+            frame.channels[name] = boxes._with(samples=_scaled_boxes(boxes.samples, scales))
     return np.where(old > 0, sizes, 0)
 
 
@@ -292,7 +293,7 @@ def picture_file(
     channel: Channel, row: int, suffixes: tuple[str, ...] = (".png", ".jpg")
 ) -> tuple[bytes, str]:
     """A picture's bytes and suffix: as they came, if every reader will see them as we do."""
-    data = channel._samples.stored(row) if channel._samples.form == "encoded" else None
+    data = channel.samples.stored(row) if channel.samples.form == "encoded" else None
     if data is None or pictures.suffix_of(data) not in suffixes or pictures.may_be_rotated(data):
         picture = channel[row]
         if picture is None:

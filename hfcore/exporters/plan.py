@@ -13,7 +13,8 @@ from hfcore.exporters.recipe import Recipe
 from hfcore.model.channel import is_ranges, is_table
 from hfcore.model.coverage import Coverage, Matcher
 from hfcore.model.edited import camera_of
-from hfcore.model.frame import Hyperframe, sensors
+from hfcore.model.frame import Hyperframe
+from hfcore.model.frame_data import resolve_time, sensors
 from hfcore.model.ranges import EXCLUSION, LABEL, REVIEWED, bounds
 from hfcore.model.tracks import BoxSamples
 from hfcore.timing.clocks import cadence
@@ -48,15 +49,15 @@ class Plan:
         self.why = np.zeros(len(times), np.int32)
         """For each target frame, an index into `reasons`; 0 keeps it."""
         if recipe.start is not None:
-            self.drop(times < frame._time(recipe.start), "outside the range")
+            self.drop(times < resolve_time(frame, recipe.start), "outside the range")
         if recipe.stop is not None:
-            self.drop(times >= frame._time(recipe.stop), "outside the range")
+            self.drop(times >= resolve_time(frame, recipe.stop), "outside the range")
         if recipe.labels is not None:
             chosen = [(a, b) for a, b, label in labelled(frame) if label in recipe.labels]
             self.drop(~inside(times, chosen), "without the chosen labels")
         first = int(np.argmax(self.why == 0)) if len(times) else 0
         self.drop((np.arange(len(times)) - first) % recipe.every != 0, THINNED)
-        for span in frame._context.spans:
+        for span in frame.context.spans:
             if span.kind == EXCLUSION and span.channel in (None, coverage.target):
                 reason = f"excluded ({span.label})" if span.label else "excluded"
                 self.drop(inside(times, [(span.start_ns, span.stop_ns)]), reason)
@@ -178,7 +179,7 @@ class Plan:
             if rule.required and rule.tolerance_ns is None and rule.method not in _POOLING:
                 kept = self.coverage.valid[name] & (self.why == 0)
                 worst = int(self.coverage.found[name].match.distance_ns.max(initial=0, where=kept))
-                usual = self.frame.channels[name]._stamps.cadence
+                usual = self.frame.channels[name].timebase.cadence
                 if usual.regular and worst > 2 * usual.period_ns > 0:
                     found[name] = worst
         return found
@@ -190,7 +191,7 @@ class Plan:
             for name, rule in self.coverage.rules.items()
             if rule.method in ("linear", "spline", "nearest")
             and is_table(self.frame.channels[name])
-            and 0 < 2 * self.frame.channels[name]._stamps.cadence.period_ns <= self.period_ns
+            and 0 < 2 * self.frame.channels[name].timebase.cadence.period_ns <= self.period_ns
         ]  # fmt: skip
         text = "is much faster than the frames: the method mean would keep it from aliasing."
         return [f"{name} {text}" for name in fast[:3]]
@@ -205,9 +206,9 @@ def lost_labels(plans: Iterable[Plan]) -> list[str]:
 
 def labelled(frame: Hyperframe) -> list[tuple[int, int, str]]:
     """Every labelled range, ours or the source's own."""
-    found = [(s.start_ns, s.stop_ns, s.label) for s in frame._context.spans if s.kind == LABEL]
+    found = [(s.start_ns, s.stop_ns, s.label) for s in frame.context.spans if s.kind == LABEL]
     for name, channel in frame.channels.items():
-        if is_ranges(channel) and name != frame._context.labels_channel:
+        if is_ranges(channel) and name != frame.context.labels_channel:
             found += channel.to_numpy()[["start_ns", "stop_ns", "label"]].tolist()
     return found
 
@@ -226,10 +227,10 @@ def boxes_of(frame: Hyperframe, camera: str) -> str | None:
 def looked_at(frame: Hyperframe, camera: str) -> Array:
     """Which of a camera's samples have a box or lie in a reviewed range."""
     seen = inside(
-        frame.channels[camera].timestamps_ns, bounds(frame._context.spans, REVIEWED, camera)
+        frame.channels[camera].timestamps_ns, bounds(frame.context.spans, REVIEWED, camera)
     )
     if name := boxes_of(frame, camera):
-        samples = frame.channels[name]._samples
+        samples = frame.channels[name].samples
         boxes, rows = (
             getattr(samples, "parent", samples),
             getattr(samples, "rows", range(len(seen))),

@@ -8,6 +8,7 @@ from hfcore.exporters.plan import Needs
 from hfcore.exporters.recipe import Recipe
 from hfcore.labelformats import ranges_csv
 from hfcore.model.frame import Hyperframe
+from hfcore.model.frame_data import resolve_time
 from hfcore.model.ranges import LABEL, Span
 from hfcore.timing.units import counted
 
@@ -16,11 +17,11 @@ def chosen_spans(frame: Hyperframe, recipe: Recipe) -> list[Span]:
     """Whole ranges, where they touch the chosen stretch of time."""
     return [
         span
-        for span in frame._context.spans
+        for span in frame.context.spans
         if span.kind == LABEL
         and (recipe.labels is None or span.label in recipe.labels)
-        and (recipe.start is None or span.stop_ns > frame._time(recipe.start))
-        and (recipe.stop is None or span.start_ns < frame._time(recipe.stop))
+        and (recipe.start is None or span.stop_ns > resolve_time(frame, recipe.start))
+        and (recipe.stop is None or span.start_ns < resolve_time(frame, recipe.stop))
     ]
 
 

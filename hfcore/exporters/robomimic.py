@@ -84,7 +84,7 @@ def _write_channel(job: Job, demo: Any, key: str, name: str, channel: Channel) -
     elif None in channel.shape:
         job.leave_out(name, channel, "robomimic has no place for samples whose size varies")
     else:
-        large = channel._samples.large
+        large = channel.samples.large
         chunks = (1, *channel.shape[1:]) if large else None
         dataset = demo.create_dataset(
             key, channel.shape, channel.dtype, chunks=chunks, compression=job.recipe.compression

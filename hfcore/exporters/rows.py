@@ -26,7 +26,7 @@ def provenance(name: str, channel: Channel) -> dict[str, Array]:
 
 
 def in_table(channel: Channel) -> bool:
-    return channel.kind == "text" or (is_table(channel) and not channel._samples.large)
+    return channel.kind == "text" or (is_table(channel) and not channel.samples.large)
 
 
 def as_text(sample: Any) -> str | None:

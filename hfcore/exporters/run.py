@@ -16,7 +16,8 @@ from hfcore.exporters.pieces import Format, Job, Piece, inspect, make_pieces
 from hfcore.exporters.plan import UNREVIEWED, Plan, check_labels, labelled, lost_labels
 from hfcore.exporters.recipe import VERSION, Recipe
 from hfcore.model.edits import json_typed
-from hfcore.model.frame import Hyperframe, is_rejected
+from hfcore.model.frame import Hyperframe
+from hfcore.model.frame_data import is_rejected
 from hfcore.model.split import validation_names
 from hfcore.readers.base import Options
 from hfcore.readers.loading import Frames, load_all
@@ -133,7 +134,7 @@ def run_export(
     """`frames` by episode name; one under "". `all_validation` puts them all on one side."""
     recipe = replace(recipe, format=format_for(out, recipe.format))
     kind = FORMATS[recipe.format or ""]
-    sources = list(dict.fromkeys(p for frame in frames.values() for p in frame._context.paths))
+    sources = list(dict.fromkeys(p for frame in frames.values() for p in frame.context.paths))
     refuse_sources(out, sources)
     sidecar.refuse_as_output(out)
     check_output(out, overwrite)
@@ -202,7 +203,7 @@ def make_plan(name: str, frame: Hyperframe, recipe: Recipe, kind: Format) -> Pla
         plan = Plan(frame, recipe, kind.needs)
         plan.episodes()
     except HyperframeError as error:
-        where = name or ", ".join(path.name for path in frame._context.paths)
+        where = name or ", ".join(path.name for path in frame.context.paths)
         error.args = (f"{where}: {error}" if where else str(error),)
         raise
     return plan
@@ -229,7 +230,7 @@ def _stale_notes(plans: Sequence[Plan]) -> list[str]:
 
 def _classes(plans: Sequence[Plan]) -> dict[str, str]:
     classes: dict[str, str] = {}
-    for edits in (plan.frame._context.edits for plan in plans):
+    for edits in (plan.frame.context.edits for plan in plans):
         for name in edits.class_names():
             classes.setdefault(
                 name, edits.classes[name].colour if name in edits.classes else "#f2b44d"
@@ -244,9 +245,9 @@ def _account(name: str, plan: Plan) -> dict[str, Any]:
         "target": plan.coverage.target or "times",
         "rules": {channel: asdict(rule) for channel, rule in plan.coverage.rules.items()},
         "corrections": {
-            n: asdict(c._stamps.correction)
+            n: asdict(c.timebase.correction)
             for n, c in channels.items()
-            if c._stamps.correction and n in plan.channels
+            if c.timebase.correction and n in plan.channels
         },
         "frames": len(plan.rows),
         "of": len(plan.why),

@@ -41,7 +41,7 @@ def _firsts(piece: Piece, signals: Iterable[str], length: int, stride: int) -> A
     stretches = pairwise([*cuts.tolist(), len(piece)])
     firsts = np.concatenate([np.arange(a, b - length + 1, stride) for a, b in stretches])
     # One channel's exclusion, or one between two frames, leaves no gap in the frames.
-    times, spans = piece.times_ns, piece.source._context.spans
+    times, spans = piece.times_ns, piece.source.context.spans
     for start, stop in {cut for name in signals for cut in bounds(spans, EXCLUSION, name)}:
         firsts = firsts[(times[firsts + length - 1] < start) | (times[firsts] >= stop)]
     return firsts

@@ -11,33 +11,33 @@ from hfcore.model.channel import Channel, Matched, assemble, is_ranges, is_table
 from hfcore.model.columns import geometry, is_command
 from hfcore.model.coverage import Coverage, Found
 from hfcore.model.edited import camera_of
-from hfcore.model.frame import Hyperframe
+from hfcore.model.frame_data import Frame
 from hfcore.model.samples import Computed, Picked, Regular, Samples, blank
-from hfcore.model.stamps import Stamps
+from hfcore.model.timebase import Timebase
 from hfcore.timing.interpolation import Geometry, blend
 from hfcore.timing.matching import BLENDING, in_blocks
 from hfcore.timing.units import Array
 
 
-def aligned(frame: Hyperframe, coverage: Coverage, rows: Array | None = None) -> Hyperframe:
+def aligned(frame: Frame, coverage: Coverage, rows: Array | None = None) -> Frame:
     """Every channel of `coverage` on its target times, or on those of them in `rows`."""
-    stamps, channels = Stamps.ordered(coverage.times_ns), {}
+    stamps, channels = Timebase.ordered(coverage.times_ns), {}
     for name, channel in frame.channels.items():
         if name == coverage.target:
             index = np.arange(len(channel))
             index[coverage.excluded] = -1
             matched = Matched(~coverage.excluded, index, np.zeros(len(channel), np.int64))
-            samples = _picked(channel, index) if coverage.excluded.any() else channel._samples
+            samples = _picked(channel, index) if coverage.excluded.any() else channel.samples
             channels[name] = channel._with(
-                samples=samples, stamps=stamps, matched=matched, excluded=None
+                samples=samples, timebase=stamps, matched=matched, excluded=None
             )
         elif name in coverage.rules:
             channels[name] = aligned_channel(name, channel, coverage, stamps)
     for name, channel in frame.channels.items():
         camera = camera_of(frame, name)
         if camera in channels and (seen := channels[camera or ""]._matched):
-            samples = channel._samples.take(seen.source_index)
-            channels[name] = channel._with(samples=samples, stamps=stamps, matched=seen)
+            samples = channel.samples.take(seen.source_index)
+            channels[name] = channel._with(samples=samples, timebase=stamps, matched=seen)
         elif is_ranges(channel) and name != coverage.target:
             channels[name] = _contained(channel, stamps)
     if rows is not None:
@@ -45,8 +45,8 @@ def aligned(frame: Hyperframe, coverage: Coverage, rows: Array | None = None) ->
     return frame._derive(channels, aligned=True)
 
 
-def aligned_channel(name: str, channel: Channel, coverage: Coverage, stamps: Stamps) -> Channel:
-    found, valid, layout = coverage.found[name], coverage.valid[name], channel._layout
+def aligned_channel(name: str, channel: Channel, coverage: Coverage, stamps: Timebase) -> Channel:
+    found, valid, layout = coverage.found[name], coverage.valid[name], channel.layout
     whole = bool(valid.all())
     index = found.source_index if whole else np.where(valid, found.source_index, -1)
     error = found.match.error_ns if whole else np.where(valid, found.match.error_ns, 0)
@@ -66,7 +66,7 @@ def aligned_channel(name: str, channel: Channel, coverage: Coverage, stamps: Sta
 
 
 def _picked(channel: Channel, index: Array) -> Samples:
-    samples = channel._samples
+    samples = channel.samples
     if not is_table(channel) or len(channel) == 0 or samples.large:
         return Picked(samples, index) if is_table(channel) else samples.take(index)
     table = samples.array()
@@ -88,9 +88,9 @@ def geometry_of(channel: Channel, values: Array) -> Geometry:
     if values.ndim > 2:
         return Geometry()
     table = values.reshape(len(values), len(channel.columns))
-    angles = channel._layout.groups.get("angles", ())
+    angles = channel.layout.groups.get("angles", ())
     largest = {c: float(np.fmax.reduce(np.abs(table[:, c]), initial=0)) for c in angles}
-    return geometry(channel._layout.groups, channel._layout.units, largest)
+    return geometry(channel.layout.groups, channel.layout.units, largest)
 
 
 def _blended(name: str, channel: Channel, coverage: Coverage, found: Found) -> Array:
@@ -111,7 +111,7 @@ def _blended(name: str, channel: Channel, coverage: Coverage, found: Found) -> A
 
 
 def _collected(channel: Channel, found: Found, valid: Array) -> Samples:
-    source = channel._samples if found.usable is None else channel._samples.take(found.usable)
+    source = channel.samples if found.usable is None else channel.samples.take(found.usable)
     start, stop = found.match.left, np.where(valid, found.match.stop, found.match.left)  # type: ignore[arg-type]
     shape: tuple[Any, ...] = (None, *source.shape)
     if source.form in ("text", "json"):
@@ -139,7 +139,7 @@ def _collected(channel: Channel, found: Found, valid: Array) -> Samples:
     )
 
 
-def _contained(labels: Channel, stamps: Stamps) -> Channel:
+def _contained(labels: Channel, stamps: Timebase) -> Channel:
     """For each frame, the records of the labelled ranges that contain it."""
     records, times = labels.to_numpy(), stamps.ns
     first, last = (np.searchsorted(times, records[end]) for end in ("start_ns", "stop_ns"))
@@ -151,6 +151,6 @@ def _contained(labels: Channel, stamps: Stamps) -> Channel:
         return records[(first <= row) & (row < last)]
 
     samples = Computed(len(times), read, "ragged", (None,), records.dtype)
-    out = assemble(samples, stamps, replace(labels._layout, axis_labels=("time", "label")))
+    out = assemble(samples, stamps, replace(labels.layout, axis_labels=("time", "label")))
     out._matched = Matched(index >= 0, index, np.zeros(len(times), np.int64))
     return out

@@ -16,9 +16,18 @@ from hfcore.model import pictures
 from hfcore.model.layout import Layout, describe, with_columns
 from hfcore.model.samples import Computed, Deferred, Picked, Regular, Rows, Samples, Shape
 from hfcore.model.sources import Files, Listed, as_samples
-from hfcore.model.stamps import Stamps
+from hfcore.model.tables import indexed_by_time
+from hfcore.model.timebase import Timebase
 from hfcore.timing.clocks import Correction
 from hfcore.timing.units import SECOND, Array, counted, stamps_ns
+
+_PARTS = {
+    "samples": "samples",
+    "timebase": "timebase",
+    "layout": "layout",
+    "matched": "_matched",
+    "excluded": "_excluded",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +49,10 @@ class Channel:
     or paths of pictures and `.npy` files. Explicit `timestamps` win over `sample_rate`.
     """
 
-    # The underscored parts are shared with the rest of hfcore and hfviewer, and are not public.
-    _samples: Samples
-    _stamps: Stamps
-    _layout: Layout
+    # These three parts are shared with the rest of hfcore and hfviewer, and are not public.
+    samples: Samples
+    timebase: Timebase
+    layout: Layout
     _matched: Matched | None = None
     _excluded: Array | None = None
     metadata: dict[str, Any]
@@ -77,21 +86,21 @@ class Channel:
             if times is not None and len(times) != len(samples):
                 raise HyperframeError(f"There are {len(times)} {what} for {len(samples)} samples.")
         if capture is not None:
-            stamps = Stamps.from_source(capture, receive)
+            stamps = Timebase.from_source(capture, receive)
         elif sample_rate is not None:
-            stamps = replace(Stamps.at_rate(len(samples), sample_rate), receive=receive)
+            stamps = replace(Timebase.at_rate(len(samples), sample_rate), receive=receive)
         elif receive is not None:
-            stamps = Stamps.from_source(receive, receive)
+            stamps = Timebase.from_source(receive, receive)
         elif len(samples) == 0:
-            stamps = Stamps.ordered(np.empty(0, np.int64))
+            stamps = Timebase.ordered(np.empty(0, np.int64))
         else:
             raise HyperframeError("A channel needs timestamps or a sample_rate.")
-        self._samples, self._stamps = in_order(samples, stamps), stamps
-        self._layout = describe(samples, kind, axis_labels, columns, units, groups)
+        self.samples, self.timebase = in_order(samples, stamps), stamps
+        self.layout = describe(samples, kind, axis_labels, columns, units, groups)
         self.metadata = dict(metadata or {})
 
     def __len__(self) -> int:
-        return len(self._stamps.positions)
+        return len(self.timebase.positions)
 
     def __getitem__(self, index: int | slice) -> Any:
         """One sample (`None` if it is missing or damaged), or for a slice a view."""
@@ -102,10 +111,10 @@ class Channel:
         at = operator.index(index)
         if not -len(self) <= at < len(self):
             raise IndexError(f"There is no sample {at} among {len(self)}.")
-        return self._samples.get(at % len(self))
+        return self.samples.get(at % len(self))
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self._samples.get, range(len(self)))
+        return map(self.samples.get, range(len(self)))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.to_numpy(), dtype=dtype, copy=copy)
@@ -115,64 +124,64 @@ class Channel:
 
     @property
     def kind(self) -> str:
-        return self._layout.kind
+        return self.layout.kind
 
     @property
     def shape(self) -> Shape:
         """The number of samples, then one sample's shape, with `None` where it varies."""
-        return (len(self), *self._samples.shape)
+        return (len(self), *self.samples.shape)
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self._samples.dtype
+        return self.samples.dtype
 
     @property
     def axis_labels(self) -> list[str]:
-        return list(self._layout.axis_labels)
+        return list(self.layout.axis_labels)
 
     @property
     def columns(self) -> list[str]:
-        return list(self._layout.columns)
+        return list(self.layout.columns)
 
     @property
     def units(self) -> list[str]:
         """One for each column; empty where unknown."""
-        return list(self._layout.units)
+        return list(self.layout.units)
 
     @property
     def groups(self) -> dict[str, list[str]]:
-        names = self._layout.columns
-        return {group: [names[c] for c in at] for group, at in self._layout.groups.items()}
+        names = self.layout.columns
+        return {group: [names[c] for c in at] for group, at in self.layout.groups.items()}
 
     @property
     def timestamps_ns(self) -> Array:
         """Corrected, and never decreasing."""
-        return self._stamps.ns
+        return self.timebase.ns
 
     @property
     def timestamps(self) -> Array:
         """`timestamps_ns` in seconds."""
-        whole, rest = np.divmod(self._stamps.ns, SECOND)
+        whole, rest = np.divmod(self.timebase.ns, SECOND)
         seconds: Array = whole + rest / SECOND
         return seconds
 
     @property
     def raw_timestamps_ns(self) -> Array:
         """Each sample's stamp as the source has it."""
-        return self._stamps.uncorrected_ns if self._stamps.raw is None else self._stamps.raw
+        return self.timebase.uncorrected_ns if self.timebase.raw is None else self.timebase.raw
 
     @property
     def receive_time_ns(self) -> Array | None:
-        return self._stamps.receive
+        return self.timebase.receive
 
     @property
     def receive_time(self) -> Array | None:
-        return None if self._stamps.receive is None else self._stamps.receive / SECOND
+        return None if self.timebase.receive is None else self.timebase.receive / SECOND
 
     @property
     def sample_rate(self) -> float | None:
         """In hertz, as given or as measured; `None` for an irregular channel."""
-        stamps = self._stamps
+        stamps = self.timebase
         if stamps.rate and isinstance(stamps.positions, range):
             return stamps.rate / stamps.positions.step
         return stamps.cadence.rate if stamps.cadence.regular else None
@@ -195,21 +204,20 @@ class Channel:
 
     def to_numpy(self) -> Array:
         """All samples: a view where they lie in one array, an object array if they are ragged."""
-        return self._samples.array()
+        return self.samples.array()
 
     def to_pandas(self) -> Any:
         """A table indexed by time, with a column for each column."""
-        from hfcore.model.tables import channel_table
-
-        return channel_table(self)
+        columns = _table_columns(self) | ({"valid": self.valid} if self._matched else {})
+        return indexed_by_time(columns, self.timestamps_ns)
 
     def select(self, name: str, dim: str | None = None) -> Channel:
         """A named entry or group of an axis. `dim` is that axis's label, if ambiguous."""
-        samples = self._samples
-        if not samples.shape and name in (*self._layout.columns, *self._layout.groups):
+        samples = self.samples
+        if not samples.shape and name in (*self.layout.columns, *self.layout.groups):
             return self
-        axis, picked = self._layout.find(name, dim, samples.shape)
-        layout = self._layout.narrowed(axis, picked, samples.shape)
+        axis, picked = self.layout.find(name, dim, samples.shape)
+        layout = self.layout.narrowed(axis, picked, samples.shape)
         samples = _narrowed(samples, axis, picked)
         return self._with(samples=samples, layout=with_columns(layout, samples))
 
@@ -217,47 +225,48 @@ class Channel:
         """A copy in memory that holds on to no parent array or file."""
         matched = self._matched and self._matched.take(np.arange(len(self)))
         excluded = None if self._excluded is None else self._excluded.copy()
-        samples, stamps = _copied(self._samples), self._stamps.copied()
-        return self._with(samples=samples, stamps=stamps, matched=matched, excluded=excluded)
+        samples, stamps = _copied(self.samples), self.timebase.copied()
+        return self._with(samples=samples, timebase=stamps, matched=matched, excluded=excluded)
 
     def _with(self, metadata: dict[str, Any] | None = None, **parts: Any) -> Channel:
+        """A channel that shares every part with this one, except those given."""
         other = object.__new__(Channel)
-        other.__dict__ = self.__dict__ | {"_" + name: part for name, part in parts.items()}
+        other.__dict__ = self.__dict__ | {_PARTS[name]: part for name, part in parts.items()}
         if metadata is not None:
             other.metadata = metadata
         return other
 
     def _take(self, rows: Rows) -> Channel:
         return self._with(
-            samples=self._samples.take(rows),
-            stamps=self._stamps.take(rows),
+            samples=self.samples.take(rows),
+            timebase=self.timebase.take(rows),
             matched=self._matched and self._matched.take(rows),
             excluded=None if self._excluded is None else self._excluded[rows],
         )
 
     def _corrected(self, correction: Correction) -> Channel:
-        if correction == self._stamps.correction:
+        if correction == self.timebase.correction:
             return self
-        return self._with(stamps=replace(self._stamps, correction=correction))
+        return self._with(timebase=replace(self.timebase, correction=correction))
 
 
 def assemble(
-    samples: Samples, stamps: Stamps, layout: Layout, metadata: Mapping[str, Any] | None = None
+    samples: Samples, stamps: Timebase, layout: Layout, metadata: Mapping[str, Any] | None = None
 ) -> Channel:
     """A channel from parts that are known to fit, with the samples already in time order."""
     channel = object.__new__(Channel)
-    channel._samples, channel._stamps, channel._layout = samples, stamps, layout
+    channel.samples, channel.timebase, channel.layout = samples, stamps, layout
     channel.metadata = dict(metadata or {})
     return channel
 
 
-def in_order(samples: Samples, stamps: Stamps) -> Samples:
+def in_order(samples: Samples, stamps: Timebase) -> Samples:
     return samples if isinstance(stamps.positions, range) else samples.take(stamps.positions)
 
 
 def is_table(channel: Channel) -> bool:
     """Whether the samples are numbers of one shape, which can be plotted and interpolated."""
-    numeric = channel.dtype.kind in "biuf" and channel._samples.form == "regular"
+    numeric = channel.dtype.kind in "biuf" and channel.samples.form == "regular"
     return channel.kind == "signal" and numeric
 
 
@@ -281,6 +290,20 @@ def outline(channel: Channel) -> str:
         return what
     pace = f"{float(f'{rate:.3g}'):g} Hz" if rate else "irregular"
     return f"{what or '1 column'} · {pace if len(channel) > 1 else counted(len(channel), 'sample')}"
+
+
+def _table_columns(channel: Channel) -> dict[str, Any]:
+    """Numbers and text as they are; images and point clouds by index, so that none is read."""
+    if is_table(channel) and len(channel.shape) <= 2:
+        values = channel.to_numpy().reshape(len(channel), len(channel.columns))
+        values = values.astype(values.dtype.newbyteorder("="), copy=False)
+        return dict(zip(channel.columns, values.T, strict=True))
+    if channel.kind in ("image", "points"):
+        return {"source_index": channel.source_index}
+    if channel.dtype.names and len(channel.shape) == 1:
+        records = channel.to_numpy()
+        return {name: records[name].tolist() for name in channel.dtype.names}
+    return {"value": list(channel)}
 
 
 def _narrowed(samples: Samples, axis: int, picked: int | tuple[int, ...]) -> Samples:

@@ -11,10 +11,11 @@ from hfcore.errors import HyperframeError
 from hfcore.model.channel import Channel, Matched, assemble, in_order
 from hfcore.model.edited import apply_edits, detach
 from hfcore.model.edits import Change, Edits
-from hfcore.model.frame import Context, Hyperframe, build, extent, main_channel, sensors
+from hfcore.model.frame import Hyperframe, build
+from hfcore.model.frame_data import Context, extent, main_channel, sensors
 from hfcore.model.ranges import Anchor, Range
 from hfcore.model.samples import Joined
-from hfcore.model.stamps import Stamps
+from hfcore.model.timebase import Timebase
 from hfcore.timing.units import NO_STAMP
 
 
@@ -33,10 +34,10 @@ def side_by_side(frames: Sequence[Hyperframe], names: Sequence[str]) -> Hyperfra
             channels[new] = channel._with(channel.metadata | {"source": source})
         findings += [
             replace(found, channel=renamed.get(found.channel or "", found.channel))
-            for found in frame._context.findings
+            for found in frame.context.findings
         ]
         metadata = frame.metadata | metadata
-    return build(channels, metadata, replace(frames[0]._context, findings=tuple(findings)))
+    return build(channels, metadata, replace(frames[0].context, findings=tuple(findings)))
 
 
 def shifts_to_line_up(frame: Hyperframe) -> dict[str, int]:
@@ -67,21 +68,19 @@ def end_to_end(name: str, parts: Sequence[Channel]) -> Channel:
             )
 
     times = np.concatenate([part.timestamps_ns for part in filled])
-    differs = any(part._stamps.raw is not None or part._stamps.correction for part in filled)
+    differs = any(part.timebase.raw is not None or part.timebase.correction for part in filled)
     raw = np.concatenate([part.raw_timestamps_ns for part in filled]) if differs else None
     receive = None
-    if any(part._stamps.receive is not None for part in filled):
+    if any(part.timebase.receive is not None for part in filled):
         receive = np.concatenate(
             [
-                np.full(len(p), NO_STAMP) if p._stamps.receive is None else p._stamps.receive
+                np.full(len(p), NO_STAMP) if p.timebase.receive is None else p.timebase.receive
                 for p in filled
             ]
         )
-    faults = tuple(fault for part in filled for fault in part._stamps.faults)
-    stamps = replace(Stamps.ordered(times), raw=raw, receive=receive, faults=faults)
-    out = assemble(
-        Joined([part._samples for part in filled]), stamps, first._layout, first.metadata
-    )
+    faults = tuple(fault for part in filled for fault in part.timebase.faults)
+    stamps = replace(Timebase.ordered(times), raw=raw, receive=receive, faults=faults)
+    out = assemble(Joined([part.samples for part in filled]), stamps, first.layout, first.metadata)
     if any(part._matched for part in filled):
         names = ("valid", "source_index", "time_error_ns")
         out._matched = Matched(*(np.concatenate([getattr(p, n) for p in filled]) for n in names))
@@ -97,10 +96,10 @@ def in_time(frames: Sequence[Hyperframe]) -> Hyperframe:
         times = whole.timestamps_ns
         if (times[1:] < times[:-1]).any():
             order = np.argsort(times, kind="stable")
-            stamps = whole._stamps.take(order)
+            stamps = whole.timebase.take(order)
             matched = whole._matched and whole._matched.take(order)
             whole = whole._with(
-                samples=in_order(whole._samples, stamps), stamps=stamps, matched=matched
+                samples=in_order(whole.samples, stamps), timebase=stamps, matched=matched
             )
         channels[name] = whole
     change: Change = {}
@@ -110,8 +109,8 @@ def in_time(frames: Sequence[Hyperframe]) -> Hyperframe:
         _shift_into(change, shard, edits, before)
         before |= {name: before[name] + len(channel) for name, channel in shard.channels.items()}
         metadata = shard.metadata | metadata
-    findings = tuple(found for shard, _ in shards for found in shard._context.findings)
-    paths = tuple(path for shard, _ in shards for path in shard._context.paths)
+    findings = tuple(found for shard, _ in shards for found in shard.context.findings)
+    paths = tuple(path for shard, _ in shards for path in shard.context.paths)
     return apply_edits(build(channels, metadata, Context(findings, paths)), Edits().changed(change))
 
 

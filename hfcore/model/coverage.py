@@ -10,7 +10,7 @@ import numpy as np
 
 from hfcore.errors import HyperframeError, one_of
 from hfcore.model.channel import Channel
-from hfcore.model.frame import Hyperframe
+from hfcore.model.frame_data import FrameData
 from hfcore.model.ranges import EXCLUSION, bounds
 from hfcore.model.rules import Rule, Settings
 from hfcore.timing.matching import BLENDING, NEVER, Match, inside, match
@@ -163,7 +163,7 @@ class Coverage:
 class Matcher:
     """Matches each channel once, so that a change of tolerance costs only a comparison."""
 
-    def __init__(self, frame: Hyperframe) -> None:
+    def __init__(self, frame: FrameData) -> None:
         self.frame = frame
         self._times: tuple[Any, Array] | None = None
         self._last: tuple[Any, Coverage] | None = None
@@ -173,7 +173,7 @@ class Matcher:
         # `_SHARED` stands in for the tolerance, so that the last result serves for any.
         open_ended, frame = replace(settings, tolerance_ns=_SHARED), self.frame
         named = isinstance(settings.target, str | None)
-        key = (open_ended.to_json(), dict(frame.channels), frame._context.spans) if named else None
+        key = (open_ended.to_json(), dict(frame.channels), frame.context.spans) if named else None
         if key is None or self._last is None or key != self._last[0]:
             self._last = key, self._matched(open_ended)
         last, limit = self._last[1], settings.tolerance_ns
@@ -189,7 +189,7 @@ class Matcher:
         if self._times and not target and np.array_equal(times, self._times[1]):
             times = self._times[1]
         self._times = (target, times)
-        excluded = inside(times, bounds(frame._context.spans, EXCLUSION, None))
+        excluded = inside(times, bounds(frame.context.spans, EXCLUSION, None))
         if target:
             excluded |= ~frame.channels[target].valid
         rules = settings.rules(frame, len(times))
@@ -198,7 +198,7 @@ class Matcher:
 
     def _match(self, name: str, times: Array, method: str, settings: Settings) -> Found:
         channel = self.frame.channels[name]
-        arrays = (times, channel._stamps, channel._excluded)
+        arrays = (times, channel.timebase, channel._excluded)
         options = (method, settings.max_gap_ns, settings.extrapolate)
         known = self._found.get(name)
         if (
@@ -220,7 +220,7 @@ def _usable(channel: Channel) -> Array | None:
     return np.flatnonzero(channel.valid)
 
 
-def suggest_tolerance(frame: Hyperframe, settings: Settings, matcher: Matcher | None = None) -> int:
+def suggest_tolerance(frame: FrameData, settings: Settings, matcher: Matcher | None = None) -> int:
     """A round tolerance that admits each required channel's usual distance, but not its gaps."""
     coverage = (matcher or Matcher(frame)).coverage(replace(settings, tolerance_ns=NEVER - 1))
     needs = [10**6]
@@ -230,7 +230,7 @@ def suggest_tolerance(frame: Hyperframe, settings: Settings, matcher: Matcher | 
             and rule.method not in ("collect", "mean")
             and name not in settings.tolerances_ns
         ):
-            period = frame.channels[name]._stamps.cadence.period_ns
+            period = frame.channels[name].timebase.cadence.period_ns
             found = coverage.found[name]
             usual = found.valid(round(period * (1.2 if rule.method == "hold" else 0.7)))
             needs.append(found.farthest(usual) if usual.any() else period // 2)
@@ -240,7 +240,7 @@ def suggest_tolerance(frame: Hyperframe, settings: Settings, matcher: Matcher | 
 
 
 def judged_coverage(
-    frame: Hyperframe, settings: Settings, matcher: Matcher | None = None
+    frame: FrameData, settings: Settings, matcher: Matcher | None = None
 ) -> Coverage:
     """At the suggested tolerance unless one is set: with none, a dropout would count as covered."""
     matcher = matcher or Matcher(frame)

@@ -10,11 +10,11 @@ import numpy as np
 
 from hfcore.model.channel import Channel, assemble
 from hfcore.model.edits import Edits
-from hfcore.model.frame import Hyperframe, build, extent, main_channel, sensors
+from hfcore.model.frame_data import Frame, FrameData, extent, main_channel, sensors
 from hfcore.model.layout import Layout
 from hfcore.model.ranges import EXCLUSION, REVIEWED, Range, Span, bounds, label_records
 from hfcore.model.samples import Picked, Regular, as_array
-from hfcore.model.stamps import Stamps
+from hfcore.model.timebase import Timebase
 from hfcore.model.tracks import BoxSamples, Track
 from hfcore.timing.matching import inside
 
@@ -27,17 +27,19 @@ def free_name(channels: Mapping[str, Channel], name: str) -> str:
     return name
 
 
-def apply_edits(source: Hyperframe, edits: Edits, shown: Hyperframe | None = None) -> Hyperframe:
+def apply_edits(source: Frame, edits: Edits, shown: FrameData | None = None) -> Frame:
     """`source` with `edits` showing. What has not changed since `shown` is taken from there."""
     if not edits:
-        return build(dict(source.channels), source.metadata, replace(source._context, edits=edits))
-    before = shown._context.edits if shown else None
+        return source._rebuilt(
+            dict(source.channels), source.metadata, replace(source.context, edits=edits)
+        )
+    before = shown.context.edits if shown else None
     if (
         shown and before is not None
         and all(getattr(before, n) is getattr(edits, n) for n in ("clocks", "ranges", "metadata"))
     ):  # fmt: skip
         channels = {name: shown.channels[name] for name in source.channels}
-        spans = shown._context.spans
+        spans = shown.context.spans
     else:
         channels, spans = _sensors_edited(source, edits, shown)
     by_camera: dict[str, list[Track]] = {}
@@ -55,23 +57,23 @@ def apply_edits(source: Hyperframe, edits: Edits, shown: Hyperframe | None = Non
     if len(records):
         labels, stamps = free_name(source.channels, "labels"), records["start_ns"].copy()
         layout = Layout("labels", ("time",))
-        channels[labels] = assemble(Regular(records), Stamps.ordered(stamps), layout)
+        channels[labels] = assemble(Regular(records), Timebase.ordered(stamps), layout)
     metadata = _overlaid(source.metadata, edits, None) | {OURS: _overview(edits, spans)}
-    context = replace(source._context, edits=edits, spans=spans, labels_channel=labels)
-    return build(channels, metadata, context)
+    context = replace(source.context, edits=edits, spans=spans, labels_channel=labels)
+    return source._rebuilt(channels, metadata, context)
 
 
 def _sensors_edited(
-    source: Hyperframe, edits: Edits, shown: Hyperframe | None
+    source: FrameData, edits: Edits, shown: FrameData | None
 ) -> tuple[dict[str, Channel], tuple[Span, ...]]:
     channels = {}
     for name, channel in source.channels.items():
-        correction = edits.clocks.get(name, channel._stamps.correction)
-        earlier = shown.channels[name]._stamps if shown else channel._stamps
+        correction = edits.clocks.get(name, channel.timebase.correction)
+        earlier = shown.channels[name].timebase if shown else channel.timebase
         same = earlier.correction == correction
         metadata = _overlaid(channel.metadata, edits, name)
         channels[name] = (
-            channel._with(metadata, stamps=earlier)
+            channel._with(metadata, timebase=earlier)
             if same
             else channel._with(metadata)._corrected(correction)
         )
@@ -87,8 +89,8 @@ def _sensors_edited(
 
 
 def _boxes_channel(name: str, camera: Channel, tracks: list[Track]) -> Channel:
-    samples = BoxSamples(name, camera._stamps, tracks)
-    return assemble(samples, camera._stamps, Layout("boxes", ("time", "box")), {"camera": name})
+    samples = BoxSamples(name, camera.timebase, tracks)
+    return assemble(samples, camera.timebase, Layout("boxes", ("time", "box")), {"camera": name})
 
 
 def _overlaid(metadata: dict[str, Any], edits: Edits, owner: str | None) -> dict[str, Any]:
@@ -120,7 +122,7 @@ def _overview(edits: Edits, spans: tuple[Span, ...]) -> dict[str, Any]:
     }
 
 
-def camera_of(frame: Hyperframe, name: str) -> str | None:
+def camera_of(frame: FrameData, name: str) -> str | None:
     """The camera whose frames a boxes channel follows row by row."""
     channel = frame.channels[name]
     camera = channel.metadata.get("camera") or name.removesuffix("/boxes")
@@ -128,19 +130,19 @@ def camera_of(frame: Hyperframe, name: str) -> str | None:
     return str(camera) if follows and len(frame.channels[camera]) == len(channel) else None
 
 
-def tracks_of(frame: Hyperframe, camera: str) -> BoxSamples | None:
+def tracks_of(frame: FrameData, camera: str) -> BoxSamples | None:
     """The tracks on a camera of a whole, edited frame."""
     for channel in frame.channels.values():
-        if isinstance(channel._samples, BoxSamples) and channel._samples.camera == camera:
-            return channel._samples
+        if isinstance(channel.samples, BoxSamples) and channel.samples.camera == camera:
+            return channel.samples
     return None
 
 
-def detach(frame: Hyperframe) -> tuple[Hyperframe, Edits]:
+def detach(frame: Frame) -> tuple[Frame, Edits]:
     """The sensors alone, numbered from zero, and the edits that make `frame` of them again."""
-    context, channels, tracks = frame._context, {}, {}
+    context, channels, tracks = frame.context, {}, {}
     for name, channel in frame.channels.items():
-        samples = channel._samples
+        samples = channel.samples
         boxes, rows = (
             (samples.parent, samples.rows)
             if isinstance(samples, Picked)
@@ -156,8 +158,8 @@ def detach(frame: Hyperframe) -> tuple[Hyperframe, Edits]:
                 if len(moved.keys) or not len(track.keys):
                     tracks[track.id] = moved
         elif name != context.labels_channel:
-            channels[name] = channel._with(stamps=channel._stamps.renumbered(), excluded=None)
-    clocks = {n: c._stamps.correction for n, c in channels.items() if c._stamps.correction}
+            channels[name] = channel._with(timebase=channel.timebase.renumbered(), excluded=None)
+    clocks = {n: c.timebase.correction for n, c in channels.items() if c.timebase.correction}
     low, high = extent(channels)
     main, ranges = main_channel(channels) or "", {}
     for span in context.spans:
@@ -177,4 +179,4 @@ def detach(frame: Hyperframe) -> tuple[Hyperframe, Edits]:
     edits = Edits(tracks, ranges, clocks, context.edits.classes, {}, settings)
     metadata = {k: v for k, v in frame.metadata.items() if k != OURS or not context.edits}
     bare = replace(context, edits=Edits(), spans=(), labels_channel=None, recipe=None, made_with=())
-    return build(channels, metadata, bare), edits
+    return frame._rebuilt(channels, metadata, bare), edits

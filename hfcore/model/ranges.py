@@ -29,12 +29,12 @@ class Anchor:
             return Anchor("", -1, 0, time_ns)
         times = channel.timestamps_ns
         row = min(int(np.searchsorted(times, time_ns)), len(times) - 1)
-        position = int(channel._stamps.positions[row])
+        position = int(channel.timebase.positions[row])
         return Anchor(name, position, time_ns - int(times[row]), time_ns)
 
     def resolve(self, channels: Mapping[str, Channel]) -> int:
         channel = channels.get(self.channel)
-        row = int(channel._stamps.rows_of(np.array([self.position]))[0]) if channel else -1
+        row = int(channel.timebase.rows_of(np.array([self.position]))[0]) if channel else -1
         if channel is None or row < 0:
             return self.time_ns
         times = channel.timestamps_ns

@@ -16,7 +16,7 @@ from hfcore.errors import HyperframeError, one_of
 from hfcore.model.channel import Channel, is_ranges, is_table
 from hfcore.model.columns import is_command
 from hfcore.model.edited import camera_of
-from hfcore.model.frame import ANNOTATION_KINDS, Hyperframe, extent, main_channel
+from hfcore.model.frame_data import ANNOTATION_KINDS, FrameData, extent, main_channel
 from hfcore.timing.matching import BLENDING, METHODS
 from hfcore.timing.units import Array, Duration, limit_ns, period_ns, span_text, times_ns
 
@@ -74,9 +74,9 @@ class Settings:
         return data | {"channels": self.channels and list(self.channels)}
 
     @staticmethod
-    def saved(frame: Hyperframe) -> Settings:
+    def saved(frame: FrameData) -> Settings:
         """What was decided for this recording, less anything about channels it no longer has."""
-        data = dict(frame._context.edits.settings.get("alignment", {}))
+        data = dict(frame.context.edits.settings.get("alignment", {}))
         for key in ("methods", "tolerances_ns", "required"):
             data[key] = {n: v for n, v in data.get(key, {}).items() if n in frame.channels}
         if data.get("channels") is not None:
@@ -88,7 +88,7 @@ class Settings:
             **{item.name: data[item.name] for item in fields(Settings) if item.name in data}
         )
 
-    def target_channel(self, frame: Hyperframe) -> str | None:
+    def target_channel(self, frame: FrameData) -> str | None:
         if self.target is None:
             name = main_channel(frame.channels)
             if name is None:
@@ -100,7 +100,7 @@ class Settings:
             one_of("target", self.target, [*frame.channels, 'a step ("10ms") or a rate ("100Hz")'])
         return None
 
-    def target_times(self, frame: Hyperframe) -> Array:
+    def target_times(self, frame: FrameData) -> Array:
         if name := self.target_channel(frame):
             return frame.channels[name].timestamps_ns
         if isinstance(self.target, str):
@@ -117,7 +117,7 @@ class Settings:
             raise HyperframeError("The target times go backwards. Sort them first.")
         return times
 
-    def rules(self, frame: Hyperframe, frames: int) -> dict[str, Rule]:
+    def rules(self, frame: FrameData, frames: int) -> dict[str, Rule]:
         """A rule for each channel that is matched by time, onto a target of `frames` rows."""
         for name in (*(self.channels or ()), *self.methods, *self.tolerances_ns):
             frame._channel(name)
@@ -152,14 +152,14 @@ def is_sensor(channel: Channel, frames: int = 0) -> bool:
     """Whether a channel runs at a rate, unlike latched, event and empty ones."""
     if len(channel) < 2 or channel.kind == "labels" or channel.metadata.get("latched"):
         return False
-    if channel.kind in ("image", "points") or channel._stamps.rate:
+    if channel.kind in ("image", "points") or channel.timebase.rate:
         return True
     if channel.kind == "text":  # Logs and status messages, however steadily they come.
         return False
     if len(channel) < _FEW:
         # Too few stamps to show a rhythm, or the lack of one: go by how rare they are.
         return len(channel) * 10 > frames
-    return channel._stamps.cadence.regular
+    return channel.timebase.cadence.regular
 
 
 def methods_for(channel: Channel) -> tuple[str, ...]:
@@ -179,10 +179,12 @@ def default_method(name: str, channel: Channel) -> str:
 def _grid(channels: Mapping[str, Channel], step_ns: float, text: str) -> Array:
     start, stop = extent(channels)
     count = int((stop - 1 - start + 0.5) // step_ns) + 1 if stop > start else 0
-    tables = [ch for ch in channels.values() if is_table(ch) and not ch._samples.large]
+    tables = [ch for ch in channels.values() if is_table(ch) and not ch.samples.large]
     width = 64 * len(channels) + sum(8 * math.prod(s or 1 for s in ch.shape[1:]) for ch in tables)
     if count * (width + 8) > _memory() // 2:
-        longest = max(e[1] - e[0] for ch in channels.values() if len(ch) and (e := ch._stamps.ends))
+        longest = max(
+            e[1] - e[0] for ch in channels.values() if len(ch) and (e := ch.timebase.ends)
+        )
         if stop - start > 10 * longest:
             cause = "The channels seem to be on separate clocks: correct their offsets first."
         elif longest > 30 * 86400 * 10**9:

@@ -6,19 +6,19 @@ from html import escape
 from typing import Any
 
 from hfcore.model.channel import Channel, outline
-from hfcore.model.frame import Hyperframe
+from hfcore.model.frame_data import FrameData
 from hfcore.timing.units import SECOND, counted
 
 
 class Summary(dict[str, dict[str, Any]]):
     """JSON-typed facts by channel name."""
 
-    def __init__(self, frame: Hyperframe) -> None:
+    def __init__(self, frame: FrameData) -> None:
         super().__init__({name: _facts(channel) for name, channel in frame.channels.items()})
         self._title = f"Hyperframe: {counted(len(self), 'channel')}, {frame.duration:.3f} s"
         self._rows = [("channel", "kind", "samples", "what", "from", "to")]
         for name, channel in frame.channels.items():
-            ends = channel._stamps.ends if len(channel) else ()
+            ends = channel.timebase.ends if len(channel) else ()
             times = [f"+{(end - frame.start_ns) / SECOND:.3f} s" for end in ends] or ["", ""]
             self._rows.append((name, channel.kind, f"{len(channel):,}", outline(channel), *times))  # type: ignore[arg-type]
 
@@ -37,7 +37,7 @@ class Summary(dict[str, dict[str, Any]]):
 
 
 def _facts(channel: Channel) -> dict[str, Any]:
-    first, last = channel._stamps.ends if len(channel) else (None, None)
+    first, last = channel.timebase.ends if len(channel) else (None, None)
     return {
         "kind": channel.kind,
         "samples": len(channel),

@@ -1,14 +1,12 @@
-"""Channels and frames as pandas tables."""
+"""Building pandas tables. pandas is optional, so it is imported on first use."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
 from hfcore.errors import HyperframeError
-from hfcore.model.channel import Channel, is_table
-
-if TYPE_CHECKING:
-    from hfcore.model.frame import Hyperframe
+from hfcore.timing.units import Array
 
 
 def pandas() -> Any:
@@ -19,28 +17,13 @@ def pandas() -> Any:
     return pandas
 
 
-def _columns(channel: Channel) -> dict[str, Any]:
-    """Numbers and text as they are; pictures and points by index, so that none is read."""
-    if is_table(channel) and len(channel.shape) <= 2:
-        values = channel.to_numpy().reshape(len(channel), len(channel.columns))
-        values = values.astype(values.dtype.newbyteorder("="), copy=False)
-        return dict(zip(channel.columns, values.T, strict=True))
-    if channel.kind in ("image", "points"):
-        return {"source_index": channel.source_index}
-    if channel.dtype.names and len(channel.shape) == 1:
-        records = channel.to_numpy()
-        return {name: records[name].tolist() for name in channel.dtype.names}
-    return {"value": list(channel)}
+def indexed_by_time(columns: Mapping[str, Any], timestamps_ns: Array) -> Any:
+    return pandas().DataFrame(columns, index=pandas().Index(timestamps_ns, name="time_ns"))
 
 
-def channel_table(channel: Channel) -> Any:
-    columns = _columns(channel) | ({"valid": channel.valid} if channel._matched else {})
-    index = pandas().Index(channel.timestamps_ns, name="time_ns")
-    return pandas().DataFrame(columns, index=index)
-
-
-def frame_table(frame: Hyperframe) -> Any:
-    tables = [channel_table(ch).add_prefix(f"{name}.") for name, ch in frame.channels.items()]
+def side_by_side(by_channel: Mapping[str, Any]) -> Any:
+    """Join the channels' tables on time, with each channel's name in front of its columns."""
+    tables = [table.add_prefix(f"{name}.") for name, table in by_channel.items()]
     if not tables:
         return pandas().DataFrame()
     if all(table.index.equals(tables[0].index) for table in tables):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hfcore.model.samples import Samples
-from hfcore.model.stamps import Stamps
+from hfcore.model.timebase import Timebase
 from hfcore.timing.units import Array
 
 ORIGINS = ("drawn", "interpolated", "tracked", "imported")
@@ -88,7 +88,7 @@ class Placed:
     """The camera's."""
 
     @staticmethod
-    def on(track: Track, stamps: Stamps) -> Placed:
+    def on(track: Track, stamps: Timebase) -> Placed:
         rows = stamps.rows_of(track.keys["position"])
         order = np.argsort(rows, kind="stable")[np.count_nonzero(rows < 0) :]
         return Placed(track, rows[order], track.keys[order], stamps.ns)
@@ -163,7 +163,7 @@ class BoxSamples(Samples):
 
     form, shape = "ragged", (None,)
 
-    def __init__(self, camera: str, stamps: Stamps, tracks: Sequence[Track]) -> None:
+    def __init__(self, camera: str, stamps: Timebase, tracks: Sequence[Track]) -> None:
         self.camera, self.stamps, self.tracks = camera, stamps, tracks
         self.dtype = box_dtype(max(map(len, {track.label for track in tracks}), default=1))
         self._placed: dict[int, Placed] = {}

@@ -10,7 +10,7 @@ import numpy as np
 
 from hfcore.errors import HyperframeError, one_of
 from hfcore.model.edited import camera_of
-from hfcore.model.frame import Hyperframe, cut, extent, main_channel, sensors
+from hfcore.model.frame_data import Frame, FrameData, cut, extent, main_channel, sensors
 from hfcore.timing.matching import match
 from hfcore.timing.units import Array, Duration, duration_ns, times_ns
 
@@ -19,8 +19,8 @@ _MOST = 10**8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Windows(Sequence[Hyperframe]):
-    frame: Hyperframe
+class Windows(Sequence[Frame]):
+    frame: Frame
     times_ns: Array
     """The time that each window is aligned to."""
     starts_ns: Array
@@ -36,10 +36,10 @@ class Windows(Sequence[Hyperframe]):
         return f"<{len(self)} windows>"
 
     @overload
-    def __getitem__(self, index: int) -> Hyperframe: ...
+    def __getitem__(self, index: int) -> Frame: ...
     @overload
-    def __getitem__(self, index: slice) -> Windows: ...
-    def __getitem__(self, index: int | slice) -> Hyperframe | Windows:
+    def __getitem__(self, index: slice) -> Windows[Frame]: ...
+    def __getitem__(self, index: int | slice) -> Frame | Windows[Frame]:
         if isinstance(index, slice):
             return self.subset(index)
         low, high = int(self.starts_ns[index]), int(self.stops_ns[index])
@@ -53,14 +53,14 @@ class Windows(Sequence[Hyperframe]):
                 channels[name] = cut(channel, low, high)
         return self.frame._derive(channels, bounds=(low, high))
 
-    def subset(self, which: slice | Array) -> Windows:
+    def subset(self, which: slice | Array) -> Windows[Frame]:
         rows = None if self.first_rows is None else self.first_rows[which]
         times, starts, stops = self.times_ns[which], self.starts_ns[which], self.stops_ns[which]
         return replace(self, times_ns=times, starts_ns=starts, stops_ns=stops, first_rows=rows)
 
 
 def make_windows(
-    frame: Hyperframe,
+    frame: Frame,
     length: Duration | None,
     stride: Duration | None,
     channels: Sequence[str] | None,
@@ -68,7 +68,7 @@ def make_windows(
     samples: int | None,
     of: str | None,
     times: Any,
-) -> Windows:
+) -> Windows[Frame]:
     one_of("alignment", align, list(_SHARES))
     if (length is None) == (samples is None):
         raise HyperframeError('Give a window either a length ("2s") or a number of samples.')
@@ -90,14 +90,14 @@ def make_windows(
 
 
 def _by_samples(
-    chosen: Hyperframe,
-    frame: Hyperframe,
+    chosen: Frame,
+    frame: Frame,
     of: str,
     samples: int,
     stride: Duration | None,
     share: int,
     anchors: Array | None,
-) -> Windows:
+) -> Windows[Frame]:
     channel = frame._channel(of)
     _positive(samples, "number of samples")
     stamps, lead = channel.timestamps_ns, (0, samples // 2, samples - 1)[share]
@@ -110,11 +110,11 @@ def _by_samples(
         found = match(stamps, anchors[order], "nearest")
         rows = np.empty_like(order)
         rows[order] = np.where(
-            found.valid(channel._stamps.cadence.period_ns) | found.valid(None), found.index, -1
+            found.valid(channel.timebase.cadence.period_ns) | found.valid(None), found.index, -1
         )
     rows = rows[(rows >= lead) & (rows - lead + samples <= len(stamps))]
     first = rows - lead
-    end = int(stamps[-1]) + max(channel._stamps.cadence.period_ns, 1) if len(stamps) else 0
+    end = int(stamps[-1]) + max(channel.timebase.cadence.period_ns, 1) if len(stamps) else 0
     stops = np.where(first + samples < len(stamps), stamps.take(first + samples, mode="clip"), end)
     return Windows(chosen, stamps[rows], stamps[first], stops, of, samples, first)
 
@@ -135,11 +135,11 @@ def _every(start: int, stop: int, step: int) -> Array:
     return start + np.arange(max(count, 0)) * step
 
 
-def _end_ns(frame: Hyperframe) -> int:
+def _end_ns(frame: FrameData) -> int:
     """Where the recording ends: a regular sensor's last sample lasts for one period."""
     ends = [
-        channel._stamps.ends[1] + channel._stamps.cadence.period_ns + 1
+        channel.timebase.ends[1] + channel.timebase.cadence.period_ns + 1
         for channel in sensors(frame.channels).values()
-        if channel._stamps.cadence.regular and len(channel)
+        if channel.timebase.cadence.regular and len(channel)
     ]
     return max([frame.stop_ns, *ends])

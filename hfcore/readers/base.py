@@ -15,7 +15,8 @@ import numpy as np
 from hfcore.errors import Progress, no_progress
 from hfcore.model.channel import Channel
 from hfcore.model.finding import Finding, unreadable
-from hfcore.model.frame import Context, Hyperframe, build
+from hfcore.model.frame import Hyperframe, build
+from hfcore.model.frame_data import Context
 from hfcore.readers.caches import Recent, identity
 from hfcore.timing.units import counted
 
@@ -73,7 +74,7 @@ def absent_files(name: str, channel: Channel, paths: Sequence[Path | None]) -> l
     gone = np.array([at for at, path in enumerate(paths) if path not in present], np.int64)
     if len(gone) == 0:
         return []
-    times = channel.timestamps_ns[channel._stamps.rows_of(gone)]
+    times = channel.timestamps_ns[channel.timebase.rows_of(gone)]
     message = (
         f"{name} lacks {len(gone):,} of its {counted(len(paths), 'file')}; those samples are empty."
     )

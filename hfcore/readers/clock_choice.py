@@ -10,7 +10,7 @@ import numpy as np
 from hfcore.model.channel import Channel, in_order
 from hfcore.model.finding import Finding
 from hfcore.model.samples import as_array
-from hfcore.model.stamps import Stamps
+from hfcore.model.timebase import Timebase
 from hfcore.timing.units import NO_STAMP, SECOND, Array, span_text
 
 CLOCKS = ("auto", "capture", "receive")
@@ -24,11 +24,11 @@ class Placement:
     shift_ns: int = 0
     finding: Finding | None = None
 
-    def stamps(self, capture: Array | None, receive: Array) -> Stamps:
+    def stamps(self, capture: Array | None, receive: Array) -> Timebase:
         """From both clocks in the source's order."""
         if self.clock == "capture" and capture is not None:
-            return Stamps.from_source(capture, receive)
-        return Stamps.from_source(
+            return Timebase.from_source(capture, receive)
+        return Timebase.from_source(
             receive + self.shift_ns if self.shift_ns else receive, receive, capture
         )
 
@@ -115,9 +115,9 @@ def on_clock(
 ) -> tuple[dict[str, Channel], list[Finding]]:
     """Channels that are built already, moved to `clock`. Edits keep their source positions."""
     undecided = {
-        name: (ch.raw_timestamps_ns, ch._stamps.receive)
+        name: (ch.raw_timestamps_ns, ch.timebase.receive)
         for name, ch in channels.items()
-        if ch._stamps.receive is not None and (clock != "auto" or "clock" not in ch.metadata)
+        if ch.timebase.receive is not None and (clock != "auto" or "clock" not in ch.metadata)
     }
     result, findings = dict(channels), []
     for name, placement in place(undecided, clock).items():
@@ -125,15 +125,15 @@ def on_clock(
         if placement.clock == channel.metadata.get("clock", "capture"):
             continue
         # Back in the source's order first: a reset shows only there.
-        source = np.argsort(as_array(channel._stamps.positions), kind="stable")
+        source = np.argsort(as_array(channel.timebase.positions), kind="stable")
         stamps = placement.stamps(*(times[source] for times in undecided[name]))
         samples = (
-            channel._samples
-            if isinstance(channel._stamps.positions, range)
-            else channel._samples.take(source)
+            channel.samples
+            if isinstance(channel.timebase.positions, range)
+            else channel.samples.take(source)
         )
-        stamps = replace(stamps, correction=channel._stamps.correction)
+        stamps = replace(stamps, correction=channel.timebase.correction)
         metadata = channel.metadata | {"clock": placement.clock}
-        result[name] = channel._with(metadata, samples=in_order(samples, stamps), stamps=stamps)
+        result[name] = channel._with(metadata, samples=in_order(samples, stamps), timebase=stamps)
         findings += [placement.finding] if placement.finding else []
     return result, findings

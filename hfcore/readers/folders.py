@@ -16,12 +16,12 @@ from hfcore.readers import sequences
 from hfcore.readers.arrays import reader as arrays
 from hfcore.readers.base import Options, Reader, frame_of, members, skipped
 from hfcore.readers.caches import Recent
+from hfcore.readers.infer_time import NO_TIME_COLUMN
 from hfcore.readers.logs import reader as logs
 from hfcore.readers.registry import reader_for
 from hfcore.readers.sequence_times import list_of
 from hfcore.readers.tables import reader as tables
 from hfcore.readers.tables.times import find_column
-from hfcore.readers.timebase import NO_TIME_COLUMN
 from hfcore.readers.video import reader as video
 from hfcore.timing.units import counted
 
@@ -104,8 +104,8 @@ def _read_episode(files: dict[str, Path], options: Options) -> Hyperframe:
             "Open that file by itself, with --episode."
         )
         findings.append(assumed(None, message, "warning"))
-    context = replace(frame._context, findings=(*frame._context.findings, *findings))
-    frame._context = context
+    context = replace(frame.context, findings=(*frame.context.findings, *findings))
+    frame.context = context
     return frame
 
 
@@ -173,11 +173,11 @@ def _is_used(path: Path, frames: dict[Path, Hyperframe]) -> bool:
     if any(frame.metadata.get("times_from") == path.name for frame in frames.values()):
         return True
     own = next(iter(frames[path].channels.values()))
-    if not path.is_dir() or own._stamps.rate is None:
+    if not path.is_dir() or own.timebase.rate is None:
         return False
     listed = [c for file, f in frames.items() if not file.is_dir() for c in f.channels.values()]
     return any(
-        len(c) == len(own) and c._samples.file_name(0) == own._samples.file_name(0) for c in listed
+        len(c) == len(own) and c.samples.file_name(0) == own.samples.file_name(0) for c in listed
     )
 
 
@@ -220,7 +220,7 @@ def _read(path: Path, options: Options) -> Hyperframe:
     for channel in whole.channels.values():
         del channel.metadata["source"]
     metadata = {"format": "folder"} | ({"attributes": attributes} if attributes else {})
-    return frame_of(whole.channels, metadata, [*whole._context.findings, *recording.findings])
+    return frame_of(whole.channels, metadata, [*whole.context.findings, *recording.findings])
 
 
 def _slow_capture(path: Path) -> bool:

@@ -14,10 +14,10 @@ from hfcore.model.channel import Channel
 from hfcore.model.finding import Finding, unreadable
 from hfcore.model.sources import contained, picture_files
 from hfcore.readers.base import Options, absent_files
+from hfcore.readers.infer_time import is_time_name
 from hfcore.readers.tables import cells
 from hfcore.readers.tables.dialect import SPACES, split
 from hfcore.readers.tables.header import is_units, names_and_units
-from hfcore.readers.timebase import is_time_name
 from hfcore.storage.files import read_text
 from hfcore.timing.units import Array, counted, decimal_ns
 

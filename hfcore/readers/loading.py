@@ -201,8 +201,8 @@ class Recording:
             edits, hidden = self.store.edits_of(self.saved, name)
         if self._former:
             edits = edits.on_channels(partial(_present_name, frame, self._former))
-        findings = [*frame._context.findings, *findings, *hidden, *_stranded(frame, edits)]
-        context = replace(frame._context, findings=tuple(findings), paths=sources, episode=name)
+        findings = [*frame.context.findings, *findings, *hidden, *_stranded(frame, edits)]
+        context = replace(frame.context, findings=tuple(findings), paths=sources, episode=name)
         bare = build(frame.channels, frame.metadata, context)
         return Opened(bare, edits, self.saved.revision(name), self.store, self.answers)
 
@@ -210,7 +210,7 @@ class Recording:
         opened = self.open(episode)
         with reading(self.store.path, "a recording with edits"):
             frame = apply_edits(opened.source, opened.edits)
-        return frame._remade_by(self._again, frame._context.episode)
+        return frame._remade_by(self._again, frame.context.episode)
 
 
 class Reloader:

@@ -28,8 +28,8 @@ def _read(path: Path, options: Options) -> Hyperframe:
 def frame_in(held: Contents, path: Path, options: Options) -> Hyperframe:
     frame = unpack(held, path.parent, options.episode, options.follow_links)
     channels, findings = on_clock(frame.channels, options.clock)
-    out = frame_of(channels, frame.metadata, [*frame._context.findings, *findings])
-    return out._derive(channels, aligned=frame._context.aligned, zero_ns=None)
+    out = frame_of(channels, frame.metadata, [*frame.context.findings, *findings])
+    return out._derive(channels, aligned=frame.context.aligned, zero_ns=None)
 
 
 def held_open(path: Path) -> tuple[Reader, dict[str, Any]]:

@@ -12,8 +12,8 @@ import numpy as np
 
 from hfcore.errors import HyperframeError, UndecidedError, reading
 from hfcore.model.finding import Finding, assumed, unreadable
-from hfcore.model.stamps import Stamps
-from hfcore.readers import timebase
+from hfcore.model.timebase import Timebase
+from hfcore.readers import infer_time
 from hfcore.readers.base import Options
 from hfcore.readers.tables.reader import read_table
 from hfcore.readers.tables.table import Table
@@ -100,11 +100,11 @@ def _named(files: Sequence[Path], options: Options) -> tuple[Array, str] | None:
         return None
     texts = list(max(varying, key=lambda column: float(column[-1])))
     values = np.sort(np.array(texts, float))
-    unit = options.timestamp_unit or timebase.epoch_unit(values)
+    unit = options.timestamp_unit or infer_time.epoch_unit(values)
     if unit is None and all("." in text for text in texts):
         unit = "s"
     elif unit is None and len(values) > 2 and np.median(np.diff(values)) >= 1000:
-        unit = (timebase.guess_unit(values, None) or [None])[0]
+        unit = (infer_time.guess_unit(values, None) or [None])[0]
         if unit is None:
             raise UndecidedError(
                 f"{files[0].parent}: its file names look like times in an unclear unit. Pass "
@@ -115,22 +115,24 @@ def _named(files: Sequence[Path], options: Options) -> tuple[Array, str] | None:
             )
     if unit is None:
         return None
-    return np.array([decimal_ns(text, unit) for text in texts]), timebase.UNIT_NAMES[unit]
+    return np.array([decimal_ns(text, unit) for text in texts]), infer_time.UNIT_NAMES[unit]
 
 
 def _stated_rate(folder: Path) -> float | None:
     """MOT sequences keep theirs in `seqinfo.ini`."""
     info = folder.parent / "seqinfo.ini"
     lines = read_text(info).splitlines() if info.is_file() else []
-    return timebase.stated_rate((line.partition("=")[0], line.partition("=")[2]) for line in lines)
+    return infer_time.stated_rate(
+        (line.partition("=")[0], line.partition("=")[2]) for line in lines
+    )
 
 
 def times_of(
     name: str, files: Sequence[Path], options: Options, alone: bool
-) -> tuple[Stamps, list[Finding]]:
+) -> tuple[Timebase, list[Finding]]:
     """For files in natural order. `alone` is a file that was opened by itself."""
     folder, findings = files[0].parent, []
-    stamped = options.time_column != timebase.NO_TIME_COLUMN
+    stamped = options.time_column != infer_time.NO_TIME_COLUMN
     if stamped and not alone and (listing := list_of(folder)):
         try:
             stamps = _listed(listing, files, options)
@@ -141,9 +143,9 @@ def times_of(
         if stamps is not None:
             message = (
                 f"{name} takes its times from {listing.name}. Override with --timestamp-unit, or "
-                f"with --time-column {timebase.NO_TIME_COLUMN} and --rate."
+                f"with --time-column {infer_time.NO_TIME_COLUMN} and --rate."
             )
-            return Stamps.from_source(stamps, None), [assumed(name, message)]
+            return Timebase.from_source(stamps, None), [assumed(name, message)]
         message = (
             f"{listing.name} does not give a time to each of {name}'s "
             f"{counted(len(files), 'file')}, so it is not used."
@@ -154,6 +156,6 @@ def times_of(
             f"{name} takes its times from its file names, as {named[1]}. "
             "Override with --timestamp-unit or --rate."
         )
-        return Stamps.from_source(named[0], None), [*findings, assumed(name, message)]
-    rate, found = timebase.rate_for(name, name, _stated_rate(folder), options)
-    return Stamps.at_rate(len(files), rate), findings + (found if len(files) > 1 else [])
+        return Timebase.from_source(named[0], None), [*findings, assumed(name, message)]
+    rate, found = infer_time.rate_for(name, name, _stated_rate(folder), options)
+    return Timebase.at_rate(len(files), rate), findings + (found if len(files) > 1 else [])

@@ -79,7 +79,7 @@ def save_reporting(
     layout = layout_to_write(out)
     if compression is not None:
         one_of(f"compression for {layout}", compression, ["gzip"] if layout == "hdf5" else [])
-    sources = {source for item in frames.values() for source in item._context.paths}
+    sources = {source for item in frames.values() for source in item.context.paths}
     refuse_sources(out, (s for s in sources if s != out or not s.exists() or not layout_of(s)))
     with staged(out, overwrite) as temporary:
         shared = {} if None in frames else getattr(frame, "metadata", {})
@@ -143,11 +143,11 @@ def write_layout(
 
 
 def _facts(frame: Hyperframe) -> dict[str, Any]:
-    findings = [f for f in frame._context.findings if f.channel in (None, *frame.channels)]
+    findings = [f for f in frame.context.findings if f.channel in (None, *frame.channels)]
     return {
         "metadata": json_typed(frame.metadata),
         "findings": [json_typed(asdict(finding)) for finding in findings],
-        "aligned": frame._context.aligned,
+        "aligned": frame.context.aligned,
     }
 
 
@@ -170,9 +170,9 @@ def _stored_channels(frames: dict[Any, Hyperframe]) -> list[tuple[Description, C
 
 def _segment(name: str, part: Channel, whole: Channel, at: int) -> dict[str, Any]:
     facts = segment_facts(name, part) | {"rows": [at, at + len(part)]}
-    if part._stamps.placed is None:
-        facts["rate"] = part._stamps.rate
-    if part._stamps.receive is None and whole._stamps.receive is not None:
+    if part.timebase.placed is None:
+        facts["rate"] = part.timebase.rate
+    if part.timebase.receive is None and whole.timebase.receive is not None:
         facts["received"] = False
     if len(part) and part.shape[1:] != whole.shape[1:]:
         facts["shape"] = json_typed(part.shape[1:])
@@ -181,10 +181,10 @@ def _segment(name: str, part: Channel, whole: Channel, at: int) -> dict[str, Any
 
 def edit_tables(frame: Hyperframe) -> Tables:
     """Boxes and labels as flat records, for people who read our HDF5 or Zarr without us."""
-    labels = label_records(frame._context.spans)
+    labels = label_records(frame.context.spans)
     tables = {"labels": labels} if len(labels) else {}
     cameras = {
-        s.camera: s for c in frame.channels.values() if isinstance(s := c._samples, BoxSamples)
+        s.camera: s for c in frame.channels.values() if isinstance(s := c.samples, BoxSamples)
     }
     for camera, safe in safe_names(list(cameras)).items():
         boxes = cameras[camera]

@@ -69,7 +69,7 @@ def row_type(description: Description, part: str) -> tuple[np.dtype[Any], tuple[
 
 
 def describe_channel(name: str, channel: Channel) -> Description:
-    samples, layout, stamps = channel._samples, channel._layout, channel._stamps
+    samples, layout, stamps = channel.samples, channel.layout, channel.timebase
     if len(samples.shape) > MOST_AXES:
         raise HyperframeError(f"{name} has more than {MOST_AXES} axes, so it cannot be saved.")
     if any("\0" in text for text in (name, *layout.axis_labels)):
@@ -96,8 +96,8 @@ def describe_channel(name: str, channel: Channel) -> Description:
 def segment_facts(name: str, channel: Channel) -> dict[str, Any]:
     """What differs between the episodes of one stored channel."""
     return {
-        "first_ns": channel._stamps.first_ns,
-        "faults": [asdict(fault) for fault in channel._stamps.faults],
+        "first_ns": channel.timebase.first_ns,
+        "faults": [asdict(fault) for fault in channel.timebase.faults],
         "metadata": json_typed(channel.metadata, f"{name}'s metadata"),
     }
 
@@ -147,7 +147,7 @@ class Packer:
         self._shapes = np.zeros((len(channel), len(shape)), np.int64) if varied else None
 
     def values(self) -> Iterator[Array]:
-        samples = self._channel._samples
+        samples = self._channel.samples
         dtype, tail = row_type(self.description, "values")
         if _in_bulk(samples):
             step = max(BATCH_BYTES // max(dtype.itemsize * int(np.prod(tail)), 1), 1)
@@ -192,7 +192,7 @@ class Packer:
         return rows
 
     def others(self) -> dict[str, Array]:
-        stamps, matched = self._channel._stamps, self._channel._matched
+        stamps, matched = self._channel.timebase, self._channel._matched
         ragged = self.description["form"] != "regular"
         parts = {
             "offsets": np.concatenate([[0], np.cumsum(self._lengths)]) if ragged else None,

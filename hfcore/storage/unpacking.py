@@ -17,11 +17,12 @@ from hfcore.errors import HyperframeError, SampleError
 from hfcore.model import pictures
 from hfcore.model.channel import Channel, Matched, assemble, in_order
 from hfcore.model.finding import SEVERITIES, Finding, unreadable
-from hfcore.model.frame import Context, Hyperframe, build
+from hfcore.model.frame import Hyperframe, build
+from hfcore.model.frame_data import Context
 from hfcore.model.layout import KINDS, Layout
 from hfcore.model.samples import BlankError, Regular, Samples
 from hfcore.model.sources import contained, read_file
-from hfcore.model.stamps import Stamps
+from hfcore.model.timebase import Timebase
 from hfcore.storage.packing import FORMS, Description, dtype_from_json, fits, parse_json, row_type
 from hfcore.timing.clocks import Fault
 
@@ -186,13 +187,13 @@ def _channel(
     if not segment.get("received", True):
         receive = None
     if times is not None and not description["ordered"]:
-        stamps = Stamps.from_source(times, receive)
+        stamps = Timebase.from_source(times, receive)
         samples = in_order(samples, stamps)
     else:
         known = (
-            Stamps.at_rate(len(samples), segment["rate"])
+            Timebase.at_rate(len(samples), segment["rate"])
             if times is None or ("rows" in segment and segment.get("rate"))
-            else Stamps.ordered(times)
+            else Timebase.ordered(times)
         )
         faults = tuple(
             Fault(str(f["kind"]), int(f["at_ns"]), str(f["text"])) for f in segment["faults"]

@@ -17,7 +17,7 @@ from hfcore.model.channel import assemble
 from hfcore.model.edits import json_typed, to_bytes
 from hfcore.model.layout import describe
 from hfcore.model.sources import Listed, as_samples
-from hfcore.model.stamps import Stamps
+from hfcore.model.timebase import Timebase
 from hfcore.storage.files import PathLike, as_path, staged, try_lock
 from hfcore.storage.hframe_layout import NO_REGION, Region
 from hfcore.storage.hframe_write import Appender
@@ -69,7 +69,7 @@ def _description(name: str, given: dict[str, Any], sample: Any) -> Description:
         # These may refer to columns that only the first sample will show.
         options["units"] = options["groups"] = None
     channel = assemble(
-        samples, Stamps.ordered(np.empty(0, np.int64)), describe(samples, **options), metadata
+        samples, Timebase.ordered(np.empty(0, np.int64)), describe(samples, **options), metadata
     )
     return describe_channel(name, channel) | {"ordered": False}
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from hfcore.errors import HyperframeError, Progress, no_progress
 from hfcore.model.finding import SEVERITIES, Finding
-from hfcore.model.frame import Hyperframe, sensors
+from hfcore.model.frame import Hyperframe
+from hfcore.model.frame_data import sensors
 from hfcore.storage import hframe_read
 from hfcore.sync.sample_checks import sample_findings
 from hfcore.sync.survey import SensorSync, part_of, survey
@@ -36,10 +37,10 @@ def check(
         reading, verifying, timing = (part_of(progress, part, 3) for part in range(3))
         for at, (name, channel) in enumerate(channels.items()):
             found += sample_findings(name, channel, part_of(reading, at, len(channels)))
-        found += _checksums(frame._context.paths, verifying)
+        found += _checksums(frame.context.paths, verifying)
         found += offset_findings(frame, survey(frame, search="2s", progress=timing))
     progress(1, 1)
-    told = [f for f in frame._context.findings if f.channel is None or _concerns(f, frame)]
+    told = [f for f in frame.context.findings if f.channel is None or _concerns(f, frame)]
     return in_order([*told, *(finding for finding in found if not _told_already(finding, told))])
 
 
@@ -56,7 +57,7 @@ def in_order(findings: Iterable[Finding]) -> list[Finding]:
 
 def _concerns(finding: Finding, frame: Hyperframe) -> bool:
     """A view leaves behind the findings of channels it lacks; a whole recording keeps them all."""
-    return finding.channel in frame.channels or frame._context.zero_ns is None
+    return finding.channel in frame.channels or frame.context.zero_ns is None
 
 
 def _told_already(finding: Finding, told: Sequence[Finding]) -> bool:
@@ -89,7 +90,7 @@ def offset_findings(
 ) -> Iterator[Finding]:
     """Clocks that, with their present corrections, are surely off by more than `limit_ns`."""
     for estimate in (state.estimate for state in states if state.estimate):
-        name, stamps = estimate.channel, frame.channels[estimate.channel]._stamps
+        name, stamps = estimate.channel, frame.channels[estimate.channel].timebase
         first, last = stamps.ends
         drift = (estimate.drift_ppm - stamps.correction.drift_ppm) * 1e-6
         worst = abs(estimate.residual) + abs(drift) * (last - first) / SECOND / 2

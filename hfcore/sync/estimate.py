@@ -62,8 +62,8 @@ class Estimate:
 
 def estimate_from(frame: Hyperframe, name: str, reference: str, outcome: Outcome) -> Estimate:
     channel = frame.channels[name]
-    stamps, now = channel._stamps, channel._stamps.correction
-    (first, last), their_first = stamps.ends, frame.channels[reference]._stamps.ends[0]
+    stamps, now = channel.timebase, channel.timebase.correction
+    (first, last), their_first = stamps.ends, frame.channels[reference].timebase.ends[0]
 
     def residual_at(corrected_ns: int) -> float:
         since = (corrected_ns - first) / SECOND - outcome.at
@@ -102,7 +102,7 @@ def estimate_from(frame: Hyperframe, name: str, reference: str, outcome: Outcome
 
 
 def unmeasured(channel: Channel, name: str, reference: str, reason: str) -> Estimate:
-    now = channel._stamps.correction
+    now = channel.timebase.correction
     sentence = f"{name} cannot be timed against {reference}: {reason}"
     numbers = now.offset_ns / SECOND, math.inf, now.drift_ppm
     return Estimate(*numbers, False, reason, name, reference, 0.0, sentence)
@@ -155,7 +155,7 @@ def _reason(outcome: Outcome, name: str, reference: str, residual: float, lead_n
 
 
 def _evidence(curves: Curves, channel: Channel, their_first: int, drift_ppm: float) -> Evidence:
-    stamps, now = channel._stamps, channel._stamps.correction
+    stamps, now = channel.timebase, channel.timebase.correction
     first = stamps.ends[0]
     since = (curves.times * SECOND + (first - now.offset_ns - stamps.first_ns)) / (
         1 + now.drift_ppm * 1e-6

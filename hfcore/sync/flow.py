@@ -36,11 +36,11 @@ class Flow:
     """Tracks each picture at most once, however often its stretch is asked for."""
 
     def __init__(self, camera: Channel, advance: Callable[[], None]) -> None:
-        stride = max(int(np.ceil((camera._stamps.cadence.rate or 1) / _FASTEST_HZ)), 1)
+        stride = max(int(np.ceil((camera.timebase.cadence.rate or 1) / _FASTEST_HZ)), 1)
         self._camera, self._advance = camera[::stride], advance
         stamps = self._camera.timestamps_ns
         self.times = (stamps - stamps[0]) / SECOND
-        self.period = self._camera._stamps.cadence.period_ns / SECOND
+        self.period = self._camera.timebase.cadence.period_ns / SECOND
         self._seen: dict[int, _Seen | None] = {}
         self._turns: dict[tuple[int, int], Motion] = {}
         self._changes: dict[int, float] = {}

@@ -53,7 +53,7 @@ def idle_stretches(frame: Hyperframe, least: Duration = "1s") -> list[tuple[int,
     edges = np.unique(covered + busy)
     idle = (_depth(edges, covered) > 0) & (_depth(edges, busy) == 0)
     found = [(int(edges[start]), int(edges[stop])) for start, stop in runs(idle)]
-    slowest = max(tables[name]._stamps.cadence.period_ns for name in chosen)
+    slowest = max(tables[name].timebase.cadence.period_ns for name in chosen)
     last = int(np.max(covered))
     return [(a, b + (b == last)) for a, b in found if b - a >= max(least_ns, 3 * slowest, 1)]
 
@@ -70,7 +70,7 @@ def frozen_stretches(
 
 def _telling(name: str, channel: Channel) -> list[int]:
     """The columns that are known to be about motion."""
-    groups, text = channel._layout.groups, " ".join(words(name))
+    groups, text = channel.layout.groups, " ".join(words(name))
     named = _MOVING_NAME.search(text) and not _BOOKKEEPING.search(text)
     grouped = {column for group in _MOVING_GROUPS for column in groups.get(group, ())}
     return [
@@ -85,7 +85,7 @@ def _states(channel: Channel, columns: list[int], commands: bool) -> tuple[Array
     """For each step from a sample to the next, whether it shows rest, and whether motion."""
     from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
-    period, groups = channel._stamps.cadence.period_ns, channel._layout.groups
+    period, groups = channel.timebase.cadence.period_ns, channel.layout.groups
     width = max(round(_WINDOW_NS / max(period, 1)), 2) | 1
     table = channel.to_numpy().reshape(len(channel), -1)
     known, moving = np.zeros(len(table), bool), np.zeros(len(table), bool)

@@ -10,7 +10,8 @@ import numpy as np
 from hfcore.errors import HyperframeError, Progress, no_progress
 from hfcore.model.coverage import judged_coverage
 from hfcore.model.finding import Finding
-from hfcore.model.frame import Hyperframe, sensors
+from hfcore.model.frame import Hyperframe
+from hfcore.model.frame_data import sensors
 from hfcore.model.rules import Settings, is_sensor
 from hfcore.sync.checks import in_order, offset_findings
 from hfcore.sync.survey import survey
@@ -63,7 +64,7 @@ def _gaps(frame: Hyperframe, longest_ns: int) -> Iterator[Finding]:
         times = channel.timestamps_ns if is_sensor(channel) else np.zeros(0, np.int64)
         steps = np.diff(times)
         # A sensor that is slower than the limit has no gap for being so.
-        least = max(longest_ns, 1.5 * channel._stamps.cadence.period_ns)
+        least = max(longest_ns, 1.5 * channel.timebase.cadence.period_ns)
         if count := int(np.count_nonzero(steps > least)):
             row = int(steps.argmax())
             message = (

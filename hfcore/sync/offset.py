@@ -8,7 +8,8 @@ from dataclasses import replace
 from hfcore.errors import HyperframeError, Progress, no_progress
 from hfcore.model.channel import Channel
 from hfcore.model.columns import is_command
-from hfcore.model.frame import Hyperframe, sensors
+from hfcore.model.frame import Hyperframe
+from hfcore.model.frame_data import sensors
 from hfcore.sync.course import measure, pictures_needed
 from hfcore.sync.estimate import Estimate, Evidence, estimate_from, unmeasured
 from hfcore.sync.events import match_events
@@ -73,7 +74,7 @@ def estimate_offset(
     # Of several failures, the one of the most direct comparison says most.
     outcome = outcomes[0] if outcomes[-1].doubt in NOTHING_IN_COMMON else outcomes[-1]
     if outcome.doubt in NOTHING_IN_COMMON:
-        unmoved = (own._stamps.ends[0] - other._stamps.ends[0]) / SECOND
+        unmoved = (own.timebase.ends[0] - other.timebase.ends[0]) / SECOND
         outcome = replace(outcome, shift=unmoved, uncertainty=math.inf)
     return estimate_from(frame, channel, reference, outcome)
 
@@ -116,7 +117,7 @@ def _default(frame: Hyperframe, channel: str) -> str:
 
 def _limits(ours: Channel, theirs: Channel, reach: float) -> tuple[float, float]:
     """The shifts to search, between times that count from each channel's first stamp."""
-    (first, last), (their_first, their_last) = ours._stamps.ends, theirs._stamps.ends
+    (first, last), (their_first, their_last) = ours.timebase.ends, theirs.timebase.ends
     centre = (first - their_first) / SECOND
     low = max(centre - reach, (first - last) / SECOND)
     return low, min(centre + reach, (their_last - their_first) / SECOND)

@@ -77,7 +77,7 @@ def _travel(frame: Hyperframe, sweeps: Channel, swept_ns: int, shot_ns: int) -> 
         return None
     for way in (_by_velocity, _by_poses):
         for channel in frame.channels.values():
-            usable = is_table(channel) and len(channel) > 1 and channel._layout.groups
+            usable = is_table(channel) and len(channel) > 1 and channel.layout.groups
             lidar_from_body = between(sweeps, channel) if usable else None
             if lidar_from_body is None:
                 continue
@@ -94,14 +94,14 @@ def _around(channel: Channel, at_ns: int) -> tuple[Array, Array, float] | None:
     row = int(np.clip(np.searchsorted(times, at_ns), 1, len(times) - 1))
     before, after = int(times[row - 1]), int(times[row])
     first, second = channel[row - 1], channel[row]
-    reach = 3 * channel._stamps.cadence.period_ns
+    reach = 3 * channel.timebase.cadence.period_ns
     if max(at_ns - before, after - at_ns) > reach or first is None or second is None:
         return None
     return first.astype(float), second.astype(float), (at_ns - before) / max(after - before, 1)
 
 
 def _by_velocity(channel: Channel, start_ns: int, stop_ns: int) -> Array | None:
-    groups = channel._layout.groups
+    groups = channel.layout.groups
     if channel.metadata.get("velocity_frame") != "body" or not {"velocity", "gyro"} <= set(groups):
         return None
     if (found := _around(channel, (start_ns + stop_ns) // 2)) is None:
@@ -115,7 +115,7 @@ def _by_velocity(channel: Channel, start_ns: int, stop_ns: int) -> Array | None:
 
 
 def _by_poses(channel: Channel, start_ns: int, stop_ns: int) -> Array | None:
-    groups, poses = channel._layout.groups, []
+    groups, poses = channel.layout.groups, []
     if len(groups.get("position", ())) != 3 or len(groups.get("orientation", ())) != 4:
         return None
     place, turn = list(groups["position"]), list(groups["orientation"])

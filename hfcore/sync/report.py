@@ -12,7 +12,7 @@ from hfcore.model.channel import outline
 from hfcore.model.coverage import Coverage
 from hfcore.model.finding import SEVERITIES, Finding
 from hfcore.model.frame import Hyperframe
-from hfcore.model.frame import sensors as sensor_channels
+from hfcore.model.frame_data import sensors as sensor_channels
 from hfcore.sync.survey import SensorSync
 from hfcore.timing.matching import runs
 from hfcore.timing.units import SECOND, Array, clock_text, counted, span_text
@@ -47,8 +47,8 @@ def report_html(
     coverage: Coverage,
     sensors: Sequence[SensorSync],
 ) -> str:
-    names = [path.name for path in frame._context.paths] or ["Recording"]
-    episode = frame._context.episode
+    names = [path.name for path in frame.context.paths] or ["Recording"]
+    episode = frame.context.episode
     title = escape(" + ".join(names) + (f", episode {episode}" if episode else ""))
     counts = Counter(finding.severity for finding in findings)
     tally = ", ".join(counted(counts[level], level) for level in SEVERITIES if counts[level])
@@ -127,7 +127,7 @@ def _channels(frame: Hyperframe, coverage: Coverage) -> str:
         if rule:
             within = "" if rule.tolerance_ns is None else f" within {span_text(rule.tolerance_ns)}"
             role = f"{rule.method}{within}{'' if rule.required else ', optional'}"
-        fix = channel._stamps.correction
+        fix = channel.timebase.correction
         drift = f", {fix.drift_ppm:+.1f} ppm" if fix.drift_ppm else ""
         corrected = f"{'+' * (fix.offset_ns > 0)}{span_text(fix.offset_ns)}{drift}" if fix else ""
         rows.append((escape(name), f"{len(channel):,}", escape(outline(channel)), role, corrected))

@@ -38,7 +38,7 @@ class Reading:
 def read_through(channel: Channel, progress: Progress) -> Reading:
     count = len(channel)
     reading = Reading(np.zeros(count, bool), np.zeros(count, bool), np.full(count, np.nan, "f4"))
-    read = _read_table if is_table(channel) and not channel._samples.large else _read_each
+    read = _read_table if is_table(channel) and not channel.samples.large else _read_each
     read(channel, reading, lambda done: progress(done, count))
     if channel._matched:
         # Rows that alignment left empty are its to report.
@@ -56,7 +56,7 @@ def _read_table(channel: Channel, reading: Reading, reached: Callable[[int], Non
         reached(start)
         low, stop = max(start - 1, 0), min(start + size, len(channel))
         try:
-            table = channel._samples.take(slice(low, stop)).array().reshape(stop - low, width)
+            table = channel.samples.take(slice(low, stop)).array().reshape(stop - low, width)
         except (HyperframeError, OSError):
             reading.unreadable[start:stop] = True
             continue
@@ -80,7 +80,7 @@ def _read_each(channel: Channel, reading: Reading, reached: Callable[[int], None
     for row in range(len(channel)):
         reached(row)
         try:
-            sample = channel._samples.read(row)
+            sample = channel.samples.read(row)
         except CancelledError:
             raise
         except (HyperframeError, OSError):

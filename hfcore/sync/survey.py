@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from hfcore.errors import CancelledError, HyperframeError, Progress, no_progress
 from hfcore.model.columns import is_command
-from hfcore.model.frame import Hyperframe, sensors
+from hfcore.model.frame import Hyperframe
+from hfcore.model.frame_data import sensors
 from hfcore.sync.estimate import Estimate
 from hfcore.sync.offset import estimate_offset, references, search_reach, why_not
 from hfcore.sync.views import Views, pairings

@@ -35,23 +35,23 @@ def stamp_findings(name: str, channel: Channel) -> Iterator[Finding]:
     if not len(channel):
         return
     yield from _faults(name, channel)
-    first, last = channel._stamps.ends
+    first, last = channel.timebase.ends
     if first == last and len(channel) >= _AROUND and channel.kind != "text":
         message = f"{name} has the same stamp on all {len(channel):,} samples. Give it a rate."
         yield Finding("duplicate_stamps", "error", name, first, last + 1, message)
-    elif channel._stamps.placed is not None and not channel.metadata.get("latched"):
+    elif channel.timebase.placed is not None and not channel.metadata.get("latched"):
         changed = _rate_change(name, channel)
         yield from changed
         if is_measured(name, channel):
             yield from _duplicates(name, channel)
-        if changed or (is_measured(name, channel) and channel._stamps.cadence.regular):
+        if changed or (is_measured(name, channel) and channel.timebase.cadence.regular):
             yield from _gaps(name, channel, bool(changed))
     if is_measured(name, channel):
         yield from _latency(name, channel)
 
 
 def _faults(name: str, channel: Channel) -> Iterator[Finding]:
-    stamps = channel._stamps
+    stamps = channel.timebase
     first, last = stamps.ends
     faults = [
         (at, fault)
@@ -125,7 +125,7 @@ def _hertz(period_ns: float) -> str:
 
 def _gaps(name: str, channel: Channel, rate_changes: bool) -> Iterator[Finding]:
     times = channel.timestamps_ns
-    steps, period = np.diff(times), float(channel._stamps.cadence.period_ns)
+    steps, period = np.diff(times), float(channel.timebase.cadence.period_ns)
     periods = np.broadcast_to(period, steps.shape)
     if rate_changes:
         local = np.pad(np.median(_blocks(times)[1], axis=1), (1, 2), "edge")
@@ -185,18 +185,18 @@ def _latency(name: str, channel: Channel) -> Iterator[Finding]:
         )
     else:
         return
-    first, last = channel._stamps.ends
+    first, last = channel.timebase.ends
     severity = "note" if other_clock else "warning"
     yield Finding("latency", severity, name, first, last + 1, f"{name} {text}.")
 
 
 def extent_findings(channels: Mapping[str, Channel]) -> Iterator[Finding]:
     """Sensors that run for only part of the recording, or at another time altogether."""
-    ends = {name: ch._stamps.ends for name, ch in channels.items() if is_measured(name, ch)}
+    ends = {name: ch.timebase.ends for name, ch in channels.items() if is_measured(name, ch)}
     groups: list[list[str]] = []
     reach = 0
     for name in sorted(ends, key=lambda name: ends[name]):
-        if not groups or ends[name][0] > reach + channels[name]._stamps.cadence.period_ns:
+        if not groups or ends[name][0] > reach + channels[name].timebase.cadence.period_ns:
             groups.append([])
             reach = ends[name][1]
         groups[-1].append(name)
@@ -219,7 +219,7 @@ def extent_findings(channels: Mapping[str, Channel]) -> Iterator[Finding]:
     # Among many sensors, one eager one does not make all the others late.
     start, stop = firsts[len(main) // 5], -lasts[len(main) // 5]
     for name in main:
-        (first, last), period = ends[name], channels[name]._stamps.cadence.period_ns
+        (first, last), period = ends[name], channels[name].timebase.cadence.period_ns
         for kind, low, high, words in (
             ("late_start", start, first, "starts {} late"),
             ("early_stop", last, stop, "stops {} early"),
@@ -236,7 +236,7 @@ def _strays(
     """Channels of events that lie much further from the sensors than those last."""
     for name, channel in channels.items():
         if name not in regular and len(channel):
-            first, last = channel._stamps.ends
+            first, last = channel.timebase.ends
             apart, side = max((start - last, "before"), (first - stop, "after"))
             if apart > max(10 * (stop - start), 6 * _OTHER_CLOCK_NS):
                 message = (

@@ -41,10 +41,10 @@ class Views:
         self, name: str, channel: Channel, advance: Callable[[], None] = lambda: None
     ) -> None:
         self.name, self.channel, self._advance = name, channel, advance
-        usable = len(channel) >= FEWEST_SAMPLES and channel._stamps.cadence.period_ns > 0
+        usable = len(channel) >= FEWEST_SAMPLES and channel.timebase.cadence.period_ns > 0
         self._is_camera = usable and channel.kind == "image"
         self._is_table = usable and is_table(channel) and len(channel.shape) <= 2
-        self._groups = channel._layout.groups if self._is_table else {}
+        self._groups = channel.layout.groups if self._is_table else {}
 
     @cached_property
     def _times(self) -> Array:
@@ -61,16 +61,16 @@ class Views:
         make: Callable[[Array, Array, float], Motion],
         floor: float = 0,
     ) -> Source:
-        period = self.channel._stamps.cadence.period_ns / SECOND
+        period = self.channel.timebase.cadence.period_ns / SECOND
 
         def read(start: float, stop: float) -> Motion:
             rows = rows_between(self._times, start, stop)
-            table = self.channel._samples.take(rows).array().reshape(rows.stop - rows.start, -1)
+            table = self.channel.samples.take(rows).array().reshape(rows.stop - rows.start, -1)
             values = table[:, list(columns)].astype(float)
             values[~(np.abs(values) < 1e100)] = np.nan
             return make(self._times[rows], values, period)
 
-        first, last = self.channel._stamps.ends
+        first, last = self.channel.timebase.ends
         return Source((last - first) / SECOND, period, read, floor)
 
     def _filmed(self, read: Callable[[float, float], Motion], floor: float) -> list[Source]:
@@ -182,7 +182,7 @@ class Views:
         return [self._source(list(dict.fromkeys(picked)), Motion.of_rates)]
 
     def _columns_named(self, item: str | int) -> Sequence[int]:
-        names, groups = self.channel.columns, self.channel._layout.groups
+        names, groups = self.channel.columns, self.channel.layout.groups
         if not isinstance(item, str):
             if not 0 <= item < len(names):
                 raise HyperframeError(f"{self.name} has no column {item}: it has {len(names)}.")

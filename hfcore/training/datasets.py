@@ -14,7 +14,8 @@ from hfcore.errors import HyperframeError, one_of
 from hfcore.model.aligned import aligned
 from hfcore.model.channel import Channel, is_ranges
 from hfcore.model.coverage import Matcher
-from hfcore.model.frame import Hyperframe, is_rejected, recipe_of
+from hfcore.model.frame import Hyperframe, recipe_of
+from hfcore.model.frame_data import is_rejected
 from hfcore.model.ranges import EXCLUSION
 from hfcore.model.rules import Settings
 from hfcore.readers.base import Options
@@ -123,12 +124,12 @@ class _Dataset:
 
 
 def _at_hand(channel: Channel) -> Array | None:
-    data = getattr(channel._samples, "data", None)
+    data = getattr(channel.samples, "data", None)
     return channel.to_numpy() if isinstance(data, np.ndarray) else None
 
 
 def _read(channel: Channel, rows: slice) -> Any:
-    samples = channel._samples.take(rows)
+    samples = channel.samples.take(rows)
     if None in samples.shape or samples.form in ("text", "json"):
         return [samples.get(index) for index in range(len(samples))]
     return np.array(samples.array())
@@ -137,7 +138,7 @@ def _read(channel: Channel, rows: slice) -> Any:
 def _clear(frame: Hyperframe, names: Sequence[str], starts: Array, stops: Array) -> Array:
     """Which of the ranges touch no exclusion."""
     clear = np.ones(len(starts), bool)
-    for span in frame._context.spans:
+    for span in frame.context.spans:
         if span.kind == EXCLUSION and span.channel in (None, *names):
             clear &= (stops <= span.start_ns) | (starts >= span.stop_ns)
     return clear

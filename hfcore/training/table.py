@@ -13,13 +13,14 @@ import numpy as np
 
 from hfcore.errors import HyperframeError, one_of
 from hfcore.model.channel import Channel, assemble
-from hfcore.model.frame import Hyperframe, is_rejected
+from hfcore.model.frame import Hyperframe
+from hfcore.model.frame_data import is_rejected
 from hfcore.model.layout import describe
 from hfcore.model.samples import Computed, Joined, Samples
 from hfcore.model.sources import as_samples
 from hfcore.model.split import validation_names
-from hfcore.model.stamps import Stamps
 from hfcore.model.tables import pandas
+from hfcore.model.timebase import Timebase
 from hfcore.readers.base import Options
 from hfcore.readers.loading import Recording, choose_episode
 from hfcore.storage.files import PathLike
@@ -29,7 +30,7 @@ from hfcore.timing.units import Array, counted
 Episode = str | int
 
 
-def _column(samples: Samples, stamps: Stamps, kind: str | None = None) -> Channel:
+def _column(samples: Samples, stamps: Timebase, kind: str | None = None) -> Channel:
     return assemble(samples, stamps, describe(samples, kind))
 
 
@@ -52,12 +53,12 @@ def _from_cells(episodes: Mapping[str, Any], rate: float) -> dict[str, Hyperfram
     for column in dict.fromkeys(column for cells in episodes.values() for column in cells):
         parts = _alike({n: cells[column] for n, cells in episodes.items() if column in cells})
         for name, samples in parts.items():
-            channels[name][column] = _column(samples, Stamps.at_rate(len(samples), rate))
+            channels[name][column] = _column(samples, Timebase.at_rate(len(samples), rate))
     return {name: Hyperframe(own) for name, own in channels.items()}
 
 
 def _stepped(frame: Hyperframe) -> dict[str, Channel]:
-    return {n: ch for n, ch in frame.channels.items() if n != frame._context.labels_channel}
+    return {n: ch for n, ch in frame.channels.items() if n != frame.context.labels_channel}
 
 
 def _in_step(frame: Hyperframe) -> bool:
@@ -77,12 +78,12 @@ def _steps(frame: Hyperframe) -> int:
 
 
 def _put(frame: Hyperframe, name: str, samples: Samples, kind: str | None = None) -> Hyperframe:
-    stamps = next((ch._stamps for ch in _stepped(frame).values()), Stamps.at_rate(0, 1))
+    stamps = next((ch.timebase for ch in _stepped(frame).values()), Timebase.at_rate(0, 1))
     return frame._derive(frame.channels | {name: _column(samples, stamps, kind)})
 
 
 def _stacked(frame: Hyperframe, column: str, frames: int, into: str) -> Hyperframe:
-    source = frame.channels[column]._samples
+    source = frame.channels[column].samples
     if None in source.shape or source.dtype == object:
         raise HyperframeError(
             f"{column}'s cells are not arrays of one shape, so they do not stack."
@@ -136,7 +137,7 @@ class FrameTable:
         recording = Recording(path, Options(rate=rate, follow_links=follow_links))
         frames = {name or "0": recording.load(name) for name in recording.episodes or [None]}  # type: ignore[list-item]
         kept = {n: f if _in_step(f) else f.align() for n, f in frames.items() if not is_rejected(f)}
-        found = (finding for frame in kept.values() for finding in frame._context.findings)
+        found = (finding for frame in kept.values() for finding in frame.context.findings)
         if unread := next((finding for finding in found if finding.kind == "unreadable"), None):
             warnings.warn(f"{path}: {unread.message}", stacklevel=2)
         return cls(kept, metadata=recording.metadata)
@@ -163,9 +164,9 @@ class FrameTable:
         """Indexed by (episode, step). References stay paths; other cells are read."""
 
         def cells(channel: Channel | None, steps: int) -> list[Any]:
-            if channel is None or channel._samples.form != "file":
+            if channel is None or channel.samples.form != "file":
                 return [None] * steps if channel is None else list(channel)
-            return [p and Path(os.fsdecode(p)) for p in map(channel._samples.stored, range(steps))]
+            return [p and Path(os.fsdecode(p)) for p in map(channel.samples.stored, range(steps))]
 
         frames = self._frames.values()
         data = {
@@ -205,7 +206,7 @@ class FrameTable:
         """A row as a dict, by its number or its (episode, step); or a column, by its name."""
         if isinstance(key, str):
             one_of("column", key, self.columns)
-            return Joined([self._cells(name, key)._samples for name in self._frames]).array()
+            return Joined([self._cells(name, key).samples for name in self._frames]).array()
         if not isinstance(key, tuple):
             row = range(len(self))[key]
             at = int(np.searchsorted(self._starts, row, "right")) - 1

@@ -16,6 +16,7 @@ from hfcore.editing.importing import Placement
 from hfcore.errors import ExistsError, HyperframeError, Progress, UndecidedError
 from hfcore.model.combine import shifts_to_line_up
 from hfcore.model.frame import Hyperframe
+from hfcore.model.frame_data import resolve_time
 from hfcore.readers.loading import time_choices
 from hfcore.storage.files import as_path
 from hfviewer.commands import Commands
@@ -84,7 +85,7 @@ class Files(Commands):
 
     def _again(self, **changes: Any) -> Request:
         """The request for what is open now."""
-        context = self.document.frame._context
+        context = self.document.frame.context
         same: dict[str, Any] = {
             "paths": context.paths,
             "episode": context.episode,
@@ -95,7 +96,7 @@ class Files(Commands):
         return replace(self.document.request, **(same | changes))
 
     def add_sources(self, paths: list[Path]) -> None:
-        self._reopen(self._again(paths=[*self.document.frame._context.paths, *paths]))
+        self._reopen(self._again(paths=[*self.document.frame.context.paths, *paths]))
 
     def do_add_source(self) -> None:
         ask_path(self.window, "Add a source", "files", self.add_sources, self._folder)
@@ -120,7 +121,7 @@ class Files(Commands):
                     f"Reading {name}", lambda _: time_choices(source, request.options), show
                 )
 
-        names = [path.name for path in self.document.frame._context.paths]
+        names = [path.name for path in self.document.frame.context.paths]
         if len(names) == 1:
             ask(names[0])
         else:
@@ -169,7 +170,7 @@ class Files(Commands):
                 "recent", [paths, *(r for r in recent if r != paths)][:_RECENT]
             )
         if request.at is not None:
-            self.playhead.seek(self.document.frame._time(request.at))
+            self.playhead.seek(resolve_time(self.document.frame, request.at))
         if opening.provisional:
             self.workers.task(
                 "Reading capture times",
@@ -181,7 +182,7 @@ class Files(Commands):
         self._saving.offer_recovery()
         apart = (
             shifts_to_line_up(self.document.frame)
-            if len(self.document.frame._context.paths) > 1
+            if len(self.document.frame.context.paths) > 1
             else {}
         )
         if apart and not opening.provisional:
@@ -203,12 +204,12 @@ class Files(Commands):
         name, playing, chosen = self.playhead.step_by, self.playhead.playing, self.selection.now
         row = self.playhead.row_of(name)
         position = (
-            None if row is None else self.document.frame.channels[name]._stamps.positions[row]
+            None if row is None else self.document.frame.channels[name].timebase.positions[row]
         )
         self.document.show(self.document.editor, source)
         if position is not None and name in source.channels:
             self.playhead.seek_sample(
-                name, int(source.channels[name]._stamps.rows_of(np.array([position]))[0])
+                name, int(source.channels[name].timebase.rows_of(np.array([position]))[0])
             )
         self.selection.set(**vars(replace(chosen, range_ns=None, mark_ns=None, sync_marks=())))
         self.playhead.play(playing)

@@ -7,6 +7,7 @@ import re
 from hfcore.errors import HyperframeError, Progress
 from hfcore.model.coverage import suggest_tolerance
 from hfcore.model.finding import Finding
+from hfcore.model.frame_data import resolve_time
 from hfcore.timing.units import counted, decimal_ns, exact, span_text
 from hfviewer.commands import Commands
 from hfviewer.state.playhead import zoomed
@@ -46,7 +47,7 @@ class Navigation(Commands):
             try:
                 if since:
                     text = "+" + exact(decimal_ns(since[1] or "0", "min") + decimal_ns(since[2]))
-                self.playhead.seek(self.document.frame._time(text))
+                self.playhead.seek(resolve_time(self.document.frame, text))
             except HyperframeError as error:
                 self.document.refused.emit(str(error))
 
@@ -102,7 +103,7 @@ class Navigation(Commands):
             return check(frame, deep=True, progress=progress)
 
         def done(findings: list[Finding]) -> None:
-            if frame._context.edits.clocks is self.document.edits.clocks:
+            if frame.context.edits.clocks is self.document.edits.clocks:
                 self.document.set_deep_findings(findings)
                 self.session.said.emit(
                     f"The deep check is done: {counted(len(findings), 'finding')}."
@@ -112,7 +113,7 @@ class Navigation(Commands):
 
     def _nudge(self, by_ns: int) -> None:
         if channel := self.document.sensors.get(name := self.selection.now.channel):
-            offset = channel._stamps.correction.offset_ns + by_ns
+            offset = channel.timebase.correction.offset_ns + by_ns
             self.session.correct_clock(name, offset, series=("nudge", name))
             self.session.said.emit(
                 f"{name} is now 1 ms {'later' if by_ns > 0 else 'earlier'}: "

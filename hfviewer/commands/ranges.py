@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from hfcore.editing.editor import Editor
 from hfcore.errors import Progress
-from hfcore.model.frame import is_rejected
+from hfcore.model.frame_data import is_rejected
 from hfcore.model.ranges import LABEL
 from hfcore.timing.units import counted, exact, span_text
 from hfviewer.commands import Commands
@@ -24,7 +24,7 @@ class RangeCommands(Commands):
         channel = self.document.frame.channels[name]
         start = int(channel.timestamps_ns[row])
         later = channel.timestamps_ns[row + 1 : row + 2].tolist()
-        return start, max(min([*later, start + channel._stamps.cadence.period_ns]), start + 1)
+        return start, max(min([*later, start + channel.timebase.cadence.period_ns]), start + 1)
 
     def _ask_label(self, start: int | None, stop: int | None, what: str) -> None:
         def add(text: str) -> None:
@@ -36,7 +36,7 @@ class RangeCommands(Commands):
             self.playhead.play(playing)
 
         used = list(
-            dict.fromkeys(s.label for s in self.document.frame._context.spans if s.kind == LABEL)
+            dict.fromkeys(s.label for s in self.document.frame.context.spans if s.kind == LABEL)
         )
         playing = self.playhead.playing
         self.playhead.play(False)

@@ -90,11 +90,11 @@ class Saving(Commands):
         if self.document.editor._store is None:
             self.do_save_copy(then)
             return
-        name = self.document.frame._context.paths[0].name + SUFFIX
+        name = self.document.frame.context.paths[0].name + SUFFIX
         self._ask_where("Save the edits as", name, (SUFFIX,), partial(self.save, then))
 
     def do_save_copy(self, then: Then = None) -> None:
-        source = next(iter(self.document.frame._context.paths), Path("recording"))
+        source = next(iter(self.document.frame.context.paths), Path("recording"))
         write = partial(self.save_copy, then=then)
         self._ask_where("Save a whole copy", f"{source.stem}-copy.hframe", tuple(SUFFIXES), write)
 
@@ -118,7 +118,7 @@ class Saving(Commands):
         document, workspace = self.document, self.document.workspace
         document.pin_settings()
         asked, frame = workspace.snapshots(document.editor), document.frame
-        if path in frame._context.paths:
+        if path in frame.context.paths:
             self.save(then)
             return
 
@@ -178,7 +178,7 @@ class Saving(Commands):
 
         episodes = [editor._episode for editor in editors if editor._episode]
         where = f" in {counted(len(episodes), 'episode')}" * bool(episodes)
-        text = f"{self.document.frame._context.paths[0].name} was left with unsaved edits{where}."
+        text = f"{self.document.frame.context.paths[0].name} was left with unsaved edits{where}."
         answers: dict[str, Answer] = {
             "Recover them": recover,
             "Discard them": discard,

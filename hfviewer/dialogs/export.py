@@ -303,7 +303,7 @@ class ExportDialog(QDialog):
         for widget, visible in shown.items():
             self._form.setRowVisible(widget, visible)
         if not self.output.isModified():
-            source = next(iter(document.frame._context.paths), None)
+            source = next(iter(document.frame.context.paths), None)
             home = Path.home() / (source.name if source else "frames")
             place = home if source is None or document.request.demo else source
             ending = f"export{kind.suffix}" if kind.suffix else name
@@ -370,7 +370,7 @@ class ExportDialog(QDialog):
 
     def _copy(self) -> None:
         document = self._session.document
-        context, options = document.frame._context, document.request.options
+        context, options = document.frame.context, document.request.options
         flags = {
             "clock": None if options.clock == "auto" else options.clock,
             "episode": context.episode if self._choices["scope"].value() == "one" else None,

@@ -101,7 +101,7 @@ class AnnotateTab(Tab):
     def refresh(self) -> None:
         edits, spans, chosen = (
             self.document.edits,
-            self.document.frame._context.spans,
+            self.document.frame.context.spans,
             self.session.selection.now,
         )
         wanted = self.search.text().casefold()
@@ -180,7 +180,7 @@ class AnnotateTab(Tab):
             )
             detail = f"{track.channel} · " * (len(self.document.cameras) > 1) + (state or keys)
             return Entry(f"{track.label} #{track.id}", detail, class_colour(edits, track.label))
-        for span in (span for span in self.document.frame._context.spans if span.id == key[1]):
+        for span in (span for span in self.document.frame.context.spans if span.id == key[1]):
             times = dict.fromkeys(
                 f"{(t - self.session.playhead.whole[0]) / SECOND:.1f}"
                 for t in (span.start_ns, span.stop_ns)

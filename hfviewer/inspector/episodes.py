@@ -10,7 +10,8 @@ from PySide6.QtGui import QAction, QColor
 from PySide6.QtWidgets import QFrame, QTableView
 
 from hfcore.errors import HyperframeError
-from hfcore.model.frame import Hyperframe, is_rejected
+from hfcore.model.frame import Hyperframe
+from hfcore.model.frame_data import is_rejected
 from hfviewer.state.session import Session
 from hfviewer.state.workers import Latest
 from hfviewer.widgets.basic import LEFT, action_button, column, label, row
@@ -125,7 +126,7 @@ class EpisodesCard(QFrame):
         return [self.model.names[n] for n in rows]
 
     def _command(self, name: str) -> None:
-        current = self._session.document.frame._context.episode
+        current = self._session.document.frame.context.episode
         if current and name in ("previous_episode", "next_episode"):
             order = self._order()
             at = order.index(current) + (1 if name == "next_episode" else -1)
@@ -139,7 +140,7 @@ class EpisodesCard(QFrame):
             self.model.beginResetModel()
             self.model.names, self.model.facts = list(document.workspace.episodes), {}
             self.model.endResetModel()
-        if episode := document.frame._context.episode:
+        if episode := document.frame.context.episode:
             self.table.selectRow(self._order().index(episode))
             self._scan()
 

@@ -37,7 +37,7 @@ class Marks:
     def _standing(self) -> list[Pair]:
         """The pairs behind the present correction, which leaves out any that were undone."""
         channel = self._session.document.frame.channels[self._names[0]]
-        given = [at for at, p in enumerate(self._pairs) if p.gave == channel._stamps.correction]
+        given = [at for at, p in enumerate(self._pairs) if p.gave == channel.timebase.correction]
         return self._pairs[: max(given, default=-1) + 1]
 
     @property
@@ -67,7 +67,7 @@ class Marks:
         pairs, new, self._half = self._standing, (self._half[0], self._half[1]), {}
         own, other = (self._session.document.frame.channels[name] for name in self._names)
         times = [
-            (int(own._stamps.uncorrected_ns[a]), int(other.timestamps_ns[b]))
+            (int(own.timebase.uncorrected_ns[a]), int(other.timestamps_ns[b]))
             for a, b in [*(pair.rows for pair in pairs), new]
         ]
         try:

@@ -169,7 +169,7 @@ class SyncTab(Tab):
         self._marks.use(name, self.reference.value() or "")
         self.marks_note.setText(self._marks.note)
         self.session.selection.set(sync_marks=self._marks.places)
-        correction = channels[name]._stamps.correction
+        correction = channels[name].timebase.correction
         with quietly(self.offset, self.drift):
             self.offset.setValue(correction.offset_ns / 1e6)
             self.drift.setValue(correction.drift_ppm)
@@ -179,8 +179,8 @@ class SyncTab(Tab):
         self.device.setChecked(self.session.selection.now.whole_device)
         self._show_estimate(channels[name], bool(others))
         channel, colour, zero = channels[name], channel_colour(list(channels), name), frame.start_ns
-        if self._timed_for != (channel._stamps, colour):
-            self._timed_for = (channel._stamps, colour)
+        if self._timed_for != (channel.timebase, colour):
+            self._timed_for = (channel.timebase, colour)
             self._timing.ask(lambda: _timing_plots(channel, colour, zero))
 
     def _timed(self, plots: tuple[Plot, Plot]) -> None:
@@ -188,7 +188,7 @@ class SyncTab(Tab):
         self.lag.show_plot(plots[1])
 
     def _show_estimate(self, channel: Channel, comparable: bool) -> None:
-        estimate, now = self._estimates.get(self._name), channel._stamps.correction
+        estimate, now = self._estimates.get(self._name), channel.timebase.correction
         applied = estimate is not None and estimate.reliable and estimate.correction == now
         alone = "There is no other channel to compare with. Use File > Add source."
         self.verdict.setText(
@@ -207,7 +207,7 @@ class SyncTab(Tab):
         self._evidence.setVisible(evidence is not None)
         if estimate is None or evidence is None or len(evidence.times_ns) < 2:
             return
-        names, first = list(self.document.sensors), channel._stamps.first_ns
+        names, first = list(self.document.sensors), channel.timebase.first_ns
         # Until a correction is set, "after" is what Apply would give.
         after = (now if now or not estimate.reliable else estimate.correction).apply(
             evidence.times_ns, first
@@ -229,7 +229,7 @@ class SyncTab(Tab):
         ):
             x = (times - middle) / SECOND
             near = np.abs(x) <= max(
-                _CURVE_SECONDS / 2, 20 * channel._stamps.cadence.period_ns / SECOND
+                _CURVE_SECONDS / 2, 20 * channel.timebase.cadence.period_ns / SECOND
             )
             series.append(Series(x[near], motion[near], colour, title, style))
         since = (middle - self.session.playhead.whole[0]) / SECOND
@@ -297,7 +297,7 @@ class SyncTab(Tab):
             self.session.said.emit(f"{self._name} has no new, reliable measurement to apply.")
 
     def _typed(self) -> None:
-        now = self.document.frame.channels[self._name]._stamps.correction
+        now = self.document.frame.channels[self._name].timebase.correction
         # The box that was not touched keeps the digits it does not show.
         offset = round(self.offset.value() * 1e6) if self.sender() is self.offset else now.offset_ns
         self._correct(

@@ -9,7 +9,7 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QMainWindow
 
 from hfcore.model.channel import Channel, is_table
-from hfcore.model.frame import main_channel
+from hfcore.model.frame_data import main_channel
 from hfcore.storage.files import digest
 from hfviewer.panels.base import Panel, draw_notice
 from hfviewer.panels.camera import CameraPanel
@@ -37,11 +37,11 @@ def useful_few(channels: dict[str, Channel], absent: set[str | None]) -> list[li
     filled, main = {n: ch for n, ch in channels.items() if len(ch)}, main_channel(channels)
 
     def interest(name: str) -> tuple[bool, ...]:
-        channel, groups = filled[name], filled[name]._layout.groups
+        channel, groups = filled[name], filled[name].layout.groups
         named = "state" in name or "action" in name
         return (
             len(channel) < 2,
-            not channel._stamps.cadence.regular,
+            not channel.timebase.cadence.regular,
             "gyro" not in groups,
             not groups,
             not named,
@@ -133,7 +133,7 @@ class PanelArea(QMainWindow):
     def arrange(self) -> None:
         self._clear()
         frame = self._session.document.frame
-        absent = {f.channel for f in frame._context.findings if f.kind == "unreadable"}
+        absent = {f.channel for f in frame.context.findings if f.kind == "unreadable"}
         rows = [
             list(map(self._make, names))
             for names in useful_few(self._session.document.sensors, absent)

@@ -125,7 +125,7 @@ class Panel(QDockWidget):
             if ahead
             else "at the playhead"
         )
-        rule, pace = coverage.rules.get(self.name) if coverage else None, channel._stamps.cadence
+        rule, pace = coverage.rules.get(self.name) if coverage else None, channel.timebase.cadence
         tolerance = rule.tolerance_ns if rule else None
         steady = len(channel) > 1 and (pace.regular or channel.kind in ("image", "points"))
         limit = max(tolerance or 0, pace.period_ns) if steady else tolerance

@@ -46,7 +46,7 @@ class Wanted:
 
 def _read(channel: Channel, wanted: Wanted) -> tuple[Array, tuple[int, int]]:
     """The picture, or a smaller one that will do, and its true size."""
-    samples, size = channel._samples, pictures.size_of(channel.shape[1:])
+    samples, size = channel.samples, pictures.size_of(channel.shape[1:])
     if wanted.small and size and samples.form == "encoded":
         data = samples.stored(wanted.row)
         if data and pictures.suffix_of(data) == ".jpg":
@@ -81,7 +81,7 @@ def _overlay(frame: Hyperframe, name: str, wanted: Wanted, pixels: Array) -> str
     camera, lidar = frame.channels[name], frame.channels[wanted.lidar]
     row = wanted.lidar_row or 0
     apart = abs(int(lidar.timestamps_ns[row]) - int(camera.timestamps_ns[wanted.row]))
-    if len(lidar) > 1 and apart > lidar._stamps.cadence.period_ns:
+    if len(lidar) > 1 and apart > lidar.timebase.cadence.period_ns:
         return "no sweep to overlay"
     try:
         found = project(frame, name, wanted.row, wanted.lidar, row, pixels.shape[::-1])
@@ -139,7 +139,7 @@ class CameraPanel(Panel):
             small = size is not None and self.view.half_will_do(size)
             return Wanted(row, self.colour_map, self._limits, "", None, None, small)
         sweep = closest(lidar.timestamps_ns, int(self.channel.timestamps_ns[row]))
-        clocks = dict(frame._context.edits.clocks)
+        clocks = dict(frame.context.edits.clocks)
         return Wanted(row, self.colour_map, self._limits, self.lidar, sweep, clocks, False)
 
     def refresh(self) -> None:

@@ -52,9 +52,7 @@ def _draw(
     try:
         known = before is not None and before.row == row and not before.problem
         points = (
-            before.points
-            if before and known
-            else np.asarray(channel._samples.read(row), np.float32)
+            before.points if before and known else np.asarray(channel.samples.read(row), np.float32)
         )
     except SampleError as error:
         points, problem = np.zeros((0, 4), np.float32), str(error)

@@ -43,7 +43,7 @@ class SignalPanel(Panel):
     def _start_over(self) -> None:
         self.strips, whole = strips_of(self.channel), self.session.playhead.whole
         self._chosen = [strip for strip in self._chosen or () if strip in self.strips] or None
-        pace = self.channel._stamps.cadence
+        pace = self.channel.timebase.cadence
         span = max(10 * SECOND, 100 * pace.period_ns) if pace.regular else whole[1] - whole[0]
         self.range_ns, self._followed = fitted((whole[0], whole[0] + span), whole), -1
         self.picture: Picture | None = None
@@ -92,7 +92,7 @@ class SignalPanel(Panel):
             size,
             self.devicePixelRatioF(),
             tuple(self.shown_strips()),
-            channel._stamps,
+            channel.timebase,
             over,
         )
         theme = colours.well

@@ -13,7 +13,7 @@ from hfcore.model.aligned import aligned_channel
 from hfcore.model.channel import Channel
 from hfcore.model.columns import split_unit
 from hfcore.model.coverage import Coverage
-from hfcore.model.stamps import Stamps
+from hfcore.model.timebase import Timebase
 from hfcore.timing.units import Array
 from hfviewer.render.pyramid import Pyramid
 from hfviewer.state.document import nan_rows
@@ -40,7 +40,7 @@ def strips_of(channel: Channel) -> list[Strip]:
     names = [split_unit(n)[0] for n in channel.columns] if flat else list(map(str, range(width)))
     units = channel.units if flat else [""] * width
     groups = (
-        {n: c for n, c in channel._layout.groups.items() if max(c, default=width) < width}
+        {n: c for n, c in channel.layout.groups.items() if max(c, default=width) < width}
         if flat
         else {}
     )
@@ -88,7 +88,7 @@ class Curves:
 
     def aligned(self, name: str, channel: Channel, coverage: Coverage) -> Pyramid:
         if self._aligned is None or self._aligned[0] is not coverage:
-            out = aligned_channel(name, channel, coverage, Stamps.ordered(coverage.times_ns))
+            out = aligned_channel(name, channel, coverage, Timebase.ordered(coverage.times_ns))
             values = _table(out).astype(np.float64)
             values[~out.valid] = np.nan
             self._aligned = (coverage, Pyramid(values))
@@ -96,7 +96,7 @@ class Curves:
 
 
 def _table(channel: Channel) -> Array:
-    if channel._samples.large:  # Only the columns that are drawn are kept.
+    if channel.samples.large:  # Only the columns that are drawn are kept.
         rows = [
             np.full(_MOST_COLUMNS, np.nan) if s is None else s.ravel()[:_MOST_COLUMNS].copy()
             for s in channel
@@ -112,7 +112,7 @@ class Wanted:
     size: tuple[int, int]
     ratio: float
     strips: tuple[Strip, ...]
-    stamps: Stamps
+    stamps: Timebase
     coverage: Coverage | None
     """To draw the aligned values over the raw ones."""
 

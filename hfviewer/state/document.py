@@ -17,7 +17,8 @@ from hfcore.model.channel import Channel, is_table
 from hfcore.model.coverage import Coverage, Matcher, judged_coverage
 from hfcore.model.edits import Edits
 from hfcore.model.finding import Finding
-from hfcore.model.frame import Hyperframe, sensors
+from hfcore.model.frame import Hyperframe
+from hfcore.model.frame_data import sensors
 from hfcore.model.rules import Settings
 from hfcore.model.samples import Regular
 from hfcore.timing.units import Array
@@ -85,7 +86,7 @@ class Document(QObject):
 
     @property
     def name(self) -> str:
-        paths, episode = self.frame._context.paths, self.frame._context.episode
+        paths, episode = self.frame.context.paths, self.frame.context.episode
         name = " + ".join(path.name for path in paths) or "Frame in memory"
         return f"{name} · {episode}" if episode else name
 
@@ -130,7 +131,7 @@ class Document(QObject):
         at_hand = {
             n: c
             for n, c in self.sensors.items()
-            if is_table(c) and isinstance(c._samples, Regular) and not c._samples.large
+            if is_table(c) and isinstance(c.samples, Regular) and not c.samples.large
         }
         self._scan.ask(lambda: {name: nan_rows(ch.to_numpy()) for name, ch in at_hand.items()})
         self.changed.emit()
@@ -166,7 +167,7 @@ class Document(QObject):
         self.findings_changed.emit()
 
     def _edited(self) -> None:
-        before, now, self._seen = self._seen._context, self.frame._context, self.frame
+        before, now, self._seen = self._seen.context, self.frame.context, self.frame
         retimed = before.edits.clocks is not now.edits.clocks
         if retimed:
             self._deep = []

@@ -43,12 +43,12 @@ def resident(source: Hyperframe) -> Hyperframe:
     """With its stamps in memory, so that drawing the timeline never waits for a disk."""
     channels = {}
     for name, channel in source.channels.items():
-        stamps = channel._stamps
+        stamps = channel.timebase
         if stamps.placed is not None and not stamps.placed.flags.owndata:
             stamps = replace(stamps, placed=np.array(stamps.placed))
         _ = stamps.ns, stamps.gaps_ns, len(stamps) and stamps.ends
-        channels[name] = channel._with(stamps=stamps)
-    return build(channels, source.metadata, source._context)
+        channels[name] = channel._with(timebase=stamps)
+    return build(channels, source.metadata, source.context)
 
 
 def prepared(editor: Editor) -> Editor:

@@ -7,7 +7,7 @@ import time
 import numpy as np
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
-from hfcore.model.frame import main_channel
+from hfcore.model.frame_data import main_channel
 from hfcore.timing.matching import closest
 from hfcore.timing.units import SECOND, Array
 from hfviewer.state.document import Document
@@ -61,8 +61,8 @@ class Playhead(QObject):
         self._measure()
         self.view, self._row = self.whole, None
         main = main_channel(channels)
-        self.time_ns = channels[main]._stamps.ends[0] if main else self.whole[0]
-        first, last = channels[main]._stamps.ends if main else self.whole
+        self.time_ns = channels[main].timebase.ends[0] if main else self.whole[0]
+        first, last = channels[main].timebase.ends if main else self.whole
         if 0 < 1000 * (last - first) < self.whole[1] - self.whole[0]:  # Clocks years apart.
             self.view = fitted((first, last + 1), self.whole)
         self.mode_changed.emit()
@@ -84,7 +84,7 @@ class Playhead(QObject):
             return None
         if name == self.step_by and self._row is not None:
             return self._row
-        if channel.kind in ("image", "points") or channel._stamps.cadence.regular:
+        if channel.kind in ("image", "points") or channel.timebase.cadence.regular:
             return closest(channel.timestamps_ns, self.time_ns)
         return max(int(channel.timestamps_ns.searchsorted(self.time_ns, "right")) - 1, 0)
 
@@ -110,7 +110,7 @@ class Playhead(QObject):
         if row is None:
             return
         self.play(False)
-        period = self._document.frame.channels[self.step_by]._stamps.cadence.period_ns
+        period = self._document.frame.channels[self.step_by].timebase.cadence.period_ns
         ahead = (int(stamps[row]) - self.time_ns) * np.sign(count)
         row += count - int(np.sign(count)) * (ahead > period / 2)
         self.seek_sample(self.step_by, min(max(row, 0), len(stamps) - 1))

@@ -7,7 +7,7 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
-from hfcore.model.frame import main_channel
+from hfcore.model.frame_data import main_channel
 from hfviewer.state.document import Document
 
 

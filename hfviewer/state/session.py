@@ -52,7 +52,7 @@ class Session(QObject):
         if not found or time_ns == self.playhead.whole[1]:
             return time_ns
         near = int(found.timestamps_ns[closest(found.timestamps_ns, time_ns)])
-        return near if abs(near - time_ns) <= 0.6 * found._stamps.cadence.period_ns else time_ns
+        return near if abs(near - time_ns) <= 0.6 * found.timebase.cadence.period_ns else time_ns
 
     def placed(self, track: Track) -> Placed | None:
         boxes = tracks_of(self.document.frame, track.channel)
@@ -91,7 +91,9 @@ class Session(QObject):
         frame = self.document.frame
         others = device_of(frame, channel, reference) if self.selection.now.whole_device else []
         drift = (
-            frame.channels[channel]._stamps.correction.drift_ppm if drift_ppm is None else drift_ppm
+            frame.channels[channel].timebase.correction.drift_ppm
+            if drift_ppm is None
+            else drift_ppm
         )
         with self.document.editing("Correct clock", series) as editor:
             editor.set_clock(list(dict.fromkeys([channel, *others])), exact(offset_ns), drift)

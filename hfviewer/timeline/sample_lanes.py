@@ -12,7 +12,7 @@ from PySide6.QtGui import QBrush, QColor, QImage, QPainter
 
 from hfcore.model.channel import Channel
 from hfcore.model.coverage import Coverage
-from hfcore.model.stamps import Stamps
+from hfcore.model.timebase import Timebase
 from hfcore.timing.clocks import cadence
 from hfcore.timing.matching import NEVER, closest, runs
 from hfcore.timing.units import Array, clock_text, span_text
@@ -23,7 +23,7 @@ from hfviewer.timeline.lane import Drag, Lane
 from hfviewer.widgets.basic import RIGHT, draw_text, set_font
 from hfviewer.widgets.theme import channel_colour, colours, faded
 
-_TICKS: WeakKeyDictionary[Stamps, tuple[object, Array]] = WeakKeyDictionary()
+_TICKS: WeakKeyDictionary[Timebase, tuple[object, Array]] = WeakKeyDictionary()
 """Most repaints change neither the stamps nor the view."""
 
 
@@ -37,13 +37,13 @@ def hatch(painter: QPainter, area: QRectF, colour: QColor | str, pattern: Qt.Bru
 
 
 def _tick_columns(channel: Channel, axis: Axis, width: int) -> Array:
-    times, pace = channel.timestamps_ns, channel._stamps.cadence
+    times, pace = channel.timestamps_ns, channel.timebase.cadence
     dense = pace.regular and pace.period_ns < 2 * axis.ns_per_pixel
     columns = Columns.of(times, pace.period_ns * dense, axis.start_ns, axis.stop_ns, width)
     on = columns.filled if dense else columns.exact
     first, last = times.searchsorted([axis.start_ns, axis.stop_ns])
     if dense:  # In a solid band a lost sample still leaves a hole.
-        lost = channel._stamps.gaps_ns + pace.period_ns
+        lost = channel.timebase.gaps_ns + pace.period_ns
         lost = lost[(lost >= axis.start_ns) & (lost < axis.stop_ns)]
         on[np.clip((axis.xs(lost) - axis.left) * width / axis.width, 0, width - 1).astype(int)] = (
             False
@@ -70,7 +70,7 @@ class ChannelLane(Lane):
 class TicksLane(ChannelLane):
     @property
     def figure(self) -> str:
-        offset = self.session.document.frame.channels[self.title]._stamps.correction.offset_ns
+        offset = self.session.document.frame.channels[self.title].timebase.correction.offset_ns
         return f"{'+' * (offset > 0)}{span_text(offset)}" if offset else ""
 
     def paint(self, painter: QPainter, area: QRectF, axis: Axis) -> None:
@@ -80,9 +80,9 @@ class TicksLane(ChannelLane):
             channel_colour(list(document.sensors), self.title),
         )
         width = round(axis.width * painter.device().devicePixelRatioF())
-        known = _TICKS.get(channel._stamps)
+        known = _TICKS.get(channel.timebase)
         if known is None or known[0] != (axis, width):
-            known = _TICKS[channel._stamps] = (axis, width), _tick_columns(channel, axis, width)
+            known = _TICKS[channel.timebase] = (axis, width), _tick_columns(channel, axis, width)
         on = known[1]
         _draw_row(
             painter, area.adjusted(0, 3, 0, -3), np.where(on, colour.rgba(), 0).astype(np.uint32)
@@ -100,7 +100,7 @@ class TicksLane(ChannelLane):
         if not modifiers & Qt.KeyboardModifier.ControlModifier:
             return None
         frame, series = self.session.document.frame, object()
-        base = frame.channels[self.title]._stamps.correction.offset_ns - axis.time(at.x())
+        base = frame.channels[self.title].timebase.correction.offset_ns - axis.time(at.x())
         step = 10 ** max(len(str(int(axis.ns_per_pixel))) - 1, 0)
 
         def move(time_ns: int) -> None:
@@ -135,7 +135,7 @@ class CoverageHeading(Lane):
 def frame_columns(coverage: Coverage, target: Channel | None) -> Callable[[Axis], Columns]:
     """The same for every heatmap lane, so worked out once."""
     times = coverage.times_ns
-    period = (target._stamps.cadence if target else cadence(times[:3])).period_ns
+    period = (target.timebase.cadence if target else cadence(times[:3])).period_ns
     return cache(lambda a: Columns.of(times, period, a.start_ns, a.stop_ns, a.width))
 
 

@@ -20,7 +20,7 @@ def _track_lanes(session: Session) -> list[Lane]:
     lanes: list[Lane] = []
     chosen = session.selection.now.tracks
     for channel in session.document.frame.channels.values():
-        if isinstance(boxes := channel._samples, BoxSamples):
+        if isinstance(boxes := channel.samples, BoxSamples):
             tracks = list(boxes.tracks)
             if len(tracks) > _MOST_TRACKS:
                 first, last = channel.timestamps_ns.searchsorted(session.playhead.view)
@@ -36,7 +36,7 @@ def _track_lanes(session: Session) -> list[Lane]:
 
 
 def make_lanes(session: Session) -> list[Lane]:
-    document, spans = session.document, session.document.frame._context.spans
+    document, spans = session.document, session.document.frame.context.spans
     names, coverage = list(document.sensors), document.coverage
     edits: list[Lane] = [SpanLane(session, "labels", [s for s in spans if s.kind == LABEL])]
     if excluded := [span for span in spans if span.kind == EXCLUSION]:

@@ -62,7 +62,7 @@ def test_refusals(options, words):
 
 def test_a_rate_stores_no_stamps_and_stamps_win_over_it():
     channel = hf.Channel(np.zeros(90), sample_rate=30)
-    assert channel._stamps.placed is None
+    assert channel.timebase.placed is None
     assert channel[1::30].timestamps_ns.tolist() == [33333333, 1033333333, 2033333333]
     assert (channel.sample_rate, channel[::2].sample_rate) == (30, 15)
     both = hf.Channel([1, 2], [5, 7], sample_rate=30, timestamp_unit="ms")

@@ -17,7 +17,7 @@ def load(tmp_path, *runs, **options):
 
 
 def faults(channel):
-    return [fault.kind for fault in channel._stamps.faults]
+    return [fault.kind for fault in channel.timebase.faults]
 
 
 def test_both_clocks_are_kept_and_the_one_in_use_is_named(tmp_path):
@@ -61,9 +61,9 @@ def test_source_positions_are_the_same_under_every_clock(tmp_path):
     run = imu(12, capture=lambda n: START + 10 * MS * order[n])
     for clock in ("auto", "capture", "receive"):
         channel = load(tmp_path, run, clock=clock).channels["/imu"]
-        assert channel.to_numpy()[:, 0].tolist() == list(channel._stamps.positions)
+        assert channel.to_numpy()[:, 0].tolist() == list(channel.timebase.positions)
     channel = load(tmp_path, run).channels["/imu"]
-    assert list(channel._stamps.positions) == np.argsort(order, kind="stable").tolist()
+    assert list(channel.timebase.positions) == np.argsort(order, kind="stable").tolist()
     assert faults(channel) == ["out_of_order"]
 
 

@@ -11,7 +11,7 @@ from hfcore.model import calibration
 
 
 def said(frame):
-    return " ".join(finding.message for finding in frame._context.findings)
+    return " ".join(finding.message for finding in frame.context.findings)
 
 
 @pytest.fixture
@@ -117,7 +117,7 @@ def test_tum_lists_without_their_pictures_still_align(tmp_path):
     frame = hf.load(tmp_path)
     depth = frame.align("rgb", ["depth"], "unique", "20ms").channels["depth"]
     assert (depth.source_index.tolist(), depth[0]) == ([0, 1, 2, 3], None)
-    assert [finding.kind for finding in frame._context.findings] == ["unreadable"]
+    assert [finding.kind for finding in frame.context.findings] == ["unreadable"]
 
 
 def test_a_list_leads_out_of_its_folder_only_with_consent(tmp_path):

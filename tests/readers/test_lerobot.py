@@ -105,7 +105,7 @@ def test_pictures_in_the_rows(tmp_path):
     root = version_3(tmp_path, VIDEO | {"dtype": "image"}, 3, 4, {CAMERA: cells})
     channel = hf.load(root, episode=1).channels[CAMERA]
     assert [number_of(picture) for picture in channel] == [4, 5, 6, 7]
-    assert channel._samples.stored(0) == cells[4]["bytes"]
+    assert channel.samples.stored(0) == cells[4]["bytes"]
 
 
 def test_an_unknown_version_is_refused_by_name(tmp_path):

@@ -163,7 +163,7 @@ def test_hundreds_of_topics_open_without_decoding_their_values(tmp_path):
     messages = by_time(*(imu(3, f"/unit{n}/imu") for n in range(300)))
     frame = hf.load(write_db3(tmp_path / "a.db3", messages))
     assert len(frame.channels) == 300
-    assert not any("_table" in vars(channel._samples) for channel in frame.channels.values())
+    assert not any("_table" in vars(channel.samples) for channel in frame.channels.values())
 
 
 @pytest.fixture
@@ -182,7 +182,7 @@ def test_capture_times_are_read_once_and_then_mapped(large, monkeypatch):
     monkeypatch.delattr(capture, "_read")
     channel = hf.load(large).channels["/imu"]
     check_imu(channel)
-    assert not channel._stamps.placed.flags.owndata
+    assert not channel.timebase.placed.flags.owndata
 
 
 def test_a_damaged_stale_or_unwritable_cache_is_harmless(large, tmp_path, monkeypatch):

@@ -86,7 +86,7 @@ def test_compressed_pictures_keep_their_bytes(tmp_path):
     fields = {"format": "rgb8; jpeg compressed bgr8", "data": data}
     channel = channel_of(tmp_path, "sensor_msgs/CompressedImage", fields, ros=1)
     assert np.allclose(channel[0], COLOUR, atol=3)
-    assert (channel._samples.form, channel._samples.stored(0)) == ("encoded", data)
+    assert (channel.samples.form, channel.samples.stored(0)) == ("encoded", data)
 
 
 def rvl(depth):

@@ -43,12 +43,12 @@ def stored(channel, row, order):
     sample = channel[row]
     if sample is None:
         return "absent"
-    form = channel._samples.form
+    form = channel.samples.form
     if form in ("text", "json"):
         text = sample if form == "text" else json.dumps(sample, separators=(",", ":"))
         return text.encode("utf-8", "surrogatepass").hex()
     data = np.asarray(sample).astype(channel.dtype.newbyteorder(order)).tobytes()
-    data = channel._samples.stored(row) if form == "encoded" else data
+    data = channel.samples.stored(row) if form == "encoded" else data
     return "".join(f"{size}," for size in sample.shape) + data.hex()
 
 

@@ -29,8 +29,8 @@ def save(request, tmp_path):
 def test_every_kind_of_sample_survives(save):
     frame = hf.load(save(every_kind()))
     assert_same(frame, every_kind())
-    assert frame.channels["/cam"]._samples.stored(1) == core().channels["/cam"]._samples.stored(1)
-    assert frame.channels["rate"]._stamps.placed is None
+    assert frame.channels["/cam"].samples.stored(1) == core().channels["/cam"].samples.stored(1)
+    assert frame.channels["rate"].timebase.placed is None
 
 
 def test_no_channels(save):
@@ -111,7 +111,7 @@ def episodes():
         "x": hf.Channel(ramp(5, 2), ticks(5), receive_time=ticks(5, 100, 9)),
     }
     second = {
-        "/cam": hf.Channel(core().channels["/cam"]._samples.take(slice(3)), sample_rate=29.97),
+        "/cam": hf.Channel(core().channels["/cam"].samples.take(slice(3)), sample_rate=29.97),
         "x": hf.Channel(ramp(3, 2), sample_rate=29.97),
         "only here": hf.Channel(["a", "b", "c"], sample_rate=29.97),
     }

@@ -169,4 +169,4 @@ def test_a_version_1_sidecar_opens_wherever_it_is_moved_with_its_source(tmp_path
         path = tmp_path / name
     for frame in (hf.load(path), hf.load(tmp_path / "source.npz")):
         assert_annotated(frame, "camera")
-        assert not [found for found in frame._context.findings if found.kind == "unreadable"]
+        assert not [found for found in frame.context.findings if found.kind == "unreadable"]

@@ -134,7 +134,7 @@ def assert_holds(path, flushed):
     lidar = frame.channels["lidar"]
     assert len(lidar) >= flushed > 0
     assert all(c.shape == (50 + n % 7, 3) and (c == n).all() for n, c in enumerate(lidar))
-    assert (frame._context.findings, HframeFile(path).verify()) == ((), [])
+    assert (frame.context.findings, HframeFile(path).verify()) == ((), [])
     with hf.edit(path) as ed:
         ed.set_metadata("rescued", True)
         ed.save()

@@ -3,4 +3,4 @@
 
 def said(frame, kind=None):
     """The messages of its findings, of one kind or all, as one text."""
-    return "\n".join(f.message for f in frame._context.findings if kind in (None, f.kind))
+    return "\n".join(f.message for f in frame.context.findings if kind in (None, f.kind))

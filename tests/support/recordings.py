@@ -116,5 +116,5 @@ def assert_same(found, expected):
             a, b = (_plain(getattr(channel, fact)) for channel in (ours, theirs))
             assert a == b, (name, fact, a, b)
         assert ours.dtype.newbyteorder("=") == theirs.dtype.newbyteorder("="), name
-        assert ours._stamps.faults == theirs._stamps.faults, name
+        assert ours.timebase.faults == theirs.timebase.faults, name
         assert list(map(_plain, ours)) == list(map(_plain, theirs)), name

@@ -167,7 +167,7 @@ def test_the_annotate_tab_searches_selects_and_sets_attributes(ui, rig_path):
     assert (ui.chosen.tracks, ui.panel("camera").shown.row) == ((2,), 10)
     ui.type(tab.attributes, "upright; height=0.5")
     ui.key("Ctrl+S")
-    assert hf.load(rig_path)._context.edits.tracks[2].attributes == {"upright": True, "height": 0.5}
+    assert hf.load(rig_path).context.edits.tracks[2].attributes == {"upright": True, "height": 0.5}
 
 
 def test_labels_are_imported_with_a_report(ui, tmp_path):

@@ -28,7 +28,7 @@ def test_what_is_still_being_typed_is_saved(ui, rig_path, key):
     ui.key(key)
     if key == "Ctrl+Q":
         ui.press("Save")
-    (track,) = hf.load(rig_path)._context.edits.tracks.values()
+    (track,) = hf.load(rig_path).context.edits.tracks.values()
     assert track.attributes == {"parked": True}
 
 

@@ -110,7 +110,7 @@ def test_episodes_are_sorted_judged_trimmed_and_saved_together(show, dataset, qt
     qtbot.waitUntil(lambda: len(card.model.facts) == 3, timeout=30000)
     card.table.sortByColumn(2, Qt.SortOrder.DescendingOrder)
     ui.key("U")
-    assert ui.document.frame._context.episode == "demo_2"
+    assert ui.document.frame.context.episode == "demo_2"
     ui.act("trim_all")
     assert ui.document.workspace.unsaved == 3
     ui.key("Ctrl+S")

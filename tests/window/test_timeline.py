@@ -12,7 +12,7 @@ RED, AMBER = 0xF0776C, 0xF2B44D
 def spans(ui):
     return [
         (s.label or s.kind, s.start_ns / 1e9, s.stop_ns / 1e9)
-        for s in ui.document.frame._context.spans
+        for s in ui.document.frame.context.spans
     ]
 
 

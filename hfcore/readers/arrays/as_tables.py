@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hfcore.readers import timebase
+from hfcore.readers import infer_time
 from hfcore.readers.arrays.meaning import stated_columns
 from hfcore.readers.arrays.times import Series
 from hfcore.readers.tables.cells import texts_of
@@ -66,8 +66,8 @@ def with_own_time(series: Series) -> Table | None:
     names = stated_columns(series.entry.attributes, data.shape[1]) or [""] * data.shape[1]
     head = np.asarray(data[:_JUDGED_ROWS], np.float64)
     if not any(
-        (timebase.is_time_name(name) or (not name and column[0] > 1e8))
-        and timebase.advances(column) > 0.8 * len(column) - 1
+        (infer_time.is_time_name(name) or (not name and column[0] > 1e8))
+        and infer_time.advances(column) > 0.8 * len(column) - 1
         for name, column in zip(names, head.T, strict=True)
     ):
         return None

@@ -15,8 +15,8 @@ from hfcore.errors import HyperframeError, SampleError
 from hfcore.model.channel import Channel, assemble, in_order
 from hfcore.model.finding import Finding, assumed
 from hfcore.model.frame import Hyperframe
-from hfcore.model.stamps import Stamps
-from hfcore.readers import timebase
+from hfcore.model.timebase import Timebase
+from hfcore.readers import infer_time
 from hfcore.readers.arrays import meaning
 from hfcore.readers.arrays.as_tables import data_frames, with_own_time
 from hfcore.readers.arrays.episodes import Episode, masks_of
@@ -48,7 +48,7 @@ class _Builder:
             self.attributes |= tree.attributes(above)
         self.own_attributes = tree.attributes(self.group) if own else {}
         self.settings = self.own_attributes if own else self.attributes
-        self.stamps: dict[Clock, Stamps] = {}
+        self.stamps: dict[Clock, Timebase] = {}
         self.rates: set[float] = set()
 
     def setting(self, name: str, entry: Entry) -> None:
@@ -80,57 +80,57 @@ class _Builder:
 
     def stated(self, series: Series | None) -> float | None:
         """The rate on the array, or else on the nearest group above it."""
-        found = timebase.stated_rate(facts_in(series.entry.attributes)) if series else None
+        found = infer_time.stated_rate(facts_in(series.entry.attributes)) if series else None
         key = series.entry.key if series else ""
         while not found and len(key := key.rpartition("/")[0]) > len(self.group):
             prefix = key.removeprefix(joined(self.group, "")) + "/"
             beside = {n: v for n, v in self.settings.items() if n.startswith(prefix)}
-            found = timebase.stated_rate(facts_in(self.tree.attributes(key) | beside))
+            found = infer_time.stated_rate(facts_in(self.tree.attributes(key) | beside))
         for facts in (self.own_attributes, self.attributes):
             general = {n: v for n, v in facts.items() if "/" not in n or n.startswith("meta")}
-            found = found or timebase.stated_rate(facts_in(general))
+            found = found or infer_time.stated_rate(facts_in(general))
         return found
 
-    def by_clock(self, clock: Clock) -> Stamps:
+    def by_clock(self, clock: Clock) -> Timebase:
         if clock in self.stamps:
             return self.stamps[clock]
         name, options, stated = clock.series.name, self.options, self.stated(clock.series)
         times, unit, why = stamps_of(clock, str(self.tree.path), stated, options)
-        rate, cause = stated or options.rate, timebase.too_coarse(clock.values, times)
+        rate, cause = stated or options.rate, infer_time.too_coarse(clock.values, times)
         first = int(times[times != NO_STAMP][0])
         if cause and (rate or "second" not in cause):
             rate = options.rate or stated
-            stamps = Stamps.at_rate(len(times), rate or 1, 0 if self.episode else first)
+            stamps = Timebase.at_rate(len(times), rate or 1, 0 if self.episode else first)
             outcome = f"rows run at {rate:g} Hz" if rate else "rows run at one step a second"
             note = assumed(None, f"The time {name!r} {cause}, so {outcome}. Override with --rate.")
             self.findings.append(
-                note if rate else timebase.coarse_finding(None, name, cause, outcome)
+                note if rate else infer_time.coarse_finding(None, name, cause, outcome)
             )
             self.rates |= {rate or 0}
         elif self.episode and rate and options.time_column is None:
-            stamps = Stamps.at_rate(len(times), rate)
+            stamps = Timebase.at_rate(len(times), rate)
             self.findings += disagreement(name, times, rate, from_zero=False)
             self.rates.add(rate)
         else:
-            stamps = Stamps.from_source(times, None)
+            stamps = Timebase.from_source(times, None)
             subject = name.rpartition("/")[0] or self.tree.path.name
             if options.time_column is None or why:
-                self.findings.append(timebase.time_finding(None, subject, name, unit, why))
+                self.findings.append(infer_time.time_finding(None, subject, name, unit, why))
             if cause:
                 self.findings.append(
-                    timebase.coarse_finding(None, name, cause, "many rows share a stamp")
+                    infer_time.coarse_finding(None, name, cause, "many rows share a stamp")
                 )
             self.rates.add(0)
         return self.stamps.setdefault(clock, stamps)
 
-    def by_rate(self, series: Series, first_ns: int) -> Stamps:
+    def by_rate(self, series: Series, first_ns: int) -> Timebase:
         stated = self.stated(series)
-        rate, found = timebase.rate_for(None, self.tree.path.name, stated, self.options)
+        rate, found = infer_time.rate_for(None, self.tree.path.name, stated, self.options)
         self.findings += [finding for finding in found if finding not in self.findings]
         self.rates.add(rate if stated or self.options.rate else 0)
-        return Stamps.at_rate(len(series.rows), rate, first_ns)
+        return Timebase.at_rate(len(series.rows), rate, first_ns)
 
-    def add(self, series: Series, stamps: Stamps) -> None:
+    def add(self, series: Series, stamps: Timebase) -> None:
         try:
             samples = meaning.samples_of(series.entry.data, series.rows)
         except SkippedError as cause:
@@ -167,7 +167,7 @@ class _Builder:
         rest = [s for s in every if all(s not in (c.series, c.fraction) for c in clocks)]
         if not rest and not tables:
             rest, clocks = every, []
-        clocks = [] if asked == timebase.NO_TIME_COLUMN else clocks
+        clocks = [] if asked == infer_time.NO_TIME_COLUMN else clocks
         weights = Counter[int]()
         for series in rest:
             weights[len(series.rows)] += len(series.rows)
@@ -180,7 +180,7 @@ class _Builder:
                 self.add_table(series.name, own, series)
                 del timed[series]
         starts = [self.by_clock(clock).first_ns for clock in timed.values() if clock]
-        starts += [channel._stamps.first_ns for channel in self.channels.values()]
+        starts += [channel.timebase.first_ns for channel in self.channels.values()]
         untimed = []
         for series, clock in timed.items():
             count, shape = len(series.rows), series.entry.data.shape
@@ -223,7 +223,9 @@ class _Builder:
 
 def _turned(every: list[Series]) -> list[Series]:
     """MATLAB and some loggers put time on the last axis, which shows where the stamps have it."""
-    shapes = [s.entry.data.shape for s in every if timebase.is_time_name(s.name.rpartition("/")[2])]
+    shapes = [
+        s.entry.data.shape for s in every if infer_time.is_time_name(s.name.rpartition("/")[2])
+    ]
     lengths = {max(shape) for shape in shapes if math.prod(shape) == max(shape) > 1}
     for series in every:
         shape = series.entry.data.shape

@@ -12,7 +12,7 @@ import numpy as np
 
 from hfcore.errors import UndecidedError
 from hfcore.model.columns import words
-from hfcore.readers import timebase
+from hfcore.readers import infer_time
 from hfcore.readers.arrays.tree import Entry
 from hfcore.readers.base import Options
 from hfcore.readers.tables import cells
@@ -59,7 +59,7 @@ def _clock(series: Series) -> Clock | None:
 
 
 def find_clocks(every: Sequence[Series], where: str, asked: str | None) -> list[Clock]:
-    if asked is not None and asked != timebase.NO_TIME_COLUMN:
+    if asked is not None and asked != infer_time.NO_TIME_COLUMN:
         wanted = asked.strip("/")
         named = [s for s in every if wanted in (s.name, s.entry.key, s.name.rpartition("/")[2])]
         if clocks := [clock for series in named if (clock := _clock(series))]:
@@ -67,7 +67,7 @@ def find_clocks(every: Sequence[Series], where: str, asked: str | None) -> list[
         names = [s.name for s in every if s.entry.data.shape[1:] in ((), (1,))]
         raise UndecidedError(
             f"{where}: it has no array of times named {asked!r}. Pass --time-column with one of: "
-            f"{', '.join([*names[:20], timebase.NO_TIME_COLUMN])}.",
+            f"{', '.join([*names[:20], infer_time.NO_TIME_COLUMN])}.",
             "time_column",
             names,
             "\n".join(f"{s.name}: {(len(s.rows), *s.entry.data.shape[1:])}" for s in every[:20]),
@@ -75,16 +75,17 @@ def find_clocks(every: Sequence[Series], where: str, asked: str | None) -> list[
     clocks = []
     for series in every:
         parts = series.name.split("/")
-        # Stamps may also be named after their sensor, in a group called "timestamps".
+        # Timebase may also be named after their sensor, in a group called "timestamps".
         named_so = (
-            any(map(timebase.is_time_name, parts[-2:])) or series.entry.data.dtype.kind == "M"
+            any(map(infer_time.is_time_name, parts[-2:])) or series.entry.data.dtype.kind == "M"
         )
         if named_so and (clock := _clock(series)):
             changes = np.count_nonzero(clock.values[1:] != clock.values[:-1])
-            own_name = timebase.is_time_name(parts[-1]) or changes
+            own_name = infer_time.is_time_name(parts[-1]) or changes
             if (
                 own_name
-                and timebase.advances(clock.values) >= 0.5 * changes - np.isnan(clock.values).sum()
+                and infer_time.advances(clock.values)
+                >= 0.5 * changes - np.isnan(clock.values).sum()
             ):
                 clocks.append(clock)
     return _joined_up(clocks, every)
@@ -112,8 +113,8 @@ def clock_for(series: Series, clocks: Sequence[Clock]) -> Clock | None:
     def closeness(clock: Clock) -> tuple[int, int, int]:
         name = clock.series.name
         shared = sum(takewhile(bool, map(str.__eq__, folder, name.split("/")[:-1])))
-        theirs = {word for word in words(name) if not timebase.is_time_name(word)}
-        return shared, len(theirs & own) - len(theirs - own), timebase.advances(clock.values)
+        theirs = {word for word in words(name) if not infer_time.is_time_name(word)}
+        return shared, len(theirs & own) - len(theirs - own), infer_time.advances(clock.values)
 
     fitting = [clock for clock in clocks if len(clock.values) == len(series.rows)]
     return max(fitting, key=closeness) if len(fitting) > 1 else next(iter(fitting), None)
@@ -131,7 +132,7 @@ def stamps_of(
     )
     unit, _, origin = str(attributes.get("units", attributes.get("unit", ""))).partition(" since ")
     preview = "\n".join([name, *map(str, clock.values[:10].tolist())])
-    unit, why = timebase.choose_unit(
+    unit, why = infer_time.choose_unit(
         where, name.rpartition("/")[2], unit, clock.values, stated, options, preview
     )
     stamps = stamps_ns(clock.values, unit)

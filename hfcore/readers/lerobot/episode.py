@@ -13,8 +13,8 @@ from hfcore.model.frame import Hyperframe
 from hfcore.model.layout import describe
 from hfcore.model.samples import Regular, Samples
 from hfcore.model.sources import Listed, as_samples
-from hfcore.model.stamps import Stamps
-from hfcore.readers import timebase
+from hfcore.model.timebase import Timebase
+from hfcore.readers import infer_time
 from hfcore.readers.arrays.meaning import layout_of
 from hfcore.readers.arrays.tree import plain
 from hfcore.readers.base import Options, frame_of, skipped
@@ -34,9 +34,9 @@ def _vector(rows: Rows, name: str) -> Array | None:
     return values.reshape(-1) if values is not None and values.size == len(rows) else None
 
 
-def _stamps(rows: Rows, fps: float | None, options: Options) -> tuple[Stamps, list[Finding]]:
+def _stamps(rows: Rows, fps: float | None, options: Options) -> tuple[Timebase, list[Finding]]:
     asked = options.time_column
-    if asked not in (None, timebase.NO_TIME_COLUMN):
+    if asked not in (None, infer_time.NO_TIME_COLUMN):
         values = _vector(rows, asked or "")
         if values is None:
             names = [name for name in rows.table.column_names if _vector(rows, name) is not None]
@@ -46,15 +46,15 @@ def _stamps(rows: Rows, fps: float | None, options: Options) -> tuple[Stamps, li
                 "time_column",
                 names,
             )
-        return Stamps.from_source(stamps_ns(values, options.timestamp_unit or "s"), None), []
-    rate, findings = timebase.rate_for(None, "The dataset", fps, options)
+        return Timebase.from_source(stamps_ns(values, options.timestamp_unit or "s"), None), []
+    rate, findings = infer_time.rate_for(None, "The dataset", fps, options)
     # Its own rate is how such a dataset is meant to be read, and no guess.
     findings = [finding for finding in findings if finding.severity != "note"]
     stored = _vector(rows, "timestamp")
     if stored is not None and rate == fps:
-        unit = timebase.epoch_unit(stored[np.isfinite(stored)])
+        unit = infer_time.epoch_unit(stored[np.isfinite(stored)])
         findings += disagreement("timestamp", stamps_ns(stored, unit or "s"), rate, unit is None)
-    return Stamps.at_rate(len(rows), rate), findings
+    return Timebase.at_rate(len(rows), rate), findings
 
 
 def _column_names(names: Any) -> list[str]:
@@ -102,7 +102,7 @@ def read_episode(dataset: Dataset, name: str, options: Options) -> Hyperframe:
         rows = Rows(path, record["episode_index"], stills)
     if not len(rows):
         raise HyperframeError(f"{path}: it has no rows of {name}. Choose another --episode.")
-    fps = timebase.stated_rate([("fps", dataset.info.get("fps"))])
+    fps = infer_time.stated_rate([("fps", dataset.info.get("fps"))])
     stamps, findings = _stamps(rows, fps, options)
     findings += [unreadable(None, loss) for loss in dataset.losses]
     if record.get("length") not in (None, len(rows)):

@@ -6,12 +6,11 @@ import base64
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from hfcore.errors import HyperframeError, SampleError
+from hfcore.errors import SampleError
 from hfcore.readers.logs.index import Topic
 from hfcore.timing.units import LIMIT_NS, NO_STAMP, SECOND
 
@@ -57,13 +56,13 @@ class Codec:
         return None
 
 
-class _Json(Codec):
+class JsonCodec(Codec):
     def _decode(self, data: Any) -> Message:
         value = json.loads(bytes(data))
         return value if isinstance(value, dict) else {"data": value}
 
 
-class _Protobuf(Codec):
+class ProtobufCodec(Codec):
     def __init__(self, topic: Topic) -> None:
         from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
@@ -116,29 +115,6 @@ def _from_protobuf(message: Any, above: tuple[Any, ...], only: tuple[str, ...] =
             value = _from_protobuf(value, above)
         out[field.name] = value
     return out
-
-
-def codec_for(topic: Topic) -> Codec:
-    """Raises `HyperframeError`, with the cause alone, if the topic cannot be decoded."""
-    return _codec(Topic("", topic.type, topic.encoding, topic.schema, topic.schema_encoding))
-
-
-@lru_cache(maxsize=256)
-def _codec(topic: Topic) -> Codec:
-    try:
-        if topic.encoding in ("ros1", "cdr"):
-            from hfcore.readers.logs.ros_codec import RosCodec
-
-            return RosCodec(topic)
-        if topic.encoding == "protobuf":
-            return _Protobuf(topic)
-    except HyperframeError:
-        raise
-    except Exception as error:
-        raise HyperframeError(f"the definition of {topic.type} cannot be read") from error
-    if topic.encoding == "json":
-        return _Json()
-    raise HyperframeError(f"messages encoded as {topic.encoding!r} are not read here")
 
 
 def stamp_of(message: Message) -> int | None:

@@ -17,7 +17,8 @@ from hfcore.model.samples import Computed, Deferred, Samples
 from hfcore.model.sources import Listed, probe
 from hfcore.readers import caches, clouds
 from hfcore.readers.logs import images, points, signals, streams
-from hfcore.readers.logs.codecs import Message, bytes_of, codec_for, frame_id_of, stamp_of, value_at
+from hfcore.readers.logs.codec_choice import codec_for
+from hfcore.readers.logs.codecs import Message, bytes_of, frame_id_of, stamp_of, value_at
 from hfcore.readers.logs.log import LARGE_BYTES, Log
 from hfcore.storage.files import digest
 from hfcore.timing.units import Array

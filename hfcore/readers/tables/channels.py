@@ -15,7 +15,7 @@ from hfcore.model.finding import Finding, unreadable
 from hfcore.model.layout import describe
 from hfcore.model.samples import Computed, Regular, Samples
 from hfcore.model.sources import contained, picture_files
-from hfcore.model.stamps import Stamps
+from hfcore.model.timebase import Timebase
 from hfcore.readers.base import Options, absent_files
 from hfcore.readers.tables.table import Column, Table
 from hfcore.readers.tables.times import Timing, timing_of
@@ -41,15 +41,15 @@ def _is_row_index(table: Table) -> bool:
     return counts and not first.named and all(column.named for column in rest)
 
 
-def _stamps(timing: Timing, kept: Array, rows: Array) -> Stamps:
+def _stamps(timing: Timing, kept: Array, rows: Array) -> Timebase:
     """For `rows`, which are among the table's `kept` rows."""
     if timing.stamps_ns is not None:
-        return Stamps.from_source(timing.stamps_ns[rows], None)
-    whole = Stamps.at_rate(int(kept.sum()), timing.rate or 1, timing.first_ns)
-    return whole if rows[kept].all() else Stamps.ordered(whole.ns[rows[kept]])
+        return Timebase.from_source(timing.stamps_ns[rows], None)
+    whole = Timebase.at_rate(int(kept.sum()), timing.rate or 1, timing.first_ns)
+    return whole if rows[kept].all() else Timebase.ordered(whole.ns[rows[kept]])
 
 
-def _signal(columns: list[Column], name: str, kept: Array, stamps: Stamps) -> Channel:
+def _signal(columns: list[Column], name: str, kept: Array, stamps: Timebase) -> Channel:
     arrays: list[Any] = [column.numbers for column in columns]
     dtype = np.float32 if all(array.dtype == np.float32 for array in arrays) else np.float64
     values = np.empty((len(stamps), len(columns)), dtype)
@@ -68,7 +68,7 @@ def _signal(columns: list[Column], name: str, kept: Array, stamps: Stamps) -> Ch
 
 
 def _texts(
-    column: Column, name: str, rows: Array, stamps: Stamps, path: Path, options: Options
+    column: Column, name: str, rows: Array, stamps: Timebase, path: Path, options: Options
 ) -> tuple[Channel, list[Finding]]:
     texts = column.text.take(np.flatnonzero(rows))
     first = texts[0].as_py().strip()
@@ -117,7 +117,7 @@ def channels_of(
     ]
     channels = {}
     if not numeric and not worded:
-        # Stamps alone, such as those of a trigger, are counted.
+        # Timebase alone, such as those of a trigger, are counted.
         numeric = [Column("count", numbers=np.cumsum(kept) - 1.0)]
     if numeric:
         channels[name] = _signal(numeric, name, kept, _stamps(timing, kept, kept))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hfcore.model.columns import words
-from hfcore.readers import timebase
+from hfcore.readers import infer_time
 from hfcore.readers.tables import cells
 from hfcore.readers.tables.table import Column, Table
 from hfcore.timing.units import NO_STAMP, SECOND, UNIT_NS, Array, stamps_ns
@@ -32,7 +32,7 @@ class Clock:
     def steady(self) -> bool:
         """A column that is called a time, yet wanders up and down, measures something."""
         known = self.values[np.isfinite(self.values) & (self.values != NO_STAMP)]
-        return abs(timebase.advances(known)) >= 0.5 * int((known[1:] != known[:-1]).sum())
+        return abs(infer_time.advances(known)) >= 0.5 * int((known[1:] != known[:-1]).sum())
 
     @property
     def plainly_time(self) -> bool:
@@ -44,11 +44,13 @@ class Clock:
         """The finest that advances; a message's own stamp first; then one that gives the date."""
         known = self.values[self.values != NO_STAMP] if self.dated else self.values
         known = known[np.isfinite(known)]
-        steps = abs(timebase.advances(self.values))
+        steps = abs(infer_time.advances(self.values))
         distinct = round(40 * steps / max(len(self.values) - 1, 1))
         counts = not self.dated and len(known) > 1 and (np.diff(known[:_JUDGED_ROWS]) == 1).all()
-        epoch = timebase.epoch_unit(known[:_JUDGED_ROWS])
-        unit = "ns" if self.dated else epoch or timebase.named_unit(self.name, self.columns[0].unit)
+        epoch = infer_time.epoch_unit(known[:_JUDGED_ROWS])
+        unit = (
+            "ns" if self.dated else epoch or infer_time.named_unit(self.name, self.columns[0].unit)
+        )
         scale = UNIT_NS[unit] / 1e6 if unit else 0
         millis = np.diff(known[:_JUDGED_ROWS]) * scale
         rounding = 4 * scale * np.spacing(np.abs(known[:_JUDGED_ROWS]).max(initial=0))
@@ -148,7 +150,7 @@ def _looks_like_time(column: Column, headed: bool) -> bool:
     """Whether a column that has no telling name runs as stamps do."""
     values = column.numbers[np.isfinite(column.numbers)] if column.numbers is not None else ()
     steps = np.diff(np.asarray(values[:_JUDGED_ROWS], float))
-    if len(values) and timebase.epoch_unit(np.asarray(values[:_JUDGED_ROWS])):
+    if len(values) and infer_time.epoch_unit(np.asarray(values[:_JUDGED_ROWS])):
         return bool((steps >= 0).sum() >= 0.9 * len(steps))
     if len(steps) < 2 or (headed and column.named and column.unit not in UNIT_NS):
         return False
@@ -161,7 +163,7 @@ def clocks_in(table: Table) -> list[Clock]:
     headed = any(column.named for column in table.columns)
     clocks = []
     for at, column in enumerate(table.columns):
-        named = column.named and timebase.is_time_name(column.name)
+        named = column.named and infer_time.is_time_name(column.name)
         # Without a name, only the first column is trusted, or one too large to be a measurement.
         large = not headed and column.numbers is not None and column.numbers[0] > 1e8
         likely = named or ((at == 0 or large) and _looks_like_time(column, headed))

@@ -8,8 +8,8 @@ from collections import Counter
 import numpy as np
 
 from hfcore.model.columns import split_unit, tidy_unit
+from hfcore.readers.infer_time import epoch_unit, is_time_name, stated_rate
 from hfcore.readers.tables.cells import UNIT
-from hfcore.readers.timebase import epoch_unit, is_time_name, stated_rate
 
 Row = list[str]
 _UNIT = re.compile(

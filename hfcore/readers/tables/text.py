@@ -17,6 +17,7 @@ import numpy as np
 from hfcore.errors import HyperframeError
 from hfcore.model.columns import tidy_unit
 from hfcore.readers.base import Options, head_of
+from hfcore.readers.infer_time import is_time_name
 from hfcore.readers.tables import cells
 from hfcore.readers.tables.dialect import (
     HEAD_BYTES,
@@ -28,7 +29,6 @@ from hfcore.readers.tables.dialect import (
     split,
 )
 from hfcore.readers.tables.table import Column, Table, distinct
-from hfcore.readers.timebase import is_time_name
 from hfcore.timing.units import counted
 
 MAX_CELLS = 10**9

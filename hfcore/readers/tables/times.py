@@ -10,7 +10,7 @@ import numpy as np
 from hfcore.errors import UndecidedError
 from hfcore.model.columns import split_unit, words
 from hfcore.model.finding import Finding, assumed
-from hfcore.readers import timebase
+from hfcore.readers import infer_time
 from hfcore.readers.base import Options
 from hfcore.readers.tables import cells
 from hfcore.readers.tables.clocks import Clock, clock_of, clocks_in
@@ -68,7 +68,7 @@ def _asked_for(table: Table, clocks: list[Clock], where: str, asked: str) -> Clo
 
 
 def _without_stamps(table: Table, name: str, stated: float | None, options: Options) -> Timing:
-    rate, findings = timebase.rate_for(name, name, stated, options)
+    rate, findings = infer_time.rate_for(name, name, stated, options)
     for column in table.columns[:2] if (stated or options.rate) and not options.time_column else ():
         if column.numbers is not None and _COUNTER.fullmatch(" ".join(words(column.name))):
             # A packet counter shows where samples were lost.
@@ -101,18 +101,18 @@ def _ticks_at_10_khz(clock: Clock) -> bool:
     """Xsens gives one name to microseconds (DOT) and to ticks of 0.1 ms (MTi and Awinda)."""
     steps = np.diff(clock.values[np.isfinite(clock.values)])
     return (
-        words(clock.name)[-3:] == timebase.XSENS_TICKS
+        words(clock.name)[-3:] == infer_time.XSENS_TICKS
         and len(steps) > 0
         and bool(np.median(steps) <= 1000)
     )
 
 
 def timing_of(table: Table, name: str, where: str, options: Options) -> Timing:
-    stated = timebase.stated_rate(table.facts.items())
+    stated = infer_time.stated_rate(table.facts.items())
     clocks = clocks_in(table)
-    running = [c for c in clocks if c.dated or timebase.advances(c.values) > 0.5 * table.rows]
+    running = [c for c in clocks if c.dated or infer_time.advances(c.values) > 0.5 * table.rows]
     used = [column for clock in running for column in clock.columns]
-    if options.time_column == timebase.NO_TIME_COLUMN and not find_column(table, "none"):
+    if options.time_column == infer_time.NO_TIME_COLUMN and not find_column(table, "none"):
         timing = _without_stamps(table, name, stated, options)
         timing.used = used
         return timing
@@ -126,7 +126,7 @@ def timing_of(table: Table, name: str, where: str, options: Options) -> Timing:
     stamps, unit, why, column = clock.values, "", "", clock.columns[0]
     if not clock.dated:
         given = column.unit or _SCALES.get(str(table.facts.get("tscale")), "")
-        unit, why = timebase.choose_unit(
+        unit, why = infer_time.choose_unit(
             where, column.name, given, clock.values, stated, options, table.preview
         )
         stamps = _numbers_ns(column, unit)
@@ -138,11 +138,11 @@ def timing_of(table: Table, name: str, where: str, options: Options) -> Timing:
             )
     timing = Timing(stamps, used=[*used, *clock.columns])
     if options.time_column is None or why:
-        timing.findings.append(timebase.time_finding(name, name, clock.name, unit, why))
+        timing.findings.append(infer_time.time_finding(name, name, clock.name, unit, why))
     if clock.remark:
         message = f"In {name}, {clock.remark}. Write it as 2024-03-14 12:00 if not."
         timing.findings.append(assumed(name, message, "warning"))
-    if cause := timebase.too_coarse(clock.values, stamps):
+    if cause := infer_time.too_coarse(clock.values, stamps):
         _replace_coarse(timing, stamps, name, clock.name, cause, options.rate or stated)
     return timing
 
@@ -160,4 +160,4 @@ def _replace_coarse(
         timing.findings = [assumed(name, message)]
     else:
         outcome = "runs at one step a second" if timing.rate else "has many samples on each stamp"
-        timing.findings.append(timebase.coarse_finding(name, column, cause, f"{name} {outcome}"))
+        timing.findings.append(infer_time.coarse_finding(name, column, cause, f"{name} {outcome}"))

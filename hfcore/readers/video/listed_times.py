@@ -7,8 +7,8 @@ from pathlib import Path
 from hfcore.errors import HyperframeError, UndecidedError, reading
 from hfcore.model.finding import Finding, assumed, unreadable
 from hfcore.readers.base import Options
+from hfcore.readers.infer_time import NO_TIME_COLUMN
 from hfcore.readers.tables.table import Table
-from hfcore.readers.timebase import NO_TIME_COLUMN
 from hfcore.timing.units import Array, counted
 
 _ENDINGS = ("_timestamps", "-timestamps", ".timestamps", "_times", "_ts")

@@ -14,7 +14,7 @@ from hfcore.timing.units import LIMIT_NS, SECOND, Array
 
 
 @dataclass(frozen=True, eq=False)
-class Stamps:
+class Timebase:
     positions: range | Array
     """Each sample's position in the source, before sorting. Edits refer to these."""
     placed: Array | None = None
@@ -29,19 +29,19 @@ class Stamps:
     faults: tuple[Fault, ...] = ()
 
     @staticmethod
-    def at_rate(count: int, rate: float, first_ns: int = 0) -> Stamps:
+    def at_rate(count: int, rate: float, first_ns: int = 0) -> Timebase:
         if not 0 < rate < np.inf or count * SECOND / rate > LIMIT_NS:
             raise HyperframeError(f"A rate is a number of hertz above zero, not {rate}.")
-        return Stamps(range(count), rate=float(rate), first_ns=first_ns)
+        return Timebase(range(count), rate=float(rate), first_ns=first_ns)
 
     @staticmethod
-    def ordered(stamps_ns: Array) -> Stamps:
+    def ordered(stamps_ns: Array) -> Timebase:
         """Stamps known never to decrease."""
         first = int(stamps_ns[0]) if len(stamps_ns) else 0
-        return Stamps(range(len(stamps_ns)), stamps_ns, first_ns=first)
+        return Timebase(range(len(stamps_ns)), stamps_ns, first_ns=first)
 
     @staticmethod
-    def from_source(stamps_ns: Array, receive: Array | None, raw: Array | None = None) -> Stamps:
+    def from_source(stamps_ns: Array, receive: Array | None, raw: Array | None = None) -> Timebase:
         """Stamps in the source's order. The samples must be put in the order of `positions`."""
         fixed = repair(stamps_ns)
         if raw is None and any(fault.kind != "out_of_order" for fault in fixed.faults):
@@ -49,7 +49,7 @@ class Stamps:
         if fixed.order is not None:
             raw, receive = (None if a is None else a[fixed.order] for a in (raw, receive))
         positions = range(len(stamps_ns)) if fixed.order is None else fixed.order
-        return Stamps(
+        return Timebase(
             positions, fixed.placed_ns, None, fixed.first_ns, raw, receive, faults=fixed.faults
         )
 
@@ -87,28 +87,28 @@ class Stamps:
         skips = np.diff(self.ns) > 1.7 * self.cadence.period_ns
         return np.asarray(self.ns[:-1][skips & self.cadence.regular])
 
-    def take(self, rows: Rows) -> Stamps:
+    def take(self, rows: Rows) -> Timebase:
         positions = self.positions[rows] if isinstance(rows, slice) else None
         placed, raw, receive = (
             None if a is None else a[rows] for a in (self.placed, self.raw, self.receive)
         )
         if positions is None:
             positions = as_array(self.positions)[rows]
-        view = Stamps(
+        view = Timebase(
             positions, placed, self.rate, self.first_ns, raw, receive, self.correction, self.faults
         )
         if isinstance(rows, slice) and "ns" in self.__dict__:
             view.__dict__["ns"] = self.ns[rows]
         return view
 
-    def renumbered(self) -> Stamps:
+    def renumbered(self) -> Timebase:
         """The same times, for samples that become a source of their own."""
         whole = range(len(self))
         if isinstance(self.positions, range) and self.positions == whole:
             return self
         return replace(self, positions=whole, placed=self.uncorrected_ns, rate=None)
 
-    def copied(self) -> Stamps:
+    def copied(self) -> Timebase:
         """The same stamps in memory of their own."""
         names = ("positions", "placed", "raw", "receive")
         arrays = {n: a for n in names if isinstance(a := getattr(self, n), np.ndarray)}

@@ -1,0 +1,142 @@
+"""What a frame holds. Alignment, windows and summaries work on this; `Hyperframe` offers them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from hfcore.errors import one_of
+from hfcore.model.channel import Channel, is_ranges, is_table
+from hfcore.model.columns import is_command
+from hfcore.model.edits import Edits
+from hfcore.model.finding import Finding
+from hfcore.model.ranges import Span
+from hfcore.timing.units import SECOND, Time, time_ns
+
+ANNOTATION_KINDS = ("boxes", "labels")
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """What a frame knows beyond its channels. Views carry it on."""
+
+    findings: tuple[Finding, ...] = ()
+    """The readers'."""
+    paths: tuple[Path, ...] = ()
+    episode: str | None = None
+    edits: Edits = field(default_factory=Edits)
+    spans: tuple[Span, ...] = ()
+    labels_channel: str | None = None
+    """The channel that shows the labelled spans, if the edits made one."""
+    zero_ns: int | None = None
+    """The recording's start, in a view of it."""
+    bounds: tuple[int, int] | None = None
+    """A window's own start and stop."""
+    aligned: bool = False
+    recipe: tuple[Callable[..., Any], tuple[Any, ...]] | None = None
+    """How another process can make this frame again from its files."""
+    made_with: tuple[tuple[str, Channel], ...] = ()
+    """The channels that `recipe` gives: a frame changed since then cannot use it."""
+
+
+class FrameData:
+    channels: dict[str, Channel]
+    metadata: dict[str, Any]
+    context: Context
+    """Shared with the rest of hfcore and hfviewer, and not public."""
+
+    @property
+    def start_ns(self) -> int:
+        """The first stamp of any sensor."""
+        return (self.context.bounds or extent(self.channels))[0]
+
+    @property
+    def stop_ns(self) -> int:
+        """Just past the last stamp of any sensor."""
+        return (self.context.bounds or extent(self.channels))[1]
+
+    @property
+    def duration(self) -> float:
+        """Seconds from the first stamp to the last; for a window, its length."""
+        return max(self.stop_ns - self.start_ns - (not self.context.bounds), 0) / SECOND
+
+    @property
+    def _zero_ns(self) -> int:
+        return self.start_ns if self.context.zero_ns is None else self.context.zero_ns
+
+    def _channel(self, name: str) -> Channel:
+        if not isinstance(name, str) or name not in self.channels:
+            one_of("channel", name, list(self.channels))
+        return self.channels[name]
+
+    def _rebuilt(
+        self, channels: dict[str, Channel], metadata: Mapping[str, Any], context: Context
+    ) -> Self:
+        """A frame of the same class, with other contents."""
+        frame = object.__new__(type(self))
+        frame.__dict__.update(self.__dict__)
+        frame.channels = channels
+        frame.metadata = dict(metadata)
+        frame.context = context
+        return frame
+
+    def _derive(self, channels: dict[str, Channel], **context: Any) -> Self:
+        """A view: other channels, the same recording."""
+        context = {"zero_ns": self._zero_ns, "bounds": None, "recipe": None} | context
+        return self._rebuilt(
+            channels, self.metadata, replace(self.context, made_with=(), **context)
+        )
+
+
+Frame = TypeVar("Frame", bound=FrameData)
+"""For functions that return the class of frame that they were given."""
+
+
+def resolve_time(frame: FrameData, time: Time) -> int:
+    """Any form of time in nanoseconds. `"+1.5s"` counts from the start of the recording."""
+    return time_ns(time, frame._zero_ns)
+
+
+def is_rejected(frame: FrameData) -> bool:
+    return bool(frame.context.edits.settings.get("rejected"))
+
+
+def sensors(channels: Mapping[str, Channel]) -> dict[str, Channel]:
+    return {name: ch for name, ch in channels.items() if ch.kind not in ANNOTATION_KINDS}
+
+
+def extent(channels: Mapping[str, Channel]) -> tuple[int, int]:
+    ends = [ch.timebase.ends for ch in (sensors(channels) or channels).values() if len(ch)]
+    return (min(e[0] for e in ends), max(e[1] for e in ends) + 1) if ends else (0, 0)
+
+
+def main_channel(channels: Mapping[str, Channel]) -> str | None:
+    """The camera that most work is about; without one, the most telling other sensor."""
+
+    def rank(name: str) -> tuple[int, bool, bool, int]:
+        channel = channels[name]
+        if channel.kind == "image":
+            order = 0 if channel.dtype == np.uint8 and "depth" not in name.lower() else 1
+        elif is_table(channel):
+            order = 3 if channel.timebase.cadence.regular else 4
+        else:
+            order = 2 if channel.kind == "points" else 5
+        # Among signals: a measurement before a command, and the finest before the coarse.
+        signal = (is_command(name), -len(channel)) if order in (3, 4) else (False, 0)
+        return order + 6 * (len(channel) < 2), len(channel.shape) != 4 and order < 2, *signal
+
+    return min((name for name, ch in sensors(channels).items() if len(ch)), key=rank, default=None)
+
+
+def cut(channel: Channel, low: int | None, high: int | None) -> Channel:
+    times = channel.timestamps_ns
+    first = 0 if low is None else int(times.searchsorted(low))
+    last = len(times) if high is None else int(times.searchsorted(high))
+    if low is not None and is_ranges(channel):
+        # A label that began earlier still covers part of the range.
+        return channel._take(np.flatnonzero(channel.to_numpy()["stop_ns"][:last] > low))
+    return channel._take(slice(first, last))
