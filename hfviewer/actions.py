@@ -276,8 +276,8 @@ class Actions(dict[str, QAction]):
             "recording": document.is_open,
             "files": document.frame.context.paths,
             "episodes": document.workspace.episodes,
-            "undo": document.editor._done,
-            "redo": document.editor._undone,
+            "undo": document.editor.history.undo_name is not None,
+            "redo": document.editor.history.redo_name is not None,
             "camera": chosen.camera,
             "class": chosen.label in document.edits.classes,
             "track": chosen.tracks,
@@ -289,11 +289,9 @@ class Actions(dict[str, QAction]):
         session, conditions = self._session, self._conditions()
         for name, spec in self._specs.items():
             self[name].setEnabled(bool(conditions[spec.needs]))
-        editor, tool = session.document.editor, session.selection.now.tool
-        for name, steps in (("undo", editor._done), ("redo", editor._undone)):
-            self[name].setText(
-                f"{name.capitalize()} {steps[-1].name.lower() if steps else ''}".strip()
-            )
+        history, tool = session.document.editor.history, session.selection.now.tool
+        for name, step in (("undo", history.undo_name), ("redo", history.redo_name)):
+            self[name].setText(f"{name.capitalize()} {(step or '').lower()}".strip())
         checked = {
             "select_tool": tool == "select",
             "box_tool": tool != "select",

@@ -59,7 +59,7 @@ def _view(given: argparse.Namespace) -> None:
     if given.demo or sources:
         request = Request(sources, options, given.episode, demo=given.demo, at=given.at)
     if given.screenshot is None:
-        Viewer(request, wait=False)._run()
+        Viewer(request, wait=False, block=True)
         return
     viewer = Viewer(request, wait=True, remember=False)
     try:

@@ -40,7 +40,10 @@ def application() -> Any:
 class Viewer:
     """A window that a script can steer."""
 
-    def __init__(self, request: Request | None, wait: bool, remember: bool = True) -> None:
+    def __init__(
+        self, request: Request | None, wait: bool, remember: bool = True, block: bool = False
+    ) -> None:
+        """`wait` opens the recording before the window shows. `block` runs it until it closes."""
         self._app = application()
         opened = open_request(request, no_progress, quick=False) if request and wait else None
         self._window = window = Window(remember)
@@ -52,6 +55,8 @@ class Viewer:
             window.files.show_opened(opened)
         elif request:
             window.files.open(request)
+        if block:
+            self._run()
 
     def seek(self, time: Time) -> None:
         """Move the playhead: seconds on the recording's clock, or `"+1.5s"` from its start."""
@@ -111,7 +116,4 @@ def open_viewer(source: Any, block: bool, options: dict[str, Any]) -> Viewer:
         request = Request(frame=source)
     elif source is not None:
         request = Request(as_paths(source), Options(**options), episode)
-    viewer = Viewer(request, wait=True)
-    if block:
-        viewer._run()
-    return viewer
+    return Viewer(request, wait=True, block=block)

@@ -50,6 +50,6 @@ def idle_ends(frame: Hyperframe) -> list[tuple[int, int]]:
 def exclude_all(
     editor: Editor, ranges: list[tuple[int, int]], reason: str, channel: str | None = None
 ) -> None:
-    with editor._one_step("Exclude"):
+    with editor.history.one_step("Exclude"):
         for start, stop in ranges:
             editor.exclude(exact(start), exact(stop), reason, channel)

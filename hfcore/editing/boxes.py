@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.editing.classes import ClassCommands, label_text
-from hfcore.editing.fill import Fill, plan_fill
+from hfcore.editing.classes import ClassCommands, label_text, listing_classes
+from hfcore.editing.fill import Fill, apply_fill, plan_fill
 from hfcore.errors import HyperframeError, Progress, no_progress
 from hfcore.model.channel import Channel
 from hfcore.model.edits import json_typed
@@ -22,8 +22,10 @@ class BoxCommands(ClassCommands):
     def add_track(self, channel: str, label: str) -> int:
         """Start an empty track on a camera, and return its number."""
         self._camera(channel)
-        track = Track(self._new_id(), channel, label_text(label))
-        self._apply("Add track", self._with_classes(label) | {("tracks", track.id): track})
+        track = Track(self.history.new_id(), channel, label_text(label))
+        self.history.apply(
+            "Add track", listing_classes(self.history.edits, label) | {("tracks", track.id): track}
+        )
         return track.id
 
     def set_box(self, track: int, sample: int, box: Sequence[float]) -> None:
@@ -38,7 +40,7 @@ class BoxCommands(ClassCommands):
 
     def set_outside(self, track: int, sample: int, outside: bool = True) -> None:
         """Hide the track from this sample to its next keyframe, or show it again."""
-        with self._one_step("Mark outside" if outside else "Mark inside"):
+        with self.history.one_step("Mark outside" if outside else "Mark inside"):
             self._set_key("", track, sample, outside=outside)
             if outside:  # Or the next box that a fill found would show the track again.
                 following = self._tracked_after(track, sample)
@@ -46,7 +48,7 @@ class BoxCommands(ClassCommands):
 
     def set_occluded(self, track: int, sample: int, occluded: bool = True) -> None:
         """Holds from this sample to the next keyframe that was drawn."""
-        with self._one_step("Mark occluded" if occluded else "Mark visible"):
+        with self.history.one_step("Mark occluded" if occluded else "Mark visible"):
             self._set_key("", track, sample, occluded=occluded)
             if self._placed(track).at(np.array([sample]))["outside"][0]:
                 raise HyperframeError(f"Track {track} has no box on sample {sample}. Draw one.")
@@ -61,15 +63,18 @@ class BoxCommands(ClassCommands):
             raise HyperframeError(f"Track {track} has no keyframe on sample {sample}.")
         rest = placed.track.without(placed.keys["position"][placed.rows == sample])
         gone = (rest.keys["outside"] | (rest.keys["origin"] == TRACKED)).all()
-        self._apply("Remove keyframe", {("tracks", track): None if gone else rest})
+        self.history.apply("Remove keyframe", {("tracks", track): None if gone else rest})
 
     def remove_track(self, track: int) -> None:
-        self._apply("Remove track", {("tracks", self._track(track).id): None})
+        self.history.apply("Remove track", {("tracks", self._track(track).id): None})
 
     def set_track_label(self, track: int, label: str) -> None:
         if self._track(track).label != label_text(label):
             new = replace(self._track(track), label=label)
-            self._apply("Change class", self._with_classes(label) | {("tracks", track): new})
+            self.history.apply(
+                "Change class",
+                listing_classes(self.history.edits, label) | {("tracks", track): new},
+            )
 
     def set_attribute(self, track: int, name: str, value: Any) -> None:
         """A free, JSON-typed attribute of the whole track. `None` removes it."""
@@ -88,9 +93,9 @@ class BoxCommands(ClassCommands):
         ends["origin"][ends["origin"] == TRACKED] = INTERPOLATED
         both = placed.track.with_keys(ends)
         later = self._camera(both.channel).timebase.rows_of(both.keys["position"]) >= sample
-        new = replace(both, id=self._new_id(), keys=both.keys[later])
+        new = replace(both, id=self.history.new_id(), keys=both.keys[later])
         old = replace(both, keys=both.keys[~later])
-        self._apply("Split track", {("tracks", track): old, ("tracks", new.id): new})
+        self.history.apply("Split track", {("tracks", track): old, ("tracks", new.id): new})
         return new.id
 
     def merge_tracks(self, track: int, other: int) -> None:
@@ -114,7 +119,7 @@ class BoxCommands(ClassCommands):
             merged = merged.without(late.keys["position"][late.rows < late_rows[0]]).with_keys(keys)
         attributes = self._track(other).attributes | self._track(track).attributes
         merged = replace(self._track(track), keys=merged.keys, attributes=attributes, single=False)
-        self._apply("Merge tracks", {("tracks", track): merged, ("tracks", other): None})
+        self.history.apply("Merge tracks", {("tracks", track): merged, ("tracks", other): None})
 
     def fill_track(
         self, track: int, forward: bool = False, *, progress: Progress = no_progress
@@ -124,16 +129,8 @@ class BoxCommands(ClassCommands):
         The result says how many boxes were `tracked` and which sample is most `doubtful`.
         """
         placed = self._placed(track)
-        fill = plan_fill(self._camera(placed.track.channel), placed, forward, progress)
-        self._apply_fill(fill)
-        return fill
-
-    def _apply_fill(self, fill: Fill) -> None:
-        if self._edits.tracks.get(fill._track.id) is not fill._track:
-            raise HyperframeError("The track changed while it was being followed. Fill it again.")
-        drawn = fill._track.keys[fill._track.keys["origin"] != TRACKED]
-        if len(fill._keys) or len(drawn) < len(fill._track.keys):
-            self._put("Fill track", replace(fill._track, keys=fill._keys).with_keys(drawn))
+        plan = plan_fill(self._camera(placed.track.channel), placed, forward, progress)
+        return apply_fill(self.history, plan)
 
     def _camera(self, name: str) -> Channel:
         channel = self.frame._channel(name)
@@ -142,18 +139,18 @@ class BoxCommands(ClassCommands):
         return channel
 
     def _track(self, track: int) -> Track:
-        if track not in self._edits.tracks:
+        if track not in self.history.edits.tracks:
             raise HyperframeError(
                 f"There is no track {track!r}. It may have been removed or undone."
             )
-        return self._edits.tracks[track]
+        return self.history.edits.tracks[track]
 
     def _placed(self, track: int) -> Placed:
         found = self._track(track)
         return Placed.on(found, self._camera(found.channel).timebase)
 
     def _put(self, name: str, track: Track) -> None:
-        self._apply(name, {("tracks", track.id): track})
+        self.history.apply(name, {("tracks", track.id): track})
 
     def _tracked_after(self, track: int, sample: int) -> Array:
         """The boxes that a fill found between `sample` and the next keyframe."""

@@ -6,7 +6,7 @@ import json
 import re
 from dataclasses import replace
 
-from hfcore.editing.history import History
+from hfcore.editing.history import Commands
 from hfcore.errors import HyperframeError, one_of, reading
 from hfcore.model.edits import Change, Edits, LabelClass
 from hfcore.storage.files import PathLike, as_path, read_text, write_whole
@@ -41,52 +41,55 @@ def write_classes(path: PathLike, edits: Edits) -> None:
     write_whole(as_path(path), text.encode())
 
 
-class ClassCommands(History):
+class ClassCommands(Commands):
     def set_class(self, name: str, colour: str | None = None, key: int | None = None) -> None:
         """Add a class, or change its colour (`"#rrggbb"`) or number key (1 to 9; 0 for none)."""
         if colour is not None and not re.fullmatch("#[0-9a-fA-F]{6}", colour):
             raise HyperframeError(f'A colour is written "#rrggbb", not {colour!r}.')
         if key is not None and key not in range(10):
             raise HyperframeError(f"A class's key is a number from 1 to 9, not {key!r}.")
-        change = self._with_classes(label_text(name))
-        item = change.get(("classes", name)) or self._edits.classes[name]
+        change = listing_classes(self.history.edits, label_text(name))
+        item = change.get(("classes", name)) or self.history.edits.classes[name]
         item = replace(
             item, colour=colour or item.colour, key=item.key if key is None else key or None
         )
-        for other, owner in self._edits.classes.items():
+        for other, owner in self.history.edits.classes.items():
             if key and owner.key == key:
                 change["classes", other] = replace(owner, key=None)
-        self._apply("Change class", change | {("classes", name): item})
+        self.history.apply("Change class", change | {("classes", name): item})
 
     def rename_class(self, old: str, new: str) -> None:
         """If `new` exists, the two classes merge."""
-        one_of("class", old, self._edits.class_names())
+        one_of("class", old, self.history.edits.class_names())
         if label_text(new) == old:
             return
-        tracks, classes = self._edits.tracks.values(), self._edits.classes
+        tracks, classes = self.history.edits.tracks.values(), self.history.edits.classes
         change: Change = {("tracks", t.id): replace(t, label=new) for t in tracks if t.label == old}
         change |= {("classes", old): None, ("classes", new): classes.get(new, classes.get(old))}
-        self._apply("Merge classes" if new in classes else "Rename class", change)
+        self.history.apply("Merge classes" if new in classes else "Rename class", change)
 
     def remove_class(self, name: str) -> None:
-        one_of("class", name, self._edits.class_names())
-        if any(track.label == name for track in self._edits.tracks.values()):
+        one_of("class", name, self.history.edits.class_names())
+        if any(track.label == name for track in self.history.edits.tracks.values()):
             raise HyperframeError(f"{name} is in use. Merge it into another class instead.")
-        self._apply("Remove class", {("classes", name): None})
+        self.history.apply("Remove class", {("classes", name): None})
 
-    def _add_classes(self, classes: ClassList) -> None:
-        with self._one_step("Add classes"):
-            for name, colour, key in classes:
-                self.set_class(name, colour, key)
 
-    def _with_classes(self, *names: str) -> Change:
-        """The change that lists those of `names` that are new."""
-        classes, change = dict(self._edits.classes), {}
-        for name in names:
-            if name not in classes:
-                used = {item.key for item in classes.values()}
-                key = next((n for n in range(1, 10) if n not in used), None)
-                order = max((item.order for item in classes.values()), default=-1) + 1
-                classes[name] = LabelClass(COLOURS[order % len(COLOURS)], key, order)
-                change["classes", name] = classes[name]
-        return change
+def add_classes(editor: ClassCommands, classes: ClassList) -> None:
+    with editor.history.one_step("Add classes"):
+        for name, colour, key in classes:
+            editor.set_class(name, colour, key)
+
+
+def listing_classes(edits: Edits, *names: str) -> Change:
+    """The change that adds those of `names` that are new to the list of classes."""
+    classes = dict(edits.classes)
+    change: Change = {}
+    for name in names:
+        if name not in classes:
+            used = {item.key for item in classes.values()}
+            key = next((n for n in range(1, 10) if n not in used), None)
+            order = max((item.order for item in classes.values()), default=-1) + 1
+            classes[name] = LabelClass(COLOURS[order % len(COLOURS)], key, order)
+            change["classes", name] = classes[name]
+    return change

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 from hfcore.editing.boxes import BoxCommands
-from hfcore.editing.importing import Imported, Placement, place_boxes, place_ranges
+from hfcore.editing.history import EditHistory
+from hfcore.editing.importing import (
+    Imported,
+    apply_import,
+    plan_import,
+)
 from hfcore.editing.spans import SpanCommands
-from hfcore.errors import HyperframeError, Progress, no_progress, reading
-from hfcore.labelformats.registry import read_labels
+from hfcore.errors import HyperframeError, Progress, no_progress
 from hfcore.model.combine import shifts_to_line_up
 from hfcore.model.edited import OURS
 from hfcore.model.edits import Change, MetadataEdit, json_typed
-from hfcore.model.frame import Hyperframe
-from hfcore.model.frame_data import main_channel
 from hfcore.model.rules import Settings
 from hfcore.readers.base import Options
 from hfcore.readers.loading import Paths, Recording
@@ -30,6 +33,47 @@ class Editor(BoxCommands, SpanCommands):
     Every change can be undone and is journalled at once. Only `save` saves.
     """
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self.history.close(keep_journal=kind is not None)
+
+    @property
+    def unsaved(self) -> int:
+        """How many steps lie between this state and the saved one."""
+        return self.history.unsaved
+
+    @property
+    def recoverable(self) -> int:
+        """How many unsaved steps an editor of this recording left behind when it crashed."""
+        return self.history.recoverable
+
+    def undo(self) -> bool:
+        """Take back the last step, saved or not. Returns whether there was one."""
+        return self.history.undo()
+
+    def redo(self) -> bool:
+        return self.history.redo()
+
+    def recover(self) -> None:
+        """Apply what `recoverable` counts, as one step."""
+        self.history.recover()
+
+    def save(
+        self, path: PathLike | None = None, *, conflict: str = "raise", overwrite: bool = False
+    ) -> Path:
+        """Save into the recording if it is ours, else into its sidecar. Returns where.
+
+        `path` names a `.edits.hframe` to use from now on. If another editor has saved meanwhile,
+        `conflict` says whether to `raise`, to `merge` the two, or to `overwrite` theirs.
+        """
+        return self.history.save(path, conflict, overwrite)
+
+    def close(self) -> None:
+        """Give up what is not saved."""
+        self.history.close()
+
     def set_clock(
         self, channel: str | Sequence[str], offset: Duration = 0, drift_ppm: float = 0
     ) -> None:
@@ -38,21 +82,21 @@ class Editor(BoxCommands, SpanCommands):
         change: Change = {}
         names = [channel] if isinstance(channel, str) else list(channel)
         for name in names:
-            stamps = self._source._channel(name).timebase
+            stamps = self.history.source._channel(name).timebase
             if abs(stamps.first_ns + correction.offset_ns) > LIMIT_NS:
                 raise HyperframeError(f"An offset of {offset} puts {name} beyond any date.")
             # Drift counts from each channel's own first stamp; one device needs one origin.
-            lead = stamps.first_ns - self._source.channels[names[0]].timebase.first_ns
+            lead = stamps.first_ns - self.history.source.channels[names[0]].timebase.first_ns
             own = replace(
                 correction,
                 offset_ns=correction.offset_ns + round(lead * correction.drift_ppm * 1e-6),
             )
             change["clocks", name] = own if own or stamps.correction else None
-        self._apply("Correct clock", change)
+        self.history.apply("Correct clock", change)
 
     def line_up_starts(self) -> None:
         """Shift each source that does not overlap the main channel's to start with it."""
-        with self._one_step("Line up the starts"):
+        with self.history.one_step("Line up the starts"):
             for name, shift_ns in shifts_to_line_up(self.frame).items():
                 now = self.frame.channels[name].timebase.correction
                 self.set_clock(name, exact(now.offset_ns + shift_ns), now.drift_ppm)
@@ -70,11 +114,11 @@ class Editor(BoxCommands, SpanCommands):
 
     def set_alignment(self, **settings: Any) -> None:
         """Keep `align`'s target, channels, method, tolerance and so on, for exports to use."""
-        self._set_alignment(Settings.saved(self.frame).given(**settings))
+        keep_alignment(self.history, Settings.saved(self.frame).given(**settings))
 
     def set_kept(self, kept: bool) -> None:
         """Keep or reject this episode. A dataset's checks and exports leave out rejected ones."""
-        self._apply(
+        self.history.apply(
             "Keep episode" if kept else "Reject episode",
             {("settings", "rejected"): None if kept else True},
         )
@@ -83,49 +127,8 @@ class Editor(BoxCommands, SpanCommands):
         self, path: PathLike, channel: str | None = None, format: str | None = None
     ) -> Imported:
         """Add COCO, YOLO, MOT or CVAT boxes, or ranges from a CSV file, as one step."""
-        return self._apply_import(self._plan_import(self.frame, path, channel, format))
-
-    def _plan_import(
-        self,
-        frame: Hyperframe,
-        path: PathLike,
-        channel: str | None,
-        format: str | None,
-        camera: str | None = None,
-    ) -> Placement:
-        labels = read_labels(as_path(path), format)
-        if not labels.ranges and not any(ch.kind == "image" for ch in frame.channels.values()):
-            raise HyperframeError(f"{path}: these are boxes, and the recording has no camera.")
-        with reading(path, f"{labels.format} labels"):
-            if labels.ranges:
-                return place_ranges(frame, channel, labels)
-            name = channel or camera or main_channel(frame.channels) or ""
-            self._camera(name)
-            return place_boxes(frame, name, labels)
-
-    def _apply_import(self, placement: Placement) -> Imported:
-        change = self._with_classes(*placement.classes, *(t.label for t in placement.tracks))
-        for name, colour in placement.classes.items():
-            if colour and ("classes", name) in change:
-                change["classes", name] = replace(change["classes", name], colour=colour)
-        for track in placement.tracks:
-            number = self._new_id()
-            change["tracks", number] = replace(track, id=number)
-        for span in placement.spans:
-            item = self._anchored(replace(span, id=self._new_id()))
-            change["ranges", item.id] = item
-        self._apply("Import labels", change)
-        return placement.report
-
-    def _set_alignment(self, settings: Settings, series: object = None) -> None:
-        if not isinstance(settings.target, str | None):
-            raise HyperframeError(
-                "Only a channel or a rate can be kept as the target, not an array."
-            )
-        before = self._edits.settings.get("alignment", {}) | {"tolerance_ns": settings.tolerance_ns}
-        if before != settings.to_json():  # Any tolerance is fine, and a slider sets many.
-            settings.rules(self.frame, 0)
-        self._apply("Change alignment", {("settings", "alignment"): settings.to_json()}, series)
+        placement = plan_import(self.frame, as_path(path), channel, format)
+        return apply_import(self.history, placement)
 
     def _edit_metadata(
         self, name: str, key: str | Sequence[str | int], value: Any, channel: str | None
@@ -136,7 +139,7 @@ class Editor(BoxCommands, SpanCommands):
                 f"{key!r} cannot be set: a key is text, and {OURS!r} is reserved."
             )
         if channel is not None:
-            self._source._channel(channel)
+            self.history.source._channel(channel)
         owner = self.frame if channel is None else self.frame.channels[channel]
         tree = json_typed({top: item for top, item in owner.metadata.items() if top == path[0]})
         try:
@@ -150,7 +153,17 @@ class Editor(BoxCommands, SpanCommands):
         except (KeyError, IndexError, TypeError):
             raise HyperframeError(f"The metadata has no place {key!r}. Check the keys.") from None
         edit = MetadataEdit(json_typed(tree.get(path[0])), removed=path[0] not in tree)
-        self._apply(name, {("metadata", (channel, path[0])): edit})
+        self.history.apply(name, {("metadata", (channel, path[0])): edit})
+
+
+def keep_alignment(history: EditHistory, settings: Settings) -> None:
+    """Make `settings` the recording's own, as one step."""
+    if not isinstance(settings.target, str | None):
+        raise HyperframeError("Only a channel or a rate can be kept as the target, not an array.")
+    before = history.edits.settings.get("alignment", {}) | {"tolerance_ns": settings.tolerance_ns}
+    if before != settings.to_json():  # Any tolerance is valid, and a slider sets many.
+        settings.rules(history.frame, 0)
+    history.apply("Change alignment", {("settings", "alignment"): settings.to_json()})
 
 
 def edit(
@@ -167,4 +180,4 @@ def edit(
     """Open a recording for editing, as `load` would open it. Leaving `with` does not save."""
     options = Options(clock, None, rate, time_column, timestamp_unit, follow_links, progress)
     opened = Recording(path_or_paths, options).open(episode)
-    return Editor(opened.source, opened.edits, opened)
+    return Editor(EditHistory(opened.source, opened.edits, opened))

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
+from hfcore.editing.history import EditHistory
 from hfcore.errors import HyperframeError, Progress
 from hfcore.model.channel import Channel
 from hfcore.model.samples import as_array
@@ -21,11 +22,29 @@ class Fill:
     """Samples where following the image was too poor to use."""
     doubtful: int | None
     """The sample that most needs a look."""
-    _track: Track = field(repr=False)
-    _keys: Array = field(repr=False)
 
 
-def plan_fill(camera: Channel, placed: Placed, forward: bool, progress: Progress) -> Fill:
+@dataclass(frozen=True, eq=False)
+class FillPlan:
+    """The keyframes that tracking found for a track, which are not yet part of the edits."""
+
+    track: Track
+    keys: Array
+    result: Fill
+
+
+def apply_fill(history: EditHistory, plan: FillPlan) -> Fill:
+    track = plan.track
+    if history.edits.tracks.get(track.id) is not track:
+        raise HyperframeError("The track was edited while tracking ran. Fill it again.")
+    drawn = track.keys[track.keys["origin"] != TRACKED]
+    if len(plan.keys) or len(drawn) < len(track.keys):
+        filled = replace(track, keys=plan.keys).with_keys(drawn)
+        history.apply("Fill track", {("tracks", track.id): filled})
+    return plan.result
+
+
+def plan_fill(camera: Channel, placed: Placed, forward: bool, progress: Progress) -> FillPlan:
     from hfcore.editing.follow import follow_between, follow_onward
 
     drawn = placed.keys["origin"] != TRACKED
@@ -70,6 +89,5 @@ def plan_fill(camera: Channel, placed: Placed, forward: bool, progress: Progress
         pair for f, _ in results for pair in zip(f.doubt.tolist(), f.rows.tolist(), strict=True)
     ]
     tracked = sum(map(len, parts))
-    return Fill(
-        tracked, len(doubts) - tracked, max(doubts)[1] if doubts else None, placed.track, keys
-    )
+    result = Fill(tracked, len(doubts) - tracked, max(doubts)[1] if doubts else None)
+    return FillPlan(placed.track, keys, result)

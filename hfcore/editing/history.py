@@ -1,4 +1,4 @@
-"""The editor's core: one way to change the edits, with undo, the journal and saving."""
+"""The one way to change the edits, with undo, the journal and saving."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from hfcore.editing.journal import Journal, Leftover, Owner
 from hfcore.editing.merge import difference, last_id, rebased
@@ -39,38 +39,64 @@ class Snapshot:
     merged: bool = False
 
 
-class History:
+OnDisk = Callable[[Callable[[], None]], object]
+"""Runs work that touches the disk. A window passes it to a thread of its own."""
+
+
+def at_once(work: Callable[[], None]) -> None:
+    work()
+
+
+class EditHistory:
+    """The edits of one recording or episode, and the steps that led to them."""
+
     def __init__(
-        self, source: Hyperframe, edits: Edits, opened: Opened | None, owner: Owner | None = None
+        self,
+        source: Hyperframe,
+        edits: Edits,
+        opened: Opened | None = None,
+        owner: Owner | None = None,
+        on_disk: OnDisk = at_once,
     ) -> None:
-        self._source, self._episode = source, source.context.episode
-        self._store = opened.store if opened else None
-        self._revision = opened.revision if opened else ""
-        self._answers = opened.answers if opened else {}
-        self._frame = apply_edits(source, edits)
-        self._saved = Snapshot(self._frame, frozenset())
+        self.source = source
+        """The recording without its edits."""
+        self.frame = apply_edits(source, edits)
+        """The recording with the edits so far."""
+        self.episode = source.context.episode
+        self.store = opened.store if opened else None
+        self.revision = opened.revision if opened else ""
+        self.answers = opened.answers if opened else {}
+        self.on_disk = on_disk
+        self.closed = False
+        self.journal = None
+        if opened:
+            self.journal = Journal(owner or Owner(), opened.store.sources, self.episode)
+        self._leftovers: list[Leftover] = self.journal.leftovers(edits) if self.journal else []
+        self._saved = Snapshot(self.frame, frozenset())
         self._done: list[Step] = []
         self._undone: list[Step] = []
-        self._serials, self._last_id = count(1), last_id(edits)
-        self._grouping, self._closed = False, False
-        self._journal = (
-            Journal(owner or Owner(), opened.store.sources, self._episode) if opened else None
-        )
-        self._leftovers: list[Leftover] = self._journal.leftovers(edits) if self._journal else []
-        # A window replaces these: it listens, and it keeps disk access off its own thread.
-        self._notify: Callable[[], None] = lambda: None
-        self._on_disk: Callable[[Callable[[], None]], Any] = lambda work: work()
+        self._serials = count(1)
+        self._last_id = last_id(edits)
+        self._grouping = False
+        self._subscribers: list[Callable[[], None]] = []
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self._close(keep_journal=kind is not None)
+    def subscribe(self, changed: Callable[[], None]) -> Callable[[], None]:
+        """Call `changed` after each step, undo and save. Returns a function that ends this."""
+        self._subscribers.append(changed)
+        return lambda: self._subscribers.remove(changed)
 
     @property
-    def frame(self) -> Hyperframe:
-        """The recording with the edits so far."""
-        return self._frame
+    def edits(self) -> Edits:
+        return self.frame.context.edits
+
+    @property
+    def undo_name(self) -> str | None:
+        """The name of the step that `undo` would take back, if there is one."""
+        return self._done[-1].name if self._done else None
+
+    @property
+    def redo_name(self) -> str | None:
+        return self._undone[-1].name if self._undone else None
 
     @property
     def unsaved(self) -> int:
@@ -91,54 +117,45 @@ class History:
 
     def recover(self) -> None:
         """Apply what `recoverable` counts, as one step."""
-        with self._one_step("Recover edits"):
+        with self.one_step("Recover edits"):
             for leftover in self._leftovers:
-                same = leftover.revision == self._revision
+                same = leftover.revision == self.revision
                 base = self._saved.frame.context.edits if same else Edits()
-                self._apply("", rebased(leftover.change, base, self._edits))
-        self._last_id = max(self._last_id, last_id(self._edits))
-        self._forget_leftovers(only_if_journalled=True)
+                self.apply("", rebased(leftover.change, base, self.edits))
+        self._last_id = max(self._last_id, last_id(self.edits))
+        self.forget_leftovers(only_if_journalled=True)
 
-    def save(
-        self, path: PathLike | None = None, *, conflict: str = "raise", overwrite: bool = False
-    ) -> Path:
-        """Save into the recording if it is ours, else into its sidecar. Returns where.
+    def save(self, path: PathLike | None, conflict: str, overwrite: bool) -> Path:
+        snapshot = self.snapshot()
+        self.note_saved(snapshot, write_edits({self: snapshot}, path, conflict, overwrite)[self])
+        assert self.store
+        return self.store.path
 
-        `path` names a `.edits.hframe` to use from now on. If another editor has saved meanwhile,
-        `conflict` says whether to `raise`, to `merge` the two, or to `overwrite` theirs.
-        """
-        snapshot = self._snapshot()
-        self._note_saved(snapshot, write_edits({self: snapshot}, path, conflict, overwrite)[self])
-        assert self._store
-        return self._store.path
-
-    def close(self) -> None:
-        """Give up what is not saved."""
-        self._close(keep_journal=False)
-
-    @property
-    def _edits(self) -> Edits:
-        return self._frame.context.edits
-
-    def _new_id(self) -> int:
+    def new_id(self) -> int:
         self._last_id += 1
         return self._last_id
 
-    def _show(self, change: Change) -> None:
-        if self._closed:
+    def amend(self, change: Change) -> None:
+        """Change the edits without making a step, writing the journal or telling subscribers."""
+        if self.closed:
             raise HyperframeError("This editor is closed. Open the recording again to edit it.")
-        self._frame = apply_edits(self._source, self._edits.changed(change), self._frame)
+        self.frame = apply_edits(self.source, self.edits.changed(change), self.frame)
+
+    def _notify(self) -> None:
+        for changed in list(self._subscribers):
+            changed()
 
     def _announce(self, change: Change) -> None:
-        if journal := self._journal:
-            self._on_disk(lambda: journal.write(change, self._revision))
+        if journal := self.journal:
+            self.on_disk(lambda: journal.write(change, self.revision))
         self._notify()
 
-    def _apply(self, name: str, change: Change, series: object = None) -> None:
-        backward = self._edits.undoing(change)
+    def apply(self, name: str, change: Change, series: object = None) -> None:
+        """Make `change` one step, unless it changes nothing."""
+        backward = self.edits.undoing(change)
         if not any(_differs(value, backward[key]) for key, value in change.items()):
             return
-        self._show(change)
+        self.amend(change)
         self._record(Step(next(self._serials), name, change, backward, series))
 
     def _record(self, step: Step) -> None:
@@ -152,16 +169,16 @@ class History:
             self._announce(change)
 
     @contextmanager
-    def _one_step(self, name: str, series: object = None) -> Iterator[None]:
+    def one_step(self, name: str, series: object = None) -> Iterator[None]:
         """All that is done inside is one step; if it fails, none of it happened."""
         if self._grouping:
             yield
             return
-        before, depth, self._grouping = self._frame, len(self._done), True
+        before, depth, self._grouping = self.frame, len(self._done), True
         try:
             yield
         except BaseException:
-            self._frame = before
+            self.frame = before
             raise
         finally:
             steps, self._done[depth:], self._grouping = self._done[depth:], [], False
@@ -176,7 +193,7 @@ class History:
     def _move(self, source: list[Step], to: list[Step], part: Callable[[Step], Change]) -> bool:
         if not source:
             return False
-        self._show(part(source[-1]))
+        self.amend(part(source[-1]))
         to.append(source.pop())
         to[-1].series = None
         self._announce(part(to[-1]))
@@ -186,93 +203,94 @@ class History:
         if self._done:
             self._done[-1].series = None
 
-    def _snapshot(self) -> Snapshot:
+    def snapshot(self) -> Snapshot:
         self._end_series()
-        return Snapshot(self._frame, frozenset(step.serial for step in self._done))
+        return Snapshot(self.frame, frozenset(step.serial for step in self._done))
 
-    def _put_into(self, file: EditsFile, snapshot: Snapshot, conflict: str) -> Snapshot:
+    def put_into(self, file: EditsFile, snapshot: Snapshot, conflict: str) -> Snapshot:
         """Write this episode's edits into the stored document. Returns what is there now."""
         edits = snapshot.frame.context.edits
-        if file.revision(self._episode) not in ("", self._revision) and conflict != "overwrite":
+        if file.revision(self.episode) not in ("", self.revision) and conflict != "overwrite":
             if conflict == "raise":
                 raise ConflictError(
-                    f"{self._store and self._store.path}: another editor saved it after it was "
+                    f"{self.store and self.store.path}: another editor saved it after it was "
                     "opened here. Merge the two, overwrite theirs, or save elsewhere."
                 )
-            base, theirs = self._saved.frame.context.edits, file.get(self._episode)
+            base, theirs = self._saved.frame.context.edits, file.get(self.episode)
             edits = theirs.changed(rebased(difference(base, edits), base, theirs))
-            snapshot = Snapshot(apply_edits(self._source, edits), snapshot.serials, merged=True)
-        file.put(self._episode, edits)
-        options = file.options | dict(self._answers)
+            snapshot = Snapshot(apply_edits(self.source, edits), snapshot.serials, merged=True)
+        file.put(self.episode, edits)
+        options = file.options | dict(self.answers)
         file.options = {name: dict(given) for name, given in options.items() if given}
         return snapshot
 
-    def _note_saved(self, asked: Snapshot, written: Snapshot) -> None:
+    def note_saved(self, asked: Snapshot, written: Snapshot) -> None:
         if written.merged:
             mine, both = asked.frame.context.edits, written.frame.context.edits
             self._last_id = max(self._last_id, last_id(both))
             depth = len(self._done)
-            self._apply("Merge", difference(mine, both))
+            self.apply("Merge", difference(mine, both))
             merging = {step.serial for step in self._done[depth:]}
             written = Snapshot(written.frame, written.serials | merging)
         self._saved = written
-        if journal := self._journal:
-            self._on_disk(journal.clear)
+        if journal := self.journal:
+            self.on_disk(journal.clear)
         if self.unsaved:
-            self._announce(difference(written.frame.context.edits, self._edits))
+            self._announce(difference(written.frame.context.edits, self.edits))
         else:
             self._notify()
 
-    def _forget_leftovers(self, only_if_journalled: bool = False) -> None:
+    def forget_leftovers(self, only_if_journalled: bool = False) -> None:
         leftovers, self._leftovers = self._leftovers, []
 
         def remove() -> None:
-            if not (only_if_journalled and self._journal and self._journal.problem):
+            if not (only_if_journalled and self.journal and self.journal.problem):
                 for leftover in leftovers:
                     with suppress(OSError):
                         leftover.path.unlink()
 
-        self._on_disk(remove)
+        self.on_disk(remove)
 
-    def _replace_source(self, source: Hyperframe) -> None:
+    def replace_source(self, source: Hyperframe) -> None:
         """The same recording on another clock. The edits stay on their samples."""
-        self._source, self._frame = source, apply_edits(source, self._edits)
+        self.source, self.frame = source, apply_edits(source, self.edits)
         self._notify()
 
-    def _close(self, keep_journal: bool) -> None:
-        self._closed, keep = True, keep_journal and self.unsaved > 0
-        if journal := self._journal:
+    def close(self, keep_journal: bool = False) -> None:
+        self.closed = True
+        keep = keep_journal and self.unsaved > 0
+        if journal := self.journal:
             if not keep:
-                self._on_disk(journal.clear)
-            self._on_disk(journal.owner.release)
+                self.on_disk(journal.clear)
+            self.on_disk(journal.owner.release)
 
 
 def write_edits(
-    snapshots: Mapping[History, Snapshot], path: PathLike | None, conflict: str, overwrite: bool
-) -> dict[History, Snapshot]:
+    snapshots: Mapping[EditHistory, Snapshot], path: PathLike | None, conflict: str, overwrite: bool
+) -> dict[EditHistory, Snapshot]:
     """The part of saving that touches the disk: one commit for some episodes of one recording."""
     one_of("answer to a conflict", conflict, ("raise", "merge", "overwrite"))
-    store = next(iter(snapshots))._store
+    store = next(iter(snapshots)).store
     if store is None:
         raise HyperframeError("This frame is not from a file. Save it whole, with hf.save.")
     moving = path is not None and as_path(path) != store.path
     if path is not None and moving:
         store, conflict = store.elsewhere(_sidecar_path(as_path(path), overwrite)), "overwrite"
-    written: dict[History, Snapshot] = {}
-    revisions: dict[History, str] = {}
+    written: dict[EditHistory, Snapshot] = {}
+    revisions: dict[EditHistory, str] = {}
 
     def change(file: EditsFile) -> None:
-        for editor, snapshot in snapshots.items():
-            written[editor] = editor._put_into(file, snapshot, conflict)
-            revisions[editor] = file.revision(editor._episode)
+        for history, snapshot in snapshots.items():
+            written[history] = history.put_into(file, snapshot, conflict)
+            revisions[history] = file.revision(history.episode)
 
     def tables() -> dict[str, Any]:
-        plain = [snapshot for editor, snapshot in written.items() if not editor._episode]
+        plain = [snapshot for history, snapshot in written.items() if not history.episode]
         return edit_tables(plain[0].frame) if plain else {}
 
     store = store.update(change, tables, afresh=moving)
-    for editor, revision in revisions.items():
-        editor._store, editor._revision = store, revision
+    for history, revision in revisions.items():
+        history.store, history.revision = store, revision
     return written
 
 
@@ -295,3 +313,16 @@ def _sidecar_path(path: Path, overwrite: bool) -> Path:
     if path.exists() and not overwrite:
         raise ExistsError(f"{path}: it exists already. Choose another name.")
     return path
+
+
+class Commands:
+    """The base of each group of the editor's commands."""
+
+    def __init__(self, history: EditHistory) -> None:
+        self.history = history
+        """Shared with the rest of hfcore and hfviewer, and not public."""
+
+    @property
+    def frame(self) -> Hyperframe:
+        """The recording with the edits so far."""
+        return self.history.frame

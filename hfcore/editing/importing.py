@@ -6,14 +6,20 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
+from hfcore.editing.classes import listing_classes
+from hfcore.editing.history import EditHistory
 from hfcore.editing.picture_names import row_finder
-from hfcore.errors import HyperframeError, SampleError
+from hfcore.editing.spans import anchored
+from hfcore.errors import HyperframeError, SampleError, reading
 from hfcore.labelformats.base import Labels, Shape
+from hfcore.labelformats.registry import read_labels
 from hfcore.model import pictures
 from hfcore.model.frame import Hyperframe
+from hfcore.model.frame_data import main_channel
 from hfcore.model.ranges import LABEL, REVIEWED, Span, bounds
 from hfcore.model.samples import as_array
 from hfcore.model.tracks import IMPORTED, Track, fewest_keys, make_keys
@@ -52,6 +58,42 @@ class Placement:
     spans: list[Span]
     classes: dict[str, str | None]
     report: Imported
+
+
+def plan_import(
+    frame: Hyperframe,
+    path: Path,
+    channel: str | None,
+    format: str | None,
+    default_camera: str | None = None,
+) -> Placement:
+    """Read a label file and match it to `frame`. This is the slow part, and changes nothing."""
+    labels = read_labels(path, format)
+    if not labels.ranges and not any(ch.kind == "image" for ch in frame.channels.values()):
+        raise HyperframeError(f"{path}: these are boxes, and the recording has no camera.")
+    with reading(path, f"{labels.format} labels"):
+        if labels.ranges:
+            return place_ranges(frame, channel, labels)
+        name = channel or default_camera or main_channel(frame.channels) or ""
+        if frame._channel(name).kind != "image":
+            raise HyperframeError(f"{name} is not a camera, so it cannot have boxes.")
+        return place_boxes(frame, name, labels)
+
+
+def apply_import(history: EditHistory, placement: Placement) -> Imported:
+    names = [*placement.classes, *(track.label for track in placement.tracks)]
+    change = listing_classes(history.edits, *names)
+    for name, colour in placement.classes.items():
+        if colour and ("classes", name) in change:
+            change["classes", name] = replace(change["classes", name], colour=colour)
+    for track in placement.tracks:
+        number = history.new_id()
+        change["tracks", number] = replace(track, id=number)
+    for span in placement.spans:
+        item = anchored(history, replace(span, id=history.new_id()))
+        change["ranges", item.id] = item
+    history.apply("Import labels", change)
+    return placement.report
 
 
 def _dense(shapes: dict[int, Shape], boxes: dict[int, Array], bridged: bool) -> tuple[Array, Array]:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from hfcore.editing.classes import label_text
-from hfcore.editing.history import History
+from hfcore.editing.history import Commands, EditHistory
 from hfcore.errors import HyperframeError
 from hfcore.model.finding import Finding
+from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import main_channel, resolve_time
 from hfcore.model.ranges import EXCLUSION, LABEL, REVIEWED, Range, Span
 from hfcore.timing.units import Time, exact
@@ -15,7 +16,7 @@ from hfcore.timing.units import Time, exact
 _NAMES = {LABEL: "Label range", EXCLUSION: "Exclude", REVIEWED: "Mark reviewed"}
 
 
-class SpanCommands(History):
+class SpanCommands(Commands):
     def add_label(
         self, start: Time | None, stop: Time | None, label: str, channel: str | None = None
     ) -> int:
@@ -29,31 +30,24 @@ class SpanCommands(History):
         """Keep a range out of alignment and exports, for all channels or for one."""
         return self._add_span(EXCLUSION, start, stop, str(reason), channel)
 
-    def _exclude_finding(self, finding: Finding) -> None:
-        channel = self.frame.channels.get(finding.channel or "")
-        # A gap's ends are samples. Half a period earlier, it takes in the one before the gap too.
-        lead = channel.timebase.cadence.period_ns // 2 if channel and finding.kind == "gap" else 0
-        start, stop = (exact((end or 0) - lead) for end in (finding.start_ns, finding.stop_ns))
-        self.exclude(start, stop, f"{finding.channel or ''} {finding.kind}".strip())
-
     def trim(
         self, start: Time | None = None, stop: Time | None = None, reason: str = "trim"
     ) -> None:
         """Exclude all before `start` and all from `stop` on, wherever the ends move to."""
         first, last = self.frame.start_ns, self.frame.stop_ns
-        with self._one_step("Trim"):
+        with self.history.one_step("Trim"):
             if start is not None and resolve_time(self.frame, start) > first:
                 self._add_span(EXCLUSION, None, start, str(reason), None)
             if stop is not None and resolve_time(self.frame, stop) < last:
                 number = self.exclude(stop, exact(last), reason)
-                self._apply(
-                    "", {("ranges", number): replace(self._edits.ranges[number], stop=None)}
+                self.history.apply(
+                    "", {("ranges", number): replace(self.history.edits.ranges[number], stop=None)}
                 )
 
     def mark_reviewed(self, channel: str, start: Time, stop: Time) -> int:
         """Say that every object in these frames of a camera has its box, if there is any."""
         low, high = resolve_time(self.frame, start), resolve_time(self.frame, stop)
-        with self._one_step(_NAMES[REVIEWED]):
+        with self.history.one_step(_NAMES[REVIEWED]):
             for span in self.frame.context.spans if low < high else ():
                 if (
                     (span.kind, span.channel) == (REVIEWED, channel)
@@ -72,7 +66,7 @@ class SpanCommands(History):
         label: str | None = None,
     ) -> None:
         """Move the ends of a label, exclusion or reviewed range, or change its text."""
-        span, item = self._span(number), self._edits.ranges[number]
+        span, item = span_numbered(self.frame, number), self.history.edits.ranges[number]
         if start is not None or stop is not None:
             instant = item.instant and stop is None
             low = span.start_ns if start is None else resolve_time(self.frame, start)
@@ -83,33 +77,19 @@ class SpanCommands(History):
                 if stop is None
                 else resolve_time(self.frame, stop)
             )
-            item = self._anchored(replace(span, start_ns=low, stop_ns=high))
+            item = anchored(self.history, replace(span, start_ns=low, stop_ns=high))
         if label is not None:
             item = replace(item, label=label_text(label) if span.kind == LABEL else str(label))
-        self._apply("Change range", {("ranges", number): item})
+        self.history.apply("Change range", {("ranges", number): item})
 
     def attach_range(self, number: int, channel: str | None) -> None:
         """Make a label or exclusion apply to one channel, or with `None` to all."""
-        span = replace(self._span(number), channel=channel)
-        old, new = self._edits.ranges[number], self._anchored(span)
-        self._apply("Attach range", {("ranges", number): new.open_like(old)})
+        span = replace(span_numbered(self.frame, number), channel=channel)
+        old, new = self.history.edits.ranges[number], anchored(self.history, span)
+        self.history.apply("Attach range", {("ranges", number): new.open_like(old)})
 
     def remove_range(self, number: int) -> None:
-        self._apply("Remove range", {("ranges", self._span(number).id): None})
-
-    def _span(self, number: int) -> Span:
-        for span in self.frame.context.spans:
-            if span.id == number:
-                return span
-        raise HyperframeError(f"There is no range {number!r}. It may have been removed or undone.")
-
-    def _anchored(self, span: Span) -> Range:
-        if span.stop_ns <= span.start_ns:
-            raise HyperframeError("A range must stop after it starts.")
-        if span.channel is not None:
-            self._source._channel(span.channel)
-        name = span.channel or main_channel(self._source.channels) or ""
-        return Range.over(span, name, self.frame.channels.get(name))
+        self.history.apply("Remove range", {("ranges", span_numbered(self.frame, number).id): None})
 
     def _add_span(
         self, kind: str, start: Time | None, stop: Time | None, label: str, channel: str | None
@@ -125,8 +105,36 @@ class SpanCommands(History):
                 f"The range from {start} to {stop} lies outside the recording. A number is seconds "
                 'on its own clock; write "+1.5s" to count from its start.'
             )
-        item = self._anchored(Span(self._new_id(), kind, label, low, high, channel))
+        item = anchored(self.history, Span(self.history.new_id(), kind, label, low, high, channel))
         if start is None:
             item = replace(item, start=None, stop=None if stop is None else item.stop)
-        self._apply(_NAMES[kind], {("ranges", item.id): item})
+        self.history.apply(_NAMES[kind], {("ranges", item.id): item})
         return item.id
+
+
+def span_numbered(frame: Hyperframe, number: int) -> Span:
+    for span in frame.context.spans:
+        if span.id == number:
+            return span
+    raise HyperframeError(f"There is no range {number!r}. It may have been removed or undone.")
+
+
+def anchored(history: EditHistory, span: Span) -> Range:
+    """The range whose ends are tied to samples of its own channel, or else of the main one."""
+    if span.stop_ns <= span.start_ns:
+        raise HyperframeError("A range must stop after it starts.")
+    if span.channel is not None:
+        history.source._channel(span.channel)
+    name = span.channel or main_channel(history.source.channels) or ""
+    return Range.over(span, name, history.frame.channels.get(name))
+
+
+def exclude_finding(editor: SpanCommands, finding: Finding) -> None:
+    """Exclude the stretch of time that a finding is about."""
+    start, stop = finding.start_ns or 0, finding.stop_ns or 0
+    channel = editor.frame.channels.get(finding.channel or "")
+    if channel and finding.kind == "gap":
+        # A gap's ends are good samples. Each keeps the half period on its side of the gap.
+        half = min(channel.timebase.cadence.period_ns // 2, (stop - start) // 3)
+        start, stop = start + half, stop - half
+    editor.exclude(exact(start), exact(stop), f"{finding.channel or ''} {finding.kind}".strip())

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
 
 from hfcore.editing.editor import Editor
-from hfcore.editing.history import History, Snapshot, write_edits
+from hfcore.editing.history import EditHistory, OnDisk, Snapshot, at_once, write_edits
 from hfcore.editing.journal import Owner, journalled
 from hfcore.errors import HyperframeError
 from hfcore.model.edited import detach
@@ -20,7 +19,7 @@ class Workspace:
     def __init__(self, recording: Recording | None) -> None:
         self.recording, self._owner = recording, Owner()
         self.editors: dict[str | None, Editor] = {}
-        self.on_disk: Callable[[Callable[[], None]], Any] = lambda work: work()
+        self.on_disk: OnDisk = at_once
         self._answered = bool(recording and recording.newly_answered)
 
     @staticmethod
@@ -31,7 +30,7 @@ class Workspace:
             workspace = Workspace(Recording(*recipe[0].given))
             return workspace, workspace.editor(*recipe[1])
         workspace = Workspace(None)
-        workspace.editors[None] = Editor(*detach(frame), None)
+        workspace.editors[None] = Editor(EditHistory(*detach(frame)))
         return workspace, workspace.editors[None]
 
     @property
@@ -65,9 +64,10 @@ class Workspace:
             name = self.episodes[0] if episode is None else choose_episode(self.episodes, episode)
         if name not in self.editors and self.recording:
             opened = self.recording.open(name or episode)
-            editor = Editor(opened.source, opened.edits, opened, self._owner)
-            editor._on_disk = lambda work: self.on_disk(work)
-            self.editors.setdefault(name, editor)
+            history = EditHistory(
+                opened.source, opened.edits, opened, self._owner, lambda work: self.on_disk(work)
+            )
+            self.editors.setdefault(name, Editor(history))
         return self.editors[name]
 
     def frame(self, episode: str) -> Hyperframe:
@@ -79,23 +79,23 @@ class Workspace:
             else self.editors[episode].frame
         )
 
-    def snapshots(self, current: Editor) -> dict[History, Snapshot]:
+    def snapshots(self, current: Editor) -> dict[EditHistory, Snapshot]:
         editors = [current, *(e for e in list(self.editors.values()) if e.unsaved)]
-        return {editor: editor._snapshot() for editor in editors}
+        return {editor.history: editor.history.snapshot() for editor in editors}
 
     def write(
-        self, snapshots: Mapping[History, Snapshot], path: PathLike | None, conflict: str
-    ) -> dict[History, Snapshot]:
+        self, snapshots: Mapping[EditHistory, Snapshot], path: PathLike | None, conflict: str
+    ) -> dict[EditHistory, Snapshot]:
         written = write_edits(snapshots, path, conflict, overwrite=True)
-        store, self._answered = next(iter(snapshots))._store, False
+        store, self._answered = next(iter(snapshots)).store, False
         if self.recording and store:
             self.recording.store = store
             if self.episodes:
                 self.recording.saved = store.read()
             for editor in list(self.editors.values()):
-                editor._store = store
+                editor.history.store = store
         return written
 
     def close(self, keep_journal: bool = False) -> None:
         for editor in list(self.editors.values()):
-            editor._close(keep_journal)
+            editor.history.close(keep_journal)

@@ -260,6 +260,10 @@ def assemble(
     return channel
 
 
+def with_timebase(channel: Channel, timebase: Timebase) -> Channel:
+    return channel._with(timebase=timebase)
+
+
 def in_order(samples: Samples, stamps: Timebase) -> Samples:
     return samples if isinstance(stamps.positions, range) else samples.take(stamps.positions)
 

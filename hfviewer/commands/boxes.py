@@ -9,7 +9,7 @@ import numpy as np
 from PySide6.QtWidgets import QWidget
 
 from hfcore.editing.editor import Editor
-from hfcore.editing.fill import Fill, plan_fill
+from hfcore.editing.fill import Fill, FillPlan, apply_fill, plan_fill
 from hfcore.errors import Progress
 from hfcore.model.edited import tracks_of
 from hfcore.model.tracks import Placed, Track
@@ -39,11 +39,14 @@ class Boxes(Commands):
                 yield placed, row, placed.at(np.array([row]))[0]
 
     def _edit(
-        self, name: str, change: Callable[[Editor, int, int, Array], object], series: object = None
+        self,
+        name: str,
+        change: Callable[[Editor, Placed, int, Array], object],
+        series: object = None,
     ) -> None:
         with self.document.editing(name, series) as editor:
             for placed, row, state in list(self._here()):
-                change(editor, placed.track.id, row, state)
+                change(editor, placed, row, state)
 
     def do_undo(self) -> None:
         self.document.editor.undo()
@@ -142,33 +145,32 @@ class Boxes(Commands):
         )
 
     def _nudge(self, x: int, y: int) -> None:
-        def move(editor: Editor, track: int, row: int, state: Array) -> None:
-            editor.set_box(track, row, (state["box"] + (x, y, 0, 0)).tolist())
+        def move(editor: Editor, placed: Placed, row: int, state: Array) -> None:
+            editor.set_box(placed.track.id, row, (state["box"] + (x, y, 0, 0)).tolist())
 
         self._edit("Nudge", move, ("nudge", self.selection.now.tracks, self.playhead.time_ns))
 
     def do_keyframe(self) -> None:
-        def toggle(editor: Editor, track: int, row: int, state: Array) -> None:
-            if row in editor._placed(track).anchors:
-                editor.remove_keyframe(track, row)
+        def toggle(editor: Editor, placed: Placed, row: int, state: Array) -> None:
+            if row in placed.anchors:
+                editor.remove_keyframe(placed.track.id, row)
             else:
-                editor.set_box(track, row, state["box"].tolist())
+                editor.set_box(placed.track.id, row, state["box"].tolist())
 
         self._edit("Change keyframe", toggle)
 
     def do_outside(self) -> None:
-        def toggle(editor: Editor, track: int, row: int, state: Array) -> None:
-            placed = editor._placed(track)
+        def toggle(editor: Editor, placed: Placed, row: int, state: Array) -> None:
             before = placed.keys[placed.rows <= row]
-            editor.set_outside(track, row, not (len(before) and before["outside"][-1]))
+            editor.set_outside(placed.track.id, row, not (len(before) and before["outside"][-1]))
 
         self._edit("Mark outside", toggle)
 
     def do_occluded(self) -> None:
         self._edit(
             "Mark occluded",
-            lambda editor, track, row, state: editor.set_occluded(
-                track, row, not state["occluded"]
+            lambda editor, placed, row, state: editor.set_occluded(
+                placed.track.id, row, not state["occluded"]
             ),
         )
 
@@ -176,7 +178,9 @@ class Boxes(Commands):
         made: list[int] = []
         self._edit(
             "Split track",
-            lambda editor, track, row, state: made.append(editor.split_track(track, row)),
+            lambda editor, placed, row, state: made.append(
+                editor.split_track(placed.track.id, row)
+            ),
         )
         if made and all(number in self.document.edits.tracks for number in made):
             self.selection.set(tracks=tuple(made))
@@ -221,26 +225,31 @@ class Boxes(Commands):
     def _fill(self, forward: bool) -> None:
         jobs = [(self.document.frame.channels[p.track.channel], p) for p, _, _ in self._here()]
 
-        def work(progress: Progress) -> list[Fill]:
-            # With one keyframe there is nothing between, so on is the only way to go.
+        def work(progress: Progress) -> list[FillPlan]:
+            # A single keyframe has nothing to fill towards, so tracking runs on from it.
             return [
                 plan_fill(camera, p, forward or len(p.anchors) == 1, progress) for camera, p in jobs
             ]
 
-        def done(fills: list[Fill]) -> None:
+        def done(plans: list[FillPlan]) -> None:
             with self.document.editing("Fill") as editor:
-                for fill in fills:
-                    editor._apply_fill(fill)
-                tracked, poor = sum(f.tracked for f in fills), sum(f.interpolated for f in fills)
-                text = f"Followed {counted(tracked, 'frame')}" + f"; {poor:,} stay interpolated" * (
-                    poor > 0
-                )
+                fills = [apply_fill(editor.history, plan) for plan in plans]
                 if fills[0].doubtful is not None:
-                    self.playhead.seek_sample(fills[0]._track.channel, fills[0].doubtful)
-                    text += ". This frame most needs a look"
-                if not tracked and not poor:
-                    text = "It could not be followed. Step on and add another keyframe"
-                self.session.said.emit(text + ".")
+                    self.playhead.seek_sample(plans[0].track.channel, fills[0].doubtful)
+                self.session.said.emit(_fill_report(fills))
 
         if jobs:
-            self.workers.task("Following the image", work, done)
+            self.workers.task("Tracking", work, done)
+
+
+def _fill_report(fills: list[Fill]) -> str:
+    tracked = sum(fill.tracked for fill in fills)
+    interpolated = sum(fill.interpolated for fill in fills)
+    if not tracked and not interpolated:
+        return "Tracking failed. Move to a later frame and add a keyframe."
+    sentences = [f"Tracked {counted(tracked, 'frame')}."]
+    if interpolated:
+        sentences.append(f"{interpolated:,} stay interpolated.")
+    if fills[0].doubtful is not None:
+        sentences.append("This frame is the least certain: check it.")
+    return " ".join(sentences)

@@ -8,7 +8,7 @@ from typing import Any
 
 from PySide6.QtWidgets import QColorDialog, QWidget
 
-from hfcore.editing.classes import ClassList, read_classes, write_classes
+from hfcore.editing.classes import ClassList, add_classes, read_classes, write_classes
 from hfviewer.commands import Commands
 from hfviewer.state.session import Session
 from hfviewer.widgets.prompts import ask_path, ask_text
@@ -65,7 +65,7 @@ class Classes(Commands):
     def do_load_classes(self) -> None:
         def add(classes: ClassList) -> None:
             with self.document.editing("Add classes") as editor:
-                editor._add_classes(classes)
+                add_classes(editor, classes)
 
         def read(paths: list[Path]) -> None:
             self.workers.on_disk(lambda: read_classes(paths[0]), add)

@@ -12,7 +12,7 @@ import numpy as np
 from PySide6.QtWidgets import QWidget
 
 from hfcore.editing.editor import Editor
-from hfcore.editing.importing import Placement
+from hfcore.editing.importing import Placement, apply_import, plan_import
 from hfcore.errors import ExistsError, HyperframeError, Progress, UndecidedError
 from hfcore.model.combine import shifts_to_line_up
 from hfcore.model.frame import Hyperframe
@@ -107,7 +107,7 @@ class Files(Commands):
     def do_reader_options(self) -> None:
         def ask(name: str) -> None:
             request = self._again()
-            known = dict(self.document.editor._answers.get(name, {}))
+            known = dict(self.document.editor.history.answers.get(name, {}))
             source = next((path for path in request.paths if path.name == name), None)
 
             def show(columns: UndecidedError | None) -> None:
@@ -222,7 +222,7 @@ class Files(Commands):
             known = name in workspace.editors
             return workspace.editor(name) if known else prepared(workspace.editor(name))
 
-        if name != current._episode:
+        if name != current.history.episode:
             self.workers.task(f"Opening {name}", work, self.document.show)
 
     def do_import_labels(self) -> None:
@@ -245,10 +245,10 @@ class Files(Commands):
 
         def done(placement: Placement) -> None:
             with self.document.editing("Import labels"):
-                tell(self.window, "Imported", editor._apply_import(placement))
+                tell(self.window, "Imported", apply_import(editor.history, placement))
 
         def work(progress: Progress) -> Placement:
-            return editor._plan_import(frame, paths[0], None, None, camera or None)
+            return plan_import(frame, as_path(paths[0]), None, None, camera or None)
 
         self.workers.task(
             f"Reading {paths[0].name}",

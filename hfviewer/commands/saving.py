@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hfcore.editing.history import History, Snapshot
+from hfcore.editing.history import EditHistory, Snapshot
 from hfcore.errors import ConflictError, HyperframeError, Progress, ReadOnlyError
 from hfcore.storage.layouts import SUFFIXES, save_reporting
 from hfcore.storage.sidecar import SUFFIX
@@ -31,7 +31,7 @@ class Saving(Commands):
 
     def save(self, then: Then = None, path: Path | None = None, conflict: str = "raise") -> None:
         document, workspace = self.document, self.document.workspace
-        if document.editor._store is None:
+        if document.editor.history.store is None:
             self.save_as(then)
             return
         if self._saving:
@@ -40,14 +40,14 @@ class Saving(Commands):
         document.pin_settings()
         asked, self._saving = workspace.snapshots(document.editor), True
 
-        def done(written: dict[History, Snapshot]) -> None:
+        def done(written: dict[EditHistory, Snapshot]) -> None:
             again, self._again, self._saving = self._again, None, False
-            for editor, snapshot in written.items():
-                if not editor._closed:
-                    editor._note_saved(asked[editor], snapshot)
+            for history, snapshot in written.items():
+                if not history.closed:
+                    history.note_saved(asked[history], snapshot)
             if any(snapshot.merged for snapshot in written.values()):
                 self.selection.set(tracks=(), span=None)  # The numbers may now be theirs.
-            store = next(iter(asked))._store
+            store = next(iter(asked)).store
             self.session.said.emit(f"Saved in {store and store.path.name}.")
             if workspace is not document.workspace:
                 return
@@ -75,7 +75,7 @@ class Saving(Commands):
             )
             Prompt(self.window, title, f"{error}\nYour edits are still here.", answers)
 
-        def write() -> dict[History, Snapshot]:
+        def write() -> dict[EditHistory, Snapshot]:
             try:
                 return workspace.write(asked, path, conflict)
             except HyperframeError:
@@ -87,7 +87,7 @@ class Saving(Commands):
 
     def save_as(self, then: Then = None) -> None:
         """The edits alone, unless there is no recording on disk for them to belong to."""
-        if self.document.editor._store is None:
+        if self.document.editor.history.store is None:
             self.do_save_copy(then)
             return
         name = self.document.frame.context.paths[0].name + SUFFIX
@@ -132,7 +132,7 @@ class Saving(Commands):
             if (
                 workspace is document.workspace
                 and not workspace.recording
-                and all(e._snapshot().serials == s.serials for e, s in asked.items())
+                and all(h.snapshot().serials == s.serials for h, s in asked.items())
             ):
                 (then or (lambda: self.session.paths_wanted.emit([path])))()
 
@@ -174,9 +174,9 @@ class Saving(Commands):
 
         def discard() -> None:
             for editor in editors:
-                editor._forget_leftovers()
+                editor.history.forget_leftovers()
 
-        episodes = [editor._episode for editor in editors if editor._episode]
+        episodes = [editor.history.episode for editor in editors if editor.history.episode]
         where = f" in {counted(len(episodes), 'episode')}" * bool(episodes)
         text = f"{self.document.frame.context.paths[0].name} was left with unsaved edits{where}."
         answers: dict[str, Answer] = {

@@ -375,7 +375,7 @@ class ExportDialog(QDialog):
             "clock": None if options.clock == "auto" else options.clock,
             "episode": context.episode if self._choices["scope"].value() == "one" else None,
         }
-        for answers in document.editor._answers.values():
+        for answers in document.editor.history.answers.values():
             flags |= answers
         words = [
             *map(str, context.paths),

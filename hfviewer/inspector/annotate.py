@@ -9,6 +9,7 @@ from typing import Any
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QListView
 
+from hfcore.editing.spans import span_numbered
 from hfcore.model.ranges import LABEL, REVIEWED
 from hfcore.model.tracks import TRACKED
 from hfcore.timing.units import SECOND, counted
@@ -204,7 +205,7 @@ class AnnotateTab(Tab):
         session = self.session
         if key[0] == "range":
             session.selection.set(span=key[1], tracks=())
-            session.playhead.seek(self.document.editor._span(key[1]).start_ns)
+            session.playhead.seek(span_numbered(self.document.frame, key[1]).start_ns)
             return
         track = self.document.edits.tracks[key[1]]
         tracks = tuple(number for kind, number in self.items.chosen() if kind == "track")
@@ -235,7 +236,7 @@ class AnnotateTab(Tab):
             with self.document.editing("Set attributes") as editor:
                 tracks = self.session.selection.now.tracks
                 # Only what the field showed can have been taken out of it.
-                shown = dict(editor._track(tracks[0]).attributes) if tracks else {}
+                shown = dict(editor.history.edits.tracks[tracks[0]].attributes) if tracks else {}
                 changed = {n: v for n, v in new.items() if n not in shown or shown[n] != v}
                 for number in tracks:
                     for name, value in (dict.fromkeys(shown.keys() - new.keys()) | changed).items():

@@ -8,6 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFrame, QLineEdit
 
+from hfcore.editing.spans import exclude_finding
 from hfcore.model.channel import outline
 from hfcore.model.finding import Finding
 from hfcore.timing.units import SECOND
@@ -136,6 +137,6 @@ class ChannelsCard(QFrame):
     def _exclude(self) -> None:
         for finding in self.findings.chosen():
             with self._session.document.editing("Exclude") as editor:
-                editor._exclude_finding(finding)
+                exclude_finding(editor, finding)
         self._session.selection.set(range_ns=None)
         self.exclude.hide()

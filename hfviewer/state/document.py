@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 
-from hfcore.editing.editor import Editor
+from hfcore.editing.editor import Editor, keep_alignment
 from hfcore.editing.workspace import Workspace
 from hfcore.errors import HyperframeError
 from hfcore.model.channel import Channel, is_table
@@ -50,6 +50,7 @@ class Document(QObject):
         super().__init__(parent)
         self._workers, self.request = workers, Request()
         self.workspace, self.editor = Workspace.of(Hyperframe())
+        self._unsubscribe = self.editor.history.subscribe(self._edited)
         self.is_open = False
         self._sensors: tuple[Hyperframe | None, dict[str, Channel]] = None, {}
         self._cover = Latest(workers, self._covered, self._uncovered)
@@ -72,7 +73,7 @@ class Document(QObject):
 
     @property
     def edits(self) -> Edits:
-        return self.editor._edits
+        return self.editor.history.edits
 
     @property
     def sensors(self) -> dict[str, Channel]:
@@ -117,10 +118,11 @@ class Document(QObject):
 
     def show(self, editor: Editor, source: Hyperframe | None = None) -> None:
         """Another episode's editor, or the same one on another clock's `source`."""
-        self.editor._notify = editor._notify = lambda: None
+        self._unsubscribe()
         if source is not None:
-            editor._replace_source(source)
-        self.editor, editor._notify = editor, self._edited
+            editor.history.replace_source(source)
+        self.editor = editor
+        self._unsubscribe = editor.history.subscribe(self._edited)
         self._workers.next_epoch()
         if any(ch.kind == "image" and len(ch) for ch in self.sensors.values()):
             self._workers.picture_shown.clear()
@@ -141,20 +143,20 @@ class Document(QObject):
     def editing(self, name: str, series: object = None) -> Iterator[Editor]:
         """One undo step. If the editor refuses any of it, the user is told and nothing changes."""
         try:
-            with self.editor._one_step(name, series):
+            with self.editor.history.one_step(name, series):
                 yield self.editor
         except HyperframeError as error:
             self.refused.emit(str(error))
 
     def change_settings(self, series: object = None, **changes: Any) -> None:
         with self.editing("Change alignment", series) as editor:
-            editor._set_alignment(replace(self.settings, **changes))
+            keep_alignment(editor.history, replace(self.settings, **changes))
 
     def pin_settings(self) -> None:
         """Make the suggested tolerance part of the edits, so that a save keeps what is shown."""
         if self._suggesting and self._default.tolerance_ns is not None:
             pinned = self._default.to_json() | {"suggested_for": len(self.sensors)}
-            self.editor._show({("settings", "alignment"): pinned})
+            self.editor.history.amend({("settings", "alignment"): pinned})
 
     def note_nans(self, found: dict[str, Array | None]) -> None:
         new = {name: rows for name, rows in found.items() if name not in self.nans}

@@ -11,6 +11,7 @@ import numpy as np
 from hfcore.editing.editor import Editor
 from hfcore.editing.workspace import Workspace
 from hfcore.errors import Progress, no_progress
+from hfcore.model.channel import with_timebase
 from hfcore.model.frame import Hyperframe, build
 from hfcore.readers.base import Options
 from hfcore.readers.loading import Answers, Recording, opens_slowly
@@ -47,14 +48,13 @@ def resident(source: Hyperframe) -> Hyperframe:
         if stamps.placed is not None and not stamps.placed.flags.owndata:
             stamps = replace(stamps, placed=np.array(stamps.placed))
         _ = stamps.ns, stamps.gaps_ns, len(stamps) and stamps.ends
-        channels[name] = channel._with(timebase=stamps)
+        channels[name] = with_timebase(channel, stamps)
     return build(channels, source.metadata, source.context)
 
 
 def prepared(editor: Editor) -> Editor:
     """An editor that the window is not showing yet."""
-    editor._notify = lambda: None
-    editor._replace_source(resident(editor._source))
+    editor.history.replace_source(resident(editor.history.source))
     return editor
 
 

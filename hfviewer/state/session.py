@@ -67,11 +67,11 @@ class Session(QObject):
             if chosen.span is not None:
                 editor.set_range(chosen.span, label=text)
             # Left unused, the stand-in would be exported as the first class.
-            used = {track.label for track in editor._edits.tracks.values()}
-            if chosen.tracks and Chosen.label in editor._edits.classes.keys() - used:
-                key = editor._edits.classes[Chosen.label].key
+            used = {track.label for track in editor.history.edits.tracks.values()}
+            if chosen.tracks and Chosen.label in editor.history.edits.classes.keys() - used:
+                key = editor.history.edits.classes[Chosen.label].key
                 editor.remove_class(Chosen.label)
-                if len(editor._edits.classes) == 1:
+                if len(editor.history.edits.classes) == 1:
                     editor.set_class(text, key=key)
         # Naming the very first box says what is being labelled; later ones are exceptions.
         if chosen.tracks and text and chosen.label == Chosen.label:

@@ -45,11 +45,11 @@ class Workers(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._quick = ThreadPoolExecutor(6, "hfviewer-read")
+        self.quick = ThreadPoolExecutor(6, "hfviewer-read")
         self._long = ThreadPoolExecutor(4, "hfviewer-task")
         # One thread, so that journal lines and saves reach the disk in their order.
         self._disk = ThreadPoolExecutor(1, "hfviewer-disk")
-        self._running, self._unwatched, self._stopped = 0, 0, False
+        self._running, self.unwatched, self._stopped = 0, 0, False
         self.epoch = 0
         """Results that were asked for in an earlier epoch are about another recording."""
         self.picture_shown = threading.Event()
@@ -60,14 +60,14 @@ class Workers(QObject):
 
     @property
     def busy(self) -> bool:
-        return self._running > self._unwatched
+        return self._running > self.unwatched
 
     def _deliver(self, finish: Callable[[], None]) -> None:
         self._running -= 1
         if not self._stopped:
             finish()
 
-    def _submit(
+    def submit(
         self, pool: ThreadPoolExecutor, work: Work, finish: Callable[[Any, Exception | None], None]
     ) -> None:
         def run() -> None:
@@ -82,7 +82,7 @@ class Workers(QObject):
             self._running += 1
             pool.submit(run)
 
-    def _settle(
+    def settle(
         self, result: Any, error: Exception | None, done: Done | None, failed: Failed | None
     ) -> None:
         if error is None:
@@ -94,7 +94,7 @@ class Workers(QObject):
             (failed or self.failed.emit)(error)
 
     def on_disk(self, work: Work, done: Done | None = None, failed: Failed | None = None) -> None:
-        self._submit(self._disk, work, lambda r, e: self._settle(r, e, done, failed))
+        self.submit(self._disk, work, lambda r, e: self.settle(r, e, done, failed))
 
     def task(
         self,
@@ -110,10 +110,10 @@ class Workers(QObject):
             self.tasks.remove(task)
             self.tasks_changed.emit()
             if not task.cancelled.is_set():
-                self._settle(result, error, done, failed)
+                self.settle(result, error, done, failed)
 
         self.tasks.append(task)
-        self._submit(self._long, lambda: work(task.progress), finish)
+        self.submit(self._long, lambda: work(task.progress), finish)
         self.tasks_changed.emit()
         return task
 
@@ -129,7 +129,7 @@ class Workers(QObject):
         for task in self.tasks:
             task.cancelled.set()
         self._disk.shutdown()
-        for pool in (self._quick, self._long):
+        for pool in (self.quick, self._long):
             pool.shutdown(cancel_futures=True)
 
 
@@ -164,12 +164,12 @@ class Latest:
 
         def finish(result: Any, error: Exception | None) -> None:
             self._running = False
-            self._workers._unwatched -= self._background
+            self._workers.unwatched -= self._background
             self._start()
             if not self._closed and epoch == self._workers.epoch:
-                self._workers._settle(result, error, self._done, self._failed)
+                self._workers.settle(result, error, self._done, self._failed)
 
-        self._workers._unwatched += self._background
+        self._workers.unwatched += self._background
         shown = self._workers.picture_shown
 
         def in_turn() -> Any:
@@ -177,4 +177,4 @@ class Latest:
                 shown.set()
             return work()
 
-        self._workers._submit(self._workers._quick, in_turn, finish)
+        self._workers.submit(self._workers.quick, in_turn, finish)

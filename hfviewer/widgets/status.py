@@ -48,7 +48,7 @@ class StatusBar(QStatusBar):
 
     def _show_state(self) -> None:
         document = self._session.document
-        unsaved, journal = document.workspace.unsaved, document.editor._journal
+        unsaved, journal = document.workspace.unsaved, document.editor.history.journal
         state = counted(unsaved, "unsaved edit") if unsaved else "no unsaved edits"
         self.state.setText(f"{document.name} · {state}" if document.is_open else "")
         if journal and journal.problem:

@@ -16,7 +16,7 @@ from support.small_recordings import (
 )
 
 import hfcore as hf
-from hfcore.editing.classes import read_classes, write_classes
+from hfcore.editing.classes import add_classes, read_classes, write_classes
 from hfcore.errors import CancelledError
 
 
@@ -124,9 +124,9 @@ def test_classes_rename_merge_and_travel(editor, tmp_path):
     editor.set_class("bus", "#102030", 1)
     editor.rename_class("auto", "car"), editor.rename_class("bus", "coach")
     assert shown(editor, "label") == {1: [("car",), ("car",), ("coach",)]}
-    write_classes(tmp_path / "classes.json", editor._edits)
+    write_classes(tmp_path / "classes.json", editor.history.edits)
     with hf.edit(saved(tmp_path, name="other.hframe")) as other:
-        other._add_classes(read_classes(tmp_path / "classes.json"))
+        add_classes(other, read_classes(tmp_path / "classes.json"))
         listed = other.frame.metadata["hfviewer"]["classes"]
     assert [c["name"] for c in listed] == ["car", "coach"]
     assert listed[1] == {"name": "coach", "colour": "#102030", "key": 1}

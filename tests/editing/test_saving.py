@@ -120,7 +120,7 @@ def crash_after(path, work):
     with pytest.raises(ZeroDivisionError), hf.edit(path) as editor:
         work(editor)
         raise ZeroDivisionError
-    return editor._journal._path
+    return editor.history.journal._path
 
 
 def test_a_cut_journal_gives_back_its_whole_lines(tmp_path):
@@ -341,7 +341,7 @@ def test_a_workspace_saves_all_its_episodes_at_once(tmp_path):
     assert workspace.unsaved == 2 and workspace.editor(1) is editor
     asked = workspace.snapshots(editor)
     for owner, written in workspace.write(asked, None, "raise").items():
-        owner._note_saved(asked[owner], written)
+        owner.note_saved(asked[owner], written)
     assert workspace.unsaved == 0 and workspace.frame("demo_0").metadata.get("grade") is None
     workspace.close()
     assert hf.load(path, episode=1).metadata["hfviewer"]["rejected"] is True
