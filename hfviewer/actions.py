@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
+from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QKeySequence
@@ -197,7 +198,8 @@ class Actions(dict[str, QAction]):
         for signal in (document.changed, session.selection.changed, session.playhead.mode_changed):
             signal.connect(self.update_state)
         session.restyled.connect(self.restyle)
-        session.command.connect(self._command)
+        for name, members in CONTEXT_MENUS.items():
+            session.commands.register(name, partial(self._pop_up, members))
 
     def _fill(self, menu: QMenu, entries: list[Spec | str | None]) -> None:
         for entry in entries:
@@ -217,17 +219,14 @@ class Actions(dict[str, QAction]):
 
     def _trigger(self, name: str) -> None:
         finish_typing(self._window)
-        self._session.command.emit(name)
+        self._session.commands.run(name)
         self.update_state()
 
-    def _command(self, name: str) -> None:
-        if name in CONTEXT_MENUS:
-            menu = QMenu(self._window)
-            menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-            menu.addActions(
-                [self[member] for member in CONTEXT_MENUS[name] if self[member].isEnabled()]
-            )
-            menu.popup(self._window.cursor().pos())
+    def _pop_up(self, members: list[str]) -> None:
+        menu = QMenu(self._window)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu.addActions([self[member] for member in members if self[member].isEnabled()])
+        menu.popup(self._window.cursor().pos())
 
     def _keys(self) -> dict[str, list[str]]:
         own = self._session.preferences.get("keys")

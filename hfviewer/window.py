@@ -122,7 +122,7 @@ class Window(QMainWindow):
         self.setStatusBar(self.status)
         actions.submenus["Open recent"].aboutToShow.connect(self._list_recent)
         actions.submenus["Panels"].aboutToShow.connect(self._list_panels)
-        session.command.connect(lambda name: getattr(self, f"do_{name}", lambda: None)())
+        session.commands.add_handlers(self)
         session.workers.failed.connect(lambda error: tell(self, "That did not work", error))
         for signal in (session.document.changed, session.selection.changed):
             signal.connect(self._show_state)
@@ -276,8 +276,6 @@ class Window(QMainWindow):
 
     def do_show_sync(self) -> None:
         self.inspector.setCurrentIndex(1)
-
-    do_measure = do_measure_all = do_mark_channel = do_mark_reference = do_show_sync
 
     def do_keys(self) -> None:
         actions = self.actions_by_name

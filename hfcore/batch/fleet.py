@@ -16,9 +16,9 @@ from urllib.parse import quote
 
 from hfcore.batch.checking import Checks
 from hfcore.batch.tasks import Outcome, Task, run_task
-from hfcore.errors import HyperframeError, Progress, no_progress, one_of, writing
+from hfcore.errors import HyperframeError, Progress, no_progress, writing
 from hfcore.exporters.recipe import Recipe
-from hfcore.exporters.run import FORMATS
+from hfcore.exporters.registry import FORMATS
 from hfcore.labelformats.base import spreadsheet_text
 from hfcore.model.split import validation_names
 from hfcore.readers.base import Options
@@ -58,7 +58,7 @@ def run_batch(
     sides: dict[str, bool] = {}
     if isinstance(work, Recipe):
         work = replace(work, format=work.format or "hframe")
-        one_of("export format", work.format, list(FORMATS))
+        FORMATS.choose(work.format or "")
         if work.validation and work.split_by in (None, "recording") and len(paths) > 1:
             held = validation_names(names, work.validation, work.seed)
             sides = {name: name in held for name in names}

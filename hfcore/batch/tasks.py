@@ -11,7 +11,8 @@ from pathlib import Path
 from hfcore.batch.checking import Checks, check_recording, report
 from hfcore.errors import HyperframeError, no_progress
 from hfcore.exporters.recipe import Recipe
-from hfcore.exporters.run import FORMATS, left_out, run_export
+from hfcore.exporters.registry import FORMATS
+from hfcore.exporters.run import left_out, run_export
 from hfcore.readers.base import Options
 from hfcore.readers.loading import REMEMBERED, load_all
 from hfcore.storage import sidecar

@@ -8,6 +8,7 @@ import inspect
 import json
 import re
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any, get_type_hints
@@ -64,7 +65,9 @@ def say_json(document: Any) -> None:
 def run(commands: typer.Typer, name: str, arguments: Sequence[str] | None) -> int:
     try:
         command = typer.main.get_command(commands)
-        return int(command.main(arguments, name, standalone_mode=False) or 0)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: say(f"warning: {message}", error=True)
+            return int(command.main(arguments, name, standalone_mode=False) or 0)
     except HyperframeError as error:
         say(f"{name}: {' '.join(str(error).splitlines())}", error=True)
     except (KeyboardInterrupt, typer.Abort):

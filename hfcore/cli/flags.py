@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from hfcore.errors import HyperframeError, Progress, no_progress
+from hfcore.exporters.registry import FORMATS
 from hfcore.readers.base import Options
 from hfcore.timing.units import limit_ns
 
@@ -91,13 +92,7 @@ class AlignFlags:
 
 @dataclass(frozen=True)
 class ExportFlags:
-    format: Annotated[
-        Text,
-        Option(
-            help="hframe, hdf5, zarr, folder, coco, yolo, mot, cvat, "
-            "lerobot, robomimic, windows or ranges."
-        ),
-    ] = None
+    format: Annotated[Text, Option(help=f"One of {', '.join(FORMATS)}.")] = None
     missing: Annotated[Text, Option(help="Incomplete frames: drop (default), keep or raise.")] = (
         None
     )

@@ -19,6 +19,7 @@ from hfcore.cli.flags import (
 )
 from hfcore.cli.saving import save_edits
 from hfcore.errors import HyperframeError, writing
+from hfcore.labelformats.registry import FORMATS as LABEL_FORMATS
 from hfcore.readers.loading import Recording, as_paths, load_all, load_with
 from hfcore.storage.files import as_path, check_output, refuse_sources
 from hfcore.storage.layouts import layout_to_write, save_reporting
@@ -115,7 +116,7 @@ def import_labels(
     ],
     load: LoadFlags,
     channel: Annotated[Text, Option(help="The camera; by default the main one.")] = None,
-    format: Annotated[Text, Option(help="coco, yolo, mot, cvat or ranges.")] = None,
+    format: Annotated[Text, Option(help=f"One of {', '.join(LABEL_FORMATS)}.")] = None,
     output: EditsOutput = None,
 ) -> None:
     """Add COCO, YOLO, MOT or CVAT boxes, or ranges from a CSV file, and save."""

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hfcore.exporters.pieces import Format, Job, Piece, picture_file
+from hfcore.exporters.base import AlignedFormat, Job
+from hfcore.exporters.pieces import Piece, picture_file
 from hfcore.exporters.plan import Needs, boxes_of
 from hfcore.exporters.rows import frame_rows, write_rows
 from hfcore.labelformats import coco, cvat, mot, yolo
@@ -177,8 +178,12 @@ def _cvat(job: Job) -> None:
         _note_source_names(folder, sequence)
 
 
-_NEEDS = Needs(boxes=True)
-COCO = Format("COCO", _coco, _NEEDS)
-YOLO = Format("YOLO", _yolo, _NEEDS)
-MOT = Format("MOT", _mot, _NEEDS)
-CVAT = Format("CVAT XML", _cvat, _NEEDS)
+def _box_format(title: str, write: Callable[[Job], None]) -> AlignedFormat:
+    needs = Needs(boxes=True, kinds=("image",))
+    return AlignedFormat(title, write, needs, settings=("size", "unreviewed", "table"))
+
+
+COCO = _box_format("COCO", _coco)
+YOLO = _box_format("YOLO", _yolo)
+MOT = _box_format("MOT", _mot)
+CVAT = _box_format("CVAT XML", _cvat)

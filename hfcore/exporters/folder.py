@@ -7,7 +7,8 @@ import json
 
 import numpy as np
 
-from hfcore.exporters.pieces import Format, Job, Piece, picture_file
+from hfcore.exporters.base import AlignedFormat, Job
+from hfcore.exporters.pieces import Piece, picture_file
 from hfcore.exporters.plan import boxes_of
 from hfcore.exporters.rows import Columns, frame_rows, in_table, write_rows
 from hfcore.storage.files import safe_names
@@ -55,4 +56,4 @@ def _write(job: Job) -> None:
     write_rows(job.out, job.recipe.table, parts)
 
 
-FORMAT = Format("Folder with a table", _write)
+FORMAT = AlignedFormat("Folder with a table", _write, settings=("size", "table"))

@@ -6,11 +6,12 @@ from collections import Counter
 
 import numpy as np
 
+from hfcore.exporters.base import AlignedFormat, NativeRateFormat
+from hfcore.exporters.cleaning import cleaned
 from hfcore.exporters.plan import Plan, lost_labels
-from hfcore.exporters.ranges import chosen_spans
 from hfcore.exporters.recipe import Recipe
-from hfcore.exporters.run import FORMATS, left_out, make_plan
-from hfcore.exporters.windows import most_windows
+from hfcore.exporters.registry import FORMATS
+from hfcore.exporters.run import left_out, make_plan
 from hfcore.model.channel import stored_or_none
 from hfcore.model.coverage import suggest_tolerance
 from hfcore.model.frame import Hyperframe
@@ -18,13 +19,12 @@ from hfcore.model.frame_data import is_rejected
 from hfcore.timing.units import counted, span_text
 
 
-def rough_size(plan: Plan) -> int:
+def rough_size(plan: Plan, kind: AlignedFormat) -> int:
     """Bytes, from a few samples of each channel."""
     total, rows = 0.0, plan.rows
     for name in plan.channels if len(rows) else ():
         channel, sizes = plan.frame.channels[name], []
-        only = "image" if plan.needs.boxes else "signal" if plan.recipe.format == "windows" else ""
-        if only not in ("", channel.kind):
+        if not kind.needs.holds(channel.kind):
             continue
         for index in plan.source_rows(name)[rows[:: max(len(rows) // 3, 1)]].tolist():
             if index >= 0 and channel.kind == "image" and channel.samples.form == "encoded":
@@ -35,9 +35,7 @@ def rough_size(plan: Plan) -> int:
         if channel.kind == "image" and None not in channel.shape:
             old = (channel.shape[2] or 1, channel.shape[1] or 1)
             new = plan.recipe.picture_size(old)
-            per_pixel = {"lerobot": 0.15, "robomimic": 3.0}.get(
-                plan.recipe.format or "", size / (old[0] * old[1])
-            )
+            per_pixel = kind.bytes_per_pixel or size / (old[0] * old[1])
             size = per_pixel * new[0] * new[1]
         total += (size + 17) * len(rows)
     return int(total)
@@ -53,10 +51,10 @@ def _size_text(size: float) -> str:
 def forecast(frames: dict[str, Hyperframe], recipe: Recipe) -> tuple[int, str, str]:
     """How much would be written, that as a headline with the size, and why the rest goes."""
     chosen = {name: frame for name, frame in frames.items() if not (name and is_rejected(frame))}
-    if recipe.format == "ranges":
-        count = sum(len(chosen_spans(frame, recipe)) for frame in chosen.values())
-        return count, counted(count, "labelled range"), "One row for each."
-    kind = FORMATS[recipe.format or ""]
+    kind = FORMATS.choose(recipe.format or "")
+    if isinstance(kind, NativeRateFormat):
+        count = sum(kind.count(cleaned(frame, recipe), recipe) for frame in chosen.values())
+        return count, counted(count, kind.item), "Nothing is aligned or resampled."
     plans = [make_plan(name, frame, recipe, kind) for name, frame in chosen.items()]
     episodes = sum(len(plan.episodes()) for plan in plans)
     kept, total = sum(len(plan.rows) for plan in plans), sum(len(plan.why) for plan in plans)
@@ -68,10 +66,10 @@ def forecast(frames: dict[str, Hyperframe], recipe: Recipe) -> tuple[int, str, s
     detail = " ".join(notes).strip() or "None is left out."
     if sample is None:
         return 0, headline, detail
-    size = _size_text(rough_size(sample) * kept / len(sample.rows))
-    if recipe.format == "windows":
-        kept = sum(most_windows(plan) for plan in plans if len(plan.rows))
-        headline += f", for up to {counted(kept, 'window')}"
+    size = _size_text(rough_size(sample, kind) * kept / len(sample.rows))
+    if kind.most_items:
+        kept = sum(kind.most_items(plan) for plan in plans if len(plan.rows))
+        headline += f", for up to {counted(kept, kind.item)}"
     return kept, f"{headline} · about {size}", detail
 
 
@@ -83,7 +81,9 @@ def _hints(plan: Plan) -> list[str]:
         fitting = suggest_tolerance(plan.frame, settings, plan.matcher)
         if fitting > settings.tolerance_ns:
             hints.insert(0, f"A tolerance of {span_text(fitting)} would suit this target.")
-    unwritten = [name for name in lacking if plan.frame.channels[name].kind != "signal"]
-    if unwritten and plan.recipe.format == "windows":
-        hints.insert(0, f"Windows do not hold {unwritten[0]}: leave it out to keep its frames.")
+    unwritten = [name for name in lacking if not plan.needs.holds(plan.frame.channels[name].kind)]
+    if unwritten and not plan.needs.boxes:  # The box formats list other channels in a table.
+        hints.insert(
+            0, f"This format does not hold {unwritten[0]}: leave it out to keep its frames."
+        )
     return hints

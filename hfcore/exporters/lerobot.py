@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import HyperframeError
+from hfcore.exporters.base import AlignedFormat, Job
 from hfcore.exporters.lerobot_parts import Stats, feature_of, frames_of, write_table, write_video
-from hfcore.exporters.pieces import Format, Job, Piece
+from hfcore.exporters.pieces import Piece
 from hfcore.exporters.plan import Needs
 from hfcore.exporters.rows import as_text, in_table, provenance
 from hfcore.model.channel import Channel
@@ -228,4 +229,10 @@ def _write(job: Job) -> None:
         job.notes.append("Some frames have no task text. Give one with --task.")
 
 
-FORMAT = Format("LeRobot v3", _write, Needs(unbroken=True))
+FORMAT = AlignedFormat(
+    "LeRobot v3",
+    _write,
+    Needs(unbroken=True),
+    settings=("size", "gaps", "task"),
+    bytes_per_pixel=0.15,
+)

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import HyperframeError
-from hfcore.exporters.pieces import Job, picture_file
+from hfcore.exporters.base import Job
+from hfcore.exporters.pieces import picture_file
 from hfcore.model import pictures
 from hfcore.model.channel import Channel
 from hfcore.timing.units import Array

@@ -6,7 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from hfcore.exporters.pieces import Format, Job, Piece
+from hfcore.exporters.base import AlignedFormat, Job
+from hfcore.exporters.pieces import Piece
 from hfcore.model.channel import assemble
 from hfcore.model.edited import free_name
 from hfcore.model.frame import Hyperframe
@@ -43,6 +44,12 @@ def _write(layout: str, job: Job) -> None:
     )
 
 
-HFRAME = Format(".hframe", partial(_write, "hframe"), suffix=".hframe")
-HDF5 = Format("HDF5", partial(_write, "hdf5"), suffix=".h5")
-ZARR = Format("Zarr", partial(_write, "zarr"), suffix=".zarr")
+HFRAME = AlignedFormat(".hframe", partial(_write, "hframe"), suffix=".hframe")
+HDF5 = AlignedFormat(
+    "HDF5",
+    partial(_write, "hdf5"),
+    suffix=".h5",
+    other_suffixes=(".hdf5",),
+    settings=("size", "compression"),
+)
+ZARR = AlignedFormat("Zarr", partial(_write, "zarr"), suffix=".zarr")

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from hfcore.errors import SampleError
-from hfcore.exporters.plan import Needs, Plan, labelled
+from hfcore.exporters.plan import Plan, labelled
 from hfcore.exporters.recipe import Recipe
 from hfcore.model import calibration, pictures
 from hfcore.model.aligned import aligned
@@ -94,49 +93,14 @@ def is_label_column(channel: Channel) -> bool:
     return channel.metadata.get("role") == "label" and "label" in channel.metadata
 
 
-@dataclass
-class Job:
-    """What a format's `write` is given."""
-
-    pieces: list[Piece]
-    recipe: Recipe
-    out: Path
-    """The temporary name to write under."""
-    manifest: dict[str, Any]
-    classes: dict[str, str]
-    """With their colours."""
-    tick: Callable[[float], None]
-    """Called with the number of frames just written."""
-    metadata: dict[str, Any]
-    """Of a dataset as a whole."""
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def episodic(self) -> bool:
-        return any(piece.name for piece in self.pieces)
-
-    def leave_out(self, name: str, channel: Channel, why: str) -> None:
-        why = why if channel.valid.any() else "none of these frames has a sample of it"
-        if (note := f"{name} was left out: {why}.") not in self.notes:
-            self.notes.append(note)
-
-
-@dataclass(frozen=True)
-class Format:
-    title: str
-    write: Callable[[Job], None]
-    needs: Needs = field(default_factory=Needs)
-    suffix: str = ""
-    """Of its one file; none for a folder."""
-
-
 def inspect(plan: Plan, tick: Callable[[float], None]) -> dict[str, Array]:
     """Read every picture and sweep once: a frame whose sample is damaged is incomplete.
 
     Returns, for each such channel and frame, the sample's (width, height); zeros if it has none.
     """
-    kinds = ("image", "points") if plan.needs.samples else ()
-    heavy = [name for name in plan.channels if plan.frame.channels[name].kind in kinds]
+    heavy = [
+        name for name in plan.channels if plan.frame.channels[name].kind in ("image", "points")
+    ]
     sizes = {name: np.zeros((len(plan.why), 2), np.int32) for name in heavy}
     sources, rows = {name: plan.source_rows(name) for name in heavy}, plan.rows.tolist()
     last = dict.fromkeys(heavy, (-1, (0, 0)))

@@ -34,7 +34,11 @@ class Needs:
     """Only pictures that someone has looked at."""
     unbroken: bool = False
     """A steady rate."""
-    samples: bool = True
+    kinds: tuple[str, ...] | None = None
+    """The kinds of channel that it is for, if not all."""
+
+    def holds(self, kind: str) -> bool:
+        return self.kinds is None or kind in self.kinds
 
 
 class Plan:
@@ -213,9 +217,9 @@ def labelled(frame: Hyperframe) -> list[tuple[int, int, str]]:
     return found
 
 
-def check_labels(recipe: Recipe, known: set[str]) -> None:
+def check_labels(recipe: Recipe, known: list[str]) -> None:
     for label in recipe.labels or ():
-        one_of("label", label, sorted(known))
+        one_of("label", label, known)
 
 
 def boxes_of(frame: Hyperframe, camera: str) -> str | None:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from hfcore.errors import HyperframeError
-from hfcore.exporters.pieces import Format, Job
-from hfcore.exporters.plan import Needs
+from hfcore.exporters.base import NativeRateFormat, NativeRateJob
 from hfcore.exporters.recipe import Recipe
 from hfcore.labelformats import ranges_csv
 from hfcore.model.frame import Hyperframe
@@ -13,7 +12,7 @@ from hfcore.model.ranges import LABEL, Span
 from hfcore.timing.units import counted
 
 
-def chosen_spans(frame: Hyperframe, recipe: Recipe) -> list[Span]:
+def _chosen_spans(frame: Hyperframe, recipe: Recipe) -> list[Span]:
     """Whole ranges, where they touch the chosen stretch of time."""
     return [
         span
@@ -25,11 +24,11 @@ def chosen_spans(frame: Hyperframe, recipe: Recipe) -> list[Span]:
     ]
 
 
-def _write(job: Job) -> None:
+def _write(job: NativeRateJob) -> None:
     spans = [
-        (piece.name, span)
-        for piece in job.pieces
-        for span in chosen_spans(piece.source, job.recipe)
+        (name, span)
+        for name, frame in job.frames.items()
+        for span in _chosen_spans(frame, job.recipe)
     ]
     if not spans:
         raise HyperframeError(
@@ -40,4 +39,10 @@ def _write(job: Job) -> None:
     job.notes.append(f"It lists {counted(len(spans), 'labelled range')}.")
 
 
-FORMAT = Format("Range labels (.csv)", _write, Needs(samples=False), ".csv")
+FORMAT = NativeRateFormat(
+    "Range labels (.csv)",
+    _write,
+    ".csv",
+    item="labelled range",
+    count=lambda frame, recipe: len(_chosen_spans(frame, recipe)),
+)

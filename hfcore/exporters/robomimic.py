@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.exporters.pieces import Format, Job, Piece
+from hfcore.exporters.base import AlignedFormat, Job
+from hfcore.exporters.pieces import Piece
 from hfcore.exporters.plan import Needs
 from hfcore.exporters.rows import as_text, provenance
 from hfcore.model.channel import Channel
@@ -150,4 +151,11 @@ def _write(job: Job) -> None:
         file.attrs["hfviewer_manifest"] = json.dumps(job.manifest | {"notes": job.notes})
 
 
-FORMAT = Format("robomimic HDF5", _write, Needs(unbroken=True), ".hdf5")
+FORMAT = AlignedFormat(
+    "robomimic HDF5",
+    _write,
+    Needs(unbroken=True),
+    ".hdf5",
+    settings=("size", "gaps", "task", "compression"),
+    bytes_per_pixel=3,
+)

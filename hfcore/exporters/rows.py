@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.exporters.pieces import LABEL_COLUMN, Job, Piece
+from hfcore.exporters.base import Job
+from hfcore.exporters.pieces import LABEL_COLUMN, Piece
 from hfcore.labelformats.base import spreadsheet_text
 from hfcore.model.channel import Channel, is_table
 from hfcore.timing.units import Array

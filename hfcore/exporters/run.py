@@ -4,21 +4,29 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from hfcore.errors import HyperframeError, Progress, no_progress, one_of
-from hfcore.exporters import boxes, folder, lerobot, own, ranges, robomimic, windows
-from hfcore.exporters.pieces import Format, Job, Piece, inspect, make_pieces
+from hfcore.errors import HyperframeError, Progress, no_progress
+from hfcore.exporters.base import (
+    AlignedFormat,
+    Job,
+    NativeRateFormat,
+    NativeRateJob,
+    Output,
+)
+from hfcore.exporters.cleaning import cleaned
+from hfcore.exporters.pieces import inspect, make_pieces
 from hfcore.exporters.plan import UNREVIEWED, Plan, check_labels, labelled, lost_labels
 from hfcore.exporters.recipe import VERSION, Recipe
+from hfcore.exporters.registry import FORMATS, format_for
+from hfcore.exporters.split import split_pieces
 from hfcore.model.edits import json_typed
 from hfcore.model.frame import Hyperframe
-from hfcore.model.frame_data import is_rejected
-from hfcore.model.split import validation_names
+from hfcore.model.frame_data import is_rejected, main_channel
 from hfcore.readers.base import Options
 from hfcore.readers.loading import Frames, load_all
 from hfcore.storage import sidecar
@@ -34,22 +42,6 @@ from hfcore.storage.files import (
 )
 from hfcore.timing.units import counted, span_text
 
-FORMATS: dict[str, Format] = {
-    "hframe": own.HFRAME,
-    "hdf5": own.HDF5,
-    "zarr": own.ZARR,
-    "folder": folder.FORMAT,
-    "coco": boxes.COCO,
-    "yolo": boxes.YOLO,
-    "mot": boxes.MOT,
-    "cvat": boxes.CVAT,
-    "lerobot": lerobot.FORMAT,
-    "robomimic": robomimic.FORMAT,
-    "windows": windows.FORMAT,
-    "ranges": ranges.FORMAT,
-}
-_BY_SUFFIX = {"": "folder", ".hdf5": "hdf5"}
-
 
 @dataclass(frozen=True)
 class Exported:
@@ -63,7 +55,7 @@ class Exported:
     manifest: dict[str, Any]
 
     def __str__(self) -> str:
-        if self.manifest["format"] == "ranges":
+        if isinstance(FORMATS[self.manifest["format"]], NativeRateFormat):
             return " ".join([f"Wrote {self.path}.", *self.notes])
         wrote = f"Wrote {counted(self.frames, 'frame')} to {self.path}."
         return " ".join(filter(None, [wrote, left_out(self.dropped), *self.notes]))
@@ -72,29 +64,6 @@ class Exported:
 def left_out(dropped: dict[str, int]) -> str:
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
     return f"Left out: {reasons}." if dropped else ""
-
-
-def format_named_by(path: Path) -> str | None:
-    known = {fmt.suffix: name for name, fmt in FORMATS.items()} | _BY_SUFFIX
-    return known.get(path.suffix.lower())
-
-
-def fitting_format(path: Path, wanted: str) -> str:
-    """`wanted`, unless the suffix belongs to another kind of file."""
-    named = format_named_by(path) if path.suffix else None
-    return (
-        named if named and named != format_named_by(Path("a" + FORMATS[wanted].suffix)) else wanted
-    )
-
-
-def format_for(path: Path, given: str | None) -> str:
-    name = given or format_named_by(path)
-    if name is None:
-        raise HyperframeError(
-            f"{path}: the suffix names no format. Pass --format: {', '.join(FORMATS)}."
-        )
-    one_of("export format", name, list(FORMATS))
-    return name
 
 
 def export(
@@ -139,67 +108,117 @@ def run_export(
     sidecar.refuse_as_output(out)
     check_output(out, overwrite)
     rejected = [name for name, frame in frames.items() if name and is_rejected(frame)]
-    plans = {
-        n: make_plan(n, frame, recipe, kind) for n, frame in frames.items() if n not in rejected
-    }
-    if not plans:
+    kept = {name: frame for name, frame in frames.items() if name not in rejected}
+    if not kept:
         raise HyperframeError(f"{out}: every episode is rejected. Keep at least one.")
-    labels = {label for plan in plans.values() for *_, label in labelled(plan.frame)}
+    labels = sorted({label for frame in kept.values() for *_, label in labelled(frame)})
     check_labels(recipe, labels)
-    total, done = 2 * sum(len(plan.rows) for plan in plans.values()), 0.0
-
-    def tick(count: float) -> None:
-        nonlocal done
-        done += count
-        progress(min(int(done), total), total)
-
-    groups = {
-        n: list(make_pieces(p, n, inspect(p, tick), sorted(labels))) for n, p in plans.items()
+    manifest: dict[str, Any] = {
+        "hfviewer_manifest": VERSION,
+        "format": recipe.format,
+        "sources": list(map(str, sources)),
+        "settings": recipe.to_json(),
+        "rejected_episodes": rejected,
     }
+    meter, shared = _Meter(progress), dict(getattr(frames, "metadata", {}))
+    output = Output(recipe=recipe, out=out, manifest=manifest, tick=meter.tick, metadata=shared)
+    write: Callable[[Any], None] = kind.write
+    job: Output
+    if isinstance(kind, NativeRateFormat):
+        job = _native_rate_job(kept, output, meter)
+    else:
+        job = _aligned_job(kept, output, meter, kind, labels, all_validation)
+    with staged(out, overwrite) as job.out:
+        write(job)
+        manifest["notes"] = job.notes
+        text = json.dumps(manifest, indent=1).encode()
+        if not kind.suffix:
+            (job.out / MANIFEST).write_bytes(text)
+        progress(meter.total, meter.total)
+    beside = out.with_name(f"{out.name}.{MANIFEST}")
+    with suppress(HyperframeError, OSError):  # The export itself is whole, and most hold a copy.
+        if kind.suffix and (not beside.exists() or "hfviewer_manifest" in read_text(beside, 64)):
+            write_whole(beside, text)
+    return Exported(out, manifest["frames"], manifest["dropped"], job.notes, manifest)
+
+
+@dataclass
+class _Meter:
+    """Progress, counted in frames."""
+
+    progress: Progress
+    total: int = 0
+    done: float = 0.0
+
+    def tick(self, count: float) -> None:
+        self.done += count
+        self.progress(min(int(self.done), self.total), self.total)
+
+
+def _native_rate_job(frames: dict[str, Hyperframe], output: Output, meter: _Meter) -> NativeRateJob:
+    """Its frames are counted on each episode's main channel."""
+    clean = {name: cleaned(frame, output.recipe) for name, frame in frames.items()}
+    counts = {
+        name: len(frame.channels.get(main_channel(frame.channels) or "", ()))
+        for name, frame in clean.items()
+    }
+    meter.total = sum(counts.values())
+    episodes = [
+        {"name": name, "corrections": _corrections(frame, frame.channels), "frames": counts[name]}
+        for name, frame in clean.items()
+    ]
+    outputs = [{"name": name, "frames": count, "validation": 0} for name, count in counts.items()]
+    output.manifest |= {
+        "frames": meter.total,
+        "dropped": {},
+        "episodes": episodes,
+        "outputs": outputs,
+    }
+    return NativeRateJob(**vars(output), frames=clean)
+
+
+def _aligned_job(
+    frames: dict[str, Hyperframe],
+    output: Output,
+    meter: _Meter,
+    kind: AlignedFormat,
+    labels: list[str],
+    all_validation: bool | None,
+) -> Job:
+    recipe = output.recipe
+    plans = {name: make_plan(name, frame, recipe, kind) for name, frame in frames.items()}
+    meter.total = 2 * sum(len(plan.rows) for plan in plans.values())  # Checked, then written.
+    groups = {n: list(make_pieces(p, n, inspect(p, meter.tick), labels)) for n, p in plans.items()}
     dropped = dict(sum((Counter(plan.dropped()) for plan in plans.values()), Counter[str]()))
-    if not any(groups.values()):
+    filled = {name: group for name, group in groups.items() if group}
+    if not filled:
         remedy = (
             "Draw boxes or mark frames reviewed, or pass --unreviewed."
             if UNREVIEWED in dropped
             else "Change the settings."
         )
-        raise HyperframeError(f"{out}: no frame is left to export. {left_out(dropped)} {remedy}")
-    pieces = _split(
-        {n: group for n, group in groups.items() if group}, recipe, kind, all_validation
-    )
-    count = sum(map(len, pieces))
+        raise HyperframeError(
+            f"{output.out}: no frame is left to export. {left_out(dropped)} {remedy}"
+        )
+    pieces = split_pieces(filled, recipe, kind.needs.unbroken, all_validation)
     outputs = [
         {"name": p.name, "frames": len(p), "validation": int(p.validation.sum())} for p in pieces
     ]
-    manifest = json_typed({
-        "hfviewer_manifest": VERSION, "format": recipe.format, "sources": list(map(str, sources)),
-        "settings": recipe.to_json(), "frames": count, "dropped": dropped,
-        "rejected_episodes": rejected,
-        "episodes": [_account(n, plan) for n, plan in plans.items()],
-        "outputs": outputs,
-    })  # fmt: skip
-    with staged(out, overwrite) as temporary:
-        classes, shared = _classes(list(plans.values())), dict(getattr(frames, "metadata", {}))
-        job = Job(pieces, recipe, temporary, manifest, classes, tick, shared)
-        job.notes += [*lost_labels(plans.values()), *_unlike_notes(plans)]
-        job.notes += _stale_notes(list(plans.values())) if kind.needs.samples else []
-        kind.write(job)
-        manifest["notes"] = job.notes
-        text = json.dumps(manifest, indent=1).encode()
-        if not kind.suffix:
-            (temporary / MANIFEST).write_bytes(text)
-        progress(total, total)
-    beside = out.with_name(f"{out.name}.{MANIFEST}")
-    with suppress(HyperframeError, OSError):  # The export itself is whole, and most hold a copy.
-        if kind.suffix and (not beside.exists() or "hfviewer_manifest" in read_text(beside, 64)):
-            write_whole(beside, text)
-    return Exported(out, count, dropped, job.notes, manifest)
+    output.manifest |= json_typed(
+        {
+            "frames": sum(map(len, pieces)),
+            "dropped": dropped,
+            "episodes": [_account(name, plan) for name, plan in plans.items()],
+            "outputs": outputs,
+        }
+    )
+    every = list(plans.values())
+    output.notes += [*lost_labels(every), *_unlike_notes(plans), *_stale_notes(every)]
+    return Job(**vars(output), pieces=pieces, classes=_classes(every))
 
 
-def make_plan(name: str, frame: Hyperframe, recipe: Recipe, kind: Format) -> Plan:
+def make_plan(name: str, frame: Hyperframe, recipe: Recipe, kind: AlignedFormat) -> Plan:
     try:
-        if recipe.format == "ranges":  # Labels do not depend on which frames are complete.
-            recipe = replace(recipe, missing="keep", labels=None, min_coverage=None)
         plan = Plan(frame, recipe, kind.needs)
         plan.episodes()
     except HyperframeError as error:
@@ -238,52 +257,18 @@ def _classes(plans: Sequence[Plan]) -> dict[str, str]:
     return classes
 
 
+def _corrections(frame: Hyperframe, names: Iterable[str]) -> dict[str, Any]:
+    corrections = {name: frame.channels[name].timebase.correction for name in names}
+    return {name: asdict(correction) for name, correction in corrections.items() if correction}
+
+
 def _account(name: str, plan: Plan) -> dict[str, Any]:
-    channels = plan.frame.channels
     return {
         "name": name,
         "target": plan.coverage.target or "times",
         "rules": {channel: asdict(rule) for channel, rule in plan.coverage.rules.items()},
-        "corrections": {
-            n: asdict(c.timebase.correction)
-            for n, c in channels.items()
-            if c.timebase.correction and n in plan.channels
-        },
+        "corrections": _corrections(plan.frame, plan.channels),
         "frames": len(plan.rows),
         "of": len(plan.why),
         "dropped": plan.dropped_stretches(),
     }
-
-
-def _split(
-    groups: dict[str, list[Piece]], recipe: Recipe, kind: Format, side: bool | None
-) -> list[Piece]:
-    """Neighbouring frames are nearly alike, so validation takes episodes or blocks of time."""
-    if not recipe.validation:
-        return [piece for group in groups.values() for piece in group]
-    by_time = side is None and (
-        recipe.split_by == "time" or (recipe.split_by is None and len(groups) == 1)
-    )
-    held = (
-        []
-        if by_time or side is not None
-        else validation_names(list(groups), recipe.validation, recipe.seed)
-    )
-    pieces = []
-    for name, group in groups.items():
-        size, at = sum(map(len, group)), 0
-        first = (
-            size - round(size * recipe.validation)
-            if by_time
-            else 0
-            if side or name in held
-            else size
-        )
-        for piece in group:
-            piece.validation[max(first - at, 0) :] = True
-            cut, at = first - at, at + len(piece)
-            if kind.needs.unbroken and 0 < cut < len(piece):
-                pieces += [piece.part(slice(cut), "train"), piece.part(slice(cut, None), "val")]
-            else:
-                pieces.append(piece)
-    return pieces

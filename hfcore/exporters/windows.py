@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import HyperframeError
-from hfcore.exporters.pieces import Format, Job, Piece
-from hfcore.exporters.plan import Plan
+from hfcore.exporters.base import AlignedFormat, Job
+from hfcore.exporters.pieces import Piece
+from hfcore.exporters.plan import Needs, Plan
 from hfcore.exporters.rows import in_table
 from hfcore.model.ranges import EXCLUSION, bounds
 from hfcore.timing.units import Array, counted, duration_ns
@@ -27,7 +28,7 @@ def _steps(duration: Any, period_ns: int, what: str) -> int:
     return steps
 
 
-def most_windows(plan: Plan) -> int:
+def _most_windows(plan: Plan) -> int:
     """Before the split and single channels' exclusions take theirs."""
     window = plan.recipe.window or "2s"
     length = _steps(window, plan.period_ns, "window")
@@ -151,4 +152,12 @@ def _write(job: Job) -> None:
             _stream(archive, name, array.shape, array.dtype, [array])
 
 
-FORMAT = Format("Fixed windows (.npz)", _write, suffix=".npz")
+FORMAT = AlignedFormat(
+    "Fixed windows (.npz)",
+    _write,
+    Needs(kinds=("signal",)),
+    ".npz",
+    settings=("window", "stride"),
+    item="window",
+    most_items=_most_windows,
+)

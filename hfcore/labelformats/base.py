@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -58,6 +59,14 @@ class Labels:
     """Of each range; empty text where the file names none."""
     from_start: bool = False
     skipped: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass(frozen=True)
+class LabelFormat:
+    title: str
+    find: Callable[[Path], Path | None]
+    """The file or folder to read, if the path holds labels of this format."""
+    read: Callable[[Path], Labels]
 
 
 @dataclass(frozen=True)

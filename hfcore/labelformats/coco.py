@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from hfcore.labelformats.base import NOT_BOXES, Labels, Picture, Shape, only_file
+from hfcore.labelformats.base import NOT_BOXES, LabelFormat, Labels, Picture, Shape, only_file
 from hfcore.storage.files import read_text
 
 
@@ -65,3 +65,6 @@ def write(path: Path, pictures: Iterable[Picture], classes: Sequence[str]) -> No
     data = {"info": {}, "licenses": [], "categories": categories, "images": images}
     with path.open("w", encoding="ascii") as file:
         json.dump(data | {"annotations": annotations}, file)
+
+
+FORMAT = LabelFormat("COCO", find, read)

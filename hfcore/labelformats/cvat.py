@@ -8,7 +8,15 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree as xml
 
-from hfcore.labelformats.base import NOT_BOXES, Labels, Picture, Shape, only_file, source_names
+from hfcore.labelformats.base import (
+    NOT_BOXES,
+    LabelFormat,
+    Labels,
+    Picture,
+    Shape,
+    only_file,
+    source_names,
+)
 from hfcore.storage.files import read_text
 
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -143,3 +151,6 @@ def _add_tracks(root: xml.Element, pictures: Sequence[Picture]) -> None:
             # Without this mark CVAT would carry the box on.
             if number + 1 not in boxes and number + 1 < len(pictures):
                 _add_box(track, box, free, frame=number + 1, keyframe=1, outside=1)
+
+
+FORMAT = LabelFormat("CVAT", find, read)

@@ -9,6 +9,7 @@ from pathlib import Path
 from hfcore.errors import HyperframeError
 from hfcore.labelformats import ranges_csv
 from hfcore.labelformats.base import (
+    LabelFormat,
     Labels,
     Picture,
     Shape,
@@ -75,3 +76,6 @@ def write(folder: Path, pictures: Sequence[Picture], classes: Sequence[str], rat
     }  # fmt: skip
     lines = "".join(f"{key}={value}\n" for key, value in facts.items())
     (folder / "seqinfo.ini").write_text("[Sequence]\n" + lines, "utf-8")
+
+
+FORMAT = LabelFormat("MOT", find, read)

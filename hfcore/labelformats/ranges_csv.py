@@ -9,7 +9,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from hfcore.errors import HyperframeError
-from hfcore.labelformats.base import Labels, from_spreadsheet_text, is_comment, spreadsheet_text
+from hfcore.labelformats.base import (
+    LabelFormat,
+    Labels,
+    from_spreadsheet_text,
+    is_comment,
+    spreadsheet_text,
+)
 from hfcore.model.columns import words
 from hfcore.model.ranges import LABEL, Span
 from hfcore.storage.files import read_text
@@ -138,3 +144,6 @@ def write(path: Path, spans: Iterable[tuple[str | None, Span]]) -> None:
         for episode, span in spans:
             texts = map(spreadsheet_text, (span.label, span.channel or "", episode or ""))
             out.writerow([span.start_ns, span.stop_ns, *texts])
+
+
+FORMAT = LabelFormat("a CSV file of ranges (start, stop, label)", find, read)

@@ -3,25 +3,38 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from hfcore.errors import HyperframeError, one_of, reading
-from hfcore.labelformats import coco, cvat, mot, ranges_csv, yolo
-from hfcore.labelformats.base import Labels
+from hfcore.errors import HyperframeError, reading
+from hfcore.registry import Lazy, Registry
 
-FORMATS = {"coco": coco, "cvat": cvat, "mot": mot, "yolo": yolo, "ranges": ranges_csv}
+if TYPE_CHECKING:
+    from hfcore.labelformats.base import LabelFormat, Labels
+
+# They are asked in this order.
+FORMATS: Registry[LabelFormat] = Registry(
+    "label format",
+    {
+        "coco": Lazy("hfcore.labelformats.coco", "FORMAT"),
+        "cvat": Lazy("hfcore.labelformats.cvat", "FORMAT"),
+        "mot": Lazy("hfcore.labelformats.mot", "FORMAT"),
+        "yolo": Lazy("hfcore.labelformats.yolo", "FORMAT"),
+        "ranges": Lazy("hfcore.labelformats.ranges_csv", "FORMAT"),
+    },
+)
 
 
 def read_labels(path: Path, format: str | None = None) -> Labels:
-    if format is not None:
-        one_of("label format", format, list(FORMATS))
+    candidates = FORMATS if format is None else {format: FORMATS.choose(format)}
     if not path.exists():
         raise HyperframeError(f"{path}: there is no such file or folder. Check the path.")
-    for name, module in FORMATS.items():
+    for name, candidate in candidates.items():
         with reading(path, f"{name} labels"):
-            if format in (None, name) and (found := module.find(path) or (format and path)):
-                labels: Labels = module.read(found)
-                return labels
+            found = candidate.find(path)
+            if found or format is not None:
+                return candidate.read(found or path)
+    *titles, last = (candidate.title for candidate in FORMATS.values())
     raise HyperframeError(
-        f"{path}: these are not COCO, YOLO, MOT or CVAT labels, nor a CSV file of ranges "
-        "(start, stop, label). Export them in one of those formats."
+        f"{path}: these labels are not {', '.join(titles)} or {last}. "
+        "Export them in one of those formats."
     )

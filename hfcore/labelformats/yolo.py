@@ -10,6 +10,7 @@ from hfcore.errors import HyperframeError, reading
 from hfcore.labelformats import ranges_csv
 from hfcore.labelformats.base import (
     NOT_BOXES,
+    LabelFormat,
     Labels,
     Picture,
     Shape,
@@ -103,3 +104,6 @@ def write_index(path: Path, folders: Mapping[str, str], classes: Sequence[str]) 
     # A JSON string is a YAML one, and cannot turn into a number or a tag.
     lines += [f"  {n}: {json.dumps(name, ensure_ascii=False)}" for n, name in enumerate(classes)]
     path.write_text("\n".join(lines) + "\n", "utf-8")
+
+
+FORMAT = LabelFormat("YOLO", find, read)

@@ -53,6 +53,8 @@ class Reader:
     episodes: Callable[[Path, Options], list[str]] = _no_episodes
     slow_capture: Callable[[Path], bool] = _never
     """Whether capture times would take a pass over the file, while receive times come at once."""
+    general: bool = False
+    """It takes nearly any text or folder, so all other readers and the plugins are asked first."""
 
 
 def frame_of(

@@ -228,4 +228,4 @@ def _slow_capture(path: Path) -> bool:
     return first is not None and logs.READER.detect(first) and logs.READER.slow_capture(first)
 
 
-READER = Reader("a folder of recordings", _detect, _read, _episodes, _slow_capture)
+READER = Reader("a folder of recordings", _detect, _read, _episodes, _slow_capture, general=True)

@@ -3,30 +3,34 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Iterator
 from functools import lru_cache
-from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 from hfcore.errors import HyperframeError, reading
 from hfcore.readers.base import Reader
+from hfcore.registry import Lazy, Registry
 
 ENTRY_POINTS = "hfviewer.readers"
-# The more particular first. Each module has a `READER`.
-_MODULES = (
-    "own",
-    "kitti",
-    "euroc",
-    "tum",
-    "lerobot.reader",
-    "logs.reader",
-    "sequences",
-    "arrays.reader",
-    "video.reader",
+
+# They are asked in this order, so the more particular ones come first.
+READERS = Registry[Reader](
+    "reader",
+    {
+        "own": Lazy("hfcore.readers.own", "READER"),
+        "kitti": Lazy("hfcore.readers.kitti", "READER"),
+        "euroc": Lazy("hfcore.readers.euroc", "READER"),
+        "tum": Lazy("hfcore.readers.tum", "READER"),
+        "lerobot": Lazy("hfcore.readers.lerobot.reader", "READER"),
+        "logs": Lazy("hfcore.readers.logs.reader", "READER"),
+        "sequences": Lazy("hfcore.readers.sequences", "READER"),
+        "arrays": Lazy("hfcore.readers.arrays.reader", "READER"),
+        "video": Lazy("hfcore.readers.video.reader", "READER"),
+        "tables": Lazy("hfcore.readers.tables.reader", "READER"),
+        "folders": Lazy("hfcore.readers.folders", "READER"),
+    },
 )
-# These take nearly any text or folder, so other packages' readers are asked before them.
-_GENERAL_MODULES = ("tables.reader", "folders")
 KNOWN = (
     ".hframe, MCAP, ROS 1 and ROS 2 bags, video, CSV and other text tables, Parquet, HDF5, Zarr, "
     ".npz, LeRobot, KITTI raw, EuRoC, TUM RGB-D, and folders of pictures, point clouds, tables "
@@ -34,25 +38,52 @@ KNOWN = (
 )
 
 
-def _readers(modules: Sequence[str]) -> Iterator[Reader]:
-    for name in modules:
-        yield import_module(f"hfcore.readers.{name}").READER
+class _Plugins:
+    """Other packages' readers. One that fails gives one warning, and no file is blamed for it."""
+
+    def __init__(self) -> None:
+        from importlib.metadata import entry_points
+
+        self._readers: list[Reader] = []
+        self.failures: list[str] = []
+        for entry in entry_points(group=ENTRY_POINTS):
+            try:
+                plugin = entry.load()
+                extras = {"episodes": plugin.episodes} if hasattr(plugin, "episodes") else {}
+                self._readers.append(Reader(entry.name, plugin.detect, plugin.read, **extras))
+            except Exception as error:
+                self._warn(entry.name, "failed to load", error)
+
+    def _warn(self, name: str, what: str, error: Exception) -> None:
+        failure = f"The reader plugin {name!r} {what} ({type(error).__name__}: {error})."
+        if failure not in self.failures:
+            self.failures.append(failure)
+            warnings.warn(f"{failure} Upgrade or uninstall it.", stacklevel=2)
+
+    def reader_for(self, path: Path) -> Reader | None:
+        for reader in self._readers:
+            try:
+                if reader.detect(path):
+                    return reader
+            except HyperframeError:
+                raise
+            except Exception as error:
+                self._warn(reader.name, "failed while it looked at a file", error)
+        return None
 
 
 @lru_cache(maxsize=1)
-def _entries(search_path: tuple[str, ...]) -> tuple[Any, ...]:
+def _plugins(search_path: tuple[str, ...]) -> _Plugins:
     """Looking through every installed package is slow, so it is done once for a search path."""
-    from importlib.metadata import entry_points
-
-    return tuple(entry_points(group=ENTRY_POINTS))
+    return _Plugins()
 
 
-def _plugins(path: Path) -> Iterator[Reader]:
-    for entry in _entries(tuple(sys.path)):
-        with reading(path, f"the format of the reader {entry.name}, which failed to load"):
-            plugin: Any = entry.load()
-            extras = {"episodes": plugin.episodes} if hasattr(plugin, "episodes") else {}
-            yield Reader(entry.name, plugin.detect, plugin.read, **extras)
+def _matching(path: Path, general: bool) -> Iterator[Reader]:
+    for reader in READERS.values():
+        with reading(path, reader.name):
+            found = reader.general == general and reader.detect(path)
+        if found:
+            yield reader
 
 
 def reader_for(path: Path) -> Reader:
@@ -63,9 +94,10 @@ def reader_for(path: Path) -> Reader:
             raise HyperframeError(f"{path}: it is not a plain file. Save the stream to one first.")
         if not (any(path.iterdir()) if path.is_dir() else path.stat().st_size):
             raise HyperframeError(f"{path}: it is empty. Copy it again from its source.")
-    for readers in (_readers(_MODULES), _plugins(path), _readers(_GENERAL_MODULES)):
-        for reader in readers:
-            with reading(path, reader.name):
-                if reader.detect(path):
-                    return reader
-    raise HyperframeError(f"{path}: its format is not one that opens here. Those are {KNOWN}.")
+    if reader := next(_matching(path, general=False), None):
+        return reader
+    plugins = _plugins(tuple(sys.path))
+    if reader := plugins.reader_for(path) or next(_matching(path, general=True), None):
+        return reader
+    unknown = f"{path}: its format is not one that opens here. Those are {KNOWN}."
+    raise HyperframeError(" ".join([unknown, *plugins.failures]))

@@ -14,8 +14,4 @@ class Commands(QObject):
         self.window, self.session = window, session
         self.document, self.playhead = session.document, session.playhead
         self.selection, self.workers = session.selection, session.workers
-        session.command.connect(self.run)
-
-    def run(self, name: str) -> None:
-        if method := getattr(self, f"do_{name}", None):
-            method()
+        session.commands.add_handlers(self)

@@ -26,7 +26,7 @@ class Boxes(Commands):
         super().__init__(window, session)
         self._clipboard: list[tuple[Track, list[float]]] = []
         for way, by in _NUDGES.items():
-            setattr(self, f"do_nudge_{way}", partial(self._nudge, *by))
+            session.commands.register(f"nudge_{way}", partial(self._nudge, *by))
 
     def _here(self, locked_too: bool = False) -> Iterator[tuple[Placed, int, Array]]:
         """Each selected track, the row on screen, and its state there."""
@@ -71,6 +71,7 @@ class Boxes(Commands):
         self.session.said.emit("Drag, or click two corners. Esc gives up.")
 
     def do_cancel(self) -> None:
+        self.session.cancelled.emit()
         chosen = self.selection.now
         if chosen.tool != "select" or chosen.range_ns or chosen.mark_ns is not None:
             self.selection.set(tool="select", range_ns=None, mark_ns=None)

@@ -19,7 +19,7 @@ class Classes(Commands):
     def __init__(self, window: QWidget, session: Session) -> None:
         super().__init__(window, session)
         for key in range(1, 10):
-            setattr(self, f"do_class_{key}", partial(self._use_class, key))
+            session.commands.register(f"class_{key}", partial(self._use_class, key))
 
     def _use_class(self, key: int) -> None:
         name = next(

@@ -194,7 +194,7 @@ class Files(Commands):
                 "The sources do not overlap",
                 text,
                 {
-                    "Line up the starts": lambda: self.session.command.emit("line_up"),
+                    "Line up the starts": lambda: self.session.commands.run("line_up"),
                     "Leave them": None,
                 },
             )

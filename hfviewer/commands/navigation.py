@@ -60,6 +60,7 @@ class Navigation(Commands):
 
     def do_fit(self) -> None:
         self.playhead.show(self.playhead.whole)
+        self.session.fit_wanted.emit()
 
     def do_zoom_in(self) -> None:
         self.playhead.show(zoomed(self.playhead.view, 0.5, self.playhead.time_ns))
@@ -72,6 +73,7 @@ class Navigation(Commands):
 
     def do_show_aligned(self) -> None:
         self.selection.set(show_aligned=not self.selection.now.show_aligned)
+        self.session.show_aligned_changed.emit()
 
     def do_next_missing(self) -> None:
         coverage = self.document.coverage
@@ -129,4 +131,4 @@ class Navigation(Commands):
     def do_line_up(self) -> None:
         with self.document.editing("Line up the starts") as editor:
             editor.line_up_starts()
-        self.do_fit()
+        self.playhead.show(self.playhead.whole)

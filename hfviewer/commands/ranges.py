@@ -135,7 +135,7 @@ class RangeCommands(Commands):
     def _judge(self, kept: bool) -> None:
         with self.document.editing("Keep episode" if kept else "Reject episode") as editor:
             editor.set_kept(kept)
-        self.session.command.emit("next_episode")
+        self.session.commands.run("next_episode")
 
     def do_keep_episode(self) -> None:
         self._judge(True)

@@ -20,10 +20,11 @@ from PySide6.QtWidgets import (
 from shiboken6 import isValid
 
 from hfcore.errors import HyperframeError
+from hfcore.exporters.base import AlignedFormat
 from hfcore.exporters.forecast import forecast
 from hfcore.exporters.plan import labelled
 from hfcore.exporters.recipe import Recipe
-from hfcore.exporters.run import FORMATS, fitting_format
+from hfcore.exporters.registry import FORMATS, fitting_format
 from hfcore.model.frame import Hyperframe
 from hfcore.timing.units import SECOND, exact, limit_ns
 from hfviewer.dialogs.channel_list import ChannelList
@@ -59,6 +60,8 @@ _GAPS = [
 _RANGE, _METHODS = ("start", "stop", "labels"), ("method", "methods", "required")
 _TOLERANCES = ("tolerance", "tolerances")
 _TYPED = ("target", "tolerance", "size", "window", "stride")
+_OPTIONAL = ("size", "unreviewed", "gaps", "task", "table", "window", "stride")
+"""Settings whose fields show only for the formats that use them."""
 _PICKED = ("format", "scope", "range", "method", "missing", "gaps", "table")
 
 
@@ -221,7 +224,7 @@ class ExportDialog(QDialog):
     def chosen(self) -> Recipe:
         """What the fields say. It leaves open whatever is to be as in the Align tab."""
         value = {name: choice.value() for name, choice in self._choices.items()}
-        windows, tolerance = value["format"] == "windows", value["tolerance"]
+        used, tolerance = FORMATS[value["format"]].settings, value["tolerance"]
         if isinstance(tolerance, str):
             limit = typed_tolerance(tolerance)
             tolerance = (
@@ -241,8 +244,8 @@ class ExportDialog(QDialog):
             gaps=value["gaps"] or None,
             validation=self.validation.value() / 100,
             table=value["table"],
-            window=value["window"] if windows else None,
-            stride=(windows and value["stride"]) or None,
+            window=value["window"] if "window" in used else None,
+            stride=(value["stride"] or None) if "stride" in used else None,
             task=self.task.text() or None,
         )
 
@@ -286,19 +289,13 @@ class ExportDialog(QDialog):
         self.note.setText("")
         c, document = self._choices, self._session.document
         name = c["format"].value()
-        kind, cameras = FORMATS[name], bool(document.cameras)
-        shown = {
-            c["scope"]: bool(document.workspace.episodes),
-            self.unreviewed: kind.needs.boxes,
-            c["size"]: cameras and name not in ("windows", "ranges"),
-            c["gaps"]: kind.needs.unbroken,
-            self.task: kind.needs.unbroken,
-            c["table"]: name == "folder" or kind.needs.boxes,
-            c["window"]: name == "windows",
-            c["stride"]: name == "windows",
-        }
+        kind = FORMATS[name]
+        optional: dict[str, QWidget] = {"unreviewed": self.unreviewed, "task": self.task, **c}
+        shown = {optional[setting]: setting in kind.settings for setting in _OPTIONAL}
+        shown[c["size"]] &= bool(document.cameras)
+        shown[c["scope"]] = bool(document.workspace.episodes)
         framing = [*(c[n] for n in ("target", "method", "tolerance", "missing")), self.every]
-        shown |= dict.fromkeys([*framing, self.validation], name != "ranges")
+        shown |= dict.fromkeys([*framing, self.validation], isinstance(kind, AlignedFormat))
         self.channels.keep(c["target"].value())
         for widget, visible in shown.items():
             self._form.setRowVisible(widget, visible)

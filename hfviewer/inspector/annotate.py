@@ -50,7 +50,7 @@ class AnnotateTab(Tab):
         self.search.textChanged.connect(self.outdated)
         self.search.returnPressed.connect(self.search.clearFocus)
         self.items = Listing(
-            self._entry, "one line", self._pick, lambda key: session.command.emit("rename")
+            self._entry, "one line", self._pick, lambda key: session.commands.run("rename")
         )
         self.items.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
         self.items.setMinimumHeight(96)
@@ -74,7 +74,7 @@ class AnnotateTab(Tab):
             self._class,
             "one line",
             lambda name: session.selection.set(label=name),
-            lambda name: session.command.emit("rename_class"),
+            lambda name: session.commands.run("rename_class"),
         )
         self.class_key = Choice(self._set_key)
         self.class_key.setMaximumWidth(84)

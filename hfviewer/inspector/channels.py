@@ -132,7 +132,7 @@ class ChannelsCard(QFrame):
         session.selection.set(range_ns=(start, stop) if partial else None)
         self.exclude.setVisible(partial)
         if finding.kind in ("offset", "latency", "separate_clocks"):
-            session.command.emit("show_sync")
+            session.commands.run("show_sync")
 
     def _exclude(self) -> None:
         for finding in self.findings.chosen():

@@ -116,7 +116,7 @@ class EpisodesCard(QFrame):
         )
         session.document.opened.connect(self._opened)
         session.document.changed.connect(self._edited)
-        session.command.connect(self._command)
+        session.commands.add_handlers(self)
 
     def _order(self) -> list[str]:
         rows = (
@@ -125,11 +125,16 @@ class EpisodesCard(QFrame):
         )
         return [self.model.names[n] for n in rows]
 
-    def _command(self, name: str) -> None:
-        current = self._session.document.frame.context.episode
-        if current and name in ("previous_episode", "next_episode"):
+    def do_previous_episode(self) -> None:
+        self._step(-1)
+
+    def do_next_episode(self) -> None:
+        self._step(1)
+
+    def _step(self, by: int) -> None:
+        if current := self._session.document.frame.context.episode:
             order = self._order()
-            at = order.index(current) + (1 if name == "next_episode" else -1)
+            at = order.index(current) + by
             if 0 <= at < len(order):
                 self._session.episode_wanted.emit(order[at])
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -120,25 +121,27 @@ class SyncTab(Tab):
             )
         )
         self.document.opened.connect(self._opened)
-        session.command.connect(self._command)
+        for name, act, shows_result in (
+            ("measure", self._measure, True),
+            ("measure_all", self._measure_all, True),
+            ("mark_channel", partial(self._marks.mark, 0), True),
+            ("mark_reference", partial(self._marks.mark, 1), True),
+            ("apply", self._apply, False),
+            ("clear_marks", self._marks.clear, False),
+        ):
+            session.commands.register(name, partial(self._run, act, shows_result))
 
     def _opened(self) -> None:
         self._estimates, self._reference = {}, ""
         self._survey.setText("")
         self._marks.clear()
 
-    def _command(self, name: str) -> None:
-        acts = {
-            "measure": self._measure,
-            "measure_all": self._measure_all,
-            "apply": self._apply,
-            "mark_channel": lambda: self._marks.mark(0),
-            "mark_reference": lambda: self._marks.mark(1),
-            "clear_marks": self._marks.clear,
-        }
-        if name in acts and self._name in self.document.sensors:
-            self.refresh()  # The tab may be hidden, and behind.
-            acts[name]()
+    def _run(self, act: Callable[[], object], shows_result: bool) -> None:
+        if shows_result:
+            self.session.commands.run("show_sync")
+        if self._name in self.document.sensors:
+            self.refresh()  # The tab may be hidden, and out of date.
+            act()
             self.refresh()
 
     @property

@@ -45,19 +45,17 @@ class PictureView(QWidget):
         self._panning = False
         session.document.marks_changed.connect(self._changed)
         session.selection.changed.connect(self._changed)
-        session.command.connect(self._command)
+        session.fit_wanted.connect(self.fit)
+        session.cancelled.connect(self._cancel)
 
     def _changed(self) -> None:
         self.tool.settle()
         self._set_cursor()
         self.update()
 
-    def _command(self, name: str) -> None:
-        if name == "fit":
-            self.fit()
-        elif name == "cancel":
-            self.tool.abandon()
-            self.update()
+    def _cancel(self) -> None:
+        self.tool.abandon()
+        self.update()
 
     def set_picture(
         self, row: int | None, picture: Array | None, pixels: Array | None, size: tuple[int, int]
@@ -117,7 +115,7 @@ class PictureView(QWidget):
         at = self._in_picture(event.position())
         if event.button() == _BUTTONS.RightButton:
             if self.tool.select_at(at):
-                self._session.command.emit("track_menu")
+                self._session.commands.run("track_menu")
             else:
                 self.menu_wanted.emit()
             return

@@ -88,12 +88,11 @@ class PointsPanel(Panel):
         self.drawn: Drawn | None = None
         self.orbit, self.colour_by, self.flat, self.notice = Orbit(), "height", False, ""
         self.view = CloudView(self)
-        session.command.connect(self._command)
+        session.fit_wanted.connect(self.fit)
         self.set_body(self.view)
 
-    def _command(self, name: str) -> None:
-        if name == "fit":
-            self.look(Orbit())
+    def fit(self) -> None:
+        self.look(Orbit())
 
     def look(self, orbit: Orbit) -> None:
         self.orbit = orbit
@@ -140,7 +139,7 @@ class PointsPanel(Panel):
         self.add_choices(menu, [("Orbit", False), ("Top view", True)], "flat")
         ways = ["height", "range", "intensity"][: 2 + ((self.channel.shape[-1] or 3) > 3)]
         self.add_choices(menu, [(f"Colour by {way}", way) for way in ways], "colour_by")
-        menu.addAction("Reset the view", lambda: self.look(Orbit()))
+        menu.addAction("Reset the view", self.fit)
 
 
 class CloudView(QWidget):

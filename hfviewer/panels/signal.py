@@ -37,7 +37,8 @@ class SignalPanel(Panel):
         self.show_aligned, self.stale = session.selection.now.show_aligned, ""
         self._chosen: list[Strip] | None = None
         self._start_over()
-        session.command.connect(self._command)
+        session.fit_wanted.connect(self.fit)
+        session.show_aligned_changed.connect(self._set_show_aligned)
         self.set_body(self.view)
 
     def _start_over(self) -> None:
@@ -57,12 +58,12 @@ class SignalPanel(Panel):
         self._start_over()
         super().reopen()
 
-    def _command(self, name: str) -> None:
-        if name == "fit":
-            self.look(self.session.playhead.whole)
-        elif name == "show_aligned":
-            self.show_aligned = self.session.selection.now.show_aligned
-            self.follow()
+    def fit(self) -> None:
+        self.look(self.session.playhead.whole)
+
+    def _set_show_aligned(self) -> None:
+        self.show_aligned = self.session.selection.now.show_aligned
+        self.follow()
 
     def look(self, view: tuple[int, int]) -> None:
         self.range_ns = fitted(view, self.session.playhead.whole)

@@ -8,6 +8,7 @@ from hfcore.model.edited import tracks_of
 from hfcore.model.tracks import Placed, Track
 from hfcore.timing.matching import closest
 from hfcore.timing.units import exact
+from hfviewer.state.dispatch import Dispatcher
 from hfviewer.state.document import Document
 from hfviewer.state.playhead import Playhead
 from hfviewer.state.preferences import Preferences
@@ -18,8 +19,11 @@ from hfviewer.state.workers import Workers
 class Session(QObject):
     said = Signal(str)
     """A passing remark for the status bar."""
-    command = Signal(str)
-    """An action's name, when it is triggered. Views may ask for one, and may act on one."""
+    fit_wanted = Signal()
+    """Every view is to show all that it has."""
+    cancelled = Signal()
+    """Every view is to give up the gesture that it is in."""
+    show_aligned_changed = Signal()
     panel_wanted = Signal(str)
     episode_wanted = Signal(str)
     paths_wanted = Signal(object)
@@ -30,6 +34,7 @@ class Session(QObject):
         super().__init__(parent)
         self.interactive = remember
         """Someone is there to answer questions."""
+        self.commands = Dispatcher()
         self.workers = Workers(self)
         self.preferences = Preferences(self.workers, remember)
         self.document = Document(self, self.workers)

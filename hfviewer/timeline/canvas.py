@@ -261,7 +261,7 @@ class TimelineCanvas(QWidget):
                 found[0].grab(found[1], axis, event.modifiers()) if found else None
             ) or self._scrub
             if event.button() == Qt.MouseButton.RightButton:
-                session.command.emit(
+                session.commands.run(
                     "track_menu" if found and isinstance(found[0], TrackLane) else "range_menu"
                 )
                 return

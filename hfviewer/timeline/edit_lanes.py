@@ -59,7 +59,7 @@ class TrackLane(Lane):
         )
 
     def activate(self) -> None:
-        self.session.command.emit("rename")
+        self.session.commands.run("rename")
 
     def paint(self, painter: QPainter, area: QRectF, axis: Axis) -> None:
         placed, y = self._placed, area.center().y()
@@ -190,7 +190,7 @@ class SpanLane(Lane):
 
     def activate(self) -> None:
         if self.session.selection.now.span is not None:
-            self.session.command.emit("rename")
+            self.session.commands.run("rename")
 
     def grab(self, at: QPointF, axis: Axis, modifiers: Qt.KeyboardModifier) -> Drag | None:
         session, found, series = self.session, self._at(at, axis), object()

@@ -32,7 +32,7 @@ from hfcore.editing.workspace import Workspace
 from hfcore.errors import CancelledError, ExistsError
 from hfcore.exporters.plan import Needs, Plan
 from hfcore.exporters.recipe import Recipe
-from hfcore.exporters.run import FORMATS
+from hfcore.exporters.registry import FORMATS
 from hfcore.model import calibration
 from hfcore.model.coverage import Matcher
 from hfcore.model.rules import Settings

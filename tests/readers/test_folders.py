@@ -1,6 +1,7 @@
 """Folders of pictures, clouds, tables and episodes, and other packages' readers."""
 
 import struct
+import sys
 
 import h5py
 import numpy as np
@@ -152,6 +153,27 @@ def test_a_folder_of_episode_files(tmp_path):
     assert hf.load(tmp_path, episode=10).channels["action"][0][0] == 10
     lengths = [len(*hf.load(tmp_path, episode=name).channels.values()) for name in names]
     assert lengths == [5, 5, 4, 3, 5]
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["import absent_library", "def detect(path): return 1 / 0\ndef read(path, options): pass", ""],
+)
+def test_a_broken_plugin_gives_one_warning_and_the_file_opens(tmp_path, monkeypatch, source):
+    (tmp_path / "broken_reader.py").write_text(source)
+    (info := tmp_path / "broken-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: broken\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[hfviewer.readers]\nacme = broken_reader\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "broken_reader", raising=False)
+    (tmp_path / "a.csv").write_text("time,x\n1,2\n2,3\n3,4\n")
+    (tmp_path / "a.acme").write_bytes(bytes(range(32)))
+    with pytest.warns(UserWarning, match="plugin 'acme'") as caught:
+        frames = [hf.load(tmp_path / "a.csv") for _ in range(2)]
+    assert len(caught) == 1
+    assert [len(frame.channels["a"]) for frame in frames] == [3, 3]
+    with pytest.raises(hf.HyperframeError, match=r"not one that opens here.*plugin 'acme'"):
+        hf.load(tmp_path / "a.acme")
 
 
 def test_another_package_adds_a_reader(tmp_path, monkeypatch):

@@ -14,8 +14,9 @@ import hfviewer
 from hfcore.cli import batch, inspecting, writing  # noqa: F401  They add their commands.
 from hfcore.cli.app import app
 from hfcore.exporters.recipe import Recipe
-from hfcore.exporters.run import FORMATS as EXPORT_FORMATS
+from hfcore.exporters.registry import FORMATS as EXPORT_FORMATS
 from hfcore.labelformats.registry import FORMATS as LABEL_FORMATS
+from hfcore.readers.base import Options
 from hfcore.timing.matching import METHODS
 from hfviewer.actions import MENUS, SUBMENUS
 from hfviewer.app import _parser
@@ -73,6 +74,7 @@ def surface():
         "hfviewer": window_flags,
         "export formats": list(EXPORT_FORMATS),
         "export settings": [item.name for item in dataclasses.fields(Recipe)],
+        "options given to a reader plugin": [item.name for item in dataclasses.fields(Options)],
         "label formats": list(LABEL_FORMATS),
         "alignment methods": list(METHODS),
         "actions": [entry.name for entry in entries if hasattr(entry, "name")],

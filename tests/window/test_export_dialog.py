@@ -9,7 +9,7 @@ from support.small_recordings import demos
 import hfcore as hf
 from hfcore.cli import main
 from hfcore.exporters.recipe import Recipe
-from hfcore.exporters.run import FORMATS
+from hfcore.exporters.registry import FORMATS
 
 
 def test_the_copied_command_exports_what_the_dialog_promised(ui, tmp_path):
@@ -91,7 +91,7 @@ def test_the_forecast_counts_what_the_format_writes_and_says_what_would_help(ui)
     ui.pick(fields["format"], FORMATS["windows"].title)
     ui.pick(fields["window"], "1s")
     assert "for up to 3 windows" in dialog.headline.text()
-    assert "Windows do not hold lidar" in dialog.detail.text()
+    assert "does not hold lidar" in dialog.detail.text()
     ui.pick(fields["target"], "30Hz")
     assert "would suit this target" in dialog.detail.text()
     ui.pick(fields["format"], FORMATS["ranges"].title)

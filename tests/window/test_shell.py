@@ -11,13 +11,11 @@ from hfcore.storage.files import user_folder
 from hfviewer.actions import DEFAULT_KEYS
 
 # The views that these are about act on them themselves.
-ANSWERED_BY_VIEWS = {"previous_episode", "next_episode", "apply", "clear_marks"}
 
 
 def test_every_action_is_answered_and_every_key_has_one_action(ui):
-    owners = [ui.window, *ui.window.commands]
     names = set(ui.window.actions_by_name)
-    assert {n for n in names if not any(hasattr(o, f"do_{n}") for o in owners)} == ANSWERED_BY_VIEWS
+    assert set(names) - set(ui.session.commands) == set()
     assert set(DEFAULT_KEYS) <= names
     assert max(Counter(key for keys in DEFAULT_KEYS.values() for key in keys).values()) == 1
 

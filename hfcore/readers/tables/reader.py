@@ -59,5 +59,8 @@ def frame_from(table: Table, path: Path, options: Options) -> Hyperframe:
 
 
 READER = Reader(
-    "a table", _detect, lambda path, options: frame_from(read_table(path, options), path, options)
+    "a table",
+    _detect,
+    lambda path, options: frame_from(read_table(path, options), path, options),
+    general=True,
 )

@@ -1,0 +1,93 @@
+"""What an export format is, and what it is given to write."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hfcore.exporters.pieces import Piece
+from hfcore.exporters.plan import Needs, Plan
+from hfcore.exporters.recipe import Recipe
+from hfcore.model.channel import Channel
+from hfcore.model.frame import Hyperframe
+
+
+@dataclass(kw_only=True)
+class Output:
+    """What every format's `write` is given."""
+
+    recipe: Recipe
+    out: Path
+    """The temporary name to write under."""
+    manifest: dict[str, Any]
+    tick: Callable[[float], None]
+    """Called with the number of frames just written."""
+    metadata: dict[str, Any]
+    """Of a dataset as a whole."""
+    notes: list[str] = field(default_factory=list)
+
+    def leave_out(self, name: str, channel: Channel, why: str) -> None:
+        why = why if channel.valid.any() else "none of these frames has a sample of it"
+        if (note := f"{name} was left out: {why}.") not in self.notes:
+            self.notes.append(note)
+
+
+@dataclass(kw_only=True)
+class Job(Output):
+    """The rows for an aligned format."""
+
+    pieces: list[Piece]
+    classes: dict[str, str]
+    """With their colours."""
+
+    @property
+    def episodic(self) -> bool:
+        return any(piece.name for piece in self.pieces)
+
+
+@dataclass(kw_only=True)
+class NativeRateJob(Output):
+    frames: dict[str, Hyperframe]
+    """Each episode, cleaned and not aligned. A plain recording has the name ""."""
+
+
+@dataclass(frozen=True)
+class AlignedFormat:
+    """A format with a row for each target time."""
+
+    title: str
+    write: Callable[[Job], None]
+    needs: Needs = field(default_factory=Needs)
+    suffix: str = ""
+    """Of its one file; none for a folder."""
+    other_suffixes: tuple[str, ...] = ()
+    settings: tuple[str, ...] = ("size",)
+    """The settings that it uses, beyond those that choose and align the frames."""
+    bytes_per_pixel: float | None = None
+    """For forecasts, if it does not store images as they came."""
+    item: str = "frame"
+    most_items: Callable[[Plan], int] | None = None
+    """How many `item`s it makes of a plan's frames at most, if they are not frames."""
+
+
+def _sample_count(frame: Hyperframe, recipe: Recipe) -> int:
+    return sum(map(len, frame.channels.values()))
+
+
+@dataclass(frozen=True)
+class NativeRateFormat:
+    """A format that keeps each channel at its own rate."""
+
+    title: str
+    write: Callable[[NativeRateJob], None]
+    suffix: str = ""
+    other_suffixes: tuple[str, ...] = ()
+    settings: tuple[str, ...] = ()
+    item: str = "sample"
+    count: Callable[[Hyperframe, Recipe], int] = _sample_count
+    """How many `item`s it writes for a cleaned frame."""
+
+
+Format = AlignedFormat | NativeRateFormat

@@ -1,0 +1,44 @@
+"""A frame without what the user cut out, with each channel still at its own rate."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from hfcore.exporters.plan import labelled
+from hfcore.exporters.recipe import Recipe
+from hfcore.model.channel import Channel, is_ranges
+from hfcore.model.edited import camera_of
+from hfcore.model.frame import Hyperframe
+from hfcore.model.frame_data import resolve_time
+from hfcore.timing.matching import inside
+from hfcore.timing.units import Array
+
+
+def cleaned(frame: Hyperframe, recipe: Recipe) -> Hyperframe:
+    """A view of the chosen channels, range and labels, without the excluded samples."""
+    chosen = recipe.channels or list(frame.channels)
+    for name in chosen:
+        frame._channel(name)
+    labels = [
+        (start, stop) for start, stop, label in labelled(frame) if label in (recipe.labels or ())
+    ]
+
+    def kept(channel: Channel) -> Array:
+        times, keep = channel.timestamps_ns, channel.valid.copy()
+        if recipe.start is not None:
+            keep &= times >= resolve_time(frame, recipe.start)
+        if recipe.stop is not None:
+            keep &= times < resolve_time(frame, recipe.stop)
+        if recipe.labels is not None:
+            keep &= inside(times, labels)
+        return np.flatnonzero(keep)
+
+    channels = {}
+    for name, channel in frame.channels.items():
+        # Tracks go wherever the samples that they are drawn on go.
+        owner = camera_of(frame, name) or name
+        if is_ranges(channel) or (owner in chosen and channel.metadata.get("latched")):
+            channels[name] = channel  # These hold beyond their own timestamps.
+        elif owner in chosen:
+            channels[name] = channel._take(kept(frame.channels[owner]))
+    return frame._derive(channels)

@@ -1,0 +1,54 @@
+"""The export formats, and which of them an output's suffix means."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hfcore.errors import HyperframeError
+from hfcore.registry import Lazy, Registry
+
+if TYPE_CHECKING:
+    from hfcore.exporters.base import Format
+
+# Where formats share a suffix, it means the first of them.
+FORMATS: Registry[Format] = Registry(
+    "export format",
+    {
+        "hframe": Lazy("hfcore.exporters.own", "HFRAME"),
+        "hdf5": Lazy("hfcore.exporters.own", "HDF5"),
+        "zarr": Lazy("hfcore.exporters.own", "ZARR"),
+        "folder": Lazy("hfcore.exporters.folder", "FORMAT"),
+        "coco": Lazy("hfcore.exporters.boxes", "COCO"),
+        "yolo": Lazy("hfcore.exporters.boxes", "YOLO"),
+        "mot": Lazy("hfcore.exporters.boxes", "MOT"),
+        "cvat": Lazy("hfcore.exporters.boxes", "CVAT"),
+        "lerobot": Lazy("hfcore.exporters.lerobot", "FORMAT"),
+        "robomimic": Lazy("hfcore.exporters.robomimic", "FORMAT"),
+        "windows": Lazy("hfcore.exporters.windows", "FORMAT"),
+        "ranges": Lazy("hfcore.exporters.ranges", "FORMAT"),
+    },
+)
+
+
+def _format_with(suffix: str) -> str | None:
+    for name, kind in FORMATS.items():
+        if suffix.lower() in (kind.suffix, *kind.other_suffixes):
+            return name
+    return None
+
+
+def fitting_format(path: Path, wanted: str) -> str:
+    """`wanted`, unless the suffix belongs to another kind of file."""
+    named = _format_with(path.suffix) if path.suffix else None
+    return named if named and named != _format_with(FORMATS[wanted].suffix) else wanted
+
+
+def format_for(path: Path, given: str | None) -> str:
+    name = given or _format_with(path.suffix)
+    if name is None:
+        raise HyperframeError(
+            f"{path}: the suffix names no format. Pass --format: {', '.join(FORMATS)}."
+        )
+    FORMATS.choose(name)
+    return name
