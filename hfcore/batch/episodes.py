@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from hfcore.editing.editor import Editor
 from hfcore.exporters.plan import labelled
+from hfcore.model.annotations.ranges import EXCLUSION, bounds
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import is_rejected
-from hfcore.model.ranges import EXCLUSION, bounds
 from hfcore.sync.checks import check
 from hfcore.sync.idle import idle_stretches
 from hfcore.timing.units import SECOND, exact

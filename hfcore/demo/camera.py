@@ -9,7 +9,7 @@ from hfcore.demo.building import BACK, HALF_WIDTH, ROOF
 from hfcore.demo.paint import HAZE, HAZE_STEPS, Texture
 from hfcore.demo.panels import Panels
 from hfcore.demo.scene import Scene
-from hfcore.model.tracks import Box
+from hfcore.model.annotations.box import Box
 from hfcore.timing.units import Array
 
 WIDTH, HEIGHT = 640, 360

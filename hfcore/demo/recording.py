@@ -13,12 +13,12 @@ from hfcore.demo import camera, drive, lidar
 from hfcore.demo.scene import Scene
 from hfcore.errors import Progress
 from hfcore.model import calibration
+from hfcore.model.annotations.edits import Edits, LabelClass
+from hfcore.model.annotations.ranges import LABEL, Range, Span
+from hfcore.model.annotations.tracks import DRAWN, TRACKED, Track, make_keys
 from hfcore.model.channel import Channel
 from hfcore.model.edited import apply_edits
-from hfcore.model.edits import Edits, LabelClass
 from hfcore.model.frame import Hyperframe
-from hfcore.model.ranges import LABEL, Range, Span
-from hfcore.model.tracks import DRAWN, TRACKED, Track, make_keys
 from hfcore.timing.units import SECOND, Array, date_ns
 
 START_NS = date_ns("2025-03-14 09:30:00")

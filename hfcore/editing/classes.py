@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from hfcore.editing.history import Commands
 from hfcore.errors import HyperframeError, one_of, reading
-from hfcore.model.edits import Change, Edits, LabelClass
+from hfcore.model.annotations.edits import Change, Edits, LabelClass
 from hfcore.storage.files import PathLike, as_path, read_text, write_whole
 
 COLOURS = (

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from hfcore.editing.boxes import BoxCommands
 from hfcore.editing.history import EditHistory
 from hfcore.editing.importing import (
     Imported,
@@ -15,10 +14,11 @@ from hfcore.editing.importing import (
     plan_import,
 )
 from hfcore.editing.spans import SpanCommands
+from hfcore.editing.tracks import TrackCommands
 from hfcore.errors import HyperframeError, Progress, no_progress
+from hfcore.model.annotations.edits import Change, MetadataEdit, json_typed
 from hfcore.model.combine import shifts_to_line_up
 from hfcore.model.edited import OURS
-from hfcore.model.edits import Change, MetadataEdit, json_typed
 from hfcore.model.rules import Settings
 from hfcore.readers.base import Options
 from hfcore.readers.loading import Paths, Recording
@@ -27,7 +27,7 @@ from hfcore.timing.clocks import Correction
 from hfcore.timing.units import LIMIT_NS, Duration, duration_ns, exact
 
 
-class Editor(BoxCommands, SpanCommands):
+class Editor(TrackCommands, SpanCommands):
     """Changes a recording's annotations, clocks and metadata; never its samples.
 
     Every change can be undone and is journalled at once. Only `save` saves.

@@ -9,10 +9,11 @@ import numpy as np
 
 from hfcore.editing.history import EditHistory
 from hfcore.errors import HyperframeError, Progress
+from hfcore.model.annotations.tracks import TRACKED, Placed, Track, make_keys, no_keys
 from hfcore.model.channel import Channel
 from hfcore.model.samples import as_array
-from hfcore.model.tracks import KEY, TRACKED, Placed, Track, make_keys
 from hfcore.timing.units import Array
+from hfcore.tracking.registry import TRACKERS
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +45,8 @@ def apply_fill(history: EditHistory, plan: FillPlan) -> Fill:
     return plan.result
 
 
-def plan_fill(camera: Channel, placed: Placed, forward: bool, progress: Progress) -> FillPlan:
-    from hfcore.editing.follow import follow_between, follow_onward
-
+def plan_fill(channel: Channel, placed: Placed, forward: bool, progress: Progress) -> FillPlan:
+    tracker = TRACKERS.choose(placed.track.type.name)
     drawn = placed.keys["origin"] != TRACKED
     anchors = list(zip(placed.rows[drawn].tolist(), placed.keys[drawn], strict=True))
     if not anchors:
@@ -55,8 +55,8 @@ def plan_fill(camera: Channel, placed: Placed, forward: bool, progress: Progress
     spans = [(a, b) for a, b in pairwise(anchors) if not a[1]["outside"] and b[0] - a[0] > 1]
     last, final = anchors[-1]
     onward = forward and not final["outside"]
-    total = sum(b[0] - a[0] + 1 for a, b in spans) + onward * (len(camera) - last)
-    done, read, times = 0, camera.samples.get, camera.timestamps_ns
+    total = sum(b[0] - a[0] + 1 for a, b in spans) + onward * (len(channel) - last)
+    done, read, times = 0, channel.samples.get, channel.timestamps_ns
 
     def advance() -> None:
         nonlocal done
@@ -66,21 +66,19 @@ def plan_fill(camera: Channel, placed: Placed, forward: bool, progress: Progress
     results = []
     for (first, start), (second, stop) in spans:
         if stop["outside"]:
-            followed = follow_onward(read, times, first, tuple(start["box"]), second, advance)
+            found = tracker.onward(read, times, first, tuple(start["geometry"]), second, advance)
         else:
-            boxes = tuple(start["box"]), tuple(stop["box"])
-            followed = follow_between(read, times, first, boxes[0], second, boxes[1], advance)
-        results.append((followed, start["occluded"]))
+            ends = tuple(start["geometry"]), tuple(stop["geometry"])
+            found = tracker.between(read, times, first, ends[0], second, ends[1], advance)
+        results.append((found, start["occluded"]))
     if onward:
-        followed = follow_onward(read, times, last, tuple(final["box"]), len(camera), advance)
-        results.append((followed, final["occluded"]))
-    positions, parts = as_array(camera.timebase.positions), [np.zeros(0, KEY)]
-    for followed, occluded in results:
-        good = followed.tracked
+        found = tracker.onward(read, times, last, tuple(final["geometry"]), len(channel), advance)
+        results.append((found, final["occluded"]))
+    positions, parts = as_array(channel.timebase.positions), [no_keys(placed.track.type)]
+    for found, occluded in results:
+        good = found.tracked
         parts.append(
-            make_keys(
-                positions[followed.rows[good]], followed.boxes[good], TRACKED, False, occluded
-            )
+            make_keys(positions[found.rows[good]], found.geometry[good], TRACKED, False, occluded)
         )
     keys = np.concatenate(parts)
     if not forward:  # What an earlier run found beyond the last keyframe stays.

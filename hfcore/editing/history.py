@@ -12,8 +12,8 @@ from typing import Any
 from hfcore.editing.journal import Journal, Leftover, Owner
 from hfcore.editing.merge import difference, last_id, rebased
 from hfcore.errors import ConflictError, ExistsError, HyperframeError, one_of
+from hfcore.model.annotations.edits import Change, Edits
 from hfcore.model.edited import apply_edits
-from hfcore.model.edits import Change, Edits
 from hfcore.model.frame import Hyperframe
 from hfcore.readers.loading import Opened
 from hfcore.storage import sidecar

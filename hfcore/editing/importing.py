@@ -18,11 +18,12 @@ from hfcore.errors import HyperframeError, SampleError, reading
 from hfcore.labelformats.base import Labels, Shape
 from hfcore.labelformats.registry import read_labels
 from hfcore.model import pictures
+from hfcore.model.annotations.box import BOX
+from hfcore.model.annotations.ranges import LABEL, REVIEWED, Span, bounds
+from hfcore.model.annotations.tracks import IMPORTED, Track, fewest_keys, make_keys, no_keys
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import main_channel
-from hfcore.model.ranges import LABEL, REVIEWED, Span, bounds
 from hfcore.model.samples import as_array
-from hfcore.model.tracks import IMPORTED, Track, fewest_keys, make_keys
 from hfcore.timing.matching import inside, runs
 from hfcore.timing.units import Array, counted
 
@@ -152,25 +153,33 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> Placement:
     positions = as_array(camera.timebase.positions)
     known = defaultdict(list)
     for track in frame.context.edits.tracks.values():
-        known[_content(track)].append(track.keys["box"])
+        if track.type == BOX:
+            known[_content(track)].append(track.keys["geometry"])
     for key, (shapes, boxes) in groups.items():
         states, keep = _dense(shapes, boxes, labels.bridged)
         visible = states["position"][~states["outside"]]
         if len(visible):
             keys = (
-                fewest_keys(states, keep, camera.timestamps_ns, _WITHIN_PX)
+                fewest_keys(BOX, states, keep, camera.timestamps_ns, _WITHIN_PX)
                 if len(states) > 1
                 else states
             )
             keys["position"] = positions[keys["position"]]
             first = shapes[min(shapes)]
             track = Track(
-                0, name, first.label, attributes=first.attributes, single=isinstance(key, int)
+                0,
+                name,
+                first.label,
+                no_keys(BOX),
+                attributes=first.attributes,
+                single=isinstance(key, int),
             )
             track = track.with_keys(keys)
             alike = known[_content(track)]
             if same := [
-                n for n, old in enumerate(alike) if abs(old - track.keys["box"]).max() <= _WITHIN_PX
+                n
+                for n, old in enumerate(alike)
+                if abs(old - track.keys["geometry"]).max() <= _WITHIN_PX
             ]:
                 del alike[same[0]]
                 skipped[_KNOWN] += len(visible)

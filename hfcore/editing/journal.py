@@ -12,7 +12,8 @@ from io import FileIO
 from pathlib import Path
 
 from hfcore.editing.merge import changes_anything
-from hfcore.model.edits import Change, Edits, change_from_json, change_to_json, to_bytes
+from hfcore.errors import HyperframeError
+from hfcore.model.annotations.edits import Change, Edits, change_from_json, change_to_json, to_bytes
 from hfcore.storage.files import digest, try_lock, user_folder
 from hfcore.storage.packing import parse_json
 
@@ -126,7 +127,11 @@ def _parse(path: Path, lines: list[bytes]) -> Leftover | None:
     steps = 0
     for line in lines[1:]:
         # The crash may have cut the last line. Each line stands alone, so the rest still count.
-        with suppress(KeyError, TypeError, ValueError):
+        try:
             change |= change_from_json(parse_json(line))
             steps += 1
+        except HyperframeError:
+            return None  # A newer version wrote it, and can still recover it whole.
+        except (KeyError, TypeError, ValueError):
+            continue
     return Leftover(path, str(header["revision"]), steps, change) if steps else None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from hfcore.model.edits import Change, Edits, change_to_json
+from hfcore.model.annotations.edits import Change, Edits, change_to_json
 
 NUMBERED = ("tracks", "ranges")
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 from hfcore.editing.classes import label_text
 from hfcore.editing.history import Commands, EditHistory
 from hfcore.errors import HyperframeError
+from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED, Range, Span
 from hfcore.model.finding import Finding
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import main_channel, resolve_time
-from hfcore.model.ranges import EXCLUSION, LABEL, REVIEWED, Range, Span
 from hfcore.timing.units import Time, exact
 
 _NAMES = {LABEL: "Label range", EXCLUSION: "Exclude", REVIEWED: "Mark reviewed"}

@@ -15,7 +15,7 @@ from hfcore.exporters.plan import Needs, boxes_of
 from hfcore.exporters.rows import frame_rows, write_rows
 from hfcore.labelformats import coco, cvat, mot, yolo
 from hfcore.labelformats.base import SOURCE_NAMES, Picture
-from hfcore.model.tracks import box_dtype
+from hfcore.model.annotations.box import BOX
 from hfcore.storage.files import safe_names
 from hfcore.timing.units import SECOND, Array
 
@@ -39,11 +39,11 @@ def _boxes(piece: Piece, camera: str, row: int) -> Array:
     name = boxes_of(piece.frame, camera)
     found = piece.frame.channels[name][row] if name else None
     if found is None:
-        return np.zeros(0, box_dtype(1))
+        return np.zeros(0, BOX.record_dtype(1))
     # A source's own boxes may lack some fields.
     length = found.dtype["label"].itemsize if "label" in found.dtype.names else 6
     boxes = np.array(
-        [(0, 0, 0, 0, -1, "object", "imported", False)] * len(found), box_dtype(length)
+        [(0, 0, 0, 0, -1, "object", "imported", False)] * len(found), BOX.record_dtype(length)
     )
     for field in set(found.dtype.names) & set(boxes.dtype.names or ()):
         boxes[field] = found[field]

@@ -7,7 +7,7 @@ import numpy as np
 from hfcore.exporters.plan import labelled
 from hfcore.exporters.recipe import Recipe
 from hfcore.model.channel import Channel, is_ranges
-from hfcore.model.edited import camera_of
+from hfcore.model.edited import owner_of
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import resolve_time
 from hfcore.timing.matching import inside
@@ -36,7 +36,7 @@ def cleaned(frame: Hyperframe, recipe: Recipe) -> Hyperframe:
     channels = {}
     for name, channel in frame.channels.items():
         # Tracks go wherever the samples that they are drawn on go.
-        owner = camera_of(frame, name) or name
+        owner = owner_of(frame, name) or name
         if is_ranges(channel) or (owner in chosen and channel.metadata.get("latched")):
             channels[name] = channel  # These hold beyond their own timestamps.
         elif owner in chosen:

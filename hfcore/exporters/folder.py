@@ -9,7 +9,7 @@ import numpy as np
 
 from hfcore.exporters.base import AlignedFormat, Job
 from hfcore.exporters.pieces import Piece, picture_file
-from hfcore.exporters.plan import boxes_of
+from hfcore.exporters.plan import track_channels
 from hfcore.exporters.rows import Columns, frame_rows, in_table, write_rows
 from hfcore.storage.files import safe_names
 
@@ -34,12 +34,12 @@ def _write_piece(job: Job, piece: Piece, episode: str, folders: dict[str, str]) 
             files[name][row] = path.relative_to(job.out).as_posix()
         job.tick(1)
     columns = frame_rows(job, piece, files)
-    for name in filter(None, (boxes_of(piece.frame, camera) for camera in piece.sizes)):
-        boxes = piece.frame.channels[name]
-        fields = boxes.dtype.names or ()
+    for name in track_channels(piece.frame).values():
+        tracks = piece.frame.channels[name]
+        fields = tracks.dtype.names or ()
         listed = [
             [dict(zip(fields, b, strict=True)) for b in found.tolist()] if found is not None else []
-            for found in boxes
+            for found in tracks
         ]
         columns[name] = listed if job.recipe.table == "parquet" else list(map(json.dumps, listed))
     return columns

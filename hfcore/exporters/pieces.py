@@ -10,15 +10,15 @@ import numpy as np
 
 from hfcore.errors import SampleError
 from hfcore.exporters.plan import Plan, labelled
-from hfcore.exporters.recipe import Recipe
-from hfcore.model import calibration, pictures
+from hfcore.exporters.resizing import resize_camera
+from hfcore.model import pictures
 from hfcore.model.aligned import aligned
 from hfcore.model.channel import Channel, Matched, assemble
-from hfcore.model.edited import apply_edits, camera_of, detach, free_name
+from hfcore.model.edited import apply_edits, detach, free_name, owner_of
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import sensors
 from hfcore.model.layout import describe
-from hfcore.model.samples import Computed, Regular, Samples
+from hfcore.model.samples import Regular
 from hfcore.readers.infer_time import stated_rate
 from hfcore.timing.matching import inside
 from hfcore.timing.units import SECOND, Array
@@ -137,7 +137,7 @@ def make_pieces(
         shown = {n: s[rows] for n, s in sizes.items() if bare.channels[n].kind == "image"}
         tracks = dict(edits.tracks)
         for camera, old in shown.items() if plan.recipe.size is not None else ():
-            shown[camera] = _resize(bare, tracks, camera, old, plan.recipe)
+            shown[camera] = resize_camera(bare, tracks, camera, old, plan.recipe)
         stamps = next(iter(sensors(bare.channels).values())).timebase
         if "fps" in bare.metadata and plan.period_ns:
             bare.metadata["fps"] = round(SECOND / plan.period_ns, 4)
@@ -175,82 +175,13 @@ def _label_column(times: Array, ranges: list[tuple[int, int]]) -> Array:
 
 def _mark_unreadable(frame: Hyperframe, name: str, readable: Array) -> None:
     for other, channel in frame.channels.items():
-        if name in (other, camera_of(frame, other)):
+        if name in (other, owner_of(frame, other)):
             valid = channel.valid & readable
             matched = Matched(
                 valid, np.where(valid, channel.source_index, -1), channel.time_error_ns * valid
             )
             samples = channel.samples.take(np.where(valid, np.arange(len(valid)), -1))
             frame.channels[other] = channel._with(samples=samples, matched=matched)
-
-
-def _resize(
-    frame: Hyperframe, tracks: dict[int, Any], camera: str, old: Array, recipe: Recipe
-) -> Array:
-    """Scale a camera's pictures, calibration and boxes, in place. Returns the new sizes."""
-    known = old[old[:, 0] > 0]
-    if len(known) == 0:
-        return old
-    first = (int(known[0, 0]), int(known[0, 1]))
-    kinds, which = np.unique(np.where(old > 0, old, first), axis=0, return_inverse=True)
-    targets = np.array([recipe.picture_size((w, h)) for w, h in kinds.tolist()])
-    sizes, channel = targets[which.ravel()], frame.channels[camera]
-    new, scales = recipe.picture_size(first), np.tile((targets / kinds)[which.ravel()], 2)
-    if (scales == 1).all():
-        return old
-    metadata = dict(channel.metadata)
-    if isinstance(metadata.get(calibration.KEY), dict):
-        metadata[calibration.KEY] = calibration.scaled(metadata[calibration.KEY], first, new)
-    samples = _resized(channel.samples, sizes)
-    frame.channels[camera] = channel._with(
-        metadata, samples=samples, layout=describe(samples, "image")
-    )
-    for number, track in tracks.items():
-        if track.channel == camera:
-            keys = track.keys.copy()
-            keys["box"] *= scales[keys["position"]]
-            tracks[number] = replace(track, keys=keys)
-    for name, boxes in frame.channels.items():
-        if camera_of(frame, name) == camera:
-            frame.channels[name] = boxes._with(samples=_scaled_boxes(boxes.samples, scales))
-    return np.where(old > 0, sizes, 0)
-
-
-def _scaled_boxes(source: Samples, scales: Array) -> Samples:
-    def read(index: int) -> Array:
-        boxes = np.array(source.read(index))
-        for name, scale in zip("xywh", scales[index], strict=True):
-            boxes[name] = boxes[name] * scale
-        return boxes
-
-    return Computed(len(source), read, source.form, source.shape, source.dtype)
-
-
-def _resized(source: Samples, sizes: Array) -> Samples:
-    import cv2
-
-    def read(index: int) -> Array:
-        size = sizes[index].tolist()
-        picture = np.ascontiguousarray(pictures.plain(source.read(index)))
-        # Averaging depth would invent surfaces between near and far.
-        depth = picture.ndim == 2 and picture.dtype != np.uint8
-        smooth = cv2.INTER_AREA if size[0] <= picture.shape[1] else cv2.INTER_LINEAR
-        return np.asarray(
-            cv2.resize(picture, size, interpolation=cv2.INTER_NEAREST_EXACT if depth else smooth)
-        )
-
-    def stored(index: int) -> bytes:
-        lossy = (
-            source.form == "encoded" and pictures.suffix_of(source.stored(index) or b"") == ".jpg"
-        )
-        return pictures.encode(read(index), ".jpg" if lossy else None)
-
-    colour = len(source.shape) == 3 and min(s or 3 for s in source.shape) >= 3
-    height = int(sizes[0, 1]) if (sizes == sizes[0]).all() else None
-    plain = "regular" if height else "ragged"
-    form = plain if source.form in ("regular", "ragged") else "encoded"
-    shape = (height, int(sizes[0, 0]), *[3] * colour)
-    return Computed(len(source), read, form, shape, source.dtype, stored)
 
 
 def picture_file(

@@ -10,13 +10,14 @@ import numpy as np
 
 from hfcore.errors import HyperframeError, one_of
 from hfcore.exporters.recipe import Recipe
+from hfcore.model.annotations.box import BOX
+from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED, bounds
+from hfcore.model.annotations.tracks import TrackSamples
 from hfcore.model.channel import is_ranges, is_table
 from hfcore.model.coverage import Coverage, Matcher
-from hfcore.model.edited import camera_of
+from hfcore.model.edited import owner_of
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import resolve_time, sensors
-from hfcore.model.ranges import EXCLUSION, LABEL, REVIEWED, bounds
-from hfcore.model.tracks import BoxSamples
 from hfcore.timing.clocks import cadence
 from hfcore.timing.matching import inside, runs
 from hfcore.timing.units import Array, counted
@@ -222,10 +223,15 @@ def check_labels(recipe: Recipe, known: list[str]) -> None:
         one_of("label", label, known)
 
 
+def track_channels(frame: Hyperframe) -> dict[tuple[str, str], str]:
+    """The channel of tracks for each (owner, kind). Ours come last, so they win over a source's."""
+    owners = {name: owner_of(frame, name) for name in frame.channels}
+    return {(owner, frame.channels[name].kind): name for name, owner in owners.items() if owner}
+
+
 def boxes_of(frame: Hyperframe, camera: str) -> str | None:
     """The channel with a camera's boxes; ours, if the source has one too."""
-    names = [name for name in frame.channels if camera_of(frame, name) == camera]
-    return names[-1] if names else None
+    return track_channels(frame).get((camera, BOX.kind))
 
 
 def looked_at(frame: Hyperframe, camera: str) -> Array:
@@ -239,7 +245,7 @@ def looked_at(frame: Hyperframe, camera: str) -> Array:
             getattr(samples, "parent", samples),
             getattr(samples, "rows", range(len(seen))),
         )
-        if isinstance(boxes, BoxSamples):
+        if isinstance(boxes, TrackSamples):
             boxed = np.zeros(len(boxes) + 1, bool)
             for track in boxes.tracks:
                 boxed[boxes.placed(track).visible()["position"]] = True

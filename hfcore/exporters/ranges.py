@@ -6,9 +6,9 @@ from hfcore.errors import HyperframeError
 from hfcore.exporters.base import NativeRateFormat, NativeRateJob
 from hfcore.exporters.recipe import Recipe
 from hfcore.labelformats import ranges_csv
+from hfcore.model.annotations.ranges import LABEL, Span
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import resolve_time
-from hfcore.model.ranges import LABEL, Span
 from hfcore.timing.units import counted
 
 

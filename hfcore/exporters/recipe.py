@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import HyperframeError, one_of, reading
+from hfcore.model.annotations.edits import json_typed
 from hfcore.model.coverage import MISSING
-from hfcore.model.edits import json_typed
 from hfcore.model.frame import Hyperframe
 from hfcore.model.rules import Settings
 from hfcore.storage.files import PathLike, as_path, read_text, write_whole

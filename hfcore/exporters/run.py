@@ -24,7 +24,7 @@ from hfcore.exporters.plan import UNREVIEWED, Plan, check_labels, labelled, lost
 from hfcore.exporters.recipe import VERSION, Recipe
 from hfcore.exporters.registry import FORMATS, format_for
 from hfcore.exporters.split import split_pieces
-from hfcore.model.edits import json_typed
+from hfcore.model.annotations.edits import json_typed
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import is_rejected, main_channel
 from hfcore.readers.base import Options

@@ -15,7 +15,7 @@ from hfcore.exporters.base import AlignedFormat, Job
 from hfcore.exporters.pieces import Piece
 from hfcore.exporters.plan import Needs, Plan
 from hfcore.exporters.rows import in_table
-from hfcore.model.ranges import EXCLUSION, bounds
+from hfcore.model.annotations.ranges import EXCLUSION, bounds
 from hfcore.timing.units import Array, counted, duration_ns
 
 _BATCH_VALUES = 2**21

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from hfcore.errors import HyperframeError
-from hfcore.model.ranges import Span
-from hfcore.model.tracks import Box
+from hfcore.model.annotations.box import Box
+from hfcore.model.annotations.ranges import Span
 from hfcore.storage.files import MANIFEST, read_text
 from hfcore.timing.units import Array
 

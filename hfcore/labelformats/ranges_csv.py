@@ -16,8 +16,8 @@ from hfcore.labelformats.base import (
     is_comment,
     spreadsheet_text,
 )
+from hfcore.model.annotations.ranges import LABEL, Span
 from hfcore.model.columns import words
-from hfcore.model.ranges import LABEL, Span
 from hfcore.storage.files import read_text
 from hfcore.timing.units import UNIT_NS, decimal_ns, stamps_ns
 

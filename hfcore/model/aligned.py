@@ -10,7 +10,7 @@ import numpy as np
 from hfcore.model.channel import Channel, Matched, assemble, is_ranges, is_table
 from hfcore.model.columns import geometry, is_command
 from hfcore.model.coverage import Coverage, Found
-from hfcore.model.edited import camera_of
+from hfcore.model.edited import owner_of
 from hfcore.model.frame_data import Frame
 from hfcore.model.samples import Computed, Picked, Regular, Samples, blank
 from hfcore.model.timebase import Timebase
@@ -34,8 +34,8 @@ def aligned(frame: Frame, coverage: Coverage, rows: Array | None = None) -> Fram
         elif name in coverage.rules:
             channels[name] = aligned_channel(name, channel, coverage, stamps)
     for name, channel in frame.channels.items():
-        camera = camera_of(frame, name)
-        if camera in channels and (seen := channels[camera or ""]._matched):
+        owner = owner_of(frame, name)
+        if owner in channels and (seen := channels[owner or ""]._matched):
             samples = channel.samples.take(seen.source_index)
             channels[name] = channel._with(samples=samples, timebase=stamps, matched=seen)
         elif is_ranges(channel) and name != coverage.target:

@@ -8,12 +8,12 @@ from dataclasses import replace
 import numpy as np
 
 from hfcore.errors import HyperframeError
+from hfcore.model.annotations.edits import Change, Edits
+from hfcore.model.annotations.ranges import Anchor, Range
 from hfcore.model.channel import Channel, Matched, assemble, in_order
 from hfcore.model.edited import apply_edits, detach
-from hfcore.model.edits import Change, Edits
 from hfcore.model.frame import Hyperframe, build
 from hfcore.model.frame_data import Context, extent, main_channel, sensors
-from hfcore.model.ranges import Anchor, Range
 from hfcore.model.samples import Joined
 from hfcore.model.timebase import Timebase
 from hfcore.timing.units import NO_STAMP
@@ -133,5 +133,5 @@ def _shift_into(change: Change, shard: Hyperframe, edits: Edits, before: dict[st
         new = replace(item, id=base + item.id, start=moved(item.start), stop=moved(item.stop))
         change["ranges", new.id] = new
     for (section, key), value in edits.entries().items():
-        if section in ("classes", "settings"):
+        if section not in ("tracks", "ranges", "clocks", "metadata"):  # Those are dealt with.
             change.setdefault((section, key), value)

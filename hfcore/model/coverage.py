@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import HyperframeError, one_of
+from hfcore.model.annotations.ranges import EXCLUSION, bounds
 from hfcore.model.channel import Channel
 from hfcore.model.frame_data import FrameData
-from hfcore.model.ranges import EXCLUSION, bounds
 from hfcore.model.rules import Rule, Settings
 from hfcore.timing.matching import BLENDING, NEVER, Match, inside, match
 from hfcore.timing.units import Array, counted, span_text

@@ -8,14 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from hfcore.model.annotations.box import BOX
+from hfcore.model.annotations.edits import Edits
+from hfcore.model.annotations.ranges import EXCLUSION, REVIEWED, Range, Span, bounds, label_records
+from hfcore.model.annotations.registry import track_kinds
+from hfcore.model.annotations.tracks import Track, TrackSamples
+from hfcore.model.annotations.types import AnnotationType
 from hfcore.model.channel import Channel, assemble
-from hfcore.model.edits import Edits
 from hfcore.model.frame_data import Frame, FrameData, extent, main_channel, sensors
 from hfcore.model.layout import Layout
-from hfcore.model.ranges import EXCLUSION, REVIEWED, Range, Span, bounds, label_records
 from hfcore.model.samples import Picked, Regular, as_array
 from hfcore.model.timebase import Timebase
-from hfcore.model.tracks import BoxSamples, Track
 from hfcore.timing.matching import inside
 
 OURS = "hfviewer"
@@ -42,17 +45,19 @@ def apply_edits(source: Frame, edits: Edits, shown: FrameData | None = None) -> 
         spans = shown.context.spans
     else:
         channels, spans = _sensors_edited(source, edits, shown)
-    by_camera: dict[str, list[Track]] = {}
+    grouped: dict[tuple[str, AnnotationType], list[Track]] = {}
     for track in edits.tracks.values():
-        by_camera.setdefault(track.channel, []).append(track)
+        grouped.setdefault((track.channel, track.type), []).append(track)
     for span in spans:
         if span.kind == REVIEWED and span.channel:
-            by_camera.setdefault(span.channel, [])
-    for camera, tracks in by_camera.items():
-        if camera in source.channels:
-            name = free_name(source.channels, f"{camera}/boxes")
+            grouped.setdefault((span.channel, BOX), [])
+    for (owner, type), tracks in grouped.items():
+        if owner in source.channels:
+            name = free_name(source.channels, f"{owner}/{type.kind}")
             tracks.sort(key=lambda track: track.id)
-            channels[name] = _boxes_channel(camera, channels[camera], tracks)
+            channels[name] = _tracks_channel(
+                TrackSamples(owner, type, channels[owner].timebase, tracks)
+            )
     records, labels = label_records(spans), None
     if len(records):
         labels, stamps = free_name(source.channels, "labels"), records["start_ns"].copy()
@@ -88,9 +93,9 @@ def _sensors_edited(
     return channels, spans
 
 
-def _boxes_channel(name: str, camera: Channel, tracks: list[Track]) -> Channel:
-    samples = BoxSamples(name, camera.timebase, tracks)
-    return assemble(samples, camera.timebase, Layout("boxes", ("time", "box")), {"camera": name})
+def _tracks_channel(samples: TrackSamples) -> Channel:
+    layout = Layout(samples.type.kind, ("time", samples.type.name))
+    return assemble(samples, samples.timebase, layout, {samples.type.owner_role: samples.owner})
 
 
 def _overlaid(metadata: dict[str, Any], edits: Edits, owner: str | None) -> dict[str, Any]:
@@ -122,19 +127,23 @@ def _overview(edits: Edits, spans: tuple[Span, ...]) -> dict[str, Any]:
     }
 
 
-def camera_of(frame: FrameData, name: str) -> str | None:
-    """The camera whose frames a boxes channel follows row by row."""
+def owner_of(frame: FrameData, name: str) -> str | None:
+    """For a channel of tracks, the channel that they are drawn on and follow row by row."""
     channel = frame.channels[name]
-    camera = channel.metadata.get("camera") or name.removesuffix("/boxes")
-    follows = channel.kind == "boxes" and camera != name and camera in frame.channels
-    return str(camera) if follows and len(frame.channels[camera]) == len(channel) else None
+    type = track_kinds().get(channel.kind)
+    if type is None:
+        return None
+    owner = str(channel.metadata.get(type.owner_role) or name.removesuffix(f"/{type.kind}"))
+    found = owner != name and owner in frame.channels and len(frame.channels[owner]) == len(channel)
+    return owner if found else None
 
 
-def tracks_of(frame: FrameData, camera: str) -> BoxSamples | None:
-    """The tracks on a camera of a whole, edited frame."""
+def tracks_of(frame: FrameData, owner: str, type: AnnotationType = BOX) -> TrackSamples | None:
+    """The tracks of one type on a channel of a whole, edited frame."""
     for channel in frame.channels.values():
-        if isinstance(channel.samples, BoxSamples) and channel.samples.camera == camera:
-            return channel.samples
+        samples = channel.samples
+        if isinstance(samples, TrackSamples) and (samples.owner, samples.type) == (owner, type):
+            return samples
     return None
 
 
@@ -143,17 +152,17 @@ def detach(frame: Frame) -> tuple[Frame, Edits]:
     context, channels, tracks = frame.context, {}, {}
     for name, channel in frame.channels.items():
         samples = channel.samples
-        boxes, rows = (
+        shown, rows = (
             (samples.parent, samples.rows)
             if isinstance(samples, Picked)
             else (samples, range(len(samples)))
         )
-        if isinstance(boxes, BoxSamples) and camera_of(frame, name):
+        if isinstance(shown, TrackSamples) and owner_of(frame, name):
             mapping = as_array(rows)
-            same = isinstance(boxes.stamps.positions, range) and boxes is samples
-            for track in boxes.tracks:
+            same = isinstance(shown.timebase.positions, range) and shown is samples
+            for track in shown.tracks:
                 moved = (
-                    track if same else boxes.placed(track).moved_to(mapping, channel.timestamps_ns)
+                    track if same else shown.placed(track).moved_to(mapping, channel.timestamps_ns)
                 )
                 if len(moved.keys) or not len(track.keys):
                     tracks[track.id] = moved
@@ -176,7 +185,9 @@ def detach(frame: Frame) -> tuple[Frame, Edits]:
         for key, value in context.edits.settings.items()
         if key != "alignment" or not context.aligned
     }
-    edits = Edits(tracks, ranges, clocks, context.edits.classes, {}, settings)
+    edits = replace(
+        context.edits, tracks=tracks, ranges=ranges, clocks=clocks, metadata={}, settings=settings
+    )
     metadata = {k: v for k, v in frame.metadata.items() if k != OURS or not context.edits}
     bare = replace(context, edits=Edits(), spans=(), labels_channel=None, recipe=None, made_with=())
     return frame._rebuilt(channels, metadata, bare), edits

@@ -10,14 +10,13 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from hfcore.errors import one_of
+from hfcore.model.annotations.edits import Edits
+from hfcore.model.annotations.ranges import Span
+from hfcore.model.annotations.registry import annotation_kinds
 from hfcore.model.channel import Channel, is_ranges, is_table
 from hfcore.model.columns import is_command
-from hfcore.model.edits import Edits
 from hfcore.model.finding import Finding
-from hfcore.model.ranges import Span
 from hfcore.timing.units import SECOND, Time, time_ns
-
-ANNOTATION_KINDS = ("boxes", "labels")
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +105,8 @@ def is_rejected(frame: FrameData) -> bool:
 
 
 def sensors(channels: Mapping[str, Channel]) -> dict[str, Channel]:
-    return {name: ch for name, ch in channels.items() if ch.kind not in ANNOTATION_KINDS}
+    annotations = annotation_kinds()
+    return {name: ch for name, ch in channels.items() if ch.kind not in annotations}
 
 
 def extent(channels: Mapping[str, Channel]) -> tuple[int, int]:

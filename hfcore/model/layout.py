@@ -7,11 +7,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from hfcore.errors import HyperframeError, one_of
+from hfcore.model.annotations.registry import annotation_kinds, track_kinds
 from hfcore.model.columns import Groups, infer_groups, split_unit
 from hfcore.model.samples import Samples, Shape
 
-KINDS = ("image", "points", "signal", "text", "boxes", "labels")
 _SPELLED_AXES = ("xy", "xyz", "xyzw", "wxyz", "xyzi", "rgb", "rgba", "bgr", "rgbd", "uv")
+
+
+def channel_kinds() -> tuple[str, ...]:
+    return ("image", "points", "signal", "text", *annotation_kinds())
 
 
 @dataclass(frozen=True)
@@ -98,8 +102,9 @@ def infer_kind(samples: Samples, labels: Sequence[str] = ()) -> str:
     if samples.form in ("text", "json"):
         return "text"
     if fields:
-        ranged = {"start_ns", "stop_ns", "label"} <= fields
-        return "labels" if ranged else "boxes" if set("xywh") <= fields else "text"
+        if {"start_ns", "stop_ns", "label"} <= fields:
+            return "labels"
+        return next((k for k, type in track_kinds().items() if set(type.fields) <= fields), "text")
     if samples.form == "encoded" or ({"height", "width"} <= set(labels) and len(shape) <= 3):
         return "image"
     sizes = [10**6 if size is None else size for size in shape]
@@ -122,7 +127,7 @@ def describe(
     """Check what was given against the samples, and infer the rest."""
     shape = samples.shape
     kind = kind or infer_kind(samples, () if axis_labels is None else axis_labels)
-    one_of("kind", kind, KINDS)
+    one_of("kind", kind, channel_kinds())
     if kind == "image" and len(shape) not in (2, 3):
         raise HyperframeError(f"A picture has two or three axes, not the shape {shape}.")
     if kind == "points" and (len(shape) != 2 or (shape[1] or 3) < 3):

@@ -13,10 +13,11 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import HyperframeError, one_of
+from hfcore.model.annotations.registry import annotation_kinds, track_kinds
 from hfcore.model.channel import Channel, is_ranges, is_table
 from hfcore.model.columns import is_command
-from hfcore.model.edited import camera_of
-from hfcore.model.frame_data import ANNOTATION_KINDS, FrameData, extent, main_channel
+from hfcore.model.edited import owner_of
+from hfcore.model.frame_data import FrameData, extent, main_channel
 from hfcore.timing.matching import BLENDING, METHODS
 from hfcore.timing.units import Array, Duration, limit_ns, period_ns, span_text, times_ns
 
@@ -125,15 +126,15 @@ class Settings:
             one_of("method", method, METHODS)
         target, rules = self.target_channel(frame), {}
         named = list(frame.channels if self.channels is None else self.channels)
-        # Boxes go where their camera's frames go, so naming them brings the camera along.
-        cameras = [c for name in named if (c := camera_of(frame, name)) and c not in named]
-        for name in named + cameras:
+        # Tracks go where their channel's samples go, so naming them brings it along.
+        owners = [c for name in named if (c := owner_of(frame, name)) and c not in named]
+        for name in named + owners:
             channel = frame.channels[name]
-            if name == target or camera_of(frame, name) or is_ranges(channel):
+            if name == target or owner_of(frame, name) or is_ranges(channel):
                 continue
             usual = self.channels is not None or is_sensor(channel, frames)
-            required = self.required.get(name, usual and name not in cameras)
-            required = required and channel.kind not in ANNOTATION_KINDS
+            required = self.required.get(name, usual and name not in owners)
+            required = required and channel.kind not in annotation_kinds()
             method = default_method(name, channel) if usual else "hold"
             if usual and self.method in methods_for(channel):
                 method = self.method or method
@@ -167,7 +168,7 @@ def methods_for(channel: Channel) -> tuple[str, ...]:
 
 
 def default_method(name: str, channel: Channel) -> str:
-    if channel.kind in ("image", "points", "boxes"):
+    if channel.kind in ("image", "points", *track_kinds()):
         return "nearest"
     return (
         "linear"

@@ -9,7 +9,7 @@ from typing import Any, overload
 import numpy as np
 
 from hfcore.errors import HyperframeError, one_of
-from hfcore.model.edited import camera_of
+from hfcore.model.edited import owner_of
 from hfcore.model.frame_data import Frame, FrameData, cut, extent, main_channel, sensors
 from hfcore.timing.matching import match
 from hfcore.timing.units import Array, Duration, duration_ns, times_ns
@@ -46,7 +46,7 @@ class Windows(Sequence[Frame]):
         channels = {}
         for name, channel in self.frame.channels.items():
             # Rows, not times, give the exact count where stamps repeat.
-            if self.first_rows is not None and self.of in (name, camera_of(self.frame, name)):
+            if self.first_rows is not None and self.of in (name, owner_of(self.frame, name)):
                 first = int(self.first_rows[index])
                 channels[name] = channel._take(slice(first, first + self.samples))
             else:

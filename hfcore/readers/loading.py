@@ -13,9 +13,9 @@ from types import MappingProxyType
 from typing import Any
 
 from hfcore.errors import HyperframeError, Progress, UndecidedError, no_progress, one_of, reading
+from hfcore.model.annotations.edits import Edits
 from hfcore.model.combine import side_by_side
 from hfcore.model.edited import apply_edits
-from hfcore.model.edits import Edits
 from hfcore.model.finding import Finding, assumed, unreadable
 from hfcore.model.frame import Hyperframe, build
 from hfcore.readers import own

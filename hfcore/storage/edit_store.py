@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hfcore.errors import ConflictError, ExistsError, reading, writing
-from hfcore.model.edits import Edits
+from hfcore.model.annotations.edits import Edits
 from hfcore.model.finding import Finding, assumed
 from hfcore.storage import hdf5, hframe_read, hframe_write, sidecar, zarr3
 from hfcore.storage.edits_file import EditsFile

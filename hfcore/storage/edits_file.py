@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hfcore.model.edits import Edits, change_from_json, change_to_json, to_bytes
+from hfcore.model.annotations.edits import Edits, change_from_json, change_to_json, to_bytes
 from hfcore.storage.packing import parse_json
 from hfcore.storage.unpacking import refuse_newer
 

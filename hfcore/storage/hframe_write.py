@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.model.edits import to_bytes
+from hfcore.model.annotations.edits import to_bytes
 from hfcore.storage import hframe_layout as layout
 from hfcore.storage.hframe_layout import ENTRY, NO_REGION, REGION, SLOT, Region
 from hfcore.storage.hframe_read import HframeFile

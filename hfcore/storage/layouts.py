@@ -9,17 +9,15 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from hfcore.errors import HyperframeError, Progress, no_progress, one_of, reading
+from hfcore.model.annotations.edits import json_typed
+from hfcore.model.annotations.ranges import label_records
+from hfcore.model.annotations.tracks import TrackSamples
 from hfcore.model.channel import Channel
 from hfcore.model.combine import end_to_end
 from hfcore.model.edited import apply_edits, detach
-from hfcore.model.edits import json_typed
 from hfcore.model.finding import Finding, unreadable
 from hfcore.model.frame import Hyperframe
-from hfcore.model.ranges import label_records
-from hfcore.model.tracks import ORIGINS, BoxSamples, box_dtype
 from hfcore.storage import hdf5, hframe_read, hframe_write, zarr3
 from hfcore.storage.edits_file import EditsFile
 from hfcore.storage.files import PathLike, as_path, refuse_sources, safe_names, staged
@@ -180,26 +178,9 @@ def _segment(name: str, part: Channel, whole: Channel, at: int) -> dict[str, Any
 
 
 def edit_tables(frame: Hyperframe) -> Tables:
-    """Boxes and labels as flat records, for people who read our HDF5 or Zarr without us."""
+    """Tracks and labels as flat records, for people who read our HDF5 or Zarr without us."""
     labels = label_records(frame.context.spans)
     tables = {"labels": labels} if len(labels) else {}
-    cameras = {
-        s.camera: s for c in frame.channels.values() if isinstance(s := c.samples, BoxSamples)
-    }
-    for camera, safe in safe_names(list(cameras)).items():
-        boxes = cameras[camera]
-        rows = [
-            (
-                s["position"],
-                *s["box"],
-                -1 if t.single else t.id,
-                t.label,
-                ORIGINS[s["origin"]],
-                s["occluded"],
-            )
-            for t in boxes.tracks
-            for s in boxes.placed(t).visible()
-        ]
-        dtype = [("sample", "i8"), *box_dtype(boxes.dtype["label"].itemsize // 4).descr]
-        tables[f"boxes/{safe}"] = np.array(sorted(rows), dtype)
-    return tables
+    tracked = [s for c in frame.channels.values() if isinstance(s := c.samples, TrackSamples)]
+    safe = safe_names(list(dict.fromkeys(samples.owner for samples in tracked)))
+    return tables | {f"{s.type.kind}/{safe[s.owner]}": s.flat() for s in tracked}

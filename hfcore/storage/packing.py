@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import HyperframeError, SampleError
+from hfcore.model.annotations.edits import json_typed, to_bytes
 from hfcore.model.channel import Channel, stored_or_none
-from hfcore.model.edits import json_typed, to_bytes
 from hfcore.model.samples import (
     BlankError,
     Deferred,

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from hfcore.model.edits import to_bytes
+from hfcore.model.annotations.edits import to_bytes
 from hfcore.storage.files import safe_names
 from hfcore.storage.packing import PARTS, Description, Packer, parse_json, row_type
 from hfcore.storage.unpacking import Contents

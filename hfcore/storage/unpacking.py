@@ -19,7 +19,7 @@ from hfcore.model.channel import Channel, Matched, assemble, in_order
 from hfcore.model.finding import SEVERITIES, Finding, unreadable
 from hfcore.model.frame import Hyperframe, build
 from hfcore.model.frame_data import Context
-from hfcore.model.layout import KINDS, Layout
+from hfcore.model.layout import Layout, channel_kinds
 from hfcore.model.samples import BlankError, Regular, Samples
 from hfcore.model.sources import contained, read_file
 from hfcore.model.timebase import Timebase
@@ -134,7 +134,7 @@ def check_parts(description: Description, parts: Parts) -> None:
     """Refuse parts that do not agree with their description, before anything is built on them."""
     form, count, shape = description["form"], description["count"], description["shape"]
     problem = None
-    if form not in FORMS or description["kind"] not in KINDS or count < 0:
+    if form not in FORMS or description["kind"] not in channel_kinds() or count < 0:
         problem = "an unknown kind of sample"
     elif len(description["axis_labels"]) != len(shape) + 1 or not _possible(description, shape):
         problem = "axes that do not fit its samples"

@@ -13,8 +13,8 @@ import numpy as np
 
 from hfcore.errors import HyperframeError, writing
 from hfcore.model import pictures
+from hfcore.model.annotations.edits import json_typed, to_bytes
 from hfcore.model.channel import assemble
-from hfcore.model.edits import json_typed, to_bytes
 from hfcore.model.layout import describe
 from hfcore.model.sources import Listed, as_samples
 from hfcore.model.timebase import Timebase

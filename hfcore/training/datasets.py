@@ -12,11 +12,11 @@ import numpy as np
 
 from hfcore.errors import HyperframeError, one_of
 from hfcore.model.aligned import aligned
+from hfcore.model.annotations.ranges import EXCLUSION
 from hfcore.model.channel import Channel, is_ranges
 from hfcore.model.coverage import Matcher
 from hfcore.model.frame import Hyperframe, recipe_of
 from hfcore.model.frame_data import is_rejected
-from hfcore.model.ranges import EXCLUSION
 from hfcore.model.rules import Settings
 from hfcore.readers.base import Options
 from hfcore.readers.loading import check_options, load_all

@@ -10,9 +10,11 @@ from PySide6.QtWidgets import QWidget
 
 from hfcore.editing.editor import Editor
 from hfcore.editing.fill import Fill, FillPlan, apply_fill, plan_fill
+from hfcore.editing.tracks import set_keyframe
 from hfcore.errors import Progress
+from hfcore.model.annotations.box import BOX
+from hfcore.model.annotations.tracks import Placed, Track
 from hfcore.model.edited import tracks_of
-from hfcore.model.tracks import Placed, Track
 from hfcore.timing.units import Array, counted
 from hfviewer.commands import Commands
 from hfviewer.state.session import Session
@@ -123,7 +125,9 @@ class Boxes(Commands):
 
     def do_copy(self) -> None:
         self._clipboard = [
-            (placed.track, state["box"].tolist()) for placed, _, state in self._here(True)
+            (placed.track, state["geometry"].tolist())
+            for placed, _, state in self._here(True)
+            if placed.track.type == BOX
         ]
         self.session.said.emit(f"Copied {counted(len(self._clipboard), 'box')}.")
 
@@ -147,7 +151,8 @@ class Boxes(Commands):
 
     def _nudge(self, x: int, y: int) -> None:
         def move(editor: Editor, placed: Placed, row: int, state: Array) -> None:
-            editor.set_box(placed.track.id, row, (state["box"] + (x, y, 0, 0)).tolist())
+            if placed.track.type == BOX:
+                editor.set_box(placed.track.id, row, state["geometry"] + (x, y, 0, 0))
 
         self._edit("Nudge", move, ("nudge", self.selection.now.tracks, self.playhead.time_ns))
 
@@ -156,7 +161,7 @@ class Boxes(Commands):
             if row in placed.anchors:
                 editor.remove_keyframe(placed.track.id, row)
             else:
-                editor.set_box(placed.track.id, row, state["box"].tolist())
+                set_keyframe(editor.history, placed.track.id, row, state["geometry"])
 
         self._edit("Change keyframe", toggle)
 

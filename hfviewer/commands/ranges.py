@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from hfcore.editing.editor import Editor
 from hfcore.errors import Progress
+from hfcore.model.annotations.ranges import LABEL
 from hfcore.model.frame_data import is_rejected
-from hfcore.model.ranges import LABEL
 from hfcore.timing.units import counted, exact, span_text
 from hfviewer.commands import Commands
 from hfviewer.widgets.prompts import Prompt, ask_text

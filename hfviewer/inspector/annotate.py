@@ -10,8 +10,8 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QListView
 
 from hfcore.editing.spans import span_numbered
-from hfcore.model.ranges import LABEL, REVIEWED
-from hfcore.model.tracks import TRACKED
+from hfcore.model.annotations.ranges import LABEL, REVIEWED
+from hfcore.model.annotations.tracks import TRACKED
 from hfcore.timing.units import SECOND, counted
 from hfviewer.inspector.tab import Tab
 from hfviewer.state.session import Session

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 
+from hfcore.model.annotations.tracks import ORIGINS, Track
 from hfcore.model.edited import tracks_of
-from hfcore.model.tracks import ORIGINS, Track
 from hfviewer.state.session import Session
 
 HANDLES = [(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y]
@@ -86,15 +86,16 @@ class BoxTool:
             return []
         found = {
             track.id: OnScreen(
-                track, QRectF(*state["box"]), ORIGINS[state["origin"]], bool(state["occluded"])
+                track, QRectF(*state["geometry"]), ORIGINS[state["origin"]], bool(state["occluded"])
             )
             for track, state in source.states(self.row)
         }
         for number in chosen.tracks:
             track = self._session.document.edits.tracks.get(number)
-            if track and number not in found and track.channel == self._camera and len(track.keys):
+            ours = track and (track.channel, track.type) == (self._camera, source.type)
+            if track and ours and number not in found and len(track.keys):
                 state = source.placed(track).at(np.array([self.row]))[0]
-                found[number] = OnScreen(track, QRectF(*state["box"]), "ghost")
+                found[number] = OnScreen(track, QRectF(*state["geometry"]), "ghost")
         return [box for number, box in found.items() if number not in chosen.hidden]
 
     def _under(self, at: QPointF) -> list[OnScreen]:

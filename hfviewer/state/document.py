@@ -13,9 +13,9 @@ from PySide6.QtCore import QObject, Signal
 from hfcore.editing.editor import Editor, keep_alignment
 from hfcore.editing.workspace import Workspace
 from hfcore.errors import HyperframeError
+from hfcore.model.annotations.edits import Edits
 from hfcore.model.channel import Channel, is_table
 from hfcore.model.coverage import Coverage, Matcher, judged_coverage
-from hfcore.model.edits import Edits
 from hfcore.model.finding import Finding
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import sensors

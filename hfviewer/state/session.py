@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from PySide6.QtCore import QObject, Signal
 
+from hfcore.model.annotations.tracks import Placed, Track
 from hfcore.model.edited import tracks_of
-from hfcore.model.tracks import Placed, Track
 from hfcore.timing.matching import closest
 from hfcore.timing.units import exact
 from hfviewer.state.dispatch import Dispatcher
@@ -60,8 +60,8 @@ class Session(QObject):
         return near if abs(near - time_ns) <= 0.6 * found.timebase.cadence.period_ns else time_ns
 
     def placed(self, track: Track) -> Placed | None:
-        boxes = tracks_of(self.document.frame, track.channel)
-        return boxes.placed(track) if boxes else None
+        tracks = tracks_of(self.document.frame, track.channel, track.type)
+        return tracks.placed(track) if tracks else None
 
     def relabel(self, text: str) -> None:
         """Give the selected tracks this class, or the selected range this text."""

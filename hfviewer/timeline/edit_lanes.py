@@ -8,8 +8,8 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QPainter, QPen, QPolygonF
 
-from hfcore.model.ranges import EXCLUSION, LABEL, REVIEWED, Span, bounds
-from hfcore.model.tracks import TRACKED, Placed
+from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED, Span, bounds
+from hfcore.model.annotations.tracks import TRACKED, Placed
 from hfcore.timing.matching import inside, runs
 from hfcore.timing.units import clock_text, exact
 from hfviewer.state.session import Session

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from hfcore.model.ranges import EXCLUSION, LABEL, REVIEWED
-from hfcore.model.tracks import BoxSamples
+from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED
+from hfcore.model.annotations.tracks import TrackSamples
 from hfviewer.state.session import Session
 from hfviewer.timeline.edit_lanes import SpanLane, TrackLane
 from hfviewer.timeline.lane import Lane
@@ -20,7 +20,7 @@ def _track_lanes(session: Session) -> list[Lane]:
     lanes: list[Lane] = []
     chosen = session.selection.now.tracks
     for channel in session.document.frame.channels.values():
-        if isinstance(boxes := channel.samples, BoxSamples):
+        if isinstance(boxes := channel.samples, TrackSamples):
             tracks = list(boxes.tracks)
             if len(tracks) > _MOST_TRACKS:
                 first, last = channel.timestamps_ns.searchsorted(session.playhead.view)
@@ -30,7 +30,11 @@ def _track_lanes(session: Session) -> list[Lane]:
                 track.id: track for track in [t for t in tracks if not t.single][:_MOST_TRACKS]
             }
             mine = (session.document.edits.tracks.get(number) for number in chosen)
-            shown |= {t.id: t for t in mine if t and t.channel == boxes.camera and not t.single}
+            shown |= {
+                t.id: t
+                for t in mine
+                if t and (t.channel, t.type) == (boxes.owner, boxes.type) and not t.single
+            }
             lanes += [TrackLane(session, boxes.placed(shown[number])) for number in sorted(shown)]
     return lanes
 

@@ -11,7 +11,7 @@ from PySide6.QtCore import QByteArray, Qt
 from PySide6.QtGui import QColor, QIcon, QImage, QPainter, QPalette, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 
-from hfcore.model.edits import Edits
+from hfcore.model.annotations.edits import Edits
 from hfcore.timing.units import Array
 from hfviewer.state.preferences import RESOURCES
 

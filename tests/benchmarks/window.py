@@ -237,9 +237,9 @@ def boxes(data):
     from PySide6.QtTest import QTest
     from support.driver import LEFT, PLAIN
 
+    from hfcore.model.annotations.edits import Edits
+    from hfcore.model.annotations.tracks import Track, make_keys
     from hfcore.model.edited import apply_edits
-    from hfcore.model.edits import Edits
-    from hfcore.model.tracks import Track, make_keys
 
     frames, rng = 108_000, np.random.default_rng(0)
     jitter = rng.normal(0, 0.002, 36_000)
@@ -253,7 +253,7 @@ def boxes(data):
         make_keys(range(n * 100, n * 100 + 100), [[100, 100, 200, 200]] * 100) for n in range(1000)
     )
     tracks = {n: Track(n, "camera", "car", boxes) for n, boxes in enumerate(keys, 1)}
-    ui = opened(apply_edits(frame, Edits(tracks)))
+    ui = opened(apply_edits(frame, Edits(tracks=tracks)))
     yield within("tolerance slider on an hour with 100,000 boxes", slider_steps(ui), 33)
     view, moves, drops = ui.panel("camera").view, [], []
     for x in range(200, 600, 40):

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 import pytest
 
-from hfcore.editing import follow_frames
-from hfcore.editing.follow import follow_between, follow_onward
 from hfcore.errors import CancelledError
 from hfcore.model import pictures
+from hfcore.tracking.box import images as tracker_images
+from hfcore.tracking.box.tracker import follow_between, follow_onward
 
 WIDTH, HEIGHT, MARGIN = 320, 200, 80
 
@@ -100,7 +100,7 @@ def scores(frames, boxes, every=30):
     followed, linear = [], []
     for first, last in pairwise([*range(0, len(frames) - 1, every), len(frames) - 1]):
         truth = boxes[first + 1 : last]
-        followed.extend(iou(between(frames, boxes, first, last).boxes, truth))
+        followed.extend(iou(between(frames, boxes, first, last).geometry, truth))
         linear.extend(iou(np.linspace(boxes[first], boxes[last], last - first + 1)[1:-1], truth))
     return np.mean(followed), np.mean(linear)
 
@@ -131,8 +131,8 @@ def test_a_real_pedestrian_is_followed_behind_a_pole_from_a_shaking_camera(real)
 def test_a_real_pedestrian_keeps_his_size_when_followed_onward(real):
     frames, boxes = crossing(real)
     found = follow_onward(frames.__getitem__, stamps(120), 30, boxes[30], 120, lambda: None)
-    assert iou(found.boxes, boxes[found.rows]).mean() > 0.65
-    assert found.boxes[-1, 3] == pytest.approx(boxes[found.rows[-1], 3], rel=0.4)
+    assert iou(found.geometry, boxes[found.rows]).mean() > 0.65
+    assert found.geometry[-1, 3] == pytest.approx(boxes[found.rows[-1], 3], rel=0.4)
 
 
 def test_a_blurred_ball_is_found_by_its_motion():
@@ -182,7 +182,7 @@ def test_hidden_frames_are_interpolated_and_doubted_most():
 def test_without_pictures_boxes_are_linear_in_time():
     times = np.array([0, 10, 20, 90, 100])
     found = follow_between(lambda _: None, times, 0, (0, 0, 9, 9), 4, (100, 0, 9, 9), lambda: None)
-    assert found.boxes[:, 0] == pytest.approx([10, 20, 90])
+    assert found.geometry[:, 0] == pytest.approx([10, 20, 90])
     assert not found.tracked.any()
 
 
@@ -192,13 +192,13 @@ def test_damaged_grey_and_oddly_sized_pictures_are_passed_over():
     frames[3], frames[5] = None, frames[5][:50]
     found = between(frames, boxes)
     assert not found.tracked[[2, 4]].any()
-    assert iou(found.boxes, boxes[1:8]).min() > 0.75
+    assert iou(found.geometry, boxes[1:8]).min() > 0.75
 
 
 @pytest.mark.parametrize("box", [(5, 5, 0, 0), (-90, -90, 20, 20), (0, 0, 320, 200), (9, 9, 1, 90)])
 def test_blank_pictures_and_odd_boxes_give_the_line(box):
     frames, boxes = [np.zeros((HEIGHT, WIDTH), np.uint8)] * 5, np.array([box] * 5, float)
-    assert between(frames, boxes).boxes == pytest.approx(boxes[1:-1])
+    assert between(frames, boxes).geometry == pytest.approx(boxes[1:-1])
     assert len(between(frames, boxes, 1, 2).rows) == 0
     assert len(follow_onward(frames.__getitem__, stamps(5), 0, box, 5, lambda: None).rows) == 0
 
@@ -208,9 +208,9 @@ def test_few_pictures_are_kept_and_the_result_is_the_same(monkeypatch):
     reads = []
     whole = between(frames[:13], boxes, advance=lambda: reads.append(1))
     assert len(reads) == 13
-    monkeypatch.setattr(follow_frames, "_BUDGET_BYTES", 5 * frames[0].nbytes)
-    assert between(frames[:13], boxes, advance=lambda: reads.append(1)).boxes == pytest.approx(
-        whole.boxes
+    monkeypatch.setattr(tracker_images, "_BUDGET_BYTES", 5 * frames[0].nbytes)
+    assert between(frames[:13], boxes, advance=lambda: reads.append(1)).geometry == pytest.approx(
+        whole.geometry
     )
     assert 26 < len(reads) <= 13 * 6
 
@@ -228,7 +228,7 @@ def test_onward_follows_up_to_the_stop(kind):
     frames, boxes = sequence(kind, 1)
     found = follow_onward(frames.__getitem__, stamps(31), 0, boxes[0], 25, lambda: None)
     assert found.rows.tolist() == list(range(1, 25))
-    assert iou(found.boxes, boxes[found.rows]).mean() > 0.7
+    assert iou(found.geometry, boxes[found.rows]).mean() > 0.7
 
 
 def test_onward_stops_where_the_object_is_lost():
@@ -236,4 +236,4 @@ def test_onward_stops_where_the_object_is_lost():
     frames, boxes = film(4, centres, (28, 36), pillar=(130, WIDTH))
     found = follow_onward(frames.__getitem__, stamps(45), 0, boxes[0], 45, lambda: None)
     assert 11 <= found.rows[-1] <= 17
-    assert iou(found.boxes, boxes[found.rows]).mean() > 0.85
+    assert iou(found.geometry, boxes[found.rows]).mean() > 0.85

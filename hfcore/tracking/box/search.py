@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hfcore.editing.follow_frames import Frames, cut_out, peak_offset
 from hfcore.timing.units import Array
+from hfcore.tracking.box.images import Frames, cut_out, peak_offset
 
 _SIDE = 14
 """Pictures are shrunk until the object is about this large."""

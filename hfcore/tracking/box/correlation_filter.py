@@ -11,8 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
-from hfcore.editing.follow_frames import cut_out, peak_offset
 from hfcore.timing.units import Array
+from hfcore.tracking.box.images import cut_out, peak_offset
 
 Hints = Callable[[], list[Array]]
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import HyperframeError
-from hfcore.model.ranges import Range
-from hfcore.model.tracks import Track
+from hfcore.model.annotations.ranges import Range
+from hfcore.model.annotations.tracks import Track
 from hfcore.timing.clocks import Correction
 
 Change = dict[tuple[str, Any], Any]
@@ -44,8 +44,10 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Edits:
+    """Each field is a section of the stored edits. Copy it with `replace`, so that none is lost."""
+
     tracks: Mapping[int, Track] = field(default_factory=dict)
     ranges: Mapping[int, Range] = field(default_factory=dict)
     clocks: Mapping[str, Correction] = field(default_factory=dict)
@@ -90,13 +92,13 @@ class Edits:
         settings = dict(self.settings)
         if "alignment" in settings:
             settings["alignment"] = {k: setting(k, v) for k, v in settings["alignment"].items()}
-        return Edits(
-            {key: replace(track, channel=new(track.channel)) for key, track in self.tracks.items()},
-            {key: moved(item) for key, item in self.ranges.items()},
-            {new(name): correction for name, correction in self.clocks.items()},
-            self.classes,
-            {(name and new(name), key): edit for (name, key), edit in self.metadata.items()},
-            settings,
+        return replace(
+            self,
+            tracks={key: replace(t, channel=new(t.channel)) for key, t in self.tracks.items()},
+            ranges={key: moved(item) for key, item in self.ranges.items()},
+            clocks={new(name): correction for name, correction in self.clocks.items()},
+            metadata={(name and new(name), key): e for (name, key), e in self.metadata.items()},
+            settings=settings,
         )
 
     def class_names(self) -> list[str]:
@@ -115,6 +117,11 @@ def change_to_json(change: Change) -> list[Any]:
 
 
 def change_from_json(entries: list[Any]) -> Change:
+    if unknown := {section for section, _, _ in entries} - _PARSERS.keys():
+        raise HyperframeError(
+            f"It has edits of a kind that this version does not know ({min(unknown)}). "
+            "Upgrade hfviewer."
+        )
     return {
         (section, tuple(key) if isinstance(key, list) else key): (
             None if value is None else _PARSERS[section](value)

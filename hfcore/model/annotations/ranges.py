@@ -4,14 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from hfcore.model.channel import Channel
+from hfcore.model.timebase import Timebase
 from hfcore.timing.units import Array
 
 LABEL, EXCLUSION, REVIEWED = "label", "exclusion", "reviewed"
+
+
+class Timed(Protocol):
+    """A channel, as far as ranges need to know it."""
+
+    timebase: Timebase
+
+    def __len__(self) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -24,20 +32,20 @@ class Anchor:
     """Used only if that sample is gone."""
 
     @staticmethod
-    def at(time_ns: int, name: str, channel: Channel | None) -> Anchor:
+    def at(time_ns: int, name: str, channel: Timed | None) -> Anchor:
         if channel is None or len(channel) == 0:
             return Anchor("", -1, 0, time_ns)
-        times = channel.timestamps_ns
+        times = channel.timebase.ns
         row = min(int(np.searchsorted(times, time_ns)), len(times) - 1)
         position = int(channel.timebase.positions[row])
         return Anchor(name, position, time_ns - int(times[row]), time_ns)
 
-    def resolve(self, channels: Mapping[str, Channel]) -> int:
+    def resolve(self, channels: Mapping[str, Timed]) -> int:
         channel = channels.get(self.channel)
         row = int(channel.timebase.rows_of(np.array([self.position]))[0]) if channel else -1
         if channel is None or row < 0:
             return self.time_ns
-        times = channel.timestamps_ns
+        times = channel.timebase.ns
         time = int(times[row]) + self.offset_ns
         # At a higher rate the offset could reach past the sample before; it must not.
         return max(time, min(int(times[row - 1]) + 1, int(times[row]))) if row else time
@@ -75,13 +83,13 @@ class Range:
         return replace(self, start=other.start and self.start, stop=other.stop and self.stop)
 
     @staticmethod
-    def over(span: Span, name: str, channel: Channel | None) -> Range:
+    def over(span: Span, name: str, channel: Timed | None) -> Range:
         start = Anchor.at(span.start_ns, name, channel)
         instant = span.kind == LABEL and span.stop_ns == span.start_ns + 1
         stop = None if instant else Anchor.at(span.stop_ns, name, channel)
         return Range(span.id, span.kind, span.label, start, stop, span.channel)
 
-    def resolve(self, channels: Mapping[str, Channel], whole: tuple[int, int]) -> Span:
+    def resolve(self, channels: Mapping[str, Timed], whole: tuple[int, int]) -> Span:
         start = self.start.resolve(channels) if self.start else whole[0]
         stop = self.stop.resolve(channels) if self.stop else start if self.instant else whole[1]
         start = start if self.start else min(start, stop - 1)

@@ -1,38 +1,49 @@
-"""Tracks of boxes, and the one routine that says which boxes a frame shows."""
+"""Tracks, and the one routine that says what a track shows on each sample."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
+from hfcore.errors import HyperframeError
+from hfcore.model.annotations.box import BOX
+from hfcore.model.annotations.registry import ANNOTATION_TYPES
+from hfcore.model.annotations.types import AnnotationType
 from hfcore.model.samples import Samples
 from hfcore.model.timebase import Timebase
 from hfcore.timing.units import Array
 
 ORIGINS = ("drawn", "interpolated", "tracked", "imported")
 DRAWN, INTERPOLATED, TRACKED, IMPORTED = range(4)
-KEY = np.dtype(
-    [("position", "i8"), ("box", "f8", 4), ("outside", "?"), ("occluded", "?"), ("origin", "u1")]
-)
-Box = tuple[float, float, float, float]
+_STORED_FIELDS = ("id", "channel", "label", "attributes", "single")
+_KEY_FLAGS = ("origin", "outside", "occluded")
 
 
-def box_dtype(label_length: int) -> np.dtype[Any]:
-    text = [("label", f"U{max(label_length, 1)}"), ("origin", "U12"), ("occluded", "?")]
-    return np.dtype([*((name, "f8") for name in "xywh"), ("track", "i8"), *text])
+@cache
+def _key_dtype(width: int) -> np.dtype[Any]:
+    flags = [("outside", "?"), ("occluded", "?"), ("origin", "u1")]
+    return np.dtype([("position", "i8"), ("geometry", "f8", (width,)), *flags])
 
 
 def make_keys(
-    positions: Any, boxes: Any, origin: Any = DRAWN, outside: Any = False, occluded: Any = False
+    positions: Any, geometry: Any, origin: Any = DRAWN, outside: Any = False, occluded: Any = False
 ) -> Array:
-    keys = np.zeros(len(positions), KEY)
-    keys["position"], keys["box"] = positions, np.reshape(boxes, (-1, 4))
-    keys["origin"], keys["outside"], keys["occluded"] = origin, outside, occluded
+    """Keyframes. `geometry` has a row for each position."""
+    keys = np.zeros(len(positions), _key_dtype(np.shape(geometry)[1]))
+    keys["position"] = positions
+    keys["geometry"] = geometry
+    keys["origin"] = origin
+    keys["outside"] = outside
+    keys["occluded"] = occluded
     return keys
+
+
+def no_keys(type: AnnotationType) -> Array:
+    return np.zeros(0, _key_dtype(len(type.fields)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +51,12 @@ class Track:
     id: int
     channel: str
     label: str
-    keys: Array = field(default_factory=lambda: np.zeros(0, KEY))
+    keys: Array
     """Sorted by `position`, which is the sample's position in the source."""
     attributes: dict[str, Any] = field(default_factory=dict)
     single: bool = False
     """A box that belongs to no track: its `track` reads -1."""
+    type: AnnotationType = BOX
 
     def with_keys(self, keys: Array) -> Track:
         """This track with `keys` added; they replace any on the same samples."""
@@ -62,30 +74,41 @@ class Track:
         return (int(positions[0]), int(positions[-1])) if len(positions) else (0, -1)
 
     def to_json(self) -> dict[str, Any]:
-        keys = {name: self.keys[name].tolist() for name in KEY.names or ()}
-        return {**{n: getattr(self, n) for n in self.__dataclass_fields__}, "keys": keys}
+        """A box track names no type, as version 1 of the edits had no other."""
+        keys = {name: self.keys[name].tolist() for name in ("position", *_KEY_FLAGS)}
+        keys[self.type.name] = self.keys["geometry"].tolist()
+        typed = {} if self.type == BOX else {"type": self.type.name}
+        return {name: getattr(self, name) for name in _STORED_FIELDS} | typed | {"keys": keys}
 
     @staticmethod
     def from_json(data: dict[str, Any]) -> Track:
-        given = data["keys"]
-        keys = make_keys(*(given[n] for n in ("position", "box", "origin", "outside", "occluded")))
+        given, name = data["keys"], data.get("type", BOX.name)
+        if name not in ANNOTATION_TYPES:
+            raise HyperframeError(
+                f"It has tracks of the type {name!r}, which this version does not know. "
+                "Upgrade hfviewer."
+            )
+        type = ANNOTATION_TYPES[name]
+        geometry = np.reshape(given[name], (-1, len(type.fields)))
+        keys = make_keys(given["position"], geometry, *(given[flag] for flag in _KEY_FLAGS))
         if (keys["origin"] >= len(ORIGINS)).any() or (np.diff(keys["position"]) <= 0).any():
             raise ValueError("a track's keyframes are out of order or of an unknown origin")
         if not 0 <= data["id"] < 2**63:
             raise ValueError("a track has an impossible number")
         names = str(data["channel"]), str(data["label"])
-        return Track(int(data["id"]), *names, keys, dict(data["attributes"]), bool(data["single"]))
+        attributes, single = dict(data["attributes"]), bool(data["single"])
+        return Track(int(data["id"]), *names, keys, attributes, single, type)
 
 
 @dataclass(frozen=True, eq=False)
 class Placed:
-    """A track's keyframes on the rows of its camera, in time order."""
+    """A track's keyframes on the rows of its channel, in time order."""
 
     track: Track
     rows: Array
     keys: Array
     times_ns: Array
-    """The camera's."""
+    """The channel's."""
 
     @staticmethod
     def on(track: Track, stamps: Timebase) -> Placed:
@@ -102,7 +125,7 @@ class Placed:
     def at(self, rows: Array) -> Array:
         """The state on each of `rows`, as keys whose position is the row; `outside` if unseen."""
         if len(self.rows) == 0:
-            return make_keys(rows, np.zeros((len(rows), 4)), outside=True)
+            return make_keys(rows, np.zeros((len(rows), len(self.track.type.fields))), outside=True)
         after = np.searchsorted(self.rows, rows, "right")
         left, right = np.maximum(after - 1, 0), np.minimum(after, len(self.rows) - 1)
         first, second = self.rows[left], self.rows[right]
@@ -110,14 +133,15 @@ class Placed:
         by_time = (self.times_ns[rows] - self.times_ns[first]) / np.maximum(span, 1)
         share = np.where(span > 0, by_time, (rows - first) / np.maximum(second - first, 1))
         states: Array = self.keys[left]
-        states["box"] += (self.keys["box"][right] - states["box"]) * share[:, None]
+        ends = states["geometry"], self.keys["geometry"][right]
+        states["geometry"] = self.track.type.interpolate(*ends, share)
         states["outside"] |= (rows < self.rows[0]) | (rows > self.rows[-1])
         states["origin"][rows != first] = INTERPOLATED
         states["position"] = rows
         return states
 
     def visible(self) -> Array:
-        """`at` for every row that shows a box."""
+        """`at` for every row that shows the track."""
         states = self.at(
             np.arange(self.rows[0], self.rows[-1] + 1) if len(self.rows) else self.rows
         )
@@ -125,7 +149,7 @@ class Placed:
         return shown
 
     def moved_to(self, rows: Array, times_ns: Array) -> Track:
-        """The track for a camera whose sample n is this one's `rows[n]`, or none for -1."""
+        """The track for a channel whose sample n is this one's `rows[n]`, or none for -1."""
         low, high = (self.rows[0], self.rows[-1]) if len(self.rows) else (0, -1)
         wanted = np.flatnonzero((rows >= low) & (rows <= high))
         if len(wanted) == 0:
@@ -136,18 +160,24 @@ class Placed:
         states["outside"] |= old < 0
         states["position"] = here
         keep = np.isin(old, self.rows) & (np.diff(old, prepend=-2) != 0)
-        return replace(self.track, keys=fewest_keys(states, keep, times_ns, 1e-9))
+        return replace(self.track, keys=fewest_keys(self.track.type, states, keep, times_ns, 1e-9))
 
 
-def fewest_keys(states: Array, keep: Array, times_ns: Array, within: float) -> Array:
+def fewest_keys(
+    type: AnnotationType, states: Array, keep: Array, times_ns: Array, within: float
+) -> Array:
     """Of the `states` on consecutive rows, those in `keep` and as many more as reproduce all."""
     keep, rows = keep.copy(), states["position"]
     keep[[0, -1]] = True
     for flag in ("outside", "occluded"):
         keep[1:] |= states[flag][1:] != states[flag][:-1]
     while True:
-        guess = Placed(Track(0, "", ""), rows[keep], states[keep], times_ns).at(rows)
-        error = np.where(states["outside"], 0, np.abs(guess["box"] - states["box"]).max(axis=1))
+        guess = Placed(
+            Track(0, "", "", states[:0], type=type), rows[keep], states[keep], times_ns
+        ).at(rows)
+        error = np.where(
+            states["outside"], 0, np.abs(guess["geometry"] - states["geometry"]).max(axis=1)
+        )
         # The worst row between each two keys becomes one.
         stretch = np.cumsum(keep) - 1
         worst = np.maximum.reduceat(error, np.flatnonzero(keep))[stretch]
@@ -158,28 +188,33 @@ def fewest_keys(states: Array, keep: Array, times_ns: Array, within: float) -> A
         keep |= add
 
 
-class BoxSamples(Samples):
-    """The boxes on each frame of one camera."""
+class TrackSamples(Samples):
+    """The records that the tracks of one type show on each sample of the channel `owner`."""
 
     form, shape = "ragged", (None,)
 
-    def __init__(self, camera: str, stamps: Timebase, tracks: Sequence[Track]) -> None:
-        self.camera, self.stamps, self.tracks = camera, stamps, tracks
-        self.dtype = box_dtype(max(map(len, {track.label for track in tracks}), default=1))
+    def __init__(
+        self, owner: str, type: AnnotationType, timebase: Timebase, tracks: Sequence[Track]
+    ) -> None:
+        self.owner = owner
+        self.type = type
+        self.timebase = timebase
+        self.tracks = tracks
+        self.dtype = type.record_dtype(max(map(len, {track.label for track in tracks}), default=1))
         self._placed: dict[int, Placed] = {}
 
     def __len__(self) -> int:
-        return len(self.stamps)
+        return len(self.timebase)
 
     def placed(self, track: Track) -> Placed:
         if track.id not in self._placed:
-            self._placed[track.id] = Placed.on(track, self.stamps)
+            self._placed[track.id] = Placed.on(track, self.timebase)
         return self._placed[track.id]
 
     @cached_property
     def reaches(self) -> Array:
         """Each track's first and last row."""
-        if isinstance(self.stamps.positions, range):
+        if isinstance(self.timebase.positions, range):
             return np.array([track.reach for track in self.tracks], np.int64).reshape(-1, 2)
         rows = [self.placed(track).rows for track in self.tracks]
         return np.array([r[[0, -1]] if len(r) else (0, -1) for r in rows], np.int64).reshape(-1, 2)
@@ -191,8 +226,18 @@ class BoxSamples(Samples):
         return [(track, state) for track, state in found if not state["outside"]]
 
     def read(self, index: int) -> Array:
-        records = [
-            (*s["box"], -1 if t.single else t.id, t.label, ORIGINS[s["origin"]], s["occluded"])
-            for t, s in self.states(index)
+        return np.array([_record(track, state) for track, state in self.states(index)], self.dtype)
+
+    def flat(self) -> Array:
+        """Every record of every sample in one table, with the `sample` in front."""
+        rows = [
+            (state["position"], *_record(track, state))
+            for track in self.tracks
+            for state in self.placed(track).visible()
         ]
-        return np.array(records, self.dtype)
+        return np.array(sorted(rows), [("sample", "i8"), *self.dtype.descr])
+
+
+def _record(track: Track, state: Any) -> tuple[Any, ...]:
+    number = -1 if track.single else track.id
+    return (*state["geometry"], number, track.label, ORIGINS[state["origin"]], state["occluded"])

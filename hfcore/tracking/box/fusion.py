@@ -13,11 +13,11 @@ from functools import partial
 
 import numpy as np
 
-from hfcore.editing.follow_filter import SURE, UNSURE, Follower
-from hfcore.editing.follow_frames import Frames, apart
-from hfcore.editing.follow_path import best_path
-from hfcore.editing.follow_search import ByLooks, ByMotion
 from hfcore.timing.units import Array
+from hfcore.tracking.box.best_path import best_path
+from hfcore.tracking.box.correlation_filter import SURE, UNSURE, Follower
+from hfcore.tracking.box.images import Frames, apart
+from hfcore.tracking.box.search import ByLooks, ByMotion
 
 _ARRIVED, _AGREED = 0.35, 0.3
 """Distances, in sizes of the box."""

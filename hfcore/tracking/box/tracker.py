@@ -3,33 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from hfcore.editing.follow_filter import SURE, UNSURE, Follower
-from hfcore.editing.follow_frames import Frames
-from hfcore.editing.follow_search import ByLooks
-from hfcore.editing.follow_span import follow_span
 from hfcore.timing.matching import runs
 from hfcore.timing.units import Array
-
-Read = Callable[[int], Array | None]
+from hfcore.tracking.base import Read, Tracker, TrackerResult
+from hfcore.tracking.box.correlation_filter import SURE, UNSURE, Follower
+from hfcore.tracking.box.fusion import follow_span
+from hfcore.tracking.box.images import Frames
+from hfcore.tracking.box.search import ByLooks
 
 _PATIENCE = 12
 """Frames that a run onward waits for a lost object to come back."""
-
-
-@dataclass(frozen=True, eq=False)
-class Followed:
-    rows: Array
-    boxes: Array
-    """(N, 4): x, y, w, h."""
-    tracked: Array
-    """`False` where the box is only interpolated in time, between its tracked neighbours."""
-    doubt: Array
-    """From 0 to 1. The highest marks the frame that most needs a look."""
 
 
 def follow_between(
@@ -40,7 +27,7 @@ def follow_between(
     last_row: int,
     last_box: Sequence[float],
     advance: Callable[[], None],
-) -> Followed:
+) -> TrackerResult:
     """The rows strictly between two keyframes. `advance` is called for each picture read."""
     rows = range(first_row, last_row + 1)
     ends = np.array([first_box, last_box], float)
@@ -60,7 +47,7 @@ def follow_between(
     for start, stop in runs(~tracked).tolist():
         depth = np.minimum(np.arange(stop - start), np.arange(stop - start)[::-1]) + 1
         doubt[start:stop] = 1 - 0.5 / (1 + depth / 4)
-    return Followed(np.array(rows[1:-1], int), boxes[1:-1], tracked[1:-1], doubt[1:-1])
+    return TrackerResult(np.array(rows[1:-1], int), boxes[1:-1], tracked[1:-1], doubt[1:-1])
 
 
 def follow_onward(
@@ -70,13 +57,13 @@ def follow_onward(
     box: Sequence[float],
     stop_row: int,
     advance: Callable[[], None],
-) -> Followed:
+) -> TrackerResult:
     """The rows after a keyframe and before `stop_row`, for as long as the object is found."""
     start, stop_row = np.array(box, float), min(stop_row, len(times_ns))
     frames = Frames(read, advance, float(np.sqrt(np.maximum(start[2:], 1).prod())))
     first = frames.get(row) if row + 1 < stop_row and (start[2:] >= 1).all() else None
     if first is None:
-        return Followed(np.zeros(0, int), np.zeros((0, 4)), np.zeros(0, bool), np.zeros(0))
+        return TrackerResult(np.zeros(0, int), np.zeros((0, 4)), np.zeros(0, bool), np.zeros(0))
     follower = Follower(first, frames.inward(start))
     finder = ByLooks(frames, [(row, follower.box)])
     pan = frames.pan(row)
@@ -101,7 +88,7 @@ def follow_onward(
     found = frames.outward(_bridged(np.array(boxes[: latest + 1]), tracked, share))
     # With nothing to check it against, a run grows less certain the longer it goes on.
     doubt = np.where(tracked, 0.3 * (1 - sure) + 0.2 * share, 0.8)
-    return Followed(np.arange(row + 1, row + latest + 1), found[1:], tracked[1:], doubt[1:])
+    return TrackerResult(np.arange(row + 1, row + latest + 1), found[1:], tracked[1:], doubt[1:])
 
 
 def _hint(finder: ByLooks, row: int, box: Array) -> list[Array]:
@@ -127,3 +114,6 @@ def _shares(times_ns: Array) -> Array:
 def _bridged(boxes: Array, tracked: Array, share: Array) -> Array:
     lines = [np.interp(share, share[tracked], column[tracked]) for column in boxes.T]
     return np.where(tracked[:, None], boxes, np.column_stack(lines))
+
+
+TRACKER = Tracker(follow_between, follow_onward)

@@ -1,0 +1,212 @@
+"""Commands on tracks and their keyframes."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hfcore.editing.classes import ClassCommands, label_text, listing_classes
+from hfcore.editing.fill import Fill, apply_fill, plan_fill
+from hfcore.editing.history import EditHistory
+from hfcore.errors import HyperframeError, Progress, no_progress
+from hfcore.model.annotations.box import BOX
+from hfcore.model.annotations.edits import json_typed
+from hfcore.model.annotations.registry import ANNOTATION_TYPES
+from hfcore.model.annotations.tracks import (
+    DRAWN,
+    INTERPOLATED,
+    TRACKED,
+    Placed,
+    Track,
+    no_keys,
+)
+from hfcore.model.annotations.types import AnnotationType
+from hfcore.timing.units import Array
+
+
+class TrackCommands(ClassCommands):
+    def add_track(self, channel: str, label: str) -> int:
+        """Start an empty track on a camera, and return its number."""
+        return start_track(self.history, channel, label)
+
+    def set_box(self, track: int, sample: int, box: Sequence[float]) -> None:
+        """A keyframe: (x, y, w, h) in pixels from the picture's top left corner."""
+        if (type := track_numbered(self.history, track).type) != BOX:
+            raise HyperframeError(f"Track {track} holds {type.kind}, not boxes.")
+        set_keyframe(self.history, track, sample, box)
+
+    def set_outside(self, track: int, sample: int, outside: bool = True) -> None:
+        """Hide the track from this sample to its next keyframe, or show it again."""
+        with self.history.one_step("Mark outside" if outside else "Mark inside"):
+            _set_key(self.history, "", track, sample, outside=outside)
+            if outside:  # Or the next box that a fill found would show the track again.
+                following = self._tracked_after(track, sample)
+                self._put("", track_numbered(self.history, track).without(following["position"]))
+
+    def set_occluded(self, track: int, sample: int, occluded: bool = True) -> None:
+        """Holds from this sample to the next keyframe that was drawn."""
+        with self.history.one_step("Mark occluded" if occluded else "Mark visible"):
+            _set_key(self.history, "", track, sample, occluded=occluded)
+            if _placed(self.history, track).at(np.array([sample]))["outside"][0]:
+                raise HyperframeError(f"Track {track} has no box on sample {sample}. Draw one.")
+            following = self._tracked_after(track, sample)
+            following["occluded"] = occluded
+            self._put("", track_numbered(self.history, track).with_keys(following))
+
+    def remove_keyframe(self, track: int, sample: int) -> None:
+        """A track that loses its last keyframe goes too."""
+        placed = _placed(self.history, track)
+        if sample not in placed.rows:
+            raise HyperframeError(f"Track {track} has no keyframe on sample {sample}.")
+        rest = placed.track.without(placed.keys["position"][placed.rows == sample])
+        gone = (rest.keys["outside"] | (rest.keys["origin"] == TRACKED)).all()
+        self.history.apply("Remove keyframe", {("tracks", track): None if gone else rest})
+
+    def remove_track(self, track: int) -> None:
+        self.history.apply(
+            "Remove track", {("tracks", track_numbered(self.history, track).id): None}
+        )
+
+    def set_track_label(self, track: int, label: str) -> None:
+        if track_numbered(self.history, track).label != label_text(label):
+            new = replace(track_numbered(self.history, track), label=label)
+            self.history.apply(
+                "Change class",
+                listing_classes(self.history.edits, label) | {("tracks", track): new},
+            )
+
+    def set_attribute(self, track: int, name: str, value: Any) -> None:
+        """A free, JSON-typed attribute of the whole track. `None` removes it."""
+        attributes = track_numbered(self.history, track).attributes | {
+            label_text(name): json_typed(value, name)
+        }
+        kept = {key: item for key, item in attributes.items() if item is not None}
+        self._put("Set attribute", replace(track_numbered(self.history, track), attributes=kept))
+
+    def split_track(self, track: int, sample: int) -> int:
+        """Give the boxes from `sample` on to a new track, and return its number."""
+        placed = _placed(self.history, track)
+        shown = placed.visible()["position"]
+        if len(shown) == 0 or not shown[0] < sample <= shown[-1]:
+            raise HyperframeError("A track splits only after its first box and up to its last.")
+        ends = _states(self.history, placed, np.array([sample - 1, sample]))
+        # Each part needs a keyframe of its own at the cut, which a later fill leaves alone.
+        ends["origin"][ends["origin"] == TRACKED] = INTERPOLATED
+        both = placed.track.with_keys(ends)
+        later = self.frame.channels[both.channel].timebase.rows_of(both.keys["position"]) >= sample
+        new = replace(both, id=self.history.new_id(), keys=both.keys[later])
+        old = replace(both, keys=both.keys[~later])
+        self.history.apply("Split track", {("tracks", track): old, ("tracks", new.id): new})
+        return new.id
+
+    def merge_tracks(self, track: int, other: int) -> None:
+        """Give `other`'s keyframes to `track`. The two must not show on the same frames."""
+        first, second = (track_numbered(self.history, number) for number in (track, other))
+        if track == other or (first.channel, first.type) != (second.channel, second.type):
+            raise HyperframeError(
+                "Only two different tracks of one type on one camera can be merged."
+            )
+        (early, early_rows), (late, late_rows) = sorted(
+            (
+                (p, p.visible()["position"])
+                for p in (_placed(self.history, track), _placed(self.history, other))
+            ),
+            key=lambda pair: pair[1][:1].tolist(),
+        )
+        merged = late.track
+        if len(early_rows):
+            if early_rows[-1] >= late_rows[0]:
+                raise HyperframeError(
+                    f"Tracks {track} and {other} overlap in time. Shorten one of them first."
+                )
+            # Neither track's outside marks may hide the other's boxes.
+            keys = early.keys[early.rows < late_rows[0]]
+            if len(keys) < len(early.keys):
+                keys = np.concatenate([keys, _states(self.history, early, early_rows[-1:])])
+            merged = merged.without(late.keys["position"][late.rows < late_rows[0]]).with_keys(keys)
+        attributes = second.attributes | first.attributes
+        merged = replace(first, keys=merged.keys, attributes=attributes, single=False)
+        self.history.apply("Merge tracks", {("tracks", track): merged, ("tracks", other): None})
+
+    def fill_track(
+        self, track: int, forward: bool = False, *, progress: Progress = no_progress
+    ) -> Fill:
+        """Follow the image between the keyframes; with `forward`, also on from the last one.
+
+        The result says how many boxes were `tracked` and which sample is most `doubtful`.
+        """
+        placed = _placed(self.history, track)
+        plan = plan_fill(self.frame.channels[placed.track.channel], placed, forward, progress)
+        return apply_fill(self.history, plan)
+
+    def _put(self, name: str, track: Track) -> None:
+        self.history.apply(name, {("tracks", track.id): track})
+
+    def _tracked_after(self, track: int, sample: int) -> Array:
+        """The boxes that a fill found between `sample` and the next keyframe."""
+        placed = _placed(self.history, track)
+        stop = min(placed.anchors[placed.anchors > sample], default=np.inf)
+        keys: Array = placed.keys[(placed.rows > sample) & (placed.rows < stop)]
+        return keys
+
+
+def track_numbered(history: EditHistory, number: int) -> Track:
+    if number not in history.edits.tracks:
+        raise HyperframeError(f"There is no track {number!r}. It may have been removed or undone.")
+    return history.edits.tracks[number]
+
+
+def start_track(
+    history: EditHistory, channel: str, label: str, type: AnnotationType | None = None
+) -> int:
+    """Add an empty track. Its type is by default the first that can be drawn on the channel."""
+    candidates = [type] if type else list(ANNOTATION_TYPES.values())
+    kind = history.frame._channel(channel).kind
+    fitting = [candidate for candidate in candidates if candidate.owner_kind == kind]
+    if not fitting:
+        roles = " or ".join(dict.fromkeys(candidate.owner_role for candidate in candidates))
+        kinds = " or ".join(candidate.kind for candidate in candidates)
+        raise HyperframeError(f"{channel} is not a {roles}, so it cannot have {kinds}.")
+    chosen = fitting[0]
+    track = Track(history.new_id(), channel, label_text(label), no_keys(chosen), type=chosen)
+    change = listing_classes(history.edits, label) | {("tracks", track.id): track}
+    history.apply("Add track", change)
+    return track.id
+
+
+def set_keyframe(history: EditHistory, track: int, sample: int, geometry: Any) -> None:
+    """Draw a track of any type on a sample."""
+    type = track_numbered(history, track).type
+    row = type.checked(geometry)
+    _set_key(history, f"Set {type.name}", track, sample, geometry=row, outside=False)
+
+
+def _placed(history: EditHistory, track: int) -> Placed:
+    found = track_numbered(history, track)
+    return Placed.on(found, history.frame._channel(found.channel).timebase)
+
+
+def _states(history: EditHistory, placed: Placed, rows: Array) -> Array:
+    """What the track shows on `rows`, as keyframes."""
+    keys = placed.at(rows)
+    positions = history.frame.channels[placed.track.channel].timebase.positions
+    keys["position"] = [positions[row] for row in rows.tolist()]
+    return keys
+
+
+def _set_key(history: EditHistory, step: str, track: int, sample: int, **fields: Any) -> None:
+    placed = _placed(history, track)
+    if not isinstance(sample, int | np.integer) or not 0 <= sample < len(placed.times_ns):
+        last = len(placed.times_ns) - 1
+        raise HyperframeError(f"{placed.track.channel} has samples 0 to {last}, not {sample!r}.")
+    if "geometry" not in fields and len(placed.rows) == 0:
+        raise HyperframeError(f"Track {track} has no {placed.track.type.name} yet. Draw one first.")
+    key = _states(history, placed, np.array([operator.index(sample)]))
+    key["origin"] = DRAWN
+    for field, value in fields.items():
+        key[field] = value
+    history.apply(step, {("tracks", placed.track.id): placed.track.with_keys(key)})

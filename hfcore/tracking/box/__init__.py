@@ -1,0 +1,1 @@
+"""The tracker for 2D boxes."""
