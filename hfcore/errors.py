@@ -4,48 +4,118 @@ from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Self
 
 Progress = Callable[[int, int], None]
 """Called with (done, total). It stops the work by raising `CancelledError`."""
 
 
+class Advice(str):
+    """Sentences whose remedies name the flags of `options`. The window names its fields instead."""
+
+    options: tuple[str, ...]
+
+    def __new__(cls, text: str, *options: str) -> Self:
+        advice = super().__new__(cls, text)
+        advice.options = options
+        return advice
+
+
+def joined(sentences: Iterable[str]) -> Advice:
+    """One text, with the options of all its parts."""
+    parts = list(filter(None, sentences))
+    options = [name for part in parts if isinstance(part, Advice) for name in part.options]
+    return Advice(" ".join(parts), *dict.fromkeys(options))
+
+
 class HyperframeError(Exception):
-    """An expected failure. Its message gives the cause and the remedy."""
+    """An expected failure. Its message gives the cause and the remedy.
+
+    Programs go by `code`, which says what went wrong, and by `options`, the arguments that can
+    answer it. The message is for people, and its wording may change.
+    """
+
+    code: str = "error"
+    options: tuple[str, ...] = ()
+    path: object = None
+    """What the message begins with: usually the file that it is about."""
+    _reason = ""
+
+    def __init__(
+        self, *args: object, path: object = None, code: str = "", options: Sequence[str] = ()
+    ) -> None:
+        super().__init__(*args)
+        self._reason = str(self)
+        self.code = code or self.code
+        self.options = tuple(options)
+        if path is not None:
+            name_in_front(self, path)
+
+
+def name_in_front(error: HyperframeError, path: object) -> None:
+    """Begin the message with `path`, in front of anything that it names already."""
+    error.path = path
+    error.args = (f"{path}: {error}",)
+
+
+def reason_of(error: HyperframeError) -> str:
+    """The message without the path in front."""
+    return error._reason or str(error)
 
 
 class CancelledError(HyperframeError):
     """The user stopped the work."""
 
+    code = "cancelled"
+
 
 class SampleError(HyperframeError):
     """One sample is absent or damaged; its neighbours may be fine."""
+
+    code = "unreadable_sample"
 
 
 class ReadOnlyError(HyperframeError):
     """The place to be written does not allow it."""
 
+    code = "read_only"
+
 
 class ConflictError(HyperframeError):
     """Someone else changed, or is writing, what was about to be saved over."""
+
+    code = "conflict"
 
 
 class ExistsError(HyperframeError):
     """The output exists and overwriting was not asked for."""
 
+    code = "exists"
+
 
 class UndecidedError(HyperframeError):
     """A reader needs the value of the `load` option named in `option`."""
 
+    code = "undecided"
     source = ""
     """The name of the path that it was asked about."""
 
     def __init__(
-        self, message: str, option: str = "", choices: Sequence[str] = (), preview: str = ""
+        self,
+        message: str,
+        option: str = "",
+        choices: Sequence[str] = (),
+        preview: str = "",
+        *,
+        path: object = None,
+        options: Sequence[str] = (),
     ) -> None:
-        super().__init__(message)
-        self.option, self.choices, self.preview = option, tuple(choices), preview
+        super().__init__(message, path=path, options=options or [option])
+        self.option = option
+        self.choices = tuple(choices)
+        self.preview = preview
 
 
 def no_progress(done: int, total: int) -> None:
@@ -55,7 +125,9 @@ def no_progress(done: int, total: int) -> None:
 def one_of(what: str, value: object, choices: Sequence[str]) -> None:
     if value not in choices:
         listed = ", ".join(choices[:20]) + (", ..." if len(choices) > 20 else "")
-        raise HyperframeError(f"There is no {what} {value!r}. Choose from: {listed or 'none'}.")
+        raise HyperframeError(
+            f"There is no {what} {value!r}. Choose from: {listed or 'none'}.", code="unknown_name"
+        )
 
 
 @contextmanager
@@ -65,11 +137,15 @@ def writing(path: os.PathLike[str] | str) -> Iterator[None]:
         yield
     except OSError as error:
         if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
-            raise ReadOnlyError(f"{path}: this place is read-only. Choose another.") from error
+            raise ReadOnlyError("this place is read-only. Choose another.", path=path) from error
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         cause = "the disk is full" if full else error.strerror or str(error)
         remedy = "Free some space or choose another disk" if full else "Choose another place"
-        raise HyperframeError(f"{path}: cannot be written ({cause}). {remedy}.") from error
+        raise HyperframeError(
+            f"cannot be written ({cause}). {remedy}.",
+            path=path,
+            code="disk_full" if full else "unwritable",
+        ) from error
 
 
 @contextmanager
@@ -78,8 +154,8 @@ def reading(path: os.PathLike[str] | str, what: str) -> Iterator[None]:
     try:
         yield
     except HyperframeError as error:
-        if os.path.basename(path) not in str(error):
-            error.args = (f"{path}: {error}",)
+        if error.path is None:
+            name_in_front(error, path)
         raise
     except PermissionError as error:
         raise HyperframeError(f"{path}: reading is not allowed. Check its permissions.") from error

@@ -122,7 +122,9 @@ def _on_cluster(tasks: Sequence[Task], address: str) -> Iterator[Outcome]:
     try:
         client = distributed.Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise HyperframeError(f"{address}: no Dask scheduler answers there. Start one.") from error
+        raise HyperframeError(
+            "no Dask scheduler answers there. Start one.", path=address
+        ) from error
     with client:
         futures = {client.submit(run_task, task, pure=False): task for task in tasks}
         for future in distributed.as_completed(futures, loop=client.loop):

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from hfcore.batch.checking import Checks, check_recording, report
-from hfcore.errors import HyperframeError, no_progress
+from hfcore.errors import HyperframeError, name_in_front, no_progress
 from hfcore.exporters.recipe import Recipe
 from hfcore.exporters.registry import FORMATS
 from hfcore.exporters.run import left_out, run_export
@@ -91,6 +91,8 @@ def run_task(task: Task) -> Outcome:
     try:
         return _resume(task)
     except HyperframeError as error:
+        if error.path != task.path:
+            name_in_front(error, task.path)
         return Outcome(str(task.path), "failed", str(error))
     except Exception as error:
         return Outcome(str(task.path), "failed", f"{task.path}: {type(error).__name__}: {error}")
@@ -98,7 +100,7 @@ def run_task(task: Task) -> Outcome:
 
 def _resume(task: Task) -> Outcome:
     if not task.path.exists():
-        raise HyperframeError(f"{task.path}: there is no such file or folder. Check the path.")
+        raise HyperframeError("there is no such file or folder. Check the path.", path=task.path)
     record, known = task.folder / _RECORDS / f"{task.output.name}.json", {}
     with suppress(OSError, ValueError):
         known = json.loads(record.read_bytes())
@@ -110,7 +112,9 @@ def _resume(task: Task) -> Outcome:
     ours = same or (bool(known) and isinstance(task.work, Checks))
     if task.output.exists() and not (ours or task.overwrite):
         raise HyperframeError(
-            f"{task.output}: it is from other settings or edits. Pass --overwrite."
+            "it is from other settings or edits. Pass --overwrite.",
+            path=task.output,
+            options=["overwrite"],
         )
     for stale in (
         task.folder.glob(f".{glob.escape(task.output.name[:80])}.*.partial") if same else ()

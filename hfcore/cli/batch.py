@@ -45,12 +45,8 @@ def _run(paths: list[str], output: str, work: Any, load: LoadFlags, how: BatchFl
         outcomes = run_batch(as_paths(paths), as_path(output), work, *given)
     bad = [outcome for outcome in outcomes if outcome.status != "fine"]
     for outcome in bad:
-        say(
-            outcome.message
-            if outcome.path in outcome.message
-            else f"{outcome.path}: {outcome.message}",
-            error=True,
-        )
+        failed = outcome.status == "failed"  # Then the message is an error's, and names the path.
+        say(outcome.message if failed else f"{outcome.path}: {outcome.message}", error=True)
     if how.json:
         say_json(list(map(asdict, outcomes)))
     else:

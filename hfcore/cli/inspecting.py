@@ -71,7 +71,7 @@ def check(
     if report:
         refuse_sources(as_path(report), as_paths(paths))
         if not report.lower().endswith((".html", ".htm")):
-            raise HyperframeError(f"{report}: the report is a web page. End its name in .html.")
+            raise HyperframeError("the report is a web page. End its name in .html.", path=report)
     with progress_bar("Checking") as progress:
         results = checking.check_recording(
             paths, load.options(progress), load.episode, checks, progress

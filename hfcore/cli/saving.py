@@ -16,6 +16,6 @@ def save_edits(editor: Editor, output: str | None) -> Path | None:
     try:
         return editor.save(output) if editor.unsaved else None
     except ReadOnlyError as error:
-        raise ReadOnlyError(f"{error} Pass -o NAME.edits.hframe.") from error
+        raise ReadOnlyError(f"{error} Pass -o NAME.edits.hframe.", options=["output"]) from error
     finally:
         editor.close()

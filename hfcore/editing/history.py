@@ -213,8 +213,9 @@ class EditHistory:
         if file.revision(self.episode) not in ("", self.revision) and conflict != "overwrite":
             if conflict == "raise":
                 raise ConflictError(
-                    f"{self.store and self.store.path}: another editor saved it after it was "
-                    "opened here. Merge the two, overwrite theirs, or save elsewhere."
+                    "another editor saved it after it was "
+                    "opened here. Merge the two, overwrite theirs, or save elsewhere.",
+                    path=self.store and self.store.path,
                 )
             base, theirs = self._saved.frame.context.edits, file.get(self.episode)
             edits = theirs.changed(rebased(difference(base, edits), base, theirs))
@@ -307,11 +308,12 @@ def _joined(first: Step, second: Step) -> Step:
 def _sidecar_path(path: Path, overwrite: bool) -> Path:
     if not path.name.endswith(sidecar.SUFFIX):
         raise HyperframeError(
-            f"{path}: edits go in a file whose name ends in {sidecar.SUFFIX}. "
-            "For a whole copy of the recording, use hf.save."
+            f"edits go in a file whose name ends in {sidecar.SUFFIX}. "
+            "For a whole copy of the recording, use hf.save.",
+            path=path,
         )
     if path.exists() and not overwrite:
-        raise ExistsError(f"{path}: it exists already. Choose another name.")
+        raise ExistsError("it exists already. Choose another name.", path=path)
     return path
 
 

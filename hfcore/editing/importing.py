@@ -71,7 +71,7 @@ def plan_import(
     """Read a label file and match it to `frame`. This is the slow part, and changes nothing."""
     labels = read_labels(path, format)
     if not labels.ranges and not any(ch.kind == "image" for ch in frame.channels.values()):
-        raise HyperframeError(f"{path}: these are boxes, and the recording has no camera.")
+        raise HyperframeError("these are boxes, and the recording has no camera.", path=path)
     with reading(path, f"{labels.format} labels"):
         if labels.ranges:
             return place_ranges(frame, channel, labels)
@@ -229,7 +229,9 @@ def place_ranges(frame: Hyperframe, channel: str | None, labels: Labels) -> Plac
     if len(ranges) < len(labels.ranges):
         report.skipped["ranges of other episodes"] = len(labels.ranges) - len(ranges)
     if not ranges:
-        raise HyperframeError(f"None of its ranges is for {episode}. Choose another --episode.")
+        raise HyperframeError(
+            f"None of its ranges is for {episode}. Choose another --episode.", options=["episode"]
+        )
 
     def within(shift: int) -> list[Span]:
         spans = [

@@ -6,6 +6,7 @@ from collections import Counter
 
 import numpy as np
 
+from hfcore.errors import joined
 from hfcore.exporters.base import AlignedFormat, NativeRateFormat
 from hfcore.exporters.cleaning import cleaned
 from hfcore.exporters.plan import Plan, lost_labels
@@ -63,7 +64,7 @@ def forecast(frames: dict[str, Hyperframe], recipe: Recipe) -> tuple[int, str, s
     headline = f"{kept:,} of {counted(total, 'frame')} stay"
     headline += f", in {episodes:,} episodes" * (episodes > 1)
     notes = [left_out(dropped), *lost_labels(plans), *(_hints(sample or plans[0]) if plans else ())]
-    detail = " ".join(notes).strip() or "None is left out."
+    detail = joined(notes) or "None is left out."
     if sample is None:
         return 0, headline, detail
     size = _size_text(rough_size(sample, kind) * kept / len(sample.rows))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.errors import HyperframeError
+from hfcore.errors import Advice, HyperframeError
 from hfcore.exporters.base import AlignedFormat, Job
 from hfcore.exporters.lerobot_parts import Stats, feature_of, frames_of, write_table, write_video
 from hfcore.exporters.pieces import Piece
@@ -49,7 +49,8 @@ def _fps(job: Job) -> int:
         raise HyperframeError(
             f"LeRobot needs one whole-numbered rate, and {odd[0] or 'the recording'} comes at "
             f"{rates[odd[0]]:.4g} Hz. "
-            f"Pass a rate as the target, such as --target {fps}Hz."
+            f"Pass a rate as the target, such as --target {fps}Hz.",
+            options=["target"],
         )
     return fps
 
@@ -148,7 +149,8 @@ class _Dataset:
         for key in new.features | self.features if self.features else ():
             if new.features.get(key) != self.features.get(key):
                 raise HyperframeError(
-                    f"{key} differs in episode {piece.name}. Leave it out with --channel."
+                    f"{key} differs in episode {piece.name}. Leave it out with --channel.",
+                    options=["channel"],
                 )
         write_table(self.job.out / _DATA.format(**new.place), new.arrays, new.texts, new.stills)
         self.features = new.features
@@ -224,9 +226,13 @@ def _write(job: Job) -> None:
     dataset.finish(sum(not piece.validation[0] for piece in ordered))
     job.manifest["episode_order"] = [piece.name for piece in ordered]
     if not ordered[0].rate_is_known:
-        job.notes.append("The source has no time, so fps counts steps. Give its rate with --rate.")
+        job.notes.append(
+            Advice(
+                "The source has no time, so fps counts steps. Give its rate with --rate.", "rate"
+            )
+        )
     if "" in dataset.tasks:
-        job.notes.append("Some frames have no task text. Give one with --task.")
+        job.notes.append(Advice("Some frames have no task text. Give one with --task.", "task"))
 
 
 FORMAT = AlignedFormat(

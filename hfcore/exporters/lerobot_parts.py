@@ -106,7 +106,8 @@ def frames_of(job: Job, channel: Channel, size: tuple[int, int], share: float) -
         )
         if pictures.size_of(shown.shape) != size:
             raise HyperframeError(
-                "A video needs pictures of one size. Set --size to one such as 640x480."
+                "A video needs pictures of one size. Set --size to one such as 640x480.",
+                options=["size"],
             )
         yield np.ascontiguousarray(shown if shown.ndim == 3 else np.stack([shown] * 3, axis=2))
         job.tick(share)

@@ -15,6 +15,7 @@ from hfcore.model import pictures
 from hfcore.model.aligned import aligned
 from hfcore.model.channel import Channel, Matched, assemble
 from hfcore.model.edited import apply_edits, detach, free_name, owner_of
+from hfcore.model.finding import NO_TIME
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import sensors
 from hfcore.model.layout import describe
@@ -67,8 +68,7 @@ class Piece:
     @property
     def rate_is_known(self) -> bool:
         """False where the source has no time, and its reader counted a step as a second."""
-        findings = self.source.context.findings
-        return not any(f.kind == "assumed" and "one step a second" in f.message for f in findings)
+        return not any(finding.code == NO_TIME for finding in self.source.context.findings)
 
     def attributes(self, given: Any) -> dict[str, Any]:
         """Those of the source's attributes that still hold for these frames."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.errors import HyperframeError, one_of
+from hfcore.errors import Advice, HyperframeError, one_of
 from hfcore.exporters.recipe import Recipe
 from hfcore.model.annotations.box import BOX
 from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED, bounds
@@ -49,7 +49,9 @@ class Plan:
         self.coverage: Coverage = self.matcher.coverage(recipe.alignment(frame))
         coverage, times = self.coverage, self.coverage.times_ns
         if not sensors({name: frame.channels[name] for name in self.channels}):
-            raise HyperframeError("No channel is chosen. Name one with --channel.")
+            raise HyperframeError(
+                "No channel is chosen. Name one with --channel.", options=["channel"]
+            )
         self.reasons = [""]
         self.why = np.zeros(len(times), np.int32)
         """For each target frame, an index into `reasons`; 0 keeps it."""
@@ -68,6 +70,7 @@ class Plan:
                 self.drop(inside(times, [(span.start_ns, span.stop_ns)]), reason)
         self.drop(coverage.excluded, "excluded")
         coverage.rows_to_keep("keep", recipe.min_coverage)
+        wanted = self.why == 0
         for name, rule in coverage.rules.items():
             if rule.required:
                 self.lack(~coverage.valid[name], f"lacking {name}")
@@ -75,7 +78,7 @@ class Plan:
         """For each camera, the frames that a box format takes a picture from."""
         self.labelled_but_incomplete = 0
         if needs.boxes:
-            self._keep_reviewed()
+            self._keep_reviewed(incomplete=wanted & (self.why != 0))
 
     @property
     def rows(self) -> Array:
@@ -107,12 +110,13 @@ class Plan:
         if count and self.recipe.missing == "raise":
             raise HyperframeError(
                 f"The export has {counted(count, 'frame')} {reason}. Raise the tolerance, or "
-                "set --missing to drop or keep."
+                "set --missing to drop or keep.",
+                options=["missing"],
             )
         if self.recipe.missing == "drop":
             self.drop(frames, reason)
 
-    def _keep_reviewed(self) -> None:
+    def _keep_reviewed(self, incomplete: Array) -> None:
         anywhere = np.zeros(len(self.why), bool)
         for name in self.channels:
             if self.frame.channels[name].kind == "image":
@@ -126,8 +130,7 @@ class Plan:
                 anywhere |= looked[rows]
         if not self.usable:
             raise HyperframeError("This format is for pictures with boxes. Include a camera.")
-        lacking = [at for at, reason in enumerate(self.reasons) if reason.startswith("lacking ")]
-        self.labelled_but_incomplete = int(np.count_nonzero(anywhere & np.isin(self.why, lacking)))
+        self.labelled_but_incomplete = int(np.count_nonzero(anywhere & incomplete))
         self.drop(~anywhere, UNREVIEWED)
         self.drop(~np.any(list(self.usable.values()), axis=0), "repeating an earlier picture")
 
@@ -150,7 +153,8 @@ class Plan:
         if len(parts) > 1 and self.recipe.gaps is None:
             raise HyperframeError(
                 f"This format needs an unbroken rate, and the kept frames have "
-                f"{counted(len(parts) - 1, 'gap')}. Set --gaps to split, close or drop."
+                f"{counted(len(parts) - 1, 'gap')}. Set --gaps to split, close or drop.",
+                options=["gaps"],
             )
         if len(parts) > 1 and self.recipe.gaps == "drop":
             self.drop(self.why == 0, "in an episode with a gap")
@@ -206,7 +210,7 @@ def lost_labels(plans: Iterable[Plan]) -> list[str]:
     """A warning, if someone's work is left out only because another sensor is missing."""
     count = sum(plan.labelled_but_incomplete for plan in plans if not plan.recipe.unreviewed)
     text = f"That includes {counted(count, 'boxed or reviewed frame')}: set --missing to keep them."
-    return [text] * (count > 0)
+    return [Advice(text, "missing")] if count else []
 
 
 def labelled(frame: Hyperframe) -> list[tuple[int, int, str]]:

@@ -33,7 +33,8 @@ def _write(job: NativeRateJob) -> None:
     if not spans:
         raise HyperframeError(
             "A .csv output holds range labels, and there are none. For a table of frames, "
-            "choose --format folder --table csv."
+            "choose --format folder --table csv.",
+            options=["format", "table"],
         )
     ranges_csv.write(job.out, spans)
     job.notes.append(f"It lists {counted(len(spans), 'labelled range')}.")

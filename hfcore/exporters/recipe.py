@@ -172,7 +172,9 @@ class Recipe:
         with reading(path, "a recipe"):
             document = json.loads(read_text(as_path(path)))
             if not {"hfviewer_recipe", "hfviewer_manifest"} & set(document):
-                raise HyperframeError(f"{path}: it is no recipe. Save one from the export dialog.")
+                raise HyperframeError(
+                    "it is no recipe. Save one from the export dialog.", path=path
+                )
             refuse_newer(
                 as_path(path),
                 document.get("hfviewer_recipe") or document["hfviewer_manifest"],

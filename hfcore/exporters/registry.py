@@ -48,7 +48,9 @@ def format_for(path: Path, given: str | None) -> str:
     name = given or _format_with(path.suffix)
     if name is None:
         raise HyperframeError(
-            f"{path}: the suffix names no format. Pass --format: {', '.join(FORMATS)}."
+            f"the suffix names no format. Pass --format: {', '.join(FORMATS)}.",
+            path=path,
+            options=["format"],
         )
     FORMATS.choose(name)
     return name

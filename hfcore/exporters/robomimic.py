@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from hfcore.errors import Advice
 from hfcore.exporters.base import AlignedFormat, Job
 from hfcore.exporters.pieces import Piece
 from hfcore.exporters.plan import Needs
@@ -142,7 +143,11 @@ def _write(job: Job) -> None:
         data.attrs["total"] = sum(map(len, job.pieces))
         periods = [piece.period_ns for piece in job.pieces if piece.period_ns]
         if periods and max(periods) > 1.05 * min(periods):
-            job.notes.append("The demos differ in rate, so none is stated. Set --target to one.")
+            job.notes.append(
+                Advice(
+                    "The demos differ in rate, so none is stated. Set --target to one.", "target"
+                )
+            )
             data.attrs.pop("fps", None)
         elif first.period_ns and first.rate_is_known:
             data.attrs["fps"] = round(SECOND / first.period_ns, 4)

@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from hfcore.errors import HyperframeError, Progress, no_progress
+from hfcore.errors import Advice, HyperframeError, Progress, joined, name_in_front, no_progress
 from hfcore.exporters.base import (
     AlignedFormat,
     Job,
@@ -55,10 +55,14 @@ class Exported:
     manifest: dict[str, Any]
 
     def __str__(self) -> str:
-        if isinstance(FORMATS[self.manifest["format"]], NativeRateFormat):
-            return " ".join([f"Wrote {self.path}.", *self.notes])
-        wrote = f"Wrote {counted(self.frames, 'frame')} to {self.path}."
-        return " ".join(filter(None, [wrote, left_out(self.dropped), *self.notes]))
+        return str(report(self))
+
+
+def report(done: Exported) -> Advice:
+    if isinstance(FORMATS[done.manifest["format"]], NativeRateFormat):
+        return joined([f"Wrote {done.path}.", *done.notes])
+    wrote = f"Wrote {counted(done.frames, 'frame')} to {done.path}."
+    return joined([wrote, left_out(done.dropped), *done.notes])
 
 
 def left_out(dropped: dict[str, int]) -> str:
@@ -110,7 +114,7 @@ def run_export(
     rejected = [name for name, frame in frames.items() if name and is_rejected(frame)]
     kept = {name: frame for name, frame in frames.items() if name not in rejected}
     if not kept:
-        raise HyperframeError(f"{out}: every episode is rejected. Keep at least one.")
+        raise HyperframeError("every episode is rejected. Keep at least one.", path=out)
     labels = sorted({label for frame in kept.values() for *_, label in labelled(frame)})
     check_labels(recipe, labels)
     manifest: dict[str, Any] = {
@@ -198,7 +202,10 @@ def _aligned_job(
             else "Change the settings."
         )
         raise HyperframeError(
-            f"{output.out}: no frame is left to export. {left_out(dropped)} {remedy}"
+            f"no frame is left to export. {left_out(dropped)} {remedy}",
+            path=output.out,
+            code="nothing_to_export",
+            options=["unreviewed"] if UNREVIEWED in dropped else [],
         )
     pieces = split_pieces(filled, recipe, kind.needs.unbroken, all_validation)
     outputs = [
@@ -222,8 +229,8 @@ def make_plan(name: str, frame: Hyperframe, recipe: Recipe, kind: AlignedFormat)
         plan = Plan(frame, recipe, kind.needs)
         plan.episodes()
     except HyperframeError as error:
-        where = name or ", ".join(path.name for path in frame.context.paths)
-        error.args = (f"{where}: {error}" if where else str(error),)
+        if where := name or ", ".join(path.name for path in frame.context.paths):
+            name_in_front(error, where)
         raise
     return plan
 
@@ -234,15 +241,16 @@ def _unlike_notes(plans: dict[str, Plan]) -> list[str]:
     usual = max(set(used.values()), key=list(used.values()).count, default=None)
     odd = [name for name, how in used.items() if how != usual]
     text = "has another target than most. Set --target for all."
-    return [f"{name} {text}" for name in odd[:3]]
+    return [Advice(f"{name} {text}", "target") for name in odd[:3]]
 
 
 def _stale_notes(plans: Sequence[Plan]) -> list[str]:
     worst: Counter[str] = Counter()
     for plan in plans:
         worst |= Counter(plan.stale())
+    remedy = "set --tolerance to drop those"
     return [
-        f"{name} is up to {span_text(distance)} from its frame: set --tolerance to drop those."
+        Advice(f"{name} is up to {span_text(distance)} from its frame: {remedy}.", "tolerance")
         for name, distance in worst.most_common(3)
     ]
 

@@ -74,7 +74,9 @@ def _majority(piece: Piece, firsts: Array, length: int) -> tuple[Array, Array]:
 def _write(job: Job) -> None:
     recipe, first = job.recipe, job.pieces[0]
     if recipe.window is None:
-        raise HyperframeError('Windows need a length. Pass --window, such as "2s".')
+        raise HyperframeError(
+            'Windows need a length. Pass --window, such as "2s".', options=["window"]
+        )
     length = _steps(recipe.window, first.period_ns, "window")
     stride = _steps(recipe.stride or recipe.window, first.period_ns, "stride")
     signals = {n: ch for n, ch in first.sensors().items() if in_table(ch) and ch.kind == "signal"}

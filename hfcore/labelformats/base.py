@@ -162,8 +162,8 @@ def only_file(path: Path, suffix: str, marks: tuple[str, ...]) -> Path | None:
 def only(folder: Path, found: list[Path]) -> Path | None:
     if len(found) > 1:
         raise HyperframeError(
-            f"{folder}: it has several label files. "
-            f"Name one, such as {min(found).relative_to(folder)}."
+            f"it has several label files. Name one, such as {min(found).relative_to(folder)}.",
+            path=folder,
         )
     return found[0] if found else None
 

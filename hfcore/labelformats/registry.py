@@ -27,7 +27,7 @@ FORMATS: Registry[LabelFormat] = Registry(
 def read_labels(path: Path, format: str | None = None) -> Labels:
     candidates = FORMATS if format is None else {format: FORMATS.choose(format)}
     if not path.exists():
-        raise HyperframeError(f"{path}: there is no such file or folder. Check the path.")
+        raise HyperframeError("there is no such file or folder. Check the path.", path=path)
     for name, candidate in candidates.items():
         with reading(path, f"{name} labels"):
             found = candidate.find(path)
@@ -35,6 +35,6 @@ def read_labels(path: Path, format: str | None = None) -> Labels:
                 return candidate.read(found or path)
     *titles, last = (candidate.title for candidate in FORMATS.values())
     raise HyperframeError(
-        f"{path}: these labels are not {', '.join(titles)} or {last}. "
-        "Export them in one of those formats."
+        f"these labels are not {', '.join(titles)} or {last}. Export them in one of those formats.",
+        path=path,
     )

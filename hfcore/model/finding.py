@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
 
 SEVERITIES = ("error", "warning", "note")
+NO_TIME = "no_time"
+"""The code of the finding that a source has no time, so that a step counts as a second."""
 
 
 @dataclass(frozen=True)
 class Finding:
-    """A plain sentence about a recording, with its place in time where it has one."""
+    """A plain sentence about a recording, with its place in time where it has one.
+
+    Programs go by the other fields. The message is for people, and its wording may change.
+    """
 
     kind: str
     severity: str
@@ -17,11 +23,47 @@ class Finding:
     start_ns: int | None
     stop_ns: int | None
     message: str
+    _: KW_ONLY
+    code: str = field(default="", compare=False)
+    """The exact cause, where one kind has several. Otherwise it is the kind."""
+    options: Sequence[str] = field(default=(), compare=False)
+    """The arguments of `load` that can answer it."""
+    count: int | None = field(default=None, compare=False)
+    """How many samples it is about, where that is known."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "code", self.code or self.kind)
+        object.__setattr__(self, "options", tuple(self.options))
 
 
-def assumed(channel: str | None, message: str, severity: str = "note") -> Finding:
-    return Finding("assumed", severity, channel, None, None, message)
+def assumed(
+    channel: str | None,
+    message: str,
+    severity: str = "note",
+    *,
+    code: str = "",
+    options: Sequence[str] = (),
+) -> Finding:
+    return Finding("assumed", severity, channel, None, None, message, code=code, options=options)
 
 
-def unreadable(channel: str | None, message: str, severity: str = "warning") -> Finding:
-    return Finding("unreadable", severity, channel, None, None, message)
+def unreadable(
+    channel: str | None,
+    message: str,
+    severity: str = "warning",
+    *,
+    code: str = "",
+    options: Sequence[str] = (),
+    count: int | None = None,
+) -> Finding:
+    return Finding(
+        "unreadable",
+        severity,
+        channel,
+        None,
+        None,
+        message,
+        code=code,
+        options=options,
+        count=count,
+    )

@@ -6,13 +6,13 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hfcore.errors import Progress, no_progress
+from hfcore.errors import Advice, HyperframeError, Progress, no_progress
 from hfcore.model.channel import Channel
 from hfcore.model.finding import Finding, unreadable
 from hfcore.model.frame import Hyperframe, build
@@ -80,13 +80,19 @@ def absent_files(name: str, channel: Channel, paths: Sequence[Path | None]) -> l
     message = (
         f"{name} lacks {len(gone):,} of its {counted(len(paths), 'file')}; those samples are empty."
     )
+    options = []
     if None in paths:
         message += " Some lie outside the recording's folder: pass --follow-links if you trust it."
-    return [Finding("unreadable", "warning", name, int(times.min()), int(times.max()) + 1, message)]
+        options = ["follow_links"]
+    finding = unreadable(name, message, code="absent_files", options=options, count=len(gone))
+    return [replace(finding, start_ns=int(times.min()), stop_ns=int(times.max()) + 1)]
 
 
 def skipped(name: str, cause: object) -> Finding:
-    return unreadable(None, f"{name} was skipped: {str(cause).rstrip('.')}.")
+    """A part of a recording that could not be read, while the rest opens."""
+    options = cause.options if isinstance(cause, HyperframeError | Advice) else ()
+    message = f"{name} was skipped: {str(cause).rstrip('.')}."
+    return unreadable(None, message, code="skipped", options=options)
 
 
 def head_of(path: Path, size: int) -> bytes:

@@ -8,7 +8,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from hfcore.errors import CancelledError, HyperframeError, UndecidedError, reading
+from hfcore.errors import (
+    Advice,
+    CancelledError,
+    HyperframeError,
+    UndecidedError,
+    reading,
+    reason_of,
+)
 from hfcore.model.combine import side_by_side
 from hfcore.model.finding import Finding, assumed
 from hfcore.model.frame import Hyperframe
@@ -103,7 +110,9 @@ def _read_episode(files: dict[str, Path], options: Options) -> Hyperframe:
             f"{path.name} holds {counted(len(inner), 'episode')} and this is the first. "
             "Open that file by itself, with --episode."
         )
-        findings.append(assumed(None, message, "warning"))
+        findings.append(
+            assumed(None, message, "warning", code="first_episode", options=["episode"])
+        )
     context = replace(frame.context, findings=(*frame.context.findings, *findings))
     frame.context = context
     return frame
@@ -126,16 +135,15 @@ class _Recording:
             raise
         except HyperframeError as error:
             self.errors.append(error)
-            self.findings.append(
-                skipped(path.name, str(error).removeprefix(f"{path}: ").split(". ")[0])
-            )
+            reason = reason_of(error) if error.path == path else str(error)
+            self.findings.append(skipped(path.name, Advice(reason, *error.options)))
             return None
 
     def read(self, path: Path, options: Options) -> Hyperframe:
         if path.is_dir():
             return sequences.read_sequence(path, options)
         if not path.stat().st_size:
-            raise HyperframeError(f"{path}: it is empty. Copy it again from its source.")
+            raise HyperframeError("it is empty. Copy it again from its source.", path=path)
         if not tables.named_as_table(path):
             return video.READER.read(path, options)
         table = tables.read_table(path, options)
@@ -191,8 +199,9 @@ def _read(path: Path, options: Options) -> Hyperframe:
         return sequences.read_sequence(path, options)
     if len(paths) > MAX_SENSORS:
         raise HyperframeError(
-            f"{path}: it has {len(paths):,} tables and videos, and one recording takes "
-            f"{MAX_SENSORS}. Name the files that belong together."
+            f"it has {len(paths):,} tables and videos, and one recording takes "
+            f"{MAX_SENSORS}. Name the files that belong together.",
+            path=path,
         )
     recording = _Recording(options)
     frames = recording.frames(paths)
@@ -200,7 +209,9 @@ def _read(path: Path, options: Options) -> Hyperframe:
         raise recording.errors[0]
     if not recording.column_found:
         raise HyperframeError(
-            f"{path}: none of its tables has a column {options.time_column!r}. Check --time-column."
+            f"none of its tables has a column {options.time_column!r}. Check --time-column.",
+            path=path,
+            options=["time_column"],
         )
     attributes = {
         p.name: f.metadata["attributes"] for p, f in frames.items() if "attributes" in f.metadata

@@ -10,7 +10,7 @@ import numpy as np
 
 from hfcore.errors import UndecidedError
 from hfcore.model.columns import split_unit, words
-from hfcore.model.finding import Finding, assumed
+from hfcore.model.finding import NO_TIME, Finding, assumed
 from hfcore.readers.base import Options
 from hfcore.timing.units import NO_STAMP, SECOND, UNIT_NS, Array, span_text
 
@@ -134,18 +134,22 @@ def choose_unit(
     if guessed := guess_unit(values, rate or options.rate):
         return guessed
     raise UndecidedError(
-        f"{where}: the unit of {name!r} is unclear. Pass --timestamp-unit with s, ms, us or ns.",
+        f"the unit of {name!r} is unclear. Pass --timestamp-unit with s, ms, us or ns.",
         "timestamp_unit",
         ("s", "ms", "us", "ns"),
         preview,
+        path=where,
     )
 
 
 def time_finding(channel: str | None, subject: str, name: str, unit: str, why: str) -> Finding:
     counted_in = f", in {UNIT_NAMES[unit]}" if unit else ""
     flags = "--time-column or --timestamp-unit" if unit else "--time-column"
+    options = ["time_column", "timestamp_unit"] if unit else ["time_column"]
     message = f"{subject} takes its time from {name!r}{counted_in}{f' ({why})' if why else ''}."
-    return assumed(channel, f"{message} Override with {flags}.")
+    return assumed(
+        channel, f"{message} Override with {flags}.", code="time_column", options=options
+    )
 
 
 def rate_for(
@@ -160,9 +164,17 @@ def rate_for(
             f"Override with --time-column {NO_TIME_COLUMN} and --rate."
         )
         overruled = options.rate not in (None, stated)
-        return stated, [assumed(channel, message, "warning" if overruled else "note")]
+        return stated, [
+            assumed(
+                channel,
+                message,
+                "warning" if overruled else "note",
+                code="stated_rate",
+                options=["rate", "time_column"],
+            )
+        ]
     message = f"{subject} has no time, so it runs at one step a second. Give its rate with --rate."
-    return 1.0, [assumed(channel, message, "warning")]
+    return 1.0, [assumed(channel, message, "warning", code=NO_TIME, options=["rate"])]
 
 
 def advances(stamps: Array) -> int:
@@ -187,4 +199,6 @@ def too_coarse(values: Array, stamps_ns: Array) -> str | None:
 
 def coarse_finding(channel: str | None, name: str, cause: str, outcome: str) -> Finding:
     message = f"The time {name!r} {cause}, so {outcome}. Give the true rate with --rate."
-    return Finding("bad_stamps", "warning", channel, None, None, message)
+    return Finding(
+        "bad_stamps", "warning", channel, None, None, message, code="coarse_time", options=["rate"]
+    )

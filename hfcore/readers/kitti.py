@@ -162,7 +162,7 @@ def _read(path: Path, options: Options) -> Hyperframe:
         except HyperframeError as error:
             findings.append(skipped(folder.name, error))
     if not channels:
-        raise HyperframeError(f"{drive}: no sensor has readable stamps. Unpack the drive again.")
+        raise HyperframeError("no sensor has readable stamps. Unpack the drive again.", path=drive)
     try:
         _calibrate(drive, channels)
     except (KeyError, ValueError, OSError):

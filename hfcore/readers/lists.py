@@ -99,8 +99,10 @@ def read_list(path: Path, name: str, unit: str) -> StampedList:
             rows.append(fields[1:])
     if body and not rows:
         raise HyperframeError(
-            f"{path}: no line is a stamp in {unit} followed by values. If the unit is another, "
-            "pass --timestamp-unit."
+            f"no line is a stamp in {unit} followed by values. If the unit is another, "
+            "pass --timestamp-unit.",
+            path=path,
+            options=["timestamp_unit"],
         )
     if rows and not any(row[-1] for row in rows):
         rows, header = [row[:-1] for row in rows], header[: width - 2]

@@ -192,10 +192,17 @@ class Recording:
         if episode is None and len(self.episodes) > 1:
             total = counted(len(self.episodes), "episode")
             findings.append(
-                assumed(None, f"This is {name}, the first of {total}. Choose with --episode.")
+                assumed(
+                    None,
+                    f"This is {name}, the first of {total}. Choose with --episode.",
+                    code="first_episode",
+                    options=["episode"],
+                )
             )
         elif not self.episodes and episode not in (None, 0, "0"):
-            raise HyperframeError(f"{sources[0]}: it has no episodes. Leave out --episode.")
+            raise HyperframeError(
+                "it has no episodes. Leave out --episode.", path=sources[0], options=["episode"]
+            )
         frame = frames[0] if len(frames) == 1 else side_by_side(frames, [s.stem for s in sources])
         with reading(self.store.path, "a recording with edits"):
             edits, hidden = self.store.edits_of(self.saved, name)

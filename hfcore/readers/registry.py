@@ -89,11 +89,13 @@ def _matching(path: Path, general: bool) -> Iterator[Reader]:
 def reader_for(path: Path) -> Reader:
     with reading(path, "a recording"):
         if not path.exists():
-            raise HyperframeError(f"{path}: there is no such file or folder. Check the path.")
+            raise HyperframeError("there is no such file or folder. Check the path.", path=path)
         if not path.is_dir() and not path.is_file():
-            raise HyperframeError(f"{path}: it is not a plain file. Save the stream to one first.")
+            raise HyperframeError(
+                "it is not a plain file. Save the stream to one first.", path=path
+            )
         if not (any(path.iterdir()) if path.is_dir() else path.stat().st_size):
-            raise HyperframeError(f"{path}: it is empty. Copy it again from its source.")
+            raise HyperframeError("it is empty. Copy it again from its source.", path=path)
     if reader := next(_matching(path, general=False), None):
         return reader
     plugins = _plugins(tuple(sys.path))

@@ -107,11 +107,13 @@ def _named(files: Sequence[Path], options: Options) -> tuple[Array, str] | None:
         unit = (infer_time.guess_unit(values, None) or [None])[0]
         if unit is None:
             raise UndecidedError(
-                f"{files[0].parent}: its file names look like times in an unclear unit. Pass "
+                "its file names look like times in an unclear unit. Pass "
                 "--timestamp-unit with s, ms, us or ns, or --rate if they are not times.",
                 "timestamp_unit",
                 ("s", "ms", "us", "ns"),
                 "\n".join(file.name for file in files[:10]),
+                path=files[0].parent,
+                options=["timestamp_unit", "rate"],
             )
     if unit is None:
         return None
@@ -145,7 +147,14 @@ def times_of(
                 f"{name} takes its times from {listing.name}. Override with --timestamp-unit, or "
                 f"with --time-column {infer_time.NO_TIME_COLUMN} and --rate."
             )
-            return Timebase.from_source(stamps, None), [assumed(name, message)]
+            return Timebase.from_source(stamps, None), [
+                assumed(
+                    name,
+                    message,
+                    code="listed_times",
+                    options=["timestamp_unit", "time_column", "rate"],
+                )
+            ]
         message = (
             f"{listing.name} does not give a time to each of {name}'s "
             f"{counted(len(files), 'file')}, so it is not used."
@@ -156,6 +165,9 @@ def times_of(
             f"{name} takes its times from its file names, as {named[1]}. "
             "Override with --timestamp-unit or --rate."
         )
-        return Timebase.from_source(named[0], None), [*findings, assumed(name, message)]
+        return Timebase.from_source(named[0], None), [
+            *findings,
+            assumed(name, message, code="file_name_times", options=["timestamp_unit", "rate"]),
+        ]
     rate, found = infer_time.rate_for(name, name, _stated_rate(folder), options)
     return Timebase.at_rate(len(files), rate), findings + (found if len(files) > 1 else [])

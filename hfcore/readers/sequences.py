@@ -65,8 +65,9 @@ def _bin_width(files: Sequence[Path]) -> int:
         )
         if not fits or not len(values) or sane.mean() < 0.7:
             raise HyperframeError(
-                f"{files[0]}: it is not a cloud of float32 x, y, z and up to three more values. "
-                "Convert it to .pcd or .npy."
+                "it is not a cloud of float32 x, y, z and up to three more values. "
+                "Convert it to .pcd or .npy.",
+                path=files[0],
             )
         steps = [np.abs(np.nan_to_num(values[w:] - values[:-w])).clip(0, 1e3) for w in fits]
     roughness = [float(step.mean()) if len(step) else 0.0 for step in steps]
@@ -102,7 +103,7 @@ def _clouds(
     names = probe(len(files), lambda index: list(fields(files[index])))
     if names is None:
         raise HyperframeError(
-            f"{files[0]}: it is damaged or cut short. Copy it again from its source."
+            "it is damaged or cut short. Copy it again from its source.", path=files[0]
         )
     columns = clouds.columns_of(names.tolist())
 
@@ -129,7 +130,7 @@ def _content(name: str, files: Sequence[Path]) -> tuple[Samples, Layout, list[Fi
     first = probe(len(files), lambda index: read_file(files[index]))
     if first is None:
         raise HyperframeError(
-            f"{files[0]}: it is damaged or cut short. Copy it again from its source."
+            "it is damaged or cut short. Copy it again from its source.", path=files[0]
         )
     if suffix != ".npy":
         samples = picture_files(files)

@@ -24,4 +24,4 @@ def disagreement(name: str, stored_ns: Array, rate: float, from_zero: bool) -> l
         "Rows go by their step, so that row n meets picture n; "
         f"set --time-column to {name} to use the stored times."
     )
-    return [assumed(None, message, "warning")]
+    return [assumed(None, message, "warning", options=["time_column"])]

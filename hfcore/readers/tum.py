@@ -31,7 +31,7 @@ def _read(path: Path, options: Options) -> Hyperframe:
             columns, units = _SIGNALS[name]
             if len(listed.rows[0]) != len(columns):
                 raise HyperframeError(
-                    f"{listed.path}: each line must be a stamp and {' '.join(columns)}."
+                    f"each line must be a stamp and {' '.join(columns)}.", path=listed.path
                 )
             channels[name] = Channel(
                 listed.numbers(),

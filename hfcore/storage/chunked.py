@@ -40,7 +40,7 @@ class Chunked:
                     self._array = (root, root[self._key])
                 return np.asarray(self._array[1][start:stop], self.dtype)
         except Exception as error:
-            raise SampleError(f"{self._path}: {self._key} is damaged ({error}).") from error
+            raise SampleError(f"{self._key} is damaged ({error}).", path=self._path) from error
 
     def _chunk(self, number: int) -> Array:
         chunks = self._cache
@@ -124,4 +124,4 @@ def _require_filters(dataset: Any, path: Path) -> None:
                 continue
             remedy = "Rewrite the file with h5repack where that filter is installed."
         label = name.decode(errors="replace").split(";")[0] or f"number {code}"
-        raise HyperframeError(f"{path}: {dataset.name} needs the HDF5 filter {label}. {remedy}")
+        raise HyperframeError(f"{dataset.name} needs the HDF5 filter {label}. {remedy}", path=path)

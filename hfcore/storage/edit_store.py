@@ -139,7 +139,7 @@ class EditStore:
                     sidecar.write(self.path, edits, overwrite=exists)
                 except ExistsError:
                     raise ConflictError(
-                        f"{self.path}: another editor saved it just now. Save again."
+                        "another editor saved it just now. Save again.", path=self.path
                     ) from None
             sidecar.remember(self.sources[0], self.path)
         return replace(self, seed=None)

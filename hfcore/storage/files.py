@@ -58,7 +58,7 @@ def digest(*parts: object) -> str:
 def require_writable(path: Path) -> None:
     """Missing write bits are a "do not touch" even for a user whom the system would allow."""
     if not path.stat().st_mode & 0o222 or not os.access(path, os.W_OK):
-        raise ReadOnlyError(f"{path}: this place is read-only. Choose another.")
+        raise ReadOnlyError("this place is read-only. Choose another.", path=path)
 
 
 def sync(path: Path) -> None:
@@ -85,8 +85,9 @@ def refuse_sources(path: Path, sources: Iterable[Path]) -> None:
     for source in map(Path.resolve, sources):
         if out.is_relative_to(source) or source.is_relative_to(out):
             raise HyperframeError(
-                f"{path}: writing here would change the recording {source.name}. "
-                "Choose a place outside it."
+                f"writing here would change the recording {source.name}. "
+                "Choose a place outside it.",
+                path=path,
             )
 
 
@@ -95,11 +96,15 @@ def check_output(path: Path, overwrite: bool) -> None:
         return
     if path.is_dir() and not _is_ours(path):
         raise HyperframeError(
-            f"{path}: this folder is not an earlier output, so it is not replaced. "
-            "Choose another name."
+            "this folder is not an earlier output, so it is not replaced. Choose another name.",
+            path=path,
         )
     if not overwrite:
-        raise ExistsError(f"{path}: it exists already. Choose another name, or pass --overwrite.")
+        raise ExistsError(
+            "it exists already. Choose another name, or pass --overwrite.",
+            path=path,
+            options=["overwrite"],
+        )
 
 
 def _is_ours(folder: Path) -> bool:
@@ -138,7 +143,7 @@ def _link_or_rename(temporary: Path, path: Path) -> None:
     try:
         os.link(temporary, path)
     except FileExistsError:
-        raise ExistsError(f"{path}: it exists already. Choose another name.") from None
+        raise ExistsError("it exists already. Choose another name.", path=path) from None
     except OSError:
         temporary.replace(path)
 
@@ -184,8 +189,9 @@ def locked(path: Path, renamed_over: bool = False) -> Iterator[None]:
                 return
         if time.monotonic() > deadline:
             raise ConflictError(
-                f"{path}: another program is writing it. Save again when that has finished, "
-                "or save the edits elsewhere."
+                "another program is writing it. Save again when that has finished, "
+                "or save the edits elsewhere.",
+                path=path,
             )
         time.sleep(0.02)
 

@@ -227,4 +227,4 @@ def recognises(path: Path) -> bool:
     except OSError as error:
         if path.is_dir():
             return False
-        raise HyperframeError(f"{path}: cannot be opened ({error.strerror}).") from error
+        raise HyperframeError(f"cannot be opened ({error.strerror}).", path=path) from error

@@ -63,7 +63,7 @@ def save(
 def layout_to_write(out: str | Path) -> str:
     layout = SUFFIXES.get(as_path(out).suffix.lower())
     if layout is None:
-        raise HyperframeError(f"{out}: the suffix names no layout. Use .hframe, .h5 or .zarr.")
+        raise HyperframeError("the suffix names no layout. Use .hframe, .h5 or .zarr.", path=out)
     return layout
 
 
@@ -122,7 +122,7 @@ def write_layout(
             if packer.lost:
                 name = packer.description["name"]
                 message = f"{name} lacks {counted(packer.lost, 'sample')} that could not be read."
-                lost.append(unreadable(name, message))
+                lost.append(unreadable(name, message, count=packer.lost))
         if None not in facts:
             episodes = [{"name": n} | f for n, f in facts.items()]
             return {"metadata": shared, "findings": [], "episodes": episodes}

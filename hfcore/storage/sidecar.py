@@ -27,7 +27,7 @@ def beside(source: Path) -> Path:
 
 def refuse_as_output(path: Path) -> None:
     if path.name.endswith(SUFFIX):
-        raise HyperframeError(f"{path}: a name that ends so is for edits. Choose another.")
+        raise HyperframeError("a name that ends so is for edits. Choose another.", path=path)
 
 
 def is_sidecar(path: Path) -> bool:
@@ -48,8 +48,9 @@ def read(path: Path) -> EditsFile:
         if error.__cause__ is None:
             raise
         raise HyperframeError(
-            f"{path}: these edits are damaged ({error.__cause__}). Restore the file from a "
-            "backup, or move it away to open the recording without them."
+            f"these edits are damaged ({error.__cause__}). Restore the file from a "
+            "backup, or move it away to open the recording without them.",
+            path=path,
         ) from error
 
 
@@ -112,8 +113,9 @@ def sources_of(path: Path) -> list[Path]:
             source = next((p for p in near if fingerprint(p) == known["fingerprint"]), source)
         if not source.exists():
             raise HyperframeError(
-                f"{path}: its recording {known['path']} is not there. Open the recording and "
-                "this file together, or put this file beside it."
+                f"its recording {known['path']} is not there. Open the recording and "
+                "this file together, or put this file beside it.",
+                path=path,
             )
         found.append(source)
     return found

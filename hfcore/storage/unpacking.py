@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -16,7 +17,7 @@ import numpy as np
 from hfcore.errors import HyperframeError, SampleError
 from hfcore.model import pictures
 from hfcore.model.channel import Channel, Matched, assemble, in_order
-from hfcore.model.finding import SEVERITIES, Finding, unreadable
+from hfcore.model.finding import NO_TIME, SEVERITIES, Finding, unreadable
 from hfcore.model.frame import Hyperframe, build
 from hfcore.model.frame_data import Context
 from hfcore.model.layout import Layout, channel_kinds
@@ -45,8 +46,9 @@ class Contents:
 def refuse_newer(path: Path, version: int, known: int = VERSION) -> None:
     if version > known:
         raise HyperframeError(
-            f"{path}: it has format version {version}, and this hfviewer reads up to version "
-            f"{known}. Upgrade hfviewer."
+            f"it has format version {version}, and this hfviewer reads up to version "
+            f"{known}. Upgrade hfviewer.",
+            path=path,
         )
 
 
@@ -214,7 +216,22 @@ def _finding(data: Mapping[str, Any]) -> Finding:
         raise ValueError("a finding has an unknown severity")
     start, stop = (None if data[end] is None else int(data[end]) for end in ("start_ns", "stop_ns"))
     channel = None if data["channel"] is None else str(data["channel"])
-    return Finding(str(data["kind"]), data["severity"], channel, start, stop, str(data["message"]))
+    kind, message = str(data["kind"]), str(data["message"])
+    facts = data if "code" in data else _first_release_facts(kind, channel, message)
+    return Finding(
+        *(kind, data["severity"], channel, start, stop, message),
+        code=str(facts["code"]),
+        options=list(map(str, facts.get("options", ()))),
+        count=None if facts.get("count") is None else int(facts["count"]),
+    )
+
+
+def _first_release_facts(kind: str, channel: str | None, message: str) -> dict[str, Any]:
+    """The first release stored no codes, so they are migrated from its fixed wording."""
+    if kind == "assumed" and "one step a second" in message:
+        return {"code": NO_TIME, "options": ["rate"]}
+    lacking = re.match(r" (?:lacks|has) ([\d,]+) ", message.removeprefix(channel or ""))
+    return {"code": kind, "count": lacking and lacking[1].replace(",", "")}
 
 
 def unpack(contents: Contents, folder: Path, episode: str | None, follow_links: bool) -> Hyperframe:
@@ -231,7 +248,9 @@ def unpack(contents: Contents, folder: Path, episode: str | None, follow_links: 
                 f"{name} refers to files outside the recording's folder, which are not read. "
                 "Pass --follow-links if you trust this file."
             )
-            findings.append(unreadable(name, message))
+            findings.append(
+                unreadable(name, message, code="outside_folder", options=["follow_links"])
+            )
     own = document if at is None else document["episodes"][at]
     findings += [_finding(finding) for finding in own["findings"]]
     context = Context(tuple(findings), aligned=bool(own.get("aligned")))

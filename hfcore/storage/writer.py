@@ -41,7 +41,7 @@ def _description(name: str, given: dict[str, Any], sample: Any) -> Description:
     options = dict(given)
     shape, metadata = options.pop("shape", None), options.pop("metadata", None)
     if isinstance(sample, bytes) and not pictures.suffix_of(sample):
-        raise HyperframeError(f"{name}: these bytes are no picture. Pass an array instead.")
+        raise HyperframeError("these bytes are no picture. Pass an array instead.", path=name)
     samples = as_samples([] if sample is None else [sample])
     if sample is None and shape is None:
         columns = options.get("columns")
@@ -92,20 +92,20 @@ class _Stream:
         form = description["form"]
         if sample is None or form == "file" or not isinstance(sample, _TYPES.get(form, object)):
             raise HyperframeError(
-                f"{self.name}: a {type(sample).__name__} cannot be appended to it."
+                f"a {type(sample).__name__} cannot be appended to it.", path=self.name
             )
         if form in ("regular", "ragged"):
             try:
                 sample, dtype = np.asarray(sample), row_type(description, "values")[0]
             except ValueError:
-                raise HyperframeError(f"{self.name}: this sample is no regular array.") from None
+                raise HyperframeError("this sample is no regular array.", path=self.name) from None
             if sample.dtype != dtype and not _fits_type(sample, dtype):
                 raise HyperframeError(
                     f"{self.name} holds {dtype}, which would change this {sample.dtype} sample. "
                     "Give its first sample the type that all will have."
                 )
         if self.description and receive is not None and not self._received:
-            raise HyperframeError(f"{self.name}: give a receive time from the first sample on.")
+            raise HyperframeError("give a receive time from the first sample on.", path=self.name)
         # A copy, as the sensor's driver may reuse its buffer.
         rows = flatten(sample, description).copy()
         self.description, self._received = description, self._received or receive is not None
@@ -152,7 +152,7 @@ class Writer:
     ) -> None:
         self.path = as_path(path)
         if self.path.suffix.lower() != ".hframe":
-            raise HyperframeError(f"{path}: a Writer writes .hframe. Convert it afterwards.")
+            raise HyperframeError("a Writer writes .hframe. Convert it afterwards.", path=path)
         document = to_bytes({"metadata": json_typed(metadata or {}), "findings": []})
         with staged(self.path, overwrite) as temporary, FileIO(temporary, "x") as file:
             self._out = Appender.create(file)
@@ -199,7 +199,7 @@ class Writer:
 
     def _check_open(self) -> None:
         if self._closed or self._pid != os.getpid():
-            raise HyperframeError(f"{self.path}: this Writer is closed, or another process's.")
+            raise HyperframeError("this Writer is closed, or another process's.", path=self.path)
 
     def _stream(self, name: str) -> _Stream:
         if name not in self._streams:

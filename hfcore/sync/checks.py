@@ -66,14 +66,9 @@ def _told_already(finding: Finding, told: Sequence[Finding]) -> bool:
         if (other.kind, other.channel) == (finding.kind, finding.channel):
             if finding.kind in ("shape", "duplicate_stamps", "bad_stamps"):
                 return True
-            if finding.kind == "unreadable" and _count(finding) == _count(other):
+            if finding.kind == "unreadable" and finding.count == other.count:
                 return True
     return False
-
-
-def _count(finding: Finding) -> str:
-    words = finding.message.removeprefix(finding.channel or "").replace(",", "").split()
-    return next((word for word in words if word.isdigit()), "")
 
 
 def _checksums(paths: Sequence[Path], progress: Progress) -> Iterator[Finding]:

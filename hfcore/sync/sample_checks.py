@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -142,7 +142,7 @@ def sample_findings(name: str, channel: Channel, progress: Progress) -> Iterator
 
     if count := int(reading.unreadable.sum()):
         text = f"has {counted(count, 'sample')} that cannot be read"
-        yield found("unreadable", "error", runs(reading.unreadable), text)
+        yield replace(found("unreadable", "error", runs(reading.unreadable), text), count=count)
     if count := int(reading.not_numbers.sum()):
         text = f"has NaN or infinity in {count:,} of its {counted(len(channel), 'sample')}"
         yield found("nan", "warning", runs(reading.not_numbers), text)

@@ -279,7 +279,7 @@ class Files(Commands):
         overwrite: bool = False,
     ) -> None:
         """`chosen` is `recipe` without what came from the Align tab, to open the dialog with."""
-        from hfcore.exporters.run import run_export
+        from hfcore.exporters.run import report, run_export
 
         self._exported_to = path.parent
         self._recipe, again = chosen, partial(self._show_export, chosen, path)
@@ -300,7 +300,7 @@ class Files(Commands):
                 )
 
         def work(progress: Progress) -> object:
-            return run_export(frames(), as_path(path), recipe, overwrite, progress)
+            return report(run_export(frames(), as_path(path), recipe, overwrite, progress))
 
         self.workers.task(
             f"Exporting {path.name}",

@@ -324,9 +324,9 @@ class ExportDialog(QDialog):
     def _refused(self, error: HyperframeError) -> None:
         self.go.setEnabled(False)
         self.headline.setText("These settings cannot be exported")
-        self._say(str(error), "warning")
+        self._say(error, "warning")
 
-    def _say(self, text: str, role: str = "muted") -> None:
+    def _say(self, text: object, role: str = "muted") -> None:
         self.detail.setText(without_flags(text))
         set_role(self.detail, role)
 

@@ -14,7 +14,7 @@ from hfcore.model.finding import Finding
 from hfcore.timing.units import SECOND
 from hfviewer.state.session import Session
 from hfviewer.widgets.basic import action_button, button, column, label, row
-from hfviewer.widgets.flags import is_about_timing, without_flags
+from hfviewer.widgets.flags import READER_FIELDS, without_flags
 from hfviewer.widgets.listing import Entry, Listing
 from hfviewer.widgets.theme import channel_colour, colours, icon
 
@@ -101,7 +101,7 @@ class ChannelsCard(QFrame):
         )
         self.findings.offer(found or [], "Checking…" if found is None else fine)
         self.exclude.setVisible(bool(self.findings.chosen()) and self.exclude.isVisible())
-        self.timing.setVisible(any(is_about_timing(f.message) for f in found or ()))
+        self.timing.setVisible(any(READER_FIELDS.keys() & set(f.options) for f in found or ()))
         self.line_up.setVisible(
             any(f.kind == "separate_clocks" and f.severity == "error" for f in found or ())
         )
@@ -112,9 +112,7 @@ class ChannelsCard(QFrame):
             if finding.start_ns is None
             else f"at {(finding.start_ns - self._session.playhead.whole[0]) / SECOND:.1f} s"
         )
-        return Entry(
-            without_flags(finding.message).rstrip("."), at, self._icons.get(finding.severity)
-        )
+        return Entry(without_flags(finding).rstrip("."), at, self._icons.get(finding.severity))
 
     def _go_to(self, finding: Finding) -> None:
         session, start, stop = self._session, finding.start_ns, finding.stop_ns

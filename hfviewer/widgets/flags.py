@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import re
+from hfcore.errors import Advice, HyperframeError
+from hfcore.model.finding import Finding
 
 READER_FIELDS = {"rate": "Rate", "time_column": "Time column", "timestamp_unit": "Unit of time"}
 _FIELDS = READER_FIELDS | {
@@ -18,21 +19,14 @@ _FIELDS = READER_FIELDS | {
     "unreviewed": "Also frames that nobody has looked at",
     "window": "Window",
 }
-_FLAG = re.compile(r"(\b[Pp]ass)? --([a-z-]+)")
 
 
-def _field(found: re.Match[str]) -> str:
-    return found[2].replace("-", "_")
-
-
-def without_flags(message: object) -> str:
-    def named(found: re.Match[str]) -> str:
-        verb = {"Pass": "Use", "pass": "use"}.get(found[1], "")
-        return f"{verb} “{_FIELDS[_field(found)]}”" if _field(found) in _FIELDS else found[0]
-
-    return _FLAG.sub(named, str(message))
-
-
-def is_about_timing(message: str) -> bool:
-    """Whether its remedy is one of the readers' options."""
-    return any(_field(found) in READER_FIELDS for found in _FLAG.finditer(message))
+def without_flags(said: object) -> str:
+    """The text of an error, finding or advice, with a field's name for each of its options."""
+    text = said.message if isinstance(said, Finding) else str(said)
+    options = said.options if isinstance(said, Advice | Finding | HyperframeError) else ()
+    for option in _FIELDS.keys() & set(options):
+        flag, field = f" --{option.replace('_', '-')}", f" “{_FIELDS[option]}”"
+        text = text.replace(f"Pass{flag}", f"Use{field}").replace(f"pass{flag}", f"use{field}")
+        text = text.replace(flag, field)
+    return text

@@ -6,6 +6,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 import hfcore as hf
+from hfcore.errors import Advice
 from hfviewer.widgets.flags import without_flags
 
 
@@ -41,5 +42,5 @@ def test_scrolling_past_a_field_changes_nothing(ui):
 
 
 def test_remedies_name_the_field_and_leave_file_names_alone():
-    said = without_flags("a--rate.csv: Pass --size, or pass --follow-links.")
+    said = without_flags(Advice("a--rate.csv: Pass --size, or pass --follow-links.", "size"))
     assert said == "a--rate.csv: Use “Picture size”, or pass --follow-links."

@@ -102,7 +102,11 @@ class _Builder:
             rate = options.rate or stated
             stamps = Timebase.at_rate(len(times), rate or 1, 0 if self.episode else first)
             outcome = f"rows run at {rate:g} Hz" if rate else "rows run at one step a second"
-            note = assumed(None, f"The time {name!r} {cause}, so {outcome}. Override with --rate.")
+            note = assumed(
+                None,
+                f"The time {name!r} {cause}, so {outcome}. Override with --rate.",
+                options=["rate"],
+            )
             self.findings.append(
                 note if rate else infer_time.coarse_finding(None, name, cause, outcome)
             )
@@ -200,7 +204,7 @@ class _Builder:
                 f"No stamps have the length of {counted(len(untimed), 'array')}, left out: "
                 f"{', '.join(untimed[:5])}. Give a rate with --rate to see them."
             )
-            self.findings.append(assumed(None, message, "warning"))
+            self.findings.append(assumed(None, message, "warning", options=["rate"]))
 
     def metadata(self) -> dict[str, Any]:
         metadata: dict[str, Any] = {"format": self.tree.format, "attributes": self.attributes}
@@ -246,5 +250,7 @@ def read_tree(tree: Tree, episode: Episode | None, options: Options) -> Hyperfra
             if left_out
             else "Each sensor needs an array with a row for each sample."
         )
-        raise HyperframeError(f"{tree.path}: it has no array of samples that can be read. {remedy}")
+        raise HyperframeError(
+            f"it has no array of samples that can be read. {remedy}", path=tree.path
+        )
     return frame_of(builder.channels, builder.metadata(), [*builder.findings, *left_out[:50]])

@@ -70,7 +70,7 @@ def _vector(tree: Tree, key: str) -> Array | None:
 
 def _cut(tree: Tree, group: str, ends: Array, total: int) -> dict[str, Episode]:
     if len(ends) > MAX_EPISODES:
-        raise HyperframeError(f"{tree.path}: it has over {MAX_EPISODES:,} episodes. Split it.")
+        raise HyperframeError(f"it has over {MAX_EPISODES:,} episodes. Split it.", path=tree.path)
     bounds = zip([0, *ends[:-1].tolist()], ends.tolist(), strict=True)
     return {
         f"episode_{n}": Episode(group, range(start, stop), total, n)
@@ -88,7 +88,7 @@ def find_episodes(tree: Tree) -> dict[str, Episode]:
     ends = _vector(tree, key) if nested or key in top else None
     if ends is not None and len(ends):
         if not (np.diff(ends.astype(np.float64), prepend=0) >= 0).all():
-            raise HyperframeError(f"{tree.path}: {key} does not rise. Write it again.")
+            raise HyperframeError(f"{key} does not rise. Write it again.", path=tree.path)
         return _cut(tree, "data" if "data" in top else "", ends.astype(np.int64), int(ends[-1]))
     flags = [f for name in _FLAGS if name in top and (f := _vector(tree, name)) is not None]
     if not flags or len({len(flag) for flag in flags}) > 1:

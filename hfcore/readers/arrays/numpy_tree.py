@@ -43,7 +43,7 @@ class _Packed:
             with zipfile.ZipFile(self._path) as archive, archive.open(self._member) as file:
                 array: Array = np.lib.format.read_array(file, allow_pickle=False)
         except Exception as error:
-            raise SampleError(f"{self._path}: {self._member} is damaged ({error}).") from error
+            raise SampleError(f"{self._member} is damaged ({error}).", path=self._path) from error
         array.flags.writeable = False
         return array
 

@@ -66,11 +66,12 @@ def find_clocks(every: Sequence[Series], where: str, asked: str | None) -> list[
             return clocks
         names = [s.name for s in every if s.entry.data.shape[1:] in ((), (1,))]
         raise UndecidedError(
-            f"{where}: it has no array of times named {asked!r}. Pass --time-column with one of: "
+            f"it has no array of times named {asked!r}. Pass --time-column with one of: "
             f"{', '.join([*names[:20], infer_time.NO_TIME_COLUMN])}.",
             "time_column",
             names,
             "\n".join(f"{s.name}: {(len(s.rows), *s.entry.data.shape[1:])}" for s in every[:20]),
+            path=where,
         )
     clocks = []
     for series in every:

@@ -82,7 +82,7 @@ class Tree(ABC):
             at, above = pending.pop()
             if len(above) > MAX_DEPTH:
                 raise HyperframeError(
-                    f"{self.path}: its groups nest deeper than {MAX_DEPTH} levels. Flatten them."
+                    f"its groups nest deeper than {MAX_DEPTH} levels. Flatten them.", path=self.path
                 )
             try:
                 data = self.array(at)
@@ -94,7 +94,8 @@ class Tree(ABC):
             except SkippedError as cause:
                 skipped[at] = str(cause)
         raise HyperframeError(
-            f"{self.path}: it has over {MAX_ARRAYS:,} arrays. Stack the samples of a sensor in one."
+            f"it has over {MAX_ARRAYS:,} arrays. Stack the samples of a sensor in one.",
+            path=self.path,
         )
 
 

@@ -48,15 +48,16 @@ class Dataset:
         self.major = int((re.findall(r"\d+", version) or ["2"])[0])
         if self.major not in (2, 3):
             raise HyperframeError(
-                f"{root}: it is LeRobot {version}, and versions 2 and 3 are read here. "
-                "Convert it with LeRobot's own script."
+                f"it is LeRobot {version}, and versions 2 and 3 are read here. "
+                "Convert it with LeRobot's own script.",
+                path=root,
             )
         self.losses: list[str] = []
         records = {int(record["episode_index"]): record for record in self._records()}
         self.episodes = {f"episode_{number}": records[number] for number in sorted(records)}
         if not self.episodes:
             raise HyperframeError(
-                f"{root}: it has no episodes. Download its data and meta folders."
+                "it has no episodes. Download its data and meta folders.", path=root
             )
 
     def _records(self) -> Iterator[Record]:

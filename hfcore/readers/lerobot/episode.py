@@ -41,10 +41,11 @@ def _stamps(rows: Rows, fps: float | None, options: Options) -> tuple[Timebase, 
         if values is None:
             names = [name for name in rows.table.column_names if _vector(rows, name) is not None]
             raise UndecidedError(
-                f"{rows.path}: it has no column of times named {asked!r}. Pass --time-column with "
+                f"it has no column of times named {asked!r}. Pass --time-column with "
                 f"one of: {', '.join(names[:20])}.",
                 "time_column",
                 names,
+                path=rows.path,
             )
         return Timebase.from_source(stamps_ns(values, options.timestamp_unit or "s"), None), []
     rate, findings = infer_time.rate_for(None, "The dataset", fps, options)
@@ -95,13 +96,15 @@ def read_episode(dataset: Dataset, name: str, options: Options) -> Hyperframe:
     path = dataset.file(record, "", options.follow_links)
     if path is None:
         raise HyperframeError(
-            f"{dataset.root}: the rows of {name} are absent. Download its data folder."
+            f"the rows of {name} are absent. Download its data folder.", path=dataset.root
         )
     stills = [key for key, feature in features.items() if feature.get("dtype") == "image"]
     with reading(path, "Parquet"):
         rows = Rows(path, record["episode_index"], stills)
     if not len(rows):
-        raise HyperframeError(f"{path}: it has no rows of {name}. Choose another --episode.")
+        raise HyperframeError(
+            f"it has no rows of {name}. Choose another --episode.", path=path, options=["episode"]
+        )
     fps = infer_time.stated_rate([("fps", dataset.info.get("fps"))])
     stamps, findings = _stamps(rows, fps, options)
     findings += [unreadable(None, loss) for loss in dataset.losses]

@@ -56,5 +56,5 @@ class Rows:
         try:
             cells = _PICTURE_BATCHES.made((self._key, column, group), read, lambda c: c.nbytes)
         except (ValueError, OSError, IndexError) as error:
-            raise SampleError(f"{self.path}: {column} is absent or damaged.") from error
+            raise SampleError(f"{column} is absent or damaged.", path=self.path) from error
         return cells[row - int(self._group_starts[group])].as_py()

@@ -188,7 +188,7 @@ class _Indexer:
 def read_index(path: Path, progress: Progress) -> Index:
     with path.open("rb") as file:
         if file.read(len(_VERSION)) != _VERSION:
-            raise HyperframeError(f"{path}: it is not a version 2.0 bag. Run `rosbag fix` on it.")
+            raise HyperframeError("it is not a version 2.0 bag. Run `rosbag fix` on it.", path=path)
         indexer = _Indexer(file, path.stat().st_size)
         indexer.read(progress)
         for connection, entries in list(indexer.entries.items()):

@@ -42,8 +42,9 @@ def read_log(path: Path, files: Sequence[Path], options: Options, notes: list[st
         causes = [*log.losses, *(finding.message for finding in findings)]
         if causes or not contents:
             raise HyperframeError(
-                f"{path}: it holds no message that can be read. "
-                + " ".join([*causes[:1], "Record it or copy it again."])
+                "it holds no message that can be read. "
+                + " ".join([*causes[:1], "Record it or copy it again."]),
+                path=path,
             )
     findings = [unreadable(None, loss) for loss in (*notes, *log.losses)] + findings
     mounts.calibrate(contents, topics)
@@ -52,7 +53,11 @@ def read_log(path: Path, files: Sequence[Path], options: Options, notes: list[st
         codecs = {name: topics[name].codec for name in topics if contents[name].stamped}
         capture, lost = capture_times(log, codecs, options.progress)
         findings += [
-            unreadable(name, f"{name} has {counted(count, 'damaged message')}, which stay empty.")
+            unreadable(
+                name,
+                f"{name} has {counted(count, 'damaged message')}, which stay empty.",
+                count=count,
+            )
             for name, count in lost.items()
             if count
         ]

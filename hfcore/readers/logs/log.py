@@ -86,8 +86,9 @@ def _index(path: Path, progress: Progress) -> tuple[Path, str, Index]:
         container = container_of(usable)
         if container is None:
             raise HyperframeError(
-                f"{path}: it does not begin as an MCAP file or a ROS bag does. "
-                "Copy it again from its source."
+                "it does not begin as an MCAP file or a ROS bag does. "
+                "Copy it again from its source.",
+                path=path,
             )
         index: Index = _CONTAINERS[container].read_index(usable, progress)
     if usable == path and _journal(path):
@@ -153,8 +154,9 @@ class Log:
             raise errors[0]
         if len(parts) > MAX_TOPICS:
             raise HyperframeError(
-                f"{files[0]}: it has {len(parts):,} topics, and the limit is {MAX_TOPICS:,}. "
-                "Filter it down to those you need."
+                f"it has {len(parts):,} topics, and the limit is {MAX_TOPICS:,}. "
+                "Filter it down to those you need.",
+                path=files[0],
             )
         self._blocks = np.array(blocks, np.int64).reshape(-1, 5)
         for key in sorted(parts, key=lambda key: key[0]):

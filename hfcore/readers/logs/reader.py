@@ -67,7 +67,9 @@ def _files(path: Path) -> tuple[list[Path], list[str]]:
     paths = [contained(folder, name, False) for name in names]
     found = [file for file in paths if file and file.is_file()]
     if not files and not found:
-        raise HyperframeError(f"{folder}: it has no .db3 or .mcap file. Copy the whole bag again.")
+        raise HyperframeError(
+            "it has no .db3 or .mcap file. Copy the whole bag again.", path=folder
+        )
     if not found:  # The files were renamed since.
         return files, []
     gone = sorted(set(names) - {file.name for file in found}, key=natural)

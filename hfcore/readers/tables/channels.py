@@ -92,7 +92,7 @@ def channels_of(
     table: Table, name: str, path: Path, options: Options
 ) -> tuple[dict[str, Channel], list[Finding]]:
     if not table.rows or not table.columns:
-        raise HyperframeError(f"{path}: it has no rows. Check that the recording was saved.")
+        raise HyperframeError("it has no rows. Check that the recording was saved.", path=path)
     timing = timing_of(table, name, str(path), options)
     findings = [
         Finding(k, "warning", name, None, None, f"{name} {text}.") for k, text in table.remarks
@@ -102,7 +102,11 @@ def channels_of(
     if timing.stamps_ns is not None:
         stamped = timing.stamps_ns != NO_STAMP
         if not stamped.any():
-            raise HyperframeError(f"{path}: none of its stamps is a time. Check --timestamp-unit.")
+            raise HyperframeError(
+                "none of its stamps is a time. Check --timestamp-unit.",
+                path=path,
+                options=["timestamp_unit"],
+            )
         if lost := int((kept & ~stamped).sum()):
             findings.append(
                 unreadable(name, f"{name} has {counted(lost, 'row')} without a time, left out.")

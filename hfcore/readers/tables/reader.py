@@ -48,7 +48,7 @@ def read_table(path: Path, options: Options) -> Table:
     if head_of(path, 4) == arrow.MAGIC or path.suffix.lower() in (".parquet", ".pq"):
         return arrow.read_parquet(path)
     if _is_binary(head_text(path, 4096)[0]):
-        raise HyperframeError(f"{path}: it is not text. If it is a spreadsheet, save it as CSV.")
+        raise HyperframeError("it is not text. If it is a spreadsheet, save it as CSV.", path=path)
     return read_text_table(path, options)
 
 

@@ -58,11 +58,12 @@ def _asked_for(table: Table, clocks: list[Clock], where: str, asked: str) -> Clo
     if clock is None:
         names = [column.name for column in table.columns]
         raise UndecidedError(
-            f"{where}: it has no column of times named {asked!r}. Pass --time-column with one of: "
+            f"it has no column of times named {asked!r}. Pass --time-column with one of: "
             f"{', '.join(names[:20])}.",
             "time_column",
             names,
             table.preview,
+            path=where,
         )
     return clock
 
@@ -157,7 +158,7 @@ def _replace_coarse(
         message = (
             f"The time {column!r} {cause}, so {name} runs at {rate:g} Hz. Override with --rate."
         )
-        timing.findings = [assumed(name, message)]
+        timing.findings = [assumed(name, message, code="coarse_time", options=["rate"])]
     else:
         outcome = "runs at one step a second" if timing.rate else "has many samples on each stamp"
         timing.findings.append(infer_time.coarse_finding(name, column, cause, f"{name} {outcome}"))

@@ -32,7 +32,18 @@ def listed_times(
                 f"{video.stem} takes its times from {file.name}. Override with --timestamp-unit, "
                 f"or with --time-column {NO_TIME_COLUMN}."
             )
-            return file, stamps, [assumed(video.stem, message)]
+            return (
+                file,
+                stamps,
+                [
+                    assumed(
+                        video.stem,
+                        message,
+                        code="listed_times",
+                        options=["timestamp_unit", "time_column"],
+                    )
+                ],
+            )
         near = stamps is not None and file.stem in _GENERAL and abs(len(stamps) - frames) < 10
         if its_own or near:
             message = (

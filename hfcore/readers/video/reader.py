@@ -44,7 +44,7 @@ def _read(path: Path, options: Options) -> Hyperframe:
         channels[name] = Channel(samples, times, labels, rate, "ns", kind="image")
         if times is None and not options.rate:
             message = f"{name} has no times, so it runs at {rate:g} Hz. Set another with --rate."
-            findings.append(assumed(name, message, "warning"))
+            findings.append(assumed(name, message, "warning", options=["rate"]))
         if facts.damaged or (not facts.by_count and len(movie) < facts.listed - 1):
             of = f" of the {facts.listed:,} that it lists" if len(movie) < facts.listed else ""
             message = (
@@ -57,8 +57,9 @@ def _read(path: Path, options: Options) -> Hyperframe:
             findings.append(unreadable(None, f"{path.name} has no picture that can be decoded."))
     if not channels:
         raise HyperframeError(
-            f"{path}: it holds no picture or sound that can be decoded. Copy it again from its "
-            "source, or convert it to H.264."
+            "it holds no picture or sound that can be decoded. Copy it again from its "
+            "source, or convert it to H.264.",
+            path=path,
         )
     return frame_of(channels, metadata, findings)
 
