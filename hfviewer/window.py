@@ -234,7 +234,7 @@ class Window(QMainWindow):
             )
 
     def _list_panels(self) -> None:
-        menu, panels = self.actions_by_name.submenus["Panels"], self.area.panels
+        menu = self.actions_by_name.submenus["Panels"]
         menu.clear()
         for name in self.session.document.sensors:
             action = menu.addAction(
@@ -242,7 +242,7 @@ class Window(QMainWindow):
                 partial(self.area.toggle, name),
             )
             action.setCheckable(True)
-            action.setChecked(name in panels)
+            action.setChecked(name in self.session.selection.shown_channels)
 
     def _restyle(self) -> None:
         sheet, palette = use_theme(self.session.preferences.get("theme"))

@@ -186,7 +186,7 @@ class AlignTab(Tab):
         rules, chosen = coverage.rules if coverage else {}, self.session.selection.now.channel
         names = sorted(
             (n for n in rules if n in channels),
-            key=lambda n: (not rules[n].required, n not in self.session.selection.open_panels),
+            key=lambda n: (not rules[n].required, n not in self.session.selection.shown_channels),
         )
         self._detail = (
             chosen

@@ -2,34 +2,26 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import count, pairwise
 
 from PySide6.QtCore import QByteArray, QRectF, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QMainWindow
+from PySide6.QtWidgets import QMainWindow, QMenu
 
 from hfcore.model.channel import Channel, is_table
 from hfcore.model.frame_data import main_channel
-from hfcore.storage.files import digest
 from hfviewer.panels.base import Panel, draw_notice
-from hfviewer.panels.camera import CameraPanel
-from hfviewer.panels.points import PointsPanel
-from hfviewer.panels.signal import SignalPanel
-from hfviewer.panels.text import TextPanel
+from hfviewer.panels.registry import PANEL_TYPES, types_for
+from hfviewer.panels.saved_layouts import layout_key, save_layout, saved_layout
+from hfviewer.panels.spec import PanelSpec
 from hfviewer.state.session import Session
 
-_PANELS: dict[str, type[Panel]] = {
-    "image": CameraPanel,
-    "points": PointsPanel,
-    "signal": SignalPanel,
-}
 _ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
-_REMEMBERED = 30
-
-
-def _panel_type(channel: Channel) -> type[Panel]:
-    plottable = channel.kind != "signal" or is_table(channel)
-    return _PANELS.get(channel.kind, TextPanel) if plottable else TextPanel
+_MOST_SIDE_BY_SIDE = 8
+"""Further panels become tabs, as they would be too small to read."""
 
 
 def useful_few(channels: dict[str, Channel], absent: set[str | None]) -> list[list[str]]:
@@ -70,63 +62,75 @@ class PanelArea(QMainWindow):
             QMainWindow.DockOption.AllowNestedDocks | QMainWindow.DockOption.AllowTabbedDocks
         )
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
-        self._session, self._signature = session, ""
+        self._session, self._layout_key = session, ""
         self.panels: dict[str, Panel] = {}
+        """By their specs' ids."""
         self._before_enlarging: QByteArray | None = None
         session.document.opened.connect(self._opened)
         session.panel_wanted.connect(self.open_panel)
 
     def _opened(self) -> None:
         channels = self._session.document.sensors
-        signature = digest([(name, _panel_type(ch).__name__) for name, ch in channels.items()])
-        if signature == self._signature:
+        key = layout_key(channels)
+        if key == self._layout_key:
             for panel in self.panels.values():
                 panel.reopen()
             return
         self.remember()
-        self._signature = signature
-        saved = self._session.preferences.get("layouts").get(signature)
+        self._layout_key = key
         self._clear()
-        if isinstance(saved, dict) and all(name in channels for name in saved.get("open", ["\0"])):
-            for name in saved["open"]:
-                self.addDockWidget(Qt.DockWidgetArea.TopDockWidgetArea, self._make(name))
-            self.restoreState(QByteArray.fromBase64(str(saved.get("state")).encode()))
+        if saved := saved_layout(self._session.preferences, key, channels):
+            specs, docks = saved
+            for spec in specs:
+                self.addDockWidget(Qt.DockWidgetArea.TopDockWidgetArea, self._make(spec))
+            self.restoreState(docks)
         else:
             self.arrange()
 
     def remember(self) -> None:
-        """Recordings with the same channels share a layout."""
         self._shrink()
         if self.panels:
-            layouts = dict(self._session.preferences.get("layouts"))
-            layouts.pop(self._signature, None)
-            state = bytes(self.saveState().toBase64().data()).decode()
-            layouts[self._signature] = {"open": list(self.panels), "state": state}
-            self._session.preferences.set("layouts", dict(list(layouts.items())[-_REMEMBERED:]))
+            specs = [replace(p.spec, options=p.options()) for p in self.panels.values()]
+            save_layout(self._session.preferences, self._layout_key, specs, self.saveState())
 
     def _clear(self) -> None:
-        for name in list(self.panels):
-            self._remove(name)
+        for panel_id in list(self.panels):
+            self._remove(panel_id)
 
-    def _make(self, name: str) -> Panel:
-        panel = self.panels[name] = _panel_type(self._session.document.frame.channels[name])(
-            self._session, name
-        )
+    def _types_for(self, names: Sequence[str]) -> list[str]:
+        return types_for([self._session.document.frame.channels[name] for name in names])
+
+    def _new_spec(self, names: Sequence[str], type: str | None = None) -> PanelSpec:
+        ids = (names[0] if n == 1 else f"{names[0]} #{n}" for n in count(1))
+        free = next(panel_id for panel_id in ids if panel_id not in self.panels)
+        return PanelSpec(free, type or self._types_for(names)[0], tuple(names))
+
+    def _make(self, spec: PanelSpec) -> Panel:
+        panel = self.panels[spec.id] = PANEL_TYPES[spec.type](self._session, spec)
         panel.closed.connect(self._remove)
+        panel.menu_opening.connect(partial(self._offer_other_panels, spec.channels))
         self._tell()
         return panel
 
-    def _remove(self, name: str) -> None:
+    def _offer_other_panels(self, names: Sequence[str], menu: QMenu) -> None:
+        for type in self._types_for(names):
+            menu.addAction(f"Open in a new {type} panel", partial(self.add_panel, names, type))
+
+    def _remove(self, panel_id: str) -> None:
         self._shrink()
-        if panel := self.panels.pop(name, None):
+        if panel := self.panels.pop(panel_id, None):
             panel.loader.close()
-            self._session.selection.shown_rows.pop(name, None)
+            self._session.selection.shown_rows.pop(panel.name, None)
             self.removeDockWidget(panel)
             panel.deleteLater()
             self._tell()
 
+    def _showing(self, name: str) -> list[Panel]:
+        return [panel for panel in self.panels.values() if name in panel.spec.channels]
+
     def _tell(self) -> None:
-        self._session.selection.open_panels = frozenset(self.panels)
+        shown = (name for panel in self.panels.values() for name in panel.spec.channels)
+        self._session.selection.shown_channels = frozenset(shown)
         self._session.selection.changed.emit()
         self.update()
 
@@ -135,7 +139,7 @@ class PanelArea(QMainWindow):
         frame = self._session.document.frame
         absent = {f.channel for f in frame.context.findings if f.kind == "unreadable"}
         rows = [
-            list(map(self._make, names))
+            [self._make(self._new_spec([name])) for name in names]
             for names in useful_few(self._session.document.sensors, absent)
         ]
         for panels in rows:
@@ -146,7 +150,7 @@ class PanelArea(QMainWindow):
         for panel in self.panels.values():
             panel.show()
         if rows:
-            first = 0.6 if isinstance(rows[0][0], CameraPanel) else 0.5
+            first = 0.6 if rows[0][0].channel.kind == "image" else 0.5
             self.resizeDocks(
                 [r[0] for r in rows],
                 [round(self.height() * s) for s in (first, 1 - first)[: len(rows)]],
@@ -160,7 +164,9 @@ class PanelArea(QMainWindow):
         chosen = self._session.selection.now
         if self._before_enlarging is not None:
             self._shrink()
-        elif alone := self.panels.get(chosen.channel) or self.panels.get(chosen.camera):
+        elif showing := self._showing(chosen.channel) or self._showing(chosen.camera):
+            focused = [panel for panel in showing if panel.isAncestorOf(self.focusWidget() or self)]
+            alone = (focused or showing)[0]
             self._before_enlarging = self.saveState()
             alone.setFloating(False)
             for panel in self.panels.values():
@@ -172,30 +178,37 @@ class PanelArea(QMainWindow):
             self.restoreState(state)
 
     def toggle(self, name: str) -> None:
-        (self._remove if name in self.panels else self.open_panel)(name)
+        """Close the panels that show a channel, or open one if none does."""
+        showing = self._showing(name)
+        for panel in showing:
+            self._remove(panel.spec.id)
+        if not showing:
+            self.add_panel([name])
 
     def open_panel(self, name: str) -> None:
+        """Bring a panel that shows a channel to the front, opening one if need be."""
         self._shrink()
-        if name not in self.panels:
-            # The largest panel gives up half of its longer side.
-            docked = [panel for panel in self.panels.values() if not panel.isFloating()]
-            host, panel = (
-                max(docked, key=lambda p: p.width() * p.height(), default=None),
-                self._make(name),
-            )
-            self.addDockWidget(Qt.DockWidgetArea.TopDockWidgetArea, panel)
-            if host and len(docked) >= 8:
-                self.tabifyDockWidget(host, panel)
-            elif host:
-                way, side = (
-                    (_ACROSS, host.width())
-                    if host.width() > 1.5 * host.height()
-                    else (_DOWN, host.height())
-                )
-                self.splitDockWidget(host, panel, way)
-                self.resizeDocks([host, panel], [side // 2] * 2, way)
-        self.panels[name].show()
-        self.panels[name].raise_()
+        panel = next(iter(self._showing(name)), None) or self.add_panel([name])
+        panel.show()
+        panel.raise_()
+
+    def add_panel(self, names: Sequence[str], type: str | None = None) -> Panel:
+        """The largest panel gives up half of its longer side to the new one."""
+        self._shrink()
+        docked = [panel for panel in self.panels.values() if not panel.isFloating()]
+        host = max(docked, key=lambda panel: panel.width() * panel.height(), default=None)
+        panel = self._make(self._new_spec(names, type))
+        self.addDockWidget(Qt.DockWidgetArea.TopDockWidgetArea, panel)
+        if host and len(docked) >= _MOST_SIDE_BY_SIDE:
+            self.tabifyDockWidget(host, panel)
+        elif host:
+            wide = host.width() > 1.5 * host.height()
+            way, side = (_ACROSS, host.width()) if wide else (_DOWN, host.height())
+            self.splitDockWidget(host, panel, way)
+            self.resizeDocks([host, panel], [side // 2] * 2, way)
+        panel.show()
+        panel.raise_()
+        return panel
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if not self.panels:

@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QDockWidget, QLabel, QMenu, QToolButton, QWidget
 from hfcore.errors import HyperframeError
 from hfcore.model.channel import Channel
 from hfcore.timing.units import span_text
+from hfviewer.panels.spec import PanelSpec
 from hfviewer.state.session import Session
 from hfviewer.state.workers import Latest
 from hfviewer.widgets.basic import (
@@ -31,18 +32,25 @@ from hfviewer.widgets.theme import channel_colour, colours, faded, icon, swatch
 
 
 class Panel(QDockWidget):
+    """A type of panel implements `accepts`, `refresh` and `show_result`, and calls `set_body`."""
+
     closed = Signal(str)
+    menu_opening = Signal(QMenu)
     urgent = False
 
-    def __init__(self, session: Session, name: str) -> None:
-        super().__init__(literal(name))
-        self.setObjectName(f"panel:{name}")
-        self.session, self.name, self.problem = session, name, ""
+    def __init__(self, session: Session, spec: PanelSpec) -> None:
+        heading = ", ".join(spec.channels)
+        super().__init__(literal(heading))
+        self.setObjectName(f"panel:{spec.id}")
+        self.session = session
+        self.spec = spec
+        self.name = spec.channels[0]
+        self.problem = ""
         self.loader = Latest(session.workers, self._loaded, self._failed, urgent=self.urgent)
         self._asked: object = None
         self._dot, title, self.status = QLabel(), Elided("heading"), Elided("muted", RIGHT)
-        title.setText(name)
-        title.setToolTip(tip(name))
+        title.setText(heading)
+        title.setToolTip(tip(heading))
         self._buttons = {"more": QToolButton(), "close": QToolButton()}
         for widget, hint in zip(
             self._buttons.values(), ("Options", "Close this panel"), strict=True
@@ -60,6 +68,15 @@ class Panel(QDockWidget):
         session.playhead.moved.connect(self.follow)
         session.document.coverage_changed.connect(self.follow)
         session.restyled.connect(self.restyle)
+
+    @staticmethod
+    def accepts(channels: Sequence[Channel]) -> bool:
+        """Whether one panel of this type can show these channels."""
+        raise NotImplementedError
+
+    def options(self) -> dict[str, Any]:
+        """What the user has chosen here, to be saved as the spec's options."""
+        return {}
 
     def set_body(self, view: QWidget) -> None:
         view.setMinimumSize(140, 70)
@@ -84,7 +101,8 @@ class Panel(QDockWidget):
         self.follow()
 
     def follow(self) -> None:
-        if self.isVisible() and self.name in self.session.document.frame.channels:
+        channels = self.session.document.frame.channels
+        if self.isVisible() and all(name in channels for name in self.spec.channels):
             self.refresh()
 
     def refresh(self) -> None:
@@ -156,6 +174,7 @@ class Panel(QDockWidget):
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.fill_menu(menu)
         menu.addSeparator()
+        self.menu_opening.emit(menu)
         menu.addAction(
             "Dock" if self.isFloating() else "Float",
             lambda: self.setFloating(not self.isFloating()),
@@ -177,7 +196,7 @@ class Panel(QDockWidget):
         self.follow()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        self.closed.emit(self.name)
+        self.closed.emit(self.spec.id)
 
 
 def draw_notice(painter: QPainter, area: QRectF, text: str) -> None:

@@ -41,7 +41,7 @@ class Selection(QObject):
         self._document, self.now, self._had_classes = document, Chosen(), False
         self.shown_rows: dict[str, int] = {}
         """The sample on screen in each camera's panel, which may lag behind the playhead."""
-        self.open_panels: frozenset[str] = frozenset()
+        self.shown_channels: frozenset[str] = frozenset()
         document.opened.connect(self._opened)
         document.changed.connect(self._prune)
 

@@ -66,7 +66,7 @@ def make_lanes(session: Session) -> list[Lane]:
     first = (
         names
         if len(names) <= _MANY_CHANNELS
-        else [n for n in names if n in session.selection.open_panels]
+        else [n for n in names if n in session.selection.shown_channels]
     )
     lanes: list[Lane] = []
     for group, more in ((first, edits), ([n for n in names if n not in first], [])):

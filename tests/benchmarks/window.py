@@ -31,7 +31,7 @@ app.processEvents(); view.repaint(); os._exit(0)
 FIRST_PICTURE = """
 import os, sys
 from hfviewer.app import main
-from hfviewer.panels.picture_view import PictureView
+from hfviewer.panels.image.view import PictureView
 paint = PictureView.paintEvent
 def paint_and_quit(view, event):
     paint(view, event)
@@ -123,7 +123,7 @@ def seek(data):
 def playback(data):
     from PySide6.QtCore import QEventLoop, Qt, QTimer
 
-    from hfviewer.panels.picture_view import PictureView
+    from hfviewer.panels.image.view import PictureView
 
     painted, paint = set(), PictureView.paintEvent
     PictureView.paintEvent = lambda view, event: (

@@ -2,8 +2,10 @@ import h5py
 import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, Qt
+from PySide6.QtWidgets import QMenu
 
 import hfcore as hf
+from hfviewer.panels.spec import PanelSpec
 
 
 def gyros(shift):
@@ -70,6 +72,22 @@ def test_panels_close_reopen_and_keep_their_layout(show, ui, rig_path):
     again.panel("imu").close()
     again.act("reset_layout")
     assert set(again.window.area.panels) == {"camera", "imu", "lidar"}
+
+
+def test_a_second_panel_of_a_channel_and_each_panels_options_are_remembered(show, ui, rig_path):
+    ui.panel("imu").show_menu()
+    menu = ui.panel("imu").findChild(QMenu)
+    next(a for a in menu.actions() if a.text() == "Open in a new message panel").trigger()
+    menu.close()
+    ui.panel("lidar").colour_by = "range"
+    ui.wait()
+    ui.viewer.close()
+    again = show(rig_path)
+    assert again.panel("imu #2").spec == PanelSpec("imu #2", "message", ("imu",), {})
+    assert again.panel("imu").spec.type == "plot"
+    assert again.panel("lidar").colour_by == "range"
+    again.window.area.toggle("imu")
+    assert set(again.window.area.panels) == {"camera", "lidar"}
 
 
 def test_the_cloud_orbits_and_signals_show_aligned_values(ui):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -10,9 +11,10 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
 from PySide6.QtWidgets import QMenu, QWidget
 
+from hfcore.model.channel import Channel, is_table
 from hfcore.timing.units import SECOND, Array, span_text
 from hfviewer.panels.base import Panel, draw_notice
-from hfviewer.panels.signal_drawing import (
+from hfviewer.panels.plot.drawing import (
     PAD,
     Curves,
     Picture,
@@ -21,6 +23,7 @@ from hfviewer.panels.signal_drawing import (
     draw_curves,
     strips_of,
 )
+from hfviewer.panels.spec import PanelSpec
 from hfviewer.state.playhead import fitted, zoomed
 from hfviewer.state.session import Session
 from hfviewer.widgets.basic import RIGHT, draw_text, literal, set_font, text_width
@@ -30,12 +33,21 @@ _GUTTER = 48
 _LEAST_STRIP = 58
 
 
-class SignalPanel(Panel):
-    def __init__(self, session: Session, name: str) -> None:
-        super().__init__(session, name)
-        self.view = SignalView(self)
+class PlotPanel(Panel):
+    @staticmethod
+    def accepts(channels: Sequence[Channel]) -> bool:
+        return len(channels) == 1 and is_table(channels[0])
+
+    def __init__(self, session: Session, spec: PanelSpec) -> None:
+        super().__init__(session, spec)
+        self.view = PlotView(self)
         self.show_aligned, self.stale = session.selection.now.show_aligned, ""
-        self._chosen: list[Strip] | None = None
+        saved = spec.options.get("strips")
+        self._chosen: list[Strip] | None = [
+            strip
+            for strip in strips_of(self.channel)
+            if isinstance(saved, list) and list(strip.columns) in saved
+        ]
         self._start_over()
         session.fit_wanted.connect(self.fit)
         session.show_aligned_changed.connect(self._set_show_aligned)
@@ -53,6 +65,9 @@ class SignalPanel(Panel):
         self._painted: tuple[object, ...] = (None,)
         self._cache: dict[str, Any] = {}
         """The worker's, which runs one request at a time."""
+
+    def options(self) -> dict[str, Any]:
+        return {"strips": [list(strip.columns) for strip in self._chosen or ()]}
 
     def reopen(self) -> None:
         self._start_over()
@@ -147,8 +162,8 @@ class SignalPanel(Panel):
             action.setChecked(strip in self.shown_strips())
 
 
-class SignalView(QWidget):
-    def __init__(self, panel: SignalPanel) -> None:
+class PlotView(QWidget):
+    def __init__(self, panel: PlotPanel) -> None:
         super().__init__()
         self._panel, self._last, self.scrubbing = panel, 0.0, False
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QPainter, QPen, QTransform
 
-from hfviewer.panels.box_tool import HANDLES, BoxTool, OnScreen, handle_point
+from hfviewer.panels.image.box_tool import HANDLES, BoxTool, OnScreen, handle_point
 from hfviewer.state.session import Session
 from hfviewer.widgets.basic import CENTRE, draw_text, set_font
 from hfviewer.widgets.theme import class_colour, faded

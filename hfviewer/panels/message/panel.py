@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPlainTextEdit
 
+from hfcore.model.channel import Channel
 from hfviewer.panels.base import Panel
+from hfviewer.panels.spec import PanelSpec
 from hfviewer.state.session import Session
 
 _MOST_CHARACTERS = 20_000
@@ -25,9 +28,13 @@ def _as_text(sample: Any) -> str:
     return text[:_MOST_CHARACTERS] + "…" * (len(text) > _MOST_CHARACTERS)
 
 
-class TextPanel(Panel):
-    def __init__(self, session: Session, name: str) -> None:
-        super().__init__(session, name)
+class MessagePanel(Panel):
+    @staticmethod
+    def accepts(channels: Sequence[Channel]) -> bool:
+        return len(channels) == 1 and channels[0].kind not in ("image", "points")
+
+    def __init__(self, session: Session, spec: PanelSpec) -> None:
+        super().__init__(session, spec)
         self._row: int | None = None
         self.view = QPlainTextEdit(readOnly=True)
         self.view.setFocusPolicy(Qt.FocusPolicy.ClickFocus)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from PySide6.QtGui import QHideEvent
@@ -17,7 +19,8 @@ from hfcore.sync.overlay import overlay_sources, project
 from hfcore.timing.matching import closest
 from hfcore.timing.units import Array
 from hfviewer.panels.base import Panel
-from hfviewer.panels.picture_view import PictureView
+from hfviewer.panels.image.view import PictureView
+from hfviewer.panels.spec import PanelSpec
 from hfviewer.render.colours import MAPS, is_depth, levels, screen_pixels, usual_range
 from hfviewer.render.points import splat
 from hfviewer.state.session import Session
@@ -103,18 +106,22 @@ def _overlay(frame: Hyperframe, name: str, wanted: Wanted, pixels: Array) -> str
     return "lidar overlay" if found.compensated else "lidar overlay, uncompensated"
 
 
-class CameraPanel(Panel):
+class ImagePanel(Panel):
     urgent = True
 
-    def __init__(self, session: Session, name: str) -> None:
-        super().__init__(session, name)
+    @staticmethod
+    def accepts(channels: Sequence[Channel]) -> bool:
+        return len(channels) == 1 and channels[0].kind == "image"
+
+    def __init__(self, session: Session, spec: PanelSpec) -> None:
+        super().__init__(session, spec)
         self.shown: Shown | None = None
-        self.colour_map = (
-            "turbo" if "depth" in name.lower() or self.channel.dtype.kind == "f" else "grey"
-        )
-        self.lidar = next(iter(self._lidars()), "")
+        depth = "depth" in self.name.lower() or self.channel.dtype.kind == "f"
+        self.colour_map = spec.option("colour_map", list(MAPS), "turbo" if depth else "grey")
+        self.lidar = spec.option("lidar", [None, "", *session.document.sensors], None)
+        """The point cloud to overlay: `None` for the first that fits, and "" for none."""
         self._limits: tuple[float, float] | None = None
-        self.view = PictureView(session, name)
+        self.view = PictureView(session, self.name)
         self.view.detail_wanted.connect(self.follow)
         self.view.menu_wanted.connect(self.show_menu)
         session.selection.changed.connect(self.follow)
@@ -123,24 +130,31 @@ class CameraPanel(Panel):
     def _lidars(self) -> list[str]:
         return overlay_sources(self.session.document.frame, self.name)
 
-    def reopen(self) -> None:
+    def _overlaid(self) -> str:
+        """The name of the point cloud that is drawn on the image; empty if there is none."""
+        if self.lidar == "" or not self.session.selection.now.overlay:
+            return ""
         lidars = self._lidars()
-        self.shown, self.lidar = (
-            None,
-            self.lidar if self.lidar in lidars else next(iter(lidars), ""),
-        )
+        return self.lidar if self.lidar and self.lidar in lidars else next(iter(lidars), "")
+
+    def options(self) -> dict[str, Any]:
+        return {"colour_map": self.colour_map, "lidar": self.lidar}
+
+    def reopen(self) -> None:
+        self.shown = None
         self.view.set_picture(None, None, None, (0, 0))
         super().reopen()
 
     def _wanted(self, row: int) -> Wanted:
         frame, size = self.session.document.frame, pictures.size_of(self.channel.shape[1:])
-        lidar = frame.channels.get(self.lidar) if self.session.selection.now.overlay else None
+        name = self._overlaid()
+        lidar = frame.channels.get(name)
         if not lidar:
             small = size is not None and self.view.half_will_do(size)
             return Wanted(row, self.colour_map, self._limits, "", None, None, small)
         sweep = closest(lidar.timestamps_ns, int(self.channel.timestamps_ns[row]))
         clocks = dict(frame.context.edits.clocks)
-        return Wanted(row, self.colour_map, self._limits, self.lidar, sweep, clocks, False)
+        return Wanted(row, self.colour_map, self._limits, name, sweep, clocks, False)
 
     def refresh(self) -> None:
         frame, playhead, shown = self.session.document.frame, self.session.playhead, self.shown
@@ -177,6 +191,7 @@ class CameraPanel(Panel):
 
     def fill_menu(self, menu: QMenu) -> None:
         if (lidars := self._lidars()) and self.session.selection.now.overlay:
+            self.lidar = self._overlaid()
             self.add_choices(
                 menu, [("No overlay", ""), *((f"Overlay {n}", n) for n in lidars)], "lidar"
             )

@@ -18,8 +18,8 @@ from PySide6.QtWidgets import QWidget
 
 from hfcore.timing.units import Array
 from hfviewer.panels.base import draw_notice
-from hfviewer.panels.box_painter import paint_boxes
-from hfviewer.panels.box_tool import BoxTool
+from hfviewer.panels.image.box_painter import paint_boxes
+from hfviewer.panels.image.box_tool import BoxTool
 from hfviewer.state.session import Session
 from hfviewer.widgets.basic import CENTRE, draw_text, set_font
 from hfviewer.widgets.theme import as_image, colours, faded

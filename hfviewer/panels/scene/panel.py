@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
@@ -13,11 +15,14 @@ from hfcore.errors import SampleError
 from hfcore.model.channel import Channel
 from hfcore.timing.units import Array, counted
 from hfviewer.panels.base import Panel, draw_notice
+from hfviewer.panels.spec import PanelSpec
 from hfviewer.render.colours import usual_range
 from hfviewer.render.points import Orbit, colour_values, draw_cloud
 from hfviewer.state.session import Session
 from hfviewer.widgets.basic import draw_text, set_font
 from hfviewer.widgets.theme import as_image, colours
+
+_COLOURINGS = ("height", "range", "intensity")
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,11 +87,18 @@ def _draw(
     return Drawn(row, points, pixels, orbit, limits, problem)
 
 
-class PointsPanel(Panel):
-    def __init__(self, session: Session, name: str) -> None:
-        super().__init__(session, name)
+class ScenePanel(Panel):
+    @staticmethod
+    def accepts(channels: Sequence[Channel]) -> bool:
+        return len(channels) == 1 and channels[0].kind == "points"
+
+    def __init__(self, session: Session, spec: PanelSpec) -> None:
+        super().__init__(session, spec)
         self.drawn: Drawn | None = None
-        self.orbit, self.colour_by, self.flat, self.notice = Orbit(), "height", False, ""
+        self.orbit = Orbit()
+        self.notice = ""
+        self.flat = spec.option("flat", [False, True], False)
+        self.colour_by = spec.option("colour_by", _COLOURINGS, "height")
         self.view = CloudView(self)
         session.fit_wanted.connect(self.fit)
         self.set_body(self.view)
@@ -97,6 +109,9 @@ class PointsPanel(Panel):
     def look(self, orbit: Orbit) -> None:
         self.orbit = orbit
         self.follow()
+
+    def options(self) -> dict[str, Any]:
+        return {"flat": self.flat, "colour_by": self.colour_by}
 
     def reopen(self) -> None:
         self.drawn = None
@@ -128,6 +143,7 @@ class PointsPanel(Panel):
     def show_result(self, result: Drawn) -> None:
         if (
             self.drawn is None
+            and not self.spec.options
             and len(result.points)
             and np.nanmax(np.abs(result.points[:, 2]), initial=0) == 0
         ):
@@ -137,13 +153,13 @@ class PointsPanel(Panel):
 
     def fill_menu(self, menu: QMenu) -> None:
         self.add_choices(menu, [("Orbit", False), ("Top view", True)], "flat")
-        ways = ["height", "range", "intensity"][: 2 + ((self.channel.shape[-1] or 3) > 3)]
+        ways = _COLOURINGS[: 2 + ((self.channel.shape[-1] or 3) > 3)]
         self.add_choices(menu, [(f"Colour by {way}", way) for way in ways], "colour_by")
         menu.addAction("Reset the view", self.fit)
 
 
 class CloudView(QWidget):
-    def __init__(self, panel: PointsPanel) -> None:
+    def __init__(self, panel: ScenePanel) -> None:
         super().__init__()
         self._panel, self._last = panel, QPointF()
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)

@@ -1,0 +1,1 @@
+"""A camera's images, with boxes and lidar points on them."""

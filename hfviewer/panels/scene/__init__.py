@@ -1,0 +1,1 @@
+"""Point clouds in 3D."""
