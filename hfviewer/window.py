@@ -23,7 +23,6 @@ from PySide6.QtWidgets import (
 )
 
 import hfcore
-from hfcore.sync.overlay import overlay_sources
 from hfviewer.actions import Actions
 from hfviewer.commands.boxes import Boxes
 from hfviewer.commands.classes import Classes
@@ -123,6 +122,9 @@ class Window(QMainWindow):
         actions.submenus["Open recent"].aboutToShow.connect(self._list_recent)
         actions.submenus["Panels"].aboutToShow.connect(self._list_panels)
         session.commands.add_handlers(self)
+        session.document.overlays_changed.connect(
+            lambda: self._overlay.setVisible(bool(session.document.overlays))
+        )
         session.workers.failed.connect(lambda error: tell(self, "That did not work", error))
         for signal in (session.document.changed, session.selection.changed):
             signal.connect(self._show_state)
@@ -164,6 +166,7 @@ class Window(QMainWindow):
         gap.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         bar.addWidget(gap)
         self._overlay = bar.addWidget(action_button(self.actions_by_name["overlay"], "both"))
+        self._overlay.setVisible(False)
         bar.addWidget(action_button(self.actions_by_name["export"], "both", "primary"))
         self.addToolBar(bar)
         return bar
@@ -188,7 +191,6 @@ class Window(QMainWindow):
             self._size_docks(
                 episodes, self.session.preferences.get("window").get(f"sizes{int(episodes)}")
             )
-        self._overlay.setVisible(any(overlay_sources(document.frame, n) for n in document.sensors))
         if self._was_open:
             self._collector.collect_all(lambda: self.session.playhead.playing)
         self._was_open = document.is_open

@@ -11,7 +11,7 @@ import hfcore as hf
 DOCS = Path(__file__).parents[1] / "docs"
 
 
-@pytest.mark.parametrize("page", ["python.md", "alignment.md", "format.md"])
+@pytest.mark.parametrize("page", ["python.md", "alignment.md", "format.md", "transforms.md"])
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     if page == "format.md":

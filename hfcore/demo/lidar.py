@@ -8,10 +8,10 @@ from hfcore.demo.building import BACK, HALF_WIDTH, ROOF
 from hfcore.demo.paint import THUMBNAIL
 from hfcore.demo.panels import Panels
 from hfcore.demo.scene import Scene
-from hfcore.model.calibration import transform
+from hfcore.geometry.rigid import rigid_matrix
 from hfcore.timing.units import Array
 
-ROVER_FROM_LIDAR = transform(np.eye(3), (0.1, 0, 1.2))
+ROVER_FROM_LIDAR = rigid_matrix(np.eye(3), (0.1, 0, 1.2))
 _COLUMNS, _BEAMS = 512, 28
 _NOISE = 0.008
 _AZIMUTHS, _ELEVATIONS = np.meshgrid(

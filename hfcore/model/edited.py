@@ -15,7 +15,7 @@ from hfcore.model.annotations.registry import track_kinds
 from hfcore.model.annotations.tracks import Track, TrackSamples
 from hfcore.model.annotations.types import AnnotationType
 from hfcore.model.channel import Channel, assemble
-from hfcore.model.frame_data import Frame, FrameData, extent, main_channel, sensors
+from hfcore.model.frame_data import Frame, FrameData, Memo, extent, main_channel, sensors
 from hfcore.model.layout import Layout
 from hfcore.model.samples import Picked, Regular, as_array
 from hfcore.model.timebase import Timebase
@@ -34,7 +34,9 @@ def apply_edits(source: Frame, edits: Edits, shown: FrameData | None = None) -> 
     """`source` with `edits` showing. What has not changed since `shown` is taken from there."""
     if not edits:
         return source._rebuilt(
-            dict(source.channels), source.metadata, replace(source.context, edits=edits)
+            dict(source.channels),
+            source.metadata,
+            replace(source.context, edits=edits, pose_channels=None),
         )
     before = shown.context.edits if shown else None
     if (
@@ -64,7 +66,9 @@ def apply_edits(source: Frame, edits: Edits, shown: FrameData | None = None) -> 
         layout = Layout("labels", ("time",))
         channels[labels] = assemble(Regular(records), Timebase.ordered(stamps), layout)
     metadata = _overlaid(source.metadata, edits, None) | {OURS: _overview(edits, spans)}
-    context = replace(source.context, edits=edits, spans=spans, labels_channel=labels)
+    context = replace(
+        source.context, edits=edits, spans=spans, labels_channel=labels, pose_channels=None
+    )
     return source._rebuilt(channels, metadata, context)
 
 
@@ -189,5 +193,14 @@ def detach(frame: Frame) -> tuple[Frame, Edits]:
         context.edits, tracks=tracks, ranges=ranges, clocks=clocks, metadata={}, settings=settings
     )
     metadata = {k: v for k, v in frame.metadata.items() if k != OURS or not context.edits}
-    bare = replace(context, edits=Edits(), spans=(), labels_channel=None, recipe=None, made_with=())
+    bare = replace(
+        context,
+        edits=Edits(),
+        spans=(),
+        labels_channel=None,
+        recipe=None,
+        made_with=(),
+        pose_channels=None,
+        memo=Memo(),
+    )
     return frame._rebuilt(channels, metadata, bare), edits

@@ -10,6 +10,7 @@ from typing import Any
 from hfcore.errors import HyperframeError
 from hfcore.model.aligned import aligned
 from hfcore.model.channel import Channel, is_ranges
+from hfcore.model.coordinates import Coordinates
 from hfcore.model.coverage import Matcher
 from hfcore.model.edited import apply_edits, detach
 from hfcore.model.frame_data import Context, FrameData, cut, resolve_time
@@ -18,7 +19,7 @@ from hfcore.model.samples import Rows
 from hfcore.model.summary import Summary
 from hfcore.model.tables import side_by_side
 from hfcore.model.windows import Windows, make_windows
-from hfcore.timing.units import Duration, Time
+from hfcore.timing.units import Array, Duration, Time
 
 
 class Hyperframe(FrameData):
@@ -48,6 +49,20 @@ class Hyperframe(FrameData):
         """Facts by channel name, which print as a table."""
 
         return Summary(self)
+
+    @property
+    def frame_ids(self) -> list[str]:
+        """The names of the coordinate frames. In a log, the first use reads its transforms."""
+        return Coordinates(self).frame_ids
+
+    def transform(self, target: str, source: str, time: Time | None = None) -> Array:
+        """The 4 × 4 matrix `target_from_source`, which carries points from `source` to `target`.
+
+        Each is a coordinate frame, a channel, or `"world"`. `time` may be left out between frames
+        that are rigidly joined.
+        """
+        time_ns = None if time is None else resolve_time(self, time)
+        return Coordinates(self).transform(target, source, time_ns)
 
     def select_time(self, start: Time | None = None, stop: Time | None = None) -> Hyperframe:
         """A view of the samples from `start` up to, but not including, `stop`."""

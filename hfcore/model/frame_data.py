@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -16,7 +16,28 @@ from hfcore.model.annotations.registry import annotation_kinds
 from hfcore.model.channel import Channel, is_ranges, is_table
 from hfcore.model.columns import is_command
 from hfcore.model.finding import Finding
+from hfcore.model.poses import has_poses, has_transforms
 from hfcore.timing.units import SECOND, Time, time_ns
+
+T = TypeVar("T")
+
+
+class Memo:
+    """Results that a frame's views and edited versions share. A pickle of it is empty."""
+
+    def __init__(self) -> None:
+        self._known: dict[Hashable, tuple[tuple[object, ...], Any]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Memo, ()
+
+    def get(self, key: Hashable, depends_on: tuple[object, ...], make: Callable[[], T]) -> T:
+        """The result under `key`, made anew unless it depends on the very same objects."""
+        known = self._known.get(key)
+        if known is None or any(a is not b for a, b in zip(known[0], depends_on, strict=True)):
+            known = self._known[key] = depends_on, make()
+        result: T = known[1]
+        return result
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +61,9 @@ class Context:
     """How another process can make this frame again from its files."""
     made_with: tuple[tuple[str, Channel], ...] = ()
     """The channels that `recipe` gives: a frame changed since then cannot use it."""
+    pose_channels: Mapping[str, Channel] | None = None
+    """In a view, the whole of the channels that give transforms, so that it has them all."""
+    memo: Memo = field(default_factory=Memo)
 
 
 class FrameData:
@@ -86,6 +110,10 @@ class FrameData:
     def _derive(self, channels: dict[str, Channel], **context: Any) -> Self:
         """A view: other channels, the same recording."""
         context = {"zero_ns": self._zero_ns, "bounds": None, "recipe": None} | context
+        if self.context.pose_channels is None:
+            context["pose_channels"] = {
+                n: c for n, c in self.channels.items() if has_poses(c) or has_transforms(c)
+            }
         return self._rebuilt(
             channels, self.metadata, replace(self.context, made_with=(), **context)
         )

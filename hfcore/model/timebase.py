@@ -9,7 +9,7 @@ import numpy as np
 
 from hfcore.errors import HyperframeError
 from hfcore.model.samples import Rows, as_array
-from hfcore.timing.clocks import Cadence, Correction, Fault, cadence, repair
+from hfcore.timing.clocks import LEAST_RESET_NS, Cadence, Correction, Fault, cadence, repair
 from hfcore.timing.units import LIMIT_NS, SECOND, Array
 
 
@@ -41,9 +41,14 @@ class Timebase:
         return Timebase(range(len(stamps_ns)), stamps_ns, first_ns=first)
 
     @staticmethod
-    def from_source(stamps_ns: Array, receive: Array | None, raw: Array | None = None) -> Timebase:
+    def from_source(
+        stamps_ns: Array,
+        receive: Array | None,
+        raw: Array | None = None,
+        least_reset_ns: int = LEAST_RESET_NS,
+    ) -> Timebase:
         """Stamps in the source's order. The samples must be put in the order of `positions`."""
-        fixed = repair(stamps_ns)
+        fixed = repair(stamps_ns, least_reset_ns)
         if raw is None and any(fault.kind != "out_of_order" for fault in fixed.faults):
             raw = stamps_ns
         if fixed.order is not None:

@@ -9,12 +9,12 @@ import numpy as np
 
 from hfcore.model.channel import Channel, in_order
 from hfcore.model.finding import Finding
+from hfcore.model.messages import OTHER_CLOCK_NS
 from hfcore.model.samples import as_array
 from hfcore.model.timebase import Timebase
-from hfcore.timing.units import NO_STAMP, SECOND, Array, span_text
+from hfcore.timing.units import NO_STAMP, Array, span_text
 
 CLOCKS = ("auto", "capture", "receive")
-_OTHER_CLOCK_NS = 10 * SECOND
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,9 @@ def _mixes_clocks(capture: Array | None, receive: Array) -> bool:
     step = max(len(capture) // 1000, 1)
     capture, receive = capture[::step], receive[::step]
     lags = (receive - capture)[(capture != 0) & (capture != NO_STAMP) & (receive != NO_STAMP)]
-    if not (np.diff(lags) < -_OTHER_CLOCK_NS).any():
+    if not (np.diff(lags) < -OTHER_CLOCK_NS).any():
         return False
-    return int(np.count_nonzero(np.abs(lags - np.median(lags)) > _OTHER_CLOCK_NS)) > 1
+    return int(np.count_nonzero(np.abs(lags - np.median(lags)) > OTHER_CLOCK_NS)) > 1
 
 
 def place(streams: Mapping[str, tuple[Array | None, Array]], clock: str) -> dict[str, Placement]:
@@ -73,21 +73,21 @@ def place(streams: Mapping[str, tuple[Array | None, Array]], clock: str) -> dict
 
     def support(name: str) -> tuple[int, bool, int]:
         # A latched message says little about the clock; a tie goes to the recorder's own.
-        near = [n for n, lag in known.items() if abs(lag - known[name]) <= _OTHER_CLOCK_NS]
+        near = [n for n, lag in known.items() if abs(lag - known[name]) <= OTHER_CLOCK_NS]
         sizes = [len(streams[n][1]) for n in near]
-        return sum(size > 1 for size in sizes), abs(known[name]) <= _OTHER_CLOCK_NS, sum(sizes)
+        return sum(size > 1 for size in sizes), abs(known[name]) <= OTHER_CLOCK_NS, sum(sizes)
 
     usual = known[max(known, key=support)] if known else 0
     if all(len(streams[name][1]) == 1 for name in known) and any(
         len(times[1]) > 1 for times in streams.values()
     ):
         usual = 0
-    shift = -usual if abs(usual) > _OTHER_CLOCK_NS else 0
+    shift = -usual if abs(usual) > OTHER_CLOCK_NS else 0
     moved = f", moved by {span_text(shift)} onto the others' clock" if shift else ""
     placements = {}
     for name, lag in lags.items():
         capture, receive = streams[name]
-        apart = lag is not None and (name in mixed or abs(lag - usual) > _OTHER_CLOCK_NS)
+        apart = lag is not None and (name in mixed or abs(lag - usual) > OTHER_CLOCK_NS)
         if len(receive) == 0 or (lag is not None and (clock == "capture" or not apart)):
             placements[name] = Placement("capture")
             continue

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import HyperframeError, SampleError
+from hfcore.geometry.rigid import rigid_matrix
 from hfcore.model import calibration
 from hfcore.model.channel import Channel
 from hfcore.model.finding import Finding, unreadable
@@ -127,11 +128,11 @@ def _calibrate(drive: Path, channels: dict[str, Channel]) -> None:
         if name == "velodyne_points" and to_camera:
             channel.metadata[calibration.KEY] = calibration.mounting(np.eye(4))
         elif name == "oxts" and from_imu:
-            mount = calibration.transform(from_imu["R"], from_imu["T"])
+            mount = rigid_matrix(from_imu["R"], from_imu["T"])
             channel.metadata[calibration.KEY] = calibration.mounting(mount)
         elif name.startswith("image") and lenses and to_camera:
             n = name[-2:]
-            cam0_from_lidar = calibration.transform(to_camera["R"], to_camera["T"])
+            cam0_from_lidar = rigid_matrix(to_camera["R"], to_camera["T"])
             raw = channel.shape[2:0:-1] == tuple(lenses[f"S_{n}"].astype(int))
             if raw:
                 matrix, size, distortion = (
@@ -139,12 +140,12 @@ def _calibrate(drive: Path, channels: dict[str, Channel]) -> None:
                     lenses[f"S_{n}"],
                     lenses[f"D_{n}"],
                 )
-                camera_from_cam0 = calibration.transform(lenses[f"R_{n}"], lenses[f"T_{n}"])
+                camera_from_cam0 = rigid_matrix(lenses[f"R_{n}"], lenses[f"T_{n}"])
             else:
                 projection = lenses[f"P_rect_{n}"].reshape(3, 4)
                 matrix, size, distortion = projection[:, :3], lenses[f"S_rect_{n}"], np.zeros(0)
                 baseline = np.linalg.solve(matrix, projection[:, 3])
-                camera_from_cam0 = calibration.transform(lenses["R_rect_00"], baseline)
+                camera_from_cam0 = rigid_matrix(lenses["R_rect_00"], baseline)
             lens = calibration.lens(
                 matrix[[0, 1, 0, 1], [0, 1, 2, 2]].tolist(), size.tolist(), distortion.tolist()
             )

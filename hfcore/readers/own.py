@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hfcore.model.frame import Hyperframe
-from hfcore.readers.base import Options, Reader, frame_of
+from hfcore.model.frame import Hyperframe, build
+from hfcore.readers.base import Options, Reader
 from hfcore.readers.clock_choice import on_clock
 from hfcore.storage.layouts import contents, layout_of
 from hfcore.storage.unpacking import Contents, unpack
@@ -28,8 +28,8 @@ def _read(path: Path, options: Options) -> Hyperframe:
 def frame_in(held: Contents, path: Path, options: Options) -> Hyperframe:
     frame = unpack(held, path.parent, options.episode, options.follow_links)
     channels, findings = on_clock(frame.channels, options.clock)
-    out = frame_of(channels, frame.metadata, [*frame.context.findings, *findings])
-    return out._derive(channels, aligned=frame.context.aligned, zero_ns=None)
+    context = replace(frame.context, findings=(*frame.context.findings, *findings))
+    return build(channels, frame.metadata, context)
 
 
 def held_open(path: Path) -> tuple[Reader, dict[str, Any]]:

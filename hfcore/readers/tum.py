@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
+import numpy as np
+
 from hfcore.errors import HyperframeError
+from hfcore.model import calibration
 from hfcore.model.channel import Channel
 from hfcore.model.frame import Hyperframe
 from hfcore.readers.base import Options, Reader, frame_of
@@ -46,6 +49,9 @@ def _read(path: Path, options: Options) -> Hyperframe:
         findings += listed.findings
     if "depth" in channels:
         channels["depth"].metadata["depth_scale"] = _METRES_PER_DEPTH_UNIT
+    # The ground truth is the colour camera's pose, and the depth images are registered to it.
+    for name in channels.keys() & {"rgb", "depth", "groundtruth"}:
+        channels[name].metadata[calibration.KEY] = calibration.mounting(np.eye(4), "camera")
     return frame_of(channels, {"format": "TUM RGB-D"}, findings)
 
 

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from hfcore.errors import HyperframeError
-from hfcore.model.calibration import Lens, between, transform
+from hfcore.geometry.rigid import rigid_matrix
+from hfcore.model.calibration import lens_of
 from hfcore.model.channel import Channel, is_table
 from hfcore.model.columns import tidy_unit
+from hfcore.model.coordinates import Coordinates
 from hfcore.model.frame import Hyperframe
-from hfcore.timing.interpolation import slerp
 from hfcore.timing.units import SECOND, Array
 
 _SAME_MOMENT_NS = 10**5
+_FARTHEST_PERIODS = 3
+"""A speed that was measured longer ago than this is not used."""
 _LONGEST_NS = SECOND
 """Over more than this, the world itself has moved too much for compensation to mean anything."""
 
@@ -29,16 +33,16 @@ class Overlay:
     """Whether the vehicle's travel between the sweep and the picture is accounted for."""
 
 
-def overlay_sources(frame: Hyperframe, camera: str) -> list[str]:
-    """The point channels that calibration can put on this camera's pictures."""
-    pictures = frame._channel(camera)
-    if pictures.kind != "image" or Lens.of(pictures) is None:
-        return []
-    return [
-        name
-        for name, channel in frame.channels.items()
-        if channel.kind == "points" and len(channel) and between(pictures, channel) is not None
-    ]
+def overlay_sources(frame: Hyperframe) -> dict[str, list[str]]:
+    """For each camera that has any, the point clouds that can be drawn on its images.
+
+    It reads a log's transforms, so that the first overlay need not wait for them.
+    """
+    cameras = [n for n, ch in frame.channels.items() if ch.kind == "image" and lens_of(ch)]
+    lidars = [n for n, ch in frame.channels.items() if ch.kind == "points" and len(ch)]
+    coordinates = Coordinates(frame)
+    found = {camera: [n for n in lidars if coordinates.joins(camera, n)] for camera in cameras}
+    return {camera: names for camera, names in found.items() if names}
 
 
 def project(
@@ -46,14 +50,12 @@ def project(
 ) -> Overlay:
     """One sweep on one picture, which is `size` (width, height) large."""
     pictures, sweeps = frame._channel(camera), frame._channel(lidar)
-    lens, camera_from_lidar = Lens.of(pictures), between(pictures, sweeps)
-    if lens is None or camera_from_lidar is None:
-        raise HyperframeError(
-            f"No calibration relates {lidar} to {camera}, so there is no overlay."
-        )
-    swept, shot = int(sweeps.timestamps_ns[lidar_row]), int(pictures.timestamps_ns[row])
-    travel = _travel(frame, sweeps, swept, shot)
-    matrix = (camera_from_lidar if travel is None else camera_from_lidar @ travel).astype("f4")
+    lens = lens_of(pictures)
+    if lens is None:
+        raise HyperframeError(f"{camera} has no camera intrinsics, so there is no overlay.")
+    scan_ns, image_ns = int(sweeps.timestamps_ns[lidar_row]), int(pictures.timestamps_ns[row])
+    camera_from_lidar, compensated = _camera_from_lidar(frame, camera, image_ns, lidar, scan_ns)
+    matrix = camera_from_lidar.astype("f4")
     points = sweeps[lidar_row]
     xyz = np.zeros((0, 3), "f4") if points is None else points[:, :3].astype("f4", copy=False)
     own = np.array(lens.size if len(lens.size) == 2 and all(lens.size) else size)
@@ -66,63 +68,48 @@ def project(
     x, y = ((pixels[:, axis] + 0.5) * float(size[axis] / own[axis]) for axis in (0, 1))
     inside = np.flatnonzero((x >= 0) & (x < size[0]) & (y >= 0) & (y < size[1]))
     ranges = np.linalg.norm(placed.take(kept[inside], axis=1), axis=0)
-    return Overlay(np.column_stack([x[inside], y[inside]]).astype("f4"), ranges, travel is not None)
+    return Overlay(np.column_stack([x[inside], y[inside]]).astype("f4"), ranges, compensated)
 
 
-def _travel(frame: Hyperframe, sweeps: Channel, swept_ns: int, shot_ns: int) -> Array | None:
-    """The lidar's frame at the picture's time from its frame at the sweep's, if that is known."""
-    if abs(shot_ns - swept_ns) <= _SAME_MOMENT_NS:
-        return np.eye(4)
-    if abs(shot_ns - swept_ns) > _LONGEST_NS:
+def _camera_from_lidar(
+    frame: Hyperframe, camera: str, image_ns: int, lidar: str, scan_ns: int
+) -> tuple[Array, bool]:
+    """The matrix, and whether it accounts for the ego-motion between the two times."""
+    coordinates, apart_ns = Coordinates(frame), abs(image_ns - scan_ns)
+    at_once = coordinates.of_channels(camera, lidar, image_ns)
+    if apart_ns <= _SAME_MOMENT_NS or apart_ns > _LONGEST_NS:
+        return at_once, apart_ns <= _SAME_MOMENT_NS
+    with suppress(HyperframeError):  # The poses may not reach to these times.
+        if (by_poses := coordinates.between(camera, image_ns, lidar, scan_ns)) is not None:
+            return by_poses, True
+    for name, channel in frame.channels.items():
+        then_from_now = _travel_by_velocity(channel, scan_ns, image_ns)
+        if then_from_now is not None and coordinates.joins(lidar, name):
+            with suppress(HyperframeError):
+                lidar_from_body = coordinates.of_channels(lidar, name)
+                travel = lidar_from_body @ np.linalg.inv(lidar_from_body @ then_from_now)
+                return at_once @ travel, True
+    return at_once, False
+
+
+def _travel_by_velocity(channel: Channel, start_ns: int, stop_ns: int) -> Array | None:
+    """The body's pose at `stop_ns` in its frame at `start_ns`, from its speeds and turn rates."""
+    groups = channel.layout.groups
+    measured = channel.metadata.get("velocity_frame") == "body" and is_table(channel)
+    if not measured or len(channel) < 2 or not {"velocity", "gyro"} <= set(groups):
         return None
-    for way in (_by_velocity, _by_poses):
-        for channel in frame.channels.values():
-            usable = is_table(channel) and len(channel) > 1 and channel.layout.groups
-            lidar_from_body = between(sweeps, channel) if usable else None
-            if lidar_from_body is None:
-                continue
-            then_from_now = way(channel, swept_ns, shot_ns)
-            if then_from_now is not None and np.isfinite(then_from_now).all():
-                moved: Array = lidar_from_body @ np.linalg.inv(lidar_from_body @ then_from_now)
-                return moved
-    return None
-
-
-def _around(channel: Channel, at_ns: int) -> tuple[Array, Array, float] | None:
-    """The two nearest samples and the share of the way between them, unless they are too far."""
-    times = channel.timestamps_ns
-    row = int(np.clip(np.searchsorted(times, at_ns), 1, len(times) - 1))
+    times, middle_ns = channel.timestamps_ns, (start_ns + stop_ns) // 2
+    row = int(np.clip(np.searchsorted(times, middle_ns), 1, len(times) - 1))
     before, after = int(times[row - 1]), int(times[row])
     first, second = channel[row - 1], channel[row]
-    reach = 3 * channel.timebase.cadence.period_ns
-    if max(at_ns - before, after - at_ns) > reach or first is None or second is None:
+    reach = _FARTHEST_PERIODS * channel.timebase.cadence.period_ns
+    if max(middle_ns - before, after - middle_ns) > reach or first is None or second is None:
         return None
-    return first.astype(float), second.astype(float), (at_ns - before) / max(after - before, 1)
-
-
-def _by_velocity(channel: Channel, start_ns: int, stop_ns: int) -> Array | None:
-    groups = channel.layout.groups
-    if channel.metadata.get("velocity_frame") != "body" or not {"velocity", "gyro"} <= set(groups):
-        return None
-    if (found := _around(channel, (start_ns + stop_ns) // 2)) is None:
-        return None
-    first, second, share = found
-    moved = (first + (second - first) * min(max(share, 0), 1)) * (stop_ns - start_ns) / SECOND
+    share = min(max((middle_ns - before) / max(after - before, 1), 0), 1)
+    moved = (first * (1.0 - share) + second * share) * (stop_ns - start_ns) / SECOND
     turn, ahead = (moved[list(groups[name])] for name in ("gyro", "velocity"))
+    if not np.isfinite([turn, ahead]).all():
+        return None
     if "deg" in tidy_unit(channel.units[groups["gyro"][0]]):
         turn = np.radians(turn)
-    return transform([*turn / 2, 1], ahead + np.cross(turn, ahead) / 2)
-
-
-def _by_poses(channel: Channel, start_ns: int, stop_ns: int) -> Array | None:
-    groups, poses = channel.layout.groups, []
-    if len(groups.get("position", ())) != 3 or len(groups.get("orientation", ())) != 4:
-        return None
-    place, turn = list(groups["position"]), list(groups["orientation"])
-    for at_ns in (start_ns, stop_ns):
-        if (found := _around(channel, at_ns)) is None:
-            return None
-        first, second, share = found
-        rotation = slerp(first[None, turn], second[None, turn], np.array([share]))[0]
-        poses.append(transform(rotation, (first + (second - first) * share)[place]))
-    return np.linalg.inv(poses[0]) @ poses[1] if np.isfinite(poses).all() else None
+    return rigid_matrix([*turn / 2, 1], ahead + np.cross(turn, ahead) / 2)

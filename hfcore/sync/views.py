@@ -247,18 +247,19 @@ def _pose_reader(order: Sequence[int], inverse: bool) -> Callable[[Array, Array,
 
 def _pose(times: Array, quaternions: Array, positions: Array, period: float) -> Motion:
     """Turn and travel in the body's frame, from x, y, z, w quaternions."""
-    sizes = _sizes(quaternions)
-    unit = quaternions / np.where(sizes > 1e-6, sizes, np.nan)
-    (v, w), (next_v, next_w) = ((q[:, :3], q[:, 3:]) for q in (unit[:-1], unit[1:]))
-    axis = w * next_v - next_w * v - np.cross(v, next_v)
-    cosine, sine = (unit[:-1] * unit[1:]).sum(axis=1, keepdims=True), _sizes(axis)
-    angle = 2 * np.arctan2(sine, np.abs(cosine))
+    from scipy.spatial.transform import Rotation
+
+    if len(times) < 2:
+        return Motion.of(times, np.zeros((0, 6 if positions.shape[1] else 3)), period, main=3)
+    known = np.isfinite(quaternions).all(axis=1) & (_sizes(quaternions)[:, 0] > 1e-6)
+    attitudes = Rotation.from_quat(np.where(known[:, None], quaternions, (0, 0, 0, 1)))
+    body_from_world = attitudes[:-1].inv()
+    steps = (body_from_world * attitudes[1:]).as_rotvec()
     # Motion capture sometimes mistakes its markers for each other, and the pose flips.
-    angle[angle[:, 0] > _FASTEST_RAD_S * np.maximum(np.diff(times), period)] = np.nan
-    steps = axis * np.sign(cosine) * angle / np.maximum(sine, 1e-15)
+    flipped = _sizes(steps)[:, 0] > _FASTEST_RAD_S * np.maximum(np.diff(times), period)
+    steps[flipped | ~known[:-1] | ~known[1:]] = np.nan
     if positions.shape[1]:
-        moved = np.diff(positions, axis=0)
-        moved = moved + 2 * np.cross(v, np.cross(v, moved) - w * moved)
+        moved = body_from_world.apply(np.diff(positions, axis=0))
         steps = np.hstack([steps, moved - np.cross(steps, moved) / 2])
     return Motion.of(times, steps, period, main=3)
 

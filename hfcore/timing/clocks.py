@@ -11,6 +11,8 @@ from hfcore.timing.units import NO_STAMP, SECOND, Array, counted, span_text
 
 _DAY = 86400 * SECOND
 _NEIGHBOURS = 7
+LEAST_RESET_NS = SECOND // 2
+"""A smaller step back is a late message, and not a clock that was set."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Repaired:
     faults: tuple[Fault, ...] = ()
 
 
-def repair(raw_ns: Array) -> Repaired:
+def repair(raw_ns: Array, least_reset_ns: int = LEAST_RESET_NS) -> Repaired:
     """Replace absurd stamps, put what follows a clock reset after what came before, and sort."""
     if len(raw_ns) == 0 or _healthy(raw_ns):
         return Repaired(raw_ns, None, int(raw_ns[0]) if len(raw_ns) else 0)
@@ -62,7 +64,7 @@ def repair(raw_ns: Array) -> Repaired:
     if bad.all():
         raise HyperframeError("None of the stamps is a valid time. Give a rate instead.")
     good = np.flatnonzero(~bad)
-    placed, faults = _join_resets(raw_ns[good])
+    placed, faults = _join_resets(raw_ns[good], least_reset_ns)
     first = int(placed[0])
     if bad.any():
         joined, holes = placed, np.flatnonzero(bad)
@@ -105,12 +107,12 @@ def _bad_stamps(raw_ns: Array) -> Array:
     return bad
 
 
-def _join_resets(stamps: Array) -> tuple[Array, list[Fault]]:
+def _join_resets(stamps: Array, least_reset_ns: int) -> tuple[Array, list[Fault]]:
     steps = np.diff(stamps)
     if not steps.any():
         return stamps, []
     period = int(np.median(np.abs(steps[steps != 0])))
-    least = max(SECOND // 2, 10 * period)
+    least = max(least_reset_ns, 10 * period)
     # A leap of years is a clock being set, not a pause.
     jumps = np.flatnonzero((steps < -least) | (steps > max(365 * _DAY, 10**5 * period)))
     shift, faults = np.zeros(len(stamps), np.int64), []

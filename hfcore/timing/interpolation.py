@@ -111,12 +111,20 @@ def _line(
 
 
 def slerp(first: Array, second: Array, share: Array) -> Array:
-    """Along the shorter arc, whichever sign each quaternion has."""
-    norms = np.linalg.norm(first, axis=1) * np.linalg.norm(second, axis=1)
-    cosine = (first * second).sum(axis=1) / np.where(norms > 0, norms, 1)
-    angle = np.maximum(np.arccos(np.clip(np.abs(cosine), 0, 1)), 1e-9)
-    a, b = np.sin((1 - share) * angle) / np.sin(angle), np.sin(share * angle) / np.sin(angle)
-    result: Array = first * a[:, None] + second * np.where(cosine < 0, -b, b)[:, None]
+    """Along the shorter arc, with the sign and the length of `first`.
+
+    Where either quaternion is zero or NaN there is no arc, and the result lies on a straight line.
+    """
+    from scipy.spatial.transform import Rotation
+
+    result: Array = first + (second - first) * share[:, None]
+    lengths, other_lengths = np.linalg.norm(first, axis=1), np.linalg.norm(second, axis=1)
+    rows = np.flatnonzero(np.isfinite(result).all(axis=1) & (lengths * other_lengths > 1e-12))
+    rows = rows[share[rows] != 0]
+    if len(rows):
+        start, stop = Rotation.from_quat(first[rows]), Rotation.from_quat(second[rows])
+        part = Rotation.from_rotvec((start.inv() * stop).as_rotvec() * share[rows, None])
+        result[rows] = (start * part).as_quat() * lengths[rows, None]
     return result
 
 

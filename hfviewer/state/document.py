@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import sensors
 from hfcore.model.rules import Settings
 from hfcore.model.samples import Regular
+from hfcore.sync.overlay import overlay_sources
 from hfcore.timing.units import Array
 from hfviewer.state.opening import Opening, Request
 from hfviewer.state.workers import Latest, Workers
@@ -44,6 +46,7 @@ class Document(QObject):
     timing_changed = Signal()
     coverage_changed = Signal()
     findings_changed = Signal()
+    overlays_changed = Signal()
     refused = Signal(str)
 
     def __init__(self, parent: QObject, workers: Workers) -> None:
@@ -56,6 +59,7 @@ class Document(QObject):
         self._cover = Latest(workers, self._covered, self._uncovered)
         self._check = Latest(workers, self._checked)
         self._scan = Latest(workers, self.note_nans)
+        self._relate = Latest(workers, self._related)
         self._reset()
 
     def _reset(self) -> None:
@@ -64,6 +68,8 @@ class Document(QObject):
         self.coverage: Coverage | None = None
         self.coverage_problem = ""
         self.nans: dict[str, Array | None] = {}
+        self.overlays: dict[str, list[str]] = {}
+        """The point clouds that can be drawn on each camera's images."""
         self._findings: list[Finding] | None = None
         self._deep: list[Finding] = []
 
@@ -130,6 +136,7 @@ class Document(QObject):
         self.opened.emit()
         self._rematch()
         self._recheck()
+        self._find_overlays()
         at_hand = {
             n: c
             for n, c in self.sensors.items()
@@ -181,6 +188,8 @@ class Document(QObject):
             or before.edits.settings is not now.edits.settings
         ):
             self._rematch()
+        if before.edits.metadata is not now.edits.metadata:  # Calibration is metadata.
+            self._find_overlays()
         self.changed.emit()
         drawn = ("tracks", "ranges", "clocks", "classes")
         if any(getattr(before.edits, name) is not getattr(now.edits, name) for name in drawn):
@@ -212,6 +221,13 @@ class Document(QObject):
     def _uncovered(self, error: HyperframeError) -> None:
         self.coverage, self.coverage_problem = None, str(error)
         self.coverage_changed.emit()
+
+    def _find_overlays(self) -> None:
+        self._relate.ask(partial(overlay_sources, self.frame))
+
+    def _related(self, overlays: dict[str, list[str]]) -> None:
+        self.overlays = overlays
+        self.overlays_changed.emit()
 
     def _recheck(self) -> None:
         frame = self.frame

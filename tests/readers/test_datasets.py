@@ -34,9 +34,10 @@ def test_kitti_stamps_and_samples(kitti):
 
 
 def test_kitti_calibration_puts_the_lidar_on_the_picture(kitti):
-    camera, lidar = map(hf.load(kitti).channels.get, ("image_02", "velodyne_points"))
-    seen = calibration.between(camera, lidar) @ [10, 1, 2, 1]
-    assert calibration.Lens.of(camera).project(seen[None, :3])[0].tolist() == [[140, 56]]
+    frame = hf.load(kitti)
+    camera = frame.channels["image_02"]
+    seen = frame.transform("image_02", "velodyne_points") @ [10, 1, 2, 1]
+    assert calibration.lens_of(camera).project(seen[None, :3])[0].tolist() == [[140, 56]]
 
 
 def test_the_drives_of_a_kitti_day_are_episodes(kitti):
@@ -84,7 +85,7 @@ def test_euroc(tmp_path, inner):
     assert imu.select("gyro")[7].tolist() == [7, 0, 0]
     assert imu.units == ["rad/s"] * 3 + ["m/s²"] * 3
     assert np.array_equal(camera[1], drives.picture(1)[..., 0])
-    assert calibration.Lens.of(camera).intrinsics == (200, 201, 160, 96)
+    assert calibration.lens_of(camera).intrinsics == (200, 201, 160, 96)
     assert frame.align().channels["imu0"].to_numpy()[:, 0].tolist() == [100, 110, 120, 130]
 
 

@@ -23,7 +23,7 @@ from support.reader_findings import said
 from support.video_files import number_of, packets
 
 import hfcore as hf
-from hfcore.model import calibration, pictures
+from hfcore.model import pictures
 
 COLOUR = np.full((4, 6, 3), (200, 100, 30), np.uint8)
 DEPTH = np.arange(24, dtype=np.uint16).reshape(4, 6) * 2000
@@ -231,7 +231,7 @@ def test_calibration_comes_from_camera_info_and_static_transforms(tmp_path, writ
     camera = channels["/cam/image_raw"]
     found = camera.metadata["calibration"]
     assert (found["rig"], found["size"], found["intrinsics"]) == ("base", [6, 4], [5, 10, 2.5, 1.5])
-    assert calibration.between(channels["/imu"], camera)[0, 3] == 7
+    assert hf.Hyperframe(channels).transform("/imu", "/cam/image_raw")[0, 3] == 7
     assert channels["/tf_static"].metadata["latched"] and camera.metadata["frame_id"] == "optical"
 
 

@@ -67,7 +67,7 @@ def test_a_clean_drive_has_no_findings(real):
 
 def test_lidar_points_sit_on_a_parked_car(real):
     frame = hf.load(real / "datasets" / "kitti-raw-0048")
-    assert overlay_sources(frame, "image_02") == ["velodyne_points"]
+    assert overlay_sources(frame)["image_02"] == ["velodyne_points"]
 
     def on_the_car(sweep):
         found = project(frame, "image_02", 10, "velodyne_points", sweep, (1242, 375))

@@ -97,7 +97,7 @@ def rig(**more):
 
 def test_points_go_through_the_lens_at_any_picture_size():
     frame = rig()
-    assert overlay_sources(frame, "cam") == ["lidar"]
+    assert overlay_sources(frame)["cam"] == ["lidar"]
     found = project(frame, "cam", 0, "lidar", 0, (200, 200))
     assert found.pixels == pytest.approx(np.array([[100 + 40 * (1 - 0.2 * 0.04), 100]]))
     assert found.ranges == pytest.approx([26**0.5]) and not found.compensated

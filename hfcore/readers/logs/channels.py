@@ -9,12 +9,15 @@ from hfcore.errors import HyperframeError
 from hfcore.model.channel import assemble, in_order
 from hfcore.model.finding import Finding, unreadable
 from hfcore.model.frame import Hyperframe
+from hfcore.model.messages import TRANSFORMS
 from hfcore.readers.base import Options, frame_of, skipped
 from hfcore.readers.clock_choice import place
-from hfcore.readers.logs import mounts
+from hfcore.readers.logs import static_transforms
 from hfcore.readers.logs.capture import capture_times
 from hfcore.readers.logs.log import Log
-from hfcore.readers.logs.topics import Content, Messages, content_of, empty
+from hfcore.readers.logs.messages import Messages
+from hfcore.readers.logs.topics import Content, content_of, empty
+from hfcore.readers.logs.transform_clock import on_common_clock, transform_timebase
 from hfcore.timing.clocks import cadence
 from hfcore.timing.units import Array, counted
 
@@ -47,7 +50,7 @@ def read_log(path: Path, files: Sequence[Path], options: Options, notes: list[st
                 path=path,
             )
     findings = [unreadable(None, loss) for loss in (*notes, *log.losses)] + findings
-    mounts.calibrate(contents, topics)
+    static_transforms.calibrate(contents, topics)
     capture: dict[str, Array] = {}
     if options.clock != "receive":
         codecs = {name: topics[name].codec for name in topics if contents[name].stamped}
@@ -62,19 +65,33 @@ def read_log(path: Path, files: Sequence[Path], options: Options, notes: list[st
             if count
         ]
     times = {name: (capture.get(name), log.streams[name].receive_ns) for name in contents}
+    static = {name for name in topics if static_transforms.is_static(name, topics[name])}
+    moving = [name for name in capture if topics[name].kind in TRANSFORMS and name not in static]
+    if moving:
+        sensors = {n: times[n] for n in capture if topics[n].kind not in TRANSFORMS}
+        on_clock = [n for n, found in place(sensors, "auto").items() if found.clock == "capture"]
+        others = [(capture[n], times[n][1]) for n in on_clock if len(capture[n]) > 1]
+        for name in moving:
+            receive = times[name][1]
+            capture[name], aside = on_common_clock(topics[name], capture[name], receive, others)
+            times[name] = capture[name], receive
+            findings += aside
     channels = {}
     for name, placement in place(times, options.clock).items():
         content, topic = contents[name], log.streams[name].topic
-        stamps = placement.stamps(*times[name])
+        if name in moving and placement.clock == "capture":
+            stamps = transform_timebase(capture[name], times[name][1])
+        else:
+            stamps = placement.stamps(*times[name])
         metadata = {"type": topic.type, "clock": placement.clock} | content.metadata
         # Some sensors publish with the same setting, yet at a steady rate.
         steady = len(stamps) > 8 and cadence(times[name][1]).regular
-        if (topic.latched and not steady) or (
-            name in topics and mounts.is_static(name, topics[name])
-        ):
+        if (topic.latched and not steady) or name in static:
             metadata["latched"] = True
         samples = in_order(content.samples, stamps)
         channels[name] = assemble(samples, stamps, content.layout, metadata)
-        findings += [placement.finding] if placement.finding else []
+        # A static transform holds at all times, so its clock is of no concern.
+        if placement.finding and name not in static:
+            findings.append(placement.finding)
     kind = "ROS 2 bag" if path.is_dir() else _FORMATS[min(log.containers)]
     return frame_of(channels, {"format": kind}, findings)

@@ -11,13 +11,8 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import SampleError
+from hfcore.model.messages import STAMP_FIELDS, FieldPath, Message, stamp_of
 from hfcore.readers.logs.index import Topic
-from hfcore.timing.units import LIMIT_NS, NO_STAMP, SECOND
-
-Message = dict[str, Any]
-FieldPath = tuple[str | int, ...]
-STAMP_FIELDS = ("timestamp", "stamp")
-_TIME_PARTS = (("sec", "nanosec"), ("sec", "nsec"), ("seconds", "nanos"), ("secs", "nsecs"))
 
 
 @dataclass(frozen=True)
@@ -89,7 +84,10 @@ class ProtobufCodec(Codec):
             message = self._class.FromString(bytes(data))
         except Exception as error:
             raise SampleError("The message does not fit its type.") from error
-        return stamp_of(_from_protobuf(message, (), ("header", *STAMP_FIELDS))) or 0
+        listed = [field.name for field in message.DESCRIPTOR.fields] == ["transforms"]
+        return (
+            stamp_of(_from_protobuf(message, (), () if listed else ("header", *STAMP_FIELDS))) or 0
+        )
 
 
 def _from_protobuf(message: Any, above: tuple[Any, ...], only: tuple[str, ...] = ()) -> Message:
@@ -117,38 +115,8 @@ def _from_protobuf(message: Any, above: tuple[Any, ...], only: tuple[str, ...] =
     return out
 
 
-def stamp_of(message: Message) -> int | None:
-    """The capture time in a message's header, or in its own `timestamp` or `stamp`."""
-    for holder in (message.get("header"), message):
-        for name in STAMP_FIELDS if isinstance(holder, dict) else ():
-            stamp = (holder or {}).get(name)
-            for whole, part in _TIME_PARTS if isinstance(stamp, dict) else ():
-                if stamp and whole in stamp and part in stamp:
-                    try:
-                        value = int(stamp[whole]) * SECOND + int(stamp[part])
-                    except (TypeError, ValueError, OverflowError):
-                        return NO_STAMP
-                    return value if abs(value) <= LIMIT_NS else NO_STAMP
-    return None
-
-
-def frame_id_of(message: Message) -> str:
-    header = message.get("header")
-    name = (header if isinstance(header, dict) else message).get("frame_id")
-    return name.lstrip("/") if isinstance(name, str) else ""
-
-
 def bytes_of(value: Any) -> Any:
     """A field of bytes as a buffer. JSON carries them as base64."""
     if isinstance(value, str):
         return base64.b64decode(value)
     return bytes(value) if isinstance(value, list) else memoryview(value).cast("B")
-
-
-def value_at(message: Any, path: FieldPath | None) -> float:
-    try:
-        for step in path or ():
-            message = message[step]
-        return float(message)
-    except (KeyError, IndexError, TypeError, ValueError, OverflowError):
-        return np.nan

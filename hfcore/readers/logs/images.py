@@ -10,7 +10,8 @@ import numpy as np
 
 from hfcore.errors import SampleError
 from hfcore.model import pictures
-from hfcore.readers.logs.codecs import Message, bytes_of
+from hfcore.model.messages import Message
+from hfcore.readers.logs.codecs import bytes_of
 from hfcore.timing.units import Array
 
 MAX_PIXELS = 2**28

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import SampleError
-from hfcore.model import calibration
-from hfcore.readers.logs.codecs import Message, bytes_of, value_at
+from hfcore.geometry.rigid import rigid_matrix
+from hfcore.model.messages import Message, pose_of, value_at
+from hfcore.readers.logs.codecs import bytes_of
 from hfcore.timing.units import Array
 
 _ROS_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8", "i8", "u8", "u1"), 1))
@@ -81,16 +82,10 @@ def _echoes(values: Any) -> Array:
     return np.asarray(values, np.float32)
 
 
-def pose_matrix(translation: Any, rotation: Any) -> Array:
-    """From two messages with x, y, z (and w). Whatever they leave out is zero."""
-    shift = np.nan_to_num([value_at(translation, (axis,)) for axis in "xyz"])
-    turn = np.nan_to_num([value_at(rotation, (axis,)) for axis in "xyzw"])
-    return calibration.transform(turn, shift)
-
-
 def _posed(fields: dict[str, Array], pose: Any) -> dict[str, Array]:
     """Foxglove's points are relative to a pose within their frame."""
-    matrix = pose_matrix(pose.get("position"), pose.get("orientation")) if pose else np.eye(4)
+    given = np.nan_to_num(pose_of(*((pose or {}).get(n) for n in ("position", "orientation"))))
+    matrix = rigid_matrix(given[3:], given[:3])
     if np.array_equal(matrix, np.eye(4)):
         return fields
     size = next(iter(fields.values())).size

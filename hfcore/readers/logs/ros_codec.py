@@ -12,7 +12,8 @@ from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_types_from_idl, get_types_from_msg, get_typestore
 
 from hfcore.errors import HyperframeError
-from hfcore.readers.logs.codecs import STAMP_FIELDS, Codec, FieldPath, Message, Template
+from hfcore.model.messages import ROS_TRANSFORMS, STAMP_FIELDS, FieldPath, Message
+from hfcore.readers.logs.codecs import Codec, Template
 from hfcore.readers.logs.index import Topic
 from hfcore.readers.logs.log import unzipped
 
@@ -91,6 +92,10 @@ class RosCodec(Codec):
             self.stamp_at = None if at is None else at + (0 if self._ros1 else 4)
         elif kind == _TIME and field in STAMP_FIELDS:
             self.stamp_at = 0 if self._ros1 else 4
+        elif short in ROS_TRANSFORMS:
+            # The first transform's comes after the list's length, and after four more bytes:
+            # its header's `seq` in ROS 1, and the message's opening bytes in CDR.
+            self.stamp_at = 8
 
     def _decode(self, data: Any) -> Message:
         if self._ros1:

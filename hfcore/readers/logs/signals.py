@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import SampleError
-from hfcore.readers.logs.codecs import STAMP_FIELDS, Codec, FieldPath, Message, value_at
+from hfcore.model.messages import STAMP_FIELDS, FieldPath, Message, value_at
+from hfcore.readers.logs.codecs import Codec
 from hfcore.readers.logs.log import Log
 from hfcore.timing.units import Array
 

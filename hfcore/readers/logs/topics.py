@@ -4,28 +4,29 @@ from __future__ import annotations
 
 import json
 import re
-import struct
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from hfcore.errors import HyperframeError, SampleError
 from hfcore.model.layout import Layout, describe
+from hfcore.model.messages import TRANSFORMS, Message, frame_id_of, short_type, stamp_of, value_at
 from hfcore.model.samples import Computed, Deferred, Samples
 from hfcore.model.sources import Listed, probe
+from hfcore.model.transform_topics import TransformSamples
 from hfcore.readers import caches, clouds
 from hfcore.readers.logs import images, points, signals, streams
-from hfcore.readers.logs.codec_choice import codec_for
-from hfcore.readers.logs.codecs import Message, bytes_of, frame_id_of, stamp_of, value_at
-from hfcore.readers.logs.log import LARGE_BYTES, Log
+from hfcore.readers.logs.codecs import bytes_of
+from hfcore.readers.logs.log import LARGE_BYTES
+from hfcore.readers.logs.messages import MISFITS, Messages
+from hfcore.readers.logs.transforms import read_transforms
 from hfcore.storage.files import digest
 from hfcore.timing.units import Array
 
-T = TypeVar("T")
 LENSES = ("CameraInfo", "CameraCalibration")
-TRANSFORMS = ("TFMessage", "tfMessage", "FrameTransform", "FrameTransforms")
 _TEXTS = (*LENSES, *TRANSFORMS, "Log", "ParameterEvent", "Marker", "DiagnosticStatus")
 _COMPRESSED = ("CompressedImage", "CompressedVideo", "FFMPEGPacket")
 _EMPTY_KINDS = {
@@ -37,50 +38,8 @@ _LEVELS = {
     "rcl_interfaces": {10: "DEBUG", 20: "INFO", 30: "WARN", 40: "ERROR", 50: "FATAL"},
     "foxglove": {1: "DEBUG", 2: "INFO", 3: "WARN", 4: "ERROR", 5: "FATAL"},
 }
-_MISFITS = (
-    KeyError,
-    IndexError,
-    TypeError,
-    ValueError,
-    AttributeError,
-    OverflowError,
-    struct.error,
-)
 _SHOWN_ITEMS = 64
 _FIRST_TRIES = 8
-
-
-class Messages:
-    """One topic's messages, decoded when asked for."""
-
-    def __init__(self, log: Log, name: str) -> None:
-        self.log, self.name = log, name
-        self.topic, self.where = log.streams[name].topic, log.streams[name].where
-        self.kind = re.split(r"[/.:]", self.topic.type)[-1]
-        self.codec = codec_for(self.topic)
-
-    def __len__(self) -> int:
-        return len(self.where)
-
-    def __getitem__(self, index: int) -> Message:
-        return self.codec.decode(self.log.message(self.where[index]))
-
-    def sound(self, indexes: Iterable[int]) -> Iterator[tuple[int, Message]]:
-        for index in dict.fromkeys(indexes):
-            if 0 <= index < len(self):
-                try:
-                    yield index, self[index]
-                except SampleError:
-                    continue
-
-    def reader(self, convert: Callable[[Message], T]) -> Callable[[int], T]:
-        def read(index: int) -> T:
-            try:
-                return convert(self[index])
-            except _MISFITS as error:
-                raise SampleError(f"Message {index} of {self.name} is damaged.") from error
-
-        return read
 
 
 @dataclass
@@ -95,7 +54,7 @@ class Content:
 
 
 def empty(type_name: str) -> Content:
-    short = re.split(r"[/.:]", type_name)[-1]
+    short = short_type(type_name)
     kind = next((kind for kind, names in _EMPTY_KINDS.items() if short in names), "text")
     form, shape, dtype = {
         "image": ("encoded", (None, None), "u1"),
@@ -117,10 +76,12 @@ def content_of(messages: Messages) -> Content:
         content = _signal(messages, at, first)
     content = content or _text(messages)
     content.first = first
-    # Transforms come from many nodes, some dated ahead, so their stamps are no one clock's.
-    content.stamped = stamp_of(first) is not None and messages.kind not in TRANSFORMS
+    content.stamped = stamp_of(first) is not None or messages.kind in TRANSFORMS
     if frame_id := frame_id_of(first):
         content.metadata["frame_id"] = frame_id
+    moving = first.get("child_frame_id") or first.get("body_frame_id")
+    if isinstance(moving, str) and moving and content.layout.kind == "signal":
+        content.metadata["child_frame_id"] = moving.lstrip("/")
     return content
 
 
@@ -180,7 +141,7 @@ def _points(messages: Messages, first: Message) -> Content | None:
     for _, message in messages.sound(range(_FIRST_TRIES)):
         try:
             found = fields(message)
-        except (SampleError, *_MISFITS):
+        except (SampleError, *MISFITS):
             continue
         names = list(found)
         if not found.keys() & set("xyz"):
@@ -203,7 +164,7 @@ def _signal(messages: Messages, at: int, first: Message) -> Content | None:
         seen += [message for _, message in messages.sound([1, count // 2])]
     try:
         plan = signals.plan_for(messages.kind, seen)
-    except _MISFITS:
+    except MISFITS:
         plan = None
     if plan is None:
         return None
@@ -257,4 +218,10 @@ def _text(messages: Messages) -> Content:
         return json.dumps(_shown(message), ensure_ascii=False)
 
     samples = Computed(len(messages), messages.reader(text), "text", (), object)
+    if messages.kind in TRANSFORMS:
+        # The text is all that our own layouts keep, so no transform is left out of it.
+        whole = messages.reader(
+            lambda message: json.dumps(message, ensure_ascii=False, default=str)
+        )
+        samples = TransformSamples(len(messages), whole, partial(read_transforms, messages))
     return Content(samples, describe(samples, "text"))

@@ -11,11 +11,11 @@ import numpy as np
 from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QMenu
 
-from hfcore.errors import SampleError
+from hfcore.errors import HyperframeError, SampleError
 from hfcore.model import pictures
 from hfcore.model.channel import Channel
 from hfcore.model.frame import Hyperframe
-from hfcore.sync.overlay import overlay_sources, project
+from hfcore.sync.overlay import project
 from hfcore.timing.matching import closest
 from hfcore.timing.units import Array
 from hfviewer.panels.base import Panel
@@ -90,6 +90,8 @@ def _overlay(frame: Hyperframe, name: str, wanted: Wanted, pixels: Array) -> str
         found = project(frame, name, wanted.row, wanted.lidar, row, pixels.shape[::-1])
     except SampleError:
         return "the sweep is unreadable"
+    except HyperframeError:
+        return "no transform to the lidar at this time"
     if len(found.ranges):
         far = 2 ** np.ceil(np.log2(max(usual_range(found.ranges)[1], 1)))
         shades = levels(np.sqrt(found.ranges), 0, float(np.sqrt(far)))
@@ -125,10 +127,11 @@ class ImagePanel(Panel):
         self.view.detail_wanted.connect(self.follow)
         self.view.menu_wanted.connect(self.show_menu)
         session.selection.changed.connect(self.follow)
+        session.document.overlays_changed.connect(self.follow)
         self.set_body(self.view)
 
     def _lidars(self) -> list[str]:
-        return overlay_sources(self.session.document.frame, self.name)
+        return self.session.document.overlays.get(self.name, [])
 
     def _overlaid(self) -> str:
         """The name of the point cloud that is drawn on the image; empty if there is none."""

@@ -3,55 +3,60 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from hfcore.geometry.rigid import rigid_matrix
+from hfcore.geometry.transform_tree import StaticEdge, TransformTree
 from hfcore.model import calibration, pictures
-from hfcore.readers.logs.codecs import Message, frame_id_of
-from hfcore.readers.logs.points import pose_matrix
-from hfcore.readers.logs.topics import LENSES, TRANSFORMS, Content, Messages
+from hfcore.model.messages import (
+    FOXGLOVE_TRANSFORMS,
+    TRANSFORMS,
+    Message,
+    Transform,
+    frame_id_of,
+    transforms_in,
+)
+from hfcore.model.transform_topics import is_static_topic
+from hfcore.readers.logs.messages import Messages
+from hfcore.readers.logs.topics import LENSES, Content
 from hfcore.timing.units import Array
 
 _STATIC_MESSAGES = 200
 _TRANSPORTS = re.compile(r"/(compressed|compressedDepth|ffmpeg|foxglove|h264|video)$")
 _KNOWN_MODELS = ("", "plumb_bob", "rational_polynomial", "equidistant", "fisheye", "kannala_brandt")
 
-Tree = dict[str, tuple[str, Array]]
-"""Each frame's parent, and the matrix `parent_from_frame`."""
-
 
 def is_static(name: str, messages: Messages) -> bool:
-    # Foxglove has no static topic: a transform that is sent once is one.
-    once = messages.kind.startswith("Frame") and len(messages) == 1
-    return messages.kind in TRANSFORMS and ("static" in name or once)
+    if messages.kind not in TRANSFORMS:
+        return False
+    if is_static_topic(name):
+        return True
+    if messages.kind not in FOXGLOVE_TRANSFORMS or len(messages) > _STATIC_MESSAGES:
+        return False
+    # Foxglove has no topic for static transforms: those that are sent once are static.
+    children = [item.child for item in _first_transforms(messages)]
+    return len(children) == len(set(children))
 
 
-def _static_tree(topics: Mapping[str, Messages]) -> Tree:
-    tree: Tree = {}
-    for name, messages in topics.items():
-        if not is_static(name, messages):
-            continue
-        for _, message in messages.sound(range(min(len(messages), _STATIC_MESSAGES))):
-            for item in message.get("transforms", [message]):
-                with suppress(KeyError, AttributeError, TypeError):
-                    parent = item.get("parent_frame_id", frame_id_of(item)).lstrip("/")
-                    move = item.get("transform", item)
-                    matrix = pose_matrix(move["translation"], move["rotation"])
-                    tree[item["child_frame_id"].lstrip("/")] = (parent, matrix)
+def _first_transforms(messages: Messages) -> Iterator[Transform]:
+    for _, message in messages.sound(range(min(len(messages), _STATIC_MESSAGES))):
+        yield from transforms_in(message)
+
+
+def _static_tree(topics: Mapping[str, Messages]) -> TransformTree:
+    static = [messages for name, messages in topics.items() if is_static(name, messages)]
+    latest = {item.child: item for messages in static for item in _first_transforms(messages)}
+    tree = TransformTree()
+    for item in latest.values():
+        if np.isfinite(item.pose).all():
+            tree.add(
+                StaticEdge(item.parent, item.child, rigid_matrix(item.pose[3:], item.pose[:3]))
+            )
     return tree
-
-
-def _mount(tree: Tree, frame: str) -> tuple[str, Array]:
-    """The root above `frame`, and `root_from_frame`."""
-    matrix, seen = np.eye(4), set[str]()
-    while frame in tree and frame not in seen:
-        seen.add(frame)
-        frame, step = tree[frame]
-        matrix = step @ matrix
-    return frame, matrix
 
 
 def _info_for(name: str, picture: Content, infos: Mapping[str, Message]) -> Message | None:
@@ -88,7 +93,6 @@ def _lens(name: str, info: Message, shape: Any) -> tuple[dict[str, Any], Array] 
 
 def calibrate(contents: Mapping[str, Content], topics: Mapping[str, Messages]) -> None:
     tree = _static_tree(topics)
-    parents = {parent for parent, _ in tree.values()}
     infos = {n: contents[n].first for n, messages in topics.items() if messages.kind in LENSES}
     for name, messages in topics.items():
         content, move = contents[name], np.eye(4)
@@ -102,12 +106,11 @@ def calibrate(contents: Mapping[str, Content], topics: Mapping[str, Messages]) -
             continue
         elif content.layout.kind == "signal" and "position" in content.layout.groups:
             # A pose's own frame is the world that it moves in.
-            moving = content.first.get("child_frame_id") or content.first.get("body_frame_id")
-            frame = str(moving or "").lstrip("/")
+            frame = content.metadata.get("child_frame_id", "")
         sensor = content.layout.kind != "signal" or messages.kind in ("Imu", "Odometry")
-        if frame and (sensor or frame in tree or frame in parents):
-            root, matrix = _mount(tree, frame)
-            if np.isfinite(matrix).all():
-                found = calibration.mounting(matrix @ move, root) | found
+        if frame and (sensor or frame in tree):
+            root = tree.root_of(frame) if frame in tree else frame
+            root_from_frame = tree.transform(root, frame) if frame in tree else np.eye(4)
+            found = calibration.mounting(root_from_frame @ move, root) | found
         if found:
             content.metadata[calibration.KEY] = found

@@ -1,0 +1,1 @@
+"""Rigid transforms, coordinate frames and lenses, on plain arrays."""

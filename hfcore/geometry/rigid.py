@@ -1,0 +1,29 @@
+"""Rigid transforms as 4 × 4 matrices, named `target_from_source`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from hfcore.timing.units import Array
+
+
+def rigid_matrix(rotation: Any, translation: Any = (0, 0, 0)) -> Array:
+    """From a 3 × 3 rotation, or an x, y, z, w quaternion. An all-zero one means no rotation."""
+    matrix = np.eye(4)
+    given = np.asarray(rotation, float)
+    if given.size == 9:
+        matrix[:3, :3] = given.reshape(3, 3)
+    elif given[:3].any():
+        from scipy.spatial.transform import Rotation
+
+        matrix[:3, :3] = Rotation.from_quat(given).as_matrix()
+    matrix[:3, 3] = translation
+    return matrix
+
+
+def is_pose(poses: Array) -> Array:
+    """Which rows of x, y, z, qx, qy, qz, qw are finite and have a rotation."""
+    usable: Array = np.isfinite(poses).all(axis=1) & (np.abs(poses[:, 3:]).max(axis=1) > 1e-6)
+    return usable

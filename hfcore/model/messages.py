@@ -1,0 +1,94 @@
+"""The conventions of ROS and Foxglove messages, once they are decoded into dicts and lists."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hfcore.timing.units import LIMIT_NS, NO_STAMP, SECOND
+
+Message = dict[str, Any]
+FieldPath = tuple[str | int, ...]
+STAMP_FIELDS = ("timestamp", "stamp")
+_TIME_PARTS = (("sec", "nanosec"), ("sec", "nsec"), ("seconds", "nanos"), ("secs", "nsecs"))
+ROS_TRANSFORMS = ("TFMessage", "tfMessage")
+FOXGLOVE_TRANSFORMS = ("FrameTransform", "FrameTransforms")
+TRANSFORMS = (*ROS_TRANSFORMS, *FOXGLOVE_TRANSFORMS)
+OTHER_CLOCK_NS = 10 * SECOND
+"""Times further apart than any delay in a robot's software are on different clocks."""
+
+
+def short_type(type_name: str) -> str:
+    """`Imu` for `sensor_msgs/msg/Imu`."""
+    return re.split(r"[/.:]", type_name)[-1]
+
+
+def stamp_of(message: Message) -> int | None:
+    """The capture time in a message's header, or in its own `timestamp` or `stamp`.
+
+    A list of transforms has the time of its first one.
+    """
+    listed = message.get("transforms")
+    if len(message) == 1 and isinstance(listed, list) and listed and isinstance(listed[0], dict):
+        return stamp_of(listed[0])
+    for holder in (message.get("header"), message):
+        for name in STAMP_FIELDS if isinstance(holder, dict) else ():
+            stamp = (holder or {}).get(name)
+            for whole, part in _TIME_PARTS if isinstance(stamp, dict) else ():
+                if stamp and whole in stamp and part in stamp:
+                    try:
+                        value = int(stamp[whole]) * SECOND + int(stamp[part])
+                    except (TypeError, ValueError, OverflowError):
+                        return NO_STAMP
+                    return value if abs(value) <= LIMIT_NS else NO_STAMP
+    return None
+
+
+def frame_id_of(message: Message) -> str:
+    header = message.get("header")
+    name = (header if isinstance(header, dict) else message).get("frame_id")
+    return name.lstrip("/") if isinstance(name, str) else ""
+
+
+def value_at(message: Any, path: FieldPath | None) -> float:
+    try:
+        for step in path or ():
+            message = message[step]
+        return float(message)
+    except (KeyError, IndexError, TypeError, ValueError, OverflowError):
+        return np.nan
+
+
+@dataclass(frozen=True)
+class Transform:
+    parent: str
+    child: str
+    timestamp_ns: int
+    pose: list[float]
+    """Of the child in the parent: x, y, z, qx, qy, qz, qw."""
+
+
+def pose_of(translation: Any, rotation: Any) -> list[float]:
+    """From two messages with x, y, z (and w). What they leave out is zero, as in JSON."""
+    fields = [(translation, axis) for axis in "xyz"] + [(rotation, axis) for axis in "xyzw"]
+    pose = [
+        value_at(part, (axis,)) if isinstance(part, dict) and axis in part else 0.0
+        for part, axis in fields
+    ]
+    return pose if any(pose[3:]) else [*pose[:6], 1.0]
+
+
+def transforms_in(message: Message) -> Iterator[Transform]:
+    """Those of a TFMessage, or of Foxglove's frame transforms, that name both their frames."""
+    for item in message.get("transforms") or [message]:
+        if isinstance(item, dict):
+            parent = str(item.get("parent_frame_id") or frame_id_of(item)).lstrip("/")
+            child = str(item.get("child_frame_id") or "").lstrip("/")
+            move = item.get("transform", item)
+            if parent and child and isinstance(move, dict):
+                pose = pose_of(move.get("translation"), move.get("rotation"))
+                yield Transform(parent, child, stamp_of(item) or 0, pose)

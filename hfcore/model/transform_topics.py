@@ -1,0 +1,151 @@
+"""The edges in a log's topic of transforms, such as `/tf`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hfcore.geometry.rigid import is_pose, rigid_matrix
+from hfcore.geometry.trajectory import Trajectory
+from hfcore.geometry.transform_tree import MovingEdge, StaticEdge
+from hfcore.model.channel import Channel
+from hfcore.model.messages import (
+    FOXGLOVE_TRANSFORMS,
+    OTHER_CLOCK_NS,
+    Message,
+    short_type,
+    transforms_in,
+)
+from hfcore.model.samples import Computed, Picked, as_array
+from hfcore.model.timebase import Timebase
+from hfcore.timing.clocks import repair
+from hfcore.timing.units import Array
+
+
+@dataclass(frozen=True, eq=False)
+class TransformTable:
+    """Every transform of a topic, a row each."""
+
+    edges: list[tuple[str, str]]
+    """Each (parent, child)."""
+    keys: Array
+    """For each row: its place in `edges`, its message's index, and its own timestamp."""
+    poses: Array
+
+    @staticmethod
+    def of(messages: Iterable[tuple[int, Message]]) -> TransformTable:
+        edges: dict[tuple[str, str], int] = {}
+        keys, poses = [], []
+        for index, message in messages:
+            for item in transforms_in(message):
+                edge = edges.setdefault((item.parent, item.child), len(edges))
+                keys.append((edge, index, item.timestamp_ns))
+                poses.append(item.pose)
+        arrays = np.array(keys, np.int64).reshape(-1, 3), np.array(poses, float).reshape(-1, 7)
+        return TransformTable(list(edges), *arrays)
+
+    @staticmethod
+    def joined(parts: list[TransformTable]) -> TransformTable:
+        parts = parts or [TransformTable.of([])]
+        numbers = {
+            edge: n for n, edge in enumerate(dict.fromkeys(e for p in parts for e in p.edges))
+        }
+        keys = np.concatenate([part.keys for part in parts])
+        keys[:, 0] = np.concatenate(
+            [np.array([numbers[e] for e in p.edges], np.int64)[p.keys[:, 0]] for p in parts]
+        )
+        return TransformTable(list(numbers), keys, np.concatenate([part.poses for part in parts]))
+
+
+class TransformSamples(Computed):
+    """A log's transform messages as text, which can also be read in bulk."""
+
+    def __init__(
+        self, count: int, read: Callable[[int], str], read_all: Callable[[], TransformTable]
+    ) -> None:
+        super().__init__(count, read, "text", (), object)
+        self._read_all = read_all
+
+    @cached_property
+    def table(self) -> TransformTable:
+        return self._read_all()
+
+
+def _parsed(channel: Channel) -> Iterator[tuple[int, Message]]:
+    for row, text in enumerate(channel):
+        with suppress(TypeError, ValueError):
+            if isinstance(message := json.loads(text), dict):
+                yield row, message
+
+
+def _transform_table(channel: Channel) -> tuple[TransformTable, Array]:
+    """A channel's transforms, and for each of them its row in the channel, or -1."""
+    samples = channel.samples
+    whole = samples.parent if isinstance(samples, Picked) else samples
+    if not isinstance(whole, TransformSamples):  # It was saved in one of our layouts.
+        table = TransformTable.of(_parsed(channel))
+        return table, table.keys[:, 1]
+    if not isinstance(samples, Picked):
+        return whole.table, whole.table.keys[:, 1]
+    rows = np.full(len(whole) + 1, -1)
+    rows[as_array(samples.rows)] = np.arange(len(samples))
+    return whole.table, rows[whole.table.keys[:, 1]]
+
+
+@dataclass(frozen=True, eq=False)
+class TopicPoses:
+    """One edge's trajectory, built on first use."""
+
+    table: TransformTable
+    rows: Array
+    """Of the table, in the order of their messages."""
+    uncorrected_ns: Array
+    clock: Timebase
+    """Whose correction applies."""
+
+    @cached_property
+    def _trajectory(self) -> Trajectory:
+        repaired = repair(self.uncorrected_ns)
+        rows = self.rows if repaired.order is None else self.rows[repaired.order]
+        times = self.clock.correction.apply(repaired.placed_ns, self.clock.first_ns)
+        return Trajectory.of(times, self.table.poses[rows])
+
+    def __call__(self) -> Trajectory:
+        return self._trajectory
+
+
+def topic_edges(name: str, channel: Channel) -> Iterator[StaticEdge | MovingEdge]:
+    """Each transform counts at its own timestamp, and one on another clock is set aside."""
+    table, channel_rows = _transform_table(channel)
+    usable = np.flatnonzero((channel_rows >= 0) & is_pose(table.poses))
+    usable = usable[np.lexsort((table.keys[usable, 1], table.keys[usable, 0]))]
+    starts = np.searchsorted(table.keys[usable, 0], np.arange(1, len(table.edges)))
+    # Foxglove has no topic for static transforms: one that is sent once is static.
+    foxglove = short_type(channel.metadata["type"]) in FOXGLOVE_TRANSFORMS
+    for (parent, child), rows in zip(table.edges, np.split(usable, starts), strict=False):
+        if len(rows) and (is_static_topic(name) or (foxglove and len(rows) == 1)):
+            pose = table.poses[rows[-1]]
+            yield StaticEdge(parent, child, rigid_matrix(pose[3:], pose[:3]))
+        elif len(rows) and channel._matched is None:  # Aligning keeps too few of the messages.
+            times, same_clock = _times(channel, channel_rows[rows], table.keys[rows, 2])
+            if same_clock.any():
+                read = TopicPoses(table, rows[same_clock], times[same_clock], channel.timebase)
+                yield MovingEdge(parent, child, name, read, may_be_rigid=True)
+
+
+def is_static_topic(name: str) -> bool:
+    return "static" in name
+
+
+def _times(channel: Channel, rows: Array, own_ns: Array) -> tuple[Array, Array]:
+    """The uncorrected times of transforms in `rows`, and which are on the channel's clock."""
+    placed = channel.timebase.uncorrected_ns[rows]
+    if channel.metadata.get("clock") == "receive":
+        return placed, np.ones(len(rows), bool)
+    ahead = own_ns - channel.raw_timestamps_ns[rows]
+    return placed + ahead, np.abs(ahead.astype(float)) <= OTHER_CLOCK_NS
