@@ -43,7 +43,7 @@ MENUS: dict[str, list[Spec | str | None]] = {
         GAP,
         S("add_source", "Add source…", "files"),
         S("add_folder", "Add a folder as a source…", "files"),
-        S("reader_options", "Set the rate or time column…", "files"),
+        S("reader_options", "Set the rate, time column or encoding…", "files"),
         GAP,
         S("save", "Save", short="Save", icon="save"),
         S("save_as", "Save the edits as…"),

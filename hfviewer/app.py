@@ -30,6 +30,7 @@ def _parser() -> _Parser:
     add("--rate", type=float, help="hertz, for data without stamps")
     add("--time-column", help="the column or array that holds time")
     add("--timestamp-unit", help="s, ms, us or ns")
+    add("--encoding", help="of text files, such as cp1251")
     add("--follow-links", action="store_true", help="read files outside the recording's folder")
     add("--version", action="version", version=hfcore.__version__)
     return parser
@@ -47,7 +48,7 @@ def _view(given: argparse.Namespace) -> None:
         if not source.exists():
             raise HyperframeError(f"{source}: there is no such file or folder. Check the path.")
     timing = (given.rate, given.time_column, given.timestamp_unit)
-    options = Options(given.clock, None, *timing, given.follow_links)
+    options = Options(given.clock, None, *timing, given.follow_links, encoding=given.encoding)
     check_options(options)
     if given.at:
         time_ns(given.at)

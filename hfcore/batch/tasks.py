@@ -14,7 +14,7 @@ from hfcore.exporters.recipe import Recipe
 from hfcore.exporters.registry import FORMATS
 from hfcore.exporters.run import left_out, run_export
 from hfcore.readers.base import Options
-from hfcore.readers.loading import REMEMBERED, load_all
+from hfcore.readers.loading import load_all
 from hfcore.storage import sidecar
 from hfcore.storage.edit_store import EditStore
 from hfcore.storage.files import digest, remove, write_whole
@@ -70,7 +70,10 @@ class Task:
             if isinstance(work, Recipe)
             else vars(work) | {"alignment": work.alignment.to_json()}
         )
-        options = [getattr(self.options, name) for name in ("clock", "follow_links", *REMEMBERED)]
+        names = ("clock", "follow_links", "rate", "time_column", "timestamp_unit")
+        options = [getattr(self.options, name) for name in names]
+        if self.options.encoding:  # Only if set, so that batches of the first release resume.
+            options.append(self.options.encoding)
         revisions = {name: edits.revision(name) for name in edits.episodes}
         if folder:
             revisions[".."] = folder.read().revision(as_episode)

@@ -34,13 +34,14 @@ class LoadFlags:
     rate: Annotated[float | None, Option(help="Hertz, for data without stamps.")] = None
     time_column: Annotated[Text, Option(help="The column or array that holds time.")] = None
     timestamp_unit: Annotated[Text, Option(help="s, ms, us or ns.")] = None
+    encoding: Annotated[Text, Option(help="Of text files, such as cp1251.")] = None
     follow_links: Annotated[
         bool, Option("--follow-links", help="Read files outside its folder.")
     ] = False
 
     def options(self, progress: Progress = no_progress) -> Options:
         given = (self.rate, self.time_column, self.timestamp_unit, self.follow_links)
-        return Options(self.clock, None, *given, progress)
+        return Options(self.clock, None, *given, progress, self.encoding)
 
 
 def _by_channel(values: Texts, flag: str) -> tuple[Text, dict[str, str] | None]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -119,12 +120,16 @@ def import_labels(
     format: Annotated[Text, Option(help=f"One of {', '.join(LABEL_FORMATS)}.")] = None,
     output: EditsOutput = None,
 ) -> None:
-    """Add COCO, YOLO, MOT or CVAT boxes, or ranges from a CSV file, and save."""
+    """Add COCO, YOLO, MOT or CVAT boxes, or ranges from a CSV file, and save.
+
+    --encoding is that of the label file.
+    """
     from hfcore.editing.workspace import Workspace
 
     if len(paths) < 2:
         raise HyperframeError("Name the recording, and then the label file.")
-    with Workspace(Recording(paths[:-1], load.options())).editor(load.episode) as editor:
-        imported = editor.import_labels(paths[-1], channel, format)
+    options = replace(load.options(), encoding=None)
+    with Workspace(Recording(paths[:-1], options)).editor(load.episode) as editor:
+        imported = editor.import_labels(paths[-1], channel, format, encoding=load.encoding)
         saved = save_edits(editor, output)
     say(f"{imported} Saved in {saved}." if saved else imported)

@@ -9,7 +9,8 @@ from dataclasses import replace
 from hfcore.editing.history import Commands
 from hfcore.errors import HyperframeError, one_of, reading
 from hfcore.model.annotations.edits import Change, Edits, LabelClass
-from hfcore.storage.files import PathLike, as_path, read_text, write_whole
+from hfcore.storage.files import PathLike, as_path, write_whole
+from hfcore.text.encoding import read_text
 
 COLOURS = (
     "#f2b44d", "#5aa9ff", "#4fd1b0", "#c792ea", "#f0776c", "#a5d65a", "#f08fc8",

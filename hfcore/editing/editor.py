@@ -124,10 +124,15 @@ class Editor(TrackCommands, SpanCommands):
         )
 
     def import_labels(
-        self, path: PathLike, channel: str | None = None, format: str | None = None
+        self,
+        path: PathLike,
+        channel: str | None = None,
+        format: str | None = None,
+        *,
+        encoding: str | None = None,
     ) -> Imported:
         """Add COCO, YOLO, MOT or CVAT boxes, or ranges from a CSV file, as one step."""
-        placement = plan_import(self.frame, as_path(path), channel, format)
+        placement = plan_import(self.frame, as_path(path), channel, format, encoding=encoding)
         return apply_import(self.history, placement)
 
     def _edit_metadata(
@@ -175,9 +180,12 @@ def edit(
     timestamp_unit: str | None = None,
     *,
     follow_links: bool = False,
+    encoding: str | None = None,
     progress: Progress = no_progress,
 ) -> Editor:
     """Open a recording for editing, as `load` would open it. Leaving `with` does not save."""
-    options = Options(clock, None, rate, time_column, timestamp_unit, follow_links, progress)
+    options = Options(
+        clock, None, rate, time_column, timestamp_unit, follow_links, progress, encoding
+    )
     opened = Recording(path_or_paths, options).open(episode)
     return Editor(EditHistory(opened.source, opened.edits, opened))

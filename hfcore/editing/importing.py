@@ -67,9 +67,10 @@ def plan_import(
     channel: str | None,
     format: str | None,
     default_camera: str | None = None,
+    encoding: str | None = None,
 ) -> Placement:
     """Read a label file and match it to `frame`. This is the slow part, and changes nothing."""
-    labels = read_labels(path, format)
+    labels = read_labels(path, format, encoding)
     if not labels.ranges and not any(ch.kind == "image" for ch in frame.channels.values()):
         raise HyperframeError("these are boxes, and the recording has no camera.", path=path)
     with reading(path, f"{labels.format} labels"):

@@ -17,8 +17,9 @@ from hfcore.model.annotations.edits import json_typed
 from hfcore.model.coverage import MISSING
 from hfcore.model.frame import Hyperframe
 from hfcore.model.rules import Settings
-from hfcore.storage.files import PathLike, as_path, read_text, write_whole
+from hfcore.storage.files import PathLike, as_path, write_whole
 from hfcore.storage.unpacking import refuse_newer
+from hfcore.text.encoding import parse_file
 from hfcore.timing.units import Duration, Time, duration_ns, exact, time_ns
 
 VERSION = 1
@@ -170,7 +171,7 @@ class Recipe:
     def read(path: PathLike) -> Recipe:
         """From a recipe file, or from the manifest of an earlier export."""
         with reading(path, "a recipe"):
-            document = json.loads(read_text(as_path(path)))
+            document = parse_file(as_path(path), json.loads)
             if not {"hfviewer_recipe", "hfviewer_manifest"} & set(document):
                 raise HyperframeError(
                     "it is no recipe. Save one from the export dialog.", path=path

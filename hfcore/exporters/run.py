@@ -27,7 +27,7 @@ from hfcore.exporters.split import split_pieces
 from hfcore.model.annotations.edits import json_typed
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import is_rejected, main_channel
-from hfcore.readers.base import Options
+from hfcore.readers.base import Options, head_of
 from hfcore.readers.loading import Frames, load_all
 from hfcore.storage import sidecar
 from hfcore.storage.files import (
@@ -35,7 +35,6 @@ from hfcore.storage.files import (
     PathLike,
     as_path,
     check_output,
-    read_text,
     refuse_sources,
     staged,
     write_whole,
@@ -141,7 +140,7 @@ def run_export(
         progress(meter.total, meter.total)
     beside = out.with_name(f"{out.name}.{MANIFEST}")
     with suppress(HyperframeError, OSError):  # The export itself is whole, and most hold a copy.
-        if kind.suffix and (not beside.exists() or "hfviewer_manifest" in read_text(beside, 64)):
+        if kind.suffix and (not beside.exists() or b"hfviewer_manifest" in head_of(beside, 64)):
             write_whole(beside, text)
     return Exported(out, manifest["frames"], manifest["dropped"], job.notes, manifest)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -14,13 +13,16 @@ from typing import Any
 from hfcore.errors import HyperframeError
 from hfcore.model.annotations.box import Box
 from hfcore.model.annotations.ranges import Span
-from hfcore.storage.files import MANIFEST, read_text
+from hfcore.storage.files import MANIFEST
+from hfcore.text.delimiter import delimiter_of, split
+from hfcore.text.encoding import decode, encoding_of, read_text, whole_characters
 from hfcore.timing.units import Array
 
 NOT_BOXES = "polygons, points, masks and other shapes that are not boxes"
 SOURCE_NAMES = "source_names.txt"
 """Beside an export that numbers its frames anew: what each one was in the recording."""
 _NUMBER = re.compile(r"[-+]?[0-9.,]+([eE][-+]?[0-9]+)?")
+_HEAD_BYTES = 2**16
 _FEWEST_IN_DATA = 3
 """A title has fewer numbers than this."""
 
@@ -66,7 +68,8 @@ class LabelFormat:
     title: str
     find: Callable[[Path], Path | None]
     """The file or folder to read, if the path holds labels of this format."""
-    read: Callable[[Path], Labels]
+    read: Callable[[Path, str | None], Labels]
+    """Given what `find` found, and the encoding if the user named one."""
 
 
 @dataclass(frozen=True)
@@ -99,12 +102,12 @@ def is_comment(line: str) -> bool:
     return bool(re.match(r"#(?!N/A|[A-Z/0]+[!?])|```", line))
 
 
-def _cells(line: str) -> list[str]:
-    mark = next((mark for mark in ";\t|" if mark in line), None)
-    if mark is None and (", " in line or line.count(",") > line.count(" ") + 1):
-        mark = ","
-    parts = next(csv.reader([line], delimiter=mark or " ", skipinitialspace=True))
-    cells = [cell.strip() for cell in parts]
+def _delimiter(lines: list[str]) -> str:
+    return delimiter_of([line for line in lines if not is_comment(line)])
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    cells = split(line, delimiter)
     while cells and not cells[-1]:
         cells.pop()
     return cells
@@ -112,9 +115,11 @@ def _cells(line: str) -> list[str]:
 
 def number_rows(text: str) -> list[list[float]]:
     """The lines of numbers, however they are separated. Titles and comments are skipped."""
+    stripped = [line.strip() for line in text.splitlines()]
+    delimiter = _delimiter(stripped)
     lines = [
-        (number, line, _cells(line))
-        for number, line in enumerate(map(str.strip, text.splitlines()), 1)
+        (number, line, _cells(line, delimiter))
+        for number, line in enumerate(stripped, 1)
         if line and not is_comment(line)
     ]
     rows: list[list[float]] = []
@@ -139,10 +144,9 @@ def number_rows(text: str) -> list[list[float]]:
 
 def opening_rows(path: Path) -> list[list[str]]:
     """The cells of the first few lines that are mostly numbers."""
-    try:
-        lines = [_cells(line.strip()) for line in head(path).splitlines()[:20] if line.strip()]
-    except csv.Error:
-        return []
+    texts = [line.strip() for line in head(path).splitlines()[:20] if line.strip()]
+    delimiter = _delimiter(texts)
+    lines = [_cells(line, delimiter) for line in texts]
     return [
         cells
         for cells in lines
@@ -174,4 +178,11 @@ def source_names(folder: Path) -> list[str]:
 
 
 def head(path: Path) -> str:
-    return read_text(path, 2**16)
+    """The first lines of a file, to tell its format by; none if it is not text."""
+    with path.open("rb") as file:
+        data = file.read(_HEAD_BYTES)
+    data = whole_characters(data) if len(data) == _HEAD_BYTES else data
+    try:
+        return decode(data, encoding_of(data))
+    except HyperframeError:
+        return ""

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from hfcore.labelformats.base import NOT_BOXES, LabelFormat, Labels, Picture, Shape, only_file
-from hfcore.storage.files import read_text
+from hfcore.text.encoding import parse_file
 
 
 def find(path: Path) -> Path | None:
     return only_file(path, ".json", ("{",))
 
 
-def read(path: Path) -> Labels:
-    data, labels = json.loads(read_text(path)), Labels("COCO")
+def read(path: Path, encoding: str | None) -> Labels:
+    data, labels = parse_file(path, json.loads, encoding), Labels("COCO")
     if "images" not in data or "annotations" not in data:
         raise ValueError('it lacks "images" or "annotations"')
     names = {str(c["id"]): str(c["name"]) for c in data.get("categories", ())}

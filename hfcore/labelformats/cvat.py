@@ -17,7 +17,7 @@ from hfcore.labelformats.base import (
     only_file,
     source_names,
 )
-from hfcore.storage.files import read_text
+from hfcore.text.encoding import parse_file
 
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -36,10 +36,10 @@ def _shape(element: Any, picture: int | str, label: str, track: str | None) -> S
     return Shape(picture, box, label, track, flags[0], flags[1], flags[2], attributes)
 
 
-def read(path: Path) -> Labels:
+def read(path: Path, encoding: str | None) -> Labels:
     from defusedxml.ElementTree import fromstring
 
-    root = fromstring(re.sub(r"^\s*<\?xml[^>]*>", "", read_text(path)))
+    root = parse_file(path, lambda data: fromstring(data.lstrip()), encoding)
     if root.tag != "annotations":
         raise ValueError(f"its root is <{root.tag}>, not <annotations>")
     names = source_names(path.parent)

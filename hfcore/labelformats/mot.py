@@ -20,7 +20,7 @@ from hfcore.labelformats.base import (
     opening_rows,
     source_names,
 )
-from hfcore.storage.files import read_text
+from hfcore.text.encoding import read_text
 
 _WHOLE = re.compile(r"-?[0-9]+([.,]0*)?|-?[0-9][.,][0-9]+[eE]\+?[0-9]+")
 _STANDARD = (
@@ -40,15 +40,19 @@ def find(path: Path) -> Path | None:
     return path if rows and fits and not ranges_csv.has_header(head(path)) else None
 
 
-def read(path: Path) -> Labels:
-    rows, labels = number_rows(read_text(path)), Labels("MOT")
+def read(path: Path, encoding: str | None) -> Labels:
+    rows, labels = number_rows(read_text(path, encoding)), Labels("MOT")
     if not rows or any(len(row) < 6 for row in rows):
         raise HyperframeError("MOT lines have at least six numbers. Check that it is whole.")
     if any(row[0] % 1 or row[1] % 1 for row in rows):
         raise HyperframeError("MOT lines begin with two whole numbers. Check its separators.")
     labels.source_names = source_names(path.parent.parent)
     listed = path.with_name("labels.txt")
-    names = [n.strip() for n in read_text(listed).splitlines()] if listed.is_file() else _STANDARD
+    names = (
+        [n.strip() for n in read_text(listed, encoding).splitlines()]
+        if listed.is_file()
+        else _STANDARD
+    )
     first = 0 if any(row[0] == 0 for row in rows) else 1
     for frame, track, x, y, w, h, *rest in rows:
         # With ten columns the last three are a place in the world, not a class.

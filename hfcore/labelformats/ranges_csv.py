@@ -18,7 +18,8 @@ from hfcore.labelformats.base import (
 )
 from hfcore.model.annotations.ranges import LABEL, Span
 from hfcore.model.columns import words
-from hfcore.storage.files import read_text
+from hfcore.text.delimiter import delimiter_of
+from hfcore.text.encoding import read_text
 from hfcore.timing.units import UNIT_NS, decimal_ns, stamps_ns
 
 _ROLES = {
@@ -36,6 +37,8 @@ _UNITS = {
     "nanosecond": "ns",
     "minute": "min",
 }
+_HEADER_WITHIN = 20
+"""Lines from the top."""
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)")
 
 
@@ -60,23 +63,24 @@ def _roles(row: list[str]) -> dict[str, int]:
 
 def has_header(text: str) -> bool:
     """Whether a table with many columns of numbers is one of ranges all the same."""
-    rows = (re.split("[\t;,|]", line) for line in text.splitlines()[:20])
+    rows = _rows("\n".join(text.splitlines()[:_HEADER_WITHIN]))
     return any(roles.keys() & {"stop", "length"} for roles in map(_roles, rows))
+
+
+def _rows(text: str) -> list[list[str]]:
+    delimiter = delimiter_of([line for line in text.splitlines() if not is_comment(line)])
+    lines = io.StringIO(text, newline="")
+    return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
 
 
 def _table(text: str) -> tuple[list[list[str]], int, dict[str, int]]:
     """The rows, the first one of data, and the columns' roles."""
-    tables = [
-        list(csv.reader(io.StringIO(text, newline=""), delimiter=m, skipinitialspace=True))
-        for m in "\t;,|"
-    ]
-    for rows in tables:
-        for at, row in enumerate(rows[:20]):
-            if roles := _roles(row):
-                return rows, at + 1, roles
-    for rows in tables:
-        if any(rows) and all(len(row) == 3 for row in rows if row):
-            return rows, 0, {"start": 0, "stop": 1, "label": 2}
+    rows = _rows(text)
+    for at, row in enumerate(rows[:_HEADER_WITHIN]):
+        if roles := _roles(row):
+            return rows, at + 1, roles
+    if any(rows) and all(len(row) == 3 for row in rows if row):
+        return rows, 0, {"start": 0, "stop": 1, "label": 2}
     raise HyperframeError(
         "It has no MOT or YOLO boxes, and no columns named start, stop and label. "
         "If it lists ranges, add such a header."
@@ -102,8 +106,8 @@ def _time(cell: str, unit: str, labels: Labels) -> int:
     return int(stamps_ns([cell], unit)[0])
 
 
-def read(path: Path) -> Labels:
-    rows, first, roles = _table(read_text(path).replace("\0", "").replace("\xa0", " "))
+def read(path: Path, encoding: str | None) -> Labels:
+    rows, first, roles = _table(read_text(path, encoding).replace("\0", "").replace("\xa0", " "))
     titles = {role: words(rows[first - 1][at]) if first else [] for role, at in roles.items()}
     under = {role: words(cell) for role, at in roles.items() for cell in _cell(rows, first, at)}
     if first and len(unit := under.get("start", [])) == 1 and (_unit(unit[0]) or unit == ["frame"]):

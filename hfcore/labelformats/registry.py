@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from hfcore.errors import HyperframeError, reading
 from hfcore.registry import Lazy, Registry
+from hfcore.text.encoding import check_encoding
 
 if TYPE_CHECKING:
     from hfcore.labelformats.base import LabelFormat, Labels
@@ -24,7 +25,8 @@ FORMATS: Registry[LabelFormat] = Registry(
 )
 
 
-def read_labels(path: Path, format: str | None = None) -> Labels:
+def read_labels(path: Path, format: str | None = None, encoding: str | None = None) -> Labels:
+    check_encoding(encoding)
     candidates = FORMATS if format is None else {format: FORMATS.choose(format)}
     if not path.exists():
         raise HyperframeError("there is no such file or folder. Check the path.", path=path)
@@ -32,7 +34,7 @@ def read_labels(path: Path, format: str | None = None) -> Labels:
         with reading(path, f"{name} labels"):
             found = candidate.find(path)
             if found or format is not None:
-                return candidate.read(found or path)
+                return candidate.read(found or path, encoding)
     *titles, last = (candidate.title for candidate in FORMATS.values())
     raise HyperframeError(
         f"these labels are not {', '.join(titles)} or {last}. Export them in one of those formats.",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from hfcore.errors import HyperframeError, reading
@@ -18,7 +19,7 @@ from hfcore.labelformats.base import (
     number_rows,
     opening_rows,
 )
-from hfcore.storage.files import read_text
+from hfcore.text.encoding import parse_file, read_text
 
 _LISTS = {"train", "val", "valid", "test", "classes", "labels", "readme"}
 _MILLION = 10**6
@@ -40,14 +41,15 @@ def find(path: Path) -> Path | None:
     return path if opening_rows(path) and not ranges_csv.has_header(head(path)) else None
 
 
-def _names(path: Path) -> dict[int, str]:
+def _names(path: Path, encoding: str | None) -> dict[int, str]:
     import yaml
 
+    as_text = partial(yaml.load, Loader=yaml.BaseLoader)  # Every value stays text.
     start = path if path.is_dir() else path.parent
     for folder in (start, *list(start.parents)[:2]):
         for file in sorted((*folder.glob("*.yaml"), *folder.glob("*.yml"))):
             try:
-                data = yaml.load(read_text(file), yaml.BaseLoader)  # Every value stays text.
+                data = parse_file(file, as_text, encoding)
             except yaml.YAMLError:
                 if folder == start:
                     raise
@@ -56,18 +58,20 @@ def _names(path: Path) -> dict[int, str]:
                 pairs = names.items() if isinstance(names, dict) else enumerate(names)
                 return {int(number): str(name) for number, name in pairs}
         for file in (*folder.glob("*.names"), *folder.glob("classes.txt")):
-            return dict(enumerate(filter(None, map(str.strip, read_text(file).splitlines()))))
+            return dict(
+                enumerate(filter(None, map(str.strip, read_text(file, encoding).splitlines())))
+            )
     return {}
 
 
-def read(path: Path) -> Labels:
-    names, labels = _names(path), Labels("YOLO", relative=True)
+def read(path: Path, encoding: str | None) -> Labels:
+    names, labels = _names(path, encoding), Labels("YOLO", relative=True)
     labels.classes = dict.fromkeys(names.values())
     for file in _files(path):
         picture = f"{file.parent.name}/{file.name}"
         labels.pictures.append(picture)
         with reading(file, "YOLO labels"):
-            for kind, *values in number_rows(read_text(file)):
+            for kind, *values in number_rows(read_text(file, encoding)):
                 if len(values) not in (4, 5):
                     labels.skipped[NOT_BOXES] += 1
                     continue

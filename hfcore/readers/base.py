@@ -34,6 +34,7 @@ class Options:
     timestamp_unit: str | None = None
     follow_links: bool = False
     progress: Progress = no_progress
+    encoding: str | None = None
 
 
 def _no_episodes(path: Path, options: Options) -> list[str]:

@@ -13,6 +13,8 @@ from hfcore.timing.units import Array
 
 MAX_POINTS = 10**8
 MAX_COLUMNS = 16
+_MOST_LZF_GROWTH = 88
+"""Three bytes of LZF give at most 264, so a larger stated size is not allocated."""
 _BRIGHTNESS = ("intensity", "i", "reflectivity", "reflectance", "remission", "signal")
 _COLOURS = ("r", "g", "b")
 
@@ -100,7 +102,7 @@ def _pcd_fields(data: bytes) -> dict[str, Array]:
     body, step, fields = data[at:], sum(widths), {}
     if form == "binary_compressed":
         stored, size = struct.unpack_from("<II", body)
-        body = _lzf(body[8 : 8 + stored], min(size, points * step))
+        body = _unpacked(body[8 : 8 + stored], min(size, _MOST_LZF_GROWTH * len(body)))
     for name, kind, width, start in zip(
         names, kinds, widths, np.cumsum([0, *widths]), strict=False
     ):
@@ -110,22 +112,10 @@ def _pcd_fields(data: bytes) -> dict[str, Array]:
     return fields
 
 
-def _lzf(data: bytes, size: int) -> bytes:
-    out, at = bytearray(), 0
-    while at < len(data) and len(out) < size:
-        control = data[at]
-        if control < 32:
-            out += data[at + 1 : at + control + 2]
-            at += control + 2
-            continue
-        length = (control >> 5) + 2
-        if length == 9:
-            at += 1
-            length += data[at]
-        back = ((control & 31) << 8) + data[at + 1] + 1
-        start, at = len(out) - back, at + 2
-        if start < 0:
-            raise ValueError("a reference before the start")
-        piece = out[start : start + length]
-        out += piece if back >= length else (piece * (length // back + 1))[:length]
-    return bytes(out)
+def _unpacked(data: bytes, size: int) -> bytes:
+    import lzf
+
+    unpacked: bytes | None = lzf.decompress(data, size) if size else b""
+    if unpacked is None:
+        raise ValueError("it unpacks to more than its points")
+    return unpacked

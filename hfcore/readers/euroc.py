@@ -16,7 +16,7 @@ from hfcore.model.finding import Finding, unreadable
 from hfcore.model.frame import Hyperframe
 from hfcore.readers.base import Options, Reader, frame_of, natural, skipped
 from hfcore.readers.lists import read_list
-from hfcore.storage.files import read_text
+from hfcore.text.encoding import read_text
 
 _SENSOR = re.compile(r"(cam|imu|vicon|leica|mocap|depth|state_groundtruth_estimate)\d+")
 
@@ -31,7 +31,7 @@ def _sensors(path: Path) -> list[Path]:
 def _calibration(file: Path) -> dict[str, Any]:
     import yaml
 
-    # OpenCV's "%YAML:1.0" line and its matrix tag are not YAML.
+    # OpenCV's "%YAML:1.0" line and its matrix tag are not YAML, so this has to be read as text.
     sensor = yaml.safe_load(re.sub(r"(?m)^%YAML.*$|!!opencv-matrix", "", read_text(file)))
     found: dict[str, Any] = {}
     if "T_BS" in sensor:
@@ -45,7 +45,7 @@ def _calibration(file: Path) -> dict[str, Any]:
 
 def _channel(folder: Path, options: Options) -> tuple[Channel, list[Finding]]:
     name = folder.name
-    listed = read_list(folder / "data.csv", name, options.timestamp_unit or "ns")
+    listed = read_list(folder / "data.csv", name, options.timestamp_unit or "ns", options.encoding)
     findings = listed.findings
     if not listed.rows:
         raise HyperframeError(f"{listed.path} has no samples")

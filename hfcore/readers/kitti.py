@@ -18,7 +18,7 @@ from hfcore.model.frame import Hyperframe
 from hfcore.model.samples import Computed, Deferred
 from hfcore.model.sources import file_bytes, picture_files
 from hfcore.readers.base import Options, Reader, absent_files, frame_of, skipped
-from hfcore.storage.files import read_text
+from hfcore.text.encoding import read_text
 from hfcore.timing.units import NO_STAMP, Array, counted, date_ns
 
 _SENSOR = re.compile(r"image_\d\d|velodyne_points|oxts")

@@ -15,10 +15,10 @@ from hfcore.model.finding import Finding, unreadable
 from hfcore.model.sources import contained, picture_files
 from hfcore.readers.base import Options, absent_files
 from hfcore.readers.infer_time import is_time_name
-from hfcore.readers.tables import cells
-from hfcore.readers.tables.dialect import SPACES, split
 from hfcore.readers.tables.header import is_units, names_and_units
-from hfcore.storage.files import read_text
+from hfcore.text import cells
+from hfcore.text.delimiter import SPACES, delimiter_of, split
+from hfcore.text.encoding import read_text
 from hfcore.timing.units import Array, counted, decimal_ns
 
 _GROUPED = re.compile(r"\d{1,3}(\D\d{3}){2,}")
@@ -55,11 +55,11 @@ class StampedList:
         return channel, absent_files(name, channel, paths)
 
 
-def _fields(line: str, separator: str | None) -> list[str]:
-    return split(re.sub(r'^("?)[# ]+', r"\1", line), separator or SPACES)
+def _fields(line: str, separator: str) -> list[str]:
+    return split(re.sub(r'^("?)[# ]+', r"\1", line), separator)
 
 
-def _header(lines: list[str], separator: str | None) -> list[str]:
+def _header(lines: list[str], separator: str) -> list[str]:
     """The names in the last of the lines above the data, with the units if those have a line."""
     rows = [_fields(line, separator) for line in lines[-2:]]
     if len(rows) == 2 and len(rows[0]) == len(rows[1]) and is_units(rows[1]):
@@ -68,18 +68,17 @@ def _header(lines: list[str], separator: str | None) -> list[str]:
     return rows[-1] if rows else []
 
 
-def read_list(path: Path, name: str, unit: str) -> StampedList:
+def read_list(path: Path, name: str, unit: str, encoding: str | None) -> StampedList:
     """Lines that begin with a stamp. Those that are cut or garbled are left out and counted."""
-    text = read_text(path)
+    text = read_text(path, encoding)
     lines = [line for line in map(str.strip, text.splitlines()) if line.strip(',;\t "')]
     starts = (n for n, line in enumerate(lines) if line.lstrip('"+-')[:1].isdigit())
     first = next(starts, len(lines))
-    model = lines[first] if first < len(lines) else "".join(lines[-1:])
-    separator = next((mark for mark in ";\t|," if mark in model), None)
+    separator = delimiter_of([line for line in lines[first:] if line[0] != "#"] or lines[-1:])
     header = _header(lines[:first], separator)
     body = [_fields(line, separator) for line in lines[first:] if not line.startswith("#")]
     at = next((n for n, title in enumerate(header) if is_time_name(title)), 0)
-    if at and separator and len(header) == len(body[0] if body else ()):
+    if at and separator != SPACES and len(header) == len(body[0] if body else ()):
         body = [[*row[at : at + 1], *row[:at], *row[at + 1 :]] for row in body]
     else:
         at = 0

@@ -25,12 +25,13 @@ from hfcore.readers.registry import reader_for
 from hfcore.storage import sidecar
 from hfcore.storage.edit_store import EditStore
 from hfcore.storage.files import PathLike, as_path
+from hfcore.text.encoding import check_encoding
 from hfcore.timing.units import UNIT_NS, counted
 
 Paths = PathLike | Sequence[PathLike]
 Answers = Mapping[str, Mapping[str, Any]]
 """Values of the options in `REMEMBERED`, by source name."""
-REMEMBERED = ("rate", "time_column", "timestamp_unit")
+REMEMBERED = ("rate", "time_column", "timestamp_unit", "encoding")
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,17 @@ def load(
     timestamp_unit: str | None = None,
     *,
     follow_links: bool = False,
+    encoding: str | None = None,
     progress: Progress = no_progress,
 ) -> Hyperframe:
     """Open a recording of any format in place, with its saved edits. Several paths merge.
 
-    `follow_links` allows a file to refer to others outside its own folder.
+    `follow_links` allows a file to refer to others outside its own folder. `encoding` names that of
+    text files, where it is neither Unicode nor Western European.
     """
-    options = Options(clock, None, rate, time_column, timestamp_unit, follow_links, progress)
+    options = Options(
+        clock, None, rate, time_column, timestamp_unit, follow_links, progress, encoding
+    )
     return load_with(path_or_paths, options, episode)
 
 
@@ -127,6 +132,7 @@ def choose_episode(names: Sequence[str], episode: str | int) -> str:
 
 def check_options(options: Options) -> None:
     one_of("clock", options.clock, CLOCKS)
+    check_encoding(options.encoding)
     if options.timestamp_unit is not None:
         one_of("timestamp unit", options.timestamp_unit, list(UNIT_NS))
     if options.rate is not None and not (

@@ -18,7 +18,7 @@ from hfcore.readers.base import Options
 from hfcore.readers.tables.reader import read_table
 from hfcore.readers.tables.table import Table
 from hfcore.readers.tables.times import options_for, timing_of
-from hfcore.storage.files import read_text
+from hfcore.text.encoding import read_text
 from hfcore.timing.units import NO_STAMP, Array, counted, date_ns, decimal_ns
 
 _LISTS = ("timestamps", "times", "timestamp", "stamps", "time", "frame_times")

@@ -29,7 +29,9 @@ def _read(path: Path, options: Options) -> Hyperframe:
     for name in ("rgb", "depth", *_SIGNALS):
         if not (path / f"{name}.txt").is_file():
             continue
-        listed = read_list(path / f"{name}.txt", name, options.timestamp_unit or "s")
+        listed = read_list(
+            path / f"{name}.txt", name, options.timestamp_unit or "s", options.encoding
+        )
         if name in _SIGNALS and listed.rows:
             columns, units = _SIGNALS[name]
             if len(listed.rows[0]) != len(columns):

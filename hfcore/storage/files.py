@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import hashlib
 import os
 import re
@@ -37,18 +36,6 @@ def user_folder(kind: str) -> Path:
 
     find = platformdirs.user_cache_path if kind == "cache" else platformdirs.user_state_path
     return find("hfviewer", appauthor=False)
-
-
-def read_text(path: Path, most: int = -1) -> str:
-    """A text file in whichever encoding an editor or a spreadsheet saved it."""
-    with path.open("rb") as file:
-        data = file.read(most)
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
 
 
 def digest(*parts: object) -> str:

@@ -19,7 +19,7 @@ from hfcore.model.frame import Hyperframe, recipe_of
 from hfcore.model.frame_data import is_rejected
 from hfcore.model.rules import Settings
 from hfcore.readers.base import Options
-from hfcore.readers.loading import check_options, load_all
+from hfcore.readers.loading import REMEMBERED, check_options, load_all
 from hfcore.storage.files import as_path
 from hfcore.timing.clocks import cadence
 from hfcore.timing.units import Array, Duration
@@ -75,9 +75,7 @@ class _Dataset:
         self, source: Any, transform: Callable[[Item], Any] | None, load: dict[str, Any]
     ) -> None:
         for name in load:
-            one_of(
-                "option", name, ["clock", "rate", "time_column", "timestamp_unit", "follow_links"]
-            )
+            one_of("option", name, ["clock", "follow_links", *REMEMBERED])
         self._options, self._transform = Options(**load), transform
         check_options(self._options)
         self._source = _pinned(source)

@@ -19,6 +19,11 @@ from hfviewer.widgets.fields import Choice
 from hfviewer.widgets.flags import READER_FIELDS, without_flags
 from hfviewer.widgets.prompts import Prompt
 
+_USUAL = {
+    "timestamp_unit": ("s", "ms", "us", "ns"),
+    "encoding": ("utf-8", "cp1252", "cp1250", "cp1251", "gb18030", "shift_jis", "cp949"),
+}
+
 
 def _listing(text: str) -> QPlainTextEdit:
     view = QPlainTextEdit(text, readOnly=True, lineWrapMode=QPlainTextEdit.LineWrapMode.NoWrap)
@@ -44,7 +49,7 @@ def ask_options(
     }
     for name, field in fields.items():
         listed = list(question.choices) if question and question.option == name else []
-        usual = ["", "s", "ms", "us", "ns"] if name == "timestamp_unit" else [""]
+        usual = ["", *_USUAL.get(name, ())]
         offered = listed if listed and asked else usual + listed
         field.offer(offered, str(known.get(name) or "") or None)
 
@@ -69,7 +74,7 @@ def ask_options(
     parts = [_listing(question.preview)] if question and question.preview else []
     Prompt(
         parent,
-        f"How is {source} timed?",
+        f"How is {source} timed?" if put else f"How is {source} to be read?",
         text,
         {"Open": answer, "Cancel": None},
         *parts,

@@ -5,7 +5,12 @@ from __future__ import annotations
 from hfcore.errors import Advice, HyperframeError
 from hfcore.model.finding import Finding
 
-READER_FIELDS = {"rate": "Rate", "time_column": "Time column", "timestamp_unit": "Unit of time"}
+READER_FIELDS = {
+    "rate": "Rate",
+    "time_column": "Time column",
+    "timestamp_unit": "Unit of time",
+    "encoding": "Text encoding",
+}
 _FIELDS = READER_FIELDS | {
     "channel": "Channels",
     "format": "Format",

@@ -11,9 +11,9 @@ import numpy as np
 from hfcore.readers import infer_time
 from hfcore.readers.arrays.meaning import stated_columns
 from hfcore.readers.arrays.times import Series
-from hfcore.readers.tables.cells import texts_of
 from hfcore.readers.tables.records import columns_of
 from hfcore.readers.tables.table import Column, Table, distinct
+from hfcore.text.cells import texts_of
 from hfcore.timing.units import Array
 
 _WIDEST = 64

@@ -15,7 +15,7 @@ from hfcore.model.columns import words
 from hfcore.readers import infer_time
 from hfcore.readers.arrays.tree import Entry
 from hfcore.readers.base import Options
-from hfcore.readers.tables import cells
+from hfcore.text import cells
 from hfcore.timing.units import NO_STAMP, SECOND, Array, stamps_ns
 
 

@@ -15,6 +15,7 @@ from hfcore.model.sources import contained
 from hfcore.readers.arrays.tree import plain
 from hfcore.readers.base import natural
 from hfcore.readers.caches import Recent, identity
+from hfcore.text.encoding import encoding_of, whole_characters
 
 INFO = "meta/info.json"
 _FIELD = re.compile(r"\{(\w+)(?::0?(\d)d)?\}")
@@ -25,9 +26,10 @@ Record = dict[str, Any]
 
 def _lines(path: Path) -> Iterator[Record]:
     """The whole lines of a JSONL file: a recorder that was stopped leaves half of one."""
-    for line in path.read_text("utf-8-sig", "replace").splitlines() if path.is_file() else ():
+    data = path.read_bytes() if path.is_file() else b""
+    for line in data.decode(encoding_of(whole_characters(data)), "replace").split("\n"):
         with suppress(ValueError, TypeError):
-            yield dict(json.loads(line))
+            yield dict(json.loads(line.removeprefix("\ufeff")))
 
 
 def _rows(path: Path) -> list[Record]:
@@ -42,7 +44,7 @@ def _rows(path: Path) -> list[Record]:
 class Dataset:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.info: Record = json.loads((root / INFO).read_text("utf-8-sig"))
+        self.info: Record = json.loads((root / INFO).read_bytes())
         self.features: dict[str, Record] = self.info["features"]
         version = str(self.info.get("codebase_version", "v2.0"))
         self.major = int((re.findall(r"\d+", version) or ["2"])[0])

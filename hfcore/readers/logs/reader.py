@@ -13,6 +13,7 @@ from hfcore.readers.base import Options, Reader, head_of, members, natural
 from hfcore.readers.logs import sqlite_file
 from hfcore.readers.logs.capture import cache_of
 from hfcore.readers.logs.log import LARGE_BYTES, container_of, key_of
+from hfcore.text.encoding import read_text
 
 SUFFIXES = (".mcap", ".bag", ".db3", ".bag.active", ".mcap.zstd", ".db3.zstd")
 _METADATA = "metadata.yaml"
@@ -57,7 +58,7 @@ def _files(path: Path) -> tuple[list[Path], list[str]]:
         import yaml
 
         # The rest of the file repeats what the parts say, and is slow to parse for many topics.
-        listed = _LISTED.search((folder / _METADATA).read_text(errors="replace"))
+        listed = _LISTED.search(read_text(folder / _METADATA))
         with suppress(yaml.YAMLError):
             names = (
                 [Path(str(n)).name for n in yaml.safe_load(listed[0])["relative_file_paths"]]

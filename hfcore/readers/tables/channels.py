@@ -95,7 +95,10 @@ def channels_of(
         raise HyperframeError("it has no rows. Check that the recording was saved.", path=path)
     timing = timing_of(table, name, str(path), options)
     findings = [
-        Finding(k, "warning", name, None, None, f"{name} {text}.") for k, text in table.remarks
+        Finding(
+            k, "warning", name, None, None, f"{name} {text}.", options=getattr(text, "options", ())
+        )
+        for k, text in table.remarks
     ]
     filled = {column: _filled(column) for column in table.columns}
     kept = np.logical_or.reduce(list(filled.values()))

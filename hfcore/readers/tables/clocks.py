@@ -8,8 +8,8 @@ import numpy as np
 
 from hfcore.model.columns import words
 from hfcore.readers import infer_time
-from hfcore.readers.tables import cells
 from hfcore.readers.tables.table import Column, Table
+from hfcore.text import cells
 from hfcore.timing.units import NO_STAMP, SECOND, UNIT_NS, Array, stamps_ns
 
 _PARTS = {"ns": "nsec nsecs nanosec nanos nanoseconds", "us": "usec usecs"}

@@ -1,22 +1,18 @@
-"""How a text table is written: its encoding, separator, titles, header and units."""
+"""How a text table is written: its separator, titles, header and units."""
 
 from __future__ import annotations
 
-import codecs
-import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
-from functools import lru_cache
 
 from hfcore.errors import HyperframeError
-from hfcore.readers.tables.cells import is_absent, is_date, is_number
 from hfcore.readers.tables.header import Row, facts_in, names_and_units, start_and_rate
+from hfcore.text.cells import is_absent, is_date
+from hfcore.text.delimiter import SPACES, data_lines, delimiter_of, is_value, split
 
 HEAD_BYTES = 2**20
 MAX_COLUMNS = 20_000
-SPACES = " "
-"""The separator that stands for any run of spaces and tabs."""
 COMMENTS = ("#", "//", "%")
 _HEAD_LINES = 600
 _SAMPLE_CELLS = 6000
@@ -37,90 +33,33 @@ class Dialect:
     """What the lines above the header state."""
 
 
-def encoding_of(head: bytes) -> str:
-    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    for name, zeros in (("utf-16-le", head[1:200:2]), ("utf-16-be", head[:200:2])):
-        if len(zeros) > 1 and zeros.count(0) > 0.8 * len(zeros):
-            return name
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(head)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8-sig"
-
-
-def split(line: str, separator: str) -> Row:
-    if '"' not in line:
-        cells = line.split(None if separator == SPACES else separator)
-    else:
-        text = line.strip().replace("\t", " ") if separator == SPACES else line
-        try:
-            cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
-        except csv.Error:
-            cells = [line]
-    return [cell.strip() for cell in cells]
-
-
 def is_comment(line: str) -> bool:
     text = line.lstrip(' "')
     return text.startswith(COMMENTS) and not re.match(r"#(N/A|[A-Z/0]+[!?])", text)
-
-
-@lru_cache(maxsize=4096)
-def _is_value(cell: str) -> bool:
-    return is_number(cell) or is_date(cell)
 
 
 def _used(row: Row) -> int:
     return max((at + 1 for at, cell in enumerate(row) if cell), default=0)
 
 
-def _separator(lines: list[str]) -> str:
-    """The one under which the last lines are equally wide and most cells are values."""
-    scores = {}
-    for separator in ("\t", ";", ",", "|", SPACES):
-        rows = [split(line, separator) for line in lines]
-        cells = [cell for row in rows for cell in row[:50] if not is_absent(cell)]
-        wide = [len(row) for row in rows if len(row) > 1]
-        if 2 * len(wide) > len(rows) and cells:
-            alike = Counter(wide).most_common(1)[0][1] / len(wide)
-            values = sum(map(_is_value, cells)) / len(cells)
-            # Dates and sentences hold spaces, so those separate only where nothing else does.
-            scores[separator] = (values > 0, separator != SPACES, values * (1 + alike))
-    only_dates = sum(map(is_date, map(str.strip, lines))) > len(lines) / 2
-    if not scores or (only_dates and "," not in scores):
-        return "\t"
-    best = max(scores, key=lambda separator: scores[separator])
-    # In "1,5 2,5" the commas are decimal marks.
-    spaced = lines[-1].split()
-    return SPACES if best == "," and len(spaced) > 1 and all(map(_is_decimal, spaced)) else best
-
-
-def _is_decimal(cell: str) -> bool:
-    return is_number(cell) and cell[0] != "," != cell[-1]
-
-
 def _valued_columns(rows: list[Row]) -> list[int]:
     counts: Counter[int] = Counter()
     for row in rows:
         counts.update(
-            {at: 1 if _is_value(c) else -1 for at, c in enumerate(row) if not is_absent(c)}
+            {at: 1 if is_value(c) else -1 for at, c in enumerate(row) if not is_absent(c)}
         )
     last = rows[-1]
     # With one line of data under the header, the votes are even.
     return [
         at
         for at, n in counts.items()
-        if n > 0 or (len(rows) < 6 and at < len(last) and _is_value(last[at]))
+        if n > 0 or (len(rows) < 6 and at < len(last) and is_value(last[at]))
     ]
 
 
 def _is_data(row: Row, valued: list[int], width: int) -> bool:
     cells = [row[at] for at in valued[:200] if at < len(row) and not is_absent(row[at])]
-    return bool(cells) and 2 * len(row) > width and all(map(_is_value, cells))
+    return bool(cells) and 2 * len(row) > width and all(map(is_value, cells))
 
 
 def _uncommented(line: str, separator: str) -> Row:
@@ -141,9 +80,9 @@ def sniff(text: str, whole: bool) -> Dialect:
     body = [(at, line) for at, line in numbered if not is_comment(line)]
     if not body:
         raise HyperframeError("it has no rows. Check that the recording was saved.")
-    tail = [line for _, line in body[len(body) // 3 :][-40:]]
-    separator = declared[1] if declared else _separator(tail)
-    last = [split(line, separator) for line in tail]
+    texts = [line for _, line in body]
+    separator = declared[1] if declared else delimiter_of(texts)
+    last = [split(line, separator) for line in data_lines(texts)]
     width = sorted(map(_used, last))[len(last) // 2]
     if max(map(len, last)) > MAX_COLUMNS:
         raise HyperframeError(f"it has over {MAX_COLUMNS:,} columns. Put each sample on a row.")
@@ -180,7 +119,7 @@ def _with_header(
 
     def is_header(at: int) -> bool:
         row = rows[at]
-        texts = [cell for cell in row if cell and not _is_value(cell)]
+        texts = [cell for cell in row if cell and not is_value(cell)]
         numbered = row[1:width] in (list(map(str, range(n, n + width - 1))) for n in (0, 1))
         # A comment or a title has any number of words, so only an exact fit makes it a header.
         if separator == SPACES or is_comment(above[at][1]):
@@ -189,11 +128,11 @@ def _with_header(
             fits = 2 * _used(row) > width
         worded = 2 * len(texts) >= sum(map(bool, row)) or (numbered and width > 1)
         stated = any(map(is_date, row)) or row[0].endswith(":")
-        return bool(texts) and fits and worded and not stated and not _is_value(row[0])
+        return bool(texts) and fits and worded and not stated and not is_value(row[0])
 
     def is_garbled_data(at: int) -> bool:
-        values = sum(_is_value(rows[at][n]) for n in valued if n < len(rows[at]))
-        first = bool(rows[at]) and _is_value(rows[at][0])
+        values = sum(is_value(rows[at][n]) for n in valued if n < len(rows[at]))
+        first = bool(rows[at]) and is_value(rows[at][0])
         alike = len(rows[at]) == len(sample[0]) or _is_data(rows[at], valued, width)
         return not is_comment(above[at][1]) and alike and (first or 2 * values > len(valued) > 2)
 

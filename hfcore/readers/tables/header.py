@@ -9,7 +9,7 @@ import numpy as np
 
 from hfcore.model.columns import split_unit, tidy_unit
 from hfcore.readers.infer_time import epoch_unit, is_time_name, stated_rate
-from hfcore.readers.tables.cells import UNIT
+from hfcore.text.cells import UNIT
 
 Row = list[str]
 _UNIT = re.compile(

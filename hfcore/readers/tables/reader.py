@@ -29,10 +29,10 @@ def _detect(path: Path) -> bool:
         return False
     if named_as_table(path) or head_of(path, 4) == arrow.MAGIC:
         return True
-    text, _, whole = head_text(path, 2**16)
-    if _is_binary(text) or text.lstrip().startswith(("{", "[", "<")):
-        return False
     try:
+        text, _, whole = head_text(path, None, 2**16)
+        if _is_binary(text) or text.lstrip().startswith(("{", "[", "<")):
+            return False
         dialect = sniff(text, whole)
     except HyperframeError:
         return False
@@ -47,7 +47,7 @@ def _is_binary(text: str) -> bool:
 def read_table(path: Path, options: Options) -> Table:
     if head_of(path, 4) == arrow.MAGIC or path.suffix.lower() in (".parquet", ".pq"):
         return arrow.read_parquet(path)
-    if _is_binary(head_text(path, 4096)[0]):
+    if _is_binary(head_text(path, options.encoding, 4096)[0]):
         raise HyperframeError("it is not text. If it is a spreadsheet, save it as CSV.", path=path)
     return read_text_table(path, options)
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from hfcore.readers.tables.cells import texts_of
 from hfcore.readers.tables.table import Column, Table
+from hfcore.text.cells import texts_of
 from hfcore.timing.units import Array, stamps_ns
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import csv
 import gzip
 import io
@@ -14,21 +15,15 @@ from typing import IO, Any
 
 import numpy as np
 
-from hfcore.errors import HyperframeError
+from hfcore.errors import Advice, HyperframeError
 from hfcore.model.columns import tidy_unit
 from hfcore.readers.base import Options, head_of
 from hfcore.readers.infer_time import is_time_name
-from hfcore.readers.tables import cells
-from hfcore.readers.tables.dialect import (
-    HEAD_BYTES,
-    SPACES,
-    Dialect,
-    encoding_of,
-    is_comment,
-    sniff,
-    split,
-)
+from hfcore.readers.tables.dialect import HEAD_BYTES, Dialect, is_comment, sniff
 from hfcore.readers.tables.table import Column, Table, distinct
+from hfcore.text import cells
+from hfcore.text.delimiter import SPACES, split
+from hfcore.text.encoding import encoding_of, whole_characters
 from hfcore.timing.units import counted
 
 MAX_CELLS = 10**9
@@ -49,18 +44,19 @@ def _opened(path: Path) -> Iterator[tuple[Any, IO[bytes]]]:
         yield gzip.GzipFile(fileobj=file) if head_of(path, 2) == _GZIP else file, file
 
 
-def head_text(path: Path, size: int = HEAD_BYTES) -> tuple[str, str, bool]:
+def head_text(path: Path, encoding: str | None, size: int = HEAD_BYTES) -> tuple[str, str, bool]:
     """The first lines, their encoding, and whether they are the whole file."""
-    head = b""
+    head, ended = b"", False
     with _opened(path) as (stream, _):
         try:
             while len(head) < size and (more := stream.read1(size - len(head))):
                 head += more
+            ended = len(head) < size
         except _CUT_STREAM:
             if not head:
                 raise
-    encoding = encoding_of(head)
-    return head.decode(encoding, "replace"), encoding, len(head) < size
+    encoding = encoding or encoding_of(head if ended else whole_characters(head))
+    return head.decode(encoding, "replace").removeprefix("\ufeff"), encoding, len(head) < size
 
 
 class _Rows:
@@ -69,7 +65,7 @@ class _Rows:
     def __init__(self, path: Path, encoding: str, dialect: Dialect, options: Options) -> None:
         self.path, self.encoding, self.dialect = path, encoding, dialect
         self.progress, self.size = options.progress, path.stat().st_size
-        self.lost, self.cut = 0, False
+        self.lost, self.undecodable, self.cut = 0, 0, False
 
     def regular(self) -> Iterator[list[Any]]:
         import pyarrow as pa
@@ -79,7 +75,7 @@ class _Rows:
         if self.dialect.separator == SPACES or given < width or head_of(self.path, 2) == _GZIP:
             raise _IrregularError
         names = list(map(str, range(given)))
-        encoding = "utf8" if self.encoding == "utf-8-sig" else self.encoding
+        encoding = codecs.lookup(self.encoding).name  # Arrow is quickest under the name "utf-8".
         reading = arrow.ReadOptions(
             skip_rows=self.dialect.skip, column_names=names, encoding=encoding, block_size=2**22
         )
@@ -98,7 +94,8 @@ class _Rows:
             while line := text.readline(MAX_LINE):
                 if len(line) == MAX_LINE:
                     raise HyperframeError(f"it has a line of over {MAX_LINE:,} characters.")
-                yield line.replace("\0", "").replace("\x1a", "")
+                self.undecodable += "\ufffd" in line
+                yield line.replace("\0", "").replace("\x1a", "").removeprefix("\ufeff")
         except _CUT_STREAM:
             self.cut = True
 
@@ -211,7 +208,7 @@ def _columns(batches: Iterator[list[Any]], dialect: Dialect, options: Options) -
 
 
 def read_text_table(path: Path, options: Options) -> Table:
-    text, encoding, whole = head_text(path)
+    text, encoding, whole = head_text(path, options.encoding)
     dialect = sniff(text, whole)
     rows = _Rows(path, encoding, dialect, options)
     try:
@@ -227,6 +224,12 @@ def read_text_table(path: Path, options: Options) -> Table:
         table.remarks.append(
             ("unreadable", f"has {counted(rows.lost, 'cut or garbled line')}, left out")
         )
+    if rows.undecodable or "\ufffd" in text[:-1]:
+        remedy = "pass --encoding with the one it was saved in"
+        text = (
+            f"has bytes that are not {encoding.replace('_', '-')} text, shown as \ufffd: {remedy}"
+        )
+        table.remarks.append(("unreadable", Advice(text, "encoding")))
     if rows.cut:
         table.remarks.append(("unreadable", "is cut short: the rows up to there were read"))
     return table

@@ -12,10 +12,10 @@ from hfcore.model.columns import split_unit, words
 from hfcore.model.finding import Finding, assumed
 from hfcore.readers import infer_time
 from hfcore.readers.base import Options
-from hfcore.readers.tables import cells
 from hfcore.readers.tables.clocks import Clock, clock_of, clocks_in
 from hfcore.readers.tables.header import START
 from hfcore.readers.tables.table import Column, Table
+from hfcore.text import cells
 from hfcore.timing.units import NO_STAMP, UNIT_NS, Array, decimal_ns, stamps_ns
 
 _COUNTER = re.compile(r"(packet |sample |frame )?(counter|count|number|no|index)|sample|frame")

@@ -1,0 +1,62 @@
+"""What separates the cells of a text table. Tables, lists and label files all ask here."""
+
+from __future__ import annotations
+
+import csv
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+
+from hfcore.text.cells import is_absent, is_date, is_number
+
+SPACES = " "
+"""The delimiter that stands for any run of spaces and tabs."""
+_JUDGED_LINES = 40
+
+
+def split(line: str, delimiter: str) -> list[str]:
+    if '"' not in line:
+        cells = line.split(None if delimiter == SPACES else delimiter)
+    else:
+        text = line.strip().replace("\t", " ") if delimiter == SPACES else line
+        try:
+            cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
+        except csv.Error:
+            cells = [line]
+    return [cell.strip() for cell in cells]
+
+
+@lru_cache(maxsize=4096)
+def is_value(cell: str) -> bool:
+    return is_number(cell) or is_date(cell)
+
+
+def data_lines(lines: Sequence[str]) -> Sequence[str]:
+    """Some lines from the end, where titles and headers are least likely."""
+    return lines[len(lines) // 3 :][-_JUDGED_LINES:]
+
+
+def delimiter_of(lines: Sequence[str]) -> str:
+    """The one under which the last lines are equally wide and most cells are values."""
+    lines = data_lines([line for line in lines if line.strip()])
+    scores = {}
+    for delimiter in ("\t", ";", ",", "|", SPACES):
+        rows = [split(line, delimiter) for line in lines]
+        cells = [cell for row in rows for cell in row[:50] if not is_absent(cell)]
+        wide = [len(row) for row in rows if len(row) > 1]
+        if 2 * len(wide) > len(rows) and cells:
+            alike = Counter(wide).most_common(1)[0][1] / len(wide)
+            values = sum(map(is_value, cells)) / len(cells)
+            # Dates and sentences hold spaces, so those separate only where nothing else does.
+            scores[delimiter] = (values > 0, delimiter != SPACES, values * (1 + alike))
+    only_dates = sum(map(is_date, map(str.strip, lines))) > len(lines) / 2
+    if not scores or (only_dates and "," not in scores):
+        return "\t"
+    best = max(scores, key=lambda delimiter: scores[delimiter])
+    # In "1,5 2,5" the commas are decimal marks.
+    spaced = lines[-1].split()
+    return SPACES if best == "," and len(spaced) > 1 and all(map(_is_decimal, spaced)) else best
+
+
+def _is_decimal(cell: str) -> bool:
+    return is_number(cell) and cell[0] != "," != cell[-1]

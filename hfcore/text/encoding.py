@@ -1,0 +1,97 @@
+"""From bytes to text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from hfcore.errors import HyperframeError, reading
+
+_PREFERENCE = {
+    "utf_8": 0,
+    "utf_16": 0,
+    "utf_32": 0,
+    "cp1252": 1,
+    "latin_1": 2,
+    "utf_16_le": 3,
+    "utf_16_be": 3,
+}
+"""Any other encoding has to be named. Allowed more, the library misreads Western text."""
+_MOST_CHAOS = 2
+"""Tables of numbers and symbols score up to about 1, and UTF-16 read bytewise about 4."""
+_ALIGNMENT = 4
+
+
+def encoding_of(data: bytes) -> str:
+    """The codec for a text file's bytes."""
+    from charset_normalizer import from_bytes
+
+    # A logger that loses power leaves zeros after its text, which are no part of it.
+    size = len(data.rstrip(b"\0"))
+    text = data[: size + -size % _ALIGNMENT]
+    matches = from_bytes(
+        text, cp_isolation=list(_PREFERENCE), threshold=_MOST_CHAOS, preemptive_behaviour=False
+    )
+    if not matches:
+        raise HyperframeError(
+            "it is not text in a known encoding. If it is text, pass --encoding.",
+            code="not_text",
+            options=["encoding"],
+        )
+    # The library's own favourite may be cp1252 for valid UTF-8 that has symbols such as Δ.
+    return min(matches, key=lambda match: (_PREFERENCE[match.encoding], match.chaos)).encoding
+
+
+def whole_characters(head: bytes) -> bytes:
+    """A file's first bytes, cut back so that they do not end within a character."""
+    end = len(head) - len(head) % _ALIGNMENT
+    while end and not head[end - 2 : end].isascii():
+        end -= _ALIGNMENT
+    return head[:end] or head
+
+
+def check_encoding(name: str | None) -> None:
+    try:
+        b"a".decode("utf-8" if name is None else name, "ignore")
+    except (LookupError, TypeError, ValueError):
+        raise HyperframeError(
+            f"There is no text encoding {name!r}. Use a name such as utf-8, cp1251 or shift_jis.",
+            code="unknown_name",
+            options=["encoding"],
+        ) from None
+
+
+def decode(data: bytes, encoding: str) -> str:
+    try:
+        return data.decode(encoding).removeprefix("\ufeff")
+    except UnicodeError as error:
+        raise wrong_encoding(encoding) from error
+
+
+def wrong_encoding(encoding: str) -> HyperframeError:
+    return HyperframeError(
+        f"not all of it is {encoding.replace('_', '-')} text. Pass --encoding with the one it was "
+        "saved in, or save it as UTF-8.",
+        code="wrong_encoding",
+        options=["encoding"],
+    )
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    data = path.read_bytes()
+    with reading(path, "text"):
+        return decode(data, encoding or encoding_of(data))
+
+
+def parse_file(path: Path, parse: Callable[[Any], Any], encoding: str | None = None) -> Any:
+    """JSON, XML or YAML. These formats define their own encodings, so `parse` gets the bytes.
+
+    An editor may have saved the file in an encoding that its format forbids, such as JSON in
+    cp1252. The parser refuses those bytes, and is then given the text.
+    """
+    if encoding is None:
+        with suppress(Exception):  # A fault of any other kind is raised again below.
+            return parse(path.read_bytes())
+    return parse(read_text(path, encoding))
