@@ -6,7 +6,10 @@ import errno
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Self
+
+from hfcore.diagnosis import Diagnosis, diagnose, other_format
 
 Progress = Callable[[int, int], None]
 """Called with (done, total). It stops the work by raising `CancelledError`."""
@@ -157,11 +160,12 @@ def reading(path: os.PathLike[str] | str, what: str) -> Iterator[None]:
         if error.path is None:
             name_in_front(error, path)
         raise
-    except PermissionError as error:
-        raise HyperframeError(f"{path}: reading is not allowed. Check its permissions.") from error
     except Exception as error:
-        cause = " ".join(str(error).split())[:200] or type(error).__name__
-        raise HyperframeError(
-            f"{path}: cannot be read as {what} ({cause}). It may be damaged or cut short; "
-            "copy it again from its source."
-        ) from error
+        found = diagnose(Path(path), what, error)
+        raise HyperframeError(found.text, path=path, code=found.code) from error
+
+
+def refusal(path: Path, otherwise: str) -> HyperframeError:
+    """For a file that a reader cannot use: what it really holds, if that is another format."""
+    found = other_format(path) or Diagnosis("unreadable", otherwise)
+    return HyperframeError(found.text, path=path, code=found.code)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from hfcore.errors import HyperframeError
 from hfcore.labelformats.base import NOT_BOXES, LabelFormat, Labels, Picture, Shape, only_file
 from hfcore.text.encoding import parse_file
 
@@ -18,7 +19,11 @@ def find(path: Path) -> Path | None:
 def read(path: Path, encoding: str | None) -> Labels:
     data, labels = parse_file(path, json.loads, encoding), Labels("COCO")
     if "images" not in data or "annotations" not in data:
-        raise ValueError('it lacks "images" or "annotations"')
+        raise HyperframeError(
+            'It is not COCO: it lacks "images" or "annotations". '
+            "Export the labels as COCO, CVAT, YOLO or MOT.",
+            code="other_format",
+        )
     names = {str(c["id"]): str(c["name"]) for c in data.get("categories", ())}
     files = {str(image["id"]): str(image["file_name"]) for image in data["images"]}
     labels.classes, labels.pictures = dict.fromkeys(names.values()), list(files.values())

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree as xml
 
+from hfcore.errors import HyperframeError
 from hfcore.labelformats.base import (
     NOT_BOXES,
     LabelFormat,
@@ -41,7 +42,11 @@ def read(path: Path, encoding: str | None) -> Labels:
 
     root = parse_file(path, lambda data: fromstring(data.lstrip()), encoding)
     if root.tag != "annotations":
-        raise ValueError(f"its root is <{root.tag}>, not <annotations>")
+        raise HyperframeError(
+            f"It is not CVAT's XML: its root is <{root.tag}>, not <annotations>. "
+            "Export the labels as CVAT, COCO, YOLO or MOT.",
+            code="other_format",
+        )
     names = source_names(path.parent)
     # Our exports list every box, and their tracks must not be carried over frames left out.
     labels = Labels("CVAT", bridged=not names, source_names=names)

@@ -29,7 +29,9 @@ def read_labels(path: Path, format: str | None = None, encoding: str | None = No
     check_encoding(encoding)
     candidates = FORMATS if format is None else {format: FORMATS.choose(format)}
     if not path.exists():
-        raise HyperframeError("there is no such file or folder. Check the path.", path=path)
+        raise HyperframeError(
+            "there is no such file or folder. Check the path.", path=path, code="not_found"
+        )
     for name, candidate in candidates.items():
         with reading(path, f"{name} labels"):
             found = candidate.find(path)

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from hfcore.diagnosis import MalformedError
 from hfcore.errors import SampleError
 from hfcore.timing.units import Array
 
@@ -89,7 +90,7 @@ def _pcd_fields(data: bytes) -> dict[str, Array]:
     sizes = header.get("POINTS") or [*header["WIDTH"], *header["HEIGHT"]]
     points = int(np.prod([int(size) for size in sizes]))
     if not 0 <= points <= MAX_POINTS:
-        raise ValueError("too many points")
+        raise MalformedError("too many points")
     if form == "ascii":
         table = np.array(data[at:].split(), float).reshape(points, sum(counts))
         columns = table[:, np.cumsum([0, *counts[:-1]])].T
@@ -117,5 +118,5 @@ def _unpacked(data: bytes, size: int) -> bytes:
 
     unpacked: bytes | None = lzf.decompress(data, size) if size else b""
     if unpacked is None:
-        raise ValueError("it unpacks to more than its points")
+        raise MalformedError("it unpacks to more than its points")
     return unpacked

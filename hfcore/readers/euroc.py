@@ -64,7 +64,7 @@ def _channel(folder: Path, options: Options) -> tuple[Channel, list[Finding]]:
             channel.metadata[calibration.KEY] = _calibration(folder / "sensor.yaml")
         except Exception:
             findings.append(
-                unreadable(name, f"{name}/sensor.yaml is damaged, so it has no calibration.")
+                unreadable(name, f"{name}/sensor.yaml cannot be read, so it has no calibration.")
             )
     return channel, findings
 

@@ -168,7 +168,7 @@ def _read(path: Path, options: Options) -> Hyperframe:
         _calibrate(drive, channels)
     except (KeyError, ValueError, OSError):
         findings.append(
-            unreadable(None, "The drive's calib_*.txt files are damaged, so they are not used.")
+            unreadable(None, "The drive's calib_*.txt files cannot be read, so they are not used.")
         )
     return frame_of(channels, {"format": "KITTI raw", "drive": drive.name}, findings)
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
+from hfcore.diagnosis import other_format
 from hfcore.errors import HyperframeError, reading
 from hfcore.readers.base import Reader
 from hfcore.registry import Lazy, Registry
@@ -89,17 +90,21 @@ def _matching(path: Path, general: bool) -> Iterator[Reader]:
 def reader_for(path: Path) -> Reader:
     with reading(path, "a recording"):
         if not path.exists():
-            raise HyperframeError("there is no such file or folder. Check the path.", path=path)
+            raise HyperframeError(
+                "there is no such file or folder. Check the path.", path=path, code="not_found"
+            )
         if not path.is_dir() and not path.is_file():
             raise HyperframeError(
                 "it is not a plain file. Save the stream to one first.", path=path
             )
         if not (any(path.iterdir()) if path.is_dir() else path.stat().st_size):
             raise HyperframeError("it is empty. Copy it again from its source.", path=path)
+    if (other := other_format(path)) and other.code == "lfs_pointer":
+        raise HyperframeError(other.text, path=path, code=other.code)
     if reader := next(_matching(path, general=False), None):
         return reader
     plugins = _plugins(tuple(sys.path))
     if reader := plugins.reader_for(path) or next(_matching(path, general=True), None):
         return reader
-    unknown = f"{path}: its format is not one that opens here. Those are {KNOWN}."
-    raise HyperframeError(" ".join([unknown, *plugins.failures]))
+    unknown = f"its format is not one that opens here. Those are {KNOWN}."
+    raise HyperframeError(" ".join([unknown, *plugins.failures]), path=path, code="unknown_format")

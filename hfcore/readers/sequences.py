@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hfcore.errors import HyperframeError, SampleError
+from hfcore.errors import HyperframeError, SampleError, refusal
 from hfcore.model import pictures
 from hfcore.model.channel import assemble, in_order
 from hfcore.model.finding import Finding, assumed
@@ -25,6 +25,10 @@ from hfcore.timing.units import Array
 _CLOUDS = (".pcd", ".bin", ".npy")
 _SIZES_CHECKED = 500
 _BIN_WIDTHS = (4, 5, 3, 6)
+_UNDECODABLE = (
+    "neither it nor its neighbours can be decoded. They are damaged, cut short, or a variant that "
+    "is not read here; see whether another program opens them."
+)
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -102,9 +106,7 @@ def _clouds(
 ) -> tuple[Samples, Layout]:
     names = probe(len(files), lambda index: list(fields(files[index])))
     if names is None:
-        raise HyperframeError(
-            "it is damaged or cut short. Copy it again from its source.", path=files[0]
-        )
+        raise refusal(files[0], _UNDECODABLE)
     columns = clouds.columns_of(names.tolist())
 
     def read(index: int) -> Array:
@@ -129,9 +131,7 @@ def _content(name: str, files: Sequence[Path]) -> tuple[Samples, Layout, list[Fi
         return *_clouds(files, lambda path: clouds.pcd_fields(file_bytes(path))), []
     first = probe(len(files), lambda index: read_file(files[index]))
     if first is None:
-        raise HyperframeError(
-            "it is damaged or cut short. Copy it again from its source.", path=files[0]
-        )
+        raise refusal(files[0], _UNDECODABLE)
     if suffix != ".npy":
         samples = picture_files(files)
         return samples, describe(samples, "image"), _sizes(name, files)

@@ -40,7 +40,7 @@ class Chunked:
                     self._array = (root, root[self._key])
                 return np.asarray(self._array[1][start:stop], self.dtype)
         except Exception as error:
-            raise SampleError(f"{self._key} is damaged ({error}).", path=self._path) from error
+            raise SampleError(f"{self._key} cannot be read ({error}).", path=self._path) from error
 
     def _chunk(self, number: int) -> Array:
         chunks = self._cache

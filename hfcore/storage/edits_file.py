@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from hfcore.diagnosis import MalformedError
 from hfcore.model.annotations.edits import Edits, change_from_json, change_to_json, to_bytes
 from hfcore.storage.packing import parse_json
 from hfcore.storage.unpacking import refuse_newer
@@ -49,7 +50,7 @@ class EditsFile:
         document = parse_json(data)
         refuse_newer(path, int(document["version"]), VERSION)
         if document["crc"] != f"{zlib.crc32(data[: data.rindex(b',')]):08x}":
-            raise ValueError("the checksum of its edits is wrong")
+            raise MalformedError("the checksum of its edits is wrong")
         return EditsFile(
             list(document["sources"]), dict(document["options"]), dict(document["episodes"])
         )

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from hfcore.diagnosis import MalformedError
 from hfcore.storage import tree
 from hfcore.storage.chunked import hdf5_array, mapper, open_hdf5
 from hfcore.storage.files import staged
@@ -106,10 +107,10 @@ def _own(file: Any, key: str) -> Any:
 
     for name in key.split("/") if key else ():
         if not isinstance(file.get(name, getlink=True), h5py.HardLink):
-            raise ValueError(f"{key} is absent or a link")
+            raise MalformedError(f"{key} is absent or a link")
         file = file[name]
     if isinstance(file, h5py.Dataset) and (file.external or file.is_virtual):
-        raise ValueError(f"{key} lies in another file")
+        raise MalformedError(f"{key} lies in another file")
     return file
 
 

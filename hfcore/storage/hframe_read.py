@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from hfcore.diagnosis import MalformedError
 from hfcore.errors import HyperframeError, Progress, no_progress
 from hfcore.model.finding import Finding, unreadable
 from hfcore.storage import hframe_layout as layout
@@ -52,14 +53,14 @@ class HframeFile:
             # Header first: whatever it commits is then certain to lie inside the map.
             header = file.read(layout.HEADER_SIZE)
             if not header.startswith(layout.MAGIC):
-                raise ValueError("it does not begin like one")
+                raise MalformedError("it does not begin like one")
             if len(header) < layout.HEADER_SIZE:
-                raise ValueError("it ends inside its header")
+                raise MalformedError("it ends inside its header")
             self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
             marks: dict[bytes, layout.Order] = {layout.BYTE_ORDER_MARK.to_bytes(4, "little"): "<"}
             marks[layout.BYTE_ORDER_MARK.to_bytes(4, "big")] = ">"
             if header[8:12] not in marks:
-                raise ValueError("its byte-order mark is damaged")
+                raise MalformedError("its byte-order mark is damaged")
             self.order = marks[header[8:12]]
             refuse_newer(path, int(self._records(header, layout.PREAMBLE, 1)["version"][0]))
             slots = self._slots(header)
@@ -69,7 +70,7 @@ class HframeFile:
                 self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         whole = [slot for slot in slots if slot["end"] <= len(self._map)]
         if not whole:
-            raise ValueError("it is cut short" if slots else "its header is damaged")
+            raise MalformedError("it is cut short" if slots else "its header is damaged")
         self.slot = max(whole, key=lambda slot: int(slot["generation"]))
         if len(whole) < 2:
             cause = "is cut short" if len(slots) == 2 else "has a damaged header"
@@ -86,14 +87,14 @@ class HframeFile:
 
     def _inside(self, offset: int, length: int, what: str) -> None:
         if length and not layout.HEADER_SIZE <= offset <= offset + length <= int(self.slot["end"]):
-            raise ValueError(f"its {what} lies outside the file")
+            raise MalformedError(f"its {what} lies outside the file")
 
     def region(self, region: Region, what: str) -> bytes:
         offset, length, crc, _ = region
         self._inside(offset, length, what)
         data = self._map[offset : offset + length] if length else b""
         if zlib.crc32(data) != crc:
-            raise ValueError(f"the checksum of its {what} is wrong")
+            raise MalformedError(f"the checksum of its {what} is wrong")
         return data
 
     def edits(self) -> bytes:
@@ -107,7 +108,7 @@ class HframeFile:
         index = self.region(as_region(self.slot["index"]), "index")
         count, size = int(self.slot["channel_count"]), int(self.slot["entry_size"])
         if size < ENTRY.itemsize or count * size > len(index):
-            raise ValueError("its index is too short for its channels")
+            raise MalformedError("its index is too short for its channels")
         strings, budget = index[count * size :], int(self.slot["end"])
 
         def text(at: Any) -> str:
@@ -124,12 +125,12 @@ class HframeFile:
                 text(entry["attributes"]),
             )
             if axes > MOST_AXES:
-                raise ValueError("a channel has too many axes")
+                raise MalformedError("a channel has too many axes")
             blocks = self._blocks(as_region(entry["blocks"]))
             # Entries that all point at one large table or string must not multiply the work.
             budget -= blocks.nbytes
             if budget < 0:
-                raise ValueError("its channels overlap")
+                raise MalformedError("its channels overlap")
             description = dict(parse_json(attributes)) | {
                 "name": text(entry["name"]),
                 "kind": text(entry["kind"]),
@@ -152,7 +153,7 @@ class HframeFile:
             records = self._records(self.region(table, "block table"), REGION)
             earlier = as_region(records[0])
             if earlier[0] + earlier[1] > table[0]:
-                raise ValueError("its block tables form a loop")
+                raise MalformedError("its block tables form a loop")
             tables.append(records[1:])
             table = earlier
         return np.concatenate(tables[::-1], dtype=REGION)
@@ -176,11 +177,11 @@ class HframeFile:
         row_size = dtype.itemsize * math.prod(tail)
         runs = self._runs(blocks[blocks["length"] > 0])
         if sum(length for _, length in runs) > len(self._map):
-            raise ValueError("its blocks overlap")
+            raise MalformedError("its blocks overlap")
         if not runs:
             return np.empty((0 if row_size else description["count"], *tail), dtype)
         if not row_size or any(length % row_size for _, length in runs):
-            raise ValueError("a block does not hold whole rows")
+            raise MalformedError("a block does not hold whole rows")
         stored = dtype.newbyteorder(self.order)
         pieces = [
             np.frombuffer(self._map, stored, length // dtype.itemsize, offset).reshape(-1, *tail)

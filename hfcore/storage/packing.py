@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from hfcore.diagnosis import MalformedError
 from hfcore.errors import HyperframeError, SampleError
 from hfcore.model.annotations.edits import json_typed, to_bytes
 from hfcore.model.channel import Channel, stored_or_none
@@ -49,9 +50,9 @@ def dtype_from_json(data: Any) -> np.dtype[Any]:
     if isinstance(data, list) and data:
         return np.dtype([(str(name), dtype_from_json(str(kind))) for name, kind in data])
     if not (isinstance(data, str) and data[:1] in tuple("biufcU") and data[1:].isdigit()):
-        raise ValueError(f"unknown sample type {data!r}")
+        raise MalformedError(f"unknown sample type {data!r}")
     if not 0 < int(data[1:]) <= 2**16:
-        raise ValueError(f"absurd sample type {data!r}")
+        raise MalformedError(f"absurd sample type {data!r}")
     return np.dtype(data)
 
 
@@ -231,4 +232,4 @@ def parse_json(data: bytes | str) -> Any:
     try:
         return json.loads(data)
     except RecursionError:
-        raise ValueError("it is nested too deeply") from None
+        raise MalformedError("it is nested too deeply") from None

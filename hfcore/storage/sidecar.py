@@ -42,15 +42,19 @@ def read(path: Path) -> EditsFile:
         with reading(path, "edits"):
             file = hframe_read.HframeFile(path)
             if "sidecar" not in file.document():
-                raise ValueError("it is a recording")
+                raise HyperframeError(
+                    "it is a recording, not edits. Take .edits out of its name.",
+                    code="other_format",
+                )
             return EditsFile.parse(file.edits(), path)
     except HyperframeError as error:
-        if error.__cause__ is None:
+        if error.code != "damaged":
             raise
         raise HyperframeError(
             f"these edits are damaged ({error.__cause__}). Restore the file from a "
             "backup, or move it away to open the recording without them.",
             path=path,
+            code="damaged",
         ) from error
 
 

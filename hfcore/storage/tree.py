@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from hfcore.diagnosis import MalformedError
 from hfcore.model.annotations.edits import to_bytes
 from hfcore.storage.files import safe_names
 from hfcore.storage.packing import PARTS, Description, Packer, parse_json, row_type
@@ -143,7 +144,7 @@ def read_tree(attributes: Callable[[str], Any], array: Callable[[str], Any]) -> 
     channels: list[tuple[Description, Any]] = []
     for safe in document["channels"]:
         if "/" in safe or "\\" in safe or safe.startswith("."):
-            raise ValueError(f"{safe!r} is no channel's group")
+            raise MalformedError(f"{safe!r} is no channel's group")
         key = f"channels/{safe}"
         description, parts = dict(parse_json(attributes(key)["hfviewer"])), {}
         for name in set(description["parts"]) & set(PARTS):

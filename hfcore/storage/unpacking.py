@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from hfcore.diagnosis import MalformedError
 from hfcore.errors import HyperframeError, SampleError
 from hfcore.model import pictures
 from hfcore.model.channel import Channel, Matched, assemble, in_order
@@ -99,7 +100,7 @@ class Packed(Samples):
                     return rows
                 shape = tuple(self._parts["shapes"][index].tolist())
                 if not fits(shape, self.shape) or min(shape) < 0:
-                    raise ValueError("its shape is impossible")
+                    raise MalformedError("its shape is impossible")
                 return rows.reshape(shape)
             if self.form == "encoded":
                 return pictures.decode(rows.tobytes())
@@ -160,7 +161,7 @@ def check_parts(description: Description, parts: Parts) -> None:
     if not problem and count > 10**7 and form == "regular" and not math.prod(shape):
         problem = "an absurd number of empty samples"
     if problem:
-        raise ValueError(f"channel {description['name']!r} has {problem}")
+        raise MalformedError(f"channel {description['name']!r} has {problem}")
 
 
 def _channel(
@@ -177,7 +178,7 @@ def _channel(
         samples = samples.take(rows)
     if "rows" in segment and "shape" in segment:
         if not _possible(description | {"form": "file"}, segment["shape"]):
-            raise ValueError("an episode's samples have an impossible shape")
+            raise MalformedError("an episode's samples have an impossible shape")
         samples.shape = tuple(segment["shape"])
         if samples.form == "ragged" and None not in samples.shape:
             samples.form = "regular"
@@ -213,7 +214,7 @@ def _channel(
 
 def _finding(data: Mapping[str, Any]) -> Finding:
     if data["severity"] not in SEVERITIES:
-        raise ValueError("a finding has an unknown severity")
+        raise MalformedError("a finding has an unknown severity")
     start, stop = (None if data[end] is None else int(data[end]) for end in ("start_ns", "stop_ns"))
     channel = None if data["channel"] is None else str(data["channel"])
     kind, message = str(data["kind"]), str(data["message"])

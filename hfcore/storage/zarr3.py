@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from hfcore.diagnosis import MalformedError
 from hfcore.storage import tree
 from hfcore.storage.chunked import Chunked, open_zarr
 from hfcore.storage.files import remove, sync, write_whole
@@ -77,7 +78,7 @@ def _whole(group: Any, path: Path, key: str) -> Any:
     files = -(-array.shape[0] // (array.shards or array.chunks)[0]) if array.size else 0
     rest = ["0"] * (array.ndim - 1)
     if not all(path.joinpath(key, "c", str(n), *rest).is_file() for n in range(files)):
-        raise ValueError(f"some files of {key} are absent")
+        raise MalformedError(f"some files of {key} are absent")
     return array
 
 

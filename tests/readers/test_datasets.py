@@ -66,7 +66,7 @@ def test_damaged_kitti_lists_and_calibration_are_reported(kitti):
     stamps.write_text("\n".join(stamps.read_text().splitlines()[:3]))
     frame = hf.load(kitti)
     assert {n: len(c) for n, c in frame.channels.items()} == {"image_02": 3, "velodyne_points": 4}
-    for words in ("oxts was skipped", "calib_*.txt files are damaged", "1 file without a line"):
+    for words in ("oxts was skipped", "calib_*.txt files cannot be read", "1 file without a line"):
         assert words in said(frame)
 
 
@@ -99,7 +99,12 @@ def test_damaged_euroc(tmp_path):
     frame = hf.load(tmp_path)
     assert len(frame.channels["imu0"]) == 199
     assert np.isnan(frame.channels["imu0"][5][0])
-    for words in ("1 cut or garbled line", "1 cell with no", "sensor.yaml is", "leica0 was skip"):
+    for words in (
+        "1 cut or garbled line",
+        "1 cell with no",
+        "sensor.yaml cannot",
+        "leica0 was skip",
+    ):
         assert words in said(frame)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from hfcore.diagnosis import MalformedError
 from hfcore.errors import HyperframeError
 from hfcore.model.annotations.box import BOX
 from hfcore.model.annotations.registry import ANNOTATION_TYPES
@@ -92,9 +93,9 @@ class Track:
         geometry = np.reshape(given[name], (-1, len(type.fields)))
         keys = make_keys(given["position"], geometry, *(given[flag] for flag in _KEY_FLAGS))
         if (keys["origin"] >= len(ORIGINS)).any() or (np.diff(keys["position"]) <= 0).any():
-            raise ValueError("a track's keyframes are out of order or of an unknown origin")
+            raise MalformedError("a track's keyframes are out of order or of an unknown origin")
         if not 0 <= data["id"] < 2**63:
-            raise ValueError("a track has an impossible number")
+            raise MalformedError("a track has an impossible number")
         names = str(data["channel"]), str(data["label"])
         attributes, single = dict(data["attributes"]), bool(data["single"])
         return Track(int(data["id"]), *names, keys, attributes, single, type)

@@ -43,7 +43,9 @@ class _Packed:
             with zipfile.ZipFile(self._path) as archive, archive.open(self._member) as file:
                 array: Array = np.lib.format.read_array(file, allow_pickle=False)
         except Exception as error:
-            raise SampleError(f"{self._member} is damaged ({error}).", path=self._path) from error
+            raise SampleError(
+                f"{self._member} cannot be read ({error}).", path=self._path
+            ) from error
         array.flags.writeable = False
         return array
 
@@ -89,7 +91,7 @@ class NumpyTree(Tree):
         except SkippedError:
             raise
         except Exception as error:
-            raise SkippedError("it is damaged or cut short") from error
+            raise SkippedError(f"it cannot be read ({error})") from error
 
     def _packed(self, info: zipfile.ZipInfo) -> Any:
         with zipfile.ZipFile(self.path) as archive, archive.open(info) as file:

@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from hfcore.diagnosis import MalformedError
 from hfcore.errors import HyperframeError, Progress, SampleError
 from hfcore.readers.logs.index import (
     COMPRESSIONS,
@@ -64,7 +65,7 @@ class _Indexer:
         self.file.seek(at)
         (length,) = _LENGTH.unpack(self.file.read(4))
         if not 0 < length <= _MAX_HEADER_BYTES:
-            raise ValueError("not a record")
+            raise MalformedError("not a record")
         data = self.file.read(length + 4)
         return _fields(data[:length]), at + length + 8, _LENGTH.unpack_from(data, length)[0]
 

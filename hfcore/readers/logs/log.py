@@ -13,7 +13,15 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.errors import CancelledError, HyperframeError, Progress, SampleError, reading
+from hfcore.errors import (
+    CancelledError,
+    HyperframeError,
+    Progress,
+    SampleError,
+    reading,
+    reason_of,
+    refusal,
+)
 from hfcore.readers import caches
 from hfcore.readers.base import head_of
 from hfcore.readers.logs import bag_file, mcap_file, sqlite_file
@@ -85,10 +93,10 @@ def _index(path: Path, progress: Progress) -> tuple[Path, str, Index]:
         usable = _usable(path, progress)
         container = container_of(usable)
         if container is None:
-            raise HyperframeError(
+            raise refusal(
+                path,
                 "it does not begin as an MCAP file or a ROS bag does. "
-                "Copy it again from its source.",
-                path=path,
+                "Check that it is the right file, or copy it again.",
             )
         index: Index = _CONTAINERS[container].read_index(usable, progress)
     if usable == path and _journal(path):
@@ -141,7 +149,8 @@ class Log:
                 raise
             except HyperframeError as error:
                 errors.append(error)
-                self.losses.append(f"{file.name} is damaged, so its part of the log is missing.")
+                missing = f"{file.name} cannot be read, so its part of the log is missing"
+                self.losses.append(f"{missing}: {reason_of(error)}")
                 continue
             for stream in index.streams:
                 stream.where[:] += len(blocks) << OFFSET_BITS

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from hfcore.errors import HyperframeError
+from hfcore.errors import HyperframeError, refusal
 from hfcore.model.frame import Hyperframe
 from hfcore.readers.base import Options, Reader, frame_of, head_of
 from hfcore.readers.tables import arrow
@@ -47,8 +47,12 @@ def _is_binary(text: str) -> bool:
 def read_table(path: Path, options: Options) -> Table:
     if head_of(path, 4) == arrow.MAGIC or path.suffix.lower() in (".parquet", ".pq"):
         return arrow.read_parquet(path)
-    if _is_binary(head_text(path, options.encoding, 4096)[0]):
-        raise HyperframeError("it is not text. If it is a spreadsheet, save it as CSV.", path=path)
+    try:
+        binary = _is_binary(head_text(path, options.encoding, 4096)[0])
+    except HyperframeError:
+        binary = True
+    if binary:
+        raise refusal(path, "it is not text. If it is a spreadsheet, save it as CSV.")
     return read_text_table(path, options)
 
 

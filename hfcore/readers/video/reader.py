@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from hfcore.errors import HyperframeError
+from hfcore.errors import refusal
 from hfcore.model.channel import Channel
 from hfcore.model.finding import Finding, assumed, unreadable
 from hfcore.model.frame import Hyperframe
@@ -56,10 +56,10 @@ def _read(path: Path, options: Options) -> Hyperframe:
         if not len(movie) and path.suffix.lower() not in SUFFIXES[-4:]:
             findings.append(unreadable(None, f"{path.name} has no picture that can be decoded."))
     if not channels:
-        raise HyperframeError(
-            "it holds no picture or sound that can be decoded. Copy it again from its "
-            "source, or convert it to H.264.",
-            path=path,
+        raise refusal(
+            path,
+            "it holds no picture or sound that can be decoded. If another player shows it, "
+            "convert it to H.264.",
         )
     return frame_of(channels, metadata, findings)
 
