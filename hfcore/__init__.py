@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from hfcore.readers.loading import episodes, load
     from hfcore.storage.layouts import save
     from hfcore.storage.writer import Writer
-    from hfcore.sync.checks import check
-    from hfcore.sync.estimate import Estimate, Evidence
-    from hfcore.sync.offset import estimate_offset
+    from hfcore.sync.checks.run import check
+    from hfcore.sync.offset.estimate import Estimate, Evidence
+    from hfcore.sync.offset.pairwise import estimate_offset
     from hfcore.timing.clocks import Correction
     from hfcore.training.datasets import ClipDataset, WindowDataset, collate
     from hfcore.training.table import FrameTable
@@ -68,9 +68,9 @@ _HOMES = {
     "readers.loading": ["episodes", "load"],
     "storage.layouts": ["save"],
     "storage.writer": ["Writer"],
-    "sync.checks": ["check"],
-    "sync.estimate": ["Estimate", "Evidence"],
-    "sync.offset": ["estimate_offset"],
+    "sync.checks.run": ["check"],
+    "sync.offset.estimate": ["Estimate", "Evidence"],
+    "sync.offset.pairwise": ["estimate_offset"],
     "timing.clocks": ["Correction"],
     "training.datasets": ["ClipDataset", "WindowDataset", "collate"],
     "training.table": ["FrameTable"],

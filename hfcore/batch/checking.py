@@ -12,10 +12,10 @@ from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import is_rejected
 from hfcore.readers.base import Options
 from hfcore.readers.loading import Paths, load_all
-from hfcore.sync.checks import check
-from hfcore.sync.limits import threshold_findings
-from hfcore.sync.report import report_html
-from hfcore.sync.survey import survey
+from hfcore.sync.checks.limits import threshold_findings
+from hfcore.sync.checks.report import report_html
+from hfcore.sync.checks.run import check
+from hfcore.sync.offset.all_sensors import survey
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from hfcore.editing.editor import Editor
-from hfcore.sync.estimate import Estimate
-from hfcore.sync.survey import device_of
+from hfcore.sync.offset.all_sensors import device_of
+from hfcore.sync.offset.estimate import Estimate
 from hfcore.timing.units import SECOND
 
 _NOISE_SECONDS = 1e-5

@@ -9,8 +9,8 @@ from hfcore.exporters.plan import labelled
 from hfcore.model.annotations.ranges import EXCLUSION, bounds
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import is_rejected
-from hfcore.sync.checks import check
-from hfcore.sync.idle import idle_stretches
+from hfcore.sync.checks.idle import idle_stretches
+from hfcore.sync.checks.run import check
 from hfcore.timing.units import SECOND, exact
 
 _LEAST_IDLE = "0.3s"

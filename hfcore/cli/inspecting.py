@@ -112,8 +112,8 @@ def sync(
     """Measure each sensor's clock against a reference."""
     from hfcore.batch.correcting import correct_clocks
     from hfcore.editing.workspace import Workspace
-    from hfcore.sync.offset import estimate_offset
-    from hfcore.sync.survey import SensorSync, survey
+    from hfcore.sync.offset.all_sensors import SensorSync, survey
+    from hfcore.sync.offset.pairwise import estimate_offset
 
     if column and not channel:
         raise HyperframeError("--column needs the channel that has it. Pass --channel.")

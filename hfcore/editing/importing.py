@@ -12,12 +12,12 @@ import numpy as np
 
 from hfcore.editing.classes import listing_classes
 from hfcore.editing.history import EditHistory
-from hfcore.editing.picture_names import row_finder
+from hfcore.editing.image_names import row_finder
 from hfcore.editing.spans import anchored
 from hfcore.errors import HyperframeError, SampleError, reading
 from hfcore.labelformats.base import Labels, Shape
 from hfcore.labelformats.registry import read_labels
-from hfcore.model import pictures
+from hfcore.model import imaging
 from hfcore.model.annotations.box import BOX
 from hfcore.model.annotations.ranges import LABEL, REVIEWED, Span, bounds
 from hfcore.model.annotations.tracks import IMPORTED, Track, fewest_keys, make_keys, no_keys
@@ -125,7 +125,7 @@ def _content(track: Track) -> tuple[str, str, bytes]:
 def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> Placement:
     camera, skipped = frame.channels[name], Counter(labels.skipped)
     find, report = row_finder(frame, name, labels), Imported(labels.format)
-    usual = pictures.size_of(camera.shape[1:])
+    usual = imaging.size_of(camera.shape[1:])
 
     @cache
     def size_at(row: int) -> tuple[int, int] | None:
@@ -134,7 +134,7 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> Placement:
         with suppress(SampleError):
             if not usual or camera.samples.file_name(row) or camera.samples.stored(row):
                 picture = camera[row]
-        return usual if picture is None else pictures.size_of(picture.shape)
+        return usual if picture is None else imaging.size_of(picture.shape)
 
     groups: dict[object, tuple[dict[int, Shape], dict[int, Array]]] = {}
     for at, shape in enumerate(labels.shapes):

@@ -14,7 +14,7 @@ import numpy as np
 from hfcore.errors import HyperframeError
 from hfcore.exporters.base import Job
 from hfcore.exporters.pieces import picture_file
-from hfcore.model import pictures
+from hfcore.model import imaging
 from hfcore.model.channel import Channel
 from hfcore.timing.units import Array
 
@@ -102,9 +102,9 @@ def frames_of(job: Job, channel: Channel, size: tuple[int, int], share: float) -
         shown = (
             np.zeros((size[1], size[0], 3), np.uint8)
             if picture is None
-            else pictures.to_bytes(picture)
+            else imaging.to_bytes(picture)
         )
-        if pictures.size_of(shown.shape) != size:
+        if imaging.size_of(shown.shape) != size:
             raise HyperframeError(
                 "A video needs pictures of one size. Set --size to one such as 640x480.",
                 options=["size"],

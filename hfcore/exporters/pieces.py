@@ -11,7 +11,7 @@ import numpy as np
 from hfcore.errors import SampleError
 from hfcore.exporters.plan import Plan, labelled
 from hfcore.exporters.resizing import resize_camera
-from hfcore.model import pictures
+from hfcore.model import imaging
 from hfcore.model.aligned import aligned
 from hfcore.model.channel import Channel, Matched, assemble
 from hfcore.model.edited import apply_edits, detach, free_name, owner_of
@@ -110,7 +110,7 @@ def inspect(plan: Plan, tick: Callable[[float], None]) -> dict[str, Array]:
             if index != last[name][0]:
                 sample = plan.frame.channels[name][index] if index >= 0 else None
                 is_picture = sample is not None and plan.frame.channels[name].kind == "image"
-                size = pictures.size_of(sample.shape) if is_picture and sample is not None else None
+                size = imaging.size_of(sample.shape) if is_picture and sample is not None else None
                 last[name] = index, size or ((0, 0) if sample is None else (1, 1))
             sizes[name][row] = last[name][1]
         tick(1)
@@ -189,9 +189,9 @@ def picture_file(
 ) -> tuple[bytes, str]:
     """A picture's bytes and suffix: as they came, if every reader will see them as we do."""
     data = channel.samples.stored(row) if channel.samples.form == "encoded" else None
-    if data is None or pictures.suffix_of(data) not in suffixes or pictures.may_be_rotated(data):
+    if data is None or imaging.suffix_of(data) not in suffixes or imaging.may_be_rotated(data):
         picture = channel[row]
         if picture is None:
             raise SampleError("A picture became unreadable during the export. Export again.")
-        data = pictures.encode(picture, None if ".png" in suffixes else suffixes[0])
-    return data, pictures.suffix_of(data) or ""
+        data = imaging.encode(picture, None if ".png" in suffixes else suffixes[0])
+    return data, imaging.suffix_of(data) or ""

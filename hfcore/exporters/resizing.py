@@ -10,7 +10,7 @@ import numpy as np
 
 from hfcore.errors import HyperframeError
 from hfcore.exporters.recipe import Recipe
-from hfcore.model import calibration, pictures
+from hfcore.model import calibration, imaging
 from hfcore.model.annotations.registry import track_kinds
 from hfcore.model.annotations.types import AnnotationType
 from hfcore.model.edited import owner_of
@@ -80,7 +80,7 @@ def _resized(source: Samples, sizes: Array) -> Samples:
 
     def read(index: int) -> Array:
         size = sizes[index].tolist()
-        picture = np.ascontiguousarray(pictures.plain(source.read(index)))
+        picture = np.ascontiguousarray(imaging.plain(source.read(index)))
         # Averaging depth would invent surfaces between near and far.
         depth = picture.ndim == 2 and picture.dtype != np.uint8
         smooth = cv2.INTER_AREA if size[0] <= picture.shape[1] else cv2.INTER_LINEAR
@@ -90,9 +90,9 @@ def _resized(source: Samples, sizes: Array) -> Samples:
 
     def stored(index: int) -> bytes:
         lossy = (
-            source.form == "encoded" and pictures.suffix_of(source.stored(index) or b"") == ".jpg"
+            source.form == "encoded" and imaging.suffix_of(source.stored(index) or b"") == ".jpg"
         )
-        return pictures.encode(read(index), ".jpg" if lossy else None)
+        return imaging.encode(read(index), ".jpg" if lossy else None)
 
     colour = len(source.shape) == 3 and min(s or 3 for s in source.shape) >= 3
     height = int(sizes[0, 1]) if (sizes == sizes[0]).all() else None

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import HyperframeError, SampleError
-from hfcore.model import pictures
+from hfcore.model import imaging
 from hfcore.model.layout import Layout, describe, with_columns
 from hfcore.model.samples import Computed, Deferred, Picked, Regular, Rows, Samples, Shape
 from hfcore.model.sources import Files, Listed, as_samples
@@ -283,7 +283,7 @@ def is_ranges(channel: Channel) -> bool:
 def outline(channel: Channel) -> str:
     """`1242×375 · 10 Hz`, from what is known without reading a sample."""
     shape, rate = channel.shape[1:], channel.sample_rate
-    size = pictures.size_of(shape) if channel.kind == "image" else None
+    size = imaging.size_of(shape) if channel.kind == "image" else None
     if size:
         what = f"{size[0]}×{size[1]}"
     elif is_table(channel):
@@ -356,7 +356,7 @@ def stored_or_none(samples: Samples, index: int) -> bytes | None:
     try:
         data = samples.stored(index)
         if data is None and samples.form == "encoded":
-            return pictures.encode(samples.read(index))
+            return imaging.encode(samples.read(index))
     except SampleError:
         return None
     return data

@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from hfcore.errors import HyperframeError, SampleError
-from hfcore.model import pictures
+from hfcore.model import imaging
 from hfcore.model.samples import BlankError, Computed, Regular, Samples, Shape, common_shape
 from hfcore.timing.units import Array
 
@@ -56,7 +56,7 @@ class Listed(Samples):
         item = self.items[index]
         if item is None:
             raise BlankError("The sample is absent.")
-        return pictures.decode(item) if self.form == "encoded" else item
+        return imaging.decode(item) if self.form == "encoded" else item
 
     def stored(self, index: int) -> bytes | None:
         return self.items[index] if self.form == "encoded" else None
@@ -98,7 +98,7 @@ def read_file(path: Path | None) -> Array:
     try:
         if data.startswith(b"\x93NUMPY"):
             return np.asarray(np.load(io.BytesIO(data), allow_pickle=False))
-        return pictures.decode(data)
+        return imaging.decode(data)
     except (SampleError, ValueError, EOFError, MemoryError) as error:
         raise SampleError(f"{path} is damaged or cut short.") from error
 
@@ -172,8 +172,8 @@ def _from_list(items: list[Any]) -> Samples:
         return Listed(items, "text", (), object)
     if all(isinstance(item, os.PathLike) for item in given):
         return Files([item and Path(os.path.abspath(item)) for item in items], "file")
-    if all(isinstance(item, bytes) for item in given) and any(map(pictures.suffix_of, given)):
-        first = probe(len(given), lambda i: pictures.decode(given[i]))
+    if all(isinstance(item, bytes) for item in given) and any(map(imaging.suffix_of, given)):
+        first = probe(len(given), lambda i: imaging.decode(given[i]))
         if first is None:
             return Listed(items, "encoded", (None, None), np.uint8)
         return Listed(items, "encoded", first.shape, first.dtype)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import HyperframeError
-from hfcore.model import calibration, pictures
+from hfcore.model import calibration, imaging
 from hfcore.model.channel import Channel
 from hfcore.model.columns import split_unit
 from hfcore.model.finding import Finding, unreadable
@@ -49,7 +49,7 @@ def _channel(folder: Path, options: Options) -> tuple[Channel, list[Finding]]:
     findings = listed.findings
     if not listed.rows:
         raise HyperframeError(f"{listed.path} has no samples")
-    if listed.rows[0][0].lower().endswith(pictures.SUFFIXES):
+    if listed.rows[0][0].lower().endswith(imaging.SUFFIXES):
         channel, absent = listed.pictures(name, folder / "data", options)
         findings += absent
     else:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from hfcore.errors import HyperframeError, SampleError, refusal
-from hfcore.model import pictures
+from hfcore.model import imaging
 from hfcore.model.channel import assemble, in_order
 from hfcore.model.finding import Finding, assumed
 from hfcore.model.frame import Hyperframe
@@ -18,7 +18,7 @@ from hfcore.model.samples import Computed, Samples
 from hfcore.model.sources import file_bytes, picture_files, probe, read_file
 from hfcore.readers import clouds
 from hfcore.readers.base import Options, Reader, frame_of, head_of, members
-from hfcore.readers.picture_sizes import stored_size
+from hfcore.readers.image_sizes import stored_size
 from hfcore.storage.hdf5 import is_hdf5
 from hfcore.timing.units import Array
 
@@ -36,7 +36,7 @@ def files_in(folder: Path) -> list[Path]:
     kinds: dict[str, list[Path]] = {}
     for file in members(folder):
         suffix = file.suffix.lower()
-        if suffix in pictures.SUFFIXES or suffix in _CLOUDS:
+        if suffix in imaging.SUFFIXES or suffix in _CLOUDS:
             kinds.setdefault(suffix if suffix in _CLOUDS else "picture", []).append(file)
     return max(kinds.values(), key=len, default=[])
 
@@ -176,9 +176,9 @@ def _detect(path: Path) -> bool:
         except (ValueError, OSError, EOFError):
             return False
         return isinstance(array, np.ndarray) and _is_cloud(array)
-    by_content = pictures.suffix_of(head_of(path, 8)) in (".png", ".jpg", ".tif")
+    by_content = imaging.suffix_of(head_of(path, 8)) in (".png", ".jpg", ".tif")
     raw = suffix == ".bin" and not is_hdf5(path)
-    return suffix in pictures.SUFFIXES or raw or by_content or _is_pcd(path)
+    return suffix in imaging.SUFFIXES or raw or by_content or _is_pcd(path)
 
 
 READER = Reader("a picture or a point cloud", _detect, read_sequence)

@@ -16,7 +16,7 @@ import numpy as np
 
 from hfcore.diagnosis import MalformedError
 from hfcore.errors import HyperframeError, SampleError
-from hfcore.model import pictures
+from hfcore.model import imaging
 from hfcore.model.channel import Channel, Matched, assemble, in_order
 from hfcore.model.finding import NO_TIME, SEVERITIES, Finding, unreadable
 from hfcore.model.frame import Hyperframe, build
@@ -103,7 +103,7 @@ class Packed(Samples):
                     raise MalformedError("its shape is impossible")
                 return rows.reshape(shape)
             if self.form == "encoded":
-                return pictures.decode(rows.tobytes())
+                return imaging.decode(rows.tobytes())
             text = rows.tobytes().decode("utf-8", "surrogatepass")
             return parse_json(text) if self.form == "json" else text
         except ValueError as error:

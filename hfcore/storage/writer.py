@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from hfcore.errors import HyperframeError, writing
-from hfcore.model import pictures
+from hfcore.model import imaging
 from hfcore.model.annotations.edits import json_typed, to_bytes
 from hfcore.model.channel import assemble
 from hfcore.model.layout import describe
@@ -40,7 +40,7 @@ def _description(name: str, given: dict[str, Any], sample: Any) -> Description:
     """What a channel's first sample shows, or with `None` what is known before it."""
     options = dict(given)
     shape, metadata = options.pop("shape", None), options.pop("metadata", None)
-    if isinstance(sample, bytes) and not pictures.suffix_of(sample):
+    if isinstance(sample, bytes) and not imaging.suffix_of(sample):
         raise HyperframeError("these bytes are no picture. Pass an array instead.", path=name)
     samples = as_samples([] if sample is None else [sample])
     if sample is None and shape is None:

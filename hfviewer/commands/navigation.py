@@ -100,7 +100,7 @@ class Navigation(Commands):
         frame = self.document.frame
 
         def work(progress: Progress) -> list[Finding]:
-            from hfcore.sync.checks import check
+            from hfcore.sync.checks.run import check
 
             return check(frame, deep=True, progress=progress)
 

@@ -101,7 +101,7 @@ class RangeCommands(Commands):
         frame = self.document.frame
 
         def work(progress: Progress) -> list[tuple[Ranges, str, str | None]]:
-            from hfcore.sync.idle import frozen_stretches, idle_stretches
+            from hfcore.sync.checks.idle import frozen_stretches, idle_stretches
 
             cameras = [name for name, channel in frame.channels.items() if channel.kind == "image"]
             frozen = [(frozen_stretches(frame, name, progress), "frozen", name) for name in cameras]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from hfcore.errors import HyperframeError
-from hfcore.sync.marks import USUAL_DRIFT_PPM, correction_from_marks
+from hfcore.sync.offset.marks import USUAL_DRIFT_PPM, correction_from_marks
 from hfcore.timing.clocks import Correction
 from hfcore.timing.units import counted
 from hfviewer.state.session import Session

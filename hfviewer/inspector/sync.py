@@ -35,7 +35,7 @@ from hfviewer.widgets.fields import Choice, Number
 from hfviewer.widgets.theme import channel_colour, colours
 
 if TYPE_CHECKING:
-    from hfcore.sync.estimate import Estimate
+    from hfcore.sync.offset.estimate import Estimate
 
 _SEARCHES = [("within 1 s", "1s"), ("within 10 s", "10s"), ("all: for unrelated clocks", "all")]
 _HINT = "Compares how the two channels move. It needs no calibration, only some motion."
@@ -154,8 +154,8 @@ class SyncTab(Tab):
         self.outdated()
 
     def refresh(self) -> None:
-        from hfcore.sync.offset import references
-        from hfcore.sync.survey import device_of
+        from hfcore.sync.offset.all_sensors import device_of
+        from hfcore.sync.offset.pairwise import references
 
         frame, channels, name = self.document.frame, self.document.sensors, self._name
         self.setEnabled(name in channels)
@@ -247,7 +247,7 @@ class SyncTab(Tab):
         )
 
     def _measure(self) -> None:
-        from hfcore.sync.offset import estimate_offset
+        from hfcore.sync.offset.pairwise import estimate_offset
 
         frame, name = self.document.frame, self._name
         given: tuple[Any, ...] = (
@@ -264,7 +264,7 @@ class SyncTab(Tab):
         )
 
     def _measure_all(self) -> None:
-        from hfcore.sync.survey import survey
+        from hfcore.sync.offset.all_sensors import survey
 
         frame, reference, search = self.document.frame, self._reference or None, self.search.value()
 

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from hfcore.model import pictures
+from hfcore.model import imaging
 from hfcore.timing.units import Array
 
 MAPS = ("turbo", "viridis", "inferno", "grey")
@@ -50,5 +50,5 @@ def screen_pixels(picture: Array, map_name: str, limits: tuple[float, float] | N
         pixels[~np.isfinite(picture) | (picture == 0)] = 0xFF000000
         return pixels
     code = cv2.COLOR_GRAY2BGRA if picture.ndim == 2 else cv2.COLOR_RGB2BGRA
-    shown = cv2.cvtColor(np.ascontiguousarray(pictures.to_bytes(picture)), code)
+    shown = cv2.cvtColor(np.ascontiguousarray(imaging.to_bytes(picture)), code)
     return np.asarray(shown).view(np.uint32)[..., 0]

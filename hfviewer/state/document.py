@@ -233,7 +233,7 @@ class Document(QObject):
         frame = self.frame
 
         def work() -> list[Finding]:
-            from hfcore.sync.checks import check
+            from hfcore.sync.checks.run import check
 
             return check(frame)
 

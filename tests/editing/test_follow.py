@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from hfcore.errors import CancelledError
-from hfcore.model import pictures
+from hfcore.model import imaging
 from hfcore.tracking.box import images as tracker_images
 from hfcore.tracking.box.tracker import follow_between, follow_onward
 
@@ -107,7 +107,7 @@ def scores(frames, boxes, every=30):
 
 def crossing(real):
     folder = real / "labels" / "otb-crossing"
-    frames = [pictures.decode(file.read_bytes()) for file in sorted((folder / "img").iterdir())]
+    frames = [imaging.decode(file.read_bytes()) for file in sorted((folder / "img").iterdir())]
     text = (folder / "groundtruth_rect.txt").read_text().replace(",", " ")
     return frames, np.array(text.split(), float).reshape(-1, 4)
 
@@ -188,7 +188,7 @@ def test_without_pictures_boxes_are_linear_in_time():
 
 def test_damaged_grey_and_oddly_sized_pictures_are_passed_over():
     frames, boxes = sequence("occluded", 3)
-    frames = [pictures.grey(frame).astype(np.uint16) * 200 for frame in frames[:9]]
+    frames = [imaging.grey(frame).astype(np.uint16) * 200 for frame in frames[:9]]
     frames[3], frames[5] = None, frames[5][:50]
     found = between(frames, boxes)
     assert not found.tracked[[2, 4]].any()

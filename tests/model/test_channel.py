@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import hfcore as hf
-from hfcore.model import pictures
+from hfcore.model import imaging
 from hfcore.model.samples import Computed
 
 IMU = [f"{what}_{axis}" for what in ("gyro", "accel") for axis in "xyz"]
@@ -25,7 +25,7 @@ def imu():
     [
         (RGB, "image", (2, 16, 16, 3)),
         (np.zeros((2, 20, 30), "u2"), "image", (2, 20, 30)),
-        ([pictures.encode(RGB[0]), None], "image", (2, 16, 16, 3)),
+        ([imaging.encode(RGB[0]), None], "image", (2, 16, 16, 3)),
         ([np.zeros((5, 4)), []], "points", (2, None, 4)),
         ([np.zeros((5, 32)), np.zeros((2, 32))], "signal", (2, None, 32)),
         (np.zeros((2, 4, 4)), "signal", (2, 4, 4)),
@@ -97,7 +97,7 @@ def test_select_by_axis_label():
     assert np.shares_memory(red.to_numpy(), RGB)
     rgba = hf.Channel(np.concatenate([RGB, RGB[..., :1]], axis=3), sample_rate=1)
     assert np.array_equal(rgba.select("rgb", dim="channel"), RGB)
-    encoded = hf.Channel([pictures.encode(RGB[0]), None], sample_rate=1).select("b")
+    encoded = hf.Channel([imaging.encode(RGB[0]), None], sample_rate=1).select("b")
     assert (encoded[0].tolist(), encoded[1]) == (RGB[0, ..., 2].tolist(), None)
 
 

@@ -12,7 +12,7 @@ import zarr
 from support.reader_findings import said
 
 import hfcore as hf
-from hfcore.model import pictures
+from hfcore.model import imaging
 from hfcore.storage.chunked import Chunked
 
 KINDS = ["h5", "zarr2", "zarr3", "zarr.zip", "npz", "packed npz"]
@@ -106,7 +106,7 @@ def test_rates_and_names_in_attributes(tmp_path):
 
 def test_records_text_picture_files_and_time_on_the_last_axis(tmp_path):
     picture = np.arange(48, dtype=np.uint8).reshape(4, 4, 3)
-    png = np.frombuffer(pictures.encode(picture), np.uint8)
+    png = np.frombuffer(imaging.encode(picture), np.uint8)
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file["t"], file["lying"] = [[0.1, 0.2, 0.3]], [[1, 2, 3], [4, 5, 6]]
         file["table"] = np.array([(500, 1.5), (750, 2.5)], [("time_ms", "i8"), ("force", "f4")])

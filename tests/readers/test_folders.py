@@ -11,7 +11,7 @@ from support.reader_findings import said
 from support.video_files import write_video
 
 import hfcore as hf
-from hfcore.model import pictures
+from hfcore.model import imaging
 
 POINTS = np.random.default_rng(0).normal(size=(50, 3)).cumsum(0).astype("f4") + np.float32(
     [9, 0, 40]
@@ -21,7 +21,7 @@ POINTS = np.random.default_rng(0).normal(size=(50, 3)).cumsum(0).astype("f4") + 
 def write_pictures(folder, names, size=(4, 6)):
     folder.mkdir(exist_ok=True)
     for value, name in enumerate(names):
-        (folder / name).write_bytes(pictures.encode(np.full(size, value, np.uint8), ".png"))
+        (folder / name).write_bytes(imaging.encode(np.full(size, value, np.uint8), ".png"))
     return folder
 
 
@@ -35,11 +35,11 @@ def test_pictures_go_in_natural_order_and_mixed_sizes_are_reported(tmp_path):
 
 
 def test_exif_orientation_is_obeyed_in_picture_and_shape(tmp_path):
-    plain = pictures.encode(np.zeros((8, 16, 3), np.uint8), ".jpg")
+    plain = imaging.encode(np.zeros((8, 16, 3), np.uint8), ".jpg")
     exif = b"Exif\0\0II*\0" + struct.pack("<IHHHIII", 8, 1, 0x112, 3, 1, 6, 0)
     turned = plain[:2] + b"\xff\xe1" + struct.pack(">H", len(exif) + 2) + exif + plain[2:]
     (tmp_path / "1.jpg").write_bytes(turned)
-    (tmp_path / "2.jpg").write_bytes(pictures.encode(np.zeros((16, 8, 3), np.uint8), ".jpg"))
+    (tmp_path / "2.jpg").write_bytes(imaging.encode(np.zeros((16, 8, 3), np.uint8), ".jpg"))
     frame = hf.load(tmp_path)
     (channel,) = frame.channels.values()
     assert channel.shape[1:] == channel[0].shape == (16, 8, 3)

@@ -10,7 +10,7 @@ from support.reader_findings import said
 from support.video_files import number_of, numbered, write_video
 
 import hfcore as hf
-from hfcore.model import pictures
+from hfcore.model import imaging
 
 CAMERA = "observation.images.top"
 ACTION = {"dtype": "float32", "shape": [2], "names": {"motors": ["pan", "lift"]}}
@@ -101,7 +101,7 @@ def test_episodes_joined_in_one_video_get_their_own_frames(tmp_path):
 
 
 def test_pictures_in_the_rows(tmp_path):
-    cells = [{"bytes": pictures.encode(numbered(n)), "path": None} for n in range(12)]
+    cells = [{"bytes": imaging.encode(numbered(n)), "path": None} for n in range(12)]
     root = version_3(tmp_path, VIDEO | {"dtype": "image"}, 3, 4, {CAMERA: cells})
     channel = hf.load(root, episode=1).channels[CAMERA]
     assert [number_of(picture) for picture in channel] == [4, 5, 6, 7]

@@ -23,7 +23,7 @@ from support.reader_findings import said
 from support.video_files import number_of, packets
 
 import hfcore as hf
-from hfcore.model import pictures
+from hfcore.model import imaging
 
 COLOUR = np.full((4, 6, 3), (200, 100, 30), np.uint8)
 DEPTH = np.arange(24, dtype=np.uint16).reshape(4, 6) * 2000
@@ -82,7 +82,7 @@ def test_a_short_picture_is_empty_and_the_rest_play(tmp_path):
 
 
 def test_compressed_pictures_keep_their_bytes(tmp_path):
-    data = pictures.encode(COLOUR, ".jpg")
+    data = imaging.encode(COLOUR, ".jpg")
     fields = {"format": "rgb8; jpeg compressed bgr8", "data": data}
     channel = channel_of(tmp_path, "sensor_msgs/CompressedImage", fields, ros=1)
     assert np.allclose(channel[0], COLOUR, atol=3)
@@ -116,7 +116,7 @@ def test_compressed_depth(tmp_path):
         fields = {"format": form, "data": struct.pack("<iff", 0, 1e4, -100) + body}
         return channel_of(tmp_path, "sensor_msgs/CompressedImage", fields)
 
-    png, holes = pictures.encode(DEPTH), np.where(DEPTH % 7, DEPTH, 0)[::-1]
+    png, holes = imaging.encode(DEPTH), np.where(DEPTH % 7, DEPTH, 0)[::-1]
     assert np.array_equal(read("16UC1; compressedDepth png", png)[0], DEPTH)
     assert np.array_equal(read("16UC1; compressedDepth rvl", rvl(holes))[0], holes)
     metres = read("32FC1; compressedDepth", png)
@@ -282,7 +282,7 @@ def test_protobuf_messages(tmp_path):
         return name, files.SerializeToString(), [data]
 
     topics = {
-        "camera": topic("foxglove.CompressedImage", data=pictures.encode(COLOUR), format="png"),
+        "camera": topic("foxglove.CompressedImage", data=imaging.encode(COLOUR), format="png"),
         "fix": topic("foxglove.LocationFix", longitude=8.5),
         "odd": ("foxglove.Absent", files.SerializeToString(), [b""]),
     }

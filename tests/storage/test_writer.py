@@ -10,7 +10,7 @@ from support.recordings import EPOCH, METADATA, ramp
 
 import hfcore as hf
 from hfcore.errors import ConflictError
-from hfcore.model import pictures
+from hfcore.model import imaging
 from hfcore.storage import files, writer
 from hfcore.storage.hframe_read import HframeFile
 
@@ -31,7 +31,7 @@ def test_every_kind_of_sample(path):
             buffer[:] = n
             w.append("imu", buffer, EPOCH + n, receive_ns=EPOCH + 2 * n)
             w.append("raw", picture + n, EPOCH + n)
-            w.append("png", pictures.encode(picture + n), EPOCH + n)
+            w.append("png", imaging.encode(picture + n), EPOCH + n)
             w.append("lidar", ramp(5 * n, 4), EPOCH + n)
             w.append("varied", ramp(n, 3 - n), EPOCH + n)
             w.append("log", "行" * n, EPOCH - n)

@@ -3,7 +3,7 @@
 import numpy as np
 
 import hfcore as hf
-from hfcore.model import pictures
+from hfcore.model import imaging
 from hfcore.storage import hframe_write
 from hfcore.storage.packing import Packer, describe_channel
 
@@ -24,7 +24,7 @@ def core():
     return hf.Hyperframe(
         {
             "/cam": hf.Channel(
-                [pictures.encode(ramp(16, 16, 3, dtype="u1") + n) for n in range(4)] + [None],
+                [imaging.encode(ramp(16, 16, 3, dtype="u1") + n) for n in range(4)] + [None],
                 ticks(5),
                 metadata={"lens": {"fx": 1.5}},
             ),

@@ -5,10 +5,10 @@ import pytest
 from support.rigs import EPOCH_NS, channel, gyro, wander
 
 import hfcore as hf
-from hfcore.model import pictures
+from hfcore.model import imaging
 from hfcore.model.rules import Settings
-from hfcore.sync.idle import frozen_stretches, idle_stretches
-from hfcore.sync.limits import threshold_findings
+from hfcore.sync.checks.idle import frozen_stretches, idle_stretches
+from hfcore.sync.checks.limits import threshold_findings
 from hfcore.timing.clocks import Correction
 
 TIMES = np.arange(2000) / 100
@@ -123,7 +123,7 @@ def test_nan_and_a_stuck_accelerometer_need_deep():
 def test_damaged_odd_and_frozen_pictures():
     frames = list(np.random.default_rng(0).integers(0, 255, (40, 16, 24), np.uint8))
     frames[11:16], frames[30] = [frames[10]] * 5, np.zeros((20, 20), np.uint8)
-    encoded = [pictures.encode(frame) for frame in frames]
+    encoded = [imaging.encode(frame) for frame in frames]
     encoded[3] = encoded[3][:60]
     frame = hf.Hyperframe({"cam": channel(encoded, np.arange(40) / 10)})
     found = hf.check(frame, deep=True)

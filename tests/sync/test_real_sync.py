@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import hfcore as hf
+from hfcore.sync.offset.all_sensors import survey
 from hfcore.sync.overlay import overlay_sources, project
-from hfcore.sync.survey import survey
 
 
 @pytest.mark.parametrize("shift_ms", [-500, 137, 500])

@@ -11,10 +11,10 @@ import hfcore as hf
 from hfcore.model import calibration
 from hfcore.model.coverage import Matcher
 from hfcore.model.rules import Settings
-from hfcore.sync.marks import correction_from_marks
+from hfcore.sync.checks.report import report_html
+from hfcore.sync.offset.all_sensors import default_reference, device_of, survey
+from hfcore.sync.offset.marks import correction_from_marks
 from hfcore.sync.overlay import overlay_sources, project
-from hfcore.sync.report import report_html
-from hfcore.sync.survey import default_reference, device_of, survey
 
 TIMES = np.arange(1000) / 100
 

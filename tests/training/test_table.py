@@ -10,7 +10,7 @@ import pytest
 from support.recordings import core, ramp
 
 import hfcore as hf
-from hfcore.model import pictures
+from hfcore.model import imaging
 
 SUFFIXES = [".hframe", ".h5", ".zarr"]
 
@@ -121,7 +121,7 @@ def test_mixed_shapes_warn_and_still_save(tmp_path):
 def with_files(table, tmp_path):
     (folder := tmp_path / "set/files").mkdir(parents=True)
     for n in range(10):
-        (folder / f"{n}.png").write_bytes(pictures.encode(np.full((16, 16, 3), n, "u1")))
+        (folder / f"{n}.png").write_bytes(imaging.encode(np.full((16, 16, 3), n, "u1")))
         np.save(folder / f"{n}.npy", [n, n])
     for suffix in ("png", "npy"):
         table = table.with_column(suffix, [folder / f"{n}.{suffix}" for n in range(10)])

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hfcore.readers import infer_time
-from hfcore.readers.arrays.meaning import stated_columns
+from hfcore.readers.arrays.infer_layout import stated_columns
 from hfcore.readers.arrays.times import Series
 from hfcore.readers.tables.records import columns_of
 from hfcore.readers.tables.table import Column, Table, distinct

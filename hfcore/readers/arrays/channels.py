@@ -17,7 +17,7 @@ from hfcore.model.finding import Finding, assumed
 from hfcore.model.frame import Hyperframe
 from hfcore.model.timebase import Timebase
 from hfcore.readers import infer_time
-from hfcore.readers.arrays import meaning
+from hfcore.readers.arrays import infer_layout
 from hfcore.readers.arrays.as_tables import data_frames, with_own_time
 from hfcore.readers.arrays.episodes import Episode, masks_of
 from hfcore.readers.arrays.times import Clock, Series, clock_for, facts_in, find_clocks, stamps_of
@@ -136,12 +136,12 @@ class _Builder:
 
     def add(self, series: Series, stamps: Timebase) -> None:
         try:
-            samples = meaning.samples_of(series.entry.data, series.rows)
+            samples = infer_layout.samples_of(series.entry.data, series.rows)
         except SkippedError as cause:
             self.skipped[series.name] = str(cause)
             return
         attributes = series.entry.attributes
-        layout = meaning.layout_of(samples, series.name, attributes)
+        layout = infer_layout.layout_of(samples, series.name, attributes)
         metadata: dict[str, Any] = {"attributes": attributes} if attributes else {}
         if layout.kind == "image" and isinstance(scale := attributes.get("depth_scale"), float):
             metadata["depth_scale"] = scale

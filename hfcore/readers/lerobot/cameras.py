@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import CancelledError, HyperframeError, SampleError, reading
-from hfcore.model import pictures
+from hfcore.model import imaging
 from hfcore.model.finding import Finding, unreadable
 from hfcore.model.samples import Samples, Shape
 from hfcore.model.sources import Listed, contained, decoded_pictures, file_bytes
@@ -29,12 +29,12 @@ def embedded(rows: Rows, name: str, root: Path, options: Options) -> Samples:
             raise SampleError("The row has no picture.")
         return data
 
-    return decoded_pictures(len(rows), lambda index: pictures.decode(stored(index)), stored)
+    return decoded_pictures(len(rows), lambda index: imaging.decode(stored(index)), stored)
 
 
 def _declared_shape(feature: Record) -> Shape:
     shape = tuple(feature.get("shape") or ())
-    size = pictures.size_of(shape)
+    size = imaging.size_of(shape)
     return (size[1], size[0], 3) if size else (None, None)
 
 

@@ -15,7 +15,7 @@ from hfcore.model.samples import Regular, Samples
 from hfcore.model.sources import Listed, as_samples
 from hfcore.model.timebase import Timebase
 from hfcore.readers import infer_time
-from hfcore.readers.arrays.meaning import layout_of
+from hfcore.readers.arrays.infer_layout import layout_of
 from hfcore.readers.arrays.tree import plain
 from hfcore.readers.base import Options, frame_of, skipped
 from hfcore.readers.lerobot import cameras

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import SampleError
-from hfcore.model import pictures
+from hfcore.model import imaging
 from hfcore.model.messages import Message
 from hfcore.readers.logs.codecs import bytes_of
 from hfcore.timing.units import Array
@@ -65,8 +65,8 @@ def raw_picture(message: Message) -> Array:
     elif encoding in ("nv12", "nv21"):
         planes = _rows(message | {"step": _plane_step(message)}, height * 3 // 2, width, "u1", 1)
         return _converted(planes, f"YUV2RGB_{encoding.upper()}")
-    elif pictures.suffix_of(bytes(bytes_of(message["data"])[:8])):
-        return pictures.decode(bytes(bytes_of(message["data"])))
+    elif imaging.suffix_of(bytes(bytes_of(message["data"])[:8])):
+        return imaging.decode(bytes(bytes_of(message["data"])))
     else:
         raise SampleError(f"Pictures encoded as {message['encoding'][:30]!r} are not read here.")
     if depth < 3:
@@ -86,8 +86,8 @@ def stored_picture(message: Message) -> bytes | None:
     """The picture file in a compressed message, if decoding that alone gives the picture."""
     data, form = bytes(bytes_of(message["data"])), message.get("format", "").lower()
     if "compresseddepth" in form:
-        inner = data if pictures.suffix_of(data) else data[_DEPTH_HEADER.size :]
-        return inner if not form.startswith("32f") and pictures.suffix_of(inner) else None
+        inner = data if imaging.suffix_of(data) else data[_DEPTH_HEADER.size :]
+        return inner if not form.startswith("32f") and imaging.suffix_of(inner) else None
     return None if _mosaic(form) or _swapped(form) else data
 
 
@@ -103,16 +103,16 @@ def _swapped(form: str) -> bool:
 
 def compressed_picture(message: Message) -> Array:
     if (stored := stored_picture(message)) is not None:
-        return pictures.decode(stored)
+        return imaging.decode(stored)
     data, form = bytes(bytes_of(message["data"])), message["format"].lower()
     if "compresseddepth" not in form:
-        picture, mosaic = pictures.decode(data), _mosaic(form)
+        picture, mosaic = imaging.decode(data), _mosaic(form)
         if picture.ndim == 2:
             return _converted(picture, f"Bayer{_MOSAICS[mosaic]}2RGB") if mosaic else picture
         return _converted(picture, "BGR2RGB") if _swapped(form) else picture
     _, scale, shift = _DEPTH_HEADER.unpack_from(data)
     body = data[_DEPTH_HEADER.size :]
-    picture = pictures.decode(body) if pictures.suffix_of(body) else _rvl(body)
+    picture = imaging.decode(body) if imaging.suffix_of(body) else _rvl(body)
     if not form.startswith("32f"):
         return picture
     # Float depth is stored as its inverse in 16 bits, and zero is "no return".

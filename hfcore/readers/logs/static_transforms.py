@@ -11,7 +11,7 @@ import numpy as np
 
 from hfcore.geometry.rigid import rigid_matrix
 from hfcore.geometry.transform_tree import StaticEdge, TransformTree
-from hfcore.model import calibration, pictures
+from hfcore.model import calibration, imaging
 from hfcore.model.messages import (
     FOXGLOVE_TRANSFORMS,
     TRANSFORMS,
@@ -85,7 +85,7 @@ def _lens(name: str, info: Message, shape: Any) -> tuple[dict[str, Any], Array] 
         move[:3, 3] = -np.linalg.solve(matrix, projection[:, 3])
     if not matrix[0, 0] or not np.isfinite(matrix).all() or model.lower() not in _KNOWN_MODELS:
         return None
-    given, actual = (fields["width"], fields["height"]), pictures.size_of(shape)
+    given, actual = (fields["width"], fields["height"]), imaging.size_of(shape)
     size = given if all(given) else actual or given
     lens = calibration.lens(matrix[[0, 1, 0, 1], [0, 1, 2, 2]].tolist(), size, distortion, model)
     return calibration.scaled(lens, size, actual) if actual and actual != size else lens, move

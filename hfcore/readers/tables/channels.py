@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import HyperframeError
-from hfcore.model import pictures
+from hfcore.model import imaging
 from hfcore.model.channel import Channel, assemble, in_order
 from hfcore.model.columns import infer_groups
 from hfcore.model.finding import Finding, unreadable
@@ -72,7 +72,7 @@ def _texts(
 ) -> tuple[Channel, list[Finding]]:
     texts = column.text.take(np.flatnonzero(rows))
     first = texts[0].as_py().strip()
-    if first.lower().endswith(pictures.SUFFIXES):
+    if first.lower().endswith(imaging.SUFFIXES):
         places = [path.parent / inner for inner in ("", path.stem, "data", "images")]
         found = [
             p for p in places if (f := contained(p, first, options.follow_links)) and f.is_file()

@@ -13,7 +13,7 @@ from hfcore.errors import Progress, no_progress
 from hfcore.model.samples import Computed, Samples
 from hfcore.readers import caches
 from hfcore.readers.video.frames import Frames
-from hfcore.readers.video.survey import Facts, open_container, survey
+from hfcore.readers.video.probe import Facts, open_container, survey
 from hfcore.timing.units import NO_STAMP, SECOND, Array
 
 _CACHED_BYTES = 20 * 2**20

@@ -11,7 +11,7 @@ from hfcore.model.channel import Channel, assemble
 from hfcore.model.layout import describe
 from hfcore.model.samples import Deferred
 from hfcore.model.timebase import Timebase
-from hfcore.readers.video.survey import open_container
+from hfcore.readers.video.probe import open_container
 from hfcore.timing.units import SECOND, Array
 
 RATE = 200

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hfcore.model import pictures
+from hfcore.model import imaging
 from hfcore.timing.units import Array
 
 _BUDGET_BYTES = 160 * 2**20
@@ -49,7 +49,7 @@ class Frames:
         picture = self._read(row)
         if picture is None:
             return None
-        picture = np.ascontiguousarray(pictures.to_bytes(picture))
+        picture = np.ascontiguousarray(imaging.to_bytes(picture))
         if not self._shape:
             self._shape = picture.shape[:2]
             fitting = max(_LONG_SIDE / max(self._shape), _SMALLEST_OBJECT / self._side)
@@ -69,7 +69,7 @@ class Frames:
         if row not in self._pans:
             picture, pan = self.get(row), self._pans.get(row - 1, np.zeros(2))
             if picture is not None and min(picture.shape[:2]) >= max(picture.shape) / 16 + 8:
-                small = pictures.small_grey(picture, _PAN_SIDE).astype(np.float32)
+                small = imaging.small_grey(picture, _PAN_SIDE).astype(np.float32)
                 # Cut to a size that the transform takes as it is, since padding biases the peak.
                 rows, columns = (_fast_size(side) for side in small.shape)
                 part = small[:rows, :columns] - small.mean()

@@ -12,7 +12,7 @@ from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QMenu
 
 from hfcore.errors import HyperframeError, SampleError
-from hfcore.model import pictures
+from hfcore.model import imaging
 from hfcore.model.channel import Channel
 from hfcore.model.frame import Hyperframe
 from hfcore.sync.overlay import project
@@ -49,15 +49,15 @@ class Wanted:
 
 def _read(channel: Channel, wanted: Wanted) -> tuple[Array, tuple[int, int]]:
     """The picture, or a smaller one that will do, and its true size."""
-    samples, size = channel.samples, pictures.size_of(channel.shape[1:])
+    samples, size = channel.samples, imaging.size_of(channel.shape[1:])
     if wanted.small and size and samples.form == "encoded":
         data = samples.stored(wanted.row)
-        if data and pictures.suffix_of(data) == ".jpg":
+        if data and imaging.suffix_of(data) == ".jpg":
             with suppress(SampleError):  # The full read names the file.
-                half = pictures.decode(data, halved=True)
+                half = imaging.decode(data, halved=True)
                 if (2 * half.shape[1], 2 * half.shape[0]) == size:
                     return half, size
-    picture = pictures.plain(samples.read(wanted.row))
+    picture = imaging.plain(samples.read(wanted.row))
     # Not a memory map, which the pixel readout must not touch.
     return picture if picture.flags.owndata else np.array(picture), (
         picture.shape[1],
@@ -149,7 +149,7 @@ class ImagePanel(Panel):
         super().reopen()
 
     def _wanted(self, row: int) -> Wanted:
-        frame, size = self.session.document.frame, pictures.size_of(self.channel.shape[1:])
+        frame, size = self.session.document.frame, imaging.size_of(self.channel.shape[1:])
         name = self._overlaid()
         lidar = frame.channels.get(name)
         if not lidar:

@@ -12,7 +12,7 @@ from hfcore.model.channel import Channel, is_table
 from hfcore.model.columns import is_command, words
 from hfcore.model.frame import Hyperframe
 from hfcore.model.rules import is_sensor
-from hfcore.sync.sample_checks import frozen_rows, read_through
+from hfcore.sync.checks.samples import frozen_rows, read_through
 from hfcore.timing.matching import runs
 from hfcore.timing.units import SECOND, Array, Duration, limit_ns
 

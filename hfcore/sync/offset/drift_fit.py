@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from hfcore.sync.outcome import Doubt, Outcome
-from hfcore.sync.refine import student
+from hfcore.sync.offset.outcome import Doubt, Outcome
+from hfcore.sync.offset.refine import student
 from hfcore.timing.units import Array
 
 _LEAST_JUMP = 0.004

@@ -9,7 +9,7 @@ import numpy as np
 
 from hfcore.model.channel import Channel
 from hfcore.model.frame import Hyperframe
-from hfcore.sync.outcome import Curves, Doubt, Outcome
+from hfcore.sync.offset.outcome import Curves, Doubt, Outcome
 from hfcore.timing.clocks import Correction
 from hfcore.timing.units import SECOND, Array, clock_text, span_text
 

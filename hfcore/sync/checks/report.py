@@ -13,7 +13,7 @@ from hfcore.model.coverage import Coverage
 from hfcore.model.finding import SEVERITIES, Finding
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import sensors as sensor_channels
-from hfcore.sync.survey import SensorSync
+from hfcore.sync.offset.all_sensors import SensorSync
 from hfcore.timing.matching import runs
 from hfcore.timing.units import SECOND, Array, clock_text, counted, span_text
 

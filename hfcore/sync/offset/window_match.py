@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hfcore.sync.motion import Motion, Source
-from hfcore.sync.outcome import Curves, Doubt, Outcome
-from hfcore.sync.refine import refine
-from hfcore.sync.scan import EXACT, Scan, scales_for, scan
+from hfcore.motion.increments import Motion, Source
+from hfcore.sync.offset.outcome import Curves, Doubt, Outcome
+from hfcore.sync.offset.refine import refine
+from hfcore.sync.offset.shift_search import EXACT, Scan, scales_for, scan
 from hfcore.timing.units import Array
 
 _MARGIN = 2.5

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hfcore.sync.motion import Motion, eroded
-from hfcore.sync.scan import canonical
+from hfcore.motion.increments import Motion, eroded
+from hfcore.sync.offset.shift_search import canonical
 from hfcore.timing.units import Array
 
 _FEWEST = 14

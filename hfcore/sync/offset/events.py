@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hfcore.sync.motion import Motion, Source
-from hfcore.sync.outcome import Curves, Doubt, Outcome
-from hfcore.sync.stretch import Search, thinned
+from hfcore.motion.increments import Motion, Source
+from hfcore.sync.offset.outcome import Curves, Doubt, Outcome
+from hfcore.sync.offset.window_match import Search, thinned
 from hfcore.timing.matching import runs
 from hfcore.timing.units import Array
 

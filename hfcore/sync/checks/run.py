@@ -10,9 +10,9 @@ from hfcore.model.finding import SEVERITIES, Finding
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import sensors
 from hfcore.storage import hframe_read
-from hfcore.sync.sample_checks import sample_findings
-from hfcore.sync.survey import SensorSync, part_of, survey
-from hfcore.sync.timing_checks import extent_findings, stamp_findings
+from hfcore.sync.checks.samples import sample_findings
+from hfcore.sync.checks.timestamps import extent_findings, stamp_findings
+from hfcore.sync.offset.all_sensors import SensorSync, part_of, survey
 from hfcore.timing.units import SECOND
 
 _LEAST_OFFSET_NS = 2 * 10**6

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import SampleError
-from hfcore.model import pictures
+from hfcore.model import imaging
 from hfcore.model.columns import family_of, infer_groups, tidy_unit, words
 from hfcore.model.layout import Layout, describe, infer_kind
 from hfcore.model.samples import Computed, Deferred, Regular, Samples
@@ -38,14 +38,14 @@ def _encoded(rows: Samples) -> Samples | None:
     first = rows.get(0) if (stringy or padded) and len(rows) else None
     if first is None or not isinstance(first, bytes | np.ndarray | np.void):
         return None
-    if pictures.suffix_of(_bytes(first)) not in (".jpg", ".png", ".webp", ".tif"):
+    if imaging.suffix_of(_bytes(first)) not in (".jpg", ".png", ".webp", ".tif"):
         return None
 
     def stored(index: int) -> bytes:
         data = _bytes(rows.read(index))
-        return data.rstrip(b"\0") if pictures.suffix_of(data) in (".jpg", ".png") else data
+        return data.rstrip(b"\0") if imaging.suffix_of(data) in (".jpg", ".png") else data
 
-    return decoded_pictures(len(rows), lambda i: pictures.decode(stored(i)), stored)
+    return decoded_pictures(len(rows), lambda i: imaging.decode(stored(i)), stored)
 
 
 def samples_of(data: Any, rows: range) -> Samples:

@@ -10,12 +10,12 @@ from hfcore.model.channel import Channel
 from hfcore.model.columns import is_command
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import sensors
-from hfcore.sync.course import measure, pictures_needed
-from hfcore.sync.estimate import Estimate, Evidence, estimate_from, unmeasured
-from hfcore.sync.events import match_events
-from hfcore.sync.outcome import NOTHING_IN_COMMON, Doubt, Outcome
-from hfcore.sync.stretch import Search
-from hfcore.sync.views import FEWEST_SAMPLES, Columns, Pairing, Views, pairings
+from hfcore.sync.offset.estimate import Estimate, Evidence, estimate_from, unmeasured
+from hfcore.sync.offset.events import match_events
+from hfcore.sync.offset.motion_signals import FEWEST_SAMPLES, Columns, Pairing, Views, pairings
+from hfcore.sync.offset.outcome import NOTHING_IN_COMMON, Doubt, Outcome
+from hfcore.sync.offset.window_match import Search
+from hfcore.sync.offset.windowed_offset import measure, pictures_needed
 from hfcore.timing.units import SECOND, Duration, duration_ns
 
 __all__ = ["Estimate", "Evidence", "estimate_offset", "references"]

@@ -9,9 +9,9 @@ from hfcore.errors import CancelledError, HyperframeError, Progress, no_progress
 from hfcore.model.columns import is_command
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import sensors
-from hfcore.sync.estimate import Estimate
-from hfcore.sync.offset import estimate_offset, references, search_reach, why_not
-from hfcore.sync.views import Views, pairings
+from hfcore.sync.offset.estimate import Estimate
+from hfcore.sync.offset.motion_signals import Views, pairings
+from hfcore.sync.offset.pairwise import estimate_offset, references, search_reach, why_not
 from hfcore.timing.units import Duration
 
 _STEPS = 1000

@@ -11,8 +11,8 @@ import numpy as np
 from hfcore.errors import HyperframeError, one_of
 from hfcore.model.channel import Channel, is_table
 from hfcore.model.columns import TURNS, family_of, is_quaternion, split_unit, tidy_unit, words
-from hfcore.sync.flow import Flow
-from hfcore.sync.motion import Motion, Source, local_mean, rows_between
+from hfcore.motion.increments import Motion, Source, local_mean, rows_between
+from hfcore.motion.optical_flow import Flow
 from hfcore.timing.units import SECOND, Array
 
 FEWEST_SAMPLES = 12

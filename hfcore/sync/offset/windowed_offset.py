@@ -7,10 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from hfcore.sync.line import through
-from hfcore.sync.motion import Motion, Source
-from hfcore.sync.outcome import NO_MOTION, Curves, Doubt, Outcome
-from hfcore.sync.stretch import Search, compare
+from hfcore.motion.increments import Motion, Source
+from hfcore.sync.offset.drift_fit import through
+from hfcore.sync.offset.outcome import NO_MOTION, Curves, Doubt, Outcome
+from hfcore.sync.offset.window_match import Search, compare
 
 _STRETCH = 20.0
 _MOST_STRETCHES, _MOST_FILMED = 24, 7

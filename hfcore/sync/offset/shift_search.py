@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hfcore.sync.motion import Motion
+from hfcore.motion.increments import Motion
 from hfcore.timing.units import Array
 
 _PER_SCALE = 3

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hfcore.model import pictures
+from hfcore.model import imaging
 from hfcore.model.channel import Channel
-from hfcore.sync.motion import Motion, local_mean, rows_between
+from hfcore.motion.increments import Motion, local_mean, rows_between
 from hfcore.timing.matching import runs
 from hfcore.timing.units import SECOND, Array
 
@@ -70,8 +70,8 @@ class Flow:
             picture = self._camera[row] if 0 <= row < len(self._camera) else None
             self._recent = {r: p for r, p in self._recent.items() if abs(r - row) <= 2}
             self._recent[row] = None
-            if picture is not None and min(pictures.plain(picture).shape[:2]) >= 16:
-                grey = pictures.small_grey(picture, _LONG_SIDE)
+            if picture is not None and min(imaging.plain(picture).shape[:2]) >= 16:
+                grey = imaging.small_grey(picture, _LONG_SIDE)
                 self._recent[row] = (
                     grey,
                     cv2.addWeighted(grey, 1, cv2.blur(grey, (51, 51)), -0.9, 115),

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from hfcore.errors import CancelledError, HyperframeError, Progress
-from hfcore.model import pictures
+from hfcore.model import imaging
 from hfcore.model.channel import Channel, is_table
 from hfcore.model.finding import Finding
-from hfcore.sync.timing_checks import is_measured
+from hfcore.sync.checks.timestamps import is_measured
 from hfcore.timing.matching import runs
 from hfcore.timing.units import SECOND, Array, counted, span_text
 
@@ -90,7 +90,7 @@ def _read_each(channel: Channel, reading: Reading, reached: Callable[[int], None
             before = None
             continue
         if channel.kind == "image":
-            shape = pictures.plain(sample).shape
+            shape = imaging.plain(sample).shape
             reading.shapes[shape] += 1
             reading.first_of_shape.setdefault(shape, row)
         if sample.dtype.kind == "f":

@@ -13,8 +13,8 @@ from hfcore.model.finding import Finding
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import sensors
 from hfcore.model.rules import Settings, is_sensor
-from hfcore.sync.checks import in_order, offset_findings
-from hfcore.sync.survey import survey
+from hfcore.sync.checks.run import in_order, offset_findings
+from hfcore.sync.offset.all_sensors import survey
 from hfcore.timing.matching import runs
 from hfcore.timing.units import SECOND, counted, span_text
 

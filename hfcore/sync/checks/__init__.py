@@ -1,0 +1,1 @@
+"""Findings about a recording: gaps, clock faults, damaged samples and broken limits."""
