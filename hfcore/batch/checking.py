@@ -15,7 +15,7 @@ from hfcore.readers.loading import Paths, load_all
 from hfcore.sync.checks.limits import threshold_findings
 from hfcore.sync.checks.report import report_html
 from hfcore.sync.checks.run import check
-from hfcore.sync.offset.all_sensors import survey
+from hfcore.sync.offset.all_sensors import measure_all_sensors
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Checks:
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckedEpisode:
     episode: str
     frame: Hyperframe
     findings: list[Finding]
@@ -43,7 +43,7 @@ def check_recording(
     episode: str | None,
     checks: Checks,
     progress: Progress = no_progress,
-) -> list[Checked]:
+) -> list[CheckedEpisode]:
     frames, results = load_all(paths, options, episode), []
     inner = progress if len(frames) == 1 else no_progress
     for done, (name, frame) in enumerate(frames.items()):
@@ -53,11 +53,13 @@ def check_recording(
             over = threshold_findings(
                 frame, checks.alignment.alignment(frame), *limits, progress=inner
             )
-            results.append(Checked(name, frame, over + check(frame, checks.deep, progress=inner)))
+            results.append(
+                CheckedEpisode(name, frame, over + check(frame, checks.deep, progress=inner))
+            )
     return results
 
 
-def report(results: list[Checked], checks: Checks, progress: Progress = no_progress) -> str:
+def report(results: list[CheckedEpisode], checks: Checks, progress: Progress = no_progress) -> str:
     """The page shows the worst episode's timeline, and the findings of all."""
     worst = max(results, key=lambda result: (result.count("error"), result.count("warning")))
     findings = [
@@ -66,4 +68,6 @@ def report(results: list[Checked], checks: Checks, progress: Progress = no_progr
         for f in r.findings
     ]
     coverage = judged_coverage(worst.frame, checks.alignment.alignment(worst.frame))
-    return report_html(worst.frame, findings, coverage, survey(worst.frame, progress=progress))
+    return report_html(
+        worst.frame, findings, coverage, measure_all_sensors(worst.frame, progress=progress)
+    )

@@ -112,7 +112,7 @@ def sync(
     """Measure each sensor's clock against a reference."""
     from hfcore.batch.correcting import correct_clocks
     from hfcore.editing.workspace import Workspace
-    from hfcore.sync.offset.all_sensors import SensorSync, survey
+    from hfcore.sync.offset.all_sensors import SensorSync, measure_all_sensors
     from hfcore.sync.offset.pairwise import estimate_offset
 
     if column and not channel:
@@ -134,7 +134,7 @@ def sync(
                 SensorSync(channel, "measured" if one.reliable else "unreliable", one, one.reason)
             ]
         else:
-            sensors = survey(frame, reference, search, progress)
+            sensors = measure_all_sensors(frame, reference, search, progress)
     rows: list[dict[str, Any]] = []
     measured = {s.channel: s.estimate for s in sensors if s.status == "measured" and s.estimate}
     moved = correct_clocks(editor, measured.values(), alone) if apply else []

@@ -9,7 +9,7 @@ import numpy as np
 
 from hfcore.editing.history import EditHistory
 from hfcore.errors import HyperframeError, Progress
-from hfcore.model.annotations.tracks import TRACKED, Placed, Track, make_keys, no_keys
+from hfcore.model.annotations.tracks import TRACKED, ResolvedTrack, Track, make_keys, no_keys
 from hfcore.model.channel import Channel
 from hfcore.model.samples import as_array
 from hfcore.timing.units import Array
@@ -45,10 +45,12 @@ def apply_fill(history: EditHistory, plan: FillPlan) -> Fill:
     return plan.result
 
 
-def plan_fill(channel: Channel, placed: Placed, forward: bool, progress: Progress) -> FillPlan:
-    tracker = TRACKERS.choose(placed.track.type.name)
-    drawn = placed.keys["origin"] != TRACKED
-    anchors = list(zip(placed.rows[drawn].tolist(), placed.keys[drawn], strict=True))
+def plan_fill(
+    channel: Channel, resolved: ResolvedTrack, forward: bool, progress: Progress
+) -> FillPlan:
+    tracker = TRACKERS.choose(resolved.track.type.name)
+    drawn = resolved.keys["origin"] != TRACKED
+    anchors = list(zip(resolved.rows[drawn].tolist(), resolved.keys[drawn], strict=True))
     if not anchors:
         raise HyperframeError("This track has no box to follow. Draw one first.")
     # An outside mark's box is not where the object is, so it is no place to follow from.
@@ -74,7 +76,7 @@ def plan_fill(channel: Channel, placed: Placed, forward: bool, progress: Progres
     if onward:
         found = tracker.onward(read, times, last, tuple(final["geometry"]), len(channel), advance)
         results.append((found, final["occluded"]))
-    positions, parts = as_array(channel.timebase.positions), [no_keys(placed.track.type)]
+    positions, parts = as_array(channel.timebase.positions), [no_keys(resolved.track.type)]
     for found, occluded in results:
         good = found.tracked
         parts.append(
@@ -82,10 +84,10 @@ def plan_fill(channel: Channel, placed: Placed, forward: bool, progress: Progres
         )
     keys = np.concatenate(parts)
     if not forward:  # What an earlier run found beyond the last keyframe stays.
-        keys = np.concatenate([keys, placed.keys[placed.rows > last]])
+        keys = np.concatenate([keys, resolved.keys[resolved.rows > last]])
     doubts = [
         pair for f, _ in results for pair in zip(f.doubt.tolist(), f.rows.tolist(), strict=True)
     ]
     tracked = sum(map(len, parts))
     result = Fill(tracked, len(doubts) - tracked, max(doubts)[1] if doubts else None)
-    return FillPlan(placed.track, keys, result)
+    return FillPlan(resolved.track, keys, result)

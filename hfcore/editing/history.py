@@ -15,7 +15,7 @@ from hfcore.errors import ConflictError, ExistsError, HyperframeError, one_of
 from hfcore.model.annotations.edits import Change, Edits
 from hfcore.model.edited import apply_edits
 from hfcore.model.frame import Hyperframe
-from hfcore.readers.loading import Opened
+from hfcore.readers.loading import OpenedRecording
 from hfcore.storage import sidecar
 from hfcore.storage.edits_file import EditsFile
 from hfcore.storage.files import PathLike, as_path
@@ -54,7 +54,7 @@ class EditHistory:
         self,
         source: Hyperframe,
         edits: Edits,
-        opened: Opened | None = None,
+        opened: OpenedRecording | None = None,
         owner: Owner | None = None,
         on_disk: OnDisk = at_once,
     ) -> None:

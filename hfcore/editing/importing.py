@@ -52,7 +52,7 @@ class Imported:
 
 
 @dataclass(frozen=True)
-class Placement:
+class ImportPlan:
     """Tracks and spans that still lack their numbers."""
 
     tracks: list[Track]
@@ -68,7 +68,7 @@ def plan_import(
     format: str | None,
     default_camera: str | None = None,
     encoding: str | None = None,
-) -> Placement:
+) -> ImportPlan:
     """Read a label file and match it to `frame`. This is the slow part, and changes nothing."""
     labels = read_labels(path, format, encoding)
     if not labels.ranges and not any(ch.kind == "image" for ch in frame.channels.values()):
@@ -82,7 +82,7 @@ def plan_import(
         return place_boxes(frame, name, labels)
 
 
-def apply_import(history: EditHistory, placement: Placement) -> Imported:
+def apply_import(history: EditHistory, placement: ImportPlan) -> Imported:
     names = [*placement.classes, *(track.label for track in placement.tracks)]
     change = listing_classes(history.edits, *names)
     for name, colour in placement.classes.items():
@@ -122,7 +122,7 @@ def _content(track: Track) -> tuple[str, str, bytes]:
     )
 
 
-def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> Placement:
+def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> ImportPlan:
     camera, skipped = frame.channels[name], Counter(labels.skipped)
     find, report = row_finder(frame, name, labels), Imported(labels.format)
     usual = imaging.size_of(camera.shape[1:])
@@ -216,10 +216,10 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> Placement:
     spans = [
         Span(0, REVIEWED, "", int(times[a]), int(times[b - 1]) + 1, name) for a, b in runs(listed)
     ]
-    return Placement(tracks, spans, labels.classes, report)
+    return ImportPlan(tracks, spans, labels.classes, report)
 
 
-def place_ranges(frame: Hyperframe, channel: str | None, labels: Labels) -> Placement:
+def place_ranges(frame: Hyperframe, channel: str | None, labels: Labels) -> ImportPlan:
     report = Imported(labels.format, skipped=dict(labels.skipped))
     episode = frame.context.episode
     ranges = [
@@ -263,4 +263,4 @@ def place_ranges(frame: Hyperframe, channel: str | None, labels: Labels) -> Plac
     if len(new) < len(spans):
         report.skipped[_KNOWN] = len(spans) - len(new)
     report.ranges = len(new)
-    return Placement([], new, {}, report)
+    return ImportPlan([], new, {}, report)

@@ -20,7 +20,7 @@ from hfcore.model.annotations.tracks import (
     DRAWN,
     INTERPOLATED,
     TRACKED,
-    Placed,
+    ResolvedTrack,
     Track,
     no_keys,
 )
@@ -51,7 +51,7 @@ class TrackCommands(ClassCommands):
         """Holds from this sample to the next keyframe that was drawn."""
         with self.history.one_step("Mark occluded" if occluded else "Mark visible"):
             _set_key(self.history, "", track, sample, occluded=occluded)
-            if _placed(self.history, track).at(np.array([sample]))["outside"][0]:
+            if _resolved(self.history, track).at(np.array([sample]))["outside"][0]:
                 raise HyperframeError(f"Track {track} has no box on sample {sample}. Draw one.")
             following = self._tracked_after(track, sample)
             following["occluded"] = occluded
@@ -59,10 +59,10 @@ class TrackCommands(ClassCommands):
 
     def remove_keyframe(self, track: int, sample: int) -> None:
         """A track that loses its last keyframe goes too."""
-        placed = _placed(self.history, track)
-        if sample not in placed.rows:
+        resolved = _resolved(self.history, track)
+        if sample not in resolved.rows:
             raise HyperframeError(f"Track {track} has no keyframe on sample {sample}.")
-        rest = placed.track.without(placed.keys["position"][placed.rows == sample])
+        rest = resolved.track.without(resolved.keys["position"][resolved.rows == sample])
         gone = (rest.keys["outside"] | (rest.keys["origin"] == TRACKED)).all()
         self.history.apply("Remove keyframe", {("tracks", track): None if gone else rest})
 
@@ -89,14 +89,14 @@ class TrackCommands(ClassCommands):
 
     def split_track(self, track: int, sample: int) -> int:
         """Give the boxes from `sample` on to a new track, and return its number."""
-        placed = _placed(self.history, track)
-        shown = placed.visible()["position"]
+        resolved = _resolved(self.history, track)
+        shown = resolved.visible()["position"]
         if len(shown) == 0 or not shown[0] < sample <= shown[-1]:
             raise HyperframeError("A track splits only after its first box and up to its last.")
-        ends = _states(self.history, placed, np.array([sample - 1, sample]))
+        ends = _states(self.history, resolved, np.array([sample - 1, sample]))
         # Each part needs a keyframe of its own at the cut, which a later fill leaves alone.
         ends["origin"][ends["origin"] == TRACKED] = INTERPOLATED
-        both = placed.track.with_keys(ends)
+        both = resolved.track.with_keys(ends)
         later = self.frame.channels[both.channel].timebase.rows_of(both.keys["position"]) >= sample
         new = replace(both, id=self.history.new_id(), keys=both.keys[later])
         old = replace(both, keys=both.keys[~later])
@@ -113,7 +113,7 @@ class TrackCommands(ClassCommands):
         (early, early_rows), (late, late_rows) = sorted(
             (
                 (p, p.visible()["position"])
-                for p in (_placed(self.history, track), _placed(self.history, other))
+                for p in (_resolved(self.history, track), _resolved(self.history, other))
             ),
             key=lambda pair: pair[1][:1].tolist(),
         )
@@ -139,8 +139,8 @@ class TrackCommands(ClassCommands):
 
         The result says how many boxes were `tracked` and which sample is most `doubtful`.
         """
-        placed = _placed(self.history, track)
-        plan = plan_fill(self.frame.channels[placed.track.channel], placed, forward, progress)
+        resolved = _resolved(self.history, track)
+        plan = plan_fill(self.frame.channels[resolved.track.channel], resolved, forward, progress)
         return apply_fill(self.history, plan)
 
     def _put(self, name: str, track: Track) -> None:
@@ -148,9 +148,9 @@ class TrackCommands(ClassCommands):
 
     def _tracked_after(self, track: int, sample: int) -> Array:
         """The boxes that a fill found between `sample` and the next keyframe."""
-        placed = _placed(self.history, track)
-        stop = min(placed.anchors[placed.anchors > sample], default=np.inf)
-        keys: Array = placed.keys[(placed.rows > sample) & (placed.rows < stop)]
+        resolved = _resolved(self.history, track)
+        stop = min(resolved.anchors[resolved.anchors > sample], default=np.inf)
+        keys: Array = resolved.keys[(resolved.rows > sample) & (resolved.rows < stop)]
         return keys
 
 
@@ -185,28 +185,30 @@ def set_keyframe(history: EditHistory, track: int, sample: int, geometry: Any) -
     _set_key(history, f"Set {type.name}", track, sample, geometry=row, outside=False)
 
 
-def _placed(history: EditHistory, track: int) -> Placed:
+def _resolved(history: EditHistory, track: int) -> ResolvedTrack:
     found = track_numbered(history, track)
-    return Placed.on(found, history.frame._channel(found.channel).timebase)
+    return ResolvedTrack.on(found, history.frame._channel(found.channel).timebase)
 
 
-def _states(history: EditHistory, placed: Placed, rows: Array) -> Array:
+def _states(history: EditHistory, resolved: ResolvedTrack, rows: Array) -> Array:
     """What the track shows on `rows`, as keyframes."""
-    keys = placed.at(rows)
-    positions = history.frame.channels[placed.track.channel].timebase.positions
+    keys = resolved.at(rows)
+    positions = history.frame.channels[resolved.track.channel].timebase.positions
     keys["position"] = [positions[row] for row in rows.tolist()]
     return keys
 
 
 def _set_key(history: EditHistory, step: str, track: int, sample: int, **fields: Any) -> None:
-    placed = _placed(history, track)
-    if not isinstance(sample, int | np.integer) or not 0 <= sample < len(placed.times_ns):
-        last = len(placed.times_ns) - 1
-        raise HyperframeError(f"{placed.track.channel} has samples 0 to {last}, not {sample!r}.")
-    if "geometry" not in fields and len(placed.rows) == 0:
-        raise HyperframeError(f"Track {track} has no {placed.track.type.name} yet. Draw one first.")
-    key = _states(history, placed, np.array([operator.index(sample)]))
+    resolved = _resolved(history, track)
+    if not isinstance(sample, int | np.integer) or not 0 <= sample < len(resolved.times_ns):
+        last = len(resolved.times_ns) - 1
+        raise HyperframeError(f"{resolved.track.channel} has samples 0 to {last}, not {sample!r}.")
+    if "geometry" not in fields and len(resolved.rows) == 0:
+        raise HyperframeError(
+            f"Track {track} has no {resolved.track.type.name} yet. Draw one first."
+        )
+    key = _states(history, resolved, np.array([operator.index(sample)]))
     key["origin"] = DRAWN
     for field, value in fields.items():
         key[field] = value
-    history.apply(step, {("tracks", placed.track.id): placed.track.with_keys(key)})
+    history.apply(step, {("tracks", resolved.track.id): resolved.track.with_keys(key)})

@@ -14,7 +14,7 @@ from hfcore.exporters.pieces import Piece, picture_file
 from hfcore.exporters.plan import Needs, boxes_of
 from hfcore.exporters.rows import frame_rows, write_rows
 from hfcore.labelformats import coco, cvat, mot, yolo
-from hfcore.labelformats.base import SOURCE_NAMES, Picture
+from hfcore.labelformats.base import SOURCE_NAMES, LabelledImage
 from hfcore.model.annotations.box import BOX
 from hfcore.storage.files import safe_names
 from hfcore.timing.units import SECOND, Array
@@ -28,7 +28,7 @@ class Sequence:
     """Unique within its split."""
     split: str
     rate: float
-    pictures: list[Picture]
+    pictures: list[LabelledImage]
 
 
 Placer = Callable[[Sequence, int], str]
@@ -88,7 +88,7 @@ def _sequences(
                     for label in boxes["label"].tolist():
                         job.classes.setdefault(label, "#f2b44d")
                     sequence.pictures.append(
-                        Picture(path, (width, height), boxes, facts, attributes)
+                        LabelledImage(path, (width, height), boxes, facts, attributes)
                     )
                     job.tick(1 / len(piece.usable))
                 if sequence.pictures:
@@ -97,12 +97,12 @@ def _sequences(
     write_rows(job.out, job.recipe.table, parts)
 
 
-def _named(sequence: Sequence) -> list[Picture]:
+def _named(sequence: Sequence) -> list[LabelledImage]:
     return [replace(picture, name=Path(picture.name).name) for picture in sequence.pictures]
 
 
 def _coco(job: Job) -> None:
-    splits: dict[str, list[Picture]] = {}
+    splits: dict[str, list[LabelledImage]] = {}
     numbers, ids = count(1), dict[tuple[str, int], int]()
     for sequence in _sequences(job, lambda s, index: f"images/{s.name}_{index:06}"):
         for picture in _named(sequence):

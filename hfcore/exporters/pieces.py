@@ -13,13 +13,13 @@ from hfcore.exporters.plan import Plan, labelled
 from hfcore.exporters.resizing import resize_camera
 from hfcore.model import imaging
 from hfcore.model.aligned import aligned
-from hfcore.model.channel import Channel, Matched, assemble
+from hfcore.model.channel import AlignedRows, Channel, assemble
 from hfcore.model.edited import apply_edits, detach, free_name, owner_of
 from hfcore.model.finding import NO_TIME
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import sensors
 from hfcore.model.layout import describe
-from hfcore.model.samples import Regular
+from hfcore.model.samples import ArraySamples
 from hfcore.readers.infer_time import stated_rate
 from hfcore.timing.matching import inside
 from hfcore.timing.units import SECOND, Array
@@ -148,7 +148,9 @@ def make_pieces(
             if not (is_label_column(ch) and ch.metadata["label"] in labels)
         }
         for label in labels:
-            column = Regular(_label_column(stamps.ns, [r[:2] for r in ranges if r[2] == label]))
+            column = ArraySamples(
+                _label_column(stamps.ns, [r[:2] for r in ranges if r[2] == label])
+            )
             channel = assemble(column, stamps, describe(column), {"role": "label", "label": label})
             bare.channels[free_name(bare.channels, LABEL_COLUMN + label)] = channel
         yield Piece(
@@ -177,7 +179,7 @@ def _mark_unreadable(frame: Hyperframe, name: str, readable: Array) -> None:
     for other, channel in frame.channels.items():
         if name in (other, owner_of(frame, other)):
             valid = channel.valid & readable
-            matched = Matched(
+            matched = AlignedRows(
                 valid, np.where(valid, channel.source_index, -1), channel.time_error_ns * valid
             )
             samples = channel.samples.take(np.where(valid, np.arange(len(valid)), -1))

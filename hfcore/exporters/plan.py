@@ -252,7 +252,7 @@ def looked_at(frame: Hyperframe, camera: str) -> Array:
         if isinstance(boxes, TrackSamples):
             boxed = np.zeros(len(boxes) + 1, bool)
             for track in boxes.tracks:
-                boxed[boxes.placed(track).visible()["position"]] = True
+                boxed[boxes.resolved(track).visible()["position"]] = True
             seen |= boxed[np.asarray(rows, np.int64)]
         else:
             seen |= [found is not None and len(found) > 0 for found in frame.channels[name]]

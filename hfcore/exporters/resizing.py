@@ -16,7 +16,7 @@ from hfcore.model.annotations.types import AnnotationType
 from hfcore.model.edited import owner_of
 from hfcore.model.frame import Hyperframe
 from hfcore.model.layout import describe
-from hfcore.model.samples import Computed, Samples
+from hfcore.model.samples import ComputedSamples, Samples
 from hfcore.timing.units import Array
 
 
@@ -72,7 +72,7 @@ def _resized_records(source: Samples, type: AnnotationType, scales: Array) -> Sa
             records[name] = values
         return records
 
-    return Computed(len(source), read, source.form, source.shape, source.dtype)
+    return ComputedSamples(len(source), read, source.form, source.shape, source.dtype)
 
 
 def _resized(source: Samples, sizes: Array) -> Samples:
@@ -99,4 +99,4 @@ def _resized(source: Samples, sizes: Array) -> Samples:
     plain = "regular" if height else "ragged"
     form = plain if source.form in ("regular", "ragged") else "encoded"
     shape = (height, int(sizes[0, 0]), *[3] * colour)
-    return Computed(len(source), read, form, shape, source.dtype, stored)
+    return ComputedSamples(len(source), read, form, shape, source.dtype, stored)

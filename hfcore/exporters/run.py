@@ -28,7 +28,7 @@ from hfcore.model.annotations.edits import json_typed
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import is_rejected, main_channel
 from hfcore.readers.base import Options, head_of
-from hfcore.readers.loading import Frames, load_all
+from hfcore.readers.loading import Episodes, load_all
 from hfcore.storage import sidecar
 from hfcore.storage.files import (
     MANIFEST,
@@ -88,7 +88,7 @@ def export(
     if isinstance(frame, Hyperframe):
         frames = {"": frame}
     elif hasattr(frame, "_frames"):
-        frames = table = Frames(frame._frames)
+        frames = table = Episodes(frame._frames)
         table.metadata = frame.metadata
     else:
         frames = load_all(frame, Options())

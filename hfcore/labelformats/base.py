@@ -73,7 +73,7 @@ class LabelFormat:
 
 
 @dataclass(frozen=True)
-class Picture:
+class LabelledImage:
     """One exported picture with its boxes."""
 
     name: str

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hfcore.errors import HyperframeError
-from hfcore.labelformats.base import NOT_BOXES, LabelFormat, Labels, Picture, Shape, only_file
+from hfcore.labelformats.base import NOT_BOXES, LabelFormat, LabelledImage, Labels, Shape, only_file
 from hfcore.text.encoding import parse_file
 
 
@@ -51,7 +51,7 @@ def read(path: Path, encoding: str | None) -> Labels:
     return labels
 
 
-def write(path: Path, pictures: Iterable[Picture], classes: Sequence[str]) -> None:
+def write(path: Path, pictures: Iterable[LabelledImage], classes: Sequence[str]) -> None:
     images: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []
     for picture in pictures:

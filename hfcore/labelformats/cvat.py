@@ -12,8 +12,8 @@ from hfcore.errors import HyperframeError
 from hfcore.labelformats.base import (
     NOT_BOXES,
     LabelFormat,
+    LabelledImage,
     Labels,
-    Picture,
     Shape,
     only_file,
     source_names,
@@ -102,7 +102,7 @@ def _add_box(parent: xml.Element, box: Any, free: Mapping[str, Any], **more: obj
         _add(element, "attribute", value, name=name)
 
 
-def write(path: Path, pictures: Sequence[Picture], colours: Mapping[str, str]) -> None:
+def write(path: Path, pictures: Sequence[LabelledImage], colours: Mapping[str, str]) -> None:
     """As video if any box belongs to a track, with every box a keyframe; otherwise as images."""
     video = any((picture.boxes["track"] >= 0).any() for picture in pictures)
     root = xml.Element("annotations")
@@ -141,7 +141,7 @@ def write(path: Path, pictures: Sequence[Picture], colours: Mapping[str, str]) -
     xml.ElementTree(root).write(path, "utf-8", xml_declaration=True)
 
 
-def _add_tracks(root: xml.Element, pictures: Sequence[Picture]) -> None:
+def _add_tracks(root: xml.Element, pictures: Sequence[LabelledImage]) -> None:
     tracks: dict[object, dict[int, Any]] = {}
     for number, picture in enumerate(pictures):
         for at, box in enumerate(picture.boxes):

@@ -10,8 +10,8 @@ from hfcore.errors import HyperframeError
 from hfcore.labelformats import ranges_csv
 from hfcore.labelformats.base import (
     LabelFormat,
+    LabelledImage,
     Labels,
-    Picture,
     Shape,
     head,
     number_rows,
@@ -64,7 +64,9 @@ def read(path: Path, encoding: str | None) -> Labels:
     return labels
 
 
-def write(folder: Path, pictures: Sequence[Picture], classes: Sequence[str], rate: float) -> None:
+def write(
+    folder: Path, pictures: Sequence[LabelledImage], classes: Sequence[str], rate: float
+) -> None:
     (folder / "gt").mkdir(parents=True, exist_ok=True)
     with (folder / "gt" / "gt.txt").open("w", newline="\n") as file:
         for number, picture in enumerate(pictures, 1):

@@ -12,8 +12,8 @@ from hfcore.labelformats import ranges_csv
 from hfcore.labelformats.base import (
     NOT_BOXES,
     LabelFormat,
+    LabelledImage,
     Labels,
-    Picture,
     Shape,
     head,
     number_rows,
@@ -92,7 +92,7 @@ def _axis(start: float, length: float, size: int) -> tuple[int, int]:
     return (low + high) // 2, high - low
 
 
-def write_picture(path: Path, picture: Picture, classes: Sequence[str]) -> None:
+def write_picture(path: Path, picture: LabelledImage, classes: Sequence[str]) -> None:
     lines = []
     for x, y, w, h, _, label, *_ in picture.boxes.tolist():
         (cx, width), (cy, height) = _axis(x, w, picture.size[0]), _axis(y, h, picture.size[1])

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.model.channel import Channel, Matched, assemble, is_ranges, is_table
+from hfcore.model.channel import AlignedRows, Channel, assemble, is_ranges, is_table
 from hfcore.model.columns import geometry, is_command
-from hfcore.model.coverage import Coverage, Found
+from hfcore.model.coverage import ChannelMatch, Coverage
 from hfcore.model.edited import owner_of
 from hfcore.model.frame_data import Frame
-from hfcore.model.samples import Computed, Picked, Regular, Samples, blank
+from hfcore.model.samples import ArraySamples, ComputedSamples, IndexedSamples, Samples, blank
 from hfcore.model.timebase import Timebase
 from hfcore.timing.interpolation import Geometry, blend
 from hfcore.timing.matching import BLENDING, in_blocks
@@ -26,7 +26,7 @@ def aligned(frame: Frame, coverage: Coverage, rows: Array | None = None) -> Fram
         if name == coverage.target:
             index = np.arange(len(channel))
             index[coverage.excluded] = -1
-            matched = Matched(~coverage.excluded, index, np.zeros(len(channel), np.int64))
+            matched = AlignedRows(~coverage.excluded, index, np.zeros(len(channel), np.int64))
             samples = _picked(channel, index) if coverage.excluded.any() else channel.samples
             channels[name] = channel._with(
                 samples=samples, timebase=stamps, matched=matched, excluded=None
@@ -51,7 +51,7 @@ def aligned_channel(name: str, channel: Channel, coverage: Coverage, stamps: Tim
     index = found.source_index if whole else np.where(valid, found.source_index, -1)
     error = found.match.error_ns if whole else np.where(valid, found.match.error_ns, 0)
     if found.match.method in BLENDING:
-        samples: Samples = Regular(_blended(name, channel, coverage, found))
+        samples: Samples = ArraySamples(_blended(name, channel, coverage, found))
     elif found.match.method == "collect":
         samples = _collected(channel, found, valid)
         if channel.kind != "points":
@@ -61,14 +61,14 @@ def aligned_channel(name: str, channel: Channel, coverage: Coverage, stamps: Tim
     else:
         samples = _picked(channel, index)
     out = assemble(samples, stamps, layout, channel.metadata)
-    out._matched = Matched(valid, index, error)
+    out._matched = AlignedRows(valid, index, error)
     return out
 
 
 def _picked(channel: Channel, index: Array) -> Samples:
     samples = channel.samples
     if not is_table(channel) or len(channel) == 0 or samples.large:
-        return Picked(samples, index) if is_table(channel) else samples.take(index)
+        return IndexedSamples(samples, index) if is_table(channel) else samples.take(index)
     table = samples.array()
     out = np.empty((len(index), *table.shape[1:]), table.dtype)
     filler = blank((), table.dtype)
@@ -81,7 +81,7 @@ def _picked(channel: Channel, index: Array) -> Samples:
         out[block][np.flatnonzero(index[block] < 0)] = filler
 
     in_blocks(len(index), work)
-    return Regular(out)
+    return ArraySamples(out)
 
 
 def geometry_of(channel: Channel, values: Array) -> Geometry:
@@ -93,7 +93,7 @@ def geometry_of(channel: Channel, values: Array) -> Geometry:
     return geometry(channel.layout.groups, channel.layout.units, largest)
 
 
-def _blended(name: str, channel: Channel, coverage: Coverage, found: Found) -> Array:
+def _blended(name: str, channel: Channel, coverage: Coverage, found: ChannelMatch) -> Array:
     stamps, values = channel.timestamps_ns, channel.to_numpy()
     if found.usable is not None:
         stamps, values = stamps[found.usable], values[found.usable]
@@ -110,12 +110,12 @@ def _blended(name: str, channel: Channel, coverage: Coverage, found: Found) -> A
     return out
 
 
-def _collected(channel: Channel, found: Found, valid: Array) -> Samples:
+def _collected(channel: Channel, found: ChannelMatch, valid: Array) -> Samples:
     source = channel.samples if found.usable is None else channel.samples.take(found.usable)
     start, stop = found.match.left, np.where(valid, found.match.stop, found.match.left)  # type: ignore[arg-type]
     shape: tuple[Any, ...] = (None, *source.shape)
     if source.form in ("text", "json"):
-        return Computed(
+        return ComputedSamples(
             len(valid),
             lambda i: list(map(source.get, range(start[i], stop[i]))),
             "json",
@@ -129,8 +129,10 @@ def _collected(channel: Channel, found: Found, valid: Array) -> Samples:
             none = np.empty((0, *[size or 0 for size in source.shape[1:]]), source.dtype)
             return np.concatenate(parts) if parts else none
 
-        return Computed(len(valid), joined, "ragged", (None, *source.shape[1:]), source.dtype)
-    return Computed(
+        return ComputedSamples(
+            len(valid), joined, "ragged", (None, *source.shape[1:]), source.dtype
+        )
+    return ComputedSamples(
         len(valid),
         lambda i: source.take(slice(start[i], stop[i])).array(),
         "ragged",
@@ -150,7 +152,7 @@ def _contained(labels: Channel, stamps: Timebase) -> Channel:
     def read(row: int) -> Any:
         return records[(first <= row) & (row < last)]
 
-    samples = Computed(len(times), read, "ragged", (None,), records.dtype)
+    samples = ComputedSamples(len(times), read, "ragged", (None,), records.dtype)
     out = assemble(samples, stamps, replace(labels.layout, axis_labels=("time", "label")))
-    out._matched = Matched(index >= 0, index, np.zeros(len(times), np.int64))
+    out._matched = AlignedRows(index >= 0, index, np.zeros(len(times), np.int64))
     return out

@@ -14,8 +14,16 @@ import numpy as np
 from hfcore.errors import HyperframeError, SampleError
 from hfcore.model import imaging
 from hfcore.model.layout import Layout, describe, with_columns
-from hfcore.model.samples import Computed, Deferred, Picked, Regular, Rows, Samples, Shape
-from hfcore.model.sources import Files, Listed, as_samples
+from hfcore.model.samples import (
+    ArraySamples,
+    ComputedSamples,
+    DeferredSamples,
+    IndexedSamples,
+    Rows,
+    Samples,
+    Shape,
+)
+from hfcore.model.sources import Files, ListedSamples, as_samples
 from hfcore.model.tables import indexed_by_time
 from hfcore.model.timebase import Timebase
 from hfcore.timing.clocks import Correction
@@ -31,15 +39,15 @@ _PARTS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Matched:
+class AlignedRows:
     """Where each row of an aligned channel came from."""
 
     valid: Array
     source_index: Array
     time_error_ns: Array
 
-    def take(self, rows: Rows) -> Matched:
-        return Matched(self.valid[rows], self.source_index[rows], self.time_error_ns[rows])
+    def take(self, rows: Rows) -> AlignedRows:
+        return AlignedRows(self.valid[rows], self.source_index[rows], self.time_error_ns[rows])
 
 
 class Channel:
@@ -53,7 +61,7 @@ class Channel:
     samples: Samples
     timebase: Timebase
     layout: Layout
-    _matched: Matched | None = None
+    _matched: AlignedRows | None = None
     _excluded: Array | None = None
     metadata: dict[str, Any]
 
@@ -75,9 +83,11 @@ class Channel:
         if columns is None and hasattr(data, "iloc"):
             columns = getattr(data, "columns", None)
         if kind in ("points", "boxes") and len(samples) == 0 and not samples.shape:
-            samples = Listed([], "ragged", (None, 3) if kind == "points" else (None,), np.float32)
+            samples = ListedSamples(
+                [], "ragged", (None, 3) if kind == "points" else (None,), np.float32
+            )
         elif kind == "image" and len(samples) == 0 and not samples.shape:
-            samples = Listed([], "encoded", (None, None), np.uint8)
+            samples = ListedSamples([], "encoded", (None, None), np.uint8)
         capture, receive = (
             None if times is None else stamps_ns(times, timestamp_unit)
             for times in (timestamps, receive_time)
@@ -323,14 +333,16 @@ def _narrowed(samples: Samples, axis: int, picked: int | tuple[int, ...]) -> Sam
         stop = picked[-1] + step
         along = slice(picked[0], stop if stop >= 0 else None, step) if even else list(picked)
     key = (*[slice(None)] * axis, along)
-    if isinstance(samples, Regular) and isinstance(samples.data, np.ndarray):
-        return Regular(samples.array()[(slice(None), *key)])
+    if isinstance(samples, ArraySamples) and isinstance(samples.data, np.ndarray):
+        return ArraySamples(samples.array()[(slice(None), *key)])
     if samples.form == "regular" and len(samples.shape) == 1:
-        return Deferred(
+        return DeferredSamples(
             len(samples), tuple(shape), samples.dtype, lambda: samples.array()[:, along]
         )
     form = "ragged" if None in shape else "regular"
-    return Computed(len(samples), lambda i: samples.read(i)[key], form, tuple(shape), samples.dtype)
+    return ComputedSamples(
+        len(samples), lambda i: samples.read(i)[key], form, tuple(shape), samples.dtype
+    )
 
 
 def _copied(samples: Samples) -> Samples:
@@ -340,15 +352,15 @@ def _copied(samples: Samples) -> Samples:
         return Files([Path(os.fsdecode(path)) if path else None for path in stored], "file")
     if samples.form == "encoded":
         items: list[Any] = [stored_or_none(samples, i) for i in rows]
-    elif isinstance(samples, Regular | Deferred) or (
-        isinstance(samples, Picked)
+    elif isinstance(samples, ArraySamples | DeferredSamples) or (
+        isinstance(samples, IndexedSamples)
         and samples.form == "regular"
         and np.min(samples.rows, initial=0) >= 0
     ):
-        return Regular(np.array(samples.array()))
+        return ArraySamples(np.array(samples.array()))
     else:
         items = [s.copy() if isinstance(s := samples.get(i), np.ndarray) else s for i in rows]
-    return Listed(items, samples.form, samples.shape, samples.dtype)
+    return ListedSamples(items, samples.form, samples.shape, samples.dtype)
 
 
 def stored_or_none(samples: Samples, index: int) -> bytes | None:

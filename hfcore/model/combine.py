@@ -10,11 +10,11 @@ import numpy as np
 from hfcore.errors import HyperframeError
 from hfcore.model.annotations.edits import Change, Edits
 from hfcore.model.annotations.ranges import Anchor, Range
-from hfcore.model.channel import Channel, Matched, assemble, in_order
+from hfcore.model.channel import AlignedRows, Channel, assemble, in_order
 from hfcore.model.edited import apply_edits, detach
 from hfcore.model.frame import Hyperframe, build
 from hfcore.model.frame_data import Context, extent, main_channel, sensors
-from hfcore.model.samples import Joined
+from hfcore.model.samples import JoinedSamples
 from hfcore.model.timebase import Timebase
 from hfcore.timing.units import NO_STAMP
 
@@ -80,10 +80,14 @@ def end_to_end(name: str, parts: Sequence[Channel]) -> Channel:
         )
     faults = tuple(fault for part in filled for fault in part.timebase.faults)
     stamps = replace(Timebase.ordered(times), raw=raw, receive=receive, faults=faults)
-    out = assemble(Joined([part.samples for part in filled]), stamps, first.layout, first.metadata)
+    out = assemble(
+        JoinedSamples([part.samples for part in filled]), stamps, first.layout, first.metadata
+    )
     if any(part._matched for part in filled):
         names = ("valid", "source_index", "time_error_ns")
-        out._matched = Matched(*(np.concatenate([getattr(p, n) for p in filled]) for n in names))
+        out._matched = AlignedRows(
+            *(np.concatenate([getattr(p, n) for p in filled]) for n in names)
+        )
     return out
 
 

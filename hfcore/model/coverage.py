@@ -21,7 +21,7 @@ MISSING = ("keep", "drop", "raise")
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class ChannelMatch:
     """A match against the samples of a channel that may take part."""
 
     match: Match
@@ -67,7 +67,7 @@ class Coverage:
     excluded: Array
     """Frames in an exclusion of all channels or of the target."""
     rules: dict[str, Rule]
-    found: dict[str, Found]
+    found: dict[str, ChannelMatch]
 
     @cached_property
     def valid(self) -> dict[str, Array]:
@@ -167,7 +167,7 @@ class Matcher:
         self.frame = frame
         self._times: tuple[Any, Array] | None = None
         self._last: tuple[Any, Coverage] | None = None
-        self._found: dict[str, tuple[tuple[Any, ...], tuple[Any, ...], Found]] = {}
+        self._found: dict[str, tuple[tuple[Any, ...], tuple[Any, ...], ChannelMatch]] = {}
 
     def coverage(self, settings: Settings) -> Coverage:
         # `_SHARED` stands in for the tolerance, so that the last result serves for any.
@@ -196,7 +196,7 @@ class Matcher:
         found = {name: self._match(name, times, r.method, settings) for name, r in rules.items()}
         return Coverage(settings, target, times, excluded, rules, found)
 
-    def _match(self, name: str, times: Array, method: str, settings: Settings) -> Found:
+    def _match(self, name: str, times: Array, method: str, settings: Settings) -> ChannelMatch:
         channel = self.frame.channels[name]
         arrays = (times, channel.timebase, channel._excluded)
         options = (method, settings.max_gap_ns, settings.extrapolate)
@@ -209,7 +209,7 @@ class Matcher:
             return known[2]
         usable = _usable(channel)
         stamps = channel.timestamps_ns if usable is None else channel.timestamps_ns[usable]
-        found = Found(match(stamps, times, *options), usable)
+        found = ChannelMatch(match(stamps, times, *options), usable)
         self._found[name] = (arrays, options, found)
         return found
 

@@ -17,7 +17,7 @@ from hfcore.model.annotations.types import AnnotationType
 from hfcore.model.channel import Channel, assemble
 from hfcore.model.frame_data import Frame, FrameData, Memo, extent, main_channel, sensors
 from hfcore.model.layout import Layout
-from hfcore.model.samples import Picked, Regular, as_array
+from hfcore.model.samples import ArraySamples, IndexedSamples, as_array
 from hfcore.model.timebase import Timebase
 from hfcore.timing.matching import inside
 
@@ -64,7 +64,7 @@ def apply_edits(source: Frame, edits: Edits, shown: FrameData | None = None) -> 
     if len(records):
         labels, stamps = free_name(source.channels, "labels"), records["start_ns"].copy()
         layout = Layout("labels", ("time",))
-        channels[labels] = assemble(Regular(records), Timebase.ordered(stamps), layout)
+        channels[labels] = assemble(ArraySamples(records), Timebase.ordered(stamps), layout)
     metadata = _overlaid(source.metadata, edits, None) | {OURS: _overview(edits, spans)}
     context = replace(
         source.context, edits=edits, spans=spans, labels_channel=labels, pose_channels=None
@@ -158,7 +158,7 @@ def detach(frame: Frame) -> tuple[Frame, Edits]:
         samples = channel.samples
         shown, rows = (
             (samples.parent, samples.rows)
-            if isinstance(samples, Picked)
+            if isinstance(samples, IndexedSamples)
             else (samples, range(len(samples)))
         )
         if isinstance(shown, TrackSamples) and owner_of(frame, name):
@@ -166,7 +166,9 @@ def detach(frame: Frame) -> tuple[Frame, Edits]:
             same = isinstance(shown.timebase.positions, range) and shown is samples
             for track in shown.tracks:
                 moved = (
-                    track if same else shown.placed(track).moved_to(mapping, channel.timestamps_ns)
+                    track
+                    if same
+                    else shown.resolved(track).moved_to(mapping, channel.timestamps_ns)
                 )
                 if len(moved.keys) or not len(track.keys):
                     tracks[track.id] = moved

@@ -57,7 +57,7 @@ class Samples(ABC):
 
     def take(self, rows: Rows) -> Samples:
         """A view. In an array of rows, -1 stands for a missing sample."""
-        return Picked(self, range(len(self))[rows] if isinstance(rows, slice) else rows)
+        return IndexedSamples(self, range(len(self))[rows] if isinstance(rows, slice) else rows)
 
     def array(self) -> Array:
         """All samples, stacked. Missing ones are NaN, or zero where the type has no NaN."""
@@ -102,7 +102,7 @@ def blank(shape: tuple[Any, ...], dtype: np.dtype[Any]) -> Array:
     return np.full(shape, np.nan, dtype) if dtype.kind in "fc" else np.zeros(shape, dtype)
 
 
-class Regular(Samples):
+class ArraySamples(Samples):
     """The rows of an array, or of anything that slices like one (h5py, zarr)."""
 
     def __init__(self, data: Any, rows: range | None = None) -> None:
@@ -117,8 +117,8 @@ class Regular(Samples):
 
     def take(self, rows: Rows) -> Samples:
         if isinstance(rows, slice):
-            return Regular(self.data, self.rows[rows])
-        return Picked(self, rows)
+            return ArraySamples(self.data, self.rows[rows])
+        return IndexedSamples(self, rows)
 
     def array(self) -> Array:
         if not self.rows:
@@ -126,7 +126,7 @@ class Regular(Samples):
         return np.asarray(self.data[self.rows.start : self.rows.stop])[:: self.rows.step]
 
 
-class Deferred(Samples):
+class DeferredSamples(Samples):
     """A table whose shape is known, decoded as a whole when first used."""
 
     def __init__(self, count: int, shape: Shape, dtype: Any, make: Callable[[], Array]) -> None:
@@ -146,7 +146,7 @@ class Deferred(Samples):
         return self._table
 
 
-class Computed(Samples):
+class ComputedSamples(Samples):
     """Samples that a function of their index gives."""
 
     def __init__(
@@ -171,7 +171,7 @@ class Computed(Samples):
         return self._stored(index) if self._stored else None
 
 
-class Picked(Samples):
+class IndexedSamples(Samples):
     """Some rows of other samples, in any order; -1 is a missing one."""
 
     def __init__(self, parent: Samples, rows: range | Array) -> None:
@@ -198,17 +198,19 @@ class Picked(Samples):
 
     def take(self, rows: Rows) -> Samples:
         if isinstance(rows, slice):
-            return Picked(self.parent, self.rows[rows])
-        return Picked(self.parent, pick(as_array(self.rows), rows, -1))
+            return IndexedSamples(self.parent, self.rows[rows])
+        return IndexedSamples(self.parent, pick(as_array(self.rows), rows, -1))
 
     def array(self) -> Array:
-        if not isinstance(self.parent, Regular | Deferred):
+        if not isinstance(self.parent, ArraySamples | DeferredSamples):
             return super().array()
         if isinstance(self.rows, range):
             return self.parent.array()[self.rows.start : self.rows.stop : self.rows.step]
         found = self.rows[self.rows >= 0]
         low, high = (int(found.min()), int(found.max()) + 1) if len(found) else (0, 0)
-        in_memory = isinstance(self.parent, Deferred) or isinstance(self.parent.data, np.ndarray)
+        in_memory = isinstance(self.parent, DeferredSamples) or isinstance(
+            self.parent.data, np.ndarray
+        )
         if not in_memory and self.large:
             return super().array()
         table = self.parent.take(slice(low, high)).array()
@@ -229,7 +231,7 @@ def pick(table: Array, rows: Array, fill: Any) -> Array:
     return out
 
 
-class Joined(Samples):
+class JoinedSamples(Samples):
     """Several runs of samples, one after another."""
 
     def __init__(self, parts: Sequence[Samples]) -> None:
@@ -272,7 +274,9 @@ class Joined(Samples):
             return super().take(rows)
         low, high, _ = rows.indices(len(self))
         cuts = zip(self.parts, self._starts, strict=False)
-        joined = Joined([p.take(slice(max(low - at, 0), max(high - at, 0))) for p, at in cuts])
+        joined = JoinedSamples(
+            [p.take(slice(max(low - at, 0), max(high - at, 0))) for p, at in cuts]
+        )
         joined.dtype = self.dtype
         return joined
 

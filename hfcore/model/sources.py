@@ -13,7 +13,14 @@ import numpy as np
 
 from hfcore.errors import HyperframeError, SampleError
 from hfcore.model import imaging
-from hfcore.model.samples import BlankError, Computed, Regular, Samples, Shape, common_shape
+from hfcore.model.samples import (
+    ArraySamples,
+    BlankError,
+    ComputedSamples,
+    Samples,
+    Shape,
+    common_shape,
+)
 from hfcore.timing.units import Array
 
 T = TypeVar("T")
@@ -43,7 +50,7 @@ class Handle(Generic[T]):
         self._lock.release()
 
 
-class Listed(Samples):
+class ListedSamples(Samples):
     """A list in memory. `None` is a missing sample."""
 
     def __init__(self, items: Sequence[Any], form: str, shape: Shape, dtype: Any) -> None:
@@ -78,7 +85,7 @@ def decoded_pictures(
 ) -> Samples:
     first = probe(count, read)
     shape, dtype = ((None, None), np.uint8) if first is None else (first.shape, first.dtype)
-    return Computed(count, read, "encoded", shape, dtype, stored)
+    return ComputedSamples(count, read, "encoded", shape, dtype, stored)
 
 
 def file_bytes(path: Path | None) -> bytes:
@@ -157,7 +164,7 @@ def as_samples(data: Any) -> Samples:
         if len(data.shape) == 0:
             raise HyperframeError("A channel needs a run of samples, not one value.")
         if np.dtype(data.dtype).kind not in "OUST":
-            return Regular(data)
+            return ArraySamples(data)
         return _from_list(data[:].tolist())
     if isinstance(data, str | bytes | dict) or not hasattr(data, "__iter__"):
         raise HyperframeError(f"A channel's data is an array or a list, not {type(data).__name__}.")
@@ -167,16 +174,16 @@ def as_samples(data: Any) -> Samples:
 def _from_list(items: list[Any]) -> Samples:
     given = [item for item in items if item is not None]
     if not given:
-        return Listed(items, "regular", (), np.float64)
+        return ListedSamples(items, "regular", (), np.float64)
     if all(isinstance(item, str) for item in given):
-        return Listed(items, "text", (), object)
+        return ListedSamples(items, "text", (), object)
     if all(isinstance(item, os.PathLike) for item in given):
         return Files([item and Path(os.path.abspath(item)) for item in items], "file")
     if all(isinstance(item, bytes) for item in given) and any(map(imaging.suffix_of, given)):
         first = probe(len(given), lambda i: imaging.decode(given[i]))
         if first is None:
-            return Listed(items, "encoded", (None, None), np.uint8)
-        return Listed(items, "encoded", first.shape, first.dtype)
+            return ListedSamples(items, "encoded", (None, None), np.uint8)
+        return ListedSamples(items, "encoded", first.shape, first.dtype)
     try:
         arrays = [None if item is None else np.asarray(item) for item in items]
         found = [array for array in arrays if array is not None]
@@ -185,16 +192,16 @@ def _from_list(items: list[Any]) -> Samples:
         dtype = np.result_type(*{array.dtype for array in typed})
         shape = common_shape(list({array.shape for array in typed}))
     except (ValueError, TypeError, HyperframeError):
-        return Listed(items, "json", (), object)
+        return ListedSamples(items, "json", (), object)
     if dtype.kind in "OUS":
-        return Listed(items, "json", (), object)
+        return ListedSamples(items, "json", (), object)
     if len(typed) < len(found):
         if not shape:
-            return Listed(items, "json", (), object)
+            return ListedSamples(items, "json", (), object)
         shape = (None, *shape[1:])
         none = np.empty([size or 0 for size in shape], dtype)
         arrays = [none if a is not None and a.shape == (0,) else a for a in arrays]
     if None not in shape and len(given) == len(items) and typed[0].size <= 4096:
-        return Regular(np.stack(found).astype(dtype, copy=False))
+        return ArraySamples(np.stack(found).astype(dtype, copy=False))
     cast = [None if a is None else a.astype(dtype, copy=False)[()] for a in arrays]
-    return Listed(cast, "ragged" if None in shape else "regular", shape, dtype)
+    return ListedSamples(cast, "ragged" if None in shape else "regular", shape, dtype)

@@ -21,7 +21,7 @@ from hfcore.model.messages import (
     short_type,
     transforms_in,
 )
-from hfcore.model.samples import Computed, Picked, as_array
+from hfcore.model.samples import ComputedSamples, IndexedSamples, as_array
 from hfcore.model.timebase import Timebase
 from hfcore.timing.clocks import repair
 from hfcore.timing.units import Array
@@ -62,7 +62,7 @@ class TransformTable:
         return TransformTable(list(numbers), keys, np.concatenate([part.poses for part in parts]))
 
 
-class TransformSamples(Computed):
+class TransformSamples(ComputedSamples):
     """A log's transform messages as text, which can also be read in bulk."""
 
     def __init__(
@@ -86,11 +86,11 @@ def _parsed(channel: Channel) -> Iterator[tuple[int, Message]]:
 def _transform_table(channel: Channel) -> tuple[TransformTable, Array]:
     """A channel's transforms, and for each of them its row in the channel, or -1."""
     samples = channel.samples
-    whole = samples.parent if isinstance(samples, Picked) else samples
+    whole = samples.parent if isinstance(samples, IndexedSamples) else samples
     if not isinstance(whole, TransformSamples):  # It was saved in one of our layouts.
         table = TransformTable.of(_parsed(channel))
         return table, table.keys[:, 1]
-    if not isinstance(samples, Picked):
+    if not isinstance(samples, IndexedSamples):
         return whole.table, whole.table.keys[:, 1]
     rows = np.full(len(whole) + 1, -1)
     rows[as_array(samples.rows)] = np.arange(len(samples))

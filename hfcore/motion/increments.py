@@ -132,7 +132,7 @@ class Motion:
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class MotionSource:
     """One way to see a channel's motion, read a stretch at a time."""
 
     duration: float

@@ -32,7 +32,7 @@ class _Seen:
     leaving: Array
 
 
-class Flow:
+class OpticalFlow:
     """Tracks each picture at most once, however often its stretch is asked for."""
 
     def __init__(self, camera: Channel, advance: Callable[[], None]) -> None:

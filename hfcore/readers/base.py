@@ -17,10 +17,10 @@ from hfcore.model.channel import Channel
 from hfcore.model.finding import Finding, unreadable
 from hfcore.model.frame import Hyperframe, build
 from hfcore.model.frame_data import Context
-from hfcore.readers.caches import Recent, identity
+from hfcore.readers.caches import LruCache, identity
 from hfcore.timing.units import counted
 
-_LISTINGS: Recent[list[Path]] = Recent(8)
+_LISTINGS: LruCache[list[Path]] = LruCache(8)
 
 
 @dataclass(frozen=True)

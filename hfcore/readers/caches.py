@@ -26,7 +26,7 @@ _HEAD = struct.Struct("<8sQ24s")
 _MAGIC = b"hfcache\n"
 
 
-class Recent(Generic[T]):
+class LruCache(Generic[T]):
     """The values last used, up to a total size. Threads may share it, and a fork starts empty."""
 
     def __init__(self, limit: int, least: int = 1) -> None:

@@ -18,7 +18,7 @@ CLOCKS = ("auto", "capture", "receive")
 
 
 @dataclass(frozen=True)
-class Placement:
+class ClockChoice:
     clock: str
     """`capture` or `receive`."""
     shift_ns: int = 0
@@ -63,10 +63,10 @@ def _mixes_clocks(capture: Array | None, receive: Array) -> bool:
     return int(np.count_nonzero(np.abs(lags - np.median(lags)) > OTHER_CLOCK_NS)) > 1
 
 
-def place(streams: Mapping[str, tuple[Array | None, Array]], clock: str) -> dict[str, Placement]:
+def place(streams: Mapping[str, tuple[Array | None, Array]], clock: str) -> dict[str, ClockChoice]:
     """Decide each channel's clock from its (capture, receive) times."""
     if clock == "receive":
-        return dict.fromkeys(streams, Placement("receive"))
+        return dict.fromkeys(streams, ClockChoice("receive"))
     lags = {name: _lag_ns(*times) for name, times in streams.items()}
     mixed = {name for name, times in streams.items() if _mixes_clocks(*times)}
     known = {name: lag for name, lag in lags.items() if lag is not None and name not in mixed}
@@ -89,7 +89,7 @@ def place(streams: Mapping[str, tuple[Array | None, Array]], clock: str) -> dict
         capture, receive = streams[name]
         apart = lag is not None and (name in mixed or abs(lag - usual) > OTHER_CLOCK_NS)
         if len(receive) == 0 or (lag is not None and (clock == "capture" or not apart)):
-            placements[name] = Placement("capture")
+            placements[name] = ClockChoice("capture")
             continue
         if name in mixed:
             kind, why = "separate_clocks", "has stamps from more than one clock"
@@ -104,7 +104,7 @@ def place(streams: Mapping[str, tuple[Array | None, Array]], clock: str) -> dict
             kind, why = "bad_stamps", "has capture stamps that are zero or all the same"
         severity = "note" if capture is None or len(receive) == 1 else "warning"
         message = f"{name} {why}, so it is placed by its receive time{moved}."
-        placements[name] = Placement(
+        placements[name] = ClockChoice(
             "receive", shift, Finding(kind, severity, name, None, None, message)
         )
     return placements

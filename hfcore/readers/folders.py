@@ -22,7 +22,7 @@ from hfcore.model.frame import Hyperframe
 from hfcore.readers import sequences
 from hfcore.readers.arrays import reader as arrays
 from hfcore.readers.base import Options, Reader, frame_of, members, skipped
-from hfcore.readers.caches import Recent
+from hfcore.readers.caches import LruCache
 from hfcore.readers.infer_time import NO_TIME_COLUMN
 from hfcore.readers.logs import reader as logs
 from hfcore.readers.registry import reader_for
@@ -38,7 +38,7 @@ MAX_CAMERAS = 8
 _EPISODE_SUFFIXES = (".hframe", *arrays.SUFFIXES, *logs.SUFFIXES)
 _SEARCHED_FOLDERS = 32
 _CALIBRATION = re.compile(r"(?i)calib(ration)?|calib_\w+|(in|ex)trinsics?|camera_matrix")
-_EPISODES: Recent[tuple[list[Path], dict[str, Path]]] = Recent(4)
+_EPISODES: LruCache[tuple[list[Path], dict[str, Path]]] = LruCache(4)
 
 
 def _find_episodes(inside: list[Path]) -> dict[str, Path]:

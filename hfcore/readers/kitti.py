@@ -15,7 +15,7 @@ from hfcore.model import calibration
 from hfcore.model.channel import Channel
 from hfcore.model.finding import Finding, unreadable
 from hfcore.model.frame import Hyperframe
-from hfcore.model.samples import Computed, Deferred
+from hfcore.model.samples import ComputedSamples, DeferredSamples
 from hfcore.model.sources import file_bytes, picture_files
 from hfcore.readers.base import Options, Reader, absent_files, frame_of, skipped
 from hfcore.text.encoding import read_text
@@ -93,12 +93,14 @@ def _channel(folder: Path) -> tuple[Channel, list[Finding]]:
     paths = [folder / "data" / f"{n:010}{suffix}" for n in range(len(stamps))]
     if name == "oxts":
         groups = {"gps": ["lat", "lon", "alt"], "velocity": ["vf", "vl", "vu"]}
-        table = Deferred(len(paths), (len(_COLUMNS),), float, lambda: _oxts(paths))
+        table = DeferredSamples(len(paths), (len(_COLUMNS),), float, lambda: _oxts(paths))
         options: dict[str, Any] = {"columns": list(_COLUMNS), "units": list(_COLUMNS.values())}
         channel = Channel(table, stamps, timestamp_unit="ns", groups=groups, **options)
         channel.metadata["velocity_frame"] = "body"
     else:
-        sweeps = Computed(len(paths), lambda i: _sweep(paths[i]), "ragged", (None, 4), np.float32)
+        sweeps = ComputedSamples(
+            len(paths), lambda i: _sweep(paths[i]), "ragged", (None, 4), np.float32
+        )
         samples = sweeps if name == "velodyne_points" else picture_files(paths)
         kind = "points" if name == "velodyne_points" else "image"
         channel = Channel(samples, stamps, timestamp_unit="ns", kind=kind)

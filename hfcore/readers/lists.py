@@ -25,7 +25,7 @@ _GROUPED = re.compile(r"\d{1,3}(\D\d{3}){2,}")
 
 
 @dataclass(frozen=True)
-class StampedList:
+class TimestampedList:
     path: Path
     name: str
     header: list[str]
@@ -68,7 +68,7 @@ def _header(lines: list[str], separator: str) -> list[str]:
     return rows[-1] if rows else []
 
 
-def read_list(path: Path, name: str, unit: str, encoding: str | None) -> StampedList:
+def read_list(path: Path, name: str, unit: str, encoding: str | None) -> TimestampedList:
     """Lines that begin with a stamp. Those that are cut or garbled are left out and counted."""
     text = read_text(path, encoding)
     lines = [line for line in map(str.strip, text.splitlines()) if line.strip(',;\t "')]
@@ -108,4 +108,4 @@ def read_list(path: Path, name: str, unit: str, encoding: str | None) -> Stamped
     lost = len(body) - len(rows)
     message = f"{name} has {counted(lost, 'cut or garbled line')} in {path.name}, left out."
     findings = [unreadable(name, message)] if lost else []
-    return StampedList(path, name, header, np.array(stamps, np.int64), rows, findings)
+    return TimestampedList(path, name, header, np.array(stamps, np.int64), rows, findings)

@@ -35,7 +35,7 @@ REMEMBERED = ("rate", "time_column", "timestamp_unit", "encoding")
 
 
 @dataclass(frozen=True)
-class Opened:
+class OpenedRecording:
     source: Hyperframe
     """Without its edits."""
     edits: Edits
@@ -71,7 +71,7 @@ def load_with(path_or_paths: Paths, options: Options, episode: str | int | None)
     return Recording(path_or_paths, options).load(episode)
 
 
-class Frames(dict[str, Hyperframe]):
+class Episodes(dict[str, Hyperframe]):
     """Episodes by name, with the metadata of the dataset as a whole."""
 
     metadata: Mapping[str, Any] = MappingProxyType({})
@@ -84,7 +84,7 @@ def load_all(
     recording = Recording(path_or_paths, options)
     if episode is not None or not recording.episodes:
         return {"": recording.load(episode)}
-    frames = Frames({name: recording.load(name) for name in recording.episodes})
+    frames = Episodes({name: recording.load(name) for name in recording.episodes})
     frames.metadata = recording.metadata
     return frames
 
@@ -186,7 +186,7 @@ class Recording:
         )
         self.episodes: list[str] = next((names for *_, names in self._parts if names), [])
 
-    def open(self, episode: str | int | None = None) -> Opened:
+    def open(self, episode: str | int | None = None) -> OpenedRecording:
         frames, findings, name = [], list(self._findings), None
         for source, reader, options, names in self._parts:
             with _asking(source, reader):
@@ -217,7 +217,7 @@ class Recording:
         findings = [*frame.context.findings, *findings, *hidden, *_stranded(frame, edits)]
         context = replace(frame.context, findings=tuple(findings), paths=sources, episode=name)
         bare = build(frame.channels, frame.metadata, context)
-        return Opened(bare, edits, self.saved.revision(name), self.store, self.answers)
+        return OpenedRecording(bare, edits, self.saved.revision(name), self.store, self.answers)
 
     def load(self, episode: str | int | None = None) -> Hyperframe:
         opened = self.open(episode)

@@ -14,7 +14,7 @@ from hfcore.model.channel import assemble, in_order
 from hfcore.model.finding import Finding, assumed
 from hfcore.model.frame import Hyperframe
 from hfcore.model.layout import Layout, describe
-from hfcore.model.samples import Computed, Samples
+from hfcore.model.samples import ComputedSamples, Samples
 from hfcore.model.sources import file_bytes, picture_files, probe, read_file
 from hfcore.readers import clouds
 from hfcore.readers.base import Options, Reader, frame_of, head_of, members
@@ -112,7 +112,7 @@ def _clouds(
     def read(index: int) -> Array:
         return clouds.cloud(fields(files[index]), columns)
 
-    samples = Computed(len(files), read, "ragged", (None, len(columns)), np.float32)
+    samples = ComputedSamples(len(files), read, "ragged", (None, len(columns)), np.float32)
     return samples, describe(samples, "points", columns=columns)
 
 
@@ -120,7 +120,7 @@ def _content(name: str, files: Sequence[Path]) -> tuple[Samples, Layout, list[Fi
     suffix = files[0].suffix.lower()
     if suffix == ".bin":
         width = _bin_width(files)
-        points = Computed(
+        points = ComputedSamples(
             len(files), lambda i: _bin_cloud(files[i], width), "ragged", (None, width), "f4"
         )
         message = (
@@ -144,7 +144,7 @@ def _content(name: str, files: Sequence[Path]) -> tuple[Samples, Layout, list[Fi
             raise SampleError(f"{files[index]} has the shape {array.shape}, not {first.shape}.")
         return array
 
-    arrays = Computed(len(files), read, "regular", first.shape, first.dtype)
+    arrays = ComputedSamples(len(files), read, "regular", first.shape, first.dtype)
     return arrays, describe(arrays), []
 
 

@@ -16,11 +16,11 @@ from hfcore.errors import HyperframeError, SampleError
 from hfcore.model.annotations.edits import json_typed, to_bytes
 from hfcore.model.channel import Channel, stored_or_none
 from hfcore.model.samples import (
+    ArraySamples,
     BlankError,
-    Deferred,
-    Joined,
-    Picked,
-    Regular,
+    DeferredSamples,
+    IndexedSamples,
+    JoinedSamples,
     Samples,
     Shape,
     blank,
@@ -213,12 +213,12 @@ class Packer:
 
 
 def _in_bulk(samples: Samples) -> bool:
-    if isinstance(samples, Joined):
+    if isinstance(samples, JoinedSamples):
         return samples.form == "regular" and all(map(_in_bulk, samples.parts))
-    if isinstance(samples, Picked):
+    if isinstance(samples, IndexedSamples):
         whole = isinstance(samples.rows, range) or bool((samples.rows >= 0).all())
-        return whole and isinstance(samples.parent, Regular | Deferred)
-    return isinstance(samples, Regular | Deferred)
+        return whole and isinstance(samples.parent, ArraySamples | DeferredSamples)
+    return isinstance(samples, ArraySamples | DeferredSamples)
 
 
 def relative(path: Path, folder: Path) -> str:

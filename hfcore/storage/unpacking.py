@@ -17,12 +17,12 @@ import numpy as np
 from hfcore.diagnosis import MalformedError
 from hfcore.errors import HyperframeError, SampleError
 from hfcore.model import imaging
-from hfcore.model.channel import Channel, Matched, assemble, in_order
+from hfcore.model.channel import AlignedRows, Channel, assemble, in_order
 from hfcore.model.finding import NO_TIME, SEVERITIES, Finding, unreadable
 from hfcore.model.frame import Hyperframe, build
 from hfcore.model.frame_data import Context
 from hfcore.model.layout import Layout, channel_kinds
-from hfcore.model.samples import BlankError, Regular, Samples
+from hfcore.model.samples import ArraySamples, BlankError, Samples
 from hfcore.model.sources import contained, read_file
 from hfcore.model.timebase import Timebase
 from hfcore.storage.packing import FORMS, Description, dtype_from_json, fits, parse_json, row_type
@@ -53,7 +53,7 @@ def refuse_newer(path: Path, version: int, known: int = VERSION) -> None:
         )
 
 
-class Packed(Samples):
+class PackedSamples(Samples):
     """Samples in the `values` part, cut by `offsets` unless they are regular."""
 
     def __init__(self, description: Description, parts: Parts, folder: Path, follow: bool) -> None:
@@ -171,9 +171,9 @@ def _channel(
     rows = slice(*segment["rows"]) if "rows" in segment else slice(None)
     samples: Samples
     if description["form"] == "regular" and "absent" not in parts:
-        samples = Regular(parts["values"])
+        samples = ArraySamples(parts["values"])
     else:
-        samples = Packed(description, parts, folder, follow)
+        samples = PackedSamples(description, parts, folder, follow)
     if "rows" in segment:
         samples = samples.take(rows)
     if "rows" in segment and "shape" in segment:
@@ -208,7 +208,7 @@ def _channel(
     layout = Layout(description["kind"], *names, groups)  # type: ignore[call-arg,arg-type]
     channel = assemble(samples, stamps, layout, deepcopy(segment["metadata"]))
     if "valid" in parts:
-        channel._matched = Matched(*map(column, ("valid", "source_index", "time_error_ns")))
+        channel._matched = AlignedRows(*map(column, ("valid", "source_index", "time_error_ns")))
     return channel
 
 

@@ -16,7 +16,7 @@ from hfcore.model import imaging
 from hfcore.model.annotations.edits import json_typed, to_bytes
 from hfcore.model.channel import assemble
 from hfcore.model.layout import describe
-from hfcore.model.sources import Listed, as_samples
+from hfcore.model.sources import ListedSamples, as_samples
 from hfcore.model.timebase import Timebase
 from hfcore.storage.files import PathLike, as_path, staged, try_lock
 from hfcore.storage.hframe_layout import NO_REGION, Region
@@ -64,7 +64,7 @@ def _description(name: str, given: dict[str, Any], sample: Any) -> Description:
         ):
             shape = (None, *samples.shape[1:])
         shape = samples.shape if shape is None else tuple(shape)
-        samples = Listed([], "ragged" if None in shape else "regular", shape, samples.dtype)
+        samples = ListedSamples([], "ragged" if None in shape else "regular", shape, samples.dtype)
     if sample is None and options.get("columns") is None:
         # These may refer to columns that only the first sample will show.
         options["units"] = options["groups"] = None

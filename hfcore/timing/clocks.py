@@ -47,7 +47,7 @@ class Fault:
 
 
 @dataclass(frozen=True)
-class Repaired:
+class RepairedTimestamps:
     placed_ns: Array
     """Never decreasing."""
     order: Array | None
@@ -56,10 +56,10 @@ class Repaired:
     faults: tuple[Fault, ...] = ()
 
 
-def repair(raw_ns: Array, least_reset_ns: int = LEAST_RESET_NS) -> Repaired:
+def repair(raw_ns: Array, least_reset_ns: int = LEAST_RESET_NS) -> RepairedTimestamps:
     """Replace absurd stamps, put what follows a clock reset after what came before, and sort."""
     if len(raw_ns) == 0 or _healthy(raw_ns):
-        return Repaired(raw_ns, None, int(raw_ns[0]) if len(raw_ns) else 0)
+        return RepairedTimestamps(raw_ns, None, int(raw_ns[0]) if len(raw_ns) else 0)
     bad = _bad_stamps(raw_ns)
     if bad.all():
         raise HyperframeError("None of the stamps is a valid time. Give a rate instead.")
@@ -75,11 +75,11 @@ def repair(raw_ns: Array, least_reset_ns: int = LEAST_RESET_NS) -> Repaired:
         faults.append(Fault("bad_stamps", int(placed[holes[0]]), text))
     back = np.flatnonzero(placed[1:] < placed[:-1])
     if len(back) == 0:
-        return Repaired(placed, None, first, tuple(faults))
+        return RepairedTimestamps(placed, None, first, tuple(faults))
     text = f"has {counted(len(back), 'stamp')} out of order, sorted with their samples"
     faults.append(Fault("out_of_order", int(placed[back[0] + 1]), text))
     order = np.argsort(placed, kind="stable")
-    return Repaired(placed[order], order, first, tuple(faults))
+    return RepairedTimestamps(placed[order], order, first, tuple(faults))
 
 
 def _healthy(raw_ns: Array) -> bool:

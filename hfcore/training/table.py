@@ -16,7 +16,7 @@ from hfcore.model.channel import Channel, assemble
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import is_rejected
 from hfcore.model.layout import describe
-from hfcore.model.samples import Computed, Joined, Samples
+from hfcore.model.samples import ComputedSamples, JoinedSamples, Samples
 from hfcore.model.sources import as_samples
 from hfcore.model.split import validation_names
 from hfcore.model.tables import pandas
@@ -92,7 +92,7 @@ def _stacked(frame: Hyperframe, column: str, frames: int, into: str) -> Hyperfra
     def read(step: int) -> Array:
         return np.stack([source.read(max(s, 0)) for s in range(step - frames + 1, step + 1)])
 
-    samples = Computed(len(source), read, "regular", (frames, *source.shape), source.dtype)
+    samples = ComputedSamples(len(source), read, "regular", (frames, *source.shape), source.dtype)
     return _put(frame, into, samples, "signal")._made_by(frame, _stacked, column, frames, into)
 
 
@@ -206,7 +206,7 @@ class FrameTable:
         """A row as a dict, by its number or its (episode, step); or a column, by its name."""
         if isinstance(key, str):
             one_of("column", key, self.columns)
-            return Joined([self._cells(name, key).samples for name in self._frames]).array()
+            return JoinedSamples([self._cells(name, key).samples for name in self._frames]).array()
         if not isinstance(key, tuple):
             row = range(len(self))[key]
             at = int(np.searchsorted(self._starts, row, "right")) - 1

@@ -13,7 +13,7 @@ from hfcore.editing.fill import Fill, FillPlan, apply_fill, plan_fill
 from hfcore.editing.tracks import set_keyframe
 from hfcore.errors import Progress
 from hfcore.model.annotations.box import BOX
-from hfcore.model.annotations.tracks import Placed, Track
+from hfcore.model.annotations.tracks import ResolvedTrack, Track
 from hfcore.model.edited import tracks_of
 from hfcore.timing.units import Array, counted
 from hfviewer.commands import Commands
@@ -30,25 +30,25 @@ class Boxes(Commands):
         for way, by in _NUDGES.items():
             session.commands.register(f"nudge_{way}", partial(self._nudge, *by))
 
-    def _here(self, locked_too: bool = False) -> Iterator[tuple[Placed, int, Array]]:
+    def _here(self, locked_too: bool = False) -> Iterator[tuple[ResolvedTrack, int, Array]]:
         """Each selected track, the row on screen, and its state there."""
         chosen = self.selection.now
         for track in [self.document.edits.tracks[number] for number in chosen.tracks]:
-            placed, row = self.session.placed(track), self.session.row_on_screen(track.channel)
+            resolved, row = self.session.resolved(track), self.session.row_on_screen(track.channel)
             if track.id in chosen.locked and not locked_too:
                 self.session.said.emit(f"{track.label} #{track.id} is locked.")
-            elif placed and row is not None and len(placed.rows):
-                yield placed, row, placed.at(np.array([row]))[0]
+            elif resolved and row is not None and len(resolved.rows):
+                yield resolved, row, resolved.at(np.array([row]))[0]
 
     def _edit(
         self,
         name: str,
-        change: Callable[[Editor, Placed, int, Array], object],
+        change: Callable[[Editor, ResolvedTrack, int, Array], object],
         series: object = None,
     ) -> None:
         with self.document.editing(name, series) as editor:
-            for placed, row, state in list(self._here()):
-                change(editor, placed, row, state)
+            for resolved, row, state in list(self._here()):
+                change(editor, resolved, row, state)
 
     def do_undo(self) -> None:
         self.document.editor.undo()
@@ -125,9 +125,9 @@ class Boxes(Commands):
 
     def do_copy(self) -> None:
         self._clipboard = [
-            (placed.track, state["geometry"].tolist())
-            for placed, _, state in self._here(True)
-            if placed.track.type == BOX
+            (resolved.track, state["geometry"].tolist())
+            for resolved, _, state in self._here(True)
+            if resolved.track.type == BOX
         ]
         self.session.said.emit(f"Copied {counted(len(self._clipboard), 'box')}.")
 
@@ -150,33 +150,33 @@ class Boxes(Commands):
         )
 
     def _nudge(self, x: int, y: int) -> None:
-        def move(editor: Editor, placed: Placed, row: int, state: Array) -> None:
-            if placed.track.type == BOX:
-                editor.set_box(placed.track.id, row, state["geometry"] + (x, y, 0, 0))
+        def move(editor: Editor, resolved: ResolvedTrack, row: int, state: Array) -> None:
+            if resolved.track.type == BOX:
+                editor.set_box(resolved.track.id, row, state["geometry"] + (x, y, 0, 0))
 
         self._edit("Nudge", move, ("nudge", self.selection.now.tracks, self.playhead.time_ns))
 
     def do_keyframe(self) -> None:
-        def toggle(editor: Editor, placed: Placed, row: int, state: Array) -> None:
-            if row in placed.anchors:
-                editor.remove_keyframe(placed.track.id, row)
+        def toggle(editor: Editor, resolved: ResolvedTrack, row: int, state: Array) -> None:
+            if row in resolved.anchors:
+                editor.remove_keyframe(resolved.track.id, row)
             else:
-                set_keyframe(editor.history, placed.track.id, row, state["geometry"])
+                set_keyframe(editor.history, resolved.track.id, row, state["geometry"])
 
         self._edit("Change keyframe", toggle)
 
     def do_outside(self) -> None:
-        def toggle(editor: Editor, placed: Placed, row: int, state: Array) -> None:
-            before = placed.keys[placed.rows <= row]
-            editor.set_outside(placed.track.id, row, not (len(before) and before["outside"][-1]))
+        def toggle(editor: Editor, resolved: ResolvedTrack, row: int, state: Array) -> None:
+            before = resolved.keys[resolved.rows <= row]
+            editor.set_outside(resolved.track.id, row, not (len(before) and before["outside"][-1]))
 
         self._edit("Mark outside", toggle)
 
     def do_occluded(self) -> None:
         self._edit(
             "Mark occluded",
-            lambda editor, placed, row, state: editor.set_occluded(
-                placed.track.id, row, not state["occluded"]
+            lambda editor, resolved, row, state: editor.set_occluded(
+                resolved.track.id, row, not state["occluded"]
             ),
         )
 
@@ -184,8 +184,8 @@ class Boxes(Commands):
         made: list[int] = []
         self._edit(
             "Split track",
-            lambda editor, placed, row, state: made.append(
-                editor.split_track(placed.track.id, row)
+            lambda editor, resolved, row, state: made.append(
+                editor.split_track(resolved.track.id, row)
             ),
         )
         if made and all(number in self.document.edits.tracks for number in made):
@@ -210,9 +210,11 @@ class Boxes(Commands):
         self.selection.set(locked=self.selection.now.locked ^ set(self.selection.now.tracks))
 
     def _go_to_keyframe(self, way: int) -> None:
-        for placed, _, _ in list(self._here(True))[:1]:
-            camera = placed.track.channel
-            rows = placed.anchors[(placed.anchors - (self.playhead.row_of(camera) or 0)) * way > 0]
+        for resolved, _, _ in list(self._here(True))[:1]:
+            camera = resolved.track.channel
+            rows = resolved.anchors[
+                (resolved.anchors - (self.playhead.row_of(camera) or 0)) * way > 0
+            ]
             if len(rows):
                 self.playhead.seek_sample(camera, int(rows[0 if way > 0 else -1]))
 

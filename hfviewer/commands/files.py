@@ -12,7 +12,7 @@ import numpy as np
 from PySide6.QtWidgets import QWidget
 
 from hfcore.editing.editor import Editor
-from hfcore.editing.importing import Placement, apply_import, plan_import
+from hfcore.editing.importing import ImportPlan, apply_import, plan_import
 from hfcore.errors import ExistsError, HyperframeError, Progress, UndecidedError
 from hfcore.model.combine import shifts_to_line_up
 from hfcore.model.frame import Hyperframe
@@ -243,11 +243,11 @@ class Files(Commands):
     def import_labels(self, paths: list[Path]) -> None:
         editor, frame, camera = self.document.editor, self.document.frame, self.selection.now.camera
 
-        def done(placement: Placement) -> None:
+        def done(placement: ImportPlan) -> None:
             with self.document.editing("Import labels"):
                 tell(self.window, "Imported", apply_import(editor.history, placement))
 
-        def work(progress: Progress) -> Placement:
+        def work(progress: Progress) -> ImportPlan:
             return plan_import(frame, as_path(paths[0]), None, None, camera or None)
 
         self.workers.task(

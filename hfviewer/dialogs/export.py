@@ -29,7 +29,7 @@ from hfcore.model.frame import Hyperframe
 from hfcore.timing.units import SECOND, exact, limit_ns
 from hfviewer.dialogs.channel_list import ChannelList
 from hfviewer.state.session import Session
-from hfviewer.state.workers import Latest
+from hfviewer.state.workers import LatestRequest
 from hfviewer.widgets.basic import (
     Elided,
     button,
@@ -45,7 +45,7 @@ from hfviewer.widgets.fields import NO_LIMIT, Choice, finish_typing, tolerance_t
 from hfviewer.widgets.flags import without_flags
 from hfviewer.widgets.prompts import ask_path
 
-Frames = Callable[[], dict[str, Hyperframe]]
+LoadEpisodes = Callable[[], dict[str, Hyperframe]]
 _MISSING = [
     ("Drop them", "drop"),
     ("Keep them, with a mask", "keep"),
@@ -89,7 +89,7 @@ class ExportDialog(QDialog):
         self,
         parent: QWidget,
         session: Session,
-        start: Callable[[Frames, Path, Recipe, Recipe], object],
+        start: Callable[[LoadEpisodes, Path, Recipe, Recipe], object],
         recipe: Recipe | None,
         output: Path | None = None,
         folder: Path | None = None,
@@ -98,7 +98,7 @@ class ExportDialog(QDialog):
         self.setWindowTitle("Export")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._session, self._start, document = session, start, session.document
-        self._preview = Latest(session.workers, self._previewed, self._refused)
+        self._preview = LatestRequest(session.workers, self._previewed, self._refused)
         self.finished.connect(self._preview.close)
         self._base, self._all, self._folder = Recipe(), dict[str, Hyperframe](), folder
         self._labels = _labels_in({"": document.frame})
@@ -258,7 +258,7 @@ class ExportDialog(QDialog):
         document = self._session.document
         return document.settings.target or (document.coverage and document.coverage.target)
 
-    def _frames(self) -> Frames:
+    def _frames(self) -> LoadEpisodes:
         document, known = self._session.document, self._all
         frame, workspace = document.frame, document.workspace
         if not workspace.episodes or self._choices["scope"].value() == "one":

@@ -18,7 +18,7 @@ from hfcore.model.rules import methods_for
 from hfcore.timing.units import counted, span_text
 from hfviewer.inspector.tab import Tab
 from hfviewer.state.session import Session
-from hfviewer.state.workers import Latest
+from hfviewer.state.workers import LatestRequest
 from hfviewer.widgets.basic import (
     RIGHT,
     Elided,
@@ -77,7 +77,7 @@ def _what_lacks(coverage: Coverage) -> str:
 class AlignTab(Tab):
     def __init__(self, session: Session, actions: Mapping[str, QAction]) -> None:
         super().__init__(session, session.document.coverage_changed)
-        self._plotter = Latest(session.workers, self._plotted)
+        self._plotter = LatestRequest(session.workers, self._plotted)
         self._plotted_for: object = None
         self.document.opened.connect(lambda: setattr(self, "_plotted_for", None))
         self._detail, self._names, self._series = "", list[str](), object()

@@ -210,14 +210,14 @@ class AnnotateTab(Tab):
         track = self.document.edits.tracks[key[1]]
         tracks = tuple(number for kind, number in self.items.chosen() if kind == "track")
         session.selection.set(tracks=tracks, span=None, camera=track.channel)
-        placed, row = session.placed(track), session.playhead.row_of(track.channel) or 0
+        resolved, row = session.resolved(track), session.playhead.row_of(track.channel) or 0
         if (
-            placed
-            and len(placed.rows)
+            resolved
+            and len(resolved.rows)
             and len(tracks) == 1
-            and not placed.rows[0] <= row <= placed.rows[-1]
+            and not resolved.rows[0] <= row <= resolved.rows[-1]
         ):
-            session.playhead.seek_sample(track.channel, int(placed.rows[0]))
+            session.playhead.seek_sample(track.channel, int(resolved.rows[0]))
 
     def _attach(self, channel: str) -> None:
         with self.document.editing("Attach range") as editor:

@@ -13,7 +13,7 @@ from hfcore.errors import HyperframeError
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import is_rejected
 from hfviewer.state.session import Session
-from hfviewer.state.workers import Latest
+from hfviewer.state.workers import LatestRequest
 from hfviewer.widgets.basic import LEFT, action_button, column, label, row
 from hfviewer.widgets.listing import Index
 from hfviewer.widgets.theme import colours
@@ -74,7 +74,7 @@ class EpisodesCard(QFrame):
         self.setObjectName("card")
         self._session, self._workspace = session, session.document.workspace
         self._described: dict[str, Hyperframe] = {}
-        self._scanner = Latest(session.workers, self._scanned, background=True)
+        self._scanner = LatestRequest(session.workers, self._scanned, background=True)
         self.model, self._sorted = (
             EpisodeModel(self),
             QSortFilterProxyModel(self, sortRole=_ROLES.UserRole),

@@ -17,7 +17,7 @@ from hfcore.timing.units import SECOND, span_text
 from hfviewer.inspector.marks import Marks
 from hfviewer.inspector.tab import Tab
 from hfviewer.state.session import Session
-from hfviewer.state.workers import Latest
+from hfviewer.state.workers import LatestRequest
 from hfviewer.widgets.basic import (
     action_button,
     button,
@@ -58,7 +58,7 @@ def _timing_plots(channel: Channel, colour: QColor, zero_ns: int) -> tuple[Plot,
 class SyncTab(Tab):
     def __init__(self, session: Session, actions: Mapping[str, QAction]) -> None:
         super().__init__(session)
-        self._timing = Latest(session.workers, self._timed)
+        self._timing = LatestRequest(session.workers, self._timed)
         self._timed_for: object = None
         self._estimates: dict[str, Estimate] = {}
         self._marks, self._reference = Marks(session), ""
@@ -264,7 +264,7 @@ class SyncTab(Tab):
         )
 
     def _measure_all(self) -> None:
-        from hfcore.sync.offset.all_sensors import survey
+        from hfcore.sync.offset.all_sensors import measure_all_sensors
 
         frame, reference, search = self.document.frame, self._reference or None, self.search.value()
 
@@ -280,7 +280,7 @@ class SyncTab(Tab):
 
         self.session.workers.task(
             "Measuring the clocks",
-            lambda progress: survey(frame, reference, search, progress),
+            lambda progress: measure_all_sensors(frame, reference, search, progress),
             done,
         )
 

@@ -15,7 +15,7 @@ from hfcore.model.channel import Channel
 from hfcore.timing.units import span_text
 from hfviewer.panels.spec import PanelSpec
 from hfviewer.state.session import Session
-from hfviewer.state.workers import Latest
+from hfviewer.state.workers import LatestRequest
 from hfviewer.widgets.basic import (
     RIGHT,
     Elided,
@@ -46,7 +46,7 @@ class Panel(QDockWidget):
         self.spec = spec
         self.name = spec.channels[0]
         self.problem = ""
-        self.loader = Latest(session.workers, self._loaded, self._failed, urgent=self.urgent)
+        self.loader = LatestRequest(session.workers, self._loaded, self._failed, urgent=self.urgent)
         self._asked: object = None
         self._dot, title, self.status = QLabel(), Elided("heading"), Elided("muted", RIGHT)
         title.setText(heading)
@@ -65,8 +65,8 @@ class Panel(QDockWidget):
         )
         head.setStretchFactor(self.status, 1)
         self.setTitleBarWidget(framed(head, "head"))
-        session.playhead.moved.connect(self.follow)
-        session.document.coverage_changed.connect(self.follow)
+        session.playhead.moved.connect(self.refresh_if_shown)
+        session.document.coverage_changed.connect(self.refresh_if_shown)
         session.restyled.connect(self.restyle)
 
     @staticmethod
@@ -93,14 +93,14 @@ class Panel(QDockWidget):
         for name, widget in self._buttons.items():
             widget.setIcon(icon(name, colours.muted))
         self._asked = None
-        self.follow()
+        self.refresh_if_shown()
 
     def reopen(self) -> None:
         """The channel is now another episode's, or on another clock."""
         self._asked, self.problem = None, ""
-        self.follow()
+        self.refresh_if_shown()
 
-    def follow(self) -> None:
+    def refresh_if_shown(self) -> None:
         channels = self.session.document.frame.channels
         if self.isVisible() and all(name in channels for name in self.spec.channels):
             self.refresh()
@@ -124,11 +124,11 @@ class Panel(QDockWidget):
     def _loaded(self, result: Any) -> None:
         self.problem = ""
         self.show_result(result)
-        self.follow()
+        self.refresh_if_shown()
 
     def _failed(self, error: HyperframeError) -> None:
         self.problem = str(error)
-        self.follow()
+        self.refresh_if_shown()
         self.update()
 
     def say_distance(self, row: int | None, *before: str) -> str:
@@ -184,7 +184,7 @@ class Panel(QDockWidget):
     def add_choices(self, menu: QMenu, choices: Sequence[tuple[str, Any]], attribute: str) -> None:
         def choose(value: Any) -> None:
             setattr(self, attribute, value)
-            self.follow()
+            self.refresh_if_shown()
 
         for text, value in choices:
             action = menu.addAction(literal(text), partial(choose, value))
@@ -193,7 +193,7 @@ class Panel(QDockWidget):
         menu.addSeparator()
 
     def showEvent(self, event: QShowEvent) -> None:
-        self.follow()
+        self.refresh_if_shown()
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.closed.emit(self.spec.id)

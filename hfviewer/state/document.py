@@ -21,11 +21,11 @@ from hfcore.model.finding import Finding
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import sensors
 from hfcore.model.rules import Settings
-from hfcore.model.samples import Regular
+from hfcore.model.samples import ArraySamples
 from hfcore.sync.overlay import overlay_sources
 from hfcore.timing.units import Array
 from hfviewer.state.opening import Opening, Request
-from hfviewer.state.workers import Latest, Workers
+from hfviewer.state.workers import LatestRequest, Workers
 
 
 def nan_rows(values: Array) -> Array | None:
@@ -56,10 +56,10 @@ class Document(QObject):
         self._unsubscribe = self.editor.history.subscribe(self._edited)
         self.is_open = False
         self._sensors: tuple[Hyperframe | None, dict[str, Channel]] = None, {}
-        self._cover = Latest(workers, self._covered, self._uncovered)
-        self._check = Latest(workers, self._checked)
-        self._scan = Latest(workers, self.note_nans)
-        self._relate = Latest(workers, self._related)
+        self._cover = LatestRequest(workers, self._covered, self._uncovered)
+        self._check = LatestRequest(workers, self._checked)
+        self._scan = LatestRequest(workers, self.note_nans)
+        self._relate = LatestRequest(workers, self._related)
         self._reset()
 
     def _reset(self) -> None:
@@ -140,7 +140,7 @@ class Document(QObject):
         at_hand = {
             n: c
             for n, c in self.sensors.items()
-            if is_table(c) and isinstance(c.samples, Regular) and not c.samples.large
+            if is_table(c) and isinstance(c.samples, ArraySamples) and not c.samples.large
         }
         self._scan.ask(lambda: {name: nan_rows(ch.to_numpy()) for name, ch in at_hand.items()})
         self.changed.emit()

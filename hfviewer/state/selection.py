@@ -12,7 +12,7 @@ from hfviewer.state.document import Document
 
 
 @dataclass(frozen=True)
-class Chosen:
+class SelectionState:
     tool: str = "select"
     """`select`, `box`, or `redraw` for a new keyframe of the selected track."""
     label: str = "object"
@@ -38,7 +38,7 @@ class Selection(QObject):
 
     def __init__(self, parent: QObject, document: Document) -> None:
         super().__init__(parent)
-        self._document, self.now, self._had_classes = document, Chosen(), False
+        self._document, self.now, self._had_classes = document, SelectionState(), False
         self.shown_rows: dict[str, int] = {}
         """The sample on screen in each camera's panel, which may lag behind the playhead."""
         self.shown_channels: frozenset[str] = frozenset()
@@ -60,7 +60,7 @@ class Selection(QObject):
         main = main_channel(channels) or ""
         camera = main if main and channels[main].kind == "image" else ""
         label = classes[0] if classes and self.now.label not in classes else self.now.label
-        self.now = Chosen(
+        self.now = SelectionState(
             label=label,
             channel=main,
             camera=camera,
@@ -73,7 +73,7 @@ class Selection(QObject):
         edits = self._document.edits
         tracks = tuple(track for track in self.now.tracks if track in edits.tracks)
         # The first classes to arrive, by an import or a recovery, replace the stand-in.
-        if edits.classes and not self._had_classes and self.now.label == Chosen.label:
+        if edits.classes and not self._had_classes and self.now.label == SelectionState.label:
             self.set(label=edits.class_names()[0])
         self._had_classes = bool(edits.classes)
         self.set(tracks=tracks, span=self.now.span if self.now.span in edits.ranges else None)

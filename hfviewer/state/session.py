@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from PySide6.QtCore import QObject, Signal
 
-from hfcore.model.annotations.tracks import Placed, Track
+from hfcore.model.annotations.tracks import ResolvedTrack, Track
 from hfcore.model.edited import tracks_of
 from hfcore.timing.matching import closest
 from hfcore.timing.units import exact
@@ -12,7 +12,7 @@ from hfviewer.state.dispatch import Dispatcher
 from hfviewer.state.document import Document
 from hfviewer.state.playhead import Playhead
 from hfviewer.state.preferences import Preferences
-from hfviewer.state.selection import Chosen, Selection
+from hfviewer.state.selection import Selection, SelectionState
 from hfviewer.state.workers import Workers
 
 
@@ -59,9 +59,9 @@ class Session(QObject):
         near = int(found.timestamps_ns[closest(found.timestamps_ns, time_ns)])
         return near if abs(near - time_ns) <= 0.6 * found.timebase.cadence.period_ns else time_ns
 
-    def placed(self, track: Track) -> Placed | None:
+    def resolved(self, track: Track) -> ResolvedTrack | None:
         tracks = tracks_of(self.document.frame, track.channel, track.type)
-        return tracks.placed(track) if tracks else None
+        return tracks.resolved(track) if tracks else None
 
     def relabel(self, text: str) -> None:
         """Give the selected tracks this class, or the selected range this text."""
@@ -73,13 +73,13 @@ class Session(QObject):
                 editor.set_range(chosen.span, label=text)
             # Left unused, the stand-in would be exported as the first class.
             used = {track.label for track in editor.history.edits.tracks.values()}
-            if chosen.tracks and Chosen.label in editor.history.edits.classes.keys() - used:
-                key = editor.history.edits.classes[Chosen.label].key
-                editor.remove_class(Chosen.label)
+            if chosen.tracks and SelectionState.label in editor.history.edits.classes.keys() - used:
+                key = editor.history.edits.classes[SelectionState.label].key
+                editor.remove_class(SelectionState.label)
                 if len(editor.history.edits.classes) == 1:
                     editor.set_class(text, key=key)
         # Naming the very first box says what is being labelled; later ones are exceptions.
-        if chosen.tracks and text and chosen.label == Chosen.label:
+        if chosen.tracks and text and chosen.label == SelectionState.label:
             self.selection.set(label=text)
 
     def correct_clock(

@@ -133,7 +133,7 @@ class Workers(QObject):
             pool.shutdown(cancel_futures=True)
 
 
-class Latest:
+class LatestRequest:
     """One request running and one replaceable one waiting, so a long drag never starves a view."""
 
     def __init__(

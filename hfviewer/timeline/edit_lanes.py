@@ -9,7 +9,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QPainter, QPen, QPolygonF
 
 from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED, Span, bounds
-from hfcore.model.annotations.tracks import TRACKED, Placed
+from hfcore.model.annotations.tracks import TRACKED, ResolvedTrack
 from hfcore.timing.matching import inside, runs
 from hfcore.timing.units import clock_text, exact
 from hfviewer.state.session import Session
@@ -34,9 +34,9 @@ def _diamond(painter: QPainter, x: float, y: float, size: float) -> None:
 class TrackLane(Lane):
     height = 20
 
-    def __init__(self, session: Session, placed: Placed) -> None:
-        super().__init__(session, f"{placed.track.label} #{placed.track.id}")
-        self._placed, self._number = placed, placed.track.id
+    def __init__(self, session: Session, resolved: ResolvedTrack) -> None:
+        super().__init__(session, f"{resolved.track.label} #{resolved.track.id}")
+        self._resolved, self._number = resolved, resolved.track.id
 
     @property
     def selected(self) -> bool:
@@ -55,17 +55,20 @@ class TrackLane(Lane):
 
     def select(self) -> None:
         self.session.selection.set(
-            tracks=(self._number,), span=None, camera=self._placed.track.channel
+            tracks=(self._number,), span=None, camera=self._resolved.track.channel
         )
 
     def activate(self) -> None:
         self.session.commands.run("rename")
 
     def paint(self, painter: QPainter, area: QRectF, axis: Axis) -> None:
-        placed, y = self._placed, area.center().y()
-        colour, keys = class_colour(self.session.document.edits, placed.track.label), placed.keys
+        resolved, y = self._resolved, area.center().y()
+        colour, keys = (
+            class_colour(self.session.document.edits, resolved.track.label),
+            resolved.keys,
+        )
         xs = np.clip(
-            axis.xs(placed.times_ns[placed.rows]), axis.left - 20, axis.left + axis.width + 20
+            axis.xs(resolved.times_ns[resolved.rows]), axis.left - 20, axis.left + axis.width + 20
         )
         followed = keys["origin"] == TRACKED
         for stretch, width in ((~keys["outside"][:-1], 2.5), (followed[:-1] | followed[1:], 6)):
@@ -82,15 +85,15 @@ class TrackLane(Lane):
             _diamond(painter, xs[at], y, 4.2)
 
     def grab(self, at: QPointF, axis: Axis, modifiers: Qt.KeyboardModifier) -> Drag | None:
-        rows = self._placed.anchors
-        away = np.abs(axis.xs(self._placed.times_ns[rows]) - at.x())
+        rows = self._resolved.anchors
+        away = np.abs(axis.xs(self._resolved.times_ns[rows]) - at.x())
         if len(rows) == 0 or away.min() > _REACH:
             return None
-        self.session.playhead.seek_sample(self._placed.track.channel, int(rows[away.argmin()]))
+        self.session.playhead.seek_sample(self._resolved.track.channel, int(rows[away.argmin()]))
         return lambda time_ns: None
 
     def explain(self, at: QPointF, axis: Axis) -> str:
-        track = self._placed.track
+        track = self._resolved.track
         key = "Filled diamond: keyframe · hollow: outside · band: tracked"
         return f"{self.title} on {track.channel}\n{key}"
 

@@ -35,7 +35,7 @@ def _track_lanes(session: Session) -> list[Lane]:
                 for t in mine
                 if t and (t.channel, t.type) == (boxes.owner, boxes.type) and not t.single
             }
-            lanes += [TrackLane(session, boxes.placed(shown[number])) for number in sorted(shown)]
+            lanes += [TrackLane(session, boxes.resolved(shown[number])) for number in sorted(shown)]
     return lanes
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import hfcore as hf
 from hfcore.model import imaging
-from hfcore.model.samples import Computed
+from hfcore.model.samples import ComputedSamples
 
 IMU = [f"{what}_{axis}" for what in ("gyro", "accel") for axis in "xyz"]
 RGB = np.arange(2 * 16 * 16 * 3, dtype="u1").reshape(2, 16, 16, 3)
@@ -129,7 +129,7 @@ def test_a_pandas_table_keeps_its_columns_and_dates():
 
 def test_nothing_is_read_until_asked_for():
     reads = []
-    samples = Computed(9, lambda i: reads.append(i) or RGB[0], "encoded", (16, 16, 3), "u1")
+    samples = ComputedSamples(9, lambda i: reads.append(i) or RGB[0], "encoded", (16, 16, 3), "u1")
     frame = hf.Hyperframe({"camera": hf.Channel(samples, sample_rate=1)})
     view = frame.select_time(2, 8).align("2s").window("4s")[0]
     assert "16×16" in repr(view)

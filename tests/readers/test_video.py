@@ -7,7 +7,7 @@ from support.reader_findings import said
 from support.video_files import number_of, numbered, write_video
 
 import hfcore as hf
-from hfcore.readers.caches import Recent
+from hfcore.readers.caches import LruCache
 from hfcore.readers.video import frames, movie
 
 TIMES_MS = (500 + np.cumsum(np.tile([20, 33, 70, 41], 10))).tolist()
@@ -54,7 +54,7 @@ def test_stepping_backwards_decodes_each_stretch_once(tmp_path, monkeypatch):
 def test_cameras_that_step_back_together_share_the_cache(tmp_path, monkeypatch):
     paths = [write_video(tmp_path / f"{name}.mp4", range(12)) for name in "abc"]
     channels = hf.load(paths).channels.values()
-    monkeypatch.setattr(frames, "_CURSORS", Recent(3))
+    monkeypatch.setattr(frames, "_CURSORS", LruCache(3))
     assert all(channel[0] is not None for channel in channels)
     monkeypatch.setattr(frames, "CACHED_BYTES", 12 * frames._CURSORS.values()[0].frame_bytes)
     starts, decode = [], movie.Movie.decode_from

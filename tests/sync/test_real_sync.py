@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import hfcore as hf
-from hfcore.sync.offset.all_sensors import survey
+from hfcore.sync.offset.all_sensors import measure_all_sensors
 from hfcore.sync.overlay import overlay_sources, project
 
 
@@ -20,7 +20,7 @@ def test_a_hardware_synced_camera_with_a_shift_put_in(real, shift_ms):
 
 
 def test_ground_truth_poses_agree_with_their_imu(real):
-    imu, poses = survey(hf.load(real / "datasets" / "euroc-v102-imu-gt"))
+    imu, poses = measure_all_sensors(hf.load(real / "datasets" / "euroc-v102-imu-gt"))
     assert (imu.status, poses.status) == ("reference", "measured")
     assert abs(poses.estimate.offset) < 2e-3
 

@@ -1,4 +1,4 @@
-"""The survey, devices, marks, the overlay and the report."""
+"""Measuring all sensors, devices, marks, the overlay and the report."""
 
 import re
 from xml.etree import ElementTree
@@ -12,7 +12,7 @@ from hfcore.model import calibration
 from hfcore.model.coverage import Matcher
 from hfcore.model.rules import Settings
 from hfcore.sync.checks.report import report_html
-from hfcore.sync.offset.all_sensors import default_reference, device_of, survey
+from hfcore.sync.offset.all_sensors import default_reference, device_of, measure_all_sensors
 from hfcore.sync.offset.marks import correction_from_marks
 from hfcore.sync.overlay import overlay_sources, project
 
@@ -30,14 +30,17 @@ def test_the_survey_gives_every_sensor_a_state():
         "cmd_vel": gyro(rng, angles, TIMES),
     }
     frame = hf.Hyperframe(channels)
-    states = survey(frame, progress=lambda done, total: steps.append(done / total))
+    states = measure_all_sensors(frame, progress=lambda done, total: steps.append(done / total))
     assert default_reference(frame) == "imu"
     assert [s.status for s in states] == [
         "not measured", "measured", "reference", "unreliable", "not measured",
     ]  # fmt: skip
     assert [bool(s.reason) for s in states] == [True, False, False, True, True]
     assert steps == sorted(steps) and steps[-1] == 1
-    assert survey(hf.Hyperframe({"battery": channels["battery"]}))[0].status == "not measured"
+    assert (
+        measure_all_sensors(hf.Hyperframe({"battery": channels["battery"]}))[0].status
+        == "not measured"
+    )
 
 
 @pytest.mark.parametrize(
@@ -127,7 +130,7 @@ def test_the_report_stands_alone_keeps_text_as_text_and_shows_one_missing_frame(
     holed = np.delete(times, 31_234)
     frame = hf.Hyperframe({"cam": channel(times, times), "<b>行人</b>": channel(holed, holed)})
     coverage = Matcher(frame).coverage(Settings(tolerance_ns=10**6))
-    page = report_html(frame, hf.check(frame), coverage, survey(frame))
+    page = report_html(frame, hf.check(frame), coverage, measure_all_sensors(frame))
     assert "<b>行人" not in page and "&lt;b&gt;行人&lt;/b&gt; has a gap" in page
     assert "49,999 of 50,000" in page and not re.search("<script|src=|href=", page)
     lane = ElementTree.fromstring(re.search("<svg.*</svg>", page)[0]).find("g")

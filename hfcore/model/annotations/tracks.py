@@ -102,7 +102,7 @@ class Track:
 
 
 @dataclass(frozen=True, eq=False)
-class Placed:
+class ResolvedTrack:
     """A track's keyframes on the rows of its channel, in time order."""
 
     track: Track
@@ -112,10 +112,10 @@ class Placed:
     """The channel's."""
 
     @staticmethod
-    def on(track: Track, stamps: Timebase) -> Placed:
+    def on(track: Track, stamps: Timebase) -> ResolvedTrack:
         rows = stamps.rows_of(track.keys["position"])
         order = np.argsort(rows, kind="stable")[np.count_nonzero(rows < 0) :]
-        return Placed(track, rows[order], track.keys[order], stamps.ns)
+        return ResolvedTrack(track, rows[order], track.keys[order], stamps.ns)
 
     @property
     def anchors(self) -> Array:
@@ -173,7 +173,7 @@ def fewest_keys(
     for flag in ("outside", "occluded"):
         keep[1:] |= states[flag][1:] != states[flag][:-1]
     while True:
-        guess = Placed(
+        guess = ResolvedTrack(
             Track(0, "", "", states[:0], type=type), rows[keep], states[keep], times_ns
         ).at(rows)
         error = np.where(
@@ -202,28 +202,30 @@ class TrackSamples(Samples):
         self.timebase = timebase
         self.tracks = tracks
         self.dtype = type.record_dtype(max(map(len, {track.label for track in tracks}), default=1))
-        self._placed: dict[int, Placed] = {}
+        self._resolved: dict[int, ResolvedTrack] = {}
 
     def __len__(self) -> int:
         return len(self.timebase)
 
-    def placed(self, track: Track) -> Placed:
-        if track.id not in self._placed:
-            self._placed[track.id] = Placed.on(track, self.timebase)
-        return self._placed[track.id]
+    def resolved(self, track: Track) -> ResolvedTrack:
+        if track.id not in self._resolved:
+            self._resolved[track.id] = ResolvedTrack.on(track, self.timebase)
+        return self._resolved[track.id]
 
     @cached_property
     def reaches(self) -> Array:
         """Each track's first and last row."""
         if isinstance(self.timebase.positions, range):
             return np.array([track.reach for track in self.tracks], np.int64).reshape(-1, 2)
-        rows = [self.placed(track).rows for track in self.tracks]
+        rows = [self.resolved(track).rows for track in self.tracks]
         return np.array([r[[0, -1]] if len(r) else (0, -1) for r in rows], np.int64).reshape(-1, 2)
 
     def states(self, row: int) -> list[tuple[Track, Any]]:
         """Each track that shows on `row`, with its state there."""
         near = np.flatnonzero((self.reaches[:, 0] <= row) & (self.reaches[:, 1] >= row)).tolist()
-        found = [(self.tracks[n], self.placed(self.tracks[n]).at(np.array([row]))[0]) for n in near]
+        found = [
+            (self.tracks[n], self.resolved(self.tracks[n]).at(np.array([row]))[0]) for n in near
+        ]
         return [(track, state) for track, state in found if not state["outside"]]
 
     def read(self, index: int) -> Array:
@@ -234,7 +236,7 @@ class TrackSamples(Samples):
         rows = [
             (state["position"], *_record(track, state))
             for track in self.tracks
-            for state in self.placed(track).visible()
+            for state in self.resolved(track).visible()
         ]
         return np.array(sorted(rows), [("sample", "i8"), *self.dtype.descr])
 

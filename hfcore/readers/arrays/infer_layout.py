@@ -12,7 +12,7 @@ from hfcore.errors import SampleError
 from hfcore.model import imaging
 from hfcore.model.columns import family_of, infer_groups, tidy_unit, words
 from hfcore.model.layout import Layout, describe, infer_kind
-from hfcore.model.samples import Computed, Deferred, Regular, Samples
+from hfcore.model.samples import ArraySamples, ComputedSamples, DeferredSamples, Samples
 from hfcore.model.sources import decoded_pictures
 from hfcore.readers.arrays.tree import SkippedError
 
@@ -49,19 +49,19 @@ def _encoded(rows: Samples) -> Samples | None:
 
 
 def samples_of(data: Any, rows: range) -> Samples:
-    samples: Samples = Regular(data, rows)
+    samples: Samples = ArraySamples(data, rows)
     kind, source = samples.dtype.kind, samples
     if encoded := _encoded(samples):
         return encoded
     if kind == "O" and not samples.shape and isinstance(first := samples.get(0), np.ndarray):
-        return Computed(len(rows), source.read, "ragged", (None,), first.dtype)
+        return ComputedSamples(len(rows), source.read, "ragged", (None,), first.dtype)
     if kind in "OSUT":
-        return Computed(len(rows), lambda i: _text(source.read(i)), "text", (), object)
+        return ComputedSamples(len(rows), lambda i: _text(source.read(i)), "text", (), object)
     if kind not in "biuf":
         raise SkippedError(f"its type, {samples.dtype}, is not a plain number or text")
     if not isinstance(data, np.ndarray) and np.prod(samples.shape) <= _SMALL_ROW // 16:  # type: ignore[arg-type]
         # Signals are read whole, again and again, and each time would decode their chunks.
-        return Deferred(len(rows), samples.shape, samples.dtype, lambda: _whole(source))
+        return DeferredSamples(len(rows), samples.shape, samples.dtype, lambda: _whole(source))
     return samples
 
 

@@ -12,13 +12,13 @@ import numpy as np
 
 from hfcore.errors import SampleError
 from hfcore.readers.arrays.tree import SkippedError, Tree, joined
-from hfcore.readers.caches import Recent, identity
+from hfcore.readers.caches import LruCache, identity
 from hfcore.storage.chunked import mapper
 from hfcore.timing.units import Array
 
 MAGIC = b"\x93NUMPY"
 MAX_UNPACKED_BYTES = 2**33
-_UNPACKED: Recent[Array] = Recent(2**28, least=4)
+_UNPACKED: LruCache[Array] = LruCache(2**28, least=4)
 
 
 def _header(file: IO[bytes]) -> tuple[tuple[int, ...], Any, np.dtype[Any]]:

@@ -11,11 +11,11 @@ from hfcore.readers.arrays.episodes import Episode, find_episodes
 from hfcore.readers.arrays.hdf5_tree import Hdf5Tree
 from hfcore.readers.arrays.tree import Tree
 from hfcore.readers.base import Options, Reader, head_of
-from hfcore.readers.caches import Recent, identity
+from hfcore.readers.caches import LruCache, identity
 from hfcore.storage.hdf5 import is_hdf5
 
 SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5", ".npz", ".zarr", ".zarr.zip")
-_EPISODES: Recent[dict[str, Episode]] = Recent(4)
+_EPISODES: LruCache[dict[str, Episode]] = LruCache(4)
 
 
 def is_zarr_folder(path: Path) -> bool:

@@ -11,7 +11,7 @@ from hfcore.errors import CancelledError, HyperframeError, SampleError, reading
 from hfcore.model import imaging
 from hfcore.model.finding import Finding, unreadable
 from hfcore.model.samples import Samples, Shape
-from hfcore.model.sources import Listed, contained, decoded_pictures, file_bytes
+from hfcore.model.sources import ListedSamples, contained, decoded_pictures, file_bytes
 from hfcore.readers.base import Options
 from hfcore.readers.lerobot.dataset import Dataset, Record
 from hfcore.readers.lerobot.rows import Rows
@@ -70,7 +70,9 @@ def filmed(
             movie = None
     if not movie:
         cause = f"{path.name} cannot be decoded" if path else "its video is absent"
-        empty = Listed([None] * count, "encoded", _declared_shape(dataset.features[name]), np.uint8)
+        empty = ListedSamples(
+            [None] * count, "encoded", _declared_shape(dataset.features[name]), np.uint8
+        )
         return empty, [unreadable(name, f"{name} has no pictures in this episode: {cause}.")]
     frames, own = _frames(movie, record, name, count, fps)
     samples = movie.samples().take(frames)

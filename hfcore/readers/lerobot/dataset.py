@@ -14,12 +14,12 @@ from hfcore.errors import HyperframeError
 from hfcore.model.sources import contained
 from hfcore.readers.arrays.tree import plain
 from hfcore.readers.base import natural
-from hfcore.readers.caches import Recent, identity
+from hfcore.readers.caches import LruCache, identity
 from hfcore.text.encoding import encoding_of, whole_characters
 
 INFO = "meta/info.json"
 _FIELD = re.compile(r"\{(\w+)(?::0?(\d)d)?\}")
-_DATASETS: Recent[Dataset] = Recent(4)
+_DATASETS: LruCache[Dataset] = LruCache(4)
 
 Record = dict[str, Any]
 

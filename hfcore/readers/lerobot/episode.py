@@ -11,8 +11,8 @@ from hfcore.model.channel import assemble, in_order
 from hfcore.model.finding import Finding, unreadable
 from hfcore.model.frame import Hyperframe
 from hfcore.model.layout import describe
-from hfcore.model.samples import Regular, Samples
-from hfcore.model.sources import Listed, as_samples
+from hfcore.model.samples import ArraySamples, Samples
+from hfcore.model.sources import ListedSamples, as_samples
 from hfcore.model.timebase import Timebase
 from hfcore.readers import infer_time
 from hfcore.readers.arrays.infer_layout import layout_of
@@ -71,7 +71,7 @@ def _column_names(names: Any) -> list[str]:
 
 def _values(rows: Rows, name: str) -> Samples:
     values = tensor(rows.table[name])
-    return as_samples(rows.table[name].to_pylist()) if values is None else Regular(values)
+    return as_samples(rows.table[name].to_pylist()) if values is None else ArraySamples(values)
 
 
 def _tasks(dataset: Dataset, record: Record, rows: Rows) -> list[str]:
@@ -136,7 +136,7 @@ def read_episode(dataset: Dataset, name: str, options: Options) -> Hyperframe:
         channels[key] = assemble(in_order(samples, stamps), stamps, layout, metadata)
     tasks = _tasks(dataset, record, rows)
     if len(set(tasks)) > 1 and "task" not in channels:
-        texts = Listed(tasks, "text", (), object)
+        texts = ListedSamples(tasks, "text", (), object)
         channels["task"] = assemble(in_order(texts, stamps), stamps, describe(texts, "text"))
     facts = {
         "format": f"LeRobot {dataset.info.get('codebase_version', 'v2.0')}",

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import SampleError
-from hfcore.readers.caches import Recent, identity
+from hfcore.readers.caches import LruCache, identity
 from hfcore.timing.units import Array
 
-_TABLES: Recent[Any] = Recent(256 * 2**20)
-_PICTURE_BATCHES: Recent[Any] = Recent(128 * 2**20, least=4)
+_TABLES: LruCache[Any] = LruCache(256 * 2**20)
+_PICTURE_BATCHES: LruCache[Any] = LruCache(128 * 2**20, least=4)
 
 
 class Rows:

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import SampleError
-from hfcore.readers.caches import Recent
+from hfcore.readers.caches import LruCache
 from hfcore.readers.logs.index import unpack
 from hfcore.timing.units import Array
 
-_CHUNKS: Recent[Any] = Recent(48 * 2**20, least=2)
+_CHUNKS: LruCache[Any] = LruCache(48 * 2**20, least=2)
 _MCAP_PREFIX = 31
 _MCAP_MESSAGE = 5
 _LONGEST_PREFIX = 256

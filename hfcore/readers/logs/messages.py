@@ -37,7 +37,7 @@ class Messages:
     def __getitem__(self, index: int) -> Message:
         return self.codec.decode(self.log.message(self.where[index]))
 
-    def sound(self, indexes: Iterable[int]) -> Iterator[tuple[int, Message]]:
+    def decodable(self, indexes: Iterable[int]) -> Iterator[tuple[int, Message]]:
         for index in dict.fromkeys(indexes):
             if 0 <= index < len(self):
                 try:

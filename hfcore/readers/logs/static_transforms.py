@@ -43,7 +43,7 @@ def is_static(name: str, messages: Messages) -> bool:
 
 
 def _first_transforms(messages: Messages) -> Iterator[Transform]:
-    for _, message in messages.sound(range(min(len(messages), _STATIC_MESSAGES))):
+    for _, message in messages.decodable(range(min(len(messages), _STATIC_MESSAGES))):
         yield from transforms_in(message)
 
 

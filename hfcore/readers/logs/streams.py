@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from hfcore.errors import SampleError
-from hfcore.readers.video.frames import Frames
+from hfcore.readers.video.frames import VideoFrames
 
 MAX_KEYFRAME_DISTANCE = 3000
 _CODECS = {"h264": "h264|avc|x264", "hevc": "h265|hevc|x265", "vp9": "vp9", "av1": "av1"}
@@ -36,7 +36,7 @@ def is_keyframe(codec: str, data: bytes) -> bool:
     return any(16 <= unit >> 1 & 63 <= 21 or unit >> 1 & 63 == 33 for unit in units)
 
 
-class PacketFrames(Frames):
+class PacketFrames(VideoFrames):
     reordering = 16
 
     def __init__(self, codec: str, count: int, packet: Callable[[int], bytes]) -> None:

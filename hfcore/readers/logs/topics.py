@@ -14,8 +14,8 @@ import numpy as np
 from hfcore.errors import HyperframeError, SampleError
 from hfcore.model.layout import Layout, describe
 from hfcore.model.messages import TRANSFORMS, Message, frame_id_of, short_type, stamp_of, value_at
-from hfcore.model.samples import Computed, Deferred, Samples
-from hfcore.model.sources import Listed, probe
+from hfcore.model.samples import ComputedSamples, DeferredSamples, Samples
+from hfcore.model.sources import ListedSamples, probe
 from hfcore.model.transform_topics import TransformSamples
 from hfcore.readers import caches, clouds
 from hfcore.readers.logs import images, points, signals, streams
@@ -61,14 +61,14 @@ def empty(type_name: str) -> Content:
         "points": ("ragged", (None, 3), "f4"),
         "text": ("text", (), "O"),
     }[kind]
-    samples = Listed([], form, shape, dtype)
+    samples = ListedSamples([], form, shape, dtype)
     return Content(samples, describe(samples, kind))
 
 
 def content_of(messages: Messages) -> Content:
     """Raises `HyperframeError`, with the cause alone, if no message can be read."""
     spread = np.linspace(0, len(messages) - 1, _FIRST_TRIES).astype(int).tolist()
-    at, first = next(messages.sound([*range(_FIRST_TRIES), *spread]), (0, None))
+    at, first = next(messages.decodable([*range(_FIRST_TRIES), *spread]), (0, None))
     if first is None:
         raise HyperframeError(f"its messages are damaged or are not {messages.topic.type}")
     content = _pictures(messages, first) or _points(messages, first)
@@ -119,7 +119,7 @@ def _picture_content(
     stored: Callable[[int], bytes | None] | None,
 ) -> Content:
     shape, dtype = ((None, None), np.uint8) if picture is None else (picture.shape, picture.dtype)
-    samples = Computed(len(messages), read, form, shape, dtype, stored)
+    samples = ComputedSamples(len(messages), read, form, shape, dtype, stored)
     labels = ["height", "width", "channel"][: len(shape)]
     content = Content(samples, describe(samples, "image", labels))
     if len(shape) == 2 and (scale := images.depth_scale(messages.name, first, samples.dtype)):
@@ -138,7 +138,7 @@ def _points(messages: Messages, first: Message) -> Content | None:
     else:
         return None
     names: list[str] = []
-    for _, message in messages.sound(range(_FIRST_TRIES)):
+    for _, message in messages.decodable(range(_FIRST_TRIES)):
         try:
             found = fields(message)
         except (SampleError, *MISFITS):
@@ -150,7 +150,7 @@ def _points(messages: Messages, first: Message) -> Content | None:
             break
     columns = clouds.columns_of(names)
     read = messages.reader(lambda message: clouds.cloud(fields(message), columns))
-    samples = Computed(len(messages), read, "ragged", (None, len(columns)), np.float32)
+    samples = ComputedSamples(len(messages), read, "ragged", (None, len(columns)), np.float32)
     return Content(samples, describe(samples, "points", columns=columns))
 
 
@@ -159,9 +159,9 @@ def _signal(messages: Messages, at: int, first: Message) -> Content | None:
     # Several nodes may publish their own joints on one topic, and JSON may leave fields out.
     if signals.has_joints(messages.kind) or messages.topic.encoding == "json":
         more = [*range(1, 32), *range(count // 2, count // 2 + 4), *range(count - 4, count)]
-        seen += [message for _, message in messages.sound(more)]
+        seen += [message for _, message in messages.decodable(more)]
     elif any(isinstance(value, list | np.ndarray) and not len(value) for value in first.values()):
-        seen += [message for _, message in messages.sound([1, count // 2])]
+        seen += [message for _, message in messages.decodable([1, count // 2])]
     try:
         plan = signals.plan_for(messages.kind, seen)
     except MISFITS:
@@ -177,7 +177,7 @@ def _signal(messages: Messages, at: int, first: Message) -> Content | None:
         values = signals.read_table(log, messages.where, messages.codec, plan, sound)
         return caches.remember(key, None, [values])[0] if log.size >= LARGE_BYTES else values
 
-    samples = Deferred(count, (len(plan.columns),), np.float64, table)
+    samples = DeferredSamples(count, (len(plan.columns),), np.float64, table)
     layout = describe(samples, "signal", None, plan.columns, plan.units, plan.groups)
     content = Content(samples, layout)
     if messages.kind == "Odometry":
@@ -217,7 +217,7 @@ def _text(messages: Messages) -> Content:
             return rest[0]
         return json.dumps(_shown(message), ensure_ascii=False)
 
-    samples = Computed(len(messages), messages.reader(text), "text", (), object)
+    samples = ComputedSamples(len(messages), messages.reader(text), "text", (), object)
     if messages.kind in TRANSFORMS:
         # The text is all that our own layouts keep, so no transform is left out of it.
         whole = messages.reader(

@@ -59,7 +59,7 @@ def on_common_clock(
     inspected = [*_spread(suspects), *_spread(np.arange(len(times)))]
     edges = {
         f"{item.parent} → {item.child}"
-        for index, message in messages.sound(inspected)
+        for index, message in messages.decodable(inspected)
         for item in transforms_in(message)
         if abs(item.timestamp_ns - int(times[index])) > OTHER_CLOCK_NS
     }

@@ -69,7 +69,7 @@ def _of_one_length(
         alike = layouts[used].fits(block)
         yield from layouts[used].tables(block[alike], indexes[alike])
         block, indexes, used = block[~alike], indexes[~alike], used + 1
-    yield TransformTable.of(messages.sound(indexes.tolist()))
+    yield TransformTable.of(messages.decodable(indexes.tolist()))
 
 
 def _tables(messages: Messages) -> Iterator[TransformTable]:

@@ -13,7 +13,7 @@ from hfcore.model.channel import Channel, assemble, in_order
 from hfcore.model.columns import infer_groups
 from hfcore.model.finding import Finding, unreadable
 from hfcore.model.layout import describe
-from hfcore.model.samples import Computed, Regular, Samples
+from hfcore.model.samples import ArraySamples, ComputedSamples, Samples
 from hfcore.model.sources import contained, picture_files
 from hfcore.model.timebase import Timebase
 from hfcore.readers.base import Options, absent_files
@@ -62,7 +62,7 @@ def _signal(columns: list[Column], name: str, kept: Array, stamps: Timebase) -> 
             np.linalg.norm(values[:100, 3:], axis=1), 1, atol=0.01
         )
         names = _TRAJECTORY if turns else list("xyz") if len(columns) == 3 else names
-    samples, groups = Regular(values), infer_groups(names, units, name.rpartition("/")[2])
+    samples, groups = ArraySamples(values), infer_groups(names, units, name.rpartition("/")[2])
     layout = describe(samples, "signal", None, names, units, groups)
     return assemble(in_order(samples, stamps), stamps, layout)
 
@@ -84,7 +84,9 @@ def _texts(
             files = picture_files(paths)
             channel = assemble(in_order(files, stamps), stamps, describe(files, "image"))
             return channel, absent_files(name, channel, paths)
-    samples: Samples = Computed(len(texts), lambda i: texts[i].as_py().strip(), "text", (), object)
+    samples: Samples = ComputedSamples(
+        len(texts), lambda i: texts[i].as_py().strip(), "text", (), object
+    )
     return assemble(in_order(samples, stamps), stamps, describe(samples, "text")), []
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import SampleError
-from hfcore.readers.caches import Recent
+from hfcore.readers.caches import LruCache
 from hfcore.timing.units import Array
 
 OPEN_DECODERS = 8
@@ -38,7 +38,7 @@ class _Cursor:
 
 
 # All videos share these few, as a dataset may have thousands.
-_CURSORS: Recent[_Cursor] = Recent(OPEN_DECODERS)
+_CURSORS: LruCache[_Cursor] = LruCache(OPEN_DECODERS)
 
 
 def _share(cursor: _Cursor) -> int:
@@ -53,7 +53,7 @@ def _share(cursor: _Cursor) -> int:
     return room
 
 
-class Frames(ABC):
+class VideoFrames(ABC):
     """The frames passed on the way to one are kept, which makes stepping backwards cheap."""
 
     reordering = 0

@@ -10,31 +10,31 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import Progress, no_progress
-from hfcore.model.samples import Computed, Samples
+from hfcore.model.samples import ComputedSamples, Samples
 from hfcore.readers import caches
-from hfcore.readers.video.frames import Frames
-from hfcore.readers.video.probe import Facts, open_container, survey
+from hfcore.readers.video.frames import VideoFrames
+from hfcore.readers.video.probe import VideoInfo, open_container, probe_video
 from hfcore.timing.units import NO_STAMP, SECOND, Array
 
 _CACHED_BYTES = 20 * 2**20
-_SURVEYS: caches.Recent[tuple[Facts, Array, Array]] = caches.Recent(32)
+_PROBED: caches.LruCache[tuple[VideoInfo, Array, Array]] = caches.LruCache(32)
 
 
-class Movie(Frames):
+class Movie(VideoFrames):
     def __init__(self, path: Path, progress: Progress = no_progress) -> None:
         key = caches.identity([path])
         super().__init__(key)
 
-        def surveyed() -> tuple[Facts, Array, Array]:
+        def probed() -> tuple[VideoInfo, Array, Array]:
             if kept := caches.recall(f"{key}.video"):
-                return Facts(**kept[0]), kept[1][0], kept[1][1]
-            facts, times, keys = survey(path, progress)
+                return VideoInfo(**kept[0]), kept[1][0], kept[1][1]
+            facts, times, keys = probe_video(path, progress)
             if path.stat().st_size >= _CACHED_BYTES:
                 caches.remember(f"{key}.video", asdict(facts), [times, keys])
             return facts, times, keys
 
         self.path = path
-        self.facts, self._times, self._keys = _SURVEYS.made(key, surveyed)
+        self.facts, self._times, self._keys = _PROBED.made(key, probed)
 
     def __len__(self) -> int:
         return len(self._times)
@@ -51,7 +51,7 @@ class Movie(Frames):
         width, height = self.facts.size
         shape = (width, height) if self.facts.turn[0] else (height, width)
         grey = self.facts.grey
-        return Computed(
+        return ComputedSamples(
             len(self), self.read, "encoded", shape if grey else (*shape, 3), grey or "u1"
         )
 

@@ -29,7 +29,7 @@ def open_container(path: Path) -> Any:
 
 
 @dataclass
-class Facts:
+class VideoInfo:
     stream: int = -1
     tick: tuple[int, int] = (1, 1)
     """Seconds in a unit of the stream's times, as a fraction."""
@@ -62,14 +62,14 @@ def _picture_stream(container: Any) -> Any:
     return next((stream for stream, flag in flags if not flag & cover_art), None)
 
 
-def survey(path: Path, progress: Progress) -> tuple[Facts, Array, Array]:
+def probe_video(path: Path, progress: Progress) -> tuple[VideoInfo, Array, Array]:
     """Read every packet's times. Returns the frames' in order, and the keyframes'.
 
     A keyframe's row holds the time to start decoding from, its decoding time, and its number.
     """
     import av
 
-    facts, packets, first = Facts(), array("q"), None
+    facts, packets, first = VideoInfo(), array("q"), None
     sound: list[int] = []
     total = path.stat().st_size
     with open_container(path) as container:
@@ -119,7 +119,7 @@ def survey(path: Path, progress: Progress) -> tuple[Facts, Array, Array]:
     return facts, *_timed(facts, table, rate, made_up)
 
 
-def _timed(facts: Facts, table: Array, rate: float, made_up: bool) -> tuple[Array, Array]:
+def _timed(facts: VideoInfo, table: Array, rate: float, made_up: bool) -> tuple[Array, Array]:
     start = int(table[:, 2].argmax())
     facts.listed -= start
     table = table[start:].copy()

@@ -9,7 +9,7 @@ import numpy as np
 
 from hfcore.model.channel import Channel, assemble
 from hfcore.model.layout import describe
-from hfcore.model.samples import Deferred
+from hfcore.model.samples import DeferredSamples
 from hfcore.model.timebase import Timebase
 from hfcore.readers.video.probe import open_container
 from hfcore.timing.units import SECOND, Array
@@ -61,6 +61,6 @@ def loudness(path: Path, start_ns: int, stop_ns: int, shift_ns: int) -> Channel 
     count = (stop_ns - start_ns) * RATE // SECOND
     if not 0 < count <= MAX_HOURS * 3600 * RATE:
         return None
-    samples = Deferred(count, (1,), np.float32, lambda: _loudness(path, start_ns, count))
+    samples = DeferredSamples(count, (1,), np.float32, lambda: _loudness(path, start_ns, count))
     stamps = Timebase.at_rate(count, RATE, shift_ns + start_ns + SECOND // RATE // 2)
     return assemble(samples, stamps, describe(samples, "signal", columns=["loudness"]))

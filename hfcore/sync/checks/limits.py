@@ -14,7 +14,7 @@ from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import sensors
 from hfcore.model.rules import Settings, is_sensor
 from hfcore.sync.checks.run import in_order, offset_findings
-from hfcore.sync.offset.all_sensors import survey
+from hfcore.sync.offset.all_sensors import measure_all_sensors
 from hfcore.timing.matching import runs
 from hfcore.timing.units import SECOND, counted, span_text
 
@@ -34,7 +34,7 @@ def threshold_findings(
     if max_gap_ns is not None:
         found += _gaps(frame, max_gap_ns)
     if max_offset_ns is not None:
-        states = survey(frame, search=2 + max_offset_ns / SECOND, progress=progress)
+        states = measure_all_sensors(frame, search=2 + max_offset_ns / SECOND, progress=progress)
         allowed = f" At most {span_text(max_offset_ns)} is allowed."
         broken = offset_findings(frame, states, max_offset_ns, "error")
         found += [replace(finding, message=finding.message + allowed) for finding in broken]

@@ -12,7 +12,7 @@ from hfcore.model.frame_data import sensors
 from hfcore.storage import hframe_read
 from hfcore.sync.checks.samples import sample_findings
 from hfcore.sync.checks.timestamps import extent_findings, stamp_findings
-from hfcore.sync.offset.all_sensors import SensorSync, part_of, survey
+from hfcore.sync.offset.all_sensors import SensorSync, measure_all_sensors, part_of
 from hfcore.timing.units import SECOND
 
 _LEAST_OFFSET_NS = 2 * 10**6
@@ -38,7 +38,7 @@ def check(
         for at, (name, channel) in enumerate(channels.items()):
             found += sample_findings(name, channel, part_of(reading, at, len(channels)))
         found += _checksums(frame.context.paths, verifying)
-        found += offset_findings(frame, survey(frame, search="2s", progress=timing))
+        found += offset_findings(frame, measure_all_sensors(frame, search="2s", progress=timing))
     progress(1, 1)
     told = [f for f in frame.context.findings if f.channel is None or _concerns(f, frame)]
     return in_order([*told, *(finding for finding in found if not _told_already(finding, told))])

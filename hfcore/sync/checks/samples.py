@@ -23,7 +23,7 @@ _LEAST_FROZEN_NS = SECOND // 5
 
 
 @dataclass(eq=False)
-class Reading:
+class SampleFacts:
     """A few facts about each sample of a channel."""
 
     unreadable: Array
@@ -35,9 +35,11 @@ class Reading:
     first_of_shape: dict[tuple[int, ...], int] = field(default_factory=dict)
 
 
-def read_through(channel: Channel, progress: Progress) -> Reading:
+def read_through(channel: Channel, progress: Progress) -> SampleFacts:
     count = len(channel)
-    reading = Reading(np.zeros(count, bool), np.zeros(count, bool), np.full(count, np.nan, "f4"))
+    reading = SampleFacts(
+        np.zeros(count, bool), np.zeros(count, bool), np.full(count, np.nan, "f4")
+    )
     read = _read_table if is_table(channel) and not channel.samples.large else _read_each
     read(channel, reading, lambda done: progress(done, count))
     if channel._matched:
@@ -47,7 +49,7 @@ def read_through(channel: Channel, progress: Progress) -> Reading:
     return reading
 
 
-def _read_table(channel: Channel, reading: Reading, reached: Callable[[int], None]) -> None:
+def _read_table(channel: Channel, reading: SampleFacts, reached: Callable[[int], None]) -> None:
     width = int(np.prod(channel.shape[1:]))  # type: ignore[arg-type]
     size = _VALUES_AT_ONCE // max(width, 1)
     # Counted apart for each column, because one that is never filled is no fault of any row.
@@ -75,7 +77,7 @@ def _read_table(channel: Channel, reading: Reading, reached: Callable[[int], Non
             reading.not_numbers |= rows
 
 
-def _read_each(channel: Channel, reading: Reading, reached: Callable[[int], None]) -> None:
+def _read_each(channel: Channel, reading: SampleFacts, reached: Callable[[int], None]) -> None:
     before = None
     for row in range(len(channel)):
         reached(row)

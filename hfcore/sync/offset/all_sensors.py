@@ -10,7 +10,7 @@ from hfcore.model.columns import is_command
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import sensors
 from hfcore.sync.offset.estimate import Estimate
-from hfcore.sync.offset.motion_signals import Views, pairings
+from hfcore.sync.offset.motion_signals import MotionSignals, pairings
 from hfcore.sync.offset.pairwise import estimate_offset, references, search_reach, why_not
 from hfcore.timing.units import Duration
 
@@ -45,7 +45,7 @@ def part_of(progress: Progress, part: int, parts: int) -> Progress:
     )
 
 
-def survey(
+def measure_all_sensors(
     frame: Hyperframe,
     reference: str | None = None,
     search: Duration = "1s",
@@ -57,9 +57,9 @@ def survey(
     if reference is None:
         reason = "no sensor here records motion"
         return [SensorSync(name, "not measured", None, reason) for name in sensors(frame.channels)]
-    theirs = Views(reference, frame._channel(reference))
+    theirs = MotionSignals(reference, frame._channel(reference))
     obstacles = {
-        name: _obstacle(Views(name, channel), theirs)
+        name: _obstacle(MotionSignals(name, channel), theirs)
         for name, channel in sensors(frame.channels).items()
     }
     work = [name for name, obstacle in obstacles.items() if not obstacle and name != reference]
@@ -81,7 +81,7 @@ def survey(
     return [state(name) for name in obstacles]
 
 
-def _obstacle(ours: Views, theirs: Views) -> str:
+def _obstacle(ours: MotionSignals, theirs: MotionSignals) -> str:
     if is_command(ours.name) and ours.channel.kind == "signal":
         return "it holds commands, which lead the motion that they cause"
     if ours.shows_motion() and pairings(ours, theirs, None, None):

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hfcore.sync.offset.outcome import Doubt, Outcome
+from hfcore.sync.offset.outcome import FailureReason, Outcome
 from hfcore.sync.offset.refine import student
 from hfcore.timing.units import Array
 
@@ -18,20 +18,20 @@ _WORST_DRIFT = 0.02
 _WORST_SCATTER = 0.02
 
 
-def through(
+def fit_offset_and_drift(
     outcomes: Sequence[Outcome], windows: Sequence[tuple[float, float]], duration: float
 ) -> Outcome:
     """One outcome for a channel of this duration, from those of its stretches in order of time."""
-    good = [outcome for outcome in outcomes if outcome.doubt is None]
+    good = [outcome for outcome in outcomes if outcome.failure is None]
     whole = replace(max(good, key=lambda o: o.evidence), evidence=sum(o.evidence for o in good))
     times, shifts = np.array([(outcome.at, outcome.shift) for outcome in good]).T
     sigmas = np.array([outcome.uncertainty for outcome in good]) / 2
     # No stretch is so much better than the rest that it may decide alone.
     sigmas = np.maximum(sigmas, max(0.6 * float(np.median(sigmas)), 1e-6))
     if jump := _jump(times, shifts, sigmas):
-        return replace(whole, doubt=Doubt.JUMP, size=jump[0], between=jump[1:])
+        return replace(whole, failure=FailureReason.OFFSET_JUMPS, size=jump[0], between=jump[1:])
     if part := _fitting_part(outcomes, windows):
-        return replace(whole, doubt=Doubt.PARTLY, between=part)
+        return replace(whole, failure=FailureReason.PARTIAL_FIT, between=part)
     if len(good) == 1:
         return whole
     kept = _inliers(times, shifts, sigmas)
@@ -51,7 +51,7 @@ def through(
     uncertainty = float(np.hypot(uncertainty, wander))
     whole = replace(whole, shift=float(values[0]), uncertainty=uncertainty, at=at, drift=drift)
     if wander > _WORST_SCATTER / 2 or uncertainty > 3 * max(_WORST_SCATTER, sigmas.min()):
-        return replace(whole, doubt=Doubt.SCATTER, size=float(np.ptp(shifts)))
+        return replace(whole, failure=FailureReason.OFFSETS_SCATTER, size=float(np.ptp(shifts)))
     return whole
 
 
@@ -103,14 +103,16 @@ def _fitting_part(
     outcomes: Sequence[Outcome], windows: Sequence[tuple[float, float]]
 ) -> tuple[float, float] | None:
     """The part that fits, if motion before or after it does not: a jump beyond the search."""
-    fitting = [at for at, outcome in enumerate(outcomes) if outcome.doubt is None]
+    fitting = [at for at, outcome in enumerate(outcomes) if outcome.failure is None]
     evidence, fit = np.median([(outcomes[at].evidence, outcomes[at].fit) for at in fitting], axis=0)
     for rest in (outcomes[: fitting[0]], outcomes[fitting[-1] + 1 :]):
-        lost = [o for o in rest if o.doubt in (Doubt.UNRELATED, Doubt.REPEATS)]
-        strangers = sum(o.doubt is Doubt.UNRELATED or o.fit < fit - 0.25 for o in lost)
+        lost = [
+            o for o in rest if o.failure in (FailureReason.UNRELATED, FailureReason.MOTION_REPEATS)
+        ]
+        strangers = sum(o.failure is FailureReason.UNRELATED or o.fit < fit - 0.25 for o in lost)
         # Where the fitting stretches only just convince, others fail by mere weakness.
         strangers *= bool(evidence > 4 or fit > 0.9)
-        beyond = any(outcome.doubt is Doubt.EDGE for outcome in rest)
+        beyond = any(outcome.failure is FailureReason.AT_SEARCH_EDGE for outcome in rest)
         if beyond or strangers >= max(2, 0.15 * len(outcomes)):
             return windows[fitting[0]][0], windows[fitting[-1]][1]
     return None

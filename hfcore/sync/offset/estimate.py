@@ -9,7 +9,7 @@ import numpy as np
 
 from hfcore.model.channel import Channel
 from hfcore.model.frame import Hyperframe
-from hfcore.sync.offset.outcome import Curves, Doubt, Outcome
+from hfcore.sync.offset.outcome import Curves, FailureReason, Outcome
 from hfcore.timing.clocks import Correction
 from hfcore.timing.units import SECOND, Array, clock_text, span_text
 
@@ -74,7 +74,7 @@ def estimate_from(frame: Hyperframe, name: str, reference: str, outcome: Outcome
     drift_ppm = now.drift_ppm + outcome.drift * (1e6 + now.drift_ppm)
     # A correction that is in place stays, rather than following the last digits of a new fit.
     settled = max(abs(residual_at(first)), abs(residual_at(last))) < outcome.uncertainty / 2
-    if now and settled and outcome.doubt is None:
+    if now and settled and outcome.failure is None:
         offset, drift_ppm, residual = now.offset_ns / SECOND, now.drift_ppm, 0.0
     reason = _reason(outcome, name, reference, residual, first - frame._zero_ns)
     if reason:
@@ -84,7 +84,11 @@ def estimate_from(frame: Hyperframe, name: str, reference: str, outcome: Outcome
             name, reference, residual, outcome, drift_ppm - now.drift_ppm, bool(now)
         )
     start, stop = (first + round(time * SECOND) for time in outcome.between)
-    suspect = {Doubt.JUMP: (start, stop), Doubt.EDGE: (first, last + 1), None: None}
+    suspect = {
+        FailureReason.OFFSET_JUMPS: (start, stop),
+        FailureReason.AT_SEARCH_EDGE: (first, last + 1),
+        None: None,
+    }
     curves = outcome.curves
     return Estimate(
         offset=float(offset),
@@ -97,7 +101,7 @@ def estimate_from(frame: Hyperframe, name: str, reference: str, outcome: Outcome
         residual=float(residual),
         sentence=sentence,
         evidence=_evidence(curves, channel, their_first, drift_ppm) if curves else None,
-        suspect_ns=suspect.get(outcome.doubt),
+        suspect_ns=suspect.get(outcome.failure),
     )
 
 
@@ -133,25 +137,30 @@ def _reason(outcome: Outcome, name: str, reference: str, residual: float, lead_n
     again = f" ({size} apart)" if outcome.size else ""
     return {
         None: "",
-        Doubt.APART: "they do not overlap for long enough; if their clocks are unrelated, "
+        FailureReason.NO_OVERLAP: "they do not overlap for long enough; "
+        "if their clocks are unrelated, "
         'search "all"',
-        Doubt.BRIEF: "the recording is too short, with too little motion to tell",
-        Doubt.UNSEEN: "too few samples can be read, or the pictures have too little to follow",
-        Doubt.OURS_STILL: f"{name} shows too little motion",
-        Doubt.THEIRS_STILL: f"{reference} shows too little motion",
-        Doubt.UNRELATED: "their motions seem unrelated at every shift in the search",
-        Doubt.SMOOTH: "there is too little motion of the quick kind that fixes a time",
-        Doubt.REPEATS: f"the motion repeats, so several shifts fit equally well{again}",
-        Doubt.EDGE: "the best fit lies at or beyond the edge of the search, near "
+        FailureReason.TOO_SHORT: "the recording is too short, with too little motion to tell",
+        FailureReason.TOO_FEW_READABLE: "too few samples can be read, "
+        "or the pictures have too little to follow",
+        FailureReason.CHANNEL_STILL: f"{name} shows too little motion",
+        FailureReason.REFERENCE_STILL: f"{reference} shows too little motion",
+        FailureReason.UNRELATED: "their motions seem unrelated at every shift in the search",
+        FailureReason.TOO_SMOOTH: "there is too little motion of the quick kind that fixes a time",
+        FailureReason.MOTION_REPEATS: "the motion repeats, "
+        f"so several shifts fit equally well{again}",
+        FailureReason.AT_SEARCH_EDGE: "the best fit lies at or beyond the edge of the search, near "
         f"{span_text(residual * SECOND)}; search wider",
-        Doubt.JUMP: f"the offset jumps by {size} between {start} and {stop}, "
+        FailureReason.OFFSET_JUMPS: f"the offset jumps by {size} between {start} and {stop}, "
         "so no one correction fits",
-        Doubt.SCATTER: f"parts of the motion give offsets up to {size} apart",
-        Doubt.PARTLY: f"they fit only from {start} to {stop}, so a clock may jump there; "
+        FailureReason.OFFSETS_SCATTER: f"parts of the motion give offsets up to {size} apart",
+        FailureReason.PARTIAL_FIT: f"they fit only from {start} to {stop}, "
+        "so a clock may jump there; "
         "search wider",
-        Doubt.LONE_EVENT: "only one sudden event is shared, and nothing confirms that it is "
+        FailureReason.LONE_EVENT: "only one sudden event is shared, "
+        "and nothing confirms that it is "
         "the same one",
-    }[outcome.doubt]
+    }[outcome.failure]
 
 
 def _evidence(curves: Curves, channel: Channel, their_first: int, drift_ppm: float) -> Evidence:

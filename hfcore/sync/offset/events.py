@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hfcore.motion.increments import Motion, Source
-from hfcore.sync.offset.outcome import Curves, Doubt, Outcome
+from hfcore.motion.increments import Motion, MotionSource
+from hfcore.sync.offset.outcome import Curves, FailureReason, Outcome
 from hfcore.sync.offset.window_match import Search, thinned
 from hfcore.timing.matching import runs
 from hfcore.timing.units import Array
@@ -35,13 +35,16 @@ class _Events:
 def match_events(search: Search) -> Outcome:
     ours, theirs = _events(_read(search.ours)), _events(_read(search.theirs))
     if not len(ours.onsets) or not len(theirs.onsets):
-        return Outcome(search.centre, Doubt.THEIRS_STILL if len(ours.onsets) else Doubt.OURS_STILL)
+        return Outcome(
+            search.centre,
+            FailureReason.REFERENCE_STILL if len(ours.onsets) else FailureReason.CHANNEL_STILL,
+        )
     slack = search.ours.period + search.theirs.period + 0.01
     slack += float(np.median(ours.rises) + np.median(theirs.rises)) / 2
     gaps = theirs.onsets - ours.onsets[:, None]
     tried = gaps[(gaps > search.low) & (gaps < search.high)]
     if not len(tried):
-        return Outcome(search.centre, Doubt.UNRELATED)
+        return Outcome(search.centre, FailureReason.UNRELATED)
     votes = np.array([(np.abs(gaps - gap) <= slack).any(axis=1).sum() for gap in tried])
     rows, columns = np.nonzero(np.abs(gaps - tried[votes.argmax()]) <= slack)
     matched, count = gaps[rows, columns], int(votes.max())
@@ -63,20 +66,22 @@ def match_events(search: Search) -> Outcome:
     rivals = tried[(np.abs(tried - shift) > 2 * slack) & (votes >= count)]
     if count == 1:
         alone = len(ours.onsets) == len(theirs.onsets) == 1 and luck <= 0.3
-        doubt = None if alone else Doubt.LONE_EVENT if few == 1 else Doubt.UNRELATED
+        doubt = None if alone else FailureReason.LONE_EVENT if few == 1 else FailureReason.UNRELATED
     elif len(rivals) and 2 * count > few:
-        return replace(outcome, doubt=Doubt.REPEATS, size=float(np.abs(rivals - shift).min()))
+        return replace(
+            outcome, failure=FailureReason.MOTION_REPEATS, size=float(np.abs(rivals - shift).min())
+        )
     else:
         unlikely = luck < (0.1 if count == many else 0.01 * count)
-        doubt = None if unlikely and 2 * count > few else Doubt.UNRELATED
-    return replace(outcome, doubt=doubt)
+        doubt = None if unlikely and 2 * count > few else FailureReason.UNRELATED
+    return replace(outcome, failure=doubt)
 
 
 def _within(times: Array, duration: float) -> int:
     return int(np.count_nonzero((times >= 0) & (times <= duration)))
 
 
-def _read(source: Source) -> Motion:
+def _read(source: MotionSource) -> Motion:
     reach = _ENDS * source.period
     if not source.pictures or source.duration <= 2 * reach:
         return source.read(0, source.duration)

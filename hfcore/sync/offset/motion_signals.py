@@ -11,8 +11,8 @@ import numpy as np
 from hfcore.errors import HyperframeError, one_of
 from hfcore.model.channel import Channel, is_table
 from hfcore.model.columns import TURNS, family_of, is_quaternion, split_unit, tidy_unit, words
-from hfcore.motion.increments import Motion, Source, local_mean, rows_between
-from hfcore.motion.optical_flow import Flow
+from hfcore.motion.increments import Motion, MotionSource, local_mean, rows_between
+from hfcore.motion.optical_flow import OpticalFlow
 from hfcore.timing.units import SECOND, Array
 
 FEWEST_SAMPLES = 12
@@ -27,14 +27,14 @@ Columns = str | int | Sequence[str | int] | None
 class Pairing:
     """Views of two channels that should agree. Of several on one side, the best fitting is used."""
 
-    ours: list[Source]
-    theirs: list[Source]
+    ours: list[MotionSource]
+    theirs: list[MotionSource]
     events: bool = False
     """They share only the moments of sudden events."""
     least_fit: float = 0.25
 
 
-class Views:
+class MotionSignals:
     """Making the views reads no samples."""
 
     def __init__(
@@ -52,15 +52,15 @@ class Views:
         return times
 
     @cached_property
-    def _flow(self) -> Flow:
-        return Flow(self.channel, self._advance)
+    def _flow(self) -> OpticalFlow:
+        return OpticalFlow(self.channel, self._advance)
 
     def _source(
         self,
         columns: Sequence[int],
         make: Callable[[Array, Array, float], Motion],
         floor: float = 0,
-    ) -> Source:
+    ) -> MotionSource:
         period = self.channel.timebase.cadence.period_ns / SECOND
 
         def read(start: float, stop: float) -> Motion:
@@ -71,10 +71,12 @@ class Views:
             return make(self._times[rows], values, period)
 
         first, last = self.channel.timebase.ends
-        return Source((last - first) / SECOND, period, read, floor)
+        return MotionSource((last - first) / SECOND, period, read, floor)
 
-    def _filmed(self, read: Callable[[float, float], Motion], floor: float) -> list[Source]:
-        return [Source(float(self._flow.times[-1]), self._flow.period, read, floor, pictures=True)]
+    def _filmed(self, read: Callable[[float, float], Motion], floor: float) -> list[MotionSource]:
+        return [
+            MotionSource(float(self._flow.times[-1]), self._flow.period, read, floor, pictures=True)
+        ]
 
     def _vector(self, family: str) -> tuple[int, ...]:
         """A group by its own name, or the only vector of a channel that is named for it."""
@@ -96,7 +98,7 @@ class Views:
     def is_imu(self) -> bool:
         return self.has_gyro and "position" not in self._groups
 
-    def turning(self, for_camera: bool = False) -> list[list[Source]]:
+    def turning(self, for_camera: bool = False) -> list[list[MotionSource]]:
         """Views of its rotation, the most direct first. A camera also sees it travel."""
         if self._is_camera:
             return [self._filmed(self._flow.turning, _STILL_RAD_S / 2)]
@@ -105,7 +107,7 @@ class Views:
         # Beside a pose, a turn rate is usually derived from it, through a filter that lags.
         return [way for way in (ways if self.is_imu else ways[::-1]) if way]
 
-    def _gyro(self, for_camera: bool) -> Source:
+    def _gyro(self, for_camera: bool) -> MotionSource:
         gyro, accel = self._vector("gyro"), self._groups.get("accel", ())
         if not (for_camera and accel):
             return self._source(gyro, Motion.of_rates, _STILL_RAD_S)
@@ -115,7 +117,7 @@ class Views:
             (*gyro, *accel), lambda t, v, p: _inertial(t, v * scale, p), _STILL_RAD_S
         )
 
-    def _attitude(self, for_camera: bool) -> list[Source]:
+    def _attitude(self, for_camera: bool) -> list[MotionSource]:
         found = [c for name, c in self._groups.items() if is_quaternion(name) and len(c) == 4]
         if found:
             columns = (*found[0], *(self._groups.get("position", ()) if for_camera else ()))
@@ -132,41 +134,41 @@ class Views:
         unit = tidy_unit(self.channel.units[angles[0]])
         return [self._source(angles, lambda t, v, p: _euler(t, v, p, names, unit), _STILL_RAD_S)]
 
-    def speed(self) -> list[Source]:
+    def speed(self) -> list[MotionSource]:
         if velocity := self._vector("velocity"):
             return [self._source(velocity, lambda t, v, p: Motion.of_rates(t, _sizes(v), p), 0.005)]
         if position := self._vector("position"):
             return [self._source(position, _travelled, 0.005)]
         return []
 
-    def accel(self) -> list[Source]:
+    def accel(self) -> list[MotionSource]:
         columns = self._vector("accel")
         return [self._source(columns, Motion.of_rates)] if columns else []
 
-    def change(self) -> list[Source]:
+    def change(self) -> list[MotionSource]:
         return self._filmed(self._flow.change, 1e-4) if self._is_camera else []
 
-    def loudness(self) -> list[Source]:
+    def loudness(self) -> list[MotionSource]:
         names = words(" ".join([self.name.rsplit("/", 1)[-1], *self.channel.columns[:1]]))
         heard = self._is_table and len(self.channel.columns) == 1 and "loudness" in names
         return [self._source([0], _amplitude)] if heard else []
 
-    def jolts(self) -> list[Source]:
+    def jolts(self) -> list[MotionSource]:
         """A view that is quiet until something is hit."""
         if columns := self._vector("accel"):
             return [self._source(columns, _jerk)]
         return self.loudness() or self.change()
 
-    def anonymous(self) -> list[Source]:
+    def anonymous(self) -> list[MotionSource]:
         """Three columns that nothing names: they may be a gyro's."""
         unknown = self._unnamed and not any(map(self._vector, ("gyro", *_GROUPS_OF_NO_USE)))
         return [self._source(self._unnamed, Motion.of_rates)] if unknown else []
 
-    def only_column(self) -> list[Source]:
+    def only_column(self) -> list[MotionSource]:
         single = self._is_table and len(self.channel.columns) == 1
         return [self._source([0], Motion.of_rates)] if single else []
 
-    def chosen(self, columns: Columns) -> list[Source]:
+    def chosen(self, columns: Columns) -> list[MotionSource]:
         """The named columns or groups. A whole orientation stands for its rate of turn."""
         if not is_table(self.channel) or len(self.channel.shape) > 2:
             raise HyperframeError(f"{self.name} has no columns to choose from. Leave them out.")
@@ -197,7 +199,9 @@ class Views:
         return bool(self.turning() or self.speed() or self.jolts() or self.anonymous())
 
 
-def pairings(ours: Views, theirs: Views, columns: Columns, their_columns: Columns) -> list[Pairing]:
+def pairings(
+    ours: MotionSignals, theirs: MotionSignals, columns: Columns, their_columns: Columns
+) -> list[Pairing]:
     """What to compare, the most telling first."""
     if columns is not None or their_columns is not None:
         found = _chosen(ours, theirs, columns, their_columns)
@@ -208,7 +212,12 @@ def pairings(ours: Views, theirs: Views, columns: Columns, their_columns: Column
         ways = [views.anonymous() or next(iter(views.turning()), []) for views in (ours, theirs)]
         if ours.anonymous() or theirs.anonymous():
             found.append(Pairing(ways[0], ways[1], least_fit=0.8))
-        for view in (Views.accel, Views.speed, Views.change, Views.loudness):
+        for view in (
+            MotionSignals.accel,
+            MotionSignals.speed,
+            MotionSignals.change,
+            MotionSignals.loudness,
+        ):
             found.append(Pairing(view(ours), view(theirs), least_fit=0.5))
         if not (ours.accel() and theirs.accel()):
             found.append(Pairing(ours.jolts(), theirs.jolts(), events=True))
@@ -216,8 +225,10 @@ def pairings(ours: Views, theirs: Views, columns: Columns, their_columns: Column
     return [pairing for pairing in found if pairing.ours and pairing.theirs]
 
 
-def _chosen(ours: Views, theirs: Views, columns: Columns, their_columns: Columns) -> list[Pairing]:
-    def options(views: Views, own: Columns, other: Columns) -> list[list[Source]]:
+def _chosen(
+    ours: MotionSignals, theirs: MotionSignals, columns: Columns, their_columns: Columns
+) -> list[Pairing]:
+    def options(views: MotionSignals, own: Columns, other: Columns) -> list[list[MotionSource]]:
         if own is not None:
             return [views.chosen(own)]
         known = {*views.channel.columns, *views.channel.groups}

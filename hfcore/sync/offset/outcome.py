@@ -8,26 +8,32 @@ from enum import Enum, auto
 from hfcore.timing.units import Array
 
 
-class Doubt(Enum):
-    APART = auto()
+class FailureReason(Enum):
+    NO_OVERLAP = auto()
     """They do not overlap for long enough."""
-    BRIEF = auto()
-    UNSEEN = auto()
+    TOO_SHORT = auto()
+    TOO_FEW_READABLE = auto()
     """Too little of one of them can be read or tracked."""
-    OURS_STILL = auto()
-    THEIRS_STILL = auto()
+    CHANNEL_STILL = auto()
+    REFERENCE_STILL = auto()
     UNRELATED = auto()
-    SMOOTH = auto()
-    REPEATS = auto()
-    EDGE = auto()
-    JUMP = auto()
-    SCATTER = auto()
-    PARTLY = auto()
+    TOO_SMOOTH = auto()
+    MOTION_REPEATS = auto()
+    AT_SEARCH_EDGE = auto()
+    OFFSET_JUMPS = auto()
+    OFFSETS_SCATTER = auto()
+    PARTIAL_FIT = auto()
     LONE_EVENT = auto()
 
 
-NO_MOTION = (Doubt.APART, Doubt.BRIEF, Doubt.UNSEEN, Doubt.OURS_STILL, Doubt.THEIRS_STILL)
-NOTHING_IN_COMMON = (*NO_MOTION, Doubt.UNRELATED)
+NO_MOTION = (
+    FailureReason.NO_OVERLAP,
+    FailureReason.TOO_SHORT,
+    FailureReason.TOO_FEW_READABLE,
+    FailureReason.CHANNEL_STILL,
+    FailureReason.REFERENCE_STILL,
+)
+NOTHING_IN_COMMON = (*NO_MOTION, FailureReason.UNRELATED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +53,7 @@ class Outcome:
     """At our time `t`, theirs is `t + shift + drift * (t - at)`. All are in seconds."""
 
     shift: float
-    doubt: Doubt | None = None
+    failure: FailureReason | None = None
     uncertainty: float = float("inf")
     at: float = 0.0
     drift: float = 0.0

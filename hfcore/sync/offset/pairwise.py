@@ -12,8 +12,14 @@ from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import sensors
 from hfcore.sync.offset.estimate import Estimate, Evidence, estimate_from, unmeasured
 from hfcore.sync.offset.events import match_events
-from hfcore.sync.offset.motion_signals import FEWEST_SAMPLES, Columns, Pairing, Views, pairings
-from hfcore.sync.offset.outcome import NOTHING_IN_COMMON, Doubt, Outcome
+from hfcore.sync.offset.motion_signals import (
+    FEWEST_SAMPLES,
+    Columns,
+    MotionSignals,
+    Pairing,
+    pairings,
+)
+from hfcore.sync.offset.outcome import NOTHING_IN_COMMON, FailureReason, Outcome
 from hfcore.sync.offset.window_match import Search
 from hfcore.sync.offset.windowed_offset import measure, pictures_needed
 from hfcore.timing.units import SECOND, Duration, duration_ns
@@ -27,16 +33,18 @@ _SYSTEMATIC = 0.012
 def references(frame: Hyperframe) -> list[str]:
     """The channels that others can be timed against, the most suitable first."""
 
-    def rank(views: Views) -> tuple[int, int]:
+    def rank(views: MotionSignals) -> tuple[int, int]:
         camera = views.channel.kind == "image"
         traits = (views.is_imu, views.anonymous(), not camera and views.turning(), views.accel())
         order = next((at for at, trait in enumerate((*traits, camera)) if trait), len(traits) + 1)
         return order, 0 if camera else -round(math.log2(len(views.channel)))
 
     every = [
-        Views(name, ch) for name, ch in sensors(frame.channels).items() if not is_command(name)
+        MotionSignals(name, ch)
+        for name, ch in sensors(frame.channels).items()
+        if not is_command(name)
     ]
-    return [views.name for views in sorted(filter(Views.shows_motion, every), key=rank)]
+    return [views.name for views in sorted(filter(MotionSignals.shows_motion, every), key=rank)]
 
 
 def estimate_offset(
@@ -61,19 +69,22 @@ def estimate_offset(
     if reference == channel:
         raise HyperframeError(f"{channel} cannot be timed against itself. Name another reference.")
     meter = _Meter(progress)
-    ours, theirs = Views(channel, own, meter.advance), Views(reference, other, meter.advance)
+    ours, theirs = (
+        MotionSignals(channel, own, meter.advance),
+        MotionSignals(reference, other, meter.advance),
+    )
     ways = pairings(ours, theirs, columns, reference_columns)
     if not ways:
         return unmeasured(own, channel, reference, why_not(ours, theirs))
     outcomes = []
     for pairing in ways:
         outcomes.append(_best(pairing, _limits(own, other, reach), meter))
-        if outcomes[-1].doubt not in (*NOTHING_IN_COMMON, Doubt.SMOOTH):
+        if outcomes[-1].failure not in (*NOTHING_IN_COMMON, FailureReason.TOO_SMOOTH):
             break
     meter.finish()
     # Of several failures, the one of the most direct comparison says most.
-    outcome = outcomes[0] if outcomes[-1].doubt in NOTHING_IN_COMMON else outcomes[-1]
-    if outcome.doubt in NOTHING_IN_COMMON:
+    outcome = outcomes[0] if outcomes[-1].failure in NOTHING_IN_COMMON else outcomes[-1]
+    if outcome.failure in NOTHING_IN_COMMON:
         unmoved = (own.timebase.ends[0] - other.timebase.ends[0]) / SECOND
         outcome = replace(outcome, shift=unmoved, uncertainty=math.inf)
     return estimate_from(frame, channel, reference, outcome)
@@ -92,7 +103,7 @@ def search_reach(search: Duration) -> float:
     return reach
 
 
-def why_not(ours: Views, theirs: Views) -> str:
+def why_not(ours: MotionSignals, theirs: MotionSignals) -> str:
     """The reason that two channels have nothing to compare."""
     for views in (ours, theirs):
         if len(views.channel) < FEWEST_SAMPLES:
@@ -106,9 +117,11 @@ def why_not(ours: Views, theirs: Views) -> str:
 
 def _default(frame: Hyperframe, channel: str) -> str:
     others = [name for name in sensors(frame.channels) if name != channel]
-    ours = Views(channel, frame.channels[channel])
+    ours = MotionSignals(channel, frame.channels[channel])
     for name in references(frame):
-        if name != channel and pairings(ours, Views(name, frame.channels[name]), None, None):
+        if name != channel and pairings(
+            ours, MotionSignals(name, frame.channels[name]), None, None
+        ):
             return name
     if not others:
         raise HyperframeError(f"There is no other sensor to time {channel} against. Load one too.")
@@ -125,7 +138,7 @@ def _limits(ours: Channel, theirs: Channel, reach: float) -> tuple[float, float]
 
 def _best(pairing: Pairing, limits: tuple[float, float], meter: _Meter) -> Outcome:
     if limits[0] >= limits[1]:
-        return Outcome(limits[0], Doubt.APART)
+        return Outcome(limits[0], FailureReason.NO_OVERLAP)
     searches = [
         Search(ours, theirs, *limits, pairing.least_fit, meter.advance)
         for ours in pairing.ours
@@ -137,8 +150,8 @@ def _best(pairing: Pairing, limits: tuple[float, float], meter: _Meter) -> Outco
     outcomes = [measure(search) for search in searches]
     outcome = max(outcomes, key=lambda outcome: outcome.evidence)
     # While a pose turns little, every reading of it is related, but the right one fits sharpest.
-    close = [o for o in outcomes if o.doubt is None and o.evidence >= 0.75 * outcome.evidence]
-    if outcome.doubt is None:
+    close = [o for o in outcomes if o.failure is None and o.evidence >= 0.75 * outcome.evidence]
+    if outcome.failure is None:
         outcome = min(close, key=lambda outcome: outcome.uncertainty)
     floor = max(_SYSTEMATIC * searches[0].period, 5e-5)
     return replace(outcome, uncertainty=math.hypot(outcome.uncertainty, floor))

@@ -22,7 +22,7 @@ _BLUR = 0.5
 
 
 @dataclass(frozen=True)
-class Refined:
+class RefinedShift:
     shift: float
     uncertainty: float
     """Half the width of the 95% interval."""
@@ -40,14 +40,14 @@ def student(freedom: int, strict: bool = False) -> float:
     return float(np.sqrt(freedom * np.expm1(spread)))
 
 
-def refine(ours: Motion, theirs: Motion, shift: float, scale: float) -> Refined | None:
+def refine(ours: Motion, theirs: Motion, shift: float, scale: float) -> RefinedShift | None:
     """`None` if the fit has no clear best near `shift`."""
     if min(len(ours), len(theirs)) < _FEWEST:
         return None
     if ours.period >= 0.99 * theirs.period:
         return _refine(ours, theirs, shift, scale)
     found = _refine(theirs, ours, -shift, scale)
-    return found and Refined(-found.shift, found.uncertainty, found.at + found.shift)
+    return found and RefinedShift(-found.shift, found.uncertainty, found.at + found.shift)
 
 
 def _intervals(slow: Motion, fast: Motion, scale: float) -> tuple[Array, Array, Array, Motion]:
@@ -65,7 +65,7 @@ def _intervals(slow: Motion, fast: Motion, scale: float) -> tuple[Array, Array, 
     return edges, rates, eroded(known, 1), fast.smoothed(sigma)
 
 
-def _refine(slow: Motion, fast: Motion, rough: float, scale: float) -> Refined | None:
+def _refine(slow: Motion, fast: Motion, rough: float, scale: float) -> RefinedShift | None:
     edges, y, y_known, fast = _intervals(slow, fast, scale)
     shift, reach = rough, scale / 3
     taps: list[Array] = []
@@ -95,7 +95,9 @@ def _refine(slow: Motion, fast: Motion, rough: float, scale: float) -> Refined |
     jackknife = np.sqrt((len(moves) - 1) * moves.var()) * student(len(moves) - 1)
     uncertainty = reach * max(jackknife, 1.96 * np.sqrt(2 / curve[0]))
     information = np.sum([spread for _, spread in usable], axis=0) + 1e-30
-    return Refined(shift, float(uncertainty), float(np.average(edges[1:], weights=information)))
+    return RefinedShift(
+        shift, float(uncertainty), float(np.average(edges[1:], weights=information))
+    )
 
 
 def _directions(y: Array, x: Array) -> Array:

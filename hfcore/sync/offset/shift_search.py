@@ -26,7 +26,7 @@ _RIVAL = (0.4, 0.75)
 
 
 @dataclass(frozen=True, eq=False)
-class Scan:
+class ShiftScores:
     scale: float
     """About how long, in seconds, the changes take that were compared."""
     shifts: Array
@@ -51,7 +51,7 @@ def scales_for(period: float) -> list[float]:
 
 def scan(
     ours: Motion, theirs: Callable[[float, float], Motion], low: float, high: float, scale: float
-) -> Scan | None:
+) -> ShiftScores | None:
     """Try the shifts from `low` to `high`. `None` if the two overlap at none of them."""
     if len(ours) < _FEWEST_SCALES:
         return None
@@ -91,7 +91,7 @@ def scan(
     shifts = step * np.arange(first, last + 1)
     other = None if rival is None else float(shifts[rival])
     shift = float(shifts[best])
-    return Scan(scale, shifts, fit * possible, shift, best_fit, ratio / chance, other, flat)
+    return ShiftScores(scale, shifts, fit * possible, shift, best_fit, ratio / chance, other, flat)
 
 
 def _ridged(covariance: Array) -> Array:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hfcore.motion.increments import Motion, Source
-from hfcore.sync.offset.outcome import Curves, Doubt, Outcome
+from hfcore.motion.increments import Motion, MotionSource
+from hfcore.sync.offset.outcome import Curves, FailureReason, Outcome
 from hfcore.sync.offset.refine import refine
-from hfcore.sync.offset.shift_search import EXACT, Scan, scales_for, scan
+from hfcore.sync.offset.shift_search import EXACT, ShiftScores, scales_for, scan
 from hfcore.timing.units import Array
 
 _MARGIN = 2.5
@@ -22,8 +22,8 @@ _DEPTH_SHOWN = 12
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    ours: Source
-    theirs: Source
+    ours: MotionSource
+    theirs: MotionSource
     low: float
     high: float
     least_fit: float
@@ -56,7 +56,13 @@ def compare(search: Search, ours: Motion, read_theirs: Callable[[float, float], 
     if not scans:
         unseen = len(ours) > 30 and np.isnan(ours.steps[:, 0]).mean() > 0.5
         brief = min(search.ours.duration, search.theirs.duration) < _BRIEF * search.period
-        doubt = Doubt.UNSEEN if unseen else Doubt.BRIEF if brief else Doubt.APART
+        doubt = (
+            FailureReason.TOO_FEW_READABLE
+            if unseen
+            else FailureReason.TOO_SHORT
+            if brief
+            else FailureReason.NO_OVERLAP
+        )
         return Outcome(search.centre, doubt)
     scans.sort(key=lambda found: -found.evidence)
     related = [s for s in scans if s.evidence >= 1 and s.best_fit >= search.least_fit]
@@ -76,40 +82,52 @@ def compare(search: Search, ours: Motion, read_theirs: Callable[[float, float], 
     rough = replace(rough, evidence=scans[0].evidence, fit=float(best.fit.max()))
     if not clear:
         return replace(
-            rough, doubt=_why_not(search, ours, theirs, scans, related), size=_apart(best)
+            rough, failure=_why_not(search, ours, theirs, scans, related), size=_apart(best)
         )
     if any(abs(s.shift - best.shift) > 2 * max(s.scale, best.scale) for s in clear):
-        return replace(rough, doubt=Doubt.SCATTER, size=float(np.ptp([s.shift for s in clear])))
+        return replace(
+            rough,
+            failure=FailureReason.OFFSETS_SCATTER,
+            size=float(np.ptp([s.shift for s in clear])),
+        )
     return _refined(search, ours, theirs, clear, rough)
 
 
-def _fit_at(found: Scan, other: Scan) -> float:
+def _fit_at(found: ShiftScores, other: ShiftScores) -> float:
     near = np.abs(found.shifts - other.shift) <= max(found.scale, other.scale)
     return float(found.fit.max(where=near, initial=0))
 
 
-def _apart(found: Scan) -> float:
+def _apart(found: ShiftScores) -> float:
     return 0.0 if found.rival is None else abs(found.rival - found.shift)
 
 
 def _why_not(
-    search: Search, ours: Motion, theirs: Motion, scans: list[Scan], related: list[Scan]
-) -> Doubt:
+    search: Search,
+    ours: Motion,
+    theirs: Motion,
+    scans: list[ShiftScores],
+    related: list[ShiftScores],
+) -> FailureReason:
     if not related and min(len(ours), len(theirs)) < _BRIEF:
-        return Doubt.BRIEF
+        return FailureReason.TOO_SHORT
     if not related and ours.is_still(search.ours.floor):
-        return Doubt.OURS_STILL
+        return FailureReason.CHANNEL_STILL
     if not related and theirs.is_still(search.theirs.floor):
-        return Doubt.THEIRS_STILL
+        return FailureReason.REFERENCE_STILL
     # A pure rhythm has too few independent samples to count as related, however well it fits.
     alike = related or [found for found in scans if found.best_fit > 0.9]
     if not alike:
-        return Doubt.UNRELATED
-    return Doubt.REPEATS if any(found.rival is not None for found in alike) else Doubt.SMOOTH
+        return FailureReason.UNRELATED
+    return (
+        FailureReason.MOTION_REPEATS
+        if any(found.rival is not None for found in alike)
+        else FailureReason.TOO_SMOOTH
+    )
 
 
 def _refined(
-    search: Search, ours: Motion, theirs: Motion, clear: list[Scan], rough: Outcome
+    search: Search, ours: Motion, theirs: Motion, clear: list[ShiftScores], rough: Outcome
 ) -> Outcome:
     # Where both are mostly noise, chance ripples make the fit look sharper than it is.
     fits = [
@@ -125,19 +143,19 @@ def _refined(
             agrees = abs(fine.shift - coarse.shift) < coarse.uncertainty
             fits += [(fine, found)] if agrees and fine.uncertainty < coarse.uncertainty / 2 else []
     if not fits:
-        return replace(rough, doubt=Doubt.SMOOTH)
+        return replace(rough, failure=FailureReason.TOO_SMOOTH)
     best = min((fit for fit, _ in fits), key=lambda fit: fit.uncertainty)
     # If slow and quick changes disagree, one sensor lags by more than a shift can describe.
     excess = max(abs(f.shift - best.shift) - f.uncertainty - best.uncertainty for f, _ in fits)
     uncertainty = best.uncertainty + max(excess, 0)
     outcome = replace(rough, shift=best.shift, uncertainty=uncertainty, at=best.at)
     if not search.low < best.shift < search.high:
-        return replace(outcome, doubt=Doubt.EDGE)
+        return replace(outcome, failure=FailureReason.AT_SEARCH_EDGE)
     vague = uncertainty > max(0.03, 0.5 * search.period)
-    return replace(outcome, doubt=Doubt.SMOOTH) if vague else outcome
+    return replace(outcome, failure=FailureReason.TOO_SMOOTH) if vague else outcome
 
 
-def _curves(ours: Motion, theirs: Motion, found: Scan, search: Search) -> Curves:
+def _curves(ours: Motion, theirs: Motion, found: ShiftScores, search: Search) -> Curves:
     """Our strongest direction of motion, and the mix of their columns that is most like it."""
     scale = max(found.scale, 0.04)
     step = max(scale / 3, (ours.times[-1] - ours.times[0]) / (10 * _CURVE_POINTS))

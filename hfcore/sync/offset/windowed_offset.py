@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from hfcore.motion.increments import Motion, Source
-from hfcore.sync.offset.drift_fit import through
-from hfcore.sync.offset.outcome import NO_MOTION, Curves, Doubt, Outcome
+from hfcore.motion.increments import Motion, MotionSource
+from hfcore.sync.offset.drift_fit import fit_offset_and_drift
+from hfcore.sync.offset.outcome import NO_MOTION, Curves, FailureReason, Outcome
 from hfcore.sync.offset.window_match import Search, compare
 
 _STRETCH = 20.0
@@ -21,9 +21,9 @@ _WIDE = 12.0
 """A search over more seconds than this first finds the rough shift from a single piece."""
 _WORST_DRIFT = 300e-6
 _LONGEST_POOL = 3600.0
-_OTHER_SIDE: dict[Doubt | None, Doubt] = {
-    Doubt.OURS_STILL: Doubt.THEIRS_STILL,
-    Doubt.THEIRS_STILL: Doubt.OURS_STILL,
+_OTHER_SIDE: dict[FailureReason | None, FailureReason] = {
+    FailureReason.CHANNEL_STILL: FailureReason.THEIRS_STILL,
+    FailureReason.REFERENCE_STILL: FailureReason.OURS_STILL,
 }
 
 Window = tuple[float, float]
@@ -33,7 +33,7 @@ def measure(search: Search) -> Outcome:
     if search.high - search.low <= _WIDE:
         return _along(search)
     rough = _locate(search)
-    if rough.doubt:
+    if rough.failure:
         return rough
     reach = 1 + _WORST_DRIFT * min(search.ours.duration, search.theirs.duration)
     fine = _along(replace(search, low=rough.shift - reach, high=rough.shift + reach))
@@ -60,23 +60,23 @@ def _along(search: Search) -> Outcome:
     start = max(0.0, -search.high)
     stop = min(search.ours.duration, search.theirs.duration - search.low)
     if stop <= start:
-        return Outcome(search.centre, Doubt.APART)
+        return Outcome(search.centre, FailureReason.NO_OVERLAP)
     windows = _windows(search, start, stop)
     ours = [search.ours.read(*window) for window in windows]
     theirs = [search.theirs.read(*search.around(*window)) for window in windows]
     outcomes = [_compare(search, a, b) for a, b in zip(ours, theirs, strict=True)]
     if len(outcomes) == 1:
         return outcomes[0]
-    if sum(outcome.doubt is None for outcome in outcomes) >= 2:
-        return through(outcomes, windows, search.ours.duration)
-    best = max(outcomes, key=lambda outcome: (outcome.doubt is None, outcome.evidence))
-    moving = [o for o in outcomes if o.doubt not in NO_MOTION]
-    if best.doubt is None and (len(moving) == 1 or best.evidence > 4):
-        return through(outcomes, windows, search.ours.duration)
+    if sum(outcome.failure is None for outcome in outcomes) >= 2:
+        return fit_offset_and_drift(outcomes, windows, search.ours.duration)
+    best = max(outcomes, key=lambda outcome: (outcome.failure is None, outcome.evidence))
+    moving = [o for o in outcomes if o.failure not in NO_MOTION]
+    if best.failure is None and (len(moving) == 1 or best.evidence > 4):
+        return fit_offset_and_drift(outcomes, windows, search.ours.duration)
     # Stretches that are each too weak may still be convincing together.
     if stop - start <= _LONGEST_POOL:
         return _compare(search, Motion.joined(ours), Motion.joined(theirs))
-    return best if best.doubt else replace(best, doubt=Doubt.UNRELATED)
+    return best if best.failure else replace(best, failure=FailureReason.UNRELATED)
 
 
 def _compare(search: Search, ours: Motion, theirs: Motion) -> Outcome:
@@ -101,7 +101,7 @@ def _windows(search: Search, start: float, stop: float) -> list[Window]:
     return windows
 
 
-def _liveliest(source: Source, start: float, stop: float, length: float) -> Window:
+def _liveliest(source: MotionSource, start: float, stop: float, length: float) -> Window:
     spare = stop - start - length
     if spare <= 0:
         return start, stop
@@ -122,7 +122,7 @@ def _locate(search: Search) -> Outcome:
     )
     start, stop = max(0.0, -search.high), min(ours.duration, theirs.duration - search.low)
     if stop <= start:
-        return Outcome(search.centre, Doubt.APART)
+        return Outcome(search.centre, FailureReason.NO_OVERLAP)
     count = min(int(np.ceil((stop - start) / length - 0.25)), 5) or 1
     cuts = np.linspace(start, stop, count + 1).tolist()
     outcomes = []
@@ -130,7 +130,7 @@ def _locate(search: Search) -> Outcome:
     for part in sorted(range(count), key=lambda part: abs(2 * part + 1 - count)):
         piece = ours.read(*_liveliest(ours, cuts[part], cuts[part + 1], 1.25 * length))
         outcomes.append(compare(search, piece, theirs.read))
-        if outcomes[-1].doubt is None:
+        if outcomes[-1].failure is None:
             return outcomes[-1]
     return max(outcomes, key=lambda outcome: outcome.evidence)
 
@@ -141,10 +141,10 @@ def _mirrored(outcome: Outcome) -> Outcome:
     return replace(
         outcome,
         shift=-shift,
-        doubt=_OTHER_SIDE.get(outcome.doubt, outcome.doubt),
+        failure=_OTHER_SIDE.get(outcome.failure, outcome.failure),
         at=outcome.at + shift,
         drift=1 / (1 + outcome.drift) - 1,
-        size=-outcome.size if outcome.doubt is Doubt.JUMP else outcome.size,
+        size=-outcome.size if outcome.failure is FailureReason.OFFSET_JUMPS else outcome.size,
         between=(outcome.between[0] + shift, outcome.between[1] + shift),
         curves=curves
         and Curves(

@@ -24,7 +24,7 @@ _ANCHOR = 0.4
 """The keyframe keeps this share of the model, so that slips do not add up."""
 _FLOW_SHARE = 0.65
 _TRIED_SCALE, _LEANING = 1.08, 0.2
-SURE, UNSURE = 0.62, 0.42
+CONFIDENT, UNCERTAIN = 0.62, 0.42
 """Responses, as shares of the usual one, above which to learn and below which to coast."""
 
 _CELLS = np.arange(_SIDE) - (_SIDE - 1) / 2
@@ -78,10 +78,10 @@ def _train(model: Array) -> Array:
     return confined.conj()
 
 
-class Follower:
+class CorrelationFilter:
     def __init__(self, picture: Array, box: Array) -> None:
         self.box, self.velocity = box.astype(float), np.zeros(2)
-        self.sureness = 1.0
+        self.confidence = 1.0
         self._model = _features(picture, self.box)
         self._first = self._model.copy()
         self._filter = _train(self._model)
@@ -97,11 +97,11 @@ class Follower:
         last, size = self.box, self.box[2:]
         expected = last[:2] + self.velocity + pan
         centre, response = self._search(picture, expected, hints)
-        self.sureness = min(response / (self._usual + 1e-9), 1.0)
-        if self.sureness < (SURE if self._lost_for else UNSURE):
+        self.confidence = min(response / (self._usual + 1e-9), 1.0)
+        if self.confidence < (CONFIDENT if self._lost_for else UNCERTAIN):
             self._lost_for += 1
             self.box = np.concatenate([expected, size * growth])
-            self.sureness = min(self.sureness, 0.99 * UNSURE)
+            self.confidence = min(self.confidence, 0.99 * UNCERTAIN)
             self.velocity = self.velocity * 0.97
         else:
             if not self._lost_for:
@@ -109,7 +109,7 @@ class Follower:
                 self.velocity = self.velocity + 0.6 * (centre - expected)
             self.box, self._lost_for = np.concatenate([centre, np.maximum(size * growth, 2)]), 0
             self._usual += 0.08 * (response - self._usual)
-            if self.sureness >= SURE:
+            if self.confidence >= CONFIDENT:
                 self._model += _LEARNING * (_features(picture, self.box) - self._model)
                 self._filter = _train(self._model + _ANCHOR * (self._first - self._model))
         self._before = picture
@@ -137,7 +137,7 @@ class Follower:
 
     def _search(self, picture: Array, expected: Array, hints: Hints) -> tuple[Array, float]:
         best = self._respond(picture, expected)
-        if best[1] < SURE * self._usual:
+        if best[1] < CONFIDENT * self._usual:
             around = self.box[2:] * np.array([(1, 0), (-1, 0), (0, 1), (0, -1)])
             places = [self.box[:2], expected - self.velocity, *(expected + around), *hints()]
             other = max((self._respond(picture, place) for place in places), key=lambda f: f[1])

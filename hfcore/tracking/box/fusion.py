@@ -15,9 +15,9 @@ import numpy as np
 
 from hfcore.timing.units import Array
 from hfcore.tracking.box.best_path import best_path
-from hfcore.tracking.box.correlation_filter import SURE, UNSURE, Follower
-from hfcore.tracking.box.images import Frames, apart
-from hfcore.tracking.box.search import ByLooks, ByMotion
+from hfcore.tracking.box.correlation_filter import CONFIDENT, UNCERTAIN, CorrelationFilter
+from hfcore.tracking.box.images import ImageCache, apart
+from hfcore.tracking.box.search import AppearanceSearch, MotionSearch
 
 _ARRIVED, _AGREED = 0.35, 0.3
 """Distances, in sizes of the box."""
@@ -34,7 +34,7 @@ class _Run:
     boxes: Array
     bent: Array
     """The boxes, moved bit by bit so that they end on the other keyframe."""
-    sureness: Array
+    confidence: Array
     travelled: Array
     """From 0 on its own keyframe to 1 on the other."""
     miss: float
@@ -47,20 +47,20 @@ class _Run:
     @property
     def seen(self) -> Array:
         """Just before and after it is lost, an object is partly hidden and drags the box."""
-        lost = self.sureness < UNSURE
+        lost = self.confidence < UNCERTAIN
         near = np.convolve(lost, np.ones(7))[3:-3] > 0
-        seen: Array = ~lost & ~(near & (self.sureness < 0.85))
+        seen: Array = ~lost & ~(near & (self.confidence < 0.85))
         return seen
 
     @property
     def unbroken(self) -> Array:
         """The rows up to where it first wavered."""
-        wavers = (self.sureness < SURE) | ~self.seen
+        wavers = (self.confidence < CONFIDENT) | ~self.seen
         early: Array = self.travelled < self.travelled.min(where=wavers, initial=2)
         return early
 
 
-def follow_span(frames: Frames, rows: range, share: Array, line: Array) -> tuple[Array, Array]:
+def fuse_runs(frames: ImageCache, rows: range, share: Array, line: Array) -> tuple[Array, Array]:
     """A box for each row, NaN where there is none to believe, and how sure each is.
 
     `line` has the interpolated boxes, and `share` how far through the span each row lies.
@@ -73,59 +73,59 @@ def follow_span(frames: Frames, rows: range, share: Array, line: Array) -> tuple
     # Where they part, a blend would lie on neither.
     weights[weights.argmin(axis=0), np.arange(len(rows))] *= agreed
     boxes = _blend([run.best for run in both], weights)
-    sureness = np.mean([run.sureness for run in both], axis=0) * (1 - np.minimum(distance, 0.7))
+    confidence = np.mean([run.confidence for run in both], axis=0) * (1 - np.minimum(distance, 0.7))
     boxes[[0, -1]] = line[[0, -1]]
     if not agreed.all():
         confirmed = np.isfinite(boxes[:, 0])
         guesses = np.where(confirmed[:, None], boxes, _guesses(both))
         keyframes = [(rows[0], line[0]), (rows[-1], line[-1])]
-        looks = ByLooks(frames, keyframes)
+        looks = AppearanceSearch(frames, keyframes)
         search = partial(_searched, frames, rows, share, guesses, confirmed, looks)
         tries = [search(looks)]
-        if (tries[0][2] > 0.7).mean() > 0.1 and (motion := ByMotion(frames, keyframes)).applies:
+        if (tries[0][2] > 0.7).mean() > 0.1 and (motion := MotionSearch(frames, keyframes)).applies:
             tries.append(search(motion))
         _, boxes, unlikeness = min(tries, key=lambda found: found[0])
         kept = confirmed & (apart(boxes, guesses) < _AGREED)
-        sureness = np.where(kept, sureness, 0.6 * np.maximum(1 - unlikeness, 0))
-    return _calmed(boxes, line, (both[0].best - both[1].best)[agreed], agreed), sureness
+        confidence = np.where(kept, confidence, 0.6 * np.maximum(1 - unlikeness, 0))
+    return _calmed(boxes, line, (both[0].best - both[1].best)[agreed], agreed), confidence
 
 
-def _run(frames: Frames, rows: range, line: Array, backwards: bool) -> _Run:
+def _run(frames: ImageCache, rows: range, line: Array, backwards: bool) -> _Run:
     order = slice(None, None, -1 if backwards else 1)
     rows, line = rows[order], line[order]
     floor = rows[-1] if backwards else None
-    boxes, sureness = line.copy(), np.zeros(len(rows))
+    boxes, confidence = line.copy(), np.zeros(len(rows))
     growth = (line[-1, 2:] / line[0, 2:]) ** (1 / (len(rows) - 1))
-    follower, pan = None, np.zeros(2)
+    tracker, pan = None, np.zeros(2)
     for at, row in enumerate(rows):
         picture = frames.get(row, floor)
         moved, pan = frames.pan(row) - pan, frames.pan(row)
         if picture is None:
-            if follower:
-                follower.box = boxes[at] = follower.box + np.pad(follower.velocity, (0, 2))
+            if tracker:
+                tracker.box = boxes[at] = tracker.box + np.pad(tracker.velocity, (0, 2))
             continue
-        if follower:
-            follower.step(picture, moved, growth)
-        follower = follower or Follower(picture, line[at])
-        boxes[at], sureness[at] = follower.box, follower.sureness
-    miss = float(apart(boxes[-1], line[-1])) if sureness[-1] >= UNSURE else np.inf
+        if tracker:
+            tracker.step(picture, moved, growth)
+        tracker = tracker or CorrelationFilter(picture, line[at])
+        boxes[at], confidence[at] = tracker.box, tracker.confidence
+    miss = float(apart(boxes[-1], line[-1])) if confidence[-1] >= UNCERTAIN else np.inf
     # What it is off by at the end crept in along the way, and most where the size changed most.
     changes = np.cumsum(0.1 + np.abs(np.diff(np.log(boxes[:, 2]))))
     crept = np.append(0, changes / changes[-1])[:, None]
     sizes = boxes[:, 2:] * (line[-1, 2:] / boxes[-1, 2:]) ** crept
     centres = boxes[:, :2] + (line[-1, :2] - boxes[-1, :2]) * crept * sizes / sizes[-1]
     bent, travelled = np.hstack([centres, sizes]), np.linspace(0, 1, len(rows))
-    return _Run(boxes[order], bent[order], sureness[order], travelled[order], miss)
+    return _Run(boxes[order], bent[order], confidence[order], travelled[order], miss)
 
 
 def _searched(
-    frames: Frames,
+    frames: ImageCache,
     rows: range,
     share: Array,
     guesses: Array,
     confirmed: Array,
-    looks: ByLooks,
-    finder: ByLooks | ByMotion,
+    looks: AppearanceSearch,
+    finder: AppearanceSearch | MotionSearch,
 ) -> tuple[float, Array, Array]:
     """Let finds compete with the guesses for one smooth path between the keyframes.
 

@@ -15,7 +15,7 @@ _OBJECT, _SMALLEST_OBJECT = 72, 14
 _LONG_SIDE, _PAN_SIDE = 1280, 256
 
 
-class Frames:
+class ImageCache:
     """Boxes in here are centre x, centre y, width and height, in pixels of the shrunk pictures."""
 
     def __init__(

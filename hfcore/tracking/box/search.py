@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hfcore.timing.units import Array
-from hfcore.tracking.box.images import Frames, cut_out, peak_offset
+from hfcore.tracking.box.images import ImageCache, cut_out, peak_offset
 
 _SIDE = 14
 """Pictures are shrunk until the object is about this large."""
@@ -95,10 +95,10 @@ def _difference(a: Array, b: Array) -> float:
     return float(np.sqrt(np.mean((a - b) ** 2)))
 
 
-class ByLooks:
+class AppearanceSearch:
     """Finds what looks like the object on a keyframe, and was not there already as scenery."""
 
-    def __init__(self, frames: Frames, keyframes: Keyframes) -> None:
+    def __init__(self, frames: ImageCache, keyframes: Keyframes) -> None:
         self._frames = frames
         self._keys = [(r, p, box) for r, box in keyframes if (p := frames.get(r)) is not None]
         sides = np.array([(x, y, 0, 0) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y])
@@ -146,13 +146,13 @@ class ByLooks:
         return area.best(np.sqrt(squares / 3) / self._limit, scenery)
 
 
-class ByMotion:
+class MotionSearch:
     """Finds spots of the object's colour that were not there a moment before or after.
 
     A small, fast thing is a blur that takes on whatever lies behind it, so its looks say little.
     """
 
-    def __init__(self, frames: Frames, keyframes: Keyframes) -> None:
+    def __init__(self, frames: ImageCache, keyframes: Keyframes) -> None:
         self._frames, self._rows = frames, range(keyframes[0][0], keyframes[-1][0] + 1)
         self._colour, self._usual = np.zeros(3, np.float32), 1.0
         patches, changes = [], []

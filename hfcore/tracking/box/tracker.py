@@ -10,16 +10,16 @@ import numpy as np
 from hfcore.timing.matching import runs
 from hfcore.timing.units import Array
 from hfcore.tracking.base import Read, Tracker, TrackerResult
-from hfcore.tracking.box.correlation_filter import SURE, UNSURE, Follower
-from hfcore.tracking.box.fusion import follow_span
-from hfcore.tracking.box.images import Frames
-from hfcore.tracking.box.search import ByLooks
+from hfcore.tracking.box.correlation_filter import CONFIDENT, UNCERTAIN, CorrelationFilter
+from hfcore.tracking.box.fusion import fuse_runs
+from hfcore.tracking.box.images import ImageCache
+from hfcore.tracking.box.search import AppearanceSearch
 
 _PATIENCE = 12
 """Frames that a run onward waits for a lost object to come back."""
 
 
-def follow_between(
+def track_between(
     read: Read,
     times_ns: Array,
     first_row: int,
@@ -33,15 +33,15 @@ def follow_between(
     ends = np.array([first_box, last_box], float)
     share = _shares(times_ns[first_row : last_row + 1])
     straight = ends[0] + (ends[1] - ends[0]) * share[:, None]
-    boxes, tracked, sureness = straight, np.zeros(len(rows), bool), np.zeros(len(rows))
+    boxes, tracked, confidence = straight, np.zeros(len(rows), bool), np.zeros(len(rows))
     if len(rows) > 2 and (ends[:, 2:] >= 1).all():
-        frames = Frames(read, advance, float(np.sqrt(ends[:, 2:].prod(axis=1)).min()))
+        frames = ImageCache(read, advance, float(np.sqrt(ends[:, 2:].prod(axis=1)).min()))
         if frames.get(first_row) is not None and frames.get(last_row) is not None:
             line = np.array([frames.inward(box) for box in straight])
-            found, sureness = follow_span(frames, rows, share, line)
+            found, confidence = fuse_runs(frames, rows, share, line)
             tracked = np.isfinite(found[:, 0])
             boxes = frames.outward(_bridged(found, tracked, share))
-    doubt = np.where(tracked, 0.5 * (1 - sureness), 0.0)
+    doubt = np.where(tracked, 0.5 * (1 - confidence), 0.0)
     # The middle of the longest blind stretch is where a keyframe helps most.
     tracked[[0, -1]] = True
     for start, stop in runs(~tracked).tolist():
@@ -50,7 +50,7 @@ def follow_between(
     return TrackerResult(np.array(rows[1:-1], int), boxes[1:-1], tracked[1:-1], doubt[1:-1])
 
 
-def follow_onward(
+def track_onward(
     read: Read,
     times_ns: Array,
     row: int,
@@ -60,38 +60,38 @@ def follow_onward(
 ) -> TrackerResult:
     """The rows after a keyframe and before `stop_row`, for as long as the object is found."""
     start, stop_row = np.array(box, float), min(stop_row, len(times_ns))
-    frames = Frames(read, advance, float(np.sqrt(np.maximum(start[2:], 1).prod())))
+    frames = ImageCache(read, advance, float(np.sqrt(np.maximum(start[2:], 1).prod())))
     first = frames.get(row) if row + 1 < stop_row and (start[2:] >= 1).all() else None
     if first is None:
         return TrackerResult(np.zeros(0, int), np.zeros((0, 4)), np.zeros(0, bool), np.zeros(0))
-    follower = Follower(first, frames.inward(start))
-    finder = ByLooks(frames, [(row, follower.box)])
+    tracker = CorrelationFilter(first, frames.inward(start))
+    finder = AppearanceSearch(frames, [(row, tracker.box)])
     pan = frames.pan(row)
-    boxes, sureness, latest = [follower.box], [1.0], 0
+    boxes, confidence, latest = [tracker.box], [1.0], 0
     for at in range(1, stop_row - row):
         picture = frames.get(row + at)
         moved, pan = frames.pan(row + at) - pan, frames.pan(row + at)
         if picture is not None:
-            hint = partial(_hint, finder, row + at, follower.box)
-            follower.step(picture, moved, np.ones(2), hint)
-            if follower.sureness >= UNSURE:  # No second keyframe will correct the size.
-                follower.check_size(picture)
-            if _visible_share(follower.box, picture) < 0.5:
+            hint = partial(_hint, finder, row + at, tracker.box)
+            tracker.step(picture, moved, np.ones(2), hint)
+            if tracker.confidence >= UNCERTAIN:  # No second keyframe will correct the size.
+                tracker.check_size(picture)
+            if _visible_share(tracker.box, picture) < 0.5:
                 break
-        boxes.append(follower.box)
-        sureness.append(0.0 if picture is None else follower.sureness)
-        latest = at if sureness[-1] >= SURE else latest
+        boxes.append(tracker.box)
+        confidence.append(0.0 if picture is None else tracker.confidence)
+        latest = at if confidence[-1] >= CONFIDENT else latest
         if at - latest > _PATIENCE:
             break
-    sure = np.array(sureness[: latest + 1])
-    tracked, share = sure >= UNSURE, _shares(times_ns[row : row + latest + 1])
+    sure = np.array(confidence[: latest + 1])
+    tracked, share = sure >= UNCERTAIN, _shares(times_ns[row : row + latest + 1])
     found = frames.outward(_bridged(np.array(boxes[: latest + 1]), tracked, share))
     # With nothing to check it against, a run grows less certain the longer it goes on.
     doubt = np.where(tracked, 0.3 * (1 - sure) + 0.2 * share, 0.8)
     return TrackerResult(np.arange(row + 1, row + latest + 1), found[1:], tracked[1:], doubt[1:])
 
 
-def _hint(finder: ByLooks, row: int, box: Array) -> list[Array]:
+def _hint(finder: AppearanceSearch, row: int, box: Array) -> list[Array]:
     """The places nearby that look most like the keyframe."""
     found = finder.finds(row, box)
     near = np.linalg.norm(found[:, :2] - box[:2], axis=1) < 60 + 2 * box[2:].max()
@@ -116,4 +116,4 @@ def _bridged(boxes: Array, tracked: Array, share: Array) -> Array:
     return np.where(tracked[:, None], boxes, np.column_stack(lines))
 
 
-TRACKER = Tracker(follow_between, follow_onward)
+TRACKER = Tracker(track_between, track_onward)

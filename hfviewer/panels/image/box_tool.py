@@ -94,7 +94,7 @@ class BoxTool:
             track = self._session.document.edits.tracks.get(number)
             ours = track and (track.channel, track.type) == (self._camera, source.type)
             if track and ours and number not in found and len(track.keys):
-                state = source.placed(track).at(np.array([self.row]))[0]
+                state = source.resolved(track).at(np.array([self.row]))[0]
                 found[number] = OnScreen(track, QRectF(*state["geometry"]), "ghost")
         return [box for number, box in found.items() if number not in chosen.hidden]
 

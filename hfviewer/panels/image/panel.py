@@ -27,7 +27,7 @@ from hfviewer.state.session import Session
 
 
 @dataclass(frozen=True, eq=False)
-class Shown:
+class LoadedImage:
     row: int
     picture: Array | None = None
     pixels: Array | None = None
@@ -37,7 +37,7 @@ class Shown:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ImageRequest:
     row: int
     colour_map: str
     limits: tuple[float, float] | None
@@ -47,7 +47,7 @@ class Wanted:
     small: bool
 
 
-def _read(channel: Channel, wanted: Wanted) -> tuple[Array, tuple[int, int]]:
+def _read(channel: Channel, wanted: ImageRequest) -> tuple[Array, tuple[int, int]]:
     """The picture, or a smaller one that will do, and its true size."""
     samples, size = channel.samples, imaging.size_of(channel.shape[1:])
     if wanted.small and size and samples.form == "encoded":
@@ -65,22 +65,22 @@ def _read(channel: Channel, wanted: Wanted) -> tuple[Array, tuple[int, int]]:
     )
 
 
-def _load(frame: Hyperframe, name: str, wanted: Wanted) -> Shown:
+def _load(frame: Hyperframe, name: str, wanted: ImageRequest) -> LoadedImage:
     try:
         picture, size = _read(frame.channels[name], wanted)
     except SampleError as error:
-        return Shown(wanted.row, note=str(error))
+        return LoadedImage(wanted.row, note=str(error))
     if picture.size == 0:
-        return Shown(wanted.row, note="This picture is empty.")
+        return LoadedImage(wanted.row, note="This picture is empty.")
     measured = picture[::3, ::3][picture[::3, ::3] != 0] if is_depth(picture) else None
     limits = None if measured is None else wanted.limits or usual_range(measured)
     pixels, note = screen_pixels(picture, wanted.colour_map, limits), ""
     if wanted.lidar:
         note = _overlay(frame, name, wanted, pixels)
-    return Shown(wanted.row, picture, pixels, limits, note, size)
+    return LoadedImage(wanted.row, picture, pixels, limits, note, size)
 
 
-def _overlay(frame: Hyperframe, name: str, wanted: Wanted, pixels: Array) -> str:
+def _overlay(frame: Hyperframe, name: str, wanted: ImageRequest, pixels: Array) -> str:
     camera, lidar = frame.channels[name], frame.channels[wanted.lidar]
     row = wanted.lidar_row or 0
     apart = abs(int(lidar.timestamps_ns[row]) - int(camera.timestamps_ns[wanted.row]))
@@ -117,17 +117,17 @@ class ImagePanel(Panel):
 
     def __init__(self, session: Session, spec: PanelSpec) -> None:
         super().__init__(session, spec)
-        self.shown: Shown | None = None
+        self.shown: LoadedImage | None = None
         depth = "depth" in self.name.lower() or self.channel.dtype.kind == "f"
         self.colour_map = spec.option("colour_map", list(MAPS), "turbo" if depth else "grey")
         self.lidar = spec.option("lidar", [None, "", *session.document.sensors], None)
         """The point cloud to overlay: `None` for the first that fits, and "" for none."""
         self._limits: tuple[float, float] | None = None
         self.view = PictureView(session, self.name)
-        self.view.detail_wanted.connect(self.follow)
+        self.view.detail_wanted.connect(self.refresh_if_shown)
         self.view.menu_wanted.connect(self.show_menu)
-        session.selection.changed.connect(self.follow)
-        session.document.overlays_changed.connect(self.follow)
+        session.selection.changed.connect(self.refresh_if_shown)
+        session.document.overlays_changed.connect(self.refresh_if_shown)
         self.set_body(self.view)
 
     def _lidars(self) -> list[str]:
@@ -148,16 +148,16 @@ class ImagePanel(Panel):
         self.view.set_picture(None, None, None, (0, 0))
         super().reopen()
 
-    def _wanted(self, row: int) -> Wanted:
+    def _wanted(self, row: int) -> ImageRequest:
         frame, size = self.session.document.frame, imaging.size_of(self.channel.shape[1:])
         name = self._overlaid()
         lidar = frame.channels.get(name)
         if not lidar:
             small = size is not None and self.view.half_will_do(size)
-            return Wanted(row, self.colour_map, self._limits, "", None, None, small)
+            return ImageRequest(row, self.colour_map, self._limits, "", None, None, small)
         sweep = closest(lidar.timestamps_ns, int(self.channel.timestamps_ns[row]))
         clocks = dict(frame.context.edits.clocks)
-        return Wanted(row, self.colour_map, self._limits, name, sweep, clocks, False)
+        return ImageRequest(row, self.colour_map, self._limits, name, sweep, clocks, False)
 
     def refresh(self) -> None:
         frame, playhead, shown = self.session.document.frame, self.session.playhead, self.shown
@@ -175,7 +175,7 @@ class ImagePanel(Panel):
             self.problem or empty or stale or (shown.note if shown and broken else "")
         )
 
-    def show_result(self, result: Shown) -> None:
+    def show_result(self, result: LoadedImage) -> None:
         # Fixed levels: a colour must mean the same depth on every frame.
         self.shown, self._limits = result, self._limits or result.limits
         if self.isVisible():
@@ -190,7 +190,7 @@ class ImagePanel(Panel):
 
     def _refit(self) -> None:
         self._limits = None
-        self.follow()
+        self.refresh_if_shown()
 
     def fill_menu(self, menu: QMenu) -> None:
         if (lidars := self._lidars()) and self.session.selection.now.overlay:

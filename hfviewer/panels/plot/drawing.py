@@ -107,7 +107,7 @@ def _table(channel: Channel) -> Array:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class PlotRequest:
     view: tuple[int, int]
     size: tuple[int, int]
     ratio: float
@@ -118,13 +118,13 @@ class Wanted:
 
 
 @dataclass(frozen=True, eq=False)
-class Picture:
-    wanted: Wanted
+class RenderedPlot:
+    wanted: PlotRequest
     image: QImage
     ranges: list[tuple[float, float]]
 
 
-def draw_curves(name: str, channel: Channel, curves: Curves, wanted: Wanted) -> Picture:
+def draw_curves(name: str, channel: Channel, curves: Curves, wanted: PlotRequest) -> RenderedPlot:
     width, height = (max(round(side * wanted.ratio), 1) for side in wanted.size)
     image = QImage(width, height, QImage.Format.Format_RGB32)
     image.fill(QColor(colours.card))
@@ -169,7 +169,7 @@ def draw_curves(name: str, channel: Channel, curves: Curves, wanted: Wanted) -> 
                     _draw_curve(
                         painter, np.clip(across, -1e6, 1e6), up, colour, wanted.ratio, width
                     )
-    return Picture(wanted, image, ranges)
+    return RenderedPlot(wanted, image, ranges)
 
 
 def _draw_curve(

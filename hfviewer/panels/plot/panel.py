@@ -17,9 +17,9 @@ from hfviewer.panels.base import Panel, draw_notice
 from hfviewer.panels.plot.drawing import (
     PAD,
     Curves,
-    Picture,
+    PlotRequest,
+    RenderedPlot,
     Strip,
-    Wanted,
     draw_curves,
     strips_of,
 )
@@ -59,7 +59,7 @@ class PlotPanel(Panel):
         pace = self.channel.timebase.cadence
         span = max(10 * SECOND, 100 * pace.period_ns) if pace.regular else whole[1] - whole[0]
         self.range_ns, self._followed = fitted((whole[0], whole[0] + span), whole), -1
-        self.picture: Picture | None = None
+        self.picture: RenderedPlot | None = None
         self.values: Array | None = None
         self.row: int | None = None
         self._painted: tuple[object, ...] = (None,)
@@ -78,11 +78,11 @@ class PlotPanel(Panel):
 
     def _set_show_aligned(self) -> None:
         self.show_aligned = self.session.selection.now.show_aligned
-        self.follow()
+        self.refresh_if_shown()
 
     def look(self, view: tuple[int, int]) -> None:
         self.range_ns = fitted(view, self.session.playhead.whole)
-        self.follow()
+        self.refresh_if_shown()
 
     def shown_strips(self) -> list[Strip]:
         return self._chosen or self.strips[: max(self.view.height() // _LEAST_STRIP, 1)]
@@ -103,7 +103,7 @@ class PlotPanel(Panel):
         rule = coverage.rules.get(name) if coverage and self.show_aligned else None
         over = coverage if rule and rule.method != "collect" else None
         size = (self.view.width() - _GUTTER, self.view.height())
-        wanted = Wanted(
+        wanted = PlotRequest(
             self.range_ns,
             size,
             self.devicePixelRatioF(),
@@ -113,7 +113,7 @@ class PlotPanel(Panel):
         )
         theme = colours.well
 
-        def work() -> tuple[Picture, int, Array, Array | None]:
+        def work() -> tuple[RenderedPlot, int, Array, Array | None]:
             curves = cache.get("curves") or cache.setdefault("curves", Curves(channel))
             if cache.get("key") != (wanted, theme):
                 cache.update(
@@ -141,14 +141,14 @@ class PlotPanel(Panel):
     def _current(self) -> bool:
         return self.picture is not None and self.picture.wanted.view == self.range_ns
 
-    def show_result(self, result: tuple[Picture, int, Array, Array | None]) -> None:
+    def show_result(self, result: tuple[RenderedPlot, int, Array, Array | None]) -> None:
         self.picture, self.row, self.values, nans = result
         self.session.document.note_nans({self.name: nans})
 
     def _toggle(self, strip: Strip) -> None:
         shown = set(self.shown_strips()) ^ {strip}
         self._chosen = [strip for strip in self.strips if strip in shown] or None
-        self.follow()
+        self.refresh_if_shown()
 
     def fill_menu(self, menu: QMenu) -> None:
         self.add_choices(
@@ -178,7 +178,7 @@ class PlotView(QWidget):
         return _GUTTER + (time_ns - start) / (stop - start) * (self.width() - _GUTTER)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self._panel.follow()
+        self._panel.refresh_if_shown()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         factor = 0.8 ** (event.angleDelta().y() / 120)

@@ -26,7 +26,7 @@ _COLOURINGS = ("height", "range", "intensity")
 
 
 @dataclass(frozen=True, eq=False)
-class Drawn:
+class RenderedCloud:
     row: int
     points: Array
     pixels: Array
@@ -47,12 +47,12 @@ def _intensity_column(channel: Channel) -> int:
 def _draw(
     channel: Channel,
     row: int,
-    before: Drawn | None,
+    before: RenderedCloud | None,
     orbit: Orbit,
     colour_by: str,
     size: tuple[int, int],
     ground: int,
-) -> Drawn:
+) -> RenderedCloud:
     problem, limits = "", dict(before.limits) if before else {}
     try:
         known = before is not None and before.row == row and not before.problem
@@ -84,7 +84,7 @@ def _draw(
         ground,
         dot,
     )
-    return Drawn(row, points, pixels, orbit, limits, problem)
+    return RenderedCloud(row, points, pixels, orbit, limits, problem)
 
 
 class ScenePanel(Panel):
@@ -94,7 +94,7 @@ class ScenePanel(Panel):
 
     def __init__(self, session: Session, spec: PanelSpec) -> None:
         super().__init__(session, spec)
-        self.drawn: Drawn | None = None
+        self.drawn: RenderedCloud | None = None
         self.orbit = Orbit()
         self.notice = ""
         self.flat = spec.option("flat", [False, True], False)
@@ -108,7 +108,7 @@ class ScenePanel(Panel):
 
     def look(self, orbit: Orbit) -> None:
         self.orbit = orbit
-        self.follow()
+        self.refresh_if_shown()
 
     def options(self) -> dict[str, Any]:
         return {"flat": self.flat, "colour_by": self.colour_by}
@@ -140,7 +140,7 @@ class ScenePanel(Panel):
             self.notice = notice
             self.view.update()
 
-    def show_result(self, result: Drawn) -> None:
+    def show_result(self, result: RenderedCloud) -> None:
         if (
             self.drawn is None
             and not self.spec.options
@@ -167,7 +167,7 @@ class CloudView(QWidget):
         self.setToolTip("Drag to orbit, Shift+drag or middle drag to pan, wheel to zoom")
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self._panel.follow()
+        self._panel.refresh_if_shown()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._last = event.position()
@@ -177,7 +177,7 @@ class CloudView(QWidget):
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         self._panel.flat = not self._panel.flat
-        self._panel.follow()
+        self._panel.refresh_if_shown()
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         by, self._last = event.position() - self._last, event.position()

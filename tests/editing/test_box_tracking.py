@@ -9,7 +9,7 @@ import pytest
 from hfcore.errors import CancelledError
 from hfcore.model import imaging
 from hfcore.tracking.box import images as tracker_images
-from hfcore.tracking.box.tracker import follow_between, follow_onward
+from hfcore.tracking.box.tracker import track_between, track_onward
 
 WIDTH, HEIGHT, MARGIN = 320, 200, 80
 
@@ -90,9 +90,7 @@ def stamps(count):
 def between(frames, boxes, first=0, last=None, advance=lambda: None):
     last = len(frames) - 1 if last is None else last
     times = stamps(len(frames))
-    return follow_between(
-        frames.__getitem__, times, first, boxes[first], last, boxes[last], advance
-    )
+    return track_between(frames.__getitem__, times, first, boxes[first], last, boxes[last], advance)
 
 
 def scores(frames, boxes, every=30):
@@ -130,7 +128,7 @@ def test_a_real_pedestrian_is_followed_behind_a_pole_from_a_shaking_camera(real)
 
 def test_a_real_pedestrian_keeps_his_size_when_followed_onward(real):
     frames, boxes = crossing(real)
-    found = follow_onward(frames.__getitem__, stamps(120), 30, boxes[30], 120, lambda: None)
+    found = track_onward(frames.__getitem__, stamps(120), 30, boxes[30], 120, lambda: None)
     assert iou(found.geometry, boxes[found.rows]).mean() > 0.65
     assert found.geometry[-1, 3] == pytest.approx(boxes[found.rows[-1], 3], rel=0.4)
 
@@ -181,7 +179,7 @@ def test_hidden_frames_are_interpolated_and_doubted_most():
 
 def test_without_pictures_boxes_are_linear_in_time():
     times = np.array([0, 10, 20, 90, 100])
-    found = follow_between(lambda _: None, times, 0, (0, 0, 9, 9), 4, (100, 0, 9, 9), lambda: None)
+    found = track_between(lambda _: None, times, 0, (0, 0, 9, 9), 4, (100, 0, 9, 9), lambda: None)
     assert found.geometry[:, 0] == pytest.approx([10, 20, 90])
     assert not found.tracked.any()
 
@@ -200,7 +198,7 @@ def test_blank_pictures_and_odd_boxes_give_the_line(box):
     frames, boxes = [np.zeros((HEIGHT, WIDTH), np.uint8)] * 5, np.array([box] * 5, float)
     assert between(frames, boxes).geometry == pytest.approx(boxes[1:-1])
     assert len(between(frames, boxes, 1, 2).rows) == 0
-    assert len(follow_onward(frames.__getitem__, stamps(5), 0, box, 5, lambda: None).rows) == 0
+    assert len(track_onward(frames.__getitem__, stamps(5), 0, box, 5, lambda: None).rows) == 0
 
 
 def test_few_pictures_are_kept_and_the_result_is_the_same(monkeypatch):
@@ -226,7 +224,7 @@ def test_cancelling_stops_it():
 @pytest.mark.parametrize("kind", ["shaky camera", "small and fast"])
 def test_onward_follows_up_to_the_stop(kind):
     frames, boxes = sequence(kind, 1)
-    found = follow_onward(frames.__getitem__, stamps(31), 0, boxes[0], 25, lambda: None)
+    found = track_onward(frames.__getitem__, stamps(31), 0, boxes[0], 25, lambda: None)
     assert found.rows.tolist() == list(range(1, 25))
     assert iou(found.geometry, boxes[found.rows]).mean() > 0.7
 
@@ -234,6 +232,6 @@ def test_onward_follows_up_to_the_stop(kind):
 def test_onward_stops_where_the_object_is_lost():
     centres = np.column_stack([40 + 6.0 * np.arange(45), np.full(45, 100)])
     frames, boxes = film(4, centres, (28, 36), pillar=(130, WIDTH))
-    found = follow_onward(frames.__getitem__, stamps(45), 0, boxes[0], 45, lambda: None)
+    found = track_onward(frames.__getitem__, stamps(45), 0, boxes[0], 45, lambda: None)
     assert 11 <= found.rows[-1] <= 17
     assert iou(found.geometry, boxes[found.rows]).mean() > 0.85
