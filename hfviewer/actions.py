@@ -75,7 +75,7 @@ MENUS: dict[str, list[Spec | str | None]] = {
         GAP,
         "Panels",
         S("enlarge", "Enlarge the panel, or shrink it again"),
-        S("overlay", "Lidar on the picture", "camera", "Lidar ", "points", True),
+        S("overlay", "Lidar on the image", "camera", "Lidar ", "points", True),
         S("show_aligned", "Aligned values over raw signals", checkable=True),
         GAP,
         S("light", "Light theme", ALWAYS, checkable=True),

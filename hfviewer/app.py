@@ -27,7 +27,7 @@ def _parser() -> _Parser:
     add("--screenshot", metavar="PNG", help="draw, save and quit; it needs no display")
     add("--clock", default="auto", help="auto, capture or receive")
     add("--episode", help="an episode's name or number")
-    add("--rate", type=float, help="hertz, for data without stamps")
+    add("--rate", type=float, help="hertz, for data without timestamps")
     add("--time-column", help="the column or array that holds time")
     add("--timestamp-unit", help="s, ms, us or ns")
     add("--encoding", help="of text files, such as cp1251")

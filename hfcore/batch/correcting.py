@@ -14,8 +14,8 @@ _NOISE_SECONDS = 1e-5
 
 def _is_applied(editor: Editor, estimate: Estimate) -> bool:
     """Whether the clock as it is lies within the uncertainty, at both ends of the channel."""
-    stamps = editor.frame.channels[estimate.channel].timebase
-    now, seconds = stamps.correction, (stamps.ends[1] - stamps.ends[0]) / SECOND
+    timebase = editor.frame.channels[estimate.channel].timebase
+    now, seconds = timebase.correction, (timebase.ends[1] - timebase.ends[0]) / SECOND
     first = estimate.offset - now.offset_ns / SECOND
     last = first + (estimate.drift_ppm - now.drift_ppm) * 1e-6 * seconds
     return max(abs(first), abs(last)) <= max(estimate.uncertainty, _NOISE_SECONDS)

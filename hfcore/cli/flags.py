@@ -31,7 +31,7 @@ EditsOutput = Annotated[
 class LoadFlags:
     clock: Annotated[str, Option(help="auto, capture or receive.")] = "auto"
     episode: Annotated[Text, Option(help="An episode's name or number.")] = None
-    rate: Annotated[float | None, Option(help="Hertz, for data without stamps.")] = None
+    rate: Annotated[float | None, Option(help="Hertz, for data without timestamps.")] = None
     time_column: Annotated[Text, Option(help="The column or array that holds time.")] = None
     timestamp_unit: Annotated[Text, Option(help="s, ms, us or ns.")] = None
     encoding: Annotated[Text, Option(help="Of text files, such as cp1251.")] = None
@@ -103,7 +103,7 @@ class ExportFlags:
     stop: Annotated[Text, Option(help="Up to this time.")] = None
     label: Annotated[Texts, Option(help="Only frames with this range label.")] = None
     every: Annotated[int | None, Option(help="Every Nth frame.")] = None
-    size: Annotated[Text, Option(help='Picture size: "640x480", or a width.')] = None
+    size: Annotated[Text, Option(help='Image size: "640x480", or a width.')] = None
     unreviewed: Annotated[bool, Option("--unreviewed", help="Box formats: take all frames.")] = (
         False
     )

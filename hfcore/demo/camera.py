@@ -1,4 +1,4 @@
-"""Pictures of the scene: each panel is warped into place, from the back to the front."""
+"""Images of the scene: each panel is warped into place, from the back to the front."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ def _texel_from_unit(pixels: Array) -> Array:
     return np.array([[columns, 0, -0.5], [0, -rows, rows - 0.5], [0, 0, 1]])
 
 
-def picture(scene: Scene, time: float, world_from_rover: Array) -> bytes:
+def image(scene: Scene, time: float, world_from_rover: Array) -> bytes:
     """What the camera sees, as a JPEG."""
     view = _pixel_from_world(world_from_rover)
     canvas = np.full((HEIGHT, WIDTH, 4), 128, np.uint8)

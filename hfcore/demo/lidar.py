@@ -1,4 +1,4 @@
-"""Sweeps of the scene by a spinning lidar."""
+"""Scans of the scene by a spinning lidar."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _RAYS = np.stack(
 """(columns, 3, beams)."""
 
 
-def sweep(scene: Scene, time: float, world_from_rover: Array, rng: np.random.Generator) -> Array:
+def scan(scene: Scene, time: float, world_from_rover: Array, rng: np.random.Generator) -> Array:
     """x, y, z and intensity of every beam's first hit, all at one instant."""
     lidar_from_world = np.linalg.inv(world_from_rover @ ROVER_FROM_LIDAR)
     length, width = (scene.floor.width, 0, 0), (0, scene.floor.height, 0)

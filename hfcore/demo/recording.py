@@ -33,16 +33,16 @@ _KEY_EVERY = 30
 def record(progress: Progress) -> Hyperframe:
     rng = np.random.default_rng(7)
     shots = _without(np.arange(CAMERA_START, drive.SECONDS - CAMERA_LATE, 1 / 30), *CAMERA_DROPS)
-    sweeps = _without(np.arange(0.013, drive.SECONDS, 0.1), LIDAR_DROPOUT)
-    progress(0, len(shots) + len(sweeps))
+    scans = _without(np.arange(0.013, drive.SECONDS, 0.1), LIDAR_DROPOUT)
+    progress(0, len(shots) + len(scans))
     scene = Scene(rng)
-    pictures, clouds = _render(scene, shots, sweeps, progress)
+    images, clouds = _render(scene, shots, scans, progress)
     lens = calibration.lens(camera.INTRINSICS, (camera.WIDTH, camera.HEIGHT))
     late = shots + CAMERA_LATE + rng.normal(0, 1e-4, len(shots))
     channels = {
-        "camera": _channel(pictures, late, _mounted(camera.ROVER_FROM_CAMERA, lens), kind="image"),
+        "camera": _channel(images, late, _mounted(camera.ROVER_FROM_CAMERA, lens), kind="image"),
         "imu": _imu(rng),
-        "lidar": _channel(clouds, sweeps, _mounted(lidar.ROVER_FROM_LIDAR), kind="points"),
+        "lidar": _channel(clouds, scans, _mounted(lidar.ROVER_FROM_LIDAR), kind="points"),
         "odometry": _odometry(rng),
         "battery": _battery(rng),
     }
@@ -57,15 +57,15 @@ def _without(times: Array, *holes: tuple[float, float]) -> Array:
 
 
 def _render(
-    scene: Scene, shots: Array, sweeps: Array, progress: Progress
+    scene: Scene, shots: Array, scans: Array, progress: Progress
 ) -> tuple[list[bytes], list[Array]]:
-    times = np.concatenate([shots, sweeps])
+    times = np.concatenate([shots, scans])
     poses = drive.world_from_rover(times)
 
     def sample(at: int) -> Any:
         if at < len(shots):
-            return camera.picture(scene, times[at], poses[at])
-        return lidar.sweep(scene, times[at], poses[at], np.random.default_rng(at))
+            return camera.image(scene, times[at], poses[at])
+        return lidar.scan(scene, times[at], poses[at], np.random.default_rng(at))
 
     samples: list[Any] = []
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
@@ -87,8 +87,8 @@ def _mounted(rover_from_sensor: Array, lens: dict[str, Any] | None = None) -> di
 
 
 def _channel(data: Any, times: Array, metadata: dict[str, Any], **options: Any) -> Channel:
-    stamps = START_NS + np.rint(times * SECOND).astype(np.int64)
-    return Channel(data, stamps, timestamp_unit="ns", metadata=metadata, **options)
+    timestamps = START_NS + np.rint(times * SECOND).astype(np.int64)
+    return Channel(data, timestamps, timestamp_unit="ns", metadata=metadata, **options)
 
 
 def _imu(rng: np.random.Generator) -> Channel:
@@ -119,7 +119,7 @@ def _battery(rng: np.random.Generator) -> Channel:
     return _channel(level[:, None].astype(np.float32), times, {}, columns=["level"], units="%")
 
 
-def _labels(scene: Scene, shots: Array, pictures: Channel) -> Edits:
+def _labels(scene: Scene, shots: Array, images: Channel) -> Edits:
     poses, rows = drive.world_from_rover(shots), np.arange(len(shots))
     boxes = [camera.box_around(scene.forklift(shots[row]), poses[row]) for row in rows]
     origins = np.where((rows % _KEY_EVERY == 0) | (rows == rows[-1]), DRAWN, TRACKED)
@@ -127,9 +127,7 @@ def _labels(scene: Scene, shots: Array, pictures: Channel) -> Edits:
     ranges = {}
     for number, (label, *ends) in enumerate(_LABELS, start=2):
         start_ns, stop_ns = (START_NS + round(end * SECOND) for end in ends)
-        ranges[number] = Range.over(
-            Span(number, LABEL, label, start_ns, stop_ns), "camera", pictures
-        )
+        ranges[number] = Range.over(Span(number, LABEL, label, start_ns, stop_ns), "camera", images)
     classes = {
         name: LabelClass(colour, order + 1, order)
         for order, (name, colour) in enumerate(_CLASSES.items())

@@ -1,4 +1,4 @@
-"""The one warehouse that the camera pictures and the lidar scans."""
+"""The one warehouse that the camera images and the lidar scans."""
 
 from __future__ import annotations
 

@@ -82,16 +82,16 @@ class Editor(TrackCommands, SpanCommands):
         change: Change = {}
         names = [channel] if isinstance(channel, str) else list(channel)
         for name in names:
-            stamps = self.history.source._channel(name).timebase
-            if abs(stamps.first_ns + correction.offset_ns) > LIMIT_NS:
+            timebase = self.history.source._channel(name).timebase
+            if abs(timebase.first_ns + correction.offset_ns) > LIMIT_NS:
                 raise HyperframeError(f"An offset of {offset} puts {name} beyond any date.")
-            # Drift counts from each channel's own first stamp; one device needs one origin.
-            lead = stamps.first_ns - self.history.source.channels[names[0]].timebase.first_ns
+            # Drift counts from each channel's own first timestamp; one device needs one origin.
+            lead = timebase.first_ns - self.history.source.channels[names[0]].timebase.first_ns
             own = replace(
                 correction,
                 offset_ns=correction.offset_ns + round(lead * correction.drift_ppm * 1e-6),
             )
-            change["clocks", name] = own if own or stamps.correction else None
+            change["clocks", name] = own if own or timebase.correction else None
         self.history.apply("Correct clock", change)
 
     def line_up_starts(self) -> None:

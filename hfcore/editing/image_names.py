@@ -14,7 +14,7 @@ from hfcore.storage.files import safe_names
 
 
 def _of_other_folders(keys: list[str], camera: str) -> set[str]:
-    """Where several folders have a picture of one name, only the camera's own folder counts."""
+    """Where several folders have an image of one name, only the camera's own folder counts."""
     by_stem: dict[str, set[str]] = {}
     for key in keys:
         by_stem.setdefault(PureWindowsPath(key).stem, set()).add(key)
@@ -25,14 +25,14 @@ def _of_other_folders(keys: list[str], camera: str) -> set[str]:
             if len(own) != 1:
                 raise HyperframeError(
                     f"It has both {' and '.join(sorted(rivals)[:2])}, and either could be a "
-                    f"picture of {camera}. Import the labels of one folder."
+                    f"image of {camera}. Import the labels of one folder."
                 )
             others |= rivals - own
     return others
 
 
 def row_finder(frame: Hyperframe, name: str, labels: Labels) -> Callable[[int | str], int | None]:
-    """Pictures match by file name; failing that, by the frame number in their name."""
+    """Images match by file name; failing that, by the frame number in their name."""
     camera = frame.channels[name]
     files = map(camera.samples.file_name, range(len(camera)))
     stems = {PureWindowsPath(file).stem: row for row, file in enumerate(files) if file}
@@ -40,7 +40,7 @@ def row_finder(frame: Hyperframe, name: str, labels: Labels) -> Callable[[int | 
     ours = "|".join(re.escape(safe_names([n], readable=True)[n]) for n in exported)
     prefix = f"(?:frame|{ours})[_-]" if stems else f"(?:(?:frame|img|image|{ours})[_-]?)?"
     numbered = re.compile(prefix + "([0-9]{1,9})")
-    named = [key for key in labels.pictures if isinstance(key, str)]
+    named = [key for key in labels.images if isinstance(key, str)]
     others = _of_other_folders(named, name)
     numbers = [
         int(found[1])
@@ -51,7 +51,7 @@ def row_finder(frame: Hyperframe, name: str, labels: Labels) -> Callable[[int | 
     base = int(bool(numbers) and min(numbers) >= 1 and max(numbers) == len(camera))
     # With as many frames as were exported, this is the export itself, or nothing was left out.
     renumbered = len(labels.source_names) not in (0, len(camera))
-    # CVAT names the pictures that it dumps by their number in the video.
+    # CVAT names the images that it dumps by their number in the video.
     dumped = labels.format == "CVAT" and labels.length is None and bool(stems)
     dumped = dumped and all(re.fullmatch("frame_[0-9]{6}", stem) for stem in stems)
 

@@ -28,6 +28,9 @@ from hfcore.timing.matching import inside, runs
 from hfcore.timing.units import Array, counted
 
 _WITHIN_PX = 0.02
+_NO_IMAGE = "boxes on pictures that this camera does not have"
+"""A key of `Imported.skipped`, so its spelling is kept."""
+_WORDING = {_NO_IMAGE: "boxes on images that this camera does not have"}
 _KNOWN = "labels that the recording has already"
 
 
@@ -47,7 +50,10 @@ class Imported:
         what = f"{counted(self.boxes, 'box')} on {counted(self.frames, 'frame')}"
         what += f", in {counted(self.tracks, 'track')}" if self.tracks else ""
         what = counted(self.ranges, "range") if self.format == "CSV" else what
-        lost = [f"Skipped {count:,}: {reason}." for reason, count in self.skipped.items()]
+        lost = [
+            f"Skipped {count:,}: {_WORDING.get(reason, reason)}."
+            for reason, count in self.skipped.items()
+        ]
         return " ".join([f"Imported {what} from {self.format}.", *lost, *self.notes])
 
 
@@ -129,19 +135,19 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> ImportPlan:
 
     @cache
     def size_at(row: int) -> tuple[int, int] | None:
-        # Pictures that were encoded one by one may differ from the first.
-        picture = None
+        # Images that were encoded one by one may differ from the first.
+        image = None
         with suppress(SampleError):
             if not usual or camera.samples.file_name(row) or camera.samples.stored(row):
-                picture = camera[row]
-        return usual if picture is None else imaging.size_of(picture.shape)
+                image = camera[row]
+        return usual if image is None else imaging.size_of(image.shape)
 
     groups: dict[object, tuple[dict[int, Shape], dict[int, Array]]] = {}
     for at, shape in enumerate(labels.shapes):
-        row = find(shape.picture)
+        row = find(shape.image)
         size = size_at(row) if labels.relative and row is not None else (1, 1)
         if row is None or size is None:
-            skipped["boxes on pictures that this camera does not have"] += not shape.outside
+            skipped[_NO_IMAGE] += not shape.outside
         elif not (np.isfinite(shape.box).all() and (shape.outside or min(shape.box[2:]) > 0)):
             skipped["boxes without a size"] += 1
         else:
@@ -194,12 +200,12 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> ImportPlan:
             report.boxes += len(visible)
     if labels.shapes and not tracks and not skipped[_KNOWN]:
         raise HyperframeError(
-            f"None of its {counted(len(labels.shapes), 'box')} lies on a picture of {name} "
-            f"(the first is on {labels.shapes[0].picture!r}). Choose the camera they were made for."
+            f"None of its {counted(len(labels.shapes), 'box')} lies on an image of {name} "
+            f"(the first is on {labels.shapes[0].image!r}). Choose the camera they were made for."
         )
     if labels.size and usual and labels.size != usual:
         sizes = ["×".join(map(str, size)) for size in (labels.size, usual)]
-        report.notes.append(f"They were made for {sizes[0]} pictures, and these are {sizes[1]}.")
+        report.notes.append(f"They were made for {sizes[0]} images, and these are {sizes[1]}.")
     if labels.length not in (None, len(camera)) and not labels.source_names:
         report.notes.append(
             f"They were made for {counted(labels.length or 0, 'frame')}, and {name} has "
@@ -207,9 +213,9 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> ImportPlan:
         )
     report.tracks, report.frames = sum(not t.single for t in tracks), int(shown.sum())
     report.skipped = dict(+skipped)
-    # A picture that the file lists without a box is one that somebody found empty.
+    # An image that the file lists without a box is one that somebody found empty.
     listed = np.zeros(len(camera), bool)
-    keys_listed = [*labels.pictures, *range(len(labels.source_names))]
+    keys_listed = [*labels.images, *range(len(labels.source_names))]
     listed[[row for row in map(find, keys_listed) if row is not None]] = True
     times = camera.timestamps_ns
     listed &= ~inside(times, bounds(frame.context.spans, REVIEWED, name))

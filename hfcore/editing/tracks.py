@@ -34,7 +34,7 @@ class TrackCommands(ClassCommands):
         return start_track(self.history, channel, label)
 
     def set_box(self, track: int, sample: int, box: Sequence[float]) -> None:
-        """A keyframe: (x, y, w, h) in pixels from the picture's top left corner."""
+        """A keyframe: (x, y, w, h) in pixels from the image's top left corner."""
         if (type := track_numbered(self.history, track).type) != BOX:
             raise HyperframeError(f"Track {track} holds {type.kind}, not boxes.")
         set_keyframe(self.history, track, sample, box)

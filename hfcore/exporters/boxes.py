@@ -1,4 +1,4 @@
-"""Pictures with their boxes, as COCO, YOLO, MOT or CVAT."""
+"""Images with their boxes, as COCO, YOLO, MOT or CVAT."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from hfcore.exporters.base import AlignedFormat, Job
-from hfcore.exporters.pieces import Piece, picture_file
+from hfcore.exporters.pieces import Piece, image_file
 from hfcore.exporters.plan import Needs, boxes_of
 from hfcore.exporters.rows import frame_rows, write_rows
 from hfcore.labelformats import coco, cvat, mot, yolo
@@ -22,17 +22,17 @@ from hfcore.timing.units import SECOND, Array
 
 @dataclass(frozen=True)
 class Sequence:
-    """One camera's pictures in one episode and split."""
+    """One camera's images in one episode and split."""
 
     name: str
     """Unique within its split."""
     split: str
     rate: float
-    pictures: list[LabelledImage]
+    images: list[LabelledImage]
 
 
 Placer = Callable[[Sequence, int], str]
-"""The path, less its suffix, of a sequence's next picture, given its index in the source."""
+"""The path, less its suffix, of a sequence's next image, given its index in the source."""
 
 
 def _boxes(piece: Piece, camera: str, row: int) -> Array:
@@ -53,7 +53,7 @@ def _boxes(piece: Piece, camera: str, row: int) -> Array:
 def _sequences(
     job: Job, place: Placer, suffixes: tuple[str, ...] = (".png", ".jpg")
 ) -> Iterator[Sequence]:
-    """Write the pictures and the table of frames, giving each sequence once it is on disk."""
+    """Write the images and the table of frames, giving each sequence once it is on disk."""
     job.out.mkdir()
     pairs = [(piece, camera) for piece in job.pieces for camera in piece.usable]
     names = safe_names([f"{piece.name}/{camera}" for piece, camera in pairs], readable=True)
@@ -67,13 +67,13 @@ def _sequences(
         for camera, usable in piece.usable.items():
             channel, name = piece.frame.channels[camera], names[f"{piece.name}/{camera}"]
             for split, wanted in (("train", ~piece.validation), ("val", piece.validation)):
-                # A picture that serves several frames is written once.
+                # An image that serves several frames is written once.
                 period = max(
                     piece.period_ns, piece.source.channels[camera].timebase.cadence.period_ns
                 )
                 sequence = Sequence(name, split, SECOND / (period or SECOND), [])
                 for row in np.flatnonzero(usable & wanted).tolist():
-                    data, suffix = picture_file(channel, row, suffixes)
+                    data, suffix = image_file(channel, row, suffixes)
                     index = int(channel.source_index[row])
                     files[camera][row] = path = place(sequence, index) + suffix
                     (job.out / path).parent.mkdir(parents=True, exist_ok=True)
@@ -87,27 +87,27 @@ def _sequences(
                     boxes = _boxes(piece, camera, row)
                     for label in boxes["label"].tolist():
                         job.classes.setdefault(label, "#f2b44d")
-                    sequence.pictures.append(
+                    sequence.images.append(
                         LabelledImage(path, (width, height), boxes, facts, attributes)
                     )
                     job.tick(1 / len(piece.usable))
-                if sequence.pictures:
+                if sequence.images:
                     yield sequence
         parts.append(frame_rows(job, piece, files))
     write_rows(job.out, job.recipe.table, parts)
 
 
 def _named(sequence: Sequence) -> list[LabelledImage]:
-    return [replace(picture, name=Path(picture.name).name) for picture in sequence.pictures]
+    return [replace(image, name=Path(image.name).name) for image in sequence.images]
 
 
 def _coco(job: Job) -> None:
     splits: dict[str, list[LabelledImage]] = {}
     numbers, ids = count(1), dict[tuple[str, int], int]()
     for sequence in _sequences(job, lambda s, index: f"images/{s.name}_{index:06}"):
-        for picture in _named(sequence):
+        for image in _named(sequence):
             if job.episodic:  # Each episode numbers its tracks from 1.
-                old = picture.boxes["track"].tolist()
+                old = image.boxes["track"].tolist()
                 new = [
                     t
                     if t < 0
@@ -115,17 +115,17 @@ def _coco(job: Job) -> None:
                     or ids.setdefault((sequence.name, t), next(numbers))
                     for t in old
                 ]
-                picture.boxes["track"] = new
-                picture = replace(
-                    picture,
+                image.boxes["track"] = new
+                image = replace(
+                    image,
                     attributes={
-                        n: picture.attributes.get(t, {}) for t, n in zip(old, new, strict=True)
+                        n: image.attributes.get(t, {}) for t, n in zip(old, new, strict=True)
                     },
                 )
-            splits.setdefault(sequence.split, []).append(picture)
-    for split, pictures in splits.items():
+            splits.setdefault(sequence.split, []).append(image)
+    for split, images in splits.items():
         name = f"annotations_{split}.json" if job.recipe.validation else "annotations.json"
-        coco.write(job.out / name, pictures, list(job.classes))
+        coco.write(job.out / name, images, list(job.classes))
 
 
 def _yolo(job: Job) -> None:
@@ -134,18 +134,14 @@ def _yolo(job: Job) -> None:
         splits.add(sequence.split)
         folder = job.out / "labels" / sequence.split
         folder.mkdir(parents=True, exist_ok=True)
-        for picture in sequence.pictures:
-            yolo.write_picture(
-                folder / f"{Path(picture.name).stem}.txt", picture, list(job.classes)
-            )
+        for image in sequence.images:
+            yolo.write_image(folder / f"{Path(image.name).stem}.txt", image, list(job.classes))
     # Trainers insist on both entries.
     folders = {
         split: f"images/{split if split in splits else min(splits)}" for split in ("train", "val")
     }
     if len(splits) == 1:
-        job.notes.append(
-            "There is no split, so data.yaml names the same pictures for train and val."
-        )
+        job.notes.append("There is no split, so data.yaml names the same images for train and val.")
     yolo.write_index(job.out / "data.yaml", folders, list(job.classes))
 
 
@@ -154,17 +150,17 @@ def _folder(job: Job, sequence: Sequence) -> str:
 
 
 def _note_source_names(folder: Path, sequence: Sequence) -> None:
-    names = (f"{sequence.name}_{p.facts['source_index']:06}\n" for p in sequence.pictures)
+    names = (f"{sequence.name}_{p.facts['source_index']:06}\n" for p in sequence.images)
     (folder / SOURCE_NAMES).write_text("".join(names), "utf-8")
 
 
 def _mot(job: Job) -> None:
     def place(sequence: Sequence, index: int) -> str:
-        return f"{_folder(job, sequence)}/img1/{len(sequence.pictures) + 1:06}"
+        return f"{_folder(job, sequence)}/img1/{len(sequence.images) + 1:06}"
 
     for sequence in list(_sequences(job, place)):
         folder = job.out / _folder(job, sequence)
-        mot.write(folder, sequence.pictures, list(job.classes), sequence.rate)
+        mot.write(folder, sequence.images, list(job.classes), sequence.rate)
         _note_source_names(folder, sequence)
 
 

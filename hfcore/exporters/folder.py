@@ -1,4 +1,4 @@
-"""A plain folder: pictures, arrays, and one table with a row for each frame."""
+"""A plain folder: images, arrays, and one table with a row for each frame."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import json
 import numpy as np
 
 from hfcore.exporters.base import AlignedFormat, Job
-from hfcore.exporters.pieces import Piece, picture_file
+from hfcore.exporters.pieces import Piece, image_file
 from hfcore.exporters.plan import track_channels
 from hfcore.exporters.rows import Columns, frame_rows, in_table, write_rows
 from hfcore.storage.files import safe_names
@@ -23,7 +23,7 @@ def _write_piece(job: Job, piece: Piece, episode: str, folders: dict[str, str]) 
             if not valid[name][row]:
                 continue
             if channel.kind == "image":
-                data, suffix = picture_file(channel, row)
+                data, suffix = image_file(channel, row)
             else:
                 buffer = io.BytesIO()
                 np.save(buffer, channel.samples.read(row), allow_pickle=False)

@@ -35,7 +35,7 @@ def rough_size(plan: Plan, kind: AlignedFormat) -> int:
         size = float(np.mean(sizes)) if sizes else 8.0 * len(channel.columns)
         if channel.kind == "image" and None not in channel.shape:
             old = (channel.shape[2] or 1, channel.shape[1] or 1)
-            new = plan.recipe.picture_size(old)
+            new = plan.recipe.image_size(old)
             per_pixel = kind.bytes_per_pixel or size / (old[0] * old[1])
             size = per_pixel * new[0] * new[1]
         total += (size + 17) * len(rows)

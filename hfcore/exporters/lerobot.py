@@ -87,7 +87,7 @@ class _Episode:
             self.arrays[key], self.features[key] = values, feature_of(values, names)
         else:
             self.job.leave_out(
-                name, channel, "LeRobot holds 8-bit pictures, text and small arrays only"
+                name, channel, "LeRobot holds 8-bit images, text and small arrays only"
             )
             return
         self.arrays |= provenance(f"hfviewer.{key}", channel)
@@ -97,8 +97,8 @@ class _Episode:
     ) -> None:
         frames = frames_of(self.job, channel, size, 1 / len(self.piece.sizes))
         if given.get("dtype") == "image" and channel.valid.all():
-            for picture in frames:
-                self.stats[key].add_picture(picture)
+            for image in frames:
+                self.stats[key].add_image(image)
             self.stills[key] = channel
             names = ["height", "width", "channels"]
             self.features[key] = {"dtype": "image", "shape": [*size[::-1], 3], "names": names}

@@ -13,12 +13,12 @@ import numpy as np
 
 from hfcore.errors import HyperframeError
 from hfcore.exporters.base import Job
-from hfcore.exporters.pieces import picture_file
+from hfcore.exporters.pieces import image_file
 from hfcore.model import imaging
 from hfcore.model.channel import Channel
 from hfcore.timing.units import Array
 
-_ROWS_WITH_PICTURES = 64
+_ROWS_WITH_IMAGES = 64
 _QUANTILES = (1, 10, 50, 90, 99)
 _SAMPLED_VALUES = 2**18
 
@@ -55,8 +55,8 @@ class Stats:
         lots = np.random.default_rng([self.count, zlib.crc32(values.tobytes())]).random(len(values))
         self._sample(np.column_stack([lots, values])[lots < self._bar])
 
-    def add_picture(self, picture: Array) -> None:
-        self.add(picture[::8, ::8].reshape(-1, 3) / 255, 1)
+    def add_image(self, image: Array) -> None:
+        self.add(image[::8, ::8].reshape(-1, 3) / 255, 1)
 
     def join(self, other: Stats) -> None:
         for name in ("count", "total", "squares", "seen"):
@@ -98,15 +98,13 @@ def _column(values: Array) -> Any:
 
 
 def frames_of(job: Job, channel: Channel, size: tuple[int, int], share: float) -> Iterator[Array]:
-    for picture in channel:
+    for image in channel:
         shown = (
-            np.zeros((size[1], size[0], 3), np.uint8)
-            if picture is None
-            else imaging.to_bytes(picture)
+            np.zeros((size[1], size[0], 3), np.uint8) if image is None else imaging.to_bytes(image)
         )
         if imaging.size_of(shown.shape) != size:
             raise HyperframeError(
-                "A video needs pictures of one size. Set --size to one such as 640x480.",
+                "A video needs images of one size. Set --size to one such as 640x480.",
                 options=["size"],
             )
         yield np.ascontiguousarray(shown if shown.ndim == 3 else np.stack([shown] * 3, axis=2))
@@ -126,9 +124,9 @@ def write_video(
             "libx264", fps, options={"crf": "18", "g": "2", "preset": "veryfast"}
         )
         stream.width, stream.height, stream.pix_fmt = *size, pixels
-        for picture in frames:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
-            stats.add_picture(picture)
+        for image in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
+            stats.add_image(image)
         container.mux(stream.encode())
     facts = {"height": size[1], "width": size[0], "codec": "h264", "pix_fmt": pixels, "fps": fps}
     info = {f"video.{k}": v for k, v in (facts | {"channels": 3, "is_depth_map": False}).items()}
@@ -141,20 +139,20 @@ def write_video(
 def write_table(
     path: Path, arrays: dict[str, Array], texts: dict[str, list[str]], stills: dict[str, Channel]
 ) -> None:
-    """Pictures that the source kept in its rows stay there, as they were encoded."""
+    """Images that the source kept in its rows stay there, as they were encoded."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     table = pa.table({key: _column(values) for key, values in arrays.items()} | texts)
     kind = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
     schema = pa.schema([*table.schema, *((key, kind) for key in stills)])
-    step = _ROWS_WITH_PICTURES if stills else len(table)
+    step = _ROWS_WITH_IMAGES if stills else len(table)
     path.parent.mkdir(parents=True, exist_ok=True)
     with pq.ParquetWriter(path, schema) as writer:
         for at in range(0, len(table), step):
             part = table.slice(at, step)
             for key, channel in stills.items():
-                files = (picture_file(channel, row) for row in range(at, at + len(part)))
+                files = (image_file(channel, row) for row in range(at, at + len(part)))
                 cells = [{"bytes": data, "path": None} for data, _ in files]
                 part = part.append_column(key, pa.array(cells, kind))
             writer.write_table(part)

@@ -20,9 +20,9 @@ def _with_split(piece: Piece, job: Job) -> Hyperframe:
     frame = piece.frame._derive(dict(piece.frame.channels), zero_ns=None)
     if job.recipe.validation:
         samples = as_samples(np.where(piece.validation, "val", "train").tolist())
-        stamps = next(iter(piece.sensors().values())).timebase
+        timebase = next(iter(piece.sensors().values())).timebase
         frame.channels[free_name(frame.channels, "split")] = assemble(
-            samples, stamps, describe(samples)
+            samples, timebase, describe(samples)
         )
     return frame
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import SampleError
-from hfcore.exporters.plan import Plan, labelled
+from hfcore.exporters.plan import UNREADABLE, Plan, labelled
 from hfcore.exporters.resizing import resize_camera
 from hfcore.model import imaging
 from hfcore.model.aligned import aligned
@@ -94,7 +94,7 @@ def is_label_column(channel: Channel) -> bool:
 
 
 def inspect(plan: Plan, tick: Callable[[float], None]) -> dict[str, Array]:
-    """Read every picture and sweep once: a frame whose sample is damaged is incomplete.
+    """Read every image and scan once: a frame whose sample is damaged is incomplete.
 
     Returns, for each such channel and frame, the sample's (width, height); zeros if it has none.
     """
@@ -109,8 +109,8 @@ def inspect(plan: Plan, tick: Callable[[float], None]) -> dict[str, Array]:
             index = int(sources[name][row])
             if index != last[name][0]:
                 sample = plan.frame.channels[name][index] if index >= 0 else None
-                is_picture = sample is not None and plan.frame.channels[name].kind == "image"
-                size = imaging.size_of(sample.shape) if is_picture and sample is not None else None
+                is_image = sample is not None and plan.frame.channels[name].kind == "image"
+                size = imaging.size_of(sample.shape) if is_image and sample is not None else None
                 last[name] = index, size or ((0, 0) if sample is None else (1, 1))
             sizes[name][row] = last[name][1]
         tick(1)
@@ -121,7 +121,7 @@ def inspect(plan: Plan, tick: Callable[[float], None]) -> dict[str, Array]:
         if name in plan.usable:
             plan.usable[name] &= ~broken
     if plan.usable:  # Even a format that keeps incomplete frames has nothing to write for these.
-        plan.drop(~np.any(list(plan.usable.values()), axis=0), "without a readable picture")
+        plan.drop(~np.any(list(plan.usable.values()), axis=0), UNREADABLE)
     return sizes
 
 
@@ -138,7 +138,7 @@ def make_pieces(
         tracks = dict(edits.tracks)
         for camera, old in shown.items() if plan.recipe.size is not None else ():
             shown[camera] = resize_camera(bare, tracks, camera, old, plan.recipe)
-        stamps = next(iter(sensors(bare.channels).values())).timebase
+        timebase = next(iter(sensors(bare.channels).values())).timebase
         if "fps" in bare.metadata and plan.period_ns:
             bare.metadata["fps"] = round(SECOND / plan.period_ns, 4)
         # An earlier export's columns give way to ones made from the labels as they are now.
@@ -149,9 +149,11 @@ def make_pieces(
         }
         for label in labels:
             column = ArraySamples(
-                _label_column(stamps.ns, [r[:2] for r in ranges if r[2] == label])
+                _label_column(timebase.ns, [r[:2] for r in ranges if r[2] == label])
             )
-            channel = assemble(column, stamps, describe(column), {"role": "label", "label": label})
+            channel = assemble(
+                column, timebase, describe(column), {"role": "label", "label": label}
+            )
             bare.channels[free_name(bare.channels, LABEL_COLUMN + label)] = channel
         yield Piece(
             f"{name or 'part'}.{number}" if len(parts) > 1 else name,
@@ -186,14 +188,14 @@ def _mark_unreadable(frame: Hyperframe, name: str, readable: Array) -> None:
             frame.channels[other] = channel._with(samples=samples, matched=matched)
 
 
-def picture_file(
+def image_file(
     channel: Channel, row: int, suffixes: tuple[str, ...] = (".png", ".jpg")
 ) -> tuple[bytes, str]:
-    """A picture's bytes and suffix: as they came, if every reader will see them as we do."""
+    """An image's bytes and suffix: as they came, if every reader will see them as we do."""
     data = channel.samples.stored(row) if channel.samples.form == "encoded" else None
     if data is None or imaging.suffix_of(data) not in suffixes or imaging.may_be_rotated(data):
-        picture = channel[row]
-        if picture is None:
-            raise SampleError("A picture became unreadable during the export. Export again.")
-        data = imaging.encode(picture, None if ".png" in suffixes else suffixes[0])
+        image = channel[row]
+        if image is None:
+            raise SampleError("An image became unreadable during the export. Export again.")
+        data = imaging.encode(image, None if ".png" in suffixes else suffixes[0])
     return data, imaging.suffix_of(data) or ""

@@ -24,6 +24,9 @@ from hfcore.timing.units import Array, counted
 
 THINNED = "between every Nth frame"
 UNREVIEWED = "neither boxed nor reviewed"
+REPEATED = "repeating an earlier picture"
+UNREADABLE = "without a readable picture"
+"""Reasons are keys of `Exported.dropped` and of the manifest, so their spelling is kept."""
 _POOLING = ("collect", "mean")
 
 
@@ -32,7 +35,7 @@ class Needs:
     """What a format asks of its frames."""
 
     boxes: bool = False
-    """Only pictures that someone has looked at."""
+    """Only images that someone has looked at."""
     unbroken: bool = False
     """A steady rate."""
     kinds: tuple[str, ...] | None = None
@@ -75,7 +78,7 @@ class Plan:
             if rule.required:
                 self.lack(~coverage.valid[name], f"lacking {name}")
         self.usable: dict[str, Array] = {}
-        """For each camera, the frames that a box format takes a picture from."""
+        """For each camera, the frames that a box format takes an image from."""
         self.labelled_but_incomplete = 0
         if needs.boxes:
             self._keep_reviewed(incomplete=wanted & (self.why != 0))
@@ -122,17 +125,17 @@ class Plan:
             if self.frame.channels[name].kind == "image":
                 rows = self.source_rows(name)
                 looked = np.append(looked_at(self.frame, name) | self.recipe.unreviewed, False)
-                # A picture that serves several frames is written once.
+                # An image that serves several frames is written once.
                 kept = np.flatnonzero(self.why == 0)
                 first = np.zeros(len(rows), bool)
                 first[kept[np.unique(rows[kept], return_index=True)[1]]] = True
                 self.usable[name] = looked[rows] & first
                 anywhere |= looked[rows]
         if not self.usable:
-            raise HyperframeError("This format is for pictures with boxes. Include a camera.")
+            raise HyperframeError("This format is for images with boxes. Include a camera.")
         self.labelled_but_incomplete = int(np.count_nonzero(anywhere & incomplete))
         self.drop(~anywhere, UNREVIEWED)
-        self.drop(~np.any(list(self.usable.values()), axis=0), "repeating an earlier picture")
+        self.drop(~np.any(list(self.usable.values()), axis=0), REPEATED)
 
     @property
     def period_ns(self) -> int:

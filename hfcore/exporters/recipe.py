@@ -77,7 +77,7 @@ class Recipe:
         for name in ("channels", "labels"):
             if isinstance(getattr(self, name), str):
                 object.__setattr__(self, name, [getattr(self, name)])
-        self.picture_size((1, 1))
+        self.image_size((1, 1))
 
     def changed(self, **settings: Any) -> Recipe:
         for name in settings:
@@ -129,14 +129,14 @@ class Recipe:
             tolerance=usual if self.tolerance is None else self.tolerance,
         )
 
-    def picture_size(self, size: tuple[int, int]) -> tuple[int, int]:
-        """What a picture of `size` becomes. A width alone keeps its proportions."""
+    def image_size(self, size: tuple[int, int]) -> tuple[int, int]:
+        """What an image of `size` becomes. A width alone keeps its proportions."""
         if self.size is None:
             return size
         text = str(self.size) if isinstance(self.size, int | str) else "x".join(map(str, self.size))
         found = re.fullmatch(r"([1-9]\d{0,4})(?:[x×]([1-9]\d{0,4}))?", text)
         if not found or max(int(side or 0) for side in found.groups()) > 16384:
-            raise HyperframeError(f'A picture size is "640x480" or a width, not {self.size!r}.')
+            raise HyperframeError(f'An image size is "640x480" or a width, not {self.size!r}.')
         width = int(found[1])
         return width, int(found[2] or max(round(size[1] * width / size[0]), 1))
 

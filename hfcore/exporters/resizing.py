@@ -23,15 +23,15 @@ from hfcore.timing.units import Array
 def resize_camera(
     frame: Hyperframe, tracks: dict[int, Any], camera: str, old: Array, recipe: Recipe
 ) -> Array:
-    """Scale a camera's pictures, calibration and boxes, in place. Returns the new sizes."""
+    """Scale a camera's images, calibration and boxes, in place. Returns the new sizes."""
     known = old[old[:, 0] > 0]
     if len(known) == 0:
         return old
     first = (int(known[0, 0]), int(known[0, 1]))
     kinds, which = np.unique(np.where(old > 0, old, first), axis=0, return_inverse=True)
-    targets = np.array([recipe.picture_size((w, h)) for w, h in kinds.tolist()])
+    targets = np.array([recipe.image_size((w, h)) for w, h in kinds.tolist()])
     sizes, channel = targets[which.ravel()], frame.channels[camera]
-    new, scales = recipe.picture_size(first), (targets / kinds)[which.ravel()]
+    new, scales = recipe.image_size(first), (targets / kinds)[which.ravel()]
     if (scales == 1).all():
         return old
     metadata = dict(channel.metadata)
@@ -80,12 +80,12 @@ def _resized(source: Samples, sizes: Array) -> Samples:
 
     def read(index: int) -> Array:
         size = sizes[index].tolist()
-        picture = np.ascontiguousarray(imaging.plain(source.read(index)))
+        image = np.ascontiguousarray(imaging.plain(source.read(index)))
         # Averaging depth would invent surfaces between near and far.
-        depth = picture.ndim == 2 and picture.dtype != np.uint8
-        smooth = cv2.INTER_AREA if size[0] <= picture.shape[1] else cv2.INTER_LINEAR
+        depth = image.ndim == 2 and image.dtype != np.uint8
+        smooth = cv2.INTER_AREA if size[0] <= image.shape[1] else cv2.INTER_LINEAR
         return np.asarray(
-            cv2.resize(picture, size, interpolation=cv2.INTER_NEAREST_EXACT if depth else smooth)
+            cv2.resize(image, size, interpolation=cv2.INTER_NEAREST_EXACT if depth else smooth)
         )
 
     def stored(index: int) -> bytes:

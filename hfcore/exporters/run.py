@@ -20,7 +20,15 @@ from hfcore.exporters.base import (
 )
 from hfcore.exporters.cleaning import cleaned
 from hfcore.exporters.pieces import inspect, make_pieces
-from hfcore.exporters.plan import UNREVIEWED, Plan, check_labels, labelled, lost_labels
+from hfcore.exporters.plan import (
+    REPEATED,
+    UNREADABLE,
+    UNREVIEWED,
+    Plan,
+    check_labels,
+    labelled,
+    lost_labels,
+)
 from hfcore.exporters.recipe import VERSION, Recipe
 from hfcore.exporters.registry import FORMATS, format_for
 from hfcore.exporters.split import split_pieces
@@ -40,6 +48,8 @@ from hfcore.storage.files import (
     write_whole,
 )
 from hfcore.timing.units import counted, span_text
+
+_WORDING = {REPEATED: "repeating an earlier image", UNREADABLE: "without a readable image"}
 
 
 @dataclass(frozen=True)
@@ -65,7 +75,9 @@ def report(done: Exported) -> Advice:
 
 
 def left_out(dropped: dict[str, int]) -> str:
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
+    reasons = ", ".join(
+        f"{count:,} {_WORDING.get(reason, reason)}" for reason, count in dropped.items()
+    )
     return f"Left out: {reasons}." if dropped else ""
 
 

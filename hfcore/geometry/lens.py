@@ -31,7 +31,7 @@ class Lens:
         """The pixels of points in the camera's frame, and which of the points they belong to."""
         ahead = np.flatnonzero(points[:, 2] > 0.1)
         x, y = (points[ahead, axis] / points[ahead, 2] for axis in (0, 1))
-        # Far outside the picture the polynomial turns round and would fold points back into it.
+        # Far outside the image the polynomial turns round and would fold points back into it.
         radii = np.linspace(0, 8, 400)
         turning = np.flatnonzero(np.diff(radii * self._radial(radii**2)) <= 0)
         seen = x * x + y * y < radii[turning[0] if len(turning) else -1] ** 2

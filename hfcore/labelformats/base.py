@@ -29,7 +29,7 @@ _FEWEST_IN_DATA = 3
 
 @dataclass(frozen=True)
 class Shape:
-    picture: int | str
+    image: int | str
     """A frame number from 0, or a file name."""
     box: Box
     label: str
@@ -44,13 +44,13 @@ class Shape:
 class Labels:
     format: str
     shapes: list[Shape] = field(default_factory=list)
-    pictures: list[int | str] = field(default_factory=list)
+    images: list[int | str] = field(default_factory=list)
     """Those that the file lists, with or without boxes."""
     classes: dict[str, str | None] = field(default_factory=dict)
     """With their colours, where given."""
     size: tuple[int, int] | None = None
     relative: bool = False
-    """Boxes are in shares of the picture's size."""
+    """Boxes are in shares of the image's size."""
     bridged: bool = False
     """A track is interpolated over the frames that it does not list."""
     length: int | None = None
@@ -74,7 +74,7 @@ class LabelFormat:
 
 @dataclass(frozen=True)
 class LabelledImage:
-    """One exported picture with its boxes."""
+    """One exported image with its boxes."""
 
     name: str
     size: tuple[int, int]

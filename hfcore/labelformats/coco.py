@@ -25,9 +25,9 @@ def read(path: Path, encoding: str | None) -> Labels:
             code="other_format",
         )
     names = {str(c["id"]): str(c["name"]) for c in data.get("categories", ())}
-    files = {str(image["id"]): str(image["file_name"]) for image in data["images"]}
-    labels.classes, labels.pictures = dict.fromkeys(names.values()), list(files.values())
-    sizes = {(image.get("width"), image.get("height")) for image in data["images"]}
+    files = {str(entry["id"]): str(entry["file_name"]) for entry in data["images"]}
+    labels.classes, labels.images = dict.fromkeys(names.values()), list(files.values())
+    sizes = {(entry.get("width"), entry.get("height")) for entry in data["images"]}
     labels.size = sizes.pop() if len(sizes) == 1 and None not in next(iter(sizes)) else None
     for item in data["annotations"]:
         labels.skipped[NOT_BOXES] += bool(
@@ -44,30 +44,30 @@ def read(path: Path, encoding: str | None) -> Labels:
         attributes |= {"iscrowd": 1} if item.get("iscrowd") else {}
         x, y, w, h = map(float, item["bbox"])
         label = names.get(str(item["category_id"]), str(item["category_id"]))
-        picture, track = files.get(str(item["image_id"]), ""), None if track == -1 else track
+        image, track = files.get(str(item["image_id"]), ""), None if track == -1 else track
         labels.shapes.append(
-            Shape(picture, (x, y, w, h), label, track, occluded, False, keyframe, attributes)
+            Shape(image, (x, y, w, h), label, track, occluded, False, keyframe, attributes)
         )
     return labels
 
 
-def write(path: Path, pictures: Iterable[LabelledImage], classes: Sequence[str]) -> None:
-    images: list[dict[str, Any]] = []
+def write(path: Path, images: Iterable[LabelledImage], classes: Sequence[str]) -> None:
+    entries: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []
-    for picture in pictures:
-        width, height = picture.size
-        entry = {"id": len(images) + 1, "file_name": picture.name, "width": width, "height": height}
-        images.append(entry | picture.facts)
-        for x, y, w, h, track, label, origin, occluded in picture.boxes.tolist():
-            free = dict(picture.attributes.get(track, {}))
+    for image in images:
+        width, height = image.size
+        entry = {"id": len(entries) + 1, "file_name": image.name, "width": width, "height": height}
+        entries.append(entry | image.facts)
+        for x, y, w, h, track, label, origin, occluded in image.boxes.tolist():
+            free = dict(image.attributes.get(track, {}))
             annotations.append({
-                "id": len(annotations) + 1, "image_id": len(images),
+                "id": len(annotations) + 1, "image_id": len(entries),
                 "category_id": classes.index(label) + 1, "bbox": [x, y, w, h], "area": w * h,
                 "iscrowd": int(bool(free.pop("iscrowd", 0))), "segmentation": [], "track_id": track,
                 "attributes": free | {"occluded": occluded, "origin": origin},
             })  # fmt: skip
     categories = [{"id": n, "name": name, "supercategory": ""} for n, name in enumerate(classes, 1)]
-    data = {"info": {}, "licenses": [], "categories": categories, "images": images}
+    data = {"info": {}, "licenses": [], "categories": categories, "images": entries}
     with path.open("w", encoding="ascii") as file:
         json.dump(data | {"annotations": annotations}, file)
 

@@ -27,14 +27,14 @@ def find(path: Path) -> Path | None:
     return only_file(path, ".xml", ("<",))
 
 
-def _shape(element: Any, picture: int | str, label: str, track: str | None) -> Shape:
+def _shape(element: Any, image: int | str, label: str, track: str | None) -> Shape:
     left, top, right, bottom = (float(element.get(n)) for n in ("xtl", "ytl", "xbr", "ybr"))
     attributes = {item.get("name"): item.text or "" for item in element.iter("attribute")}
     if float(element.get("rotation", 0)):
         attributes["rotation"] = float(element.get("rotation"))
     flags = [element.get(name) == "1" for name in ("occluded", "outside", "keyframe")]
     box = (min(left, right), min(top, bottom), abs(right - left), abs(bottom - top))
-    return Shape(picture, box, label, track, flags[0], flags[1], flags[2], attributes)
+    return Shape(image, box, label, track, flags[0], flags[1], flags[2], attributes)
 
 
 def read(path: Path, encoding: str | None) -> Labels:
@@ -66,7 +66,7 @@ def read(path: Path, encoding: str | None) -> Labels:
         labels.size = int(size.findtext("width")), int(size.findtext("height"))
     for at, parent in enumerate(root):
         if parent.tag == "image":
-            labels.pictures.append(parent.get("name"))
+            labels.images.append(parent.get("name"))
         for element in parent if parent.tag in ("image", "track") else ():
             if element.tag != "box":
                 labels.skipped[NOT_BOXES] += (
@@ -102,21 +102,21 @@ def _add_box(parent: xml.Element, box: Any, free: Mapping[str, Any], **more: obj
         _add(element, "attribute", value, name=name)
 
 
-def write(path: Path, pictures: Sequence[LabelledImage], colours: Mapping[str, str]) -> None:
+def write(path: Path, images: Sequence[LabelledImage], colours: Mapping[str, str]) -> None:
     """As video if any box belongs to a track, with every box a keyframe; otherwise as images."""
-    video = any((picture.boxes["track"] >= 0).any() for picture in pictures)
+    video = any((image.boxes["track"] >= 0).any() for image in images)
     root = xml.Element("annotations")
     _add(root, "version", "1.1")
     task = _add(_add(root, "meta"), "task")
-    facts = {"size": len(pictures), "mode": "interpolation" if video else "annotation"}
-    for tag, value in (facts | {"start_frame": 0, "stop_frame": len(pictures) - 1}).items():
+    facts = {"size": len(images), "mode": "interpolation" if video else "annotation"}
+    for tag, value in (facts | {"start_frame": 0, "stop_frame": len(images) - 1}).items():
         _add(task, tag, value)
     listed = _add(task, "labels")
     free = {
         name
-        for picture in pictures
-        for track in picture.boxes["track"].tolist()
-        for name in picture.attributes.get(track, ())
+        for image in images
+        for track in image.boxes["track"].tolist()
+        for name in image.attributes.get(track, ())
     }
     for name, colour in colours.items():
         label = _add(listed, "label")
@@ -129,32 +129,32 @@ def write(path: Path, pictures: Sequence[LabelledImage], colours: Mapping[str, s
                 _add(element, tag, text)
     if video:
         size = _add(task, "original_size")
-        _add(size, "width", pictures[0].size[0])
-        _add(size, "height", pictures[0].size[1])
-        _add_tracks(root, pictures)
-    for number, picture in enumerate(() if video else pictures):
-        width, height = picture.size
-        image = _add(root, "image", id=number, name=picture.name, width=width, height=height)
-        for box in picture.boxes:
-            _add_box(image, box, {}, label=box["label"])
+        _add(size, "width", images[0].size[0])
+        _add(size, "height", images[0].size[1])
+        _add_tracks(root, images)
+    for number, image in enumerate(() if video else images):
+        width, height = image.size
+        element = _add(root, "image", id=number, name=image.name, width=width, height=height)
+        for box in image.boxes:
+            _add_box(element, box, {}, label=box["label"])
     xml.indent(root)
     xml.ElementTree(root).write(path, "utf-8", xml_declaration=True)
 
 
-def _add_tracks(root: xml.Element, pictures: Sequence[LabelledImage]) -> None:
+def _add_tracks(root: xml.Element, images: Sequence[LabelledImage]) -> None:
     tracks: dict[object, dict[int, Any]] = {}
-    for number, picture in enumerate(pictures):
-        for at, box in enumerate(picture.boxes):
+    for number, image in enumerate(images):
+        for at, box in enumerate(image.boxes):
             tracks.setdefault(int(box["track"]) if box["track"] >= 0 else (number, at), {})[
                 number
             ] = box
     for at, boxes in enumerate(tracks.values()):
         track = _add(root, "track", id=at, label=next(iter(boxes.values()))["label"], source="file")
         for number, box in boxes.items():
-            free = pictures[number].attributes.get(int(box["track"]), {})
+            free = images[number].attributes.get(int(box["track"]), {})
             _add_box(track, box, free, frame=number, keyframe=1, outside=0)
             # Without this mark CVAT would carry the box on.
-            if number + 1 not in boxes and number + 1 < len(pictures):
+            if number + 1 not in boxes and number + 1 < len(images):
                 _add_box(track, box, free, frame=number + 1, keyframe=1, outside=1)
 
 

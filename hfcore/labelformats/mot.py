@@ -65,20 +65,20 @@ def read(path: Path, encoding: str | None) -> Labels:
 
 
 def write(
-    folder: Path, pictures: Sequence[LabelledImage], classes: Sequence[str], rate: float
+    folder: Path, images: Sequence[LabelledImage], classes: Sequence[str], rate: float
 ) -> None:
     (folder / "gt").mkdir(parents=True, exist_ok=True)
     with (folder / "gt" / "gt.txt").open("w", newline="\n") as file:
-        for number, picture in enumerate(pictures, 1):
-            for x, y, w, h, track, label, _, occluded in picture.boxes.tolist():
+        for number, image in enumerate(images, 1):
+            for x, y, w, h, track, label, _, occluded in image.boxes.tolist():
                 box, kind = f"{x:.3f},{y:.3f},{w:.3f},{h:.3f}", classes.index(label) + 1
                 file.write(f"{number},{track},{box},1,{kind},{0 if occluded else 1}\n")
     names = "".join(one_line(name) + "\n" for name in classes)
     (folder / "gt" / "labels.txt").write_text(names, "utf-8")
     facts = {
         "name": folder.name, "imDir": "img1", "frameRate": f"{rate:.6g}",
-        "seqLength": len(pictures), "imWidth": pictures[0].size[0],
-        "imHeight": pictures[0].size[1], "imExt": Path(pictures[0].name).suffix,
+        "seqLength": len(images), "imWidth": images[0].size[0],
+        "imHeight": images[0].size[1], "imExt": Path(images[0].name).suffix,
     }  # fmt: skip
     lines = "".join(f"{key}={value}\n" for key, value in facts.items())
     (folder / "seqinfo.ini").write_text("[Sequence]\n" + lines, "utf-8")

@@ -20,7 +20,7 @@ from hfcore.model.annotations.ranges import LABEL, Span
 from hfcore.model.columns import words
 from hfcore.text.delimiter import delimiter_of
 from hfcore.text.encoding import read_text
-from hfcore.timing.units import UNIT_NS, decimal_ns, stamps_ns
+from hfcore.timing.units import UNIT_NS, decimal_ns, timestamps_ns
 
 _ROLES = {
     "start": {"start", "begin", "onset", "from", "time", "timestamp", "t"},
@@ -103,7 +103,7 @@ def _time(cell: str, unit: str, labels: Labels) -> int:
         labels.from_start = True
         return decimal_ns(clock[1] or "0", "h") + decimal_ns(clock[2], "min") + decimal_ns(clock[3])
     labels.from_start |= cell.startswith("+")
-    return int(stamps_ns([cell], unit)[0])
+    return int(timestamps_ns([cell], unit)[0])
 
 
 def read(path: Path, encoding: str | None) -> Labels:

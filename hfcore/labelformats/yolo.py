@@ -1,4 +1,4 @@
-"""YOLO: a text file for each picture, with class, centre and size as shares of the picture."""
+"""YOLO: a text file for each image, with class, centre and size as shares of the image."""
 
 from __future__ import annotations
 
@@ -68,8 +68,8 @@ def read(path: Path, encoding: str | None) -> Labels:
     names, labels = _names(path, encoding), Labels("YOLO", relative=True)
     labels.classes = dict.fromkeys(names.values())
     for file in _files(path):
-        picture = f"{file.parent.name}/{file.name}"
-        labels.pictures.append(picture)
+        image = f"{file.parent.name}/{file.name}"
+        labels.images.append(image)
         with reading(file, "YOLO labels"):
             for kind, *values in number_rows(read_text(file, encoding)):
                 if len(values) not in (4, 5):
@@ -77,14 +77,14 @@ def read(path: Path, encoding: str | None) -> Labels:
                     continue
                 x, y, w, h = values[:4]
                 if max(values[:4]) > 2:
-                    raise HyperframeError("Its boxes are in pixels. Give shares of the picture.")
+                    raise HyperframeError("Its boxes are in pixels. Give shares of the image.")
                 label = names.get(int(kind), str(int(kind)))
-                labels.shapes.append(Shape(picture, (x - w / 2, y - h / 2, w, h), label))
+                labels.shapes.append(Shape(image, (x - w / 2, y - h / 2, w, h), label))
     return labels
 
 
 def _axis(start: float, length: float, size: int) -> tuple[int, int]:
-    """Centre and length in millionths, whose edges stay inside the picture after rounding."""
+    """Centre and length in millionths, whose edges stay inside the image after rounding."""
     low, high = (round(min(max(edge / size, 0), 1) * _MILLION) for edge in (start, start + length))
     # One millionth is kept clear, as a reader's own float sum may round upwards.
     low, high = max(low, 1), min(high, _MILLION - 1)
@@ -92,10 +92,10 @@ def _axis(start: float, length: float, size: int) -> tuple[int, int]:
     return (low + high) // 2, high - low
 
 
-def write_picture(path: Path, picture: LabelledImage, classes: Sequence[str]) -> None:
+def write_image(path: Path, image: LabelledImage, classes: Sequence[str]) -> None:
     lines = []
-    for x, y, w, h, _, label, *_ in picture.boxes.tolist():
-        (cx, width), (cy, height) = _axis(x, w, picture.size[0]), _axis(y, h, picture.size[1])
+    for x, y, w, h, _, label, *_ in image.boxes.tolist():
+        (cx, width), (cy, height) = _axis(x, w, image.size[0]), _axis(y, h, image.size[1])
         if width > 0 and height > 0:
             values = " ".join(f"{value / _MILLION:.6f}" for value in (cx, cy, width, height))
             lines.append(f"{classes.index(label)} {values}\n")

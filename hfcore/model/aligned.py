@@ -21,7 +21,7 @@ from hfcore.timing.units import Array
 
 def aligned(frame: Frame, coverage: Coverage, rows: Array | None = None) -> Frame:
     """Every channel of `coverage` on its target times, or on those of them in `rows`."""
-    stamps, channels = Timebase.ordered(coverage.times_ns), {}
+    timebase, channels = Timebase.ordered(coverage.times_ns), {}
     for name, channel in frame.channels.items():
         if name == coverage.target:
             index = np.arange(len(channel))
@@ -29,23 +29,23 @@ def aligned(frame: Frame, coverage: Coverage, rows: Array | None = None) -> Fram
             matched = AlignedRows(~coverage.excluded, index, np.zeros(len(channel), np.int64))
             samples = _picked(channel, index) if coverage.excluded.any() else channel.samples
             channels[name] = channel._with(
-                samples=samples, timebase=stamps, matched=matched, excluded=None
+                samples=samples, timebase=timebase, matched=matched, excluded=None
             )
         elif name in coverage.rules:
-            channels[name] = aligned_channel(name, channel, coverage, stamps)
+            channels[name] = aligned_channel(name, channel, coverage, timebase)
     for name, channel in frame.channels.items():
         owner = owner_of(frame, name)
         if owner in channels and (seen := channels[owner or ""]._matched):
             samples = channel.samples.take(seen.source_index)
-            channels[name] = channel._with(samples=samples, timebase=stamps, matched=seen)
+            channels[name] = channel._with(samples=samples, timebase=timebase, matched=seen)
         elif is_ranges(channel) and name != coverage.target:
-            channels[name] = _contained(channel, stamps)
+            channels[name] = _contained(channel, timebase)
     if rows is not None:
         channels = {name: channel._take(rows) for name, channel in channels.items()}
     return frame._derive(channels, aligned=True)
 
 
-def aligned_channel(name: str, channel: Channel, coverage: Coverage, stamps: Timebase) -> Channel:
+def aligned_channel(name: str, channel: Channel, coverage: Coverage, timebase: Timebase) -> Channel:
     found, valid, layout = coverage.found[name], coverage.valid[name], channel.layout
     whole = bool(valid.all())
     index = found.source_index if whole else np.where(valid, found.source_index, -1)
@@ -60,7 +60,7 @@ def aligned_channel(name: str, channel: Channel, coverage: Coverage, stamps: Tim
             layout = replace(layout, kind=kind, axis_labels=labels[: 1 + len(samples.shape)])
     else:
         samples = _picked(channel, index)
-    out = assemble(samples, stamps, layout, channel.metadata)
+    out = assemble(samples, timebase, layout, channel.metadata)
     out._matched = AlignedRows(valid, index, error)
     return out
 
@@ -94,12 +94,14 @@ def geometry_of(channel: Channel, values: Array) -> Geometry:
 
 
 def _blended(name: str, channel: Channel, coverage: Coverage, found: ChannelMatch) -> Array:
-    stamps, values = channel.timestamps_ns, channel.to_numpy()
+    timestamps, values = channel.timestamps_ns, channel.to_numpy()
     if found.usable is not None:
-        stamps, values = stamps[found.usable], values[found.usable]
+        timestamps, values = timestamps[found.usable], values[found.usable]
     shape = geometry_of(channel, values)
     values = np.ascontiguousarray(values)
-    out = blend(stamps, values, coverage.times_ns, found.match, shape, coverage.settings.max_gap_ns)
+    out = blend(
+        timestamps, values, coverage.times_ns, found.match, shape, coverage.settings.max_gap_ns
+    )
     chosen = coverage.settings.method or name in coverage.settings.methods
     if not chosen and values.ndim == 2 and len(values):
         # By default a gripper or a command is held even where it shares a channel with the rest.
@@ -141,9 +143,9 @@ def _collected(channel: Channel, found: ChannelMatch, valid: Array) -> Samples:
     )
 
 
-def _contained(labels: Channel, stamps: Timebase) -> Channel:
+def _contained(labels: Channel, timebase: Timebase) -> Channel:
     """For each frame, the records of the labelled ranges that contain it."""
-    records, times = labels.to_numpy(), stamps.ns
+    records, times = labels.to_numpy(), timebase.ns
     first, last = (np.searchsorted(times, records[end]) for end in ("start_ns", "stop_ns"))
     index = np.full(len(times), -1)
     for at in range(len(records)):
@@ -153,6 +155,6 @@ def _contained(labels: Channel, stamps: Timebase) -> Channel:
         return records[(first <= row) & (row < last)]
 
     samples = ComputedSamples(len(times), read, "ragged", (None,), records.dtype)
-    out = assemble(samples, stamps, replace(labels.layout, axis_labels=("time", "label")))
+    out = assemble(samples, timebase, replace(labels.layout, axis_labels=("time", "label")))
     out._matched = AlignedRows(index >= 0, index, np.zeros(len(times), np.int64))
     return out

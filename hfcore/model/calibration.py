@@ -36,11 +36,11 @@ def lens(
 
 
 def scaled(calibration: dict[str, Any], old: Sequence[int], new: Sequence[int]) -> dict[str, Any]:
-    """The calibration of pictures resized from `old` to `new` (width, height)."""
+    """The calibration of images resized from `old` to `new` (width, height)."""
     if "intrinsics" not in calibration:
         return calibration
     (fx, fy, cx, cy), (sx, sy) = calibration["intrinsics"], np.divide(new, old).tolist()
-    # Pixel centres lie on whole numbers, so the picture's corner is at -0.5.
+    # Pixel centres lie on whole numbers, so the image's corner is at -0.5.
     moved = [fx * sx, fy * sy, (cx + 0.5) * sx - 0.5, (cy + 0.5) * sy - 0.5]
     return calibration | {"intrinsics": moved, "size": list(new)}
 

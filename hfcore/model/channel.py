@@ -27,7 +27,7 @@ from hfcore.model.sources import Files, ListedSamples, as_samples
 from hfcore.model.tables import indexed_by_time
 from hfcore.model.timebase import Timebase
 from hfcore.timing.clocks import Correction
-from hfcore.timing.units import SECOND, Array, counted, stamps_ns
+from hfcore.timing.units import SECOND, Array, counted, timestamps_ns
 
 _PARTS = {
     "samples": "samples",
@@ -53,8 +53,8 @@ class AlignedRows:
 class Channel:
     """A run of samples with its own timestamps. Samples are read only when asked for.
 
-    `data` is an array (or an h5py or zarr one), or a list of arrays, encoded pictures, texts,
-    or paths of pictures and `.npy` files. Explicit `timestamps` win over `sample_rate`.
+    `data` is an array (or an h5py or zarr one), or a list of arrays, encoded images, texts,
+    or paths of images and `.npy` files. Explicit `timestamps` win over `sample_rate`.
     """
 
     # These three parts are shared with the rest of hfcore and hfviewer, and are not public.
@@ -89,23 +89,23 @@ class Channel:
         elif kind == "image" and len(samples) == 0 and not samples.shape:
             samples = ListedSamples([], "encoded", (None, None), np.uint8)
         capture, receive = (
-            None if times is None else stamps_ns(times, timestamp_unit)
+            None if times is None else timestamps_ns(times, timestamp_unit)
             for times in (timestamps, receive_time)
         )
         for what, times in (("timestamps", capture), ("receive times", receive)):
             if times is not None and len(times) != len(samples):
                 raise HyperframeError(f"There are {len(times)} {what} for {len(samples)} samples.")
         if capture is not None:
-            stamps = Timebase.from_source(capture, receive)
+            timebase = Timebase.from_source(capture, receive)
         elif sample_rate is not None:
-            stamps = replace(Timebase.at_rate(len(samples), sample_rate), receive=receive)
+            timebase = replace(Timebase.at_rate(len(samples), sample_rate), receive=receive)
         elif receive is not None:
-            stamps = Timebase.from_source(receive, receive)
+            timebase = Timebase.from_source(receive, receive)
         elif len(samples) == 0:
-            stamps = Timebase.ordered(np.empty(0, np.int64))
+            timebase = Timebase.ordered(np.empty(0, np.int64))
         else:
             raise HyperframeError("A channel needs timestamps or a sample_rate.")
-        self.samples, self.timebase = in_order(samples, stamps), stamps
+        self.samples, self.timebase = in_order(samples, timebase), timebase
         self.layout = describe(samples, kind, axis_labels, columns, units, groups)
         self.metadata = dict(metadata or {})
 
@@ -177,7 +177,7 @@ class Channel:
 
     @property
     def raw_timestamps_ns(self) -> Array:
-        """Each sample's stamp as the source has it."""
+        """Each sample's timestamp as the source has it."""
         return self.timebase.uncorrected_ns if self.timebase.raw is None else self.timebase.raw
 
     @property
@@ -191,10 +191,10 @@ class Channel:
     @property
     def sample_rate(self) -> float | None:
         """In hertz, as given or as measured; `None` for an irregular channel."""
-        stamps = self.timebase
-        if stamps.rate and isinstance(stamps.positions, range):
-            return stamps.rate / stamps.positions.step
-        return stamps.cadence.rate if stamps.cadence.regular else None
+        timebase = self.timebase
+        if timebase.rate and isinstance(timebase.positions, range):
+            return timebase.rate / timebase.positions.step
+        return timebase.cadence.rate if timebase.cadence.regular else None
 
     @property
     def valid(self) -> Array:
@@ -235,8 +235,8 @@ class Channel:
         """A copy in memory that holds on to no parent array or file."""
         matched = self._matched and self._matched.take(np.arange(len(self)))
         excluded = None if self._excluded is None else self._excluded.copy()
-        samples, stamps = _copied(self.samples), self.timebase.copied()
-        return self._with(samples=samples, timebase=stamps, matched=matched, excluded=excluded)
+        samples, timebase = _copied(self.samples), self.timebase.copied()
+        return self._with(samples=samples, timebase=timebase, matched=matched, excluded=excluded)
 
     def _with(self, metadata: dict[str, Any] | None = None, **parts: Any) -> Channel:
         """A channel that shares every part with this one, except those given."""
@@ -261,11 +261,11 @@ class Channel:
 
 
 def assemble(
-    samples: Samples, stamps: Timebase, layout: Layout, metadata: Mapping[str, Any] | None = None
+    samples: Samples, timebase: Timebase, layout: Layout, metadata: Mapping[str, Any] | None = None
 ) -> Channel:
     """A channel from parts that are known to fit, with the samples already in time order."""
     channel = object.__new__(Channel)
-    channel.samples, channel.timebase, channel.layout = samples, stamps, layout
+    channel.samples, channel.timebase, channel.layout = samples, timebase, layout
     channel.metadata = dict(metadata or {})
     return channel
 
@@ -274,8 +274,8 @@ def with_timebase(channel: Channel, timebase: Timebase) -> Channel:
     return channel._with(timebase=timebase)
 
 
-def in_order(samples: Samples, stamps: Timebase) -> Samples:
-    return samples if isinstance(stamps.positions, range) else samples.take(stamps.positions)
+def in_order(samples: Samples, timebase: Timebase) -> Samples:
+    return samples if isinstance(timebase.positions, range) else samples.take(timebase.positions)
 
 
 def is_table(channel: Channel) -> bool:
@@ -299,7 +299,7 @@ def outline(channel: Channel) -> str:
     elif is_table(channel):
         what = counted(shape[0] or 0, "column") if len(shape) == 1 else "×".join(map(str, shape))
     else:
-        what = "pictures" if channel.kind == "image" else channel.kind
+        what = "images" if channel.kind == "image" else channel.kind
     if channel.kind == "labels":
         return what
     pace = f"{float(f'{rate:.3g}'):g} Hz" if rate else "irregular"

@@ -16,7 +16,7 @@ from hfcore.model.frame import Hyperframe, build
 from hfcore.model.frame_data import Context, extent, main_channel, sensors
 from hfcore.model.samples import JoinedSamples
 from hfcore.model.timebase import Timebase
-from hfcore.timing.units import NO_STAMP
+from hfcore.timing.units import NO_TIMESTAMP
 
 
 def side_by_side(frames: Sequence[Hyperframe], names: Sequence[str]) -> Hyperframe:
@@ -74,14 +74,14 @@ def end_to_end(name: str, parts: Sequence[Channel]) -> Channel:
     if any(part.timebase.receive is not None for part in filled):
         receive = np.concatenate(
             [
-                np.full(len(p), NO_STAMP) if p.timebase.receive is None else p.timebase.receive
+                np.full(len(p), NO_TIMESTAMP) if p.timebase.receive is None else p.timebase.receive
                 for p in filled
             ]
         )
     faults = tuple(fault for part in filled for fault in part.timebase.faults)
-    stamps = replace(Timebase.ordered(times), raw=raw, receive=receive, faults=faults)
+    timebase = replace(Timebase.ordered(times), raw=raw, receive=receive, faults=faults)
     out = assemble(
-        JoinedSamples([part.samples for part in filled]), stamps, first.layout, first.metadata
+        JoinedSamples([part.samples for part in filled]), timebase, first.layout, first.metadata
     )
     if any(part._matched for part in filled):
         names = ("valid", "source_index", "time_error_ns")
@@ -100,10 +100,10 @@ def in_time(frames: Sequence[Hyperframe]) -> Hyperframe:
         times = whole.timestamps_ns
         if (times[1:] < times[:-1]).any():
             order = np.argsort(times, kind="stable")
-            stamps = whole.timebase.take(order)
+            timebase = whole.timebase.take(order)
             matched = whole._matched and whole._matched.take(order)
             whole = whole._with(
-                samples=in_order(whole.samples, stamps), timebase=stamps, matched=matched
+                samples=in_order(whole.samples, timebase), timebase=timebase, matched=matched
             )
         channels[name] = whole
     change: Change = {}

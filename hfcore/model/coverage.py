@@ -208,8 +208,8 @@ class Matcher:
         ):
             return known[2]
         usable = _usable(channel)
-        stamps = channel.timestamps_ns if usable is None else channel.timestamps_ns[usable]
-        found = ChannelMatch(match(stamps, times, *options), usable)
+        timestamps = channel.timestamps_ns if usable is None else channel.timestamps_ns[usable]
+        found = ChannelMatch(match(timestamps, times, *options), usable)
         self._found[name] = (arrays, options, found)
         return found
 

@@ -62,9 +62,9 @@ def apply_edits(source: Frame, edits: Edits, shown: FrameData | None = None) -> 
             )
     records, labels = label_records(spans), None
     if len(records):
-        labels, stamps = free_name(source.channels, "labels"), records["start_ns"].copy()
+        labels, timebase = free_name(source.channels, "labels"), records["start_ns"].copy()
         layout = Layout("labels", ("time",))
-        channels[labels] = assemble(ArraySamples(records), Timebase.ordered(stamps), layout)
+        channels[labels] = assemble(ArraySamples(records), Timebase.ordered(timebase), layout)
     metadata = _overlaid(source.metadata, edits, None) | {OURS: _overview(edits, spans)}
     context = replace(
         source.context, edits=edits, spans=spans, labels_channel=labels, pose_channels=None

@@ -74,17 +74,17 @@ class FrameData:
 
     @property
     def start_ns(self) -> int:
-        """The first stamp of any sensor."""
+        """The first timestamp of any sensor."""
         return (self.context.bounds or extent(self.channels))[0]
 
     @property
     def stop_ns(self) -> int:
-        """Just past the last stamp of any sensor."""
+        """Just past the last timestamp of any sensor."""
         return (self.context.bounds or extent(self.channels))[1]
 
     @property
     def duration(self) -> float:
-        """Seconds from the first stamp to the last; for a window, its length."""
+        """Seconds from the first timestamp to the last; for a window, its length."""
         return max(self.stop_ns - self.start_ns - (not self.context.bounds), 0) / SECOND
 
     @property

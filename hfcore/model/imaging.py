@@ -1,4 +1,4 @@
-"""Image codecs. Pictures are upright RGB, grey or depth everywhere outside this module."""
+"""Image codecs. Images are upright RGB, grey or depth everywhere outside this module."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def suffix_of(data: bytes) -> str | None:
 
 
 def may_be_rotated(data: bytes) -> bool:
-    """Whether a reader that ignores EXIF could see this picture the wrong way up."""
+    """Whether a reader that ignores EXIF could see this image the wrong way up."""
     import cv2
 
     if b"Exif\0" not in data[:65536] and b"eXIf" not in data[:65536]:
@@ -41,32 +41,32 @@ def decode(data: bytes, halved: bool = False) -> Array:
     """A `halved` JPEG takes about half the time."""
     import cv2
 
-    picture = None
+    image = None
     if data and not _cut_short(data):
         try:
             half = cv2.IMREAD_REDUCED_GRAYSCALE_2 | cv2.IMREAD_COLOR_RGB
             flags = half if halved else cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
-            picture = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+            image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
         except cv2.error:
-            picture = None
-    if picture is None:
-        raise SampleError("The picture is damaged or cut short.")
-    if picture.ndim == 3 and not halved:
-        cv2.cvtColor(picture, cv2.COLOR_BGR2RGB, picture)
-    return np.asarray(picture)
+            image = None
+    if image is None:
+        raise SampleError("The image is damaged or cut short.")
+    if image.ndim == 3 and not halved:
+        cv2.cvtColor(image, cv2.COLOR_BGR2RGB, image)
+    return np.asarray(image)
 
 
-def plain(picture: Array) -> Array:
+def plain(image: Array) -> Array:
     """Height × width, or height × width × RGB, whichever way the colours were stored."""
-    if picture.ndim == 3 and picture.shape[2] > 4 >= picture.shape[0]:
-        picture = np.moveaxis(picture, 0, 2)
-    if picture.ndim == 3:
-        picture = picture[..., :3] if picture.shape[2] >= 3 else picture[..., 0]
-    return picture.astype(picture.dtype.newbyteorder("="), copy=False)
+    if image.ndim == 3 and image.shape[2] > 4 >= image.shape[0]:
+        image = np.moveaxis(image, 0, 2)
+    if image.ndim == 3:
+        image = image[..., :3] if image.shape[2] >= 3 else image[..., 0]
+    return image.astype(image.dtype.newbyteorder("="), copy=False)
 
 
 def size_of(shape: tuple[int | None, ...]) -> tuple[int, int] | None:
-    """The (width, height) of pictures of this shape, if they have one."""
+    """The (width, height) of images of this shape, if they have one."""
     if len(shape) < 2 or None in shape:
         return None
     sizes = [int(size or 0) for size in shape]
@@ -74,44 +74,44 @@ def size_of(shape: tuple[int | None, ...]) -> tuple[int, int] | None:
     return sizes[first + 1], sizes[first]
 
 
-def to_bytes(picture: Array) -> Array:
+def to_bytes(image: Array) -> Array:
     """Eight bits a value, for tracking and for formats that take nothing else."""
-    picture = plain(picture)
-    if picture.dtype == np.uint8:
-        return picture
-    values = np.nan_to_num(picture.astype(np.float32), nan=0, posinf=0, neginf=0)
+    image = plain(image)
+    if image.dtype == np.uint8:
+        return image
+    values = np.nan_to_num(image.astype(np.float32), nan=0, posinf=0, neginf=0)
     top = float(values.max(initial=0))
-    if picture.ndim == 3:
+    if image.ndim == 3:
         top = 1.0 if top <= 1 else 255.0 if top <= 255 else 65535.0
     return np.clip(values * (255 / (top or 1)) + 0.5, 0, 255).astype(np.uint8)
 
 
-def grey(picture: Array) -> Array:
+def grey(image: Array) -> Array:
     import cv2
 
-    picture = np.ascontiguousarray(to_bytes(picture))
-    return cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) if picture.ndim == 3 else picture
+    image = np.ascontiguousarray(to_bytes(image))
+    return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if image.ndim == 3 else image
 
 
-def small_grey(picture: Array, long_side: int) -> Array:
+def small_grey(image: Array, long_side: int) -> Array:
     """`grey`, shrunk if need be so that neither side is longer than `long_side`."""
     import cv2
 
-    picture = grey(picture)
-    scale = long_side / max(picture.shape)
-    size = [max(round(side * scale), 1) for side in picture.shape[::-1]]
-    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA) if scale < 1 else picture
+    image = grey(image)
+    scale = long_side / max(image.shape)
+    size = [max(round(side * scale), 1) for side in image.shape[::-1]]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA) if scale < 1 else image
 
 
-def encode(picture: Array, suffix: str | None = None, quality: int = 95) -> bytes:
+def encode(image: Array, suffix: str | None = None, quality: int = 95) -> bytes:
     """Without a suffix, losslessly: PNG, or TIFF for float depth."""
     import cv2
 
-    picture = plain(picture)
-    if picture.dtype not in (np.uint8, np.uint16):
-        picture = to_bytes(picture) if picture.ndim == 3 else picture.astype(np.float32)
-    suffix = suffix or (".tif" if picture.dtype == np.float32 else ".png")
-    if picture.ndim == 3:
-        picture = cv2.cvtColor(np.ascontiguousarray(picture), cv2.COLOR_RGB2BGR)
+    image = plain(image)
+    if image.dtype not in (np.uint8, np.uint16):
+        image = to_bytes(image) if image.ndim == 3 else image.astype(np.float32)
+    suffix = suffix or (".tif" if image.dtype == np.float32 else ".png")
+    if image.ndim == 3:
+        image = cv2.cvtColor(np.ascontiguousarray(image), cv2.COLOR_RGB2BGR)
     options = [cv2.IMWRITE_JPEG_QUALITY, quality] if suffix == ".jpg" else []
-    return bytes(cv2.imencode(suffix, picture, options)[1])
+    return bytes(cv2.imencode(suffix, image, options)[1])

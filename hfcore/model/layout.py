@@ -112,7 +112,7 @@ def infer_kind(samples: Samples, labels: Sequence[str] = ()) -> str:
         return "image" if samples.dtype == "u1" or sorted(sizes)[1] >= 16 else "signal"
     if len(sizes) == 2 and samples.dtype.kind == "f" and 3 <= sizes[1] <= 9 and sizes[0] >= 64:
         return "points"
-    # A varying number of rows of one width is a list of features, not a picture.
+    # A varying number of rows of one width is a list of features, not an image.
     return "image" if len(sizes) == 2 and min(sizes) >= 16 and shape.count(None) != 1 else "signal"
 
 
@@ -129,7 +129,7 @@ def describe(
     kind = kind or infer_kind(samples, () if axis_labels is None else axis_labels)
     one_of("kind", kind, channel_kinds())
     if kind == "image" and len(shape) not in (2, 3):
-        raise HyperframeError(f"A picture has two or three axes, not the shape {shape}.")
+        raise HyperframeError(f"An image has two or three axes, not the shape {shape}.")
     if kind == "points" and (len(shape) != 2 or (shape[1] or 3) < 3):
         raise HyperframeError(f"Points have the shape (N, 3 or more), not {shape}.")
     labels = _axis_labels(kind, shape, axis_labels)

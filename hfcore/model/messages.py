@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.timing.units import LIMIT_NS, NO_STAMP, SECOND
+from hfcore.timing.units import LIMIT_NS, NO_TIMESTAMP, SECOND
 
 Message = dict[str, Any]
 FieldPath = tuple[str | int, ...]
-STAMP_FIELDS = ("timestamp", "stamp")
+TIMESTAMP_FIELDS = ("timestamp", "stamp")
 _TIME_PARTS = (("sec", "nanosec"), ("sec", "nsec"), ("seconds", "nanos"), ("secs", "nsecs"))
 ROS_TRANSFORMS = ("TFMessage", "tfMessage")
 FOXGLOVE_TRANSFORMS = ("FrameTransform", "FrameTransforms")
@@ -27,24 +27,24 @@ def short_type(type_name: str) -> str:
     return re.split(r"[/.:]", type_name)[-1]
 
 
-def stamp_of(message: Message) -> int | None:
-    """The capture time in a message's header, or in its own `timestamp` or `stamp`.
+def timestamp_of(message: Message) -> int | None:
+    """The capture time in a message's header, or in its own `timestamp` or `timestamp`.
 
     A list of transforms has the time of its first one.
     """
     listed = message.get("transforms")
     if len(message) == 1 and isinstance(listed, list) and listed and isinstance(listed[0], dict):
-        return stamp_of(listed[0])
+        return timestamp_of(listed[0])
     for holder in (message.get("header"), message):
-        for name in STAMP_FIELDS if isinstance(holder, dict) else ():
-            stamp = (holder or {}).get(name)
-            for whole, part in _TIME_PARTS if isinstance(stamp, dict) else ():
-                if stamp and whole in stamp and part in stamp:
+        for name in TIMESTAMP_FIELDS if isinstance(holder, dict) else ():
+            timestamp = (holder or {}).get(name)
+            for whole, part in _TIME_PARTS if isinstance(timestamp, dict) else ():
+                if timestamp and whole in timestamp and part in timestamp:
                     try:
-                        value = int(stamp[whole]) * SECOND + int(stamp[part])
+                        value = int(timestamp[whole]) * SECOND + int(timestamp[part])
                     except (TypeError, ValueError, OverflowError):
-                        return NO_STAMP
-                    return value if abs(value) <= LIMIT_NS else NO_STAMP
+                        return NO_TIMESTAMP
+                    return value if abs(value) <= LIMIT_NS else NO_TIMESTAMP
     return None
 
 
@@ -91,4 +91,4 @@ def transforms_in(message: Message) -> Iterator[Transform]:
             move = item.get("transform", item)
             if parent and child and isinstance(move, dict):
                 pose = pose_of(move.get("translation"), move.get("rotation"))
-                yield Transform(parent, child, stamp_of(item) or 0, pose)
+                yield Transform(parent, child, timestamp_of(item) or 0, pose)

@@ -158,7 +158,7 @@ def is_sensor(channel: Channel, frames: int = 0) -> bool:
     if channel.kind == "text":  # Logs and status messages, however steadily they come.
         return False
     if len(channel) < _FEW:
-        # Too few stamps to show a rhythm, or the lack of one: go by how rare they are.
+        # Too few timestamps to show a rhythm, or the lack of one: go by how rare they are.
         return len(channel) * 10 > frames
     return channel.timebase.cadence.regular
 
@@ -189,7 +189,7 @@ def _grid(channels: Mapping[str, Channel], step_ns: float, text: str) -> Array:
         if stop - start > 10 * longest:
             cause = "The channels seem to be on separate clocks: correct their offsets first."
         elif longest > 30 * 86400 * 10**9:
-            cause = "The stamps may be in another unit than was assumed: set timestamp_unit."
+            cause = "The timestamps may be in another unit than was assumed: set timestamp_unit."
         else:
             cause = "Choose a lower rate or a shorter range."
         raise HyperframeError(

@@ -26,7 +26,7 @@ class BlankError(SampleError):
 class Samples(ABC):
     """Samples that are read only when asked for.
 
-    `form` says how they are stored: `regular` and `ragged` arrays, `encoded` pictures, `text`,
+    `form` says how they are stored: `regular` and `ragged` arrays, `encoded` images, `text`,
     `json` values, or `file` references. `shape` is one sample's, with `None` where it varies.
     """
 
@@ -91,7 +91,7 @@ class Samples(ABC):
 
     @property
     def large(self) -> bool:
-        """Whether samples are too big to copy in bulk, as pictures are."""
+        """Whether samples are too big to copy in bulk, as images are."""
         return math.prod(size or 1 for size in self.shape) > 4096
 
     def _like(self, other: Samples) -> None:

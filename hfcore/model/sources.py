@@ -80,7 +80,7 @@ def probe(count: int, read: Callable[[int], Any]) -> Array | None:
     return None
 
 
-def decoded_pictures(
+def decoded_images(
     count: int, read: Callable[[int], Array], stored: Callable[[int], bytes | None] | None = None
 ) -> Samples:
     first = probe(count, read)
@@ -100,7 +100,7 @@ def file_bytes(path: Path | None) -> bytes:
 
 
 def read_file(path: Path | None) -> Array:
-    """A picture or a `.npy` array."""
+    """An image or a `.npy` array."""
     data = file_bytes(path)
     try:
         if data.startswith(b"\x93NUMPY"):
@@ -142,7 +142,7 @@ class Files(Samples):
         return path.name if path else None
 
 
-def picture_files(paths: Sequence[Path | None]) -> Samples:
+def image_files(paths: Sequence[Path | None]) -> Samples:
     return Files(paths, "encoded")
 
 

@@ -21,7 +21,7 @@ class Timebase:
     """Sorted and repaired, not yet corrected. `None` if `rate` gives the times."""
     rate: float | None = None
     first_ns: int = 0
-    """The source's first good stamp, which drift counts from."""
+    """The source's first good timestamp, which drift counts from."""
     raw: Array | None = None
     """As the source has them, where that differs from `placed`."""
     receive: Array | None = None
@@ -35,25 +35,25 @@ class Timebase:
         return Timebase(range(count), rate=float(rate), first_ns=first_ns)
 
     @staticmethod
-    def ordered(stamps_ns: Array) -> Timebase:
-        """Stamps known never to decrease."""
-        first = int(stamps_ns[0]) if len(stamps_ns) else 0
-        return Timebase(range(len(stamps_ns)), stamps_ns, first_ns=first)
+    def ordered(timestamps_ns: Array) -> Timebase:
+        """Timestamps known never to decrease."""
+        first = int(timestamps_ns[0]) if len(timestamps_ns) else 0
+        return Timebase(range(len(timestamps_ns)), timestamps_ns, first_ns=first)
 
     @staticmethod
     def from_source(
-        stamps_ns: Array,
+        timestamps_ns: Array,
         receive: Array | None,
         raw: Array | None = None,
         least_reset_ns: int = LEAST_RESET_NS,
     ) -> Timebase:
-        """Stamps in the source's order. The samples must be put in the order of `positions`."""
-        fixed = repair(stamps_ns, least_reset_ns)
+        """Timestamps in the source's order. The samples must be put in the order of `positions`."""
+        fixed = repair(timestamps_ns, least_reset_ns)
         if raw is None and any(fault.kind != "out_of_order" for fault in fixed.faults):
-            raw = stamps_ns
+            raw = timestamps_ns
         if fixed.order is not None:
             raw, receive = (None if a is None else a[fixed.order] for a in (raw, receive))
-        positions = range(len(stamps_ns)) if fixed.order is None else fixed.order
+        positions = range(len(timestamps_ns)) if fixed.order is None else fixed.order
         return Timebase(
             positions, fixed.placed_ns, None, fixed.first_ns, raw, receive, faults=fixed.faults
         )
@@ -76,7 +76,7 @@ class Timebase:
 
     @cached_property
     def ends(self) -> tuple[int, int]:
-        """The first and the last corrected stamp, without computing those between."""
+        """The first and the last corrected timestamp, without computing those between."""
         first, last = self.take(slice(0, None, max(len(self) - 1, 1))).ns[[0, -1]].tolist()
         return first, last
 
@@ -88,7 +88,7 @@ class Timebase:
 
     @cached_property
     def gaps_ns(self) -> Array:
-        """The stamps after which a regular channel skips at least one sample."""
+        """The timestamps after which a regular channel skips at least one sample."""
         skips = np.diff(self.ns) > 1.7 * self.cadence.period_ns
         return np.asarray(self.ns[:-1][skips & self.cadence.regular])
 
@@ -114,7 +114,7 @@ class Timebase:
         return replace(self, positions=whole, placed=self.uncorrected_ns, rate=None)
 
     def copied(self) -> Timebase:
-        """The same stamps in memory of their own."""
+        """The same timestamps in memory of their own."""
         names = ("positions", "placed", "raw", "receive")
         arrays = {n: a for n in names if isinstance(a := getattr(self, n), np.ndarray)}
         return replace(self, **{name: np.array(a) for name, a in arrays.items()})  # type: ignore[arg-type]

@@ -45,7 +45,7 @@ class Windows(Sequence[Frame]):
         low, high = int(self.starts_ns[index]), int(self.stops_ns[index])
         channels = {}
         for name, channel in self.frame.channels.items():
-            # Rows, not times, give the exact count where stamps repeat.
+            # Rows, not times, give the exact count where timestamps repeat.
             if self.first_rows is not None and self.of in (name, owner_of(self.frame, name)):
                 first = int(self.first_rows[index])
                 channels[name] = channel._take(slice(first, first + self.samples))
@@ -100,23 +100,25 @@ def _by_samples(
 ) -> Windows[Frame]:
     channel = frame._channel(of)
     _positive(samples, "number of samples")
-    stamps, lead = channel.timestamps_ns, (0, samples // 2, samples - 1)[share]
+    timestamps, lead = channel.timestamps_ns, (0, samples // 2, samples - 1)[share]
     if anchors is None and stride is not None and not isinstance(stride, int | np.integer):
         anchors = _every(*extent({of: channel}), duration_ns(stride))
     if anchors is None:
-        rows = _every(lead, len(stamps), samples if stride is None else int(stride))  # type: ignore[arg-type]
+        rows = _every(lead, len(timestamps), samples if stride is None else int(stride))  # type: ignore[arg-type]
     else:
         order = np.argsort(anchors, kind="stable")
-        found = match(stamps, anchors[order], "nearest")
+        found = match(timestamps, anchors[order], "nearest")
         rows = np.empty_like(order)
         rows[order] = np.where(
             found.valid(channel.timebase.cadence.period_ns) | found.valid(None), found.index, -1
         )
-    rows = rows[(rows >= lead) & (rows - lead + samples <= len(stamps))]
+    rows = rows[(rows >= lead) & (rows - lead + samples <= len(timestamps))]
     first = rows - lead
-    end = int(stamps[-1]) + max(channel.timebase.cadence.period_ns, 1) if len(stamps) else 0
-    stops = np.where(first + samples < len(stamps), stamps.take(first + samples, mode="clip"), end)
-    return Windows(chosen, stamps[rows], stamps[first], stops, of, samples, first)
+    end = int(timestamps[-1]) + max(channel.timebase.cadence.period_ns, 1) if len(timestamps) else 0
+    stops = np.where(
+        first + samples < len(timestamps), timestamps.take(first + samples, mode="clip"), end
+    )
+    return Windows(chosen, timestamps[rows], timestamps[first], stops, of, samples, first)
 
 
 def _positive(value: int, what: str) -> int:

@@ -1,6 +1,6 @@
 """Motion as a running total, so that sensors of any rate can be compared over any interval.
 
-Times here are float seconds from a channel's first stamp.
+Times here are float seconds from a channel's first timestamp.
 """
 
 from __future__ import annotations
@@ -140,7 +140,7 @@ class MotionSource:
     read: Callable[[float, float], Motion]
     floor: float = 0.0
     """Rates that vary by less than this are no motion."""
-    pictures: bool = False
+    images: bool = False
     """Reading costs milliseconds a sample, so only a little of it is read."""
 
 

@@ -1,4 +1,4 @@
-"""How a camera turned, from its pictures alone."""
+"""How a camera turned, from its images alone."""
 
 from __future__ import annotations
 
@@ -18,28 +18,28 @@ _CELLS, _PER_CELL = 6, 5
 _FEWEST = 12
 _FASTEST_HZ = 65
 _SLOW = 10
-"""Pictures over which the slow part of a turn is averaged."""
+"""Images over which the slow part of a turn is averaged."""
 
 
 @dataclass(frozen=True, eq=False)
 class _Seen:
-    """The corners of one picture and their travel, in units of its long side."""
+    """The corners of one image and their travel, in units of its long side."""
 
     corners: Array
     cells: Array
     arriving: Array
-    """From the picture before; NaN where that failed."""
+    """From the image before; NaN where that failed."""
     leaving: Array
 
 
 class OpticalFlow:
-    """Tracks each picture at most once, however often its stretch is asked for."""
+    """Tracks each image at most once, however often its stretch is asked for."""
 
     def __init__(self, camera: Channel, advance: Callable[[], None]) -> None:
         stride = max(int(np.ceil((camera.timebase.cadence.rate or 1) / _FASTEST_HZ)), 1)
         self._camera, self._advance = camera[::stride], advance
-        stamps = self._camera.timestamps_ns
-        self.times = (stamps - stamps[0]) / SECOND
+        timestamps = self._camera.timestamps_ns
+        self.times = (timestamps - timestamps[0]) / SECOND
         self.period = self._camera.timebase.cadence.period_ns / SECOND
         self._seen: dict[int, _Seen | None] = {}
         self._turns: dict[tuple[int, int], Motion] = {}
@@ -56,22 +56,22 @@ class OpticalFlow:
         return self._turns[key]
 
     def change(self, start: float, stop: float) -> Motion:
-        """How much each picture differs from the one before."""
+        """How much each image differs from the one before."""
         rows = rows_between(self.times, start, stop)
         steps = [self._change(row) for row in range(rows.start, rows.stop - 1)]
         return Motion.of(self.times[rows], np.array(steps).reshape(-1, 1), self.period)
 
-    def _picture(self, row: int) -> tuple[Array, Array] | None:
+    def _image(self, row: int) -> tuple[Array, Array] | None:
         """Small and grey: as it is, and with the lighting taken out."""
         import cv2
 
         if row not in self._recent:
             self._advance()
-            picture = self._camera[row] if 0 <= row < len(self._camera) else None
+            image = self._camera[row] if 0 <= row < len(self._camera) else None
             self._recent = {r: p for r, p in self._recent.items() if abs(r - row) <= 2}
             self._recent[row] = None
-            if picture is not None and min(imaging.plain(picture).shape[:2]) >= 16:
-                grey = imaging.small_grey(picture, _LONG_SIDE)
+            if image is not None and min(imaging.plain(image).shape[:2]) >= 16:
+                grey = imaging.small_grey(image, _LONG_SIDE)
                 self._recent[row] = (
                     grey,
                     cv2.addWeighted(grey, 1, cv2.blur(grey, (51, 51)), -0.9, 115),
@@ -82,17 +82,17 @@ class OpticalFlow:
         import cv2
 
         if row not in self._changes:
-            first, second = self._picture(row), self._picture(row + 1)
+            first, second = self._image(row), self._image(row + 1)
             self._changes[row] = np.nan
             if first and second and first[0].shape == second[0].shape:
-                a, b = (cv2.blur(picture[0], (5, 5)) for picture in (first, second))
+                a, b = (cv2.blur(image[0], (5, 5)) for image in (first, second))
                 # Differences of a few levels are noise, which would drown a small moving thing.
                 self._changes[row] = cv2.mean(cv2.subtract(cv2.absdiff(a, b), 3))[0] / 255
         return self._changes[row]
 
     def _look(self, row: int) -> _Seen | None:
         if row not in self._seen:
-            before, here, after = (self._picture(r) for r in (row - 1, row, row + 1))
+            before, here, after = (self._image(r) for r in (row - 1, row, row + 1))
             waits = np.diff(self.times[max(row - 1, 0) : row + 2])
             # Over unequal waits, as at a dropped frame, the parallax does not cancel.
             earlier = before[1] if before and np.ptp(waits) < 0.5 * self.period else None
@@ -101,15 +101,15 @@ class OpticalFlow:
         return self._seen[row]
 
 
-def _corners(picture: Array) -> tuple[Array, Array]:
+def _corners(image: Array) -> tuple[Array, Array]:
     """The best few corners in each cell of a grid, so that no one thing outvotes the rest."""
     import cv2
 
-    half = cv2.pyrDown(picture) if min(picture.shape) > 150 else picture
+    half = cv2.pyrDown(image) if min(image.shape) > 150 else image
     found = cv2.goodFeaturesToTrack(half, 500, 0.004, 5)
     corners = np.zeros((0, 2), np.float32) if found is None else found.reshape(-1, 2)
-    corners = corners * round(len(picture) / len(half))
-    column, row = (corners * _CELLS // picture.shape[::-1]).astype(int).T
+    corners = corners * round(len(image) / len(half))
+    column, row = (corners * _CELLS // image.shape[::-1]).astype(int).T
     cells = row * _CELLS + column
     order = np.argsort(cells, kind="stable")
     rank = np.arange(len(order)) - np.searchsorted(cells[order], cells[order])
@@ -117,13 +117,13 @@ def _corners(picture: Array) -> tuple[Array, Array]:
     return corners[kept], cells[kept]
 
 
-def _travel(picture: Array, other: Array | None, corners: Array) -> Array:
+def _travel(image: Array, other: Array | None, corners: Array) -> Array:
     import cv2
 
-    if other is None or other.shape != picture.shape:
+    if other is None or other.shape != image.shape:
         return np.full(corners.shape, np.nan)
     ends, found, errors = cv2.calcOpticalFlowPyrLK(
-        picture, other, corners, None, winSize=(15, 15), maxLevel=4
+        image, other, corners, None, winSize=(15, 15), maxLevel=4
     )
     found, errors = found.ravel() > 0, errors.ravel()
     if found.any():
@@ -131,12 +131,12 @@ def _travel(picture: Array, other: Array | None, corners: Array) -> Array:
     return np.where(found[:, None], ends.reshape(-1, 2) - corners, np.nan)
 
 
-def _track(before: Array | None, picture: Array, after: Array) -> _Seen | None:
-    corners, cells = _corners(picture)
+def _track(before: Array | None, image: Array, after: Array) -> _Seen | None:
+    corners, cells = _corners(image)
     if len(corners) < _FEWEST:
         return None
-    size, centre = max(picture.shape), np.array(picture.shape[::-1]) / 2
-    arriving, leaving = -_travel(picture, before, corners), _travel(picture, after, corners)
+    size, centre = max(image.shape), np.array(image.shape[::-1]) / 2
+    arriving, leaving = -_travel(image, before, corners), _travel(image, after, corners)
     parts = (np.asarray(a / size, np.float32) for a in (corners - centre, arriving, leaving))
     places, arriving, leaving = parts
     return _Seen(places, cells.astype(np.uint8), arriving, leaving)
@@ -175,20 +175,20 @@ def _fit(places: Array, travel: Array) -> Array:
     return motion
 
 
-def _steps(pictures_seen: list[_Seen | None]) -> Array:
-    """The turn from each picture to the next.
+def _steps(images_seen: list[_Seen | None]) -> Array:
+    """The turn from each image to the next.
 
     Travel through the scene moves near corners more than far ones, which a fit to one pair of
-    pictures takes for turning. That parallax hardly changes from one pair to the next, so the
+    images takes for turning. That parallax hardly changes from one pair to the next, so the
     quick part of the turn comes from how each corner's travel changed, and only the slow part
     from the travel itself.
     """
-    steps = np.full((len(pictures_seen), 4), np.nan)
-    if not any(pictures_seen):
+    steps = np.full((len(images_seen), 4), np.nan)
+    if not any(images_seen):
         return steps
-    moving = _moving_cells([seen for seen in pictures_seen if seen])
+    moving = _moving_cells([seen for seen in images_seen if seen])
     changes = steps.copy()
-    for row, seen in enumerate(pictures_seen):
+    for row, seen in enumerate(images_seen):
         if seen is not None:
             used = moving[seen.cells]
             places, arriving, leaving = seen.corners[used], seen.arriving[used], seen.leaving[used]

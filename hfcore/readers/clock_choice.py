@@ -12,7 +12,7 @@ from hfcore.model.finding import Finding
 from hfcore.model.messages import OTHER_CLOCK_NS
 from hfcore.model.samples import as_array
 from hfcore.model.timebase import Timebase
-from hfcore.timing.units import NO_STAMP, Array, span_text
+from hfcore.timing.units import NO_TIMESTAMP, Array, span_text
 
 CLOCKS = ("auto", "capture", "receive")
 
@@ -24,7 +24,7 @@ class ClockChoice:
     shift_ns: int = 0
     finding: Finding | None = None
 
-    def stamps(self, capture: Array | None, receive: Array) -> Timebase:
+    def timestamps(self, capture: Array | None, receive: Array) -> Timebase:
         """From both clocks in the source's order."""
         if self.clock == "capture" and capture is not None:
             return Timebase.from_source(capture, receive)
@@ -34,12 +34,12 @@ class ClockChoice:
 
 
 def _lag_ns(capture: Array | None, receive: Array) -> int | None:
-    """How far receive times are behind; `None` if the capture stamps say nothing."""
+    """How far receive times are behind; `None` if the capture timestamps say nothing."""
     if capture is None or len(capture) == 0:
         return None
     step = max(len(capture) // 1000, 1)
     capture, receive = capture[::step], receive[::step]
-    known = (capture != 0) & (capture != NO_STAMP) & (receive != NO_STAMP)
+    known = (capture != 0) & (capture != NO_TIMESTAMP) & (receive != NO_TIMESTAMP)
     if 2 * np.count_nonzero(known) < len(known):
         return None
     if len(capture) > 2 and capture.min() == capture.max() and receive.min() < receive.max():
@@ -49,15 +49,18 @@ def _lag_ns(capture: Array | None, receive: Array) -> int | None:
 
 
 def _mixes_clocks(capture: Array | None, receive: Array) -> bool:
-    """Whether stamps leap ahead with no pause in their arrival, as when two machines share a topic.
+    """Whether timestamps leap ahead with no pause in their arrival, as when two machines share a
+    topic.
 
-    A leap back alone is a reset, and a stray stamp is a bad one: both are repaired in place.
+    A leap back alone is a reset, and a stray timestamp is a bad one: both are repaired in place.
     """
     if capture is None or len(capture) < 4:
         return False
     step = max(len(capture) // 1000, 1)
     capture, receive = capture[::step], receive[::step]
-    lags = (receive - capture)[(capture != 0) & (capture != NO_STAMP) & (receive != NO_STAMP)]
+    lags = (receive - capture)[
+        (capture != 0) & (capture != NO_TIMESTAMP) & (receive != NO_TIMESTAMP)
+    ]
     if not (np.diff(lags) < -OTHER_CLOCK_NS).any():
         return False
     return int(np.count_nonzero(np.abs(lags - np.median(lags)) > OTHER_CLOCK_NS)) > 1
@@ -92,16 +95,16 @@ def place(streams: Mapping[str, tuple[Array | None, Array]], clock: str) -> dict
             placements[name] = ClockChoice("capture")
             continue
         if name in mixed:
-            kind, why = "separate_clocks", "has stamps from more than one clock"
+            kind, why = "separate_clocks", "has timestamps from more than one clock"
         elif apart:
             kind, why = (
                 "separate_clocks",
                 f"is on a clock {span_text(abs((lag or 0) - usual))} from the others'",
             )
         elif capture is None:
-            kind, why = "assumed", "has no capture stamps"
+            kind, why = "assumed", "has no capture timestamps"
         else:
-            kind, why = "bad_stamps", "has capture stamps that are zero or all the same"
+            kind, why = "bad_stamps", "has capture timestamps that are zero or all the same"
         severity = "note" if capture is None or len(receive) == 1 else "warning"
         message = f"{name} {why}, so it is placed by its receive time{moved}."
         placements[name] = ClockChoice(
@@ -126,14 +129,16 @@ def on_clock(
             continue
         # Back in the source's order first: a reset shows only there.
         source = np.argsort(as_array(channel.timebase.positions), kind="stable")
-        stamps = placement.stamps(*(times[source] for times in undecided[name]))
+        timebase = placement.timestamps(*(times[source] for times in undecided[name]))
         samples = (
             channel.samples
             if isinstance(channel.timebase.positions, range)
             else channel.samples.take(source)
         )
-        stamps = replace(stamps, correction=channel.timebase.correction)
+        timebase = replace(timebase, correction=channel.timebase.correction)
         metadata = channel.metadata | {"clock": placement.clock}
-        result[name] = channel._with(metadata, samples=in_order(samples, stamps), timebase=stamps)
+        result[name] = channel._with(
+            metadata, samples=in_order(samples, timebase), timebase=timebase
+        )
         findings += [placement.finding] if placement.finding else []
     return result, findings

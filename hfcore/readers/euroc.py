@@ -50,14 +50,14 @@ def _channel(folder: Path, options: Options) -> tuple[Channel, list[Finding]]:
     if not listed.rows:
         raise HyperframeError(f"{listed.path} has no samples")
     if listed.rows[0][0].lower().endswith(imaging.SUFFIXES):
-        channel, absent = listed.pictures(name, folder / "data", options)
+        channel, absent = listed.images(name, folder / "data", options)
         findings += absent
     else:
         values = listed.numbers()
         named = [split_unit(title) for title in listed.header]
         columns, units = zip(*named, strict=True) if len(named) == values.shape[1] else (None, None)
         channel = Channel(
-            values, listed.stamps_ns, timestamp_unit="ns", columns=columns, units=units
+            values, listed.timestamps_ns, timestamp_unit="ns", columns=columns, units=units
         )
     if (folder / "sensor.yaml").is_file():
         try:

@@ -54,18 +54,18 @@ def _episode_files(folder: Path) -> dict[str, Path]:
     inside, known = members(folder), _EPISODES.get(folder)
     if known is None or known[0] is not inside:
         known = _EPISODES.put(folder, (inside, _find_episodes(inside)))
-    # One stray log or array file among hundreds of pictures does not make a dataset.
+    # One stray log or array file among hundreds of images does not make a dataset.
     few = 10 * len(known[1]) < len(inside)
     return {} if few and len(sequences.files_in(folder)) > 10 * len(known[1]) else known[1]
 
 
 def _sensors(folder: Path) -> list[Path]:
-    """Tables, videos and folders of pictures or clouds, or else the folder's own pictures."""
+    """Tables, videos and folders of images or clouds, or else the folder's own images."""
     inside, own = members(folder), sequences.files_in(folder)
     files = [p for p in inside if tables.named_as_table(p) or p.suffix.lower() in video.SUFFIXES]
     files = [file for file in files if not _CALIBRATION.fullmatch(file.stem)]
     stems = {file.stem for file in own}
-    # A file for each picture holds its labels, and a picture or two beside tables is a plot.
+    # A file for each image holds its labels, and an image or two beside tables is a plot.
     files = [file for file in files if file.stem not in stems or len(own) < 3]
     if len(own) > max(len(files), 2):
         return [folder]
@@ -177,7 +177,7 @@ def _is_description(frame: Hyperframe) -> bool:
 
 
 def _is_used(path: Path, frames: dict[Path, Hyperframe]) -> bool:
-    """A video's list of times, or a folder of pictures that a table gives times to."""
+    """A video's list of times, or a folder of images that a table gives times to."""
     if any(frame.metadata.get("times_from") == path.name for frame in frames.values()):
         return True
     own = next(iter(frames[path].channels.values()))

@@ -1,4 +1,4 @@
-"""A picture file's upright size, from its header alone."""
+"""An image file's upright size, from its header alone."""
 
 from __future__ import annotations
 

@@ -12,7 +12,7 @@ from hfcore.errors import UndecidedError
 from hfcore.model.columns import split_unit, words
 from hfcore.model.finding import NO_TIME, Finding, assumed
 from hfcore.readers.base import Options
-from hfcore.timing.units import NO_STAMP, SECOND, UNIT_NS, Array, span_text
+from hfcore.timing.units import NO_TIMESTAMP, SECOND, UNIT_NS, Array, span_text
 
 NO_TIME_COLUMN = "none"
 """The value of `time_column` that sets aside whatever the file says about time."""
@@ -101,7 +101,7 @@ def _is_uptime(values: Array, unit: str) -> bool:
 
 
 def guess_unit(values: Array, rate: float | None) -> tuple[str, str] | None:
-    """The unit of stamps from their size and steps, with the reason; `None` if that is unclear."""
+    """The timestamps' unit, by their size and steps, with the reason; `None` if it is unclear."""
     values = values[np.isfinite(values)][:100_000]
     if unit := epoch_unit(values):
         return unit, "its size is that of a Unix time"
@@ -124,7 +124,7 @@ def choose_unit(
     options: Options,
     preview: str,
 ) -> tuple[str, str]:
-    """The unit of a column of stamps, and the reason if it is a guess."""
+    """The unit of a column of timestamps, and the reason if it is a guess."""
     if options.timestamp_unit:
         return options.timestamp_unit, ""
     named = named_unit(name, unit)
@@ -155,12 +155,12 @@ def time_finding(channel: str | None, subject: str, name: str, unit: str, why: s
 def rate_for(
     channel: str | None, subject: str, stated: float | None, options: Options
 ) -> tuple[float, list[Finding]]:
-    """For samples without stamps: the file's stated rate, else `rate`, else one a second."""
+    """For samples without timestamps: the file's stated rate, else `rate`, else one a second."""
     if options.rate and (not stated or options.time_column == NO_TIME_COLUMN):
         return options.rate, []
     if stated:
         message = (
-            f"{subject} has no stamps and runs at its stated {stated:g} Hz. "
+            f"{subject} has no timestamps and runs at its stated {stated:g} Hz. "
             f"Override with --time-column {NO_TIME_COLUMN} and --rate."
         )
         overruled = options.rate not in (None, stated)
@@ -177,15 +177,19 @@ def rate_for(
     return 1.0, [assumed(channel, message, "warning", code=NO_TIME, options=["rate"])]
 
 
-def advances(stamps: Array) -> int:
-    """How many times stamps step forwards, less how many times they step back."""
-    known = stamps[np.isfinite(stamps)] if stamps.dtype.kind == "f" else stamps[stamps != NO_STAMP]
+def advances(timestamps: Array) -> int:
+    """How many times timestamps step forwards, less how many times they step back."""
+    known = (
+        timestamps[np.isfinite(timestamps)]
+        if timestamps.dtype.kind == "f"
+        else timestamps[timestamps != NO_TIMESTAMP]
+    )
     return int((known[1:] > known[:-1]).sum()) - int((known[1:] < known[:-1]).sum())
 
 
-def too_coarse(values: Array, stamps_ns: Array) -> str | None:
-    """Why stamps cannot tell most samples apart, if they cannot."""
-    known = stamps_ns[stamps_ns != NO_STAMP]
+def too_coarse(values: Array, timestamps_ns: Array) -> str | None:
+    """Why timestamps cannot tell most samples apart, if they cannot."""
+    known = timestamps_ns[timestamps_ns != NO_TIMESTAMP]
     if len(known) < 3 or np.count_nonzero(np.diff(known)) >= 0.5 * (len(known) - 1):
         return None
     if values.dtype == np.float32 and len(finite := values[np.isfinite(values)]):

@@ -16,10 +16,10 @@ from hfcore.model.channel import Channel
 from hfcore.model.finding import Finding, unreadable
 from hfcore.model.frame import Hyperframe
 from hfcore.model.samples import ComputedSamples, DeferredSamples
-from hfcore.model.sources import file_bytes, picture_files
+from hfcore.model.sources import file_bytes, image_files
 from hfcore.readers.base import Options, Reader, absent_files, frame_of, skipped
 from hfcore.text.encoding import read_text
-from hfcore.timing.units import NO_STAMP, Array, counted, date_ns
+from hfcore.timing.units import NO_TIMESTAMP, Array, counted, date_ns
 
 _SENSOR = re.compile(r"image_\d\d|velodyne_points|oxts")
 _OXTS = (
@@ -51,21 +51,23 @@ def _episodes(path: Path, options: Options) -> list[str]:
     return [drive.name for drive in drives] if len(drives) > 1 else []
 
 
-def _stamps(file: Path) -> Array:
-    def stamp(line: str) -> int:
+def _timestamps(file: Path) -> Array:
+    def timestamp(line: str) -> int:
         try:
             # A line that was cut would still parse, as an earlier time.
-            return date_ns(line) if "." in line else NO_STAMP
+            return date_ns(line) if "." in line else NO_TIMESTAMP
         except HyperframeError:
-            return NO_STAMP
+            return NO_TIMESTAMP
 
-    stamps = np.array([stamp(line) for line in read_text(file).rstrip().splitlines()], np.int64)
-    if (stamps == NO_STAMP).all():
+    timestamps = np.array(
+        [timestamp(line) for line in read_text(file).rstrip().splitlines()], np.int64
+    )
+    if (timestamps == NO_TIMESTAMP).all():
         raise HyperframeError(f"{file} has no dates in it")
-    return stamps
+    return timestamps
 
 
-def _sweep(path: Path) -> Array:
+def _scan(path: Path) -> Array:
     data = file_bytes(path)
     try:
         if path.suffix == ".txt":
@@ -86,24 +88,24 @@ def _oxts(paths: Sequence[Path]) -> Array:
 
 
 def _channel(folder: Path) -> tuple[Channel, list[Finding]]:
-    name, stamps = folder.name, _stamps(folder / "timestamps.txt")
+    name, timestamps = folder.name, _timestamps(folder / "timestamps.txt")
     usual = {"oxts": ".txt", "velodyne_points": ".bin"}.get(name, ".png")
     files = [file for file in (folder / "data").glob("*.*") if file.stem.isdigit()]
     suffix = usual if not files or any(f.suffix == usual for f in files) else files[0].suffix
-    paths = [folder / "data" / f"{n:010}{suffix}" for n in range(len(stamps))]
+    paths = [folder / "data" / f"{n:010}{suffix}" for n in range(len(timestamps))]
     if name == "oxts":
         groups = {"gps": ["lat", "lon", "alt"], "velocity": ["vf", "vl", "vu"]}
         table = DeferredSamples(len(paths), (len(_COLUMNS),), float, lambda: _oxts(paths))
         options: dict[str, Any] = {"columns": list(_COLUMNS), "units": list(_COLUMNS.values())}
-        channel = Channel(table, stamps, timestamp_unit="ns", groups=groups, **options)
+        channel = Channel(table, timestamps, timestamp_unit="ns", groups=groups, **options)
         channel.metadata["velocity_frame"] = "body"
     else:
-        sweeps = ComputedSamples(
-            len(paths), lambda i: _sweep(paths[i]), "ragged", (None, 4), np.float32
+        scans = ComputedSamples(
+            len(paths), lambda i: _scan(paths[i]), "ragged", (None, 4), np.float32
         )
-        samples = sweeps if name == "velodyne_points" else picture_files(paths)
+        samples = scans if name == "velodyne_points" else image_files(paths)
         kind = "points" if name == "velodyne_points" else "image"
-        channel = Channel(samples, stamps, timestamp_unit="ns", kind=kind)
+        channel = Channel(samples, timestamps, timestamp_unit="ns", kind=kind)
     findings = absent_files(name, channel, paths)
     if extra := len({file.stem for file in files} - {path.stem for path in paths}):
         message = f"{name} has {counted(extra, 'file')} without a line in timestamps.txt, left out."
@@ -165,7 +167,9 @@ def _read(path: Path, options: Options) -> Hyperframe:
         except HyperframeError as error:
             findings.append(skipped(folder.name, error))
     if not channels:
-        raise HyperframeError("no sensor has readable stamps. Unpack the drive again.", path=drive)
+        raise HyperframeError(
+            "no sensor has readable timestamps. Unpack the drive again.", path=drive
+        )
     try:
         _calibrate(drive, channels)
     except (KeyError, ValueError, OSError):

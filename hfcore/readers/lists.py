@@ -1,4 +1,4 @@
-"""The stamp-and-fields text lists that dataset folders are made of."""
+"""The timestamp-and-fields text lists that dataset folders are made of."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import numpy as np
 from hfcore.errors import HyperframeError
 from hfcore.model.channel import Channel
 from hfcore.model.finding import Finding, unreadable
-from hfcore.model.sources import contained, picture_files
+from hfcore.model.sources import contained, image_files
 from hfcore.readers.base import Options, absent_files
 from hfcore.readers.infer_time import is_time_name
 from hfcore.readers.tables.header import is_units, names_and_units
@@ -29,8 +29,8 @@ class TimestampedList:
     path: Path
     name: str
     header: list[str]
-    """The last line above the data, less the stamp's field."""
-    stamps_ns: Array
+    """The last line above the data, less the timestamp's field."""
+    timestamps_ns: Array
     rows: list[list[str]]
     findings: list[Finding]
 
@@ -49,9 +49,9 @@ class TimestampedList:
             self.findings.append(unreadable(self.name, message))
         return cells.floats(tidy).reshape(shape)
 
-    def pictures(self, name: str, folder: Path, options: Options) -> tuple[Channel, list[Finding]]:
+    def images(self, name: str, folder: Path, options: Options) -> tuple[Channel, list[Finding]]:
         paths = [contained(folder, row[0], options.follow_links) for row in self.rows]
-        channel = Channel(picture_files(paths), self.stamps_ns, timestamp_unit="ns", kind="image")
+        channel = Channel(image_files(paths), self.timestamps_ns, timestamp_unit="ns", kind="image")
         return channel, absent_files(name, channel, paths)
 
 
@@ -69,7 +69,7 @@ def _header(lines: list[str], separator: str) -> list[str]:
 
 
 def read_list(path: Path, name: str, unit: str, encoding: str | None) -> TimestampedList:
-    """Lines that begin with a stamp. Those that are cut or garbled are left out and counted."""
+    """Lines that begin with a timestamp. Those that are cut or garbled are left out and counted."""
     text = read_text(path, encoding)
     lines = [line for line in map(str.strip, text.splitlines()) if line.strip(',;\t "')]
     starts = (n for n, line in enumerate(lines) if line.lstrip('"+-')[:1].isdigit())
@@ -85,20 +85,20 @@ def read_list(path: Path, name: str, unit: str, encoding: str | None) -> Timesta
     header = header[:at] + header[at + 1 :]
     widths = sorted(map(len, body[:50]))
     width = widths[len(widths) // 2] if widths else 0
-    stamps, rows = [], []
+    timestamps, rows = [], []
     for fields in body:
         grouped = not fields[0].isdigit() and _GROUPED.fullmatch(fields[0])
-        stamp = re.sub(r"\D", "", fields[0]) if grouped else fields[0].replace(",", ".")
-        if len(fields) == width > 1 and stamp[:1].isdigit():
+        timestamp = re.sub(r"\D", "", fields[0]) if grouped else fields[0].replace(",", ".")
+        if len(fields) == width > 1 and timestamp[:1].isdigit():
             try:
-                whole = unit == "ns" and stamp.isdigit() and len(stamp) < 19
-                stamps.append(int(stamp) if whole else decimal_ns(stamp, unit))
+                whole = unit == "ns" and timestamp.isdigit() and len(timestamp) < 19
+                timestamps.append(int(timestamp) if whole else decimal_ns(timestamp, unit))
             except HyperframeError:
                 continue
             rows.append(fields[1:])
     if body and not rows:
         raise HyperframeError(
-            f"no line is a stamp in {unit} followed by values. If the unit is another, "
+            f"no line is a timestamp in {unit} followed by values. If the unit is another, "
             "pass --timestamp-unit.",
             path=path,
             options=["timestamp_unit"],
@@ -108,4 +108,4 @@ def read_list(path: Path, name: str, unit: str, encoding: str | None) -> Timesta
     lost = len(body) - len(rows)
     message = f"{name} has {counted(lost, 'cut or garbled line')} in {path.name}, left out."
     findings = [unreadable(name, message)] if lost else []
-    return TimestampedList(path, name, header, np.array(stamps, np.int64), rows, findings)
+    return TimestampedList(path, name, header, np.array(timestamps, np.int64), rows, findings)

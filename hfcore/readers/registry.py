@@ -34,7 +34,7 @@ READERS = Registry[Reader](
 )
 KNOWN = (
     ".hframe, MCAP, ROS 1 and ROS 2 bags, video, CSV and other text tables, Parquet, HDF5, Zarr, "
-    ".npz, LeRobot, KITTI raw, EuRoC, TUM RGB-D, and folders of pictures, point clouds, tables "
+    ".npz, LeRobot, KITTI raw, EuRoC, TUM RGB-D, and folders of images, point clouds, tables "
     "or episodes"
 )
 

@@ -1,4 +1,4 @@
-"""The times of a folder's pictures or clouds: from a list beside them, their names, or a rate."""
+"""The times of a folder's images or clouds: from a list beside them, their names, or a rate."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from hfcore.readers.tables.reader import read_table
 from hfcore.readers.tables.table import Table
 from hfcore.readers.tables.times import options_for, timing_of
 from hfcore.text.encoding import read_text
-from hfcore.timing.units import NO_STAMP, Array, counted, date_ns, decimal_ns
+from hfcore.timing.units import NO_TIMESTAMP, Array, counted, date_ns, decimal_ns
 
 _LISTS = ("timestamps", "times", "timestamp", "stamps", "time", "frame_times")
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
@@ -31,7 +31,7 @@ _DATED = re.compile(
 
 
 def list_of(folder: Path) -> Path | None:
-    """The file of stamps in a folder or beside it."""
+    """The file of timestamps in a folder or beside it."""
     own = [f"{folder.name}_{name}" for name in _LISTS[:2]] + [folder.name]
     places = [(folder, _LISTS), (folder.parent, own), (folder.parent, _LISTS[:2])]
     files = (
@@ -43,22 +43,22 @@ def list_of(folder: Path) -> Path | None:
     return next((file for file in files if file.is_file()), None)
 
 
-def _by_file_name(table: Table, stamps: Array, files: Sequence[Path]) -> Array | None:
-    """Each file's stamp, if a column of the list names the files."""
+def _by_file_name(table: Table, timestamps: Array, files: Sequence[Path]) -> Array | None:
+    """Each file's timestamp, if a column of the list names the files."""
     for column in table.columns:
         if column.numbers is None and column.text is not None:
             names = [
                 (text or "").strip().replace("\\", "/").rpartition("/")[2]
                 for text in column.text.to_pylist()
             ]
-            known = dict(zip(names, stamps.tolist(), strict=True))
-            found = np.array([known.get(f.name, known.get(f.stem, NO_STAMP)) for f in files])
-            if 2 * (found != NO_STAMP).sum() > len(files):
+            known = dict(zip(names, timestamps.tolist(), strict=True))
+            found = np.array([known.get(f.name, known.get(f.stem, NO_TIMESTAMP)) for f in files])
+            if 2 * (found != NO_TIMESTAMP).sum() > len(files):
                 return found
     return None
 
 
-def stamps_in(table: Table, listing: Path, options: Options) -> Array | None:
+def timestamps_in(table: Table, listing: Path, options: Options) -> Array | None:
     options = options_for(table, options)
     if len(table.columns) == 1:
         options = replace(options, time_column="0")
@@ -66,26 +66,26 @@ def stamps_in(table: Table, listing: Path, options: Options) -> Array | None:
         # A count or a frame's name often comes before its time.
         sized = [c for c in table.columns if c.numbers is not None and (c.numbers % 1).any()]
         options = replace(options, time_column=sized[0].name if sized else None)
-    return timing_of(table, listing.stem, str(listing), options).stamps_ns
+    return timing_of(table, listing.stem, str(listing), options).timestamps_ns
 
 
 def _listed(listing: Path, files: Sequence[Path], options: Options) -> Array | None:
-    with reading(listing, "a list of stamps"):
+    with reading(listing, "a list of timestamps"):
         table = read_table(listing, options)
-        stamps = stamps_in(table, listing, options)
-    if stamps is None:
+        timestamps = timestamps_in(table, listing, options)
+    if timestamps is None:
         return None
-    named = _by_file_name(table, stamps, files)
-    if named is not None or len(stamps) == len(files):
-        return stamps if named is None else named
+    named = _by_file_name(table, timestamps, files)
+    if named is not None or len(timestamps) == len(files):
+        return timestamps if named is None else named
     # Numbered files with some missing still find their lines.
     numbers = [int(file.stem) for file in files if file.stem.isdecimal()]
-    fits = len(numbers) == len(files) and max(numbers) < len(stamps)
-    return stamps[numbers] if fits else None
+    fits = len(numbers) == len(files) and max(numbers) < len(timestamps)
+    return timestamps[numbers] if fits else None
 
 
 def _named(files: Sequence[Path], options: Options) -> tuple[Array, str] | None:
-    """Stamps in file names, and what they were taken for. A count of frames is none."""
+    """Timestamps in file names, and what they were taken for. A count of frames is none."""
     stems = [_SPLIT_SECONDS.sub(r"\1.\2", file.stem) for file in files]
     with suppress(HyperframeError, TypeError):
         dates = [_DATED.search(stem) for stem in stems]
@@ -137,17 +137,17 @@ def times_of(
     stamped = options.time_column != infer_time.NO_TIME_COLUMN
     if stamped and not alone and (listing := list_of(folder)):
         try:
-            stamps = _listed(listing, files, options)
+            timestamps = _listed(listing, files, options)
         except UndecidedError:
             raise
         except HyperframeError:
-            stamps = None
-        if stamps is not None:
+            timestamps = None
+        if timestamps is not None:
             message = (
                 f"{name} takes its times from {listing.name}. Override with --timestamp-unit, or "
                 f"with --time-column {infer_time.NO_TIME_COLUMN} and --rate."
             )
-            return Timebase.from_source(stamps, None), [
+            return Timebase.from_source(timestamps, None), [
                 assumed(
                     name,
                     message,

@@ -1,4 +1,4 @@
-"""A folder of pictures or of point clouds as one channel, and one such file by itself."""
+"""A folder of images or of point clouds as one channel, and one such file by itself."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from hfcore.model.finding import Finding, assumed
 from hfcore.model.frame import Hyperframe
 from hfcore.model.layout import Layout, describe
 from hfcore.model.samples import ComputedSamples, Samples
-from hfcore.model.sources import file_bytes, picture_files, probe, read_file
+from hfcore.model.sources import file_bytes, image_files, probe, read_file
 from hfcore.readers import clouds
 from hfcore.readers.base import Options, Reader, frame_of, head_of, members
 from hfcore.readers.image_sizes import stored_size
@@ -37,7 +37,7 @@ def files_in(folder: Path) -> list[Path]:
     for file in members(folder):
         suffix = file.suffix.lower()
         if suffix in imaging.SUFFIXES or suffix in _CLOUDS:
-            kinds.setdefault(suffix if suffix in _CLOUDS else "picture", []).append(file)
+            kinds.setdefault(suffix if suffix in _CLOUDS else "image", []).append(file)
     return max(kinds.values(), key=len, default=[])
 
 
@@ -48,7 +48,7 @@ def _sizes(name: str, files: Sequence[Path]) -> list[Finding]:
         return []
     listed = ", ".join(f"{width}×{height}" for (width, height), _ in sizes.most_common(3))
     message = (
-        f"{name} has pictures of {len(sizes)} sizes ({listed}{', ...' if len(sizes) > 3 else ''})."
+        f"{name} has images of {len(sizes)} sizes ({listed}{', ...' if len(sizes) > 3 else ''})."
     )
     return [Finding("shape", "warning", name, None, None, message)]
 
@@ -133,7 +133,7 @@ def _content(name: str, files: Sequence[Path]) -> tuple[Samples, Layout, list[Fi
     if first is None:
         raise refusal(files[0], _UNDECODABLE)
     if suffix != ".npy":
-        samples = picture_files(files)
+        samples = image_files(files)
         return samples, describe(samples, "image"), _sizes(name, files)
     if _is_cloud(first):
         return *_clouds(files, _npy_fields), []
@@ -159,9 +159,9 @@ def read_sequence(path: Path, options: Options) -> Hyperframe:
     if path.is_dir() and name == "data":
         name = path.parent.name or name
     samples, layout, findings = _content(name, files)
-    stamps, found = times_of(name, files, options, alone=not path.is_dir())
-    channel = assemble(in_order(samples, stamps), stamps, layout)
-    kind = {"image": "pictures", "points": "point clouds"}.get(layout.kind, "arrays")
+    timebase, found = times_of(name, files, options, alone=not path.is_dir())
+    channel = assemble(in_order(samples, timebase), timebase, layout)
+    kind = {"image": "images", "points": "point clouds"}.get(layout.kind, "arrays")
     return frame_of({name: channel}, {"format": kind}, findings + found)
 
 
@@ -181,4 +181,4 @@ def _detect(path: Path) -> bool:
     return suffix in imaging.SUFFIXES or raw or by_content or _is_pcd(path)
 
 
-READER = Reader("a picture or a point cloud", _detect, read_sequence)
+READER = Reader("an image or a point cloud", _detect, read_sequence)

@@ -5,23 +5,23 @@ from __future__ import annotations
 import numpy as np
 
 from hfcore.model.finding import Finding, assumed
-from hfcore.timing.units import NO_STAMP, SECOND, Array, span_text
+from hfcore.timing.units import NO_TIMESTAMP, SECOND, Array, span_text
 
 
 def disagreement(name: str, stored_ns: Array, rate: float, from_zero: bool) -> list[Finding]:
-    """A finding if stored stamps are over half a step from where the rows were put."""
-    steps = np.flatnonzero(stored_ns != NO_STAMP)
+    """A finding if stored timestamps are over half a step from where the rows were put."""
+    steps = np.flatnonzero(stored_ns != NO_TIMESTAMP)
     if len(steps) == 0:
         return []
-    stamps = stored_ns[steps] - (0 if from_zero else stored_ns[steps[0]])
-    errors = stamps - (steps - (0 if from_zero else steps[0])) * (SECOND / rate)
+    timestamps = stored_ns[steps] - (0 if from_zero else stored_ns[steps[0]])
+    errors = timestamps - (steps - (0 if from_zero else steps[0])) * (SECOND / rate)
     worst = float(errors[np.abs(errors).argmax()])
     if abs(worst) <= 0.5 * SECOND / rate:
         return []
     side = "after" if worst > 0 else "before"
     message = (
         f"The stored {name!r} is up to {span_text(abs(worst))} {side} step / {rate:g} Hz. "
-        "Rows go by their step, so that row n meets picture n; "
+        "Rows go by their step, so that row n meets image n; "
         f"set --time-column to {name} to use the stored times."
     )
     return [assumed(None, message, "warning", options=["time_column"])]

@@ -36,17 +36,17 @@ def _read(path: Path, options: Options) -> Hyperframe:
             columns, units = _SIGNALS[name]
             if len(listed.rows[0]) != len(columns):
                 raise HyperframeError(
-                    f"each line must be a stamp and {' '.join(columns)}.", path=listed.path
+                    f"each line must be a timestamp and {' '.join(columns)}.", path=listed.path
                 )
             channels[name] = Channel(
                 listed.numbers(),
-                listed.stamps_ns,
+                listed.timestamps_ns,
                 timestamp_unit="ns",
                 columns=columns,
                 units=units,
             )
         elif name not in _SIGNALS:
-            channels[name], absent = listed.pictures(name, path, options)
+            channels[name], absent = listed.images(name, path, options)
             findings += absent
         findings += listed.findings
     if "depth" in channels:

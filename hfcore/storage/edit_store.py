@@ -22,7 +22,7 @@ LARGEST_HDF5 = 10**9
 """Saving into HDF5 copies the file; above this size that takes too long for Ctrl+S."""
 
 
-def _sweep(path: Path) -> None:
+def _remove_stale_copies(path: Path) -> None:
     """Remove the copies that killed saves left. The caller holds the lock, so none is running."""
     for stale in path.parent.glob(f".{glob.escape(path.name)}.????????.partial"):
         remove(stale)
@@ -130,7 +130,7 @@ class EditStore:
                 require_writable(self.path)
             with locked(self.path, renamed_over=True) if exists else nullcontext():
                 if exists:
-                    _sweep(self.path)
+                    _remove_stale_copies(self.path)
                 start = self.seed if self.seed and (afresh or not exists) else self
                 edits = start.read()
                 change(edits)
@@ -150,7 +150,7 @@ class EditStore:
         require_writable(self.path)
         lock = self.path / zarr3.ROOT if self.kind == "zarr" else self.path
         with locked(lock, renamed_over=self.kind != "hframe"):
-            _sweep(lock.resolve())
+            _remove_stale_copies(lock.resolve())
             edits = self.read()
             change(edits)
             if self.kind == "hframe":

@@ -70,7 +70,7 @@ def row_type(description: Description, part: str) -> tuple[np.dtype[Any], tuple[
 
 
 def describe_channel(name: str, channel: Channel) -> Description:
-    samples, layout, stamps = channel.samples, channel.layout, channel.timebase
+    samples, layout, timebase = channel.samples, channel.layout, channel.timebase
     if len(samples.shape) > MOST_AXES:
         raise HyperframeError(f"{name} has more than {MOST_AXES} axes, so it cannot be saved.")
     if any("\0" in text for text in (name, *layout.axis_labels)):
@@ -89,7 +89,7 @@ def describe_channel(name: str, channel: Channel) -> Description:
         "units": list(layout.units),
         "groups": {group: list(members) for group, members in layout.groups.items()},
         "ordered": True,
-        "rate": stamps.rate if stamps.placed is None else None,
+        "rate": timebase.rate if timebase.placed is None else None,
         **segment_facts(name, channel),
     }
 
@@ -193,15 +193,15 @@ class Packer:
         return rows
 
     def others(self) -> dict[str, Array]:
-        stamps, matched = self._channel.timebase, self._channel._matched
+        timebase, matched = self._channel.timebase, self._channel._matched
         ragged = self.description["form"] != "regular"
         parts = {
             "offsets": np.concatenate([[0], np.cumsum(self._lengths)]) if ragged else None,
             "shapes": self._shapes,
             "absent": self.absent if self.absent.any() else None,
-            "timestamps_ns": stamps.placed,
-            "raw_timestamps_ns": stamps.raw,
-            "receive_time_ns": stamps.receive,
+            "timestamps_ns": timebase.placed,
+            "raw_timestamps_ns": timebase.raw,
+            "receive_time_ns": timebase.receive,
             **(vars(matched) if matched else {}),
         }
         return {name: part for name, part in parts.items() if part is not None}

@@ -38,7 +38,7 @@ def write_rows(
     row: tuple[np.dtype[Any], tuple[int, ...]],
     batches: Iterable[Array],
     rows: int | None,
-    picture: bool = False,
+    image: bool = False,
 ) -> None:
     """Write whole chunks. Records become a group with an array for each field."""
     dtype, tail = row
@@ -48,7 +48,7 @@ def write_rows(
         head = list(islice(batches, 2))
         rows, batches = sum(map(len, head)) if len(head) < 2 else None, chain(head, batches)
     size = max(dtype.itemsize * math.prod(tail), 1)
-    chunk = 1 if picture and size >= 2**16 else max(CHUNK_BYTES // size, 1)
+    chunk = 1 if image and size >= 2**16 else max(CHUNK_BYTES // size, 1)
     chunk = chunk if rows is None else min(chunk, max(rows, 1))
     fields = safe_names(dtype.names) if dtype.names else {"": ""}
     made = {
@@ -100,14 +100,14 @@ def write_tree(tree: Tree, packers: list[Packer], document: Callable[[], dict[st
     for packer in packers:
         description = packer.description
         key, regular = f"channels/{keys[description['name']]}", description["form"] == "regular"
-        rows, picture = description["count"] if regular else None, description["kind"] == "image"
+        rows, image = description["count"] if regular else None, description["kind"] == "image"
         write_rows(
             tree,
             f"{key}/values",
             row_type(description, "values"),
             packer.values(),
             rows,
-            picture and regular,
+            image and regular,
         )
         others = packer.others()
         for name, array in others.items():

@@ -190,26 +190,30 @@ def _channel(
     if not segment.get("received", True):
         receive = None
     if times is not None and not description["ordered"]:
-        stamps = Timebase.from_source(times, receive)
-        samples = in_order(samples, stamps)
+        timebase = Timebase.from_source(times, receive)
+        samples = in_order(samples, timebase)
     else:
         known = (
             Timebase.at_rate(len(samples), segment["rate"])
             if times is None or ("rows" in segment and segment.get("rate"))
             else Timebase.ordered(times)
         )
-        faults = tuple(
-            Fault(str(f["kind"]), int(f["at_ns"]), str(f["text"])) for f in segment["faults"]
-        )
+        faults = tuple(map(_fault, segment["faults"]))
         first = int(np.int64(segment["first_ns"]))
-        stamps = replace(known, first_ns=first, raw=raw, receive=receive, faults=faults)
+        timebase = replace(known, first_ns=first, raw=raw, receive=receive, faults=faults)
     groups = {name: tuple(members) for name, members in description["groups"].items()}
     names = (tuple(description[key]) for key in ("axis_labels", "columns", "units"))
     layout = Layout(description["kind"], *names, groups)  # type: ignore[call-arg,arg-type]
-    channel = assemble(samples, stamps, layout, deepcopy(segment["metadata"]))
+    channel = assemble(samples, timebase, layout, deepcopy(segment["metadata"]))
     if "valid" in parts:
         channel._matched = AlignedRows(*map(column, ("valid", "source_index", "time_error_ns")))
     return channel
+
+
+def _fault(data: Mapping[str, Any]) -> Fault:
+    # The first release stored the shorter word.
+    text = re.sub(r"\bstamp", "timestamp", str(data["text"]))
+    return Fault(str(data["kind"]), int(data["at_ns"]), text)
 
 
 def _finding(data: Mapping[str, Any]) -> Finding:

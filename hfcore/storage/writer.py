@@ -22,17 +22,17 @@ from hfcore.storage.files import PathLike, as_path, staged, try_lock
 from hfcore.storage.hframe_layout import NO_REGION, Region
 from hfcore.storage.hframe_write import Appender
 from hfcore.storage.packing import PARTS, Description, describe_channel, flatten, row_type
-from hfcore.timing.units import LIMIT_NS, NO_STAMP, Array, time_ns
+from hfcore.timing.units import LIMIT_NS, NO_TIMESTAMP, Array, time_ns
 
 _BUFFER_BYTES = 4 * 2**20
 _TYPES: dict[str, Any] = {"encoded": bytes, "text": str}
 
 
-def _stamp(value: Any) -> int:
+def _timestamp(value: Any) -> int:
     if isinstance(value, str | np.datetime64):
         return time_ns(value)
     if not isinstance(value, int | np.integer) or abs(int(value)) > LIMIT_NS:
-        raise HyperframeError(f"A stamp is a whole number of nanoseconds, not {value!r}.")
+        raise HyperframeError(f"A timestamp is a whole number of nanoseconds, not {value!r}.")
     return int(value)
 
 
@@ -41,7 +41,7 @@ def _description(name: str, given: dict[str, Any], sample: Any) -> Description:
     options = dict(given)
     shape, metadata = options.pop("shape", None), options.pop("metadata", None)
     if isinstance(sample, bytes) and not imaging.suffix_of(sample):
-        raise HyperframeError("these bytes are no picture. Pass an array instead.", path=name)
+        raise HyperframeError("these bytes are no image. Pass an array instead.", path=name)
     samples = as_samples([] if sample is None else [sample])
     if sample is None and shape is None:
         columns = options.get("columns")
@@ -55,7 +55,7 @@ def _description(name: str, given: dict[str, Any], sample: Any) -> Description:
             and samples.dtype.kind == "f"
             and 3 <= (samples.shape[1] or 0) <= 9
         )
-        # A cloud's size changes from sweep to sweep; a square table is more likely a matrix.
+        # A cloud's size changes from scan to scan; a square table is more likely a matrix.
         cloud = table and samples.shape[0] != samples.shape[1] and not options.get("kind")
         if (
             shape is None
@@ -86,7 +86,7 @@ class _Stream:
         self._pending: list[tuple[Array, tuple[int, ...], int, int]] = []
         self._received = False
 
-    def add(self, sample: Any, stamp: int, receive: int | None) -> bool:
+    def add(self, sample: Any, timestamp: int, receive: int | None) -> bool:
         """Buffer one sample, and say whether the buffer is full."""
         description = self.description or _description(self.name, self.options, sample)
         form = description["form"]
@@ -110,7 +110,7 @@ class _Stream:
         rows = flatten(sample, description).copy()
         self.description, self._received = description, self._received or receive is not None
         shape = np.shape(sample) if form == "ragged" else ()
-        self._pending.append((rows, shape, stamp, NO_STAMP if receive is None else receive))
+        self._pending.append((rows, shape, timestamp, NO_TIMESTAMP if receive is None else receive))
         self._size += rows.nbytes + 256
         return self._size >= _BUFFER_BYTES
 
@@ -118,9 +118,9 @@ class _Stream:
         """Write the buffer as blocks. If that fails, it is kept for another try."""
         if not self._pending or self.description is None:
             return
-        values, shapes, stamps, receives = zip(*self._pending, strict=True)
+        values, shapes, timestamps, receives = zip(*self._pending, strict=True)
         ends = self._rows + np.cumsum([len(rows) for rows in values], dtype=np.int64)
-        parts = {"values": np.concatenate(values), "timestamps_ns": np.array(stamps, np.int64)}
+        parts = {"values": np.concatenate(values), "timestamps_ns": np.array(timestamps, np.int64)}
         if self.description["form"] != "regular":
             parts["offsets"] = ends if self.count else np.concatenate([[0], ends])
         if self.description["form"] == "ragged" and None in self.description["shape"][1:]:
@@ -212,12 +212,14 @@ class Writer:
         return self._streams[name]
 
     def append(self, channel: str, sample: Any, timestamp_ns: Any, receive_ns: Any = None) -> None:
-        """Add an array, a number, an encoded picture, a text or a JSON-typed value."""
+        """Add an array, a number, an encoded image, a text or a JSON-typed value."""
         stream = self._stream(channel)
         with stream.lock:
             self._check_open()
             if stream.add(
-                sample, _stamp(timestamp_ns), None if receive_ns is None else _stamp(receive_ns)
+                sample,
+                _timestamp(timestamp_ns),
+                None if receive_ns is None else _timestamp(receive_ns),
             ):
                 with writing(self.path):
                     stream.spill(self._out)

@@ -1,4 +1,4 @@
-"""Lidar points on a camera's picture, where a clock error shows as points sliding off things."""
+"""Lidar points on a camera's image, where a clock error shows as points sliding off things."""
 
 from __future__ import annotations
 
@@ -26,11 +26,11 @@ _LONGEST_NS = SECOND
 @dataclass(frozen=True, eq=False)
 class Overlay:
     pixels: Array
-    """(N, 2): x and y from the picture's top left corner, as for boxes. All lie inside it."""
+    """(N, 2): x and y from the image's top left corner, as for boxes. All lie inside it."""
     ranges: Array
     """Metres from the camera."""
     compensated: bool
-    """Whether the vehicle's travel between the sweep and the picture is accounted for."""
+    """Whether the vehicle's travel between the scan and the image is accounted for."""
 
 
 def overlay_sources(frame: Hyperframe) -> dict[str, list[str]]:
@@ -48,20 +48,20 @@ def overlay_sources(frame: Hyperframe) -> dict[str, list[str]]:
 def project(
     frame: Hyperframe, camera: str, row: int, lidar: str, lidar_row: int, size: tuple[int, int]
 ) -> Overlay:
-    """One sweep on one picture, which is `size` (width, height) large."""
-    pictures, sweeps = frame._channel(camera), frame._channel(lidar)
-    lens = lens_of(pictures)
+    """One scan on one image, which is `size` (width, height) large."""
+    images, scans = frame._channel(camera), frame._channel(lidar)
+    lens = lens_of(images)
     if lens is None:
         raise HyperframeError(f"{camera} has no camera intrinsics, so there is no overlay.")
-    scan_ns, image_ns = int(sweeps.timestamps_ns[lidar_row]), int(pictures.timestamps_ns[row])
+    scan_ns, image_ns = int(scans.timestamps_ns[lidar_row]), int(images.timestamps_ns[row])
     camera_from_lidar, compensated = _camera_from_lidar(frame, camera, image_ns, lidar, scan_ns)
     matrix = camera_from_lidar.astype("f4")
-    points = sweeps[lidar_row]
+    points = scans[lidar_row]
     xyz = np.zeros((0, 3), "f4") if points is None else points[:, :3].astype("f4", copy=False)
     own = np.array(lens.size if len(lens.size) == 2 and all(lens.size) else size)
     with np.errstate(invalid="ignore", over="ignore"):
         placed = matrix[:3, :3] @ xyz.T + matrix[:3, 3:]
-        # Most of a sweep lies far outside the view, and need not go through the lens.
+        # Most of a scan lies far outside the view, and need not go through the lens.
         widest = 8 if lens.fisheye else 2.5 * float(own[0]) / 2 / abs(lens.intrinsics[0])
         placed = placed.take(np.flatnonzero(np.abs(placed[0]) < widest * placed[2]), axis=1)
         pixels, kept = lens.project(placed.T)

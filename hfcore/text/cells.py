@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import HyperframeError
-from hfcore.timing.units import LIMIT_NS, NO_STAMP, SECOND, UNIT_NS, Array, date_ns, decimal_ns
+from hfcore.timing.units import LIMIT_NS, NO_TIMESTAMP, SECOND, UNIT_NS, Array, date_ns, decimal_ns
 
 _PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _GROUPING = "'’ \u00a0\u202f\u2009"
@@ -137,16 +137,16 @@ def exact_ns(tidy: Any, unit: str) -> Array:
 
     def one(text: str | None) -> int:
         try:
-            return NO_STAMP if text is None else decimal_ns(text, unit)
+            return NO_TIMESTAMP if text is None else decimal_ns(text, unit)
         except HyperframeError:
-            return NO_STAMP
+            return NO_TIMESTAMP
 
     digits = len(str(UNIT_NS[unit])) - 1
     pattern = r"^(?P<whole>\d{1,19})(?:\.(?P<part>\d*))?$"
     parts = pc.extract_regex(tidy, pattern)
     values = floats(tidy)
     quick = np.asarray(pc.is_valid(parts)) & (np.abs(values) < LIMIT_NS / UNIT_NS[unit])
-    out = np.full(len(values), NO_STAMP)
+    out = np.full(len(values), NO_TIMESTAMP)
     if unit in ("min", "h"):
         quick[:] = False
     elif quick.any():
@@ -196,10 +196,10 @@ def _dates(texts: Sequence[str | None], day_first: bool) -> Array:
         clock = _clock_ns(*fields[3:8]) if fields[3] else 0
         return days[fields[:3]] + clock + (zone if fields[8] == "-" else -zone)
 
-    out = np.full(len(texts), NO_STAMP)
+    out = np.full(len(texts), NO_TIMESTAMP)
     for at, text in enumerate(texts):
         try:
-            out[at] = one(text.strip()) if text else NO_STAMP
+            out[at] = one(text.strip()) if text else NO_TIMESTAMP
         except (HyperframeError, ValueError):
             continue
     return out
@@ -216,26 +216,29 @@ def dates_ns(column: Any) -> tuple[Array, str]:
     texts = column.to_pylist()
     model = next((text.strip() for text in texts if text and is_date(text.strip())), "")
     if _TIME_OF_DAY.fullmatch(model):
-        stamps = _dates(texts, False)
-        known = stamps != NO_STAMP
+        timestamps = _dates(texts, False)
+        known = timestamps != NO_TIMESTAMP
         turn = _DAY_NS if model.count(":") > 1 or "." not in model else 3600 * SECOND
-        stamps[known] = unwrapped(stamps[known], turn)
-        return stamps, ""
+        timestamps[known] = unwrapped(timestamps[known], turn)
+        return timestamps, ""
     # Dots and dashes are written with the day first, and slashes mostly with the month.
     usual = "/" not in model
-    stamps = _dates(texts, usual)
+    timestamps = _dates(texts, usual)
     if not re.match(r"\d\d?[-/.]\d\d?[-/.]", model):
-        return stamps, ""
+        return timestamps, ""
     other = _dates(texts, not usual)
 
     def oddness(reading: Array) -> tuple[int, int]:
-        known = reading[reading != NO_STAMP]
+        known = reading[reading != NO_TIMESTAMP]
         return len(reading) - len(known), int(np.abs(np.diff(known) // SECOND).sum())
 
-    if oddness(stamps) != oddness(other):
-        return min(stamps, other, key=oddness), ""
-    sure = "." in model[:3] or np.array_equal(stamps, other)
-    return stamps, "" if sure else f"{model!r} is read with the {'day' if usual else 'month'} first"
+    if oddness(timestamps) != oddness(other):
+        return min(timestamps, other, key=oddness), ""
+    sure = "." in model[:3] or np.array_equal(timestamps, other)
+    return (
+        timestamps,
+        "" if sure else f"{model!r} is read with the {'day' if usual else 'month'} first",
+    )
 
 
 def unwrapped(values: Array, turn: int) -> Array:

@@ -1,4 +1,4 @@
-"""Clock corrections, and the repair of stamps that do not simply advance."""
+"""Clock corrections, and the repair of timestamps that do not simply advance."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hfcore.errors import HyperframeError
-from hfcore.timing.units import NO_STAMP, SECOND, Array, counted, span_text
+from hfcore.timing.units import NO_TIMESTAMP, SECOND, Array, counted, span_text
 
 _DAY = 86400 * SECOND
 _NEIGHBOURS = 7
@@ -51,18 +51,18 @@ class RepairedTimestamps:
     placed_ns: Array
     """Never decreasing."""
     order: Array | None
-    """Where each placed stamp stood in the input; `None` if none moved."""
+    """Where each placed timestamp stood in the input; `None` if none moved."""
     first_ns: int
     faults: tuple[Fault, ...] = ()
 
 
 def repair(raw_ns: Array, least_reset_ns: int = LEAST_RESET_NS) -> RepairedTimestamps:
-    """Replace absurd stamps, put what follows a clock reset after what came before, and sort."""
+    """Replace impossible timestamps, move those after a clock reset to the end, and sort."""
     if len(raw_ns) == 0 or _healthy(raw_ns):
         return RepairedTimestamps(raw_ns, None, int(raw_ns[0]) if len(raw_ns) else 0)
-    bad = _bad_stamps(raw_ns)
+    bad = _bad_timestamps(raw_ns)
     if bad.all():
-        raise HyperframeError("None of the stamps is a valid time. Give a rate instead.")
+        raise HyperframeError("None of the timestamps is a valid time. Give a rate instead.")
     good = np.flatnonzero(~bad)
     placed, faults = _join_resets(raw_ns[good], least_reset_ns)
     first = int(placed[0])
@@ -71,12 +71,12 @@ def repair(raw_ns: Array, least_reset_ns: int = LEAST_RESET_NS) -> RepairedTimes
         placed = np.empty(len(raw_ns), np.int64)
         placed[good] = joined
         placed[holes] = first + np.rint(np.interp(holes, good, joined - first)).astype(np.int64)
-        text = f"has {counted(len(holes), 'impossible stamp')}, placed by the neighbouring ones"
+        text = f"has {counted(len(holes), 'impossible timestamp')}, placed by the neighbouring ones"
         faults.append(Fault("bad_stamps", int(placed[holes[0]]), text))
     back = np.flatnonzero(placed[1:] < placed[:-1])
     if len(back) == 0:
         return RepairedTimestamps(placed, None, first, tuple(faults))
-    text = f"has {counted(len(back), 'stamp')} out of order, sorted with their samples"
+    text = f"has {counted(len(back), 'timestamp')} out of order, sorted with their samples"
     faults.append(Fault("out_of_order", int(placed[back[0] + 1]), text))
     order = np.argsort(placed, kind="stable")
     return RepairedTimestamps(placed[order], order, first, tuple(faults))
@@ -84,11 +84,11 @@ def repair(raw_ns: Array, least_reset_ns: int = LEAST_RESET_NS) -> RepairedTimes
 
 def _healthy(raw_ns: Array) -> bool:
     short = int(raw_ns[-1]) - int(raw_ns[0]) < _DAY
-    return short and raw_ns[0] != NO_STAMP and bool((raw_ns[1:] >= raw_ns[:-1]).all())
+    return short and raw_ns[0] != NO_TIMESTAMP and bool((raw_ns[1:] >= raw_ns[:-1]).all())
 
 
-def _bad_stamps(raw_ns: Array) -> Array:
-    bad: Array = raw_ns == NO_STAMP
+def _bad_timestamps(raw_ns: Array) -> Array:
+    bad: Array = raw_ns == NO_TIMESTAMP
     rest = raw_ns[~bad & (raw_ns != 0)]
     if len(rest) == 0:
         return bad
@@ -107,19 +107,19 @@ def _bad_stamps(raw_ns: Array) -> Array:
     return bad
 
 
-def _join_resets(stamps: Array, least_reset_ns: int) -> tuple[Array, list[Fault]]:
-    steps = np.diff(stamps)
+def _join_resets(timestamps: Array, least_reset_ns: int) -> tuple[Array, list[Fault]]:
+    steps = np.diff(timestamps)
     if not steps.any():
-        return stamps, []
+        return timestamps, []
     period = int(np.median(np.abs(steps[steps != 0])))
     least = max(least_reset_ns, 10 * period)
     # A leap of years is a clock being set, not a pause.
     jumps = np.flatnonzero((steps < -least) | (steps > max(365 * _DAY, 10**5 * period)))
-    shift, faults = np.zeros(len(stamps), np.int64), []
+    shift, faults = np.zeros(len(timestamps), np.int64), []
     for at in jumps.tolist():
         before, after = (
-            stamps[max(at + 1 - _NEIGHBOURS, 0) : at + 1],
-            stamps[at + 1 :][:_NEIGHBOURS],
+            timestamps[max(at + 1 - _NEIGHBOURS, 0) : at + 1],
+            timestamps[at + 1 :][:_NEIGHBOURS],
         )
         step = int(steps[at])
         # A few stragglers are merely out of order: after a reset the new clock carries on.
@@ -130,8 +130,8 @@ def _join_resets(stamps: Array, least_reset_ns: int) -> tuple[Array, list[Fault]
             f"has a clock that jumps {'back' if step < 0 else 'ahead'} {span_text(abs(step))}; "
             "what follows is placed after what came before"
         )
-        faults.append(Fault("clock_reset", int(stamps[at + 1] + shift[: at + 2].sum()), text))
-    return stamps + np.cumsum(shift), faults
+        faults.append(Fault("clock_reset", int(timestamps[at + 1] + shift[: at + 2].sum()), text))
+    return timestamps + np.cumsum(shift), faults
 
 
 @dataclass(frozen=True)
@@ -145,11 +145,11 @@ class Cadence:
         return SECOND / self.period_ns if self.period_ns else None
 
 
-def cadence(stamps_ns: Array) -> Cadence:
+def cadence(timestamps_ns: Array) -> Cadence:
     """Tell a sensor that runs at a rate from a channel of events, from a bounded sample."""
     # No multiple of a usual burst length, or it would meet the same place in every burst.
-    stride = len(stamps_ns) // 120_000 * 30 + 1
-    steps = stamps_ns[1::stride] - stamps_ns[:-1:stride]
+    stride = len(timestamps_ns) // 120_000 * 30 + 1
+    steps = timestamps_ns[1::stride] - timestamps_ns[:-1:stride]
     steps = steps[steps > 0]
     if len(steps) == 0:
         return Cadence(0, False)
@@ -158,10 +158,10 @@ def cadence(stamps_ns: Array) -> Cadence:
     if usual.mean() >= 0.7 and np.count_nonzero(steps > 8 * median) <= 3 + 0.03 * len(steps):
         return Cadence(round(float(steps[np.abs(steps - median) <= 0.5 * median].mean())), True)
     # Drivers that deliver in bursts have wild steps, yet a steady count in every stretch.
-    mean = (int(stamps_ns[-1]) - int(stamps_ns[0])) / (len(stamps_ns) - 1)
-    if len(stamps_ns) >= 40 and mean <= SECOND / 5:
-        run = min(len(stamps_ns) // 4, 25)
-        runs = (stamps_ns[run::stride] - stamps_ns[:-run:stride]) / run
+    mean = (int(timestamps_ns[-1]) - int(timestamps_ns[0])) / (len(timestamps_ns) - 1)
+    if len(timestamps_ns) >= 40 and mean <= SECOND / 5:
+        run = min(len(timestamps_ns) // 4, 25)
+        runs = (timestamps_ns[run::stride] - timestamps_ns[:-run:stride]) / run
         typical = float(np.median(runs))
         if typical > 0 and (np.abs(runs - typical) <= 0.4 * typical).mean() >= 0.7:
             return Cadence(round(typical), True)

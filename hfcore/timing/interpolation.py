@@ -23,7 +23,7 @@ class Geometry:
 
 
 def blend(
-    stamps: Array,
+    timestamps: Array,
     values: Array,
     targets: Array,
     found: Match,
@@ -48,15 +48,17 @@ def blend(
             if found.stop is not None:
                 out[block] = _mean(table, left, found.stop[block], geometry)
             else:
-                _between(stamps, table, targets[block], left, geometry, out[block])
+                _between(timestamps, table, targets[block], left, geometry, out[block])
                 if found.method == "spline":
-                    _curve(stamps, table, targets[block], left, geometry, max_gap_ns, out[block])
+                    _curve(
+                        timestamps, table, targets[block], left, geometry, max_gap_ns, out[block]
+                    )
             for column, turn in wrapped:
                 angle, floor = out[block, column], floors[column]
                 beyond = (angle < floor) | (angle > floor + turn)
                 angle[beyond] = (angle[beyond] - floor) % turn + floor
 
-    if len(stamps):
+    if len(timestamps):
         in_blocks(len(targets), work)
     return out.reshape(len(targets), *values.shape[1:])
 
@@ -68,14 +70,14 @@ def _step(table: Array, start: Array, stop: Array, geometry: Geometry) -> Array:
     return step
 
 
-def _neighbours(stamps: Array, times: Array, left: Array) -> tuple[Array, Array, Array]:
+def _neighbours(timestamps: Array, times: Array, left: Array) -> tuple[Array, Array, Array]:
     """The right neighbour, the share of the way to it, and the time between the two."""
-    start = stamps.take(left, mode="clip")
+    start = timestamps.take(left, mode="clip")
     since = times - start
     # On a sample, or beyond the ends, only that sample counts: a NaN beside it must not spread.
     right = left + (since > 0)
-    np.minimum(right, len(stamps) - 1, out=right)
-    span = stamps.take(right, mode="clip")
+    np.minimum(right, len(timestamps) - 1, out=right)
+    span = timestamps.take(right, mode="clip")
     span -= start
     share = since / np.maximum(span, 1)
     share[span == 0] = 0
@@ -83,9 +85,9 @@ def _neighbours(stamps: Array, times: Array, left: Array) -> tuple[Array, Array,
 
 
 def _between(
-    stamps: Array, table: Array, times: Array, left: Array, geometry: Geometry, out: Array
+    timestamps: Array, table: Array, times: Array, left: Array, geometry: Geometry, out: Array
 ) -> None:
-    right, share, _ = _neighbours(stamps, times, left)
+    right, share, _ = _neighbours(timestamps, times, left)
     # Wide rows go a few at a time, so that every pass over them stays in the processor's cache.
     step = max(_CACHED_VALUES // max(table.shape[1], 1), 1)
     for at in range(0, len(left), step):
@@ -129,7 +131,7 @@ def slerp(first: Array, second: Array, share: Array) -> Array:
 
 
 def _curve(
-    stamps: Array,
+    timestamps: Array,
     table: Array,
     times: Array,
     left: Array,
@@ -141,12 +143,12 @@ def _curve(
 
     An outer sample that is absent, NaN or beyond `max_gap` is left out, which lowers the degree.
     """
-    right, share, span = _neighbours(stamps, times, left)
+    right, share, span = _neighbours(timestamps, times, left)
     slope = _step(table, left, right, geometry)
     bends, reaches = [], []
     for a, b, sign in ((np.maximum(left - 1, 0), left, 1), (right, right + 1, -1)):
-        b = np.minimum(b, len(stamps) - 1)
-        gap = stamps[b] - stamps[a]
+        b = np.minimum(b, len(timestamps) - 1)
+        gap = timestamps[b] - timestamps[a]
         usable = (gap > 0) & (span > 0) & (max_gap_ns is None or gap <= max_gap_ns)
         reach = np.where(usable, gap / span, np.nan)[:, None]
         bends.append(sign * (slope - _step(table, a, b, geometry) / reach) / (1 + reach))

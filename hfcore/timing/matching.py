@@ -54,25 +54,25 @@ def in_blocks(count: int, work: Callable[[slice], None]) -> None:
 
 
 def match(
-    stamps: Array,
+    timestamps: Array,
     targets: Array,
     method: str,
     max_gap_ns: int | None = None,
     extrapolate: bool = False,
 ) -> Match:
-    """Match sorted `targets` against sorted `stamps`."""
+    """Match sorted `targets` against sorted `timestamps`."""
     one_of("method", method, METHODS)
     count = len(targets)
-    if len(stamps) == 0:
+    if len(timestamps) == 0:
         zeros = np.zeros(count, np.int64)
         return Match(method, zeros, zeros, np.full(count, NEVER), zeros, zeros)
     if method in ("collect", "mean"):
-        return _spans(stamps, targets, method)
+        return _spans(timestamps, targets, method)
     index, error, distance, left = (np.empty(count, np.int64) for _ in range(4))
-    last = len(stamps) - 1
+    last = len(timestamps) - 1
 
     def work(block: slice) -> None:
-        before, behind, ahead = _around(stamps, targets[block])
+        before, behind, ahead = _around(timestamps, targets[block])
         left[block] = before
         if method == "hold":
             index[block], error[block] = before, behind
@@ -86,12 +86,12 @@ def match(
             distance[block][(ahead - behind > max_gap_ns) & (behind != 0)] = NEVER
 
     in_blocks(count, work)
-    head = int(np.searchsorted(targets, stamps[0]))
-    tail = int(np.searchsorted(targets, stamps[last], "right"))
+    head = int(np.searchsorted(targets, timestamps[0]))
+    tail = int(np.searchsorted(targets, timestamps[last], "right"))
     index[:head] = left[:head] = 0
     if method == "unique":
-        index = _closest_pairs(stamps, targets)
-        error = stamps[index] - targets
+        index = _closest_pairs(timestamps, targets)
+        error = timestamps[index] - targets
         distance = np.where(index >= 0, np.abs(error), NEVER)
     outside = None
     if not extrapolate and method in ("nearest", "unique"):
@@ -104,23 +104,23 @@ def match(
     return Match(method, index, error, distance, left, outside=outside)
 
 
-def _around(stamps: Array, times: Array) -> tuple[Array, Array, Array]:
+def _around(timestamps: Array, times: Array) -> tuple[Array, Array, Array]:
     """The last sample at or before each time (or -1), and its and the next one's time from there.
 
     Beyond either end, the sample at that end stands for both.
     """
-    low, high = np.searchsorted(stamps, times[[0, -1]], "right").tolist()
-    before = np.searchsorted(stamps[low:high], times, "right")
+    low, high = np.searchsorted(timestamps, times[[0, -1]], "right").tolist()
+    before = np.searchsorted(timestamps[low:high], times, "right")
     before += low - 1
-    behind, ahead = stamps.take(before, mode="clip"), stamps.take(before + 1, mode="clip")
+    behind, ahead = timestamps.take(before, mode="clip"), timestamps.take(before + 1, mode="clip")
     behind -= times
     ahead -= times
     return before, behind, ahead
 
 
-def _spans(stamps: Array, targets: Array, method: str) -> Match:
+def _spans(timestamps: Array, targets: Array, method: str) -> Match:
     if method == "collect":
-        stop = np.searchsorted(stamps, targets, "right")
+        stop = np.searchsorted(timestamps, targets, "right")
         start = np.concatenate([[0], stop[:-1]])[: len(stop)]
         index = np.maximum(stop - 1, 0)
     else:
@@ -128,18 +128,18 @@ def _spans(stamps: Array, targets: Array, method: str) -> Match:
         half = np.diff(targets) // 2
         if len(half):
             edges = [[targets[0] - half[0] - 1], targets[:-1] + half, [targets[-1] + half[-1]]]
-            cuts = np.searchsorted(stamps, np.concatenate(edges), "right")
+            cuts = np.searchsorted(timestamps, np.concatenate(edges), "right")
         else:
-            cuts = np.array([0, len(stamps)][: len(targets) + 1])
+            cuts = np.array([0, len(timestamps)][: len(targets) + 1])
         start, stop = cuts[:-1], cuts[1:]
-        index = np.clip(match(stamps, targets, "nearest").index, start, np.maximum(stop - 1, 0))
+        index = np.clip(match(timestamps, targets, "nearest").index, start, np.maximum(stop - 1, 0))
     distance = np.where(stop > start, 0, NEVER)
-    return Match(method, index, stamps[index] - targets, distance, start, stop)
+    return Match(method, index, timestamps[index] - targets, distance, start, stop)
 
 
-def _closest_pairs(stamps: Array, targets: Array) -> Array:
+def _closest_pairs(timestamps: Array, targets: Array) -> Array:
     """Greedy pairing. On a line the closest free pair is always adjacent, so a list suffices."""
-    merged = np.concatenate([targets, stamps])
+    merged = np.concatenate([targets, timestamps])
     order = np.argsort(merged, kind="stable")
     times, is_sample = merged[order].tolist(), (order >= len(targets)).tolist()
     size = len(times)
@@ -168,12 +168,14 @@ def _closest_pairs(stamps: Array, targets: Array) -> Array:
     return index
 
 
-def closest(stamps: Array, at_ns: int) -> int:
+def closest(timestamps: Array, at_ns: int) -> int:
     """The index of the sample nearest to one time, as `match` would choose it."""
-    after = int(np.searchsorted(stamps, at_ns, "right"))
-    if after in (0, len(stamps)):
+    after = int(np.searchsorted(timestamps, at_ns, "right"))
+    if after in (0, len(timestamps)):
         return max(after - 1, 0)
-    return after if int(stamps[after]) - at_ns < at_ns - int(stamps[after - 1]) else after - 1
+    return (
+        after if int(timestamps[after]) - at_ns < at_ns - int(timestamps[after - 1]) else after - 1
+    )
 
 
 def inside(times: Array, ranges: list[tuple[int, int]]) -> Array:

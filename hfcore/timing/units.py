@@ -17,8 +17,8 @@ Time = int | float | str | np.datetime64 | datetime
 Duration = int | float | str | timedelta | np.timedelta64
 
 SECOND = 10**9
-NO_STAMP = -(2**63)
-"""Stands for an absent or unreadable stamp. It is also numpy's NaT."""
+NO_TIMESTAMP = -(2**63)
+"""Stands for an absent or unreadable timestamp. It is also numpy's NaT."""
 LIMIT_NS = 9 * 10**18
 UNIT_NS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": SECOND, "min": 60 * SECOND, "h": 3600 * SECOND}
 
@@ -72,8 +72,8 @@ def date_ns(text: str, pattern: str | None = None) -> int:
     return datetime_ns(moment) + (decimal_ns("0." + fraction[1]) if fraction else 0)
 
 
-def stamps_ns(values: Any, unit: str = "s") -> Array:
-    """An array of stamps in any accepted form. NaN and NaT become `NO_STAMP`."""
+def timestamps_ns(values: Any, unit: str = "s") -> Array:
+    """An array of timestamps in any accepted form. NaN and NaT become `NO_TIMESTAMP`."""
     one_of("timestamp unit", unit, tuple(UNIT_NS))
     array, scale = np.asarray(values), UNIT_NS[unit]
     if array.ndim != 1:
@@ -81,10 +81,10 @@ def stamps_ns(values: Any, unit: str = "s") -> Array:
     if array.dtype.kind in "Mm":
         return array.astype(f"{array.dtype.kind}8[ns]").view(np.int64)
     if array.dtype.kind in "USO":
-        return np.array([_one_stamp(item, unit) for item in array.tolist()], np.int64)
+        return np.array([_one_timestamp(item, unit) for item in array.tolist()], np.int64)
     if array.dtype.kind not in "iuf":
         raise HyperframeError(f"Times must be numbers, text or dates, not {array.dtype}.")
-    known = np.isfinite(array) if array.dtype.kind == "f" else array != NO_STAMP
+    known = np.isfinite(array) if array.dtype.kind == "f" else array != NO_TIMESTAMP
     numbers = array if known.all() else np.where(known, array, 0)
     if len(array) and max(-float(numbers.min()), float(numbers.max())) * scale > LIMIT_NS:
         raise _too_large(numbers[np.abs(numbers).argmax()])
@@ -95,10 +95,10 @@ def stamps_ns(values: Any, unit: str = "s") -> Array:
     else:
         result = numbers.astype(np.int64, copy=False)
         result = result if scale == 1 else result * scale
-    return result if numbers is array else np.where(known, result, NO_STAMP)
+    return result if numbers is array else np.where(known, result, NO_TIMESTAMP)
 
 
-def _one_stamp(item: Any, unit: str) -> int:
+def _one_timestamp(item: Any, unit: str) -> int:
     if isinstance(item, bytes):
         item = item.decode("ascii", "replace")
     if isinstance(item, datetime):
@@ -113,7 +113,7 @@ def _one_stamp(item: Any, unit: str) -> int:
     if isinstance(item, int) and not isinstance(item, bool):
         return decimal_ns(str(item), unit)
     if isinstance(item, float | np.number | np.datetime64):
-        return int(stamps_ns([item], unit)[0])
+        return int(timestamps_ns([item], unit)[0])
     raise HyperframeError(f"{item!r} is not a time. Give seconds, text or np.datetime64.")
 
 
@@ -122,7 +122,7 @@ def time_ns(value: Time, start_ns: int = 0) -> int:
     if isinstance(value, str) and value.lstrip().startswith("+"):
         result = start_ns + duration_ns(value)
     else:
-        result = _one_stamp(value, "s")
+        result = _one_timestamp(value, "s")
     if abs(result) > LIMIT_NS:
         raise HyperframeError(f"{value!r} is not a usable time. Give a finite one.")
     return result
@@ -133,8 +133,8 @@ def times_ns(values: Any, start_ns: int = 0) -> Array:
     array = np.asarray(values)
     if array.dtype.kind in "UO" and array.ndim == 1:
         return np.array([time_ns(item, start_ns) for item in array.tolist()], np.int64)
-    result = stamps_ns(array)
-    if (result == NO_STAMP).any():
+    result = timestamps_ns(array)
+    if (result == NO_TIMESTAMP).any():
         raise HyperframeError("The times hold NaN or NaT. Remove those first.")
     return result
 
@@ -144,7 +144,7 @@ def duration_ns(value: Duration) -> int:
     quantity = _QUANTITY.fullmatch(value) if isinstance(value, str) else None
     usable = quantity and (quantity[2] or "").lower() != "hz"
     if usable or isinstance(value, int | float | np.number | timedelta):
-        result = _one_stamp(value, "s")
+        result = _one_timestamp(value, "s")
         if abs(result) <= LIMIT_NS:
             return result
     raise HyperframeError(f'{value!r} is not a duration. Write seconds, "50ms", "2s" or "5min".')

@@ -30,8 +30,8 @@ from hfcore.timing.units import Array, counted
 Episode = str | int
 
 
-def _column(samples: Samples, stamps: Timebase, kind: str | None = None) -> Channel:
-    return assemble(samples, stamps, describe(samples, kind))
+def _column(samples: Samples, timebase: Timebase, kind: str | None = None) -> Channel:
+    return assemble(samples, timebase, describe(samples, kind))
 
 
 def _alike(cells: Mapping[str, Any]) -> dict[str, Samples]:
@@ -78,8 +78,8 @@ def _steps(frame: Hyperframe) -> int:
 
 
 def _put(frame: Hyperframe, name: str, samples: Samples, kind: str | None = None) -> Hyperframe:
-    stamps = next((ch.timebase for ch in _stepped(frame).values()), Timebase.at_rate(0, 1))
-    return frame._derive(frame.channels | {name: _column(samples, stamps, kind)})
+    timebase = next((ch.timebase for ch in _stepped(frame).values()), Timebase.at_rate(0, 1))
+    return frame._derive(frame.channels | {name: _column(samples, timebase, kind)})
 
 
 def _stacked(frame: Hyperframe, column: str, frames: int, into: str) -> Hyperframe:

@@ -1,4 +1,4 @@
-"""Commands on the selected tracks, at the picture on screen."""
+"""Commands on the selected tracks, at the image on screen."""
 
 from __future__ import annotations
 

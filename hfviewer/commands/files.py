@@ -200,7 +200,7 @@ class Files(Commands):
             )
 
     def _switch_clock(self, source: Hyperframe) -> None:
-        """The same picture stays on screen, whatever its time becomes."""
+        """The same image stays on screen, whatever its time becomes."""
         name, playing, chosen = self.playhead.step_by, self.playhead.playing, self.selection.now
         row = self.playhead.row_of(name)
         position = (

@@ -77,7 +77,7 @@ class RangeCommands(Commands):
         self._exclude(self.selection.now.channel or None)
 
     def do_reviewed(self) -> None:
-        """For one frame it also steps on, so that holding the key walks through the pictures."""
+        """For one frame it also steps on, so that holding the key walks through the images."""
         camera, ranged = self.selection.now.camera, self.selection.now.range_ns
         if chosen := self._sample_range(camera):
             times = self.document.frame.channels[camera].timestamps_ns

@@ -128,7 +128,7 @@ class ExportDialog(QDialog):
             ("Tolerance", c["tolerance"]),
             ("Every Nth frame", self.every),
             ("Incomplete frames", c["missing"]),
-            ("Picture size", c["size"]),
+            ("Image size", c["size"]),
             ("", self.unreviewed),
             ("A gap", c["gaps"]),
             ("Task", self.task),

@@ -14,7 +14,7 @@ from hfviewer.widgets.prompts import Prompt
 
 _MOUSE = (
     "Timeline: drag to scrub, Ctrl+wheel to zoom, middle drag to pan, Shift+drag to select a "
-    "range, Ctrl+drag a lane to shift its clock. Pictures: wheel to zoom, drag to pan, "
+    "range, Ctrl+drag a lane to shift its clock. Images: wheel to zoom, drag to pan, "
     "Ctrl+click to add a box to the selection, click again for the box underneath."
 )
 

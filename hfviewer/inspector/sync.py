@@ -88,7 +88,7 @@ class SyncTab(Tab):
         )
         self.offset, self.drift = Number(" ms", 3, 9e12), Number(" ppm", 2, 4e5)
         self.offset.setToolTip(
-            "Added to the raw stamps. Ctrl+drag the channel's lane to set it by eye."
+            "Added to the raw timestamps. Ctrl+drag the channel's lane to set it by eye."
         )
         for box in (self.offset, self.drift):
             box.valueChanged.connect(self._typed)

@@ -1,4 +1,4 @@
-"""Pictures and values as 32-bit screen pixels."""
+"""Images and values as 32-bit screen pixels."""
 
 from __future__ import annotations
 
@@ -24,8 +24,8 @@ def colour_map(name: str) -> Array:
     return np.asarray(cv2.cvtColor(mapped, cv2.COLOR_BGR2BGRA)).view(np.uint32).ravel()
 
 
-def is_depth(picture: Array) -> bool:
-    return picture.ndim == 2 and picture.dtype != np.uint8
+def is_depth(image: Array) -> bool:
+    return image.ndim == 2 and image.dtype != np.uint8
 
 
 def usual_range(values: Array) -> tuple[float, float]:
@@ -41,14 +41,14 @@ def levels(values: Array, low: float, high: float) -> Array:
     return np.fmin(np.fmax(scaled, 0), 255).astype(np.uint8)
 
 
-def screen_pixels(picture: Array, map_name: str, limits: tuple[float, float] | None) -> Array:
-    """With `limits`, a one-valued picture goes through a colour map; zero and NaN stay black."""
+def screen_pixels(image: Array, map_name: str, limits: tuple[float, float] | None) -> Array:
+    """With `limits`, a one-valued image goes through a colour map; zero and NaN stay black."""
     import cv2
 
     if limits:
-        pixels: Array = colour_map(map_name)[levels(picture, *limits)]
-        pixels[~np.isfinite(picture) | (picture == 0)] = 0xFF000000
+        pixels: Array = colour_map(map_name)[levels(image, *limits)]
+        pixels[~np.isfinite(image) | (image == 0)] = 0xFF000000
         return pixels
-    code = cv2.COLOR_GRAY2BGRA if picture.ndim == 2 else cv2.COLOR_RGB2BGRA
-    shown = cv2.cvtColor(np.ascontiguousarray(imaging.to_bytes(picture)), code)
+    code = cv2.COLOR_GRAY2BGRA if image.ndim == 2 else cv2.COLOR_RGB2BGRA
+    shown = cv2.cvtColor(np.ascontiguousarray(imaging.to_bytes(image)), code)
     return np.asarray(shown).view(np.uint32)[..., 0]

@@ -14,7 +14,7 @@ from PySide6.QtGui import QPixmapCache
 def _release() -> None:
     gc.collect()
     QPixmapCache.clear()
-    # glibc keeps each thread's freed pictures for itself until it is asked.
+    # glibc keeps each thread's freed images for itself until it is asked.
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
 

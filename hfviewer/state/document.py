@@ -131,7 +131,7 @@ class Document(QObject):
         self._unsubscribe = editor.history.subscribe(self._edited)
         self._workers.next_epoch()
         if any(ch.kind == "image" and len(ch) for ch in self.sensors.values()):
-            self._workers.picture_shown.clear()
+            self._workers.image_shown.clear()
         self._reset()
         self.opened.emit()
         self._rematch()

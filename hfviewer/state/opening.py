@@ -41,14 +41,14 @@ class Opening:
 
 
 def resident(source: Hyperframe) -> Hyperframe:
-    """With its stamps in memory, so that drawing the timeline never waits for a disk."""
+    """With its timestamps in memory, so that drawing the timeline never waits for a disk."""
     channels = {}
     for name, channel in source.channels.items():
-        stamps = channel.timebase
-        if stamps.placed is not None and not stamps.placed.flags.owndata:
-            stamps = replace(stamps, placed=np.array(stamps.placed))
-        _ = stamps.ns, stamps.gaps_ns, len(stamps) and stamps.ends
-        channels[name] = with_timebase(channel, stamps)
+        timebase = channel.timebase
+        if timebase.placed is not None and not timebase.placed.flags.owndata:
+            timebase = replace(timebase, placed=np.array(timebase.placed))
+        _ = timebase.ns, timebase.gaps_ns, len(timebase) and timebase.ends
+        channels[name] = with_timebase(channel, timebase)
     return build(channels, source.metadata, source.context)
 
 

@@ -42,7 +42,7 @@ class Playhead(QObject):
         self.whole = self.view = (0, SECOND)
         self.loop_range: tuple[int, int] | None = None
         self._row: int | None = None
-        """The sample stepped to, which tells apart those on one stamp."""
+        """The sample stepped to, which tells apart those on one timestamp."""
         self._clock = 0
         self._timer = QTimer(self, interval=8, timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self._advance)
@@ -100,20 +100,20 @@ class Playhead(QObject):
         time_ns = int(self._document.frame.channels[name].timestamps_ns[row])
         self.seek(time_ns, int(row) if name == self.step_by else None)
 
-    def _stamps(self) -> Array:
+    def _timestamps(self) -> Array:
         channel = self._document.frame.channels.get(self.step_by)
         return np.empty(0, np.int64) if channel is None else channel.timestamps_ns
 
     def step(self, count: int) -> None:
         """From the sample on screen; from inside a gap, to the one at its edge first."""
-        stamps, row = self._stamps(), self.row_of(self.step_by)
+        timestamps, row = self._timestamps(), self.row_of(self.step_by)
         if row is None:
             return
         self.play(False)
         period = self._document.frame.channels[self.step_by].timebase.cadence.period_ns
-        ahead = (int(stamps[row]) - self.time_ns) * np.sign(count)
+        ahead = (int(timestamps[row]) - self.time_ns) * np.sign(count)
         row += count - int(np.sign(count)) * (ahead > period / 2)
-        self.seek_sample(self.step_by, min(max(row, 0), len(stamps) - 1))
+        self.seek_sample(self.step_by, min(max(row, 0), len(timestamps) - 1))
 
     def show(self, view: tuple[int, int]) -> None:
         self.view = fitted(view, self.whole)

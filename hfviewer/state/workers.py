@@ -52,9 +52,9 @@ class Workers(QObject):
         self._running, self.unwatched, self._stopped = 0, 0, False
         self.epoch = 0
         """Results that were asked for in an earlier epoch are about another recording."""
-        self.picture_shown = threading.Event()
-        """On opening, other work gives the first picture a head start."""
-        self.picture_shown.set()
+        self.image_shown = threading.Event()
+        """On opening, other work gives the first image a head start."""
+        self.image_shown.set()
         self.tasks: list[Task] = []
         self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
@@ -170,7 +170,7 @@ class LatestRequest:
                 self._workers.settle(result, error, self._done, self._failed)
 
         self._workers.unwatched += self._background
-        shown = self._workers.picture_shown
+        shown = self._workers.image_shown
 
         def in_turn() -> Any:
             if not self._urgent and not shown.wait(_HEAD_START):

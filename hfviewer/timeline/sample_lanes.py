@@ -24,7 +24,7 @@ from hfviewer.widgets.basic import RIGHT, draw_text, set_font
 from hfviewer.widgets.theme import channel_colour, colours, faded
 
 _TICKS: WeakKeyDictionary[Timebase, tuple[object, Array]] = WeakKeyDictionary()
-"""Most repaints change neither the stamps nor the view."""
+"""Most repaints change neither the timestamps nor the view."""
 
 
 def _draw_row(painter: QPainter, area: QRectF, pixels: Array) -> None:

@@ -16,7 +16,7 @@ _FIELDS = READER_FIELDS | {
     "format": "Format",
     "gaps": "A gap",
     "missing": "Incomplete frames",
-    "size": "Picture size",
+    "size": "Image size",
     "table": "Table",
     "target": "Target",
     "task": "Task",

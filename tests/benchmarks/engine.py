@@ -45,15 +45,17 @@ def align(data):
     import polars as pl
 
     rng = np.random.default_rng(0)
-    stamps = recordings.START_NS + np.cumsum(rng.integers(900_000, 1_100_000, 10_000_000))
-    values = rng.normal(size=(len(stamps), 6))
-    targets = stamps[0] + np.arange(3_000_000) * 3_333_000
+    timestamps = recordings.START_NS + np.cumsum(rng.integers(900_000, 1_100_000, 10_000_000))
+    values = rng.normal(size=(len(timestamps), 6))
+    targets = timestamps[0] + np.arange(3_000_000) * 3_333_000
     frame = hf.Hyperframe({
-        "imu": hf.Channel(values, stamps, timestamp_unit="ns"),
+        "imu": hf.Channel(values, timestamps, timestamp_unit="ns"),
         "camera": hf.Channel(np.zeros(len(targets)), targets, timestamp_unit="ns"),
     })  # fmt: skip
     left = pl.DataFrame({"t": targets}).set_sorted("t")
-    right = pl.DataFrame({"t": stamps, **{str(n): values[:, n] for n in range(6)}}).set_sorted("t")
+    right = pl.DataFrame({"t": timestamps, **{str(n): values[:, n] for n in range(6)}}).set_sorted(
+        "t"
+    )
 
     def ours(method):
         return lambda: frame.align("camera", ["imu"], method, "1ms").channels["imu"].to_numpy()
@@ -64,7 +66,7 @@ def align(data):
         9,
     )
     yield at_most("nearest, 10M × 6 onto 3M, against polars `join_asof`", *times, 1)
-    x, xp = (targets - stamps[0]).astype(float), (stamps - stamps[0]).astype(float)
+    x, xp = (targets - timestamps[0]).astype(float), (timestamps - timestamps[0]).astype(float)
     times = in_turn(
         ours("linear"), lambda: np.stack([np.interp(x, xp, column) for column in values.T], 1), 5
     )

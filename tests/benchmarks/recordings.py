@@ -26,7 +26,7 @@ def typestore():
 
 @contextmanager
 def log(path, types):
-    """Gives a function that writes a serialised message under a new header stamp."""
+    """Gives a function that writes a serialised message under a new header timestamp."""
     from mcap.writer import Writer
 
     store = typestore()
@@ -43,9 +43,9 @@ def log(path, types):
             topic: writer.register_channel(topic, "cdr", schemas[k]) for topic, k in types.items()
         }
 
-        def add(topic, stamp, message):
-            data = message[:4] + struct.pack("<iI", *divmod(stamp, 10**9)) + message[12:]
-            writer.add_message(ids[topic], stamp + 4_000_000, data, stamp)
+        def add(topic, timestamp, message):
+            data = message[:4] + struct.pack("<iI", *divmod(timestamp, 10**9)) + message[12:]
+            writer.add_message(ids[topic], timestamp + 4_000_000, data, timestamp)
 
         yield add
         writer.finish()
@@ -89,23 +89,23 @@ def drive(folder, seconds=60):
             for x in range(0, 480, 16)
         ]
         image, cloud = "sensor_msgs/msg/CompressedImage", "sensor_msgs/msg/PointCloud2"
-        pictures = [serialised(store, image, "jpeg", jpeg.ravel()) for jpeg in jpegs]
+        images = [serialised(store, image, "jpeg", jpeg.ravel()) for jpeg in jpegs]
         names = enumerate(("x", "y", "z", "intensity"))
         fields = [
             store.types["sensor_msgs/msg/PointField"](name, 4 * at, 7, 1) for at, name in names
         ]
-        sweeps = []
+        scans = []
         for count in range(120_000, 119_990, -1):
             points = (
                 (rng.normal(size=(count, 4)) * [12, 12, 1, 1]).astype("<f4").view(np.uint8).ravel()
             )
-            sweeps.append(
+            scans.append(
                 serialised(store, cloud, 1, count, fields, False, 16, 16 * count, points, True)
             )
-        topics = {name: (image, 30, pictures[n::2]) for n, name in enumerate(CAMERAS)}
+        topics = {name: (image, 30, images[n::2]) for n, name in enumerate(CAMERAS)}
         topics |= {
             "/imu": ("sensor_msgs/msg/Imu", 200, imu_messages(store, rng)),
-            LIDAR: (cloud, 10, sweeps),
+            LIDAR: (cloud, 10, scans),
         }
         events = [
             [
@@ -115,8 +115,8 @@ def drive(folder, seconds=60):
             for topic, (_, rate, _) in topics.items()
         ]
         with log(path, {topic: kind for topic, (kind, _, _) in topics.items()}) as add:
-            for stamp, topic, n in heapq.merge(*events):
-                add(topic, stamp, topics[topic][2][n % len(topics[topic][2])])
+            for timestamp, topic, n in heapq.merge(*events):
+                add(topic, timestamp, topics[topic][2][n % len(topics[topic][2])])
 
     return once(folder / f"drive-{seconds}.mcap", write)
 
@@ -150,15 +150,15 @@ def busy_bag(folder, topics=150, minutes=20):
 
 
 def hframe_of(folder, megabytes):
-    """Raw 1 MB pictures at 30 Hz with an IMU at 200 Hz."""
+    """Raw 1 MB images at 30 Hz with an IMU at 200 Hz."""
 
     def write(path):
         import hfcore as hf
 
-        pictures = np.broadcast_to(np.zeros((500, 667, 3), np.uint8), (megabytes, 500, 667, 3))
+        images = np.broadcast_to(np.zeros((500, 667, 3), np.uint8), (megabytes, 500, 667, 3))
         imu = np.zeros((megabytes * 20 // 3, 6))
         channels = {
-            "camera": hf.Channel(pictures, np.arange(megabytes) / 30),
+            "camera": hf.Channel(images, np.arange(megabytes) / 30),
             "imu": hf.Channel(imu, np.arange(len(imu)) / 200),
         }
         hf.save(hf.Hyperframe(channels), path)

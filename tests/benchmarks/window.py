@@ -28,15 +28,15 @@ import os, pyqtgraph as pg
 app = pg.mkQApp(); view = pg.PlotWidget(); view.resize(1600, 940); view.show()
 app.processEvents(); view.repaint(); os._exit(0)
 """
-FIRST_PICTURE = """
+FIRST_IMAGE = """
 import os, sys
 from hfviewer.app import main
-from hfviewer.panels.image.view import PictureView
-paint = PictureView.paintEvent
+from hfviewer.panels.image.view import ImageView
+paint = ImageView.paintEvent
 def paint_and_quit(view, event):
     paint(view, event)
-    view._image.isNull() or os._exit(0)
-PictureView.paintEvent = paint_and_quit
+    view._qimage.isNull() or os._exit(0)
+ImageView.paintEvent = paint_and_quit
 main([sys.argv[1], "--clock", "receive"])
 """
 IN_A_PROCESS = """
@@ -78,8 +78,8 @@ def random_times(ui, count):
 
 def launch(data):
     path = recordings.drive(data)
-    times = in_turn(lambda: python(FIRST_PICTURE, path), lambda: python(BARE), 7)
-    yield at_most("launch to the drive's first picture, against a bare pyqtgraph window", *times, 2)
+    times = in_turn(lambda: python(FIRST_IMAGE, path), lambda: python(BARE), 7)
+    yield at_most("launch to the drive's first image, against a bare pyqtgraph window", *times, 2)
 
 
 def seeks_against_mcap(ui, paths, topics, decode):
@@ -123,10 +123,10 @@ def seek(data):
 def playback(data):
     from PySide6.QtCore import QEventLoop, Qt, QTimer
 
-    from hfviewer.panels.image.view import PictureView
+    from hfviewer.panels.image.view import ImageView
 
-    painted, paint = set(), PictureView.paintEvent
-    PictureView.paintEvent = lambda view, event: (
+    painted, paint = set(), ImageView.paintEvent
+    ImageView.paintEvent = lambda view, event: (
         painted.add((view._name, view.tool.row)),
         paint(view, event),
     )[1]
@@ -142,7 +142,7 @@ def playback(data):
     stall = np.diff(beats).max() * 1e3
     yield verdict(
         "playback of the drive at 1×",
-        f"{played:.1f} s in 20 s, {rate:.1f} pictures a second",
+        f"{played:.1f} s in 20 s, {rate:.1f} images a second",
         "≥ 28",
         rate >= 28,
     )
@@ -243,9 +243,9 @@ def boxes(data):
 
     frames, rng = 108_000, np.random.default_rng(0)
     jitter = rng.normal(0, 0.002, 36_000)
-    pictures = np.broadcast_to(np.full((720, 1280, 3), 90, np.uint8), (frames, 720, 1280, 3))
+    images = np.broadcast_to(np.full((720, 1280, 3), 90, np.uint8), (frames, 720, 1280, 3))
     frame = hf.Hyperframe({
-        "camera": hf.Channel(pictures, np.arange(frames) / 30),
+        "camera": hf.Channel(images, np.arange(frames) / 30),
         "imu": hf.Channel(rng.normal(size=(720_000, 6)), np.arange(720_000) / 200),
         "odometry": hf.Channel(rng.normal(size=(36_000, 3)), np.arange(36_000) / 10 + jitter),
     })  # fmt: skip

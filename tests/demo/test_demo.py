@@ -51,8 +51,8 @@ def test_the_planted_faults_are_found_and_nothing_else(path):
 def test_the_lidar_lands_on_the_labelled_forklift(path, row):
     frame = hf.load(path)
     camera = frame.channels["camera"] = frame.channels["camera"]._corrected(Correction(-40_000_000))
-    sweep = closest(frame.channels["lidar"].timestamps_ns, int(camera.timestamps_ns[row]))
-    found = project(frame, "camera", row, "lidar", sweep, (640, 360))
+    scan = closest(frame.channels["lidar"].timestamps_ns, int(camera.timestamps_ns[row]))
+    found = project(frame, "camera", row, "lidar", scan, (640, 360))
     x, y, w, h = frame.channels["camera/boxes"][row][["x", "y", "w", "h"]][0].tolist()
     across, down = ((found.pixels - (x, y)) / (w, h)).T
     tail = found.ranges[(np.abs(across - 0.5) < 0.25) & (np.abs(down - 0.68) < 0.1)]

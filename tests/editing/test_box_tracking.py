@@ -1,4 +1,4 @@
-"""Following the picture between keyframes, on generated sequences and one real one."""
+"""Following the image between keyframes, on generated sequences and one real one."""
 
 from itertools import pairwise
 
@@ -24,7 +24,7 @@ def texture(rng, width, height, grain):
 
 
 def film(seed, centres, sizes, pan=None, pillar=None, ball=False):
-    """Pictures of an object at `centres` of a scene that the camera pans over, and its boxes."""
+    """Images of an object at `centres` of a scene that the camera pans over, and its boxes."""
     rng = np.random.default_rng(seed)
     scene = texture(rng, WIDTH + 2 * MARGIN, HEIGHT + 2 * MARGIN, 5)
     cover = texture(rng, WIDTH, HEIGHT, 7)
@@ -83,13 +83,13 @@ def iou(a, b):
     return shared / (a[:, 2:].prod(axis=1) + b[:, 2:].prod(axis=1) - shared)
 
 
-def stamps(count):
+def timestamps(count):
     return np.arange(count) * 33_000_000
 
 
 def between(frames, boxes, first=0, last=None, advance=lambda: None):
     last = len(frames) - 1 if last is None else last
-    times = stamps(len(frames))
+    times = timestamps(len(frames))
     return track_between(frames.__getitem__, times, first, boxes[first], last, boxes[last], advance)
 
 
@@ -128,7 +128,7 @@ def test_a_real_pedestrian_is_followed_behind_a_pole_from_a_shaking_camera(real)
 
 def test_a_real_pedestrian_keeps_his_size_when_followed_onward(real):
     frames, boxes = crossing(real)
-    found = track_onward(frames.__getitem__, stamps(120), 30, boxes[30], 120, lambda: None)
+    found = track_onward(frames.__getitem__, timestamps(120), 30, boxes[30], 120, lambda: None)
     assert iou(found.geometry, boxes[found.rows]).mean() > 0.65
     assert found.geometry[-1, 3] == pytest.approx(boxes[found.rows[-1], 3], rel=0.4)
 
@@ -177,14 +177,14 @@ def test_hidden_frames_are_interpolated_and_doubted_most():
     assert ((found.doubt >= 0) & (found.doubt <= 1)).all()
 
 
-def test_without_pictures_boxes_are_linear_in_time():
+def test_without_images_boxes_are_linear_in_time():
     times = np.array([0, 10, 20, 90, 100])
     found = track_between(lambda _: None, times, 0, (0, 0, 9, 9), 4, (100, 0, 9, 9), lambda: None)
     assert found.geometry[:, 0] == pytest.approx([10, 20, 90])
     assert not found.tracked.any()
 
 
-def test_damaged_grey_and_oddly_sized_pictures_are_passed_over():
+def test_damaged_grey_and_oddly_sized_images_are_passed_over():
     frames, boxes = sequence("occluded", 3)
     frames = [imaging.grey(frame).astype(np.uint16) * 200 for frame in frames[:9]]
     frames[3], frames[5] = None, frames[5][:50]
@@ -194,14 +194,14 @@ def test_damaged_grey_and_oddly_sized_pictures_are_passed_over():
 
 
 @pytest.mark.parametrize("box", [(5, 5, 0, 0), (-90, -90, 20, 20), (0, 0, 320, 200), (9, 9, 1, 90)])
-def test_blank_pictures_and_odd_boxes_give_the_line(box):
+def test_blank_images_and_odd_boxes_give_the_line(box):
     frames, boxes = [np.zeros((HEIGHT, WIDTH), np.uint8)] * 5, np.array([box] * 5, float)
     assert between(frames, boxes).geometry == pytest.approx(boxes[1:-1])
     assert len(between(frames, boxes, 1, 2).rows) == 0
-    assert len(track_onward(frames.__getitem__, stamps(5), 0, box, 5, lambda: None).rows) == 0
+    assert len(track_onward(frames.__getitem__, timestamps(5), 0, box, 5, lambda: None).rows) == 0
 
 
-def test_few_pictures_are_kept_and_the_result_is_the_same(monkeypatch):
+def test_few_images_are_kept_and_the_result_is_the_same(monkeypatch):
     frames, boxes = sequence("fast", 2)
     reads = []
     whole = between(frames[:13], boxes, advance=lambda: reads.append(1))
@@ -224,7 +224,7 @@ def test_cancelling_stops_it():
 @pytest.mark.parametrize("kind", ["shaky camera", "small and fast"])
 def test_onward_follows_up_to_the_stop(kind):
     frames, boxes = sequence(kind, 1)
-    found = track_onward(frames.__getitem__, stamps(31), 0, boxes[0], 25, lambda: None)
+    found = track_onward(frames.__getitem__, timestamps(31), 0, boxes[0], 25, lambda: None)
     assert found.rows.tolist() == list(range(1, 25))
     assert iou(found.geometry, boxes[found.rows]).mean() > 0.7
 
@@ -232,6 +232,6 @@ def test_onward_follows_up_to_the_stop(kind):
 def test_onward_stops_where_the_object_is_lost():
     centres = np.column_stack([40 + 6.0 * np.arange(45), np.full(45, 100)])
     frames, boxes = film(4, centres, (28, 36), pillar=(130, WIDTH))
-    found = track_onward(frames.__getitem__, stamps(45), 0, boxes[0], 45, lambda: None)
+    found = track_onward(frames.__getitem__, timestamps(45), 0, boxes[0], 45, lambda: None)
     assert 11 <= found.rows[-1] <= 17
     assert iou(found.geometry, boxes[found.rows]).mean() > 0.85

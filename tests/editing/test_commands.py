@@ -9,8 +9,8 @@ from support.small_recordings import (
     boxes,
     drive,
     encoded,
+    image,
     labels,
-    picture,
     saved,
     stamped,
 )
@@ -190,7 +190,7 @@ def test_a_correction_replaces_the_last_and_carries_ranges_along(editor):
 
 
 def marked(frame):
-    """Which pictures, by their content, have a box, the label and the exclusion."""
+    """Which images, by their content, have a box, the label and the exclusion."""
     camera, ((start, stop, _),) = frame.channels["camera"], labels(frame)
     numbers = np.array([sample[0, 0, 0] // 5 for sample in camera])
     inside = (camera.timestamps_ns >= start) & (camera.timestamps_ns < stop)
@@ -206,7 +206,7 @@ def mark(editor):
 
 def test_edits_stay_on_their_samples_at_any_rate(tmp_path):
     with h5py.File(path := tmp_path / "steps.h5", "w") as file:
-        file["camera"] = np.stack([picture(n) for n in range(10)])
+        file["camera"] = np.stack([image(n) for n in range(10)])
     with hf.edit(path, rate=10) as editor:
         mark(editor)
     assert hf.load(path).channels["camera"].sample_rate == 10, "the answer is remembered"

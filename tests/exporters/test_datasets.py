@@ -87,19 +87,19 @@ def test_lerobot_by_pyarrow_and_by_our_reader(tmp_path):
     assert listed["success"] == [True, False, True] and listed["stats/action/mean"][1] == [1, 3.5]
     frame = hf.load(out, episode=1)
     assert frame.metadata["task"] == "lift 1" and not [n for n in frame.channels if "hfviewer" in n]
-    reds = [picture[0, 0, 0] for picture in frame.channels["observation.images.image"]]
+    reds = [image[0, 0, 0] for image in frame.channels["observation.images.image"]]
     assert np.abs(reds - np.arange(8) * 5).max() <= 3
 
 
 def with_stills():
-    pictures = [encoded(n, ".jpg") for n in range(70)]
-    return drive(pictures=pictures, metadata={"feature": {"dtype": "image"}}), pictures
+    images = [encoded(n, ".jpg") for n in range(70)]
+    return drive(images=images, metadata={"feature": {"dtype": "image"}}), images
 
 
-def test_lerobot_keeps_pictures_in_the_rows_where_the_source_did(tmp_path):
-    frame, pictures = with_stills()
+def test_lerobot_keeps_images_in_the_rows_where_the_source_did(tmp_path):
+    frame, images = with_stills()
     out = hf.export(frame, tmp_path / "out", "lerobot", task="drive").path
-    assert [cell["bytes"] for cell in pq.read_table(out / "data")["camera"].to_pylist()] == pictures
+    assert [cell["bytes"] for cell in pq.read_table(out / "data")["camera"].to_pylist()] == images
     assert abs(int(hf.load(out).channels["camera"][30][0, 0, 0]) - 150) <= 2
 
 
@@ -113,8 +113,8 @@ def test_the_lerobot_package_loads_it(tmp_path, monkeypatch):
     item = data[9]
     assert (len(data), data.num_episodes, data.fps, item["task"]) == (24, 3, 10, "lift 1")
     assert item["action"].tolist() == [[1, 3], [1, 4], [1, 5]]
-    picture = item["observation.images.image"]
-    assert picture.shape == (3, 32, 32) and abs(picture[0].mean() * 255 - 15) < 3
+    image = item["observation.images.image"]
+    assert image.shape == (3, 32, 32) and abs(image[0].mean() * 255 - 15) < 3
     out = hf.export(with_stills()[0], tmp_path / "stills", "lerobot", task="drive").path
     assert abs(module.LeRobotDataset("local/stills", out)[30]["camera"][0].mean() * 255 - 150) < 3
 

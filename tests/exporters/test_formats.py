@@ -25,8 +25,8 @@ BOXED = [2, 3, 4, 5]
 def editor():
     """A car on frames 2 to 5, frame 9 found empty, and a turn on frames 4 to 11."""
     frame = drive()
-    sweeps = [np.full((n + 1, 4), n, np.float32) for n in range(20)]
-    frame.channels["lidar"] = stamped(sweeps, np.arange(20) * STEP_NS + 10**6, kind="points")
+    scans = [np.full((n + 1, 4), n, np.float32) for n in range(20)]
+    frame.channels["lidar"] = stamped(scans, np.arange(20) * STEP_NS + 10**6, kind="points")
     editor = Workspace.of(frame)[1]
     editor.set_class("unused")
     car = editor.add_track("camera", "<b>car</b>")
@@ -187,7 +187,7 @@ def test_no_window_crosses_an_exclusion_or_the_split(tmp_path, channel):
         ("out.xyz", {}, "suffix names no format"),
         ("out", {"format": "voc"}, "no export format"),
         ("out", {"tolerence": 1}, "no export setting"),
-        ("out", {"size": "big"}, "picture size"),
+        ("out", {"size": "big"}, "image size"),
         ("out", {"every": 0}, "whole number"),
         ("out", {"channels": ["gps"]}, "no channel 'gps'"),
         ("out", {"target": "5Hz", "channels": []}, "No channel"),

@@ -149,17 +149,17 @@ def test_a_lower_rate_suggests_the_mean(tmp_path):
 
 
 @pytest.mark.parametrize("format", ["folder", "coco", "yolo", "mot", "cvat", "hframe"])
-def test_encoded_pictures_pass_through(tmp_path, format):
-    pictures = [encoded(n, ".jpg") for n in range(3)]
-    out = hf.export(drive(pictures=pictures), tmp_path / "out", format, unreviewed=True).path
+def test_encoded_images_pass_through(tmp_path, format):
+    images = [encoded(n, ".jpg") for n in range(3)]
+    out = hf.export(drive(images=images), tmp_path / "out", format, unreviewed=True).path
     if format == "hframe":
-        assert all(data in out.read_bytes() for data in pictures)
+        assert all(data in out.read_bytes() for data in images)
     else:
-        assert [file.read_bytes() for file in sorted(out.rglob("*.jpg"))] == pictures
+        assert [file.read_bytes() for file in sorted(out.rglob("*.jpg"))] == images
 
 
 @pytest.mark.parametrize("size", ["32x12", (32, 12)])
-def test_boxes_and_calibration_follow_the_picture_size(tmp_path, size):
+def test_boxes_and_calibration_follow_the_image_size(tmp_path, size):
     lens = {calibration.KEY: {"intrinsics": [100, 100, 31.5, 23.5], "size": [64, 48]}}
     editor = editor_of(drive(metadata=lens))
     editor.set_box(editor.add_track("camera", "car"), 4, (8, 8, 16, 20))
@@ -181,12 +181,12 @@ def test_resized_depth_has_no_new_values(tmp_path):
     depth = np.tile(np.array([500, 9000], np.uint16), (2, 48, 32))
     frame = hf.Hyperframe({"depth": hf.Channel(depth, sample_rate=10, kind="image")})
     out = hf.export(frame, tmp_path / "out", size=20).path
-    picture = cv2.imread(str(out / "data/depth/000000.png"), cv2.IMREAD_UNCHANGED)
-    assert picture.shape == (15, 20) and set(picture.ravel().tolist()) == {500, 9000}
+    image = cv2.imread(str(out / "data/depth/000000.png"), cv2.IMREAD_UNCHANGED)
+    assert image.shape == (15, 20) and set(image.ravel().tolist()) == {500, 9000}
 
 
-def test_an_unreadable_picture_makes_its_frame_incomplete(tmp_path):
-    frame = drive(pictures=[encoded(0), encoded(1)[:40], encoded(2)])
+def test_an_unreadable_image_makes_its_frame_incomplete(tmp_path):
+    frame = drive(images=[encoded(0), encoded(1)[:40], encoded(2)])
     out = hf.export(frame, tmp_path / "a")
     assert rows(out) == [0, 2] and out.dropped == {"with an unreadable sample of camera": 1}
     found = table(hf.export(frame, tmp_path / "b", missing="keep"))
@@ -316,7 +316,7 @@ def test_the_manifest_beside_a_file_is_never_an_older_ones(tmp_path):
 
 
 @pytest.mark.parametrize("format", ["hframe", "hdf5", "folder", "coco", "lerobot", "robomimic"])
-def test_memory_does_not_grow_with_the_pictures(tmp_path, format):
+def test_memory_does_not_grow_with_the_images(tmp_path, format):
     one = encoded(1, ".jpg", (320, 240))
     hf.export(drive(2), tmp_path / "imports", format, unreviewed=True)
     frame = hf.Hyperframe({"camera": hf.Channel([one] * 200, sample_rate=10)})

@@ -99,7 +99,7 @@ def test_an_import_is_one_step_and_a_second_adds_nothing(editor, tmp_path):
     assert editor.unsaved == 1 and editor.undo() and boxes(editor.frame) == {}
 
 
-def test_pictures_of_one_name_go_by_their_folder(tmp_path):
+def test_images_of_one_name_go_by_their_folder(tmp_path):
     for folder in ("left", "other"):
         (tmp_path / folder).mkdir()
         for name in "ab":
@@ -230,9 +230,9 @@ def test_yolo_edges_stay_inside_after_rounding(tmp_path):
     )
 
 
-def test_pictures_keep_their_proportions_and_other_formats_add_no_twins(tmp_path):
+def test_images_keep_their_proportions_and_other_formats_add_no_twins(tmp_path):
     sizes = [(64, 48), (60, 20), (31, 62)]
-    frame = drive(pictures=[encoded(n, size=size) for n, size in enumerate(sizes)])
+    frame = drive(images=[encoded(n, size=size) for n, size in enumerate(sizes)])
     with hf.edit(saved(tmp_path, frame)) as editor:
         for row in range(3):
             editor.set_box(editor.add_track("camera", "car"), row, (1.1, 2.2, 10 / 3, 9))

@@ -64,7 +64,7 @@ YOLO_BOXES = [(0, 2, 4, 2), (3, 3, 2, 3)]
 
 
 @pytest.mark.parametrize(
-    ("pictures", "file", "wanted", "names"),
+    ("images", "file", "wanted", "names"),
     [
         (COCO + "images/train", COCO + "annotations/instances_train.json", [(2, 2, 3, 1)], ["b"]),
         (
@@ -80,9 +80,9 @@ YOLO_BOXES = [(0, 2, 4, 2), (3, 3, 2, 3)]
         (YOLO + "annotations/Images", YOLO + "strict", YOLO_BOXES, ["label_2", "label_4"]),
     ],
 )
-def test_datumaro(real, tmp_path, pictures, file, wanted, names):
+def test_datumaro(real, tmp_path, images, file, wanted, names):
     folder = real / "labels/labels-datumaro"
-    copy = shutil.copytree(folder / pictures, tmp_path / pictures.rpartition("/")[2])
+    copy = shutil.copytree(folder / images, tmp_path / images.rpartition("/")[2])
     with hf.edit(copy) as editor:
         editor.import_labels(folder / file)
         assert_same(boxes(editor.frame, copy.name), {0: wanted}, 0.01)

@@ -16,15 +16,15 @@ def one(values, times, targets, method=None, channel=None, **options):
 
 @pytest.fixture
 def rig():
-    """One second. The lidar drops its sweeps at 0.41 and 0.51 s."""
+    """One second. The lidar drops its scans at 0.41 and 0.51 s."""
     ticks = np.arange(101) / 100
-    sweeps = np.delete(np.arange(10) / 10 + 0.01, [4, 5])
-    pictures = np.arange(10, dtype="u1")[:, None, None, None] * np.ones((16, 16, 3), "u1")
+    scans = np.delete(np.arange(10) / 10 + 0.01, [4, 5])
+    images = np.arange(10, dtype="u1")[:, None, None, None] * np.ones((16, 16, 3), "u1")
     return hf.Hyperframe(
         {
             "imu": hf.Channel(np.c_[ticks, ticks], ticks, columns=["a", "gripper"]),
-            "camera": hf.Channel(pictures, np.arange(10) / 10 + 0.005),
-            "lidar": hf.Channel([np.full((5 + n, 3), n, "f4") for n in range(8)], sweeps),
+            "camera": hf.Channel(images, np.arange(10) / 10 + 0.005),
+            "lidar": hf.Channel([np.full((5 + n, 3), n, "f4") for n in range(8)], scans),
             "gear": hf.Channel(np.arange(101), ticks),
             "action": hf.Channel(ticks, ticks),
             "log": hf.Channel(["start", "stop"], [0.15, 0.62]),
@@ -69,7 +69,7 @@ def test_one_method_for_all_applies_where_it_can(rig):
     assert out["lidar"][1].shape == (6, 3)
 
 
-def test_pictures_and_points_are_indexed_not_copied(rig):
+def test_images_and_points_are_indexed_not_copied(rig):
     out = rig.align("imu", ["camera", "lidar"], tolerance="5ms").channels
     assert np.shares_memory(out["camera"][10], rig.channels["camera"].to_numpy())
     assert out["lidar"][11] is rig.channels["lidar"][1]

@@ -45,7 +45,7 @@ def test_kinds_and_shapes(data, kind, shape):
         ({"timestamps": None}, "timestamps or a sample_rate"),
         ({"timestamps": None, "sample_rate": 0}, "above zero"),
         ({"timestamps": [1]}, "1 timestamps for 2 samples"),
-        ({"timestamps": [np.nan, np.nan]}, "None of the stamps"),
+        ({"timestamps": [np.nan, np.nan]}, "None of the timestamps"),
         ({"timestamp_unit": "days"}, "ns, us, ms"),
         ({"columns": ["a"]}, "1 column names were given for 3"),
         ({"units": ["m"]}, "1 units"),
@@ -60,7 +60,7 @@ def test_refusals(options, words):
         hf.Channel(**{"data": np.zeros((2, 3)), "timestamps": [0, 1]} | options)
 
 
-def test_a_rate_stores_no_stamps_and_stamps_win_over_it():
+def test_a_rate_stores_no_timestamps_and_timestamps_win_over_it():
     channel = hf.Channel(np.zeros(90), sample_rate=30)
     assert channel.timebase.placed is None
     assert channel[1::30].timestamps_ns.tolist() == [33333333, 1033333333, 2033333333]
@@ -148,7 +148,7 @@ def test_repr_summary_and_html(imu):
     assert repr(hf.Hyperframe()).startswith("Hyperframe: 0 channels")
 
 
-def test_to_pandas_keeps_repeated_stamps_and_leaves_gaps():
+def test_to_pandas_keeps_repeated_timestamps_and_leaves_gaps():
     frame = hf.Hyperframe({"a": hf.Channel([1.0, 2, 3], [0, 1, 1]), "b": hf.Channel(["x"], [1])})
     table = frame.to_pandas()
     assert (table.index.name, table.index.tolist()) == ("time_ns", [0, 10**9, 10**9])

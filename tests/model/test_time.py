@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import hfcore as hf
 from hfcore.timing.clocks import Correction, cadence, repair
-from hfcore.timing.units import duration_ns, exact, span_text, stamps_ns, time_ns
+from hfcore.timing.units import duration_ns, exact, span_text, time_ns, timestamps_ns
 
 EPOCH, SECOND = 1403715273262142976, 10**9
 TICKS = EPOCH + np.arange(100) * 10**7
@@ -72,15 +72,15 @@ def test_text_never_passes_through_a_float(value):
 @given(st.floats(-4e9, 4e9))
 def test_floats_round_to_the_nearest_nanosecond(seconds):
     top, bottom = seconds.as_integer_ratio()
-    assert abs(int(stamps_ns([seconds])[0]) * bottom - top * SECOND) / bottom <= 0.500001
+    assert abs(int(timestamps_ns([seconds])[0]) * bottom - top * SECOND) / bottom <= 0.500001
 
 
-def faults(stamps):
-    return [fault.kind for fault in repair(stamps).faults]
+def faults(timestamps):
+    return [fault.kind for fault in repair(timestamps).faults]
 
 
 @given(st.permutations(range(12)))
-def test_stamps_are_sorted_stably_with_their_samples(order):
+def test_timestamps_are_sorted_stably_with_their_samples(order):
     raw = EPOCH + np.array(order) // 3 * 10**7
     channel = hf.Channel(np.arange(12), raw, timestamp_unit="ns", receive_time=raw + 5)
     assert list(channel) == np.argsort(raw, kind="stable").tolist()
@@ -88,7 +88,7 @@ def test_stamps_are_sorted_stably_with_their_samples(order):
 
 
 @given(st.lists(st.sampled_from([0, 1, -5 * SECOND, 10**12, 10**15, *TICKS[:9].tolist()])))
-def test_whatever_the_stamps_time_never_decreases_and_the_raw_ones_are_kept(raw):
+def test_whatever_the_timestamps_time_never_decreases_and_the_raw_ones_are_kept(raw):
     channel = hf.Channel(np.arange(len(raw)), np.array(raw, np.int64), timestamp_unit="ns")
     assert (np.diff(channel.timestamps_ns) >= 0).all()
     assert sorted(channel) == list(range(len(raw)))
@@ -97,7 +97,7 @@ def test_whatever_the_stamps_time_never_decreases_and_the_raw_ones_are_kept(raw)
 
 @pytest.mark.parametrize("at", [0, 40, 99])
 @pytest.mark.parametrize("bad", [0, 4 * 10**18, -(2**63)])
-def test_one_absurd_stamp_sizes_nothing(at, bad):
+def test_one_absurd_timestamp_sizes_nothing(at, bad):
     raw = TICKS.copy()
     raw[at] = bad
     assert faults(raw) == ["bad_stamps"]
@@ -116,7 +116,7 @@ def test_a_straggler_and_a_pause_are_no_reset():
     assert faults(TICKS + (np.arange(100) >= 50) * 2 * 86400 * SECOND) == []
 
 
-def test_drift_counts_from_the_sources_first_stamp_in_views_too():
+def test_drift_counts_from_the_sources_first_timestamp_in_views_too():
     channel = hf.Channel(np.arange(100), TICKS, timestamp_unit="ns")
     expected = TICKS - 40 + np.arange(100) * 1000
     assert channel._corrected(Correction(-40, 100)).timestamps_ns.tolist() == expected.tolist()

@@ -15,7 +15,7 @@ from support.log_files import (
     by_time,
     header,
     imu,
-    stamp,
+    timestamp,
     write_bag,
     write_mcap,
     write_raw_mcap,
@@ -234,7 +234,7 @@ def test_a_message_with_many_transforms_keeps_them_all_in_a_copy(tmp_path):
 def test_foxglove_transforms_sent_once_are_static_and_the_others_move(tmp_path):
     def sent(ms, parent, child, x):
         frames = {"parent_frame_id": parent, "child_frame_id": child}
-        message = {"timestamp": stamp(START + ms * MS), "translation": {"x": x}, **frames}
+        message = {"timestamp": timestamp(START + ms * MS), "translation": {"x": x}, **frames}
         return json.dumps(message).encode()
 
     moving = [sent(ms, "map", "base", ms) for ms in (0, 10, 20)]

@@ -38,10 +38,10 @@ def test_ranges_are_half_open_and_plus_counts_from_the_recordings_start(frame):
 
 
 @given(st.lists(st.integers(0, 20)), st.integers(-1, 21), st.integers(0, 9))
-def test_select_time_equals_a_mask(stamps, start, length):
-    stamps = np.sort(np.array(stamps, int))
-    frame = hf.Hyperframe({"s": hf.Channel(np.arange(len(stamps)), stamps)})
-    expected = np.flatnonzero((stamps >= start) & (stamps < start + length)).tolist()
+def test_select_time_equals_a_mask(timestamps, start, length):
+    timestamps = np.sort(np.array(timestamps, int))
+    frame = hf.Hyperframe({"s": hf.Channel(np.arange(len(timestamps)), timestamps)})
+    expected = np.flatnonzero((timestamps >= start) & (timestamps < start + length)).tolist()
     assert list(frame.select_time(start, start + length).channels["s"]) == expected
 
 
@@ -72,7 +72,7 @@ def test_windows_are_a_sequence_with_their_own_bounds(frame):
     assert (windows[-1].start_ns, windows[-1].duration) == (108 * 10**9, 2)
 
 
-def test_windows_by_count_are_exact_where_stamps_repeat():
+def test_windows_by_count_are_exact_where_timestamps_repeat():
     frame = hf.Hyperframe({"imu": hf.Channel(np.arange(9), np.arange(9) // 4)})
     assert rows(frame.window(samples=3)) == [(0, 2), (3, 5), (6, 8)]
 

@@ -36,7 +36,7 @@ def write(folder, kind, arrays):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_each_array_goes_by_the_stamps_nearest_to_it(tmp_path, kind):
+def test_each_array_goes_by_the_timestamps_nearest_to_it(tmp_path, kind):
     arrays = {
         "imu/time_ms": np.arange(100) * 10,
         "imu/gyro": np.ones((100, 3)),
@@ -104,9 +104,9 @@ def test_rates_and_names_in_attributes(tmp_path):
     assert (channels["fast"].columns, channels["fast"].units) == (["left", "right"], ["V", "V"])
 
 
-def test_records_text_picture_files_and_time_on_the_last_axis(tmp_path):
-    picture = np.arange(48, dtype=np.uint8).reshape(4, 4, 3)
-    png = np.frombuffer(imaging.encode(picture), np.uint8)
+def test_records_text_image_files_and_time_on_the_last_axis(tmp_path):
+    image = np.arange(48, dtype=np.uint8).reshape(4, 4, 3)
+    png = np.frombuffer(imaging.encode(image), np.uint8)
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file["t"], file["lying"] = [[0.1, 0.2, 0.3]], [[1, 2, 3], [4, 5, 6]]
         file["table"] = np.array([(500, 1.5), (750, 2.5)], [("time_ms", "i8"), ("force", "f4")])
@@ -117,7 +117,7 @@ def test_records_text_picture_files_and_time_on_the_last_axis(tmp_path):
     channels = hf.load(tmp_path / "a.h5").channels
     assert channels["lying"][2].tolist() == [3, 6] and channels["note"][1] == "行人"
     assert channels["table"].timestamps.tolist() == [0.5, 0.75]
-    assert all(np.array_equal(channels[name][1], picture) for name in ("padded", "ragged"))
+    assert all(np.array_equal(channels[name][1], image) for name in ("padded", "ragged"))
     assert channels["ragged"][2] is None
 
 
@@ -127,7 +127,7 @@ def test_a_chunk_of_many_frames_is_decoded_once(tmp_path, monkeypatch):
         file.create_dataset("camera", data=frames, chunks=(32, 32, 32), compression="gzip")
     channel, reads, read = hf.load(tmp_path / "a.h5").channels["camera"], [], Chunked._read
     monkeypatch.setattr(Chunked, "_read", lambda *given: reads.append(given) or read(*given))
-    assert [picture[0, 0] for picture in channel] == list(range(64)) and len(reads) == 2
+    assert [image[0, 0] for image in channel] == list(range(64)) and len(reads) == 2
 
 
 def test_a_filter_is_read_with_the_extra_and_named_without_it(tmp_path):
@@ -181,7 +181,7 @@ def test_nesting_past_the_limit_is_refused(tmp_path):
 def test_an_array_for_each_frame_is_one_channel(tmp_path, kind):
     frames = {f"camera/frame_{n}": np.full((16, 20, 3), n, np.uint8) for n in range(11)}
     frame = hf.load(write(tmp_path, kind, frames | {"time": np.arange(11) / 10}))
-    assert [picture[0, 0, 0] for picture in frame.channels["camera"]] == list(range(11))
+    assert [image[0, 0, 0] for image in frame.channels["camera"]] == list(range(11))
     assert list(frame.channels) == ["camera"] and frame.channels["camera"].sample_rate == 10
 
 
@@ -197,11 +197,11 @@ def test_an_array_may_carry_its_time_in_a_column(tmp_path, kind):
 
 
 def test_seconds_and_nanoseconds_in_two_arrays_are_one_clock(tmp_path):
-    stamps = 1_600_000_000 * 10**9 + np.arange(90) * 66_666_667
-    seconds, nanos = np.divmod(stamps, 10**9)
+    timestamps = 1_600_000_000 * 10**9 + np.arange(90) * 66_666_667
+    seconds, nanos = np.divmod(timestamps, 10**9)
     arrays = {"timestamp_seconds": seconds, "timestamp_nanos": nanos, "joints": np.ones((90, 7))}
     (channel,) = hf.load(write(tmp_path, "h5", arrays)).channels.values()
-    np.testing.assert_array_equal(channel.timestamps_ns, stamps)
+    np.testing.assert_array_equal(channel.timestamps_ns, timestamps)
 
 
 def test_a_pandas_frame_is_a_table_without_its_pickled_columns(tmp_path):

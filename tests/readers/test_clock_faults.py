@@ -30,13 +30,13 @@ def test_both_clocks_are_kept_and_the_one_in_use_is_named(tmp_path):
     assert np.array_equal(received.timestamps_ns, channel.receive_time_ns)
 
 
-def test_zero_stamps_give_way_to_receive_time(tmp_path):
+def test_zero_timestamps_give_way_to_receive_time(tmp_path):
     frame = load(tmp_path, imu(20), imu(20, "/zero", lambda n: 0))
     assert frame.channels["/zero"].timestamps_ns[0] == START + 4 * MS
-    assert "/zero has capture stamps that are zero" in said(frame, "bad_stamps")
+    assert "/zero has capture timestamps that are zero" in said(frame, "bad_stamps")
 
 
-def test_one_zero_stamp_does_not_size_the_timeline(tmp_path):
+def test_one_zero_timestamp_does_not_size_the_timeline(tmp_path):
     frame = load(tmp_path, imu(20, capture=lambda n: 0 if n == 7 else START + 10 * MS * n))
     assert frame.start_ns == START
     assert faults(frame.channels["/imu"]) == ["bad_stamps"]
@@ -76,7 +76,7 @@ def test_source_positions_are_the_same_under_every_clock(tmp_path):
         ("1.584614540601715E12", 1584614540601715000),
     ],
 )
-def test_stamps_in_text_are_exact(tmp_path, text, nanoseconds):
+def test_timestamps_in_text_are_exact(tmp_path, text, nanoseconds):
     (tmp_path / "a.csv").write_text(f"time,x\n{text},1\n")
     assert hf.load(tmp_path / "a.csv").start_ns == nanoseconds
 
@@ -121,7 +121,7 @@ def test_a_distance_equal_to_the_tolerance_is_a_match(tmp_path):
         (lambda n: START, "bad_stamps"),
     ],
 )
-def test_stamps_from_two_machines_or_a_stopped_clock_give_way(tmp_path, capture, kind):
+def test_timestamps_from_two_machines_or_a_stopped_clock_give_way(tmp_path, capture, kind):
     frame = load(tmp_path, imu(20), imu(20, "/odd", capture))
     assert frame.channels["/odd"].metadata["clock"] == "receive"
     assert frame.duration < 1

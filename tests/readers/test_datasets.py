@@ -19,21 +19,21 @@ def kitti(tmp_path):
     return drives.write_kitti(tmp_path, frames=4)
 
 
-def test_kitti_stamps_and_samples(kitti):
+def test_kitti_timestamps_and_samples(kitti):
     frame = hf.load(kitti)
     assert said(frame) == ""
     for name, lag in drives.KITTI_LAGS_NS.items():
         expected = drives.KITTI_START_NS + lag + np.arange(4) * 10**8
         assert frame.channels[name].timestamps_ns.tolist() == expected.tolist()
-    assert np.array_equal(frame.channels["image_02"][2], drives.picture(2))
-    assert np.array_equal(frame.channels["velodyne_points"][3], drives.sweep(3))
+    assert np.array_equal(frame.channels["image_02"][2], drives.image(2))
+    assert np.array_equal(frame.channels["velodyne_points"][3], drives.scan(3))
     oxts = frame.channels["oxts"]
     assert oxts.select("vf").to_numpy() == pytest.approx([5, 5.1, 5.2, 5.3])
     assert oxts.select("gyro")[0].tolist() == [0, 0, 0.1]
     assert oxts.select("accel").units == ["m/s²"] * 3
 
 
-def test_kitti_calibration_puts_the_lidar_on_the_picture(kitti):
+def test_kitti_calibration_puts_the_lidar_on_the_image(kitti):
     frame = hf.load(kitti)
     camera = frame.channels["image_02"]
     seen = frame.transform("image_02", "velodyne_points") @ [10, 1, 2, 1]
@@ -62,18 +62,18 @@ def test_damaged_kitti_samples_leave_their_neighbours(kitti):
 def test_damaged_kitti_lists_and_calibration_are_reported(kitti):
     (kitti / "oxts/timestamps.txt").write_text("")
     (kitti.parent / "calib_velo_to_cam.txt").write_text("R: 0 -1\n")
-    stamps = kitti / "image_02/timestamps.txt"
-    stamps.write_text("\n".join(stamps.read_text().splitlines()[:3]))
+    timestamps = kitti / "image_02/timestamps.txt"
+    timestamps.write_text("\n".join(timestamps.read_text().splitlines()[:3]))
     frame = hf.load(kitti)
     assert {n: len(c) for n, c in frame.channels.items()} == {"image_02": 3, "velodyne_points": 4}
     for words in ("oxts was skipped", "calib_*.txt files cannot be read", "1 file without a line"):
         assert words in said(frame)
 
 
-def test_a_kitti_drive_without_any_stamps_is_refused(kitti):
+def test_a_kitti_drive_without_any_timestamps_is_refused(kitti):
     for file in kitti.glob("*/timestamps.txt"):
         file.write_text("no dates\n")
-    with pytest.raises(hf.HyperframeError, match="no sensor has readable stamps"):
+    with pytest.raises(hf.HyperframeError, match="no sensor has readable timestamps"):
         hf.load(kitti)
 
 
@@ -84,7 +84,7 @@ def test_euroc(tmp_path, inner):
     assert (len(imu), imu.timestamps_ns[0], imu.sample_rate) == (200, 1403715273262142976, 200)
     assert imu.select("gyro")[7].tolist() == [7, 0, 0]
     assert imu.units == ["rad/s"] * 3 + ["m/s²"] * 3
-    assert np.array_equal(camera[1], drives.picture(1)[..., 0])
+    assert np.array_equal(camera[1], drives.image(1)[..., 0])
     assert calibration.lens_of(camera).intrinsics == (200, 201, 160, 96)
     assert frame.align().channels["imu0"].to_numpy()[:, 0].tolist() == [100, 110, 120, 130]
 
@@ -112,13 +112,13 @@ def test_tum(tmp_path):
     frame = hf.load(drives.write_tum(tmp_path))
     rgb, depth, truth = frame.channels.values()
     assert rgb.timestamps_ns[0] == 1305031102175304000
-    assert np.array_equal(rgb[3], drives.picture(3))
+    assert np.array_equal(rgb[3], drives.image(3))
     assert (depth.dtype, depth[2][0, 0], depth.metadata["depth_scale"]) == ("u2", 5002, 0.0002)
     assert truth.groups == {"position": ["tx", "ty", "tz"], "orientation": ["qx", "qy", "qz", "qw"]}
     assert frame.align().channels["groundtruth"][0][0] == pytest.approx(17.5304)
 
 
-def test_tum_lists_without_their_pictures_still_align(tmp_path):
+def test_tum_lists_without_their_images_still_align(tmp_path):
     shutil.rmtree(drives.write_tum(tmp_path) / "depth")
     frame = hf.load(tmp_path)
     depth = frame.align("rgb", ["depth"], "unique", "20ms").channels["depth"]

@@ -110,6 +110,12 @@ def test_a_label_file_takes_a_named_encoding_and_refuses_a_wrong_one(tmp_path):
     assert (raised.value.code, raised.value.path) == ("wrong_encoding", tmp_path / "a.json")
 
 
+def test_a_first_row_with_a_garbled_time_is_not_taken_for_the_header(tmp_path):
+    rows = "".join(f"{n or 'about 0'},{n},7,walk\n" for n in range(9))
+    (path := tmp_path / "a.csv").write_text(f"time,x,y,note\n{rows}")
+    assert columns(path) == ["x", "y"]
+
+
 @pytest.mark.parametrize(
     ("line", "delimiter"),
     [

@@ -1,4 +1,4 @@
-"""Folders of pictures, clouds, tables and episodes, and other packages' readers."""
+"""Folders of images, clouds, tables and episodes, and other packages' readers."""
 
 import struct
 import sys
@@ -18,23 +18,23 @@ POINTS = np.random.default_rng(0).normal(size=(50, 3)).cumsum(0).astype("f4") + 
 )
 
 
-def write_pictures(folder, names, size=(4, 6)):
+def write_images(folder, names, size=(4, 6)):
     folder.mkdir(exist_ok=True)
     for value, name in enumerate(names):
         (folder / name).write_bytes(imaging.encode(np.full(size, value, np.uint8), ".png"))
     return folder
 
 
-def test_pictures_go_in_natural_order_and_mixed_sizes_are_reported(tmp_path):
-    folder = write_pictures(tmp_path / "cam", ["frame-9.png", "frame-99.png", "frame-100.png"])
-    write_pictures(folder, ["frame-1000.png", "._frame-1.png"], (8, 8))
+def test_images_go_in_natural_order_and_mixed_sizes_are_reported(tmp_path):
+    folder = write_images(tmp_path / "cam", ["frame-9.png", "frame-99.png", "frame-100.png"])
+    write_images(folder, ["frame-1000.png", "._frame-1.png"], (8, 8))
     frame = hf.load(folder, rate=10)
-    assert [picture[0, 0] for picture in frame.channels["cam"]] == [0, 1, 2, 0]
+    assert [image[0, 0] for image in frame.channels["cam"]] == [0, 1, 2, 0]
     assert "2 sizes (6×4, 8×8)" in said(frame, "shape")
     assert "one step a second" in said(hf.load(folder), "assumed")
 
 
-def test_exif_orientation_is_obeyed_in_picture_and_shape(tmp_path):
+def test_exif_orientation_is_obeyed_in_image_and_shape(tmp_path):
     plain = imaging.encode(np.zeros((8, 16, 3), np.uint8), ".jpg")
     exif = b"Exif\0\0II*\0" + struct.pack("<IHHHIII", 8, 1, 0x112, 3, 1, 6, 0)
     turned = plain[:2] + b"\xff\xe1" + struct.pack(">H", len(exif) + 2) + exif + plain[2:]
@@ -56,7 +56,7 @@ def test_exif_orientation_is_obeyed_in_picture_and_shape(tmp_path):
     ],
 )
 def test_file_names_give_times_unless_a_rate_is_given(tmp_path, pattern, first, step):
-    folder = write_pictures(tmp_path / "cam", [pattern.format(n) + ".png" for n in range(3)])
+    folder = write_images(tmp_path / "cam", [pattern.format(n) + ".png" for n in range(3)])
     frame = hf.load(folder)
     assert frame.channels["cam"].timestamps_ns.tolist() == [first + n * step for n in range(3)]
     assert "file names" in said(frame, "assumed")
@@ -72,23 +72,23 @@ def test_file_names_give_times_unless_a_rate_is_given(tmp_path, pattern, first, 
         ("cam.csv", "file,time_ms\ncam/2.png,750\ncam/0.png,500\ncam/1.png,600\ncam/9.png,900\n"),
     ],
 )
-def test_a_list_of_stamps_gives_times(tmp_path, name, text):
-    folder = write_pictures(tmp_path / "cam", ["0.png", "1.png", "2.png"])
+def test_a_list_of_timestamps_gives_times(tmp_path, name, text):
+    folder = write_images(tmp_path / "cam", ["0.png", "1.png", "2.png"])
     (tmp_path / name).write_text(text)
     assert hf.load(folder).channels["cam"].timestamps.tolist() == [0.5, 0.6, 0.75]
 
 
 def test_a_list_that_does_not_fit_is_reported(tmp_path):
-    folder = write_pictures(tmp_path / "cam", ["a.png", "b.png", "c.png"])
+    folder = write_images(tmp_path / "cam", ["a.png", "b.png", "c.png"])
     (folder / "timestamps.txt").write_text("0.5\n0.6\n")
     assert "timestamps.txt does not give a time to each" in said(hf.load(folder))
 
 
-def test_a_table_that_names_absent_pictures_keeps_their_stamps(tmp_path):
-    write_pictures(tmp_path / "rgb", ["a.png"])
+def test_a_table_that_names_absent_images_keeps_their_timestamps(tmp_path):
+    write_images(tmp_path / "rgb", ["a.png"])
     (tmp_path / "list.txt").write_text("0.5 rgb/a.png\n0.6 rgb/b.png\n0.7 ../c.png\n")
     frame = hf.load(tmp_path / "list.txt")
-    assert [picture is None for picture in frame.channels["list"]] == [False, True, True]
+    assert [image is None for image in frame.channels["list"]] == [False, True, True]
     assert len(said(frame, "unreadable").splitlines()) == 1
 
 
@@ -131,7 +131,7 @@ def test_back_references_in_a_compressed_cloud(tmp_path):
 def test_a_folder_of_sensors_is_one_recording_and_an_empty_file_is_skipped(tmp_path):
     folder = tmp_path / "unzipped" / "walk"
     write_video(folder / "clip.mp4", range(3))
-    write_pictures(folder / "depth", ["0.1.png", "0.2.png"])
+    write_images(folder / "depth", ["0.1.png", "0.2.png"])
     (folder / "gyro.csv").write_text("time,x,y,z\n0.1,1,2,3\n0.2,1,2,3\n")
     (folder / "notes.csv").touch()
     frame = hf.load(tmp_path / "unzipped")

@@ -68,7 +68,7 @@ def version_3(root, camera, episodes, length, columns=None):
     return root
 
 
-def test_rows_that_start_a_step_late_still_meet_their_pictures(tmp_path):
+def test_rows_that_start_a_step_late_still_meet_their_images(tmp_path):
     frame = hf.load(version_2(tmp_path, late=1), episode=0)
     out = frame.align(CAMERA, tolerance=0)
     assert [number_of(p) for p in out.channels[CAMERA]] == out.channels["action"].to_numpy()[
@@ -81,7 +81,7 @@ def test_rows_that_start_a_step_late_still_meet_their_pictures(tmp_path):
     assert (action.columns, action.metadata["feature"]) == (["pan", "lift"], ACTION)
 
 
-def test_a_short_or_absent_video_leaves_pictures_empty(tmp_path):
+def test_a_short_or_absent_video_leaves_images_empty(tmp_path):
     short, absent = (hf.load(version_2(tmp_path, frames=8), episode=n) for n in (0, 1))
     assert [p is None for p in short.channels[CAMERA]] == [False] * 8 + [True] * 2
     assert "8 frames for 10 rows" in said(short)
@@ -95,16 +95,16 @@ def test_episodes_joined_in_one_video_get_their_own_frames(tmp_path):
     for episode in (22, 13, 0, 7):
         frame = hf.load(root, episode=episode)
         expected = list(range(11 * episode, 11 * episode + 11))
-        assert [number_of(picture) for picture in frame.channels[CAMERA]] == expected
+        assert [number_of(image) for image in frame.channels[CAMERA]] == expected
         assert frame.channels["action"].to_numpy()[:, 0].tolist() == expected
         assert (frame.start_ns, frame.metadata["task"], said(frame)) == (0, "pour", "")
 
 
-def test_pictures_in_the_rows(tmp_path):
+def test_images_in_the_rows(tmp_path):
     cells = [{"bytes": imaging.encode(numbered(n)), "path": None} for n in range(12)]
     root = version_3(tmp_path, VIDEO | {"dtype": "image"}, 3, 4, {CAMERA: cells})
     channel = hf.load(root, episode=1).channels[CAMERA]
-    assert [number_of(picture) for picture in channel] == [4, 5, 6, 7]
+    assert [number_of(image) for image in channel] == [4, 5, 6, 7]
     assert channel.samples.stored(0) == cells[4]["bytes"]
 
 

@@ -91,7 +91,7 @@ def test_a_bad_index_in_a_bag_loses_no_message(tmp_path):
     assert "damaged index" in said(frame)
 
 
-def test_a_damaged_chunk_keeps_its_stamps_and_spares_the_rest(tmp_path):
+def test_a_damaged_chunk_keeps_its_timestamps_and_spares_the_rest(tmp_path):
     path = write_mcap(tmp_path / "a.mcap", imu(COUNT))
     data = bytearray(path.read_bytes())
     at = data.index(log.ZSTD_MAGIC, len(data) // 3)

@@ -14,7 +14,7 @@ from support.log_files import (
     Sent,
     header,
     imu,
-    stamp,
+    timestamp,
     write_bag,
     write_mcap,
     write_raw_mcap,
@@ -65,7 +65,7 @@ RAW = {
 
 
 @pytest.mark.parametrize("encoding", RAW)
-def test_raw_pictures_have_the_right_colours_and_bits(tmp_path, encoding):
+def test_raw_images_have_the_right_colours_and_bits(tmp_path, encoding):
     stored, expected = RAW[encoding]
     channel = channel_of(tmp_path, "sensor_msgs/Image", image(stored, encoding, padding=4))
     assert (channel.kind, channel.shape[1:]) == ("image", expected.shape)
@@ -74,14 +74,14 @@ def test_raw_pictures_have_the_right_colours_and_bits(tmp_path, encoding):
     assert channel.metadata.get("depth_scale") == {"16UC1": 0.001, "32FC1": 1}.get(encoding)
 
 
-def test_a_short_picture_is_empty_and_the_rest_play(tmp_path):
+def test_a_short_image_is_empty_and_the_rest_play(tmp_path):
     good = image(COLOUR, "rgb8")
     short, huge = good | {"data": good["data"][:-5]}, good | {"height": 2**31, "width": 2**31}
     channel = channel_of(tmp_path, "sensor_msgs/Image", short, good, huge, good)
-    assert [picture is None for picture in channel] == [True, False, True, False]
+    assert [pixels is None for pixels in channel] == [True, False, True, False]
 
 
-def test_compressed_pictures_keep_their_bytes(tmp_path):
+def test_compressed_images_keep_their_bytes(tmp_path):
     data = imaging.encode(COLOUR, ".jpg")
     fields = {"format": "rgb8; jpeg compressed bgr8", "data": data}
     channel = channel_of(tmp_path, "sensor_msgs/CompressedImage", fields, ros=1)
@@ -130,7 +130,7 @@ def test_compressed_depth(tmp_path):
 )
 def test_video_in_messages_reads_in_any_order(tmp_path, codec, form):
     fields = [
-        {"timestamp": stamp(START + n * MS), "data": data, "format": form}
+        {"timestamp": timestamp(START + n * MS), "data": data, "format": form}
         for n, data in enumerate(packets(range(30), codec))
     ]
     channel = channel_of(tmp_path, "foxglove_msgs/CompressedVideo", *fields[3:])

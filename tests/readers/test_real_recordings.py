@@ -6,7 +6,7 @@ import json
 import hfcore as hf
 
 
-def test_counts_first_stamps_and_durations(real):
+def test_counts_first_timestamps_and_durations(real):
     wrong = []
     with (real / "expected.tsv").open() as file:
         for row in csv.DictReader(file, delimiter="\t"):

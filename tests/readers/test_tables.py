@@ -184,7 +184,7 @@ def test_nanoseconds_of_uptime_are_told_from_a_unix_time(tmp_path, first, step, 
     assert set(np.diff(load(tmp_path, text).channels["a"].timestamps_ns)) == {step_ns}
 
 
-def test_stamps_to_the_second_are_kept_and_a_rate_is_offered(tmp_path):
+def test_timestamps_to_the_second_are_kept_and_a_rate_is_offered(tmp_path):
     text = "time,x\n" + "".join(f"2024-03-14 12:00:0{n // 5},{n}\n" for n in range(20))
     assert "--rate" in said(load(tmp_path, text), "bad_stamps")
     assert load(tmp_path, text, rate=5).channels["a"].timestamps[1] == 1710417600.2
@@ -223,8 +223,8 @@ def test_parquet(tmp_path):
         "mode": pa.array(["a", "b", "a"]).dictionary_encode(),
         "blob": [b"x"] * 3,
     }
-    for stamps in (times, pa.array(times, pa.timestamp("ns", "Asia/Tokyo"))):
-        pq.write_table(pa.table(columns | {"time": stamps}), tmp_path / "a.data")
+    for timestamps in (times, pa.array(times, pa.timestamp("ns", "Asia/Tokyo"))):
+        pq.write_table(pa.table(columns | {"time": timestamps}), tmp_path / "a.data")
         frame = hf.load(tmp_path / "a.data")
         channel = frame.channels["a"]
         assert np.array_equal(channel.timestamps_ns, times) and "gyro" in channel.groups

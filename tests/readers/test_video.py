@@ -74,7 +74,7 @@ def test_only_a_few_decoders_stay_open(tmp_path):
 
 
 @pytest.mark.parametrize("degrees", [90, 180, 270])
-def test_a_rotation_flag_is_obeyed_in_picture_and_shape(tmp_path, degrees):
+def test_a_rotation_flag_is_obeyed_in_image_and_shape(tmp_path, degrees):
     channel = hf.load(write_video(tmp_path / "a.mp4", [3], rotation=degrees)).channels["a"]
     upright = np.rot90(numbered(3), degrees // 90)
     assert channel.shape[1:] == upright.shape
@@ -117,12 +117,12 @@ def test_a_playlist_is_not_followed(tmp_path):
 
 def test_a_list_beside_the_video_gives_its_frames_their_capture_times(tmp_path):
     write_video(tmp_path / "movie.mp4", range(20))
-    stamps = 812_345_678_901_234 + np.arange(20) * 33_333_411
-    rows = "".join(f"{t},{1_700_000_000_000 + 33 * n}\n" for n, t in enumerate(stamps))
+    timestamps = 812_345_678_901_234 + np.arange(20) * 33_333_411
+    rows = "".join(f"{t},{1_700_000_000_000 + 33 * n}\n" for n, t in enumerate(timestamps))
     (tmp_path / "frame_timestamps.txt").write_text("Frame timestamp[ns],Unix time[ms]\n" + rows)
     (tmp_path / "calib.txt").write_text("500 500 320 240\n")
     (name, channel), *others = hf.load(tmp_path).channels.items()
-    assert (name, others, channel.timestamps_ns.tolist()) == ("movie", [], stamps.tolist())
+    assert (name, others, channel.timestamps_ns.tolist()) == ("movie", [], timestamps.tolist())
     assert hf.load(tmp_path / "movie.mp4", time_column="none").start_ns == 0
 
 

@@ -128,7 +128,7 @@ def test_episodes_keep_their_own_channels_clocks_and_edits(save):
     assert_same(hf.load(path, episode="run/1"), frames["run/1"])
 
 
-def test_episodes_may_differ_in_picture_size(save):
+def test_episodes_may_differ_in_image_size(save):
     cameras = [hf.Channel(ramp(2, side, side, 3, dtype="u1"), ticks(2)) for side in (16, 20)]
     frames = [hf.Hyperframe({"camera": camera}) for camera in cameras]
     path = save(hf.FrameTable(frames))

@@ -59,7 +59,7 @@ def test_chunks_suit_access_by_sample(tmp_path):
     assert (values.chunks[0], values.shards[0]) == (1, 40)
 
 
-def test_a_damaged_compressed_picture_leaves_its_neighbours(tmp_path):
+def test_a_damaged_compressed_image_leaves_its_neighbours(tmp_path):
     camera = hf.Channel(ramp(3, 240, 320, 3, dtype="u1"), sample_rate=1)
     hf.save(hf.Hyperframe({"camera": camera}), path := tmp_path / "a.h5", compression="gzip")
     with h5py.File(path) as file:
@@ -67,7 +67,7 @@ def test_a_damaged_compressed_picture_leaves_its_neighbours(tmp_path):
     with path.open("r+b") as file:
         file.seek(at + 50)
         file.write(b"damage")
-    assert [picture is None for picture in hf.load(path).channels["camera"]] == [False, True, False]
+    assert [image is None for image in hf.load(path).channels["camera"]] == [False, True, False]
 
 
 def test_a_small_recording_is_a_small_hdf5_file(tmp_path):

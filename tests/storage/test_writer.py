@@ -23,15 +23,15 @@ def path(tmp_path):
 
 
 def test_every_kind_of_sample(path):
-    picture, buffer = ramp(16, 16, 3, dtype="u1"), np.zeros(2)
+    image, buffer = ramp(16, 16, 3, dtype="u1"), np.zeros(2)
     with hf.Writer(path, METADATA) as w:
         w.add_channel("imu", columns=["a", "b"], units="m", metadata={"id": 3})
         w.add_channel("varied", shape=(None, None), kind="signal")
         for n in range(3):
             buffer[:] = n
             w.append("imu", buffer, EPOCH + n, receive_ns=EPOCH + 2 * n)
-            w.append("raw", picture + n, EPOCH + n)
-            w.append("png", imaging.encode(picture + n), EPOCH + n)
+            w.append("raw", image + n, EPOCH + n)
+            w.append("png", imaging.encode(image + n), EPOCH + n)
             w.append("lidar", ramp(5 * n, 4), EPOCH + n)
             w.append("varied", ramp(n, 3 - n), EPOCH + n)
             w.append("log", "行" * n, EPOCH - n)
@@ -43,7 +43,7 @@ def test_every_kind_of_sample(path):
     assert imu.to_numpy().tolist() == [[0, 0], [1, 1], [2, 2]]
     assert (imu.receive_time_ns - imu.timestamps_ns).tolist() == [0, 1, 2]
     assert np.array_equal(found["raw"], found["png"])
-    assert np.array_equal(found["png"][2], picture + 2)
+    assert np.array_equal(found["png"][2], image + 2)
     assert (found["lidar"].kind, found["lidar"][2].tolist()) == ("points", ramp(10, 4).tolist())
     assert [cell.shape for cell in found["varied"]] == [(0, 3), (1, 2), (2, 1)]
     assert (list(found["log"]), found["state"][2]) == (["行行", "行", ""], {"n": 2})
@@ -164,11 +164,11 @@ def test_what_was_flushed_survives_a_full_disk(path):
 def test_a_mistake_costs_only_that_sample(path):
     with hf.Writer(path) as w:
         w.append("x", [1, 2], 1)
-        for sample, stamp in (
+        for sample, timestamp in (
             ([1, 2, 3], 2), ([0.5, 1], 2), ("text", 2), (None, 2), ([1, [2]], 2), ([1, 2], 1.5),
         ):  # fmt: skip
             with pytest.raises(hf.HyperframeError):
-                w.append("x", sample, stamp)
+                w.append("x", sample, timestamp)
         for name, options in (
             ("x", {}), ("y", {"metadata": {"a": {1}}}), ("y", {"shape": [2], "columns": ["a"]}),
         ):  # fmt: skip

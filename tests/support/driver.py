@@ -15,22 +15,22 @@ SHIFT, CTRL = Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlModi
 
 
 def small_rig(seconds=4):
-    """Picture n is grey level n with a bright square; the lidar drops out from 2.0 to 2.5 s."""
+    """Image n is grey level n with a bright square; the lidar drops out from 2.0 to 2.5 s."""
     frames = seconds * 10
-    pictures = np.zeros((frames, 120, 160, 3), np.uint8)
+    images = np.zeros((frames, 120, 160, 3), np.uint8)
     texture = np.random.default_rng(0).integers(120, 255, (6, 6, 3)).repeat(4, 0).repeat(4, 1)
-    for n, picture in enumerate(pictures):
-        picture[:] = n
-        picture[40:64, 20 + 2 * n : 44 + 2 * n] = texture
+    for n, image in enumerate(images):
+        image[:] = n
+        image[40:64, 20 + 2 * n : 44 + 2 * n] = texture
     times = np.arange(seconds * 100) / 100
-    sweeps = np.array([t for t in np.arange(frames) / 10 + 0.02 if not 2 <= t < 2.5])
+    scans = np.array([t for t in np.arange(frames) / 10 + 0.02 if not 2 <= t < 2.5])
     cloud = np.random.default_rng(1).normal(size=(500, 4)).astype(np.float32)
     channels = {
-        "camera": hf.Channel(pictures, np.arange(frames) / 10),
+        "camera": hf.Channel(images, np.arange(frames) / 10),
         "imu": hf.Channel(
             np.sin(times[:, None] * [1, 2, 3]), times, columns=["gyro_x", "gyro_y", "gyro_z"]
         ),
-        "lidar": hf.Channel([cloud[n:] for n in range(len(sweeps))], sweeps),
+        "lidar": hf.Channel([cloud[n:] for n in range(len(scans))], scans),
     }
     return hf.Hyperframe(channels, {"robot": {"name": "rover"}})
 
@@ -140,7 +140,7 @@ class Driver:
         return QPoint(round(x), int(areas[nth].top()) + 9)
 
     def pixel(self, x, y, camera="camera"):
-        return self.panel(camera).view.screen_from_picture.map(QPointF(x, y)).toPoint()
+        return self.panel(camera).view.screen_from_image.map(QPointF(x, y)).toPoint()
 
     def drag_pixels(self, start, stop, camera="camera", **options):
         ends = self.pixel(*start, camera), self.pixel(*stop, camera)

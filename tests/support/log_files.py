@@ -52,12 +52,12 @@ def build(types, name, given):
     return types.types[name](**{n: value(*kind, given.get(n.lower())) for n, kind in fields})
 
 
-def stamp(ns):
+def timestamp(ns):
     return {"sec": ns // 10**9, "nanosec": ns % 10**9}
 
 
 def header(ns, frame=""):
-    return {"stamp": stamp(ns), "frame_id": frame}
+    return {"stamp": timestamp(ns), "frame_id": frame}
 
 
 @dataclasses.dataclass

@@ -13,8 +13,8 @@ GYRO = ["gyro_x", "gyro_y", "gyro_z"]
 
 
 def channel(values, times, **options):
-    stamps = EPOCH_NS + np.rint(np.asarray(times) * 1e9).astype(np.int64)
-    return hf.Channel(values, stamps, timestamp_unit="ns", **options)
+    timestamps = EPOCH_NS + np.rint(np.asarray(times) * 1e9).astype(np.int64)
+    return hf.Channel(values, timestamps, timestamp_unit="ns", **options)
 
 
 def wander(rng, seconds, smooth=0.15, size=0.15, axes=3):
@@ -43,21 +43,23 @@ def mount(rng):
     return Rotation.from_quat(rng.standard_normal(4))
 
 
-def gyro(rng, angles, times, stamps=None, noise=0.01, scale=1.0):
-    """Mounted any way round. It is stamped `stamps` when the true time is `times`."""
+def gyro(rng, angles, times, timestamps=None, noise=0.01, scale=1.0):
+    """Mounted any way round. It is stamped `timestamps` when the true time is `times`."""
     rates = mount(rng).apply(turn_rates(angles, times)) + rng.normal(0.02, noise, (len(times), 3))
-    return channel(rates * scale, times if stamps is None else stamps, columns=GYRO)
+    return channel(rates * scale, times if timestamps is None else timestamps, columns=GYRO)
 
 
-def pose(rng, angles, times, stamps=None, noise=0.001, order=(0, 1, 2, 3)):
+def pose(rng, angles, times, timestamps=None, noise=0.001, order=(0, 1, 2, 3)):
     errors = Rotation.from_rotvec(rng.normal(0, noise, (len(times), 3)))
     turned = mount(rng) * Rotation.from_rotvec(angles(times)) * mount(rng) * errors
     values = turned.as_quat()[:, order] * rng.choice([-1, 1], (len(times), 1))
-    return channel(values, times if stamps is None else stamps, columns=["qx", "qy", "qz", "qw"])
+    return channel(
+        values, times if timestamps is None else timestamps, columns=["qx", "qy", "qz", "qw"]
+    )
 
 
-def camera(rng, angles, times, stamps=None, bonnet=0):
-    """Small grey pictures of a far wall. The lowest `bonnet` rows are fixed to the camera."""
+def camera(rng, angles, times, timestamps=None, bonnet=0):
+    """Small grey images of a far wall. The lowest `bonnet` rows are fixed to the camera."""
     wall = cv2.resize(rng.uniform(0, 255, (70, 90)), (540, 420), interpolation=cv2.INTER_CUBIC)
     wall = np.clip(wall, 0, 255).astype(np.uint8)
     lens, far = (np.array([[150, 0, x], [0, 150, y], [0, 0, 1]]) for x, y in ((80, 60), (270, 210)))
@@ -69,7 +71,7 @@ def camera(rng, angles, times, stamps=None, bonnet=0):
         )
         frame[120 - bonnet :] = wall[:bonnet, :160]
         cv2.add(frame, rng.integers(0, 5, frame.shape, np.uint8), frame)
-    return channel(frames, times if stamps is None else stamps, kind="image")
+    return channel(frames, times if timestamps is None else timestamps, kind="image")
 
 
 def trial(seed, related=True):
@@ -85,10 +87,10 @@ def trial(seed, related=True):
     angles = motion()
     own = np.arange(rng.uniform(0, 0.1), seconds, 1 / rng.choice([20, 30, 50, 100, 200]))
     other = np.arange(0, seconds, 1 / rng.choice([50, 100, 200]))
-    stamps = own - offset + rng.normal(0, rng.choice([0, 3e-4]), len(own))
+    timestamps = own - offset + rng.normal(0, rng.choice([0, 3e-4]), len(own))
     make, noise = (pose, 0.001) if seed % 3 == 0 else (gyro, 0.02)
     channels = {
-        "a": make(rng, angles, own, stamps, noise * rng.uniform(0.1, 2)),
+        "a": make(rng, angles, own, timestamps, noise * rng.uniform(0.1, 2)),
         "b": gyro(rng, angles if related else motion(), other, noise=rng.uniform(0.002, 0.05)),
     }
     return hf.Hyperframe(channels), offset

@@ -1,4 +1,4 @@
-"""Makes the manual's pictures from the demo.
+"""Makes the manual's images from the demo.
 
 Run it with `PYTHONPATH=tests .venv/bin/python -m support.screenshots`.
 """

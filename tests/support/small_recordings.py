@@ -13,12 +13,12 @@ STEP_NS = 10**8
 STORES = ("hframe", "h5", "zarr", "sidecar")
 
 
-def picture(number, size=(64, 48)):
+def image(number, size=(64, 48)):
     return np.full((size[1], size[0], 3), (number * 5 % 256, 100, 200), np.uint8)
 
 
 def encoded(number, suffix=".png", size=(64, 48)):
-    return cv2.imencode(suffix, picture(number, size)[..., ::-1])[1].tobytes()
+    return cv2.imencode(suffix, image(number, size)[..., ::-1])[1].tobytes()
 
 
 def stamped(data, offsets_ns, **options):
@@ -30,15 +30,15 @@ def at(row):
     return f"{START_NS + round(row * STEP_NS)}ns"
 
 
-def drive(frames=20, pictures=None, imu_gap=None, **camera):
+def drive(frames=20, images=None, imu_gap=None, **camera):
     """A camera at 10 Hz, and an IMU at 100 Hz whose first column is its time in seconds."""
-    pictures = pictures or [encoded(n) for n in range(frames)]
-    ticks = np.arange(len(pictures) * 10)
+    images = images or [encoded(n) for n in range(frames)]
+    ticks = np.arange(len(images) * 10)
     if imu_gap:
         ticks = ticks[(ticks < imu_gap[0] * 10) | (ticks >= imu_gap[1] * 10)]
     values = np.stack([ticks / 100, ticks / -50], axis=1)
     channels = {
-        "camera": stamped(pictures, np.arange(len(pictures)) * STEP_NS, **camera),
+        "camera": stamped(images, np.arange(len(images)) * STEP_NS, **camera),
         "imu": stamped(values, ticks * 10**7, columns=["a", "b"]),
     }
     return hf.Hyperframe(channels, {"robot": "rover"})
@@ -54,7 +54,7 @@ def store(folder, kind, frames=20):
     if kind != "sidecar":
         return saved(folder, drive(frames), f"run.{kind}")
     with h5py.File(folder / "theirs.h5", "w") as file:
-        file["camera"] = np.stack([picture(n) for n in range(frames)])
+        file["camera"] = np.stack([image(n) for n in range(frames)])
         file["imu"] = np.arange(frames * 2.0).reshape(-1, 2)
         file["timestamp_ns"] = START_NS + np.arange(frames) * STEP_NS
     return folder / "theirs.h5"
@@ -78,7 +78,7 @@ def demos(folder, lengths=(6, 8, 10), rate=10):
             demo = data.create_group(f"demo_{number}")
             demo["actions"] = np.array([(number, n) for n in range(length)], np.float32)
             demo["actions"].attrs["frame"] = "base"
-            demo["obs/image"] = np.stack([picture(n, (32, 32)) for n in range(length)])
+            demo["obs/image"] = np.stack([image(n, (32, 32)) for n in range(length)])
             demo["obs/count"] = np.arange(length, dtype=np.int16)
             demo["extra/phase"] = np.arange(length) // 2
             demo["initial_state/pose"] = np.float32([[0.1, 2, number]])

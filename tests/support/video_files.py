@@ -13,8 +13,8 @@ def numbered(number, height=48, width=64):
     return np.ascontiguousarray(np.broadcast_to(row[None, :, None], (height, width, 3)))
 
 
-def number_of(picture):
-    bars = picture[picture.shape[0] // 2, picture.shape[1] // 16 :: picture.shape[1] // 8, 0]
+def number_of(image):
+    bars = image[image.shape[0] // 2, image.shape[1] // 16 :: image.shape[1] // 8, 0]
     return int(((bars > 127) << np.arange(8)).sum())
 
 

@@ -72,7 +72,7 @@ def test_a_change_of_rate_is_not_a_run_of_gaps():
     assert "50 Hz" in found.message and "100 Hz elsewhere" in found.message
 
 
-def test_faults_in_the_stamps():
+def test_faults_in_the_timestamps():
     swapped, doubled, zero = TIMES.copy(), TIMES.copy(), EPOCH_NS + np.arange(2000) * 10**7
     swapped[[5, 6]], doubled[10:12], zero[70] = TIMES[[6, 5]], TIMES[9], 0
     only(check(a=signal(swapped)), "out_of_order")
@@ -120,7 +120,7 @@ def test_nan_and_a_stuck_accelerometer_need_deep():
     only(check(True, a=channel(values[200:], TIMES[200:])), "nan", "note")
 
 
-def test_damaged_odd_and_frozen_pictures():
+def test_damaged_odd_and_frozen_images():
     frames = list(np.random.default_rng(0).integers(0, 255, (40, 16, 24), np.uint8))
     frames[11:16], frames[30] = [frames[10]] * 5, np.zeros((20, 20), np.uint8)
     encoded = [imaging.encode(frame) for frame in frames]

@@ -201,8 +201,8 @@ def ten_minutes():
     rng = np.random.default_rng(8)
     angles, times = wander(rng, 600), at(50, 600)
     values, theirs = gyro(rng, angles, times).to_numpy(), gyro(rng, angles, at(100, 600))
-    return times, lambda stamps: hf.Hyperframe(
-        {"a": channel(values, stamps, columns=GYRO), "b": theirs}
+    return times, lambda timestamps: hf.Hyperframe(
+        {"a": channel(values, timestamps, columns=GYRO), "b": theirs}
     )
 
 

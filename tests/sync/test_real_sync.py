@@ -12,8 +12,8 @@ from hfcore.sync.overlay import overlay_sources, project
 def test_a_hardware_synced_camera_with_a_shift_put_in(real, shift_ms):
     frame = hf.load(real / "datasets" / "euroc-v101-flight")
     camera = frame.channels["cam0"]
-    stamps = camera.timestamps_ns + shift_ms * 10**6
-    frame.channels["cam0"] = hf.Channel(list(camera), stamps, timestamp_unit="ns")
+    timestamps = camera.timestamps_ns + shift_ms * 10**6
+    frame.channels["cam0"] = hf.Channel(list(camera), timestamps, timestamp_unit="ns")
     found = hf.estimate_offset(frame, "cam0", "imu0")
     assert found.reliable
     assert found.offset == pytest.approx(-shift_ms / 1000, abs=min(1e-3, found.uncertainty))
@@ -69,8 +69,8 @@ def test_lidar_points_sit_on_a_parked_car(real):
     frame = hf.load(real / "datasets" / "kitti-raw-0048")
     assert overlay_sources(frame)["image_02"] == ["velodyne_points"]
 
-    def on_the_car(sweep):
-        found = project(frame, "image_02", 10, "velodyne_points", sweep, (1242, 375))
+    def on_the_car(scan):
+        found = project(frame, "image_02", 10, "velodyne_points", scan, (1242, 375))
         x, y = found.pixels.T
         assert found.compensated
         return found.ranges[(x > 710) & (x < 780) & (y > 222) & (y < 250)]

@@ -81,7 +81,7 @@ def test_marks_give_the_offset_and_then_the_drift():
 
 
 def rig(**more):
-    """A camera that looks along z, and one sweep taken 0.1 s before its picture."""
+    """A camera that looks along z, and one scan taken 0.1 s before its image."""
     mount = calibration.mounting(np.eye(4))
     lens = calibration.lens((100, 100, 49.5, 49.5), (100, 100), (-0.2, 0, 0, 0))
     points = np.array([(1, 0, 5), (0, 0, -5), (40, 0, 5), (np.nan, 0, 5)], np.float32)
@@ -98,7 +98,7 @@ def rig(**more):
     return hf.Hyperframe(channels)
 
 
-def test_points_go_through_the_lens_at_any_picture_size():
+def test_points_go_through_the_lens_at_any_image_size():
     frame = rig()
     assert overlay_sources(frame)["cam"] == ["lidar"]
     found = project(frame, "cam", 0, "lidar", 0, (200, 200))
@@ -119,7 +119,7 @@ def test_points_go_through_the_lens_at_any_picture_size():
         ),
     ],
 )
-def test_travel_between_sweep_and_picture_is_compensated(values, columns):
+def test_travel_between_scan_and_image_is_compensated(values, columns):
     found = project(rig(odometry=(values, columns)), "cam", 0, "lidar", 0, (100, 100))
     assert found.compensated
     assert found.pixels == pytest.approx(np.array([[50, 50]]), abs=0.1)

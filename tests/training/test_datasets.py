@@ -12,14 +12,14 @@ import hfcore as hf
 
 
 def recording():
-    """Four seconds. Every value is its own sample's number; sweep 20 was dropped."""
-    sweeps = np.delete(np.arange(40), 20)
+    """Four seconds. Every value is its own sample's number; scan 20 was dropped."""
+    scans = np.delete(np.arange(40), 20)
     camera = np.arange(40, dtype="u1")[:, None, None, None] * np.ones((32, 32, 3), "u1")
     return hf.Hyperframe(
         {
             "camera": hf.Channel(camera, sample_rate=10),
             "imu": hf.Channel(np.arange(400.0)[:, None] * np.ones(6), sample_rate=100),
-            "lidar": hf.Channel([np.full((3 + n % 4, 3), n, "f4") for n in sweeps], sweeps / 10),
+            "lidar": hf.Channel([np.full((3 + n % 4, 3), n, "f4") for n in scans], scans / 10),
         }
     )
 

@@ -39,7 +39,7 @@ def test_a_drag_only_previews_and_is_one_step(ui):
     assert ui.document.editor.unsaved == 2
 
 
-def test_a_box_stops_at_the_pictures_edge(ui):
+def test_a_box_stops_at_the_images_edge(ui):
     ui.draw(140, 100, 60, 15)
     near(ui.boxes(0), (140, 100, 20, 15))
 
@@ -59,7 +59,7 @@ def test_zoom_and_pan_keep_pixels_under_the_pointer(ui):
     ui.click(view, at)
     assert view.readout() == "x 100  y 60  ·  0 0 0"
     ui.wheel(view, at, 8)
-    assert view.screen_from_picture.m11() > 10
+    assert view.screen_from_image.m11() > 10
     assert view.readout().startswith("x 100  y 60")
     ui.drag_pixels((100.5, 60.5), (103.5, 62.5), button=MIDDLE)
     assert view.readout().startswith("x 100  y 60")
@@ -145,7 +145,7 @@ def test_the_camera_that_is_highlighted_is_the_one_marked_reviewed(show):
     assert "reviewed side" in [lane.title for lane, _ in ui.timeline.placed_lanes()]
 
 
-def test_fill_follows_the_picture_in_one_step(ui):
+def test_fill_follows_the_image_in_one_step(ui):
     ui.draw(20, 40, 24, 24)
     ui.key("T")
     near(ui.boxes(15), (50, 40, 24, 24), within=2)

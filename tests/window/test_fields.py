@@ -43,4 +43,4 @@ def test_scrolling_past_a_field_changes_nothing(ui):
 
 def test_remedies_name_the_field_and_leave_file_names_alone():
     said = without_flags(Advice("a--rate.csv: Pass --size, or pass --follow-links.", "size"))
-    assert said == "a--rate.csv: Use “Picture size”, or pass --follow-links."
+    assert said == "a--rate.csv: Use “Image size”, or pass --follow-links."

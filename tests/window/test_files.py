@@ -50,7 +50,7 @@ def test_a_bad_file_gives_one_message_and_loses_nothing(ui, tmp_path, content):
     assert (ui.dialog, len(ui.boxes(0))) == (None, 1)
 
 
-def test_a_damaged_picture_is_named_and_the_rest_show(show, tmp_path):
+def test_a_damaged_image_is_named_and_the_rest_show(show, tmp_path):
     drive = write_kitti(tmp_path)
     (drive / "image_02/data/0000000000.png").write_bytes(b"\x89PNG cut")
     ui = show(drive)

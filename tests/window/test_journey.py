@@ -72,7 +72,7 @@ def test_scrub_tighten_box_save_reopen_export(show, drive, tmp_path):
     assert contents(drive) == before
 
 
-def test_a_short_camera_in_a_long_flight_opens_on_a_picture(show, real):
+def test_a_short_camera_in_a_long_flight_opens_on_an_image(show, real):
     panel = show(real / "datasets/euroc-v101-flight").panel("cam0")
-    assert panel.shown.picture.shape == (480, 752)
+    assert panel.shown.image.shape == (480, 752)
     assert panel.view.notice == ""

@@ -19,7 +19,7 @@ def spans(ui):
 def test_every_panel_follows_and_says_how_far_its_sample_is(ui):
     ui.viewer.seek("+1.23s")
     ui.wait()
-    assert ui.panel("camera").shown.picture[0, 0, 0] == 12
+    assert ui.panel("camera").shown.image[0, 0, 0] == 12
     assert ui.panel("camera").status.text().endswith("frame 13 of 40 · 30 ms before the playhead")
     assert ui.panel("lidar").status.text().endswith("10 ms before the playhead")
     np.testing.assert_allclose(ui.panel("imu").values, np.sin(1.23 * np.array([1, 2, 3])))
@@ -38,9 +38,9 @@ def test_stepping_goes_by_the_chosen_channel(ui):
     assert ui.playhead.time_ns == 3_990_000_000
 
 
-def test_samples_on_one_stamp_can_each_be_stepped_to(show):
-    pictures = np.arange(3, dtype=np.uint8)[:, None, None] * np.ones((16, 16), np.uint8)
-    ui = show(hf.Hyperframe({"camera": hf.Channel(pictures, [0, 1, 1])}))
+def test_samples_on_one_timestamp_can_each_be_stepped_to(show):
+    images = np.arange(3, dtype=np.uint8)[:, None, None] * np.ones((16, 16), np.uint8)
+    ui = show(hf.Hyperframe({"camera": hf.Channel(images, [0, 1, 1])}))
     ui.key("F")
     assert ui.panel("camera").shown.row == 1
     ui.key("F")

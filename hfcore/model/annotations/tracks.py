@@ -112,10 +112,10 @@ class ResolvedTrack:
     """The channel's."""
 
     @staticmethod
-    def on(track: Track, stamps: Timebase) -> ResolvedTrack:
-        rows = stamps.rows_of(track.keys["position"])
+    def on(track: Track, timebase: Timebase) -> ResolvedTrack:
+        rows = timebase.rows_of(track.keys["position"])
         order = np.argsort(rows, kind="stable")[np.count_nonzero(rows < 0) :]
-        return ResolvedTrack(track, rows[order], track.keys[order], stamps.ns)
+        return ResolvedTrack(track, rows[order], track.keys[order], timebase.ns)
 
     @property
     def anchors(self) -> Array:

@@ -20,13 +20,20 @@ from hfcore.readers import infer_time
 from hfcore.readers.arrays import infer_layout
 from hfcore.readers.arrays.as_tables import data_frames, with_own_time
 from hfcore.readers.arrays.episodes import Episode, masks_of
-from hfcore.readers.arrays.times import Clock, Series, clock_for, facts_in, find_clocks, stamps_of
+from hfcore.readers.arrays.times import (
+    Clock,
+    Series,
+    clock_for,
+    facts_in,
+    find_clocks,
+    timestamps_of,
+)
 from hfcore.readers.arrays.tree import Entry, SkippedError, Tree, joined, plain
 from hfcore.readers.base import Options, frame_of, skipped
 from hfcore.readers.steps import disagreement
 from hfcore.readers.tables.records import table_of
 from hfcore.readers.tables.table import Table
-from hfcore.timing.units import NO_STAMP, counted
+from hfcore.timing.units import NO_TIMESTAMP, counted
 
 MAX_ROWS = 2 * 10**9
 _SMALL = 64
@@ -48,7 +55,7 @@ class _Builder:
             self.attributes |= tree.attributes(above)
         self.own_attributes = tree.attributes(self.group) if own else {}
         self.settings = self.own_attributes if own else self.attributes
-        self.stamps: dict[Clock, Timebase] = {}
+        self.timestamps: dict[Clock, Timebase] = {}
         self.rates: set[float] = set()
 
     def setting(self, name: str, entry: Entry) -> None:
@@ -92,15 +99,15 @@ class _Builder:
         return found
 
     def by_clock(self, clock: Clock) -> Timebase:
-        if clock in self.stamps:
-            return self.stamps[clock]
+        if clock in self.timestamps:
+            return self.timestamps[clock]
         name, options, stated = clock.series.name, self.options, self.stated(clock.series)
-        times, unit, why = stamps_of(clock, str(self.tree.path), stated, options)
+        times, unit, why = timestamps_of(clock, str(self.tree.path), stated, options)
         rate, cause = stated or options.rate, infer_time.too_coarse(clock.values, times)
-        first = int(times[times != NO_STAMP][0])
+        first = int(times[times != NO_TIMESTAMP][0])
         if cause and (rate or "second" not in cause):
             rate = options.rate or stated
-            stamps = Timebase.at_rate(len(times), rate or 1, 0 if self.episode else first)
+            timebase = Timebase.at_rate(len(times), rate or 1, 0 if self.episode else first)
             outcome = f"rows run at {rate:g} Hz" if rate else "rows run at one step a second"
             note = assumed(
                 None,
@@ -112,20 +119,20 @@ class _Builder:
             )
             self.rates |= {rate or 0}
         elif self.episode and rate and options.time_column is None:
-            stamps = Timebase.at_rate(len(times), rate)
+            timebase = Timebase.at_rate(len(times), rate)
             self.findings += disagreement(name, times, rate, from_zero=False)
             self.rates.add(rate)
         else:
-            stamps = Timebase.from_source(times, None)
+            timebase = Timebase.from_source(times, None)
             subject = name.rpartition("/")[0] or self.tree.path.name
             if options.time_column is None or why:
                 self.findings.append(infer_time.time_finding(None, subject, name, unit, why))
             if cause:
                 self.findings.append(
-                    infer_time.coarse_finding(None, name, cause, "many rows share a stamp")
+                    infer_time.coarse_finding(None, name, cause, "many rows share a timestamp")
                 )
             self.rates.add(0)
-        return self.stamps.setdefault(clock, stamps)
+        return self.timestamps.setdefault(clock, timebase)
 
     def by_rate(self, series: Series, first_ns: int) -> Timebase:
         stated = self.stated(series)
@@ -134,7 +141,7 @@ class _Builder:
         self.rates.add(rate if stated or self.options.rate else 0)
         return Timebase.at_rate(len(series.rows), rate, first_ns)
 
-    def add(self, series: Series, stamps: Timebase) -> None:
+    def add(self, series: Series, timebase: Timebase) -> None:
         try:
             samples = infer_layout.samples_of(series.entry.data, series.rows)
         except SkippedError as cause:
@@ -145,7 +152,9 @@ class _Builder:
         metadata: dict[str, Any] = {"attributes": attributes} if attributes else {}
         if layout.kind == "image" and isinstance(scale := attributes.get("depth_scale"), float):
             metadata["depth_scale"] = scale
-        self.channels[series.name] = assemble(in_order(samples, stamps), stamps, layout, metadata)
+        self.channels[series.name] = assemble(
+            in_order(samples, timebase), timebase, layout, metadata
+        )
 
     def add_table(self, name: str, table: Table, series: Series | None = None) -> None:
         from hfcore.readers.tables.channels import channels_of
@@ -201,7 +210,7 @@ class _Builder:
                 self.add(series, self.by_rate(series, min(starts, default=0)))
         if untimed:
             message = (
-                f"No stamps have the length of {counted(len(untimed), 'array')}, left out: "
+                f"No timestamps have the length of {counted(len(untimed), 'array')}, left out: "
                 f"{', '.join(untimed[:5])}. Give a rate with --rate to see them."
             )
             self.findings.append(assumed(None, message, "warning", options=["rate"]))
@@ -226,7 +235,7 @@ class _Builder:
 
 
 def _turned(every: list[Series]) -> list[Series]:
-    """MATLAB and some loggers put time on the last axis, which shows where the stamps have it."""
+    """MATLAB and some loggers put time on the last axis. The timestamps' own shape shows that."""
     shapes = [
         s.entry.data.shape for s in every if infer_time.is_time_name(s.name.rpartition("/")[2])
     ]

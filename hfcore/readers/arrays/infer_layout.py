@@ -1,4 +1,4 @@
-"""What an array's rows are: pictures, points, text or a signal with named columns."""
+"""What an array's rows are: images, points, text or a signal with named columns."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from hfcore.model import imaging
 from hfcore.model.columns import family_of, infer_groups, tidy_unit, words
 from hfcore.model.layout import Layout, describe, infer_kind
 from hfcore.model.samples import ArraySamples, ComputedSamples, DeferredSamples, Samples
-from hfcore.model.sources import decoded_pictures
+from hfcore.model.sources import decoded_images
 from hfcore.readers.arrays.tree import SkippedError
 
 _COLUMN_KEYS = ("columns", "column_names", "names", "labels", "channels", "joint_names", "fields")
@@ -32,7 +32,7 @@ def _text(value: Any) -> str:
 
 
 def _encoded(rows: Samples) -> Samples | None:
-    """Picture files kept as strings, as arrays of bytes, or padded to one length."""
+    """Image files kept as strings, as arrays of bytes, or padded to one length."""
     stringy = rows.dtype.kind in "OSV" and not rows.shape
     padded = rows.dtype == np.uint8 and len(rows.shape) == 1 and (rows.shape[0] or 0) > 64
     first = rows.get(0) if (stringy or padded) and len(rows) else None
@@ -45,7 +45,7 @@ def _encoded(rows: Samples) -> Samples | None:
         data = _bytes(rows.read(index))
         return data.rstrip(b"\0") if imaging.suffix_of(data) in (".jpg", ".png") else data
 
-    return decoded_pictures(len(rows), lambda i: imaging.decode(stored(i)), stored)
+    return decoded_images(len(rows), lambda i: imaging.decode(stored(i)), stored)
 
 
 def samples_of(data: Any, rows: range) -> Samples:

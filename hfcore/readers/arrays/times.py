@@ -1,4 +1,4 @@
-"""Which arrays are stamps, and which stamps or stated rate each of the others goes by."""
+"""Which arrays are timestamps, and which timestamps or stated rate each of the others goes by."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from hfcore.readers import infer_time
 from hfcore.readers.arrays.tree import Entry
 from hfcore.readers.base import Options
 from hfcore.text import cells
-from hfcore.timing.units import NO_STAMP, SECOND, Array, stamps_ns
+from hfcore.timing.units import NO_TIMESTAMP, SECOND, Array, timestamps_ns
 
 
 @dataclass(eq=False)
@@ -49,7 +49,7 @@ def _clock(series: Series) -> Clock | None:
     if values.dtype.kind in "iuf":
         return Clock(series, values, False) if np.isfinite(values).any() else None
     if values.dtype.kind in "Mm":
-        return Clock(series, stamps_ns(values), True)
+        return Clock(series, timestamps_ns(values), True)
     texts = cells.texts_of(values)
     if not cells.is_date(texts[0].strip()):
         return None
@@ -100,7 +100,7 @@ def _joined_up(clocks: list[Clock], every: Sequence[Series]) -> list[Clock]:
         for series in [s for s in every if s.name in names and stem != whole.series.name]:
             part = _clock(series)
             if part and len(part.values) == len(whole.values) and part.values.max() < SECOND:
-                whole.values = stamps_ns(whole.values) + stamps_ns(part.values, "ns")
+                whole.values = timestamps_ns(whole.values) + timestamps_ns(part.values, "ns")
                 whole.dated, whole.fraction = True, series
                 clocks = [clock for clock in clocks if clock.series is not series]
                 break
@@ -108,7 +108,7 @@ def _joined_up(clocks: list[Clock], every: Sequence[Series]) -> list[Clock]:
 
 
 def clock_for(series: Series, clocks: Sequence[Clock]) -> Clock | None:
-    """Among stamps of the same length: the nearest in the tree and by name, then the finest."""
+    """Among timestamps of the same length: the nearest in the tree and by name, then the finest."""
     folder, own = series.name.split("/")[:-1], set(words(series.name))
 
     def closeness(clock: Clock) -> tuple[int, int, int]:
@@ -121,10 +121,10 @@ def clock_for(series: Series, clocks: Sequence[Clock]) -> Clock | None:
     return max(fitting, key=closeness) if len(fitting) > 1 else next(iter(fitting), None)
 
 
-def stamps_of(
+def timestamps_of(
     clock: Clock, where: str, stated: float | None, options: Options
 ) -> tuple[Array, str, str]:
-    """The stamps in nanoseconds, their unit, and the reason if that is a guess."""
+    """The timestamps in nanoseconds, their unit, and the reason if that is a guess."""
     if clock.dated:
         return clock.values, "", ""
     name, attributes = (
@@ -136,13 +136,17 @@ def stamps_of(
     unit, why = infer_time.choose_unit(
         where, name.rpartition("/")[2], unit, clock.values, stated, options, preview
     )
-    stamps = stamps_ns(clock.values, unit)
+    timestamps = timestamps_ns(clock.values, unit)
     if cells.is_date(origin.strip()):
         import pyarrow as pa
 
         zero = int(cells.dates_ns(pa.array([origin.strip()]))[0][0])
-        stamps = np.where(stamps == NO_STAMP, NO_STAMP, stamps + (0 if zero == NO_STAMP else zero))
-    return stamps, unit, why
+        timestamps = np.where(
+            timestamps == NO_TIMESTAMP,
+            NO_TIMESTAMP,
+            timestamps + (0 if zero == NO_TIMESTAMP else zero),
+        )
+    return timestamps, unit, why
 
 
 def facts_in(attributes: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

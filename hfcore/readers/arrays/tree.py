@@ -59,7 +59,7 @@ class Tree(ABC):
         return key
 
     def _stacked(self, key: str) -> _Stacked | None:
-        """A group with a numbered picture in each array, as one array."""
+        """A group with a numbered image in each array, as one array."""
         names = self.names(key)
         numbered = len(names) > 1 and len({re.sub(r"[\d.]+$", "#", name) for name in names}) == 1
         first = self.array(joined(key, names[0])) if numbered else None
@@ -112,7 +112,7 @@ class _Stacked:
         except SkippedError as cause:
             raise SampleError(f"{self._keys[index]} cannot be read: {cause}.") from cause
         if data is None or data.shape != self.shape[1:]:
-            raise SampleError(f"{self._keys[index]} differs in shape from the first picture.")
+            raise SampleError(f"{self._keys[index]} differs in shape from the first image.")
         return data[:]
 
 

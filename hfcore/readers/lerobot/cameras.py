@@ -1,4 +1,4 @@
-"""An episode's pictures, one for each row: from its video, or from the rows themselves."""
+"""An episode's images, one for each row: from its video, or from the rows themselves."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from hfcore.errors import CancelledError, HyperframeError, SampleError, reading
 from hfcore.model import imaging
 from hfcore.model.finding import Finding, unreadable
 from hfcore.model.samples import Samples, Shape
-from hfcore.model.sources import ListedSamples, contained, decoded_pictures, file_bytes
+from hfcore.model.sources import ListedSamples, contained, decoded_images, file_bytes
 from hfcore.readers.base import Options
 from hfcore.readers.lerobot.dataset import Dataset, Record
 from hfcore.readers.lerobot.rows import Rows
@@ -21,15 +21,15 @@ from hfcore.timing.units import SECOND, Array, counted
 
 def embedded(rows: Rows, name: str, root: Path, options: Options) -> Samples:
     def stored(index: int) -> bytes:
-        cell = rows.picture(name, index)
+        cell = rows.image(name, index)
         data: Any = cell.get("bytes") or cell.get("path") if isinstance(cell, dict) else cell
         if isinstance(data, str):
             return file_bytes(contained(root, data, options.follow_links))
         if not isinstance(data, bytes):
-            raise SampleError("The row has no picture.")
+            raise SampleError("The row has no image.")
         return data
 
-    return decoded_pictures(len(rows), lambda index: imaging.decode(stored(index)), stored)
+    return decoded_images(len(rows), lambda index: imaging.decode(stored(index)), stored)
 
 
 def _declared_shape(feature: Record) -> Shape:
@@ -73,7 +73,7 @@ def filmed(
         empty = ListedSamples(
             [None] * count, "encoded", _declared_shape(dataset.features[name]), np.uint8
         )
-        return empty, [unreadable(name, f"{name} has no pictures in this episode: {cause}.")]
+        return empty, [unreadable(name, f"{name} has no images in this episode: {cause}.")]
     frames, own = _frames(movie, record, name, count, fps)
     samples = movie.samples().take(frames)
     if own == count:
@@ -81,6 +81,6 @@ def filmed(
     lacking = int((frames < 0).sum())
     message = (
         f"{name} has {counted(own, 'frame')} for {counted(count, 'row')}, so they are matched by "
-        f"time{f'; {lacking:,} of the rows have no picture' if lacking else ''}."
+        f"time{f'; {lacking:,} of the rows have no image' if lacking else ''}."
     )
     return samples, [unreadable(name, message)]

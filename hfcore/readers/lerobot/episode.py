@@ -23,7 +23,7 @@ from hfcore.readers.lerobot.dataset import Dataset, Record
 from hfcore.readers.lerobot.rows import Rows
 from hfcore.readers.steps import disagreement
 from hfcore.readers.tables.arrow import tensor
-from hfcore.timing.units import Array, stamps_ns
+from hfcore.timing.units import Array, timestamps_ns
 
 _BOOKKEEPING = ("timestamp", "frame_index", "episode_index", "index", "task_index")
 _PLACES = ("data/", "videos/", "meta/", "dataset_")
@@ -34,7 +34,7 @@ def _vector(rows: Rows, name: str) -> Array | None:
     return values.reshape(-1) if values is not None and values.size == len(rows) else None
 
 
-def _stamps(rows: Rows, fps: float | None, options: Options) -> tuple[Timebase, list[Finding]]:
+def _timestamps(rows: Rows, fps: float | None, options: Options) -> tuple[Timebase, list[Finding]]:
     asked = options.time_column
     if asked not in (None, infer_time.NO_TIME_COLUMN):
         values = _vector(rows, asked or "")
@@ -47,14 +47,16 @@ def _stamps(rows: Rows, fps: float | None, options: Options) -> tuple[Timebase, 
                 names,
                 path=rows.path,
             )
-        return Timebase.from_source(stamps_ns(values, options.timestamp_unit or "s"), None), []
+        return Timebase.from_source(timestamps_ns(values, options.timestamp_unit or "s"), None), []
     rate, findings = infer_time.rate_for(None, "The dataset", fps, options)
     # Its own rate is how such a dataset is meant to be read, and no guess.
     findings = [finding for finding in findings if finding.severity != "note"]
     stored = _vector(rows, "timestamp")
     if stored is not None and rate == fps:
         unit = infer_time.epoch_unit(stored[np.isfinite(stored)])
-        findings += disagreement("timestamp", stamps_ns(stored, unit or "s"), rate, unit is None)
+        findings += disagreement(
+            "timestamp", timestamps_ns(stored, unit or "s"), rate, unit is None
+        )
     return Timebase.at_rate(len(rows), rate), findings
 
 
@@ -106,7 +108,7 @@ def read_episode(dataset: Dataset, name: str, options: Options) -> Hyperframe:
             f"it has no rows of {name}. Choose another --episode.", path=path, options=["episode"]
         )
     fps = infer_time.stated_rate([("fps", dataset.info.get("fps"))])
-    stamps, findings = _stamps(rows, fps, options)
+    timebase, findings = _timestamps(rows, fps, options)
     findings += [unreadable(None, loss) for loss in dataset.losses]
     if record.get("length") not in (None, len(rows)):
         message = f"{name} is listed with {record['length']:,} rows and has {len(rows):,}."
@@ -133,16 +135,16 @@ def read_episode(dataset: Dataset, name: str, options: Options) -> Hyperframe:
             samples = _values(rows, key)
         layout = layout_of(samples, key, {}, _column_names(feature.get("names")) or None)
         metadata = {"feature": plain(feature)} if feature else {}
-        channels[key] = assemble(in_order(samples, stamps), stamps, layout, metadata)
+        channels[key] = assemble(in_order(samples, timebase), timebase, layout, metadata)
     tasks = _tasks(dataset, record, rows)
     if len(set(tasks)) > 1 and "task" not in channels:
         texts = ListedSamples(tasks, "text", (), object)
-        channels["task"] = assemble(in_order(texts, stamps), stamps, describe(texts, "text"))
+        channels["task"] = assemble(in_order(texts, timebase), timebase, describe(texts, "text"))
     facts = {
         "format": f"LeRobot {dataset.info.get('codebase_version', 'v2.0')}",
         "task": tasks[0] if tasks else None,
         "numbered_tasks": _numbered_tasks(dataset),
-        "fps": (stamps.rate if options.rate else None) or fps,
+        "fps": (timebase.rate if options.rate else None) or fps,
         "robot_type": plain(dataset.info.get("robot_type")),
         "attributes": plain(dataset.attributes),
         "episode_attributes": {k: plain(v) for k, v in record.items() if not k.startswith(_PLACES)},

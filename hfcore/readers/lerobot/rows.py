@@ -12,19 +12,19 @@ from hfcore.readers.caches import LruCache, identity
 from hfcore.timing.units import Array
 
 _TABLES: LruCache[Any] = LruCache(256 * 2**20)
-_PICTURE_BATCHES: LruCache[Any] = LruCache(128 * 2**20, least=4)
+_IMAGE_BATCHES: LruCache[Any] = LruCache(128 * 2**20, least=4)
 
 
 class Rows:
-    def __init__(self, path: Path, episode: int, pictures: list[str]) -> None:
-        """The columns named in `pictures` are large, and are read only by `picture`."""
+    def __init__(self, path: Path, episode: int, images: list[str]) -> None:
+        """The columns named in `images` are large, and are read only by `image`."""
         import pyarrow.parquet as pq
 
         self.path, self._key = path, identity([path])
 
         def read() -> tuple[Any, Array]:
             with pq.ParquetFile(path) as file:
-                names = [name for name in file.schema_arrow.names if name not in pictures]
+                names = [name for name in file.schema_arrow.names if name not in images]
                 sizes = [file.metadata.row_group(n).num_rows for n in range(file.num_row_groups)]
                 return file.read(names).combine_chunks(), np.cumsum([0, *sizes])
 
@@ -42,8 +42,8 @@ class Rows:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def picture(self, column: str, index: int) -> Any:
-        """A cell of a column of pictures: bytes, or a dict of `bytes` and `path`."""
+    def image(self, column: str, index: int) -> Any:
+        """A cell of a column of images: bytes, or a dict of `bytes` and `path`."""
         import pyarrow.parquet as pq
 
         row = int(self._rows[index])
@@ -54,7 +54,7 @@ class Rows:
                 return file.read_row_group(group, [column]).column(0)
 
         try:
-            cells = _PICTURE_BATCHES.made((self._key, column, group), read, lambda c: c.nbytes)
+            cells = _IMAGE_BATCHES.made((self._key, column, group), read, lambda c: c.nbytes)
         except (ValueError, OSError, IndexError) as error:
             raise SampleError(f"{column} is absent or damaged.", path=self.path) from error
         return cells[row - int(self._group_starts[group])].as_py()

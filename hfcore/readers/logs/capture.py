@@ -1,4 +1,4 @@
-"""The pass over a log that reads each message's capture stamp."""
+"""The pass over a log that reads each message's capture timestamp."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from hfcore.readers import caches
 from hfcore.readers.logs.codecs import Codec
 from hfcore.readers.logs.index import OFFSET_BITS
 from hfcore.readers.logs.log import CACHED_BYTES, Log
-from hfcore.timing.units import NO_STAMP, SECOND, Array
+from hfcore.timing.units import NO_TIMESTAMP, SECOND, Array
 
 _HEAD_BYTES = 16
 _STEP_MESSAGES = 2**17
@@ -24,7 +24,7 @@ def cache_of(key: str) -> Path:
 
 
 def _by_offset(heads: Array, lengths: Array, at: int, cdr: bool) -> tuple[Array, Array]:
-    """Stamps from messages' first bytes, and which messages those did not suit."""
+    """Timestamps from messages' first bytes, and which messages those did not suit."""
     parts = np.ascontiguousarray(heads[:, at : at + 8]).view("<u4")
     odd = lengths < at + 8
     if cdr:
@@ -35,35 +35,37 @@ def _by_offset(heads: Array, lengths: Array, at: int, cdr: bool) -> tuple[Array,
 
 
 def _step(log: Log, codecs: Mapping[str, Codec], rows: Mapping[str, slice]) -> dict[str, Array]:
-    """Stamps of some rows of every topic, read together so that a chunk is unpacked once."""
+    """Timestamps of some rows of every topic, read together so that a chunk is unpacked once."""
     names = list(codecs)
     where = np.concatenate([log.streams[name].where[rows[name]] for name in names])
     owner = np.repeat(np.arange(len(names)), [rows[n].stop - rows[n].start for n in names])
     order = np.argsort(where, kind="stable")
-    offsets = np.array([-1 if c.stamp_at is None else c.stamp_at for c in codecs.values()])
+    offsets = np.array([-1 if c.timestamp_at is None else c.timestamp_at for c in codecs.values()])
     cdr = np.array([log.streams[name].topic.encoding == "cdr" for name in names])
-    stamps, slow = np.full(len(where), NO_STAMP), offsets[owner] < 0
+    timestamps, slow = np.full(len(where), NO_TIMESTAMP), offsets[owner] < 0
     quick = order[~slow[order]]
     heads, lengths = log.heads(where[quick], _HEAD_BYTES)
     for at, is_cdr in set(zip(offsets.tolist(), cdr.tolist(), strict=True)):
         alike = ((offsets == at) & (cdr == is_cdr))[owner[quick]]
         if alike.any():
             found, odd = _by_offset(heads[alike], lengths[alike], at, is_cdr)
-            stamps[quick[alike]] = np.where(odd, NO_STAMP, found)
+            timestamps[quick[alike]] = np.where(odd, NO_TIMESTAMP, found)
             slow[quick[alike]] = odd
     rest = order[slow[order]]
     for row, data in zip(rest.tolist(), log.each(where[rest]), strict=True):
         try:
-            stamps[row] = NO_STAMP if data is None else codecs[names[owner[row]]].stamp_ns(data)
+            timestamps[row] = (
+                NO_TIMESTAMP if data is None else codecs[names[owner[row]]].timestamp_ns(data)
+            )
         except SampleError:
             continue
     edges = np.searchsorted(owner, np.arange(1, len(names)))
-    return dict(zip(names, np.split(stamps, edges), strict=True))
+    return dict(zip(names, np.split(timestamps, edges), strict=True))
 
 
 def _read(log: Log, codecs: Mapping[str, Codec], progress: Progress) -> dict[str, Array]:
-    stamps = {name: np.empty(len(log.streams[name].where), np.int64) for name in codecs}
-    total, blocks = sum(map(len, stamps.values())), log.block_count
+    timestamps = {name: np.empty(len(log.streams[name].where), np.int64) for name in codecs}
+    total, blocks = sum(map(len, timestamps.values())), log.block_count
     steps = max(total // _STEP_MESSAGES, log.size // _STEP_BYTES, 1)
     edges = np.unique(np.linspace(0, blocks, steps + 1).astype(np.int64)) << OFFSET_BITS
     cuts = {name: np.searchsorted(log.streams[name].where, edges).tolist() for name in codecs}
@@ -71,27 +73,29 @@ def _read(log: Log, codecs: Mapping[str, Codec], progress: Progress) -> dict[str
     for step in range(len(edges) - 1 if total else 0):
         rows = {name: slice(*cuts[name][step : step + 2]) for name in codecs}
         for name, found in _step(log, codecs, rows).items():
-            stamps[name][rows[name]] = found
+            timestamps[name][rows[name]] = found
         progress(sum(row.stop for row in rows.values()), total)
-    return stamps
+    return timestamps
 
 
 def capture_times(
     log: Log, codecs: Mapping[str, Codec], progress: Progress
 ) -> tuple[dict[str, Array], dict[str, int]]:
-    """The stamps of these topics, and how many messages of each were too damaged to have one."""
+    """Each topic's timestamps, and how many of its messages were too damaged to have one."""
     name = cache_of(log.key).name
     kept = caches.recall(name)
     if kept and list(kept[0]) == list(codecs):
         return dict(zip(codecs, kept[1], strict=True)), kept[0]
-    stamps, lost = _read(log, codecs, progress), {}
-    for topic, times in stamps.items():
-        absent, receive = times == NO_STAMP, log.streams[topic].receive_ns
+    timestamps, lost = _read(log, codecs, progress), {}
+    for topic, times in timestamps.items():
+        absent, receive = times == NO_TIMESTAMP, log.streams[topic].receive_ns
         lost[topic] = int(absent.sum())
         if 0 < lost[topic] < len(times):
             # A damaged message still has its receive time, and its topic a usual lag.
             lags = np.sort((receive - times)[~absent])
             times[absent] = receive[absent] - lags[len(lags) // 2]
     if log.size >= CACHED_BYTES:
-        stamps = dict(zip(codecs, caches.remember(name, lost, list(stamps.values())), strict=True))
-    return stamps, lost
+        timestamps = dict(
+            zip(codecs, caches.remember(name, lost, list(timestamps.values())), strict=True)
+        )
+    return timestamps, lost

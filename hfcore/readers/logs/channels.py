@@ -80,16 +80,16 @@ def read_log(path: Path, files: Sequence[Path], options: Options, notes: list[st
     for name, placement in place(times, options.clock).items():
         content, topic = contents[name], log.streams[name].topic
         if name in moving and placement.clock == "capture":
-            stamps = transform_timebase(capture[name], times[name][1])
+            timebase = transform_timebase(capture[name], times[name][1])
         else:
-            stamps = placement.stamps(*times[name])
+            timebase = placement.timestamps(*times[name])
         metadata = {"type": topic.type, "clock": placement.clock} | content.metadata
         # Some sensors publish with the same setting, yet at a steady rate.
-        steady = len(stamps) > 8 and cadence(times[name][1]).regular
+        steady = len(timebase) > 8 and cadence(times[name][1]).regular
         if (topic.latched and not steady) or name in static:
             metadata["latched"] = True
-        samples = in_order(content.samples, stamps)
-        channels[name] = assemble(samples, stamps, content.layout, metadata)
+        samples = in_order(content.samples, timebase)
+        channels[name] = assemble(samples, timebase, content.layout, metadata)
         # A static transform holds at all times, so its clock is of no concern.
         if placement.finding and name not in static:
             findings.append(placement.finding)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import SampleError
-from hfcore.model.messages import STAMP_FIELDS, FieldPath, Message, stamp_of
+from hfcore.model.messages import TIMESTAMP_FIELDS, FieldPath, Message, timestamp_of
 from hfcore.readers.logs.index import Topic
 
 
@@ -29,8 +29,8 @@ class Template:
 
 
 class Codec:
-    stamp_at: int | None = None
-    """The offset of a ROS stamp, if it is the same in every message."""
+    timestamp_at: int | None = None
+    """The offset of a ROS timestamp, if it is the same in every message."""
 
     def decode(self, data: Any) -> Message:
         try:
@@ -44,8 +44,8 @@ class Codec:
     def _decode(self, data: Any) -> Message:
         raise NotImplementedError
 
-    def stamp_ns(self, data: Any) -> int:
-        return stamp_of(self.decode(data)) or 0
+    def timestamp_ns(self, data: Any) -> int:
+        return timestamp_of(self.decode(data)) or 0
 
     def template(self, data: Any) -> Template | None:
         return None
@@ -79,14 +79,17 @@ class ProtobufCodec(Codec):
     def _decode(self, data: Any) -> Message:
         return _from_protobuf(self._class.FromString(bytes(data)), ())
 
-    def stamp_ns(self, data: Any) -> int:
+    def timestamp_ns(self, data: Any) -> int:
         try:
             message = self._class.FromString(bytes(data))
         except Exception as error:
             raise SampleError("The message does not fit its type.") from error
         listed = [field.name for field in message.DESCRIPTOR.fields] == ["transforms"]
         return (
-            stamp_of(_from_protobuf(message, (), () if listed else ("header", *STAMP_FIELDS))) or 0
+            timestamp_of(
+                _from_protobuf(message, (), () if listed else ("header", *TIMESTAMP_FIELDS))
+            )
+            or 0
         )
 
 

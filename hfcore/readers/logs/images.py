@@ -1,4 +1,4 @@
-"""Pictures in messages: raw, compressed, and compressed depth."""
+"""Images in messages: raw, compressed, and compressed depth."""
 
 from __future__ import annotations
 
@@ -32,30 +32,30 @@ def _rows(message: Message, height: int, width: int, dtype: str, depth: int) -> 
     # Some drivers leave the step at zero or give it in pixels.
     step = step if step >= used else used
     if not 0 < height * width <= MAX_PIXELS or len(data) < step * (height - 1) + used:
-        raise SampleError(f"The picture has {len(data):,} bytes, too few for {width}×{height}.")
+        raise SampleError(f"The image has {len(data):,} bytes, too few for {width}×{height}.")
     strides = (step, depth * kind.itemsize, kind.itemsize)
     return np.ndarray((height, width, depth), kind, data, strides=strides).astype(dtype)
 
 
-def _converted(picture: Array, code: str) -> Array:
+def _converted(image: Array, code: str) -> Array:
     import cv2
 
     try:
-        return np.asarray(cv2.cvtColor(picture, getattr(cv2, f"COLOR_{code}")))
+        return np.asarray(cv2.cvtColor(image, getattr(cv2, f"COLOR_{code}")))
     except cv2.error as error:
-        raise SampleError("The picture's size does not suit its encoding.") from error
+        raise SampleError("The image's size does not suit its encoding.") from error
 
 
-def raw_picture(message: Message) -> Array:
+def raw_image(message: Message) -> Array:
     encoding = message["encoding"].lower()
     height, width = int(message["height"]), int(message["width"])
     if found := _COLOUR.fullmatch(encoding):
         order, depth = found[1], 1 if found[1] == "mono" else len(found[1])
-        picture = _rows(message, height, width, f"u{int(found[2]) // 8}", depth)
+        image = _rows(message, height, width, f"u{int(found[2]) // 8}", depth)
     elif found := _TYPED.fullmatch(encoding):
         order, depth = "bgr", int(found[3] or 1)
         dtype = found[2].replace("s", "i") + str(int(found[1]) // 8)
-        picture = _rows(message, height, width, dtype, depth)
+        image = _rows(message, height, width, dtype, depth)
     elif found := _BAYER.fullmatch(encoding):
         mosaic = _rows(message, height, width, f"u{int(found[2]) // 8}", 1)
         return _converted(mosaic, f"Bayer{_MOSAICS[found[1]]}2RGB")
@@ -68,22 +68,22 @@ def raw_picture(message: Message) -> Array:
     elif imaging.suffix_of(bytes(bytes_of(message["data"])[:8])):
         return imaging.decode(bytes(bytes_of(message["data"])))
     else:
-        raise SampleError(f"Pictures encoded as {message['encoding'][:30]!r} are not read here.")
+        raise SampleError(f"Images encoded as {message['encoding'][:30]!r} are not read here.")
     if depth < 3:
-        return np.ascontiguousarray(picture[..., 0])
-    if order.startswith("bgr") and picture.dtype in (np.uint8, np.uint16) and depth <= 4:
-        return _converted(picture, "BGR2RGB")
-    return np.ascontiguousarray(picture[..., 2::-1] if order[0] == "b" else picture[..., :3])
+        return np.ascontiguousarray(image[..., 0])
+    if order.startswith("bgr") and image.dtype in (np.uint8, np.uint16) and depth <= 4:
+        return _converted(image, "BGR2RGB")
+    return np.ascontiguousarray(image[..., 2::-1] if order[0] == "b" else image[..., :3])
 
 
 def _plane_step(message: Message) -> int:
-    """Drivers disagree on whether a planar picture's step covers its colour plane too."""
+    """Drivers disagree on whether a planar image's step covers its colour plane too."""
     step, rows = int(message.get("step", 0)), int(message["height"]) * 3 // 2
     return step if step * rows <= len(bytes_of(message["data"])) else 0
 
 
-def stored_picture(message: Message) -> bytes | None:
-    """The picture file in a compressed message, if decoding that alone gives the picture."""
+def stored_image(message: Message) -> bytes | None:
+    """The image file in a compressed message, if decoding that alone gives the image."""
     data, form = bytes(bytes_of(message["data"])), message.get("format", "").lower()
     if "compresseddepth" in form:
         inner = data if imaging.suffix_of(data) else data[_DEPTH_HEADER.size :]
@@ -101,31 +101,31 @@ def _swapped(form: str) -> bool:
     return "compressed rgb" in form
 
 
-def compressed_picture(message: Message) -> Array:
-    if (stored := stored_picture(message)) is not None:
+def compressed_image(message: Message) -> Array:
+    if (stored := stored_image(message)) is not None:
         return imaging.decode(stored)
     data, form = bytes(bytes_of(message["data"])), message["format"].lower()
     if "compresseddepth" not in form:
-        picture, mosaic = imaging.decode(data), _mosaic(form)
-        if picture.ndim == 2:
-            return _converted(picture, f"Bayer{_MOSAICS[mosaic]}2RGB") if mosaic else picture
-        return _converted(picture, "BGR2RGB") if _swapped(form) else picture
+        image, mosaic = imaging.decode(data), _mosaic(form)
+        if image.ndim == 2:
+            return _converted(image, f"Bayer{_MOSAICS[mosaic]}2RGB") if mosaic else image
+        return _converted(image, "BGR2RGB") if _swapped(form) else image
     _, scale, shift = _DEPTH_HEADER.unpack_from(data)
     body = data[_DEPTH_HEADER.size :]
-    picture = imaging.decode(body) if imaging.suffix_of(body) else _rvl(body)
+    image = imaging.decode(body) if imaging.suffix_of(body) else _rvl(body)
     if not form.startswith("32f"):
-        return picture
+        return image
     # Float depth is stored as its inverse in 16 bits, and zero is "no return".
     with np.errstate(divide="ignore"):
-        metres = np.float32(scale) / (picture.astype(np.float32) - np.float32(shift))
-    return np.where(picture == 0, np.float32(np.nan), metres)
+        metres = np.float32(scale) / (image.astype(np.float32) - np.float32(shift))
+    return np.where(image == 0, np.float32(np.nan), metres)
 
 
 def _rvl(data: bytes) -> Array:
     """Wilson's run-length and variable-length coding of 16-bit depth."""
     width, height = struct.unpack_from("<II", data)
     if not 0 < width * height <= MAX_PIXELS:
-        raise SampleError("The depth picture is damaged.")
+        raise SampleError("The depth image is damaged.")
     words = np.frombuffer(data, "<u4", (len(data) - 8) // 4, 8)
     nibbles = ((words[:, None] >> np.arange(28, -1, -4, dtype=np.uint32)) & 15).ravel()
     # A number is a run of nibbles, three bits each from the lowest, ended by a clear top bit.
@@ -141,13 +141,13 @@ def _rvl(data: bytes) -> Array:
         filled[pixel + zeros : pixel + zeros + count] = True
         is_delta[at + 2 : at + 2 + count] = True
         pixel, at = pixel + zeros + count, at + 2 + count
-    deltas, picture = numbers[is_delta], np.zeros(len(filled), np.uint16)
-    picture[filled] = np.cumsum((deltas >> 1) ^ -(deltas & 1))
-    return picture.reshape(height, width)
+    deltas, image = numbers[is_delta], np.zeros(len(filled), np.uint16)
+    image[filled] = np.cumsum((deltas >> 1) ^ -(deltas & 1))
+    return image.reshape(height, width)
 
 
 def depth_scale(topic: str, message: Message, dtype: Any) -> float | None:
-    """Metres in a unit of a depth picture: ROS has floats in metres and integers in millimetres."""
+    """Metres in a unit of a depth image: ROS has floats in metres and integers in millimetres."""
     form = str(message.get("encoding") or message.get("format", "")).lower()
     if re.search(r"(?i)(\b|_)(ir|infra\w*|thermal|disparity|confidence)(\b|_)", topic):
         return None

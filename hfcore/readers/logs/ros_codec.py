@@ -12,7 +12,7 @@ from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_types_from_idl, get_types_from_msg, get_typestore
 
 from hfcore.errors import HyperframeError
-from hfcore.model.messages import ROS_TRANSFORMS, STAMP_FIELDS, FieldPath, Message
+from hfcore.model.messages import ROS_TRANSFORMS, TIMESTAMP_FIELDS, FieldPath, Message
 from hfcore.readers.logs.codecs import Codec, Template
 from hfcore.readers.logs.index import Topic
 from hfcore.readers.logs.log import unzipped
@@ -89,13 +89,13 @@ class RosCodec(Codec):
         if kind == _HEADER and field == "header":
             inner = [name for name, _ in self._types[_HEADER[1]][1]]
             at = {("seq", "stamp"): 4, ("stamp", "frame_id"): 0}.get(tuple(inner[:2]))
-            self.stamp_at = None if at is None else at + (0 if self._ros1 else 4)
-        elif kind == _TIME and field in STAMP_FIELDS:
-            self.stamp_at = 0 if self._ros1 else 4
+            self.timestamp_at = None if at is None else at + (0 if self._ros1 else 4)
+        elif kind == _TIME and field in TIMESTAMP_FIELDS:
+            self.timestamp_at = 0 if self._ros1 else 4
         elif short in ROS_TRANSFORMS:
             # The first transform's comes after the list's length, and after four more bytes:
             # its header's `seq` in ROS 1, and the message's opening bytes in CDR.
-            self.stamp_at = 8
+            self.timestamp_at = 8
 
     def _decode(self, data: Any) -> Message:
         if self._ros1:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import SampleError
-from hfcore.model.messages import STAMP_FIELDS, FieldPath, Message, value_at
+from hfcore.model.messages import TIMESTAMP_FIELDS, FieldPath, Message, value_at
 from hfcore.readers.logs.codecs import Codec
 from hfcore.readers.logs.log import Log
 from hfcore.timing.units import Array
@@ -66,7 +66,7 @@ def _leaves(value: Any, path: FieldPath, records: bool) -> Iterator[FieldPath]:
         yield path
     elif isinstance(value, dict) and len(path) < _MAX_DEPTH:
         for name, item in value.items():
-            framing = name in ("header", "layout", *STAMP_FIELDS) and isinstance(item, dict)
+            framing = name in ("header", "layout", *TIMESTAMP_FIELDS) and isinstance(item, dict)
             if not framing and not (name.endswith("covariance") and not _is_number(item)):
                 yield from _leaves(item, (*path, name), records)
     elif isinstance(value, list | np.ndarray) and 0 < len(value) <= MAX_ARRAY:

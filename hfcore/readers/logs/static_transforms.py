@@ -59,10 +59,10 @@ def _static_tree(topics: Mapping[str, Messages]) -> TransformTree:
     return tree
 
 
-def _info_for(name: str, picture: Content, infos: Mapping[str, Message]) -> Message | None:
-    """The camera information beside a picture's topic, or else the only one in its frame."""
+def _info_for(name: str, image: Content, infos: Mapping[str, Message]) -> Message | None:
+    """The camera information beside an image's topic, or else the only one in its frame."""
     folder = _TRANSPORTS.sub("", name).rpartition("/")[0]
-    frame = picture.metadata.get("frame_id")
+    frame = image.metadata.get("frame_id")
     beside = [n for n in infos if n.rpartition("/")[0] in (folder, name, name.rpartition("/")[0])]
     framed = [n for n in infos if frame and frame_id_of(infos[n]) == frame]
     both = [n for n in beside if n in framed]

@@ -59,7 +59,7 @@ class PacketFrames(VideoFrames):
         earlier = range(index, max(index - MAX_KEYFRAME_DISTANCE, -1), -1)
         key = next(filter(self._is_key, earlier), None)
         if key is None:
-            raise SampleError("The recording began after this picture's keyframe.")
+            raise SampleError("The recording began after this image's keyframe.")
         return key
 
     def decode_from(self, key: int) -> Iterator[tuple[int, Any]]:

@@ -13,7 +13,14 @@ import numpy as np
 
 from hfcore.errors import HyperframeError, SampleError
 from hfcore.model.layout import Layout, describe
-from hfcore.model.messages import TRANSFORMS, Message, frame_id_of, short_type, stamp_of, value_at
+from hfcore.model.messages import (
+    TRANSFORMS,
+    Message,
+    frame_id_of,
+    short_type,
+    timestamp_of,
+    value_at,
+)
 from hfcore.model.samples import ComputedSamples, DeferredSamples, Samples
 from hfcore.model.sources import ListedSamples, probe
 from hfcore.model.transform_topics import TransformSamples
@@ -44,7 +51,7 @@ _FIRST_TRIES = 8
 
 @dataclass
 class Content:
-    """A channel but for its stamps."""
+    """A channel but for its timestamps."""
 
     samples: Samples
     layout: Layout
@@ -71,12 +78,12 @@ def content_of(messages: Messages) -> Content:
     at, first = next(messages.decodable([*range(_FIRST_TRIES), *spread]), (0, None))
     if first is None:
         raise HyperframeError(f"its messages are damaged or are not {messages.topic.type}")
-    content = _pictures(messages, first) or _points(messages, first)
+    content = _images(messages, first) or _points(messages, first)
     if content is None and messages.kind not in _TEXTS:
         content = _signal(messages, at, first)
     content = content or _text(messages)
     content.first = first
-    content.stamped = stamp_of(first) is not None or messages.kind in TRANSFORMS
+    content.stamped = timestamp_of(first) is not None or messages.kind in TRANSFORMS
     if frame_id := frame_id_of(first):
         content.metadata["frame_id"] = frame_id
     moving = first.get("child_frame_id") or first.get("body_frame_id")
@@ -85,40 +92,38 @@ def content_of(messages: Messages) -> Content:
     return content
 
 
-def _pictures(messages: Messages, first: Message) -> Content | None:
+def _images(messages: Messages, first: Message) -> Content | None:
     count, stored = len(messages), None
     form = first.get("format") or first.get("encoding")
     read: Callable[[int], Array]
     if {"height", "width", "encoding", "step", "data"} <= first.keys():
-        read = messages.reader(images.raw_picture)
+        read = messages.reader(images.raw_image)
     elif messages.kind not in _COMPRESSED or "data" not in first:
         return None
     elif codec := streams.codec_named(str(form)):
         packet = messages.reader(lambda message: bytes(bytes_of(message["data"])))
         frames = streams.PacketFrames(codec, count, packet)
         key = frames.first_key()
-        picture = None if key is None else probe(1, lambda _: frames.read(key))
-        return _picture_content(messages, first, picture, frames.read, "encoded", None)
+        image = None if key is None else probe(1, lambda _: frames.read(key))
+        return _image_content(messages, first, image, frames.read, "encoded", None)
     else:
-        read = messages.reader(images.compressed_picture)
-        stored = messages.reader(images.stored_picture)
-    picture = probe(count, read)
-    if picture is None and stored is None:
+        read = messages.reader(images.compressed_image)
+        stored = messages.reader(images.stored_image)
+    image = probe(count, read)
+    if image is None and stored is None:
         read(0)  # Its error says which encoding is unknown.
-    return _picture_content(
-        messages, first, picture, read, "encoded" if stored else "regular", stored
-    )
+    return _image_content(messages, first, image, read, "encoded" if stored else "regular", stored)
 
 
-def _picture_content(
+def _image_content(
     messages: Messages,
     first: Message,
-    picture: Array | None,
+    image: Array | None,
     read: Callable[[int], Array],
     form: str,
     stored: Callable[[int], bytes | None] | None,
 ) -> Content:
-    shape, dtype = ((None, None), np.uint8) if picture is None else (picture.shape, picture.dtype)
+    shape, dtype = ((None, None), np.uint8) if image is None else (image.shape, image.dtype)
     samples = ComputedSamples(len(messages), read, form, shape, dtype, stored)
     labels = ["height", "width", "channel"][: len(shape)]
     content = Content(samples, describe(samples, "image", labels))

@@ -11,7 +11,7 @@ from hfcore.model.finding import Finding
 from hfcore.model.messages import OTHER_CLOCK_NS, transforms_in
 from hfcore.model.timebase import Timebase
 from hfcore.readers.logs.messages import Messages
-from hfcore.timing.units import NO_STAMP, Array, counted
+from hfcore.timing.units import NO_TIMESTAMP, Array, counted
 
 _LAGS_FROM_A_TOPIC = 1000
 _INSPECTED = 48
@@ -26,7 +26,7 @@ def _usual_lags(receive_ns: Array, others: Sequence[tuple[Array, Array]]) -> Arr
     """
     received, lags = [], []
     for capture, receive in others:
-        rows = np.flatnonzero((capture != 0) & (capture != NO_STAMP))
+        rows = np.flatnonzero((capture != 0) & (capture != NO_TIMESTAMP))
         rows = rows[:: max(len(rows) // _LAGS_FROM_A_TOPIC, 1)]
         received.append(receive[rows])
         lags.append(receive[rows] - capture[rows])
@@ -45,7 +45,7 @@ def on_common_clock(
 
     `others` are the (capture, receive) times of the topics that are on the recording's clock.
     """
-    stamped = (capture != 0) & (capture != NO_STAMP)
+    stamped = (capture != 0) & (capture != NO_TIMESTAMP)
     if not stamped.any():
         return capture, []
     lags = receive - capture

@@ -12,7 +12,7 @@ from hfcore.errors import HyperframeError
 from hfcore.model.columns import split_unit
 from hfcore.readers.tables.table import Column, Table, distinct
 from hfcore.readers.tables.text import MAX_CELLS
-from hfcore.timing.units import NO_STAMP, Array, stamps_ns
+from hfcore.timing.units import NO_TIMESTAMP, Array, timestamps_ns
 
 MAGIC = b"PAR1"
 _MAX_LIST = 1024
@@ -58,9 +58,9 @@ def _columns(name: str, column: Any, left_out: list[str]) -> Iterator[Column]:
             yield from _columns(f"{name}.{field.name}", inner, left_out)
     elif pa.types.is_time(kind):
         ticks = pc.cast(pc.cast(column, pa.time64("ns")), pa.int64())
-        yield Column(name, dates_ns=np.asarray(ticks.fill_null(NO_STAMP)))
+        yield Column(name, dates_ns=np.asarray(ticks.fill_null(NO_TIMESTAMP)))
     elif pa.types.is_temporal(kind):
-        yield Column(name, dates_ns=stamps_ns(column.to_numpy(zero_copy_only=False)))
+        yield Column(name, dates_ns=timestamps_ns(column.to_numpy(zero_copy_only=False)))
     elif pa.types.is_string(kind) or pa.types.is_large_string(kind) or str(kind) == "string_view":
         yield Column(name, text=pc.cast(column, pa.large_string()))
     elif (values := tensor(column)) is None or values[0].size > _MAX_LIST:

@@ -14,12 +14,12 @@ from hfcore.model.columns import infer_groups
 from hfcore.model.finding import Finding, unreadable
 from hfcore.model.layout import describe
 from hfcore.model.samples import ArraySamples, ComputedSamples, Samples
-from hfcore.model.sources import contained, picture_files
+from hfcore.model.sources import contained, image_files
 from hfcore.model.timebase import Timebase
 from hfcore.readers.base import Options, absent_files
 from hfcore.readers.tables.table import Column, Table
 from hfcore.readers.tables.times import Timing, timing_of
-from hfcore.timing.units import NO_STAMP, Array, counted
+from hfcore.timing.units import NO_TIMESTAMP, Array, counted
 
 _TRAJECTORY = ["tx", "ty", "tz", "qx", "qy", "qz", "qw"]
 
@@ -30,7 +30,7 @@ def _filled(column: Column) -> Array:
     if column.numbers is not None:
         return np.asarray(~np.isnan(column.numbers))
     if column.dates_ns is not None:
-        return np.asarray(column.dates_ns != NO_STAMP)
+        return np.asarray(column.dates_ns != NO_TIMESTAMP)
     return np.asarray(pc.not_equal(pc.utf8_trim_whitespace(column.text), "").fill_null(False))
 
 
@@ -41,18 +41,18 @@ def _is_row_index(table: Table) -> bool:
     return counts and not first.named and all(column.named for column in rest)
 
 
-def _stamps(timing: Timing, kept: Array, rows: Array) -> Timebase:
+def _timestamps(timing: Timing, kept: Array, rows: Array) -> Timebase:
     """For `rows`, which are among the table's `kept` rows."""
-    if timing.stamps_ns is not None:
-        return Timebase.from_source(timing.stamps_ns[rows], None)
+    if timing.timestamps_ns is not None:
+        return Timebase.from_source(timing.timestamps_ns[rows], None)
     whole = Timebase.at_rate(int(kept.sum()), timing.rate or 1, timing.first_ns)
     return whole if rows[kept].all() else Timebase.ordered(whole.ns[rows[kept]])
 
 
-def _signal(columns: list[Column], name: str, kept: Array, stamps: Timebase) -> Channel:
+def _signal(columns: list[Column], name: str, kept: Array, timebase: Timebase) -> Channel:
     arrays: list[Any] = [column.numbers for column in columns]
     dtype = np.float32 if all(array.dtype == np.float32 for array in arrays) else np.float64
-    values = np.empty((len(stamps), len(columns)), dtype)
+    values = np.empty((len(timebase), len(columns)), dtype)
     for at, array in enumerate(arrays):
         values[:, at] = array[kept]
     names, units = [c.name for c in columns], [c.unit for c in columns]
@@ -64,11 +64,11 @@ def _signal(columns: list[Column], name: str, kept: Array, stamps: Timebase) -> 
         names = _TRAJECTORY if turns else list("xyz") if len(columns) == 3 else names
     samples, groups = ArraySamples(values), infer_groups(names, units, name.rpartition("/")[2])
     layout = describe(samples, "signal", None, names, units, groups)
-    return assemble(in_order(samples, stamps), stamps, layout)
+    return assemble(in_order(samples, timebase), timebase, layout)
 
 
 def _texts(
-    column: Column, name: str, rows: Array, stamps: Timebase, path: Path, options: Options
+    column: Column, name: str, rows: Array, timebase: Timebase, path: Path, options: Options
 ) -> tuple[Channel, list[Finding]]:
     texts = column.text.take(np.flatnonzero(rows))
     first = texts[0].as_py().strip()
@@ -81,13 +81,13 @@ def _texts(
             paths = [
                 contained(found[0], t.strip(), options.follow_links) for t in texts.to_pylist()
             ]
-            files = picture_files(paths)
-            channel = assemble(in_order(files, stamps), stamps, describe(files, "image"))
+            files = image_files(paths)
+            channel = assemble(in_order(files, timebase), timebase, describe(files, "image"))
             return channel, absent_files(name, channel, paths)
     samples: Samples = ComputedSamples(
         len(texts), lambda i: texts[i].as_py().strip(), "text", (), object
     )
-    return assemble(in_order(samples, stamps), stamps, describe(samples, "text")), []
+    return assemble(in_order(samples, timebase), timebase, describe(samples, "text")), []
 
 
 def channels_of(
@@ -104,11 +104,11 @@ def channels_of(
     ]
     filled = {column: _filled(column) for column in table.columns}
     kept = np.logical_or.reduce(list(filled.values()))
-    if timing.stamps_ns is not None:
-        stamped = timing.stamps_ns != NO_STAMP
+    if timing.timestamps_ns is not None:
+        stamped = timing.timestamps_ns != NO_TIMESTAMP
         if not stamped.any():
             raise HyperframeError(
-                "none of its stamps is a time. Check --timestamp-unit.",
+                "none of its timestamps is a time. Check --timestamp-unit.",
                 path=path,
                 options=["timestamp_unit"],
             )
@@ -129,9 +129,11 @@ def channels_of(
         # Timebase alone, such as those of a trigger, are counted.
         numeric = [Column("count", numbers=np.cumsum(kept) - 1.0)]
     if numeric:
-        channels[name] = _signal(numeric, name, kept, _stamps(timing, kept, kept))
+        channels[name] = _signal(numeric, name, kept, _timestamps(timing, kept, kept))
     for column in worded:
         own, rows = f"{name}/{column.name}" if channels else name, filled[column] & kept
-        channels[own], found = _texts(column, own, rows, _stamps(timing, kept, rows), path, options)
+        channels[own], found = _texts(
+            column, own, rows, _timestamps(timing, kept, rows), path, options
+        )
         findings += found
     return channels, findings + timing.findings

@@ -10,7 +10,7 @@ from hfcore.model.columns import words
 from hfcore.readers import infer_time
 from hfcore.readers.tables.table import Column, Table
 from hfcore.text import cells
-from hfcore.timing.units import NO_STAMP, SECOND, UNIT_NS, Array, stamps_ns
+from hfcore.timing.units import NO_TIMESTAMP, SECOND, UNIT_NS, Array, timestamps_ns
 
 _PARTS = {"ns": "nsec nsecs nanosec nanos nanoseconds", "us": "usec usecs"}
 _DAY_NS = 86400 * SECOND
@@ -31,7 +31,7 @@ class Clock:
     @property
     def steady(self) -> bool:
         """A column that is called a time, yet wanders up and down, measures something."""
-        known = self.values[np.isfinite(self.values) & (self.values != NO_STAMP)]
+        known = self.values[np.isfinite(self.values) & (self.values != NO_TIMESTAMP)]
         return abs(infer_time.advances(known)) >= 0.5 * int((known[1:] != known[:-1]).sum())
 
     @property
@@ -41,8 +41,8 @@ class Clock:
 
     @property
     def rank(self) -> tuple[bool, int, bool, bool, bool]:
-        """The finest that advances; a message's own stamp first; then one that gives the date."""
-        known = self.values[self.values != NO_STAMP] if self.dated else self.values
+        """Prefer the finest that advances, then a message's own timestamp, then a date."""
+        known = self.values[self.values != NO_TIMESTAMP] if self.dated else self.values
         known = known[np.isfinite(known)]
         steps = abs(infer_time.advances(self.values))
         distinct = round(40 * steps / max(len(self.values) - 1, 1))
@@ -67,17 +67,17 @@ def _coded_date(column: Column) -> Clock | None:
         import pyarrow.compute as pc
 
         dates = pc.replace_substring_regex(column.text, r"^(\d{8})(\d{6})", r"\1T\2")
-        stamps = cells.dates_ns(dates)[0]
-        valid = (stamps != NO_STAMP).sum() == np.isfinite(column.numbers).sum()
-        return Clock(column.name, [column], stamps, True) if valid else None
+        timestamps = cells.dates_ns(dates)[0]
+        valid = (timestamps != NO_TIMESTAMP).sum() == np.isfinite(column.numbers).sum()
+        return Clock(column.name, [column], timestamps, True) if valid else None
     if 35_000 < typical < 60_000 and {"date", "datum", "datetime"} & set(words(column.name)):
         # Such a count is good to the millisecond, and no further.
         days = (
             np.where(np.abs(column.numbers) < 1e5, column.numbers, np.nan) - _SPREADSHEET_EPOCH_DAYS
         )
-        stamps = stamps_ns(np.rint(days * 86_400_000), "ms")
+        timestamps = timestamps_ns(np.rint(days * 86_400_000), "ms")
         return Clock(
-            column.name, [column], stamps, True, "its numbers are read as a spreadsheet's days"
+            column.name, [column], timestamps, True, "its numbers are read as a spreadsheet's days"
         )
     return None
 
@@ -92,9 +92,11 @@ def _from_calendar(table: Table) -> Clock | None:
     known = (np.abs(parts) < 2200).all(0) & (parts[0] > 1900)
     year, month, day, hour, minute, second = np.where(known, parts, 0)
     months = np.where(known, (year - 1970) * 12 + month - 1, 0).astype(np.int64).astype("M8[M]")
-    stamps = stamps_ns(months) + stamps_ns((((day - 1) * 24 + hour) * 60 + minute) * 60 + second)
-    stamps = np.where(known, stamps, NO_STAMP)
-    return Clock("year to second", columns, stamps, True) if known.any() else None
+    timestamps = timestamps_ns(months) + timestamps_ns(
+        (((day - 1) * 24 + hour) * 60 + minute) * 60 + second
+    )
+    timestamps = np.where(known, timestamps, NO_TIMESTAMP)
+    return Clock("year to second", columns, timestamps, True) if known.any() else None
 
 
 def clock_of(column: Column) -> Clock | None:
@@ -107,8 +109,8 @@ def clock_of(column: Column) -> Clock | None:
         )
     sample = [text.strip() for text in column.text[:200].to_pylist() if text and text.strip()]
     if 2 * sum(map(cells.is_date, sample)) > len(sample):
-        stamps, remark = cells.dates_ns(column.text)
-        return Clock(column.name, [column], stamps, True, remark)
+        timestamps, remark = cells.dates_ns(column.text)
+        return Clock(column.name, [column], timestamps, True, remark)
     if 2 * sum(map(cells.is_number, sample)) > len(sample):
         column.text = cells.tidy_numbers(column.text, cells.decimal_mark(sample) or ".")
         column.numbers = cells.floats(column.text)
@@ -129,25 +131,27 @@ def _in_two(first: Column, second: Column) -> Clock | None:
         or np.nanmax(first.numbers, initial=0) > 9e9
     ):
         return None
-    whole, part = stamps_ns(first.numbers), stamps_ns(second.numbers, unit)
-    stamps = np.where((whole == NO_STAMP) | (part == NO_STAMP), NO_STAMP, whole + part)
-    return Clock(first.name, [first, second], stamps, True)
+    whole, part = timestamps_ns(first.numbers), timestamps_ns(second.numbers, unit)
+    timestamps = np.where(
+        (whole == NO_TIMESTAMP) | (part == NO_TIMESTAMP), NO_TIMESTAMP, whole + part
+    )
+    return Clock(first.name, [first, second], timestamps, True)
 
 
 def _on_day(day: Clock, clock: Clock) -> Clock | None:
     """A date beside a time of day."""
     if not (day.dated and clock.dated):
         return None
-    known = (day.values != NO_STAMP) & (clock.values != NO_STAMP)
+    known = (day.values != NO_TIMESTAMP) & (clock.values != NO_TIMESTAMP)
     days, times = day.values[known], clock.values[known]
     if not known.any() or (days % _DAY_NS).any() or days[0] < _DAY_NS or times[0] >= _DAY_NS:
         return None
-    stamps = np.where(known, day.values + clock.values % _DAY_NS, NO_STAMP)
-    return Clock(clock.name, [*day.columns, *clock.columns], stamps, True, day.remark)
+    timestamps = np.where(known, day.values + clock.values % _DAY_NS, NO_TIMESTAMP)
+    return Clock(clock.name, [*day.columns, *clock.columns], timestamps, True, day.remark)
 
 
 def _looks_like_time(column: Column, headed: bool) -> bool:
-    """Whether a column that has no telling name runs as stamps do."""
+    """Whether a column that has no telling name runs as timestamps do."""
     values = column.numbers[np.isfinite(column.numbers)] if column.numbers is not None else ()
     steps = np.diff(np.asarray(values[:_JUDGED_ROWS], float))
     if len(values) and infer_time.epoch_unit(np.asarray(values[:_JUDGED_ROWS])):

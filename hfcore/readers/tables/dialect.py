@@ -137,6 +137,8 @@ def _with_header(
         return not is_comment(above[at][1]) and alike and (first or 2 * values > len(valued) > 2)
 
     end = next((at + 1 for at in reversed(range(len(rows))) if is_header(at)), 0)
+    if end > 1 and is_header(end - 2) and is_garbled_data(end - 1):
+        end -= 1  # The first row of data has text in place of its time, and the header is above it.
     # A bad cell in the first rows of data must not take those rows out of the table.
     skip = next((above[at][0] for at in range(end, len(rows)) if is_garbled_data(at)), start)
     if not rows and width > 2 and sample[0] == ["", *map(str, range(width - 1))]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from hfcore.readers.tables.table import Column, Table
 from hfcore.text.cells import texts_of
-from hfcore.timing.units import Array, stamps_ns
+from hfcore.timing.units import Array, timestamps_ns
 
 
 def columns_of(name: str, values: Array) -> list[Column]:
@@ -22,7 +22,7 @@ def columns_of(name: str, values: Array) -> list[Column]:
     if kind in "biuf":
         return [Column(name, numbers=np.ascontiguousarray(values))]
     if kind in "Mm":
-        return [Column(name, dates_ns=stamps_ns(values))]
+        return [Column(name, dates_ns=timestamps_ns(values))]
     return [Column(name, text=pa.array(texts_of(values), pa.string()))]
 
 

@@ -14,7 +14,7 @@ class Column:
     unit: str = ""
     numbers: Array | None = None
     text: Any = None
-    """An Arrow array: all there is of a column of text, and the exact digits of one of stamps."""
+    """An Arrow array: the cells of a text column, or the exact digits of a time column."""
     dates_ns: Array | None = None
     named: bool = True
 

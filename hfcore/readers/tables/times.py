@@ -16,7 +16,7 @@ from hfcore.readers.tables.clocks import Clock, clock_of, clocks_in
 from hfcore.readers.tables.header import START
 from hfcore.readers.tables.table import Column, Table
 from hfcore.text import cells
-from hfcore.timing.units import NO_STAMP, UNIT_NS, Array, decimal_ns, stamps_ns
+from hfcore.timing.units import NO_TIMESTAMP, UNIT_NS, Array, decimal_ns, timestamps_ns
 
 _COUNTER = re.compile(r"(packet |sample |frame )?(counter|count|number|no|index)|sample|frame")
 _SCALES = {"0.001": "ms", "0.000001": "us", "1e-06": "us", "0.000000001": "ns", "1e-09": "ns"}
@@ -25,9 +25,9 @@ _SCALES = {"0.001": "ms", "0.000001": "us", "1e-06": "us", "0.000000001": "ns", 
 
 @dataclass
 class Timing:
-    """Either `stamps_ns`, or a `rate` that counts from `first_ns`."""
+    """Either `timestamps_ns`, or a `rate` that counts from `first_ns`."""
 
-    stamps_ns: Array | None = None
+    timestamps_ns: Array | None = None
     rate: float | None = None
     first_ns: int = 0
     used: list[Column] = field(default_factory=list)
@@ -68,7 +68,7 @@ def _asked_for(table: Table, clocks: list[Clock], where: str, asked: str) -> Clo
     return clock
 
 
-def _without_stamps(table: Table, name: str, stated: float | None, options: Options) -> Timing:
+def _without_timestamps(table: Table, name: str, stated: float | None, options: Options) -> Timing:
     rate, findings = infer_time.rate_for(name, name, stated, options)
     for column in table.columns[:2] if (stated or options.rate) and not options.time_column else ():
         if column.numbers is not None and _COUNTER.fullmatch(" ".join(words(column.name))):
@@ -78,7 +78,7 @@ def _without_stamps(table: Table, name: str, stated: float | None, options: Opti
             count = cells.unwrapped(count, turn) if turn in (2**8, 2**16, 2**32) else count
             steps = np.diff(count)
             if len(steps) and (steps >= 1).all() and 0.5 < (steps == 1).mean() < 1:
-                return Timing(stamps_ns((count - count[0]) / rate), None, 0, [column], findings)
+                return Timing(timestamps_ns((count - count[0]) / rate), None, 0, [column], findings)
             if (steps == 1).all():
                 return Timing(None, rate, 0, [column], findings)
     return Timing(None, rate, decimal_ns(table.facts.get(START, "0")), findings=findings)
@@ -88,14 +88,14 @@ def _numbers_ns(column: Column, unit: str) -> Array:
     assert column.numbers is not None
     values = column.numbers
     if column.text is not None:
-        stamps = cells.exact_ns(column.text, unit)
+        timestamps = cells.exact_ns(column.text, unit)
     else:
-        stamps = stamps_ns(values, unit)
-    known = stamps != NO_STAMP
+        timestamps = timestamps_ns(values, unit)
+    known = timestamps != NO_TIMESTAMP
     if unit in ("us", "ms") and 0.99 * 2**32 < np.nanmax(values) < 2**32:
-        stamps = stamps.copy()
-        stamps[known] = cells.unwrapped(stamps[known], 2**32 * UNIT_NS[unit])
-    return stamps
+        timestamps = timestamps.copy()
+        timestamps[known] = cells.unwrapped(timestamps[known], 2**32 * UNIT_NS[unit])
+    return timestamps
 
 
 def _ticks_at_10_khz(clock: Clock) -> bool:
@@ -114,7 +114,7 @@ def timing_of(table: Table, name: str, where: str, options: Options) -> Timing:
     running = [c for c in clocks if c.dated or infer_time.advances(c.values) > 0.5 * table.rows]
     used = [column for clock in running for column in clock.columns]
     if options.time_column == infer_time.NO_TIME_COLUMN and not find_column(table, "none"):
-        timing = _without_stamps(table, name, stated, options)
+        timing = _without_timestamps(table, name, stated, options)
         timing.used = used
         return timing
     if options.time_column is not None:
@@ -122,43 +122,45 @@ def timing_of(table: Table, name: str, where: str, options: Options) -> Timing:
     else:
         steady = [c for c in clocks if c.steady] or [c for c in clocks if c.plainly_time]
         if not steady:
-            return _without_stamps(table, name, stated, options)
+            return _without_timestamps(table, name, stated, options)
         clock = max(steady, key=lambda clock: clock.rank)
-    stamps, unit, why, column = clock.values, "", "", clock.columns[0]
+    timestamps, unit, why, column = clock.values, "", "", clock.columns[0]
     if not clock.dated:
         given = column.unit or _SCALES.get(str(table.facts.get("tscale")), "")
         unit, why = infer_time.choose_unit(
             where, column.name, given, clock.values, stated, options, table.preview
         )
-        stamps = _numbers_ns(column, unit)
+        timestamps = _numbers_ns(column, unit)
         if not options.timestamp_unit and _ticks_at_10_khz(clock):
-            stamps, unit, why = (
-                np.where(stamps == NO_STAMP, NO_STAMP, stamps * 100),
+            timestamps, unit, why = (
+                np.where(timestamps == NO_TIMESTAMP, NO_TIMESTAMP, timestamps * 100),
                 "",
                 "ticks of 0.1 ms",
             )
-    timing = Timing(stamps, used=[*used, *clock.columns])
+    timing = Timing(timestamps, used=[*used, *clock.columns])
     if options.time_column is None or why:
         timing.findings.append(infer_time.time_finding(name, name, clock.name, unit, why))
     if clock.remark:
         message = f"In {name}, {clock.remark}. Write it as 2024-03-14 12:00 if not."
         timing.findings.append(assumed(name, message, "warning"))
-    if cause := infer_time.too_coarse(clock.values, stamps):
-        _replace_coarse(timing, stamps, name, clock.name, cause, options.rate or stated)
+    if cause := infer_time.too_coarse(clock.values, timestamps):
+        _replace_coarse(timing, timestamps, name, clock.name, cause, options.rate or stated)
     return timing
 
 
 def _replace_coarse(
-    timing: Timing, stamps: Array, name: str, column: str, cause: str, rate: float | None
+    timing: Timing, timestamps: Array, name: str, column: str, cause: str, rate: float | None
 ) -> None:
-    known = stamps[stamps != NO_STAMP]
+    known = timestamps[timestamps != NO_TIMESTAMP]
     if rate or known[0] == known[-1] or "float32" in cause:
-        timing.stamps_ns, timing.rate, timing.first_ns = None, rate or 1.0, int(known[0])
+        timing.timestamps_ns, timing.rate, timing.first_ns = None, rate or 1.0, int(known[0])
     if rate:
         message = (
             f"The time {column!r} {cause}, so {name} runs at {rate:g} Hz. Override with --rate."
         )
         timing.findings = [assumed(name, message, code="coarse_time", options=["rate"])]
     else:
-        outcome = "runs at one step a second" if timing.rate else "has many samples on each stamp"
+        outcome = (
+            "runs at one step a second" if timing.rate else "has many samples on each timestamp"
+        )
         timing.findings.append(infer_time.coarse_finding(name, column, cause, f"{name} {outcome}"))

@@ -87,12 +87,12 @@ class VideoFrames(ABC):
                 grey = "gray" if name == "gray" else "gray16le"
                 form = grey if name.startswith("gray") else "rgb24"
                 converted = cursor.converter.reformat(frame, width, height, form)
-                picture = converted.to_ndarray()
+                image = converted.to_ndarray()
             except (av.FFmpegError, OSError, ValueError) as error:
                 cursor.frames = None
                 raise SampleError(f"Frame {index} cannot be decoded ({error}).") from error
         # A frame that needed no conversion is still the cached one.
-        return np.array(picture) if converted is frame else np.ascontiguousarray(picture)
+        return np.array(image) if converted is frame else np.ascontiguousarray(image)
 
     def _reach(self, cursor: _Cursor, index: int) -> Any:
         key, room = self.key_before(index), _share(cursor)

@@ -20,21 +20,24 @@ _LARGEST_ROW_BYTES = 120
 def listed_times(
     video: Path, frames: int, options: Options
 ) -> tuple[Path | None, Array | None, list[Finding]]:
-    """The list and its stamps. One that may be about something else must fit exactly to count."""
+    """The list and its timestamps.
+
+    One that may be about something else must fit exactly to count.
+    """
     stems = [*(video.stem + ending for ending in _ENDINGS), *_GENERAL, video.stem]
     files = [video.with_name(stem + suffix) for stem in stems for suffix in (".txt", ".csv")]
     for file in filter(Path.is_file, files if options.time_column != NO_TIME_COLUMN else ()):
         its_own = file.stem.endswith(_ENDINGS) and file.stem.startswith(video.stem)
         small = file.stat().st_size <= _LARGEST_ROW_BYTES * (frames + 10)
-        stamps = _stamps(file, options, its_own) if its_own or small else None
-        if stamps is not None and len(stamps) == frames:
+        timestamps = _timestamps(file, options, its_own) if its_own or small else None
+        if timestamps is not None and len(timestamps) == frames:
             message = (
                 f"{video.stem} takes its times from {file.name}. Override with --timestamp-unit, "
                 f"or with --time-column {NO_TIME_COLUMN}."
             )
             return (
                 file,
-                stamps,
+                timestamps,
                 [
                     assumed(
                         video.stem,
@@ -44,7 +47,9 @@ def listed_times(
                     )
                 ],
             )
-        near = stamps is not None and file.stem in _GENERAL and abs(len(stamps) - frames) < 10
+        near = (
+            timestamps is not None and file.stem in _GENERAL and abs(len(timestamps) - frames) < 10
+        )
         if its_own or near:
             message = (
                 f"{file.name} does not give one time to each of {video.name}'s "
@@ -60,16 +65,16 @@ def _only_times(table: Table) -> bool:
     return len(table.columns) <= 3 and all((n[1:] > n[:-1]).all() for n in numbers)
 
 
-def _stamps(file: Path, options: Options, its_own: bool) -> Array | None:
-    from hfcore.readers.sequence_times import stamps_in
+def _timestamps(file: Path, options: Options, its_own: bool) -> Array | None:
+    from hfcore.readers.sequence_times import timestamps_in
     from hfcore.readers.tables.reader import read_table
 
     try:
-        with reading(file, "a list of stamps"):
+        with reading(file, "a list of timestamps"):
             table = read_table(file, options)
             # A table of measurements may have the video's name, and as many rows.
             listing = its_own or file.stem in _GENERAL or _only_times(table)
-            return stamps_in(table, file, options) if listing else None
+            return timestamps_in(table, file, options) if listing else None
     except HyperframeError as error:
         if isinstance(error, UndecidedError) and its_own:
             raise

@@ -14,7 +14,7 @@ from hfcore.model.samples import ComputedSamples, Samples
 from hfcore.readers import caches
 from hfcore.readers.video.frames import VideoFrames
 from hfcore.readers.video.probe import VideoInfo, open_container, probe_video
-from hfcore.timing.units import NO_STAMP, SECOND, Array
+from hfcore.timing.units import NO_TIMESTAMP, SECOND, Array
 
 _CACHED_BYTES = 20 * 2**20
 _PROBED: caches.LruCache[tuple[VideoInfo, Array, Array]] = caches.LruCache(32)
@@ -59,16 +59,16 @@ class Movie(VideoFrames):
         return self.facts.size
 
     def read(self, index: int) -> Array:
-        picture = super().read(index)
+        image = super().read(index)
         transposed, mirrored, inverted = self.facts.turn
         if not any(self.facts.turn):
-            return picture
+            return image
         import cv2
 
-        picture = cv2.transpose(picture) if transposed else picture
+        image = cv2.transpose(image) if transposed else image
         if mirrored or inverted:
-            picture = cv2.flip(picture, -1 if mirrored and inverted else int(mirrored))
-        return np.asarray(picture)
+            image = cv2.flip(image, -1 if mirrored and inverted else int(mirrored))
+        return np.asarray(image)
 
     def _key_row(self, index: int) -> list[int]:
         at = max(int(np.searchsorted(self._keys[:, 2], index, "right")) - 1, 0)
@@ -97,7 +97,7 @@ class Movie(VideoFrames):
                         container.seek(target, stream=stream)
                     for packet in container.demux(stream):
                         time = packet.dts if self.facts.by_count else packet.pts
-                        found = found or pts in (time, NO_STAMP)
+                        found = found or pts in (time, NO_TIMESTAMP)
                         if found and packet.size:
                             yield packet
                         elif packet.is_keyframe and time is not None and time > pts:

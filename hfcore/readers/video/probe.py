@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import Progress
-from hfcore.timing.units import NO_STAMP, SECOND, Array
+from hfcore.timing.units import NO_TIMESTAMP, SECOND, Array
 
 # Playlists and the like would have FFmpeg open other files, or addresses.
 _CONTAINERS = (
@@ -55,7 +55,7 @@ def _turn(frame: Any) -> tuple[bool, bool, bool]:
     return (False, a < 0, d < 0) if abs(a) >= abs(b) else (True, c < 0, b < 0)
 
 
-def _picture_stream(container: Any) -> Any:
+def _image_stream(container: Any) -> Any:
     cover_art = 0x400
     # Older versions of PyAV give flags that do not mix with integers.
     flags = ((s, getattr(s.disposition, "value", s.disposition)) for s in container.streams.video)
@@ -73,7 +73,7 @@ def probe_video(path: Path, progress: Progress) -> tuple[VideoInfo, Array, Array
     sound: list[int] = []
     total = path.stat().st_size
     with open_container(path) as container:
-        video, audio = _picture_stream(container), next(iter(container.streams.audio), None)
+        video, audio = _image_stream(container), next(iter(container.streams.audio), None)
         streams = [stream for stream in (video, audio) if stream is not None]
         try:
             for count, packet in enumerate(container.demux(streams) if streams else ()):
@@ -83,7 +83,7 @@ def probe_video(path: Path, progress: Progress) -> tuple[VideoInfo, Array, Array
                     sound = [sound[0] if sound else packet.pts, packet.pts + (packet.duration or 0)]
                 elif packet.size and packet.stream is video:
                     facts.damaged |= packet.is_corrupt
-                    times = [NO_STAMP if t is None else t for t in (packet.pts, packet.dts)]
+                    times = [NO_TIMESTAMP if t is None else t for t in (packet.pts, packet.dts)]
                     packets.extend([*times, packet.is_keyframe, packet.is_discard])
                 if packet.stream is video and first is None and len(packets) < 4000:
                     with suppress(av.FFmpegError):
@@ -126,16 +126,18 @@ def _timed(facts: VideoInfo, table: Array, rate: float, made_up: bool) -> tuple[
     table[0, 2] = 1
     pts, dts, key, hidden = table.T
     shown, keys = hidden == 0, np.flatnonzero(key)
-    known = bool((pts != NO_STAMP).all())
+    known = bool((pts != NO_TIMESTAMP).all())
     if known and not made_up and len(np.unique(pts)) == len(pts):
         times = np.sort(pts[shown & (pts >= pts[0])])
         keys = keys[np.argsort(pts[keys], kind="stable")]
         return times, np.stack([pts[keys], dts[keys], np.searchsorted(times, pts[keys])], 1)
     facts.by_count = True
-    if (dts != NO_STAMP).all() and (np.diff(dts) > 0).all():
+    if (dts != NO_TIMESTAMP).all() and (np.diff(dts) > 0).all():
         times = np.sort(pts if known and not made_up else dts)
         # Frames just after a keyframe may need the one before it, and none may be miscounted.
         earlier = np.concatenate([keys[:1], keys[:-1]]) if made_up else keys
         return times, np.stack([dts[earlier], dts[keys], keys], 1)
     facts.rate = 0.0 if known else rate
-    return np.sort(pts) if known else np.arange(len(pts)), np.array([[NO_STAMP, NO_STAMP, 0]])
+    return np.sort(pts) if known else np.arange(len(pts)), np.array(
+        [[NO_TIMESTAMP, NO_TIMESTAMP, 0]]
+    )

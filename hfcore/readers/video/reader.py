@@ -1,4 +1,4 @@
-"""A video file as a picture channel and a loudness signal."""
+"""A video file as an image channel and a loudness signal."""
 
 from __future__ import annotations
 
@@ -54,11 +54,11 @@ def _read(path: Path, options: Options) -> Hyperframe:
     if facts.sound_ns and (sound := loudness(path, *facts.sound_ns, shift_ns)) is not None:
         channels[f"{name}/loudness"] = sound
         if not len(movie) and path.suffix.lower() not in SUFFIXES[-4:]:
-            findings.append(unreadable(None, f"{path.name} has no picture that can be decoded."))
+            findings.append(unreadable(None, f"{path.name} has no image that can be decoded."))
     if not channels:
         raise refusal(
             path,
-            "it holds no picture or sound that can be decoded. If another player shows it, "
+            "it holds no image or sound that can be decoded. If another player shows it, "
             "convert it to H.264.",
         )
     return frame_of(channels, metadata, findings)

@@ -62,5 +62,5 @@ def loudness(path: Path, start_ns: int, stop_ns: int, shift_ns: int) -> Channel 
     if not 0 < count <= MAX_HOURS * 3600 * RATE:
         return None
     samples = DeferredSamples(count, (1,), np.float32, lambda: _loudness(path, start_ns, count))
-    stamps = Timebase.at_rate(count, RATE, shift_ns + start_ns + SECOND // RATE // 2)
-    return assemble(samples, stamps, describe(samples, "signal", columns=["loudness"]))
+    timebase = Timebase.at_rate(count, RATE, shift_ns + start_ns + SECOND // RATE // 2)
+    return assemble(samples, timebase, describe(samples, "signal", columns=["loudness"]))

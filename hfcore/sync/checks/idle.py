@@ -61,7 +61,7 @@ def idle_stretches(frame: Hyperframe, least: Duration = "1s") -> list[tuple[int,
 def frozen_stretches(
     frame: Hyperframe, camera: str, progress: Progress = no_progress
 ) -> list[tuple[int, int]]:
-    """The (start, stop) of each run of pictures that only repeat the one before the run."""
+    """The (start, stop) of each run of images that only repeat the one before the run."""
     channel = frame._channel(camera)
     times = channel.timestamps_ns
     rows = frozen_rows(channel, read_through(channel, progress).change)

@@ -11,7 +11,7 @@ from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import sensors
 from hfcore.storage import hframe_read
 from hfcore.sync.checks.samples import sample_findings
-from hfcore.sync.checks.timestamps import extent_findings, stamp_findings
+from hfcore.sync.checks.timestamps import extent_findings, timestamp_findings
 from hfcore.sync.offset.all_sensors import SensorSync, measure_all_sensors, part_of
 from hfcore.timing.units import SECOND
 
@@ -23,7 +23,7 @@ def check(
 ) -> list[Finding]:
     """The findings, the gravest first and then by time.
 
-    Without `deep` only stamps are looked at. With it every sample is read, checksums are
+    Without `deep` only timestamps are looked at. With it every sample is read, checksums are
     verified, and each sensor's clock is measured against a reference.
     """
     if not isinstance(frame, Hyperframe):
@@ -32,7 +32,7 @@ def check(
     found = list(extent_findings(channels))
     for at, (name, channel) in enumerate(channels.items()):
         progress(0 if deep else at, len(channels))
-        found += stamp_findings(name, channel)
+        found += timestamp_findings(name, channel)
     if deep:
         reading, verifying, timing = (part_of(progress, part, 3) for part in range(3))
         for at, (name, channel) in enumerate(channels.items()):
@@ -85,9 +85,9 @@ def offset_findings(
 ) -> Iterator[Finding]:
     """Clocks that, with their present corrections, are surely off by more than `limit_ns`."""
     for estimate in (state.estimate for state in states if state.estimate):
-        name, stamps = estimate.channel, frame.channels[estimate.channel].timebase
-        first, last = stamps.ends
-        drift = (estimate.drift_ppm - stamps.correction.drift_ppm) * 1e-6
+        name, timebase = estimate.channel, frame.channels[estimate.channel].timebase
+        first, last = timebase.ends
+        drift = (estimate.drift_ppm - timebase.correction.drift_ppm) * 1e-6
         worst = abs(estimate.residual) + abs(drift) * (last - first) / SECOND / 2
         if estimate.reliable and worst > max(limit_ns / SECOND, estimate.uncertainty):
             yield Finding("offset", severity, name, first, last + 1, f"{estimate.sentence}.")

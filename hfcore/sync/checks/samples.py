@@ -18,7 +18,7 @@ from hfcore.timing.units import SECOND, Array, counted, span_text
 
 _VALUES_AT_ONCE = 2**20
 _COMPARED = 20_000
-"""Values of a picture or sweep that are compared with the one before."""
+"""Values of an image or scan that are compared with the one before."""
 _LEAST_FROZEN_NS = SECOND // 5
 
 
@@ -121,7 +121,7 @@ def frozen_rows(channel: Channel, change: Array) -> Array:
         found = same[noisy | stuck] if len(same) <= 1 + len(times) / 200 else same[:0]
         least = 8
     else:
-        # Lossy video does not repeat a picture exactly.
+        # Lossy video does not repeat an image exactly.
         nearly = nearly[leaps[nearly[:, 1]]]
         mask = change == 0
         for start, stop in nearly.tolist():
@@ -154,12 +154,12 @@ def sample_findings(name: str, channel: Channel, progress: Progress) -> Iterator
         yield Finding("nan", severity, name, None, None, f"{name} has only NaN in {listed}.")
     if len(reading.shapes) > 1:
         (usual, most), (odd, _) = reading.shapes.most_common(2)
-        others, row = counted(reading.shapes.total() - most, "picture"), reading.first_of_shape[odd]
+        others, row = counted(reading.shapes.total() - most, "image"), reading.first_of_shape[odd]
         text = f"has {others} unlike the usual {_size(usual)}, such as {_size(odd)}"
         yield found("shape", "warning", np.array([[row, row + 1]]), text)
     measured = is_measured(name, channel)
     if measured and not channel._matched and len(rows := frozen_rows(channel, reading.change)):
-        what = {"image": "picture", "points": "sweep"}.get(channel.kind, "reading")
+        what = {"image": "image", "points": "scan"}.get(channel.kind, "reading")
         length = int((times[rows[:, 1] - 1] - times[rows[:, 0] - 1]).sum())
         yield found("frozen", "warning", rows, f"repeats one {what} for {span_text(length)}")
 

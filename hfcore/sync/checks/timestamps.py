@@ -1,4 +1,4 @@
-"""What the stamps alone show. No sample is read."""
+"""What the timestamps alone show. No sample is read."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from hfcore.model.columns import is_command
 from hfcore.model.finding import Finding
 from hfcore.model.rules import is_sensor
 from hfcore.timing.matching import runs
-from hfcore.timing.units import NO_STAMP, SECOND, Array, counted, span_text
+from hfcore.timing.units import NO_TIMESTAMP, SECOND, Array, counted, span_text
 
 _LISTED = 3
 """More repeats than this become one finding."""
@@ -31,13 +31,13 @@ def is_measured(name: str, channel: Channel) -> bool:
     )
 
 
-def stamp_findings(name: str, channel: Channel) -> Iterator[Finding]:
+def timestamp_findings(name: str, channel: Channel) -> Iterator[Finding]:
     if not len(channel):
         return
     yield from _faults(name, channel)
     first, last = channel.timebase.ends
     if first == last and len(channel) >= _AROUND and channel.kind != "text":
-        message = f"{name} has the same stamp on all {len(channel):,} samples. Give it a rate."
+        message = f"{name} has the same timestamp on all {len(channel):,} samples. Give it a rate."
         yield Finding("duplicate_stamps", "error", name, first, last + 1, message)
     elif channel.timebase.placed is not None and not channel.metadata.get("latched"):
         changed = _rate_change(name, channel)
@@ -51,20 +51,20 @@ def stamp_findings(name: str, channel: Channel) -> Iterator[Finding]:
 
 
 def _faults(name: str, channel: Channel) -> Iterator[Finding]:
-    stamps = channel.timebase
-    first, last = stamps.ends
+    timebase = channel.timebase
+    first, last = timebase.ends
     faults = [
         (at, fault)
-        for fault in stamps.faults
+        for fault in timebase.faults
         if first
-        <= (at := int(stamps.correction.apply(np.array([fault.at_ns]), stamps.first_ns)[0]))
+        <= (at := int(timebase.correction.apply(np.array([fault.at_ns]), timebase.first_ns)[0]))
         and at <= last
     ]
     resets = [pair for pair in faults if pair[1].kind == "clock_reset"]
     for at, fault in faults:
         if fault.kind != "clock_reset":
             yield Finding(fault.kind, "warning", name, at, at + 1, f"{name} {fault.text}.")
-    # Events that several publishers stamp, as transforms are, go back and forth by nature.
+    # Events that several publishers timestamp, as transforms are, go back and forth by nature.
     severity = "error" if is_measured(name, channel) else "warning"
     if len(resets) > _LISTED:
         message = (
@@ -80,7 +80,9 @@ def _duplicates(name: str, channel: Channel) -> Iterator[Finding]:
     times = channel.timestamps_ns
     repeated = times[1:][times[1:] == times[:-1]]
     if len(repeated):
-        message = f"{name} has {counted(len(repeated), 'sample')} with the stamp of the one before."
+        message = (
+            f"{name} has {counted(len(repeated), 'sample')} with the timestamp of the one before."
+        )
         start, stop = int(repeated[0]), int(repeated[-1]) + 1
         yield Finding("duplicate_stamps", "warning", name, start, stop, message)
 
@@ -142,7 +144,7 @@ def _gaps(name: str, channel: Channel, rate_changes: bool) -> Iterator[Finding]:
     lost = lags[:, _AROUND:].min(axis=1) - np.median(lags[:, :_AROUND], axis=1)
     at = at[(lost > 0.6 * periods[at]) | (steps[at] > np.maximum(10 * periods[at], SECOND / 4))]
     missing = np.maximum(np.rint(steps[at] / periods[at]) - 1, 1).astype(int)
-    noun = {"image": "frame", "points": "sweep"}.get(channel.kind, "sample")
+    noun = {"image": "frame", "points": "scan"}.get(channel.kind, "sample")
     for row, count in zip(at.tolist(), missing.tolist(), strict=True) if len(at) <= _LISTED else ():
         message = f"{name} has a gap of {span_text(steps[row])}: {counted(count, noun)} missing."
         yield Finding("gap", "warning", name, int(times[row]), int(times[row + 1]), message)
@@ -162,7 +164,7 @@ def _latency(name: str, channel: Channel) -> Iterator[Finding]:
         return
     some = slice(None, None, len(channel) // 4000 + 1)
     capture, receive = channel.raw_timestamps_ns[some], channel.receive_time_ns[some]
-    known = (capture != 0) & (capture != NO_STAMP) & (receive != NO_STAMP)
+    known = (capture != 0) & (capture != NO_TIMESTAMP) & (receive != NO_TIMESTAMP)
     if np.count_nonzero(known) < _AROUND:
         return
     lags = receive[known] - capture[known]
@@ -181,7 +183,8 @@ def _latency(name: str, channel: Channel) -> Iterator[Finding]:
         )
     elif not other_clock and not -_LEAST_LAG_NS / 5 < usual < _LEAST_LAG_NS:
         text = (
-            f"is received {span_text(abs(usual))} {'after' if usual > 0 else 'before'} its stamps"
+            f"is received {span_text(abs(usual))} {'after' if usual > 0 else 'before'} "
+            "its timestamps"
         )
     else:
         return

@@ -20,7 +20,7 @@ _STREAM = re.compile(
     re.IGNORECASE,
 )
 """Names of one of a device's streams, rather than of a device."""
-_PICTURE = re.compile(r"rgb|colou?r|depth", re.IGNORECASE)
+_IMAGE = re.compile(r"rgb|colou?r|depth", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def device_of(frame: Hyperframe, channel: str, reference: str | None = None) -> 
     device = _device(channel)
     groups = [
         [n for n in channels if n.removesuffix("/loudness") == channel.removesuffix("/loudness")],
-        [n for n in channels if _PICTURE.sub("*", n) == _PICTURE.sub("*", channel)],
+        [n for n in channels if _IMAGE.sub("*", n) == _IMAGE.sub("*", channel)],
         [n for n in channels if device and (n == device or _device(n) == device)],
         [n for n in channels if source and channels[n].metadata.get("source") == source],
     ]

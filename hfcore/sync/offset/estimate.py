@@ -1,4 +1,4 @@
-"""An outcome as a correction for a channel's raw stamps, and in words."""
+"""An outcome as a correction for a channel's raw timestamps, and in words."""
 
 from __future__ import annotations
 
@@ -35,11 +35,11 @@ class Estimate:
     """How a channel's clock stands to a reference's."""
 
     offset: float
-    """Seconds to add to the channel's raw stamps, whatever correction it has now."""
+    """Seconds to add to the channel's raw timestamps, whatever correction it has now."""
     uncertainty: float
     """Half the width of the 95% interval, in seconds. Infinite if nothing was found."""
     drift_ppm: float
-    """Counted from the channel's first stamp. It stays as it is unless a drift was measured."""
+    """Counted from the channel's first timestamp. It stays as it is unless a drift was measured."""
     reliable: bool
     reason: str
     """Why it is not reliable; empty if it is."""
@@ -62,15 +62,15 @@ class Estimate:
 
 def estimate_from(frame: Hyperframe, name: str, reference: str, outcome: Outcome) -> Estimate:
     channel = frame.channels[name]
-    stamps, now = channel.timebase, channel.timebase.correction
-    (first, last), their_first = stamps.ends, frame.channels[reference].timebase.ends[0]
+    timebase, now = channel.timebase, channel.timebase.correction
+    (first, last), their_first = timebase.ends, frame.channels[reference].timebase.ends[0]
 
     def residual_at(corrected_ns: int) -> float:
         since = (corrected_ns - first) / SECOND - outcome.at
         return (their_first - first) / SECOND + outcome.shift + outcome.drift * since
 
     residual = residual_at((first + last) // 2)
-    offset = now.offset_ns / SECOND + residual_at(stamps.first_ns + now.offset_ns)
+    offset = now.offset_ns / SECOND + residual_at(timebase.first_ns + now.offset_ns)
     drift_ppm = now.drift_ppm + outcome.drift * (1e6 + now.drift_ppm)
     # A correction that is in place stays, rather than following the last digits of a new fit.
     settled = max(abs(residual_at(first)), abs(residual_at(last))) < outcome.uncertainty / 2
@@ -142,7 +142,7 @@ def _reason(outcome: Outcome, name: str, reference: str, residual: float, lead_n
         'search "all"',
         FailureReason.TOO_SHORT: "the recording is too short, with too little motion to tell",
         FailureReason.TOO_FEW_READABLE: "too few samples can be read, "
-        "or the pictures have too little to follow",
+        "or the images have too little to follow",
         FailureReason.CHANNEL_STILL: f"{name} shows too little motion",
         FailureReason.REFERENCE_STILL: f"{reference} shows too little motion",
         FailureReason.UNRELATED: "their motions seem unrelated at every shift in the search",
@@ -164,15 +164,15 @@ def _reason(outcome: Outcome, name: str, reference: str, residual: float, lead_n
 
 
 def _evidence(curves: Curves, channel: Channel, their_first: int, drift_ppm: float) -> Evidence:
-    stamps, now = channel.timebase, channel.timebase.correction
-    first = stamps.ends[0]
-    since = (curves.times * SECOND + (first - now.offset_ns - stamps.first_ns)) / (
+    timebase, now = channel.timebase, channel.timebase.correction
+    first = timebase.ends[0]
+    since = (curves.times * SECOND + (first - now.offset_ns - timebase.first_ns)) / (
         1 + now.drift_ppm * 1e-6
     )
-    # The shifts were found at this stretch, while an offset holds at the first stamp.
+    # The shifts were found at this stretch, while an offset holds at the first timestamp.
     gained = (drift_ppm - now.drift_ppm) * 1e-6 * (since.mean() / SECOND if len(since) else 0)
     return Evidence(
-        stamps.first_ns + np.rint(since).astype(np.int64),
+        timebase.first_ns + np.rint(since).astype(np.int64),
         curves.ours,
         their_first + np.rint(curves.their_times * SECOND).astype(np.int64),
         curves.theirs,

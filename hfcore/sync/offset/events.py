@@ -19,7 +19,7 @@ _STANDS_OUT = 6.0
 _SLOWEST_RISE = 0.25
 _MOST_EVENTS = 40
 _ENDS = 1800
-"""Of a long video, the pictures read at each end, which is where people clap."""
+"""Of a long video, the images read at each end, which is where people clap."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ def _within(times: Array, duration: float) -> int:
 
 def _read(source: MotionSource) -> Motion:
     reach = _ENDS * source.period
-    if not source.pictures or source.duration <= 2 * reach:
+    if not source.images or source.duration <= 2 * reach:
         return source.read(0, source.duration)
     ends = (0, reach), (source.duration - reach, source.duration)
     return Motion.joined([source.read(*end) for end in ends])

@@ -23,7 +23,7 @@ def correction_from_marks(channel: Channel, pairs: Sequence[tuple[int, int]]) ->
     """
     if not pairs:
         raise HyperframeError("There are no marks. Pick the same event on both channels first.")
-    # Differences are taken in whole numbers first, since a float cannot hold a stamp.
+    # Differences are taken in whole numbers first, since a float cannot hold a timestamp.
     base = int(pairs[0][1]) - int(pairs[0][0])
     since = np.array([int(own) - channel.timebase.first_ns for own, _ in pairs], float)
     gaps = np.array([int(other) - int(own) - base for own, other in pairs], float)

@@ -75,7 +75,7 @@ class MotionSignals:
 
     def _filmed(self, read: Callable[[float, float], Motion], floor: float) -> list[MotionSource]:
         return [
-            MotionSource(float(self._flow.times[-1]), self._flow.period, read, floor, pictures=True)
+            MotionSource(float(self._flow.times[-1]), self._flow.period, read, floor, images=True)
         ]
 
     def _vector(self, family: str) -> tuple[int, ...]:
@@ -295,7 +295,7 @@ def _euler(times: Array, angles: Array, period: float, names: list[str], unit: s
 
 
 def _inertial(times: Array, values: Array, period: float) -> Motion:
-    """A gyro's rates, and the quick part of the velocity, which also moves a camera's picture."""
+    """A gyro's rates, and the quick part of the velocity, which also moves a camera's image."""
     gyro, accel = values[:, :3], values[:, 3:]
     known, waits = np.isfinite(values.sum(axis=1)), np.diff(times)[:, None]
     width = min(1.0 / period, 1000)

@@ -21,7 +21,7 @@ from hfcore.sync.offset.motion_signals import (
 )
 from hfcore.sync.offset.outcome import NOTHING_IN_COMMON, FailureReason, Outcome
 from hfcore.sync.offset.window_match import Search
-from hfcore.sync.offset.windowed_offset import measure, pictures_needed
+from hfcore.sync.offset.windowed_offset import images_needed, measure
 from hfcore.timing.units import SECOND, Duration, duration_ns
 
 __all__ = ["Estimate", "Evidence", "estimate_offset", "references"]
@@ -57,7 +57,7 @@ def estimate_offset(
     *,
     progress: Progress = no_progress,
 ) -> Estimate:
-    """Find what must be added to `channel`'s raw stamps to put it on `reference`'s clock.
+    """Find what must be added to `channel`'s raw timestamps to put it on `reference`'s clock.
 
     `search` is how far to look on either side of the present correction, or `"all"` for unrelated
     clocks. `columns` and `reference_columns` name the columns or groups to compare, where the
@@ -129,7 +129,7 @@ def _default(frame: Hyperframe, channel: str) -> str:
 
 
 def _limits(ours: Channel, theirs: Channel, reach: float) -> tuple[float, float]:
-    """The shifts to search, between times that count from each channel's first stamp."""
+    """The shifts to search, between times that count from each channel's first timestamp."""
     (first, last), (their_first, their_last) = ours.timebase.ends, theirs.timebase.ends
     centre = (first - their_first) / SECOND
     low = max(centre - reach, (first - last) / SECOND)
@@ -144,7 +144,7 @@ def _best(pairing: Pairing, limits: tuple[float, float], meter: _Meter) -> Outco
         for ours in pairing.ours
         for theirs in pairing.theirs
     ]
-    meter.expect(pictures_needed(searches[0]) + 20 * len(searches))
+    meter.expect(images_needed(searches[0]) + 20 * len(searches))
     if pairing.events:
         return match_events(searches[0])
     outcomes = [measure(search) for search in searches]

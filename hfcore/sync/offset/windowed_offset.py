@@ -14,7 +14,7 @@ from hfcore.sync.offset.window_match import Search, compare
 
 _STRETCH = 20.0
 _MOST_STRETCHES, _MOST_FILMED = 24, 7
-_PICTURES = 330
+_IMAGES = 330
 """In one stretch of a long recording."""
 _CANDIDATES = 40
 _WIDE = 12.0
@@ -22,8 +22,8 @@ _WIDE = 12.0
 _WORST_DRIFT = 300e-6
 _LONGEST_POOL = 3600.0
 _OTHER_SIDE: dict[FailureReason | None, FailureReason] = {
-    FailureReason.CHANNEL_STILL: FailureReason.THEIRS_STILL,
-    FailureReason.REFERENCE_STILL: FailureReason.OURS_STILL,
+    FailureReason.CHANNEL_STILL: FailureReason.REFERENCE_STILL,
+    FailureReason.REFERENCE_STILL: FailureReason.CHANNEL_STILL,
 }
 
 Window = tuple[float, float]
@@ -44,17 +44,17 @@ def measure(search: Search) -> Outcome:
     return fine
 
 
-def pictures_needed(search: Search) -> int:
-    """About how many pictures `measure` will read."""
+def images_needed(search: Search) -> int:
+    """About how many images `measure` will read."""
     needed = 0.0
     for source in (search.ours, search.theirs):
-        most = _MOST_FILMED * (_PICTURES + (search.high - search.low) / source.period)
-        needed += source.pictures * min(source.duration / source.period, most)
+        most = _MOST_FILMED * (_IMAGES + (search.high - search.low) / source.period)
+        needed += source.images * min(source.duration / source.period, most)
     return round(needed)
 
 
 def _along(search: Search) -> Outcome:
-    if search.theirs.pictures and not search.ours.pictures:
+    if search.theirs.images and not search.ours.images:
         # Their stretches are read with a margin, which is cheaper to add to a table.
         return _mirrored(_along(search.mirrored()))
     start = max(0.0, -search.high)
@@ -85,8 +85,8 @@ def _compare(search: Search, ours: Motion, theirs: Motion) -> Outcome:
 
 def _windows(search: Search, start: float, stop: float) -> list[Window]:
     """The liveliest stretch in each of a few equal parts of the overlap."""
-    filmed = search.ours.pictures
-    length = max(_PICTURES * search.ours.period if filmed else _STRETCH, 8, 120 * search.period)
+    filmed = search.ours.images
+    length = max(_IMAGES * search.ours.period if filmed else _STRETCH, 8, 120 * search.period)
     shortest = max(8.0, 100 * search.period)
     count = min(int((stop - start) / shortest), _MOST_FILMED if filmed else _MOST_STRETCHES)
     if count < 3:
@@ -105,7 +105,7 @@ def _liveliest(source: MotionSource, start: float, stop: float, length: float) -
     spare = stop - start - length
     if spare <= 0:
         return start, stop
-    if source.pictures:
+    if source.images:
         return start + spare / 2, stop - spare / 2
     firsts = np.linspace(start, start + spare, min(int(2 * spare / length) + 2, _CANDIDATES))
     first = max(firsts.tolist(), key=lambda at: source.read(at, at + length).liveliness())
@@ -115,11 +115,9 @@ def _liveliest(source: MotionSource, start: float, stop: float, length: float) -
 def _locate(search: Search) -> Outcome:
     """Slide a piece of one channel along all of the other."""
     ours, theirs = search.ours, search.theirs
-    if (theirs.pictures, -theirs.duration) > (ours.pictures, -ours.duration):
+    if (theirs.images, -theirs.duration) > (ours.images, -ours.duration):
         return _mirrored(_locate(search.mirrored()))
-    length = max(
-        2 * _PICTURES * ours.period if ours.pictures else 3 * _STRETCH, 200 * search.period
-    )
+    length = max(2 * _IMAGES * ours.period if ours.images else 3 * _STRETCH, 200 * search.period)
     start, stop = max(0.0, -search.high), min(ours.duration, theirs.duration - search.low)
     if stop <= start:
         return Outcome(search.centre, FailureReason.NO_OVERLAP)

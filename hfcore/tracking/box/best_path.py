@@ -9,7 +9,7 @@ import numpy as np
 from hfcore.timing.units import Array
 
 _UNSEEN = 5.0
-"""The cost of a picture in which the object is not found; a perfect find costs nothing."""
+"""The cost of an image in which the object is not found; a perfect find costs nothing."""
 _LONGEST_UNSEEN = 40
 
 

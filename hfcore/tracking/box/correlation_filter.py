@@ -1,4 +1,4 @@
-"""Following an object from one picture to the next with a correlation filter.
+"""Following an object from one image to the next with a correlation filter.
 
 The filter is confined to the box, so it learns the object and takes its surroundings as examples
 of what to reject. Optical flow inside the box adds the change of size.
@@ -43,12 +43,12 @@ _GRID = np.stack(np.meshgrid(*[np.linspace(-0.36, 0.36, 7)] * 2), axis=-1).resha
 _PAIRS = np.triu_indices(len(_GRID), 1)
 
 
-def _features(picture: Array, box: Array) -> Array:
+def _features(image: Array, box: Array) -> Array:
     """The spectra of colour, and of edges by direction, around a box."""
     import cv2
     from scipy import fft
 
-    patch = cut_out(picture, box[:2], box[2:] * _CONTEXT, (_SIDE, _SIDE))
+    patch = cut_out(image, box[:2], box[2:] * _CONTEXT, (_SIDE, _SIDE))
     colours = (_OPPONENTS @ patch.reshape(-1, 3).T.astype(np.float32)).reshape(3, _SIDE, _SIDE)
     colours -= colours.mean(axis=(1, 2), keepdims=True)
     dx, dy = (cv2.Sobel(colours[0], -1, *order, ksize=1) for order in ((1, 0), (0, 1)))
@@ -79,24 +79,24 @@ def _train(model: Array) -> Array:
 
 
 class CorrelationFilter:
-    def __init__(self, picture: Array, box: Array) -> None:
+    def __init__(self, image: Array, box: Array) -> None:
         self.box, self.velocity = box.astype(float), np.zeros(2)
         self.confidence = 1.0
-        self._model = _features(picture, self.box)
+        self._model = _features(image, self.box)
         self._first = self._model.copy()
         self._filter = _train(self._model)
-        self._usual = 0.8 * self._respond(picture, self.box[:2])[1]
-        self._before = picture
+        self._usual = 0.8 * self._respond(image, self.box[:2])[1]
+        self._before = image
         self._lost_for = 0
 
-    def step(self, picture: Array, pan: Array, growth: Array, hints: Hints = list) -> None:
-        """Move on to `picture`, in which the scene has moved by `pan`.
+    def step(self, image: Array, pan: Array, growth: Array, hints: Hints = list) -> None:
+        """Move on to `image`, in which the scene has moved by `pan`.
 
         `growth` is the expected change of size, and `hints` gives places to look if it is lost.
         """
         last, size = self.box, self.box[2:]
         expected = last[:2] + self.velocity + pan
-        centre, response = self._search(picture, expected, hints)
+        centre, response = self._search(image, expected, hints)
         self.confidence = min(response / (self._usual + 1e-9), 1.0)
         if self.confidence < (CONFIDENT if self._lost_for else UNCERTAIN):
             self._lost_for += 1
@@ -105,14 +105,14 @@ class CorrelationFilter:
             self.velocity = self.velocity * 0.97
         else:
             if not self._lost_for:
-                centre, growth = self._flowed(picture, centre, growth)
+                centre, growth = self._flowed(image, centre, growth)
                 self.velocity = self.velocity + 0.6 * (centre - expected)
             self.box, self._lost_for = np.concatenate([centre, np.maximum(size * growth, 2)]), 0
             self._usual += 0.08 * (response - self._usual)
             if self.confidence >= CONFIDENT:
-                self._model += _LEARNING * (_features(picture, self.box) - self._model)
+                self._model += _LEARNING * (_features(image, self.box) - self._model)
                 self._filter = _train(self._model + _ANCHOR * (self._first - self._model))
-        self._before = picture
+        self._before = image
 
     @cached_property
     def _keyframe(self) -> Array:
@@ -121,13 +121,13 @@ class CorrelationFilter:
 
         return np.asarray(fft.rfft2(fft.irfft2(self._first) * _SUPPORT).conj())
 
-    def check_size(self, picture: Array) -> None:
+    def check_size(self, image: Array) -> None:
         """Lean towards the size that looks most like the keyframe, as flow's errors add up."""
         from scipy import fft
 
         wanted, likeness = self._keyframe, []
         for scale in (1 / _TRIED_SCALE, 1, _TRIED_SCALE):
-            spectra = _features(picture, self.box * (1, 1, scale, scale))
+            spectra = _features(image, self.box * (1, 1, scale, scale))
             shifts = np.roll(fft.irfft2((spectra * wanted).sum(axis=0)), (3, 3), (0, 1))[:7, :7]
             likeness.append(shifts.max() / (np.linalg.norm(fft.irfft2(spectra) * _SUPPORT) + 1e-9))
         less, same, more = likeness
@@ -135,25 +135,25 @@ class CorrelationFilter:
         best = np.clip((less - more) / (2 * bend), -1, 1) if bend < 0 else np.sign(more - less)
         self.box[2:] *= _TRIED_SCALE ** (_LEANING * best)
 
-    def _search(self, picture: Array, expected: Array, hints: Hints) -> tuple[Array, float]:
-        best = self._respond(picture, expected)
+    def _search(self, image: Array, expected: Array, hints: Hints) -> tuple[Array, float]:
+        best = self._respond(image, expected)
         if best[1] < CONFIDENT * self._usual:
             around = self.box[2:] * np.array([(1, 0), (-1, 0), (0, 1), (0, -1)])
             places = [self.box[:2], expected - self.velocity, *(expected + around), *hints()]
-            other = max((self._respond(picture, place) for place in places), key=lambda f: f[1])
+            other = max((self._respond(image, place) for place in places), key=lambda f: f[1])
             best = other if other[1] > 1.15 * best[1] else best
         # The window fades towards its rim, which draws a far peak inwards.
         far = np.abs(best[0] - expected) > 0.12 * self.box[2:]
-        return self._respond(picture, best[0]) if far.any() else best
+        return self._respond(image, best[0]) if far.any() else best
 
-    def _respond(self, picture: Array, centre: Array) -> tuple[Array, float]:
-        spectra = _features(picture, np.concatenate([centre, self.box[2:]]))
+    def _respond(self, image: Array, centre: Array) -> tuple[Array, float]:
+        spectra = _features(image, np.concatenate([centre, self.box[2:]]))
         response = np.fft.fftshift(np.fft.irfft2((spectra * self._filter).sum(axis=0)))
         row, column = divmod(int(np.argmax(response * _NEARBY)), _SIDE)
         cells = _LAGS[[column, row]] + peak_offset(response, row, column)
         return centre + cells * self.box[2:] * _CONTEXT / _SIDE, float(response[row, column])
 
-    def _flowed(self, picture: Array, centre: Array, growth: Array) -> tuple[Array, Array]:
+    def _flowed(self, image: Array, centre: Array, growth: Array) -> tuple[Array, Array]:
         """The centre and the growth, improved by the flow of points inside the box."""
         import cv2
 
@@ -163,8 +163,8 @@ class CorrelationFilter:
         out = (int(min(size[0], 200) * 1.5) + 12, int(min(size[1], 200) * 1.5) + 12)
         covered = np.maximum(out, size * 1.5)
         a, b = (
-            cv2.cvtColor(cut_out(image, place, covered, out), cv2.COLOR_RGB2GRAY)
-            for image, place in ((self._before, self.box[:2]), (picture, centre))
+            cv2.cvtColor(cut_out(each, place, covered, out), cv2.COLOR_RGB2GRAY)
+            for each, place in ((self._before, self.box[:2]), (image, centre))
         )
         middle = (np.array(out) - 1) / 2
         starts = (_GRID * size * out / covered + middle).astype(np.float32)

@@ -98,15 +98,15 @@ def _run(frames: ImageCache, rows: range, line: Array, backwards: bool) -> _Run:
     growth = (line[-1, 2:] / line[0, 2:]) ** (1 / (len(rows) - 1))
     tracker, pan = None, np.zeros(2)
     for at, row in enumerate(rows):
-        picture = frames.get(row, floor)
+        image = frames.get(row, floor)
         moved, pan = frames.pan(row) - pan, frames.pan(row)
-        if picture is None:
+        if image is None:
             if tracker:
                 tracker.box = boxes[at] = tracker.box + np.pad(tracker.velocity, (0, 2))
             continue
         if tracker:
-            tracker.step(picture, moved, growth)
-        tracker = tracker or CorrelationFilter(picture, line[at])
+            tracker.step(image, moved, growth)
+        tracker = tracker or CorrelationFilter(image, line[at])
         boxes[at], confidence[at] = tracker.box, tracker.confidence
     miss = float(apart(boxes[-1], line[-1])) if confidence[-1] >= UNCERTAIN else np.inf
     # What it is off by at the end crept in along the way, and most where the size changed most.
@@ -138,12 +138,12 @@ def _searched(
         here = np.zeros((0, 3))
         if at in (0, len(rows) - 1):
             here = np.array([[*guesses[at, :2], 0]])
-        elif (picture := frames.get(rows[at])) is not None:
+        elif (image := frames.get(rows[at])) is not None:
             here = finder.finds(rows[at], near[at])
             if known[at]:
                 same = apart(here, guesses[at]) < _AGREED
                 # A run that has left the object for its surroundings may be as sure as ever.
-                own = np.clip(looks.strangeness(picture, guesses[at]), *_WORTH[confirmed[at]])
+                own = np.clip(looks.strangeness(image, guesses[at]), *_WORTH[confirmed[at]])
                 cost = here[:, 2].min(where=same, initial=own)
                 here = np.vstack([here[~same], (*guesses[at, :2], cost)])
         found.append(here - (*pans[at], 0))

@@ -1,4 +1,4 @@
-"""Pictures at the size that following needs, with a bounded number of them kept."""
+"""Images at the size that following needs, with a bounded number of them kept."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _LONG_SIDE, _PAN_SIDE = 1280, 256
 
 
 class ImageCache:
-    """Boxes in here are centre x, centre y, width and height, in pixels of the shrunk pictures."""
+    """Boxes in here are centre x, centre y, width and height, in pixels of the shrunk images."""
 
     def __init__(
         self, read: Callable[[int], Array | None], advance: Callable[[], None], side: float
@@ -46,30 +46,30 @@ class ImageCache:
         import cv2
 
         self._advance()
-        picture = self._read(row)
-        if picture is None:
+        image = self._read(row)
+        if image is None:
             return None
-        picture = np.ascontiguousarray(imaging.to_bytes(picture))
+        image = np.ascontiguousarray(imaging.to_bytes(image))
         if not self._shape:
-            self._shape = picture.shape[:2]
+            self._shape = image.shape[:2]
             fitting = max(_LONG_SIDE / max(self._shape), _SMALLEST_OBJECT / self._side)
             scale = min(1, _OBJECT / self._side, fitting)
             height, width = (max(round(side * scale), 1) for side in self._shape)
             self._size, self._room = (width, height), max(_BUDGET_BYTES // (3 * width * height), 4)
-        if picture.shape[:2] != self._shape:
+        if image.shape[:2] != self._shape:
             return None
-        if picture.shape[1::-1] != self._size:
-            picture = cv2.resize(picture, self._size, interpolation=cv2.INTER_AREA)
-        return cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB) if picture.ndim == 2 else picture
+        if image.shape[1::-1] != self._size:
+            image = cv2.resize(image, self._size, interpolation=cv2.INTER_AREA)
+        return cv2.cvtColor(image, cv2.COLOR_GRAY2RGB) if image.ndim == 2 else image
 
     def pan(self, row: int) -> Array:
         """How far the scene has moved since the first row asked for. Ask in rising order."""
         import cv2
 
         if row not in self._pans:
-            picture, pan = self.get(row), self._pans.get(row - 1, np.zeros(2))
-            if picture is not None and min(picture.shape[:2]) >= max(picture.shape) / 16 + 8:
-                small = imaging.small_grey(picture, _PAN_SIDE).astype(np.float32)
+            image, pan = self.get(row), self._pans.get(row - 1, np.zeros(2))
+            if image is not None and min(image.shape[:2]) >= max(image.shape) / 16 + 8:
+                small = imaging.small_grey(image, _PAN_SIDE).astype(np.float32)
                 # Cut to a size that the transform takes as it is, since padding biases the peak.
                 rows, columns = (_fast_size(side) for side in small.shape)
                 part = small[:rows, :columns] - small.mean()
@@ -78,7 +78,7 @@ class ImageCache:
                     shift, strength = cv2.phaseCorrelate(self._latest, part.copy())
                     # The tremble of a fixed camera's estimate would add up.
                     if strength > 0.12 and np.hypot(*shift) > 0.6:
-                        pan = pan + np.multiply(shift, len(picture) / len(small))
+                        pan = pan + np.multiply(shift, len(image) / len(small))
                 self._latest = part
             self._pans[row] = pan
         return self._pans[row]
@@ -104,8 +104,8 @@ def _fast_size(side: int) -> int:
     return next((n for n in range(side // 2 * 2, 1, -2) if cv2.getOptimalDFTSize(n) == n), 2)
 
 
-def cut_out(picture: Array, centre: Array, size: Array, out: tuple[int, int]) -> Array:
-    """The part of `picture` around `centre`, stretched to `out` (width, height)."""
+def cut_out(image: Array, centre: Array, size: Array, out: tuple[int, int]) -> Array:
+    """The part of `image` around `centre`, stretched to `out` (width, height)."""
     import cv2
 
     # Sampled finer and averaged down where it shrinks, or fine texture would alias.
@@ -114,7 +114,7 @@ def cut_out(picture: Array, centre: Array, size: Array, out: tuple[int, int]) ->
     step = size / shape
     warp = np.column_stack([np.diag(step), centre - step * (shape - 1) / 2])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    part = cv2.warpAffine(picture, warp, shape.tolist(), None, flags, cv2.BORDER_REPLICATE)
+    part = cv2.warpAffine(image, warp, shape.tolist(), None, flags, cv2.BORDER_REPLICATE)
     return np.asarray(cv2.resize(part, out, interpolation=cv2.INTER_AREA) if fine > 1 else part)
 
 

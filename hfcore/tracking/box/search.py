@@ -1,6 +1,6 @@
-"""Finding an object anywhere in a picture.
+"""Finding an object anywhere in an image.
 
-This catches what following from picture to picture loses: things that come back from behind
+This catches what following from image to image loses: things that come back from behind
 something, and things that move further than their own size in a frame. A find is a row of x, y and
 unlikeness, which is 0 for a perfect one and 1 for one that other things in the scene equal.
 """
@@ -16,7 +16,7 @@ from hfcore.timing.units import Array
 from hfcore.tracking.box.images import ImageCache, cut_out, peak_offset
 
 _SIDE = 14
-"""Pictures are shrunk until the object is about this large."""
+"""Images are shrunk until the object is about this large."""
 _INNER = 0.72
 _FINDS = 8
 _REACH = 400
@@ -25,12 +25,12 @@ _NOISE, _FAINTEST = 14.0, 3.0
 _CLEARLY_MOVING = 0.25
 
 Keyframes = Sequence[tuple[int, Array]]
-"""Rows that have a picture, with the object's box on each."""
+"""Rows that have an image, with the object's box on each."""
 
 
 @dataclass(frozen=True, eq=False)
 class _Area:
-    """The part of a picture that is searched, on a grid of cells."""
+    """The part of an image that is searched, on a grid of cells."""
 
     low: Array
     high: Array
@@ -39,18 +39,18 @@ class _Area:
     """The object's inner part, in cells."""
 
     @staticmethod
-    def near(box: Array, picture: Array, reach: int = _REACH) -> _Area | None:
+    def near(box: Array, image: Array, reach: int = _REACH) -> _Area | None:
         scale = min(_SIDE / np.sqrt(box[2:].prod()), 1)
         low = np.maximum(box[:2] - reach / scale, 0).round() - 0.5
-        high = np.minimum(box[:2] + reach / scale, picture.shape[1::-1]).round() - 0.5
+        high = np.minimum(box[:2] + reach / scale, image.shape[1::-1]).round() - 0.5
         columns, rows = np.rint((high - low) * scale).astype(int).tolist()
         width, height = np.maximum(np.rint(box[2:] * _INNER * scale), 3).astype(int).tolist()
         fits = width <= columns and height <= rows
         return _Area(low, high, (columns, rows), (width, height)) if fits else None
 
-    def of(self, picture: Array, moved: Array | float = 0) -> Array:
+    def of(self, image: Array, moved: Array | float = 0) -> Array:
         middle = (self.low + self.high) / 2 + moved
-        return cut_out(picture, middle, self.high - self.low, self.cells).astype(np.float32)
+        return cut_out(image, middle, self.high - self.low, self.cells).astype(np.float32)
 
     def means(self, values: Array) -> Array:
         """Over the inner part, at each place where it fits."""
@@ -87,8 +87,8 @@ def _dot(a: Array, b: Array) -> Array:
     return products
 
 
-def _patch(picture: Array, box: Array, size: tuple[int, int] = (11, 11)) -> Array:
-    return cut_out(picture, box[:2], box[2:] * _INNER, size).astype(np.float32)
+def _patch(image: Array, box: Array, size: tuple[int, int] = (11, 11)) -> Array:
+    return cut_out(image, box[:2], box[2:] * _INNER, size).astype(np.float32)
 
 
 def _difference(a: Array, b: Array) -> float:
@@ -104,34 +104,34 @@ class AppearanceSearch:
         sides = np.array([(x, y, 0, 0) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y])
         contrasts = [
             [
-                _difference(_patch(picture, box), _patch(picture, box + s * np.roll(box, 2)))
+                _difference(_patch(image, box), _patch(image, box + s * np.roll(box, 2)))
                 for s in sides
             ]
-            for _, picture, box in self._keys
+            for _, image, box in self._keys
         ]
         self._contrast = float(np.percentile(contrasts, 25, axis=1).max()) + 1
         self._limit = 0.8 * self._contrast
-        for row, picture, box in self._keys:
-            found = self._finds(row, picture, box)
+        for row, image, box in self._keys:
+            found = self._finds(row, image, box)
             elsewhere = (np.abs(found[:, :2] - box[:2]) > 0.7 * box[2:]).any(axis=1)
             self._limit *= max(found[:, 2].min(where=elsewhere, initial=1), 0.05)
 
-    def strangeness(self, picture: Array, box: Array) -> float:
+    def strangeness(self, image: Array, box: Array) -> float:
         """1 if what is in the box is as unlike the object as its surroundings are."""
-        there = _patch(picture, box)
+        there = _patch(image, box)
         return min(_difference(there, _patch(p, b)) for _, p, b in self._keys) / self._contrast
 
     def finds(self, row: int, near: Array) -> Array:
         """Objects the size of `near`, and not too far from it."""
-        picture = self._frames.get(row)
-        return np.zeros((0, 3)) if picture is None else self._finds(row, picture, near)
+        image = self._frames.get(row)
+        return np.zeros((0, 3)) if image is None else self._finds(row, image, near)
 
-    def _finds(self, row: int, picture: Array, near: Array) -> Array:
+    def _finds(self, row: int, image: Array, near: Array) -> Array:
         import cv2
 
-        if self._contrast < _FAINTEST or (area := _Area.near(near, picture)) is None:
+        if self._contrast < _FAINTEST or (area := _Area.near(near, image)) is None:
             return np.zeros((0, 3))
-        now = area.of(picture)
+        now = area.of(image)
         looks = [_patch(key, box, area.inner) for _, key, box in self._keys]
         squares = np.min([cv2.matchTemplate(now, look, cv2.TM_SQDIFF) for look in looks], axis=0)
         squares = np.maximum(squares, 0) / (area.inner[0] * area.inner[1])
@@ -157,8 +157,8 @@ class MotionSearch:
         self._colour, self._usual = np.zeros(3, np.float32), 1.0
         patches, changes = [], []
         for row, box in keyframes:
-            if (picture := frames.get(row)) is not None and (others := self._others(row)):
-                patches.append(patch := _patch(picture, box))
+            if (image := frames.get(row)) is not None and (others := self._others(row)):
+                patches.append(patch := _patch(image, box))
                 before = [patch - _patch(p, box + np.pad(moved, (0, 2))) for p, moved in others]
                 changes.append(np.min([_dot(change, change) for change in before], axis=0))
         weights = np.array(changes).ravel()
@@ -179,16 +179,16 @@ class MotionSearch:
         near = [other for other in (row - 2, row + 2, row - 4, row + 4) if other in self._rows][:2]
         frames = self._frames
         shots = [(frames.get(other), frames.pan(other) - frames.pan(row)) for other in near]
-        return [(picture, moved) for picture, moved in shots if picture is not None]
+        return [(image, moved) for image, moved in shots if image is not None]
 
     def _finds(self, row: int, near: Array, reach: int) -> tuple[Array, float]:
         """With them, the best score at `near` itself."""
         import cv2
 
-        picture, others = self._frames.get(row), self._others(row)
-        if picture is None or not others or (area := _Area.near(near, picture, reach)) is None:
+        image, others = self._frames.get(row), self._others(row)
+        if image is None or not others or (area := _Area.near(near, image, reach)) is None:
             return np.zeros((0, 3)), 0.0
-        now, explained = area.of(picture), []
+        now, explained = area.of(image), []
         for other, moved in others:
             behind = area.of(other, moved)
             change, towards = now - behind, self._colour - behind

@@ -1,4 +1,4 @@
-"""Boxes for the frames between two keyframes, or after one, found by following the picture."""
+"""Boxes for the frames between two keyframes, or after one, found by following the image."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def track_between(
     last_box: Sequence[float],
     advance: Callable[[], None],
 ) -> TrackerResult:
-    """The rows strictly between two keyframes. `advance` is called for each picture read."""
+    """The rows strictly between two keyframes. `advance` is called for each image read."""
     rows = range(first_row, last_row + 1)
     ends = np.array([first_box, last_box], float)
     share = _shares(times_ns[first_row : last_row + 1])
@@ -69,17 +69,17 @@ def track_onward(
     pan = frames.pan(row)
     boxes, confidence, latest = [tracker.box], [1.0], 0
     for at in range(1, stop_row - row):
-        picture = frames.get(row + at)
+        image = frames.get(row + at)
         moved, pan = frames.pan(row + at) - pan, frames.pan(row + at)
-        if picture is not None:
+        if image is not None:
             hint = partial(_hint, finder, row + at, tracker.box)
-            tracker.step(picture, moved, np.ones(2), hint)
+            tracker.step(image, moved, np.ones(2), hint)
             if tracker.confidence >= UNCERTAIN:  # No second keyframe will correct the size.
-                tracker.check_size(picture)
-            if _visible_share(tracker.box, picture) < 0.5:
+                tracker.check_size(image)
+            if _visible_share(tracker.box, image) < 0.5:
                 break
         boxes.append(tracker.box)
-        confidence.append(0.0 if picture is None else tracker.confidence)
+        confidence.append(0.0 if image is None else tracker.confidence)
         latest = at if confidence[-1] >= CONFIDENT else latest
         if at - latest > _PATIENCE:
             break
@@ -98,9 +98,9 @@ def _hint(finder: AppearanceSearch, row: int, box: Array) -> list[Array]:
     return list(found[near][:2, :2])
 
 
-def _visible_share(box: Array, picture: Array) -> float:
+def _visible_share(box: Array, image: Array) -> float:
     low, high = box[:2] - box[2:] / 2, box[:2] + box[2:] / 2
-    inside = np.minimum(high, picture.shape[1::-1]) - np.maximum(low, 0)
+    inside = np.minimum(high, image.shape[1::-1]) - np.maximum(low, 0)
     return float(np.prod(np.maximum(inside, 0) / box[2:]))
 
 

@@ -43,7 +43,7 @@ def handle_point(rect: QRectF, handle: tuple[int, int]) -> QPointF:
 
 
 class BoxTool:
-    """Positions are in pixels of the picture; `scale` is screen pixels to one of those."""
+    """Positions are in pixels of the image; `scale` is screen pixels to one of those."""
 
     def __init__(self, session: Session, camera: str) -> None:
         self._session, self._camera = session, camera

@@ -1,4 +1,4 @@
-"""The camera panel: loads the playhead's picture, with depth colours and lidar points on it."""
+"""The camera panel: loads the playhead's image, with depth colours and lidar points on it."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from hfcore.sync.overlay import project
 from hfcore.timing.matching import closest
 from hfcore.timing.units import Array
 from hfviewer.panels.base import Panel
-from hfviewer.panels.image.view import PictureView
+from hfviewer.panels.image.view import ImageView
 from hfviewer.panels.spec import PanelSpec
 from hfviewer.render.colours import MAPS, is_depth, levels, screen_pixels, usual_range
 from hfviewer.render.points import splat
@@ -29,7 +29,7 @@ from hfviewer.state.session import Session
 @dataclass(frozen=True, eq=False)
 class LoadedImage:
     row: int
-    picture: Array | None = None
+    image: Array | None = None
     pixels: Array | None = None
     limits: tuple[float, float] | None = None
     note: str = ""
@@ -48,7 +48,7 @@ class ImageRequest:
 
 
 def _read(channel: Channel, wanted: ImageRequest) -> tuple[Array, tuple[int, int]]:
-    """The picture, or a smaller one that will do, and its true size."""
+    """The image, or a smaller one that will do, and its true size."""
     samples, size = channel.samples, imaging.size_of(channel.shape[1:])
     if wanted.small and size and samples.form == "encoded":
         data = samples.stored(wanted.row)
@@ -57,27 +57,27 @@ def _read(channel: Channel, wanted: ImageRequest) -> tuple[Array, tuple[int, int
                 half = imaging.decode(data, halved=True)
                 if (2 * half.shape[1], 2 * half.shape[0]) == size:
                     return half, size
-    picture = imaging.plain(samples.read(wanted.row))
+    image = imaging.plain(samples.read(wanted.row))
     # Not a memory map, which the pixel readout must not touch.
-    return picture if picture.flags.owndata else np.array(picture), (
-        picture.shape[1],
-        picture.shape[0],
+    return image if image.flags.owndata else np.array(image), (
+        image.shape[1],
+        image.shape[0],
     )
 
 
 def _load(frame: Hyperframe, name: str, wanted: ImageRequest) -> LoadedImage:
     try:
-        picture, size = _read(frame.channels[name], wanted)
+        image, size = _read(frame.channels[name], wanted)
     except SampleError as error:
         return LoadedImage(wanted.row, note=str(error))
-    if picture.size == 0:
-        return LoadedImage(wanted.row, note="This picture is empty.")
-    measured = picture[::3, ::3][picture[::3, ::3] != 0] if is_depth(picture) else None
+    if image.size == 0:
+        return LoadedImage(wanted.row, note="This image is empty.")
+    measured = image[::3, ::3][image[::3, ::3] != 0] if is_depth(image) else None
     limits = None if measured is None else wanted.limits or usual_range(measured)
-    pixels, note = screen_pixels(picture, wanted.colour_map, limits), ""
+    pixels, note = screen_pixels(image, wanted.colour_map, limits), ""
     if wanted.lidar:
         note = _overlay(frame, name, wanted, pixels)
-    return LoadedImage(wanted.row, picture, pixels, limits, note, size)
+    return LoadedImage(wanted.row, image, pixels, limits, note, size)
 
 
 def _overlay(frame: Hyperframe, name: str, wanted: ImageRequest, pixels: Array) -> str:
@@ -85,11 +85,11 @@ def _overlay(frame: Hyperframe, name: str, wanted: ImageRequest, pixels: Array) 
     row = wanted.lidar_row or 0
     apart = abs(int(lidar.timestamps_ns[row]) - int(camera.timestamps_ns[wanted.row]))
     if len(lidar) > 1 and apart > lidar.timebase.cadence.period_ns:
-        return "no sweep to overlay"
+        return "no scan to overlay"
     try:
         found = project(frame, name, wanted.row, wanted.lidar, row, pixels.shape[::-1])
     except SampleError:
-        return "the sweep is unreadable"
+        return "the scan is unreadable"
     except HyperframeError:
         return "no transform to the lidar at this time"
     if len(found.ranges):
@@ -123,7 +123,7 @@ class ImagePanel(Panel):
         self.lidar = spec.option("lidar", [None, "", *session.document.sensors], None)
         """The point cloud to overlay: `None` for the first that fits, and "" for none."""
         self._limits: tuple[float, float] | None = None
-        self.view = PictureView(session, self.name)
+        self.view = ImageView(session, self.name)
         self.view.detail_wanted.connect(self.refresh_if_shown)
         self.view.menu_wanted.connect(self.show_menu)
         session.selection.changed.connect(self.refresh_if_shown)
@@ -145,7 +145,7 @@ class ImagePanel(Panel):
 
     def reopen(self) -> None:
         self.shown = None
-        self.view.set_picture(None, None, None, (0, 0))
+        self.view.set_image(None, None, None, (0, 0))
         super().reopen()
 
     def _wanted(self, row: int) -> ImageRequest:
@@ -155,9 +155,9 @@ class ImagePanel(Panel):
         if not lidar:
             small = size is not None and self.view.half_will_do(size)
             return ImageRequest(row, self.colour_map, self._limits, "", None, None, small)
-        sweep = closest(lidar.timestamps_ns, int(self.channel.timestamps_ns[row]))
+        scan = closest(lidar.timestamps_ns, int(self.channel.timestamps_ns[row]))
         clocks = dict(frame.context.edits.clocks)
-        return ImageRequest(row, self.colour_map, self._limits, name, sweep, clocks, False)
+        return ImageRequest(row, self.colour_map, self._limits, name, scan, clocks, False)
 
     def refresh(self) -> None:
         frame, playhead, shown = self.session.document.frame, self.session.playhead, self.shown
@@ -165,12 +165,12 @@ class ImagePanel(Panel):
         if row is not None:
             wanted, name = self._wanted(row), self.name
             self.load(wanted, lambda: _load(frame, name, wanted))
-        broken = shown is not None and shown.picture is None
+        broken = shown is not None and shown.image is None
         count = f"frame {shown.row + 1:,} of {len(self.channel):,}" if shown else ""
         stale = self.say_distance(
             shown.row if shown else None, shown.note if shown and not broken else "", count
         )
-        empty = "This camera has no pictures." if row is None else ""
+        empty = "This camera has no images." if row is None else ""
         self.view.set_notice(
             self.problem or empty or stale or (shown.note if shown and broken else "")
         )
@@ -180,8 +180,8 @@ class ImagePanel(Panel):
         self.shown, self._limits = result, self._limits or result.limits
         if self.isVisible():
             self.session.selection.shown_rows[self.name] = result.row
-        self.view.set_picture(result.row, result.picture, result.pixels, result.size)
-        self.session.workers.picture_shown.set()
+        self.view.set_image(result.row, result.image, result.pixels, result.size)
+        self.session.workers.image_shown.set()
 
     def hideEvent(self, event: QHideEvent) -> None:
         # A hidden panel stops following, so commands must go by the playhead instead.
@@ -200,5 +200,5 @@ class ImagePanel(Panel):
             )
         if self._limits:
             self.add_choices(menu, [(name.capitalize(), name) for name in MAPS], "colour_map")
-            menu.addAction("Fit the colours to this picture", self._refit)
-        menu.addAction("Fit the picture", self.view.fit)
+            menu.addAction("Fit the colours to this image", self._refit)
+        menu.addAction("Fit the image", self.view.fit)

@@ -1,4 +1,4 @@
-"""A picture that zooms and pans, with the pixel readout. Its boxes are `BoxTool`'s."""
+"""An image that zooms and pans, with the pixel readout. Its boxes are `BoxTool`'s."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from hfviewer.widgets.theme import as_image, colours, faded
 _BUTTONS = Qt.MouseButton
 
 
-class PictureView(QWidget):
+class ImageView(QWidget):
     menu_wanted = Signal()
     detail_wanted = Signal()
 
@@ -36,10 +36,10 @@ class PictureView(QWidget):
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self._session, self._name, self.tool = session, name, BoxTool(session, name)
-        self._picture: Array | None = None
+        self._image: Array | None = None
         self._pixels: Array | None = None
-        """The memory that `_image` lies on."""
-        self._image, self._size, self.notice = QImage(), QRect(), ""
+        """The memory that `_qimage` lies on."""
+        self._qimage, self._size, self.notice = QImage(), QRect(), ""
         self._zoom, self._centre = 1.0, QPointF(0.5, 0.5)
         self._pointer: QPointF | None = None
         self._panning = False
@@ -57,18 +57,18 @@ class PictureView(QWidget):
         self.tool.abandon()
         self.update()
 
-    def set_picture(
-        self, row: int | None, picture: Array | None, pixels: Array | None, size: tuple[int, int]
+    def set_image(
+        self, row: int | None, image: Array | None, pixels: Array | None, size: tuple[int, int]
     ) -> None:
-        """`size` is the picture's own; the arrays may be half of it."""
+        """`size` is the image's own; the arrays may be half of it."""
         self._size = QRect(0, 0, *size)
-        self._picture, self._pixels = picture, pixels
-        self._image = QImage() if pixels is None else as_image(pixels)
+        self._image, self._pixels = image, pixels
+        self._qimage = QImage() if pixels is None else as_image(pixels)
         self.tool.show(None if pixels is None else row, QRectF(self._size))
         self.update()
 
     def half_will_do(self, size: tuple[int, int]) -> bool:
-        """Whether the screen has no more pixels than half the picture, and nobody reads one."""
+        """Whether the screen has no more pixels than half the image, and nobody reads one."""
         scale = min(self.width() / size[0], self.height() / size[1]) * self.devicePixelRatioF()
         return self._pointer is None and self._zoom * scale <= 0.5
 
@@ -85,25 +85,25 @@ class PictureView(QWidget):
         self.update()
 
     @property
-    def screen_from_picture(self) -> QTransform:
+    def screen_from_image(self) -> QTransform:
         width, height = max(self._size.width(), 1), max(self._size.height(), 1)
         scale = min(self.width() / width, self.height() / height) * self._zoom
         left, top = self._centre.x() * width * scale, self._centre.y() * height * scale
         return QTransform(scale, 0, 0, scale, self.width() / 2 - left, self.height() / 2 - top)
 
-    def _in_picture(self, point: QPointF) -> QPointF:
-        self.tool.scale = self.screen_from_picture.m11()
-        return self.screen_from_picture.inverted()[0].map(point)
+    def _in_image(self, point: QPointF) -> QPointF:
+        self.tool.scale = self.screen_from_image.m11()
+        return self.screen_from_image.inverted()[0].map(point)
 
     def _pan(self, by: QPointF) -> None:
-        """Move the view's centre by pixels of the picture."""
+        """Move the view's centre by pixels of the image."""
         x, y = by.x() / max(self._size.width(), 1), by.y() / max(self._size.height(), 1)
         self._centre = QPointF(*np.clip([self._centre.x() + x, self._centre.y() + y], 0, 1))
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        under = self._in_picture(event.position())
+        under = self._in_image(event.position())
         self._zoom = min(max(self._zoom * 1.25 ** (event.angleDelta().y() / 120), 1), 200)
-        self._pan(under - self._in_picture(event.position()))
+        self._pan(under - self._in_image(event.position()))
         if self._zoom == 1:
             self.fit()
         self.detail_wanted.emit()
@@ -112,7 +112,7 @@ class PictureView(QWidget):
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._pointer = event.position()
         self._session.selection.set(camera=self._name)
-        at = self._in_picture(event.position())
+        at = self._in_image(event.position())
         if event.button() == _BUTTONS.RightButton:
             if self.tool.select_at(at):
                 self._session.commands.run("track_menu")
@@ -132,15 +132,15 @@ class PictureView(QWidget):
             self.detail_wanted.emit()
         if self._panning and before is not None:
             if self._zoom > 1:
-                self._pan(self._in_picture(before) - self._in_picture(event.position()))
+                self._pan(self._in_image(before) - self._in_image(event.position()))
         else:
-            self.tool.move(self._in_picture(event.position()))
+            self.tool.move(self._in_image(event.position()))
             self._set_cursor()
         self.update()
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if not self._panning and event.button() == _BUTTONS.LeftButton:
-            self.tool.release(self._in_picture(event.position()))
+            self.tool.release(self._in_image(event.position()))
         self._panning = False
         self.update()
 
@@ -154,17 +154,17 @@ class PictureView(QWidget):
 
     def _set_cursor(self) -> None:
         self.setCursor(
-            self.tool.cursor(None if self._pointer is None else self._in_picture(self._pointer))
+            self.tool.cursor(None if self._pointer is None else self._in_image(self._pointer))
         )
 
     def readout(self) -> str:
-        if self._pointer is None or self._picture is None:
+        if self._pointer is None or self._image is None:
             return ""
-        at = self._in_picture(self._pointer)
+        at = self._in_image(self._pointer)
         x, y = int(np.floor(at.x())), int(np.floor(at.y()))
-        if not self._size.contains(x, y) or self._picture.shape[1] != self._size.width():
+        if not self._size.contains(x, y) or self._image.shape[1] != self._size.width():
             return ""
-        values = np.atleast_1d(self._picture[y, x])
+        values = np.atleast_1d(self._image[y, x])
         text = f"x {x}  y {y}  ·  " + " ".join(f"{value:.5g}" for value in values)
         # A panel may paint once more after its recording has gone.
         channel = self._session.document.frame.channels.get(self._name)
@@ -174,14 +174,14 @@ class PictureView(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), QColor(colours.well))
-            to_screen = self.screen_from_picture
-            if not self._image.isNull():
+            to_screen = self.screen_from_image
+            if not self._qimage.isNull():
                 # Zoomed far in, pixels stay square so that an edge can be placed exactly.
                 painter.setRenderHint(
                     QPainter.RenderHint.SmoothPixmapTransform, to_screen.m11() < 4
                 )
                 painter.setTransform(to_screen)
-                painter.drawImage(self._size, self._image)
+                painter.drawImage(self._size, self._qimage)
                 painter.resetTransform()
                 paint_boxes(painter, self.tool, to_screen, self._session)
             draw_notice(painter, QRectF(self.rect()), self.notice)

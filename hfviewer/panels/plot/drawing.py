@@ -112,7 +112,7 @@ class PlotRequest:
     size: tuple[int, int]
     ratio: float
     strips: tuple[Strip, ...]
-    stamps: Timebase
+    timestamps: Timebase
     coverage: Coverage | None
     """To draw the aligned values over the raw ones."""
 
@@ -128,9 +128,9 @@ def draw_curves(name: str, channel: Channel, curves: Curves, wanted: PlotRequest
     width, height = (max(round(side * wanted.ratio), 1) for side in wanted.size)
     image = QImage(width, height, QImage.Format.Format_RGB32)
     image.fill(QColor(colours.card))
-    pace = wanted.stamps.cadence
+    pace = wanted.timestamps.cadence
     x, y = curves.pyramid.trace(
-        wanted.stamps.ns, *wanted.view, width, 3 * pace.period_ns if pace.regular else None
+        wanted.timestamps.ns, *wanted.view, width, 3 * pace.period_ns if pace.regular else None
     )
     layers = [(x, y)]
     if wanted.coverage:

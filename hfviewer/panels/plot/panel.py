@@ -59,7 +59,7 @@ class PlotPanel(Panel):
         pace = self.channel.timebase.cadence
         span = max(10 * SECOND, 100 * pace.period_ns) if pace.regular else whole[1] - whole[0]
         self.range_ns, self._followed = fitted((whole[0], whole[0] + span), whole), -1
-        self.picture: RenderedPlot | None = None
+        self.image: RenderedPlot | None = None
         self.values: Array | None = None
         self.row: int | None = None
         self._painted: tuple[object, ...] = (None,)
@@ -116,10 +116,8 @@ class PlotPanel(Panel):
         def work() -> tuple[RenderedPlot, int, Array, Array | None]:
             curves = cache.get("curves") or cache.setdefault("curves", Curves(channel))
             if cache.get("key") != (wanted, theme):
-                cache.update(
-                    key=(wanted, theme), picture=draw_curves(name, channel, curves, wanted)
-                )
-            return cache["picture"], row or 0, np.array(curves.pyramid.values[row]), curves.nans
+                cache.update(key=(wanted, theme), image=draw_curves(name, channel, curves, wanted))
+            return cache["image"], row or 0, np.array(curves.pyramid.values[row]), curves.nans
 
         if row is not None:
             self.load((wanted, row), work)
@@ -130,19 +128,19 @@ class PlotPanel(Panel):
         ]
         self.stale = self.say_distance(self.row, *notes)
         # While another stretch is being drawn, its arrival repaints soon enough.
-        state = (self.picture, self.row, bool(self.stale), playhead.time_ns)
+        state = (self.image, self.row, bool(self.stale), playhead.time_ns)
         if state != self._painted and (
-            self.picture is None or self._current or self._painted[0] is not self.picture
+            self.image is None or self._current or self._painted[0] is not self.image
         ):
             self._painted = state
             self.view.update()
 
     @property
     def _current(self) -> bool:
-        return self.picture is not None and self.picture.wanted.view == self.range_ns
+        return self.image is not None and self.image.wanted.view == self.range_ns
 
     def show_result(self, result: tuple[RenderedPlot, int, Array, Array | None]) -> None:
-        self.picture, self.row, self.values, nans = result
+        self.image, self.row, self.values, nans = result
         self.session.document.note_nans({self.name: nans})
 
     def _toggle(self, strip: Strip) -> None:
@@ -212,10 +210,10 @@ class PlotView(QWidget):
         self.scrubbing = False
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        panel, picture = self._panel, self._panel.picture
+        panel, image = self._panel, self._panel.image
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), QColor(colours.card))
-            if picture is None:
+            if image is None:
                 waiting = (
                     "Reading…"
                     if len(panel.session.document.frame.channels.get(panel.name, ()))
@@ -223,23 +221,23 @@ class PlotView(QWidget):
                 )
                 draw_notice(painter, QRectF(self.rect()), panel.problem or waiting)
                 return
-            # Until the next picture is ready, the last one stands where its times now are.
-            left, right = (self._x_of(time) for time in picture.wanted.view)
+            # Until the next image is ready, the last one stands where its times now are.
+            left, right = (self._x_of(time) for time in image.wanted.view)
             painter.setClipRect(_GUTTER, 0, self.width(), self.height())
             if right - left < 50 * self.width():
-                painter.drawImage(QRectF(left, 0, right - left, self.height()), picture.image)
+                painter.drawImage(QRectF(left, 0, right - left, self.height()), image.image)
             x = self._x_of(panel.session.playhead.time_ns)
             painter.setPen(faded(colours.text, 200))
-            tall = self.height() / max(len(picture.wanted.strips), 1)
-            for at in range(len(picture.wanted.strips)):  # Broken where the legends stand.
+            tall = self.height() / max(len(image.wanted.strips), 1)
+            for at in range(len(image.wanted.strips)):  # Broken where the legends stand.
                 painter.drawLine(QPointF(x, at * tall + 14), QPointF(x, (at + 1) * tall - 1))
             painter.setClipping(False)
-            for at, strip in enumerate(picture.wanted.strips):
+            for at, strip in enumerate(image.wanted.strips):
                 self._draw_legend(
-                    painter, strip, QRectF(0, at * tall, self.width(), tall), picture.ranges[at]
+                    painter, strip, QRectF(0, at * tall, self.width(), tall), image.ranges[at]
                 )
             roomy = self.width() > 150 + 90 * max(
-                (len(s.columns) for s in picture.wanted.strips[:1]), default=0
+                (len(s.columns) for s in image.wanted.strips[:1]), default=0
             )
             span = span_text(panel.range_ns[1] - panel.range_ns[0])
             draw_text(

@@ -134,7 +134,7 @@ class ScenePanel(Panel):
         notice = (
             self.problem
             or stale
-            or (before.problem if before else "" if len(channel) else "This channel has no sweeps.")
+            or (before.problem if before else "" if len(channel) else "This channel has no scans.")
         )
         if notice != self.notice:
             self.notice = notice
