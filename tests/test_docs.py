@@ -11,10 +11,10 @@ import hfcore as hf
 DOCS = Path(__file__).parents[1] / "docs"
 
 
-@pytest.mark.parametrize("page", ["python.md", "alignment.md", "format.md", "transforms.md"])
+@pytest.mark.parametrize("page", ["python.md", "alignment.md", "hframe-spec.md", "transforms.md"])
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    if page == "format.md":
+    if page == "hframe-spec.md":
         hf.save(core(), "run.h5")
     text, names = (DOCS / page).read_text(encoding="utf-8"), {}
     blocks = list(re.finditer(r"^```python( notest)?\n(.*?)^```", text, re.MULTILINE | re.DOTALL))
