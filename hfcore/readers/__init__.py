@@ -1,1 +1,1 @@
-"""A module for each format that opens in place, and `load`."""
+"""One reader module for each format that is opened in place, and the `load` function."""

@@ -1,4 +1,4 @@
-"""What a reader is, and what all of them share."""
+"""The `Reader` interface, and helpers that all readers share."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _LISTINGS: LruCache[list[Path]] = LruCache(8)
 
 @dataclass(frozen=True)
 class Options:
-    """`load`'s arguments. For a source with episodes, `episode` is one of its names."""
+    """The arguments of `load`. For a source with episodes, `episode` is an episode's name."""
 
     clock: str = "auto"
     episode: str | None = None
@@ -48,14 +48,17 @@ def _never(path: Path) -> bool:
 @dataclass(frozen=True)
 class Reader:
     name: str
-    """Completes "cannot be read as ..."."""
+    """The format's name, worded to complete the message "cannot be read as ..."."""
     detect: Callable[[Path], bool]
     read: Callable[[Path, Options], Hyperframe]
     episodes: Callable[[Path, Options], list[str]] = _no_episodes
     slow_capture: Callable[[Path], bool] = _never
-    """Whether capture times would take a pass over the file, while receive times come at once."""
+    """Whether reading capture times needs a pass over the whole file, unlike receive times."""
     general: bool = False
-    """It takes nearly any text or folder, so all other readers and the plugins are asked first."""
+    """Whether it accepts almost any text file or folder.
+
+    Such a reader is tried after all other readers and plugins.
+    """
 
 
 def frame_of(
@@ -71,33 +74,32 @@ def natural(name: object) -> list[tuple[int, str]]:
 
 
 def absent_files(name: str, channel: Channel, paths: Sequence[Path | None]) -> list[Finding]:
-    """One finding for all the files that a list names and the folders lack, in source order."""
+    """One finding for all listed files that do not exist. `paths` is in the source's order."""
     folders = {path.parent for path in paths if path}
     present = {file for folder in folders if folder.is_dir() for file in folder.iterdir()}
-    gone = np.array([at for at, path in enumerate(paths) if path not in present], np.int64)
-    if len(gone) == 0:
+    missing = np.array([at for at, path in enumerate(paths) if path not in present], np.int64)
+    if len(missing) == 0:
         return []
-    times = channel.timestamps_ns[channel.timebase.rows_of(gone)]
-    message = (
-        f"{name} lacks {len(gone):,} of its {counted(len(paths), 'file')}; those samples are empty."
-    )
+    times = channel.timestamps_ns[channel.timebase.rows_of(missing)]
+    total = counted(len(paths), "file")
+    message = f"{name} lacks {len(missing):,} of its {total}; those samples are empty."
     options = []
     if None in paths:
         message += " Some lie outside the recording's folder: pass --follow-links if you trust it."
         options = ["follow_links"]
-    finding = unreadable(name, message, code="absent_files", options=options, count=len(gone))
+    finding = unreadable(name, message, code="absent_files", options=options, count=len(missing))
     return [replace(finding, start_ns=int(times.min()), stop_ns=int(times.max()) + 1)]
 
 
 def skipped(name: str, cause: object) -> Finding:
-    """A part of a recording that could not be read, while the rest opens."""
+    """A finding for a part of a recording that could not be read, while the rest opens."""
     options = cause.options if isinstance(cause, HyperframeError | Advice) else ()
     message = f"{name} was skipped: {str(cause).rstrip('.')}."
     return unreadable(None, message, code="skipped", options=options)
 
 
 def head_of(path: Path, size: int) -> bytes:
-    """A file's first bytes; none for a folder."""
+    """The first `size` bytes of a file. For a folder, the result is empty."""
     if not path.is_file():
         return b""
     with path.open("rb") as file:
@@ -105,7 +107,7 @@ def head_of(path: Path, size: int) -> bytes:
 
 
 def members(folder: Path) -> list[Path]:
-    """What a folder holds in natural order, less hidden files and sidecars; nothing for a file."""
+    """A folder's entries in natural order, without hidden files and sidecars. A file has none."""
     if not folder.is_dir():
         return []
 
@@ -113,6 +115,7 @@ def members(folder: Path) -> list[Path]:
         names = [n for n in os.listdir(folder) if n[0] != "." and not n.endswith(".edits.hframe")]
         return [folder / name for name in sorted(names, key=natural)]
 
-    # A folder changed a moment ago may change again within the same tick of its clock.
+    # A folder that was just modified may change again without its modification time changing, so
+    # its listing is not cached yet.
     settled = time.time() - folder.stat().st_mtime > 2
     return _LISTINGS.made(identity([folder]), listed) if settled else listed()

@@ -1,4 +1,4 @@
-"""What readers keep so as not to do it twice: in memory up to a size, and on disk."""
+"""The readers' caches: a size-limited one in memory, and one on disk."""
 
 from __future__ import annotations
 
@@ -27,10 +27,11 @@ _MAGIC = b"hfcache\n"
 
 
 class LruCache(Generic[T]):
-    """The values last used, up to a total size. Threads may share it, and a fork starts empty."""
+    """A thread-safe LRU cache with a limit on its total size. A forked process starts it empty."""
 
     def __init__(self, limit: int, least: int = 1) -> None:
-        self._limit, self._least, self._total = limit, least, 0
+        self._limit, self._least = limit, least
+        self._total = 0
         self._lock = threading.Lock()
         self._items: OrderedDict[Hashable, tuple[T, int]] = OrderedDict()
         self._inherited: list[Any] = []
@@ -40,7 +41,9 @@ class LruCache(Generic[T]):
     def _forked(self) -> None:
         # Freeing a decoder here would wait for threads that only the parent has.
         self._inherited.append(self._items)
-        self._lock, self._items, self._total = threading.Lock(), OrderedDict(), 0
+        self._lock = threading.Lock()
+        self._items = OrderedDict()
+        self._total = 0
 
     def get(self, key: Hashable) -> T | None:
         with self._lock:
@@ -84,16 +87,17 @@ def place_for(name: str) -> Path:
 
 
 def recall(name: str) -> tuple[Any, list[Array]] | None:
-    """The document and the mapped arrays kept under `name`, unless absent or damaged."""
+    """The JSON document and memory-mapped arrays cached as `name`; `None` if absent or damaged."""
     try:
         with place_for(name).open("rb") as file:
             mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        magic, length, seal = _HEAD.unpack_from(mapped)
+        magic, length, text_digest = _HEAD.unpack_from(mapped)
         text = mapped[_HEAD.size : _HEAD.size + length]
-        if magic != _MAGIC or seal != digest(text).encode():
+        if magic != _MAGIC or text_digest != digest(text).encode():
             return None
         document, shapes = json.loads(text)
-        at, arrays = _HEAD.size + length, []
+        at = _HEAD.size + length
+        arrays = []
         for dtype, shape, check in shapes:
             array = np.frombuffer(mapped, dtype, int(np.prod(shape)), at).reshape(shape)
             if _checksum(array) != check:
@@ -112,7 +116,10 @@ def _checksum(array: Array) -> int:
 
 
 def remember(name: str, document: Any, arrays: Sequence[Array]) -> list[Array]:
-    """Keep arrays of 8-byte numbers. Returns them mapped, or as given if they cannot be kept."""
+    """Cache a JSON document and arrays of 8-byte numbers on disk.
+
+    Returns the arrays memory-mapped, or as given if they could not be cached.
+    """
     arrays = [np.ascontiguousarray(array) for array in arrays]
     shapes = [(array.dtype.str, array.shape, _checksum(array)) for array in arrays]
     text = json.dumps([document, shapes]).encode()
@@ -130,7 +137,7 @@ def remember(name: str, document: Any, arrays: Sequence[Array]) -> list[Array]:
 
 
 def prune(keep: str) -> None:
-    """Remove the entries longest unused until the rest fit in `DISK_BYTES`."""
+    """Remove the least recently used entries until the rest fit in `DISK_BYTES`."""
     with suppress(OSError):
         entries = [(path.stat(), path) for path in place_for(keep).parent.iterdir()]
         total = 0

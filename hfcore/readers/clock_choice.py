@@ -24,8 +24,8 @@ class ClockChoice:
     shift_ns: int = 0
     finding: Finding | None = None
 
-    def timestamps(self, capture: Array | None, receive: Array) -> Timebase:
-        """From both clocks in the source's order."""
+    def timebase(self, capture: Array | None, receive: Array) -> Timebase:
+        """Build the timebase from the capture and receive times, both in the source's order."""
         if self.clock == "capture" and capture is not None:
             return Timebase.from_source(capture, receive)
         return Timebase.from_source(
@@ -34,7 +34,7 @@ class ClockChoice:
 
 
 def _lag_ns(capture: Array | None, receive: Array) -> int | None:
-    """How far receive times are behind; `None` if the capture timestamps say nothing."""
+    """The median of receive time minus capture time; `None` if the capture times are unusable."""
     if capture is None or len(capture) == 0:
         return None
     step = max(len(capture) // 1000, 1)
@@ -49,10 +49,10 @@ def _lag_ns(capture: Array | None, receive: Array) -> int | None:
 
 
 def _mixes_clocks(capture: Array | None, receive: Array) -> bool:
-    """Whether timestamps leap ahead with no pause in their arrival, as when two machines share a
-    topic.
+    """Whether the capture timestamps come from several clocks, as when two machines share a topic.
 
-    A leap back alone is a reset, and a stray timestamp is a bad one: both are repaired in place.
+    The sign is that they jump ahead while the receive times show no pause. A backward jump alone is
+    a clock reset, and a single outlier is a bad timestamp: both are repaired in place.
     """
     if capture is None or len(capture) < 4:
         return False
@@ -67,7 +67,7 @@ def _mixes_clocks(capture: Array | None, receive: Array) -> bool:
 
 
 def place(streams: Mapping[str, tuple[Array | None, Array]], clock: str) -> dict[str, ClockChoice]:
-    """Decide each channel's clock from its (capture, receive) times."""
+    """Choose each channel's clock from its (capture, receive) times."""
     if clock == "receive":
         return dict.fromkeys(streams, ClockChoice("receive"))
     lags = {name: _lag_ns(*times) for name, times in streams.items()}
@@ -75,70 +75,73 @@ def place(streams: Mapping[str, tuple[Array | None, Array]], clock: str) -> dict
     known = {name: lag for name, lag in lags.items() if lag is not None and name not in mixed}
 
     def support(name: str) -> tuple[int, bool, int]:
-        # A latched message says little about the clock; a tie goes to the recorder's own.
+        # A single latched message says little about the clock. In a tie, the recorder's own clock
+        # wins.
         near = [n for n, lag in known.items() if abs(lag - known[name]) <= OTHER_CLOCK_NS]
         sizes = [len(streams[n][1]) for n in near]
         return sum(size > 1 for size in sizes), abs(known[name]) <= OTHER_CLOCK_NS, sum(sizes)
 
-    usual = known[max(known, key=support)] if known else 0
+    common_lag_ns = known[max(known, key=support)] if known else 0
     if all(len(streams[name][1]) == 1 for name in known) and any(
         len(times[1]) > 1 for times in streams.values()
     ):
-        usual = 0
-    shift = -usual if abs(usual) > OTHER_CLOCK_NS else 0
+        common_lag_ns = 0
+    shift = -common_lag_ns if abs(common_lag_ns) > OTHER_CLOCK_NS else 0
     moved = f", moved by {span_text(shift)} onto the others' clock" if shift else ""
-    placements = {}
+    choices = {}
     for name, lag in lags.items():
         capture, receive = streams[name]
-        apart = lag is not None and (name in mixed or abs(lag - usual) > OTHER_CLOCK_NS)
-        if len(receive) == 0 or (lag is not None and (clock == "capture" or not apart)):
-            placements[name] = ClockChoice("capture")
+        on_other_clock = lag is not None and (
+            name in mixed or abs(lag - common_lag_ns) > OTHER_CLOCK_NS
+        )
+        if len(receive) == 0 or (lag is not None and (clock == "capture" or not on_other_clock)):
+            choices[name] = ClockChoice("capture")
             continue
         if name in mixed:
             kind, why = "separate_clocks", "has timestamps from more than one clock"
-        elif apart:
-            kind, why = (
-                "separate_clocks",
-                f"is on a clock {span_text(abs((lag or 0) - usual))} from the others'",
-            )
+        elif on_other_clock:
+            distance = span_text(abs((lag or 0) - common_lag_ns))
+            kind, why = "separate_clocks", f"is on a clock {distance} from the others'"
         elif capture is None:
             kind, why = "assumed", "has no capture timestamps"
         else:
             kind, why = "bad_stamps", "has capture timestamps that are zero or all the same"
         severity = "note" if capture is None or len(receive) == 1 else "warning"
         message = f"{name} {why}, so it is placed by its receive time{moved}."
-        placements[name] = ClockChoice(
+        choices[name] = ClockChoice(
             "receive", shift, Finding(kind, severity, name, None, None, message)
         )
-    return placements
+    return choices
 
 
 def on_clock(
     channels: Mapping[str, Channel], clock: str
 ) -> tuple[dict[str, Channel], list[Finding]]:
-    """Channels that are built already, moved to `clock`. Edits keep their source positions."""
+    """Switch channels that are already built to `clock`. Edits keep their source positions."""
     undecided = {
         name: (ch.raw_timestamps_ns, ch.timebase.receive)
         for name, ch in channels.items()
         if ch.timebase.receive is not None and (clock != "auto" or "clock" not in ch.metadata)
     }
-    result, findings = dict(channels), []
-    for name, placement in place(undecided, clock).items():
+    result = dict(channels)
+    findings = []
+    for name, choice in place(undecided, clock).items():
         channel = channels[name]
-        if placement.clock == channel.metadata.get("clock", "capture"):
+        if choice.clock == channel.metadata.get("clock", "capture"):
             continue
-        # Back in the source's order first: a reset shows only there.
+        # Restore the source's order first, because a clock reset is visible only in that order.
         source = np.argsort(as_array(channel.timebase.positions), kind="stable")
-        timebase = placement.timestamps(*(times[source] for times in undecided[name]))
+        timebase = choice.timebase(*(times[source] for times in undecided[name]))
         samples = (
             channel.samples
             if isinstance(channel.timebase.positions, range)
             else channel.samples.take(source)
         )
         timebase = replace(timebase, correction=channel.timebase.correction)
-        metadata = channel.metadata | {"clock": placement.clock}
+        metadata = channel.metadata | {"clock": choice.clock}
         result[name] = channel._with(
             metadata, samples=in_order(samples, timebase), timebase=timebase
         )
-        findings += [placement.finding] if placement.finding else []
+        if choice.finding:
+            findings.append(choice.finding)
     return result, findings

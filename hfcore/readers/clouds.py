@@ -14,26 +14,30 @@ from hfcore.timing.units import Array
 
 MAX_POINTS = 10**8
 MAX_COLUMNS = 16
-_MOST_LZF_GROWTH = 88
-"""Three bytes of LZF give at most 264, so a larger stated size is not allocated."""
-_BRIGHTNESS = ("intensity", "i", "reflectivity", "reflectance", "remission", "signal")
+_MAX_LZF_EXPANSION = 88
+"""Three bytes of LZF expand to at most 264. A larger declared size is never allocated."""
+_INTENSITY_NAMES = ("intensity", "i", "reflectivity", "reflectance", "remission", "signal")
 _COLOURS = ("r", "g", "b")
 
 
 def columns_of(fields: Sequence[str]) -> list[str]:
-    """x, y and z, then brightness, then the rest. Packed colour becomes r, g and b."""
+    """Order the columns: x, y, z, intensity, then the rest. Packed colour becomes r, g and b."""
     rest = [name for name in dict.fromkeys(fields) if name not in ("x", "y", "z", "_", "")]
-    rest.sort(key=lambda name: _BRIGHTNESS.index(name) if name in _BRIGHTNESS else len(_BRIGHTNESS))
+    rest.sort(
+        key=lambda name: (
+            _INTENSITY_NAMES.index(name) if name in _INTENSITY_NAMES else len(_INTENSITY_NAMES)
+        )
+    )
     spread = [part for name in rest for part in (_COLOURS if name in ("rgb", "rgba") else [name])]
     return list(dict.fromkeys(["x", "y", "z", *spread]))[:MAX_COLUMNS]
 
 
 def cloud(fields: Mapping[str, Array], columns: Sequence[str]) -> Array:
-    """(N, columns) float32, without the points that have no position."""
+    """An (N, columns) float32 point cloud, without the points that have no finite position."""
     if not fields.keys() & {"x", "y", "z"}:
         raise SampleError("The points have no x, y or z.")
     if (rows := _as_rows([fields.get(name) for name in columns])) is not None:
-        return placed(rows)
+        return finite_points(rows)
     packed = fields.get("rgb", fields.get("rgba"))
     out = np.zeros((next(iter(fields.values())).size, len(columns)), np.float32)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -43,11 +47,11 @@ def cloud(fields: Mapping[str, Array], columns: Sequence[str]) -> Array:
             elif name in _COLOURS and packed is not None and packed.itemsize == 4:
                 bits = packed.view(packed.dtype.byteorder + "u4").reshape(-1)
                 out[:, at] = (bits >> (16 - 8 * _COLOURS.index(name))) & 255
-    return placed(out)
+    return finite_points(out)
 
 
 def _as_rows(wanted: list[Array | None]) -> Array | None:
-    """One copy instead of one for each column, if the records start with just these floats."""
+    """Copy all columns at once, if each record starts with exactly these float32 fields."""
     first = wanted[0]
     if first is None or first.base is None:
         return None
@@ -60,7 +64,7 @@ def _as_rows(wanted: list[Array | None]) -> Array | None:
     return rows.view(np.uint8).copy().view(np.float32).reshape(-1, len(wanted))
 
 
-def placed(points: Array) -> Array:
+def finite_points(points: Array) -> Array:
     if np.isfinite(points).all():
         return points
     known = np.isfinite(points[:, 0]) & np.isfinite(points[:, 1]) & np.isfinite(points[:, 2])
@@ -68,7 +72,7 @@ def placed(points: Array) -> Array:
 
 
 def pcd_fields(data: bytes) -> dict[str, Array]:
-    """The first value of each field of a Point Cloud Library file."""
+    """The fields of a PCD (Point Cloud Library) file. A vector field gives its first element."""
     try:
         return _pcd_fields(data)
     except (ValueError, KeyError, IndexError, TypeError, struct.error) as error:
@@ -100,20 +104,22 @@ def _pcd_fields(data: bytes) -> dict[str, Array]:
             for name, column, kind in zip(names, columns, kinds, strict=True)
         }
     widths = [kind.itemsize * count for kind, count in zip(kinds, counts, strict=True)]
-    body, step, fields = data[at:], sum(widths), {}
+    body = data[at:]
+    step = sum(widths)
+    fields = {}
     if form == "binary_compressed":
         stored, size = struct.unpack_from("<II", body)
-        body = _unpacked(body[8 : 8 + stored], min(size, _MOST_LZF_GROWTH * len(body)))
+        body = _decompress_lzf(body[8 : 8 + stored], min(size, _MAX_LZF_EXPANSION * len(body)))
     for name, kind, width, start in zip(
         names, kinds, widths, np.cumsum([0, *widths]), strict=False
     ):
-        # The compressed form stores field after field, the plain one point after point.
+        # Compressed data is stored field by field, and uncompressed data point by point.
         offset, stride = (start, step) if form == "binary" else (start * points, width)
         fields[name] = np.ndarray(points, kind, body, offset if points else 0, (stride,))
     return fields
 
 
-def _unpacked(data: bytes, size: int) -> bytes:
+def _decompress_lzf(data: bytes, size: int) -> bytes:
     import lzf
 
     unpacked: bytes | None = lzf.decompress(data, size) if size else b""

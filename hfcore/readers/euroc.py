@@ -31,7 +31,8 @@ def _sensors(path: Path) -> list[Path]:
 def _calibration(file: Path) -> dict[str, Any]:
     import yaml
 
-    # OpenCV's "%YAML:1.0" line and its matrix tag are not YAML, so this has to be read as text.
+    # OpenCV's "%YAML:1.0" line and its matrix tag are not standard YAML, so they are removed from
+    # the text before it is parsed.
     sensor = yaml.safe_load(re.sub(r"(?m)^%YAML.*$|!!opencv-matrix", "", read_text(file)))
     found: dict[str, Any] = {}
     if "T_BS" in sensor:

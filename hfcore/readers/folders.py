@@ -1,4 +1,4 @@
-"""Folders of no known dataset: episodes in a file each, or the sensors of one recording."""
+"""Folders in no known dataset format, with one file per episode or one entry per sensor."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ from hfcore.timing.units import counted
 
 MAX_SENSORS = 500
 MAX_CAMERAS = 8
-"""More videos than this in a folder are taken for separate clips."""
+"""If a folder has more videos than this, they are treated as separate episodes."""
 _EPISODE_SUFFIXES = (".hframe", *arrays.SUFFIXES, *logs.SUFFIXES)
 _SEARCHED_FOLDERS = 32
 _CALIBRATION = re.compile(r"(?i)calib(ration)?|calib_\w+|(in|ex)trinsics?|camera_matrix")
@@ -51,7 +51,8 @@ def _find_episodes(inside: list[Path]) -> dict[str, Path]:
 
 
 def _episode_files(folder: Path) -> dict[str, Path]:
-    inside, known = members(folder), _EPISODES.get(folder)
+    inside = members(folder)
+    known = _EPISODES.get(folder)
     if known is None or known[0] is not inside:
         known = _EPISODES.put(folder, (inside, _find_episodes(inside)))
     # One stray log or array file among hundreds of images does not make a dataset.
@@ -60,25 +61,32 @@ def _episode_files(folder: Path) -> dict[str, Path]:
 
 
 def _sensors(folder: Path) -> list[Path]:
-    """Tables, videos and folders of images or clouds, or else the folder's own images."""
-    inside, own = members(folder), sequences.files_in(folder)
+    """The paths of a folder's sensors: tables, videos, and folders of images or point clouds.
+
+    If the folder mainly holds images or point clouds itself, it is the only sensor.
+    """
+    inside = members(folder)
+    own_files = sequences.files_in(folder)
     files = [p for p in inside if tables.named_as_table(p) or p.suffix.lower() in video.SUFFIXES]
     files = [file for file in files if not _CALIBRATION.fullmatch(file.stem)]
-    stems = {file.stem for file in own}
-    # A file for each image holds its labels, and an image or two beside tables is a plot.
-    files = [file for file in files if file.stem not in stems or len(own) < 3]
-    if len(own) > max(len(files), 2):
+    stems = {file.stem for file in own_files}
+    # A file named like an image holds that image's labels. One or two images beside tables are
+    # plots, not a camera.
+    files = [file for file in files if file.stem not in stems or len(own_files) < 3]
+    if len(own_files) > max(len(files), 2):
         return [folder]
     folders = [path for path in inside if path.is_dir()][:_SEARCHED_FOLDERS]
-    runs = [f if sequences.files_in(f) else f / "data" for f in folders]
-    runs = [run for run in runs if sequences.files_in(run)]
-    lists = {list_of(run) for run in runs}
-    lists |= {file for file in files if runs and file.stem.startswith("timestamps")}
-    return [*runs, *(file for file in files if file not in lists)] or ([folder] if own else [])
+    sequence_folders = [f if sequences.files_in(f) else f / "data" for f in folders]
+    sequence_folders = [sequence for sequence in sequence_folders if sequences.files_in(sequence)]
+    lists = {list_of(sequence) for sequence in sequence_folders}
+    lists |= {file for file in files if sequence_folders and file.stem.startswith("timestamps")}
+    return [*sequence_folders, *(file for file in files if file not in lists)] or (
+        [folder] if own_files else []
+    )
 
 
-def _wrapped(folder: Path) -> Path | None:
-    """The one folder in a folder that holds no recording itself, as unpacking often leaves."""
+def _only_subfolder(folder: Path) -> Path | None:
+    """The only subfolder of a folder with no recording of its own, as left by unzipping."""
     if _episode_files(folder) or _sensors(folder):
         return None
     inner = [path for path in members(folder) if path.is_dir() and path.name != "__MACOSX"]
@@ -86,12 +94,12 @@ def _wrapped(folder: Path) -> Path | None:
 
 
 def _detect(path: Path) -> bool:
-    return path.is_dir() and bool(_episode_files(path) or _sensors(path) or _wrapped(path))
+    return path.is_dir() and bool(_episode_files(path) or _sensors(path) or _only_subfolder(path))
 
 
 def _episodes(path: Path, options: Options) -> list[str]:
     files = _episode_files(path)
-    only = next(iter(files.values())) if len(files) == 1 else _wrapped(path)
+    only = next(iter(files.values())) if len(files) == 1 else _only_subfolder(path)
     if only is None:
         return list(files)
     with reading(only, (reader := reader_for(only)).name):
@@ -100,7 +108,8 @@ def _episodes(path: Path, options: Options) -> list[str]:
 
 def _read_episode(files: dict[str, Path], options: Options) -> Hyperframe:
     path = files.get(options.episode or "") or next(iter(files.values()))
-    reader, findings = reader_for(path), []
+    reader = reader_for(path)
+    findings = []
     with reading(path, reader.name):
         inner = reader.episodes(path, options)
         episode = options.episode if options.episode in inner else next(iter(inner), None)
@@ -118,8 +127,8 @@ def _read_episode(files: dict[str, Path], options: Options) -> Hyperframe:
     return frame
 
 
-class _Recording:
-    """Opens each sensor of a folder. One that fails is left out, with a finding."""
+class _SensorLoader:
+    """Opens each sensor of a folder. A sensor that fails is skipped and reported as a finding."""
 
     def __init__(self, options: Options) -> None:
         self.options = options
@@ -154,17 +163,20 @@ class _Recording:
         return tables.frame_from(table, path, options)
 
     def frames(self, paths: list[Path]) -> dict[Path, Hyperframe]:
-        """A given unit goes to the files that leave theirs unclear or, if none does, to all."""
-        found, answered = {}, False
+        """Read every path.
+
+        A timestamp unit given by the user applies only to the files whose unit is unclear. If no
+        file's unit is unclear, it applies to all of them.
+        """
+        found = {}
+        answered = False
         unitless = replace(self.options, timestamp_unit=None)
         for path in paths:
             try:
                 found[path] = self.attempt(path, partial(self.read, path, unitless))
             except UndecidedError:
-                found[path], answered = (
-                    self.attempt(path, partial(self.read, path, self.options)),
-                    True,
-                )
+                found[path] = self.attempt(path, partial(self.read, path, self.options))
+                answered = True
         if self.options.timestamp_unit and not answered:
             self.findings, self.errors = [], []
             found = {p: self.attempt(p, partial(self.read, p, self.options)) for p in paths}
@@ -172,12 +184,15 @@ class _Recording:
 
 
 def _is_description(frame: Hyperframe) -> bool:
-    """A table of one row beside longer ones describes the recording."""
+    """Whether this is a table with a single row, which may describe the recording."""
     return frame.metadata["format"] == "table" and all(len(c) == 1 for c in frame.channels.values())
 
 
-def _is_used(path: Path, frames: dict[Path, Hyperframe]) -> bool:
-    """A video's list of times, or a folder of images that a table gives times to."""
+def _is_part_of_other_sensor(path: Path, frames: dict[Path, Hyperframe]) -> bool:
+    """Whether another sensor already includes this path.
+
+    That is true of a video's timestamp list, and of an image folder whose files a table lists.
+    """
     if any(frame.metadata.get("times_from") == path.name for frame in frames.values()):
         return True
     own = next(iter(frames[path].channels.values()))
@@ -192,22 +207,22 @@ def _is_used(path: Path, frames: dict[Path, Hyperframe]) -> bool:
 def _read(path: Path, options: Options) -> Hyperframe:
     if files := _episode_files(path):
         return _read_episode(files, options)
-    if inner := _wrapped(path):
+    if inner := _only_subfolder(path):
         return _read_episode({inner.name: inner}, options)
     paths = _sensors(path)
     if paths == [path]:
         return sequences.read_sequence(path, options)
     if len(paths) > MAX_SENSORS:
         raise HyperframeError(
-            f"it has {len(paths):,} tables and videos, and one recording takes "
+            f"it has {len(paths):,} tables and videos, and the limit for one recording is "
             f"{MAX_SENSORS}. Name the files that belong together.",
             path=path,
         )
-    recording = _Recording(options)
-    frames = recording.frames(paths)
+    loader = _SensorLoader(options)
+    frames = loader.frames(paths)
     if not frames:
-        raise recording.errors[0]
-    if not recording.column_found:
+        raise loader.errors[0]
+    if not loader.column_found:
         raise HyperframeError(
             f"none of its tables has a column {options.time_column!r}. Check --time-column.",
             path=path,
@@ -216,22 +231,24 @@ def _read(path: Path, options: Options) -> Hyperframe:
     attributes = {
         p.name: f.metadata["attributes"] for p, f in frames.items() if "attributes" in f.metadata
     }
-    frames = {file: frame for file, frame in frames.items() if not _is_used(file, frames)} or frames
+    frames = {
+        file: frame for file, frame in frames.items() if not _is_part_of_other_sensor(file, frames)
+    } or frames
     for file, frame in list(frames.items()):
         named = any(word in file.stem.lower() for word in ("meta", "info", "device", "readme"))
         if named and _is_description(frame) and len(frames) > 1:
             del frames[file]
             message = (
-                f"{file.name} has one row, so it is taken for a description and not a sensor. "
+                f"{file.name} has one row, so it is treated as metadata and not as a sensor. "
                 "Open it by itself to see it."
             )
-            recording.findings.append(Finding("unreadable", "note", None, None, None, message))
+            loader.findings.append(Finding("unreadable", "note", None, None, None, message))
     whole = side_by_side(list(frames.values()), [tables.stem_of(p) for p in frames])
-    # They are one source, whose name the loader gives them if there are others.
+    # The folder counts as one source. If several sources are merged, the loader sets its name.
     for channel in whole.channels.values():
         del channel.metadata["source"]
     metadata = {"format": "folder"} | ({"attributes": attributes} if attributes else {})
-    return frame_of(whole.channels, metadata, [*whole.context.findings, *recording.findings])
+    return frame_of(whole.channels, metadata, [*whole.context.findings, *loader.findings])
 
 
 def _slow_capture(path: Path) -> bool:

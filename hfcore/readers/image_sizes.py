@@ -1,4 +1,4 @@
-"""An image file's upright size, from its header alone."""
+"""Reading an image's size, after EXIF rotation, from the file's header alone."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ _EXIF_ORIENTATION = 0x0112
 _JPEG_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 
 
-def _on_its_side(tiff: bytes) -> bool:
+def _exif_swaps_axes(tiff: bytes) -> bool:
     order = "<" if tiff.startswith(b"II") else ">"
     (start,) = struct.unpack_from(order + "I", tiff, 4)
     (count,) = struct.unpack_from(order + "H", tiff, start)
@@ -20,7 +20,7 @@ def _on_its_side(tiff: bytes) -> bool:
 
 def _jpeg_size(file: BinaryIO) -> tuple[int, int] | None:
     file.seek(2)
-    turned = False
+    swapped = False
     for _ in range(200):
         mark, kind, length = struct.unpack(">BBH", file.read(4))
         if mark != 0xFF or length < 2:
@@ -28,14 +28,14 @@ def _jpeg_size(file: BinaryIO) -> tuple[int, int] | None:
         body = file.read(length - 2)
         if kind in _JPEG_FRAMES:
             height, width = struct.unpack_from(">HH", body, 1)
-            return (height, width) if turned else (width, height)
+            return (height, width) if swapped else (width, height)
         if body.startswith(b"Exif\0\0"):
-            turned = _on_its_side(body[6:])
+            swapped = _exif_swaps_axes(body[6:])
     return None
 
 
 def stored_size(path: Path) -> tuple[int, int] | None:
-    """Width and height of a PNG, JPEG or BMP file; `None` for any other, or a damaged one."""
+    """Width and height of a PNG, JPEG or BMP file; `None` for other formats and damaged files."""
     try:
         with path.open("rb") as file:
             head = file.read(26)

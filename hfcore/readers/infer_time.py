@@ -1,4 +1,4 @@
-"""Working out time from columns of numbers that do not say what they are."""
+"""Inferring which columns hold timestamps, their unit, and the sample rate."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from hfcore.readers.base import Options
 from hfcore.timing.units import NO_TIMESTAMP, SECOND, UNIT_NS, Array, span_text
 
 NO_TIME_COLUMN = "none"
-"""The value of `time_column` that sets aside whatever the file says about time."""
+"""The value of `time_column` that ignores the file's own timestamps and sample rate."""
 UNIT_NAMES = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 UNIT_NAMES |= {"min": "minutes", "h": "hours"}
 XSENS_TICKS = ["sample", "time", "fine"]
@@ -34,7 +34,7 @@ _TIME = re.compile(
     r"|fecha|hora|heure)\b|^(t|ts|secs?|ms|us|ns|tov|tow|t (s|ms|us|ns|sec))$"
     r"|\bts$|^x value$"
 )
-_TIME_ABROAD = re.compile("时间|時間|時刻|시간|[Вв]ремя")
+_TIME_NON_LATIN = re.compile("时间|時間|時刻|시간|[Вв]ремя")
 _NOT_TIME = re.compile(
     r"\b(delta|dt|steps?|diff|duration|exposure|offset|zone|timezone|lag|latency|delay|interval"
     r"|since last|valid|status|accuracy|error|increment|remaining"
@@ -50,11 +50,11 @@ _EPOCH_SECONDS = (9e8, 4.2e9)
 
 def is_time_name(name: str) -> bool:
     text = " ".join(words(split_unit(name)[0]))
-    return bool(_TIME.search(text) or _TIME_ABROAD.search(name)) and not _NOT_TIME.search(text)
+    return bool(_TIME.search(text) or _TIME_NON_LATIN.search(name)) and not _NOT_TIME.search(text)
 
 
 def named_unit(name: str, unit: str = "") -> str | None:
-    """The unit of time that a column's own unit or its name gives."""
+    """The time unit given by a column's declared unit or by its name."""
     bare, bracketed = split_unit(name)
     parts = words(re.sub("[µμ]", "u", f"{bare} {unit or bracketed}"))
     if parts[-3:] == XSENS_TICKS:
@@ -85,7 +85,10 @@ def epoch_unit(values: Array) -> str | None:
 
 
 def _is_uptime(values: Array, unit: str) -> bool:
-    """A phone's nanoseconds since it started can be the size of a Unix time in ms or µs."""
+    """Whether values that look like Unix times in ms or µs are really nanoseconds since boot.
+
+    Phones log such timestamps.
+    """
     steps = np.diff(values[:1000])
     if (
         unit not in ("ms", "us")
@@ -95,13 +98,17 @@ def _is_uptime(values: Array, unit: str) -> bool:
         return False
     steady = (np.abs(steps - step) < 0.2 * step).mean() > 0.8
     on_the_second = not (values[:1000] % (SECOND // UNIT_NS[unit])).any()
-    # In ms its steps would be half an hour or more. In µs they may well be a few seconds.
+    # Read as ms, the steps would be 25 minutes or more. Read as µs, they could be a plausible few
+    # seconds.
     likely_date = unit == "us" and 1.26e15 < values[0] < 2.1e15
     return bool(steady and not on_the_second and not likely_date)
 
 
 def guess_unit(values: Array, rate: float | None) -> tuple[str, str] | None:
-    """The timestamps' unit, by their size and steps, with the reason; `None` if it is unclear."""
+    """Guess the timestamps' unit from their magnitude and spacing.
+
+    Returns the unit and the reason, or `None` if it is unclear.
+    """
     values = values[np.isfinite(values)][:100_000]
     if unit := epoch_unit(values):
         return unit, "its size is that of a Unix time"
@@ -146,7 +153,8 @@ def time_finding(channel: str | None, subject: str, name: str, unit: str, why: s
     counted_in = f", in {UNIT_NAMES[unit]}" if unit else ""
     flags = "--time-column or --timestamp-unit" if unit else "--time-column"
     options = ["time_column", "timestamp_unit"] if unit else ["time_column"]
-    message = f"{subject} takes its time from {name!r}{counted_in}{f' ({why})' if why else ''}."
+    reason = f" ({why})" if why else ""
+    message = f"{subject} takes its time from {name!r}{counted_in}{reason}."
     return assumed(
         channel, f"{message} Override with {flags}.", code="time_column", options=options
     )
@@ -155,7 +163,7 @@ def time_finding(channel: str | None, subject: str, name: str, unit: str, why: s
 def rate_for(
     channel: str | None, subject: str, stated: float | None, options: Options
 ) -> tuple[float, list[Finding]]:
-    """For samples without timestamps: the file's stated rate, else `rate`, else one a second."""
+    """The rate for samples without timestamps: the file's own, else `options.rate`, else 1 Hz."""
     if options.rate and (not stated or options.time_column == NO_TIME_COLUMN):
         return options.rate, []
     if stated:
@@ -178,7 +186,7 @@ def rate_for(
 
 
 def advances(timestamps: Array) -> int:
-    """How many times timestamps step forwards, less how many times they step back."""
+    """The number of forward steps in the timestamps minus the number of backward steps."""
     known = (
         timestamps[np.isfinite(timestamps)]
         if timestamps.dtype.kind == "f"
@@ -188,7 +196,7 @@ def advances(timestamps: Array) -> int:
 
 
 def too_coarse(values: Array, timestamps_ns: Array) -> str | None:
-    """Why timestamps cannot tell most samples apart, if they cannot."""
+    """If most consecutive timestamps are equal, the reason as a phrase; otherwise `None`."""
     known = timestamps_ns[timestamps_ns != NO_TIMESTAMP]
     if len(known) < 3 or np.count_nonzero(np.diff(known)) >= 0.5 * (len(known) - 1):
         return None

@@ -38,7 +38,7 @@ def _sensors(drive: Path) -> list[Path]:
 
 
 def _drives(path: Path) -> list[Path]:
-    """The drive itself, or those in the folder of a day or of a download."""
+    """`path` itself if it is a drive, or else the drives in a date folder or download folder."""
     if not path.is_dir():
         return []
     if _sensors(path):
@@ -54,7 +54,7 @@ def _episodes(path: Path, options: Options) -> list[str]:
 def _timestamps(file: Path) -> Array:
     def timestamp(line: str) -> int:
         try:
-            # A line that was cut would still parse, as an earlier time.
+            # A truncated line would still parse, but as an earlier time.
             return date_ns(line) if "." in line else NO_TIMESTAMP
         except HyperframeError:
             return NO_TIMESTAMP
@@ -88,7 +88,8 @@ def _oxts(paths: Sequence[Path]) -> Array:
 
 
 def _channel(folder: Path) -> tuple[Channel, list[Finding]]:
-    name, timestamps = folder.name, _timestamps(folder / "timestamps.txt")
+    name = folder.name
+    timestamps = _timestamps(folder / "timestamps.txt")
     usual = {"oxts": ".txt", "velodyne_points": ".bin"}.get(name, ".png")
     files = [file for file in (folder / "data").glob("*.*") if file.stem.isdigit()]
     suffix = usual if not files or any(f.suffix == usual for f in files) else files[0].suffix
@@ -114,47 +115,45 @@ def _channel(folder: Path) -> tuple[Channel, list[Finding]]:
 
 
 def _calibrate(drive: Path, channels: dict[str, Channel]) -> None:
-    """Mount everything on the lidar."""
+    """Set each sensor's extrinsics relative to the lidar, and each camera's intrinsics."""
 
     def read(name: str) -> dict[str, Array]:
         file = next((f for folder in (drive, drive.parent) if (f := folder / name).is_file()), None)
-        pairs = (
-            [line.split(":", 1) for line in read_text(file).splitlines() if ":" in line]
-            if file
-            else []
-        )
+        if file is None:
+            return {}
+        pairs = [line.split(":", 1) for line in read_text(file).splitlines() if ":" in line]
         return {key: np.array(text.split(), float) for key, text in pairs if key != "calib_time"}
 
-    lenses, to_camera, from_imu = (
+    cam_to_cam, velo_to_cam, imu_to_velo = (
         read(f"calib_{n}.txt") for n in ("cam_to_cam", "velo_to_cam", "imu_to_velo")
     )
     for name, channel in channels.items():
-        if name == "velodyne_points" and to_camera:
+        if name == "velodyne_points" and velo_to_cam:
             channel.metadata[calibration.KEY] = calibration.mounting(np.eye(4))
-        elif name == "oxts" and from_imu:
-            mount = rigid_matrix(from_imu["R"], from_imu["T"])
-            channel.metadata[calibration.KEY] = calibration.mounting(mount)
-        elif name.startswith("image") and lenses and to_camera:
+        elif name == "oxts" and imu_to_velo:
+            lidar_from_sensor = rigid_matrix(imu_to_velo["R"], imu_to_velo["T"])
+            channel.metadata[calibration.KEY] = calibration.mounting(lidar_from_sensor)
+        elif name.startswith("image") and cam_to_cam and velo_to_cam:
             n = name[-2:]
-            cam0_from_lidar = rigid_matrix(to_camera["R"], to_camera["T"])
-            raw = channel.shape[2:0:-1] == tuple(lenses[f"S_{n}"].astype(int))
+            cam0_from_lidar = rigid_matrix(velo_to_cam["R"], velo_to_cam["T"])
+            raw = channel.shape[2:0:-1] == tuple(cam_to_cam[f"S_{n}"].astype(int))
             if raw:
-                matrix, size, distortion = (
-                    lenses[f"K_{n}"].reshape(3, 3),
-                    lenses[f"S_{n}"],
-                    lenses[f"D_{n}"],
-                )
-                camera_from_cam0 = rigid_matrix(lenses[f"R_{n}"], lenses[f"T_{n}"])
+                matrix = cam_to_cam[f"K_{n}"].reshape(3, 3)
+                size = cam_to_cam[f"S_{n}"]
+                distortion = cam_to_cam[f"D_{n}"]
+                camera_from_cam0 = rigid_matrix(cam_to_cam[f"R_{n}"], cam_to_cam[f"T_{n}"])
             else:
-                projection = lenses[f"P_rect_{n}"].reshape(3, 4)
-                matrix, size, distortion = projection[:, :3], lenses[f"S_rect_{n}"], np.zeros(0)
+                projection = cam_to_cam[f"P_rect_{n}"].reshape(3, 4)
+                matrix = projection[:, :3]
+                size = cam_to_cam[f"S_rect_{n}"]
+                distortion = np.zeros(0)
                 baseline = np.linalg.solve(matrix, projection[:, 3])
-                camera_from_cam0 = rigid_matrix(lenses["R_rect_00"], baseline)
-            lens = calibration.lens(
+                camera_from_cam0 = rigid_matrix(cam_to_cam["R_rect_00"], baseline)
+            intrinsics = calibration.lens(
                 matrix[[0, 1, 0, 1], [0, 1, 2, 2]].tolist(), size.tolist(), distortion.tolist()
             )
-            mount = np.linalg.inv(camera_from_cam0 @ cam0_from_lidar)
-            channel.metadata[calibration.KEY] = calibration.mounting(mount) | lens
+            lidar_from_sensor = np.linalg.inv(camera_from_cam0 @ cam0_from_lidar)
+            channel.metadata[calibration.KEY] = calibration.mounting(lidar_from_sensor) | intrinsics
 
 
 def _read(path: Path, options: Options) -> Hyperframe:

@@ -1,4 +1,4 @@
-"""The timestamp-and-fields text lists that dataset folders are made of."""
+"""Text files with a timestamp and some fields on each line, as in EuRoC and TUM folders."""
 
 from __future__ import annotations
 
@@ -29,13 +29,16 @@ class TimestampedList:
     path: Path
     name: str
     header: list[str]
-    """The last line above the data, less the timestamp's field."""
+    """The column names from the last line above the data, without the timestamp's column."""
     timestamps_ns: Array
     rows: list[list[str]]
     findings: list[Finding]
 
     def numbers(self) -> Array:
-        """A cell that is no number is NaN, and adds to `findings`."""
+        """The rows as floats.
+
+        A cell that is not a number becomes NaN and is reported in `findings`.
+        """
         flat = [cell for row in self.rows for cell in row]
         shape = (len(self.rows), -1 if self.rows else len(self.header))
         with suppress(ValueError):
@@ -60,7 +63,7 @@ def _fields(line: str, separator: str) -> list[str]:
 
 
 def _header(lines: list[str], separator: str) -> list[str]:
-    """The names in the last of the lines above the data, with the units if those have a line."""
+    """The column names from the lines above the data, with their units if a line gives those."""
     rows = [_fields(line, separator) for line in lines[-2:]]
     if len(rows) == 2 and len(rows[0]) == len(rows[1]) and is_units(rows[1]):
         names, units, _ = names_and_units(rows, len(rows[0]))
@@ -69,7 +72,7 @@ def _header(lines: list[str], separator: str) -> list[str]:
 
 
 def read_list(path: Path, name: str, unit: str, encoding: str | None) -> TimestampedList:
-    """Lines that begin with a timestamp. Those that are cut or garbled are left out and counted."""
+    """Read the lines that begin with a timestamp. Malformed lines are skipped and counted."""
     text = read_text(path, encoding)
     lines = [line for line in map(str.strip, text.splitlines()) if line.strip(',;\t "')]
     starts = (n for n, line in enumerate(lines) if line.lstrip('"+-')[:1].isdigit())

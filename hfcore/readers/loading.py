@@ -37,7 +37,7 @@ REMEMBERED = ("rate", "time_column", "timestamp_unit", "encoding")
 @dataclass(frozen=True)
 class OpenedRecording:
     source: Hyperframe
-    """Without its edits."""
+    """The recording without its edits."""
     edits: Edits
     revision: str
     store: EditStore
@@ -58,8 +58,8 @@ def load(
 ) -> Hyperframe:
     """Open a recording of any format in place, with its saved edits. Several paths merge.
 
-    `follow_links` allows a file to refer to others outside its own folder. `encoding` names that of
-    text files, where it is neither Unicode nor Western European.
+    `follow_links` allows a file to refer to others outside its own folder. `encoding` is the
+    encoding of text files, and is needed only if they are neither Unicode nor Western European.
     """
     options = Options(
         clock, None, rate, time_column, timestamp_unit, follow_links, progress, encoding
@@ -80,7 +80,10 @@ class Episodes(dict[str, Hyperframe]):
 def load_all(
     path_or_paths: Paths, options: Options, episode: str | int | None = None
 ) -> dict[str, Hyperframe]:
-    """Every episode by name, or the one asked for. A plain recording has the name ""."""
+    """Load every episode by name, or only the one asked for.
+
+    A plain recording, or a single episode that was asked for, has the name "".
+    """
     recording = Recording(path_or_paths, options)
     if episode is not None or not recording.episodes:
         return {"": recording.load(episode)}
@@ -90,7 +93,7 @@ def load_all(
 
 
 def episodes(path: Paths, *, follow_links: bool = False) -> list[str]:
-    """The names of a dataset's episodes; none for a plain recording."""
+    """The names of a dataset's episodes. The list is empty for a plain recording."""
     return list(Recording(path, Options(follow_links=follow_links)).episodes)
 
 
@@ -111,12 +114,15 @@ def _sources(path_or_paths: Paths) -> tuple[list[Path], Path | None]:
 
 
 def opens_slowly(path_or_paths: Paths) -> bool:
-    """Whether `clock="receive"` would open at once what the other clocks must read through."""
+    """Whether opening needs a pass over a whole file that `clock="receive"` would avoid."""
     return any(reader_for(source).slow_capture(source) for source in _sources(path_or_paths)[0])
 
 
 def choose_episode(names: Sequence[str], episode: str | int) -> str:
-    """By name, or by the number in the name; by position where names carry no numbers."""
+    """Find an episode by its name or by the number in its name.
+
+    If the names do not all have distinct numbers, a number is a position in the list.
+    """
     if episode in names:
         return str(episode)
     if re.fullmatch("[0-9]+", str(episode)):
@@ -138,34 +144,35 @@ def check_options(options: Options) -> None:
     if options.rate is not None and not (
         isinstance(options.rate, int | float) and 0 < options.rate < 1e10
     ):
-        raise HyperframeError(f"A rate is a number of hertz above zero, not {options.rate!r}.")
+        raise HyperframeError(f"A rate must be a number of hertz above zero, not {options.rate!r}.")
 
 
 class Recording:
-    """Sources whose readers, episodes and saved edits are known, so that any episode opens fast."""
+    """Finds the sources' readers, episodes and saved edits once, so that any episode opens fast."""
 
     def __init__(
         self, path_or_paths: Paths, options: Options, answers: Answers | None = None
     ) -> None:
         check_options(options)
-        self.paths, self.options = as_paths(path_or_paths), options
+        self.paths = as_paths(path_or_paths)
+        self.options = options
         sources, chosen = _sources(path_or_paths)
         readers = [reader_for(source) for source in sources]
         self.store = EditStore.of(sources, chosen)
         self.saved = self.store.read()
         self._findings = list(self.store.findings)
-        self._former: dict[Path, Path] = {}
+        self._former_names: dict[Path, Path] = {}
         if self.store.kind == "sidecar" and self.saved.sources:
-            self._former = sidecar.former_names(self.store.path, self.saved, sources)
+            self._former_names = sidecar.former_names(self.store.path, self.saved, sources)
             self._findings += sidecar.changed_sources(self.store.path, self.saved, sources)
         given = {key: value for key in REMEMBERED if (value := getattr(options, key)) is not None}
         self.answers: dict[str, dict[str, Any]] = {}
         self.metadata: dict[str, Any] = {}
-        self._again = Reloader(self.paths, replace(options, progress=no_progress))
+        self._reloader = Reloader(self.paths, replace(options, progress=no_progress))
         self._parts = []
         for source, reader in zip(sources, readers, strict=True):
             known = {
-                **self.saved.options.get(self._former.get(source, source).name, {}),
+                **self.saved.options.get(self._former_names.get(source, source).name, {}),
                 **given,
                 **(answers or {}).get(source.name, {}),
             }
@@ -174,7 +181,7 @@ class Recording:
             }
             asked = replace(options, **self.answers[source.name])
             check_options(asked)
-            with _asking(source, reader):
+            with _reading_source(source, reader):
                 names = reader.episodes(source, asked)
                 if names and reader is own.READER:
                     reader, metadata = own.held_open(source)
@@ -187,12 +194,15 @@ class Recording:
         self.episodes: list[str] = next((names for *_, names in self._parts if names), [])
 
     def open(self, episode: str | int | None = None) -> OpenedRecording:
-        frames, findings, name = [], list(self._findings), None
+        frames = []
+        findings = list(self._findings)
+        name = None
         for source, reader, options, names in self._parts:
-            with _asking(source, reader):
+            with _reading_source(source, reader):
                 if names:
                     chosen = names[0] if episode is None else choose_episode(names, episode)
-                    options, name = replace(options, episode=chosen), name or chosen
+                    options = replace(options, episode=chosen)
+                    name = name or chosen
                 frames.append(reader.read(source, options))
         sources = self.store.sources
         if episode is None and len(self.episodes) > 1:
@@ -212,25 +222,31 @@ class Recording:
         frame = frames[0] if len(frames) == 1 else side_by_side(frames, [s.stem for s in sources])
         with reading(self.store.path, "a recording with edits"):
             edits, hidden = self.store.edits_of(self.saved, name)
-        if self._former:
-            edits = edits.on_channels(partial(_present_name, frame, self._former))
-        findings = [*frame.context.findings, *findings, *hidden, *_stranded(frame, edits)]
+        if self._former_names:
+            edits = edits.on_channels(partial(_current_channel_name, frame, self._former_names))
+        findings = [
+            *frame.context.findings,
+            *findings,
+            *hidden,
+            *_orphaned_keyframe_findings(frame, edits),
+        ]
         context = replace(frame.context, findings=tuple(findings), paths=sources, episode=name)
-        bare = build(frame.channels, frame.metadata, context)
-        return OpenedRecording(bare, edits, self.saved.revision(name), self.store, self.answers)
+        unedited = build(frame.channels, frame.metadata, context)
+        return OpenedRecording(unedited, edits, self.saved.revision(name), self.store, self.answers)
 
     def load(self, episode: str | int | None = None) -> Hyperframe:
         opened = self.open(episode)
         with reading(self.store.path, "a recording with edits"):
             frame = apply_edits(opened.source, opened.edits)
-        return frame._remade_by(self._again, frame.context.episode)
+        return frame._remade_by(self._reloader, frame.context.episode)
 
 
 class Reloader:
     """Loads episodes in another process, opening their sources once for all of them."""
 
     def __init__(self, paths: list[Path], options: Options) -> None:
-        self.given, self._recording = (paths, options), list[Recording]()
+        self.given = (paths, options)
+        self._recording: list[Recording] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Reloader, self.given
@@ -241,7 +257,7 @@ class Reloader:
 
 
 @contextmanager
-def _asking(source: Path, reader: Reader) -> Iterator[None]:
+def _reading_source(source: Path, reader: Reader) -> Iterator[None]:
     try:
         with reading(source, reader.name):
             yield
@@ -250,20 +266,26 @@ def _asking(source: Path, reader: Reader) -> Iterator[None]:
         raise
 
 
-def _present_name(frame: Hyperframe, former: Mapping[Path, Path], name: str) -> str:
-    """Videos, tables and folders give their channels their own names."""
+def _current_channel_name(frame: Hyperframe, former: Mapping[Path, Path], name: str) -> str:
+    """The current name of a channel whose source file was renamed after the edits were saved.
+
+    Videos, tables and folders name their channels after the file.
+    """
+    if name in frame.channels:
+        return name
     head, slash, rest = name.partition("/")
-    for now, was in former.items() if name not in frame.channels else ():
-        stems = now.name, now.stem, Path(now.stem).stem
-        old = was.name, was.stem, Path(was.stem).stem
-        for new in [stem + slash + rest for stem in stems] if head in old else ():
+    for current, previous in former.items():
+        if head not in (previous.name, previous.stem, Path(previous.stem).stem):
+            continue
+        for stem in (current.name, current.stem, Path(current.stem).stem):
+            new = stem + slash + rest
             if new in frame.channels:
                 return new
     return name
 
 
 def time_choices(path: Path, options: Options) -> UndecidedError | None:
-    """The question that a source's reader would ask about its time column, if it has columns."""
+    """The `UndecidedError` that lists a source's possible time columns, if it has columns."""
     try:
         Recording(path, replace(options, clock="receive", time_column="?")).open()
     except UndecidedError as question:
@@ -273,8 +295,8 @@ def time_choices(path: Path, options: Options) -> UndecidedError | None:
     return None
 
 
-def _stranded(frame: Hyperframe, edits: Edits) -> list[Finding]:
-    """Findings for keyframes whose samples are not in this frame."""
+def _orphaned_keyframe_findings(frame: Hyperframe, edits: Edits) -> list[Finding]:
+    """Findings for keyframes that refer to samples which the recording does not have."""
     counts: dict[str, int] = {}
     for track in edits.tracks.values():
         size = len(frame.channels.get(track.channel, ()))
@@ -283,7 +305,9 @@ def _stranded(frame: Hyperframe, edits: Edits) -> list[Finding]:
             counts[track.channel] = counts.get(track.channel, 0) + lost
     return [
         unreadable(
-            None, f"{name} lacks the frames of {counted(n, 'keyframe')}; they are kept, not shown."
+            None,
+            f"{name} lacks the frames of {counted(n, 'keyframe')}. "
+            "The keyframes are kept, but not shown.",
         )
         for name, n in counts.items()
     ]

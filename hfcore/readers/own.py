@@ -1,4 +1,4 @@
-"""Recordings in our own layouts."""
+"""Reading recordings in hfviewer's own layouts: `.hframe`, HDF5 and Zarr."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def frame_in(held: Contents, path: Path, options: Options) -> Hyperframe:
 
 
 def held_open(path: Path) -> tuple[Reader, dict[str, Any]]:
-    """A reader whose episodes share one open file, and the metadata of them all."""
+    """A reader whose episodes share one open file, and the metadata of the whole dataset."""
     held = stored(path)
     reader = replace(READER, read=lambda _, options: frame_in(held, path, options))
     return reader, dict(held.document["metadata"])

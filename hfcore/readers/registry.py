@@ -15,7 +15,7 @@ from hfcore.registry import Lazy, Registry
 
 ENTRY_POINTS = "hfviewer.readers"
 
-# They are asked in this order, so the more particular ones come first.
+# Readers are tried in this order, so the more specific ones come first.
 READERS = Registry[Reader](
     "reader",
     {
@@ -40,7 +40,7 @@ KNOWN = (
 
 
 class _Plugins:
-    """Other packages' readers. One that fails gives one warning, and no file is blamed for it."""
+    """Readers from other packages. A failing plugin gives one warning, not an error on the file."""
 
     def __init__(self) -> None:
         from importlib.metadata import entry_points
@@ -75,7 +75,7 @@ class _Plugins:
 
 @lru_cache(maxsize=1)
 def _plugins(search_path: tuple[str, ...]) -> _Plugins:
-    """Looking through every installed package is slow, so it is done once for a search path."""
+    """Scanning all installed packages is slow, so the result is cached for a search path."""
     return _Plugins()
 
 

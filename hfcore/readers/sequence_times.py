@@ -1,4 +1,4 @@
-"""The times of a folder's images or clouds: from a list beside them, their names, or a rate."""
+"""Timestamps for a folder of images or point clouds, from a list, the file names or a rate."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from hfcore.readers.tables.times import options_for, timing_of
 from hfcore.text.encoding import read_text
 from hfcore.timing.units import NO_TIMESTAMP, Array, counted, date_ns, decimal_ns
 
-_LISTS = ("timestamps", "times", "timestamp", "stamps", "time", "frame_times")
+_LIST_NAMES = ("timestamps", "times", "timestamp", "stamps", "time", "frame_times")
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _SPLIT_SECONDS = re.compile(r"(?<!\d)(\d{10})[_-](\d{9}|\d{6})(?!\d)")
 _DATED = re.compile(
@@ -32,8 +32,8 @@ _DATED = re.compile(
 
 def list_of(folder: Path) -> Path | None:
     """The file of timestamps in a folder or beside it."""
-    own = [f"{folder.name}_{name}" for name in _LISTS[:2]] + [folder.name]
-    places = [(folder, _LISTS), (folder.parent, own), (folder.parent, _LISTS[:2])]
+    own = [f"{folder.name}_{name}" for name in _LIST_NAMES[:2]] + [folder.name]
+    places = [(folder, _LIST_NAMES), (folder.parent, own), (folder.parent, _LIST_NAMES[:2])]
     files = (
         at / f"{name}{suffix}"
         for at, names in places
@@ -63,13 +63,13 @@ def timestamps_in(table: Table, listing: Path, options: Options) -> Array | None
     if len(table.columns) == 1:
         options = replace(options, time_column="0")
     elif not any(c.named for c in table.columns) and options.time_column is None:
-        # A count or a frame's name often comes before its time.
-        sized = [c for c in table.columns if c.numbers is not None and (c.numbers % 1).any()]
-        options = replace(options, time_column=sized[0].name if sized else None)
+        # A counter or a file name often comes before the timestamp column.
+        fractional = [c for c in table.columns if c.numbers is not None and (c.numbers % 1).any()]
+        options = replace(options, time_column=fractional[0].name if fractional else None)
     return timing_of(table, listing.stem, str(listing), options).timestamps_ns
 
 
-def _listed(listing: Path, files: Sequence[Path], options: Options) -> Array | None:
+def _timestamps_from_list(listing: Path, files: Sequence[Path], options: Options) -> Array | None:
     with reading(listing, "a list of timestamps"):
         table = read_table(listing, options)
         timestamps = timestamps_in(table, listing, options)
@@ -78,14 +78,14 @@ def _listed(listing: Path, files: Sequence[Path], options: Options) -> Array | N
     named = _by_file_name(table, timestamps, files)
     if named is not None or len(timestamps) == len(files):
         return timestamps if named is None else named
-    # Numbered files with some missing still find their lines.
+    # If some numbered files are missing, each file's number still gives its line in the list.
     numbers = [int(file.stem) for file in files if file.stem.isdecimal()]
     fits = len(numbers) == len(files) and max(numbers) < len(timestamps)
     return timestamps[numbers] if fits else None
 
 
-def _named(files: Sequence[Path], options: Options) -> tuple[Array, str] | None:
-    """Timestamps in file names, and what they were taken for. A count of frames is none."""
+def _timestamps_from_names(files: Sequence[Path], options: Options) -> tuple[Array, str] | None:
+    """Timestamps parsed from file names, and their unit in words. Frame numbers give `None`."""
     stems = [_SPLIT_SECONDS.sub(r"\1.\2", file.stem) for file in files]
     with suppress(HyperframeError, TypeError):
         dates = [_DATED.search(stem) for stem in stems]
@@ -132,12 +132,13 @@ def _stated_rate(folder: Path) -> float | None:
 def times_of(
     name: str, files: Sequence[Path], options: Options, alone: bool
 ) -> tuple[Timebase, list[Finding]]:
-    """For files in natural order. `alone` is a file that was opened by itself."""
-    folder, findings = files[0].parent, []
-    stamped = options.time_column != infer_time.NO_TIME_COLUMN
-    if stamped and not alone and (listing := list_of(folder)):
+    """The timebase of files in natural order. `alone` means a single file was opened by itself."""
+    folder = files[0].parent
+    findings = []
+    use_timestamps = options.time_column != infer_time.NO_TIME_COLUMN
+    if use_timestamps and not alone and (listing := list_of(folder)):
         try:
-            timestamps = _listed(listing, files, options)
+            timestamps = _timestamps_from_list(listing, files, options)
         except UndecidedError:
             raise
         except HyperframeError:
@@ -160,7 +161,7 @@ def times_of(
             f"{counted(len(files), 'file')}, so it is not used."
         )
         findings.append(unreadable(name, message))
-    if stamped and not options.rate and (named := _named(files, options)):
+    if use_timestamps and not options.rate and (named := _timestamps_from_names(files, options)):
         message = (
             f"{name} takes its times from its file names, as {named[1]}. "
             "Override with --timestamp-unit or --rate."

@@ -1,4 +1,4 @@
-"""A folder of images or of point clouds as one channel, and one such file by itself."""
+"""Reading a folder of images or point clouds, or a single such file, as one channel."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _UNDECODABLE = (
 
 
 def files_in(folder: Path) -> list[Path]:
-    """The files of the kind that a folder has most of."""
+    """A folder's image or point cloud files, of whichever type it has most of."""
     kinds: dict[str, list[Path]] = {}
     for file in members(folder):
         suffix = file.suffix.lower()
@@ -41,7 +41,7 @@ def files_in(folder: Path) -> list[Path]:
     return max(kinds.values(), key=len, default=[])
 
 
-def _sizes(name: str, files: Sequence[Path]) -> list[Finding]:
+def _mixed_size_findings(name: str, files: Sequence[Path]) -> list[Finding]:
     step = -(-len(files) // _SIZES_CHECKED)
     sizes = Counter(filter(None, map(stored_size, files[::step])))
     if len(sizes) < 2:
@@ -54,7 +54,7 @@ def _sizes(name: str, files: Sequence[Path]) -> list[Finding]:
 
 
 def _bin_width(files: Sequence[Path]) -> int:
-    """How many float32 values make a point: the width under which each column is most alike."""
+    """Guess the number of float32 values per point: the one that makes the columns smoothest."""
     some = files[:: max(len(files) // 16, 1)]
     sizes = [file.stat().st_size for file in some]
     values = np.frombuffer(
@@ -82,7 +82,7 @@ def _bin_cloud(path: Path, width: int) -> Array:
     data = file_bytes(path)
     if len(data) % (4 * width):
         raise SampleError(f"{path} is cut short.")
-    return clouds.placed(np.frombuffer(data, "<f4").reshape(-1, width))
+    return clouds.finite_points(np.frombuffer(data, "<f4").reshape(-1, width))
 
 
 def _npy_fields(path: Path) -> dict[str, Array]:
@@ -134,7 +134,7 @@ def _content(name: str, files: Sequence[Path]) -> tuple[Samples, Layout, list[Fi
         raise refusal(files[0], _UNDECODABLE)
     if suffix != ".npy":
         samples = image_files(files)
-        return samples, describe(samples, "image"), _sizes(name, files)
+        return samples, describe(samples, "image"), _mixed_size_findings(name, files)
     if _is_cloud(first):
         return *_clouds(files, _npy_fields), []
 
@@ -166,7 +166,7 @@ def read_sequence(path: Path, options: Options) -> Hyperframe:
 
 
 def _detect(path: Path) -> bool:
-    """Of single files; `folders` decides what a folder is."""
+    """Detect single files only. The `folders` reader decides what a folder is."""
     suffix = path.suffix.lower()
     if not path.is_file():
         return False

@@ -1,4 +1,4 @@
-"""What step-indexed datasets share: row n of every channel lies at n / rate."""
+"""Helpers for step-indexed datasets, where row n of every channel is at time n / rate."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from hfcore.timing.units import NO_TIMESTAMP, SECOND, Array, span_text
 
 
 def disagreement(name: str, stored_ns: Array, rate: float, from_zero: bool) -> list[Finding]:
-    """A finding if stored timestamps are over half a step from where the rows were put."""
+    """A finding if the stored timestamps differ from step / rate by more than half a step."""
     steps = np.flatnonzero(stored_ns != NO_TIMESTAMP)
     if len(steps) == 0:
         return []
@@ -21,7 +21,7 @@ def disagreement(name: str, stored_ns: Array, rate: float, from_zero: bool) -> l
     side = "after" if worst > 0 else "before"
     message = (
         f"The stored {name!r} is up to {span_text(abs(worst))} {side} step / {rate:g} Hz. "
-        "Rows go by their step, so that row n meets image n; "
+        "Rows are timed by their step number, so that row n lines up with image n; "
         f"set --time-column to {name} to use the stored times."
     )
     return [assumed(None, message, "warning", options=["time_column"])]

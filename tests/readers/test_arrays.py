@@ -86,7 +86,9 @@ def test_episodes_in_groups_with_their_attributes(tmp_path):
     assert (
         list(frame.channels) == ["actions", "obs/state"] and frame.channels["actions"][0][0] == 10
     )
-    assert frame.channels["obs/state"].timestamps[1] == 0.05 and "row n meets" in said(frame)
+    assert frame.channels["obs/state"].timestamps[1] == 0.05 and "row n lines up with" in said(
+        frame
+    )
     assert (frame.metadata["task"], frame.metadata["fps"]) == ("lift", 20)
     assert frame.metadata["episode_attributes"] == {"success": True, "task": "lift", "reward": None}
     stored = hf.load(tmp_path / "a.hdf5", time_column="time")

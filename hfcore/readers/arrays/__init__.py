@@ -1,1 +1,1 @@
-"""HDF5, Zarr and NumPy files that others wrote."""
+"""Reading HDF5, Zarr and NumPy files that were written by other programs."""

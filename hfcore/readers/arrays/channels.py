@@ -1,4 +1,4 @@
-"""One recording or episode of a tree of arrays, as channels."""
+"""Building the channels of one recording or episode from a tree of arrays."""
 
 from __future__ import annotations
 
@@ -36,57 +36,59 @@ from hfcore.readers.tables.table import Table
 from hfcore.timing.units import NO_TIMESTAMP, counted
 
 MAX_ROWS = 2 * 10**9
-_SMALL = 64
-"""An array with no more values than this, and of a length of its own, is a setting."""
+_MAX_METADATA_VALUES = 64
+"""An array with at most this many values is metadata, unless it has a row for each step."""
 _TASK = re.compile(r"(?i)task|task_description|(language_)?instruction|lang|language(_raw)?|prompt")
 
 
-class _Builder:
+class _ChannelBuilder:
     def __init__(self, tree: Tree, episode: Episode | None, options: Options) -> None:
         self.tree, self.episode, self.options = tree, episode, options
         self.group = episode.group if episode else ""
         self.skipped: dict[str, str] = {}
         self.findings: list[Finding] = []
         self.channels: dict[str, Channel] = {}
-        own = episode is not None and episode.rows is None
+        has_own_group = episode is not None and episode.rows is None
         self.attributes = tree.attributes("")
         self.exported = self.attributes.pop("hfviewer_manifest", None) is not None
-        if above := (self.group.rpartition("/")[0] if own else self.group):
+        if above := (self.group.rpartition("/")[0] if has_own_group else self.group):
             self.attributes |= tree.attributes(above)
-        self.own_attributes = tree.attributes(self.group) if own else {}
-        self.settings = self.own_attributes if own else self.attributes
-        self.timestamps: dict[Clock, Timebase] = {}
+        self.own_attributes = tree.attributes(self.group) if has_own_group else {}
+        self.settings = self.own_attributes if has_own_group else self.attributes
+        self.timebases: dict[Clock, Timebase] = {}
         self.rates: set[float] = set()
 
-    def setting(self, name: str, entry: Entry) -> None:
+    def keep_as_metadata(self, name: str, entry: Entry) -> None:
         with suppress(SampleError):
             self.settings[name] = plain(entry.data[:] if entry.data.shape else entry.data[()])
 
-    def gather(self) -> list[Series]:
-        every, episode = [], self.episode
+    def collect_series(self) -> list[Series]:
+        all_series = []
+        episode = self.episode
         for entry in self.tree.walk(self.group, self.skipped):
             name = entry.key.removeprefix(joined(self.group, "")) or self.tree.path.stem
             shape = entry.data.shape
             if self.exported and name.rpartition("/")[0] == "hfviewer":
-                continue  # Where an export's rows came from; these are no sensors.
+                continue  # These arrays say where an export's rows came from. They are not sensors.
             if "/_i_table/" in name:
                 continue  # PyTables' search index.
             if not shape:
-                self.setting(name, entry)
+                self.keep_as_metadata(name, entry)
             elif shape[0] > MAX_ROWS:
                 self.skipped[name] = f"it has over {MAX_ROWS:,} rows"
             elif episode is None or episode.rows is None:
-                every += [Series(name, entry, range(shape[0]))] if all(shape) else []
+                if all(shape):
+                    all_series.append(Series(name, entry, range(shape[0])))
             elif episode.total <= shape[0] <= episode.total + 1 or (
                 self.group and shape[0] >= episode.rows.stop
             ):
-                every.append(Series(name, entry, episode.rows))
-            elif math.prod(shape) <= _SMALL and "episode_ends" not in name:
-                self.setting(name, entry)
-        return _turned(every)
+                all_series.append(Series(name, entry, episode.rows))
+            elif math.prod(shape) <= _MAX_METADATA_VALUES and "episode_ends" not in name:
+                self.keep_as_metadata(name, entry)
+        return _with_time_axis_first(all_series)
 
-    def stated(self, series: Series | None) -> float | None:
-        """The rate on the array, or else on the nearest group above it."""
+    def stated_rate_of(self, series: Series | None) -> float | None:
+        """The sample rate in the array's attributes, or else in its nearest parent group's."""
         found = infer_time.stated_rate(facts_in(series.entry.attributes)) if series else None
         key = series.entry.key if series else ""
         while not found and len(key := key.rpartition("/")[0]) > len(self.group):
@@ -98,12 +100,15 @@ class _Builder:
             found = found or infer_time.stated_rate(facts_in(general))
         return found
 
-    def by_clock(self, clock: Clock) -> Timebase:
-        if clock in self.timestamps:
-            return self.timestamps[clock]
-        name, options, stated = clock.series.name, self.options, self.stated(clock.series)
+    def timebase_from_clock(self, clock: Clock) -> Timebase:
+        if clock in self.timebases:
+            return self.timebases[clock]
+        name = clock.series.name
+        options = self.options
+        stated = self.stated_rate_of(clock.series)
         times, unit, why = timestamps_of(clock, str(self.tree.path), stated, options)
-        rate, cause = stated or options.rate, infer_time.too_coarse(clock.values, times)
+        rate = stated or options.rate
+        cause = infer_time.too_coarse(clock.values, times)
         first = int(times[times != NO_TIMESTAMP][0])
         if cause and (rate or "second" not in cause):
             rate = options.rate or stated
@@ -132,10 +137,10 @@ class _Builder:
                     infer_time.coarse_finding(None, name, cause, "many rows share a timestamp")
                 )
             self.rates.add(0)
-        return self.timestamps.setdefault(clock, timebase)
+        return self.timebases.setdefault(clock, timebase)
 
-    def by_rate(self, series: Series, first_ns: int) -> Timebase:
-        stated = self.stated(series)
+    def timebase_from_rate(self, series: Series, first_ns: int) -> Timebase:
+        stated = self.stated_rate_of(series)
         rate, found = infer_time.rate_for(None, self.tree.path.name, stated, self.options)
         self.findings += [finding for finding in found if finding not in self.findings]
         self.rates.add(rate if stated or self.options.rate else 0)
@@ -160,26 +165,29 @@ class _Builder:
         from hfcore.readers.tables.channels import channels_of
         from hfcore.readers.tables.times import options_for
 
-        table.facts = {"rate": self.stated(series)}
+        table.facts = {"rate": self.stated_rate_of(series)}
         options = options_for(table, self.options)
         channels, findings = channels_of(table, name, self.tree.path, options)
         self.channels |= channels
         self.findings += findings
 
-    def place(self, every: list[Series]) -> None:
-        tables, asked = data_frames(every, self.skipped), self.options.time_column
+    def build_channels(self, all_series: list[Series]) -> None:
+        tables = data_frames(all_series, self.skipped)
+        asked = self.options.time_column
         for name, table in tables.items():
             self.add_table(name, table)
-        for series in every:
+        for series in all_series:
             if series.entry.data.dtype.names and len(series.entry.data.shape) == 1:
                 tables[series.name] = table_of(series.values())
                 self.add_table(series.name, tables[series.name], series)
-        every = [s for s in every if tables.keys().isdisjoint((s.name, s.name.rpartition("/")[0]))]
+        all_series = [
+            s for s in all_series if tables.keys().isdisjoint((s.name, s.name.rpartition("/")[0]))
+        ]
         in_tables = any(c.name == asked for table in tables.values() for c in table.columns)
-        clocks = find_clocks(every, str(self.tree.path), None if in_tables else asked)
-        rest = [s for s in every if all(s not in (c.series, c.fraction) for c in clocks)]
+        clocks = find_clocks(all_series, str(self.tree.path), None if in_tables else asked)
+        rest = [s for s in all_series if all(s not in (c.series, c.fraction) for c in clocks)]
         if not rest and not tables:
-            rest, clocks = every, []
+            rest, clocks = all_series, []
         clocks = [] if asked == infer_time.NO_TIME_COLUMN else clocks
         weights = Counter[int]()
         for series in rest:
@@ -192,25 +200,25 @@ class _Builder:
             if own := with_own_time(series):
                 self.add_table(series.name, own, series)
                 del timed[series]
-        starts = [self.by_clock(clock).first_ns for clock in timed.values() if clock]
+        starts = [self.timebase_from_clock(clock).first_ns for clock in timed.values() if clock]
         starts += [channel.timebase.first_ns for channel in self.channels.values()]
         untimed = []
         for series, clock in timed.items():
             count, shape = len(series.rows), series.entry.data.shape
-            stepped = count in (steps, steps + 1) or (count == steps - 1 and count > 1)
+            one_row_per_step = count in (steps, steps + 1) or (count == steps - 1 and count > 1)
             if clock:
-                self.add(series, self.by_clock(clock))
-            elif (math.prod(shape) <= _SMALL and not stepped) or (
-                count == 1 and steps > 1 and math.prod(shape) <= _SMALL**2
+                self.add(series, self.timebase_from_clock(clock))
+            elif (math.prod(shape) <= _MAX_METADATA_VALUES and not one_row_per_step) or (
+                count == 1 and steps > 1 and math.prod(shape) <= _MAX_METADATA_VALUES**2
             ):
-                self.setting(series.name, series.entry)
-            elif starts and not (self.stated(series) or self.options.rate):
+                self.keep_as_metadata(series.name, series.entry)
+            elif starts and not (self.stated_rate_of(series) or self.options.rate):
                 untimed.append(series.name)
             else:
-                self.add(series, self.by_rate(series, min(starts, default=0)))
+                self.add(series, self.timebase_from_rate(series, min(starts, default=0)))
         if untimed:
             message = (
-                f"No timestamps have the length of {counted(len(untimed), 'array')}, left out: "
+                f"Left out {counted(len(untimed), 'array')} with no timestamps of the same length: "
                 f"{', '.join(untimed[:5])}. Give a rate with --rate to see them."
             )
             self.findings.append(assumed(None, message, "warning", options=["rate"]))
@@ -234,24 +242,27 @@ class _Builder:
         return metadata
 
 
-def _turned(every: list[Series]) -> list[Series]:
-    """MATLAB and some loggers put time on the last axis. The timestamps' own shape shows that."""
+def _with_time_axis_first(all_series: list[Series]) -> list[Series]:
+    """Transpose arrays that have time on their last axis, as MATLAB and some loggers write.
+
+    They are recognised by comparing their shape with the length of the timestamp arrays.
+    """
     shapes = [
-        s.entry.data.shape for s in every if infer_time.is_time_name(s.name.rpartition("/")[2])
+        s.entry.data.shape for s in all_series if infer_time.is_time_name(s.name.rpartition("/")[2])
     ]
     lengths = {max(shape) for shape in shapes if math.prod(shape) == max(shape) > 1}
-    for series in every:
+    for series in all_series:
         shape = series.entry.data.shape
-        lying = len(shape) == 2 and shape[1] in lengths and shape[0] not in lengths
-        if lying and shape[0] <= _SMALL and len(series.rows) == shape[0]:
+        time_is_last = len(shape) == 2 and shape[1] in lengths and shape[0] not in lengths
+        if time_is_last and shape[0] <= _MAX_METADATA_VALUES and len(series.rows) == shape[0]:
             series.entry = replace(series.entry, data=np.asarray(series.entry.data[:]).T)
             series.rows = range(shape[1])
-    return every
+    return all_series
 
 
 def read_tree(tree: Tree, episode: Episode | None, options: Options) -> Hyperframe:
-    builder = _Builder(tree, episode, options)
-    builder.place(builder.gather())
+    builder = _ChannelBuilder(tree, episode, options)
+    builder.build_channels(builder.collect_series())
     left_out = [skipped(name or tree.path.name, cause) for name, cause in builder.skipped.items()]
     if not builder.channels:
         remedy = (

@@ -1,4 +1,4 @@
-"""Finding a dataset's episodes: a group for each, a list of their ends, or flags that end them."""
+"""Finding a dataset's episodes, stored as one group each, as end indexes, or as `done` flags."""
 
 from __future__ import annotations
 
@@ -14,8 +14,10 @@ from hfcore.readers.base import natural
 from hfcore.timing.units import Array
 
 MAX_EPISODES = 10**6
-_NAMED = re.compile(r"(?i)(demo|demonstration|episode|ep|traj|trajectory|rollout|trial)[ _-]?\d+")
-_FLAGS = (
+_EPISODE_NAME = re.compile(
+    r"(?i)(demo|demonstration|episode|ep|traj|trajectory|rollout|trial)[ _-]?\d+"
+)
+_END_FLAGS = (
     "terminals", "timeouts", "terminations", "truncations", "terminated", "truncated", "dones",
     "done", "is_last", "is_terminal",
 )  # fmt: skip
@@ -27,16 +29,18 @@ class Episode:
     group: str = ""
     """The key that channel names are relative to."""
     rows: range | None = None
-    """Its part of arrays that hold all the episodes, which are `total` long."""
+    """The episode's rows within arrays that hold all episodes and have `total` rows."""
     total: int = 0
     number: int = 0
 
 
-def _grouped(tree: Tree, top: list[str]) -> dict[str, Episode]:
+def _episodes_from_groups(tree: Tree, top: list[str]) -> dict[str, Episode]:
     for parent in ["", *(top if len(top) <= _SEARCHED_GROUPS else [])]:
         with suppress(SkippedError):
             names = [
-                name for name in (tree.names(parent) if parent else top) if _NAMED.fullmatch(name)
+                name
+                for name in (tree.names(parent) if parent else top)
+                if _EPISODE_NAME.fullmatch(name)
             ]
             if names and tree.array(joined(parent, names[0])) is None:
                 return {name: Episode(joined(parent, name)) for name in sorted(names, key=natural)}
@@ -44,9 +48,12 @@ def _grouped(tree: Tree, top: list[str]) -> dict[str, Episode]:
 
 
 def masks_of(tree: Tree, episode: Episode) -> list[str]:
-    """robomimic's lists of episodes, such as `train` and `valid`, that have this one in them."""
-    found, name = [], episode.group.rpartition("/")[2]
-    for mask in tree.names("mask") if name and "mask" in tree.names("") else ():
+    """The names of the robomimic masks, such as `train` and `valid`, that list this episode."""
+    name = episode.group.rpartition("/")[2]
+    if not name or "mask" not in tree.names(""):
+        return []
+    found = []
+    for mask in tree.names("mask"):
         with suppress(SkippedError):
             data = tree.array(f"mask/{mask}")
             listed = data is not None and len(data.shape) == 1 and data.dtype.kind in "SOU"
@@ -68,7 +75,7 @@ def _vector(tree: Tree, key: str) -> Array | None:
     return None
 
 
-def _cut(tree: Tree, group: str, ends: Array, total: int) -> dict[str, Episode]:
+def _episodes_from_ends(tree: Tree, group: str, ends: Array, total: int) -> dict[str, Episode]:
     if len(ends) > MAX_EPISODES:
         raise HyperframeError(f"it has over {MAX_EPISODES:,} episodes. Split it.", path=tree.path)
     bounds = zip([0, *ends[:-1].tolist()], ends.tolist(), strict=True)
@@ -81,19 +88,27 @@ def _cut(tree: Tree, group: str, ends: Array, total: int) -> dict[str, Episode]:
 
 def find_episodes(tree: Tree) -> dict[str, Episode]:
     top = tree.names("")
-    if grouped := _grouped(tree, top):
+    if grouped := _episodes_from_groups(tree, top):
         return grouped
     nested = "meta" in top and "episode_ends" in tree.names("meta")
     key = "meta/episode_ends" if nested else "episode_ends"
     ends = _vector(tree, key) if nested or key in top else None
     if ends is not None and len(ends):
         if not (np.diff(ends.astype(np.float64), prepend=0) >= 0).all():
-            raise HyperframeError(f"{key} does not rise. Write it again.", path=tree.path)
-        return _cut(tree, "data" if "data" in top else "", ends.astype(np.int64), int(ends[-1]))
-    flags = [f for name in _FLAGS if name in top and (f := _vector(tree, name)) is not None]
+            raise HyperframeError(
+                f"{key} is not in ascending order. Write it again.", path=tree.path
+            )
+        return _episodes_from_ends(
+            tree, "data" if "data" in top else "", ends.astype(np.int64), int(ends[-1])
+        )
+    flags = [f for name in _END_FLAGS if name in top and (f := _vector(tree, name)) is not None]
     if not flags or len({len(flag) for flag in flags}) > 1:
         return {}
-    # Some datasets keep the flag up for as long as the goal is held.
+    # Some datasets keep the flag set for as long as the goal is reached.
     ending = np.logical_or.reduce([flag != 0 for flag in flags])
     ends = np.flatnonzero(ending[:-1] & ~ending[1:]) + 1
-    return _cut(tree, "", np.append(ends, len(ending)), len(ending)) if len(ends) else {}
+    return (
+        _episodes_from_ends(tree, "", np.append(ends, len(ending)), len(ending))
+        if len(ends)
+        else {}
+    )

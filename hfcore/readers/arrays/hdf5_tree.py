@@ -1,4 +1,4 @@
-"""An HDF5 file as a tree, whose links stay inside its folder."""
+"""An HDF5 file as a `Tree`. By default, links that leave the file's folder are not followed."""
 
 from __future__ import annotations
 
@@ -19,10 +19,11 @@ class Hdf5Tree(Tree):
 
     def __init__(self, path: Path, follow_links: bool) -> None:
         super().__init__(path, follow_links)
-        self._root, self._mapped = open_hdf5(path), mapper(path)
+        self._root = open_hdf5(path)
+        self._mapped = mapper(path)
         self._groups: dict[str, Any] = {}
 
-    def _check(self, name: str, base: Path) -> None:
+    def _require_inside_folder(self, name: str, base: Path) -> None:
         inside = (base / name).resolve().is_relative_to(self.path.resolve().parent)
         if not inside and not self.follow_links:
             raise SkippedError(_OUTSIDE)
@@ -32,21 +33,23 @@ class Hdf5Tree(Tree):
 
         with self._root as root:
             if self._groups.get("") is not root:
-                self._groups = {"": root}  # The file was opened anew, after a fork.
+                self._groups = {"": root}  # The file was reopened after a fork.
             if key in self._groups:
                 return self._groups[key]
             above, _, name = key.rpartition("/")
             parent = self._node(above)
             link = parent.get(name, getlink=True)
             if isinstance(link, h5py.ExternalLink):
-                self._check(link.filename, Path(parent.file.filename).resolve().parent)
+                self._require_inside_folder(
+                    link.filename, Path(parent.file.filename).resolve().parent
+                )
             try:
                 node = parent[name]
             except (KeyError, OSError, RuntimeError) as error:
                 raise SkippedError("it is damaged, or links to something absent") from error
-            # A link may lead through others, so where it ended is checked too.
+            # A link may lead through other links, so its final target is checked too.
             if not isinstance(link, h5py.HardLink):
-                self._check(node.file.filename, Path.cwd())
+                self._require_inside_folder(node.file.filename, Path.cwd())
             if isinstance(node, h5py.Group):
                 self._groups[key] = node
             return node
@@ -66,7 +69,8 @@ class Hdf5Tree(Tree):
         return [n for n in names if isinstance(n, str) and n not in ("#refs#", "#subsystem#")]
 
     def attributes(self, key: str) -> dict[str, Any]:
-        attributes, out = self._node(key).attrs, {}
+        attributes = self._node(key).attrs
+        out = {}
         for name in attributes:
             with suppress(OSError, TypeError, ValueError):
                 out[str(name)] = plain(attributes[name])
@@ -83,12 +87,15 @@ class Hdf5Tree(Tree):
         except (TypeError, ValueError) as error:
             raise SkippedError("its type has no counterpart in NumPy") from error
         if node.shape is None or h5py.check_ref_dtype(dtype):
-            raise SkippedError("it holds references or nothing")
+            raise SkippedError("it is empty or holds only HDF5 references")
         for name, *_ in node.external or ():
-            # The library looks for raw storage from the working folder, not from the file's.
-            self._check(name, Path.cwd())
-        for source in node.virtual_sources() if node.is_virtual else ():
-            self._check(source.file_name, Path(node.file.filename).resolve().parent)
+            # HDF5 resolves external raw data relative to the working directory, not to the file.
+            self._require_inside_folder(name, Path.cwd())
+        if node.is_virtual:
+            for source in node.virtual_sources():
+                self._require_inside_folder(
+                    source.file_name, Path(node.file.filename).resolve().parent
+                )
         if not node.shape:
             return np.asarray(node[()])
         return hdf5_array(self._root, node, self.path, self._mapped, key)

@@ -1,4 +1,4 @@
-"""What an array's rows are: images, points, text or a signal with named columns."""
+"""Inferring whether an array holds images, point clouds, text or a signal with named columns."""
 
 from __future__ import annotations
 
@@ -31,11 +31,11 @@ def _text(value: Any) -> str:
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
-def _encoded(rows: Samples) -> Samples | None:
-    """Image files kept as strings, as arrays of bytes, or padded to one length."""
-    stringy = rows.dtype.kind in "OSV" and not rows.shape
+def _as_encoded_images(rows: Samples) -> Samples | None:
+    """The rows as images, if they are encoded image files: strings, or (padded) byte arrays."""
+    is_string = rows.dtype.kind in "OSV" and not rows.shape
     padded = rows.dtype == np.uint8 and len(rows.shape) == 1 and (rows.shape[0] or 0) > 64
-    first = rows.get(0) if (stringy or padded) and len(rows) else None
+    first = rows.get(0) if (is_string or padded) and len(rows) else None
     if first is None or not isinstance(first, bytes | np.ndarray | np.void):
         return None
     if imaging.suffix_of(_bytes(first)) not in (".jpg", ".png", ".webp", ".tif"):
@@ -50,8 +50,9 @@ def _encoded(rows: Samples) -> Samples | None:
 
 def samples_of(data: Any, rows: range) -> Samples:
     samples: Samples = ArraySamples(data, rows)
-    kind, source = samples.dtype.kind, samples
-    if encoded := _encoded(samples):
+    kind = samples.dtype.kind
+    source = samples
+    if encoded := _as_encoded_images(samples):
         return encoded
     if kind == "O" and not samples.shape and isinstance(first := samples.get(0), np.ndarray):
         return ComputedSamples(len(rows), source.read, "ragged", (None,), first.dtype)
@@ -60,20 +61,22 @@ def samples_of(data: Any, rows: range) -> Samples:
     if kind not in "biuf":
         raise SkippedError(f"its type, {samples.dtype}, is not a plain number or text")
     if not isinstance(data, np.ndarray) and np.prod(samples.shape) <= _SMALL_ROW // 16:  # type: ignore[arg-type]
-        # Signals are read whole, again and again, and each time would decode their chunks.
-        return DeferredSamples(len(rows), samples.shape, samples.dtype, lambda: _whole(source))
+        # Signals are read in full many times, so cache them to decode their chunks only once.
+        return DeferredSamples(
+            len(rows), samples.shape, samples.dtype, lambda: _read_all_rows(source)
+        )
     return samples
 
 
-def _whole(samples: Samples) -> Any:
-    """All rows, with those of damaged chunks left blank."""
+def _read_all_rows(samples: Samples) -> Any:
+    """Read all rows. Rows in damaged chunks are left blank."""
     try:
         return samples.array()
     except SampleError:
         return Samples.array(samples)
 
 
-def _listed(value: Any, width: int) -> list[str] | None:
+def _string_list(value: Any, width: int) -> list[str] | None:
     items = re.split(r"\s*[,;]\s*", value) if isinstance(value, str) else value
     fits = isinstance(items, list) and len(items) == width
     return items if fits and all(isinstance(item, str) for item in items) else None
@@ -81,13 +84,14 @@ def _listed(value: Any, width: int) -> list[str] | None:
 
 def stated_columns(attributes: Mapping[str, Any], width: int) -> list[str] | None:
     stated = {key.lower(): value for key, value in attributes.items()}
-    return next(filter(None, (_listed(stated.get(key), width) for key in _COLUMN_KEYS)), None)
+    return next(filter(None, (_string_list(stated.get(key), width) for key in _COLUMN_KEYS)), None)
 
 
 def layout_of(
     samples: Samples, name: str, attributes: Mapping[str, Any], columns: Sequence[str] | None = None
 ) -> Layout:
-    shape, kind = samples.shape, infer_kind(samples)
+    shape = samples.shape
+    kind = infer_kind(samples)
     text = " ".join(words(name))
     if (
         len(shape) == 2
@@ -100,9 +104,9 @@ def layout_of(
         return describe(samples, kind)
     width = (shape[0] if shape else 1) or 0
     stated = {key.lower(): value for key, value in attributes.items()}
-    columns = _listed(list(columns or ()), width) or stated_columns(attributes, width)
+    columns = _string_list(list(columns or ()), width) or stated_columns(attributes, width)
     unit = stated.get("units", stated.get("unit"))
-    units = _listed(unit, width) or [unit if isinstance(unit, str) else ""] * width
+    units = _string_list(unit, width) or [unit if isinstance(unit, str) else ""] * width
     units = [tidy_unit(unit) for unit in units]
     last = re.sub(r"/(data|values?)$", "", name).rpartition("/")[2]
     family = (

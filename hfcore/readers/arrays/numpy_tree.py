@@ -1,4 +1,4 @@
-"""An `.npz` or `.npy` file as a tree. Arrays that are not compressed are mapped."""
+"""An `.npz` or `.npy` file as a `Tree`. Uncompressed arrays are memory-mapped."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _UNPACKED: LruCache[Array] = LruCache(2**28, least=4)
 
 
 def _header(file: IO[bytes]) -> tuple[tuple[int, ...], Any, np.dtype[Any]]:
-    """The shape, order and dtype; the file is left at the values."""
+    """Read the shape, memory order and dtype, and leave the file positioned at the values."""
     version, form = np.lib.format.read_magic(file), np.lib.format
     read = form.read_array_header_1_0 if version == (1, 0) else form.read_array_header_2_0
     shape, fortran, dtype = read(file)
@@ -31,8 +31,8 @@ def _header(file: IO[bytes]) -> tuple[tuple[int, ...], Any, np.dtype[Any]]:
     return shape, "F" if fortran else "C", dtype
 
 
-class _Packed:
-    """A compressed array, unpacked whole when it is first sliced."""
+class _CompressedArray:
+    """A compressed array, which is decompressed in full when it is first sliced."""
 
     def __init__(self, path: Path, member: str, shape: tuple[int, ...], dtype: Any) -> None:
         self._path, self._member, self.shape, self.dtype = path, member, shape, dtype
@@ -79,7 +79,7 @@ class NumpyTree(Tree):
         info = self._members[key]
         try:
             if info and info.compress_type != zipfile.ZIP_STORED:
-                return self._packed(info)
+                return self._compressed_array(info)
             start = 0
             if info:
                 lengths = struct.unpack_from("<HH", self._mapped(), info.header_offset + 26)
@@ -93,10 +93,10 @@ class NumpyTree(Tree):
         except Exception as error:
             raise SkippedError(f"it cannot be read ({error})") from error
 
-    def _packed(self, info: zipfile.ZipInfo) -> Any:
+    def _compressed_array(self, info: zipfile.ZipInfo) -> Any:
         with zipfile.ZipFile(self.path) as archive, archive.open(info) as file:
             shape, _, dtype = _header(file)
         if math.prod(shape) * dtype.itemsize > min(info.file_size, MAX_UNPACKED_BYTES):
             raise SkippedError("it is damaged, or unpacks to over 8 GiB; save it uncompressed")
-        packed = _Packed(self.path, info.filename, shape, dtype)
+        packed = _CompressedArray(self.path, info.filename, shape, dtype)
         return packed if shape else np.asarray(packed[()])

@@ -49,7 +49,8 @@ def _episodes(path: Path, options: Options) -> dict[str, Episode]:
     def find() -> dict[str, Episode]:
         return find_episodes(_open(path, options))
 
-    # A store's own time says nothing of what lies deeper, and its episodes are listed here.
+    # A folder's modification time does not change with its nested files, so the entries that define
+    # the episodes are part of the cache key too.
     watched = [path]
     if path.is_dir():
         watched += [*path.glob("*"), *path.glob("meta/episode_ends/**/*")]

@@ -1,4 +1,4 @@
-"""Which arrays are timestamps, and which timestamps or stated rate each of the others goes by."""
+"""Finding the timestamp arrays, and choosing the one that belongs to each other array."""
 
 from __future__ import annotations
 
@@ -36,11 +36,11 @@ class Clock:
     series: Series
     values: Array
     dated: bool
-    """Whether `values` are nanoseconds already."""
+    """Whether `values` are already in nanoseconds."""
     fraction: Series | None = None
 
 
-def _clock(series: Series) -> Clock | None:
+def _as_clock(series: Series) -> Clock | None:
     data = series.entry.data
     flat = data.shape[1:] in ((), (1,))
     if not flat or data.dtype.kind not in "iufMmSUOT":
@@ -58,29 +58,33 @@ def _clock(series: Series) -> Clock | None:
     return Clock(series, cells.dates_ns(pa.array(texts))[0], True)
 
 
-def find_clocks(every: Sequence[Series], where: str, asked: str | None) -> list[Clock]:
+def find_clocks(all_series: Sequence[Series], where: str, asked: str | None) -> list[Clock]:
     if asked is not None and asked != infer_time.NO_TIME_COLUMN:
         wanted = asked.strip("/")
-        named = [s for s in every if wanted in (s.name, s.entry.key, s.name.rpartition("/")[2])]
-        if clocks := [clock for series in named if (clock := _clock(series))]:
+        named = [
+            s for s in all_series if wanted in (s.name, s.entry.key, s.name.rpartition("/")[2])
+        ]
+        if clocks := [clock for series in named if (clock := _as_clock(series))]:
             return clocks
-        names = [s.name for s in every if s.entry.data.shape[1:] in ((), (1,))]
+        names = [s.name for s in all_series if s.entry.data.shape[1:] in ((), (1,))]
         raise UndecidedError(
             f"it has no array of times named {asked!r}. Pass --time-column with one of: "
             f"{', '.join([*names[:20], infer_time.NO_TIME_COLUMN])}.",
             "time_column",
             names,
-            "\n".join(f"{s.name}: {(len(s.rows), *s.entry.data.shape[1:])}" for s in every[:20]),
+            "\n".join(
+                f"{s.name}: {(len(s.rows), *s.entry.data.shape[1:])}" for s in all_series[:20]
+            ),
             path=where,
         )
     clocks = []
-    for series in every:
+    for series in all_series:
         parts = series.name.split("/")
-        # Timebase may also be named after their sensor, in a group called "timestamps".
-        named_so = (
+        # Timestamp arrays may also be named after their sensor, in a group called "timestamps".
+        named_as_time = (
             any(map(infer_time.is_time_name, parts[-2:])) or series.entry.data.dtype.kind == "M"
         )
-        if named_so and (clock := _clock(series)):
+        if named_as_time and (clock := _as_clock(series)):
             changes = np.count_nonzero(clock.values[1:] != clock.values[:-1])
             own_name = infer_time.is_time_name(parts[-1]) or changes
             if (
@@ -89,16 +93,16 @@ def find_clocks(every: Sequence[Series], where: str, asked: str | None) -> list[
                 >= 0.5 * changes - np.isnan(clock.values).sum()
             ):
                 clocks.append(clock)
-    return _joined_up(clocks, every)
+    return _merge_split_seconds(clocks, all_series)
 
 
-def _joined_up(clocks: list[Clock], every: Sequence[Series]) -> list[Clock]:
-    """Whole seconds and their nanoseconds, kept as two arrays, are one clock."""
+def _merge_split_seconds(clocks: list[Clock], all_series: Sequence[Series]) -> list[Clock]:
+    """Merge an array of whole seconds and its array of nanoseconds into one clock."""
     for whole in [c for c in clocks if not c.dated and c.values.dtype.kind in "iu"]:
         stem = re.sub(r"sec(ond)?s?$", "", whole.series.name)
         names = [stem + ending for ending in ("nanos", "nsec", "nsecs", "nanosec", "nanoseconds")]
-        for series in [s for s in every if s.name in names and stem != whole.series.name]:
-            part = _clock(series)
+        for series in [s for s in all_series if s.name in names and stem != whole.series.name]:
+            part = _as_clock(series)
             if part and len(part.values) == len(whole.values) and part.values.max() < SECOND:
                 whole.values = timestamps_ns(whole.values) + timestamps_ns(part.values, "ns")
                 whole.dated, whole.fraction = True, series
@@ -108,8 +112,12 @@ def _joined_up(clocks: list[Clock], every: Sequence[Series]) -> list[Clock]:
 
 
 def clock_for(series: Series, clocks: Sequence[Clock]) -> Clock | None:
-    """Among timestamps of the same length: the nearest in the tree and by name, then the finest."""
-    folder, own = series.name.split("/")[:-1], set(words(series.name))
+    """The timestamp array that belongs to `series`, among those of the same length.
+
+    The nearest in the tree is preferred, then the most similar name, then the finest resolution.
+    """
+    folder = series.name.split("/")[:-1]
+    own = set(words(series.name))
 
     def closeness(clock: Clock) -> tuple[int, int, int]:
         name = clock.series.name
@@ -124,13 +132,11 @@ def clock_for(series: Series, clocks: Sequence[Clock]) -> Clock | None:
 def timestamps_of(
     clock: Clock, where: str, stated: float | None, options: Options
 ) -> tuple[Array, str, str]:
-    """The timestamps in nanoseconds, their unit, and the reason if that is a guess."""
+    """The timestamps in nanoseconds, their stored unit, and the reason if the unit was guessed."""
     if clock.dated:
         return clock.values, "", ""
-    name, attributes = (
-        clock.series.name,
-        {k.lower(): v for k, v in clock.series.entry.attributes.items()},
-    )
+    name = clock.series.name
+    attributes = {k.lower(): v for k, v in clock.series.entry.attributes.items()}
     unit, _, origin = str(attributes.get("units", attributes.get("unit", ""))).partition(" since ")
     preview = "\n".join([name, *map(str, clock.values[:10].tolist())])
     unit, why = infer_time.choose_unit(
@@ -150,7 +156,7 @@ def timestamps_of(
 
 
 def facts_in(attributes: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Names and values, those of nested settings last."""
+    """The (name, value) pairs of the attributes, followed by those of nested dicts."""
     yield from ((name.rpartition("/")[2], value) for name, value in attributes.items())
     for value in attributes.values():
         if isinstance(value, dict):

@@ -18,25 +18,25 @@ from hfcore.readers.base import natural
 
 MAX_DEPTH = 32
 MAX_ARRAYS = 20_000
-"""In one recording or episode."""
+"""The limit for one recording or episode."""
 MAX_ATTRIBUTE_ITEMS = 4096
-_MANY = 32
+_MIN_GREY_FRAMES = 32
 
 
 class SkippedError(HyperframeError):
-    """One entry cannot be used. The message is the cause alone."""
+    """One entry cannot be used. The message gives only the cause, without the entry's name."""
 
 
 @dataclass(frozen=True, eq=False)
 class Entry:
     key: str
     data: Any
-    """Has `shape` and `dtype`, and slices along its first axis."""
+    """An array-like object that has `shape` and `dtype` and can be sliced along its first axis."""
     attributes: dict[str, Any]
 
 
 class Tree(ABC):
-    """A key is a path without a leading slash; the root's is empty."""
+    """A hierarchy of arrays. A key is a path without a leading slash; the root's key is empty."""
 
     format: str
 
@@ -45,21 +45,21 @@ class Tree(ABC):
 
     @abstractmethod
     def names(self, key: str) -> list[str]:
-        """What a group holds; nothing for an array."""
+        """The names of a group's members. An array has none."""
 
     @abstractmethod
     def attributes(self, key: str) -> dict[str, Any]: ...
 
     @abstractmethod
     def array(self, key: str) -> Any:
-        """`None` for a group. Raises `SkippedError` for an entry that cannot be used."""
+        """The array at `key`, or `None` for a group. Raises `SkippedError` if it cannot be used."""
 
     def identity(self, key: str) -> object:
-        """Equal for two keys of one group."""
+        """A value that is equal for any two keys that lead to the same group."""
         return key
 
-    def _stacked(self, key: str) -> _Stacked | None:
-        """A group with a numbered image in each array, as one array."""
+    def _stacked_images(self, key: str) -> _StackedImages | None:
+        """A group whose arrays are numbered images, as one array; `None` for any other group."""
         names = self.names(key)
         numbered = len(names) > 1 and len({re.sub(r"[\d.]+$", "#", name) for name in names}) == 1
         first = self.array(joined(key, names[0])) if numbered else None
@@ -67,30 +67,37 @@ class Tree(ABC):
             return None
         shape = first.shape
         coloured = len(shape) == 3 and shape[2] in (1, 3, 4) and first.dtype == np.uint8
-        # A few numbered tables are sensors, and not the frames of one.
-        grey = len(shape) == 2 and (len(names) >= _MANY or names[0].isdecimal())
+        # A few numbered 2-D arrays are separate sensors, not the frames of one camera.
+        grey = len(shape) == 2 and (len(names) >= _MIN_GREY_FRAMES or names[0].isdecimal())
         if not (coloured or grey) or min(shape[:2]) < 16:
             return None
-        return _Stacked(self, [joined(key, name) for name in sorted(names, key=natural)], first)
+        return _StackedImages(
+            self, [joined(key, name) for name in sorted(names, key=natural)], first
+        )
 
     def walk(self, key: str, skipped: dict[str, str]) -> Iterator[Entry]:
-        """Every array at or under `key`. Those that cannot be used go in `skipped`, with why."""
+        """Yield every array at or under `key`.
+
+        Unusable ones are added to `skipped` with the reason.
+        """
         pending: list[tuple[str, tuple[object, ...]]] = [(key, ())]
         for _ in range(2 * MAX_ARRAYS):
             if not pending:
                 return
-            at, above = pending.pop()
-            if len(above) > MAX_DEPTH:
+            at, ancestors = pending.pop()
+            if len(ancestors) > MAX_DEPTH:
                 raise HyperframeError(
                     f"its groups nest deeper than {MAX_DEPTH} levels. Flatten them.", path=self.path
                 )
             try:
                 data = self.array(at)
-                data = self._stacked(at) if data is None else data
+                data = self._stacked_images(at) if data is None else data
                 if data is not None:
                     yield Entry(at, data, self.attributes(at))
-                elif (group := self.identity(at)) not in above:
-                    pending += [(joined(at, n), (*above, group)) for n in reversed(self.names(at))]
+                elif (group := self.identity(at)) not in ancestors:
+                    pending += [
+                        (joined(at, n), (*ancestors, group)) for n in reversed(self.names(at))
+                    ]
             except SkippedError as cause:
                 skipped[at] = str(cause)
         raise HyperframeError(
@@ -99,7 +106,7 @@ class Tree(ABC):
         )
 
 
-class _Stacked:
+class _StackedImages:
     def __init__(self, tree: Tree, keys: list[str], first: Any) -> None:
         self._tree, self._keys = tree, keys
         self.shape, self.dtype = (len(keys), *first.shape), first.dtype
@@ -121,7 +128,7 @@ def joined(key: str, name: str) -> str:
 
 
 def plain(value: Any, depth: int = 0) -> Any:
-    """An attribute in JSON's types. Text that holds a JSON object becomes that object."""
+    """Convert an attribute to JSON types. Text that holds a JSON object is parsed."""
     if isinstance(value, np.ndarray | np.generic):
         if value.size > MAX_ATTRIBUTE_ITEMS:
             return f"<{' × '.join(map(str, value.shape))} values>"

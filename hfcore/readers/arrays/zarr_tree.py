@@ -1,4 +1,4 @@
-"""A Zarr store of either version, in a folder or a zip file, as a tree."""
+"""A Zarr v2 or v3 store, in a folder or a zip file, as a `Tree`."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ class ZarrTree(Tree):
                 names = [n for n in archive.namelist() if n.endswith((*MARKS, ".zattrs"))]
                 self._zipped = {name: archive.open(name).read(2**24) for name in names}
 
-    def _document(self, key: str, name: str) -> dict[str, Any]:
+    def _read_json(self, key: str, name: str) -> dict[str, Any]:
         if self._zipped is not None:
             data = self._zipped.get(joined(key, name))
         else:
@@ -59,16 +59,16 @@ class ZarrTree(Tree):
         except (ValueError, TypeError) as error:
             raise SkippedError(f"its {name} is damaged") from error
 
-    def _description(self, key: str) -> dict[str, Any]:
-        """An array's; empty for a group."""
-        new = self._document(key, "zarr.json")
-        return new if new.get("node_type") == "array" else self._document(key, ".zarray")
+    def _array_metadata(self, key: str) -> dict[str, Any]:
+        """The Zarr metadata of the array at `key`, or an empty dict for a group."""
+        new = self._read_json(key, "zarr.json")
+        return new if new.get("node_type") == "array" else self._read_json(key, ".zarray")
 
     def identity(self, key: str) -> object:
         return (self.path / key).resolve()
 
     def names(self, key: str) -> list[str]:
-        if self._description(key):
+        if self._array_metadata(key):
             return []
         if self._zipped is None:
             return sorted(
@@ -79,7 +79,9 @@ class ZarrTree(Tree):
         return sorted({name.split("/")[0] for name in inner if "/" in name})
 
     def attributes(self, key: str) -> dict[str, Any]:
-        found = self._document(key, "zarr.json").get("attributes") or self._document(key, ".zattrs")
+        found = self._read_json(key, "zarr.json").get("attributes") or self._read_json(
+            key, ".zattrs"
+        )
         return {name: plain(value) for name, value in found.items()}
 
     def array(self, key: str) -> Any:
@@ -88,7 +90,7 @@ class ZarrTree(Tree):
             raise SkippedError(
                 "it links out of the recording's folder; pass --follow-links if you trust it"
             )
-        description = self._description(key)
+        description = self._array_metadata(key)
         if not description:
             return None
         codecs = [description.get(name) for name in ("filters", "compressor", "codecs")]

@@ -1,4 +1,4 @@
-"""An episode's images, one for each row: from its video, or from the rows themselves."""
+"""An episode's images, one per row, read from its video or embedded in the rows."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from hfcore.readers.video.movie import Movie
 from hfcore.timing.units import SECOND, Array, counted
 
 
-def embedded(rows: Rows, name: str, root: Path, options: Options) -> Samples:
+def embedded_images(rows: Rows, name: str, root: Path, options: Options) -> Samples:
     def stored(index: int) -> bytes:
         cell = rows.image(name, index)
         data: Any = cell.get("bytes") or cell.get("path") if isinstance(cell, dict) else cell
@@ -38,28 +38,41 @@ def _declared_shape(feature: Record) -> Shape:
     return (size[1], size[0], 3) if size else (None, None)
 
 
-def _frames(movie: Movie, record: Record, name: str, count: int, fps: float) -> tuple[Array, int]:
-    """The frame of each row, -1 for none, and how many frames the episode has."""
+def _frame_indexes(
+    movie: Movie, record: Record, name: str, count: int, fps: float
+) -> tuple[Array, int]:
+    """The video frame index of each row (-1 if it has none), and the episode's frame count."""
     start, stop = (record.get(f"videos/{name}/{end}_timestamp") for end in ("from", "to"))
-    times, half = movie.times_ns - movie.times_ns[0], 0.5 * SECOND / fps
-    low = 0 if start is None else int(np.searchsorted(times, start * SECOND - half))
-    high = len(times) if stop is None else int(np.searchsorted(times, stop * SECOND - half))
+    times = movie.times_ns - movie.times_ns[0]
+    half_period_ns = 0.5 * SECOND / fps
+    low = 0 if start is None else int(np.searchsorted(times, start * SECOND - half_period_ns))
+    high = (
+        len(times) if stop is None else int(np.searchsorted(times, stop * SECOND - half_period_ns))
+    )
     if high - low == count:
         return np.arange(low, high), count
     if high <= low:
         return np.full(count, -1), 0
-    own, wanted = times[low:high] - times[low], np.arange(count) * (SECOND / fps)
-    after = np.minimum(np.searchsorted(own, wanted), len(own) - 1)
+    frame_ns = times[low:high] - times[low]
+    row_ns = np.arange(count) * (SECOND / fps)
+    after = np.minimum(np.searchsorted(frame_ns, row_ns), len(frame_ns) - 1)
     before = np.maximum(after - 1, 0)
-    nearest = np.where(np.abs(own[before] - wanted) <= np.abs(own[after] - wanted), before, after)
-    reach = max(half, 0.5 * float(np.median(np.diff(own))) if len(own) > 1 else 0)
-    return np.where(np.abs(own[nearest] - wanted) <= 1.01 * reach, low + nearest, -1), high - low
+    nearest = np.where(
+        np.abs(frame_ns[before] - row_ns) <= np.abs(frame_ns[after] - row_ns), before, after
+    )
+    tolerance_ns = max(
+        half_period_ns, 0.5 * float(np.median(np.diff(frame_ns))) if len(frame_ns) > 1 else 0
+    )
+    return np.where(
+        np.abs(frame_ns[nearest] - row_ns) <= 1.01 * tolerance_ns, low + nearest, -1
+    ), high - low
 
 
-def filmed(
+def video_images(
     dataset: Dataset, record: Record, name: str, count: int, fps: float, options: Options
 ) -> tuple[Samples, list[Finding]]:
-    path, movie = dataset.file(record, name, options.follow_links), None
+    path = dataset.file(record, name, options.follow_links)
+    movie = None
     if path:
         try:
             with reading(path, "a video"):
@@ -74,13 +87,14 @@ def filmed(
             [None] * count, "encoded", _declared_shape(dataset.features[name]), np.uint8
         )
         return empty, [unreadable(name, f"{name} has no images in this episode: {cause}.")]
-    frames, own = _frames(movie, record, name, count, fps)
+    frames, frame_count = _frame_indexes(movie, record, name, count, fps)
     samples = movie.samples().take(frames)
-    if own == count:
+    if frame_count == count:
         return samples, []
     lacking = int((frames < 0).sum())
+    detail = f"; {lacking:,} of the rows have no image" if lacking else ""
     message = (
-        f"{name} has {counted(own, 'frame')} for {counted(count, 'row')}, so they are matched by "
-        f"time{f'; {lacking:,} of the rows have no image' if lacking else ''}."
+        f"{name} has {counted(frame_count, 'frame')} for {counted(count, 'row')}, "
+        f"so they are matched by time{detail}."
     )
     return samples, [unreadable(name, message)]

@@ -1,4 +1,4 @@
-"""A LeRobot dataset's catalogue: its episodes and tasks, and where their files lie."""
+"""A LeRobot dataset's metadata: its episodes, its tasks, and the paths of their files."""
 
 from __future__ import annotations
 
@@ -24,15 +24,15 @@ _DATASETS: LruCache[Dataset] = LruCache(4)
 Record = dict[str, Any]
 
 
-def _lines(path: Path) -> Iterator[Record]:
-    """The whole lines of a JSONL file: a recorder that was stopped leaves half of one."""
+def _read_jsonl(path: Path) -> Iterator[Record]:
+    """The valid lines of a JSONL file. An interrupted recorder may leave a partial last line."""
     data = path.read_bytes() if path.is_file() else b""
     for line in data.decode(encoding_of(whole_characters(data)), "replace").split("\n"):
         with suppress(ValueError, TypeError):
             yield dict(json.loads(line.removeprefix("\ufeff")))
 
 
-def _rows(path: Path) -> list[Record]:
+def _read_parquet(path: Path) -> list[Record]:
     import pyarrow.parquet as pq
 
     with pq.ParquetFile(path) as file:
@@ -64,15 +64,17 @@ class Dataset:
 
     def _records(self) -> Iterator[Record]:
         if self.major == 2:
-            listed = {r.get("episode_index"): r for r in _lines(self.root / "meta/episodes.jsonl")}
-            # Only those that were downloaded can be opened.
+            listed = {
+                r.get("episode_index"): r for r in _read_jsonl(self.root / "meta/episodes.jsonl")
+            }
+            # Only the episodes that were downloaded can be opened.
             for name in self._files:
                 if found := re.fullmatch(r"episode_(\d+)\.parquet", name[1]):
                     yield listed.get(int(found[1]), {"episode_index": int(found[1])})
             return
         for file in sorted((self.root / "meta/episodes").rglob("*.parquet"), key=natural):
             try:
-                yield from _rows(file)
+                yield from _read_parquet(file)
             except (ValueError, OSError):
                 self.losses.append(
                     f"{file.relative_to(self.root)} is damaged; its episodes are missing."
@@ -80,23 +82,27 @@ class Dataset:
 
     @cached_property
     def _files(self) -> dict[tuple[str, str], Path]:
-        """Version 2's files by camera (none for rows) and name, as templates are often wrong."""
+        """Version 2's files by (camera, file name), where data files have the camera "".
+
+        They are found by searching, because the dataset's path templates are often wrong.
+        """
         rows = {("", file.name): file for file in self.root.glob("data/**/episode_*.parquet")}
         videos = self.root.glob("videos/**/episode_*.*")
         return rows | {(file.parent.name, file.name): file for file in videos}
 
     @cached_property
     def tasks(self) -> dict[int, str]:
-        rows = list(_lines(self.root / "meta/tasks.jsonl"))
+        rows = list(_read_jsonl(self.root / "meta/tasks.jsonl"))
         with suppress(ValueError, OSError):
-            rows += _rows(self.root / "meta/tasks.parquet")
+            rows += _read_parquet(self.root / "meta/tasks.parquet")
         # The text is a pandas index, which may have no name.
         texts = ((r.get("task_index"), r.get("task", r.get("__index_level_0__"))) for r in rows)
         return {number: str(text) for number, text in texts if number is not None}
 
     def file(self, record: Record, camera: str, follow_links: bool) -> Path | None:
-        """An episode's rows or, given a camera, its video. `None` if that is not there."""
-        number, prefix = record["episode_index"], f"videos/{camera}" if camera else "data"
+        """The path of an episode's data file or, given a camera, of its video; `None` if absent."""
+        number = record["episode_index"]
+        prefix = f"videos/{camera}" if camera else "data"
         values = {
             "episode_index": number,
             "episode_chunk": number // (self.info.get("chunks_size") or 1000),

@@ -1,4 +1,4 @@
-"""One episode of a LeRobot dataset as channels that share their times."""
+"""One episode of a LeRobot dataset, as channels that share one timebase."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from hfcore.readers.tables.arrow import tensor
 from hfcore.timing.units import Array, timestamps_ns
 
 _BOOKKEEPING = ("timestamp", "frame_index", "episode_index", "index", "task_index")
-_PLACES = ("data/", "videos/", "meta/", "dataset_")
+_LOCATION_PREFIXES = ("data/", "videos/", "meta/", "dataset_")
 
 
 def _vector(rows: Rows, name: str) -> Array | None:
@@ -34,7 +34,7 @@ def _vector(rows: Rows, name: str) -> Array | None:
     return values.reshape(-1) if values is not None and values.size == len(rows) else None
 
 
-def _timestamps(rows: Rows, fps: float | None, options: Options) -> tuple[Timebase, list[Finding]]:
+def _timebase(rows: Rows, fps: float | None, options: Options) -> tuple[Timebase, list[Finding]]:
     asked = options.time_column
     if asked not in (None, infer_time.NO_TIME_COLUMN):
         values = _vector(rows, asked or "")
@@ -49,7 +49,7 @@ def _timestamps(rows: Rows, fps: float | None, options: Options) -> tuple[Timeba
             )
         return Timebase.from_source(timestamps_ns(values, options.timestamp_unit or "s"), None), []
     rate, findings = infer_time.rate_for(None, "The dataset", fps, options)
-    # Its own rate is how such a dataset is meant to be read, and no guess.
+    # LeRobot datasets are meant to be read at their declared rate, so that needs no note.
     findings = [finding for finding in findings if finding.severity != "note"]
     stored = _vector(rows, "timestamp")
     if stored is not None and rate == fps:
@@ -61,7 +61,7 @@ def _timestamps(rows: Rows, fps: float | None, options: Options) -> tuple[Timeba
 
 
 def _column_names(names: Any) -> list[str]:
-    """They come as a list, a list in a list, or lists (or positions) under a dict's keys."""
+    """Flatten a feature's names: a list, nested lists, or a dict of lists or of positions."""
     if isinstance(names, dict):
         if all(isinstance(value, int) for value in names.values()):
             return sorted(names, key=names.__getitem__)
@@ -77,7 +77,7 @@ def _values(rows: Rows, name: str) -> Samples:
 
 
 def _tasks(dataset: Dataset, record: Record, rows: Rows) -> list[str]:
-    """Each row's task; none if the rows do not say."""
+    """The task of each row or, if the rows name none, the episode's first listed task."""
     numbers = _vector(rows, "task_index")
     known = numbers is not None and set(np.unique(numbers).tolist()) <= dataset.tasks.keys()
     if numbers is not None and known:
@@ -87,28 +87,29 @@ def _tasks(dataset: Dataset, record: Record, rows: Rows) -> list[str]:
 
 
 def _numbered_tasks(dataset: Dataset) -> list[str] | None:
-    """Every task by its number, where annotation columns refer to them so."""
+    """All tasks in order of their index, if annotation columns refer to tasks by index."""
     annotated = any(key.startswith("annotation.") for key in dataset.features)
     whole = annotated and sorted(dataset.tasks) == list(range(len(dataset.tasks)))
     return [dataset.tasks[number] for number in sorted(dataset.tasks)] if whole else None
 
 
 def read_episode(dataset: Dataset, name: str, options: Options) -> Hyperframe:
-    record, features = dataset.episodes[name], dataset.features
+    record = dataset.episodes[name]
+    features = dataset.features
     path = dataset.file(record, "", options.follow_links)
     if path is None:
         raise HyperframeError(
             f"the rows of {name} are absent. Download its data folder.", path=dataset.root
         )
-    stills = [key for key, feature in features.items() if feature.get("dtype") == "image"]
+    image_keys = [key for key, feature in features.items() if feature.get("dtype") == "image"]
     with reading(path, "Parquet"):
-        rows = Rows(path, record["episode_index"], stills)
+        rows = Rows(path, record["episode_index"], image_keys)
     if not len(rows):
         raise HyperframeError(
             f"it has no rows of {name}. Choose another --episode.", path=path, options=["episode"]
         )
     fps = infer_time.stated_rate([("fps", dataset.info.get("fps"))])
-    timebase, findings = _timestamps(rows, fps, options)
+    timebase, findings = _timebase(rows, fps, options)
     findings += [unreadable(None, loss) for loss in dataset.losses]
     if record.get("length") not in (None, len(rows)):
         message = f"{name} is listed with {record['length']:,} rows and has {len(rows):,}."
@@ -122,10 +123,12 @@ def read_episode(dataset: Dataset, name: str, options: Options) -> Hyperframe:
                     skipped(key, "the dataset lists this camera and has no video of it")
                 )
                 continue
-            samples, found = cameras.filmed(dataset, record, key, len(rows), fps or 1, options)
+            samples, found = cameras.video_images(
+                dataset, record, key, len(rows), fps or 1, options
+            )
             findings += found
-        elif key in stills:
-            samples = cameras.embedded(rows, key, dataset.root, options)
+        elif key in image_keys:
+            samples = cameras.embedded_images(rows, key, dataset.root, options)
         elif key in _BOOKKEEPING or key.startswith(("__", "hfviewer.")):
             continue
         elif key not in rows.table.column_names:
@@ -147,6 +150,8 @@ def read_episode(dataset: Dataset, name: str, options: Options) -> Hyperframe:
         "fps": (timebase.rate if options.rate else None) or fps,
         "robot_type": plain(dataset.info.get("robot_type")),
         "attributes": plain(dataset.attributes),
-        "episode_attributes": {k: plain(v) for k, v in record.items() if not k.startswith(_PLACES)},
+        "episode_attributes": {
+            k: plain(v) for k, v in record.items() if not k.startswith(_LOCATION_PREFIXES)
+        },
     }
     return frame_of(channels, {k: v for k, v in facts.items() if v is not None}, findings)

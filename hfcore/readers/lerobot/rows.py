@@ -1,4 +1,4 @@
-"""One episode's rows, out of a Parquet file that may hold many."""
+"""Reading one episode's rows from a Parquet file that may hold many episodes."""
 
 from __future__ import annotations
 
@@ -20,7 +20,8 @@ class Rows:
         """The columns named in `images` are large, and are read only by `image`."""
         import pyarrow.parquet as pq
 
-        self.path, self._key = path, identity([path])
+        self.path = path
+        self._key = identity([path])
 
         def read() -> tuple[Any, Array]:
             with pq.ParquetFile(path) as file:
@@ -34,7 +35,8 @@ class Rows:
             from hfcore.readers.tables.arrow import tensor
 
             numbers = np.asarray(tensor(whole["episode_index"])).reshape(-1)
-            # A file of one episode may still carry the number it had before a merge.
+            # A single-episode file may still hold the index that it had before datasets were
+            # merged.
             if not path.stem.startswith("episode_"):
                 self._rows = np.flatnonzero(numbers == episode)
         self.table = whole.take(self._rows)

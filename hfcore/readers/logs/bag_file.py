@@ -1,4 +1,4 @@
-"""The index of a ROS 1 bag, found by hopping from chunk to chunk, so it need not be closed."""
+"""Indexing a ROS 1 bag by seeking from chunk to chunk, which also works for unclosed bags."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ _LENGTH = struct.Struct("<I")
 _MAX_HEADER_BYTES = 2**20
 _SEARCH_BYTES = 2**22
 _RESUMABLE = re.compile(b"\x04\0\0\0op=[\x05\x06]")
-_BROKEN = (struct.error, KeyError, ValueError)
+_PARSE_ERRORS = (struct.error, KeyError, ValueError)
 
 Fields = dict[bytes, bytes]
 
@@ -58,10 +58,15 @@ class _Indexer:
         self.topics: dict[int, Topic] = {}
         self.entries: dict[int, Entries] = defaultdict(Entries)
         self.damaged = 0
-        self.closed, self.listed_chunks, self.unread = False, 0, 0
+        self.closed = False
+        self.listed_chunks = 0
+        self.unread = 0
 
-    def header(self, at: int) -> tuple[Fields, int, int]:
-        """A record's fields, and the start and size of its data, at which the file is left."""
+    def read_header(self, at: int) -> tuple[Fields, int, int]:
+        """Read a record's header fields, and the start and size of its data.
+
+        The file is left positioned at the data.
+        """
         self.file.seek(at)
         (length,) = _LENGTH.unpack(self.file.read(4))
         if not 0 < length <= _MAX_HEADER_BYTES:
@@ -69,16 +74,20 @@ class _Indexer:
         data = self.file.read(length + 4)
         return _fields(data[:length]), at + length + 8, _LENGTH.unpack_from(data, length)[0]
 
-    def define(self, header: Fields, data: bytes) -> None:
+    def add_connection(self, header: Fields, data: bytes) -> None:
         fields = _fields(data)
         name, kind = (text.decode(errors="replace") for text in (header[b"topic"], fields[b"type"]))
-        schema, latched = fields.get(b"message_definition", b""), fields.get(b"latching") == b"1"
+        schema = fields.get(b"message_definition", b"")
+        latched = fields.get(b"latching") == b"1"
         self.topics[_number(header[b"conn"])] = Topic(
             name, kind, "ros1", schema, "ros1msg", latched
         )
 
-    def walk(self, block: int, messages: bool = True) -> int:
-        """Take connections and messages from a chunk. Returns how many bytes made no record."""
+    def parse_chunk(self, block: int, messages: bool = True) -> int:
+        """Index a chunk by parsing its records.
+
+        Returns the number of bytes that were not parsed.
+        """
         start, stored, size, compression = self.index.blocks[block]
         self.file.seek(start)
         found: dict[int, bytearray] = defaultdict(bytearray)
@@ -92,46 +101,48 @@ class _Indexer:
                 if stop > len(data):
                     break
                 if header[b"op"] == _CONNECTION:
-                    self.define(header, data[body:stop])
+                    self.add_connection(header, data[body:stop])
                 elif header[b"op"] == _MESSAGE:
                     found[_number(header[b"conn"])] += struct.pack("<8sI", header[b"time"], at)
                 at = stop
-        except (SampleError, *_BROKEN):
+        except (SampleError, *_PARSE_ERRORS):
             pass
-        for connection, entries in found.items() if messages else ():
-            self.entries[connection].add(block, entries)
+        if messages:
+            for connection, entries in found.items():
+                self.entries[connection].add(block, entries)
         return len(data) - at if data else stored
 
-    def take(self, block: int, indexes: list[tuple[int, bytes]] | None) -> None:
-        """Take a chunk's messages from its index records, or from itself if those are unsound."""
+    def index_chunk(self, block: int, indexes: list[tuple[int, bytes]] | None) -> None:
+        """Index a chunk from its index records or, if those are invalid, by parsing the chunk."""
         entries = np.frombuffer(b"".join(data for _, data in indexes or ()), _ENTRY)
         offsets = entries["offset"]
-        sound = len(offsets) and offsets.max() < self.index.blocks[block][2]
-        if not indexes or not sound or len(np.unique(offsets)) < len(offsets):
-            self.damaged += bool(self.walk(block))
+        valid = len(offsets) and offsets.max() < self.index.blocks[block][2]
+        if not indexes or not valid or len(np.unique(offsets)) < len(offsets):
+            self.damaged += bool(self.parse_chunk(block))
             return
         for connection, data in indexes:
             self.entries[connection].add(block, data)
 
-    def hop(self, at: int, progress: Progress) -> int:
-        """Take records from `at` on. Returns where the file ends, or the damage begins."""
+    def index_records(self, at: int, progress: Progress) -> int:
+        """Index the records from offset `at` on. Returns the offset of the end or of the damage."""
         block = -1
         indexes: list[tuple[int, bytes]] | None = None
-        with suppress(*_BROKEN):
+        with suppress(*_PARSE_ERRORS):
             while at < self.size:
-                header, start, size = self.header(at)
-                opcode, whole = header[b"op"], start + size <= self.size
-                if opcode == _INDEX and whole:
+                header, start, size = self.read_header(at)
+                opcode = header[b"op"]
+                complete = start + size <= self.size
+                if opcode == _INDEX and complete:
                     if size != _ENTRY.itemsize * _number(header[b"count"]):
                         break
                     if indexes is not None:
                         indexes.append((_number(header[b"conn"]), self.file.read(size)))
                     at = start + size
                     continue
-                if opcode == _CONNECTION and whole:
-                    self.define(header, self.file.read(size))
+                if opcode == _CONNECTION and complete:
+                    self.add_connection(header, self.file.read(size))
                 if block >= 0 and opcode != _INDEX:
-                    self.take(block, indexes)
+                    self.index_chunk(block, indexes)
                     block = -1
                 if opcode == _BAG_HEADER:
                     self.listed_chunks = _number(header.get(b"chunk_count", b""))
@@ -140,36 +151,40 @@ class _Indexer:
                 self.closed |= opcode == _CHUNK_INFO
                 if opcode == _CHUNK:
                     progress(at, self.size)
-                    block, indexes = self.add_block(header, start, size), []
-                    if not whole or size == 0:
-                        self.unread = min(self.walk(block), self.size - start)
+                    block = self.add_block(header, start, size)
+                    indexes = []
+                    if not complete or size == 0:
+                        self.unread = min(self.parse_chunk(block), self.size - start)
                         return self.size
-                if not whole:
+                if not complete:
                     break
                 at = start + size
         if block >= 0:
-            self.take(block, None)
+            self.index_chunk(block, None)
         return at
 
-    def resume(self, after: int) -> int | None:
-        """Where the next chunk, or the list of chunks, begins after some damage."""
+    def find_next_chunk(self, after: int) -> int | None:
+        """The offset of the next chunk or chunk info record after a damaged part, if any."""
         for start in range(after, self.size, _SEARCH_BYTES):
             self.file.seek(start)
             for found in _RESUMABLE.finditer(self.file.read(_SEARCH_BYTES + 8)):
                 mark = start + found.start()
                 # The fields of a header come in any order, so its start is searched for.
                 for at in range(mark - 4, max(mark - 128, after), -1):
-                    with suppress(*_BROKEN):
-                        header, data, _ = self.header(at)
+                    with suppress(*_PARSE_ERRORS):
+                        header, data, _ = self.read_header(at)
                         if mark < data <= mark + 128 and header.keys() & {b"size", b"chunk_pos"}:
                             return at
         return None
 
     def read(self, progress: Progress) -> None:
-        at, breaks = self.hop(len(_VERSION), progress), 0
-        while at < self.size and (resumed := self.resume(at)) is not None:
-            at, breaks = self.hop(resumed, progress), breaks + 1
-        chunks, losses = len(self.index.blocks), self.index.losses
+        at = self.index_records(len(_VERSION), progress)
+        breaks = 0
+        while at < self.size and (resumed := self.find_next_chunk(at)) is not None:
+            at = self.index_records(resumed, progress)
+            breaks += 1
+        chunks = len(self.index.blocks)
+        losses = self.index.losses
         if not self.closed and (chunks or at < self.size):
             losses.append(cut_short(self.unread + self.size - at))
         elif chunks < self.listed_chunks:
@@ -179,8 +194,9 @@ class _Indexer:
 
     def add_block(self, header: Fields, start: int, stored: int) -> int:
         compression = COMPRESSIONS.index(header[b"compression"].decode().replace("none", ""))
-        # A recorder writes a chunk's sizes only once it is full.
-        rest, size = min(self.size - start, MAX_CHUNK_BYTES), _number(header[b"size"])
+        # A recorder writes a chunk's sizes only once the chunk is full.
+        rest = min(self.size - start, MAX_CHUNK_BYTES)
+        size = _number(header[b"size"])
         block = (start, min(stored or rest, rest), size or UNFINISHED_BYTES, compression)
         self.index.blocks.append(block)
         return len(self.index.blocks) - 1
@@ -195,7 +211,7 @@ def read_index(path: Path, progress: Progress) -> Index:
         for connection, entries in list(indexer.entries.items()):
             # A connection is also written into the first chunk that uses it.
             if connection not in indexer.topics:
-                indexer.walk(entries.blocks[0], messages=False)
+                indexer.parse_chunk(entries.blocks[0], messages=False)
     index = indexer.index
     for connection, topic in sorted(indexer.topics.items()):
         index.streams.append(indexer.entries.pop(connection, Entries()).stream(topic, _ENTRY))

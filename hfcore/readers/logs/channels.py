@@ -66,32 +66,37 @@ def read_log(path: Path, files: Sequence[Path], options: Options, notes: list[st
         ]
     times = {name: (capture.get(name), log.streams[name].receive_ns) for name in contents}
     static = {name for name in topics if static_transforms.is_static(name, topics[name])}
-    moving = [name for name in capture if topics[name].kind in TRANSFORMS and name not in static]
-    if moving:
+    dynamic_transforms = [
+        name for name in capture if topics[name].kind in TRANSFORMS and name not in static
+    ]
+    if dynamic_transforms:
         sensors = {n: times[n] for n in capture if topics[n].kind not in TRANSFORMS}
         on_clock = [n for n, found in place(sensors, "auto").items() if found.clock == "capture"]
         others = [(capture[n], times[n][1]) for n in on_clock if len(capture[n]) > 1]
-        for name in moving:
+        for name in dynamic_transforms:
             receive = times[name][1]
-            capture[name], aside = on_common_clock(topics[name], capture[name], receive, others)
+            capture[name], clock_findings = on_common_clock(
+                topics[name], capture[name], receive, others
+            )
             times[name] = capture[name], receive
-            findings += aside
+            findings += clock_findings
     channels = {}
-    for name, placement in place(times, options.clock).items():
-        content, topic = contents[name], log.streams[name].topic
-        if name in moving and placement.clock == "capture":
+    for name, choice in place(times, options.clock).items():
+        content = contents[name]
+        topic = log.streams[name].topic
+        if name in dynamic_transforms and choice.clock == "capture":
             timebase = transform_timebase(capture[name], times[name][1])
         else:
-            timebase = placement.timestamps(*times[name])
-        metadata = {"type": topic.type, "clock": placement.clock} | content.metadata
-        # Some sensors publish with the same setting, yet at a steady rate.
+            timebase = choice.timebase(*times[name])
+        metadata = {"type": topic.type, "clock": choice.clock} | content.metadata
+        # Some sensors publish as latched too, but at a steady rate. They do not count as latched.
         steady = len(timebase) > 8 and cadence(times[name][1]).regular
         if (topic.latched and not steady) or name in static:
             metadata["latched"] = True
         samples = in_order(content.samples, timebase)
         channels[name] = assemble(samples, timebase, content.layout, metadata)
-        # A static transform holds at all times, so its clock is of no concern.
-        if placement.finding and name not in static:
-            findings.append(placement.finding)
+        # A static transform is valid at all times, so its clock does not matter.
+        if choice.finding and name not in static:
+            findings.append(choice.finding)
     kind = "ROS 2 bag" if path.is_dir() else _FORMATS[min(log.containers)]
     return frame_of(channels, {"format": kind}, findings)

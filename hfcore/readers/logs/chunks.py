@@ -18,25 +18,31 @@ from hfcore.timing.units import Array
 _CHUNKS: LruCache[Any] = LruCache(48 * 2**20, least=2)
 _MCAP_PREFIX = 31
 _MCAP_MESSAGE = 5
-_LONGEST_PREFIX = 256
-"""No writer puts more than this before a message's own bytes."""
+_MAX_PREFIX_BYTES = 256
+"""No known writer puts a longer record header before a message's payload."""
 _SPARSE_BYTES = 2**15
 
 
 def numbers_at(data: Array, offsets: Array, dtype: str) -> Array:
-    """One number from each offset. One past the end is nonsense, for the caller to reject."""
+    """Read one number at each offset.
+
+    An offset past the end gives a meaningless value, which the caller must reject.
+    """
     spread = offsets[:, None] + np.arange(np.dtype(dtype).itemsize)
     return data.take(spread, mode="clip").view(dtype)[:, 0].astype(np.int64)
 
 
 class Chunks:
-    """A block is a chunk's start, stored size, unpacked size and compression."""
+    """Reads one file's messages. A `block` is a chunk's entry in `Index.blocks`."""
 
     def __init__(self, path: Path, container: str) -> None:
-        self._path, self._mcap, self._token = path, container == "mcap", object()
+        self._path = path
+        self._mcap = container == "mcap"
+        self._token = object()
 
     def _read(self, start: int, size: int) -> bytes:
-        # Opening anew costs microseconds, needs no lock, and holds no file of a long split bag.
+        # Reopening the file takes microseconds, needs no lock, and avoids keeping every file of a
+        # long split bag open.
         try:
             with open(self._path, "rb", buffering=0) as file:
                 file.seek(start)
@@ -51,7 +57,7 @@ class Chunks:
         cached = _CHUNKS.get((self._token, start))
         return cached or unpack(self._read(start, stored), compression, min(size, whole))
 
-    def _span(self, read: Callable[[int, int], Any], offset: int) -> tuple[int, int]:
+    def _payload_span(self, read: Callable[[int, int], Any], offset: int) -> tuple[int, int]:
         """The start and length of the message in the record at `offset`."""
         try:
             if not self._mcap:
@@ -64,8 +70,8 @@ class Chunks:
             pass
         raise SampleError("The message is damaged or cut short.")
 
-    def _cut(self, read: Callable[[int, int], Any], offset: int, limit: int) -> Any:
-        start, length = self._span(read, offset)
+    def _payload(self, read: Callable[[int, int], Any], offset: int, limit: int) -> Any:
+        start, length = self._payload_span(read, offset)
         data = read(start, length) if start + length <= limit else None
         if data is None or len(data) < length:
             raise SampleError("The message is damaged or cut short.")
@@ -74,13 +80,13 @@ class Chunks:
     def message(self, block: Any, offset: int) -> Any:
         start, stored, size, compression = block
         if not compression:
-            return self._cut(lambda at, n: self._read(start + at, n), offset, stored)
+            return self._payload(lambda at, n: self._read(start + at, n), offset, stored)
         data = _CHUNKS.made((self._token, start), lambda: self._unpacked(block, size), len)
         view = memoryview(data)
-        return self._cut(lambda at, n: view[at : at + n], offset, len(view))
+        return self._payload(lambda at, n: view[at : at + n], offset, len(view))
 
     def each(self, block: Any, offsets: Array) -> Iterator[Any]:
-        """Whole messages, `None` where damaged. A pass like this leaves the cache alone."""
+        """Yield each message, or `None` for a damaged one. This does not add to the chunk cache."""
         sparse = not block[3] and block[1] > _SPARSE_BYTES * len(offsets)
         try:
             view = memoryview(b"" if sparse else self._unpacked(block, block[2]))
@@ -91,14 +97,14 @@ class Chunks:
                 if sparse:
                     yield self.message(block, offset)
                 else:
-                    yield self._cut(lambda at, n: view[at : at + n], offset, len(view))
+                    yield self._payload(lambda at, n: view[at : at + n], offset, len(view))
             except SampleError:
                 yield None
 
     def heads(self, block: Any, offsets: Array, out: Array, lengths: Array) -> None:
-        """Fill in each message's first bytes and its length, unpacking no further than needed."""
+        """Fill in each message's first bytes and length, decompressing no more than is needed."""
         size = out.shape[1]
-        reach = _LONGEST_PREFIX + size
+        reach = _MAX_PREFIX_BYTES + size
         try:
             if not block[3] and block[1] > _SPARSE_BYTES * len(offsets):
                 parts = [self._read(block[0] + at, reach) for at in offsets.tolist()]
@@ -111,11 +117,13 @@ class Chunks:
         data = np.frombuffer(raw or b"\0", np.uint8)
         if self._mcap:
             starts = places + _MCAP_PREFIX
-            found = numbers_at(data, places + 1, "<u8") + 9 - _MCAP_PREFIX
-            found[data.take(places, mode="clip") != _MCAP_MESSAGE] = -1
+            message_sizes = numbers_at(data, places + 1, "<u8") + 9 - _MCAP_PREFIX
+            message_sizes[data.take(places, mode="clip") != _MCAP_MESSAGE] = -1
         else:
             starts = places + 8 + numbers_at(data, places, "<u4")
-            found = numbers_at(data, starts - 4, "<u4")
-        sound = (starts + np.minimum(found, size) <= len(data)) & (found <= block[2])
-        lengths[:] = np.where(sound, found, -1)
+            message_sizes = numbers_at(data, starts - 4, "<u4")
+        valid = (starts + np.minimum(message_sizes, size) <= len(data)) & (
+            message_sizes <= block[2]
+        )
+        lengths[:] = np.where(valid, message_sizes, -1)
         out[:] = data.take(starts[:, None] + np.arange(size), mode="clip")

@@ -10,7 +10,7 @@ from hfcore.readers.logs.index import Topic
 
 
 def codec_for(topic: Topic) -> Codec:
-    """Raises `HyperframeError`, with the cause alone, if the topic cannot be decoded."""
+    """If the topic cannot be decoded, raises a `HyperframeError` that gives only the cause."""
     return _codec(Topic("", topic.type, topic.encoding, topic.schema, topic.schema_encoding))
 
 

@@ -1,4 +1,4 @@
-"""Messages of every encoding as plain dicts, lists, arrays and numbers."""
+"""Decoding messages of any encoding into plain dicts, lists, arrays and numbers."""
 
 from __future__ import annotations
 
@@ -17,14 +17,14 @@ from hfcore.readers.logs.index import Topic
 
 @dataclass(frozen=True)
 class Template:
-    """Where the numbers lie in every message that has the same `shape` bytes as one seen."""
+    """The byte layout of one message. It also fits every message with the same `shape` bytes."""
 
     numbers: Mapping[FieldPath, tuple[int, str]]
-    """Offset and dtype."""
+    """The offset and dtype of each numeric field."""
     shape: list[int]
-    """The offsets of the bytes that give lengths."""
+    """The offsets of the bytes that hold the lengths of strings and sequences."""
     texts: list[int]
-    """The offsets of the bytes of strings."""
+    """The offsets of the bytes that hold the contents of strings."""
     size: int
 
 
@@ -61,11 +61,13 @@ class ProtobufCodec(Codec):
     def __init__(self, topic: Topic) -> None:
         from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-        pool, added = descriptor_pool.DescriptorPool(), set[str]()
+        pool = descriptor_pool.DescriptorPool()
+        added: set[str] = set()
         files = {f.name: f for f in descriptor_pb2.FileDescriptorSet.FromString(topic.schema).file}
 
         def add(name: str) -> None:
-            # Writers list files in any order, and a pool wants imports first.
+            # Writers list files in any order, but the pool needs a file's imports to be added
+            # first.
             if name in files and name not in added:
                 added.add(name)
                 for needed in files[name].dependency:
@@ -85,41 +87,38 @@ class ProtobufCodec(Codec):
         except Exception as error:
             raise SampleError("The message does not fit its type.") from error
         listed = [field.name for field in message.DESCRIPTOR.fields] == ["transforms"]
-        return (
-            timestamp_of(
-                _from_protobuf(message, (), () if listed else ("header", *TIMESTAMP_FIELDS))
-            )
-            or 0
-        )
+        only = () if listed else ("header", *TIMESTAMP_FIELDS)
+        return timestamp_of(_from_protobuf(message, (), only)) or 0
 
 
-def _from_protobuf(message: Any, above: tuple[Any, ...], only: tuple[str, ...] = ()) -> Message:
-    """Fields that are not set have their defaults, as zero is never sent."""
+def _from_protobuf(message: Any, ancestors: tuple[Any, ...], only: tuple[str, ...] = ()) -> Message:
+    """Convert to a dict. Unset fields get their defaults, because protobuf never sends zeros."""
     out: Message = {}
-    above = (*above, message.DESCRIPTOR)
+    ancestors = (*ancestors, message.DESCRIPTOR)
     for field in message.DESCRIPTOR.fields:
         if only and field.name not in only:
             continue
-        value, nested = getattr(message, field.name), field.message_type
+        value = getattr(message, field.name)
+        nested = field.message_type
         repeated = field.is_repeated if hasattr(field, "is_repeated") else field.label == 3
         if nested and nested.GetOptions().map_entry:
             pairs = sorted(value.items(), key=lambda pair: pair[0])
             value = {
-                str(key): _from_protobuf(item, above) if hasattr(item, "DESCRIPTOR") else item
+                str(key): _from_protobuf(item, ancestors) if hasattr(item, "DESCRIPTOR") else item
                 for key, item in pairs
             }
         elif repeated:
-            value = [_from_protobuf(item, above) for item in value] if nested else list(value)
-        elif (nested in above or field.containing_oneof) and not message.HasField(field.name):
+            value = [_from_protobuf(item, ancestors) for item in value] if nested else list(value)
+        elif (nested in ancestors or field.containing_oneof) and not message.HasField(field.name):
             value = None if nested or isinstance(value, str | bytes) else np.nan
         elif nested:
-            value = _from_protobuf(value, above)
+            value = _from_protobuf(value, ancestors)
         out[field.name] = value
     return out
 
 
 def bytes_of(value: Any) -> Any:
-    """A field of bytes as a buffer. JSON carries them as base64."""
+    """A bytes field as a buffer. In JSON messages, such a field is base64 text."""
     if isinstance(value, str):
         return base64.b64decode(value)
     return bytes(value) if isinstance(value, list) else memoryview(value).cast("B")

@@ -18,17 +18,19 @@ MAX_PIXELS = 2**28
 _COLOUR = re.compile(r"(rgba?|bgra?|mono)(8|16)")
 _BAYER = re.compile(r"bayer_(rggb|bggr|gbrg|grbg)(8|16)")
 _TYPED = re.compile(r"(8|16|32|64)([usf])c(\d?)")
-# OpenCV names a mosaic by its second row's second and third cells, ROS by its corner.
-_MOSAICS = {"rggb": "BG", "bggr": "RG", "gbrg": "GR", "grbg": "GB"}
+# OpenCV names a Bayer pattern by the second and third pixels of its second row. ROS names it by its
+# top-left corner.
+_BAYER_PATTERNS = {"rggb": "BG", "bggr": "RG", "gbrg": "GR", "grbg": "GB"}
 _PACKED_YUV = {"yuv422": "UYVY", "uyvy": "UYVY", "yuv422_yuy2": "YUY2", "yuyv": "YUY2"}
 _DEPTH_HEADER = struct.Struct("<iff")
 
 
-def _rows(message: Message, height: int, width: int, dtype: str, depth: int) -> Array:
-    """Height × width × depth, less the padding at the end of each row."""
+def _pixels(message: Message, height: int, width: int, dtype: str, depth: int) -> Array:
+    """The pixels as a height × width × depth array, without the padding at the end of each row."""
     data = bytes_of(message["data"])
     kind = np.dtype(dtype).newbyteorder(">" if message.get("is_bigendian") else "<")
-    used, step = width * depth * kind.itemsize, int(message.get("step", 0))
+    used = width * depth * kind.itemsize
+    step = int(message.get("step", 0))
     # Some drivers leave the step at zero or give it in pixels.
     step = step if step >= used else used
     if not 0 < height * width <= MAX_PIXELS or len(data) < step * (height - 1) + used:
@@ -37,7 +39,7 @@ def _rows(message: Message, height: int, width: int, dtype: str, depth: int) -> 
     return np.ndarray((height, width, depth), kind, data, strides=strides).astype(dtype)
 
 
-def _converted(image: Array, code: str) -> Array:
+def _convert_colour(image: Array, code: str) -> Array:
     import cv2
 
     try:
@@ -50,21 +52,23 @@ def raw_image(message: Message) -> Array:
     encoding = message["encoding"].lower()
     height, width = int(message["height"]), int(message["width"])
     if found := _COLOUR.fullmatch(encoding):
-        order, depth = found[1], 1 if found[1] == "mono" else len(found[1])
-        image = _rows(message, height, width, f"u{int(found[2]) // 8}", depth)
+        order = found[1]
+        depth = 1 if order == "mono" else len(order)
+        image = _pixels(message, height, width, f"u{int(found[2]) // 8}", depth)
     elif found := _TYPED.fullmatch(encoding):
-        order, depth = "bgr", int(found[3] or 1)
+        order = "bgr"
+        depth = int(found[3] or 1)
         dtype = found[2].replace("s", "i") + str(int(found[1]) // 8)
-        image = _rows(message, height, width, dtype, depth)
+        image = _pixels(message, height, width, dtype, depth)
     elif found := _BAYER.fullmatch(encoding):
-        mosaic = _rows(message, height, width, f"u{int(found[2]) // 8}", 1)
-        return _converted(mosaic, f"Bayer{_MOSAICS[found[1]]}2RGB")
+        mosaic = _pixels(message, height, width, f"u{int(found[2]) // 8}", 1)
+        return _convert_colour(mosaic, f"Bayer{_BAYER_PATTERNS[found[1]]}2RGB")
     elif encoding in _PACKED_YUV:
-        packed = _rows(message, height, width, "u1", 2)
-        return _converted(packed, f"YUV2RGB_{_PACKED_YUV[encoding]}")
+        packed = _pixels(message, height, width, "u1", 2)
+        return _convert_colour(packed, f"YUV2RGB_{_PACKED_YUV[encoding]}")
     elif encoding in ("nv12", "nv21"):
-        planes = _rows(message | {"step": _plane_step(message)}, height * 3 // 2, width, "u1", 1)
-        return _converted(planes, f"YUV2RGB_{encoding.upper()}")
+        planes = _pixels(message | {"step": _plane_step(message)}, height * 3 // 2, width, "u1", 1)
+        return _convert_colour(planes, f"YUV2RGB_{encoding.upper()}")
     elif imaging.suffix_of(bytes(bytes_of(message["data"])[:8])):
         return imaging.decode(bytes(bytes_of(message["data"])))
     else:
@@ -72,47 +76,53 @@ def raw_image(message: Message) -> Array:
     if depth < 3:
         return np.ascontiguousarray(image[..., 0])
     if order.startswith("bgr") and image.dtype in (np.uint8, np.uint16) and depth <= 4:
-        return _converted(image, "BGR2RGB")
+        return _convert_colour(image, "BGR2RGB")
     return np.ascontiguousarray(image[..., 2::-1] if order[0] == "b" else image[..., :3])
 
 
 def _plane_step(message: Message) -> int:
     """Drivers disagree on whether a planar image's step covers its colour plane too."""
-    step, rows = int(message.get("step", 0)), int(message["height"]) * 3 // 2
+    step = int(message.get("step", 0))
+    rows = int(message["height"]) * 3 // 2
     return step if step * rows <= len(bytes_of(message["data"])) else 0
 
 
 def stored_image(message: Message) -> bytes | None:
     """The image file in a compressed message, if decoding that alone gives the image."""
-    data, form = bytes(bytes_of(message["data"])), message.get("format", "").lower()
+    data = bytes(bytes_of(message["data"]))
+    form = message.get("format", "").lower()
     if "compresseddepth" in form:
         inner = data if imaging.suffix_of(data) else data[_DEPTH_HEADER.size :]
         return inner if not form.startswith("32f") and imaging.suffix_of(inner) else None
-    return None if _mosaic(form) or _swapped(form) else data
+    return None if _bayer_pattern(form) or _red_blue_swapped(form) else data
 
 
-def _mosaic(form: str) -> str | None:
+def _bayer_pattern(form: str) -> str | None:
     found = _BAYER.match(form)
     return found[1] if found and not re.search("compressed (bgr|rgb)", form) else None
 
 
-def _swapped(form: str) -> bool:
-    """Whether the publisher says that it gave RGB to an encoder that takes BGR."""
+def _red_blue_swapped(form: str) -> bool:
+    """Whether the format says that RGB pixels were given to an encoder that expects BGR."""
     return "compressed rgb" in form
 
 
 def compressed_image(message: Message) -> Array:
     if (stored := stored_image(message)) is not None:
         return imaging.decode(stored)
-    data, form = bytes(bytes_of(message["data"])), message["format"].lower()
+    data = bytes(bytes_of(message["data"]))
+    form = message["format"].lower()
     if "compresseddepth" not in form:
-        image, mosaic = imaging.decode(data), _mosaic(form)
+        image = imaging.decode(data)
+        mosaic = _bayer_pattern(form)
         if image.ndim == 2:
-            return _converted(image, f"Bayer{_MOSAICS[mosaic]}2RGB") if mosaic else image
-        return _converted(image, "BGR2RGB") if _swapped(form) else image
+            return (
+                _convert_colour(image, f"Bayer{_BAYER_PATTERNS[mosaic]}2RGB") if mosaic else image
+            )
+        return _convert_colour(image, "BGR2RGB") if _red_blue_swapped(form) else image
     _, scale, shift = _DEPTH_HEADER.unpack_from(data)
     body = data[_DEPTH_HEADER.size :]
-    image = imaging.decode(body) if imaging.suffix_of(body) else _rvl(body)
+    image = imaging.decode(body) if imaging.suffix_of(body) else _decode_rvl(body)
     if not form.startswith("32f"):
         return image
     # Float depth is stored as its inverse in 16 bits, and zero is "no return".
@@ -121,14 +131,15 @@ def compressed_image(message: Message) -> Array:
     return np.where(image == 0, np.float32(np.nan), metres)
 
 
-def _rvl(data: bytes) -> Array:
-    """Wilson's run-length and variable-length coding of 16-bit depth."""
+def _decode_rvl(data: bytes) -> Array:
+    """Decode RVL, Wilson's run-length and variable-length coding of 16-bit depth images."""
     width, height = struct.unpack_from("<II", data)
     if not 0 < width * height <= MAX_PIXELS:
         raise SampleError("The depth image is damaged.")
     words = np.frombuffer(data, "<u4", (len(data) - 8) // 4, 8)
     nibbles = ((words[:, None] >> np.arange(28, -1, -4, dtype=np.uint32)) & 15).ravel()
-    # A number is a run of nibbles, three bits each from the lowest, ended by a clear top bit.
+    # Each number is a run of nibbles that hold three bits each, least significant first. A nibble
+    # whose top bit is clear ends the run.
     ends = np.flatnonzero(nibbles < 8)
     starts = np.concatenate([[0], ends[:-1] + 1])
     place = np.arange(ends[-1] + 1) - np.repeat(starts, ends - starts + 1)
@@ -141,13 +152,14 @@ def _rvl(data: bytes) -> Array:
         filled[pixel + zeros : pixel + zeros + count] = True
         is_delta[at + 2 : at + 2 + count] = True
         pixel, at = pixel + zeros + count, at + 2 + count
-    deltas, image = numbers[is_delta], np.zeros(len(filled), np.uint16)
+    deltas = numbers[is_delta]
+    image = np.zeros(len(filled), np.uint16)
     image[filled] = np.cumsum((deltas >> 1) ^ -(deltas & 1))
     return image.reshape(height, width)
 
 
 def depth_scale(topic: str, message: Message, dtype: Any) -> float | None:
-    """Metres in a unit of a depth image: ROS has floats in metres and integers in millimetres."""
+    """Metres per unit of a depth image. In ROS, floats are metres and integers are millimetres."""
     form = str(message.get("encoding") or message.get("format", "")).lower()
     if re.search(r"(?i)(\b|_)(ir|infra\w*|thermal|disparity|confidence)(\b|_)", topic):
         return None

@@ -1,4 +1,4 @@
-"""Where a log's messages lie, in one form for every container."""
+"""The index of a log's messages, in the same form for MCAP, ROS 1 and ROS 2 files."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ OFFSET_BITS = 32
 OFFSET_MASK = 2**OFFSET_BITS - 1
 COMPRESSIONS = ("", "zstd", "lz4", "bz2")
 UNFINISHED_BYTES = 2**28
-"""How far to unpack a chunk whose writer died before noting its size."""
+"""How much to decompress of a chunk whose writer crashed before recording its size."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Topic:
     name: str
     type: str
     encoding: str
-    """Of the messages: `ros1`, `cdr`, `protobuf`, `json`, ..."""
+    """The encoding of the messages: `ros1`, `cdr`, `protobuf`, `json`, ..."""
     schema: bytes = b""
     schema_encoding: str = ""
     latched: bool = field(default=False, compare=False)
@@ -44,17 +44,17 @@ class Stream:
 
 @dataclass
 class Index:
-    """Of one file."""
+    """The index of one file."""
 
     streams: list[Stream] = field(default_factory=list)
     blocks: list[tuple[int, int, int, int]] = field(default_factory=list)
-    """Start in the file, stored size, unpacked size, and a position in `COMPRESSIONS`."""
+    """Each chunk's file offset, stored size, uncompressed size and index in `COMPRESSIONS`."""
     losses: list[str] = field(default_factory=list)
-    """Each continues a sentence that the file's name begins."""
+    """What could not be read, as phrases that follow the file's name in a sentence."""
 
 
 class Entries:
-    """One topic's index records, gathered as bytes so that no message costs an object."""
+    """One topic's index records, kept as bytes to avoid a Python object per message."""
 
     def __init__(self) -> None:
         self.data, self.blocks, self.sizes = bytearray(), array("q"), array("q")
@@ -83,7 +83,7 @@ def in_file_order(topic: Topic, receive_ns: Array, where: Array) -> Stream:
 
 
 def unpack(data: Any, compression: int, size: int) -> Any:
-    """The first `size` bytes of a chunk, or as many as one that was cut short holds."""
+    """Decompress the first `size` bytes of a chunk. A truncated chunk may give fewer."""
     name = COMPRESSIONS[compression]
     if size > MAX_CHUNK_BYTES:
         raise SampleError(f"A chunk claims {size:,} bytes; the limit is {MAX_CHUNK_BYTES:,}.")
@@ -103,11 +103,13 @@ def unpack(data: Any, compression: int, size: int) -> Any:
 
 
 def is_latched(qos: str) -> bool:
-    """Whether every publisher in a ROS 2 bag's list of QoS profiles keeps its last message."""
-    lasting = qos.count("durability: 1") + qos.count("durability: transient_local")
-    return 0 < lasting == qos.count("durability:")
+    """Whether every publisher in a ROS 2 bag's list of QoS profiles is transient-local."""
+    transient_local = qos.count("durability: 1") + qos.count("durability: transient_local")
+    return 0 < transient_local == qos.count("durability:")
 
 
 def cut_short(lost_bytes: int) -> str:
-    tail = f"its last {lost_bytes:,} bytes and anything after them" if lost_bytes else "any more"
+    tail = (
+        f"its last {lost_bytes:,} bytes and anything after them" if lost_bytes else "any later ones"
+    )
     return f"is cut short or damaged: the messages up to there were read, and {tail} are lost"

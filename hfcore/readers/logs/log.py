@@ -1,4 +1,4 @@
-"""One log, in however many files: its topics, and their messages by position."""
+"""A log made of one or more files: its topics, and access to their messages by position."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -39,10 +40,10 @@ from hfcore.storage.files import staged
 from hfcore.timing.units import Array
 
 LARGE_BYTES = 50 * 2**20
-"""From here on, reading through a log is something to wait for."""
+"""From this size on, a pass over a whole log takes noticeable time."""
 CACHED_BYTES = 2**21
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-_REPLAYED_BYTES = 2**30
+_MAX_WAL_REPLAY_BYTES = 2**30
 _CONTAINERS: dict[str, Any] = {"mcap": mcap_file, "bag": bag_file, "sqlite": sqlite_file}
 
 
@@ -56,16 +57,17 @@ def key_of(files: Sequence[Path]) -> str:
 
 
 def _journal(path: Path) -> Path | None:
-    """The write-ahead log that a recorder which died left beside its SQLite file."""
+    """The write-ahead log that a crashed recorder left beside its SQLite file, if any."""
     journal = path.with_name(path.name + "-wal")
     return journal if journal.is_file() and journal.stat().st_size else None
 
 
-def _usable(path: Path, progress: Progress) -> Path:
-    """The file itself, or a copy in the cache if it cannot be read where it lies."""
-    journal, size = _journal(path), path.stat().st_size
+def _readable_path(path: Path, progress: Progress) -> Path:
+    """The file itself or, if it cannot be read in place, a readable copy in the cache."""
+    journal = _journal(path)
+    size = path.stat().st_size
     packed = head_of(path, 4) == ZSTD_MAGIC
-    if not packed and not (journal and size <= _REPLAYED_BYTES):
+    if not packed and not (journal and size <= _MAX_WAL_REPLAY_BYTES):
         return path
     copy = caches.place_for(f"{key_of([path])}.copy")
     if copy.is_file():
@@ -90,7 +92,7 @@ def _usable(path: Path, progress: Progress) -> Path:
 
 def _index(path: Path, progress: Progress) -> tuple[Path, str, Index]:
     with reading(path, "a log"):
-        usable = _usable(path, progress)
+        usable = _readable_path(path, progress)
         container = container_of(usable)
         if container is None:
             raise refusal(
@@ -104,7 +106,7 @@ def _index(path: Path, progress: Progress) -> tuple[Path, str, Index]:
     return usable, container, index
 
 
-def _joined(parts: list[Stream]) -> Stream:
+def _merge_streams(parts: list[Stream]) -> Stream:
     """One topic's messages from all its files and publishers."""
     topic = replace(parts[0].topic, latched=all(part.topic.latched for part in parts))
     if len(parts) == 1:
@@ -114,18 +116,22 @@ def _joined(parts: list[Stream]) -> Stream:
 
 
 class Log:
-    """`streams` has a name for each topic; one that came with two types has two."""
+    """An indexed log.
+
+    `streams` has one entry per topic, or several if a topic has several types.
+    """
 
     def __init__(self, files: Sequence[Path], progress: Progress) -> None:
-        self.key, self.size = key_of(files), sum(file.stat().st_size for file in files)
+        self.key = key_of(files)
+        self.size = sum(file.stat().st_size for file in files)
         self.streams: dict[str, Stream] = {}
         self.losses: list[str] = []
         self._files: list[tuple[str, str]] = []
         self._blocks: Array
-        if not self._recall():
+        if not self._load_from_cache():
             self._read(files, progress)
             if self.size >= CACHED_BYTES:
-                self._remember()
+                self._save_to_cache()
         self.containers = {container for _, container in self._files}
         self._readers = [
             sqlite_file.Rows(Path(path)) if container == "sqlite" else Chunks(Path(path), container)
@@ -135,7 +141,8 @@ class Log:
     def _read(self, files: Sequence[Path], progress: Progress) -> None:
         blocks: list[tuple[int, ...]] = []
         parts: dict[tuple[str, str, str], list[Stream]] = {}
-        before, errors = 0, []
+        before = 0
+        errors = []
         for file in files:
             size = file.stat().st_size
 
@@ -172,28 +179,30 @@ class Log:
             name = key[0] or "unnamed"
             while name in self.streams:
                 name += f" ({key[1] or key[2]})"
-            self.streams[name] = _joined(parts.pop(key))
+            self.streams[name] = _merge_streams(parts.pop(key))
 
-    def _remember(self) -> None:
+    def _save_to_cache(self) -> None:
         topics = {
             name: asdict(s.topic) | {"schema": base64.b64encode(s.topic.schema).decode()}
             for name, s in self.streams.items()
         }
         document = {"files": self._files, "losses": self.losses, "topics": topics}
         arrays = [a for s in self.streams.values() for a in (s.receive_ns, s.where)]
-        self._take(
+        self._set_index(
             document, caches.remember(f"{self.key}.index", document, [self._blocks, *arrays])
         )
 
-    def _recall(self) -> bool:
+    def _load_from_cache(self) -> bool:
         kept = caches.recall(f"{self.key}.index")
         if kept is None or not all(Path(path).is_file() for path, _ in kept[0]["files"]):
             return False
-        self._take(*kept)
+        self._set_index(*kept)
         return True
 
-    def _take(self, document: Any, arrays: list[Array]) -> None:
-        self._files, self.losses, self._blocks = document["files"], document["losses"], arrays[0]
+    def _set_index(self, document: Any, arrays: list[Array]) -> None:
+        self._files = document["files"]
+        self.losses = document["losses"]
+        self._blocks = arrays[0]
         for at, (name, facts) in enumerate(document["topics"].items()):
             topic = Topic(**facts | {"schema": base64.b64decode(facts["schema"])})
             self.streams[name] = Stream(topic, arrays[2 * at + 1], arrays[2 * at + 2])
@@ -212,9 +221,11 @@ class Log:
         return reader.message(block, int(where) & OFFSET_MASK)
 
     def _by_block(self, where: Array) -> Iterator[tuple[Any, list[int], slice]]:
+        if len(where) == 0:
+            return
         numbers = where >> OFFSET_BITS
         edges = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(where)]
-        for start, stop in zip(edges, edges[1:] if len(where) else (), strict=False):
+        for start, stop in pairwise(edges):
             yield *self._block(int(numbers[start])), slice(start, stop)
 
     def each(self, where: Array) -> Iterator[Any]:
@@ -227,14 +238,15 @@ class Log:
 
         A damaged message has a negative length, and bytes past a message's end mean nothing.
         """
-        out, lengths = np.zeros((len(where), size), np.uint8), np.full(len(where), -1, np.int64)
+        out = np.zeros((len(where), size), np.uint8)
+        lengths = np.full(len(where), -1, np.int64)
         for reader, block, rows in self._by_block(where):
             reader.heads(block, where[rows] & OFFSET_MASK, out[rows], lengths[rows])
         return out, lengths
 
 
 def unzipped(data: Any) -> Any:
-    """A ROS 2 bag may compress each message by itself."""
+    """Decompress a message if it is a zstd frame. ROS 2 bags may compress each message."""
     if bytes(data[:4]) != ZSTD_MAGIC:
         return data
     import zstandard

@@ -1,4 +1,4 @@
-"""The index of an MCAP file: from its summary, or failing that from its records."""
+"""Indexing an MCAP file from its summary section or, without a valid one, from its records."""
 
 from __future__ import annotations
 
@@ -34,10 +34,10 @@ _MESSAGE_HEAD = struct.Struct("<H4xQ")
 _PAIR = struct.Struct("<QQ")
 _ENTRY = np.dtype([("ns", "<u8"), ("offset", "<u8")])
 _FOOTER_BYTES = 29 + len(MAGIC)
-_LOOSE_BLOCK_BYTES = 2**22
+_UNCHUNKED_BLOCK_BYTES = 2**22
 
 
-class _Fields:
+class _FieldReader:
     """Reads a record's fields in turn."""
 
     def __init__(self, data: Any, at: int = 0) -> None:
@@ -84,14 +84,14 @@ class _Indexer:
         self.file.seek(min(start, self.size))
         return self.file.read(max(min(size, self.size - start, MAX_CHUNK_BYTES), 0))
 
-    def define(self, opcode: int, body: Any) -> None:
-        fields = _Fields(body)
+    def add_definition(self, opcode: int, body: Any) -> None:
+        fields = _FieldReader(body)
         if opcode == _SCHEMA:
             (number,) = fields.numbers("H")
             self.schemas[number] = (fields.text(), fields.text(), fields.blob())
         elif opcode == _CHANNEL:
             number, schema = fields.numbers("HH")
-            name, encoding, pairs = fields.text(), fields.text(), _Fields(fields.blob())
+            name, encoding, pairs = fields.text(), fields.text(), _FieldReader(fields.blob())
             extras = {}
             while pairs.at < len(pairs.data):
                 key = pairs.text()
@@ -109,8 +109,11 @@ class _Indexer:
         self.index.blocks.append((start, stored, size, COMPRESSIONS.index(compression)))
         return len(self.index.blocks) - 1
 
-    def walk(self, block: int, messages: bool = True) -> int:
-        """Take definitions and messages from a chunk. Returns how many bytes made no record."""
+    def parse_chunk(self, block: int, messages: bool = True) -> int:
+        """Index a chunk by parsing its records.
+
+        Returns the number of bytes that were not parsed.
+        """
         start, stored, size, compression = self.index.blocks[block]
         found: dict[int, bytearray] = defaultdict(bytearray)
         data, end = b"", 0
@@ -121,17 +124,20 @@ class _Indexer:
                     channel, time = _MESSAGE_HEAD.unpack_from(body)
                     found[channel] += _PAIR.pack(time, at)
                 else:
-                    self.define(opcode, body)
+                    self.add_definition(opcode, body)
                 end = at + _RECORD.size + len(body)
         except (SampleError, struct.error):
             self.damaged += 1
-        for channel, pairs in found.items() if messages else ():
-            self.entries[channel].add(block, pairs)
+        if messages:
+            for channel, pairs in found.items():
+                self.entries[channel].add(block, pairs)
         return len(data) - end if data else stored
 
-    def take_indexes(self, block: int, data: bytes) -> bool:
-        """Take a chunk's message index records, if all of them are sound."""
-        view, at, found = memoryview(data), 0, []
+    def add_message_indexes(self, block: int, data: bytes) -> bool:
+        """Add a chunk's message index records if all are valid. Returns whether they were."""
+        view = memoryview(data)
+        at = 0
+        found = []
         while at + _INDEX_HEAD.size <= len(data):
             opcode, size, channel, length = _INDEX_HEAD.unpack_from(data, at)
             if opcode != _MESSAGE_INDEX or length % 16 or length + 6 > size:
@@ -141,7 +147,7 @@ class _Indexer:
         if not found or at != len(data):
             return False
         if any(self.undefined(channel) for channel, pairs in found if pairs):
-            self.walk(block, messages=False)
+            self.parse_chunk(block, messages=False)
         for channel, pairs in found:
             self.entries[channel].add(block, pairs)
         return True
@@ -150,22 +156,24 @@ class _Indexer:
         known = self.channels.get(channel)
         return known is None or (known[1] != 0 and known[1] not in self.schemas)
 
-    def summary(self) -> list[tuple[int, int, int, int, int, str]]:
-        """Take the summary's definitions, and return its chunks in the file's order."""
+    def read_summary(self) -> list[tuple[int, int, int, int, int, str]]:
+        """Read the summary's schemas and channels, and return its chunks in file order."""
         footer = self.read(max(self.size - _FOOTER_BYTES, 0), _FOOTER_BYTES)
         if len(footer) < _FOOTER_BYTES or footer[0] != _FOOTER or not footer.endswith(MAGIC):
             return []
         (start,) = struct.unpack_from("<Q", footer, _RECORD.size)
         data = self.read(start, self.size - _FOOTER_BYTES - start) if start else b""
-        chunks, end = [], 0
+        chunks = []
+        end = 0
         with suppress(struct.error):
             for opcode, at, body in _records(data):
-                self.define(opcode, body)
+                self.add_definition(opcode, body)
                 if opcode == _CHUNK_INDEX:
-                    fields = _Fields(body, 16)
+                    fields = _FieldReader(body, 16)
                     offset, length, skipped = fields.numbers("QQI")
                     fields.at += skipped
-                    (indexes,), compression = fields.numbers("Q"), fields.text()
+                    (indexes,) = fields.numbers("Q")
+                    compression = fields.text()
                     stored, size = fields.numbers("QQ")
                     if offset + length + indexes > self.size or stored > length:
                         return []
@@ -176,16 +184,17 @@ class _Indexer:
         return sorted(chunks) if end == len(data) else []
 
     def from_summary(self) -> bool:
-        chunks = self.summary()
+        chunks = self.read_summary()
         for start, stored, size, end, indexes, compression in chunks:
             self.progress(start, self.size)
             block = self.add_block(start, stored, size, compression)
-            if not self.take_indexes(block, self.read(end, indexes)):
-                self.walk(block)
+            if not self.add_message_indexes(block, self.read(end, indexes)):
+                self.parse_chunk(block)
         return bool(chunks)
 
     def from_records(self) -> None:
-        at, loose = len(MAGIC), -1
+        at = len(MAGIC)
+        unchunked = -1  # The block that collects messages which are outside any chunk.
         with suppress(struct.error):
             while True:
                 head = self.read(at, 128)
@@ -195,8 +204,8 @@ class _Indexer:
                     return
                 if opcode == _CHUNK:
                     self.progress(at, self.size)
-                    end, whole = self.chunk(at, end, head)
-                    if not whole:
+                    end, complete = self.index_chunk(at, end, head)
+                    if not complete:
                         at = end
                         break
                 elif opcode == 0 or end > self.size:
@@ -204,40 +213,49 @@ class _Indexer:
                 elif opcode == _MESSAGE:
                     channel, time = _MESSAGE_HEAD.unpack_from(head, _RECORD.size)
                     blocks = self.index.blocks
-                    if not 0 <= loose == len(blocks) - 1 or blocks[loose][1] > _LOOSE_BLOCK_BYTES:
+                    if (
+                        not 0 <= unchunked == len(blocks) - 1
+                        or blocks[unchunked][1] > _UNCHUNKED_BLOCK_BYTES
+                    ):
                         self.progress(at, self.size)
-                        loose = self.add_block(at, 0, 0, "")
-                    start = blocks[loose][0]
-                    blocks[loose] = (start, end - start, end - start, 0)
-                    self.entries[channel].add(loose, _PAIR.pack(time, at - start))
+                        unchunked = self.add_block(at, 0, 0, "")
+                    start = blocks[unchunked][0]
+                    blocks[unchunked] = (start, end - start, end - start, 0)
+                    self.entries[channel].add(unchunked, _PAIR.pack(time, at - start))
                 elif opcode in (_SCHEMA, _CHANNEL):
-                    self.define(opcode, self.read(at + _RECORD.size, size))
+                    self.add_definition(opcode, self.read(at + _RECORD.size, size))
                 at = end
         self.index.losses.append(cut_short(self.size - at))
 
-    def chunk(self, at: int, end: int, head: bytes) -> tuple[int, bool]:
-        """Take a chunk and its indexes. Returns where they end, and whether the chunk is whole."""
-        fields = _Fields(head, _RECORD.size + 16)
-        (size, _), compression = fields.numbers("QI"), fields.text()
-        (stored,), start = fields.numbers("Q"), at + fields.at
+    def index_chunk(self, at: int, end: int, head: bytes) -> tuple[int, bool]:
+        """Index a chunk and the message index records that follow it.
+
+        Returns the offset at which they end, and whether the chunk is complete.
+        """
+        fields = _FieldReader(head, _RECORD.size + 16)
+        size, _ = fields.numbers("QI")
+        compression = fields.text()
+        (stored,) = fields.numbers("Q")
+        start = at + fields.at
         if not compression.isascii() or not compression.isprintable():
             return at, False
         if not start + stored <= end <= self.size:
             size = size if 0 < size <= MAX_CHUNK_BYTES else UNFINISHED_BYTES
             rest = min(self.size - start, MAX_CHUNK_BYTES)
-            lost = self.walk(self.add_block(start, rest, size, compression))
+            lost = self.parse_chunk(self.add_block(start, rest, size, compression))
             return self.size - min(lost, rest), False
         block = self.add_block(start, stored, min(size, MAX_CHUNK_BYTES + 1), compression)
         stop = end
         while len(following := self.read(stop, _RECORD.size)) == _RECORD.size:
             opcode, length = _RECORD.unpack(following)
             if opcode != _MESSAGE_INDEX:
-                # Only a record of another kind shows that no index of this chunk is missing.
-                if opcode and self.take_indexes(block, self.read(end, stop - end)):
+                # The chunk's indexes are known to be complete only if another kind of record
+                # follows them.
+                if opcode and self.add_message_indexes(block, self.read(end, stop - end)):
                     return stop, True
                 break
             stop += _RECORD.size + length
-        self.walk(block)
+        self.parse_chunk(block)
         return end, True
 
 

@@ -1,4 +1,4 @@
-"""One topic's messages, decoded when asked for."""
+"""One topic's messages, decoded on demand."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ MISFITS = (
     OverflowError,
     struct.error,
 )
-"""What code raises on a message that lacks the fields or the sizes that its type promises."""
+"""The exceptions raised when a message lacks the fields or sizes that its type declares."""
 
 
 class Messages:

@@ -17,8 +17,9 @@ _FOXGLOVE_TYPES = dict(enumerate(("u1", "i1", "u2", "i2", "u4", "i4", "f4", "f8"
 
 
 def packed_fields(message: Message) -> dict[str, Array]:
-    """Of a PointCloud2 or a Foxglove PointCloud."""
-    data, order = bytes_of(message["data"]), ">" if message.get("is_bigendian") else "<"
+    """The point fields of a PointCloud2 or a Foxglove PointCloud."""
+    data = bytes_of(message["data"])
+    order = ">" if message.get("is_bigendian") else "<"
     if "point_stride" in message:
         step, types, key = int(message["point_stride"]), _FOXGLOVE_TYPES, "type"
         height, width, row_step = 1, len(data) // max(step, 1), 0
@@ -39,7 +40,7 @@ def packed_fields(message: Message) -> dict[str, Array]:
                 if count
                 else np.empty(0, kind)
             )
-    return _posed(fields or _no_points(), message.get("pose"))
+    return _apply_pose(fields or _no_points(), message.get("pose"))
 
 
 def _no_points() -> dict[str, Array]:
@@ -47,7 +48,7 @@ def _no_points() -> dict[str, Array]:
 
 
 def listed_fields(message: Message) -> dict[str, Array]:
-    """Of a message with a list of points: the first PointCloud, and Livox's own."""
+    """The point fields of a message with a list of points: ROS PointCloud or Livox CustomMsg."""
     points = message["points"]
     names = [name for name, value in (points or [{}])[0].items() if isinstance(value, int | float)]
     fields = {name: np.array([point[name] for point in points], np.float32) for name in names}
@@ -58,32 +59,37 @@ def listed_fields(message: Message) -> dict[str, Array]:
 
 
 def scan_fields(message: Message) -> dict[str, Array]:
-    """Of a LaserScan, in its own plane. Readings outside its range are no points."""
-    ranges, strengths = _echoes(message["ranges"]), _echoes(message.get("intensities", ()))
+    """The points of a LaserScan, in its scan plane. Readings outside its range are dropped."""
+    ranges, intensities = (
+        _first_echoes(message["ranges"]),
+        _first_echoes(message.get("intensities", ())),
+    )
     if "angle_min" in message:
         angles = message["angle_min"] + message["angle_increment"] * np.arange(len(ranges))
         low, high = message["range_min"], message["range_max"] or np.inf
     else:
         angles = np.linspace(message["start_angle"], message["end_angle"], len(ranges))
         low, high = 0, np.inf
-    seen = np.isfinite(ranges) & (ranges >= low) & (ranges <= high) & (ranges > 0)
-    ranges, angles = ranges[seen], angles[seen]
+    valid = np.isfinite(ranges) & (ranges >= low) & (ranges <= high) & (ranges > 0)
+    ranges, angles = ranges[valid], angles[valid]
     fields = {
         "x": ranges * np.cos(angles),
         "y": ranges * np.sin(angles),
-        "intensity": strengths[seen] if len(strengths) == len(seen) else np.zeros(len(ranges)),
+        "intensity": intensities[valid]
+        if len(intensities) == len(valid)
+        else np.zeros(len(ranges)),
     }
-    return _posed(fields, message.get("pose"))
+    return _apply_pose(fields, message.get("pose"))
 
 
-def _echoes(values: Any) -> Array:
+def _first_echoes(values: Any) -> Array:
     if len(values) and isinstance(values[0], dict):
         values = [value_at(value, ("echoes", 0)) for value in values]
     return np.asarray(values, np.float32)
 
 
-def _posed(fields: dict[str, Array], pose: Any) -> dict[str, Array]:
-    """Foxglove's points are relative to a pose within their frame."""
+def _apply_pose(fields: dict[str, Array], pose: Any) -> dict[str, Array]:
+    """Transform points into their frame. Foxglove gives them relative to a pose in that frame."""
     given = np.nan_to_num(pose_of(*((pose or {}).get(n) for n in ("position", "orientation"))))
     matrix = rigid_matrix(given[3:], given[:3])
     if np.array_equal(matrix, np.eye(4)):

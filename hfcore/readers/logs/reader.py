@@ -30,7 +30,10 @@ def _parts(folder: Path) -> list[Path]:
 
 
 def is_bag_folder(path: Path) -> bool:
-    """A recorder that dies writes no metadata, but it names its files after their folder."""
+    """Whether this is a ROS 2 bag folder.
+
+    A recorder that crashed writes no metadata.yaml, so files named after the folder count too.
+    """
     if _is_metadata(path / _METADATA):
         return True
     names = [file.name for file in members(path) if file.name.lower().endswith(SUFFIXES)]
@@ -49,29 +52,28 @@ def _detect(path: Path) -> bool:
 
 
 def _files(path: Path) -> tuple[list[Path], list[str]]:
-    """The log's files in order, and a sentence for those that it lists and lacks."""
+    """The log's files in order, and a message about any that its metadata lists but are absent."""
     folder = path.parent if _is_metadata(path) else path
     if not folder.is_dir():
         return [path], []
-    files, names = _parts(folder), []
+    files = _parts(folder)
+    names = []
     if (folder / _METADATA).is_file():
         import yaml
 
         # The rest of the file repeats what the parts say, and is slow to parse for many topics.
         listed = _LISTED.search(read_text(folder / _METADATA))
-        with suppress(yaml.YAMLError):
-            names = (
-                [Path(str(n)).name for n in yaml.safe_load(listed[0])["relative_file_paths"]]
-                if listed
-                else []
-            )
+        if listed:
+            with suppress(yaml.YAMLError):
+                relative_paths = yaml.safe_load(listed[0])["relative_file_paths"]
+                names = [Path(str(path)).name for path in relative_paths]
     paths = [contained(folder, name, False) for name in names]
     found = [file for file in paths if file and file.is_file()]
     if not files and not found:
         raise HyperframeError(
             "it has no .db3 or .mcap file. Copy the whole bag again.", path=folder
         )
-    if not found:  # The files were renamed since.
+    if not found:  # The files were renamed after recording.
         return files, []
     gone = sorted(set(names) - {file.name for file in found}, key=natural)
     return found, [f"The bag lacks {', '.join(gone[:5])}, so that part is missing."] if gone else []

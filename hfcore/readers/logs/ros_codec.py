@@ -1,4 +1,4 @@
-"""ROS 1 and CDR messages, decoded by rosbags, and where their numbers lie for reading in bulk."""
+"""Decoding ROS 1 and CDR messages with rosbags, and finding field offsets for bulk reads."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _MAX_TEMPLATE_ITEMS = 4096
 
 
 @cache
-def _standard(store: Stores) -> Any:
+def _standard_types(store: Stores) -> Any:
     return get_typestore(store).fielddefs
 
 
@@ -43,8 +43,11 @@ def _definitions(topic: Topic, name: str) -> dict[str, Any]:
     return types
 
 
-def _complete(types: dict[str, Any], name: str, ros1: bool) -> dict[str, Any]:
-    """`name` and the types it uses. Those that the log leaves out are the standard ones."""
+def _with_dependencies(types: dict[str, Any], name: str, ros1: bool) -> dict[str, Any]:
+    """The definitions of `name` and the types it uses.
+
+    Standard ROS definitions are used for those that the log omits.
+    """
     needed: dict[str, Any] = {}
 
     def add(name: str, depth: int) -> None:
@@ -52,9 +55,11 @@ def _complete(types: dict[str, Any], name: str, ros1: bool) -> dict[str, Any]:
             raise HyperframeError(f"its type nests deeper than {_MAX_NESTING} levels")
         if name in needed:
             return
-        found = types.get(name) or _standard(Stores.EMPTY).get(name)
-        found = found or _standard(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE).get(name)
-        found = found or (None if ros1 else _standard(Stores.LATEST).get(name))
+        found = types.get(name) or _standard_types(Stores.EMPTY).get(name)
+        found = found or _standard_types(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE).get(
+            name
+        )
+        found = found or (None if ros1 else _standard_types(Stores.LATEST).get(name))
         if found is None:
             raise HyperframeError(f"the log has no definition of {name}")
         for _, (node, detail) in found[1]:
@@ -76,7 +81,7 @@ class RosCodec(Codec):
         types = _definitions(topic, self._name)
         if self._ros1 and not types and short == "Empty":
             types = {self._name: ([], [])}
-        self._types = _complete(types, self._name, self._ros1)
+        self._types = _with_dependencies(types, self._name, self._ros1)
         # Each type has a store of its own: one log can hold two versions of a type.
         self._store = get_typestore(Stores.EMPTY)
         own = {name: kind for name, kind in self._types.items() if name not in self._store.types}
@@ -93,8 +98,8 @@ class RosCodec(Codec):
         elif kind == _TIME and field in TIMESTAMP_FIELDS:
             self.timestamp_at = 0 if self._ros1 else 4
         elif short in ROS_TRANSFORMS:
-            # The first transform's comes after the list's length, and after four more bytes:
-            # its header's `seq` in ROS 1, and the message's opening bytes in CDR.
+            # The first transform's timestamp comes after the list's length and four more bytes: its
+            # header's `seq` in ROS 1, or the encapsulation header in CDR.
             self.timestamp_at = 8
 
     def _decode(self, data: Any) -> Message:
@@ -112,16 +117,16 @@ class RosCodec(Codec):
     def template(self, data: Any) -> Template | None:
         if not self._ros1 and bytes(data[:2]) not in (b"\0\0", b"\0\1"):
             return None
-        walk = _Walk(self._types, data, self._ros1)
+        walker = _OffsetWalker(self._types, data, self._ros1)
         try:
-            walk.field((), Nodetype.NAME, self._name)
+            walker.field((), Nodetype.NAME, self._name)
         except (struct.error, OverflowError, TypeError):
             return None
-        return Template(walk.numbers, walk.shape, walk.texts, walk.at)
+        return Template(walker.numbers, walker.shape, walker.texts, walker.at)
 
 
-class _Walk:
-    """Follows a type through one message, noting offsets."""
+class _OffsetWalker:
+    """Walks through one message along its type definition, recording the offset of each field."""
 
     def __init__(self, types: dict[str, Any], data: Any, ros1: bool) -> None:
         self.types, self.data, self.ros1 = types, data, ros1
@@ -132,7 +137,7 @@ class _Walk:
         self.texts: list[int] = []
 
     def advance(self, size: int) -> int:
-        # CDR aligns each number to its size, counting from after the four opening bytes.
+        # CDR aligns each number to its size, counting from after the 4-byte encapsulation header.
         start = self.at if self.ros1 else self.at + (4 - self.at) % size
         self.at = start + size
         return start

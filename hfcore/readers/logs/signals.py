@@ -25,7 +25,7 @@ _BATCH_BYTES = 2**23
 # For each type: group, the field that holds the vector, its unit.
 _POSE = [("position", "position", "m"), ("orientation", "orientation", "")]
 _TWIST = [("velocity", "linear", "m/s"), ("gyro", "angular", "rad/s")]
-_MOVE = [("position", "translation", "m"), ("orientation", "rotation", "")]
+_TRANSFORM = [("position", "translation", "m"), ("orientation", "rotation", "")]
 _IMU = [
     ("gyro", "angular_velocity", "rad/s"),
     ("accel", "linear_acceleration", "m/s²"),
@@ -38,10 +38,10 @@ _VECTORS = {
     "MagneticField": [("mag", "magnetic_field", "T")],
     **dict.fromkeys(["Pose", "PoseStamped", "PoseInFrame", "PoseWithCovariance"], _POSE),
     "PoseWithCovarianceStamped": _POSE,
-    **dict.fromkeys(["Transform", "TransformStamped"], _MOVE),
+    **dict.fromkeys(["Transform", "TransformStamped"], _TRANSFORM),
     **dict.fromkeys(["TwistStamped", "TwistWithCovarianceStamped"], _TWIST),
 }
-_FIX = {"latitude": "deg", "longitude": "deg", "altitude": "m"}
+_GPS_UNITS = {"latitude": "deg", "longitude": "deg", "altitude": "m"}
 _JOINT_VALUES = ("position", "velocity", "effort")
 
 
@@ -49,7 +49,7 @@ _JOINT_VALUES = ("position", "velocity", "effort")
 class Plan:
     columns: list[str]
     locate: Callable[[Message], Sequence[FieldPath | None]]
-    """Where each column lies in a message."""
+    """Gives the field path of each column in a message."""
     units: list[str] | None = None
     groups: dict[str, list[str]] = field(default_factory=dict)
     by_name: bool = False
@@ -60,27 +60,31 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, int | float | np.number | np.bool_)
 
 
-def _leaves(value: Any, path: FieldPath, records: bool) -> Iterator[FieldPath]:
-    """The paths of numbers. Lists of `records` vary in what each place means, so are optional."""
+def _numeric_paths(value: Any, path: FieldPath, records: bool) -> Iterator[FieldPath]:
+    """Yield the paths of all numeric fields.
+
+    Lists of sub-messages are included only with `records`, because a position in such a list may
+    mean something different in each message.
+    """
     if _is_number(value):
         yield path
     elif isinstance(value, dict) and len(path) < _MAX_DEPTH:
         for name, item in value.items():
             framing = name in ("header", "layout", *TIMESTAMP_FIELDS) and isinstance(item, dict)
             if not framing and not (name.endswith("covariance") and not _is_number(item)):
-                yield from _leaves(item, (*path, name), records)
+                yield from _numeric_paths(item, (*path, name), records)
     elif isinstance(value, list | np.ndarray) and 0 < len(value) <= MAX_ARRAY:
         nested = isinstance(value[0], dict)
         if len(path) < _MAX_DEPTH and (not nested or (records and len(value) <= _MAX_RECORDS)):
             for index, item in enumerate(value):
-                yield from _leaves(item, (*path, index), records)
+                yield from _numeric_paths(item, (*path, index), records)
 
 
 def _name(path: FieldPath) -> str:
     return ".".join(map(str, path))
 
 
-def _vectors(kind: str, paths: list[FieldPath]) -> Plan | None:
+def _vector_plan(kind: str, paths: list[FieldPath]) -> Plan | None:
     found: dict[str, tuple[FieldPath, str]] = {}
     groups: dict[str, list[str]] = {}
     for group, holder, unit in _VECTORS[kind]:
@@ -99,7 +103,7 @@ def _vectors(kind: str, paths: list[FieldPath]) -> Plan | None:
 
 
 def _joints(message: Message) -> dict[tuple[str, str], FieldPath]:
-    """The path of each value of each joint, in ROS's form or Foxglove's."""
+    """The field path of each (quantity, joint), for ROS and Foxglove joint state messages."""
     if "joints" in message:
         return {
             (value, joint["name"]): ("joints", at, value)
@@ -134,24 +138,26 @@ def has_joints(kind: str) -> bool:
 
 
 def plan_for(kind: str, messages: Sequence[Message]) -> Plan | None:
-    """The columns of a topic, from some of its messages; `None` if those hold no numbers."""
+    """Choose a topic's columns from some of its messages; `None` if those hold no numbers."""
     if has_joints(kind) and (joints := _joint_plan(messages)):
         return joints
-    if not any(next(_leaves(message, (), False), None) for message in messages):
+    if not any(next(_numeric_paths(message, (), False), None) for message in messages):
         return None
-    paths = list(dict.fromkeys(p for message in messages for p in _leaves(message, (), True)))
-    if kind in _VECTORS and (known := _vectors(kind, paths[:MAX_COLUMNS])):
+    paths = list(
+        dict.fromkeys(p for message in messages for p in _numeric_paths(message, (), True))
+    )
+    if kind in _VECTORS and (known := _vector_plan(kind, paths[:MAX_COLUMNS])):
         return known
-    paths = sorted(paths, key=lambda path: path[0] not in _FIX)[:MAX_COLUMNS]
+    paths = sorted(paths, key=lambda path: path[0] not in _GPS_UNITS)[:MAX_COLUMNS]
     columns = [_name(path) for path in paths]
-    if not _FIX.keys() <= set(columns):
+    if not _GPS_UNITS.keys() <= set(columns):
         return Plan(columns, lambda _: paths)
-    units = [_FIX.get(column, "") for column in columns]
-    return Plan(columns, lambda _: paths, units, {"gps": list(_FIX)})
+    units = [_GPS_UNITS.get(column, "") for column in columns]
+    return Plan(columns, lambda _: paths, units, {"gps": list(_GPS_UNITS)})
 
 
-class _Bulk:
-    """Reads the columns of all messages that are laid out like one, without decoding them."""
+class _BulkReader:
+    """Reads the columns of all messages that share one byte layout, without decoding them."""
 
     def __init__(self, codec: Codec, plan: Plan, data: Any, limit: int) -> None:
         template = codec.template(data)
@@ -166,7 +172,9 @@ class _Bulk:
         alike = pending & (lengths >= self.size) & (heads[:, self.guard] == self.expected).all(1)
         rows: Any = slice(None) if alike.all() else np.flatnonzero(alike)
         chosen = heads[rows]
-        for column, place in enumerate(self.places if len(chosen) else ()):
+        if len(chosen) == 0:
+            return
+        for column, place in enumerate(self.places):
             if place:
                 values = np.ndarray(len(chosen), place[1], chosen, place[0], chosen.strides[:1])
                 out[rows, column] = values
@@ -174,12 +182,13 @@ class _Bulk:
 
 
 def read_table(log: Log, where: Array, codec: Codec, plan: Plan, first: Any) -> Array:
-    """A row for each message, NaN where it is damaged. `first` is one sound message's bytes."""
+    """One row per message, with NaN for damaged ones. `first` is the bytes of a valid message."""
     table = np.full((len(where), len(plan.columns)), np.nan)
     size = len(first) + 64
     in_bulk = size <= _BULK_MESSAGE_BYTES and codec.template(first) is not None
-    readers: list[_Bulk] = []
-    tries, batch = 0, max(_BATCH_BYTES // size, 1)
+    readers: list[_BulkReader] = []
+    tries = 0
+    batch = max(_BATCH_BYTES // size, 1)
     for start in range(0, len(where), batch):
         places, out = where[start : start + batch], table[start : start + batch]
         pending = np.ones(len(places), bool)
@@ -189,10 +198,13 @@ def read_table(log: Log, where: Array, codec: Codec, plan: Plan, first: Any) -> 
                 reader.fill(heads, lengths, pending, out)
             fits = (lengths > 0) & (lengths <= size)
             while tries < _MAX_TEMPLATES and (pending & fits).any():
-                row, tries = int((pending & fits).argmax()), tries + 1
+                row = int((pending & fits).argmax())
+                tries += 1
                 fits[row] = False
                 try:
-                    readers.append(_Bulk(codec, plan, heads[row, : lengths[row]].tobytes(), size))
+                    readers.append(
+                        _BulkReader(codec, plan, heads[row, : lengths[row]].tobytes(), size)
+                    )
                 except SampleError:
                     continue
                 readers[-1].fill(heads, lengths, pending, out)

@@ -1,4 +1,4 @@
-"""A ROS 2 bag's SQLite file. A block is a range of row ids."""
+"""Reading a ROS 2 bag's SQLite file. Here, a block of the index is a range of row ids."""
 
 from __future__ import annotations
 
@@ -40,10 +40,11 @@ def is_bag(path: Path) -> bool:
 
 def _topics(database: sqlite3.Connection) -> dict[int, Topic]:
     definitions = {}
-    with suppress(sqlite3.Error):  # Bags from before Iron have none.
+    with suppress(sqlite3.Error):  # Bags from before ROS 2 Iron have no message definitions.
         query = "SELECT topic_type, encoded_message_definition, encoding FROM message_definitions"
         definitions = {kind: (text.encode(), form) for kind, text, form in database.execute(query)}
-    cursor, topics = database.execute("SELECT * FROM topics"), {}
+    cursor = database.execute("SELECT * FROM topics")
+    topics = {}
     for values in cursor:
         row = dict(zip((column[0] for column in cursor.description), values, strict=True))
         schema, form = definitions.get(row["type"], (b"", ""))
@@ -53,12 +54,12 @@ def _topics(database: sqlite3.Connection) -> dict[int, Topic]:
     return topics
 
 
-def _rows(database: sqlite3.Connection, first: int) -> tuple[Array, bool]:
-    """The id, topic and time of a block's worth of messages, and whether damage ended them."""
+def _read_block(database: sqlite3.Connection, first: int) -> tuple[Array, bool]:
+    """The id, topic id and timestamp of each message in a block, and whether it is damaged."""
     rows = "FROM messages WHERE id >= ? AND id < ?"
     bounds = (first, first + _BLOCK_ROWS)
     try:
-        # One text for each column is several times faster than a tuple for each row.
+        # Fetching one string per column is several times faster than one tuple per row.
         joined = "group_concat(id), group_concat(topic_id), group_concat(timestamp)"
         texts = database.execute(f"SELECT {joined} {rows}", bounds).fetchone()
         return np.stack([np.fromstring(text or "", np.int64, sep=",") for text in texts], 1), False
@@ -72,9 +73,13 @@ def _rows(database: sqlite3.Connection, first: int) -> tuple[Array, bool]:
 
 
 def read_index(path: Path, progress: Progress) -> Index:
-    index, entries = Index(), defaultdict[int, Entries](Entries)
+    index = Index()
+    entries = defaultdict[int, Entries](Entries)
     with closing(connect(path)) as database:
-        topics, last, start, damaged = _topics(database), 0, 0, False
+        topics = _topics(database)
+        last = 0
+        start = 0
+        damaged = False
         with suppress(sqlite3.DatabaseError):
             last = database.execute("SELECT max(id) FROM messages").fetchone()[0] or 0
         while True:
@@ -86,14 +91,15 @@ def read_index(path: Path, progress: Progress) -> Index:
             if first is None:
                 break
             progress(first, max(last, first))
-            rows, broken = _rows(database, first)
+            rows, broken = _read_block(database, first)
             rows = rows[np.argsort(rows[:, 1], kind="stable")]
             pairs = np.stack([rows[:, 2], rows[:, 0] - first], 1)
             numbers, starts = np.unique(rows[:, 1], return_index=True)
             for number, part in zip(numbers.tolist(), np.split(pairs, starts[1:]), strict=False):
                 entries[number].add(len(index.blocks), part.tobytes())
             index.blocks.append((first, 0, 0, 0))
-            start, damaged = first + _BLOCK_ROWS, damaged or broken
+            start = first + _BLOCK_ROWS
+            damaged = damaged or broken
     index.streams = [entries.pop(n, Entries()).stream(t, _ENTRY) for n, t in topics.items()]
     if damaged:
         index.losses.append("is cut short or damaged: the messages in the damaged part are lost")

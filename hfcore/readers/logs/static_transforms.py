@@ -1,4 +1,4 @@
-"""Calibration from a log's camera information and static transforms."""
+"""Camera intrinsics and sensor extrinsics from a log's CameraInfo and static transforms."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from hfcore.model.messages import (
 )
 from hfcore.model.transform_topics import is_static_topic
 from hfcore.readers.logs.messages import Messages
-from hfcore.readers.logs.topics import LENSES, Content
+from hfcore.readers.logs.topics import CAMERA_INFO_TYPES, Content
 from hfcore.timing.units import Array
 
 _STATIC_MESSAGES = 200
@@ -60,57 +60,70 @@ def _static_tree(topics: Mapping[str, Messages]) -> TransformTree:
 
 
 def _info_for(name: str, image: Content, infos: Mapping[str, Message]) -> Message | None:
-    """The camera information beside an image's topic, or else the only one in its frame."""
+    """The CameraInfo in an image topic's namespace, or else the only one with its frame id."""
     folder = _TRANSPORTS.sub("", name).rpartition("/")[0]
     frame = image.metadata.get("frame_id")
-    beside = [n for n in infos if n.rpartition("/")[0] in (folder, name, name.rpartition("/")[0])]
-    framed = [n for n in infos if frame and frame_id_of(infos[n]) == frame]
-    both = [n for n in beside if n in framed]
-    unframed = [n for n in beside if folder or not (frame and frame_id_of(infos[n]))]
-    for found in (both, unframed, framed):
+    same_namespace = [
+        n for n in infos if n.rpartition("/")[0] in (folder, name, name.rpartition("/")[0])
+    ]
+    same_frame = [n for n in infos if frame and frame_id_of(infos[n]) == frame]
+    both = [n for n in same_namespace if n in same_frame]
+    unframed = [n for n in same_namespace if folder or not (frame and frame_id_of(infos[n]))]
+    for found in (both, unframed, same_frame):
         if len(found) == 1 or (found and found is both):
             return infos[found[0]]
     return None
 
 
-def _lens(name: str, info: Message, shape: Any) -> tuple[dict[str, Any], Array] | None:
-    """A camera's lens, and the matrix from the frame it projects from to the one it names."""
+def _intrinsics(name: str, info: Message, shape: Any) -> tuple[dict[str, Any], Array] | None:
+    """A camera's intrinsics, and the transform from its projection frame to its `frame_id`."""
     fields = {key.lower(): value for key, value in info.items()}
-    matrix, move = np.array(fields["k"], float).reshape(3, 3), np.eye(4)
+    matrix = np.array(fields["k"], float).reshape(3, 3)
+    frame_from_camera = np.eye(4)
     model, distortion = str(fields.get("distortion_model", "")), list(fields.get("d", ()))
     if re.search(r"(\b|_)rect", name) and np.any(fields.get("p", ())):
         projection = np.array(fields["p"], float).reshape(3, 4)
         matrix, distortion, model = projection[:, :3], [], ""
         # A stereo pair that shares one frame has its baseline in the projection.
-        move[:3, 3] = -np.linalg.solve(matrix, projection[:, 3])
+        frame_from_camera[:3, 3] = -np.linalg.solve(matrix, projection[:, 3])
     if not matrix[0, 0] or not np.isfinite(matrix).all() or model.lower() not in _KNOWN_MODELS:
         return None
     given, actual = (fields["width"], fields["height"]), imaging.size_of(shape)
     size = given if all(given) else actual or given
-    lens = calibration.lens(matrix[[0, 1, 0, 1], [0, 1, 2, 2]].tolist(), size, distortion, model)
-    return calibration.scaled(lens, size, actual) if actual and actual != size else lens, move
+    intrinsics = calibration.lens(
+        matrix[[0, 1, 0, 1], [0, 1, 2, 2]].tolist(), size, distortion, model
+    )
+    if actual and actual != size:
+        intrinsics = calibration.scaled(intrinsics, size, actual)
+    return intrinsics, frame_from_camera
 
 
 def calibrate(contents: Mapping[str, Content], topics: Mapping[str, Messages]) -> None:
     tree = _static_tree(topics)
-    infos = {n: contents[n].first for n, messages in topics.items() if messages.kind in LENSES}
+    infos = {
+        n: contents[n].first for n, messages in topics.items() if messages.kind in CAMERA_INFO_TYPES
+    }
     for name, messages in topics.items():
-        content, move = contents[name], np.eye(4)
+        content = contents[name]
+        frame_from_camera = np.eye(4)
         frame = content.metadata.get("frame_id", "")
         found: dict[str, Any] = {}
         if content.layout.kind == "image" and (info := _info_for(name, content, infos)):
             frame = frame or frame_id_of(info)
             with suppress(KeyError, ValueError, TypeError):
-                found, move = _lens(name, info, content.samples.shape) or (found, move)
+                found, frame_from_camera = _intrinsics(name, info, content.samples.shape) or (
+                    found,
+                    frame_from_camera,
+                )
         elif content.layout.kind == "text":
             continue
         elif content.layout.kind == "signal" and "position" in content.layout.groups:
-            # A pose's own frame is the world that it moves in.
+            # A pose's `frame_id` is the world frame. The sensor's frame is its `child_frame_id`.
             frame = content.metadata.get("child_frame_id", "")
         sensor = content.layout.kind != "signal" or messages.kind in ("Imu", "Odometry")
         if frame and (sensor or frame in tree):
             root = tree.root_of(frame) if frame in tree else frame
             root_from_frame = tree.transform(root, frame) if frame in tree else np.eye(4)
-            found = calibration.mounting(root_from_frame @ move, root) | found
+            found = calibration.mounting(root_from_frame @ frame_from_camera, root) | found
         if found:
             content.metadata[calibration.KEY] = found

@@ -1,4 +1,4 @@
-"""Video that a log carries as one packet in each message."""
+"""Decoding video that a log stores as one packet per message."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def is_keyframe(codec: str, data: bytes) -> bool:
         # The marker and profile come first, then "show an existing frame" and "not a keyframe".
         return not data[0] & (0b0110 if data[0] & 0x30 == 0x30 else 0b1100)
     if codec == "av1":
-        # A keyframe opens with a sequence header, after the two bytes of a delimiter.
+        # A keyframe starts with a sequence header, after an optional two-byte temporal delimiter.
         first = 2 if data[0] >> 3 & 15 == 2 else 0
         return len(data) > first and data[first] >> 3 & 15 == 1
     units = (found[1][0] for found in _UNIT_START.finditer(data[:4096]))
@@ -68,7 +68,7 @@ class PacketFrames(VideoFrames):
         names = ["libdav1d"] if self._codec == "av1" and "libdav1d" in av.codecs_available else []
         decoder = av.CodecContext.create([*names, self._codec][0], "r")
         first = self.first_key()
-        # Some encoders send their parameters only once, with the first keyframe.
+        # Some encoders send their parameter sets only once, with the first keyframe.
         opening = [first] if first is not None and first < key and "h" in self._codec else []
         for numbers in (opening, range(key, self._count), [None]):
             for number in numbers:

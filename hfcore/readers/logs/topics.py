@@ -1,4 +1,4 @@
-"""What kind of channel each topic is, from its type and its first message."""
+"""Deciding what kind of channel each topic is, from its type and its first message."""
 
 from __future__ import annotations
 
@@ -33,8 +33,15 @@ from hfcore.readers.logs.transforms import read_transforms
 from hfcore.storage.files import digest
 from hfcore.timing.units import Array
 
-LENSES = ("CameraInfo", "CameraCalibration")
-_TEXTS = (*LENSES, *TRANSFORMS, "Log", "ParameterEvent", "Marker", "DiagnosticStatus")
+CAMERA_INFO_TYPES = ("CameraInfo", "CameraCalibration")
+_TEXT_TYPES = (
+    *CAMERA_INFO_TYPES,
+    *TRANSFORMS,
+    "Log",
+    "ParameterEvent",
+    "Marker",
+    "DiagnosticStatus",
+)
 _COMPRESSED = ("CompressedImage", "CompressedVideo", "FFMPEGPacket")
 _EMPTY_KINDS = {
     "image": ("Image", "RawImage", *_COMPRESSED),
@@ -51,7 +58,7 @@ _FIRST_TRIES = 8
 
 @dataclass
 class Content:
-    """A channel but for its timestamps."""
+    """Everything that makes up a channel except its timestamps."""
 
     samples: Samples
     layout: Layout
@@ -73,27 +80,28 @@ def empty(type_name: str) -> Content:
 
 
 def content_of(messages: Messages) -> Content:
-    """Raises `HyperframeError`, with the cause alone, if no message can be read."""
+    """If no message can be read, raises a `HyperframeError` that gives only the cause."""
     spread = np.linspace(0, len(messages) - 1, _FIRST_TRIES).astype(int).tolist()
     at, first = next(messages.decodable([*range(_FIRST_TRIES), *spread]), (0, None))
     if first is None:
         raise HyperframeError(f"its messages are damaged or are not {messages.topic.type}")
     content = _images(messages, first) or _points(messages, first)
-    if content is None and messages.kind not in _TEXTS:
+    if content is None and messages.kind not in _TEXT_TYPES:
         content = _signal(messages, at, first)
     content = content or _text(messages)
     content.first = first
     content.stamped = timestamp_of(first) is not None or messages.kind in TRANSFORMS
     if frame_id := frame_id_of(first):
         content.metadata["frame_id"] = frame_id
-    moving = first.get("child_frame_id") or first.get("body_frame_id")
-    if isinstance(moving, str) and moving and content.layout.kind == "signal":
-        content.metadata["child_frame_id"] = moving.lstrip("/")
+    child_frame = first.get("child_frame_id") or first.get("body_frame_id")
+    if isinstance(child_frame, str) and child_frame and content.layout.kind == "signal":
+        content.metadata["child_frame_id"] = child_frame.lstrip("/")
     return content
 
 
 def _images(messages: Messages, first: Message) -> Content | None:
-    count, stored = len(messages), None
+    count = len(messages)
+    stored = None
     form = first.get("format") or first.get("encoding")
     read: Callable[[int], Array]
     if {"height", "width", "encoding", "step", "data"} <= first.keys():
@@ -111,7 +119,7 @@ def _images(messages: Messages, first: Message) -> Content | None:
         stored = messages.reader(images.stored_image)
     image = probe(count, read)
     if image is None and stored is None:
-        read(0)  # Its error says which encoding is unknown.
+        read(0)  # This raises the error that names the unknown encoding.
     return _image_content(messages, first, image, read, "encoded" if stored else "regular", stored)
 
 
@@ -160,7 +168,9 @@ def _points(messages: Messages, first: Message) -> Content | None:
 
 
 def _signal(messages: Messages, at: int, first: Message) -> Content | None:
-    seen, count, log = [first], len(messages), messages.log
+    seen = [first]
+    count = len(messages)
+    log = messages.log
     # Several nodes may publish their own joints on one topic, and JSON may leave fields out.
     if signals.has_joints(messages.kind) or messages.topic.encoding == "json":
         more = [*range(1, 32), *range(count // 2, count // 2 + 4), *range(count - 4, count)]
@@ -178,8 +188,8 @@ def _signal(messages: Messages, at: int, first: Message) -> Content | None:
     def table() -> Array:
         if kept := caches.recall(key):
             return kept[1][0]
-        sound = log.message(messages.where[at])
-        values = signals.read_table(log, messages.where, messages.codec, plan, sound)
+        valid_message = log.message(messages.where[at])
+        values = signals.read_table(log, messages.where, messages.codec, plan, valid_message)
         return caches.remember(key, None, [values])[0] if log.size >= LARGE_BYTES else values
 
     samples = DeferredSamples(count, (len(plan.columns),), np.float64, table)
@@ -188,22 +198,24 @@ def _signal(messages: Messages, at: int, first: Message) -> Content | None:
     if messages.kind == "Odometry":
         content.metadata["velocity_frame"] = "body"
     if messages.kind == "Imu" and value_at(first, ("orientation_covariance", 0)) == -1:
-        # That is how a driver says that it has no orientation.
+        # By ROS convention, a covariance of -1 means that the IMU gives no orientation.
         layout.groups.pop("orientation", None)
     return content
 
 
-def _shown(value: Any, depth: int = 0) -> Any:
-    """A message in JSON's types, with long arrays named and not spelled out."""
+def _abridged(value: Any, depth: int = 0) -> Any:
+    """Convert a message to JSON types, with long arrays shortened and bytes given by their size."""
     if isinstance(value, dict):
         return (
-            {name: _shown(item, depth + 1) for name, item in value.items()} if depth < 32 else "…"
+            {name: _abridged(item, depth + 1) for name, item in value.items()}
+            if depth < 32
+            else "…"
         )
     if isinstance(value, bytes):
         return f"<{len(value):,} bytes>"
     if isinstance(value, list | np.ndarray):
         rest = [f"<{len(value) - _SHOWN_ITEMS:,} more>"] if len(value) > _SHOWN_ITEMS else []
-        return [_shown(item, depth + 1) for item in value[:_SHOWN_ITEMS]] + rest
+        return [_abridged(item, depth + 1) for item in value[:_SHOWN_ITEMS]] + rest
     return value.item() if isinstance(value, np.generic) else value
 
 
@@ -220,11 +232,11 @@ def _text(messages: Messages) -> Content:
         rest = [value for name, value in message.items() if name not in ("header", "timestamp")]
         if len(rest) == 1 and isinstance(rest[0], str):
             return rest[0]
-        return json.dumps(_shown(message), ensure_ascii=False)
+        return json.dumps(_abridged(message), ensure_ascii=False)
 
     samples = ComputedSamples(len(messages), messages.reader(text), "text", (), object)
     if messages.kind in TRANSFORMS:
-        # The text is all that our own layouts keep, so no transform is left out of it.
+        # Our own layouts store only this text, so it must include every transform in full.
         whole = messages.reader(
             lambda message: json.dumps(message, ensure_ascii=False, default=str)
         )

@@ -1,4 +1,4 @@
-"""Timing a topic of transforms, whose messages come from many nodes and maybe many clocks."""
+"""Timestamps for a transform topic, whose messages come from many nodes and maybe many clocks."""
 
 from __future__ import annotations
 
@@ -14,15 +14,15 @@ from hfcore.readers.logs.messages import Messages
 from hfcore.timing.units import NO_TIMESTAMP, Array, counted
 
 _LAGS_FROM_A_TOPIC = 1000
-_INSPECTED = 48
-"""Messages that are decoded to name the frames on another clock."""
+_INSPECTED_MESSAGES = 48
+"""About how many messages are decoded to name the coordinate frames that are on another clock."""
 
 
 def _usual_lags(receive_ns: Array, others: Sequence[tuple[Array, Array]]) -> Array:
-    """How far receive times are behind the recording's clock, at each of these receive times.
+    """The other topics' lag (receive time minus capture time) at each of these receive times.
 
-    The two rows are the nearest lags before and after: they are looked up by time, because
-    a simulator's clock may run at any speed.
+    The two rows hold the nearest lag before and after. Lags are looked up by time, because a
+    simulator's clock may run at any speed.
     """
     received, lags = [], []
     for capture, receive in others:
@@ -41,7 +41,7 @@ def _usual_lags(receive_ns: Array, others: Sequence[tuple[Array, Array]]) -> Arr
 def on_common_clock(
     messages: Messages, capture: Array, receive: Array, others: Sequence[tuple[Array, Array]]
 ) -> tuple[Array, list[Finding]]:
-    """Capture times in which a message on another clock has the time at which it arrived.
+    """Capture times in which messages on another clock are timed by their arrival instead.
 
     `others` are the (capture, receive) times of the topics that are on the recording's clock.
     """
@@ -53,10 +53,10 @@ def on_common_clock(
         usual = _usual_lags(receive, others)
     else:
         usual = np.full((1, len(lags)), np.sort(lags[stamped])[np.count_nonzero(stamped) // 2])
-    apart = (np.abs(lags - usual) > OTHER_CLOCK_NS).all(axis=0)
-    times = np.where(apart, receive - usual[0], capture)
-    suspects = np.flatnonzero(apart)
-    inspected = [*_spread(suspects), *_spread(np.arange(len(times)))]
+    on_other_clock = (np.abs(lags - usual) > OTHER_CLOCK_NS).all(axis=0)
+    times = np.where(on_other_clock, receive - usual[0], capture)
+    suspects = np.flatnonzero(on_other_clock)
+    inspected = [*_evenly_spaced(suspects), *_evenly_spaced(np.arange(len(times)))]
     edges = {
         f"{item.parent} → {item.child}"
         for index, message in messages.decodable(inspected)
@@ -74,12 +74,16 @@ def on_common_clock(
     return times, [Finding(*facts, code="transforms_set_aside", count=len(suspects) or None)]
 
 
-def _spread(indexes: Array) -> list[int]:
-    spread: list[int] = indexes[:: max(len(indexes) // _INSPECTED, 1)].tolist()
+def _evenly_spaced(indexes: Array) -> list[int]:
+    spread: list[int] = indexes[:: max(len(indexes) // _INSPECTED_MESSAGES, 1)].tolist()
     return spread
 
 
 def transform_timebase(capture: Array, receive: Array) -> Timebase:
-    """Some nodes date their transforms ahead, so stepping back by seconds is no fault here."""
+    """The timebase of a transform topic.
+
+    Some nodes publish transforms with future timestamps, so a backward step of a few seconds is not
+    a fault here.
+    """
     timebase = Timebase.from_source(capture, receive, least_reset_ns=OTHER_CLOCK_NS)
     return replace(timebase, faults=tuple(f for f in timebase.faults if f.kind != "out_of_order"))

@@ -1,4 +1,4 @@
-"""Reading every transform of a topic at once. Messages that are laid out alike are not decoded."""
+"""Reading all transforms of a topic at once. Messages that share a byte layout are not decoded."""
 
 from __future__ import annotations
 
@@ -18,16 +18,17 @@ from hfcore.storage.files import digest
 from hfcore.timing.units import SECOND, Array
 
 _BATCH_MESSAGES = 2**15
-_MOST_LAYOUTS = 64
-"""Of one length. Beyond it, trying each layout costs more than decoding."""
+_MAX_LAYOUTS = 64
+"""The limit per message length. Beyond it, trying each layout costs more than decoding."""
 _POSE = [("translation", axis) for axis in "xyz"] + [("rotation", axis) for axis in "xyzw"]
 
 
 class _Layout:
-    """Where the numbers lie in the TFMessages that list the same frames as one seen."""
+    """The field offsets shared by all TFMessages that list the same frames as a given one."""
 
     def __init__(self, messages: Messages, data: bytes) -> None:
-        message, template = messages.codec.decode(data), messages.codec.template(data)
+        message = messages.codec.decode(data)
+        template = messages.codec.template(data)
         self._edges = [(item.parent, item.child) for item in transforms_in(message)]
         if template is None or len(self._edges) != len(message["transforms"]):
             raise SampleError("The message has no fixed layout.")
@@ -46,7 +47,9 @@ class _Layout:
             offset, dtype = self._numbers["transforms", *path]
             return np.ndarray(len(block), dtype, block, offset, block.strides[:1])
 
-        for n, edge in enumerate(self._edges if len(block) else ()):
+        if len(block) == 0:
+            return
+        for n, edge in enumerate(self._edges):
             seconds, rest = (column(n, "header", "stamp", part) for part in ("sec", "nanosec"))
             times = seconds.astype(np.int64) * SECOND + rest
             keys = np.column_stack([np.zeros_like(indexes), indexes, times])
@@ -55,12 +58,15 @@ class _Layout:
             yield TransformTable([edge], keys, poses.astype(float))
 
 
-def _of_one_length(
+def _read_equal_length(
     messages: Messages, layouts: list[_Layout], indexes: Array, block: Array
 ) -> Iterator[TransformTable]:
-    """`layouts` gains those that are new. What fits none of them is decoded."""
+    """Read messages of equal length, adding new layouts to `layouts`.
+
+    Messages that fit no layout are decoded one by one.
+    """
     used = 0
-    while len(block) and used < _MOST_LAYOUTS and messages.kind in ROS_TRANSFORMS:
+    while len(block) and used < _MAX_LAYOUTS and messages.kind in ROS_TRANSFORMS:
         if used == len(layouts):
             try:
                 layouts.append(_Layout(messages, block[0].tobytes()))
@@ -68,7 +74,8 @@ def _of_one_length(
                 break
         alike = layouts[used].fits(block)
         yield from layouts[used].tables(block[alike], indexes[alike])
-        block, indexes, used = block[~alike], indexes[~alike], used + 1
+        block, indexes = block[~alike], indexes[~alike]
+        used += 1
     yield TransformTable.of(messages.decodable(indexes.tolist()))
 
 
@@ -84,7 +91,7 @@ def _tables(messages: Messages) -> Iterator[TransformTable]:
                 blocks[len(data)] += data
         for size, joined in blocks.items():
             block = np.frombuffer(joined, np.uint8).reshape(-1, size)
-            yield from _of_one_length(messages, layouts[size], np.array(indexes[size]), block)
+            yield from _read_equal_length(messages, layouts[size], np.array(indexes[size]), block)
 
 
 def read_transforms(messages: Messages) -> TransformTable:

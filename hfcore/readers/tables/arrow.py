@@ -19,7 +19,7 @@ _MAX_LIST = 1024
 
 
 def tensor(column: Any) -> Array | None:
-    """Numbers, or lists of them that are all of one shape, with a row for each cell."""
+    """A column of numbers, or of equally shaped lists of numbers, as an array; otherwise `None`."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
@@ -66,7 +66,7 @@ def _columns(name: str, column: Any, left_out: list[str]) -> Iterator[Column]:
     elif (values := tensor(column)) is None or values[0].size > _MAX_LIST:
         left_out.append(name)
     elif values.ndim == 1:
-        # Integers beside nulls, and decimals, would lose digits as floats.
+        # Decimals, and integer columns with nulls, would lose digits as floats.
         exact = pa.types.is_decimal(kind) or (pa.types.is_integer(kind) and column.null_count)
         yield Column(name, numbers=values, text=pc.cast(column, pa.string()) if exact else None)
     else:
@@ -85,9 +85,11 @@ def read_parquet(path: Path) -> Table:
     facts = {
         k.decode(errors="replace"): v.decode(errors="replace") for k, v in stated if len(v) < 200
     }
-    table, left_out = Table([], data.num_rows, facts), list[str]()
-    for name, column in zip(data.column_names, data.columns if data.num_rows else (), strict=False):
-        table.columns += _columns(name, column.combine_chunks(), left_out)
+    table = Table([], data.num_rows, facts)
+    left_out: list[str] = []
+    if data.num_rows:
+        for name, column in zip(data.column_names, data.columns, strict=False):
+            table.columns += _columns(name, column.combine_chunks(), left_out)
     # pandas writes an index that is not a plain count as a column.
     table.columns = [
         c for c in table.columns if c.numbers is None or "__index_level_" not in c.name

@@ -1,4 +1,4 @@
-"""A table as a signal, with a channel of its own for each column of text."""
+"""Turning a table into one signal channel, plus one channel for each text column."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from hfcore.timing.units import NO_TIMESTAMP, Array, counted
 _TRAJECTORY = ["tx", "ty", "tz", "qx", "qy", "qz", "qw"]
 
 
-def _filled(column: Column) -> Array:
+def _non_empty(column: Column) -> Array:
     import pyarrow.compute as pc
 
     if column.numbers is not None:
@@ -35,14 +35,14 @@ def _filled(column: Column) -> Array:
 
 
 def _is_row_index(table: Table) -> bool:
-    """Whether the first column is the count, without a name, that pandas and R write."""
+    """Whether the first column is the unnamed row index that pandas and R write."""
     first, *rest = table.columns
     counts = first.numbers is not None and bool((np.diff(first.numbers) > 0).all())
     return counts and not first.named and all(column.named for column in rest)
 
 
-def _timestamps(timing: Timing, kept: Array, rows: Array) -> Timebase:
-    """For `rows`, which are among the table's `kept` rows."""
+def _timebase(timing: Timing, kept: Array, rows: Array) -> Timebase:
+    """The timebase of the rows in the mask `rows`, which is a subset of the mask `kept`."""
     if timing.timestamps_ns is not None:
         return Timebase.from_source(timing.timestamps_ns[rows], None)
     whole = Timebase.at_rate(int(kept.sum()), timing.rate or 1, timing.first_ns)
@@ -58,11 +58,15 @@ def _signal(columns: list[Column], name: str, kept: Array, timebase: Timebase) -
     names, units = [c.name for c in columns], [c.unit for c in columns]
     if not any(column.named for column in columns):
         # Trajectory tools write a position and a quaternion, with no header.
-        turns = len(columns) == 7 and np.allclose(
+        has_quaternion = len(columns) == 7 and np.allclose(
             np.linalg.norm(values[:100, 3:], axis=1), 1, atol=0.01
         )
-        names = _TRAJECTORY if turns else list("xyz") if len(columns) == 3 else names
-    samples, groups = ArraySamples(values), infer_groups(names, units, name.rpartition("/")[2])
+        if has_quaternion:
+            names = _TRAJECTORY
+        elif len(columns) == 3:
+            names = list("xyz")
+    samples = ArraySamples(values)
+    groups = infer_groups(names, units, name.rpartition("/")[2])
     layout = describe(samples, "signal", None, names, units, groups)
     return assemble(in_order(samples, timebase), timebase, layout)
 
@@ -102,13 +106,13 @@ def channels_of(
         )
         for k, text in table.remarks
     ]
-    filled = {column: _filled(column) for column in table.columns}
+    filled = {column: _non_empty(column) for column in table.columns}
     kept = np.logical_or.reduce(list(filled.values()))
     if timing.timestamps_ns is not None:
         stamped = timing.timestamps_ns != NO_TIMESTAMP
         if not stamped.any():
             raise HyperframeError(
-                "none of its timestamps is a time. Check --timestamp-unit.",
+                "none of its timestamps is valid. Check --timestamp-unit.",
                 path=path,
                 options=["timestamp_unit"],
             )
@@ -121,19 +125,20 @@ def channels_of(
     if len(rest) > 1 and _is_row_index(table):
         rest = [column for column in rest if column is not table.columns[0]]
     numeric = [c for c in rest if c.numbers is not None and (c.named or filled[c].any())]
-    worded = [
+    textual = [
         c for c in rest if c.numbers is None and c.text is not None and (filled[c] & kept).any()
     ]
     channels = {}
-    if not numeric and not worded:
-        # Timebase alone, such as those of a trigger, are counted.
+    if not numeric and not textual:
+        # A table with only timestamps, such as a trigger's, becomes a running count of its rows.
         numeric = [Column("count", numbers=np.cumsum(kept) - 1.0)]
     if numeric:
-        channels[name] = _signal(numeric, name, kept, _timestamps(timing, kept, kept))
-    for column in worded:
-        own, rows = f"{name}/{column.name}" if channels else name, filled[column] & kept
-        channels[own], found = _texts(
-            column, own, rows, _timestamps(timing, kept, rows), path, options
+        channels[name] = _signal(numeric, name, kept, _timebase(timing, kept, kept))
+    for column in textual:
+        channel_name = f"{name}/{column.name}" if channels else name
+        rows = filled[column] & kept
+        channels[channel_name], found = _texts(
+            column, channel_name, rows, _timebase(timing, kept, rows), path, options
         )
         findings += found
     return channels, findings + timing.findings

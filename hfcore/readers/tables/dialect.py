@@ -1,4 +1,4 @@
-"""How a text table is written: its separator, titles, header and units."""
+"""Detecting how a text table is written: its delimiter, title lines, header and units."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ MAX_COLUMNS = 20_000
 COMMENTS = ("#", "//", "%")
 _HEAD_LINES = 600
 _SAMPLE_CELLS = 6000
-_RUN = 3
+_MIN_DATA_RUN = 3
 _DECLARED = re.compile(r'(?i)"?sep=(.)"?[,;\t]*')
 
 
@@ -26,11 +26,11 @@ class Dialect:
     skip: int
     """The number of lines above the data."""
     names: list[str]
-    """Empty for a column that has none."""
+    """The column names. A column without a name has an empty string."""
     units: list[str]
     sample: list[Row]
     facts: dict[str, str]
-    """What the lines above the header state."""
+    """The key-value pairs found in the lines above the header."""
 
 
 def is_comment(line: str) -> bool:
@@ -38,18 +38,18 @@ def is_comment(line: str) -> bool:
     return text.startswith(COMMENTS) and not re.match(r"#(N/A|[A-Z/0]+[!?])", text)
 
 
-def _used(row: Row) -> int:
+def _used_width(row: Row) -> int:
     return max((at + 1 for at, cell in enumerate(row) if cell), default=0)
 
 
-def _valued_columns(rows: list[Row]) -> list[int]:
+def _value_columns(rows: list[Row]) -> list[int]:
     counts: Counter[int] = Counter()
     for row in rows:
         counts.update(
             {at: 1 if is_value(c) else -1 for at, c in enumerate(row) if not is_absent(c)}
         )
     last = rows[-1]
-    # With one line of data under the header, the votes are even.
+    # With only one data row under the header the votes are tied, so the last row decides.
     return [
         at
         for at, n in counts.items()
@@ -57,8 +57,8 @@ def _valued_columns(rows: list[Row]) -> list[int]:
     ]
 
 
-def _is_data(row: Row, valued: list[int], width: int) -> bool:
-    cells = [row[at] for at in valued[:200] if at < len(row) and not is_absent(row[at])]
+def _is_data(row: Row, value_columns: list[int], width: int) -> bool:
+    cells = [row[at] for at in value_columns[:200] if at < len(row) and not is_absent(row[at])]
     return bool(cells) and 2 * len(row) > width and all(map(is_value, cells))
 
 
@@ -71,7 +71,7 @@ def _uncommented(line: str, separator: str) -> Row:
 
 
 def sniff(text: str, whole: bool) -> Dialect:
-    """From a table's first lines. `whole` says that they are all of it."""
+    """Detect the dialect from a table's first lines. `whole` says that `text` is the whole file."""
     lines = re.split(r"\r\n|\n|\r", text.replace("\0", "").rstrip("\x1a"))
     lines = (lines if whole else lines[:-1])[:_HEAD_LINES]
     declared = _DECLARED.fullmatch(lines[0].strip(" ")) if lines else None
@@ -83,28 +83,28 @@ def sniff(text: str, whole: bool) -> Dialect:
     texts = [line for _, line in body]
     separator = declared[1] if declared else delimiter_of(texts)
     last = [split(line, separator) for line in data_lines(texts)]
-    width = sorted(map(_used, last))[len(last) // 2]
+    width = sorted(map(_used_width, last))[len(last) // 2]
     if max(map(len, last)) > MAX_COLUMNS:
         raise HyperframeError(f"it has over {MAX_COLUMNS:,} columns. Put each sample on a row.")
-    valued = _valued_columns(last)
+    value_columns = _value_columns(last)
     is_data: list[bool] = []
     for _, line in body:
-        is_data.append(_is_data(split(line, separator), valued, width))
-        if is_data[-_RUN:] == [True] * _RUN:
+        is_data.append(_is_data(split(line, separator), value_columns, width))
+        if is_data[-_MIN_DATA_RUN:] == [True] * _MIN_DATA_RUN:
             break
     if not any(is_data):
         raise HyperframeError("it has no rows of numbers or dates, so it is not a sensor table.")
-    start = len(is_data) - _RUN if all(is_data[-_RUN:]) else is_data.index(True)
+    start = len(is_data) - _MIN_DATA_RUN if all(is_data[-_MIN_DATA_RUN:]) else is_data.index(True)
     start = max(start, 0)
     sample = [
         split(line, separator)
         for _, line in body[start:][: max(_SAMPLE_CELLS // max(width, 1), 20)]
     ]
-    width = max(width, sorted(map(_used, sample))[len(sample) * 3 // 4])
+    width = max(width, sorted(map(_used_width, sample))[len(sample) * 3 // 4])
     above = [(at, line) for at, line in numbered if at < body[start][0]]
     if not above and (facts := start_and_rate(sample)):
         return Dialect(separator, body[2][0], [""] * width, [""] * width, sample[2:], facts)
-    return _with_header(above, body[start][0], separator, width, valued, sample)
+    return _with_header(above, body[start][0], separator, width, value_columns, sample)
 
 
 def _with_header(
@@ -112,7 +112,7 @@ def _with_header(
     start: int,
     separator: str,
     width: int,
-    valued: list[int],
+    value_columns: list[int],
     sample: list[Row],
 ) -> Dialect:
     rows = [_uncommented(line, separator) for _, line in above]
@@ -121,20 +121,25 @@ def _with_header(
         row = rows[at]
         texts = [cell for cell in row if cell and not is_value(cell)]
         numbered = row[1:width] in (list(map(str, range(n, n + width - 1))) for n in (0, 1))
-        # A comment or a title has any number of words, so only an exact fit makes it a header.
+        # A comment or a title can have any number of words, so it counts as a header only if it has
+        # one per column.
         if separator == SPACES or is_comment(above[at][1]):
-            fits = width <= _used(row) <= len(sample[0])
+            fits = width <= _used_width(row) <= len(sample[0])
         else:
-            fits = 2 * _used(row) > width
-        worded = 2 * len(texts) >= sum(map(bool, row)) or (numbered and width > 1)
-        stated = any(map(is_date, row)) or row[0].endswith(":")
-        return bool(texts) and fits and worded and not stated and not is_value(row[0])
+            fits = 2 * _used_width(row) > width
+        mostly_text = 2 * len(texts) >= sum(map(bool, row)) or (numbered and width > 1)
+        is_metadata = any(map(is_date, row)) or row[0].endswith(":")
+        return bool(texts) and fits and mostly_text and not is_metadata and not is_value(row[0])
 
     def is_garbled_data(at: int) -> bool:
-        values = sum(is_value(rows[at][n]) for n in valued if n < len(rows[at]))
+        values = sum(is_value(rows[at][n]) for n in value_columns if n < len(rows[at]))
         first = bool(rows[at]) and is_value(rows[at][0])
-        alike = len(rows[at]) == len(sample[0]) or _is_data(rows[at], valued, width)
-        return not is_comment(above[at][1]) and alike and (first or 2 * values > len(valued) > 2)
+        alike = len(rows[at]) == len(sample[0]) or _is_data(rows[at], value_columns, width)
+        return (
+            not is_comment(above[at][1])
+            and alike
+            and (first or 2 * values > len(value_columns) > 2)
+        )
 
     end = next((at + 1 for at in reversed(range(len(rows))) if is_header(at)), 0)
     if end > 1 and is_header(end - 2) and is_garbled_data(end - 1):
@@ -144,10 +149,10 @@ def _with_header(
     if not rows and width > 2 and sample[0] == ["", *map(str, range(width - 1))]:
         return Dialect(separator, start + 1, sample[0], [""] * width, sample[1:] or sample, {})
     if end:
-        names, units, count = names_and_units(rows[:end], max(width, _used(rows[end - 1])))
+        names, units, count = names_and_units(rows[:end], max(width, _used_width(rows[end - 1])))
     else:
         if len(set(map(len, sample[:-1]))) == 1:
-            width = max(width, *map(_used, sample[:-1]))
+            width = max(width, *map(_used_width, sample[:-1]))
         names, units, count = [""] * width, [""] * width, 0
     titles = [
         line for n, (at, line) in enumerate(above) if at < skip and not end - count <= n < end

@@ -1,4 +1,4 @@
-"""Names, units and facts from the lines above a text table's data."""
+"""Parsing column names, units and metadata from the lines above a text table's data."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ _UNIT = re.compile(
     rf"(?i)[\[(].*[\])]|[-1]|{UNIT}|.*[/^²].*|no_units|unitless|n/?a|a\.u\.|counts?|local_flux"
     r"|(milli|micro|nano)?seconds?|degrees?|radians?|meters?|metres?|gauss|ticks?"
 )
-_RATE_WITHIN = re.compile(
+_RATE_IN_TEXT = re.compile(
     r"(?i)\b(?:sampled|recorded|logged|acquired|date format \S+) at (\d+(?:\.\d+)?) ?Hz\b"
     r'|\bsampl\w*[ _](?:rate|frequency)"?\s*[:=]\s*(\d+(?:\.\d+)?)\s*(?:Hz|[,;}]|$)'
     r"|^(?:Trajectories|Devices|Model Outputs|Joints|Objects)[,\s]*\n(\d+)[,\s]*$",
     re.MULTILINE,
 )
-"""In a sentence, among other facts on one line, or alone under one of Vicon's titles."""
+"""Matches a rate in a sentence, in a line of several settings, or under a Vicon section title."""
 START = "start: Unix seconds"
 _WIDE_BRACKETS = str.maketrans("（）［］", "()[]")
 
@@ -32,8 +32,11 @@ def is_units(row: Row) -> bool:
     return bool(cells) and sum(bool(_UNIT.fullmatch(cell)) for cell in cells) >= 0.7 * len(cells)
 
 
-def _filled(row: Row) -> Row:
-    """A title over several columns stands in the first of them."""
+def _forward_filled(row: Row) -> Row:
+    """Fill each empty cell from its left.
+
+    A title that spans columns is written only in the first.
+    """
     out: Row = []
     for cell in row:
         out.append(cell or (out[-1] if out else ""))
@@ -41,9 +44,10 @@ def _filled(row: Row) -> Row:
 
 
 def names_and_units(rows: list[Row], width: int) -> tuple[Row, Row, int]:
-    """Names and units from the rows that end with the header, and how many rows those take."""
+    """The column names and units from the last of `rows`, and how many rows the header takes."""
     rows = [(row + [""] * width)[:width] for row in rows[-3:]]
-    units, count = [""] * width, 1
+    units = [""] * width
+    count = 1
 
     def names_most(row: Row) -> bool:
         return sum(map(bool, row)) >= max(0.6 * width, min(2, width))
@@ -59,11 +63,13 @@ def names_and_units(rows: list[Row], width: int) -> tuple[Row, Row, int]:
     )
     if timed_above or (grouped and len(set(given)) < len(given)):
         names = [
-            f"{above} {name}".strip() for above, name in zip(_filled(rows[-2]), names, strict=True)
+            f"{above} {name}".strip()
+            for above, name in zip(_forward_filled(rows[-2]), names, strict=True)
         ]
         count += 1
     named = [split_unit(" ".join(name.translate(_WIDE_BRACKETS).split())) for name in names]
-    # A whole number in brackets is an index, and brackets that tell columns apart are no unit.
+    # A whole number in brackets is an index, not a unit. Brackets stay in the name if they are all
+    # that distinguishes two columns.
     taken = Counter(bare for bare, _ in named)
     keep = [unit.isdigit() or taken[bare] > 1 for bare, unit in named]
     return (
@@ -79,14 +85,14 @@ def facts_in(lines: list[str]) -> dict[str, str]:
         text = line.replace('"', "").strip("#/% \t,;")
         if found := re.fullmatch(r"([^:=,;\t]{1,60}?)\s*[:=,;\t][:=,;\t ]*(.{1,500})", text):
             facts[found[1]] = re.sub(r"[,;\t]+(?=\D)", " ", found[2])
-    within = _RATE_WITHIN.search("\n".join(line[:2000] for line in lines[:200]))
+    within = _RATE_IN_TEXT.search("\n".join(line[:2000] for line in lines[:200]))
     if within and not stated_rate(facts.items()):
         facts["sample rate"] = next(filter(None, within.groups()))
     return facts
 
 
 def start_and_rate(rows: list[Row]) -> dict[str, str]:
-    """Empatica writes no header: its first row is the start, and its second the rate."""
+    """Parse Empatica's headerless files, whose first two rows are the start time and the rate."""
     if len(rows) < 3 or any(len(set(row)) != 1 for row in rows[:2]):
         return {}
     start, rate, first = (row[0] for row in rows[:3])

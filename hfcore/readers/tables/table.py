@@ -26,11 +26,11 @@ class Table:
     facts: dict[str, Any] = field(default_factory=dict)
     preview: str = ""
     remarks: list[tuple[str, str]] = field(default_factory=list)
-    """A finding's kind, and the rest of a sentence that the table's name begins."""
+    """Pairs of a finding's kind and a phrase that follows the table's name in a sentence."""
 
 
 def distinct(names: list[str]) -> list[str]:
-    """Columns without a name are numbered from 0, and repeated names from 2."""
+    """Make names unique. Unnamed columns get their index, and repeated names get " 2", " 3", ..."""
     out: dict[str, None] = {}
     given = set(names)
     for at, name in enumerate(names):

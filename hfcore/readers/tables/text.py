@@ -30,44 +30,48 @@ MAX_CELLS = 10**9
 MAX_LINE = 2**24
 _GZIP = b"\x1f\x8b"
 _BATCH_CELLS = 2**19
-_CUT_STREAM = (EOFError, zlib.error, gzip.BadGzipFile)
+_TRUNCATION_ERRORS = (EOFError, zlib.error, gzip.BadGzipFile)
 
 
 class _IrregularError(Exception):
-    """The rows are not all alike, so they must be read one by one."""
+    """Arrow's CSV reader cannot parse these rows, so they must be read one by one."""
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[Any, IO[bytes]]]:
-    """The table's bytes, and the file that they come from."""
+    """The table's decompressed byte stream, and the underlying file."""
     with path.open("rb") as file:
         yield gzip.GzipFile(fileobj=file) if head_of(path, 2) == _GZIP else file, file
 
 
 def head_text(path: Path, encoding: str | None, size: int = HEAD_BYTES) -> tuple[str, str, bool]:
     """The first lines, their encoding, and whether they are the whole file."""
-    head, ended = b"", False
+    head = b""
+    ended = False
     with _opened(path) as (stream, _):
         try:
             while len(head) < size and (more := stream.read1(size - len(head))):
                 head += more
             ended = len(head) < size
-        except _CUT_STREAM:
+        except _TRUNCATION_ERRORS:
             if not head:
                 raise
     encoding = encoding or encoding_of(head if ended else whole_characters(head))
     return head.decode(encoding, "replace").removeprefix("\ufeff"), encoding, len(head) < size
 
 
-class _Rows:
-    """Batches of Arrow columns of text, and a count of the lines that were left out."""
+class _RowReader:
+    """Reads rows as batches of Arrow string columns, and counts the lines that it skips."""
 
     def __init__(self, path: Path, encoding: str, dialect: Dialect, options: Options) -> None:
         self.path, self.encoding, self.dialect = path, encoding, dialect
-        self.progress, self.size = options.progress, path.stat().st_size
-        self.lost, self.undecodable, self.cut = 0, 0, False
+        self.progress = options.progress
+        self.size = path.stat().st_size
+        self.lost = 0
+        self.undecodable = 0
+        self.cut = False
 
-    def regular(self) -> Iterator[list[Any]]:
+    def read_with_arrow(self) -> Iterator[list[Any]]:
         import pyarrow as pa
         from pyarrow import csv as arrow
 
@@ -96,26 +100,28 @@ class _Rows:
                     raise HyperframeError(f"it has a line of over {MAX_LINE:,} characters.")
                 self.undecodable += "\ufffd" in line
                 yield line.replace("\0", "").replace("\x1a", "").removeprefix("\ufeff")
-        except _CUT_STREAM:
+        except _TRUNCATION_ERRORS:
             self.cut = True
 
     def _split(self, lines: Iterator[str]) -> Iterator[list[str]]:
-        separator, width = self.dialect.separator, len(self.dialect.names)
+        separator = self.dialect.separator
+        width = len(self.dialect.names)
         for line in lines:
             if is_comment(line):
                 continue
             row = split(line, separator)
             if line.count('"') % 2 and (line.startswith('"') or f'{separator}"' in line):
-                row = self._quoted(line, lines) or row
-            # Only the last line lacks an ending, and it is short if its writer was stopped.
+                row = self._multiline_row(line, lines) or row
+            # Only the last line can lack a newline. If it is also short, its writer was
+            # interrupted.
             unfinished = len(row) < width and not line.endswith("\n")
             if any(row[width:]) or (unfinished and any(row)):
                 self.lost += 1
             elif any(row):
                 yield row[:width] + [""] * (width - len(row))
 
-    def _quoted(self, line: str, lines: Iterator[str]) -> list[str] | None:
-        """A row with a cell that runs over several lines."""
+    def _multiline_row(self, line: str, lines: Iterator[str]) -> list[str] | None:
+        """Read a row in which a quoted cell spans several lines."""
         for count, more in enumerate(islice(lines, 50)):
             line += more
             if line.count('"') % 2 == 0:
@@ -127,7 +133,7 @@ class _Rows:
         self.lost += line.count("\n") - 1
         return None
 
-    def one_by_one(self) -> Iterator[list[Any]]:
+    def read_line_by_line(self) -> Iterator[list[Any]]:
         import pyarrow as pa
 
         with _opened(self.path) as (stream, file):
@@ -138,18 +144,21 @@ class _Rows:
                 yield [pa.array(column, pa.string()) for column in zip(*batch, strict=True)]
 
 
-def _sampled(dialect: Dialect, at: int) -> list[str]:
+def _sample_cells(dialect: Dialect, at: int) -> list[str]:
     return [row[at] for row in dialect.sample if at < len(row) and not cells.is_absent(row[at])]
 
 
-def _marks(dialect: Dialect, numeric: list[bool]) -> tuple[list[str], str]:
-    """Each column's decimal mark, and a number that could be read either way if none tells."""
-    samples = [_sampled(dialect, at)[:200] if wanted else [] for at, wanted in enumerate(numeric)]
+def _decimal_marks(dialect: Dialect, numeric: list[bool]) -> tuple[list[str], str]:
+    """Each column's decimal mark, and an example of an ambiguous number if the mark was guessed."""
+    samples = [
+        _sample_cells(dialect, at)[:200] if wanted else [] for at, wanted in enumerate(numeric)
+    ]
     own = [cells.decimal_mark(sample) for sample in samples]
     found = [mark for mark in own if mark]
     comma = next((cell for sample in samples for cell in sample if "," in cell), "")
     if found:
-        usual, comma = max(".,", key=found.count), ""
+        usual = max(".,", key=found.count)
+        comma = ""
     else:
         dotted = any("." in cell for sample in samples for cell in sample)
         usual = "," if comma and not dotted and dialect.separator != "," else "."
@@ -160,9 +169,9 @@ def _columns(batches: Iterator[list[Any]], dialect: Dialect, options: Options) -
     import pyarrow as pa
 
     names = distinct(dialect.names)
-    samples = [_sampled(dialect, at)[:60] for at in range(len(names))]
+    samples = [_sample_cells(dialect, at)[:60] for at in range(len(names))]
     numeric = [2 * sum(map(cells.is_number, sample)) >= len(sample) for sample in samples]
-    marks, unclear = _marks(dialect, numeric)
+    marks, unclear = _decimal_marks(dialect, numeric)
     suffixes = [cells.unit_in(sample) for sample in samples]
     asked = (options.time_column or "").casefold()
     exact = [
@@ -171,7 +180,8 @@ def _columns(batches: Iterator[list[Any]], dialect: Dialect, options: Options) -
     ]
     numbers: list[list[Any]] = [[] for _ in names]
     texts: list[list[Any]] = [[] for _ in names]
-    garbled, rows = [0] * len(names), 0
+    garbled = [0] * len(names)
+    rows = 0
     for batch in batches:
         rows += len(batch[0])
         if rows * len(names) > MAX_CELLS:
@@ -185,19 +195,21 @@ def _columns(batches: Iterator[list[Any]], dialect: Dialect, options: Options) -
             if not numeric[at] or exact[at] or not samples[at]:
                 texts[at].append(tidy if samples[at] or exact[at] else column)
     table = Table([], rows, dict(dialect.facts))
-    for at, name in enumerate(names if rows else ()):
-        unit = tidy_unit(suffixes[at]) if numeric[at] and suffixes[at] else dialect.units[at]
-        column = Column(name, unit, named=bool(dialect.names[at]))
-        column.numbers = np.concatenate(numbers[at]) if numeric[at] else None
-        column.text = pa.concat_arrays(texts[at]) if texts[at] else None
-        if column.numbers is not None and not samples[at] and not exact[at]:
-            if garbled[at] > np.isfinite(column.numbers).sum():
-                column.numbers, garbled[at] = None, 0
-            else:
-                column.text = None
-        table.columns.append(column)
+    if rows:
+        for at, name in enumerate(names):
+            unit = tidy_unit(suffixes[at]) if numeric[at] and suffixes[at] else dialect.units[at]
+            column = Column(name, unit, named=bool(dialect.names[at]))
+            column.numbers = np.concatenate(numbers[at]) if numeric[at] else None
+            column.text = pa.concat_arrays(texts[at]) if texts[at] else None
+            if column.numbers is not None and not samples[at] and not exact[at]:
+                if garbled[at] > np.isfinite(column.numbers).sum():
+                    column.numbers, garbled[at] = None, 0
+                else:
+                    column.text = None
+            table.columns.append(column)
     if bad := [name for name, count in zip(names, garbled, strict=True) if count]:
-        count, where = counted(sum(garbled), "cell"), ", ".join(bad[:3])
+        count = counted(sum(garbled), "cell")
+        where = ", ".join(bad[:3])
         table.remarks.append(("unreadable", f"has {count} with no number (in {where}), left empty"))
     if unclear:
         role = "a decimal mark" if "," in marks else "a mark between thousands"
@@ -210,13 +222,13 @@ def _columns(batches: Iterator[list[Any]], dialect: Dialect, options: Options) -
 def read_text_table(path: Path, options: Options) -> Table:
     text, encoding, whole = head_text(path, options.encoding)
     dialect = sniff(text, whole)
-    rows = _Rows(path, encoding, dialect, options)
+    rows = _RowReader(path, encoding, dialect, options)
     try:
         if any(map(is_comment, text.splitlines()[dialect.skip :])):
             raise _IrregularError
-        table = _columns(rows.regular(), dialect, options)
+        table = _columns(rows.read_with_arrow(), dialect, options)
     except _IrregularError:
-        table = _columns(rows.one_by_one(), dialect, options)
+        table = _columns(rows.read_line_by_line(), dialect, options)
     table.preview = "\n".join(
         line[:200] for line in text[: 2**16].splitlines()[max(dialect.skip - 4, 0) :][:12]
     )

@@ -1,4 +1,4 @@
-"""Which of a table's columns is its time."""
+"""Choosing a table's time column and converting it to timestamps."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ from hfcore.timing.units import NO_TIMESTAMP, UNIT_NS, Array, decimal_ns, timest
 
 _COUNTER = re.compile(r"(packet |sample |frame )?(counter|count|number|no|index)|sample|frame")
 _SCALES = {"0.001": "ms", "0.000001": "us", "1e-06": "us", "0.000000001": "ns", "1e-09": "ns"}
-"""Gyroflow's logs state what their time is to be multiplied by."""
+"""The time unit for each `tscale` value, the factor by which Gyroflow logs scale their times."""
 
 
 @dataclass
 class Timing:
-    """Either `timestamps_ns`, or a `rate` that counts from `first_ns`."""
+    """A table's row times: either `timestamps_ns`, or a `rate` that starts at `first_ns`."""
 
     timestamps_ns: Array | None = None
     rate: float | None = None
@@ -36,7 +36,7 @@ class Timing:
 
 
 def find_column(table: Table, asked: str) -> Column | None:
-    """By its name, with or without its unit and in any case, or else by its number from 0."""
+    """Find a column by name, ignoring its unit and case if need be, or else by zero-based index."""
     for spelling in (str, lambda text: split_unit(text)[0].casefold().strip("#% ")):
         for column in table.columns:
             if spelling(column.name) == spelling(asked):
@@ -46,12 +46,12 @@ def find_column(table: Table, asked: str) -> Column | None:
 
 
 def options_for(table: Table, options: Options) -> Options:
-    """Without a time column that this table lacks, as it names another source's."""
+    """Drop `time_column` from the options if this table lacks it, as it is for another source."""
     foreign = options.time_column and not find_column(table, options.time_column)
     return replace(options, time_column=None) if foreign else options
 
 
-def _asked_for(table: Table, clocks: list[Clock], where: str, asked: str) -> Clock:
+def _requested_clock(table: Table, clocks: list[Clock], where: str, asked: str) -> Clock:
     column = find_column(table, asked)
     clock = next((c for c in clocks if column in c.columns), None)
     clock = clock or (clock_of(column) if column else None)
@@ -70,17 +70,20 @@ def _asked_for(table: Table, clocks: list[Clock], where: str, asked: str) -> Clo
 
 def _without_timestamps(table: Table, name: str, stated: float | None, options: Options) -> Timing:
     rate, findings = infer_time.rate_for(name, name, stated, options)
-    for column in table.columns[:2] if (stated or options.rate) and not options.time_column else ():
-        if column.numbers is not None and _COUNTER.fullmatch(" ".join(words(column.name))):
-            # A packet counter shows where samples were lost.
-            count = column.numbers.astype(np.float64)
-            turn = 2 ** int(np.ceil(np.log2(np.nanmax(count, initial=1) + 1)))
-            count = cells.unwrapped(count, turn) if turn in (2**8, 2**16, 2**32) else count
-            steps = np.diff(count)
-            if len(steps) and (steps >= 1).all() and 0.5 < (steps == 1).mean() < 1:
-                return Timing(timestamps_ns((count - count[0]) / rate), None, 0, [column], findings)
-            if (steps == 1).all():
-                return Timing(None, rate, 0, [column], findings)
+    if (stated or options.rate) and not options.time_column:
+        for column in table.columns[:2]:
+            if column.numbers is not None and _COUNTER.fullmatch(" ".join(words(column.name))):
+                # A packet counter shows where samples were lost.
+                count = column.numbers.astype(np.float64)
+                modulus = 2 ** int(np.ceil(np.log2(np.nanmax(count, initial=1) + 1)))
+                if modulus in (2**8, 2**16, 2**32):
+                    count = cells.unwrapped(count, modulus)
+                steps = np.diff(count)
+                if len(steps) and (steps >= 1).all() and 0.5 < (steps == 1).mean() < 1:
+                    timestamps = timestamps_ns((count - count[0]) / rate)
+                    return Timing(timestamps, None, 0, [column], findings)
+                if (steps == 1).all():
+                    return Timing(None, rate, 0, [column], findings)
     return Timing(None, rate, decimal_ns(table.facts.get(START, "0")), findings=findings)
 
 
@@ -99,7 +102,10 @@ def _numbers_ns(column: Column, unit: str) -> Array:
 
 
 def _ticks_at_10_khz(clock: Clock) -> bool:
-    """Xsens gives one name to microseconds (DOT) and to ticks of 0.1 ms (MTi and Awinda)."""
+    """Whether an Xsens SampleTimeFine column counts ticks of 0.1 ms.
+
+    MTi and Awinda sensors do, while DOT sensors use the same name for microseconds.
+    """
     steps = np.diff(clock.values[np.isfinite(clock.values)])
     return (
         words(clock.name)[-3:] == infer_time.XSENS_TICKS
@@ -118,13 +124,15 @@ def timing_of(table: Table, name: str, where: str, options: Options) -> Timing:
         timing.used = used
         return timing
     if options.time_column is not None:
-        clock = _asked_for(table, clocks, where, options.time_column)
+        clock = _requested_clock(table, clocks, where, options.time_column)
     else:
         steady = [c for c in clocks if c.steady] or [c for c in clocks if c.plainly_time]
         if not steady:
             return _without_timestamps(table, name, stated, options)
         clock = max(steady, key=lambda clock: clock.rank)
-    timestamps, unit, why, column = clock.values, "", "", clock.columns[0]
+    timestamps = clock.values
+    column = clock.columns[0]
+    unit = why = ""
     if not clock.dated:
         given = column.unit or _SCALES.get(str(table.facts.get("tscale")), "")
         unit, why = infer_time.choose_unit(
@@ -132,16 +140,14 @@ def timing_of(table: Table, name: str, where: str, options: Options) -> Timing:
         )
         timestamps = _numbers_ns(column, unit)
         if not options.timestamp_unit and _ticks_at_10_khz(clock):
-            timestamps, unit, why = (
-                np.where(timestamps == NO_TIMESTAMP, NO_TIMESTAMP, timestamps * 100),
-                "",
-                "ticks of 0.1 ms",
-            )
+            timestamps = np.where(timestamps == NO_TIMESTAMP, NO_TIMESTAMP, timestamps * 100)
+            unit = ""
+            why = "ticks of 0.1 ms"
     timing = Timing(timestamps, used=[*used, *clock.columns])
     if options.time_column is None or why:
         timing.findings.append(infer_time.time_finding(name, name, clock.name, unit, why))
     if clock.remark:
-        message = f"In {name}, {clock.remark}. Write it as 2024-03-14 12:00 if not."
+        message = f"In {name}, {clock.remark}. If that is wrong, write it as 2024-03-14 12:00."
         timing.findings.append(assumed(name, message, "warning"))
     if cause := infer_time.too_coarse(clock.values, timestamps):
         _replace_coarse(timing, timestamps, name, clock.name, cause, options.rate or stated)
@@ -153,7 +159,9 @@ def _replace_coarse(
 ) -> None:
     known = timestamps[timestamps != NO_TIMESTAMP]
     if rate or known[0] == known[-1] or "float32" in cause:
-        timing.timestamps_ns, timing.rate, timing.first_ns = None, rate or 1.0, int(known[0])
+        timing.timestamps_ns = None
+        timing.rate = rate or 1.0
+        timing.first_ns = int(known[0])
     if rate:
         message = (
             f"The time {column!r} {cause}, so {name} runs at {rate:g} Hz. Override with --rate."

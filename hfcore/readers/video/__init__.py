@@ -1,1 +1,1 @@
-"""Video files, and the decoding of frames by number that video in logs shares."""
+"""Reading video files, and random access to frames, which video topics in logs use too."""

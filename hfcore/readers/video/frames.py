@@ -1,4 +1,4 @@
-"""Frames by number from a decoder that only runs forwards."""
+"""Random access to video frames, on top of a decoder that only runs forwards."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _IDLE_SECONDS = 10
 
 @dataclass(eq=False)
 class _Cursor:
-    """A running decoder, and the frames that it gave last."""
+    """A running decoder, and the frames that it decoded most recently."""
 
     lock: threading.Lock = field(default_factory=threading.Lock)
     frames: Iterator[tuple[int, Any]] | None = None
@@ -37,12 +37,15 @@ class _Cursor:
             del self.kept[next(iter(self.kept))]
 
 
-# All videos share these few, as a dataset may have thousands.
+# All videos share a few open decoders, because a dataset may have thousands of videos.
 _CURSORS: LruCache[_Cursor] = LruCache(OPEN_DECODERS)
 
 
-def _share(cursor: _Cursor) -> int:
-    """Divide the cache among the videos in use, so that no camera pushes out another's frames."""
+def _divide_cache(cursor: _Cursor) -> int:
+    """Divide the cache among the videos in use, so that no camera evicts another's frames.
+
+    Returns each one's share in bytes.
+    """
     others = [other for other in _CURSORS.values() if other is not cursor]
     busy = [other for other in others if cursor.used - other.used < _IDLE_SECONDS]
     room = CACHED_BYTES // (len(busy) + 1)
@@ -54,7 +57,7 @@ def _share(cursor: _Cursor) -> int:
 
 
 class VideoFrames(ABC):
-    """The frames passed on the way to one are kept, which makes stepping backwards cheap."""
+    """Reads frames by index. Frames decoded on the way are cached, so stepping back is cheap."""
 
     reordering = 0
     """How many later frames may come out before the one that is wanted."""
@@ -64,11 +67,11 @@ class VideoFrames(ABC):
 
     @abstractmethod
     def key_before(self, index: int) -> int:
-        """Where decoding must start to reach this frame."""
+        """The index of the keyframe at which decoding must start to reach this frame."""
 
     @abstractmethod
     def decode_from(self, key: int) -> Iterator[tuple[int, Any]]:
-        """PyAV frames with their numbers."""
+        """Yield (index, PyAV frame) pairs, starting at the keyframe `key`."""
 
     def size(self, frame: Any) -> tuple[int, int]:
         return frame.width, frame.height
@@ -81,9 +84,10 @@ class VideoFrames(ABC):
         with cursor.lock:
             cursor.used = time.monotonic()
             try:
-                frame = cursor.kept.get(index) or self._reach(cursor, index)
+                frame = cursor.kept.get(index) or self._decode_up_to(cursor, index)
                 cursor.converter = cursor.converter or VideoReformatter()
-                name, (width, height) = frame.format.name, self.size(frame)
+                name = frame.format.name
+                width, height = self.size(frame)
                 grey = "gray" if name == "gray" else "gray16le"
                 form = grey if name.startswith("gray") else "rgb24"
                 converted = cursor.converter.reformat(frame, width, height, form)
@@ -91,11 +95,12 @@ class VideoFrames(ABC):
             except (av.FFmpegError, OSError, ValueError) as error:
                 cursor.frames = None
                 raise SampleError(f"Frame {index} cannot be decoded ({error}).") from error
-        # A frame that needed no conversion is still the cached one.
+        # A frame that needed no conversion shares its memory with the cache, so it is copied.
         return np.array(image) if converted is frame else np.ascontiguousarray(image)
 
-    def _reach(self, cursor: _Cursor, index: int) -> Any:
-        key, room = self.key_before(index), _share(cursor)
+    def _decode_up_to(self, cursor: _Cursor, index: int) -> Any:
+        key = self.key_before(index)
+        room = _divide_cache(cursor)
         if cursor.frames is None or not key - 1 <= cursor.at < index:
             cursor.frames, cursor.at = self.decode_from(key), key - 1
         for number, frame in cursor.frames:

@@ -12,45 +12,44 @@ from hfcore.readers.tables.table import Table
 from hfcore.timing.units import Array, counted
 
 _ENDINGS = ("_timestamps", "-timestamps", ".timestamps", "_times", "_ts")
-_GENERAL = ("frame_timestamps", "frame_times", "timestamps")
+_GENERIC_NAMES = ("frame_timestamps", "frame_times", "timestamps")
 _LARGEST_ROW_BYTES = 120
-"""A longer row has more than a frame's number and times in it."""
+"""A longer row must hold more than a frame number and timestamps."""
 
 
 def listed_times(
     video: Path, frames: int, options: Options
 ) -> tuple[Path | None, Array | None, list[Finding]]:
-    """The list and its timestamps.
+    """Find a video's timestamp file. Returns its path, its timestamps and any findings.
 
-    One that may be about something else must fit exactly to count.
+    A file is used only if it has exactly one timestamp per frame, since it may be about something
+    else.
     """
-    stems = [*(video.stem + ending for ending in _ENDINGS), *_GENERAL, video.stem]
+    if options.time_column == NO_TIME_COLUMN:
+        return None, None, []
+    stems = [*(video.stem + ending for ending in _ENDINGS), *_GENERIC_NAMES, video.stem]
     files = [video.with_name(stem + suffix) for stem in stems for suffix in (".txt", ".csv")]
-    for file in filter(Path.is_file, files if options.time_column != NO_TIME_COLUMN else ()):
-        its_own = file.stem.endswith(_ENDINGS) and file.stem.startswith(video.stem)
+    for file in filter(Path.is_file, files):
+        named_for_video = file.stem.endswith(_ENDINGS) and file.stem.startswith(video.stem)
         small = file.stat().st_size <= _LARGEST_ROW_BYTES * (frames + 10)
-        timestamps = _timestamps(file, options, its_own) if its_own or small else None
+        timestamps = (
+            _timestamps(file, options, named_for_video) if named_for_video or small else None
+        )
         if timestamps is not None and len(timestamps) == frames:
             message = (
                 f"{video.stem} takes its times from {file.name}. Override with --timestamp-unit, "
                 f"or with --time-column {NO_TIME_COLUMN}."
             )
-            return (
-                file,
-                timestamps,
-                [
-                    assumed(
-                        video.stem,
-                        message,
-                        code="listed_times",
-                        options=["timestamp_unit", "time_column"],
-                    )
-                ],
+            note = assumed(
+                video.stem, message, code="listed_times", options=["timestamp_unit", "time_column"]
             )
+            return file, timestamps, [note]
         near = (
-            timestamps is not None and file.stem in _GENERAL and abs(len(timestamps) - frames) < 10
+            timestamps is not None
+            and file.stem in _GENERIC_NAMES
+            and abs(len(timestamps) - frames) < 10
         )
-        if its_own or near:
+        if named_for_video or near:
             message = (
                 f"{file.name} does not give one time to each of {video.name}'s "
                 f"{counted(frames, 'frame')}, so it is not used."
@@ -60,12 +59,12 @@ def listed_times(
 
 
 def _only_times(table: Table) -> bool:
-    """Whether every column rises, as times and frame numbers do."""
+    """Whether the table is narrow and every column increases, as times and frame numbers do."""
     numbers = [column.numbers for column in table.columns if column.numbers is not None]
     return len(table.columns) <= 3 and all((n[1:] > n[:-1]).all() for n in numbers)
 
 
-def _timestamps(file: Path, options: Options, its_own: bool) -> Array | None:
+def _timestamps(file: Path, options: Options, named_for_video: bool) -> Array | None:
     from hfcore.readers.sequence_times import timestamps_in
     from hfcore.readers.tables.reader import read_table
 
@@ -73,9 +72,9 @@ def _timestamps(file: Path, options: Options, its_own: bool) -> Array | None:
         with reading(file, "a list of timestamps"):
             table = read_table(file, options)
             # A table of measurements may have the video's name, and as many rows.
-            listing = its_own or file.stem in _GENERAL or _only_times(table)
+            listing = named_for_video or file.stem in _GENERIC_NAMES or _only_times(table)
             return timestamps_in(table, file, options) if listing else None
     except HyperframeError as error:
-        if isinstance(error, UndecidedError) and its_own:
+        if isinstance(error, UndecidedError) and named_for_video:
             raise
         return None

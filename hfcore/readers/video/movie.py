@@ -1,4 +1,4 @@
-"""The frames of a video file, upright and by number."""
+"""Reading the frames of a video file by index, with its display rotation applied."""
 
 from __future__ import annotations
 
@@ -28,13 +28,13 @@ class Movie(VideoFrames):
         def probed() -> tuple[VideoInfo, Array, Array]:
             if kept := caches.recall(f"{key}.video"):
                 return VideoInfo(**kept[0]), kept[1][0], kept[1][1]
-            facts, times, keys = probe_video(path, progress)
+            info, times, keys = probe_video(path, progress)
             if path.stat().st_size >= _CACHED_BYTES:
-                caches.remember(f"{key}.video", asdict(facts), [times, keys])
-            return facts, times, keys
+                caches.remember(f"{key}.video", asdict(info), [times, keys])
+            return info, times, keys
 
         self.path = path
-        self.facts, self._times, self._keys = _PROBED.made(key, probed)
+        self.info, self._times, self._keys = _PROBED.made(key, probed)
 
     def __len__(self) -> int:
         return len(self._times)
@@ -42,26 +42,26 @@ class Movie(VideoFrames):
     @property
     def times_ns(self) -> Array:
         """Each frame's presentation time, in order."""
-        numerator, denominator = self.facts.tick
+        numerator, denominator = self.info.tick
         whole, rest = np.divmod(self._times * numerator, denominator)
         nanoseconds: Array = whole * SECOND + (rest * SECOND + denominator // 2) // denominator
         return nanoseconds
 
     def samples(self) -> Samples:
-        width, height = self.facts.size
-        shape = (width, height) if self.facts.turn[0] else (height, width)
-        grey = self.facts.grey
+        width, height = self.info.size
+        shape = (width, height) if self.info.turn[0] else (height, width)
+        grey = self.info.grey
         return ComputedSamples(
             len(self), self.read, "encoded", shape if grey else (*shape, 3), grey or "u1"
         )
 
     def size(self, frame: Any) -> tuple[int, int]:
-        return self.facts.size
+        return self.info.size
 
     def read(self, index: int) -> Array:
         image = super().read(index)
-        transposed, mirrored, inverted = self.facts.turn
-        if not any(self.facts.turn):
+        transposed, mirrored, inverted = self.info.turn
+        if not any(self.info.turn):
             return image
         import cv2
 
@@ -82,21 +82,22 @@ class Movie(VideoFrames):
         """The stream's packets from one keyframe on."""
         import av
 
-        second = self.facts.tick[1] // self.facts.tick[0] + 1
-        # Containers differ in which time they seek by, and some land late or cannot seek.
+        second = self.info.tick[1] // self.info.tick[0] + 1
+        # Some containers seek by presentation time and some by decoding time. Some overshoot the
+        # target or cannot seek at all.
         targets = (
             [] if pts == self._keys[0, 0] else [pts, max(min(dts, pts), pts - 10 * second) - second]
         )
         for target in [*targets, None]:
             with open_container(self.path) as container:
-                stream, found = container.streams[self.facts.stream], False
+                stream, found = container.streams[self.info.stream], False
                 stream.thread_type = "AUTO"
                 stream.codec_context.thread_count = 4
                 try:
                     if target is not None:
                         container.seek(target, stream=stream)
                     for packet in container.demux(stream):
-                        time = packet.dts if self.facts.by_count else packet.pts
+                        time = packet.dts if self.info.by_count else packet.pts
                         found = found or pts in (time, NO_TIMESTAMP)
                         if found and packet.size:
                             yield packet
@@ -115,14 +116,14 @@ class Movie(VideoFrames):
 
         pts, dts, number = self._key_row(key)
         for packet in self._packets(pts, dts):
-            if self.facts.by_count and packet.size:
+            if self.info.by_count and packet.size:
                 packet.pts = packet.dts
             try:
                 frames = packet.decode()
             except av.FFmpegError:
                 continue
             for frame in frames:
-                if self.facts.by_count:
+                if self.info.by_count:
                     if number > key or frame.pts is None or frame.pts >= dts:
                         yield number, frame
                         number += 1

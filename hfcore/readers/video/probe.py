@@ -1,4 +1,4 @@
-"""What a video file holds, and when each frame is shown, from one pass over its packets."""
+"""Finding a video file's properties and frame times in one pass over its packets."""
 
 from __future__ import annotations
 
@@ -14,7 +14,8 @@ import numpy as np
 from hfcore.errors import Progress
 from hfcore.timing.units import NO_TIMESTAMP, SECOND, Array
 
-# Playlists and the like would have FFmpeg open other files, or addresses.
+# Only these containers are allowed: playlists and the like would make FFmpeg open other files or
+# URLs.
 _CONTAINERS = (
     "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,ivf,nut,mxf,gif,h264,hevc,mjpeg,m4v,"
     "yuv4mpegpipe,wav,flac,mp3,aac"
@@ -32,22 +33,22 @@ def open_container(path: Path) -> Any:
 class VideoInfo:
     stream: int = -1
     tick: tuple[int, int] = (1, 1)
-    """Seconds in a unit of the stream's times, as a fraction."""
+    """The stream's time base: seconds per tick, as (numerator, denominator)."""
     size: tuple[int, int] = (0, 0)
-    """Width and height in square pixels, before turning."""
+    """Width and height in square pixels, before rotation."""
     turn: tuple[bool, bool, bool] = (False, False, False)
     """Whether to transpose, then to flip left and right, then top and bottom."""
     grey: str = ""
     by_count: bool = False
-    """Whether frames are told apart by their order, as their times do not name them."""
+    """Whether frames are identified by counting, because their timestamps are not reliable."""
     rate: float = 0.0
-    """Set only if the file has no times at all."""
+    """The frame rate, which is set only if the file has no usable timestamps."""
     listed: int = 0
     damaged: bool = False
     sound_ns: tuple[int, int] | None = None
 
 
-def _turn(frame: Any) -> tuple[bool, bool, bool]:
+def _display_orientation(frame: Any) -> tuple[bool, bool, bool]:
     matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is None:
         return False, False, False
@@ -55,7 +56,7 @@ def _turn(frame: Any) -> tuple[bool, bool, bool]:
     return (False, a < 0, d < 0) if abs(a) >= abs(b) else (True, c < 0, b < 0)
 
 
-def _image_stream(container: Any) -> Any:
+def _video_stream(container: Any) -> Any:
     cover_art = 0x400
     # Older versions of PyAV give flags that do not mix with integers.
     flags = ((s, getattr(s.disposition, "value", s.disposition)) for s in container.streams.video)
@@ -63,81 +64,92 @@ def _image_stream(container: Any) -> Any:
 
 
 def probe_video(path: Path, progress: Progress) -> tuple[VideoInfo, Array, Array]:
-    """Read every packet's times. Returns the frames' in order, and the keyframes'.
+    """Read every packet's timestamps. Returns the info, the sorted frame times and the keyframes.
 
-    A keyframe's row holds the time to start decoding from, its decoding time, and its number.
+    A keyframe's row holds the time to start decoding from, its decoding time, and its frame index.
     """
     import av
 
-    facts, packets, first = VideoInfo(), array("q"), None
-    sound: list[int] = []
+    info = VideoInfo()
+    packets = array("q")
+    first = None
+    audio_pts: list[int] = []
     total = path.stat().st_size
     with open_container(path) as container:
-        video, audio = _image_stream(container), next(iter(container.streams.audio), None)
+        video, audio = _video_stream(container), next(iter(container.streams.audio), None)
         streams = [stream for stream in (video, audio) if stream is not None]
         try:
             for count, packet in enumerate(container.demux(streams) if streams else ()):
                 if count % 256 == 0:
                     progress(min(max(packet.pos or 0, 0), total), total)
                 if packet.size and packet.stream is audio and packet.pts is not None:
-                    sound = [sound[0] if sound else packet.pts, packet.pts + (packet.duration or 0)]
+                    audio_pts = [
+                        audio_pts[0] if audio_pts else packet.pts,
+                        packet.pts + (packet.duration or 0),
+                    ]
                 elif packet.size and packet.stream is video:
-                    facts.damaged |= packet.is_corrupt
+                    info.damaged |= packet.is_corrupt
                     times = [NO_TIMESTAMP if t is None else t for t in (packet.pts, packet.dts)]
                     packets.extend([*times, packet.is_keyframe, packet.is_discard])
                 if packet.stream is video and first is None and len(packets) < 4000:
                     with suppress(av.FFmpegError):
                         first = next(iter(packet.decode()), None)
         except av.FFmpegError:
-            facts.damaged = True
-        if sound and audio is not None and audio.codec_context is not None:
-            # What lies before the stream's start only primes the decoder.
-            start = max(sound[0], audio.start_time or 0)
-            low, high = (round(t * audio.time_base * SECOND) for t in (start, sound[1]))
-            facts.sound_ns = (low, high)
+            info.damaged = True
+        if audio_pts and audio is not None and audio.codec_context is not None:
+            # Audio before the stream's start time only primes the decoder.
+            start = max(audio_pts[0], audio.start_time or 0)
+            low, high = (round(t * audio.time_base * SECOND) for t in (start, audio_pts[1]))
+            info.sound_ns = (low, high)
         if first is None:
-            return facts, np.empty(0, np.int64), np.empty((0, 3), np.int64)
+            return info, np.empty(0, np.int64), np.empty((0, 3), np.int64)
         aspect = float(video.sample_aspect_ratio or 1)
         aspect = aspect if 0.1 <= aspect <= 10 else 1
-        facts.size = (max(round(first.width * aspect), 1), first.height)
-        facts.stream, facts.listed, facts.turn = video.index, video.frames, _turn(first)
-        facts.tick = (video.time_base.numerator, video.time_base.denominator)
+        info.size = (max(round(first.width * aspect), 1), first.height)
+        info.stream = video.index
+        info.listed = video.frames
+        info.turn = _display_orientation(first)
+        info.tick = (video.time_base.numerator, video.time_base.denominator)
         name = first.format.name
-        facts.grey = "" if not name.startswith("gray") else "u1" if name == "gray" else "u2"
+        if name.startswith("gray"):
+            info.grey = "u1" if name == "gray" else "u2"
         rate = float(video.guessed_rate or video.average_rate or 25)
         stated = (container.duration or 0) / 1e6 if "matroska" in container.format.name else 0
         # AVI stores no presentation times, and those that FFmpeg makes up follow decoding order.
-        made_up = container.format.name == "avi" and bool(video.codec_context.has_b_frames)
+        synthetic_pts = container.format.name == "avi" and bool(video.codec_context.has_b_frames)
     table = np.frombuffer(packets, np.int64).reshape(-1, 4)
-    facts.listed -= int(table[:, 3].sum())
-    # Matroska lists no frames, but it states how long the whole should be.
+    info.listed -= int(table[:, 3].sum())
+    # Matroska stores no frame count, so truncation is detected from its declared duration.
     end = max(
-        table[:, 0].max() * facts.tick[0] / facts.tick[1], (facts.sound_ns or (0, 0))[1] / SECOND
+        table[:, 0].max() * info.tick[0] / info.tick[1], (info.sound_ns or (0, 0))[1] / SECOND
     )
-    step = float(np.diff(np.sort(table[:, 0])).max(initial=0)) * facts.tick[0] / facts.tick[1]
-    facts.damaged |= bool(stated > end + 1 + 2 * step)
-    return facts, *_timed(facts, table, rate, made_up)
+    step = float(np.diff(np.sort(table[:, 0])).max(initial=0)) * info.tick[0] / info.tick[1]
+    info.damaged |= bool(stated > end + 1 + 2 * step)
+    return info, *_times_and_keyframes(info, table, rate, synthetic_pts)
 
 
-def _timed(facts: VideoInfo, table: Array, rate: float, made_up: bool) -> tuple[Array, Array]:
+def _times_and_keyframes(
+    info: VideoInfo, table: Array, rate: float, synthetic_pts: bool
+) -> tuple[Array, Array]:
     start = int(table[:, 2].argmax())
-    facts.listed -= start
+    info.listed -= start
     table = table[start:].copy()
     table[0, 2] = 1
     pts, dts, key, hidden = table.T
-    shown, keys = hidden == 0, np.flatnonzero(key)
+    shown = hidden == 0
+    keys = np.flatnonzero(key)
     known = bool((pts != NO_TIMESTAMP).all())
-    if known and not made_up and len(np.unique(pts)) == len(pts):
+    if known and not synthetic_pts and len(np.unique(pts)) == len(pts):
         times = np.sort(pts[shown & (pts >= pts[0])])
         keys = keys[np.argsort(pts[keys], kind="stable")]
         return times, np.stack([pts[keys], dts[keys], np.searchsorted(times, pts[keys])], 1)
-    facts.by_count = True
+    info.by_count = True
     if (dts != NO_TIMESTAMP).all() and (np.diff(dts) > 0).all():
-        times = np.sort(pts if known and not made_up else dts)
-        # Frames just after a keyframe may need the one before it, and none may be miscounted.
-        earlier = np.concatenate([keys[:1], keys[:-1]]) if made_up else keys
+        times = np.sort(pts if known and not synthetic_pts else dts)
+        # Frames just after a keyframe may depend on the previous keyframe. Decoding starts there,
+        # so that no frame is dropped and the count stays right.
+        earlier = np.concatenate([keys[:1], keys[:-1]]) if synthetic_pts else keys
         return times, np.stack([dts[earlier], dts[keys], keys], 1)
-    facts.rate = 0.0 if known else rate
-    return np.sort(pts) if known else np.arange(len(pts)), np.array(
-        [[NO_TIMESTAMP, NO_TIMESTAMP, 0]]
-    )
+    info.rate = 0.0 if known else rate
+    times = np.sort(pts) if known else np.arange(len(pts))
+    return times, np.array([[NO_TIMESTAMP, NO_TIMESTAMP, 0]])

@@ -30,28 +30,35 @@ def _detect(path: Path) -> bool:
 
 
 def _read(path: Path, options: Options) -> Hyperframe:
-    movie, name = Movie(path, options.progress), path.stem
-    facts, channels, findings = movie.facts, {}, list[Finding]()
-    metadata, shift_ns = {"format": "video"}, 0
+    movie = Movie(path, options.progress)
+    name = path.stem
+    info = movie.info
+    channels = {}
+    findings: list[Finding] = []
+    metadata = {"format": "video"}
+    shift_ns = 0
     if len(movie):
         samples = movie.samples()
         labels = ["height", "width", "channel"][: len(samples.shape)]
-        times, rate = None if facts.rate else movie.times_ns, options.rate or facts.rate or None
+        times = None if info.rate else movie.times_ns
+        rate = options.rate or info.rate or None
         listing, listed, findings = listed_times(path, len(movie), options)
         if listing and listed is not None:
-            shift_ns, times, rate = int(listed[0]) - int(movie.times_ns[0]), listed, None
+            shift_ns = int(listed[0]) - int(movie.times_ns[0])
+            times = listed
+            rate = None
             metadata["times_from"] = listing.name
         channels[name] = Channel(samples, times, labels, rate, "ns", kind="image")
         if times is None and not options.rate:
             message = f"{name} has no times, so it runs at {rate:g} Hz. Set another with --rate."
             findings.append(assumed(name, message, "warning", options=["rate"]))
-        if facts.damaged or (not facts.by_count and len(movie) < facts.listed - 1):
-            of = f" of the {facts.listed:,} that it lists" if len(movie) < facts.listed else ""
+        if info.damaged or (not info.by_count and len(movie) < info.listed - 1):
+            of = f" of the {info.listed:,} that it lists" if len(movie) < info.listed else ""
             message = (
                 f"{path.name} is cut short or damaged: it has {counted(len(movie), 'frame')}{of}."
             )
             findings.append(unreadable(name, message))
-    if facts.sound_ns and (sound := loudness(path, *facts.sound_ns, shift_ns)) is not None:
+    if info.sound_ns and (sound := loudness(path, *info.sound_ns, shift_ns)) is not None:
         channels[f"{name}/loudness"] = sound
         if not len(movie) and path.suffix.lower() not in SUFFIXES[-4:]:
             findings.append(unreadable(None, f"{path.name} has no image that can be decoded."))

@@ -1,4 +1,4 @@
-"""A video's sound as a signal of its loudness."""
+"""Reading a video's audio track as a loudness signal."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def _power(samples: Array, planar: bool, count: int) -> Array:
 
 
 def loudness(path: Path, start_ns: int, stop_ns: int, shift_ns: int) -> Channel | None:
-    """The root mean square of each 5 ms, stamped at its middle."""
+    """The root mean square of each 5 ms window, with its timestamp at the window's middle."""
     count = (stop_ns - start_ns) * RATE // SECOND
     if not 0 < count <= MAX_HOURS * 3600 * RATE:
         return None
