@@ -1,1 +1,1 @@
-"""Other tools' label files, read and written: a module for each format."""
+"""Reading and writing other tools' label files, with one module for each format."""

@@ -1,4 +1,4 @@
-"""What every label format is read into, and written from."""
+"""The data model that all label formats share, and helpers for parsing label files."""
 
 from __future__ import annotations
 
@@ -20,11 +20,11 @@ from hfcore.timing.units import Array
 
 NOT_BOXES = "polygons, points, masks and other shapes that are not boxes"
 SOURCE_NAMES = "source_names.txt"
-"""Beside an export that numbers its frames anew: what each one was in the recording."""
+"""A file beside an export that renumbers its frames. It lists each frame's original name."""
 _NUMBER = re.compile(r"[-+]?[0-9.,]+([eE][-+]?[0-9]+)?")
 _HEAD_BYTES = 2**16
-_FEWEST_IN_DATA = 3
-"""A title has fewer numbers than this."""
+_MIN_NUMBERS_IN_DATA = 3
+"""A line with fewer numbers than this may be a title."""
 
 
 @dataclass(frozen=True)
@@ -45,20 +45,20 @@ class Labels:
     format: str
     shapes: list[Shape] = field(default_factory=list)
     images: list[int | str] = field(default_factory=list)
-    """Those that the file lists, with or without boxes."""
+    """The images that the file lists, with or without boxes."""
     classes: dict[str, str | None] = field(default_factory=dict)
-    """With their colours, where given."""
+    """Each class name and its colour, if the file gives one."""
     size: tuple[int, int] | None = None
     relative: bool = False
-    """Boxes are in shares of the image's size."""
+    """Whether box coordinates are fractions of the image's size."""
     bridged: bool = False
-    """A track is interpolated over the frames that it does not list."""
+    """Whether a track is interpolated over the frames that it does not list."""
     length: int | None = None
-    """How many frames the numbered ones were made for, if the file says."""
+    """The frame count of the video that the labels were made for, if the file gives it."""
     source_names: list[str] = field(default_factory=list)
     ranges: list[Span] = field(default_factory=list)
     episodes: list[str] = field(default_factory=list)
-    """Of each range; empty text where the file names none."""
+    """The episode of each range, or an empty string where the file names none."""
     from_start: bool = False
     skipped: Counter[str] = field(default_factory=Counter)
 
@@ -69,7 +69,7 @@ class LabelFormat:
     find: Callable[[Path], Path | None]
     """The file or folder to read, if the path holds labels of this format."""
     read: Callable[[Path, str | None], Labels]
-    """Given what `find` found, and the encoding if the user named one."""
+    """Reads the path that `find` returned, with the encoding if the user named one."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class LabelledImage:
     boxes: Array
     facts: dict[str, Any]
     attributes: dict[int, dict[str, Any]]
-    """By track."""
+    """The attributes of each track, by track id."""
 
 
 def one_line(text: str) -> str:
@@ -89,7 +89,7 @@ def one_line(text: str) -> str:
 
 
 def spreadsheet_text(text: str) -> str:
-    """With an apostrophe in front, if a spreadsheet would otherwise run it as a formula."""
+    """Prefix the text with an apostrophe if a spreadsheet would run it as a formula."""
     return "'" + text if re.match(r"'*[=+\-@\t\r]", text) else text
 
 
@@ -98,7 +98,7 @@ def from_spreadsheet_text(text: str) -> str:
 
 
 def is_comment(line: str) -> bool:
-    """A spreadsheet's `#N/A` or `#DIV/0!` is none."""
+    """Whether a line is a comment. A spreadsheet's `#N/A` or `#DIV/0!` is not."""
     return bool(re.match(r"#(?!N/A|[A-Z/0]+[!?])|```", line))
 
 
@@ -129,7 +129,7 @@ def number_rows(text: str) -> list[list[float]]:
         for cell in cells:
             with suppress(ValueError):
                 values.append(float(cell.replace(",", ".")))
-        if len(values) < len(cells) and (rows or len(values) >= _FEWEST_IN_DATA):
+        if len(values) < len(cells) and (rows or len(values) >= _MIN_NUMBERS_IN_DATA):
             raise HyperframeError(f"Line {number} is not all numbers ({line[:60]!r}). Correct it.")
         if cells and len(values) == len(cells):
             marks |= set(",.").intersection("".join(cells))
@@ -178,7 +178,7 @@ def source_names(folder: Path) -> list[str]:
 
 
 def head(path: Path) -> str:
-    """The first lines of a file, to tell its format by; none if it is not text."""
+    """The first lines of a file, for detecting its format; empty if the file is not text."""
     with path.open("rb") as file:
         data = file.read(_HEAD_BYTES)
     data = whole_characters(data) if len(data) == _HEAD_BYTES else data

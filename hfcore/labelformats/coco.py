@@ -17,7 +17,8 @@ def find(path: Path) -> Path | None:
 
 
 def read(path: Path, encoding: str | None) -> Labels:
-    data, labels = parse_file(path, json.loads, encoding), Labels("COCO")
+    data = parse_file(path, json.loads, encoding)
+    labels = Labels("COCO")
     if "images" not in data or "annotations" not in data:
         raise HyperframeError(
             'It is not COCO: it lacks "images" or "annotations". '
@@ -26,7 +27,8 @@ def read(path: Path, encoding: str | None) -> Labels:
         )
     names = {str(c["id"]): str(c["name"]) for c in data.get("categories", ())}
     files = {str(entry["id"]): str(entry["file_name"]) for entry in data["images"]}
-    labels.classes, labels.images = dict.fromkeys(names.values()), list(files.values())
+    labels.classes = dict.fromkeys(names.values())
+    labels.images = list(files.values())
     sizes = {(entry.get("width"), entry.get("height")) for entry in data["images"]}
     labels.size = sizes.pop() if len(sizes) == 1 and None not in next(iter(sizes)) else None
     for item in data["annotations"]:
@@ -41,10 +43,12 @@ def read(path: Path, encoding: str | None) -> Labels:
             bool(attributes.pop(flag, False)) for flag in ("occluded", "keyframe")
         )
         attributes.pop("origin", None)
-        attributes |= {"iscrowd": 1} if item.get("iscrowd") else {}
+        if item.get("iscrowd"):
+            attributes["iscrowd"] = 1
         x, y, w, h = map(float, item["bbox"])
         label = names.get(str(item["category_id"]), str(item["category_id"]))
-        image, track = files.get(str(item["image_id"]), ""), None if track == -1 else track
+        image = files.get(str(item["image_id"]), "")
+        track = None if track == -1 else track
         labels.shapes.append(
             Shape(image, (x, y, w, h), label, track, occluded, False, keyframe, attributes)
         )
@@ -59,12 +63,13 @@ def write(path: Path, images: Iterable[LabelledImage], classes: Sequence[str]) -
         entry = {"id": len(entries) + 1, "file_name": image.name, "width": width, "height": height}
         entries.append(entry | image.facts)
         for x, y, w, h, track, label, origin, occluded in image.boxes.tolist():
-            free = dict(image.attributes.get(track, {}))
+            attributes = dict(image.attributes.get(track, {}))
             annotations.append({
                 "id": len(annotations) + 1, "image_id": len(entries),
                 "category_id": classes.index(label) + 1, "bbox": [x, y, w, h], "area": w * h,
-                "iscrowd": int(bool(free.pop("iscrowd", 0))), "segmentation": [], "track_id": track,
-                "attributes": free | {"occluded": occluded, "origin": origin},
+                "iscrowd": int(bool(attributes.pop("iscrowd", 0))), "segmentation": [],
+                "track_id": track,
+                "attributes": attributes | {"occluded": occluded, "origin": origin},
             })  # fmt: skip
     categories = [{"id": n, "name": name, "supercategory": ""} for n, name in enumerate(classes, 1)]
     data = {"info": {}, "licenses": [], "categories": categories, "images": entries}

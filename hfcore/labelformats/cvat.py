@@ -48,13 +48,12 @@ def read(path: Path, encoding: str | None) -> Labels:
             code="other_format",
         )
     names = source_names(path.parent)
-    # Our exports list every box, and their tracks must not be carried over frames left out.
+    # Our own exports list every box, so their tracks must not be interpolated over omitted frames.
     labels = Labels("CVAT", bridged=not names, source_names=names)
     if root.find("track") is not None and (count := root.findtext("meta/*/size", "")).isdigit():
         # A job, or a task on part of a video, numbers its frames as the whole video does.
-        whole = root.findtext("meta/*/start_frame", "0") == "0" and not root.findtext(
-            "meta/*/frame_filter"
-        )
+        from_start = root.findtext("meta/*/start_frame", "0") == "0"
+        whole = from_start and not root.findtext("meta/*/frame_filter")
         labels.length = int(count) if whole else None
     for label in root.iterfind("meta//labels/label"):
         colour = label.findtext("color", "")
@@ -65,9 +64,11 @@ def read(path: Path, encoding: str | None) -> Labels:
     if (size := root.find("meta//original_size")) is not None:
         labels.size = int(size.findtext("width")), int(size.findtext("height"))
     for at, parent in enumerate(root):
+        if parent.tag not in ("image", "track"):
+            continue
         if parent.tag == "image":
             labels.images.append(parent.get("name"))
-        for element in parent if parent.tag in ("image", "track") else ():
+        for element in parent:
             if element.tag != "box":
                 labels.skipped[NOT_BOXES] += (
                     element.get("outside") != "1" and element.tag != "attribute"
@@ -93,17 +94,17 @@ def _add(parent: xml.Element, tag: str, text: object = None, **attributes: objec
     return element
 
 
-def _add_box(parent: xml.Element, box: Any, free: Mapping[str, Any], **more: object) -> None:
+def _add_box(parent: xml.Element, box: Any, attributes: Mapping[str, Any], **more: object) -> None:
     x, y, w, h = (float(box[name]) for name in "xywh")
     corners = {"xtl": x, "ytl": y, "xbr": x + w, "ybr": y + h}
     rounded = {name: f"{value:.3f}" for name, value in corners.items()}
     element = _add(parent, "box", None, **more, occluded=int(box["occluded"]), **rounded, z_order=0)
-    for name, value in free.items():
+    for name, value in attributes.items():
         _add(element, "attribute", value, name=name)
 
 
 def write(path: Path, images: Sequence[LabelledImage], colours: Mapping[str, str]) -> None:
-    """As video if any box belongs to a track, with every box a keyframe; otherwise as images."""
+    """Write the video form, with every box a keyframe, if there are tracks; else the image form."""
     video = any((image.boxes["track"] >= 0).any() for image in images)
     root = xml.Element("annotations")
     _add(root, "version", "1.1")
@@ -112,7 +113,7 @@ def write(path: Path, images: Sequence[LabelledImage], colours: Mapping[str, str
     for tag, value in (facts | {"start_frame": 0, "stop_frame": len(images) - 1}).items():
         _add(task, tag, value)
     listed = _add(task, "labels")
-    free = {
+    attribute_names = {
         name
         for image in images
         for track in image.boxes["track"].tolist()
@@ -123,7 +124,7 @@ def write(path: Path, images: Sequence[LabelledImage], colours: Mapping[str, str
         _add(label, "name", name)
         _add(label, "color", colour)
         declared = _add(label, "attributes")
-        for attribute in sorted(free):
+        for attribute in sorted(attribute_names):
             element = _add(declared, "attribute")
             for tag, text in (("name", attribute), ("mutable", "False"), ("input_type", "text")):
                 _add(element, tag, text)
@@ -132,11 +133,12 @@ def write(path: Path, images: Sequence[LabelledImage], colours: Mapping[str, str
         _add(size, "width", images[0].size[0])
         _add(size, "height", images[0].size[1])
         _add_tracks(root, images)
-    for number, image in enumerate(() if video else images):
-        width, height = image.size
-        element = _add(root, "image", id=number, name=image.name, width=width, height=height)
-        for box in image.boxes:
-            _add_box(element, box, {}, label=box["label"])
+    else:
+        for number, image in enumerate(images):
+            width, height = image.size
+            element = _add(root, "image", id=number, name=image.name, width=width, height=height)
+            for box in image.boxes:
+                _add_box(element, box, {}, label=box["label"])
     xml.indent(root)
     xml.ElementTree(root).write(path, "utf-8", xml_declaration=True)
 
@@ -145,17 +147,16 @@ def _add_tracks(root: xml.Element, images: Sequence[LabelledImage]) -> None:
     tracks: dict[object, dict[int, Any]] = {}
     for number, image in enumerate(images):
         for at, box in enumerate(image.boxes):
-            tracks.setdefault(int(box["track"]) if box["track"] >= 0 else (number, at), {})[
-                number
-            ] = box
+            key = int(box["track"]) if box["track"] >= 0 else (number, at)
+            tracks.setdefault(key, {})[number] = box
     for at, boxes in enumerate(tracks.values()):
         track = _add(root, "track", id=at, label=next(iter(boxes.values()))["label"], source="file")
         for number, box in boxes.items():
-            free = images[number].attributes.get(int(box["track"]), {})
-            _add_box(track, box, free, frame=number, keyframe=1, outside=0)
-            # Without this mark CVAT would carry the box on.
+            attributes = images[number].attributes.get(int(box["track"]), {})
+            _add_box(track, box, attributes, frame=number, keyframe=1, outside=0)
+            # Without an `outside` box, CVAT would continue the track into later frames.
             if number + 1 not in boxes and number + 1 < len(images):
-                _add_box(track, box, free, frame=number + 1, keyframe=1, outside=1)
+                _add_box(track, box, attributes, frame=number + 1, keyframe=1, outside=1)
 
 
 FORMAT = LabelFormat("CVAT", find, read)

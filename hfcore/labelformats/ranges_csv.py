@@ -38,7 +38,7 @@ _UNITS = {
     "minute": "min",
 }
 _HEADER_WITHIN = 20
-"""Lines from the top."""
+"""The header must be within this many lines of the top."""
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)")
 
 
@@ -62,7 +62,7 @@ def _roles(row: list[str]) -> dict[str, int]:
 
 
 def has_header(text: str) -> bool:
-    """Whether a table with many columns of numbers is one of ranges all the same."""
+    """Whether the text has a header for ranges, which tells it from a MOT or YOLO file."""
     rows = _rows("\n".join(text.splitlines()[:_HEADER_WITHIN]))
     return any(roles.keys() & {"stop", "length"} for roles in map(_roles, rows))
 
@@ -74,7 +74,7 @@ def _rows(text: str) -> list[list[str]]:
 
 
 def _table(text: str) -> tuple[list[list[str]], int, dict[str, int]]:
-    """The rows, the first one of data, and the columns' roles."""
+    """The rows, the index of the first data row, and the column index of each role."""
     rows = _rows(text)
     for at, row in enumerate(rows[:_HEADER_WITHIN]):
         if roles := _roles(row):
@@ -97,7 +97,7 @@ def _unit(word: str) -> str | None:
 
 def _time(cell: str, unit: str, labels: Labels) -> int:
     if re.fullmatch(r"\d{1,3},\d{3}", cell) and unit != "s":
-        raise HyperframeError(f"{cell!r} could be a fraction or thousands")
+        raise HyperframeError(f"the comma in {cell!r} could mark either a fraction or thousands")
     cell = cell.replace(",", ".")
     if clock := _CLOCK.fullmatch(cell):
         labels.from_start = True
@@ -109,9 +109,16 @@ def _time(cell: str, unit: str, labels: Labels) -> int:
 def read(path: Path, encoding: str | None) -> Labels:
     rows, first, roles = _table(read_text(path, encoding).replace("\0", "").replace("\xa0", " "))
     titles = {role: words(rows[first - 1][at]) if first else [] for role, at in roles.items()}
-    under = {role: words(cell) for role, at in roles.items() for cell in _cell(rows, first, at)}
-    if first and len(unit := under.get("start", [])) == 1 and (_unit(unit[0]) or unit == ["frame"]):
-        titles, first = {role: titles[role] + under.get(role, []) for role in roles}, first + 1
+    below_title = {
+        role: words(cell) for role, at in roles.items() for cell in _cell(rows, first, at)
+    }
+    if (
+        first
+        and len(unit := below_title.get("start", [])) == 1
+        and (_unit(unit[0]) or unit == ["frame"])
+    ):
+        titles = {role: titles[role] + below_title.get(role, []) for role in roles}
+        first += 1
     if "frame" in titles["start"]:
         raise HyperframeError("Its ranges are in frames. Give them as times.")
     units = {r: next(filter(None, map(_unit, title)), "s") for r, title in titles.items()}
@@ -141,7 +148,7 @@ def read(path: Path, encoding: str | None) -> Labels:
 
 
 def write(path: Path, spans: Iterable[tuple[str | None, Span]]) -> None:
-    """Each span with its episode's name, if it has one."""
+    """Write the spans. Each comes with its episode's name, or with `None`."""
     with path.open("w", encoding="utf-8", newline="") as file:
         out = csv.writer(file)
         out.writerow(["start_ns", "stop_ns", "label", "channel", "episode"])

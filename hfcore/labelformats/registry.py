@@ -12,7 +12,7 @@ from hfcore.text.encoding import check_encoding
 if TYPE_CHECKING:
     from hfcore.labelformats.base import LabelFormat, Labels
 
-# They are asked in this order.
+# Formats are tried in this order.
 FORMATS: Registry[LabelFormat] = Registry(
     "label format",
     {

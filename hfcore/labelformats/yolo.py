@@ -1,4 +1,4 @@
-"""YOLO: a text file for each image, with class, centre and size as shares of the image."""
+"""YOLO: one text file per image, with each box's class and its normalised centre and size."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from hfcore.labelformats.base import (
 )
 from hfcore.text.encoding import parse_file, read_text
 
-_LISTS = {"train", "val", "valid", "test", "classes", "labels", "readme"}
+_NON_LABEL_STEMS = {"train", "val", "valid", "test", "classes", "labels", "readme"}
 _MILLION = 10**6
 
 
@@ -30,7 +30,7 @@ def _files(path: Path) -> list[Path]:
         return [path]
     folder = path if path.is_dir() else path.parent
     found = folder.rglob("[!.]*.[tT][xX][tT]")
-    return sorted(file for file in found if file.stem.lower().split(".")[0] not in _LISTS)
+    return sorted(file for file in found if file.stem.lower().split(".")[0] not in _NON_LABEL_STEMS)
 
 
 def find(path: Path) -> Path | None:
@@ -41,7 +41,7 @@ def find(path: Path) -> Path | None:
     return path if opening_rows(path) and not ranges_csv.has_header(head(path)) else None
 
 
-def _names(path: Path, encoding: str | None) -> dict[int, str]:
+def _class_names(path: Path, encoding: str | None) -> dict[int, str]:
     import yaml
 
     as_text = partial(yaml.load, Loader=yaml.BaseLoader)  # Every value stays text.
@@ -53,7 +53,7 @@ def _names(path: Path, encoding: str | None) -> dict[int, str]:
             except yaml.YAMLError:
                 if folder == start:
                     raise
-                continue  # Further up it may belong to anything.
+                continue  # A YAML file in a parent folder may be unrelated.
             if isinstance(data, dict) and isinstance(names := data.get("names"), dict | list):
                 pairs = names.items() if isinstance(names, dict) else enumerate(names)
                 return {int(number): str(name) for number, name in pairs}
@@ -65,7 +65,8 @@ def _names(path: Path, encoding: str | None) -> dict[int, str]:
 
 
 def read(path: Path, encoding: str | None) -> Labels:
-    names, labels = _names(path, encoding), Labels("YOLO", relative=True)
+    names = _class_names(path, encoding)
+    labels = Labels("YOLO", relative=True)
     labels.classes = dict.fromkeys(names.values())
     for file in _files(path):
         image = f"{file.parent.name}/{file.name}"
@@ -77,16 +78,21 @@ def read(path: Path, encoding: str | None) -> Labels:
                     continue
                 x, y, w, h = values[:4]
                 if max(values[:4]) > 2:
-                    raise HyperframeError("Its boxes are in pixels. Give shares of the image.")
+                    raise HyperframeError(
+                        "Its boxes are in pixels. Give them as fractions of the image size."
+                    )
                 label = names.get(int(kind), str(int(kind)))
                 labels.shapes.append(Shape(image, (x - w / 2, y - h / 2, w, h), label))
     return labels
 
 
 def _axis(start: float, length: float, size: int) -> tuple[int, int]:
-    """Centre and length in millionths, whose edges stay inside the image after rounding."""
+    """A box's centre and length along one axis, in millionths of the image's size.
+
+    Its edges stay inside the image after rounding.
+    """
     low, high = (round(min(max(edge / size, 0), 1) * _MILLION) for edge in (start, start + length))
-    # One millionth is kept clear, as a reader's own float sum may round upwards.
+    # Leave a margin of one millionth, because a reader's float arithmetic may round upwards.
     low, high = max(low, 1), min(high, _MILLION - 1)
     high -= (high - low) % 2
     return (low + high) // 2, high - low
@@ -105,7 +111,7 @@ def write_image(path: Path, image: LabelledImage, classes: Sequence[str]) -> Non
 def write_index(path: Path, folders: Mapping[str, str], classes: Sequence[str]) -> None:
     lines = [f"{split}: {folder}" for split, folder in folders.items()]
     lines += [f"nc: {len(classes)}", "names:" if classes else "names: {}"]
-    # A JSON string is a YAML one, and cannot turn into a number or a tag.
+    # A JSON string is valid YAML, and cannot be misread as a number or a tag.
     lines += [f"  {n}: {json.dumps(name, ensure_ascii=False)}" for n, name in enumerate(classes)]
     path.write_text("\n".join(lines) + "\n", "utf-8")
 

@@ -1,1 +1,1 @@
-"""Our three layouts, the streaming writer, and where edits are kept."""
+"""hfviewer's own layouts (`.hframe`, HDF5, Zarr), the streaming writer, and storage of edits."""

@@ -19,7 +19,7 @@ _BUILT_IN_FILTERS = range(7)
 
 
 class Chunked:
-    """Slices like an array along its first axis, and remembers the chunks last decoded."""
+    """Slices like an array along its first axis, and caches the most recently decoded chunks."""
 
     def __init__(self, root: Handle[Any], key: str, array: Any, path: Path) -> None:
         self._root, self._key, self._path = root, key, path
@@ -59,11 +59,9 @@ class Chunked:
             return self._read(start, max(stop, start))
         base = first * self._rows
         head = self._chunk(first)[start - base : stop - base]
-        return (
-            head
-            if last == first
-            else np.concatenate([head, self._chunk(last)[: stop - last * self._rows]])
-        )
+        if last == first:
+            return head
+        return np.concatenate([head, self._chunk(last)[: stop - last * self._rows]])
 
 
 def open_hdf5(path: Path) -> Handle[Any]:
@@ -85,7 +83,7 @@ def open_zarr(path: Path) -> Handle[Any]:
 
 
 def mapper(path: Path) -> Callable[[], Any]:
-    """One memory map for all of a file's contiguous datasets, made when first needed."""
+    """A function that returns one shared memory map of the file, created on the first call."""
 
     @cache
     def mapped() -> Any:
@@ -98,11 +96,12 @@ def mapper(path: Path) -> Callable[[], Any]:
 def hdf5_array(
     root: Handle[Any], dataset: Any, path: Path, mapped: Callable[[], Any], key: str | None = None
 ) -> Any:
-    """A contiguous dataset is mapped; any other goes through h5py."""
+    """A dataset as an array: memory-mapped if it is contiguous, or else read through h5py."""
     with root as file:
-        here = dataset.file == file
-    offset, dtype = dataset.id.get_offset() if dataset.size else None, dataset.dtype
-    if here and offset is not None and dtype.kind in "biufc" and dtype.isnative:
+        in_this_file = dataset.file == file
+    offset = dataset.id.get_offset() if dataset.size else None
+    dtype = dataset.dtype
+    if in_this_file and offset is not None and dtype.kind in "biufc" and dtype.isnative:
         return np.frombuffer(mapped(), dtype, dataset.size, offset).reshape(dataset.shape)
     _require_filters(dataset, path)
     return Chunked(root, key or dataset.name, dataset, path)

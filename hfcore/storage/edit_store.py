@@ -23,7 +23,10 @@ LARGEST_HDF5 = 10**9
 
 
 def _remove_stale_copies(path: Path) -> None:
-    """Remove the copies that killed saves left. The caller holds the lock, so none is running."""
+    """Remove temporary files left by interrupted saves.
+
+    The caller holds the lock, so no other save is running.
+    """
     for stale in path.parent.glob(f".{glob.escape(path.name)}.????????.partial"):
         remove(stale)
 
@@ -32,10 +35,10 @@ def _remove_stale_copies(path: Path) -> None:
 class EditStore:
     path: Path
     kind: str
-    """`sidecar`, or the layout of a recording of ours."""
+    """`sidecar`, or the recording's layout if the edits are stored inside the recording."""
     sources: tuple[Path, ...]
     seed: EditStore | None = None
-    """Where the edits are until this sidecar is first saved."""
+    """The store that edits are read from until this sidecar is first saved."""
     findings: tuple[Finding, ...] = ()
 
     @staticmethod
@@ -43,7 +46,7 @@ class EditStore:
         given = tuple(sources)
         own = [EditStore(s, kind, (s,)) for s in given if (kind := layout_of(s))]
         found = list(dict.fromkeys(filter(None, [chosen, *map(sidecar.find, given)])))
-        notes = [
+        findings = [
             assumed(
                 None,
                 f"The edits in {other.name} are not shown: {found[0].name} is in use.",
@@ -53,16 +56,16 @@ class EditStore:
             if not chosen
         ]
         if found:
-            return EditStore(found[0], "sidecar", given, findings=tuple(notes))
+            return EditStore(found[0], "sidecar", given, findings=tuple(findings))
         if len(given) == 1 and own:
             if own[0].kind != "hdf5" or given[0].stat().st_size <= LARGEST_HDF5:
                 return own[0]
             message = (
                 f"{given[0].name} is over 1 GB, so its edits are saved beside it, not into it."
             )
-            notes.append(assumed(None, message))
+            findings.append(assumed(None, message))
         edited = [store for store in own if store.read().episodes]
-        notes += [
+        findings += [
             assumed(
                 None,
                 f"The edits in {s.path.name} are not shown: open it alone or first.",
@@ -71,10 +74,10 @@ class EditStore:
             for s in edited[1:]
         ]
         seed = edited[0] if edited else None
-        return EditStore(sidecar.beside(given[0]), "sidecar", given, seed, tuple(notes))
+        return EditStore(sidecar.beside(given[0]), "sidecar", given, seed, tuple(findings))
 
     def elsewhere(self, path: Path) -> EditStore:
-        """A sidecar in a place of the user's choosing, which starts from these edits."""
+        """A sidecar at a path that the user chose, which starts with this store's edits."""
         refuse_sources(path, self.sources)
         return EditStore(path, "sidecar", self.sources, seed=self)
 
@@ -91,7 +94,11 @@ class EditStore:
             return EditsFile.parse(data, self.path)
 
     def edits_of(self, saved: EditsFile, episode: str | None) -> tuple[Edits, list[Finding]]:
-        """A file in a folder of episodes may have been edited alone, or as one of the folder."""
+        """An episode's edits, and a finding if a second set of edits is hidden by them.
+
+        A file in a folder of episodes may have been edited by itself or as part of the folder, and
+        each way has its own store.
+        """
         other, key = self.other_way(episode)
         theirs = other.read() if other else EditsFile()
         if not other or not theirs.revision(key):
@@ -102,11 +109,16 @@ class EditStore:
         return saved.get(episode), [assumed(None, message, "warning")]
 
     def other_way(self, episode: str | None) -> tuple[EditStore | None, str | None]:
-        """The store and the episode's name under that other way of opening it, if there is one."""
+        """The store and episode name that apply if the recording is opened the other way.
+
+        For a folder's episode, that is the file opened by itself, and vice versa. The store is
+        `None` if there is none.
+        """
         source = self.sources[0]
         if len(self.sources) > 1 or not source.parent.name:
             return None, None
-        other, key = (source / episode, None) if episode else (source.parent, source.name)
+        other = source / episode if episode else source.parent
+        key = None if episode else source.name
         if episode and (Path(episode).name != episode or not os.path.exists(other)):
             return None, None
         if (beside := sidecar.beside(other)).is_file():
@@ -120,10 +132,13 @@ class EditStore:
         tables: Callable[[], Tables],
         afresh: bool = False,
     ) -> EditStore:
-        """Read, change and commit under the lock. `afresh` starts from the seed, not the file."""
+        """Read the edits, apply `change` and save, all under the lock.
+
+        With `afresh`, the edits are read from the seed even if the file exists.
+        """
         with writing(self.path):
             if self.kind != "sidecar":
-                self._update_own(change, tables)
+                self._update_in_recording(change, tables)
                 return self
             exists = self.path.exists()
             if exists:
@@ -144,7 +159,7 @@ class EditStore:
             sidecar.remember(self.sources[0], self.path)
         return replace(self, seed=None)
 
-    def _update_own(
+    def _update_in_recording(
         self, change: Callable[[EditsFile], None], tables: Callable[[], Tables]
     ) -> None:
         require_writable(self.path)
@@ -156,6 +171,5 @@ class EditStore:
             if self.kind == "hframe":
                 hframe_write.commit_edits(self.path, edits.to_bytes())
             else:
-                (hdf5 if self.kind == "hdf5" else zarr3).commit_edits(
-                    self.path, edits.to_bytes(), tables()
-                )
+                layout = hdf5 if self.kind == "hdf5" else zarr3
+                layout.commit_edits(self.path, edits.to_bytes(), tables())

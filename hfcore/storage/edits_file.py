@@ -21,7 +21,7 @@ class EditsFile:
     sources: list[dict[str, str]] = field(default_factory=list)
     """In a sidecar, each source's relative `path` and `fingerprint`."""
     options: dict[str, Any] = field(default_factory=dict)
-    """Answers to the readers' questions, by source name."""
+    """The load options that the user chose when a reader asked, by source name."""
     episodes: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def get(self, episode: str | None) -> Edits:
@@ -29,14 +29,14 @@ class EditsFile:
         return Edits().changed(change_from_json(entries))
 
     def revision(self, episode: str | None) -> str:
-        """Changes with the edits, which is how a second editor is noticed."""
+        """A token that changes whenever the edits do, which reveals a save by another editor."""
         return str(self.episodes.get(episode or "", {}).get("revision", ""))
 
     def put(self, episode: str | None, edits: Edits) -> None:
         entries = change_to_json(edits.entries())
         known = self.episodes.get(episode or "")
         if known and to_bytes(known.get("entries")) == to_bytes(entries):
-            return  # Another editor has nothing to hear of.
+            return  # Nothing changed, so the revision stays and other editors see no conflict.
         self.episodes[episode or ""] = {"revision": secrets.token_hex(8), "entries": entries}
 
     def to_bytes(self) -> bytes:

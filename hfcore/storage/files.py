@@ -1,4 +1,4 @@
-"""Writing that leaves the old state or the new, locks, and names that are safe on disk."""
+"""Atomic writes, file locks, and file names that are safe on every system."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from hfcore.errors import ConflictError, ExistsError, HyperframeError, ReadOnlyE
 
 PathLike = str | os.PathLike[str]
 MANIFEST = "manifest.json"
-_LOCK_WAIT = 5.0
+_LOCK_WAIT_SECONDS = 5.0
 _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)|zarr\.json$|__", re.IGNORECASE)
 
 
@@ -29,7 +29,10 @@ def as_path(path: PathLike) -> Path:
 
 
 def user_folder(kind: str) -> Path:
-    """`cache` holds what can be made again, `state` what cannot. `HFVIEWER_HOME` moves both."""
+    """The user's `cache` folder, for data that can be rebuilt, or `state` folder, for the rest.
+
+    The `HFVIEWER_HOME` environment variable moves both.
+    """
     if home := os.environ.get("HFVIEWER_HOME"):
         return Path(home) / kind
     import platformdirs
@@ -43,13 +46,13 @@ def digest(*parts: object) -> str:
 
 
 def require_writable(path: Path) -> None:
-    """Missing write bits are a "do not touch" even for a user whom the system would allow."""
+    """A path without write permission bits is refused, even for a user such as root."""
     if not path.stat().st_mode & 0o222 or not os.access(path, os.W_OK):
         raise ReadOnlyError("this place is read-only. Choose another.", path=path)
 
 
 def sync(path: Path) -> None:
-    """Get a file, or a folder's list of names, onto the disk."""
+    """Flush a file, or a folder's entries, to disk."""
     if path.is_dir() and sys.platform == "win32":
         return
     handle = os.open(path, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
@@ -81,7 +84,7 @@ def refuse_sources(path: Path, sources: Iterable[Path]) -> None:
 def check_output(path: Path, overwrite: bool) -> None:
     if not os.path.lexists(path) or (path.is_dir() and not any(path.iterdir())):
         return
-    if path.is_dir() and not _is_ours(path):
+    if path.is_dir() and not _is_earlier_output(path):
         raise HyperframeError(
             "this folder is not an earlier output, so it is not replaced. Choose another name.",
             path=path,
@@ -94,14 +97,14 @@ def check_output(path: Path, overwrite: bool) -> None:
         )
 
 
-def _is_ours(folder: Path) -> bool:
+def _is_earlier_output(folder: Path) -> bool:
     marks = [folder / name for name in (MANIFEST, "zarr.json")]
     return any(mark.is_file() and b'"hfviewer_' in mark.read_bytes() for mark in marks)
 
 
 @contextmanager
 def staged(path: Path, overwrite: bool) -> Iterator[Path]:
-    """A temporary name to write a file or folder under, renamed to `path` once it is whole."""
+    """Yield a temporary path to write a file or folder to, and rename it to `path` on success."""
     token = secrets.token_hex(4)
     temporary, old = (path.with_name(f".{path.name[:80]}.{token}.{e}") for e in ("partial", "old"))
     with writing(path):
@@ -126,7 +129,7 @@ def staged(path: Path, overwrite: bool) -> Iterator[Path]:
 
 
 def _link_or_rename(temporary: Path, path: Path) -> None:
-    """A link, unlike a rename, fails if another process took the name a moment ago."""
+    """Prefer a hard link: unlike a rename, it fails if another process just created `path`."""
     try:
         os.link(temporary, path)
     except FileExistsError:
@@ -141,12 +144,12 @@ def write_whole(path: Path, data: bytes) -> None:
 
 
 def try_lock(file: IO[Any]) -> bool:
-    """Take a lock that the system gives up when the file is closed or the process dies."""
+    """Try to take a lock that the system releases when the file is closed or the process dies."""
     try:
         if sys.platform == "win32":
             import msvcrt
 
-            # Windows locks bytes against reading too, so take one far beyond the end.
+            # A Windows lock also blocks reading, so lock a byte far beyond the end of the file.
             os.lseek(file.fileno(), 2**62, os.SEEK_SET)
             msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
         else:
@@ -162,13 +165,13 @@ def try_lock(file: IO[Any]) -> bool:
 
 @contextmanager
 def locked(path: Path, renamed_over: bool = False) -> Iterator[None]:
-    """Hold the lock on `path`, which an earlier holder may have replaced meanwhile."""
+    """Hold the lock on `path`. If the previous holder replaced the file, the new file is locked."""
     if renamed_over and sys.platform == "win32":
-        # An open file cannot be renamed over there, so the lock lives apart from it.
+        # Windows cannot replace an open file, so a separate lock file is used.
         path = user_folder("state") / "locks" / digest(path)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
-    deadline = time.monotonic() + _LOCK_WAIT
+    deadline = time.monotonic() + _LOCK_WAIT_SECONDS
     while True:
         with path.open("r+b") as file:
             if try_lock(file) and os.path.samestat(os.fstat(file.fileno()), path.stat()):
@@ -184,9 +187,9 @@ def locked(path: Path, renamed_over: bool = False) -> Iterator[None]:
 
 
 def safe_names(names: Sequence[str], readable: bool = False) -> dict[str, str]:
-    """For each name a distinct one that is a single, harmless path part on every system.
+    """Map each name to a distinct file name that is safe on every system.
 
-    Unsafe characters are percent-escaped or, to be `readable`, replaced by underscores.
+    Unsafe characters are percent-escaped or, with `readable`, replaced by underscores.
     """
 
     def escape(text: str) -> str:
@@ -202,7 +205,8 @@ def safe_names(names: Sequence[str], readable: bool = False) -> dict[str, str]:
             safe = ("x" + safe[0] if readable else escape(safe[0])) + safe[1:]
         if len(safe.encode()) > 120:
             safe = f"{safe[:28]}-{digest(name)[:8]}"
-        unique, count = safe, 1
+        unique = safe
+        count = 1
         while unique.casefold() in taken:
             count += 1
             unique = f"{safe}-{count}"

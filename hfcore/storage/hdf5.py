@@ -1,4 +1,4 @@
-"""Our HDF5 layout."""
+"""Reading and writing hfviewer's own HDF5 layout."""
 
 from __future__ import annotations
 
@@ -42,8 +42,8 @@ class Hdf5Tree:
         self._file.require_group(key or "/").attrs.update(attributes)
 
 
-class _Thorough(FileIO):
-    """h5py does not notice a write that stops short, as the one that fills a disk does."""
+class _FullWriteFile(FileIO):
+    """Repeats a partial write, which h5py would not notice. One occurs when the disk fills up."""
 
     def write(self, data: Any) -> int:
         rest = whole = memoryview(data).cast("B")
@@ -54,11 +54,11 @@ class _Thorough(FileIO):
 
 @contextmanager
 def hdf5_output(path: Path, mode: str) -> Iterator[Any]:
-    """An HDF5 file whose failures to write, which h5py words in many ways, are all `OSError`."""
+    """Open an HDF5 file for writing, so that every write failure is raised as `OSError`."""
     import h5py
 
-    # Through a Python file, a full disk raises at once and leaves the library in a sound state.
-    with _Thorough(path, "x+" if mode == "w" else "r+") as raw:
+    # With a Python file object, a full disk raises at once and leaves HDF5 in a valid state.
+    with _FullWriteFile(path, "x+" if mode == "w" else "r+") as raw:
         file = h5py.File(raw, mode)
         try:
             yield file
@@ -101,11 +101,12 @@ def write(
             tree.write_edits(out, "edits", *edits)
 
 
-def _own(file: Any, key: str) -> Any:
-    """An object of our layout, which never links to other files."""
+def _local_object(file: Any, key: str) -> Any:
+    """The object at `key`. Links and external data are refused, as our layout never has them."""
     import h5py
 
-    for name in key.split("/") if key else ():
+    names = key.split("/") if key else []
+    for name in names:
         if not isinstance(file.get(name, getlink=True), h5py.HardLink):
             raise MalformedError(f"{key} is absent or a link")
         file = file[name]
@@ -115,22 +116,23 @@ def _own(file: Any, key: str) -> Any:
 
 
 def contents(path: Path) -> Contents:
-    root, mapped = open_hdf5(path), mapper(path)
+    root = open_hdf5(path)
+    mapped = mapper(path)
     with root as file:
         refuse_newer(path, int(file.attrs[tree.MARK]))
         return tree.read_tree(
-            lambda key: _own(file, key).attrs,
-            lambda key: hdf5_array(root, _own(file, key), path, mapped),
+            lambda key: _local_object(file, key).attrs,
+            lambda key: hdf5_array(root, _local_object(file, key), path, mapped),
         )
 
 
 def read_edits(path: Path) -> bytes:
     with open_hdf5(path) as file, file:
-        return bytes(_own(file, "edits/document")[:].tobytes()) if "edits" in file else b""
+        return bytes(_local_object(file, "edits/document")[:].tobytes()) if "edits" in file else b""
 
 
 def commit_edits(path: Path, edits: bytes, tables: tree.Tables) -> None:
-    """HDF5 does not survive a crash in mid-change, so a copy is changed and renamed."""
+    """A crash during a change can corrupt an HDF5 file, so a copy is changed and then renamed."""
     with staged(path.resolve(), overwrite=True) as copy:
         shutil.copy(path, copy)
         with hdf5_output(copy, "r+") as file:

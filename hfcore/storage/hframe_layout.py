@@ -13,7 +13,7 @@ Order = Literal["<", ">"]
 NATIVE: Order = "<" if sys.byteorder == "little" else ">"
 HEADER_SIZE = 1536
 SLOT_OFFSETS = (512, 1024)
-"""A sector each, so that a torn write can damage only the slot being written."""
+"""Each slot has its own disk sector, so a torn write can damage only the slot being written."""
 ALIGNMENT = 64
 VARIES = 2**64 - 1
 ORDERED = 1

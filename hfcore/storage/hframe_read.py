@@ -1,4 +1,4 @@
-"""Reading a `.hframe` through a memory map, trusting none of its numbers."""
+"""Reading a `.hframe` file through a memory map, validating every offset and size in it."""
 
 from __future__ import annotations
 
@@ -24,10 +24,11 @@ from hfcore.timing.units import Array
 
 
 class Pieces:
-    """Arrays that follow one another, sliced like one, in this machine's byte order."""
+    """Several arrays that slice like their concatenation, in this machine's byte order."""
 
     def __init__(self, pieces: list[Array]) -> None:
-        self._pieces, self._starts = pieces, [0, *accumulate(map(len, pieces))]
+        self._pieces = pieces
+        self._starts = [0, *accumulate(map(len, pieces))]
         self.shape = (self._starts[-1], *pieces[0].shape[1:])
         self.dtype = pieces[0].dtype.newbyteorder("=")
 
@@ -48,12 +49,13 @@ class HframeFile:
     """One committed state of a file. It stays readable while others append."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.findings = path, list[Finding]()
+        self.path = path
+        self.findings: list[Finding] = []
         with path.open("rb") as file:
-            # Header first: whatever it commits is then certain to lie inside the map.
+            # Read the header before mapping the file, so that all data it refers to is in the map.
             header = file.read(layout.HEADER_SIZE)
             if not header.startswith(layout.MAGIC):
-                raise MalformedError("it does not begin like one")
+                raise MalformedError("it does not begin with the .hframe signature")
             if len(header) < layout.HEADER_SIZE:
                 raise MalformedError("it ends inside its header")
             self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
@@ -64,7 +66,7 @@ class HframeFile:
             self.order = marks[header[8:12]]
             refuse_newer(path, int(self._records(header, layout.PREAMBLE, 1)["version"][0]))
             slots = self._slots(header)
-            if len(slots) < 2:  # Perhaps a commit was writing the other one just then.
+            if len(slots) < 2:  # A commit may have been writing the other slot, so read again.
                 file.seek(0)
                 slots = max(slots, self._slots(file.read(layout.HEADER_SIZE)), key=len)
                 self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
@@ -85,13 +87,13 @@ class HframeFile:
         slots = [(data, self._records(data, SLOT)[0]) for data in raw]
         return [slot for data, slot in slots if slot["crc"] == zlib.crc32(data[:-4])]
 
-    def _inside(self, offset: int, length: int, what: str) -> None:
+    def _require_in_file(self, offset: int, length: int, what: str) -> None:
         if length and not layout.HEADER_SIZE <= offset <= offset + length <= int(self.slot["end"]):
             raise MalformedError(f"its {what} lies outside the file")
 
     def region(self, region: Region, what: str) -> bytes:
         offset, length, crc, _ = region
-        self._inside(offset, length, what)
+        self._require_in_file(offset, length, what)
         data = self._map[offset : offset + length] if length else b""
         if zlib.crc32(data) != crc:
             raise MalformedError(f"the checksum of its {what} is wrong")
@@ -109,7 +111,8 @@ class HframeFile:
         count, size = int(self.slot["channel_count"]), int(self.slot["entry_size"])
         if size < ENTRY.itemsize or count * size > len(index):
             raise MalformedError("its index is too short for its channels")
-        strings, budget = index[count * size :], int(self.slot["end"])
+        strings = index[count * size :]
+        budget = int(self.slot["end"])
 
         def text(at: Any) -> str:
             nonlocal budget
@@ -119,11 +122,9 @@ class HframeFile:
 
         for n in range(count):
             entry = self._records(index[n * size : n * size + ENTRY.itemsize], ENTRY)[0]
-            axes, dtype, attributes = (
-                int(entry["axis_count"]),
-                text(entry["dtype"]),
-                text(entry["attributes"]),
-            )
+            axes = int(entry["axis_count"])
+            dtype = text(entry["dtype"])
+            attributes = text(entry["attributes"])
             if axes > MOST_AXES:
                 raise MalformedError("a channel has too many axes")
             blocks = self._blocks(as_region(entry["blocks"]))
@@ -163,11 +164,11 @@ class HframeFile:
         if len(blocks) == 0:
             return []
         starts, lengths = blocks["offset"], blocks["length"]
-        # Each alone first, so that their sums cannot wrap round.
-        self._inside(int(starts.min()), int(lengths.max()), "data")
-        self._inside(int(starts.max()), 1, "data")
+        # Check offsets and lengths separately first, so that their sums cannot overflow.
+        self._require_in_file(int(starts.min()), int(lengths.max()), "data")
+        self._require_in_file(int(starts.max()), 1, "data")
         ends = starts + lengths
-        self._inside(int(ends.max()) - 1, 1, "data")
+        self._require_in_file(int(ends.max()) - 1, 1, "data")
         first = np.append(True, starts[1:] != ends[:-1])
         runs = np.stack([starts[first], ends[np.append(first[1:], True)] - starts[first]], axis=1)
         return list(runs.tolist())
@@ -203,7 +204,8 @@ class HframeFile:
 
     def verify(self, progress: Progress = no_progress) -> list[Finding]:
         """Compare every block with its checksum."""
-        findings, done = [], 0
+        findings = []
+        done = 0
         for description, blocks in self.entries():
             bad = 0
             for offset, length, crc, _ in blocks.tolist():

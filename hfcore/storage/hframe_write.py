@@ -1,4 +1,4 @@
-"""Appending to a `.hframe`, and the commit that makes it count."""
+"""Appending data to a `.hframe` file, and committing it so that readers see it."""
 
 from __future__ import annotations
 
@@ -42,11 +42,12 @@ def write_at(file: FileIO, offset: int, data: bytes | memoryview) -> None:
 
 
 class Appender:
-    """Hands out space at the end of a file. Nothing appended is seen until `commit`."""
+    """Allocates space at the end of a file. Readers see nothing appended until `commit`."""
 
     def __init__(self, file: FileIO, order: layout.Order, slot: Array) -> None:
         self.file, self.order, self._slot = file, order, slot
-        self._end, self._end_lock = int(slot["end"][0]), threading.Lock()
+        self._end = int(slot["end"][0])
+        self._end_lock = threading.Lock()
 
     @staticmethod
     def create(file: FileIO, order: layout.Order = layout.NATIVE) -> Appender:
@@ -58,9 +59,16 @@ class Appender:
         return Appender(file, order, slot)
 
     def append(
-        self, data: bytes | Array, part: int = 0, file: FileIO | None = None, run_on: bool = False
+        self,
+        data: bytes | Array,
+        part: int = 0,
+        file: FileIO | None = None,
+        contiguous: bool = False,
     ) -> Region:
-        """Write through `file`, if given: threads with a handle each then share only a counter."""
+        """Append the data and return its region. `contiguous` omits the alignment padding.
+
+        A thread may pass its own handle as `file`, so that threads share only the end offset.
+        """
         if isinstance(data, np.ndarray):
             rows = np.ascontiguousarray(data, data.dtype.newbyteorder(self.order))
             view = rows.reshape(-1).view(np.uint8).data
@@ -69,7 +77,9 @@ class Appender:
         if not view:
             return (0, 0, 0, part)
         with self._end_lock:
-            offset = self._end if run_on else -(-self._end // layout.ALIGNMENT) * layout.ALIGNMENT
+            offset = (
+                self._end if contiguous else -(-self._end // layout.ALIGNMENT) * layout.ALIGNMENT
+            )
             self._end = offset + len(view)
         write_at(file or self.file, offset, view)
         return (offset, len(view), zlib.crc32(view), part)
@@ -78,7 +88,8 @@ class Appender:
         return self.append(np.array([earlier, *blocks], REGION))
 
     def index(self, channels: Sequence[tuple[Description, Region]]) -> Region:
-        strings, places = bytearray(), dict[str, int]()
+        strings = bytearray()
+        places: dict[str, int] = {}
 
         def place(text: str) -> int:
             data = text.encode("utf-8", "surrogatepass")
@@ -117,9 +128,8 @@ class Appender:
         slot["crc"] = zlib.crc32(slot.tobytes()[:-4])
         generation = int(slot["generation"][0])
         os.fsync(self.file.fileno())
-        for offset in (
-            layout.SLOT_OFFSETS if generation == 1 else [layout.SLOT_OFFSETS[generation % 2]]
-        ):
+        offsets = layout.SLOT_OFFSETS if generation == 1 else [layout.SLOT_OFFSETS[generation % 2]]
+        for offset in offsets:
             write_at(self.file, offset, slot.tobytes())
         os.fsync(self.file.fileno())
         self._slot = slot
@@ -133,20 +143,22 @@ def write(
     order: layout.Order = layout.NATIVE,
 ) -> None:
     with FileIO(path, "x") as file:
-        out, channels = Appender.create(file, order), []
+        out = Appender.create(file, order)
+        channels = []
         for packer in packers:
             batches = (batch for batch in packer.values() if batch.nbytes)
-            blocks = [out.append(batch, run_on=n > 0) for n, batch in enumerate(batches)]
+            blocks = [out.append(batch, contiguous=n > 0) for n, batch in enumerate(batches)]
             blocks += [
                 out.append(rows, PARTS.index(name)) for name, rows in packer.others().items()
             ]
             channels.append((packer.description, out.table(blocks)))
-        index, metadata = out.index(channels), out.append(to_bytes(document()))
+        index = out.index(channels)
+        metadata = out.append(to_bytes(document()))
         out.commit(len(channels), index=index, metadata=metadata, edits=out.append(edits))
 
 
 def commit_edits(path: Path, edits: bytes) -> None:
-    """The caller holds the file's lock."""
+    """Append and commit new edits. The caller must hold the file's lock."""
     current = HframeFile(path)
     with FileIO(path, "r+") as file:
         out = Appender(file, current.order, np.array([current.slot]))

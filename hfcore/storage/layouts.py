@@ -1,4 +1,4 @@
-"""Our three layouts behind one set of functions."""
+"""One interface to hfviewer's three layouts: `.hframe`, HDF5 and Zarr."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ SUFFIXES = {".hframe": "hframe", ".h5": "hdf5", ".hdf5": "hdf5", ".zarr": "zarr"
 
 
 def layout_of(path: Path) -> str | None:
-    """`hframe`, `hdf5` or `zarr` if this is a recording of ours, going by its content."""
+    """`hframe`, `hdf5` or `zarr` if the content is in one of our layouts; otherwise `None`."""
     with reading(path, "a recording"):
         tests = {"hframe": hframe_read, "hdf5": hdf5, "zarr": zarr3}
         return next((name for name, module in tests.items() if module.recognises(path)), None)
@@ -63,17 +63,21 @@ def save(
 def layout_to_write(out: str | Path) -> str:
     layout = SUFFIXES.get(as_path(out).suffix.lower())
     if layout is None:
-        raise HyperframeError("the suffix names no layout. Use .hframe, .h5 or .zarr.", path=out)
+        raise HyperframeError(
+            "the suffix is not that of a known layout. Use .hframe, .h5 or .zarr.", path=out
+        )
     return layout
 
 
 def save_reporting(
     frame: Any, out: Path, overwrite: bool, compression: str | None, progress: Progress
 ) -> list[Finding]:
-    """`save`, returning what could not be read."""
+    """Like `save`, but returns findings for the samples that could not be read."""
     frames = {None: frame} if isinstance(frame, Hyperframe) else getattr(frame, "_frames", frame)
     if not isinstance(frames, dict) or not all(isinstance(f, Hyperframe) for f in frames.values()):
-        raise HyperframeError(f"A {type(frame).__name__} is no Hyperframe or FrameTable to save.")
+        raise HyperframeError(
+            f"A {type(frame).__name__} cannot be saved. Give a Hyperframe or FrameTable."
+        )
     layout = layout_to_write(out)
     if compression is not None:
         one_of(f"compression for {layout}", compression, ["gzip"] if layout == "hdf5" else [])
@@ -93,19 +97,22 @@ def write_layout(
     progress: Progress,
 ) -> list[Finding]:
     """Write frames by episode name, or one under the name `None`, to a new path."""
-    bare, edits = {}, EditsFile()
+    unedited = {}
+    edits = EditsFile()
     tables: Tables = {}
     for name, frame in frames.items():
-        bare[name], own = detach(frame)
-        if own:
-            edits.put(name, own)
+        unedited[name], own_edits = detach(frame)
+        if own_edits:
+            edits.put(name, own_edits)
             if layout != "hframe":
-                place = "" if name is None else f"episodes/{len(bare) - 1}/"
+                place = "" if name is None else f"episodes/{len(unedited) - 1}/"
                 tables |= {
-                    place + k: t for k, t in edit_tables(apply_edits(bare[name], own)).items()
+                    place + k: t
+                    for k, t in edit_tables(apply_edits(unedited[name], own_edits)).items()
                 }
-    stored = _stored_channels(bare)
-    total, done = sum(len(channel) for _, channel in stored), 0
+    stored = _stored_channels(unedited)
+    total = sum(len(channel) for _, channel in stored)
+    done = 0
 
     def advance(count: int) -> None:
         nonlocal done
@@ -113,7 +120,7 @@ def write_layout(
         progress(done, total)
 
     packers = [Packer(description, channel, out.parent, advance) for description, channel in stored]
-    facts = {name: _facts(frame) for name, frame in bare.items()}
+    facts = {name: _frame_document(frame) for name, frame in unedited.items()}
     shared = json_typed(metadata)
     lost: list[Finding] = []
 
@@ -126,8 +133,10 @@ def write_layout(
         if None not in facts:
             episodes = [{"name": n} | f for n, f in facts.items()]
             return {"metadata": shared, "findings": [], "episodes": episodes}
-        told = {f["channel"] for f in facts[None]["findings"] if f["kind"] == "unreadable"}
-        facts[None]["findings"] += [asdict(found) for found in lost if found.channel not in told]
+        reported = {f["channel"] for f in facts[None]["findings"] if f["kind"] == "unreadable"}
+        facts[None]["findings"] += [
+            asdict(found) for found in lost if found.channel not in reported
+        ]
         return facts[None]
 
     data = edits.to_bytes() if edits.episodes else b""
@@ -140,7 +149,7 @@ def write_layout(
     return lost
 
 
-def _facts(frame: Hyperframe) -> dict[str, Any]:
+def _frame_document(frame: Hyperframe) -> dict[str, Any]:
     findings = [f for f in frame.context.findings if f.channel in (None, *frame.channels)]
     return {
         "metadata": json_typed(frame.metadata),
@@ -150,7 +159,7 @@ def _facts(frame: Hyperframe) -> dict[str, Any]:
 
 
 def _stored_channels(frames: dict[Any, Hyperframe]) -> list[tuple[Description, Channel]]:
-    """Episodes share their channels, each taking a run of rows."""
+    """The channels to store. Each holds the rows of all episodes, one episode after another."""
     if None in frames:
         return [(describe_channel(n, ch), ch) for n, ch in frames[None].channels.items()]
     stored = []
@@ -178,7 +187,7 @@ def _segment(name: str, part: Channel, whole: Channel, at: int) -> dict[str, Any
 
 
 def edit_tables(frame: Hyperframe) -> Tables:
-    """Tracks and labels as flat records, for people who read our HDF5 or Zarr without us."""
+    """Tracks and labels as flat records, for reading our HDF5 or Zarr files with other tools."""
     labels = label_records(frame.context.spans)
     tables = {"labels": labels} if len(labels) else {}
     tracked = [s for c in frame.channels.values() if isinstance(s := c.samples, TrackSamples)]

@@ -38,7 +38,10 @@ Description = dict[str, Any]
 
 
 def dtype_to_json(dtype: np.dtype[Any]) -> Any:
-    """`"f4"`, or for a record its [name, type] pairs. Byte order is the file's."""
+    """A dtype as text such as `"f4"`, or as [name, type] pairs for a record.
+
+    The byte order is left out, because the file sets it.
+    """
     if dtype.names and not any(dtype[name].kind in "OV" for name in dtype.names):
         return [[name, dtype_to_json(dtype[name])] for name in dtype.names]
     if dtype.kind not in "biufcUO" or dtype.char in "gG":
@@ -52,7 +55,7 @@ def dtype_from_json(data: Any) -> np.dtype[Any]:
     if not (isinstance(data, str) and data[:1] in tuple("biufcU") and data[1:].isdigit()):
         raise MalformedError(f"unknown sample type {data!r}")
     if not 0 < int(data[1:]) <= 2**16:
-        raise MalformedError(f"absurd sample type {data!r}")
+        raise MalformedError(f"invalid sample type {data!r}")
     return np.dtype(data)
 
 
@@ -65,7 +68,12 @@ def row_type(description: Description, part: str) -> tuple[np.dtype[Any], tuple[
         return np.dtype("?" if part in ("absent", "valid") else "i8"), ()
     if form not in ("regular", "ragged"):
         return np.dtype("u1"), ()
-    tail = shape if form == "regular" else () if None in shape[1:] else shape[1:]
+    if form == "regular":
+        tail = shape
+    elif None in shape[1:]:
+        tail = ()
+    else:
+        tail = shape[1:]
     return dtype_from_json(description["dtype"]), tuple(tail)
 
 
@@ -75,7 +83,7 @@ def describe_channel(name: str, channel: Channel) -> Description:
         raise HyperframeError(f"{name} has more than {MOST_AXES} axes, so it cannot be saved.")
     if any("\0" in text for text in (name, *layout.axis_labels)):
         raise HyperframeError(
-            f"{name!r} has a NUL in its name or an axis's, so it cannot be saved."
+            f"{name!r} has a NUL in its name or in an axis label, so it cannot be saved."
         )
     return {
         "name": name,
@@ -95,7 +103,7 @@ def describe_channel(name: str, channel: Channel) -> Description:
 
 
 def segment_facts(name: str, channel: Channel) -> dict[str, Any]:
-    """What differs between the episodes of one stored channel."""
+    """The part of a channel's description that differs between episodes."""
     return {
         "first_ns": channel.timebase.first_ns,
         "faults": [asdict(fault) for fault in channel.timebase.faults],
@@ -120,7 +128,9 @@ def flatten(sample: Any, description: Description) -> Array:
             f"is {tuple(shape)}."
         )
     array = array.astype(dtype, copy=False)
-    return array[None] if form == "regular" else array if tail else array.reshape(-1)
+    if form == "regular":
+        return array[None]
+    return array if tail else array.reshape(-1)
 
 
 def fits(actual: Shape, shape: Shape) -> bool:
@@ -130,7 +140,7 @@ def fits(actual: Shape, shape: Shape) -> bool:
 
 
 class Packer:
-    """Streams one channel's `values`; the other parts are known once those have all passed."""
+    """Streams one channel's `values`. The other parts are known only after all values are read."""
 
     def __init__(
         self,
@@ -141,8 +151,10 @@ class Packer:
     ) -> None:
         self.description, self._channel = description, channel
         self._folder, self._advance = folder, advance
-        self.absent, self._unread = np.zeros(len(channel), bool), list[int]()
-        self._lengths = np.zeros(len(channel) * (description["form"] != "regular"), np.int64)
+        self.absent = np.zeros(len(channel), bool)
+        self._unread: list[int] = []
+        regular = description["form"] == "regular"
+        self._lengths = np.zeros(0 if regular else len(channel), np.int64)
         shape = description["shape"]
         varied = description["form"] == "ragged" and None in shape[1:]
         self._shapes = np.zeros((len(channel), len(shape)), np.int64) if varied else None
@@ -150,7 +162,7 @@ class Packer:
     def values(self) -> Iterator[Array]:
         samples = self._channel.samples
         dtype, tail = row_type(self.description, "values")
-        if _in_bulk(samples):
+        if _readable_in_bulk(samples):
             step = max(BATCH_BYTES // max(dtype.itemsize * int(np.prod(tail)), 1), 1)
             for at in range(0, len(samples), step):
                 batch = samples.take(slice(at, at + step)).array().astype(dtype, copy=False)
@@ -159,21 +171,21 @@ class Packer:
             return
         pending, size = [], 0
         for index in range(len(samples)):
-            pending.append(self._one(samples, index, dtype, tail))
+            pending.append(self._pack_sample(samples, index, dtype, tail))
             size += pending[-1].nbytes + 256
             self._advance(1)
             if size >= BATCH_BYTES or index == len(samples) - 1:
                 yield np.concatenate(pending)
                 pending, size = [], 0
 
-    def _one(
+    def _pack_sample(
         self, samples: Samples, index: int, dtype: np.dtype[Any], tail: tuple[int, ...]
     ) -> Array:
         try:
             by_bytes = samples.form in ("encoded", "file")
             sample = stored_or_none(samples, index) if by_bytes else samples.read(index)
             if sample is None and by_bytes:
-                samples.read(index)  # Raises the reason.
+                samples.read(index)  # Raises the error that explains why.
                 raise SampleError
         except SampleError as error:
             self.absent[index] = True
@@ -193,7 +205,8 @@ class Packer:
         return rows
 
     def others(self) -> dict[str, Array]:
-        timebase, matched = self._channel.timebase, self._channel._matched
+        timebase = self._channel.timebase
+        matched = self._channel._matched
         ragged = self.description["form"] != "regular"
         parts = {
             "offsets": np.concatenate([[0], np.cumsum(self._lengths)]) if ragged else None,
@@ -212,9 +225,9 @@ class Packer:
         return int(np.count_nonzero(self._channel.valid[self._unread]))
 
 
-def _in_bulk(samples: Samples) -> bool:
+def _readable_in_bulk(samples: Samples) -> bool:
     if isinstance(samples, JoinedSamples):
-        return samples.form == "regular" and all(map(_in_bulk, samples.parts))
+        return samples.form == "regular" and all(map(_readable_in_bulk, samples.parts))
     if isinstance(samples, IndexedSamples):
         whole = isinstance(samples.rows, range) or bool((samples.rows >= 0).all())
         return whole and isinstance(samples.parent, ArraySamples | DeferredSamples)
@@ -224,7 +237,7 @@ def _in_bulk(samples: Samples) -> bool:
 def relative(path: Path, folder: Path) -> str:
     try:
         return Path(os.path.relpath(path, folder)).as_posix()
-    except ValueError:  # Another drive.
+    except ValueError:  # The path is on another Windows drive.
         return path.as_posix()
 
 

@@ -1,4 +1,4 @@
-"""Edits to other people's recordings: where the sidecar lies, and what it belongs to."""
+"""Sidecar files, which hold the edits of recordings that are not in our own layouts."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ from hfcore.storage.packing import relative
 
 SUFFIX = ".edits.hframe"
 _PROBE_BYTES = 2**16
-_MOST_FILES = 200_000
-_LISTS = (".txt", ".csv", ".yaml", ".json")
+_MAX_FILES = 200_000
+_TEXT_SUFFIXES = (".txt", ".csv", ".yaml", ".json")
 
 
 def beside(source: Path) -> Path:
@@ -27,7 +27,9 @@ def beside(source: Path) -> Path:
 
 def refuse_as_output(path: Path) -> None:
     if path.name.endswith(SUFFIX):
-        raise HyperframeError("a name that ends so is for edits. Choose another.", path=path)
+        raise HyperframeError(
+            f"a name that ends in {SUFFIX} is reserved for edits. Choose another.", path=path
+        )
 
 
 def is_sidecar(path: Path) -> bool:
@@ -73,15 +75,19 @@ def _files(folder: Path) -> Iterator[Path]:
 
 
 def fingerprint(source: Path) -> str:
-    """Sizes and a few spread stretches of content: quick at any size, and proof against copying."""
+    """A hash of file sizes and a few evenly spaced pieces of content.
+
+    It is fast for any size, and does not change when the source is copied.
+    """
     total = hashlib.blake2b(digest_size=12)
     sampled = 0
-    for file in islice(_files(source), _MOST_FILES) if source.is_dir() else [source]:
+    files = islice(_files(source), _MAX_FILES) if source.is_dir() else [source]
+    for file in files:
         if not file.is_file():
             continue
         size = file.stat().st_size
         total.update(os.fsencode(f"{file.relative_to(source).as_posix()}:{size};"))
-        if file == source or (sampled < 64 and file.suffix in _LISTS):
+        if file == source or (sampled < 64 and file.suffix in _TEXT_SUFFIXES):
             sampled += 1
             with file.open("rb") as handle:
                 for step in range(9):
@@ -93,8 +99,8 @@ def fingerprint(source: Path) -> str:
 
 
 def note_sources(edits: EditsFile, sources: Sequence[Path], path: Path, read_from: Path) -> None:
-    """Name `sources` in the sidecar at `path`, and keep any others that are still there."""
-    others = [(_at(read_from, known), known["fingerprint"]) for known in edits.sources]
+    """Record `sources` in the edits for the sidecar at `path`. Others that still exist are kept."""
+    others = [(_source_path(read_from, known), known["fingerprint"]) for known in edits.sources]
     listed = {source: mark for source, mark in others if source.exists()}
     listed |= {source: fingerprint(source) for source in sources if source.exists()}
     edits.sources = [
@@ -103,15 +109,15 @@ def note_sources(edits: EditsFile, sources: Sequence[Path], path: Path, read_fro
     ] or edits.sources
 
 
-def _at(path: Path, known: dict[str, str]) -> Path:
+def _source_path(path: Path, known: dict[str, str]) -> Path:
     return Path(os.path.abspath(path.parent / known["path"]))
 
 
 def sources_of(path: Path) -> list[Path]:
-    """What a sidecar belongs to. A source that was renamed or moved along with it is found."""
+    """The recordings that a sidecar belongs to, even if renamed or moved along with it."""
     found = []
     for known in read(path).sources:
-        source = _at(path, known)
+        source = _source_path(path, known)
         if not source.exists():
             near = [p for p in sorted(path.parent.iterdir()) if p.suffix == source.suffix][:200]
             source = next((p for p in near if fingerprint(p) == known["fingerprint"]), source)
@@ -126,8 +132,8 @@ def sources_of(path: Path) -> list[Path]:
 
 
 def former_names(path: Path, edits: EditsFile, sources: Sequence[Path]) -> dict[Path, Path]:
-    """What each source that has been renamed was called when the edits were saved."""
-    named = {_at(path, known).name: known["fingerprint"] for known in edits.sources}
+    """For each renamed source, its name when the edits were saved."""
+    named = {_source_path(path, known).name: known["fingerprint"] for known in edits.sources}
     gone = {
         mark: Path(name) for name, mark in named.items() if name not in [s.name for s in sources]
     }
@@ -137,7 +143,7 @@ def former_names(path: Path, edits: EditsFile, sources: Sequence[Path]) -> dict[
 
 def changed_sources(path: Path, edits: EditsFile, sources: Sequence[Path]) -> list[Finding]:
     marks = {known["fingerprint"] for known in edits.sources}
-    names = {_at(path, known).name for known in edits.sources}
+    names = {_source_path(path, known).name for known in edits.sources}
     changed = [
         s
         for n, s in enumerate(sources)
@@ -150,22 +156,22 @@ def changed_sources(path: Path, edits: EditsFile, sources: Sequence[Path]) -> li
     ]
 
 
-def _pointer(source: Path) -> Path:
+def _pointer_file(source: Path) -> Path:
     return user_folder("state") / "sidecars" / digest(source.resolve())
 
 
 def remember(source: Path, path: Path) -> None:
-    """Let `find` know of a sidecar that does not lie beside its source."""
+    """Record where a source's sidecar is, so that `find` locates one that is not beside it."""
     if path == beside(source):
-        _pointer(source).unlink(missing_ok=True)
+        _pointer_file(source).unlink(missing_ok=True)
     else:
-        write_whole(_pointer(source), os.fsencode(path))
+        write_whole(_pointer_file(source), os.fsencode(path))
 
 
 def find(source: Path) -> Path | None:
     if (
-        _pointer(source).is_file()
-        and (kept := Path(os.fsdecode(_pointer(source).read_bytes()))).is_file()
+        _pointer_file(source).is_file()
+        and (kept := Path(os.fsdecode(_pointer_file(source).read_bytes()))).is_file()
     ):
         return kept
     if beside(source).exists():
@@ -181,7 +187,7 @@ def find(source: Path) -> Path | None:
     for orphan in orphans:
         try:
             for known in read(orphan).sources:
-                named = _at(orphan, known)
+                named = _source_path(orphan, known)
                 if named == source or (known["fingerprint"] == mark and not named.exists()):
                     return orphan
         except HyperframeError:

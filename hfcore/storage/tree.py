@@ -19,17 +19,20 @@ from hfcore.timing.units import Array
 MARK = "hfviewer_format"
 CHUNK_BYTES = 2**20
 Tables = dict[str, Array]
-"""Record arrays by name: a copy of the edits for readers other than ours."""
+"""Record arrays by name: a copy of the edits that other tools can read."""
 
 
 class Tree(Protocol):
     def create(
         self, key: str, dtype: np.dtype[Any], tail: tuple[int, ...], rows: int | None, chunk: int
     ) -> tuple[Any, int]:
-        """An array of `rows`, or a growing one, and how many rows to write to it at a time."""
+        """Create an array with `rows` rows, or a resizable one if `rows` is `None`.
+
+        Returns the array, and how many rows to write to it at a time.
+        """
 
     def annotate(self, key: str, attributes: dict[str, Any]) -> None:
-        """Set attributes on a group, making it if need be."""
+        """Set attributes on a group, creating the group if needed."""
 
 
 def write_rows(
@@ -43,10 +46,11 @@ def write_rows(
     """Write whole chunks. Records become a group with an array for each field."""
     dtype, tail = row
     if rows is None:
-        # What comes in one batch has a known size, and need not take up a whole chunk.
+        # If all rows come in one batch, their count is known and the chunk can be made smaller.
         batches = iter(batches)
         head = list(islice(batches, 2))
-        rows, batches = sum(map(len, head)) if len(head) < 2 else None, chain(head, batches)
+        rows = sum(map(len, head)) if len(head) < 2 else None
+        batches = chain(head, batches)
     size = max(dtype.itemsize * math.prod(tail), 1)
     chunk = 1 if image and size >= 2**16 else max(CHUNK_BYTES // size, 1)
     chunk = chunk if rows is None else min(chunk, max(rows, 1))
@@ -79,7 +83,8 @@ def _regrouped(batches: Iterable[Array], step: int) -> Iterator[Array]:
             whole = pending[0] if len(pending) == 1 else np.concatenate(pending)
             cut = count - count % step
             yield whole[:cut]
-            pending, count = [whole[cut:].copy()] if count > cut else [], count - cut
+            pending = [whole[cut:].copy()] if count > cut else []
+            count -= cut
     if count:
         yield np.concatenate(pending)
 
@@ -99,8 +104,10 @@ def write_tree(tree: Tree, packers: list[Packer], document: Callable[[], dict[st
     keys = safe_names([packer.description["name"] for packer in packers])
     for packer in packers:
         description = packer.description
-        key, regular = f"channels/{keys[description['name']]}", description["form"] == "regular"
-        rows, image = description["count"] if regular else None, description["kind"] == "image"
+        key = f"channels/{keys[description['name']]}"
+        regular = description["form"] == "regular"
+        rows = description["count"] if regular else None
+        image = description["kind"] == "image"
         write_rows(
             tree,
             f"{key}/values",
@@ -144,9 +151,10 @@ def read_tree(attributes: Callable[[str], Any], array: Callable[[str], Any]) -> 
     channels: list[tuple[Description, Any]] = []
     for safe in document["channels"]:
         if "/" in safe or "\\" in safe or safe.startswith("."):
-            raise MalformedError(f"{safe!r} is no channel's group")
+            raise MalformedError(f"{safe!r} is not a valid name for a channel's group")
         key = f"channels/{safe}"
-        description, parts = dict(parse_json(attributes(key)["hfviewer"])), {}
+        description = dict(parse_json(attributes(key)["hfviewer"]))
+        parts = {}
         for name in set(description["parts"]) & set(PARTS):
             dtype = row_type(description, name)[0]
             if dtype.names:

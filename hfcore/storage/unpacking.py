@@ -1,4 +1,4 @@
-"""Frames from the descriptions and flat arrays that a layout holds."""
+"""Building a `Hyperframe` from the descriptions and flat arrays that a layout stores."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ from hfcore.timing.clocks import Fault
 
 VERSION = 1
 Parts = Mapping[str, Any]
-"""Things that slice like arrays, by part name."""
+"""Array-like objects, by part name."""
 
 
 @dataclass
@@ -54,18 +54,16 @@ def refuse_newer(path: Path, version: int, known: int = VERSION) -> None:
 
 
 class PackedSamples(Samples):
-    """Samples in the `values` part, cut by `offsets` unless they are regular."""
+    """Samples in the `values` part. Unless they are regular, `offsets` gives their boundaries."""
 
     def __init__(self, description: Description, parts: Parts, folder: Path, follow: bool) -> None:
         self.form, self.shape = description["form"], tuple(description["shape"])
         text = self.form in ("text", "json")
         self.dtype = np.dtype(object) if text else dtype_from_json(description["dtype"])
-        self._count, self._parts, self._folder, self._follow = (
-            description["count"],
-            parts,
-            folder,
-            follow,
-        )
+        self._count = description["count"]
+        self._parts = parts
+        self._folder = folder
+        self._follow = follow
 
     def __len__(self) -> int:
         return int(self._count)
@@ -110,7 +108,7 @@ class PackedSamples(Samples):
             raise SampleError(f"The sample is damaged: {error}.") from error
 
 
-def _possible(description: Description, shape: Sequence[int | None]) -> bool:
+def _is_valid_shape(description: Description, shape: Sequence[int | None]) -> bool:
     form = description["form"]
     axes = {"image": (2, 3), "points": (2,)}.get(description["kind"], (len(shape),))
     if len(shape) not in axes or (form in ("text", "json") and shape):
@@ -120,7 +118,7 @@ def _possible(description: Description, shape: Sequence[int | None]) -> bool:
     return (None in shape) == (form == "ragged") or form not in ("regular", "ragged")
 
 
-def _columns_fit(description: Description) -> bool:
+def _columns_match_shape(description: Description) -> bool:
     columns, units, shape = description["columns"], description["units"], description["shape"]
     members = [member for group in description["groups"].values() for member in group]
     table = description["kind"] == "signal" and description["form"] == "regular" and len(shape) < 2
@@ -139,14 +137,21 @@ def check_parts(description: Description, parts: Parts) -> None:
     problem = None
     if form not in FORMS or description["kind"] not in channel_kinds() or count < 0:
         problem = "an unknown kind of sample"
-    elif len(description["axis_labels"]) != len(shape) + 1 or not _possible(description, shape):
+    elif len(description["axis_labels"]) != len(shape) + 1 or not _is_valid_shape(
+        description, shape
+    ):
         problem = "axes that do not fit its samples"
-    elif not _columns_fit(description):
+    elif not _columns_match_shape(description):
         problem = "columns that do not fit its samples"
-    needed = {"values", *(["offsets"] * (form != "regular"))}
-    needed |= {"timestamps_ns"} if description["rate"] is None else set()
-    needed |= {"shapes"} if form == "ragged" and None in shape[1:] else set()
-    needed |= {"valid", "source_index", "time_error_ns"} if "valid" in parts else set()
+    needed = {"values"}
+    if form != "regular":
+        needed.add("offsets")
+    if description["rate"] is None:
+        needed.add("timestamps_ns")
+    if form == "ragged" and None in shape[1:]:
+        needed.add("shapes")
+    if "valid" in parts:
+        needed |= {"valid", "source_index", "time_error_ns"}
     for name in needed | set(parts):
         if problem:
             break
@@ -159,7 +164,7 @@ def check_parts(description: Description, parts: Parts) -> None:
         elif parts[name].shape[0] != rows and (name != "values" or form == "regular"):
             problem = f"{parts[name].shape[0]} rows of {name} for {count} samples"
     if not problem and count > 10**7 and form == "regular" and not math.prod(shape):
-        problem = "an absurd number of empty samples"
+        problem = "an implausible number of empty samples"
     if problem:
         raise MalformedError(f"channel {description['name']!r} has {problem}")
 
@@ -177,7 +182,7 @@ def _channel(
     if "rows" in segment:
         samples = samples.take(rows)
     if "rows" in segment and "shape" in segment:
-        if not _possible(description | {"form": "file"}, segment["shape"]):
+        if not _is_valid_shape(description | {"form": "file"}, segment["shape"]):
             raise MalformedError("an episode's samples have an impossible shape")
         samples.shape = tuple(segment["shape"])
         if samples.form == "ragged" and None not in samples.shape:
@@ -211,7 +216,7 @@ def _channel(
 
 
 def _fault(data: Mapping[str, Any]) -> Fault:
-    # The first release stored the shorter word.
+    # The first release stored "stamp" in place of "timestamp".
     text = re.sub(r"\bstamp", "timestamp", str(data["text"]))
     return Fault(str(data["kind"]), int(data["at_ns"]), text)
 
@@ -240,7 +245,9 @@ def _first_release_facts(kind: str, channel: str | None, message: str) -> dict[s
 
 
 def unpack(contents: Contents, folder: Path, episode: str | None, follow_links: bool) -> Hyperframe:
-    document, channels, findings = contents.document, {}, list(contents.findings)
+    document = contents.document
+    channels = {}
+    findings = list(contents.findings)
     at = None if episode is None else contents.episodes.index(episode)
     for description, parts in contents.channels:
         segment = description if at is None else description["episodes"][at]

@@ -1,4 +1,4 @@
-"""Recording straight to a `.hframe`, from a thread for each sensor."""
+"""Recording directly to a `.hframe` file, with one thread per sensor if desired."""
 
 from __future__ import annotations
 
@@ -32,16 +32,18 @@ def _timestamp(value: Any) -> int:
     if isinstance(value, str | np.datetime64):
         return time_ns(value)
     if not isinstance(value, int | np.integer) or abs(int(value)) > LIMIT_NS:
-        raise HyperframeError(f"A timestamp is a whole number of nanoseconds, not {value!r}.")
+        raise HyperframeError(f"A timestamp must be a whole number of nanoseconds, not {value!r}.")
     return int(value)
 
 
 def _description(name: str, given: dict[str, Any], sample: Any) -> Description:
-    """What a channel's first sample shows, or with `None` what is known before it."""
+    """A channel's description, from its options and its first sample (`None` if there is none)."""
     options = dict(given)
     shape, metadata = options.pop("shape", None), options.pop("metadata", None)
     if isinstance(sample, bytes) and not imaging.suffix_of(sample):
-        raise HyperframeError("these bytes are no image. Pass an array instead.", path=name)
+        raise HyperframeError(
+            "these bytes are not an encoded image. Pass an array instead.", path=name
+        )
     samples = as_samples([] if sample is None else [sample])
     if sample is None and shape is None:
         columns = options.get("columns")
@@ -78,7 +80,8 @@ class _Stream:
     """One channel's buffer and blocks, with a lock and a file handle of its own."""
 
     def __init__(self, name: str, options: dict[str, Any], file: FileIO) -> None:
-        self.name, self.options, self.file, self.lock = name, options, file, threading.Lock()
+        self.name, self.options, self.file = name, options, file
+        self.lock = threading.Lock()
         self.description: Description | None = None
         self.blocks: list[Region] = []
         self.count = self.listed = self._rows = self._size = 0
@@ -96,19 +99,25 @@ class _Stream:
             )
         if form in ("regular", "ragged"):
             try:
-                sample, dtype = np.asarray(sample), row_type(description, "values")[0]
+                sample = np.asarray(sample)
+                dtype = row_type(description, "values")[0]
             except ValueError:
-                raise HyperframeError("this sample is no regular array.", path=self.name) from None
-            if sample.dtype != dtype and not _fits_type(sample, dtype):
+                raise HyperframeError(
+                    "this sample is not a regular array.", path=self.name
+                ) from None
+            if sample.dtype != dtype and not _can_store_as(sample, dtype):
                 raise HyperframeError(
                     f"{self.name} holds {dtype}, which would change this {sample.dtype} sample. "
                     "Give its first sample the type that all will have."
                 )
         if self.description and receive is not None and not self._received:
-            raise HyperframeError("give a receive time from the first sample on.", path=self.name)
-        # A copy, as the sensor's driver may reuse its buffer.
+            raise HyperframeError(
+                "receive times must be given from the first sample on.", path=self.name
+            )
+        # Copy the sample, because the sensor's driver may reuse its buffer.
         rows = flatten(sample, description).copy()
-        self.description, self._received = description, self._received or receive is not None
+        self.description = description
+        self._received = self._received or receive is not None
         shape = np.shape(sample) if form == "ragged" else ()
         self._pending.append((rows, shape, timestamp, NO_TIMESTAMP if receive is None else receive))
         self._size += rows.nbytes + 256
@@ -128,11 +137,12 @@ class _Stream:
         if self._received:
             parts["receive_time_ns"] = np.array(receives, np.int64)
         self.blocks += [out.append(rows, PARTS.index(n), self.file) for n, rows in parts.items()]
-        self.count, self._rows = self.count + len(values), int(ends[-1])
+        self.count += len(values)
+        self._rows = int(ends[-1])
         self._pending, self._size = [], 0
 
 
-def _fits_type(sample: Array, dtype: np.dtype[Any]) -> bool:
+def _can_store_as(sample: Array, dtype: np.dtype[Any]) -> bool:
     if dtype.names or sample.dtype.kind not in "biufc":
         return bool(np.can_cast(sample.dtype, dtype, "safe"))
     if dtype.kind in "fc":
@@ -159,16 +169,22 @@ class Writer:
             self._out.commit(metadata=self._out.append(document))
         with writing(self.path):
             self._out.file = FileIO(self.path, "r+")
-        # An editor's commit would land on space that this writer is about to use.
+        # Lock out editors, whose commits would overwrite the space that this writer uses next.
         try_lock(self._out.file)
         self._streams: dict[str, _Stream] = {}
-        self._commit_lock, self._closed, self._pid = threading.RLock(), False, os.getpid()
+        self._commit_lock = threading.RLock()
+        self._closed = False
+        self._pid = os.getpid()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        with suppress(*([HyperframeError] if kind else [])):
+        if kind is None:
+            self.close()
+            return
+        # A failure to close must not hide the exception that ended the block.
+        with suppress(HyperframeError):
             self.close()
 
     def add_channel(
@@ -188,7 +204,7 @@ class Writer:
             "kind": kind, "shape": shape, "axis_labels": axis_labels, "columns": columns,
             "units": units, "groups": groups, "metadata": json_typed(metadata),
         }  # fmt: skip
-        # A mistake must show now: at the next flush it would hold up every channel.
+        # Validate the options now. An error at the next flush would block every channel.
         _description(name, options, None)
         stream = self._stream(name)
         with stream.lock:
@@ -199,12 +215,14 @@ class Writer:
 
     def _check_open(self) -> None:
         if self._closed or self._pid != os.getpid():
-            raise HyperframeError("this Writer is closed, or another process's.", path=self.path)
+            raise HyperframeError(
+                "this Writer is closed, or belongs to another process.", path=self.path
+            )
 
     def _stream(self, name: str) -> _Stream:
         if name not in self._streams:
             if not isinstance(name, str) or not name or "\0" in name:
-                raise HyperframeError(f"A channel's name is some text, not {name!r}.")
+                raise HyperframeError(f"A channel's name must be non-empty text, not {name!r}.")
             with self._commit_lock, writing(self.path):
                 self._check_open()
                 if name not in self._streams:
@@ -236,7 +254,8 @@ class Writer:
             for stream in list(self._streams.values()):
                 with stream.lock:
                     stream.spill(self._out)
-                    count, blocks = stream.count, stream.blocks[0 if last else stream.listed :]
+                    count = stream.count
+                    blocks = stream.blocks[0 if last else stream.listed :]
                     description = stream.description if count else None
                 if description is None:
                     empty = [(0, 0, 0, PARTS.index("timestamps_ns"))]
@@ -245,13 +264,13 @@ class Writer:
                         empty.append(
                             self._out.append(np.zeros(1, np.int64), PARTS.index("offsets"))
                         )
-                        empty += [(0, 0, 0, PARTS.index("shapes"))] * (
-                            None in description["shape"][1:]
-                        )
+                        if None in description["shape"][1:]:
+                            empty.append((0, 0, 0, PARTS.index("shapes")))
                     channels.append((description, self._out.table(empty)))
                     continue
                 if blocks:
-                    # Each flush lists only its own blocks; the last lists all, for quick opening.
+                    # A flush lists only its new blocks. The final one lists all, so that the file
+                    # opens fast.
                     stream.table = self._out.table(blocks, NO_REGION if last else stream.table)
                     stream.listed += len(blocks)
                 channels.append((description | {"count": count}, stream.table))

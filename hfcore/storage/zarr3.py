@@ -1,4 +1,4 @@
-"""Our Zarr v3 layout."""
+"""Reading and writing hfviewer's own Zarr v3 layout."""
 
 from __future__ import annotations
 
@@ -73,7 +73,7 @@ def write(
     out.annotate("", {tree.MARK: VERSION, "hfviewer": text, _GENERATION: int(bool(edits[0]))})
 
 
-def _whole(group: Any, path: Path, key: str) -> Any:
+def _complete_array(group: Any, path: Path, key: str) -> Any:
     array = group[key]
     files = -(-array.shape[0] // (array.shards or array.chunks)[0]) if array.size else 0
     rest = ["0"] * (array.ndim - 1)
@@ -88,7 +88,7 @@ def contents(path: Path) -> Contents:
     with root as group:
         return tree.read_tree(
             lambda key: _root(path / key)["attributes"],
-            lambda key: Chunked(root, key, _whole(group, path, key), path),
+            lambda key: Chunked(root, key, _complete_array(group, path, key), path),
         )
 
 
@@ -97,11 +97,11 @@ def read_edits(path: Path) -> bytes:
     if not generation:
         return b""
     with open_zarr(path) as group:
-        return bytes(_whole(group, path, f"edits/{generation}/document")[:].tobytes())
+        return bytes(_complete_array(group, path, f"edits/{generation}/document")[:].tobytes())
 
 
 def commit_edits(path: Path, edits: bytes, tables: tree.Tables) -> None:
-    """Write a new generation beside the old, then switch to it by renaming one file."""
+    """Write a new generation of edits beside the old one, then switch by replacing one file."""
     import zarr
 
     root = _root(path)
@@ -115,7 +115,7 @@ def commit_edits(path: Path, edits: bytes, tables: tree.Tables) -> None:
     for written in (*folder.rglob("*"), folder, folder.parent):
         sync(written)
     write_whole(path / ROOT, json.dumps(root, indent=2).encode())
-    # The one before stays, for a reader that has just looked at the old root.
+    # The previous generation is kept, for a reader that has just read the old root.
     for old in folder.parent.iterdir():
         if old.name.isdigit() and int(old.name) < generation - 1:
             remove(old)

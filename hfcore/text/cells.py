@@ -1,4 +1,4 @@
-"""Numbers and dates as people and spreadsheets spell them, a column at a time."""
+"""Parsing numbers and dates as people and spreadsheets write them, one column at a time."""
 
 from __future__ import annotations
 
@@ -24,7 +24,9 @@ _NUMBER = re.compile(
     rf"(?i)'?[+\-−]?(?:(?:\d+|\d{{1,3}}(?:[.,{_GROUPING}]\d{{2,3}})+)(?:[.,]\d*)?|[.,]\d+)"
     r"(?:[ed][+\-−]?\d+)?-?|[+-]?inf(?:inity)?|true|false|\(\d[\d.,]*\)"
 )
-_ABSENT = re.compile(r"(?i)|-+|[–—?.]|-?nan(\(ind\))?|nat|n/?a|null|none|nil|#[a-z/0]+[!?]?|\\n")
+_MISSING_VALUE = re.compile(
+    r"(?i)|-+|[–—?.]|-?nan(\(ind\))?|nat|n/?a|null|none|nil|#[a-z/0]+[!?]?|\\n"
+)
 _CLOCK = r"(\d{1,2}):(\d\d)(?::(\d\d))?(?:[.,:](\d+))?\s*([ap]\.?m\.?)?"
 _ZONE = r"\s*(?:z|utc|gmt)?\s*(?:([+-])(\d\d):?(\d\d)?)?"
 _DAY = (
@@ -43,7 +45,7 @@ def texts_of(values: Array) -> list[str]:
 
 
 def is_absent(cell: str) -> bool:
-    return bool(_ABSENT.fullmatch(cell))
+    return bool(_MISSING_VALUE.fullmatch(cell))
 
 
 def is_number(cell: str) -> bool:
@@ -68,7 +70,7 @@ def is_date(cell: str) -> bool:
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    """`.` or `,`, by the numbers that can be read only one way; `None` if none can."""
+    """The decimal mark, `.` or `,`, that the unambiguous numbers use; `None` if there are none."""
     votes = {".": 0, ",": 0}
     for cell in cells:
         cell = _SUFFIX.sub("", cell)
@@ -83,7 +85,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 
 def tidy_numbers(column: Any, mark: str, unit: str = "") -> Any:
-    """An Arrow column of text with each number in its plain spelling, and null for the rest."""
+    """Rewrite an Arrow text column so that numbers are in plain form and other cells are null."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
@@ -116,7 +118,7 @@ def tidy_numbers(column: Any, mark: str, unit: str = "") -> Any:
 
 
 def garbled(column: Any, tidy: Any) -> int:
-    """How many cells hold neither a number nor one of the usual marks for none."""
+    """How many cells hold neither a number nor a usual marker for a missing value."""
     import pyarrow.compute as pc
 
     odd = pc.value_counts(column.filter(pc.is_null(tidy))).to_pylist() if tidy.null_count else []
@@ -161,11 +163,11 @@ def exact_ns(tidy: Any, unit: str) -> Array:
 
 
 def _clock_ns(
-    hour: str, minute: str, second: str | None, part: str | None, half: str | None
+    hour: str, minute: str, second: str | None, part: str | None, am_pm: str | None
 ) -> int:
-    if second is None and part and not half:  # A stopwatch's minutes and seconds.
+    if second is None and part and not am_pm:  # A stopwatch's minutes and seconds.
         hour, minute, second = "0", hour, minute
-    hours = int(hour) % 12 + 12 * (half[0] in "pP") if half else int(hour)
+    hours = int(hour) % 12 + 12 * (am_pm[0] in "pP") if am_pm else int(hour)
     whole = (hours * 60 + int(minute)) * 60 + int(second or 0)
     return whole * SECOND + int((part or "").ljust(9, "0")[:9])
 
@@ -206,7 +208,10 @@ def _dates(texts: Sequence[str | None], day_first: bool) -> Array:
 
 
 def dates_ns(column: Any) -> tuple[Array, str]:
-    """An Arrow column of dates or times of day, and a remark if their order had to be guessed."""
+    """Parse an Arrow column of dates or times of day into nanoseconds.
+
+    Also returns a remark if the order of day and month had to be guessed.
+    """
     import pyarrow as pa
     import pyarrow.compute as pc
 
@@ -214,34 +219,32 @@ def dates_ns(column: Any) -> tuple[Array, str]:
         with suppress(pa.ArrowInvalid):
             return np.asarray(pc.cast(column, pa.timestamp("ns", zone))).view(np.int64), ""
     texts = column.to_pylist()
-    model = next((text.strip() for text in texts if text and is_date(text.strip())), "")
-    if _TIME_OF_DAY.fullmatch(model):
+    example = next((text.strip() for text in texts if text and is_date(text.strip())), "")
+    if _TIME_OF_DAY.fullmatch(example):
         timestamps = _dates(texts, False)
         known = timestamps != NO_TIMESTAMP
-        turn = _DAY_NS if model.count(":") > 1 or "." not in model else 3600 * SECOND
+        turn = _DAY_NS if example.count(":") > 1 or "." not in example else 3600 * SECOND
         timestamps[known] = unwrapped(timestamps[known], turn)
         return timestamps, ""
-    # Dots and dashes are written with the day first, and slashes mostly with the month.
-    usual = "/" not in model
-    timestamps = _dates(texts, usual)
-    if not re.match(r"\d\d?[-/.]\d\d?[-/.]", model):
+    # Dates with dots or dashes usually have the day first, and dates with slashes the month.
+    day_first = "/" not in example
+    timestamps = _dates(texts, day_first)
+    if not re.match(r"\d\d?[-/.]\d\d?[-/.]", example):
         return timestamps, ""
-    other = _dates(texts, not usual)
+    other = _dates(texts, not day_first)
 
-    def oddness(reading: Array) -> tuple[int, int]:
+    def implausibility(reading: Array) -> tuple[int, int]:
         known = reading[reading != NO_TIMESTAMP]
         return len(reading) - len(known), int(np.abs(np.diff(known) // SECOND).sum())
 
-    if oddness(timestamps) != oddness(other):
-        return min(timestamps, other, key=oddness), ""
-    sure = "." in model[:3] or np.array_equal(timestamps, other)
-    return (
-        timestamps,
-        "" if sure else f"{model!r} is read with the {'day' if usual else 'month'} first",
-    )
+    if implausibility(timestamps) != implausibility(other):
+        return min(timestamps, other, key=implausibility), ""
+    if "." in example[:3] or np.array_equal(timestamps, other):
+        return timestamps, ""
+    return timestamps, f"{example!r} is read with the {'day' if day_first else 'month'} first"
 
 
 def unwrapped(values: Array, turn: int) -> Array:
-    """A counter that starts again at `turn`, counted on."""
+    """Unwrap a counter that restarts from zero at `turn`, so that it keeps increasing."""
     wraps = np.diff(values, prepend=values[:1]) < -0.75 * turn
     return values + np.cumsum(wraps) * turn if wraps.any() else values

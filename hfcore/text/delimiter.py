@@ -1,4 +1,4 @@
-"""What separates the cells of a text table. Tables, lists and label files all ask here."""
+"""Detecting the delimiter of a text table, for sensor tables, lists and label files alike."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from hfcore.text.cells import is_absent, is_date, is_number
 
 SPACES = " "
 """The delimiter that stands for any run of spaces and tabs."""
-_JUDGED_LINES = 40
+_SAMPLED_LINES = 40
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -33,11 +33,11 @@ def is_value(cell: str) -> bool:
 
 def data_lines(lines: Sequence[str]) -> Sequence[str]:
     """Some lines from the end, where titles and headers are least likely."""
-    return lines[len(lines) // 3 :][-_JUDGED_LINES:]
+    return lines[len(lines) // 3 :][-_SAMPLED_LINES:]
 
 
 def delimiter_of(lines: Sequence[str]) -> str:
-    """The one under which the last lines are equally wide and most cells are values."""
+    """The delimiter that splits the last lines into rows of equal width with the most values."""
     lines = data_lines([line for line in lines if line.strip()])
     scores = {}
     for delimiter in ("\t", ";", ",", "|", SPACES):
@@ -47,7 +47,7 @@ def delimiter_of(lines: Sequence[str]) -> str:
         if 2 * len(wide) > len(rows) and cells:
             alike = Counter(wide).most_common(1)[0][1] / len(wide)
             values = sum(map(is_value, cells)) / len(cells)
-            # Dates and sentences hold spaces, so those separate only where nothing else does.
+            # Dates and sentences contain spaces, so spaces are chosen only if nothing else works.
             scores[delimiter] = (values > 0, delimiter != SPACES, values * (1 + alike))
     only_dates = sum(map(is_date, map(str.strip, lines))) > len(lines) / 2
     if not scores or (only_dates and "," not in scores):

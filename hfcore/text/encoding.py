@@ -1,4 +1,4 @@
-"""From bytes to text."""
+"""Detecting a text file's encoding, and decoding it."""
 
 from __future__ import annotations
 
@@ -18,9 +18,15 @@ _PREFERENCE = {
     "utf_16_le": 3,
     "utf_16_be": 3,
 }
-"""Any other encoding has to be named. Allowed more, the library misreads Western text."""
-_MOST_CHAOS = 2
-"""Tables of numbers and symbols score up to about 1, and UTF-16 read bytewise about 4."""
+"""The encodings that are detected, with their rank. The user must name any other.
+
+With more candidates, charset_normalizer misreads Western European text.
+"""
+_MAX_CHAOS = 2
+"""The limit on charset_normalizer's chaos score.
+
+Tables of numbers and symbols score up to about 1, and UTF-16 read as single bytes about 4.
+"""
 _ALIGNMENT = 4
 
 
@@ -28,11 +34,11 @@ def encoding_of(data: bytes) -> str:
     """The codec for a text file's bytes."""
     from charset_normalizer import from_bytes
 
-    # A logger that loses power leaves zeros after its text, which are no part of it.
+    # A logger that loses power leaves zero bytes after its text. They are ignored.
     size = len(data.rstrip(b"\0"))
     text = data[: size + -size % _ALIGNMENT]
     matches = from_bytes(
-        text, cp_isolation=list(_PREFERENCE), threshold=_MOST_CHAOS, preemptive_behaviour=False
+        text, cp_isolation=list(_PREFERENCE), threshold=_MAX_CHAOS, preemptive_behaviour=False
     )
     if not matches:
         raise HyperframeError(
@@ -40,7 +46,7 @@ def encoding_of(data: bytes) -> str:
             code="not_text",
             options=["encoding"],
         )
-    # The library's own favourite may be cp1252 for valid UTF-8 that has symbols such as Δ.
+    # The library's best match may be cp1252 for valid UTF-8 that has symbols such as Δ.
     return min(matches, key=lambda match: (_PREFERENCE[match.encoding], match.chaos)).encoding
 
 
@@ -86,10 +92,10 @@ def read_text(path: Path, encoding: str | None = None) -> str:
 
 
 def parse_file(path: Path, parse: Callable[[Any], Any], encoding: str | None = None) -> Any:
-    """JSON, XML or YAML. These formats define their own encodings, so `parse` gets the bytes.
+    """Parse a JSON, XML or YAML file. These define their own encodings, so `parse` gets bytes.
 
     An editor may have saved the file in an encoding that its format forbids, such as JSON in
-    cp1252. The parser refuses those bytes, and is then given the text.
+    cp1252. The parser refuses those bytes, and is then given the decoded text.
     """
     if encoding is None:
         with suppress(Exception):  # A fault of any other kind is raised again below.

@@ -1,4 +1,4 @@
-"""Clock corrections, and the repair of timestamps that do not simply advance."""
+"""Clock corrections, and the repair of invalid, reset or out-of-order timestamps."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ import numpy as np
 from hfcore.errors import HyperframeError
 from hfcore.timing.units import NO_TIMESTAMP, SECOND, Array, counted, span_text
 
-_DAY = 86400 * SECOND
+_DAY_NS = 86400 * SECOND
 _NEIGHBOURS = 7
 LEAST_RESET_NS = SECOND // 2
-"""A smaller step back is a late message, and not a clock that was set."""
+"""A smaller backward step is treated as a late message, not as a clock reset."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,9 @@ class Correction:
 
     def __post_init__(self) -> None:
         if not abs(self.drift_ppm) < 500_000:
-            raise HyperframeError(f"A drift of {self.drift_ppm} ppm is no clock's. Check it.")
+            raise HyperframeError(
+                f"A drift of {self.drift_ppm} ppm is too large for a clock. Check it."
+            )
 
     def __bool__(self) -> bool:
         return bool(self.offset_ns or self.drift_ppm)
@@ -39,7 +41,7 @@ class Correction:
 
 @dataclass(frozen=True)
 class Fault:
-    """Something `repair` had to do. `text` continues a sentence that the channel's name begins."""
+    """A problem that `repair` fixed. `text` is a phrase that follows the channel's name."""
 
     kind: str
     at_ns: int
@@ -49,16 +51,16 @@ class Fault:
 @dataclass(frozen=True)
 class RepairedTimestamps:
     placed_ns: Array
-    """Never decreasing."""
+    """The repaired timestamps, which never decrease."""
     order: Array | None
-    """Where each placed timestamp stood in the input; `None` if none moved."""
+    """The input index of each repaired timestamp; `None` if the order did not change."""
     first_ns: int
     faults: tuple[Fault, ...] = ()
 
 
 def repair(raw_ns: Array, least_reset_ns: int = LEAST_RESET_NS) -> RepairedTimestamps:
     """Replace impossible timestamps, move those after a clock reset to the end, and sort."""
-    if len(raw_ns) == 0 or _healthy(raw_ns):
+    if len(raw_ns) == 0 or _needs_no_repair(raw_ns):
         return RepairedTimestamps(raw_ns, None, int(raw_ns[0]) if len(raw_ns) else 0)
     bad = _bad_timestamps(raw_ns)
     if bad.all():
@@ -67,7 +69,8 @@ def repair(raw_ns: Array, least_reset_ns: int = LEAST_RESET_NS) -> RepairedTimes
     placed, faults = _join_resets(raw_ns[good], least_reset_ns)
     first = int(placed[0])
     if bad.any():
-        joined, holes = placed, np.flatnonzero(bad)
+        joined = placed
+        holes = np.flatnonzero(bad)
         placed = np.empty(len(raw_ns), np.int64)
         placed[good] = joined
         placed[holes] = first + np.rint(np.interp(holes, good, joined - first)).astype(np.int64)
@@ -82,8 +85,8 @@ def repair(raw_ns: Array, least_reset_ns: int = LEAST_RESET_NS) -> RepairedTimes
     return RepairedTimestamps(placed[order], order, first, tuple(faults))
 
 
-def _healthy(raw_ns: Array) -> bool:
-    short = int(raw_ns[-1]) - int(raw_ns[0]) < _DAY
+def _needs_no_repair(raw_ns: Array) -> bool:
+    short = int(raw_ns[-1]) - int(raw_ns[0]) < _DAY_NS
     return short and raw_ns[0] != NO_TIMESTAMP and bool((raw_ns[1:] >= raw_ns[:-1]).all())
 
 
@@ -96,11 +99,11 @@ def _bad_timestamps(raw_ns: Array) -> Array:
         trim = min(max(len(rest) // 50, 1), 3)
         ranked = np.sort(rest)
         low, high = int(ranked[trim]), int(ranked[-1 - trim])
-        reach = max(100 * (high - low), _DAY)
+        reach = max(100 * (high - low), _DAY_NS)
         bad |= (raw_ns < low - reach) | (raw_ns > high + reach)
-    # Zero is a fair time on a clock that starts with the recording, and "not set" on any other.
+    # Zero is valid on a clock that starts with the recording. On any other it means "not set".
     low, high = int(rest.min()), int(rest.max())
-    if low > 365 * _DAY:
+    if low > 365 * _DAY_NS:
         bad |= raw_ns == 0
     elif low > max(high - low, 10 * SECOND):
         bad[1:] |= (raw_ns[1:] == 0) & (raw_ns[0] != 0)
@@ -113,16 +116,16 @@ def _join_resets(timestamps: Array, least_reset_ns: int) -> tuple[Array, list[Fa
         return timestamps, []
     period = int(np.median(np.abs(steps[steps != 0])))
     least = max(least_reset_ns, 10 * period)
-    # A leap of years is a clock being set, not a pause.
-    jumps = np.flatnonzero((steps < -least) | (steps > max(365 * _DAY, 10**5 * period)))
-    shift, faults = np.zeros(len(timestamps), np.int64), []
+    # A forward jump of years means that the clock was set, not that the sensor paused.
+    jumps = np.flatnonzero((steps < -least) | (steps > max(365 * _DAY_NS, 10**5 * period)))
+    shift = np.zeros(len(timestamps), np.int64)
+    faults = []
     for at in jumps.tolist():
-        before, after = (
-            timestamps[max(at + 1 - _NEIGHBOURS, 0) : at + 1],
-            timestamps[at + 1 :][:_NEIGHBOURS],
-        )
+        before = timestamps[max(at + 1 - _NEIGHBOURS, 0) : at + 1]
+        after = timestamps[at + 1 :][:_NEIGHBOURS]
         step = int(steps[at])
-        # A few stragglers are merely out of order: after a reset the new clock carries on.
+        # A few late timestamps are only out of order. After a real reset, the following ones stay
+        # early too.
         if step < 0 and (len(after) < 2 or after.max() >= before.min()):
             continue
         shift[at + 1] = period - step
@@ -146,8 +149,9 @@ class Cadence:
 
 
 def cadence(timestamps_ns: Array) -> Cadence:
-    """Tell a sensor that runs at a rate from a channel of events, from a bounded sample."""
-    # No multiple of a usual burst length, or it would meet the same place in every burst.
+    """Estimate a channel's period and whether it is regular, from a subsample of its timestamps."""
+    # The stride is not a multiple of any common burst length, or it would sample the same position
+    # in every burst.
     stride = len(timestamps_ns) // 120_000 * 30 + 1
     steps = timestamps_ns[1::stride] - timestamps_ns[:-1:stride]
     steps = steps[steps > 0]
@@ -157,7 +161,7 @@ def cadence(timestamps_ns: Array) -> Cadence:
     usual = np.abs(steps - median) <= 0.25 * median
     if usual.mean() >= 0.7 and np.count_nonzero(steps > 8 * median) <= 3 + 0.03 * len(steps):
         return Cadence(round(float(steps[np.abs(steps - median) <= 0.5 * median].mean())), True)
-    # Drivers that deliver in bursts have wild steps, yet a steady count in every stretch.
+    # Drivers that deliver in bursts have irregular steps, but a steady rate over longer runs.
     mean = (int(timestamps_ns[-1]) - int(timestamps_ns[0])) / (len(timestamps_ns) - 1)
     if len(timestamps_ns) >= 40 and mean <= SECOND / 5:
         run = min(len(timestamps_ns) // 4, 25)

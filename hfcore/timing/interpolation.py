@@ -1,4 +1,4 @@
-"""Values between samples: straight lines, cubics and means that know angles and quaternions."""
+"""Linear and cubic interpolation, and averaging, with support for angles and quaternions."""
 
 from __future__ import annotations
 
@@ -15,11 +15,11 @@ _CACHED_VALUES = 49152
 
 @dataclass(frozen=True)
 class Geometry:
-    """The columns that do not lie on a straight line."""
+    """The columns that cannot be interpolated linearly: quaternions and angles."""
 
     quaternions: tuple[tuple[int, ...], ...] = ()
     angles: tuple[tuple[int, float], ...] = ()
-    """(column, a full turn in its unit)."""
+    """Pairs of a column and the size of a full turn in that column's unit."""
 
 
 def blend(
@@ -30,12 +30,12 @@ def blend(
     geometry: Geometry,
     max_gap_ns: int | None = None,
 ) -> Array:
-    """The value at every target; the caller blanks those that are not valid."""
+    """The interpolated value at every target time. The caller blanks those that are not valid."""
     dtype = values.dtype if values.dtype.kind == "f" else np.dtype(np.float64)
     width = int(np.prod(values.shape[1:]))
     table = values.reshape(len(values), width)
     out = np.empty((len(targets), width), dtype.newbyteorder("="))
-    # Angles come back in the range that the source uses: from zero, or around it.
+    # Wrap angles into the range that the source uses: from zero, or centred on zero.
     floors = {
         c: 0.0 if (table[:, c] > turn / 2).any() and not (table[:, c] < 0).any() else -turn / 2
         for c, turn in geometry.angles
@@ -48,9 +48,9 @@ def blend(
             if found.stop is not None:
                 out[block] = _mean(table, left, found.stop[block], geometry)
             else:
-                _between(timestamps, table, targets[block], left, geometry, out[block])
+                _interpolate_linear(timestamps, table, targets[block], left, geometry, out[block])
                 if found.method == "spline":
-                    _curve(
+                    _add_cubic_term(
                         timestamps, table, targets[block], left, geometry, max_gap_ns, out[block]
                     )
             for column, turn in wrapped:
@@ -63,7 +63,7 @@ def blend(
     return out.reshape(len(targets), *values.shape[1:])
 
 
-def _step(table: Array, start: Array, stop: Array, geometry: Geometry) -> Array:
+def _difference(table: Array, start: Array, stop: Array, geometry: Geometry) -> Array:
     step: Array = np.subtract(table[stop], table[start], dtype=np.float64)
     for column, turn in geometry.angles:
         step[:, column] -= turn * np.rint(step[:, column] / turn)
@@ -71,7 +71,7 @@ def _step(table: Array, start: Array, stop: Array, geometry: Geometry) -> Array:
 
 
 def _neighbours(timestamps: Array, times: Array, left: Array) -> tuple[Array, Array, Array]:
-    """The right neighbour, the share of the way to it, and the time between the two."""
+    """The right neighbour's index, the fraction of the way to it, and the time between the two."""
     start = timestamps.take(left, mode="clip")
     since = times - start
     # On a sample, or beyond the ends, only that sample counts: a NaN beside it must not spread.
@@ -84,25 +84,25 @@ def _neighbours(timestamps: Array, times: Array, left: Array) -> tuple[Array, Ar
     return right, share, span
 
 
-def _between(
+def _interpolate_linear(
     timestamps: Array, table: Array, times: Array, left: Array, geometry: Geometry, out: Array
 ) -> None:
     right, share, _ = _neighbours(timestamps, times, left)
-    # Wide rows go a few at a time, so that every pass over them stays in the processor's cache.
+    # Wide rows are processed a few at a time, so that they stay in the processor's cache.
     step = max(_CACHED_VALUES // max(table.shape[1], 1), 1)
     for at in range(0, len(left), step):
         rows = slice(at, at + step)
-        _line(table, left[rows], right[rows], share[rows], geometry, out[rows])
+        _lerp_rows(table, left[rows], right[rows], share[rows], geometry, out[rows])
 
 
-def _line(
+def _lerp_rows(
     table: Array, left: Array, right: Array, share: Array, geometry: Geometry, out: Array
 ) -> None:
     first, second = table.take(left, 0, mode="clip"), table.take(right, 0, mode="clip")
     np.subtract(second, first, out=out, dtype=out.dtype)
     for column, turn in geometry.angles:
         out[:, column] -= turn * np.rint(out[:, column] / turn)
-    # numpy is slow over short rows, so a narrow table goes column by column.
+    # NumPy is slow over short rows, so a narrow table is processed column by column.
     order: Literal["C", "K"] = "C" if out.shape[1] <= 8 else "K"
     np.multiply(out.T, share.astype(out.dtype, copy=False), out=out.T, order=order)
     out += first
@@ -113,9 +113,9 @@ def _line(
 
 
 def slerp(first: Array, second: Array, share: Array) -> Array:
-    """Along the shorter arc, with the sign and the length of `first`.
+    """Spherical interpolation along the shorter arc, keeping the sign and the norm of `first`.
 
-    Where either quaternion is zero or NaN there is no arc, and the result lies on a straight line.
+    Where either quaternion is zero or NaN there is no arc, so the interpolation is linear.
     """
     from scipy.spatial.transform import Rotation
 
@@ -130,7 +130,7 @@ def slerp(first: Array, second: Array, share: Array) -> Array:
     return result
 
 
-def _curve(
+def _add_cubic_term(
     timestamps: Array,
     table: Array,
     times: Array,
@@ -139,21 +139,22 @@ def _curve(
     max_gap_ns: int | None,
     out: Array,
 ) -> None:
-    """Bend the straight line in `out` into the cubic through the two samples on either side.
+    """Turn the linear result in `out` into the cubic through the two samples on either side.
 
-    An outer sample that is absent, NaN or beyond `max_gap` is left out, which lowers the degree.
+    An outer sample that is absent, NaN or beyond `max_gap_ns` is left out, which lowers the degree.
     """
     right, share, span = _neighbours(timestamps, times, left)
-    slope = _step(table, left, right, geometry)
+    slope = _difference(table, left, right, geometry)
     bends, reaches = [], []
     for a, b, sign in ((np.maximum(left - 1, 0), left, 1), (right, right + 1, -1)):
         b = np.minimum(b, len(timestamps) - 1)
         gap = timestamps[b] - timestamps[a]
         usable = (gap > 0) & (span > 0) & (max_gap_ns is None or gap <= max_gap_ns)
         reach = np.where(usable, gap / span, np.nan)[:, None]
-        bends.append(sign * (slope - _step(table, a, b, geometry) / reach) / (1 + reach))
+        bends.append(sign * (slope - _difference(table, a, b, geometry) / reach) / (1 + reach))
         reaches.append(reach)
-    (before, after), x = bends, share[:, None]
+    before, after = bends
+    x = share[:, None]
     cubic = before + (after - before) * (x + reaches[0]) / (1 + reaches[0] + reaches[1])
     bend = np.where(np.isfinite(cubic), cubic, np.where(np.isfinite(before), before, after))
     bend[~np.isfinite(bend)] = 0
@@ -166,8 +167,10 @@ def _mean(table: Array, start: Array, stop: Array, geometry: Geometry) -> Array:
     filled = np.flatnonzero(stop > start)
     if len(filled) == 0:
         return out
-    low, counts = start[filled[0]], (stop - start)[filled]
-    rows, firsts = table[low : stop[filled[-1]]].astype(np.float64), start[filled] - low
+    low = start[filled[0]]
+    counts = (stop - start)[filled]
+    rows = table[low : stop[filled[-1]]].astype(np.float64)
+    firsts = start[filled] - low
     leaders = np.repeat(firsts, counts)
     for column, turn in geometry.angles:
         rows[:, column] -= turn * np.nan_to_num(

@@ -1,4 +1,4 @@
-"""The one matching routine behind alignment, coverage and export."""
+"""Matching target times to samples. Alignment, coverage and export all use this."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ _BLOCK = 65536
 
 @dataclass(frozen=True)
 class Match:
-    """For each target, its sample and how far that is. A tolerance only thresholds this."""
+    """For each target time, the matched sample and the distance to it.
+
+    A tolerance is applied afterwards, as a threshold on the distance.
+    """
 
     method: str
     index: Array
@@ -33,7 +36,7 @@ class Match:
     stop: Array | None = None
     """One past the last sample of a `collect` or `mean`."""
     outside: Array | None = None
-    """Targets beyond the channel's ends, which have a value only under a given tolerance."""
+    """A mask of the targets beyond the channel's ends. They are valid only with a tolerance."""
 
     def valid(self, tolerance_ns: int | None) -> Array:
         if tolerance_ns is not None:
@@ -67,7 +70,7 @@ def match(
         zeros = np.zeros(count, np.int64)
         return Match(method, zeros, zeros, np.full(count, NEVER), zeros, zeros)
     if method in ("collect", "mean"):
-        return _spans(timestamps, targets, method)
+        return _match_intervals(timestamps, targets, method)
     index, error, distance, left = (np.empty(count, np.int64) for _ in range(4))
     last = len(timestamps) - 1
 
@@ -77,7 +80,7 @@ def match(
         if method == "hold":
             index[block], error[block] = before, behind
         else:
-            # Arithmetic, as `np.where` is slow on a mask without a pattern.
+            # Use arithmetic, because `np.where` is slow on an unpredictable mask.
             later = (ahead + behind < 0) & (ahead > 0)
             np.add(before, later, out=index[block])
             np.add(behind, (ahead - behind) * later, out=error[block])
@@ -105,9 +108,10 @@ def match(
 
 
 def _around(timestamps: Array, times: Array) -> tuple[Array, Array, Array]:
-    """The last sample at or before each time (or -1), and its and the next one's time from there.
+    """The index of the last sample at or before each time (or -1), and two time offsets.
 
-    Beyond either end, the sample at that end stands for both.
+    The offsets run from the time to that sample and to the next one. Beyond either end, the sample
+    at that end is used for both.
     """
     low, high = np.searchsorted(timestamps, times[[0, -1]], "right").tolist()
     before = np.searchsorted(timestamps[low:high], times, "right")
@@ -118,13 +122,14 @@ def _around(timestamps: Array, times: Array) -> tuple[Array, Array, Array]:
     return before, behind, ahead
 
 
-def _spans(timestamps: Array, targets: Array, method: str) -> Match:
+def _match_intervals(timestamps: Array, targets: Array, method: str) -> Match:
     if method == "collect":
         stop = np.searchsorted(timestamps, targets, "right")
         start = np.concatenate([[0], stop[:-1]])[: len(stop)]
         index = np.maximum(stop - 1, 0)
     else:
-        # The end targets reach as far outwards as inwards; a sample halfway goes to the earlier.
+        # The first and last targets cover as much time outwards as inwards. A sample exactly
+        # halfway between two targets goes to the earlier one.
         half = np.diff(targets) // 2
         if len(half):
             edges = [[targets[0] - half[0] - 1], targets[:-1] + half, [targets[-1] + half[-1]]]
@@ -138,12 +143,18 @@ def _spans(timestamps: Array, targets: Array, method: str) -> Match:
 
 
 def _closest_pairs(timestamps: Array, targets: Array) -> Array:
-    """Greedy pairing. On a line the closest free pair is always adjacent, so a list suffices."""
+    """Pair targets and samples greedily, closest first.
+
+    In time order the closest free pair is always adjacent, so a linked list is enough.
+    """
     merged = np.concatenate([targets, timestamps])
     order = np.argsort(merged, kind="stable")
-    times, is_sample = merged[order].tolist(), (order >= len(targets)).tolist()
+    times = merged[order].tolist()
+    is_sample = (order >= len(targets)).tolist()
     size = len(times)
-    before, after, taken = list(range(-1, size - 1)), list(range(1, size + 1)), [False] * size
+    before = list(range(-1, size - 1))
+    after = list(range(1, size + 1))
+    taken = [False] * size
     heap = [
         (times[a + 1] - times[a], a, a + 1)
         for a in range(size - 1)
@@ -187,5 +198,5 @@ def inside(times: Array, ranges: list[tuple[int, int]]) -> Array:
 
 
 def runs(mask: Array) -> Array:
-    """The (start, stop) of each stretch of `True`."""
+    """The (start, stop) of each run of `True`."""
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)

@@ -36,7 +36,7 @@ def _too_large(value: object) -> HyperframeError:
 
 
 def decimal_ns(text: str, unit: str = "s") -> int:
-    """A decimal number of `unit`, exactly: it never passes through a float."""
+    """Convert decimal text in `unit` to nanoseconds exactly, without passing through a float."""
     try:
         number = Decimal(text)
         if number.is_finite() and number.adjusted() > 30:
@@ -58,7 +58,7 @@ def datetime_ns(moment: datetime) -> int:
 
 
 def date_ns(text: str, pattern: str | None = None) -> int:
-    """An ISO date, or one in a `strptime` pattern, with all its digits. No zone means UTC."""
+    """Parse an ISO date, or one in a `strptime` pattern, to the nanosecond. No zone means UTC."""
     text = text.strip()
     fraction = _FRACTION.search(text)
     whole = _FRACTION.sub("", text, count=1)
@@ -73,9 +73,10 @@ def date_ns(text: str, pattern: str | None = None) -> int:
 
 
 def timestamps_ns(values: Any, unit: str = "s") -> Array:
-    """An array of timestamps in any accepted form. NaN and NaT become `NO_TIMESTAMP`."""
+    """Convert timestamps in any accepted form to int64 ns. NaN and NaT become `NO_TIMESTAMP`."""
     one_of("timestamp unit", unit, tuple(UNIT_NS))
-    array, scale = np.asarray(values), UNIT_NS[unit]
+    array = np.asarray(values)
+    scale = UNIT_NS[unit]
     if array.ndim != 1:
         raise HyperframeError(f"Times must be one-dimensional, not of shape {array.shape}.")
     if array.dtype.kind in "Mm":
@@ -89,7 +90,8 @@ def timestamps_ns(values: Any, unit: str = "s") -> Array:
     if len(array) and max(-float(numbers.min()), float(numbers.max())) * scale > LIMIT_NS:
         raise _too_large(numbers[np.abs(numbers).argmax()])
     if array.dtype.kind == "f":
-        # Whole and fractional parts are scaled apart: their product would not fit a float.
+        # Scale the whole and fractional parts separately, as a float cannot hold nanoseconds
+        # exactly.
         fraction, whole = np.modf(numbers.astype(np.float64, copy=False))
         result = whole.astype(np.int64) * scale + np.rint(fraction * scale).astype(np.int64)
     else:
@@ -176,7 +178,7 @@ def exact(nanoseconds: int) -> str:
 
 
 def span_text(nanoseconds: float) -> str:
-    """A duration for people, to three digits: `40.2 ms`."""
+    """Format a duration for display, with three significant digits: `40.2 ms`."""
     size = abs(nanoseconds)
     scales = (
         ("years", 31_557_600e9, 2), ("days", 86400e9, 2), ("h", 3600e9, 2), ("min", 60e9, 16.6),
@@ -194,9 +196,12 @@ def clock_text(nanoseconds: int) -> str:
     minutes, seconds = divmod(seconds, 60)
     hours, minutes = divmod(minutes, 60)
     sign = "-" if nanoseconds < 0 else ""
-    return f"{sign}{f'{hours}:' if hours else ''}{minutes:02}:{seconds:02}.{millis:03}"
+    hours_text = f"{hours}:" if hours else ""
+    return f"{sign}{hours_text}{minutes:02}:{seconds:02}.{millis:03}"
 
 
 def counted(count: int, noun: str) -> str:
     """`1 frame`, `3 frames`, `2 boxes`."""
-    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun[-1] in "xs" else "s")
+    if count != 1:
+        noun += "es" if noun[-1] in "xs" else "s"
+    return f"{count:,} {noun}"

@@ -97,7 +97,7 @@ def test_a_reader_sees_what_was_flushed_and_keeps_it(path):
 
 
 def test_edits_wait_until_the_recording_is_over(path, monkeypatch):
-    monkeypatch.setattr(files, "_LOCK_WAIT", 0)
+    monkeypatch.setattr(files, "_LOCK_WAIT_SECONDS", 0)
     with hf.Writer(path) as w, hf.edit(path) as ed:
         w.append("x", 1.0, 1)
         ed.set_metadata("a", 1)
