@@ -44,17 +44,20 @@ def check_recording(
     checks: Checks,
     progress: Progress = no_progress,
 ) -> list[CheckedEpisode]:
-    frames, results = load_all(paths, options, episode), []
-    inner = progress if len(frames) == 1 else no_progress
+    frames = load_all(paths, options, episode)
+    results = []
+    episode_progress = progress if len(frames) == 1 else no_progress
     for done, (name, frame) in enumerate(frames.items()):
         progress(done, len(frames))
         if not (name and is_rejected(frame)):
             limits = (checks.min_coverage, checks.max_gap_ns, checks.max_offset_ns)
             over = threshold_findings(
-                frame, checks.alignment.alignment(frame), *limits, progress=inner
+                frame, checks.alignment.alignment(frame), *limits, progress=episode_progress
             )
             results.append(
-                CheckedEpisode(name, frame, over + check(frame, checks.deep, progress=inner))
+                CheckedEpisode(
+                    name, frame, over + check(frame, checks.deep, progress=episode_progress)
+                )
             )
     return results
 

@@ -13,16 +13,17 @@ _NOISE_SECONDS = 1e-5
 
 
 def _is_applied(editor: Editor, estimate: Estimate) -> bool:
-    """Whether the clock as it is lies within the uncertainty, at both ends of the channel."""
+    """Whether the current correction is within the estimate's uncertainty at both channel ends."""
     timebase = editor.frame.channels[estimate.channel].timebase
-    now, seconds = timebase.correction, (timebase.ends[1] - timebase.ends[0]) / SECOND
-    first = estimate.offset - now.offset_ns / SECOND
-    last = first + (estimate.drift_ppm - now.drift_ppm) * 1e-6 * seconds
+    current = timebase.correction
+    seconds = (timebase.ends[1] - timebase.ends[0]) / SECOND
+    first = estimate.offset - current.offset_ns / SECOND
+    last = first + (estimate.drift_ppm - current.drift_ppm) * 1e-6 * seconds
     return max(abs(first), abs(last)) <= max(estimate.uncertainty, _NOISE_SECONDS)
 
 
 def correct_clocks(editor: Editor, estimates: Iterable[Estimate], alone: bool) -> list[str]:
-    """Each device goes by its surest estimate. Returns the channels that were moved."""
+    """Correct each device by its least uncertain estimate. Returns the corrected channels."""
     settled: set[str] = set()
     moved = []
     for estimate in sorted(estimates, key=lambda estimate: estimate.uncertainty):

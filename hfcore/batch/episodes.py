@@ -1,4 +1,4 @@
-"""What tells a dataset's episodes apart, and trimming their idle ends."""
+"""Statistics for comparing a dataset's episodes, and trimming of their idle starts and ends."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from hfcore.sync.checks.idle import idle_stretches
 from hfcore.sync.checks.run import check
 from hfcore.timing.units import SECOND, exact
 
-_LEAST_IDLE = "0.3s"
+_MIN_IDLE = "0.3s"
 _AT_THE_END_NS = SECOND // 4
 
 
@@ -27,7 +27,7 @@ class EpisodeFacts:
 
 
 def episode_facts(frame: Hyperframe) -> EpisodeFacts:
-    idle = sum(stop - start for start, stop in idle_stretches(frame, _LEAST_IDLE)) / SECOND
+    idle = sum(stop - start for start, stop in idle_stretches(frame, _MIN_IDLE)) / SECOND
     findings = sum(finding.severity != "note" for finding in check(frame))
     return EpisodeFacts(frame.duration, idle, findings, label_names(frame), not is_rejected(frame))
 
@@ -38,8 +38,9 @@ def label_names(frame: Hyperframe) -> str:
 
 def idle_ends(frame: Hyperframe) -> list[tuple[int, int]]:
     """The idle start and end that are not excluded yet. An episode idle throughout has none."""
-    start, stop, ends = frame.start_ns, frame.stop_ns, []
-    for low, high in idle_stretches(frame, _LEAST_IDLE):
+    start, stop = frame.start_ns, frame.stop_ns
+    ends = []
+    for low, high in idle_stretches(frame, _MIN_IDLE):
         first, last = low - start <= _AT_THE_END_NS, stop - high <= _AT_THE_END_NS
         if first != last:
             ends.append((start, high) if first else (low, stop))

@@ -45,32 +45,33 @@ def run_batch(
     scheduler: str | None = None,
     progress: Progress = no_progress,
 ) -> list[Outcome]:
-    """Each path is its own recording. The outcomes come worst first."""
+    """Check or export each path as its own recording. Returns the outcomes, worst first."""
     check_options(options)
-    # `*.hframe` in a shell also matches sidecars, which are no recordings of their own.
+    # `*.hframe` in a shell also matches sidecars, which are not recordings.
     paths = [path for path in paths if not path.name.endswith(sidecar.SUFFIX)]
     if not paths:
-        raise HyperframeError("Only files of edits were named. Name the recordings themselves.")
+        raise HyperframeError("Only edits files were named. Name the recordings themselves.")
     for path in paths:
         if folder.resolve().is_relative_to(path.resolve()):
             refuse_sources(folder, [path])
-    names = _names(paths)
-    sides: dict[str, bool] = {}
+    names = _output_names(paths)
+    in_validation: dict[str, bool] = {}
     if isinstance(work, Recipe):
         work = replace(work, format=work.format or "hframe")
         FORMATS.choose(work.format or "")
         if work.validation and work.split_by in (None, "recording") and len(paths) > 1:
             held = validation_names(names, work.validation, work.seed)
-            sides = {name: name in held for name in names}
+            in_validation = {name: name in held for name in names}
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
     tasks = [
-        Task(p, n, folder, options, episode, work, overwrite, sides.get(n))
+        Task(p, n, folder, options, episode, work, overwrite, in_validation.get(n))
         for p, n in zip(paths, names, strict=True)
     ]
     outcomes = []
     progress(0, len(tasks))
-    for outcome in _on_cluster(tasks, scheduler) if scheduler else _locally(tasks, jobs):
+    results = _run_on_cluster(tasks, scheduler) if scheduler else _run_locally(tasks, jobs)
+    for outcome in results:
         outcomes.append(outcome)
         progress(len(outcomes), len(tasks))
     outcomes.sort(key=lambda outcome: ([-value for value in outcome.badness], outcome.path))
@@ -78,7 +79,7 @@ def run_batch(
     return outcomes
 
 
-def _names(paths: Sequence[Path]) -> list[str]:
+def _output_names(paths: Sequence[Path]) -> list[str]:
     """Output names that do not depend on the order of the paths."""
     stems = [safe_names([path.stem], readable=True)[path.stem] for path in paths]
     taken = ["summary", *(stem.casefold() for stem in stems)]
@@ -88,14 +89,15 @@ def _names(paths: Sequence[Path]) -> list[str]:
     ]
 
 
-def _died(task: Task) -> Outcome:
+def _worker_died(task: Task) -> Outcome:
     return Outcome(
         str(task.path), "failed", f"{task.path}: its worker died. Try it alone to see why."
     )
 
 
-def _locally(tasks: Sequence[Task], jobs: int | None) -> Iterator[Outcome]:
-    workers, lost = max(min(jobs or os.cpu_count() or 1, len(tasks)), 1), []
+def _run_locally(tasks: Sequence[Task], jobs: int | None) -> Iterator[Outcome]:
+    workers = max(min(jobs or os.cpu_count() or 1, len(tasks)), 1)
+    lost = []
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
     try:
         futures = {pool.submit(run_task, task): task for task in tasks}
@@ -106,15 +108,15 @@ def _locally(tasks: Sequence[Task], jobs: int | None) -> Iterator[Outcome]:
                 lost.append(futures[future])
     finally:
         pool.shutdown(cancel_futures=True)
-    # A death breaks the whole pool. Halving finds the recording at fault, if one is.
+    # A worker that dies breaks the whole pool. Bisection finds the recording at fault, if any.
     if len(tasks) == 1:
-        yield from map(_died, lost)
+        yield from map(_worker_died, lost)
     elif lost:
         for half in filter(None, (lost[: len(lost) // 2], lost[len(lost) // 2 :])):
-            yield from _locally(half, jobs)
+            yield from _run_locally(half, jobs)
 
 
-def _on_cluster(tasks: Sequence[Task], address: str) -> Iterator[Outcome]:
+def _run_on_cluster(tasks: Sequence[Task], address: str) -> Iterator[Outcome]:
     try:
         import distributed
     except ImportError:
@@ -131,7 +133,7 @@ def _on_cluster(tasks: Sequence[Task], address: str) -> Iterator[Outcome]:
             try:
                 yield future.result()
             except distributed.KilledWorker:
-                yield _died(futures[future])
+                yield _worker_died(futures[future])
             except Exception as error:
                 path = futures[future].path
                 yield Outcome(

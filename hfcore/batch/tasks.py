@@ -1,4 +1,4 @@
-"""One recording's share of a batch, as a worker in any process runs it."""
+"""The work on one recording of a batch, which a worker in any process can run."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _VERSION = 1
 class Outcome:
     path: str
     status: str
-    """`failed`, `errors` (it was checked, and has some), or `fine`."""
+    """`failed`, `errors` (the check ran and found errors), or `fine`."""
     message: str = ""
     errors: int = 0
     warnings: int = 0
@@ -61,9 +61,10 @@ class Task:
         return self.folder / (self.name + suffix)
 
     def identity(self) -> str:
-        """Changes with the source, its edits and the settings."""
+        """A hash that changes whenever the source, its edits or the settings do."""
         store = EditStore.of([self.path])
-        edits, (folder, as_episode) = store.read(), store.other_way(None)
+        edits = store.read()
+        folder, as_episode = store.other_way(None)
         work = self.work
         settings = (
             work.to_json()
@@ -90,7 +91,7 @@ class Task:
 
 
 def run_task(task: Task) -> Outcome:
-    """Never raises: one bad recording must not stop the others."""
+    """Run a task. This never raises, because one bad recording must not stop the others."""
     try:
         return _resume(task)
     except HyperframeError as error:
@@ -104,25 +105,26 @@ def run_task(task: Task) -> Outcome:
 def _resume(task: Task) -> Outcome:
     if not task.path.exists():
         raise HyperframeError("there is no such file or folder. Check the path.", path=task.path)
-    record, known = task.folder / _RECORDS / f"{task.output.name}.json", {}
+    record = task.folder / _RECORDS / f"{task.output.name}.json"
+    known = {}
     with suppress(OSError, ValueError):
         known = json.loads(record.read_bytes())
     begun = {"version": _VERSION, "identity": task.identity()}
     same = all(known.get(key) == value for key, value in begun.items())
     if same and "outcome" in known and task.output.exists():
         return replace(Outcome(**known["outcome"]), skipped=True)
-    # A report, or this very work when a worker died before noting it, is ours to replace.
-    ours = same or (bool(known) and isinstance(task.work, Checks))
-    if task.output.exists() and not (ours or task.overwrite):
+    # An earlier report may be replaced. So may the output of the same task, if its worker died
+    # before recording the outcome.
+    replaceable = same or (bool(known) and isinstance(task.work, Checks))
+    if task.output.exists() and not (replaceable or task.overwrite):
         raise HyperframeError(
-            "it is from other settings or edits. Pass --overwrite.",
+            "it was made with other settings or edits. Pass --overwrite.",
             path=task.output,
             options=["overwrite"],
         )
-    for stale in (
-        task.folder.glob(f".{glob.escape(task.output.name[:80])}.*.partial") if same else ()
-    ):
-        remove(stale)
+    if same:
+        for stale in task.folder.glob(f".{glob.escape(task.output.name[:80])}.*.partial"):
+            remove(stale)
     if not task.output.exists():
         write_whole(record, json.dumps(begun).encode())
     outcome = _check(task, task.work) if isinstance(task.work, Checks) else _export(task, task.work)
@@ -161,5 +163,6 @@ def _check(task: Task, checks: Checks) -> Outcome:
 def _export(task: Task, recipe: Recipe) -> Outcome:
     frames = load_all(task.path, task.options, task.episode)
     done = run_export(frames, task.output, recipe, True, no_progress, task.validation)
-    message, dropped = left_out(done.dropped), sum(done.dropped.values())
+    message = left_out(done.dropped)
+    dropped = sum(done.dropped.values())
     return Outcome(str(task.path), "fine", message, 0, 0, done.frames, dropped, task.output.name)

@@ -46,7 +46,7 @@ def _root(version: Version = False) -> None:
 
 
 def say(text: object, error: bool = False) -> None:
-    """Print, without letting a recording's text steer the terminal."""
+    """Print text with control characters replaced, so a recording cannot drive the terminal."""
     stream = sys.stderr if error else sys.stdout
     safe = re.sub(r"[\0-\x08\x0b-\x1f\x7f-\x9f]", "?", str(text))
     encoding = getattr(stream, "encoding", None) or "utf-8"
@@ -94,7 +94,9 @@ def progress_bar(title: str) -> Iterator[Progress]:
 
 def with_groups(function: Callable[..., Any]) -> Callable[..., Any]:
     """Turn each parameter whose type is a dataclass into a flag for each of its fields."""
-    hints, parameters, groups = get_type_hints(function, include_extras=True), [], {}
+    hints = get_type_hints(function, include_extras=True)
+    parameters = []
+    groups = {}
     for name, parameter in inspect.signature(function).parameters.items():
         if isinstance(hints[name], type) and dataclasses.is_dataclass(hints[name]):
             groups[name] = hints[name]

@@ -29,7 +29,7 @@ app.add_typer(batch, name="batch")
 
 @dataclass(frozen=True)
 class BatchFlags:
-    jobs: Annotated[int | None, Option(min=1, help="Local processes; by default one a core.")] = (
+    jobs: Annotated[int | None, Option(min=1, help="Local processes; by default one per core.")] = (
         None
     )
     scheduler: Annotated[Text, Option(metavar="ADDRESS", help="Use this Dask cluster.")] = None
@@ -45,7 +45,7 @@ def _run(paths: list[str], output: str, work: Any, load: LoadFlags, how: BatchFl
         outcomes = run_batch(as_paths(paths), as_path(output), work, *given)
     bad = [outcome for outcome in outcomes if outcome.status != "fine"]
     for outcome in bad:
-        failed = outcome.status == "failed"  # Then the message is an error's, and names the path.
+        failed = outcome.status == "failed"  # A failure's message already names the path.
         say(outcome.message if failed else f"{outcome.path}: {outcome.message}", error=True)
     if how.json:
         say_json(list(map(asdict, outcomes)))

@@ -34,9 +34,9 @@ class LoadFlags:
     rate: Annotated[float | None, Option(help="Hertz, for data without timestamps.")] = None
     time_column: Annotated[Text, Option(help="The column or array that holds time.")] = None
     timestamp_unit: Annotated[Text, Option(help="s, ms, us or ns.")] = None
-    encoding: Annotated[Text, Option(help="Of text files, such as cp1251.")] = None
+    encoding: Annotated[Text, Option(help="The encoding of text files, such as cp1251.")] = None
     follow_links: Annotated[
-        bool, Option("--follow-links", help="Read files outside its folder.")
+        bool, Option("--follow-links", help="Read files outside the recording's folder.")
     ] = False
 
     def options(self, progress: Progress = no_progress) -> Options:
@@ -45,7 +45,7 @@ class LoadFlags:
 
 
 def _by_channel(values: Texts, flag: str) -> tuple[Text, dict[str, str] | None]:
-    """`VALUE` for all channels, and `CHANNEL=VALUE` for one."""
+    """Split a flag's values into one `VALUE` for all channels and any `CHANNEL=VALUE` pairs."""
     plain = [value for value in values or () if "=" not in value]
     if len(plain) > 1:
         raise HyperframeError(f"{flag} was given twice. For one channel write CHANNEL=VALUE.")
@@ -67,7 +67,11 @@ class AlignFlags:
     required: Annotated[Texts, Option(help="A frame needs this channel.")] = None
     optional: Annotated[Texts, Option(help="A frame does not need this channel.")] = None
     allow_extrapolate: Annotated[
-        bool | None, Option("--allow-extrapolate/--no-extrapolate", help="Use edge values.")
+        bool | None,
+        Option(
+            "--allow-extrapolate/--no-extrapolate",
+            help="Use a channel's first or last value beyond its ends.",
+        ),
     ] = None
 
     def settings(self, **more: Any) -> Recipe:
@@ -104,13 +108,13 @@ class ExportFlags:
     label: Annotated[Texts, Option(help="Only frames with this range label.")] = None
     every: Annotated[int | None, Option(help="Every Nth frame.")] = None
     size: Annotated[Text, Option(help='Image size: "640x480", or a width.')] = None
-    unreviewed: Annotated[bool, Option("--unreviewed", help="Box formats: take all frames.")] = (
-        False
-    )
-    gaps: Annotated[Text, Option(help="For an unbroken rate: split, close or drop.")] = None
-    validation: Annotated[float | None, Option(help="The share held out.")] = None
+    unreviewed: Annotated[
+        bool, Option("--unreviewed", help="For box formats, include unreviewed frames.")
+    ] = False
+    gaps: Annotated[Text, Option(help="Gaps in fixed-rate formats: split, close or drop.")] = None
+    validation: Annotated[float | None, Option(help="The share held out for validation.")] = None
     split_by: Annotated[Text, Option(help="episode, recording or time.")] = None
-    seed: Annotated[int | None, Option(help="For the split.")] = None
+    seed: Annotated[int | None, Option(help="The random seed for the split.")] = None
     table: Annotated[Text, Option(help="parquet (default) or csv.")] = None
     window: Annotated[Text, Option(help="The length of fixed windows.")] = None
     stride: Annotated[Text, Option(help="The step between windows.")] = None
@@ -127,7 +131,7 @@ class ExportFlags:
 class CheckFlags:
     deep: Annotated[bool, Option("--deep", help="Also read the samples.")] = False
     min_coverage: Annotated[
-        float | None, Option(min=0, max=1, help="A lower share is an error.")
+        float | None, Option(min=0, max=1, help="Lower channel coverage is an error.")
     ] = None
     max_gap: Annotated[Text, Option(help="A longer gap is an error.")] = None
     max_offset: Annotated[Text, Option(help="A larger clock offset is an error.")] = None

@@ -103,9 +103,13 @@ def sync(
     reference: Annotated[Text, Option(help="The channel whose clock is right.")] = None,
     search: Annotated[str, Option(help='How far to look, or "all" for unrelated clocks.')] = "1s",
     column: Annotated[Texts, Option(help="Compare this column of --channel.")] = None,
-    reference_column: Annotated[Texts, Option(help="With this column of the reference.")] = None,
+    reference_column: Annotated[
+        Texts, Option(help="Compare with this column of the reference.")
+    ] = None,
     apply: Annotated[bool, Option("--apply", help="Save the reliable corrections.")] = False,
-    alone: Annotated[bool, Option("--alone", help="Leave a device's other channels.")] = False,
+    alone: Annotated[
+        bool, Option("--alone", help="Do not correct the same device's other channels.")
+    ] = False,
     output: EditsOutput = None,
     json: Json = False,
 ) -> None:

@@ -12,7 +12,10 @@ if TYPE_CHECKING:
 
 
 def save_edits(editor: Editor, output: str | None) -> Path | None:
-    """Where they went; `None` if nothing changed. A failure leaves no journal to offer back."""
+    """Save and close the editor. Returns the file written, or `None` if nothing changed.
+
+    The editor is closed after a failure too, so that no journal is left to be offered for recovery.
+    """
     try:
         return editor.save(output) if editor.unsaved else None
     except ReadOnlyError as error:

@@ -31,7 +31,7 @@ app.add_typer(labels, name="labels")
 
 
 def _check_layout_output(output: str, overwrite: bool) -> None:
-    """Before the slow part."""
+    """Check the output path before the slow work starts."""
     layout_to_write(output)
     refuse_as_output(as_path(output))
     with writing(output):

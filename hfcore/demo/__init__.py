@@ -1,6 +1,7 @@
 """A generated recording: a rover follows a forklift through a warehouse for 20 seconds.
 
-Its camera starts late, is stamped 40 ms late and drops frames, and its lidar drops out once.
+Its camera starts late, has timestamps that are 40 ms late, and drops frames. Its lidar drops out
+once.
 """
 
 from __future__ import annotations
@@ -16,18 +17,18 @@ from hfcore.storage.layouts import save
 __all__ = ["demo_frame", "demo_path"]
 
 _VERSION = 2
-"""Goes up when the demo changes, so that cached copies are made again."""
+"""Increase this when the demo changes, so that cached copies are regenerated."""
 
 
 def demo_frame(progress: Progress = no_progress) -> Hyperframe:
-    """The demo, generated anew in memory."""
+    """Generate the demo recording in memory."""
     from hfcore.demo.recording import record
 
     return record(progress)
 
 
 def demo_path(progress: Progress = no_progress, fresh: bool = False) -> Path:
-    """The demo's file in the user's cache, generated if it is not there or is to be `fresh`."""
+    """The demo's file in the user's cache. It is generated if it is missing or `fresh` is set."""
     path = user_folder("cache") / f"demo-{_VERSION}" / "warehouse.hframe"
     if fresh or not path.is_file():
         # Another process may finish first, and its file is the same as ours.

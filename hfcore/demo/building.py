@@ -1,4 +1,4 @@
-"""The paintwork of the warehouse: floor, roof, walls, racks and goods."""
+"""The textures of the warehouse: floor, roof, walls, racks and goods."""
 
 from __future__ import annotations
 
@@ -38,61 +38,63 @@ class Load:
         return Load(colour, int(rng.integers(2, 4)), int(rng.integers(2, 5)), rng.uniform(1, 1.35))
 
     def paint(
-        self, on: Texture, x: float, y: float, width: float, rng: np.random.Generator
+        self, texture: Texture, x: float, y: float, width: float, rng: np.random.Generator
     ) -> None:
-        on.rect(x, y, width, 0.14, _DARK)
+        texture.rect(x, y, width, 0.14, _DARK)
         for plank in (0, 0.115):
-            on.rect(x, y + plank, width, 0.028, _WOOD)
+            texture.rect(x, y + plank, width, 0.028, _WOOD)
         for block in (0, 0.5, 1):
-            on.rect(x + block * (width - 0.13), y, 0.13, 0.14, _WOOD, 0.85)
+            texture.rect(x + block * (width - 0.13), y, 0.13, 0.14, _WOOD, 0.85)
         w, h = width / self.across, self.height / self.layers
-        on.rect(x, y + 0.14, width, self.height, self.colour, 0.42)
+        texture.rect(x, y + 0.14, width, self.height, self.colour, 0.42)
         for column in range(self.across):
             for layer in range(self.layers):
-                self._carton(on, x + column * w + 0.007, y + 0.15 + layer * h, w - 0.014, h, rng)
+                self._carton(
+                    texture, x + column * w + 0.007, y + 0.15 + layer * h, w - 0.014, h, rng
+                )
 
     def _carton(
-        self, on: Texture, x: float, y: float, w: float, h: float, rng: np.random.Generator
+        self, texture: Texture, x: float, y: float, w: float, h: float, rng: np.random.Generator
     ) -> None:
         lit, h = rng.uniform(0.9, 1.06), h - 0.014
-        on.rect(x, y, w, h, self.colour, lit)
-        on.rect(x, y + h - 0.012, w, 0.012, self.colour, lit * 1.12)
-        on.rect(x + w / 2 - 0.025, y + h * 0.68, 0.05, h * 0.32, self.colour, lit * 0.82)
+        texture.rect(x, y, w, h, self.colour, lit)
+        texture.rect(x, y + h - 0.012, w, 0.012, self.colour, lit * 1.12)
+        texture.rect(x + w / 2 - 0.025, y + h * 0.68, 0.05, h * 0.32, self.colour, lit * 0.82)
         if rng.random() < 0.65:
             left, low = x + w * rng.uniform(0.08, 0.5), y + h * rng.uniform(0.12, 0.25)
-            on.rect(left, low, 0.14, 0.1, _WHITE)
-            on.rect(left + 0.02, low + 0.07, 0.07, 0.008, _DARK, 3)
+            texture.rect(left, low, 0.14, 0.1, _WHITE)
+            texture.rect(left + 0.02, low + 0.07, 0.07, 0.008, _DARK, 3)
             for bar in np.flatnonzero(rng.random(11) < 0.6):
-                on.rect(left + 0.02 + bar * 0.009, low + 0.015, 0.006, 0.04, _DARK, 2)
+                texture.rect(left + 0.02 + bar * 0.009, low + 0.015, 0.006, 0.04, _DARK, 2)
         elif rng.random() < 0.5:
-            on.rect(x + w * 0.15, y + h * 0.3, w * 0.3, 0.05, (176, 52, 40))
+            texture.rect(x + w * 0.15, y + h * 0.3, w * 0.3, 0.05, (176, 52, 40))
         else:
             for arrow in (x + w * 0.72, x + w * 0.84):
                 tip = [(arrow - 0.018, y + 0.11), (arrow + 0.018, y + 0.11), (arrow, y + 0.15)]
-                on.polygon(tip, (70, 54, 40))
-                on.rect(arrow - 0.005, y + 0.06, 0.01, 0.05, (70, 54, 40))
+                texture.polygon(tip, (70, 54, 40))
+                texture.rect(arrow - 0.005, y + 0.06, 0.01, 0.05, (70, 54, 40))
 
 
-def _shade_shelves(on: Texture, gain: float) -> None:
+def _shade_shelves(texture: Texture, gain: float) -> None:
     """Goods lie in the shadow of the shelf above, and little light reaches the floor."""
-    heights = np.linspace(on.height, 0, 120)
+    heights = np.linspace(texture.height, 0, 120)
     gains = gain * (0.86 + 0.035 * heights) * (1 - 0.3 * np.exp(-heights / 0.15))
     for level in LEVELS[1:]:
         below = level - 0.14 - heights
         gains *= np.where(below > 0, 1 - 0.5 * np.exp(-np.abs(below) / 0.45), 1)
-    on.light(gains[:, None])
+    texture.light(gains[:, None])
 
 
-def _upright(on: Texture, x: float) -> None:
-    on.rect(x, 0, 0.09, RACK_HEIGHT, _BLUE)
-    on.rect(x, 0, 0.018, RACK_HEIGHT, _BLUE, 1.35)
+def _upright(texture: Texture, x: float) -> None:
+    texture.rect(x, 0, 0.09, RACK_HEIGHT, _BLUE)
+    texture.rect(x, 0, 0.018, RACK_HEIGHT, _BLUE, 1.35)
     for hole in np.arange(0.55, RACK_HEIGHT - 0.05, 0.1).tolist():
-        on.rect(x + 0.04, hole, 0.018, 0.035, _BLUE, 0.45)
-    on.stripes(x, 0, 0.09, 0.45, 0.09)
+        texture.rect(x + 0.04, hole, 0.018, 0.035, _BLUE, 0.45)
+    texture.stripes(x, 0, 0.09, 0.45, 0.09)
 
 
 def bay(rng: np.random.Generator) -> tuple[Texture, Texture]:
-    """One bay of a rack from the aisle, and from its end."""
+    """The textures of one bay of a rack, seen from the aisle and from its end."""
     front, end = Texture(BAY, RACK_HEIGHT, 130), Texture(RACK_DEPTH, RACK_HEIGHT, 100)
     for level in LEVELS:
         if level == 0 or rng.random() > 0.14:
@@ -205,9 +207,9 @@ def wall(length: float, rng: np.random.Generator, docks: bool = False) -> Textur
     for x in np.arange(0.5, length - 1, 1.5).tolist():
         face.rect(x - 0.06, 5.14, 1.32, 0.92, (96, 102, 110))
         face.rect(x, 5.2, 1.2, 0.8, (226, 240, 255))
-    for number in range(4 if docks else 0):
-        _dock(face, 1.9 + 5 * number, number + 1)
     if docks:
+        for number in range(4):
+            _dock(face, 1.9 + 5 * number, number + 1)
         face.rect(length / 2 - 0.5, 0, 1.0, 2.1, (160, 48, 42))
         face.rect(length / 2 - 0.4, 1.0, 0.8, 0.06, _WHITE)
         face.rect(length / 2 - 0.5, 2.3, 1.0, 0.4, _GREEN)

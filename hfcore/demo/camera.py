@@ -1,4 +1,4 @@
-"""Images of the scene: each panel is warped into place, from the back to the front."""
+"""Rendering camera images of the scene by warping each panel into place, from back to front."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ def _haze(depth: Array) -> Array:
     return share
 
 
-def _half_octaves(texels_per_pixel: Array) -> Array:
+def _mipmap_levels(texels_per_pixel: Array) -> Array:
     levels: Array = np.clip(2 * np.log2(texels_per_pixel + 1e-9) + 0.6, 0, 18).astype(int)
     return levels
 
@@ -56,8 +56,8 @@ def image(scene: Scene, time: float, world_from_rover: Array) -> bytes:
     """What the camera sees, as a JPEG."""
     view = _pixel_from_world(world_from_rover)
     canvas = np.full((HEIGHT, WIDTH, 4), 128, np.uint8)
-    _draw_level(canvas, view, scene.floor, 0)
-    _draw_level(canvas, view, scene.roof, ROOF)
+    _draw_horizontal_plane(canvas, view, scene.floor, 0)
+    _draw_horizontal_plane(canvas, view, scene.roof, ROOF)
     _draw_panels(canvas, scene.panels(time).moved(view))
     colours = cv2.cvtColor(canvas, cv2.COLOR_RGBA2BGR)
     return bytes(cv2.imencode(".jpg", colours, [cv2.IMWRITE_JPEG_QUALITY, 88])[1])
@@ -71,18 +71,24 @@ def box_around(panels: Panels, world_from_rover: Array) -> Box:
     return x, y, w, h
 
 
-def _draw_level(canvas: Array, view: Array, texture: Texture, z: float) -> None:
-    """The floor or the roof, in bands of rows, each with the detail that its distance allows."""
+def _draw_horizontal_plane(canvas: Array, view: Array, texture: Texture, z: float) -> None:
+    """Draw the floor or the roof in bands of rows, each at the mipmap level for its distance."""
     plane = Panels.of(
         [(texture, (BACK, -HALF_WIDTH, z), (texture.width, 0, 0), (0, texture.height, 0))]
     )
     unit_from_pixel = np.linalg.inv(plane.moved(view).frames[0])
-    nearness = unit_from_pixel[2, 1] * np.arange(HEIGHT) + unit_from_pixel[2] @ (WIDTH / 2, 0, 1)
-    depths = 1 / np.maximum(nearness, 1 / 45)
+    inverse_depth = unit_from_pixel[2, 1] * np.arange(HEIGHT) + unit_from_pixel[2] @ (
+        WIDTH / 2,
+        0,
+        1,
+    )
+    depths = 1 / np.maximum(inverse_depth, 1 / 45)
     aside = depths / _FOCAL * len(texture.pixels) / texture.height
-    across = _half_octaves(aside * depths * abs(unit_from_pixel[2, 1]) * _FOCAL * 0.8)
-    down = _half_octaves(aside)
-    tops = [top for top in range(0, HEIGHT, _BAND) if nearness[top : top + _BAND].max() > 1 / 45]
+    across = _mipmap_levels(aside * depths * abs(unit_from_pixel[2, 1]) * _FOCAL * 0.8)
+    down = _mipmap_levels(aside)
+    tops = [
+        top for top in range(0, HEIGHT, _BAND) if inverse_depth[top : top + _BAND].max() > 1 / 45
+    ]
     for top in tops:
         middle = top + _BAND // 2
         pixels = texture.shrunk(int(across[middle]) // 2 * 2, int(down[middle]) // 2 * 2)
@@ -100,7 +106,7 @@ def _draw_level(canvas: Array, view: Array, texture: Texture, z: float) -> None:
 
 
 def _bounds(corners: Array) -> Array:
-    """The left, top, right and bottom of the part of each panel that lies before the camera."""
+    """The pixel bounds (left, top, right, bottom) of each panel's part in front of the camera."""
     following = np.roll(corners, -1, axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
         share = (_NEAR - corners[..., 2]) / (following[..., 2] - corners[..., 2])
@@ -124,7 +130,7 @@ def _draw_panels(canvas: Array, panels: Panels) -> None:
     slopes = centres[:, :2, None] / depths[:, None, None] * panels.frames[:, 2:, :2]
     spans = np.linalg.norm(panels.frames[:, :2, :2] - slopes, axis=1) / depths[:, None]
     sizes = np.array([texture.pixels.shape[1::-1] for texture in panels.textures])
-    levels = _half_octaves(sizes / np.maximum(spans, 1)).tolist()
+    levels = _mipmap_levels(sizes / np.maximum(spans, 1)).tolist()
     hazes = np.rint(_haze(depths) * HAZE_STEPS).astype(int).tolist()
     warps = np.linalg.inv(panels.frames)
     warps[:, :, 2] += (warps[:, :, :2] @ bounds[:, :2, None])[..., 0]

@@ -1,4 +1,4 @@
-"""Where the rover and the forklift are at any time. Every sensor is derived from this."""
+"""The poses of the rover and the forklift at any time. All sensor data is derived from them."""
 
 from __future__ import annotations
 
@@ -44,43 +44,46 @@ def _path(start: tuple[float, float], speed: Array, heading: Array) -> Array:
     return path
 
 
-def _truck_heading(times: Array) -> Array:
+def _forklift_heading(times: Array) -> Array:
     heading: Array = _waves(times, (3, 0.11)) + np.radians(72) * _ramp(times, 15.8, 20.4)
     return heading
 
 
-_ROVER = _path((0, -0.35), _speed(_GRID), _heading(_GRID))
-_TRUCK = _path((5.2, 0.3), 1.2 + 0.2 * np.sin(0.35 * _GRID - 1.5), _truck_heading(_GRID))
+_ROVER_PATH = _path((0, -0.35), _speed(_GRID), _heading(_GRID))
+_FORKLIFT_PATH = _path((5.2, 0.3), 1.2 + 0.2 * np.sin(0.35 * _GRID - 1.5), _forklift_heading(_GRID))
 
 
-def _turned(angles: Array, a: int, b: int) -> Array:
+def _rotations(angles: Array, a: int, b: int) -> Array:
     matrices = np.tile(np.eye(4), (len(angles), 1, 1))
     matrices[:, a, a] = matrices[:, b, b] = np.cos(angles)
     matrices[:, b, a], matrices[:, a, b] = np.sin(angles), -np.sin(angles)
     return matrices
 
 
-def _placed(poses: Array, path: Array, times: Array) -> Array:
+def _with_positions(poses: Array, path: Array, times: Array) -> Array:
     for axis in (0, 1):
         poses[:, axis, 3] = np.interp(times, _GRID, path[:, axis])
     return poses
 
 
 def world_from_rover(times: Array) -> Array:
-    """(N, 4, 4). The rover's x is forward, y left and z up, from a point on the floor."""
+    """(N, 4, 4) poses.
+
+    The rover's frame has x forward, y left, z up and its origin on the floor.
+    """
     shake = _speed(times)
     pitch = shake * _waves(times, (0.22, 0.83), (0.13, 1.71), (0.07, 2.9), (0.03, 4.3))
     roll = shake * _waves(times, (0.25, 0.61), (0.12, 1.37), (0.05, 3.3))
-    turned = _turned(_heading(times), 0, 1) @ _turned(pitch, 2, 0) @ _turned(roll, 1, 2)
-    return _placed(turned, _ROVER, times)
+    turned = _rotations(_heading(times), 0, 1) @ _rotations(pitch, 2, 0) @ _rotations(roll, 1, 2)
+    return _with_positions(turned, _ROVER_PATH, times)
 
 
 def world_from_forklift(times: Array) -> Array:
-    return _placed(_turned(_truck_heading(times), 0, 1), _TRUCK, times)
+    return _with_positions(_rotations(_forklift_heading(times), 0, 1), _FORKLIFT_PATH, times)
 
 
 def velocity(times: Array) -> Array:
-    """In the rover's own frame."""
+    """The rover's velocity in its own frame."""
     return _to_body(times, _world_velocity(times))
 
 

@@ -90,7 +90,7 @@ def _shadow() -> Texture:
 
 
 def forklift(rng: np.random.Generator) -> tuple[Panels, Panels]:
-    """Its shadow, and its parts in the order to draw them from behind and from its left."""
+    """The forklift's shadow, and its parts in drawing order for a view from behind or its left."""
     cargo, flank = Texture(1.1, 1.15, 90), _flank()
     Load((200, 160, 112), 2, 3, 1.0).paint(cargo, 0, 0, 1.1, rng)
 

@@ -27,7 +27,7 @@ _RAYS = np.stack(
     ],
     axis=1,
 ).astype(np.float32)
-"""(columns, 3, beams)."""
+"""The unit direction of each ray, with the shape (columns, 3, beams)."""
 
 
 def scan(scene: Scene, time: float, world_from_rover: Array, rng: np.random.Generator) -> Array:
@@ -45,17 +45,21 @@ def scan(scene: Scene, time: float, world_from_rover: Array, rng: np.random.Gene
     which, columns = _candidates(panels)
     # A ray through a panel's (u, v) at range r is the panel's frame times (u, v, 1) / r.
     solved = np.linalg.inv(panels.frames).astype(np.float32)[which] @ _RAYS[columns]
-    u, v, nearness = solved.transpose(1, 0, 2)
-    pairs, beams = np.nonzero((u > 0) & (u < nearness) & (v > 0) & (v < nearness))
-    u, v, nearness = solved[pairs, :, beams].T
-    across, up = (np.minimum(a / nearness * THUMBNAIL, THUMBNAIL - 1).astype(int) for a in (u, v))
+    u, v, inverse_range = solved.transpose(1, 0, 2)
+    pairs, beams = np.nonzero((u > 0) & (u < inverse_range) & (v > 0) & (v < inverse_range))
+    u, v, inverse_range = solved[pairs, :, beams].T
+    across, up = (
+        np.minimum(a / inverse_range * THUMBNAIL, THUMBNAIL - 1).astype(int) for a in (u, v)
+    )
     atlas = np.array([texture.reflectance for texture in panels.textures])
-    shine = atlas[which[pairs], THUMBNAIL - 1 - up, across]
-    rays, nearness = columns[pairs] * _BEAMS + beams, np.where(shine < 0, 0, nearness)
+    reflectance = atlas[which[pairs], THUMBNAIL - 1 - up, across]
+    rays = columns[pairs] * _BEAMS + beams
+    inverse_range = np.where(reflectance < 0, 0, inverse_range)
     nearest = np.zeros(_COLUMNS * _BEAMS, np.float32)
-    np.maximum.at(nearest, rays, nearness)
-    first, intensity = nearness == nearest[rays], np.zeros_like(nearest)
-    intensity[rays[first]] = shine[first]
+    np.maximum.at(nearest, rays, inverse_range)
+    first = inverse_range == nearest[rays]
+    intensity = np.zeros_like(nearest)
+    intensity[rays[first]] = reflectance[first]
     hit = np.flatnonzero(nearest)
     ranges = 1 / nearest[hit] + _NOISE * rng.standard_normal(len(hit), np.float32)
     points = _RAYS[hit // _BEAMS, :, hit % _BEAMS] * ranges[:, None]
@@ -63,7 +67,7 @@ def scan(scene: Scene, time: float, world_from_rover: Array, rng: np.random.Gene
 
 
 def _candidates(panels: Panels) -> tuple[Array, Array]:
-    """Pairs of a panel and a column of beams that points its way."""
+    """All pairs of a panel and a column of beams that points towards it, as two index arrays."""
     corners = panels.corners
     bearings = np.arctan2(corners[..., 1], corners[..., 0]) * _COLUMNS / (2 * np.pi)
     turns = (bearings - bearings[:, :1] + _COLUMNS / 2) % _COLUMNS - _COLUMNS / 2

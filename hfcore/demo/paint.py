@@ -1,4 +1,4 @@
-"""Surfaces painted in metres, and shrunk on demand so that distant ones do not shimmer."""
+"""Textures that are drawn in metres, with mipmaps so that distant ones do not shimmer."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _SUBPIXEL = 4
 
 
 class Texture:
-    """RGBA with the colours already multiplied by alpha. The origin is at the bottom left."""
+    """An RGBA image with premultiplied alpha. The origin is at the bottom left."""
 
     def __init__(self, width: float, height: float, density: float, colour: Colour = ()) -> None:
         self.width, self.height, self._density = width, height, density
@@ -27,45 +27,45 @@ class Texture:
         if colour:
             self.rect(0, 0, width, height, colour)
 
-    def _at(self, x: float, y: float, scale: int = 1) -> tuple[int, int]:
+    def _pixel_at(self, x: float, y: float, scale: int = 1) -> tuple[int, int]:
         density = self._density * scale
         return round(x * density), round((self.height - y) * density)
 
     def rect(self, x: float, y: float, w: float, h: float, colour: Colour, lit: float = 1) -> None:
-        (left, top), (right, bottom) = self._at(x, y + h), self._at(x + w, y)
+        (left, top), (right, bottom) = self._pixel_at(x, y + h), self._pixel_at(x + w, y)
         corner = (max(right - 1, left), max(bottom - 1, top))
         cv2.rectangle(self.pixels, (left, top), corner, _opaque(colour, lit), -1)
 
     def polygon(self, points: Sequence[tuple[float, float]], colour: Colour) -> None:
-        corners = np.array([self._at(x, y, 2**_SUBPIXEL) for x, y in points], np.int32)
+        corners = np.array([self._pixel_at(x, y, 2**_SUBPIXEL) for x, y in points], np.int32)
         cv2.fillPoly(self.pixels, [corners], _opaque(colour), cv2.LINE_AA, _SUBPIXEL)
 
     def line(self, points: Sequence[tuple[float, float]], width: float, colour: Colour) -> None:
-        corners = np.array([self._at(x, y) for x, y in points], np.int32)
+        corners = np.array([self._pixel_at(x, y) for x, y in points], np.int32)
         thickness = max(round(width * self._density), 1)
         cv2.polylines(self.pixels, [corners], False, _opaque(colour), thickness, cv2.LINE_AA)
 
     def disc(self, x: float, y: float, radius: float, colour: Colour) -> None:
         size = max(round(radius * self._density), 1)
-        cv2.circle(self.pixels, self._at(x, y), size, _opaque(colour), -1, cv2.LINE_AA)
+        cv2.circle(self.pixels, self._pixel_at(x, y), size, _opaque(colour), -1, cv2.LINE_AA)
 
     def text(self, words: str, x: float, y: float, height: float, colour: Colour) -> None:
-        """`words` centred on (x, y), with capitals of this height."""
-        # Drawn apart and cropped to its ink, because fonts differ between OpenCV's versions.
+        """Draw `words` centred on (x, y), with capital letters of this height."""
+        # Draw the text separately and crop it, because fonts differ between OpenCV versions.
         sheet = np.zeros((120, 80 * len(words)), np.uint8)
         cv2.putText(sheet, words, (8, 90), cv2.FONT_HERSHEY_DUPLEX, 2, 255, 4, cv2.LINE_AA)
         left, top, columns, rows = cv2.boundingRect(sheet)
         width = height * columns / rows
-        x0, y0 = self._at(x - width / 2, y + height / 2)
-        x1, y1 = self._at(x + width / 2, y - height / 2)
+        x0, y0 = self._pixel_at(x - width / 2, y + height / 2)
+        x1, y1 = self._pixel_at(x + width / 2, y - height / 2)
         area = self.pixels[y0:y1, x0:x1]
         ink = sheet[top : top + rows, left : left + columns]
         cover = cv2.resize(ink, area.shape[1::-1], interpolation=cv2.INTER_AREA)[..., None] / 255
         area[:] = area + (np.array(_opaque(colour)) - area) * cover
 
     def stripes(self, x: float, y: float, w: float, h: float, step: float) -> None:
-        """A hazard band."""
-        (left, top), (right, bottom) = self._at(x, y + h), self._at(x + w, y)
+        """Draw a band of yellow and black hazard stripes."""
+        (left, top), (right, bottom) = self._pixel_at(x, y + h), self._pixel_at(x + w, y)
         rows, columns = np.ogrid[top:bottom, left:right]
         dark = (rows + columns) // max(round(step * self._density), 1) % 2 == 0
         self.pixels[top:bottom, left:right] = (236, 190, 40, 255)
@@ -79,12 +79,12 @@ class Texture:
         cv2.multiply(self.pixels, fine, self.pixels, 1 / 128)
 
     def weather(self, rng: np.random.Generator, grain: float, strength: float) -> None:
-        """Blotches about `grain` metres across."""
+        """Add random blotches about `grain` metres across."""
         shape = (round(self.height / grain) + 2, round(self.width / grain) + 2)
         self.light(1 + strength * rng.standard_normal(shape, np.float32))
 
     def shrunk(self, across: int, down: int, haze: int = 0) -> Array:
-        """Smaller by `across` and `down` half octaves, and `haze` steps towards the haze."""
+        """The pixels scaled down by `across` and `down` half octaves, with `haze` steps of haze."""
         key = (across, down, haze)
         if key not in self._levels:
             self._levels[key] = self._level(*key)
@@ -100,7 +100,7 @@ class Texture:
             return self.pixels
         rows, columns = self.pixels.shape[:2]
         size = (max(round(columns / 2 ** (across / 2)), 2), max(round(rows / 2 ** (down / 2)), 2))
-        # From a level that is an octave or two larger, which is far cheaper than from the full one.
+        # Resize from a level one or two octaves larger, which is far cheaper than from full size.
         parent = (max(across - 2, 0) // 2 * 2, max(down - 2, 0) // 2 * 2)
         return np.asarray(cv2.resize(self.shrunk(*parent), size, interpolation=cv2.INTER_AREA))
 
@@ -113,7 +113,7 @@ class Texture:
 
     @cached_property
     def reflectance(self) -> Array:
-        """What a lidar sees of it, from 0 to 1; negative where the beam passes through."""
+        """The lidar reflectance, from 0 to 1. It is negative where the beam passes through."""
         small = cv2.resize(self.pixels, (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_LINEAR)
         return np.where(small[..., 3] > 127, small[..., 0] / 255, -1).astype(np.float32)
 

@@ -1,4 +1,4 @@
-"""Textured rectangles in space, which both the camera and the lidar look at."""
+"""Textured rectangles in 3D, from which both camera images and lidar scans are rendered."""
 
 from __future__ import annotations
 

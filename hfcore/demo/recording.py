@@ -1,4 +1,4 @@
-"""The demo's channels, with the faults that were planted in them and a few labels."""
+"""The demo's channels, with their deliberate faults and a few labels."""
 
 from __future__ import annotations
 
@@ -27,27 +27,33 @@ CAMERA_DROPS = ((5.19, 5.29), (14.49, 14.69))
 LIDAR_DROPOUT = (11.0, 12.2)
 _LABELS = (("pull away", 0.7, 2.5), ("swerve", 7.0, 13.2), ("turn to the docks", 16.5, 19.5))
 _CLASSES = {"forklift": "#f5a623", "pallet": "#4fc3f7", "person": "#ec6fb0"}
-_KEY_EVERY = 30
+_KEYFRAME_INTERVAL = 30
 
 
 def record(progress: Progress) -> Hyperframe:
     rng = np.random.default_rng(7)
-    shots = _without(np.arange(CAMERA_START, drive.SECONDS - CAMERA_LATE, 1 / 30), *CAMERA_DROPS)
-    scans = _without(np.arange(0.013, drive.SECONDS, 0.1), LIDAR_DROPOUT)
-    progress(0, len(shots) + len(scans))
+    image_times = _without(
+        np.arange(CAMERA_START, drive.SECONDS - CAMERA_LATE, 1 / 30), *CAMERA_DROPS
+    )
+    scan_times = _without(np.arange(0.013, drive.SECONDS, 0.1), LIDAR_DROPOUT)
+    progress(0, len(image_times) + len(scan_times))
     scene = Scene(rng)
-    images, clouds = _render(scene, shots, scans, progress)
-    lens = calibration.lens(camera.INTRINSICS, (camera.WIDTH, camera.HEIGHT))
-    late = shots + CAMERA_LATE + rng.normal(0, 1e-4, len(shots))
+    images, clouds = _render(scene, image_times, scan_times, progress)
+    intrinsics = calibration.lens(camera.INTRINSICS, (camera.WIDTH, camera.HEIGHT))
+    late = image_times + CAMERA_LATE + rng.normal(0, 1e-4, len(image_times))
     channels = {
-        "camera": _channel(images, late, _mounted(camera.ROVER_FROM_CAMERA, lens), kind="image"),
+        "camera": _channel(
+            images, late, _calibration(camera.ROVER_FROM_CAMERA, intrinsics), kind="image"
+        ),
         "imu": _imu(rng),
-        "lidar": _channel(clouds, scans, _mounted(lidar.ROVER_FROM_LIDAR), kind="points"),
+        "lidar": _channel(clouds, scan_times, _calibration(lidar.ROVER_FROM_LIDAR), kind="points"),
         "odometry": _odometry(rng),
         "battery": _battery(rng),
     }
     metadata = {"robot": "rover_03", "scene": "warehouse", "generated": True}
-    return apply_edits(Hyperframe(channels, metadata), _labels(scene, shots, channels["camera"]))
+    return apply_edits(
+        Hyperframe(channels, metadata), _labels(scene, image_times, channels["camera"])
+    )
 
 
 def _without(times: Array, *holes: tuple[float, float]) -> Array:
@@ -57,19 +63,19 @@ def _without(times: Array, *holes: tuple[float, float]) -> Array:
 
 
 def _render(
-    scene: Scene, shots: Array, scans: Array, progress: Progress
+    scene: Scene, image_times: Array, scan_times: Array, progress: Progress
 ) -> tuple[list[bytes], list[Array]]:
-    times = np.concatenate([shots, scans])
+    times = np.concatenate([image_times, scan_times])
     poses = drive.world_from_rover(times)
 
     def sample(at: int) -> Any:
-        if at < len(shots):
+        if at < len(image_times):
             return camera.image(scene, times[at], poses[at])
         return lidar.scan(scene, times[at], poses[at], np.random.default_rng(at))
 
     samples: list[Any] = []
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
-    # On such small warps OpenCV's own threads only spin, and take the cores from ours.
+    # On such small warps, OpenCV's own threads only busy-wait and take cores from our pool.
     threads = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:
@@ -79,11 +85,13 @@ def _render(
     finally:
         pool.shutdown(cancel_futures=True)
         cv2.setNumThreads(threads)
-    return samples[: len(shots)], samples[len(shots) :]
+    return samples[: len(image_times)], samples[len(image_times) :]
 
 
-def _mounted(rover_from_sensor: Array, lens: dict[str, Any] | None = None) -> dict[str, Any]:
-    return {calibration.KEY: calibration.mounting(rover_from_sensor, "rover") | (lens or {})}
+def _calibration(
+    rover_from_sensor: Array, intrinsics: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    return {calibration.KEY: calibration.mounting(rover_from_sensor, "rover") | (intrinsics or {})}
 
 
 def _channel(data: Any, times: Array, metadata: dict[str, Any], **options: Any) -> Channel:
@@ -98,7 +106,7 @@ def _imu(rng: np.random.Generator) -> Channel:
     values = np.hstack([drive.gyro(times), drive.accel(times)]) + noise + bias
     columns = [f"{group}_{axis}" for group in ("gyro", "accel") for axis in "xyz"]
     units = ["rad/s"] * 3 + ["m/s²"] * 3
-    mount = _mounted(np.eye(4))
+    mount = _calibration(np.eye(4))
     return _channel(values.astype(np.float32), times, mount, columns=columns, units=units)
 
 
@@ -108,7 +116,7 @@ def _odometry(rng: np.random.Generator) -> Channel:
     values = np.hstack([drive.velocity(times), drive.gyro(times)]) + noise
     columns = [f"{group}_{axis}" for group in ("velocity", "turn_rate") for axis in "xyz"]
     units = ["m/s"] * 3 + ["rad/s"] * 3
-    metadata = _mounted(np.eye(4)) | {"velocity_frame": "body"}
+    metadata = _calibration(np.eye(4)) | {"velocity_frame": "body"}
     return _channel(values.astype(np.float32), times, metadata, columns=columns, units=units)
 
 
@@ -119,10 +127,10 @@ def _battery(rng: np.random.Generator) -> Channel:
     return _channel(level[:, None].astype(np.float32), times, {}, columns=["level"], units="%")
 
 
-def _labels(scene: Scene, shots: Array, images: Channel) -> Edits:
-    poses, rows = drive.world_from_rover(shots), np.arange(len(shots))
-    boxes = [camera.box_around(scene.forklift(shots[row]), poses[row]) for row in rows]
-    origins = np.where((rows % _KEY_EVERY == 0) | (rows == rows[-1]), DRAWN, TRACKED)
+def _labels(scene: Scene, image_times: Array, images: Channel) -> Edits:
+    poses, rows = drive.world_from_rover(image_times), np.arange(len(image_times))
+    boxes = [camera.box_around(scene.forklift(image_times[row]), poses[row]) for row in rows]
+    origins = np.where((rows % _KEYFRAME_INTERVAL == 0) | (rows == rows[-1]), DRAWN, TRACKED)
     track = Track(1, "camera", "forklift", make_keys(rows, np.round(boxes, 1), origins))
     ranges = {}
     for number, (label, *ends) in enumerate(_LABELS, start=2):

@@ -1,4 +1,4 @@
-"""The one warehouse that the camera images and the lidar scans."""
+"""The warehouse scene that both the camera and the lidar observe."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _KINDS_OF_BAY = 7
 
 
 class Scene:
-    """`fixed` is listed from back to front, as seen from anywhere in the aisle."""
+    """The scene's panels. `fixed` is ordered back to front, as seen from anywhere in the aisle."""
 
     def __init__(self, rng: np.random.Generator) -> None:
         self.floor, self.roof = building.floor(rng), building.roof()

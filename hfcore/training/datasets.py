@@ -27,7 +27,7 @@ from hfcore.training.table import FrameTable
 
 Item = dict[str, Any]
 Cuts = dict[str, tuple[Channel, Any, Array, Array]]
-"""By name: the channel, its array if it has one at hand, and each item's first and last row."""
+"""By name: the channel, its array if that is in memory, and each item's start and stop row."""
 
 
 def _frames(source: Any, options: Options) -> list[Hyperframe]:
@@ -41,17 +41,17 @@ def _frames(source: Any, options: Options) -> list[Hyperframe]:
         return [source.make(*source.arguments)]
     if not isinstance(source, Sequence):
         raise HyperframeError(
-            f"A {type(source).__name__} is no source. "
+            f"A {type(source).__name__} cannot be a dataset's source. "
             "Give a path, a Hyperframe, a FrameTable or a list of them."
         )
     return [frame for item in source for frame in _frames(item, options)]
 
 
-def _pinned(source: Any) -> Any:
-    """The same source whatever the working folder becomes, and however often it is gone through."""
+def _rereadable(source: Any) -> Any:
+    """Make paths absolute and turn iterators into lists, so that the source can be read again."""
     if isinstance(source, str | os.PathLike):
         return as_path(source)
-    return list(map(_pinned, source)) if isinstance(source, Iterator | list | tuple) else source
+    return list(map(_rereadable, source)) if isinstance(source, Iterator | list | tuple) else source
 
 
 class _Reopen:
@@ -61,13 +61,13 @@ class _Reopen:
         self.make, self.arguments = make, arguments
 
 
-def _portable(source: Any) -> Any:
+def _picklable(source: Any) -> Any:
     if isinstance(source, Hyperframe):
         recipe = recipe_of(source)
         return _Reopen(*recipe) if recipe else source.compact()
     if isinstance(source, FrameTable):
         source = list(source._frames.values())
-    return list(map(_portable, source)) if isinstance(source, list) else source
+    return list(map(_picklable, source)) if isinstance(source, list) else source
 
 
 class _Dataset:
@@ -76,9 +76,10 @@ class _Dataset:
     ) -> None:
         for name in load:
             one_of("option", name, ["clock", "follow_links", *REMEMBERED])
-        self._options, self._transform = Options(**load), transform
+        self._options = Options(**load)
+        self._transform = transform
         check_options(self._options)
-        self._source = _pinned(source)
+        self._source = _rereadable(source)
         self._cuts: list[Cuts] | None = None
         self._starts: list[int] = []
         self._opened()
@@ -89,7 +90,9 @@ class _Dataset:
     def _opened(self) -> list[Cuts]:
         if self._cuts is None:
             cuts = (self._cut(frame) for frame in _frames(self._source, self._options))
-            found = [{n: (ch, _at_hand(ch), a, b) for n, (ch, a, b) in c.items()} for c in cuts]
+            found = [
+                {n: (ch, _array_in_memory(ch), a, b) for n, (ch, a, b) in c.items()} for c in cuts
+            ]
             sizes = [max((len(cut[2]) for cut in part.values()), default=0) for part in found]
             self._starts = self._starts or [0, *accumulate(sizes)]
             # A recording that is still being written may have grown, which does no harm.
@@ -102,7 +105,7 @@ class _Dataset:
         return self._cuts
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_source": _portable(self._source), "_cuts": None}
+        return self.__dict__ | {"_source": _picklable(self._source), "_cuts": None}
 
     def __len__(self) -> int:
         return self._starts[-1]
@@ -114,14 +117,14 @@ class _Dataset:
         item: Item = {}
         for name, (channel, array, first, last) in self._opened()[part].items():
             rows = slice(first[at], last[at], self._step)
-            # A copy, since torch refuses read-only memory.
+            # Copy the rows, because torch refuses read-only memory.
             item[name] = array[rows].copy() if array is not None else _read(channel, rows)
         return self._transform(item) if self._transform else item
 
     _step = 1
 
 
-def _at_hand(channel: Channel) -> Array | None:
+def _array_in_memory(channel: Channel) -> Array | None:
     data = getattr(channel.samples, "data", None)
     return channel.to_numpy() if isinstance(data, np.ndarray) else None
 
@@ -133,8 +136,8 @@ def _read(channel: Channel, rows: slice) -> Any:
     return np.array(samples.array())
 
 
-def _clear(frame: Hyperframe, names: Sequence[str], starts: Array, stops: Array) -> Array:
-    """Which of the ranges touch no exclusion."""
+def _not_excluded(frame: Hyperframe, names: Sequence[str], starts: Array, stops: Array) -> Array:
+    """A mask of the time ranges that overlap no exclusion."""
     clear = np.ones(len(starts), bool)
     for span in frame.context.spans:
         if span.kind == EXCLUSION and span.channel in (None, *names):
@@ -147,10 +150,11 @@ def _times(times_ns: Array) -> Channel:
 
 
 class WindowDataset(_Dataset):
-    """Windows of each channel at its own rate: {channel: array}. None touches an exclusion.
+    """Windows of each channel at its own rate, as {channel: array}.
 
-    `source` is a path, a `Hyperframe`, a `FrameTable` or a list of them; the other arguments
-    are `Hyperframe.window`'s and `load`'s. With `times`, items also hold "<channel>/time_ns".
+    No window overlaps an exclusion. `source` is a path, a `Hyperframe`, a `FrameTable` or a list of
+    them; the other arguments are those of `Hyperframe.window` and `load`. With `times`, items also
+    hold "<channel>/time_ns".
     """
 
     def __init__(
@@ -166,13 +170,16 @@ class WindowDataset(_Dataset):
         transform: Callable[[Item], Any] | None = None,
         **load: Any,
     ) -> None:
-        self._window, self._with_times = (length, stride, channels, "left", samples, of), times
+        self._window = (length, stride, channels, "left", samples, of)
+        self._with_times = times
         super().__init__(source, transform, load)
 
     def _cut(self, frame: Hyperframe) -> dict[str, tuple[Channel, Array, Array]]:
         windows = frame.window(*self._window)
         chosen = {n: ch for n, ch in windows.frame.channels.items() if not is_ranges(ch)}
-        windows = windows.subset(_clear(frame, list(chosen), windows.starts_ns, windows.stops_ns))
+        windows = windows.subset(
+            _not_excluded(frame, list(chosen), windows.starts_ns, windows.stops_ns)
+        )
         cuts = {}
         for name, channel in chosen.items():
             first, last = (
@@ -207,24 +214,25 @@ class ClipDataset(_Dataset):
         transform: Callable[[Item], Any] | None = None,
         **load: Any,
     ) -> None:
-        self._span, self._step = (frames - 1) * step + 1, step
+        self._span = (frames - 1) * step + 1
+        self._step = step
         self._stride = frames * step if stride is None else stride
         if min(frames, step, self._stride) < 1:
-            raise HyperframeError("A clip's frames, stride and step are whole numbers from 1.")
+            raise HyperframeError("A clip's frames, stride and step must each be at least 1.")
         self._align = (target, channels, method, tolerance)
         super().__init__(source, transform, load)
 
     def _cut(self, frame: Hyperframe) -> dict[str, tuple[Channel, Array, Array]]:
         coverage = Matcher(frame).coverage(Settings.saved(frame).given(*self._align))
-        whole, times, pace = aligned(frame, coverage), coverage.times_ns, cadence(coverage.times_ns)
+        whole = aligned(frame, coverage)
+        times = coverage.times_ns
+        pace = cadence(times)
         joined = coverage.complete[1:] & coverage.complete[:-1]
         joined &= (np.diff(times) <= 1.5 * pace.period_ns) | (not pace.regular)
         edges = np.concatenate([[0], np.flatnonzero(~joined) + 1, [len(times)]])
         rows = np.arange(len(times))
-        stretch = np.searchsorted(edges, rows, "right") - 1
-        fits = ((rows - edges[stretch]) % self._stride == 0) & (
-            rows + self._span <= edges[stretch + 1]
-        )
+        run = np.searchsorted(edges, rows, "right") - 1
+        fits = ((rows - edges[run]) % self._stride == 0) & (rows + self._span <= edges[run + 1])
         first = rows[fits & coverage.complete]
         channels = whole.channels | {"time_ns": _times(times)}
         return {name: (channel, first, first + self._span) for name, channel in channels.items()}
@@ -236,14 +244,14 @@ def collate(batch: Sequence[Any], pad: bool = False) -> Any:
     With `pad`, a dict's ragged arrays are padded with zeros instead, and "<key>/mask" says which
     entries are real. Every array gets a mask, so that all batches have the same keys.
     """
-    batch = _plain(batch)
+    batch = _tensors_to_arrays(batch)
     first = batch[0] if batch else None
     if isinstance(first, Mapping):
         out = {}
         for key in first:
             if any(key not in item for item in batch):
                 raise HyperframeError(f"Some items lack {key!r}. Name the channels that all have.")
-            cells = _plain([item[key] for item in batch])
+            cells = _tensors_to_arrays([item[key] for item in batch])
             if pad and (padded := _padded(cells)):
                 out[key], out[f"{key}/mask"] = padded
             else:
@@ -257,21 +265,22 @@ def collate(batch: Sequence[Any], pad: bool = False) -> Any:
     return np.stack(batch) if arrays and len(set(map(np.shape, batch))) == 1 else list(batch)
 
 
-def _plain(cells: Sequence[Any]) -> list[Any]:
-    """Tensors as arrays."""
+def _tensors_to_arrays(cells: Sequence[Any]) -> list[Any]:
+    """Convert tensors to NumPy arrays, and leave other values as they are."""
     return [np.asarray(cell) if hasattr(cell, "__dlpack__") else cell for cell in cells]
 
 
 def _padded(cells: Sequence[Any]) -> tuple[Array, Array] | None:
     """Pad along the first axis of arrays, and of the lists that hold them."""
-    parts = [
-        _padded(cell)
-        if isinstance(cell, list)
-        else (cell, np.ones(len(cell), bool))
-        if isinstance(cell, np.ndarray) and cell.ndim
-        else None
-        for cell in cells
-    ]
+
+    def with_mask(cell: Any) -> tuple[Array, Array] | None:
+        if isinstance(cell, list):
+            return _padded(cell)
+        if isinstance(cell, np.ndarray) and cell.ndim:
+            return cell, np.ones(len(cell), bool)
+        return None
+
+    parts = [with_mask(cell) for cell in cells]
     found = [part for part in parts if part is not None]
     if not found or len({values.ndim for values, _ in found}) > 1:
         return None

@@ -34,8 +34,8 @@ def _column(samples: Samples, timebase: Timebase, kind: str | None = None) -> Ch
     return assemble(samples, timebase, describe(samples, kind))
 
 
-def _alike(cells: Mapping[str, Any]) -> dict[str, Samples]:
-    """One column's cells by episode. If it is ragged, say, in one episode, it is so in all."""
+def _in_common_form(cells: Mapping[str, Any]) -> dict[str, Samples]:
+    """One column's samples by episode, in a common form: if ragged in one episode, then in all."""
     cells = {name: list(c) if isinstance(c, Iterator) else c for name, c in cells.items()}
     parts = {name: as_samples(values) for name, values in cells.items()}
     lazy = all(part.form in ("file", "encoded") for part in parts.values())
@@ -51,34 +51,38 @@ def _from_cells(episodes: Mapping[str, Any], rate: float) -> dict[str, Hyperfram
         raise HyperframeError(f"Episode {odd[0]} is neither a Hyperframe nor a dict of columns.")
     channels: dict[str, dict[str, Channel]] = {name: {} for name in episodes}
     for column in dict.fromkeys(column for cells in episodes.values() for column in cells):
-        parts = _alike({n: cells[column] for n, cells in episodes.items() if column in cells})
+        parts = _in_common_form(
+            {n: cells[column] for n, cells in episodes.items() if column in cells}
+        )
         for name, samples in parts.items():
             channels[name][column] = _column(samples, Timebase.at_rate(len(samples), rate))
     return {name: Hyperframe(own) for name, own in channels.items()}
 
 
-def _stepped(frame: Hyperframe) -> dict[str, Channel]:
+def _step_channels(frame: Hyperframe) -> dict[str, Channel]:
     return {n: ch for n, ch in frame.channels.items() if n != frame.context.labels_channel}
 
 
-def _in_step(frame: Hyperframe) -> bool:
-    times = [channel.timestamps_ns for channel in _stepped(frame).values()]
+def _shares_timestamps(frame: Hyperframe) -> bool:
+    times = [channel.timestamps_ns for channel in _step_channels(frame).values()]
     return all(a is b or np.array_equal(a, b) for a, b in pairwise(times))
 
 
-def _present(cells: Any) -> Any:
-    """A pandas column's cells. Among objects, pandas marks an empty one in several ways."""
+def _pandas_cells(cells: Any) -> Any:
+    """A pandas column's cells. Unless it is numeric, each kind of missing value becomes `None`."""
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf":
         return cells.to_numpy()
     return [None if gone else cell for cell, gone in zip(cells.tolist(), cells.isna(), strict=True)]
 
 
-def _steps(frame: Hyperframe) -> int:
-    return len(next(iter(_stepped(frame).values()), ()))
+def _step_count(frame: Hyperframe) -> int:
+    return len(next(iter(_step_channels(frame).values()), ()))
 
 
-def _put(frame: Hyperframe, name: str, samples: Samples, kind: str | None = None) -> Hyperframe:
-    timebase = next((ch.timebase for ch in _stepped(frame).values()), Timebase.at_rate(0, 1))
+def _with_column(
+    frame: Hyperframe, name: str, samples: Samples, kind: str | None = None
+) -> Hyperframe:
+    timebase = next((ch.timebase for ch in _step_channels(frame).values()), Timebase.at_rate(0, 1))
     return frame._derive(frame.channels | {name: _column(samples, timebase, kind)})
 
 
@@ -93,7 +97,9 @@ def _stacked(frame: Hyperframe, column: str, frames: int, into: str) -> Hyperfra
         return np.stack([source.read(max(s, 0)) for s in range(step - frames + 1, step + 1)])
 
     samples = ComputedSamples(len(source), read, "regular", (frames, *source.shape), source.dtype)
-    return _put(frame, into, samples, "signal")._made_by(frame, _stacked, column, frames, into)
+    return _with_column(frame, into, samples, "signal")._made_by(
+        frame, _stacked, column, frames, into
+    )
 
 
 class FrameTable:
@@ -118,16 +124,16 @@ class FrameTable:
         self.metadata = dict(metadata or {})
         self._frames: dict[str, Hyperframe] = given | made
         self._names = list(self._frames)
-        self._starts = [0, *accumulate(map(_steps, self._frames.values()))]
+        self._starts = [0, *accumulate(map(_step_count, self._frames.values()))]
         for name, frame in self._frames.items():
-            if not _in_step(frame):
-                sizes = ", ".join(f"{n} has {len(ch)}" for n, ch in _stepped(frame).items())
+            if not _shares_timestamps(frame):
+                sizes = ", ".join(f"{n} has {len(ch)}" for n, ch in _step_channels(frame).items())
                 raise HyperframeError(
                     f"The columns of episode {name} differ in length or times ({sizes}). "
                     "Align it first."
                 )
         if made:
-            self._warned()
+            self._warn_if_ragged()
 
     @classmethod
     def load(
@@ -136,19 +142,23 @@ class FrameTable:
         """The kept episodes of any dataset. Channels that do not share their steps are aligned."""
         recording = Recording(path, Options(rate=rate, follow_links=follow_links))
         frames = {name or "0": recording.load(name) for name in recording.episodes or [None]}  # type: ignore[list-item]
-        kept = {n: f if _in_step(f) else f.align() for n, f in frames.items() if not is_rejected(f)}
+        kept = {
+            n: f if _shares_timestamps(f) else f.align()
+            for n, f in frames.items()
+            if not is_rejected(f)
+        }
         found = (finding for frame in kept.values() for finding in frame.context.findings)
         if unread := next((finding for finding in found if finding.kind == "unreadable"), None):
             warnings.warn(f"{path}: {unread.message}", stacklevel=2)
         return cls(kept, metadata=recording.metadata)
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
-        """As `.hframe`, `.h5` or `.zarr`. References to files are kept relative to it."""
+        """Save as `.hframe`, `.h5` or `.zarr`. File references are stored relative to `path`."""
         save(self, path, overwrite)
 
     @classmethod
     def from_pandas(cls, table: Any, rate: float = 1.0) -> FrameTable:
-        """From a table whose index or columns include `episode` and, optionally, `step`."""
+        """Build from a DataFrame whose index or columns include `episode` and optionally `step`."""
         if "episode" in table.index.names:
             table = table.reset_index()
         if "episode" not in table.columns or table["episode"].isna().any():
@@ -157,20 +167,22 @@ class FrameTable:
         for name, rows in table.groupby("episode", sort=False):
             rows = rows.sort_values("step", kind="stable") if "step" in rows else rows
             columns = [column for column in rows.columns if column not in ("episode", "step")]
-            episodes[name] = {str(column): _present(rows[column]) for column in columns}
+            episodes[name] = {str(column): _pandas_cells(rows[column]) for column in columns}
         return cls(episodes, rate)
 
     def to_pandas(self) -> Any:
-        """Indexed by (episode, step). References stay paths; other cells are read."""
+        """A DataFrame indexed by (episode, step). File references stay paths; the rest is read."""
 
         def cells(channel: Channel | None, steps: int) -> list[Any]:
-            if channel is None or channel.samples.form != "file":
-                return [None] * steps if channel is None else list(channel)
+            if channel is None:
+                return [None] * steps
+            if channel.samples.form != "file":
+                return list(channel)
             return [p and Path(os.fsdecode(p)) for p in map(channel.samples.stored, range(steps))]
 
         frames = self._frames.values()
         data = {
-            c: [x for f in frames for x in cells(f.channels.get(c), _steps(f))]
+            c: [x for f in frames for x in cells(f.channels.get(c), _step_count(f))]
             for c in self.columns
         }
         index = pandas().MultiIndex.from_tuples(self.index, names=["episode", "step"])
@@ -182,11 +194,13 @@ class FrameTable:
 
     @property
     def columns(self) -> list[str]:
-        return list({name: None for frame in self._frames.values() for name in _stepped(frame)})
+        return list(
+            {name: None for frame in self._frames.values() for name in _step_channels(frame)}
+        )
 
     @property
     def lengths(self) -> dict[str, int]:
-        return {name: _steps(frame) for name, frame in self._frames.items()}
+        return {name: _step_count(frame) for name, frame in self._frames.items()}
 
     @property
     def index(self) -> list[tuple[str, int]]:
@@ -211,7 +225,7 @@ class FrameTable:
             row = range(len(self))[key]
             at = int(np.searchsorted(self._starts, row, "right")) - 1
             key = (self._names[at], row - self._starts[at])
-        return {name: ch[key[1]] for name, ch in _stepped(self.episode(key[0])).items()}
+        return {name: ch[key[1]] for name, ch in _step_channels(self.episode(key[0])).items()}
 
     def episode(self, episode: Episode) -> Hyperframe:
         return self._frames[self._name(episode)]
@@ -248,10 +262,9 @@ class FrameTable:
             raise HyperframeError(f"{name} has {len(cells)} cells for {len(self)} rows.")
         if odd := [n for n, steps in self.lengths.items() if len(parts.get(n, ())) != steps]:
             raise HyperframeError(f"{name} needs a cell for each step of episode {odd[0]}.")
-        made = _alike({n: parts.get(n, []) for n in self._frames})
-        return self._with({n: _put(f, name, made[n]) for n, f in self._frames.items()})._warned(
-            name
-        )
+        made = _in_common_form({n: parts.get(n, []) for n in self._frames})
+        table = self._with({n: _with_column(f, name, made[n]) for n, f in self._frames.items()})
+        return table._warn_if_ragged(name)
 
     def map(
         self, column: str, function: Callable[[Any], Any], into: str | None = None
@@ -261,21 +274,27 @@ class FrameTable:
         return self.with_column(into or column, mapped)
 
     def sample(self, n: int) -> FrameTable:
-        """`n` evenly spread steps of each episode, first and last included. Short ones repeat."""
+        """`n` evenly spaced steps of each episode, including the first and the last.
+
+        An episode with fewer than `n` steps repeats some of them.
+        """
         if n < 1:
             raise HyperframeError(f"Sample at least one step of each episode, not {n}.")
         return self._rows(
-            lambda count: np.rint(np.linspace(0, count - 1, n * (count > 0))).astype(np.int64)
+            lambda count: np.rint(np.linspace(0, count - 1, n if count else 0)).astype(np.int64)
         )
 
     def split(self, validation: float = 0.2, seed: int = 0) -> tuple[FrameTable, FrameTable]:
-        """(training, validation), with every episode whole on one side."""
+        """Split into (training, validation) tables. No episode is divided between them."""
         held = validation_names(self.episodes, validation, seed)
         rest = list(filterfalse(set(held).__contains__, self._frames))
         return self.select(episodes=rest), self.select(episodes=held)
 
     def stack(self, column: str, frames: int, into: str | None = None) -> FrameTable:
-        """Each cell with the `frames - 1` before it. An episode's first cell fills in for those."""
+        """Stack each cell with the `frames - 1` cells before it.
+
+        At the start of an episode, its first cell is repeated in place of the missing ones.
+        """
         if frames < 1:
             raise HyperframeError(f"Stack at least one frame, not {frames}.")
 
@@ -299,14 +318,14 @@ class FrameTable:
 
     def _rows(self, rows: Callable[[int], Any]) -> FrameTable:
         def taken(frame: Hyperframe) -> Hyperframe:
-            chosen = rows(_steps(frame))
+            chosen = rows(_step_count(frame))
             if isinstance(chosen, slice) and (chosen.step or 1) < 0:
-                raise HyperframeError("Steps cannot run backwards.")
+                raise HyperframeError("Steps cannot be selected in reverse order.")
             return frame._rows(chosen)
 
         return self._with({n: taken(f) for n, f in self._frames.items()})
 
-    def _warned(self, *columns: str) -> FrameTable:
+    def _warn_if_ragged(self, *columns: str) -> FrameTable:
         for column in columns or self.columns:
             shapes = {
                 f.channels[column].shape[1:]
