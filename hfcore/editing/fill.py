@@ -1,4 +1,4 @@
-"""Working out a track's boxes between its keyframes, without touching the editor."""
+"""Run the tracker between a track's keyframes, without changing the edits."""
 
 from __future__ import annotations
 
@@ -20,9 +20,9 @@ from hfcore.tracking.registry import TRACKERS
 class Fill:
     tracked: int
     interpolated: int
-    """Samples where following the image was too poor to use."""
+    """The number of samples where tracking was too poor to use."""
     doubtful: int | None
-    """The sample that most needs a look."""
+    """The sample where tracking was least confident, which a person should check first."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +52,15 @@ def plan_fill(
     drawn = resolved.keys["origin"] != TRACKED
     anchors = list(zip(resolved.rows[drawn].tolist(), resolved.keys[drawn], strict=True))
     if not anchors:
-        raise HyperframeError("This track has no box to follow. Draw one first.")
-    # An outside mark's box is not where the object is, so it is no place to follow from.
+        raise HyperframeError("This track has no keyframe to start tracking from. Draw one first.")
+    # A keyframe marked outside does not show where the object is, so tracking cannot start there.
     spans = [(a, b) for a, b in pairwise(anchors) if not a[1]["outside"] and b[0] - a[0] > 1]
     last, final = anchors[-1]
     onward = forward and not final["outside"]
     total = sum(b[0] - a[0] + 1 for a, b in spans) + onward * (len(channel) - last)
-    done, read, times = 0, channel.samples.get, channel.timestamps_ns
+    done = 0
+    read = channel.samples.get
+    times = channel.timestamps_ns
 
     def advance() -> None:
         nonlocal done
@@ -76,18 +78,22 @@ def plan_fill(
     if onward:
         found = tracker.onward(read, times, last, tuple(final["geometry"]), len(channel), advance)
         results.append((found, final["occluded"]))
-    positions, parts = as_array(channel.timebase.positions), [no_keys(resolved.track.type)]
+    positions = as_array(channel.timebase.positions)
+    parts = [no_keys(resolved.track.type)]
     for found, occluded in results:
         good = found.tracked
         parts.append(
             make_keys(positions[found.rows[good]], found.geometry[good], TRACKED, False, occluded)
         )
     keys = np.concatenate(parts)
-    if not forward:  # What an earlier run found beyond the last keyframe stays.
+    if not forward:  # Keep what an earlier fill found after the last keyframe.
         keys = np.concatenate([keys, resolved.keys[resolved.rows > last]])
-    doubts = [
-        pair for f, _ in results for pair in zip(f.doubt.tolist(), f.rows.tolist(), strict=True)
+    uncertain_rows = [
+        pair
+        for found, _ in results
+        for pair in zip(found.uncertainty.tolist(), found.rows.tolist(), strict=True)
     ]
     tracked = sum(map(len, parts))
-    result = Fill(tracked, len(doubts) - tracked, max(doubts)[1] if doubts else None)
+    least_certain = max(uncertain_rows)[1] if uncertain_rows else None
+    result = Fill(tracked, len(uncertain_rows) - tracked, least_certain)
     return FillPlan(resolved.track, keys, result)

@@ -17,22 +17,27 @@ from hfcore.timing.units import Array
 @dataclass(frozen=True, eq=False)
 class Motion:
     times: Array
-    """Strictly increasing."""
+    """The sample times, which strictly increase."""
     steps: Array
-    """(len(times) - 1, columns): how far it moved from each time to the next; NaN if unknown."""
+    """The increment from each time to the next, shaped (len(times) - 1, columns).
+
+    NaN if unknown.
+    """
     period: float
     main: int
-    """The leading columns, which are searched. The rest only help to explain them."""
+    """How many leading columns are searched. The rest only help to explain those."""
 
     @staticmethod
     def of(times: Array, steps: Array, period: float, main: int | None = None) -> Motion:
-        """From steps between times that may repeat or have gaps."""
-        waits = np.diff(times)
-        longest = max(3.5 * period, 2.5 * float(np.percentile(waits, 90))) if len(waits) else 0
-        unknown = ~np.isfinite(steps).all(axis=1) | (waits > longest)
+        """Build a motion from increments between times that may repeat or have gaps."""
+        intervals = np.diff(times)
+        longest = (
+            max(3.5 * period, 2.5 * float(np.percentile(intervals, 90))) if len(intervals) else 0
+        )
+        unknown = ~np.isfinite(steps).all(axis=1) | (intervals > longest)
         steps = np.where(unknown[:, None], np.nan, steps)
-        moved = np.flatnonzero(waits > 0)
-        if len(moved) < len(waits):
+        moved = np.flatnonzero(intervals > 0)
+        if len(moved) < len(intervals):
             steps = np.add.reduceat(steps, moved) if len(moved) else steps[:0]
             times = np.concatenate([times[:1], times[moved + 1]])
         return Motion(times, steps, period, main or steps.shape[1])
@@ -45,7 +50,7 @@ class Motion:
 
     @staticmethod
     def joined(parts: Sequence[Motion]) -> Motion:
-        """Parts in order of time, with nothing known between them."""
+        """Concatenate parts that are in time order. The motion between them is unknown."""
         whole = parts[0]
         for part in parts[1:]:
             first = int(np.searchsorted(part.times, whole.times[-1], "right")) if len(whole) else 0
@@ -63,17 +68,17 @@ class Motion:
 
     @cached_property
     def _totals(self) -> Array:
-        """Running totals, less the mean rate; the last column counts the time that is unknown."""
-        waits, unknown = np.diff(self.times), np.isnan(self.steps[:, 0])
-        mean = self.steps[~unknown].sum(axis=0) / (waits[~unknown].sum() or 1)
-        steps = np.where(unknown[:, None], 0, self.steps - mean * waits[:, None])
-        # What is left of a constant rate is rounding, which must not pass for a signal.
+        """Running totals with the mean rate removed. The last column sums the time without data."""
+        intervals, unknown = np.diff(self.times), np.isnan(self.steps[:, 0])
+        mean = self.steps[~unknown].sum(axis=0) / (intervals[~unknown].sum() or 1)
+        steps = np.where(unknown[:, None], 0, self.steps - mean * intervals[:, None])
+        # Removing a constant rate leaves rounding errors, which must not be taken for a signal.
         steps[:, np.abs(steps).max(axis=0) < 1e-9 * np.abs(mean) * self.period] = 0
-        both = np.column_stack([steps, waits * unknown])
+        both = np.column_stack([steps, intervals * unknown])
         return np.vstack([np.zeros(both.shape[1]), np.cumsum(both, axis=0)])
 
     def rates(self, edges: Array) -> tuple[Array, Array]:
-        """The rate from each edge to the next, less its overall mean, and whether it is known."""
+        """The rate between consecutive edges minus the overall mean, and whether it is known."""
         if not len(self):
             count = max(len(edges) - 1, 0)
             return np.zeros((count, self.steps.shape[1])), np.zeros(count, bool)
@@ -83,7 +88,7 @@ class Motion:
         return rates[:, :-1], inside & (rates[:, -1] < 1e-6)
 
     def smoothed(self, sigma: float) -> Motion:
-        """Blurred in time and finely resampled, so that its noise is alike at every shift."""
+        """Low-pass filter and finely resample, so that the noise is equal at every shift."""
         step = sigma / 2.5
         edges = np.arange(self.times[0], self.times[-1], step)
         rates, known = self.rates(edges)
@@ -91,9 +96,10 @@ class Motion:
         return Motion(edges, blurred * step, self.period, self.main)
 
     def band(self, edges: Array, scale: float, depth: float = 2) -> tuple[Array, Array]:
-        """The main columns' changes that last from `scale` to `depth` times that, on even edges.
+        """Band-pass the main columns, keeping time scales from `scale` to `depth` times that.
 
-        Unknown rows are zero, and rare jolts are softened so that no single one decides a fit.
+        `edges` must be evenly spaced. Unknown rows are zero, and rare spikes are compressed so that
+        no single one decides a fit.
         """
         rates, known = self.rates(edges)
         rates = rates[:, : self.main]
@@ -101,7 +107,7 @@ class Motion:
             return np.zeros_like(rates), known
         width = scale / (edges[1] - edges[0])
         passed = local_mean(rates, known, width / 2) - local_mean(rates, known, depth * width)
-        # At the ends the filter is lopsided, and two such ends would match each other.
+        # The filter is asymmetric at the ends, and the ends of two signals would match each other.
         rows, trim = np.flatnonzero(known), round(3.5 * width)
         known[: rows[0] + trim] = known[max(rows[-1] + 1 - trim, 0) :] = False
         if not known.any():
@@ -110,8 +116,11 @@ class Motion:
         limit = 2 * np.percentile(sizes[known], 97) or sizes.max() or 1
         return passed * (known / np.sqrt(1 + (sizes / limit) ** 2))[:, None], known
 
-    def liveliness(self) -> float:
-        """The usual size of its changes; it favours lasting motion over one jolt."""
+    def activity(self) -> float:
+        """The typical size of the motion's changes.
+
+        Sustained motion scores higher than one spike.
+        """
         if len(self) < 4:
             return 0.0
         scale = max(self.period, 0.05)
@@ -119,7 +128,7 @@ class Motion:
         return float(np.mean(np.linalg.norm(values, axis=1) ** 0.5) ** 2) if known.any() else 0.0
 
     def is_still(self, floor: float) -> bool:
-        """Whether it shows nothing but noise, or nothing beyond `floor`."""
+        """Whether the motion is only noise, or varies by no more than `floor`."""
         if len(self) < 8:
             return True
         rates, known = self.rates(np.arange(self.times[0], self.times[-1], self.period))
@@ -133,15 +142,18 @@ class Motion:
 
 @dataclass(frozen=True, eq=False)
 class MotionSource:
-    """One way to see a channel's motion, read a stretch at a time."""
+    """One motion signal of a channel, which is read one time window at a time."""
 
     duration: float
     period: float
     read: Callable[[float, float], Motion]
     floor: float = 0.0
-    """Rates that vary by less than this are no motion."""
+    """Rates that vary by less than this count as no motion."""
     images: bool = False
-    """Reading costs milliseconds a sample, so only a little of it is read."""
+    """True if it comes from images.
+
+    Those cost milliseconds each, so only a few windows are read.
+    """
 
 
 def local_mean(values: Array, known: Array, sigma: float) -> Array:
@@ -164,6 +176,6 @@ def eroded(known: Array, reach: int) -> Array:
 
 
 def rows_between(times: Array, start: float, stop: float) -> slice:
-    """The samples that cover a stretch."""
+    """The samples that cover the time from `start` to `stop`."""
     low, high = np.searchsorted(times, (start, stop)).tolist()
     return slice(max(low - 1, 0), min(high + 1, len(times)))

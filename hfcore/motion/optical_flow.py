@@ -1,4 +1,4 @@
-"""How a camera turned, from its images alone."""
+"""A camera's rotational ego-motion, estimated from the optical flow in its images."""
 
 from __future__ import annotations
 
@@ -15,43 +15,46 @@ from hfcore.timing.units import SECOND, Array
 
 _LONG_SIDE = 480
 _CELLS, _PER_CELL = 6, 5
-_FEWEST = 12
+_FEWEST_CORNERS = 12
 _FASTEST_HZ = 65
-_SLOW = 10
-"""Images over which the slow part of a turn is averaged."""
+_SMOOTHING_IMAGES = 10
+"""The number of images over which the low-frequency part of the rotation is averaged."""
 
 
 @dataclass(frozen=True, eq=False)
-class _Seen:
-    """The corners of one image and their travel, in units of its long side."""
+class _CornerFlow:
+    """The corners of one image and their optical flow, in units of the image's long side."""
 
     corners: Array
     cells: Array
     arriving: Array
-    """From the image before; NaN where that failed."""
+    """The flow from the previous image; NaN where tracking failed."""
     leaving: Array
 
 
 class OpticalFlow:
-    """Tracks each image at most once, however often its stretch is asked for."""
+    """Computes each image's flow at most once, however many time windows include it."""
 
     def __init__(self, camera: Channel, advance: Callable[[], None]) -> None:
         stride = max(int(np.ceil((camera.timebase.cadence.rate or 1) / _FASTEST_HZ)), 1)
-        self._camera, self._advance = camera[::stride], advance
+        self._camera = camera[::stride]
+        self._advance = advance
         timestamps = self._camera.timestamps_ns
         self.times = (timestamps - timestamps[0]) / SECOND
         self.period = self._camera.timebase.cadence.period_ns / SECOND
-        self._seen: dict[int, _Seen | None] = {}
+        self._flows: dict[int, _CornerFlow | None] = {}
         self._turns: dict[tuple[int, int], Motion] = {}
         self._changes: dict[int, float] = {}
         self._recent: dict[int, tuple[Array, Array] | None] = {}
 
     def turning(self, start: float, stop: float) -> Motion:
-        """Pan, tilt and roll, in radians of a usual lens, and then zoom."""
+        """Pan, tilt and roll, in radians for a typical focal length, and then zoom."""
         rows = rows_between(self.times, start, stop)
         key = (rows.start, rows.stop)
         if key not in self._turns:
-            steps = _steps([self._look(row) for row in range(rows.start, rows.stop - 1)])
+            steps = _rotation_steps(
+                [self._flow_at(row) for row in range(rows.start, rows.stop - 1)]
+            )
             self._turns[key] = Motion.of(self.times[rows], steps, self.period, main=3)
         return self._turns[key]
 
@@ -62,7 +65,7 @@ class OpticalFlow:
         return Motion.of(self.times[rows], np.array(steps).reshape(-1, 1), self.period)
 
     def _image(self, row: int) -> tuple[Array, Array] | None:
-        """Small and grey: as it is, and with the lighting taken out."""
+        """The image in small grey versions: unfiltered, and with uneven lighting removed."""
         import cv2
 
         if row not in self._recent:
@@ -90,19 +93,19 @@ class OpticalFlow:
                 self._changes[row] = cv2.mean(cv2.subtract(cv2.absdiff(a, b), 3))[0] / 255
         return self._changes[row]
 
-    def _look(self, row: int) -> _Seen | None:
-        if row not in self._seen:
+    def _flow_at(self, row: int) -> _CornerFlow | None:
+        if row not in self._flows:
             before, here, after = (self._image(r) for r in (row - 1, row, row + 1))
-            waits = np.diff(self.times[max(row - 1, 0) : row + 2])
-            # Over unequal waits, as at a dropped frame, the parallax does not cancel.
-            earlier = before[1] if before and np.ptp(waits) < 0.5 * self.period else None
-            self._seen[row] = _track(earlier, here[1], after[1]) if here and after else None
+            intervals = np.diff(self.times[max(row - 1, 0) : row + 2])
+            # Over unequal intervals, as at a dropped frame, the parallax does not cancel.
+            earlier = before[1] if before and np.ptp(intervals) < 0.5 * self.period else None
+            self._flows[row] = _track(earlier, here[1], after[1]) if here and after else None
             self._change(row)
-        return self._seen[row]
+        return self._flows[row]
 
 
 def _corners(image: Array) -> tuple[Array, Array]:
-    """The best few corners in each cell of a grid, so that no one thing outvotes the rest."""
+    """The best few corners in each cell of a grid, so that no single object dominates the fit."""
     import cv2
 
     half = cv2.pyrDown(image) if min(image.shape) > 150 else image
@@ -117,7 +120,7 @@ def _corners(image: Array) -> tuple[Array, Array]:
     return corners[kept], cells[kept]
 
 
-def _travel(image: Array, other: Array | None, corners: Array) -> Array:
+def _lucas_kanade(image: Array, other: Array | None, corners: Array) -> Array:
     import cv2
 
     if other is None or other.shape != image.shape:
@@ -131,19 +134,19 @@ def _travel(image: Array, other: Array | None, corners: Array) -> Array:
     return np.where(found[:, None], ends.reshape(-1, 2) - corners, np.nan)
 
 
-def _track(before: Array | None, image: Array, after: Array) -> _Seen | None:
+def _track(before: Array | None, image: Array, after: Array) -> _CornerFlow | None:
     corners, cells = _corners(image)
-    if len(corners) < _FEWEST:
+    if len(corners) < _FEWEST_CORNERS:
         return None
     size, centre = max(image.shape), np.array(image.shape[::-1]) / 2
-    arriving, leaving = -_travel(image, before, corners), _travel(image, after, corners)
+    arriving, leaving = -_lucas_kanade(image, before, corners), _lucas_kanade(image, after, corners)
     parts = (np.asarray(a / size, np.float32) for a in (corners - centre, arriving, leaving))
-    places, arriving, leaving = parts
-    return _Seen(places, cells.astype(np.uint8), arriving, leaving)
+    points, arriving, leaving = parts
+    return _CornerFlow(points, cells.astype(np.uint8), arriving, leaving)
 
 
-def _moving_cells(seen: list[_Seen]) -> Array:
-    """All cells but those fixed to the camera, such as a bonnet, a gripper or a burnt-in clock."""
+def _moving_cells(seen: list[_CornerFlow]) -> Array:
+    """Mask out cells that are fixed to the camera: a bonnet, a gripper or a burnt-in clock."""
     cells = np.concatenate([s.cells for s in seen])
     speeds = np.concatenate([np.linalg.norm(s.leaving, axis=1) for s in seen])
     usual = np.full(_CELLS**2, np.nan)
@@ -155,50 +158,52 @@ def _moving_cells(seen: list[_Seen]) -> Array:
     return moving
 
 
-def _design(places: Array) -> Array:
-    """(N, 2, 4): how pan, tilt, roll and zoom move each place."""
-    x, y = places.astype(float).T
+def _design(points: Array) -> Array:
+    """The design matrix, shaped (N, 2, 4): how pan, tilt, roll and zoom move each point."""
+    x, y = points.astype(float).T
     return np.array([[1 + x * x, x * y, -y, x], [x * y, 1 + y * y, x, y]]).transpose(2, 0, 1)
 
 
-def _fit(places: Array, travel: Array) -> Array:
-    """The motion that most of the corners agree on."""
-    found = np.isfinite(travel[:, 0])
-    if np.count_nonzero(found) < _FEWEST:
+def _fit(points: Array, flow: Array) -> Array:
+    """Fit pan, tilt, roll and zoom to the flow, robustly against outlying corners."""
+    found = np.isfinite(flow[:, 0])
+    if np.count_nonzero(found) < _FEWEST_CORNERS:
         return np.full(4, np.nan)
-    design, travel = _design(places[found]), travel[found].astype(float)
-    rows, motion = design.reshape(-1, 4), np.array([*np.median(travel, axis=0), 0, 0])
+    design, flow = _design(points[found]), flow[found].astype(float)
+    rows, motion = design.reshape(-1, 4), np.array([*np.median(flow, axis=0), 0, 0])
     for _ in range(5):
-        misses = ((travel - design @ motion) ** 2).sum(axis=1)
-        weighted = rows.T * np.repeat(1 / (1 + misses / (np.median(misses) + 1e-10)) ** 2, 2)
-        motion = np.linalg.solve(weighted @ rows + 1e-9 * np.eye(4), weighted @ travel.ravel())
+        residuals = ((flow - design @ motion) ** 2).sum(axis=1)
+        weighted = rows.T * np.repeat(1 / (1 + residuals / (np.median(residuals) + 1e-10)) ** 2, 2)
+        motion = np.linalg.solve(weighted @ rows + 1e-9 * np.eye(4), weighted @ flow.ravel())
     return motion
 
 
-def _steps(images_seen: list[_Seen | None]) -> Array:
-    """The turn from each image to the next.
+def _rotation_steps(flows: list[_CornerFlow | None]) -> Array:
+    """The rotation from each image to the next.
 
-    Travel through the scene moves near corners more than far ones, which a fit to one pair of
-    images takes for turning. That parallax hardly changes from one pair to the next, so the
-    quick part of the turn comes from how each corner's travel changed, and only the slow part
-    from the travel itself.
+    Translation moves near corners more than far ones, which a fit to one pair of images mistakes
+    for rotation. That parallax hardly changes from one pair to the next. So the high-frequency part
+    of the rotation comes from the change in each corner's flow, and only the low-frequency part
+    from the flow itself.
     """
-    steps = np.full((len(images_seen), 4), np.nan)
-    if not any(images_seen):
+    steps = np.full((len(flows), 4), np.nan)
+    if not any(flows):
         return steps
-    moving = _moving_cells([seen for seen in images_seen if seen])
+    moving = _moving_cells([seen for seen in flows if seen])
     changes = steps.copy()
-    for row, seen in enumerate(images_seen):
+    for row, seen in enumerate(flows):
         if seen is not None:
             used = moving[seen.cells]
-            places, arriving, leaving = seen.corners[used], seen.arriving[used], seen.leaving[used]
-            steps[row] = _fit(places + leaving / 2, leaving)
+            points, arriving, leaving = seen.corners[used], seen.arriving[used], seen.leaving[used]
+            steps[row] = _fit(points + leaving / 2, leaving)
             if row and np.isfinite(usual := (steps[row - 1] + steps[row]) / 2).all():
-                bend = (_design(places + leaving / 2) - _design(places - arriving / 2)) @ usual
-                changes[row] = _fit(places, leaving - arriving - bend)
+                bend = (_design(points + leaving / 2) - _design(points - arriving / 2)) @ usual
+                changes[row] = _fit(points, leaving - arriving - bend)
     # The two parts are joined by a symmetric filter: any other would shift the result in time.
     for start, stop in runs(np.isfinite(changes[:, 0])).tolist():
         quick = np.vstack([np.zeros(4), np.cumsum(changes[start:stop], axis=0)])
         rest = steps[start - 1 : stop] - quick
-        steps[start - 1 : stop] = quick + local_mean(rest, np.ones(len(rest), bool), _SLOW)
+        steps[start - 1 : stop] = quick + local_mean(
+            rest, np.ones(len(rest), bool), _SMOOTHING_IMAGES
+        )
     return steps

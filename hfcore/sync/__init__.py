@@ -1,1 +1,1 @@
-"""Whether the sensors of a recording agree about time, and by how much they do not."""
+"""Check that a recording's sensors are synchronised, and measure their clock offsets."""

@@ -1,4 +1,4 @@
-"""Lidar points on a camera's image, where a clock error shows as points sliding off things."""
+"""Project lidar points onto a camera's image, where a clock error shows as misalignment."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _SAME_MOMENT_NS = 10**5
 _FARTHEST_PERIODS = 3
 """A speed that was measured longer ago than this is not used."""
 _LONGEST_NS = SECOND
-"""Over more than this, the world itself has moved too much for compensation to mean anything."""
+"""Over a longer time, the scene itself moves too much for ego-motion compensation to help."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Overlay:
     ranges: Array
     """Metres from the camera."""
     compensated: bool
-    """Whether the vehicle's travel between the scan and the image is accounted for."""
+    """Whether the ego-motion between the scan and the image is compensated."""
 
 
 def overlay_sources(frame: Hyperframe) -> dict[str, list[str]]:
@@ -48,7 +48,7 @@ def overlay_sources(frame: Hyperframe) -> dict[str, list[str]]:
 def project(
     frame: Hyperframe, camera: str, row: int, lidar: str, lidar_row: int, size: tuple[int, int]
 ) -> Overlay:
-    """One scan on one image, which is `size` (width, height) large."""
+    """Project one scan onto one image of `size` (width, height)."""
     images, scans = frame._channel(camera), frame._channel(lidar)
     lens = lens_of(images)
     if lens is None:
@@ -60,14 +60,16 @@ def project(
     xyz = np.zeros((0, 3), "f4") if points is None else points[:, :3].astype("f4", copy=False)
     own = np.array(lens.size if len(lens.size) == 2 and all(lens.size) else size)
     with np.errstate(invalid="ignore", over="ignore"):
-        placed = matrix[:3, :3] @ xyz.T + matrix[:3, 3:]
-        # Most of a scan lies far outside the view, and need not go through the lens.
+        in_camera = matrix[:3, :3] @ xyz.T + matrix[:3, 3:]
+        # Most of a scan lies far outside the field of view, so discard it before projecting.
         widest = 8 if lens.fisheye else 2.5 * float(own[0]) / 2 / abs(lens.intrinsics[0])
-        placed = placed.take(np.flatnonzero(np.abs(placed[0]) < widest * placed[2]), axis=1)
-        pixels, kept = lens.project(placed.T)
+        in_camera = in_camera.take(
+            np.flatnonzero(np.abs(in_camera[0]) < widest * in_camera[2]), axis=1
+        )
+        pixels, kept = lens.project(in_camera.T)
     x, y = ((pixels[:, axis] + 0.5) * float(size[axis] / own[axis]) for axis in (0, 1))
     inside = np.flatnonzero((x >= 0) & (x < size[0]) & (y >= 0) & (y < size[1]))
-    ranges = np.linalg.norm(placed.take(kept[inside], axis=1), axis=0)
+    ranges = np.linalg.norm(in_camera.take(kept[inside], axis=1), axis=0)
     return Overlay(np.column_stack([x[inside], y[inside]]).astype("f4"), ranges, compensated)
 
 
@@ -83,16 +85,16 @@ def _camera_from_lidar(
         if (by_poses := coordinates.between(camera, image_ns, lidar, scan_ns)) is not None:
             return by_poses, True
     for name, channel in frame.channels.items():
-        then_from_now = _travel_by_velocity(channel, scan_ns, image_ns)
+        then_from_now = _ego_motion_from_velocity(channel, scan_ns, image_ns)
         if then_from_now is not None and coordinates.joins(lidar, name):
             with suppress(HyperframeError):
                 lidar_from_body = coordinates.of_channels(lidar, name)
-                travel = lidar_from_body @ np.linalg.inv(lidar_from_body @ then_from_now)
-                return at_once @ travel, True
+                ego_motion = lidar_from_body @ np.linalg.inv(lidar_from_body @ then_from_now)
+                return at_once @ ego_motion, True
     return at_once, False
 
 
-def _travel_by_velocity(channel: Channel, start_ns: int, stop_ns: int) -> Array | None:
+def _ego_motion_from_velocity(channel: Channel, start_ns: int, stop_ns: int) -> Array | None:
     """The body's pose at `stop_ns` in its frame at `start_ns`, from its speeds and turn rates."""
     groups = channel.layout.groups
     measured = channel.metadata.get("velocity_frame") == "body" and is_table(channel)

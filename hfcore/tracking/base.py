@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from hfcore.timing.units import Array
 
 Read = Callable[[int], Array | None]
-"""The sample on a row; `None` if it cannot be read."""
+"""Returns the sample on a row, or `None` if it cannot be read."""
 Advance = Callable[[], None]
 """Called for each sample that is read. It stops the work by raising."""
 Geometry = Sequence[float]
@@ -21,13 +21,13 @@ class TrackerResult:
     """A row of the annotation type's fields for each of `rows`."""
     tracked: Array
     """`False` where the geometry is only interpolated between its tracked neighbours."""
-    doubt: Array
-    """From 0 to 1. The highest marks the sample that a person should check first."""
+    uncertainty: Array
+    """From 0 to 1 for each row. The highest marks the sample that a person should check first."""
 
 
 @dataclass(frozen=True)
 class Tracker:
     between: Callable[[Read, Array, int, Geometry, int, Geometry, Advance], TrackerResult]
-    """The rows between two keyframes, given all timestamps and each keyframe's row and geometry."""
+    """Tracks between two keyframes, given all timestamps and each keyframe's row and geometry."""
     onward: Callable[[Read, Array, int, Geometry, int, Advance], TrackerResult]
-    """The rows after a keyframe and before a given row, for as long as the object is found."""
+    """Tracks from a keyframe up to a given row, for as long as the object is found."""

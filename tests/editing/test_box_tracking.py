@@ -1,4 +1,4 @@
-"""Following the image between keyframes, on generated sequences and one real one."""
+"""Tracking between keyframes, on generated sequences and one real one."""
 
 from itertools import pairwise
 
@@ -94,13 +94,13 @@ def between(frames, boxes, first=0, last=None, advance=lambda: None):
 
 
 def scores(frames, boxes, every=30):
-    """The mean IoU between keyframes: followed, and linear."""
-    followed, linear = [], []
+    """The mean IoU between keyframes: with tracking, and with linear interpolation."""
+    tracked_iou, linear = [], []
     for first, last in pairwise([*range(0, len(frames) - 1, every), len(frames) - 1]):
         truth = boxes[first + 1 : last]
-        followed.extend(iou(between(frames, boxes, first, last).geometry, truth))
+        tracked_iou.extend(iou(between(frames, boxes, first, last).geometry, truth))
         linear.extend(iou(np.linspace(boxes[first], boxes[last], last - first + 1)[1:-1], truth))
-    return np.mean(followed), np.mean(linear)
+    return np.mean(tracked_iou), np.mean(linear)
 
 
 def crossing(real):
@@ -110,23 +110,23 @@ def crossing(real):
     return frames, np.array(text.split(), float).reshape(-1, 4)
 
 
-def test_a_real_pedestrian_is_followed_far_better_than_by_a_line(real):
-    followed, linear = scores(*crossing(real))
-    assert followed >= 0.85 > linear
+def test_a_real_pedestrian_is_tracked_far_better_than_by_a_line(real):
+    tracked_iou, linear = scores(*crossing(real))
+    assert tracked_iou >= 0.85 > linear
 
 
-def test_a_real_pedestrian_is_followed_behind_a_pole_from_a_shaking_camera(real):
+def test_a_real_pedestrian_is_tracked_behind_a_pole_from_a_shaking_camera(real):
     frames, boxes = (part[:61] for part in crossing(real))
     shifts = np.random.default_rng(0).normal(0, 14, (61, 2))
     for frame, shift in zip(frames, shifts, strict=True):
         frame[:, 175:193] = frame[:, 300:318]
         warp = np.column_stack([np.eye(2), shift])
         frame[:] = cv2.warpAffine(frame, warp, frame.shape[1::-1], borderMode=cv2.BORDER_REFLECT)
-    followed, linear = scores(frames, boxes + np.pad(shifts, ((0, 0), (0, 2))))
-    assert followed > 2 * linear
+    tracked_iou, linear = scores(frames, boxes + np.pad(shifts, ((0, 0), (0, 2))))
+    assert tracked_iou > 2 * linear
 
 
-def test_a_real_pedestrian_keeps_his_size_when_followed_onward(real):
+def test_a_real_pedestrian_keeps_his_size_when_tracked_onward(real):
     frames, boxes = crossing(real)
     found = track_onward(frames.__getitem__, timestamps(120), 30, boxes[30], 120, lambda: None)
     assert iou(found.geometry, boxes[found.rows]).mean() > 0.65
@@ -143,26 +143,26 @@ def test_a_blurred_ball_is_found_by_its_motion():
             cv2.circle(layer, (place * 16 - 8).astype(int).tolist(), 64, 255, -1, cv2.LINE_AA, 4)
         cover = blank.mean(axis=0)[..., None] / 255
         frames.append((scene + (235 - scene) * cover).astype(np.uint8))
-    followed, linear = scores(frames, np.hstack([path[1::8] - 5, np.full((31, 2), 10)]))
-    assert followed > max(2 * linear, 0.6)
+    tracked_iou, linear = scores(frames, np.hstack([path[1::8] - 5, np.full((31, 2), 10)]))
+    assert tracked_iou > max(2 * linear, 0.6)
 
 
 @pytest.mark.parametrize("kind", ["fast", "occluded", "shaky camera", "near and far"])
 def test_hard_motion_beats_interpolation(kind):
-    followed, linear = scores(*sequence(kind, 1))
-    assert followed > max(linear + 0.15, 0.75)
+    tracked_iou, linear = scores(*sequence(kind, 1))
+    assert tracked_iou > max(linear + 0.15, 0.75)
 
 
 @pytest.mark.parametrize("seed", [1, 2])
 def test_a_small_fast_object_doubles_interpolation(seed):
-    followed, linear = scores(*sequence("small and fast", seed))
-    assert followed > max(2 * linear, 0.7)
+    tracked_iou, linear = scores(*sequence("small and fast", seed))
+    assert tracked_iou > max(2 * linear, 0.7)
 
 
 @pytest.mark.parametrize("kind", ["straight", "occluded and straight"])
 def test_motion_that_is_linear_stays_linear(kind):
-    followed, linear = scores(*sequence(kind, 1))
-    assert followed > linear - 0.005
+    tracked_iou, linear = scores(*sequence(kind, 1))
+    assert tracked_iou > linear - 0.005
 
 
 def test_hidden_frames_are_interpolated_and_doubted_most():
@@ -173,8 +173,8 @@ def test_hidden_frames_are_interpolated_and_doubted_most():
     assert found.rows.tolist() == list(range(1, 30))
     assert not found.tracked[hidden].any()
     assert found.tracked[[0, 1, -2, -1]].all()
-    assert hidden[found.doubt.argmax()]
-    assert ((found.doubt >= 0) & (found.doubt <= 1)).all()
+    assert hidden[found.uncertainty.argmax()]
+    assert ((found.uncertainty >= 0) & (found.uncertainty <= 1)).all()
 
 
 def test_without_images_boxes_are_linear_in_time():
@@ -222,7 +222,7 @@ def test_cancelling_stops_it():
 
 
 @pytest.mark.parametrize("kind", ["shaky camera", "small and fast"])
-def test_onward_follows_up_to_the_stop(kind):
+def test_onward_tracks_up_to_the_stop(kind):
     frames, boxes = sequence(kind, 1)
     found = track_onward(frames.__getitem__, timestamps(31), 0, boxes[0], 25, lambda: None)
     assert found.rows.tolist() == list(range(1, 25))

@@ -1,4 +1,4 @@
-"""Stretches that are probably not worth keeping: nothing moves, or a camera is stuck."""
+"""Find time ranges that are probably not worth keeping: nothing moves, or a camera is frozen."""
 
 from __future__ import annotations
 
@@ -17,10 +17,10 @@ from hfcore.timing.matching import runs
 from hfcore.timing.units import SECOND, Array, Duration, limit_ns
 
 _WINDOW_NS = 3 * SECOND // 10
-_SHARE = 0.05
-"""Of a column's liveliest change, what still counts as rest."""
+_REST_FRACTION = 0.05
+"""Changes below this fraction of a column's largest changes count as rest."""
 _RATES = {"gyro": 0.05, "velocity": 0.03}
-"""Groups in which a steady value above this is motion."""
+"""For groups that measure a rate, the level above which a constant value counts as motion."""
 _MOVING_GROUPS = ("accel", "position", "orientation", "angles", *_RATES)
 _MOVING_NAME = re.compile(
     r"\b(states?|observations?|joints?|qpos|qvel|actions?|eef|pos|pose|positions?|gripper)\b"
@@ -36,7 +36,9 @@ def idle_stretches(frame: Hyperframe, least: Duration = "1s") -> list[tuple[int,
         for name, channel in frame.channels.items()
         if is_table(channel) and is_sensor(channel) and len(channel.shape) <= 2 and len(channel) > 3
     }
-    chosen = {name: columns for name, ch in tables.items() if (columns := _telling(name, ch))}
+    chosen = {
+        name: columns for name, ch in tables.items() if (columns := _motion_columns(name, ch))
+    }
     chosen = chosen or {
         name: list(range(len(channel.columns)))
         for name, channel in tables.items()
@@ -45,13 +47,13 @@ def idle_stretches(frame: Hyperframe, least: Duration = "1s") -> list[tuple[int,
     covered, busy = [], []
     for name, columns in chosen.items():
         times = tables[name].timestamps_ns
-        resting, moving = _states(tables[name], columns, is_command(name))
+        resting, moving = _rest_and_motion(tables[name], columns, is_command(name))
         covered += _spans(times, resting | moving)
         busy += _spans(times, moving)
     if not covered:
         return []
     edges = np.unique(covered + busy)
-    idle = (_depth(edges, covered) > 0) & (_depth(edges, busy) == 0)
+    idle = (_overlap_counts(edges, covered) > 0) & (_overlap_counts(edges, busy) == 0)
     found = [(int(edges[start]), int(edges[stop])) for start, stop in runs(idle)]
     slowest = max(tables[name].timebase.cadence.period_ns for name in chosen)
     last = int(np.max(covered))
@@ -61,14 +63,14 @@ def idle_stretches(frame: Hyperframe, least: Duration = "1s") -> list[tuple[int,
 def frozen_stretches(
     frame: Hyperframe, camera: str, progress: Progress = no_progress
 ) -> list[tuple[int, int]]:
-    """The (start, stop) of each run of images that only repeat the one before the run."""
+    """The (start, stop) of each run of images that repeat the image before the run."""
     channel = frame._channel(camera)
     times = channel.timestamps_ns
     rows = frozen_rows(channel, read_through(channel, progress).change)
     return [(int(times[start]), int(times[stop - 1]) + 1) for start, stop in rows]
 
 
-def _telling(name: str, channel: Channel) -> list[int]:
+def _motion_columns(name: str, channel: Channel) -> list[int]:
     """The columns that are known to be about motion."""
     groups, text = channel.layout.groups, " ".join(words(name))
     named = _MOVING_NAME.search(text) and not _BOOKKEEPING.search(text)
@@ -81,8 +83,8 @@ def _telling(name: str, channel: Channel) -> list[int]:
     ]
 
 
-def _states(channel: Channel, columns: list[int], commands: bool) -> tuple[Array, Array]:
-    """For each step from a sample to the next, whether it shows rest, and whether motion."""
+def _rest_and_motion(channel: Channel, columns: list[int], commands: bool) -> tuple[Array, Array]:
+    """For each step from one sample to the next, whether it shows rest and whether motion."""
     from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
     period, groups = channel.timebase.cadence.period_ns, channel.layout.groups
@@ -94,12 +96,15 @@ def _states(channel: Channel, columns: list[int], commands: bool) -> tuple[Array
         # Noise is judged where the column is calmest, so that vibration counts as motion.
         roughness = np.convolve(np.diff(values, 2) ** 2 / 6, np.ones(25) / 25, "valid")
         noise, most = float(np.sqrt(np.percentile(roughness, 10))), np.percentile(spread, 99)
-        blur = 13 * noise
+        noise_threshold = 13 * noise
         if commands or values.std() > 3 * noise:
-            # It clearly moves, and at a low rate that motion is as rough as noise would be.
-            blur = min(blur, 3 * _SHARE * most)
+            # The column clearly moves. At a low rate motion looks as rough as noise, so cap the
+            # threshold.
+            noise_threshold = min(noise_threshold, 3 * _REST_FRACTION * most)
         group = next((name for name, members in groups.items() if column in members), "")
-        moving |= finite & (spread > max(_SHARE * most, blur, _floor(group)))
+        moving |= finite & (
+            spread > max(_REST_FRACTION * most, noise_threshold, _least_motion(group))
+        )
         if group in _RATES:
             unit = 57.3 if "deg" in channel.units[column] else 1
             moving |= finite & (np.abs(values) > 2 * _RATES[group] * unit + 6 * noise)
@@ -109,12 +114,12 @@ def _states(channel: Channel, columns: list[int], commands: bool) -> tuple[Array
     return steps & ~busy, steps & busy
 
 
-def _floor(group: str) -> float:
+def _least_motion(group: str) -> float:
     return {"position": 5e-4, "orientation": 1e-3, "angles": 2e-3}.get(group, 0.0)
 
 
 def _filled(table: Array, columns: list[int]) -> Iterator[tuple[int, Array, Array]]:
-    """Each column with its holes bridged, and where it had values. Counters are left out."""
+    """Yield each column with its NaNs interpolated, and its finite mask. Counters are skipped."""
     for column in columns:
         values = table[:, column].astype(float)
         rows = np.flatnonzero(finite := np.isfinite(values))
@@ -129,8 +134,8 @@ def _spans(times: Array, steps: Array) -> list[tuple[int, int]]:
     return [(start, stop) for start, stop in times[runs(steps)].tolist()]
 
 
-def _depth(edges: Array, spans: list[tuple[int, int]]) -> Array:
-    """How many of the spans lie over each stretch from one edge to the next."""
+def _overlap_counts(edges: Array, spans: list[tuple[int, int]]) -> Array:
+    """How many of the spans cover each interval between consecutive edges."""
     starts, stops = np.sort(np.array(spans, np.int64).reshape(-1, 2), axis=0).T
     depth: Array = starts.searchsorted(edges[:-1], "right") - stops.searchsorted(
         edges[:-1], "right"

@@ -1,4 +1,4 @@
-"""Limits that a pipeline sets, as errors where a recording breaks them."""
+"""Check a recording against a pipeline's limits, and report each violation as an error."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def threshold_findings(
     max_offset_ns: int | None,
     progress: Progress = no_progress,
 ) -> list[Finding]:
-    """An error for each limit that is broken. A limit of `None` is not looked at."""
+    """An error for each limit that is exceeded. A limit of `None` is not checked."""
     found: list[Finding] = []
     if min_coverage is not None:
         found += _coverage(frame, settings, min_coverage)
@@ -63,12 +63,13 @@ def _gaps(frame: Hyperframe, longest_ns: int) -> Iterator[Finding]:
     for name, channel in sensors(frame.channels).items():
         times = channel.timestamps_ns if is_sensor(channel) else np.zeros(0, np.int64)
         steps = np.diff(times)
-        # A sensor that is slower than the limit has no gap for being so.
+        # A sensor's normal period does not count as a gap, even if it exceeds the limit.
         least = max(longest_ns, 1.5 * channel.timebase.cadence.period_ns)
         if count := int(np.count_nonzero(steps > least)):
             row = int(steps.argmax())
+            up_to = "up to " if count > 1 else ""
             message = (
-                f"{name} has {counted(count, 'gap')} of {'up to ' * (count > 1)}"
+                f"{name} has {counted(count, 'gap')} of {up_to}"
                 f"{span_text(steps[row])}. At most {span_text(longest_ns)} is allowed."
             )
             yield Finding("gap", "error", name, int(times[row]), int(times[row + 1]), message)

@@ -1,4 +1,4 @@
-"""One web page that says whether a recording can be trusted. It needs no other file."""
+"""A self-contained HTML report on whether a recording can be trusted."""
 
 from __future__ import annotations
 
@@ -85,7 +85,7 @@ def _section(heading: str, body: str) -> str:
 
 
 def _table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """The cells are markup already."""
+    """An HTML table. The cells must already be escaped."""
     head = "".join(f"<th>{text}</th>" for text in heads)
     body = "\n".join("<tr>" + "".join(f"<td>{c}</td>" for c in row) + "</tr>" for row in rows)
     return f"<table><tr>{head}</tr>\n{body}</table>"
@@ -110,26 +110,28 @@ def _findings(frame: Hyperframe, findings: Sequence[Finding]) -> str:
 
 
 def _clocks(sensors: Sequence[SensorSync]) -> str:
-    def said(sensor: SensorSync) -> str:
+    def result_text(sensor: SensorSync) -> str:
         if sensor.status == "reference":
             return "The others are timed against it."
         reliable = sensor.estimate and sensor.estimate.reliable
         return f"{sensor.estimate if reliable else sensor.reason}."
 
-    rows = [(escape(s.channel), _tag(s.status), escape(said(s))) for s in sensors]
+    rows = [(escape(s.channel), _tag(s.status), escape(result_text(s))) for s in sensors]
     return _table(("Sensor", "State", "Result"), rows) if rows else "<p>Not measured.</p>"
 
 
 def _channels(frame: Hyperframe, coverage: Coverage) -> str:
     rows = []
     for name, channel in sensor_channels(frame.channels).items():
-        role, rule = "target" if name == coverage.target else "", coverage.rules.get(name)
+        role = "target" if name == coverage.target else ""
+        rule = coverage.rules.get(name)
         if rule:
             within = "" if rule.tolerance_ns is None else f" within {span_text(rule.tolerance_ns)}"
             role = f"{rule.method}{within}{'' if rule.required else ', optional'}"
         fix = channel.timebase.correction
         drift = f", {fix.drift_ppm:+.1f} ppm" if fix.drift_ppm else ""
-        corrected = f"{'+' * (fix.offset_ns > 0)}{span_text(fix.offset_ns)}{drift}" if fix else ""
+        sign = "+" if fix.offset_ns > 0 else ""
+        corrected = f"{sign}{span_text(fix.offset_ns)}{drift}" if fix else ""
         rows.append((escape(name), f"{len(channel):,}", escape(outline(channel)), role, corrected))
     return _table(("Channel", "Samples", "What", "Aligned by", "Correction"), rows)
 
@@ -181,7 +183,7 @@ def _lane(name: str, valid: Array, cells: Array, coverage: Coverage, top: int) -
 
 
 def _bar(state: str, cell: int, width: int, top: int) -> str:
-    # Missing frames stand taller, so that they show without their colour.
+    # Missing frames get taller bars, so that they can be recognised without colour.
     y, height = (top, 20) if state == "missing" else (top + 5, 10)
     return f'<rect class="{state}" x="{_LEFT + cell}" y="{y}" width="{width}" height="{height}"/>'
 

@@ -1,4 +1,4 @@
-"""Everything worth knowing about a recording before it is trusted."""
+"""Run all checks on a recording."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _LEAST_OFFSET_NS = 2 * 10**6
 def check(
     frame: Hyperframe, deep: bool = False, *, progress: Progress = no_progress
 ) -> list[Finding]:
-    """The findings, the gravest first and then by time.
+    """Check a recording, and return its findings sorted by severity and then by time.
 
     Without `deep` only timestamps are looked at. With it every sample is read, checksums are
     verified, and each sensor's clock is measured against a reference.
@@ -40,8 +40,13 @@ def check(
         found += _checksums(frame.context.paths, verifying)
         found += offset_findings(frame, measure_all_sensors(frame, search="2s", progress=timing))
     progress(1, 1)
-    told = [f for f in frame.context.findings if f.channel is None or _concerns(f, frame)]
-    return in_order([*told, *(finding for finding in found if not _told_already(finding, told))])
+    from_readers = [f for f in frame.context.findings if f.channel is None or _concerns(f, frame)]
+    return in_order(
+        [
+            *from_readers,
+            *(finding for finding in found if not _already_reported(finding, from_readers)),
+        ]
+    )
 
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:
@@ -56,13 +61,13 @@ def in_order(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _concerns(finding: Finding, frame: Hyperframe) -> bool:
-    """A view leaves behind the findings of channels it lacks; a whole recording keeps them all."""
+    """Whether a finding applies: a view drops the findings of channels that it does not have."""
     return finding.channel in frame.channels or frame.context.zero_ns is None
 
 
-def _told_already(finding: Finding, told: Sequence[Finding]) -> bool:
-    """Whether a reader, which knows the cause, has said the same."""
-    for other in told:
+def _already_reported(finding: Finding, from_readers: Sequence[Finding]) -> bool:
+    """Whether a reader, which knows the cause, has already reported the same problem."""
+    for other in from_readers:
         if (other.kind, other.channel) == (finding.kind, finding.channel):
             if finding.kind in ("shape", "duplicate_stamps", "bad_stamps"):
                 return True
@@ -83,7 +88,7 @@ def offset_findings(
     limit_ns: int = _LEAST_OFFSET_NS,
     severity: str = "warning",
 ) -> Iterator[Finding]:
-    """Clocks that, with their present corrections, are surely off by more than `limit_ns`."""
+    """Findings for clocks that, even as corrected, are certainly off by more than `limit_ns`."""
     for estimate in (state.estimate for state in states if state.estimate):
         name, timebase = estimate.channel, frame.channels[estimate.channel].timebase
         first, last = timebase.ends

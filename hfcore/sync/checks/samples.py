@@ -1,4 +1,4 @@
-"""What only reading the samples shows. They are read a few at a time."""
+"""Checks that need to read the samples. The samples are read a few at a time."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ from hfcore.timing.matching import runs
 from hfcore.timing.units import SECOND, Array, counted, span_text
 
 _VALUES_AT_ONCE = 2**20
-_COMPARED = 20_000
-"""Values of an image or scan that are compared with the one before."""
+_VALUES_COMPARED = 20_000
+"""About how many values of an image or scan are compared with the previous one."""
 _LEAST_FROZEN_NS = SECOND // 5
 
 
@@ -29,7 +29,7 @@ class SampleFacts:
     unreadable: Array
     not_numbers: Array
     change: Array
-    """From the sample before; NaN where that is not known."""
+    """The size of the change from the previous sample; NaN where it is unknown."""
     empty_columns: list[str] = field(default_factory=list)
     shapes: Counter[tuple[int, ...]] = field(default_factory=Counter)
     first_of_shape: dict[tuple[int, ...], int] = field(default_factory=dict)
@@ -37,22 +37,20 @@ class SampleFacts:
 
 def read_through(channel: Channel, progress: Progress) -> SampleFacts:
     count = len(channel)
-    reading = SampleFacts(
-        np.zeros(count, bool), np.zeros(count, bool), np.full(count, np.nan, "f4")
-    )
+    facts = SampleFacts(np.zeros(count, bool), np.zeros(count, bool), np.full(count, np.nan, "f4"))
     read = _read_table if is_table(channel) and not channel.samples.large else _read_each
-    read(channel, reading, lambda done: progress(done, count))
+    read(channel, facts, lambda done: progress(done, count))
     if channel._matched:
-        # Rows that alignment left empty are its to report.
-        reading.unreadable &= channel._matched.valid
-        reading.not_numbers &= channel._matched.valid
-    return reading
+        # Rows that alignment left empty are reported by alignment, not here.
+        facts.unreadable &= channel._matched.valid
+        facts.not_numbers &= channel._matched.valid
+    return facts
 
 
-def _read_table(channel: Channel, reading: SampleFacts, reached: Callable[[int], None]) -> None:
+def _read_table(channel: Channel, facts: SampleFacts, reached: Callable[[int], None]) -> None:
     width = int(np.prod(channel.shape[1:]))  # type: ignore[arg-type]
     size = _VALUES_AT_ONCE // max(width, 1)
-    # Counted apart for each column, because one that is never filled is no fault of any row.
+    # NaNs are counted for each column, because an always-empty column is not a fault of any row.
     holes: dict[int, Array] = {}
     for start in range(0, len(channel) if width else 0, size):
         reached(start)
@@ -60,24 +58,22 @@ def _read_table(channel: Channel, reading: SampleFacts, reached: Callable[[int],
         try:
             table = channel.samples.take(slice(low, stop)).array().reshape(stop - low, width)
         except (HyperframeError, OSError):
-            reading.unreadable[start:stop] = True
+            facts.unreadable[start:stop] = True
             continue
         finite = np.isfinite(table)
         for column in np.flatnonzero(~finite.all(axis=0)).tolist():
             holes.setdefault(column, np.zeros(len(channel), bool))[low:stop] = ~finite[:, column]
         steps = np.abs(np.diff(np.where(finite, table, 0).astype(float), axis=0)).sum(axis=1)
         known = np.count_nonzero(finite, axis=1) > 0
-        reading.change[low + 1 : stop] = np.where(
-            known[1:] & known[:-1], steps.clip(0, 1e30), np.nan
-        )
+        facts.change[low + 1 : stop] = np.where(known[1:] & known[:-1], steps.clip(0, 1e30), np.nan)
     for column, rows in sorted(holes.items()):
         if rows.all() and width == len(channel.columns):
-            reading.empty_columns.append(channel.columns[column])
+            facts.empty_columns.append(channel.columns[column])
         else:
-            reading.not_numbers |= rows
+            facts.not_numbers |= rows
 
 
-def _read_each(channel: Channel, reading: SampleFacts, reached: Callable[[int], None]) -> None:
+def _read_each(channel: Channel, facts: SampleFacts, reached: Callable[[int], None]) -> None:
     before = None
     for row in range(len(channel)):
         reached(row)
@@ -86,79 +82,82 @@ def _read_each(channel: Channel, reading: SampleFacts, reached: Callable[[int], 
         except CancelledError:
             raise
         except (HyperframeError, OSError):
-            reading.unreadable[row], before = True, None
+            facts.unreadable[row], before = True, None
             continue
         if not isinstance(sample, np.ndarray) or sample.dtype.kind not in "biuf" or not sample.size:
             before = None
             continue
         if channel.kind == "image":
             shape = imaging.plain(sample).shape
-            reading.shapes[shape] += 1
-            reading.first_of_shape.setdefault(shape, row)
+            facts.shapes[shape] += 1
+            facts.first_of_shape.setdefault(shape, row)
         if sample.dtype.kind == "f":
-            # Depth and points mark "no return" with NaN, so only a sample of it alone is a fault.
+            # Depth images and point clouds mark "no return" with NaN, so only an all-NaN sample is
+            # a fault.
             finite = np.isfinite(sample)
-            reading.not_numbers[row] = not (finite.all() if is_table(channel) else finite.any())
-        values = sample.reshape(-1)[:: (sample.size // _COMPARED) | 1].astype(float)
+            facts.not_numbers[row] = not (finite.all() if is_table(channel) else finite.any())
+        values = sample.reshape(-1)[:: (sample.size // _VALUES_COMPARED) | 1].astype(float)
         values = np.nan_to_num(values).clip(-1e30, 1e30)
         if before is not None and before.shape == values.shape:
-            reading.change[row] = np.abs(values - before).mean()
+            facts.change[row] = np.abs(values - before).mean()
         before = values
 
 
 def frozen_rows(channel: Channel, change: Array) -> Array:
-    """The (start, stop) rows of each run of samples that only repeat the one before the run."""
+    """The (start, stop) rows of each run of samples that repeat the sample before the run."""
     times, moved = channel.timestamps_ns, change[change > 0]
     usual = float(np.median(moved)) if len(moved) else 0.0
-    # A stuck sensor resumes with a leap, which tells it from a scene or a robot at rest.
-    leaps = np.append(change > 2.5 * usual, False)
+    # A frozen sensor resumes with a jump, which distinguishes it from a scene or a robot at rest.
+    jumps = np.append(change > 2.5 * usual, False)
     same, nearly = runs(change == 0), runs(change <= 0.05 * usual)
     if is_table(channel):
-        # An accelerometer is never at rest; and a value that is often held is not a measurement.
+        # A working accelerometer is always noisy. A signal that often repeats its value is held on
+        # purpose, and is not frozen.
         noisy = "accel" in channel.groups and "position" not in channel.groups
         entry = change[same[:, 0] - 1]
-        stuck = leaps[same[:, 1]] & (entry > 0.1 * usual) & (entry < 5 * usual)
+        stuck = jumps[same[:, 1]] & (entry > 0.1 * usual) & (entry < 5 * usual)
         found = same[noisy | stuck] if len(same) <= 1 + len(times) / 200 else same[:0]
         least = 8
     else:
         # Lossy video does not repeat an image exactly.
-        nearly = nearly[leaps[nearly[:, 1]]]
+        nearly = nearly[jumps[nearly[:, 1]]]
         mask = change == 0
         for start, stop in nearly.tolist():
             mask[start:stop] = True
-        found, least = runs(mask), 3
+        found = runs(mask)
+        least = 3
     lasting = times[found[:, 1] - 1] - times[found[:, 0] - 1] >= _LEAST_FROZEN_NS
     frozen: Array = found[lasting & (found[:, 1] - found[:, 0] >= least)]
     return frozen
 
 
 def sample_findings(name: str, channel: Channel, progress: Progress) -> Iterator[Finding]:
-    reading, times = read_through(channel, progress), channel.timestamps_ns
+    facts, times = read_through(channel, progress), channel.timestamps_ns
 
     def found(kind: str, severity: str, rows: Array, text: str) -> Finding:
-        """Placed on the longest of the (start, stop) `rows`."""
+        """A finding located on the longest of the (start, stop) `rows`."""
         start, stop = rows[np.argmax(rows[:, 1] - rows[:, 0])]
         places = f", in {len(rows):,} places" if len(rows) > 1 else ""
         ends = int(times[start]), int(times[stop - 1]) + 1
         return Finding(kind, severity, name, *ends, f"{name} {text}{places}.")
 
-    if count := int(reading.unreadable.sum()):
+    if count := int(facts.unreadable.sum()):
         text = f"has {counted(count, 'sample')} that cannot be read"
-        yield replace(found("unreadable", "error", runs(reading.unreadable), text), count=count)
-    if count := int(reading.not_numbers.sum()):
+        yield replace(found("unreadable", "error", runs(facts.unreadable), text), count=count)
+    if count := int(facts.not_numbers.sum()):
         text = f"has NaN or infinity in {count:,} of its {counted(len(channel), 'sample')}"
-        yield found("nan", "warning", runs(reading.not_numbers), text)
-    if empty := reading.empty_columns:
+        yield found("nan", "warning", runs(facts.not_numbers), text)
+    if empty := facts.empty_columns:
         listed = ", ".join(empty[:4]) + (f" and {len(empty) - 4} more" if len(empty) > 4 else "")
         severity = "warning" if len(empty) == len(channel.columns) else "note"
         yield Finding("nan", severity, name, None, None, f"{name} has only NaN in {listed}.")
-    if len(reading.shapes) > 1:
-        (usual, most), (odd, _) = reading.shapes.most_common(2)
-        others, row = counted(reading.shapes.total() - most, "image"), reading.first_of_shape[odd]
+    if len(facts.shapes) > 1:
+        (usual, most), (odd, _) = facts.shapes.most_common(2)
+        others, row = counted(facts.shapes.total() - most, "image"), facts.first_of_shape[odd]
         text = f"has {others} unlike the usual {_size(usual)}, such as {_size(odd)}"
         yield found("shape", "warning", np.array([[row, row + 1]]), text)
     measured = is_measured(name, channel)
-    if measured and not channel._matched and len(rows := frozen_rows(channel, reading.change)):
+    if measured and not channel._matched and len(rows := frozen_rows(channel, facts.change)):
         what = {"image": "image", "points": "scan"}.get(channel.kind, "reading")
         length = int((times[rows[:, 1] - 1] - times[rows[:, 0] - 1]).sum())
         yield found("frozen", "warning", rows, f"repeats one {what} for {span_text(length)}")

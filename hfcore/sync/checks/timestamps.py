@@ -1,4 +1,4 @@
-"""What the timestamps alone show. No sample is read."""
+"""Checks that need only the timestamps. No sample is read."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from hfcore.model.rules import is_sensor
 from hfcore.timing.matching import runs
 from hfcore.timing.units import NO_TIMESTAMP, SECOND, Array, counted, span_text
 
-_LISTED = 3
-"""More repeats than this become one finding."""
+_MOST_LISTED = 3
+"""If a fault occurs more often than this, its occurrences are reported as one finding."""
 _BLOCK = 24
 _AROUND = 8
 _LEAST_LATE_NS = SECOND // 4
@@ -23,7 +23,7 @@ _OTHER_CLOCK_NS = 10 * SECOND
 
 
 def is_measured(name: str, channel: Channel) -> bool:
-    """Whether it should keep to a rate. Logs and commands may look regular, but come and go."""
+    """Whether a channel should keep a steady rate. Logs and commands may pause at any time."""
     return (
         is_sensor(channel)
         and channel.kind != "text"
@@ -53,20 +53,18 @@ def timestamp_findings(name: str, channel: Channel) -> Iterator[Finding]:
 def _faults(name: str, channel: Channel) -> Iterator[Finding]:
     timebase = channel.timebase
     first, last = timebase.ends
-    faults = [
-        (at, fault)
-        for fault in timebase.faults
-        if first
-        <= (at := int(timebase.correction.apply(np.array([fault.at_ns]), timebase.first_ns)[0]))
-        and at <= last
-    ]
+    faults = []
+    for fault in timebase.faults:
+        at = int(timebase.correction.apply(np.array([fault.at_ns]), timebase.first_ns)[0])
+        if first <= at <= last:
+            faults.append((at, fault))
     resets = [pair for pair in faults if pair[1].kind == "clock_reset"]
     for at, fault in faults:
         if fault.kind != "clock_reset":
             yield Finding(fault.kind, "warning", name, at, at + 1, f"{name} {fault.text}.")
-    # Events that several publishers timestamp, as transforms are, go back and forth by nature.
+    # Timestamps from several publishers, as on a transform topic, normally go back and forth.
     severity = "error" if is_measured(name, channel) else "warning"
-    if len(resets) > _LISTED:
+    if len(resets) > _MOST_LISTED:
         message = (
             f"{name} has a clock that jumps {len(resets):,} times; the parts are put end to end."
         )
@@ -88,7 +86,7 @@ def _duplicates(name: str, channel: Channel) -> Iterator[Finding]:
 
 
 def _blocks(times: Array, most: int | None = None) -> tuple[Array, Array]:
-    """The first rows of runs of samples, and the steps within each."""
+    """Split the timestamps into blocks. Returns each block's first row and its intervals."""
     count = (len(times) - 1) // _BLOCK
     firsts = np.arange(0, count, -(-count // most) or 1 if most else 1) * _BLOCK
     return firsts, np.diff(times[firsts[:, None] + np.arange(_BLOCK + 1)])
@@ -103,10 +101,8 @@ def _rate_change(name: str, channel: Channel) -> list[Finding]:
     steady = (np.abs(steps - medians) < 0.2 * medians).mean(axis=1) >= 0.9
     if steady.mean() < 0.7:
         return []
-    firsts, periods = (
-        firsts[steady],
-        steps[steady].mean(axis=1, where=steps[steady] < 1.2 * medians[steady]),
-    )
+    firsts = firsts[steady]
+    periods = steps[steady].mean(axis=1, where=steps[steady] < 1.2 * medians[steady])
     usual = float(np.sort(periods)[(len(periods) - 1) // 2])
     odd = runs(np.abs(periods / usual - 1) > 0.15)
     lengths = times[firsts[odd[:, 1] - 1] + _BLOCK] - times[firsts[odd[:, 0]]]
@@ -134,7 +130,7 @@ def _gaps(name: str, channel: Channel, rate_changes: bool) -> Iterator[Finding]:
         slowest = np.max([local[:-2], local[1:-1], local[2:]], axis=0)
         periods = np.maximum(slowest, 1).repeat(_BLOCK)[: len(steps)]
     some = steps[:: len(steps) // 4000 + 1]
-    # Early samples show how wide the jitter is, and gaps cannot add to those.
+    # Estimate the jitter from the short intervals, which gaps do not affect.
     jitter = 0 if rate_changes else max(period - float(np.percentile(some, 10)), 0)
     bursts = float(np.percentile(some, 97)) if jitter > period / 2 else 0
     at = np.flatnonzero(steps > np.maximum(1.5 * periods + 2 * jitter, 1.5 * bursts))
@@ -145,10 +141,13 @@ def _gaps(name: str, channel: Channel, rate_changes: bool) -> Iterator[Finding]:
     at = at[(lost > 0.6 * periods[at]) | (steps[at] > np.maximum(10 * periods[at], SECOND / 4))]
     missing = np.maximum(np.rint(steps[at] / periods[at]) - 1, 1).astype(int)
     noun = {"image": "frame", "points": "scan"}.get(channel.kind, "sample")
-    for row, count in zip(at.tolist(), missing.tolist(), strict=True) if len(at) <= _LISTED else ():
-        message = f"{name} has a gap of {span_text(steps[row])}: {counted(count, noun)} missing."
-        yield Finding("gap", "warning", name, int(times[row]), int(times[row + 1]), message)
-    if len(at) > _LISTED:
+    if len(at) <= _MOST_LISTED:
+        for row, count in zip(at.tolist(), missing.tolist(), strict=True):
+            message = (
+                f"{name} has a gap of {span_text(steps[row])}: {counted(count, noun)} missing."
+            )
+            yield Finding("gap", "warning", name, int(times[row]), int(times[row + 1]), message)
+    else:
         row, total = at[steps[at].argmax()], int(missing.sum())
         share = total / (total + len(times))
         message = (
@@ -218,8 +217,8 @@ def extent_findings(channels: Mapping[str, Channel]) -> Iterator[Finding]:
         )
         severity = "error" if apart > _OTHER_CLOCK_NS else "warning"
         yield Finding("separate_clocks", severity, name, first, last + 1, message)
-    yield from _strays(channels, ends, firsts[0], -lasts[0])
-    # Among many sensors, one eager one does not make all the others late.
+    yield from _distant_event_channels(channels, ends, firsts[0], -lasts[0])
+    # With many sensors, one that starts early must not make all the others count as late.
     start, stop = firsts[len(main) // 5], -lasts[len(main) // 5]
     for name in main:
         (first, last), period = ends[name], channels[name].timebase.cadence.period_ns
@@ -233,10 +232,10 @@ def extent_findings(channels: Mapping[str, Channel]) -> Iterator[Finding]:
                 yield Finding(kind, severity, name, low, high, message)
 
 
-def _strays(
+def _distant_event_channels(
     channels: Mapping[str, Channel], regular: Container[str], start: int, stop: int
 ) -> Iterator[Finding]:
-    """Channels of events that lie much further from the sensors than those last."""
+    """Findings for event channels whose distance from the sensors far exceeds their duration."""
     for name, channel in channels.items():
         if name not in regular and len(channel):
             first, last = channel.timebase.ends

@@ -1,4 +1,4 @@
-"""Every sensor of a recording against one reference, and which channels share a clock."""
+"""Measure every sensor against one reference, and find the channels that share a clock."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _STREAM = re.compile(
     r"(rgb|colou?r|depth|ir|infra\d?|left|right|mono|image|aligned|compressed|theora)(_\w+)?",
     re.IGNORECASE,
 )
-"""Names of one of a device's streams, rather than of a device."""
+"""Matches name parts that denote one stream of a device, and not the device itself."""
 _IMAGE = re.compile(r"rgb|colou?r|depth", re.IGNORECASE)
 
 
@@ -34,7 +34,7 @@ class SensorSync:
 
 
 def default_reference(frame: Hyperframe) -> str | None:
-    """An IMU if there is one, since everything that turns can be timed against it."""
+    """The best reference: an IMU if there is one, since any rotating sensor can be timed by it."""
     return next(iter(references(frame)), None)
 
 
@@ -59,7 +59,7 @@ def measure_all_sensors(
         return [SensorSync(name, "not measured", None, reason) for name in sensors(frame.channels)]
     theirs = MotionSignals(reference, frame._channel(reference))
     obstacles = {
-        name: _obstacle(MotionSignals(name, channel), theirs)
+        name: _why_unmeasurable(MotionSignals(name, channel), theirs)
         for name, channel in sensors(frame.channels).items()
     }
     work = [name for name, obstacle in obstacles.items() if not obstacle and name != reference]
@@ -81,7 +81,7 @@ def measure_all_sensors(
     return [state(name) for name in obstacles]
 
 
-def _obstacle(ours: MotionSignals, theirs: MotionSignals) -> str:
+def _why_unmeasurable(ours: MotionSignals, theirs: MotionSignals) -> str:
     if is_command(ours.name) and ours.channel.kind == "signal":
         return "it holds commands, which lead the motion that they cause"
     if ours.shows_motion() and pairings(ours, theirs, None, None):
@@ -90,7 +90,7 @@ def _obstacle(ours: MotionSignals, theirs: MotionSignals) -> str:
 
 
 def device_of(frame: Hyperframe, channel: str, reference: str | None = None) -> list[str]:
-    """`channel`, then the others that seem to share its clock, and so its correction."""
+    """`channel`, then the other channels that seem to share its clock and so its correction."""
     source = frame._channel(channel).metadata.get("source")
     channels = sensors(frame.channels)
     reference = default_reference(frame) if reference is None else reference
@@ -101,7 +101,7 @@ def device_of(frame: Hyperframe, channel: str, reference: str | None = None) -> 
         [n for n in channels if device and (n == device or _device(n) == device)],
         [n for n in channels if source and channels[n].metadata.get("source") == source],
     ]
-    # A group that takes in the reference is no single clock, or there would be nothing to correct.
+    # A group that includes the reference cannot share one clock, or there would be no offset.
     shared = [
         name
         for at, group in enumerate(groups)

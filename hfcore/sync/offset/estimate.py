@@ -1,4 +1,4 @@
-"""An outcome as a correction for a channel's raw timestamps, and in words."""
+"""Turn an outcome into a correction for a channel's raw timestamps, and into a sentence."""
 
 from __future__ import annotations
 
@@ -16,30 +16,33 @@ from hfcore.timing.units import SECOND, Array, clock_text, span_text
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """Two curves on one scale, over a stretch that moves well, and the fit at each shift."""
+    """Both motion curves on one scale, over a window with motion, and the fit at each shift."""
 
     times_ns: Array
-    """On the channel's uncorrected clock."""
+    """The times of `motion`, on the channel's uncorrected clock."""
     motion: Array
     reference_times_ns: Array
-    """On the reference's corrected clock."""
+    """The times of `reference_motion`, on the reference's corrected clock."""
     reference_motion: Array
     shifts: Array
     """Total offsets, in seconds."""
     fit: Array
-    """From 0 to 1."""
+    """The quality of the fit at each shift, from 0 to 1."""
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """How a channel's clock stands to a reference's."""
+    """The offset and drift of a channel's clock against a reference's."""
 
     offset: float
     """Seconds to add to the channel's raw timestamps, whatever correction it has now."""
     uncertainty: float
     """Half the width of the 95% interval, in seconds. Infinite if nothing was found."""
     drift_ppm: float
-    """Counted from the channel's first timestamp. It stays as it is unless a drift was measured."""
+    """The drift, counted from the channel's first timestamp.
+
+    If no drift was measured, it is that of the current correction.
+    """
     reliable: bool
     reason: str
     """Why it is not reliable; empty if it is."""
@@ -50,7 +53,7 @@ class Estimate:
     sentence: str
     evidence: Evidence | None = field(default=None, repr=False, compare=False)
     suspect_ns: tuple[int, int] | None = field(default=None, repr=False)
-    """Where the clock is surely wrong, although no correction was found: a jump, for one."""
+    """A time range where the clock is certainly wrong but no correction fits, as at a jump."""
 
     def __str__(self) -> str:
         return self.sentence
@@ -72,10 +75,12 @@ def estimate_from(frame: Hyperframe, name: str, reference: str, outcome: Outcome
     residual = residual_at((first + last) // 2)
     offset = now.offset_ns / SECOND + residual_at(timebase.first_ns + now.offset_ns)
     drift_ppm = now.drift_ppm + outcome.drift * (1e6 + now.drift_ppm)
-    # A correction that is in place stays, rather than following the last digits of a new fit.
+    # Keep an existing correction if the new fit differs from it only by noise.
     settled = max(abs(residual_at(first)), abs(residual_at(last))) < outcome.uncertainty / 2
     if now and settled and outcome.failure is None:
-        offset, drift_ppm, residual = now.offset_ns / SECOND, now.drift_ppm, 0.0
+        offset = now.offset_ns / SECOND
+        drift_ppm = now.drift_ppm
+        residual = 0.0
     reason = _reason(outcome, name, reference, residual, first - frame._zero_ns)
     if reason:
         sentence = f"{name} cannot be timed against {reference}: {reason}"
@@ -113,7 +118,7 @@ def unmeasured(channel: Channel, name: str, reference: str, reason: str) -> Esti
 
 
 def offset_text(seconds: float) -> str:
-    """To a tenth of a millisecond, however large."""
+    """Format an offset to a tenth of a millisecond, however large it is."""
     size = abs(seconds)
     return f"{size * 1000:.1f} ms" if size < 1 else f"{size:,.4f} s"
 
@@ -128,7 +133,8 @@ def _sentence(
         where = " in the middle" if tail else ""
         return f"{name} is in sync with {reference}{where}, ±{within}{tail}"
     how = f"{offset_text(residual)} {'late' if residual < 0 else 'early'}"
-    return f"{name} is {'still ' * corrected}stamped {how} against {reference}, ±{within}{tail}"
+    still = "still " if corrected else ""
+    return f"{name} is {still}stamped {how} against {reference}, ±{within}{tail}"
 
 
 def _reason(outcome: Outcome, name: str, reference: str, residual: float, lead_ns: int) -> str:
@@ -137,29 +143,34 @@ def _reason(outcome: Outcome, name: str, reference: str, residual: float, lead_n
     again = f" ({size} apart)" if outcome.size else ""
     return {
         None: "",
-        FailureReason.NO_OVERLAP: "they do not overlap for long enough; "
-        "if their clocks are unrelated, "
-        'search "all"',
+        FailureReason.NO_OVERLAP: (
+            'they do not overlap for long enough; if their clocks are unrelated, search "all"'
+        ),
         FailureReason.TOO_SHORT: "the recording is too short, with too little motion to tell",
-        FailureReason.TOO_FEW_READABLE: "too few samples can be read, "
-        "or the images have too little to follow",
+        FailureReason.TOO_FEW_READABLE: (
+            "too few samples can be read, or the images have too little texture to track"
+        ),
         FailureReason.CHANNEL_STILL: f"{name} shows too little motion",
         FailureReason.REFERENCE_STILL: f"{reference} shows too little motion",
         FailureReason.UNRELATED: "their motions seem unrelated at every shift in the search",
-        FailureReason.TOO_SMOOTH: "there is too little motion of the quick kind that fixes a time",
-        FailureReason.MOTION_REPEATS: "the motion repeats, "
-        f"so several shifts fit equally well{again}",
-        FailureReason.AT_SEARCH_EDGE: "the best fit lies at or beyond the edge of the search, near "
-        f"{span_text(residual * SECOND)}; search wider",
-        FailureReason.OFFSET_JUMPS: f"the offset jumps by {size} between {start} and {stop}, "
-        "so no one correction fits",
+        FailureReason.TOO_SMOOTH: "there is too little fast motion to determine the offset",
+        FailureReason.MOTION_REPEATS: (
+            f"the motion repeats, so several shifts fit equally well{again}"
+        ),
+        FailureReason.AT_SEARCH_EDGE: (
+            "the best fit lies at or beyond the edge of the search, "
+            f"near {span_text(residual * SECOND)}; search wider"
+        ),
+        FailureReason.OFFSET_JUMPS: (
+            f"the offset jumps by {size} between {start} and {stop}, so no single correction fits"
+        ),
         FailureReason.OFFSETS_SCATTER: f"parts of the motion give offsets up to {size} apart",
-        FailureReason.PARTIAL_FIT: f"they fit only from {start} to {stop}, "
-        "so a clock may jump there; "
-        "search wider",
-        FailureReason.LONE_EVENT: "only one sudden event is shared, "
-        "and nothing confirms that it is "
-        "the same one",
+        FailureReason.PARTIAL_FIT: (
+            f"they fit only from {start} to {stop}, so a clock may jump there; search wider"
+        ),
+        FailureReason.LONE_EVENT: (
+            "only one sudden event is shared, and nothing confirms that it is the same one"
+        ),
     }[outcome.failure]
 
 
@@ -169,7 +180,7 @@ def _evidence(curves: Curves, channel: Channel, their_first: int, drift_ppm: flo
     since = (curves.times * SECOND + (first - now.offset_ns - timebase.first_ns)) / (
         1 + now.drift_ppm * 1e-6
     )
-    # The shifts were found at this stretch, while an offset holds at the first timestamp.
+    # The shifts were measured in this window, but an offset is defined at the first timestamp.
     gained = (drift_ppm - now.drift_ppm) * 1e-6 * (since.mean() / SECOND if len(since) else 0)
     return Evidence(
         timebase.first_ns + np.rint(since).astype(np.int64),

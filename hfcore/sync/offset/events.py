@@ -15,21 +15,21 @@ from hfcore.timing.units import Array
 
 _QUIET = 0.15
 """Seconds of calm that separate two events."""
-_STANDS_OUT = 6.0
+_LEAST_SIGNAL_TO_NOISE = 6.0
 _SLOWEST_RISE = 0.25
 _MOST_EVENTS = 40
-_ENDS = 1800
-"""Of a long video, the images read at each end, which is where people clap."""
+_IMAGES_AT_EACH_END = 1800
+"""The number of images read at each end of a long video, which is where people clap."""
 
 
 @dataclass(frozen=True, eq=False)
 class _Events:
     times: Array
     level: Array
-    """From 0 at rest to 1 at the strongest event."""
+    """The signal, scaled from 0 at rest to 1 at the strongest event."""
     onsets: Array
     rises: Array
-    """How long each event took to reach its height."""
+    """How long each event took to reach its peak."""
 
 
 def match_events(search: Search) -> Outcome:
@@ -62,19 +62,24 @@ def match_events(search: Search) -> Outcome:
     overlap = min(search.ours.duration, search.theirs.duration - shift) - max(0.0, -shift)
     # How many shifts in the search would match as many events by luck alone.
     hit = min(2 * slack * many / max(overlap, slack), 1)
-    luck = (search.high - search.low) / (2 * slack) * math.comb(few, count) * hit**count
+    chance_matches = (search.high - search.low) / (2 * slack) * math.comb(few, count) * hit**count
     rivals = tried[(np.abs(tried - shift) > 2 * slack) & (votes >= count)]
     if count == 1:
-        alone = len(ours.onsets) == len(theirs.onsets) == 1 and luck <= 0.3
-        doubt = None if alone else FailureReason.LONE_EVENT if few == 1 else FailureReason.UNRELATED
+        alone = len(ours.onsets) == len(theirs.onsets) == 1 and chance_matches <= 0.3
+        if alone:
+            failure = None
+        elif few == 1:
+            failure = FailureReason.LONE_EVENT
+        else:
+            failure = FailureReason.UNRELATED
     elif len(rivals) and 2 * count > few:
         return replace(
             outcome, failure=FailureReason.MOTION_REPEATS, size=float(np.abs(rivals - shift).min())
         )
     else:
-        unlikely = luck < (0.1 if count == many else 0.01 * count)
-        doubt = None if unlikely and 2 * count > few else FailureReason.UNRELATED
-    return replace(outcome, failure=doubt)
+        unlikely = chance_matches < (0.1 if count == many else 0.01 * count)
+        failure = None if unlikely and 2 * count > few else FailureReason.UNRELATED
+    return replace(outcome, failure=failure)
 
 
 def _within(times: Array, duration: float) -> int:
@@ -82,7 +87,7 @@ def _within(times: Array, duration: float) -> int:
 
 
 def _read(source: MotionSource) -> Motion:
-    reach = _ENDS * source.period
+    reach = _IMAGES_AT_EACH_END * source.period
     if not source.images or source.duration <= 2 * reach:
         return source.read(0, source.duration)
     ends = (0, reach), (source.duration - reach, source.duration)
@@ -93,16 +98,19 @@ def _events(motion: Motion) -> _Events:
     times = (motion.times[1:] + motion.times[:-1]) / 2
     level = motion.steps[:, 0] / np.maximum(np.diff(motion.times), motion.period)
     known = np.isfinite(level)
-    times, level, none = times[known], level[known], np.zeros(0)
+    times = times[known]
+    level = level[known]
+    none = np.zeros(0)
     if len(level) < 8 or np.ptp(level) == 0:
         return _Events(times, level, none, none)
     rest, busy = np.percentile(level, (50, 80))
     level = np.maximum(level - rest, 0) / ((level.max() - rest) or 1)
     noise = float(np.percentile(level, 80)) if busy > rest else 0.0
-    bursts = runs(level > max(_STANDS_OUT * noise, 0.12))
+    bursts = runs(level > max(_LEAST_SIGNAL_TO_NOISE * noise, 0.12))
     apart = times[bursts[1:, 0]] - times[bursts[:-1, 1] - 1] > max(_QUIET, 2.5 * motion.period)
     found = []
-    for group in np.split(bursts, np.flatnonzero(apart) + 1) if len(bursts) else ():
+    groups = np.split(bursts, np.flatnonzero(apart) + 1) if len(bursts) else []
+    for group in groups:
         first, last = int(group[0, 0]), int(group[-1, 1])
         burst = level[first:last]
         onset, top = (first + int(np.argmax(burst >= share * burst.max())) for share in (0.25, 0.7))

@@ -13,17 +13,18 @@ from hfcore.timing.units import span_text
 
 _WORST_DRIFT = 0.1
 USUAL_DRIFT_PPM = 200
-"""Quartz clocks stay well within this. More means a wrong rate, or a wrong mark."""
+"""Quartz clocks drift much less than this. More suggests a wrong rate or a wrong mark."""
 
 
 def correction_from_marks(channel: Channel, pairs: Sequence[tuple[int, int]]) -> Correction:
-    """Each pair is one event: its uncorrected time on `channel`, and its time on the reference.
+    """Fit a correction to pairs of marks.
 
-    One pair gives the offset, and two or more the drift as well.
+    Each pair is one event: its uncorrected time on `channel`, and its time on the reference. One
+    pair gives the offset, and two or more give the drift as well.
     """
     if not pairs:
         raise HyperframeError("There are no marks. Pick the same event on both channels first.")
-    # Differences are taken in whole numbers first, since a float cannot hold a timestamp.
+    # Subtract as integers first, because a float cannot hold a timestamp exactly.
     base = int(pairs[0][1]) - int(pairs[0][0])
     since = np.array([int(own) - channel.timebase.first_ns for own, _ in pairs], float)
     gaps = np.array([int(other) - int(own) - base for own, other in pairs], float)

@@ -1,4 +1,4 @@
-"""The ways in which a channel shows motion, and which of them can be compared."""
+"""The motion signals that a channel provides, and which pairs of them can be compared."""
 
 from __future__ import annotations
 
@@ -18,29 +18,31 @@ from hfcore.timing.units import SECOND, Array
 FEWEST_SAMPLES = 12
 _STILL_RAD_S = 0.002
 _FASTEST_RAD_S = 35
-_GROUPS_OF_NO_USE = ("angles", "gps", "mag", "angular_accel", "accel", "position", "velocity")
+_NON_GYRO_GROUPS = ("angles", "gps", "mag", "angular_accel", "accel", "position", "velocity")
 
 Columns = str | int | Sequence[str | int] | None
 
 
 @dataclass(frozen=True)
 class Pairing:
-    """Views of two channels that should agree. Of several on one side, the best fitting is used."""
+    """Signals of two channels that should agree. If a side has several, the best fit is used."""
 
     ours: list[MotionSource]
     theirs: list[MotionSource]
     events: bool = False
-    """They share only the moments of sudden events."""
+    """True if the signals share only the times of sudden events."""
     least_fit: float = 0.25
 
 
 class MotionSignals:
-    """Making the views reads no samples."""
+    """The motion signals of one channel. Creating them reads no samples."""
 
     def __init__(
         self, name: str, channel: Channel, advance: Callable[[], None] = lambda: None
     ) -> None:
-        self.name, self.channel, self._advance = name, channel, advance
+        self.name = name
+        self.channel = channel
+        self._advance = advance
         usable = len(channel) >= FEWEST_SAMPLES and channel.timebase.cadence.period_ns > 0
         self._is_camera = usable and channel.kind == "image"
         self._is_table = usable and is_table(channel) and len(channel.shape) <= 2
@@ -73,13 +75,15 @@ class MotionSignals:
         first, last = self.channel.timebase.ends
         return MotionSource((last - first) / SECOND, period, read, floor)
 
-    def _filmed(self, read: Callable[[float, float], Motion], floor: float) -> list[MotionSource]:
+    def _image_source(
+        self, read: Callable[[float, float], Motion], floor: float
+    ) -> list[MotionSource]:
         return [
             MotionSource(float(self._flow.times[-1]), self._flow.period, read, floor, images=True)
         ]
 
     def _vector(self, family: str) -> tuple[int, ...]:
-        """A group by its own name, or the only vector of a channel that is named for it."""
+        """The columns of the group `family`, or the only vector of a channel named after it."""
         if family in self._groups:
             return self._groups[family]
         return self._unnamed if family_of(self.name.rsplit("/", 1)[-1]) == family else ()
@@ -88,7 +92,7 @@ class MotionSignals:
     def _unnamed(self) -> tuple[int, ...]:
         three = self._is_table and self.channel.shape[1:] == (3,)
         axes = three and (self._groups or all(map(str.isdigit, self.channel.columns)))
-        return (0, 1, 2) if axes and not set(self._groups) & set(_GROUPS_OF_NO_USE) else ()
+        return (0, 1, 2) if axes and not set(self._groups) & set(_NON_GYRO_GROUPS) else ()
 
     @property
     def has_gyro(self) -> bool:
@@ -99,12 +103,16 @@ class MotionSignals:
         return self.has_gyro and "position" not in self._groups
 
     def turning(self, for_camera: bool = False) -> list[list[MotionSource]]:
-        """Views of its rotation, the most direct first. A camera also sees it travel."""
+        """The channel's rotation signals, the most direct first.
+
+        `for_camera` adds translation, which also moves a camera's image.
+        """
         if self._is_camera:
-            return [self._filmed(self._flow.turning, _STILL_RAD_S / 2)]
+            return [self._image_source(self._flow.turning, _STILL_RAD_S / 2)]
         measured = [self._gyro(for_camera)] if self.has_gyro else []
         ways = [measured, self._attitude(for_camera)]
-        # Beside a pose, a turn rate is usually derived from it, through a filter that lags.
+        # In a channel with a pose, the angular rate is usually derived from it by a filter that
+        # lags.
         return [way for way in (ways if self.is_imu else ways[::-1]) if way]
 
     def _gyro(self, for_camera: bool) -> MotionSource:
@@ -121,11 +129,11 @@ class MotionSignals:
         found = [c for name, c in self._groups.items() if is_quaternion(name) and len(c) == 4]
         if found:
             columns = (*found[0], *(self._groups.get("position", ()) if for_camera else ()))
-            # Read in the other order, or as the inverse rotation, a quaternion gives its turn
-            # in the world's frame instead of the body's. So both readings are tried.
+            # Read in the other component order, or as the inverse, a quaternion gives its rotation
+            # in the world frame instead of the body frame. So both conventions are tried.
             return [
                 self._source(columns, _pose_reader(order, inverse), _STILL_RAD_S)
-                for order, inverse in _READINGS[: 3 if len(columns) > 4 else 2]
+                for order, inverse in _QUATERNION_CONVENTIONS[: 3 if len(columns) > 4 else 2]
             ]
         angles = self._groups.get("angles", ())[:3]
         if not angles:
@@ -136,7 +144,7 @@ class MotionSignals:
 
     def speed(self) -> list[MotionSource]:
         if velocity := self._vector("velocity"):
-            return [self._source(velocity, lambda t, v, p: Motion.of_rates(t, _sizes(v), p), 0.005)]
+            return [self._source(velocity, lambda t, v, p: Motion.of_rates(t, _norms(v), p), 0.005)]
         if position := self._vector("position"):
             return [self._source(position, _travelled, 0.005)]
         return []
@@ -146,7 +154,7 @@ class MotionSignals:
         return [self._source(columns, Motion.of_rates)] if columns else []
 
     def change(self) -> list[MotionSource]:
-        return self._filmed(self._flow.change, 1e-4) if self._is_camera else []
+        return self._image_source(self._flow.change, 1e-4) if self._is_camera else []
 
     def loudness(self) -> list[MotionSource]:
         names = words(" ".join([self.name.rsplit("/", 1)[-1], *self.channel.columns[:1]]))
@@ -154,14 +162,14 @@ class MotionSignals:
         return [self._source([0], _amplitude)] if heard else []
 
     def jolts(self) -> list[MotionSource]:
-        """A view that is quiet until something is hit."""
+        """A signal that is quiet except at impacts."""
         if columns := self._vector("accel"):
             return [self._source(columns, _jerk)]
         return self.loudness() or self.change()
 
     def anonymous(self) -> list[MotionSource]:
-        """Three columns that nothing names: they may be a gyro's."""
-        unknown = self._unnamed and not any(map(self._vector, ("gyro", *_GROUPS_OF_NO_USE)))
+        """The signal of three unnamed columns, which may be a gyro's."""
+        unknown = self._unnamed and not any(map(self._vector, ("gyro", *_NON_GYRO_GROUPS)))
         return [self._source(self._unnamed, Motion.of_rates)] if unknown else []
 
     def only_column(self) -> list[MotionSource]:
@@ -169,18 +177,21 @@ class MotionSignals:
         return [self._source([0], Motion.of_rates)] if single else []
 
     def chosen(self, columns: Columns) -> list[MotionSource]:
-        """The named columns or groups. A whole orientation stands for its rate of turn."""
+        """The signal of the named columns or groups. A whole quaternion gives its angular rate."""
         if not is_table(self.channel) or len(self.channel.shape) > 2:
             raise HyperframeError(f"{self.name} has no columns to choose from. Leave them out.")
         picked: list[int] = []
-        for item in [columns] if isinstance(columns, str | int) else columns or ():
+        for item in _as_list(columns):
             picked += self._columns_named(item)
         if not picked:
             raise HyperframeError(f"No column of {self.name} is chosen. Name at least one.")
         if not self._is_table:
             return []
         if any(is_quaternion(name) and list(c) == picked for name, c in self._groups.items()):
-            return [self._source(picked, _pose_reader(*reading)) for reading in _READINGS[:2]]
+            return [
+                self._source(picked, _pose_reader(*convention))
+                for convention in _QUATERNION_CONVENTIONS[:2]
+            ]
         return [self._source(list(dict.fromkeys(picked)), Motion.of_rates)]
 
     def _columns_named(self, item: str | int) -> Sequence[int]:
@@ -202,41 +213,48 @@ class MotionSignals:
 def pairings(
     ours: MotionSignals, theirs: MotionSignals, columns: Columns, their_columns: Columns
 ) -> list[Pairing]:
-    """What to compare, the most telling first."""
+    """The pairs of signals to compare, the most informative first."""
     if columns is not None or their_columns is not None:
         found = _chosen(ours, theirs, columns, their_columns)
     else:
         turns = ours.turning(theirs._is_camera), theirs.turning(ours._is_camera)
         found = [Pairing(a, b) for a in turns[0] for b in turns[1]]
-        # Unnamed columns could be anything that merely goes with turning, but not in step with it.
-        ways = [views.anonymous() or next(iter(views.turning()), []) for views in (ours, theirs)]
+        # Unnamed columns may correlate with rotation without being in phase, so require a close
+        # fit.
+        ways = [
+            signals.anonymous() or next(iter(signals.turning()), []) for signals in (ours, theirs)
+        ]
         if ours.anonymous() or theirs.anonymous():
             found.append(Pairing(ways[0], ways[1], least_fit=0.8))
-        for view in (
+        for signal_of in (
             MotionSignals.accel,
             MotionSignals.speed,
             MotionSignals.change,
             MotionSignals.loudness,
         ):
-            found.append(Pairing(view(ours), view(theirs), least_fit=0.5))
+            found.append(Pairing(signal_of(ours), signal_of(theirs), least_fit=0.5))
         if not (ours.accel() and theirs.accel()):
             found.append(Pairing(ours.jolts(), theirs.jolts(), events=True))
         found.append(Pairing(ours.only_column(), theirs.only_column(), least_fit=0.5))
     return [pairing for pairing in found if pairing.ours and pairing.theirs]
 
 
+def _as_list(columns: Columns) -> Sequence[str | int]:
+    if isinstance(columns, str | int):
+        return [columns]
+    return columns or []
+
+
 def _chosen(
     ours: MotionSignals, theirs: MotionSignals, columns: Columns, their_columns: Columns
 ) -> list[Pairing]:
-    def options(views: MotionSignals, own: Columns, other: Columns) -> list[list[MotionSource]]:
+    def options(signals: MotionSignals, own: Columns, other: Columns) -> list[list[MotionSource]]:
         if own is not None:
-            return [views.chosen(own)]
-        known = {*views.channel.columns, *views.channel.groups}
-        if all(
-            item in known for item in ([other] if isinstance(other, str | int) else other or ())
-        ):
-            return [views.chosen(other)]
-        return [*views.turning(), views.anonymous(), views.only_column(), views.change()]
+            return [signals.chosen(own)]
+        known = {*signals.channel.columns, *signals.channel.groups}
+        if all(item in known for item in _as_list(other)):
+            return [signals.chosen(other)]
+        return [*signals.turning(), signals.anonymous(), signals.only_column(), signals.change()]
 
     first, second = options(ours, columns, their_columns), options(theirs, their_columns, columns)
     found = [Pairing(a, b) for a in first for b in second]
@@ -245,7 +263,7 @@ def _chosen(
     return found
 
 
-_READINGS = (((0, 1, 2, 3), False), ((1, 2, 3, 0), False), ((0, 1, 2, 3), True))
+_QUATERNION_CONVENTIONS = (((0, 1, 2, 3), False), ((1, 2, 3, 0), False), ((0, 1, 2, 3), True))
 
 
 def _pose_reader(order: Sequence[int], inverse: bool) -> Callable[[Array, Array, float], Motion]:
@@ -257,17 +275,17 @@ def _pose_reader(order: Sequence[int], inverse: bool) -> Callable[[Array, Array,
 
 
 def _pose(times: Array, quaternions: Array, positions: Array, period: float) -> Motion:
-    """Turn and travel in the body's frame, from x, y, z, w quaternions."""
+    """Rotation and translation increments in the body frame, from x, y, z, w quaternions."""
     from scipy.spatial.transform import Rotation
 
     if len(times) < 2:
         return Motion.of(times, np.zeros((0, 6 if positions.shape[1] else 3)), period, main=3)
-    known = np.isfinite(quaternions).all(axis=1) & (_sizes(quaternions)[:, 0] > 1e-6)
+    known = np.isfinite(quaternions).all(axis=1) & (_norms(quaternions)[:, 0] > 1e-6)
     attitudes = Rotation.from_quat(np.where(known[:, None], quaternions, (0, 0, 0, 1)))
     body_from_world = attitudes[:-1].inv()
     steps = (body_from_world * attitudes[1:]).as_rotvec()
     # Motion capture sometimes mistakes its markers for each other, and the pose flips.
-    flipped = _sizes(steps)[:, 0] > _FASTEST_RAD_S * np.maximum(np.diff(times), period)
+    flipped = _norms(steps)[:, 0] > _FASTEST_RAD_S * np.maximum(np.diff(times), period)
     steps[flipped | ~known[:-1] | ~known[1:]] = np.nan
     if positions.shape[1]:
         moved = body_from_world.apply(np.diff(positions, axis=0))
@@ -295,32 +313,32 @@ def _euler(times: Array, angles: Array, period: float, names: list[str], unit: s
 
 
 def _inertial(times: Array, values: Array, period: float) -> Motion:
-    """A gyro's rates, and the quick part of the velocity, which also moves a camera's image."""
+    """A gyro's rates, and the high-passed velocity, which also moves a camera's image."""
     gyro, accel = values[:, :3], values[:, 3:]
-    known, waits = np.isfinite(values.sum(axis=1)), np.diff(times)[:, None]
+    known, intervals = np.isfinite(values.sum(axis=1)), np.diff(times)[:, None]
     width = min(1.0 / period, 1000)
 
     def integral(rates: Array) -> Array:
         quick = np.where(known[:, None], rates - local_mean(rates, known, width), 0)
-        return np.vstack([np.zeros(3), np.cumsum((quick[1:] + quick[:-1]) / 2 * waits, axis=0)])
+        return np.vstack([np.zeros(3), np.cumsum((quick[1:] + quick[:-1]) / 2 * intervals, axis=0)])
 
-    # Tilting swings gravity through the accelerometer, which is no travel.
+    # Tilting rotates gravity in the accelerometer's frame, which must not count as translation.
     swing = integral(np.cross(gyro, local_mean(accel, known, width)))
     velocity = integral(accel + swing)
     return Motion.of_rates(times, np.hstack([gyro, velocity]), period, main=3)
 
 
-def _sizes(vectors: Array) -> Array:
+def _norms(vectors: Array) -> Array:
     sizes: Array = np.linalg.norm(vectors, axis=1, keepdims=True)
     return sizes
 
 
 def _travelled(times: Array, positions: Array, period: float) -> Motion:
-    return Motion.of(times, _sizes(np.diff(positions, axis=0)), period)
+    return Motion.of(times, _norms(np.diff(positions, axis=0)), period)
 
 
 def _jerk(times: Array, accel: Array, period: float) -> Motion:
-    return Motion.of(times, _sizes(np.diff(accel, axis=0)) * np.diff(times)[:, None], period)
+    return Motion.of(times, _norms(np.diff(accel, axis=0)) * np.diff(times)[:, None], period)
 
 
 def _amplitude(times: Array, loudness: Array, period: float) -> Motion:

@@ -1,4 +1,4 @@
-"""What comparing two motions came to, before it is put into words."""
+"""The result of comparing two motion signals, before it is turned into an `Estimate`."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from hfcore.timing.units import Array
 
 class FailureReason(Enum):
     NO_OVERLAP = auto()
-    """They do not overlap for long enough."""
+    """The two channels do not overlap for long enough."""
     TOO_SHORT = auto()
     TOO_FEW_READABLE = auto()
-    """Too little of one of them can be read or tracked."""
+    """Too few samples of one channel can be read or tracked."""
     CHANNEL_STILL = auto()
     REFERENCE_STILL = auto()
     UNRELATED = auto()
@@ -38,7 +38,7 @@ NOTHING_IN_COMMON = (*NO_MOTION, FailureReason.UNRELATED)
 
 @dataclass(frozen=True, eq=False)
 class Curves:
-    """What a person needs to see to believe a shift."""
+    """The curves that are plotted so that a person can verify a shift."""
 
     times: Array
     ours: Array
@@ -50,7 +50,10 @@ class Curves:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """At our time `t`, theirs is `t + shift + drift * (t - at)`. All are in seconds."""
+    """Our time `t` corresponds to their time `t + shift + drift * (t - at)`, in seconds.
+
+    "Ours" is the channel that is being measured, and "theirs" is the reference.
+    """
 
     shift: float
     failure: FailureReason | None = None
@@ -61,6 +64,6 @@ class Outcome:
     fit: float = 0.0
     curves: Curves | None = None
     size: float = 0.0
-    """How far the rival is, or how large the jump or the scatter."""
+    """The distance to a competing shift, or the size of the jump or of the scatter."""
     between: tuple[float, float] = (0.0, 0.0)
-    """On our times: where the jump is, or the part that fits."""
+    """In our time, the range that contains the jump, or the range that matches."""

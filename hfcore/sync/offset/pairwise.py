@@ -27,24 +27,30 @@ from hfcore.timing.units import SECOND, Duration, duration_ns
 __all__ = ["Estimate", "Evidence", "estimate_offset", "references"]
 
 _SYSTEMATIC = 0.012
-"""The share of the slower period that no fit resolves: exposure, filters and interpolation."""
+"""The systematic error from exposure, filters and interpolation, as a share of the longer period.
+"""
 
 
 def references(frame: Hyperframe) -> list[str]:
     """The channels that others can be timed against, the most suitable first."""
 
-    def rank(views: MotionSignals) -> tuple[int, int]:
-        camera = views.channel.kind == "image"
-        traits = (views.is_imu, views.anonymous(), not camera and views.turning(), views.accel())
+    def rank(signals: MotionSignals) -> tuple[int, int]:
+        camera = signals.channel.kind == "image"
+        traits = (
+            signals.is_imu,
+            signals.anonymous(),
+            not camera and signals.turning(),
+            signals.accel(),
+        )
         order = next((at for at, trait in enumerate((*traits, camera)) if trait), len(traits) + 1)
-        return order, 0 if camera else -round(math.log2(len(views.channel)))
+        return order, 0 if camera else -round(math.log2(len(signals.channel)))
 
     every = [
         MotionSignals(name, ch)
         for name, ch in sensors(frame.channels).items()
         if not is_command(name)
     ]
-    return [views.name for views in sorted(filter(MotionSignals.shows_motion, every), key=rank)]
+    return [signals.name for signals in sorted(filter(MotionSignals.shows_motion, every), key=rank)]
 
 
 def estimate_offset(
@@ -64,25 +70,23 @@ def estimate_offset(
     channels' own names do not say.
     """
     own, reach = frame._channel(channel), search_reach(search)
-    reference = _default(frame, channel) if reference is None else reference
+    reference = _default_reference(frame, channel) if reference is None else reference
     other = frame._channel(reference)
     if reference == channel:
         raise HyperframeError(f"{channel} cannot be timed against itself. Name another reference.")
-    meter = _Meter(progress)
-    ours, theirs = (
-        MotionSignals(channel, own, meter.advance),
-        MotionSignals(reference, other, meter.advance),
-    )
+    meter = _ProgressCounter(progress)
+    ours = MotionSignals(channel, own, meter.advance)
+    theirs = MotionSignals(reference, other, meter.advance)
     ways = pairings(ours, theirs, columns, reference_columns)
     if not ways:
         return unmeasured(own, channel, reference, why_not(ours, theirs))
     outcomes = []
     for pairing in ways:
-        outcomes.append(_best(pairing, _limits(own, other, reach), meter))
+        outcomes.append(_best_outcome(pairing, _shift_limits(own, other, reach), meter))
         if outcomes[-1].failure not in (*NOTHING_IN_COMMON, FailureReason.TOO_SMOOTH):
             break
     meter.finish()
-    # Of several failures, the one of the most direct comparison says most.
+    # If every comparison failed, report the failure of the most direct one.
     outcome = outcomes[0] if outcomes[-1].failure in NOTHING_IN_COMMON else outcomes[-1]
     if outcome.failure in NOTHING_IN_COMMON:
         unmoved = (own.timebase.ends[0] - other.timebase.ends[0]) / SECOND
@@ -91,7 +95,7 @@ def estimate_offset(
 
 
 def search_reach(search: Duration) -> float:
-    """In seconds; infinite for `"all"`."""
+    """How far to search on either side, in seconds; infinite for `"all"`."""
     if isinstance(search, str) and search.strip().lower() == "all":
         return math.inf
     try:
@@ -105,17 +109,17 @@ def search_reach(search: Duration) -> float:
 
 def why_not(ours: MotionSignals, theirs: MotionSignals) -> str:
     """The reason that two channels have nothing to compare."""
-    for views in (ours, theirs):
-        if len(views.channel) < FEWEST_SAMPLES:
-            return f"{views.name} has too few samples"
-        if views.channel.kind not in ("image", "signal"):
-            return f"motion is not measured from {views.channel.kind}; set its offset with marks"
-        if not views.shows_motion():
-            return f"{views.name} has no columns that are known to be motion; choose some"
+    for signals in (ours, theirs):
+        if len(signals.channel) < FEWEST_SAMPLES:
+            return f"{signals.name} has too few samples"
+        if signals.channel.kind not in ("image", "signal"):
+            return f"motion is not measured from {signals.channel.kind}; set its offset with marks"
+        if not signals.shows_motion():
+            return f"{signals.name} has no columns that are known to be motion; choose some"
     return "they record no motion of the same kind; choose columns that go together"
 
 
-def _default(frame: Hyperframe, channel: str) -> str:
+def _default_reference(frame: Hyperframe, channel: str) -> str:
     others = [name for name in sensors(frame.channels) if name != channel]
     ours = MotionSignals(channel, frame.channels[channel])
     for name in references(frame):
@@ -128,7 +132,7 @@ def _default(frame: Hyperframe, channel: str) -> str:
     return max(others, key=lambda name: len(frame.channels[name]))
 
 
-def _limits(ours: Channel, theirs: Channel, reach: float) -> tuple[float, float]:
+def _shift_limits(ours: Channel, theirs: Channel, reach: float) -> tuple[float, float]:
     """The shifts to search, between times that count from each channel's first timestamp."""
     (first, last), (their_first, their_last) = ours.timebase.ends, theirs.timebase.ends
     centre = (first - their_first) / SECOND
@@ -136,7 +140,9 @@ def _limits(ours: Channel, theirs: Channel, reach: float) -> tuple[float, float]
     return low, min(centre + reach, (their_last - their_first) / SECOND)
 
 
-def _best(pairing: Pairing, limits: tuple[float, float], meter: _Meter) -> Outcome:
+def _best_outcome(
+    pairing: Pairing, limits: tuple[float, float], meter: _ProgressCounter
+) -> Outcome:
     if limits[0] >= limits[1]:
         return Outcome(limits[0], FailureReason.NO_OVERLAP)
     searches = [
@@ -149,7 +155,7 @@ def _best(pairing: Pairing, limits: tuple[float, float], meter: _Meter) -> Outco
         return match_events(searches[0])
     outcomes = [measure(search) for search in searches]
     outcome = max(outcomes, key=lambda outcome: outcome.evidence)
-    # While a pose turns little, every reading of it is related, but the right one fits sharpest.
+    # For small rotations every quaternion convention correlates, but the right one fits best.
     close = [o for o in outcomes if o.failure is None and o.evidence >= 0.75 * outcome.evidence]
     if outcome.failure is None:
         outcome = min(close, key=lambda outcome: outcome.uncertainty)
@@ -157,11 +163,13 @@ def _best(pairing: Pairing, limits: tuple[float, float], meter: _Meter) -> Outco
     return replace(outcome, uncertainty=math.hypot(outcome.uncertainty, floor))
 
 
-class _Meter:
+class _ProgressCounter:
     """Progress of work whose amount is only roughly known."""
 
     def __init__(self, progress: Progress) -> None:
-        self._progress, self._done, self._total = progress, 0, 1
+        self._progress = progress
+        self._done = 0
+        self._total = 1
 
     def expect(self, steps: int) -> None:
         self._total = max(self._total, steps)

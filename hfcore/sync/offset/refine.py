@@ -1,7 +1,7 @@
-"""The exact shift between two motions that are known to agree near a rough one.
+"""Refine a coarse shift between two motion signals.
 
-The slower sensor's own intervals are explained by the faster sensor's motion over the same
-intervals. What stays unexplained is whitened, so that each frequency counts by how clean it is.
+The slower sensor's increments are regressed on the faster sensor's motion over the same intervals.
+The residuals are whitened, so that each frequency is weighted by its signal-to-noise ratio.
 """
 
 from __future__ import annotations
@@ -14,11 +14,14 @@ from hfcore.motion.increments import Motion, eroded
 from hfcore.sync.offset.shift_search import canonical
 from hfcore.timing.units import Array
 
-_FEWEST = 14
+_FEWEST_INTERVALS = 14
 _BLOCKS = 16
 _ROUNDS = 12
 _BLUR = 0.5
-"""In periods of the faster sensor. Without it, a fit is drawn to where noise averages out."""
+"""The smoothing width, in periods of the faster sensor.
+
+Without smoothing, the fit is biased towards shifts at which interpolation averages out the noise.
+"""
 
 
 @dataclass(frozen=True)
@@ -27,12 +30,13 @@ class RefinedShift:
     uncertainty: float
     """Half the width of the 95% interval."""
     at: float
-    """Where, on our times, the motion was that decided it."""
+    """The centre, in our time, of the motion that determined the shift."""
 
 
 def student(freedom: int, strict: bool = False) -> float:
-    """Student's t that is exceeded, in size, one time in 20; if `strict`, one time in 300."""
-    freedom, z = max(freedom, 1), 2.935 if strict else 1.96
+    """The two-sided critical value of Student's t at p = 1/20, or if `strict` at p = 1/300."""
+    freedom = max(freedom, 1)
+    z = 2.935 if strict else 1.96
     # An approximation that is within a few percent from two degrees of freedom up.
     spread = z * z * (freedom - 1.5) / (freedom - 1) ** 2 if freedom > 3 else 0
     if not spread:
@@ -41,8 +45,8 @@ def student(freedom: int, strict: bool = False) -> float:
 
 
 def refine(ours: Motion, theirs: Motion, shift: float, scale: float) -> RefinedShift | None:
-    """`None` if the fit has no clear best near `shift`."""
-    if min(len(ours), len(theirs)) < _FEWEST:
+    """Refine `shift`. Returns `None` if the fit has no clear optimum near it."""
+    if min(len(ours), len(theirs)) < _FEWEST_INTERVALS:
         return None
     if ours.period >= 0.99 * theirs.period:
         return _refine(ours, theirs, shift, scale)
@@ -51,7 +55,7 @@ def refine(ours: Motion, theirs: Motion, shift: float, scale: float) -> RefinedS
 
 
 def _intervals(slow: Motion, fast: Motion, scale: float) -> tuple[Array, Array, Array, Motion]:
-    """Edges, the slow rates between them and which are known, and the fast motion blurred alike."""
+    """Return interval edges, the slow rates in them, their mask, and the smoothed fast motion."""
     if scale > 1.5 * slow.period:
         edges = np.arange(slow.times[0], slow.times[-1], scale)
         sigma = max(0.35 * scale, _BLUR * slow.period)
@@ -72,13 +76,13 @@ def _refine(slow: Motion, fast: Motion, rough: float, scale: float) -> RefinedSh
     for round_ in range(_ROUNDS):
         trials = [fast.rates(edges + shift + side * reach) for side in (-1, 0, 1)]
         known = y_known & trials[0][1] & trials[2][1]
-        if np.count_nonzero(known) < _FEWEST + trials[1][0].shape[1]:
+        if np.count_nonzero(known) < _FEWEST_INTERVALS + trials[1][0].shape[1]:
             return None
         xs = np.array([rates for rates, _ in trials])
         if round_ < 3:
             targets = y @ _directions(y[known], xs[1][known])
             taps = [_whitener(target, xs[1], known) for target in targets.T]
-        terms = [_term(t, xs, known, tap) for t, tap in zip(targets.T, taps, strict=True)]
+        terms = [_whitened_rows(t, xs, known, tap) for t, tap in zip(targets.T, taps, strict=True)]
         usable = [term for term in terms if term is not None]
         if not usable:
             return None
@@ -90,7 +94,7 @@ def _refine(slow: Motion, fast: Motion, rough: float, scale: float) -> RefinedSh
             break
     if abs(move) > 0.3 or (curve <= 0).any() or abs(shift - rough) > 3 * scale:
         return None
-    # Leaving out a block at a time shows errors that last, which the residuals' size does not.
+    # A block jackknife reveals correlated errors, which the size of the residuals does not.
     moves = -slope[1:] / curve[1:]
     jackknife = np.sqrt((len(moves) - 1) * moves.var()) * student(len(moves) - 1)
     uncertainty = reach * max(jackknife, 1.96 * np.sqrt(2 / curve[0]))
@@ -101,10 +105,10 @@ def _refine(slow: Motion, fast: Motion, rough: float, scale: float) -> RefinedSh
 
 
 def _directions(y: Array, x: Array) -> Array:
-    """The mixes of the columns of `y` that `x` says something about."""
+    """The linear combinations of the columns of `y` that correlate with `x`."""
     quick_y, quick_x = (np.diff(a, axis=0) / 2 + 0.2 * (a - a.mean(axis=0))[1:] for a in (y, x))
-    mixes, _, correlations = canonical(quick_y, quick_x)
-    return mixes[:, correlations >= min(0.4, correlations[0])]
+    combinations, _, correlations = canonical(quick_y, quick_x)
+    return combinations[:, correlations >= min(0.4, correlations[0])]
 
 
 def _regress(design: Array, target: Array) -> tuple[Array, Array]:
@@ -113,7 +117,7 @@ def _regress(design: Array, target: Array) -> tuple[Array, Array]:
     for _ in range(3):
         weighted = design.T * weights
         residuals = target - design @ _solved(weighted @ design, weighted @ target)
-        # The scale comes from well above the median, so that a still stretch does not set it.
+        # Take the scale from well above the median, so that a period of rest does not set it.
         spread = np.percentile(np.abs(residuals), 80) / 1.28 + 1e-7 * np.abs(target).max() + 1e-150
         weights = 1 / (1 + (residuals / (3 * spread)) ** 2)
     return residuals, weights
@@ -130,25 +134,34 @@ def _with_constant(x: Array) -> Array:
 
 
 def _whitener(target: Array, x: Array, known: Array) -> Array:
-    """The filter that leaves the unexplained part of `target` without memory."""
+    """The taps of an autoregressive filter that whitens the residuals of `target`."""
     residuals, weights = _regress(_with_constant(x[known]), target[known])
-    order = 1 if len(residuals) < 50 else 2 if len(residuals) < 200 else 4
+    if len(residuals) < 50:
+        order = 1
+    elif len(residuals) < 200:
+        order = 2
+    else:
+        order = 4
     series = np.zeros(len(target))
     series[known] = residuals * np.sqrt(weights)
-    memory = np.array([series[lag:] @ series[: len(series) - lag] for lag in range(order + 1)])
+    autocovariance = np.array(
+        [series[lag:] @ series[: len(series) - lag] for lag in range(order + 1)]
+    )
     lags = np.abs(np.arange(order)[:, None] - np.arange(order))
-    guarded = memory[lags] + (0.003 * memory[0] + 1e-200) * np.eye(order)
-    return np.concatenate([[1], -np.linalg.solve(guarded, memory[1:])])
+    guarded = autocovariance[lags] + (0.003 * autocovariance[0] + 1e-200) * np.eye(order)
+    return np.concatenate([[1], -np.linalg.solve(guarded, autocovariance[1:])])
 
 
-def _term(target: Array, xs: Array, known: Array, taps: Array) -> tuple[Array, Array] | None:
-    """Whitened rows of (regressors, target) at each trial shift, scaled to residuals of size one.
+def _whitened_rows(
+    target: Array, xs: Array, known: Array, taps: Array
+) -> tuple[Array, Array] | None:
+    """Whitened rows of (regressors, target) at each trial shift, scaled to unit residuals.
 
-    With them comes how much each interval says about the shift.
+    Also returns how much information each interval carries about the shift.
     """
     order = len(taps) - 1
     rows = np.flatnonzero(np.convolve(known, np.ones(order + 1))[: len(known)] == order + 1)
-    if len(rows) < _FEWEST + xs.shape[2]:
+    if len(rows) < _FEWEST_INTERVALS + xs.shape[2]:
         return None
     target = np.sum([tap * target[rows - lag] for lag, tap in enumerate(taps)], axis=0)
     xs = _with_constant(np.sum([tap * xs[:, rows - lag] for lag, tap in enumerate(taps)], axis=0))
@@ -161,9 +174,9 @@ def _term(target: Array, xs: Array, known: Array, taps: Array) -> tuple[Array, A
     gains = _solved(design.T @ design, design.T @ table[1, :, -1])
     information = np.zeros(len(known))
     information[rows] = ((table[2, :, :-1] - table[0, :, :-1]) @ gains) ** 2
-    placed = np.zeros((3, len(known), table.shape[2]))
-    placed[:, rows] = table
-    return placed[:, known], information
+    all_rows = np.zeros((3, len(known), table.shape[2]))
+    all_rows[:, rows] = table
+    return all_rows[:, known], information
 
 
 def _costs(rows: Array) -> Array:

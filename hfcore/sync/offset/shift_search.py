@@ -1,7 +1,7 @@
-"""How well two motions agree at every shift, and whether the best shift means anything.
+"""Score how well two motion signals agree at every shift, and test the best for significance.
 
-Agreement is measured by canonical correlation, so neither the mounting nor the units matter.
-A shift is what must be added to our times to get theirs.
+Agreement is measured by canonical correlation, so neither the extrinsics nor the units matter. A
+shift is what must be added to our times to get theirs.
 """
 
 from __future__ import annotations
@@ -15,28 +15,28 @@ from hfcore.motion.increments import Motion
 from hfcore.timing.units import Array
 
 _PER_SCALE = 3
-"""Grid steps to one `scale`."""
+"""The number of grid steps in one `scale`."""
 _CHUNK = 60_000
 _FEWEST_SCALES = 14
 EXACT = 0.965
-"""A fit that no two strides of one gait reach."""
-_MEMORY_SCALES = 40
+"""A fit above this is an exact match: two different strides of one gait never reach it."""
+_AUTOCORRELATION_SCALES = 40
 _RIVAL = (0.4, 0.75)
-"""Another peak with this share of the best one is a rival: on weak evidence, and on strong."""
+"""A second peak competes if it reaches this share of the best: with weak and strong evidence."""
 
 
 @dataclass(frozen=True, eq=False)
 class ShiftScores:
     scale: float
-    """About how long, in seconds, the changes take that were compared."""
+    """The time scale, in seconds, of the changes that were compared."""
     shifts: Array
     fit: Array
     """The share of our motion that theirs explains."""
     shift: float
     best_fit: float
-    """Of the direction in which they agree most."""
+    """The squared correlation along the direction in which the signals agree most."""
     evidence: float
-    """Twice the log likelihood ratio of "related" to "unrelated", over what chance could reach."""
+    """Twice the log likelihood ratio of "related" to "unrelated", divided by its chance level."""
     rival: float | None
     """Another shift that fits about as well."""
     flat: bool
@@ -44,7 +44,10 @@ class ShiftScores:
 
 
 def scales_for(period: float) -> list[float]:
-    """Quick changes time things best, but slow ones may be all that rises above the noise."""
+    """The time scales to try.
+
+    Fast changes give the best timing, but slow ones may be all that rises above the noise.
+    """
     finest = max(period, 0.01)
     return [finest, *(s for s in (finest * 4, finest * 16) if s <= 0.45)]
 
@@ -95,7 +98,7 @@ def scan(
 
 
 def _ridged(covariance: Array) -> Array:
-    """With a little added to the diagonal, so that a silent axis or a lucky step gains nothing."""
+    """Add a ridge to the diagonal, so that a constant axis or a chance match gains nothing."""
     diagonal = np.maximum(np.diagonal(covariance, axis1=-2, axis2=-1), 0)
     added = 0.005 * diagonal + 1e-4 * diagonal.sum(axis=-1, keepdims=True) + 1e-7
     ridged: Array = covariance + added[..., None] * np.eye(diagonal.shape[-1])
@@ -108,11 +111,11 @@ def _normalised(values: Array) -> Array:
 
 
 def _agreement(x: Array, x_known: Array, y: Array, y_known: Array) -> Array:
-    """Rows of information gain, fit, overlap and our energy in it, as `x` slides along `y`."""
+    """Information gain, fit, overlap and our energy in the overlap, for each shift of `x`."""
     x, y = _normalised(x), _normalised(y)
     count, size = len(y) - len(x) + 1, 1 << (len(y) - 1).bit_length()
 
-    def slid(a: Array, b: Array) -> Array:
+    def cross_correlate(a: Array, b: Array) -> Array:
         """The sums of products of each row of `a` with each row of `b`, at each shift."""
         spectra = np.fft.rfft(a, size).conj()[:, None] * np.fft.rfft(b, size)
         return np.moveaxis(np.fft.irfft(spectra, size)[..., :count], -1, 0)
@@ -121,18 +124,18 @@ def _agreement(x: Array, x_known: Array, y: Array, y_known: Array) -> Array:
         return np.asarray(values.T[:, None] * values.T).reshape(-1, len(values))
 
     p, q = x.shape[1], y.shape[1]
-    xx = slid(squares(x), y_known[None]).reshape(-1, p, p)
-    yy = slid(x_known[None], squares(y)).reshape(-1, q, q)
-    xy = slid(x.T, y.T)
+    xx = cross_correlate(squares(x), y_known[None]).reshape(-1, p, p)
+    yy = cross_correlate(x_known[None], squares(y)).reshape(-1, q, q)
+    xy = cross_correlate(x.T, y.T)
     explained = xy @ np.linalg.solve(_ridged(yy), xy.transpose(0, 2, 1))
     whole, energy = _ridged(xx), np.maximum(np.trace(xx, axis1=1, axis2=2), 0)
     gain = np.linalg.slogdet(whole)[1] - np.linalg.slogdet(whole - explained)[1]
     fit = np.trace(explained, axis1=1, axis2=2) / (energy + 1e-6)
-    return np.array([gain, fit, slid(x_known[None], y_known[None])[:, 0, 0], energy])
+    return np.array([gain, fit, cross_correlate(x_known[None], y_known[None])[:, 0, 0], energy])
 
 
 def canonical(x: Array, y: Array) -> tuple[Array, Array, Array]:
-    """The mixes of each side's columns that agree most, best first, and their correlations."""
+    """Canonical correlation analysis: each side's weights, best first, and the correlations."""
     roots, sizes = [], []
     for side in (x, y):
         size = np.sqrt((side**2).mean(axis=0))
@@ -151,17 +154,18 @@ def _evidence(x: Array, y: Array, count: int) -> tuple[float, float]:
     Only independent samples count: smooth, rhythmic or brief motion has few, however many rows.
     """
     mix_x, mix_y, correlations = canonical(x, y)
-    ratio, size = 0.0, 2 * len(x)
-    # Memory counts only so far back: that two rhythms keep the same beat is itself evidence.
-    taper = np.linspace(1, 0, min(_MEMORY_SCALES * _PER_SCALE, len(x)))
+    ratio = 0.0
+    size = 2 * len(x)
+    # Limit the autocorrelation to short lags: two rhythms that stay in phase are evidence too.
+    taper = np.linspace(1, 0, min(_AUTOCORRELATION_SCALES * _PER_SCALE, len(x)))
     for u, v, correlation in zip((x @ mix_x).T, (y @ mix_y).T, correlations, strict=True):
         if correlation < 0.2:
             break
         u, v = u / np.linalg.norm(u), v / np.linalg.norm(v)
-        echoes = np.fft.irfft(np.abs(np.fft.rfft([u, v], size)) ** 2)[:, : len(taper)]
-        memory = max(2 * float(echoes.prod(axis=0) @ taper) - 1, 1)
+        autocorrelations = np.fft.irfft(np.abs(np.fft.rfft([u, v], size)) ** 2)[:, : len(taper)]
+        correlation_length = max(2 * float(autocorrelations.prod(axis=0) @ taper) - 1, 1)
         active = min(count, (1 + 2 * correlation**2) / float((u * u) @ (v * v)))
-        independent = active / memory - (x.shape[1] + y.shape[1]) / 2
+        independent = active / correlation_length - (x.shape[1] + y.shape[1]) / 2
         ratio -= max(independent, 0) * np.log(1 - correlation**2)
     return float(correlations[0] ** 2), float(ratio)
 

@@ -1,4 +1,4 @@
-"""The shift between two channels over one stretch of time."""
+"""Find the shift between two channels within one window of time."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from hfcore.sync.offset.shift_search import EXACT, ShiftScores, scales_for, scan
 from hfcore.timing.units import Array
 
 _MARGIN = 2.5
-"""Seconds scanned beyond the search, where a better fit would show that one inside is false."""
-_BRIEF = 45
+"""Seconds scanned beyond the search range. A better fit there shows that one inside is false."""
+_FEWEST_SAMPLES = 45
 _CURVE_POINTS = 4000
 _DEPTH_SHOWN = 12
 
@@ -41,32 +41,29 @@ class Search:
         return replace(self, ours=self.theirs, theirs=self.ours, low=-self.high, high=-self.low)
 
     def around(self, start: float, stop: float) -> tuple[float, float]:
-        """Their times that any scanned shift could bring to this stretch of ours."""
+        """The range of their times that any scanned shift could map onto this window of ours."""
         margin = max(_MARGIN, 12 * self.period)
         return start + self.low - margin, stop + self.high + margin
 
 
 def compare(search: Search, ours: Motion, read_theirs: Callable[[float, float], Motion]) -> Outcome:
-    """Scan at each scale, and refine where the scan leaves no doubt."""
+    """Scan the shifts at each time scale, and refine the best one if it is unambiguous."""
     scans = []
     for scale in scales_for(search.period):
         search.advance()
         if found := scan(ours, read_theirs, *search.around(0, 0), scale):
             scans.append(found)
     if not scans:
-        unseen = len(ours) > 30 and np.isnan(ours.steps[:, 0]).mean() > 0.5
-        brief = min(search.ours.duration, search.theirs.duration) < _BRIEF * search.period
-        doubt = (
-            FailureReason.TOO_FEW_READABLE
-            if unseen
-            else FailureReason.TOO_SHORT
-            if brief
-            else FailureReason.NO_OVERLAP
-        )
-        return Outcome(search.centre, doubt)
+        unreadable = len(ours) > 30 and np.isnan(ours.steps[:, 0]).mean() > 0.5
+        brief = min(search.ours.duration, search.theirs.duration) < _FEWEST_SAMPLES * search.period
+        if unreadable:
+            return Outcome(search.centre, FailureReason.TOO_FEW_READABLE)
+        if brief:
+            return Outcome(search.centre, FailureReason.TOO_SHORT)
+        return Outcome(search.centre, FailureReason.NO_OVERLAP)
     scans.sort(key=lambda found: -found.evidence)
     related = [s for s in scans if s.evidence >= 1 and s.best_fit >= search.least_fit]
-    # A rhythm such as a gait fits any stride, so singling one out takes much more evidence.
+    # Periodic motion such as a gait fits at every stride, so choosing one needs much more evidence.
     needed = 3 if any(s.rival is not None and s.best_fit > 0.7 for s in related) else 1
     clear = [s for s in related if s.rival is None and not s.flat]
     clear = [s for s in clear if s.evidence >= needed or s.fit.max() > EXACT]
@@ -82,7 +79,9 @@ def compare(search: Search, ours: Motion, read_theirs: Callable[[float, float], 
     rough = replace(rough, evidence=scans[0].evidence, fit=float(best.fit.max()))
     if not clear:
         return replace(
-            rough, failure=_why_not(search, ours, theirs, scans, related), size=_apart(best)
+            rough,
+            failure=_failure_reason(search, ours, theirs, scans, related),
+            size=_distance_to_rival(best),
         )
     if any(abs(s.shift - best.shift) > 2 * max(s.scale, best.scale) for s in clear):
         return replace(
@@ -98,18 +97,18 @@ def _fit_at(found: ShiftScores, other: ShiftScores) -> float:
     return float(found.fit.max(where=near, initial=0))
 
 
-def _apart(found: ShiftScores) -> float:
+def _distance_to_rival(found: ShiftScores) -> float:
     return 0.0 if found.rival is None else abs(found.rival - found.shift)
 
 
-def _why_not(
+def _failure_reason(
     search: Search,
     ours: Motion,
     theirs: Motion,
     scans: list[ShiftScores],
     related: list[ShiftScores],
 ) -> FailureReason:
-    if not related and min(len(ours), len(theirs)) < _BRIEF:
+    if not related and min(len(ours), len(theirs)) < _FEWEST_SAMPLES:
         return FailureReason.TOO_SHORT
     if not related and ours.is_still(search.ours.floor):
         return FailureReason.CHANNEL_STILL
@@ -135,13 +134,14 @@ def _refined(
         for s in clear
         if (fit := refine(ours, theirs, s.shift, s.scale))
     ]
-    # A slow rhythm that settles the rough shift may leave the finest scale too weak for a scan.
+    # The finest scale may be too weak for a scan, yet still refine a shift from a coarser one.
     finest = scales_for(search.period)[0]
     if fits and all(s.scale > finest for _, s in fits):
         coarse, found = min(fits, key=lambda pair: pair[0].uncertainty)
         if coarse.uncertainty < finest and (fine := refine(ours, theirs, coarse.shift, finest)):
             agrees = abs(fine.shift - coarse.shift) < coarse.uncertainty
-            fits += [(fine, found)] if agrees and fine.uncertainty < coarse.uncertainty / 2 else []
+            if agrees and fine.uncertainty < coarse.uncertainty / 2:
+                fits.append((fine, found))
     if not fits:
         return replace(rough, failure=FailureReason.TOO_SMOOTH)
     best = min((fit for fit, _ in fits), key=lambda fit: fit.uncertainty)
@@ -156,7 +156,7 @@ def _refined(
 
 
 def _curves(ours: Motion, theirs: Motion, found: ShiftScores, search: Search) -> Curves:
-    """Our strongest direction of motion, and the mix of their columns that is most like it."""
+    """Our principal direction of motion, and the combination of their columns that best fits it."""
     scale = max(found.scale, 0.04)
     step = max(scale / 3, (ours.times[-1] - ours.times[0]) / (10 * _CURVE_POINTS))
     edges = np.arange(ours.times[0], ours.times[-1], step)
@@ -175,9 +175,9 @@ def _curves(ours: Motion, theirs: Motion, found: ShiftScores, search: Search) ->
     return Curves(times[x_known], a[x_known], times[y_known] + found.shift, b[y_known], shifts, fit)
 
 
-def thinned(places: Array, values: Array) -> tuple[Array, Array]:
-    """Few enough points to plot, with every peak kept."""
+def thinned(positions: Array, values: Array) -> tuple[Array, Array]:
+    """Downsample a curve for plotting, keeping every peak."""
     size = -(-len(values) // _CURVE_POINTS) or 1
     padded = np.pad(values, (0, -len(values) % size), constant_values=-np.inf).reshape(-1, size)
     kept = padded.argmax(axis=1) + size * np.arange(len(padded))
-    return places[kept], values[kept]
+    return positions[kept], values[kept]

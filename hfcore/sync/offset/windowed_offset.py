@@ -1,4 +1,4 @@
-"""The shift between two channels over a whole recording, from a few stretches of it."""
+"""Find the shift between two channels over a whole recording, from a few windows of it."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ from hfcore.sync.offset.drift_fit import fit_offset_and_drift
 from hfcore.sync.offset.outcome import NO_MOTION, Curves, FailureReason, Outcome
 from hfcore.sync.offset.window_match import Search, compare
 
-_STRETCH = 20.0
-_MOST_STRETCHES, _MOST_FILMED = 24, 7
-_IMAGES = 330
-"""In one stretch of a long recording."""
+_WINDOW_SECONDS = 20.0
+_MOST_WINDOWS, _MOST_IMAGE_WINDOWS = 24, 7
+_IMAGES_PER_WINDOW = 330
+"""The number of images in one window of a long recording."""
 _CANDIDATES = 40
-_WIDE = 12.0
-"""A search over more seconds than this first finds the rough shift from a single piece."""
+_WIDE_SEARCH_SECONDS = 12.0
+"""A search over more seconds than this first finds a coarse shift from a single window."""
 _WORST_DRIFT = 300e-6
 _LONGEST_POOL = 3600.0
 _OTHER_SIDE: dict[FailureReason | None, FailureReason] = {
@@ -30,13 +30,13 @@ Window = tuple[float, float]
 
 
 def measure(search: Search) -> Outcome:
-    if search.high - search.low <= _WIDE:
-        return _along(search)
-    rough = _locate(search)
+    if search.high - search.low <= _WIDE_SEARCH_SECONDS:
+        return _measure_in_windows(search)
+    rough = _coarse_shift(search)
     if rough.failure:
         return rough
     reach = 1 + _WORST_DRIFT * min(search.ours.duration, search.theirs.duration)
-    fine = _along(replace(search, low=rough.shift - reach, high=rough.shift + reach))
+    fine = _measure_in_windows(replace(search, low=rough.shift - reach, high=rough.shift + reach))
     if fine.curves and rough.curves:
         fine = replace(
             fine, curves=replace(fine.curves, shifts=rough.curves.shifts, fit=rough.curves.fit)
@@ -48,15 +48,18 @@ def images_needed(search: Search) -> int:
     """About how many images `measure` will read."""
     needed = 0.0
     for source in (search.ours, search.theirs):
-        most = _MOST_FILMED * (_IMAGES + (search.high - search.low) / source.period)
-        needed += source.images * min(source.duration / source.period, most)
+        most = _MOST_IMAGE_WINDOWS * (
+            _IMAGES_PER_WINDOW + (search.high - search.low) / source.period
+        )
+        if source.images:
+            needed += min(source.duration / source.period, most)
     return round(needed)
 
 
-def _along(search: Search) -> Outcome:
+def _measure_in_windows(search: Search) -> Outcome:
     if search.theirs.images and not search.ours.images:
-        # Their stretches are read with a margin, which is cheaper to add to a table.
-        return _mirrored(_along(search.mirrored()))
+        # Their windows are read with a margin, which costs less for a table than for images.
+        return _mirrored(_measure_in_windows(search.mirrored()))
     start = max(0.0, -search.high)
     stop = min(search.ours.duration, search.theirs.duration - search.low)
     if stop <= start:
@@ -73,7 +76,7 @@ def _along(search: Search) -> Outcome:
     moving = [o for o in outcomes if o.failure not in NO_MOTION]
     if best.failure is None and (len(moving) == 1 or best.evidence > 4):
         return fit_offset_and_drift(outcomes, windows, search.ours.duration)
-    # Stretches that are each too weak may still be convincing together.
+    # Windows that are each too weak may still give enough evidence together.
     if stop - start <= _LONGEST_POOL:
         return _compare(search, Motion.joined(ours), Motion.joined(theirs))
     return best if best.failure else replace(best, failure=FailureReason.UNRELATED)
@@ -84,40 +87,49 @@ def _compare(search: Search, ours: Motion, theirs: Motion) -> Outcome:
 
 
 def _windows(search: Search, start: float, stop: float) -> list[Window]:
-    """The liveliest stretch in each of a few equal parts of the overlap."""
-    filmed = search.ours.images
-    length = max(_IMAGES * search.ours.period if filmed else _STRETCH, 8, 120 * search.period)
+    """The window with the most motion in each of a few equal parts of the overlap."""
+    from_images = search.ours.images
+    length = max(
+        _IMAGES_PER_WINDOW * search.ours.period if from_images else _WINDOW_SECONDS,
+        8,
+        120 * search.period,
+    )
     shortest = max(8.0, 100 * search.period)
-    count = min(int((stop - start) / shortest), _MOST_FILMED if filmed else _MOST_STRETCHES)
+    count = min(
+        int((stop - start) / shortest), _MOST_IMAGE_WINDOWS if from_images else _MOST_WINDOWS
+    )
     if count < 3:
         return [(start, stop)]
     cuts = np.linspace(start, stop, count + 1).tolist()
-    guide, shift = (search.theirs, search.centre) if filmed else (search.ours, 0.0)
+    guide, shift = (search.theirs, search.centre) if from_images else (search.ours, 0.0)
     windows = []
     for low, high in pairwise(cuts):
         search.advance()
-        first, last = _liveliest(guide, low + shift, high + shift, length)
+        first, last = _most_active_window(guide, low + shift, high + shift, length)
         windows.append((first - shift, last - shift))
     return windows
 
 
-def _liveliest(source: MotionSource, start: float, stop: float, length: float) -> Window:
+def _most_active_window(source: MotionSource, start: float, stop: float, length: float) -> Window:
     spare = stop - start - length
     if spare <= 0:
         return start, stop
     if source.images:
         return start + spare / 2, stop - spare / 2
     firsts = np.linspace(start, start + spare, min(int(2 * spare / length) + 2, _CANDIDATES))
-    first = max(firsts.tolist(), key=lambda at: source.read(at, at + length).liveliness())
+    first = max(firsts.tolist(), key=lambda at: source.read(at, at + length).activity())
     return first, first + length
 
 
-def _locate(search: Search) -> Outcome:
-    """Slide a piece of one channel along all of the other."""
+def _coarse_shift(search: Search) -> Outcome:
+    """Find a coarse shift by sliding one window of a channel along all of the other."""
     ours, theirs = search.ours, search.theirs
     if (theirs.images, -theirs.duration) > (ours.images, -ours.duration):
-        return _mirrored(_locate(search.mirrored()))
-    length = max(2 * _IMAGES * ours.period if ours.images else 3 * _STRETCH, 200 * search.period)
+        return _mirrored(_coarse_shift(search.mirrored()))
+    length = max(
+        2 * _IMAGES_PER_WINDOW * ours.period if ours.images else 3 * _WINDOW_SECONDS,
+        200 * search.period,
+    )
     start, stop = max(0.0, -search.high), min(ours.duration, theirs.duration - search.low)
     if stop <= start:
         return Outcome(search.centre, FailureReason.NO_OVERLAP)
@@ -126,8 +138,8 @@ def _locate(search: Search) -> Outcome:
     outcomes = []
     # From the middle outwards, since the ends are the likeliest to lie outside the other channel.
     for part in sorted(range(count), key=lambda part: abs(2 * part + 1 - count)):
-        piece = ours.read(*_liveliest(ours, cuts[part], cuts[part + 1], 1.25 * length))
-        outcomes.append(compare(search, piece, theirs.read))
+        motion = ours.read(*_most_active_window(ours, cuts[part], cuts[part + 1], 1.25 * length))
+        outcomes.append(compare(search, motion, theirs.read))
         if outcomes[-1].failure is None:
             return outcomes[-1]
     return max(outcomes, key=lambda outcome: outcome.evidence)

@@ -1,7 +1,7 @@
-"""Following an object from one image to the next with a correlation filter.
+"""Track an object from one image to the next with a correlation filter.
 
-The filter is confined to the box, so it learns the object and takes its surroundings as examples
-of what to reject. Optical flow inside the box adds the change of size.
+The filter is confined to the box, so it learns the object and uses its surroundings as negative
+examples. Optical flow inside the box gives the change of size.
 """
 
 from __future__ import annotations
@@ -17,15 +17,19 @@ from hfcore.tracking.box.images import cut_out, peak_offset
 Hints = Callable[[], list[Array]]
 
 _SIDE, _CONTEXT = 64, 3.0
-"""The filter's window in cells, and in sizes of the box."""
+"""The side of the filter's window: in cells, and as a multiple of the box's size."""
 _DIRECTIONS = 6
-_LEARNING = 0.15
-_ANCHOR = 0.4
-"""The keyframe keeps this share of the model, so that slips do not add up."""
+_LEARNING_RATE = 0.15
+_KEYFRAME_WEIGHT = 0.4
+"""The keyframe keeps this share of the model, so that tracking errors do not accumulate."""
 _FLOW_SHARE = 0.65
-_TRIED_SCALE, _LEANING = 1.08, 0.2
+_TRIED_SCALE, _SCALE_RATE = 1.08, 0.2
 CONFIDENT, UNCERTAIN = 0.62, 0.42
-"""Responses, as shares of the usual one, above which to learn and below which to coast."""
+"""Confidence thresholds, as fractions of the usual response.
+
+Above the first, the model is updated. Below the second, the object counts as lost and the box
+continues at its last velocity.
+"""
 
 _CELLS = np.arange(_SIDE) - (_SIDE - 1) / 2
 _TAPER = np.clip(np.hanning(_SIDE + 2)[1:-1] * 1.6, 0, 1)
@@ -63,18 +67,18 @@ def _features(image: Array, box: Array) -> Array:
 
 
 def _train(model: Array) -> Array:
-    """The filter within the box that best picks the model out, by alternating directions."""
+    """Train the filter, confined to the box, by the alternating direction method (ADMM)."""
     from scipy import fft
 
     energy = (model.real**2 + model.imag**2).sum(axis=0)
-    pull = 2 * float(energy.mean()) + 1e-6
-    confined, debt = np.zeros_like(model), np.zeros_like(model)
+    penalty = 2 * float(energy.mean()) + 1e-6
+    confined, dual = np.zeros_like(model), np.zeros_like(model)
     for _ in range(4):
-        prior = confined - debt
-        free = prior + model * ((_WANTED - (model.conj() * prior).sum(axis=0)) / (energy + pull))
-        confined = fft.rfft2(fft.irfft2(free + debt) * _SUPPORT)
-        debt = (debt + free - confined) / 2
-        pull *= 2
+        prior = confined - dual
+        free = prior + model * ((_WANTED - (model.conj() * prior).sum(axis=0)) / (energy + penalty))
+        confined = fft.rfft2(fft.irfft2(free + dual) * _SUPPORT)
+        dual = (dual + free - confined) / 2
+        penalty *= 2
     return confined.conj()
 
 
@@ -90,7 +94,7 @@ class CorrelationFilter:
         self._lost_for = 0
 
     def step(self, image: Array, pan: Array, growth: Array, hints: Hints = list) -> None:
-        """Move on to `image`, in which the scene has moved by `pan`.
+        """Track the object into `image`, in which the scene has moved by `pan`.
 
         `growth` is the expected change of size, and `hints` gives places to look if it is lost.
         """
@@ -105,35 +109,43 @@ class CorrelationFilter:
             self.velocity = self.velocity * 0.97
         else:
             if not self._lost_for:
-                centre, growth = self._flowed(image, centre, growth)
+                centre, growth = self._refine_by_flow(image, centre, growth)
                 self.velocity = self.velocity + 0.6 * (centre - expected)
-            self.box, self._lost_for = np.concatenate([centre, np.maximum(size * growth, 2)]), 0
+            self.box = np.concatenate([centre, np.maximum(size * growth, 2)])
+            self._lost_for = 0
             self._usual += 0.08 * (response - self._usual)
             if self.confidence >= CONFIDENT:
-                self._model += _LEARNING * (_features(image, self.box) - self._model)
-                self._filter = _train(self._model + _ANCHOR * (self._first - self._model))
+                self._model += _LEARNING_RATE * (_features(image, self.box) - self._model)
+                self._filter = _train(self._model + _KEYFRAME_WEIGHT * (self._first - self._model))
         self._before = image
 
     @cached_property
     def _keyframe(self) -> Array:
-        """The keyframe's look inside the box, ready to correlate with."""
+        """The keyframe's features inside the box, as a template to correlate with."""
         from scipy import fft
 
         return np.asarray(fft.rfft2(fft.irfft2(self._first) * _SUPPORT).conj())
 
     def check_size(self, image: Array) -> None:
-        """Lean towards the size that looks most like the keyframe, as flow's errors add up."""
+        """Nudge the size towards the best match with the keyframe, as flow errors accumulate."""
         from scipy import fft
 
-        wanted, likeness = self._keyframe, []
+        wanted = self._keyframe
+        similarity = []
         for scale in (1 / _TRIED_SCALE, 1, _TRIED_SCALE):
             spectra = _features(image, self.box * (1, 1, scale, scale))
             shifts = np.roll(fft.irfft2((spectra * wanted).sum(axis=0)), (3, 3), (0, 1))[:7, :7]
-            likeness.append(shifts.max() / (np.linalg.norm(fft.irfft2(spectra) * _SUPPORT) + 1e-9))
-        less, same, more = likeness
-        bend = less - 2 * same + more
-        best = np.clip((less - more) / (2 * bend), -1, 1) if bend < 0 else np.sign(more - less)
-        self.box[2:] *= _TRIED_SCALE ** (_LEANING * best)
+            similarity.append(
+                shifts.max() / (np.linalg.norm(fft.irfft2(spectra) * _SUPPORT) + 1e-9)
+            )
+        less, same, more = similarity
+        curvature = less - 2 * same + more
+        best = (
+            np.clip((less - more) / (2 * curvature), -1, 1)
+            if curvature < 0
+            else np.sign(more - less)
+        )
+        self.box[2:] *= _TRIED_SCALE ** (_SCALE_RATE * best)
 
     def _search(self, image: Array, expected: Array, hints: Hints) -> tuple[Array, float]:
         best = self._respond(image, expected)
@@ -142,7 +154,7 @@ class CorrelationFilter:
             places = [self.box[:2], expected - self.velocity, *(expected + around), *hints()]
             other = max((self._respond(image, place) for place in places), key=lambda f: f[1])
             best = other if other[1] > 1.15 * best[1] else best
-        # The window fades towards its rim, which draws a far peak inwards.
+        # The window tapers towards its edge, which biases a distant peak towards the centre.
         far = np.abs(best[0] - expected) > 0.12 * self.box[2:]
         return self._respond(image, best[0]) if far.any() else best
 
@@ -153,7 +165,7 @@ class CorrelationFilter:
         cells = _LAGS[[column, row]] + peak_offset(response, row, column)
         return centre + cells * self.box[2:] * _CONTEXT / _SIDE, float(response[row, column])
 
-    def _flowed(self, image: Array, centre: Array, growth: Array) -> tuple[Array, Array]:
+    def _refine_by_flow(self, image: Array, centre: Array, growth: Array) -> tuple[Array, Array]:
         """The centre and the growth, improved by the flow of points inside the box."""
         import cv2
 
@@ -171,8 +183,10 @@ class CorrelationFilter:
         options = {"winSize": (9, 9), "maxLevel": 1}
         ends, there, _ = cv2.calcOpticalFlowPyrLK(a, b, starts, None, **options)
         back, again, _ = cv2.calcOpticalFlowPyrLK(b, a, ends, None, **options)
-        misses = np.where((there & again).ravel(), np.linalg.norm(back - starts, axis=1), np.inf)
-        good = misses <= min(np.percentile(np.minimum(misses, 9), 60), 0.7)
+        round_trip_errors = np.where(
+            (there & again).ravel(), np.linalg.norm(back - starts, axis=1), np.inf
+        )
+        good = round_trip_errors <= min(np.percentile(np.minimum(round_trip_errors, 9), 60), 0.7)
         good &= np.linalg.norm(ends - starts, axis=1) < 1 + 0.08 * size.max()
         if np.count_nonzero(good) < 12:
             return centre, growth

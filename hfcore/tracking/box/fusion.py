@@ -1,8 +1,8 @@
-"""Deciding what to believe between two keyframes.
+"""Fuse the forward and backward tracker runs between two keyframes.
 
-A run from one keyframe is believed as far as something confirms it: it arrives on the other
-keyframe, or it agrees with the run that comes the other way. Where nothing does, the object is
-searched for by its looks.
+A run from one keyframe is trusted where it is confirmed: it arrives on the other keyframe, or it
+agrees with the run in the opposite direction. Elsewhere the object is searched for by its
+appearance.
 """
 
 from __future__ import annotations
@@ -16,37 +16,40 @@ import numpy as np
 from hfcore.timing.units import Array
 from hfcore.tracking.box.best_path import best_path
 from hfcore.tracking.box.correlation_filter import CONFIDENT, UNCERTAIN, CorrelationFilter
-from hfcore.tracking.box.images import ImageCache, apart
+from hfcore.tracking.box.images import ImageCache, centre_distance
 from hfcore.tracking.box.search import AppearanceSearch, MotionSearch
 
 _ARRIVED, _AGREED = 0.35, 0.3
-"""Distances, in sizes of the box."""
-_WORTH = {True: (0.3, 0.85), False: (0.75, 1.02)}
-"""The least and most unlikeness of a run's box, by whether something confirms it."""
+"""The greatest distances at which a run has arrived and two runs agree, in box sizes."""
+_DISSIMILARITY_BOUNDS = {True: (0.3, 0.85), False: (0.75, 1.02)}
+"""The bounds on the dissimilarity of a run's box, keyed by whether the box is confirmed."""
 _NOISE, _NOISE_PIXELS = np.array([0.008, 0.008, 0.06, 0.06]), np.array([0.15, 0.15, 1, 1])
-"""What following is off by in x, y, w and h: a share of the box, and some pixels on top."""
+"""The tracker's noise in x, y, w and h: a fraction of the box's size, plus some pixels."""
 
 
 @dataclass(frozen=True, eq=False)
 class _Run:
-    """From one keyframe to the other, both included, in order of time."""
+    """One tracker run from a keyframe to the other, both included, stored in time order."""
 
     boxes: Array
-    bent: Array
-    """The boxes, moved bit by bit so that they end on the other keyframe."""
+    corrected: Array
+    """The boxes with the drift removed gradually, so that they end on the other keyframe."""
     confidence: Array
-    travelled: Array
-    """From 0 on its own keyframe to 1 on the other."""
+    progress: Array
+    """The progress of the run, from 0 on its own keyframe to 1 on the other."""
     miss: float
-    """How far from the other keyframe it ended."""
+    """The distance between the run's last box and the other keyframe."""
 
     @property
     def best(self) -> Array:
-        return self.bent if self.miss < _ARRIVED else self.boxes
+        return self.corrected if self.miss < _ARRIVED else self.boxes
 
     @property
     def seen(self) -> Array:
-        """Just before and after it is lost, an object is partly hidden and drags the box."""
+        """The rows where the object is clearly visible.
+
+        Just before and after it is lost, an object is partly occluded, which drags the box away.
+        """
         lost = self.confidence < UNCERTAIN
         near = np.convolve(lost, np.ones(7))[3:-3] > 0
         seen: Array = ~lost & ~(near & (self.confidence < 0.85))
@@ -54,23 +57,23 @@ class _Run:
 
     @property
     def unbroken(self) -> Array:
-        """The rows up to where it first wavered."""
-        wavers = (self.confidence < CONFIDENT) | ~self.seen
-        early: Array = self.travelled < self.travelled.min(where=wavers, initial=2)
+        """The rows before the run's confidence first dropped."""
+        unsure = (self.confidence < CONFIDENT) | ~self.seen
+        early: Array = self.progress < self.progress.min(where=unsure, initial=2)
         return early
 
 
-def fuse_runs(frames: ImageCache, rows: range, share: Array, line: Array) -> tuple[Array, Array]:
-    """A box for each row, NaN where there is none to believe, and how sure each is.
+def fuse_runs(images: ImageCache, rows: range, share: Array, line: Array) -> tuple[Array, Array]:
+    """Return a box for each row, or NaN where none can be trusted, and each box's confidence.
 
     `line` has the interpolated boxes, and `share` how far through the span each row lies.
     """
-    both = [_run(frames, rows, line, backwards) for backwards in (False, True)]
-    distance = apart(both[0].best, both[1].best)
+    both = [_run(images, rows, line, backwards) for backwards in (False, True)]
+    distance = centre_distance(both[0].best, both[1].best)
     agreed = (distance < _AGREED) & both[0].seen & both[1].seen
-    weights = np.array([(1.15 - r.travelled) / (0.1 + min(r.miss, 1)) for r in both])
+    weights = np.array([(1.15 - r.progress) / (0.1 + min(r.miss, 1)) for r in both])
     weights *= [agreed | (run.seen & (run.miss < _ARRIVED)) for run in both]
-    # Where they part, a blend would lie on neither.
+    # Where the runs disagree, use only the stronger: a blend would lie on neither.
     weights[weights.argmin(axis=0), np.arange(len(rows))] *= agreed
     boxes = _blend([run.best for run in both], weights)
     confidence = np.mean([run.confidence for run in both], axis=0) * (1 - np.minimum(distance, 0.7))
@@ -79,27 +82,28 @@ def fuse_runs(frames: ImageCache, rows: range, share: Array, line: Array) -> tup
         confirmed = np.isfinite(boxes[:, 0])
         guesses = np.where(confirmed[:, None], boxes, _guesses(both))
         keyframes = [(rows[0], line[0]), (rows[-1], line[-1])]
-        looks = AppearanceSearch(frames, keyframes)
-        search = partial(_searched, frames, rows, share, guesses, confirmed, looks)
-        tries = [search(looks)]
-        if (tries[0][2] > 0.7).mean() > 0.1 and (motion := MotionSearch(frames, keyframes)).applies:
+        appearance = AppearanceSearch(images, keyframes)
+        search = partial(_search_path, images, rows, share, guesses, confirmed, appearance)
+        tries = [search(appearance)]
+        if (tries[0][2] > 0.7).mean() > 0.1 and (motion := MotionSearch(images, keyframes)).applies:
             tries.append(search(motion))
-        _, boxes, unlikeness = min(tries, key=lambda found: found[0])
-        kept = confirmed & (apart(boxes, guesses) < _AGREED)
-        confidence = np.where(kept, confidence, 0.6 * np.maximum(1 - unlikeness, 0))
-    return _calmed(boxes, line, (both[0].best - both[1].best)[agreed], agreed), confidence
+        _, boxes, dissimilarity = min(tries, key=lambda found: found[0])
+        kept = confirmed & (centre_distance(boxes, guesses) < _AGREED)
+        confidence = np.where(kept, confidence, 0.6 * np.maximum(1 - dissimilarity, 0))
+    return _denoised(boxes, line, (both[0].best - both[1].best)[agreed], agreed), confidence
 
 
-def _run(frames: ImageCache, rows: range, line: Array, backwards: bool) -> _Run:
+def _run(images: ImageCache, rows: range, line: Array, backwards: bool) -> _Run:
     order = slice(None, None, -1 if backwards else 1)
     rows, line = rows[order], line[order]
     floor = rows[-1] if backwards else None
     boxes, confidence = line.copy(), np.zeros(len(rows))
     growth = (line[-1, 2:] / line[0, 2:]) ** (1 / (len(rows) - 1))
-    tracker, pan = None, np.zeros(2)
+    tracker = None
+    pan = np.zeros(2)
     for at, row in enumerate(rows):
-        image = frames.get(row, floor)
-        moved, pan = frames.pan(row) - pan, frames.pan(row)
+        image = images.get(row, floor)
+        moved, pan = images.pan(row) - pan, images.pan(row)
         if image is None:
             if tracker:
                 tracker.box = boxes[at] = tracker.box + np.pad(tracker.velocity, (0, 2))
@@ -108,42 +112,46 @@ def _run(frames: ImageCache, rows: range, line: Array, backwards: bool) -> _Run:
             tracker.step(image, moved, growth)
         tracker = tracker or CorrelationFilter(image, line[at])
         boxes[at], confidence[at] = tracker.box, tracker.confidence
-    miss = float(apart(boxes[-1], line[-1])) if confidence[-1] >= UNCERTAIN else np.inf
-    # What it is off by at the end crept in along the way, and most where the size changed most.
+    miss = float(centre_distance(boxes[-1], line[-1])) if confidence[-1] >= UNCERTAIN else np.inf
+    # The final error accumulated along the run, most of all where the size changed most.
     changes = np.cumsum(0.1 + np.abs(np.diff(np.log(boxes[:, 2]))))
-    crept = np.append(0, changes / changes[-1])[:, None]
-    sizes = boxes[:, 2:] * (line[-1, 2:] / boxes[-1, 2:]) ** crept
-    centres = boxes[:, :2] + (line[-1, :2] - boxes[-1, :2]) * crept * sizes / sizes[-1]
-    bent, travelled = np.hstack([centres, sizes]), np.linspace(0, 1, len(rows))
-    return _Run(boxes[order], bent[order], confidence[order], travelled[order], miss)
+    drift_share = np.append(0, changes / changes[-1])[:, None]
+    sizes = boxes[:, 2:] * (line[-1, 2:] / boxes[-1, 2:]) ** drift_share
+    centres = boxes[:, :2] + (line[-1, :2] - boxes[-1, :2]) * drift_share * sizes / sizes[-1]
+    corrected, progress = np.hstack([centres, sizes]), np.linspace(0, 1, len(rows))
+    return _Run(boxes[order], corrected[order], confidence[order], progress[order], miss)
 
 
-def _searched(
-    frames: ImageCache,
+def _search_path(
+    images: ImageCache,
     rows: range,
     share: Array,
     guesses: Array,
     confirmed: Array,
-    looks: AppearanceSearch,
+    appearance: AppearanceSearch,
     finder: AppearanceSearch | MotionSearch,
 ) -> tuple[float, Array, Array]:
-    """Let finds compete with the guesses for one smooth path between the keyframes.
+    """Choose one smooth path between the keyframes from the detections and the runs' boxes.
 
-    Returns the cost, boxes and unlikeness.
+    Returns the path's cost, its boxes and their dissimilarity.
     """
-    known, pans = np.isfinite(guesses[:, 0]), np.array([frames.pan(row) for row in rows])
+    known, pans = np.isfinite(guesses[:, 0]), np.array([images.pan(row) for row in rows])
     near = np.column_stack([np.interp(share, share[known], c) for c in guesses[known].T])
     found = []
     for at in range(len(rows)):
         here = np.zeros((0, 3))
         if at in (0, len(rows) - 1):
             here = np.array([[*guesses[at, :2], 0]])
-        elif (image := frames.get(rows[at])) is not None:
-            here = finder.finds(rows[at], near[at])
+        elif (image := images.get(rows[at])) is not None:
+            here = finder.detect(rows[at], near[at])
             if known[at]:
-                same = apart(here, guesses[at]) < _AGREED
-                # A run that has left the object for its surroundings may be as sure as ever.
-                own = np.clip(looks.strangeness(image, guesses[at]), *_WORTH[confirmed[at]])
+                same = centre_distance(here, guesses[at]) < _AGREED
+                # A run that drifted onto the background may still be confident, so check its
+                # appearance.
+                own = np.clip(
+                    appearance.dissimilarity_of(image, guesses[at]),
+                    *_DISSIMILARITY_BOUNDS[confirmed[at]],
+                )
                 cost = here[:, 2].min(where=same, initial=own)
                 here = np.vstack([here[~same], (*guesses[at, :2], cost)])
         found.append(here - (*pans[at], 0))
@@ -154,11 +162,11 @@ def _searched(
 
 
 def _guesses(both: Sequence[_Run]) -> Array:
-    """Boxes from runs that nothing confirms."""
-    weights = np.array([run.unbroken * (1.01 - run.travelled) ** 6 for run in both])
-    # A run that never wavered and still missed has slid off, most likely little by little.
-    paths = [run.bent if run.unbroken.all() else run.boxes for run in both]
-    clash = apart(paths[0], paths[1]) > 2 * _AGREED
+    """Blend the runs' boxes, for use on the rows where neither run is confirmed."""
+    weights = np.array([run.unbroken * (1.01 - run.progress) ** 6 for run in both])
+    # A run that stayed confident and still missed the keyframe has probably drifted gradually.
+    paths = [run.corrected if run.unbroken.all() else run.boxes for run in both]
+    clash = centre_distance(paths[0], paths[1]) > 2 * _AGREED
     weights[weights.argmin(axis=0), np.arange(len(clash))] *= ~clash
     return _blend(paths, weights)
 
@@ -170,13 +178,13 @@ def _blend(paths: Sequence[Array], weights: Array) -> Array:
     return blended
 
 
-def _calmed(boxes: Array, line: Array, differences: Array, agreed: Array) -> Array:
-    """Departures from the straight line, kept only as far as they exceed the following's noise."""
+def _denoised(boxes: Array, line: Array, differences: Array, agreed: Array) -> Array:
+    """Shrink deviations from linear interpolation, unless they exceed the tracker's noise."""
     sizes = np.tile(line[:, 2:], 2)
-    departures = (boxes - line) / sizes
+    deviations = (boxes - line) / sizes
     noise = (_NOISE + _NOISE_PIXELS / sizes.mean(axis=0)) ** 2
     if agreed.any():
         noise = noise + np.minimum(np.mean((differences / sizes[agreed]) ** 2, axis=0) / 2, 0.01)
-    kept = np.clip(1 - (noise / (np.nanmean(departures**2, axis=0) + 1e-12)) ** 2, 0, 1)
-    calmed: Array = line + departures * kept * sizes
-    return calmed
+    kept = np.clip(1 - (noise / (np.nanmean(deviations**2, axis=0) + 1e-12)) ** 2, 0, 1)
+    denoised: Array = line + deviations * kept * sizes
+    return denoised

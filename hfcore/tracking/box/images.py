@@ -1,4 +1,4 @@
-"""Images at the size that following needs, with a bounded number of them kept."""
+"""A bounded cache of images, shrunk to the size that tracking needs."""
 
 from __future__ import annotations
 
@@ -16,28 +16,30 @@ _LONG_SIDE, _PAN_SIDE = 1280, 256
 
 
 class ImageCache:
-    """Boxes in here are centre x, centre y, width and height, in pixels of the shrunk images."""
+    """The tracker's images. Its boxes are centre x, centre y, width and height, in their pixels."""
 
     def __init__(
         self, read: Callable[[int], Array | None], advance: Callable[[], None], side: float
     ) -> None:
-        self._read, self._advance, self._side = read, advance, side
+        self._read = read
+        self._advance = advance
+        self._side = side
         self._kept: dict[int, Array | None] = {}
         self._shape: tuple[int, ...] = ()
         self._size = (0, 0)
-        self._room = 2
+        self._capacity = 2
         self._pans: dict[int, Array] = {}
         self._latest: Array | None = None
 
     def get(self, row: int, floor: int | None = None) -> Array | None:
-        """RGB. When going backwards, `floor` is the lowest row that will be wanted."""
+        """The image in RGB. When going backwards, `floor` is the lowest row that will be needed."""
         if row not in self._kept:
-            # Video decodes forwards only, so the way back is read in runs.
-            first = row if floor is None else max(floor, row - self._room + 2)
+            # Video decodes only forwards, so a backward run reads its images in batches.
+            first = row if floor is None else max(floor, row - self._capacity + 2)
             for wanted in range(first, row + 1):
                 if wanted not in self._kept:
                     self._kept[wanted] = self._load(wanted)
-                    if len(self._kept) > self._room:
+                    if len(self._kept) > self._capacity:
                         middle = (first + row) / 2
                         del self._kept[max(self._kept, key=lambda kept: abs(kept - middle))]
         return self._kept[row]
@@ -55,7 +57,8 @@ class ImageCache:
             fitting = max(_LONG_SIDE / max(self._shape), _SMALLEST_OBJECT / self._side)
             scale = min(1, _OBJECT / self._side, fitting)
             height, width = (max(round(side * scale), 1) for side in self._shape)
-            self._size, self._room = (width, height), max(_BUDGET_BYTES // (3 * width * height), 4)
+            self._size = (width, height)
+            self._capacity = max(_BUDGET_BYTES // (3 * width * height), 4)
         if image.shape[:2] != self._shape:
             return None
         if image.shape[1::-1] != self._size:
@@ -63,20 +66,25 @@ class ImageCache:
         return cv2.cvtColor(image, cv2.COLOR_GRAY2RGB) if image.ndim == 2 else image
 
     def pan(self, row: int) -> Array:
-        """How far the scene has moved since the first row asked for. Ask in rising order."""
+        """How far the scene has moved since the first row requested.
+
+        Request rows in rising order.
+        """
         import cv2
 
         if row not in self._pans:
             image, pan = self.get(row), self._pans.get(row - 1, np.zeros(2))
             if image is not None and min(image.shape[:2]) >= max(image.shape) / 16 + 8:
                 small = imaging.small_grey(image, _PAN_SIDE).astype(np.float32)
-                # Cut to a size that the transform takes as it is, since padding biases the peak.
+                # Crop to a size that the DFT accepts without padding, because padding biases the
+                # peak.
                 rows, columns = (_fast_size(side) for side in small.shape)
                 part = small[:rows, :columns] - small.mean()
                 part *= cv2.createHanningWindow((columns, rows), cv2.CV_32F)
                 if self._latest is not None:
                     shift, strength = cv2.phaseCorrelate(self._latest, part.copy())
-                    # The tremble of a fixed camera's estimate would add up.
+                    # Ignore tiny shifts, because the noise of a fixed camera's estimate would
+                    # accumulate.
                     if strength > 0.12 and np.hypot(*shift) > 0.6:
                         pan = pan + np.multiply(shift, len(image) / len(small))
                 self._latest = part
@@ -88,7 +96,7 @@ class ImageCache:
         return np.tile(np.divide(self._size, self._shape[::-1]), 2)
 
     def inward(self, box: Array) -> Array:
-        """From x, y, w, h in the camera's pixels."""
+        """Convert a box from x, y, w, h in the camera's pixels to the tracker's form."""
         scaled = box * self._scales
         return np.concatenate([scaled[:2] + scaled[2:] / 2 - 0.5, scaled[2:]])
 
@@ -118,18 +126,20 @@ def cut_out(image: Array, centre: Array, size: Array, out: tuple[int, int]) -> A
     return np.asarray(cv2.resize(part, out, interpolation=cv2.INTER_AREA) if fine > 1 else part)
 
 
-def apart(a: Array, b: Array) -> Array:
-    """The distance between the centres of boxes, in sizes of the second."""
+def centre_distance(a: Array, b: Array) -> Array:
+    """The distance between the centres of boxes, in units of the second box's size."""
     distances: Array = np.linalg.norm((a[..., :2] - b[..., :2]) / (b[..., 2:] + 2), axis=-1)
     return distances
 
 
 def peak_offset(values: Array, row: int, column: int) -> Array:
-    """The x and y of a peak's top relative to its cell, by a parabola through its neighbours."""
+    """The subpixel x and y offset of a peak, from a parabola through its neighbours."""
     offset = np.zeros(2)
     for axis, (line, at) in enumerate(((values[row], column), (values[:, column], row))):
         if 0 < at < len(line) - 1:
             before, here, after = line[at - 1 : at + 2].tolist()
-            bend = before - 2 * here + after
-            offset[axis] = min(max((before - after) / (2 * bend), -0.5), 0.5) if bend else 0
+            curvature = before - 2 * here + after
+            offset[axis] = (
+                min(max((before - after) / (2 * curvature), -0.5), 0.5) if curvature else 0
+            )
     return offset

@@ -1,8 +1,9 @@
-"""Finding an object anywhere in an image.
+"""Detect an object anywhere in an image.
 
-This catches what following from image to image loses: things that come back from behind
-something, and things that move further than their own size in a frame. A find is a row of x, y and
-unlikeness, which is 0 for a perfect one and 1 for one that other things in the scene equal.
+This recovers what frame-to-frame tracking loses: objects that reappear after an occlusion, and
+objects that move further than their own size in one frame. A detection is a row of x, y and
+dissimilarity. The dissimilarity is 0 for a perfect match, and 1 for a match that other parts of the
+scene equal.
 """
 
 from __future__ import annotations
@@ -18,10 +19,10 @@ from hfcore.tracking.box.images import ImageCache, cut_out, peak_offset
 _SIDE = 14
 """Images are shrunk until the object is about this large."""
 _INNER = 0.72
-_FINDS = 8
+_MOST_DETECTIONS = 8
 _REACH = 400
 _NOISE, _FAINTEST = 14.0, 3.0
-"""In grey levels."""
+"""The image noise and the least usable contrast, in grey levels."""
 _CLEARLY_MOVING = 0.25
 
 Keyframes = Sequence[tuple[int, Array]]
@@ -53,7 +54,7 @@ class _Area:
         return cut_out(image, middle, self.high - self.low, self.cells).astype(np.float32)
 
     def means(self, values: Array) -> Array:
-        """Over the inner part, at each place where it fits."""
+        """The mean of `values` over the object's inner part, at each position where that fits."""
         import cv2
 
         width, height = self.inner
@@ -69,13 +70,14 @@ class _Area:
         )
         return y, x
 
-    def best(self, unlikeness: Array, barred: Array | bool = False) -> Array:
-        left, found = np.where(barred, np.inf, unlikeness), []
-        for _ in range(_FINDS):
+    def best(self, dissimilarity: Array, barred: Array | bool = False) -> Array:
+        left = np.where(barred, np.inf, dissimilarity)
+        found = []
+        for _ in range(_MOST_DETECTIONS):
             y, x = divmod(int(left.argmin()), left.shape[1])
             if left[y, x] > 1:
                 break
-            cell = peak_offset(unlikeness, y, x) + np.add((x, y), np.divide(self.inner, 2))
+            cell = peak_offset(dissimilarity, y, x) + np.add((x, y), np.divide(self.inner, 2))
             place = self.low + cell * (self.high - self.low) / self.cells
             found.append((*place, left[y, x]))
             left[self.around(place)] = np.inf
@@ -96,11 +98,11 @@ def _difference(a: Array, b: Array) -> float:
 
 
 class AppearanceSearch:
-    """Finds what looks like the object on a keyframe, and was not there already as scenery."""
+    """Detects patches that resemble the object on a keyframe and are not static background."""
 
-    def __init__(self, frames: ImageCache, keyframes: Keyframes) -> None:
-        self._frames = frames
-        self._keys = [(r, p, box) for r, box in keyframes if (p := frames.get(r)) is not None]
+    def __init__(self, images: ImageCache, keyframes: Keyframes) -> None:
+        self._images = images
+        self._keys = [(r, p, box) for r, box in keyframes if (p := images.get(r)) is not None]
         sides = np.array([(x, y, 0, 0) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y])
         contrasts = [
             [
@@ -112,83 +114,88 @@ class AppearanceSearch:
         self._contrast = float(np.percentile(contrasts, 25, axis=1).max()) + 1
         self._limit = 0.8 * self._contrast
         for row, image, box in self._keys:
-            found = self._finds(row, image, box)
+            found = self._detect(row, image, box)
             elsewhere = (np.abs(found[:, :2] - box[:2]) > 0.7 * box[2:]).any(axis=1)
             self._limit *= max(found[:, 2].min(where=elsewhere, initial=1), 0.05)
 
-    def strangeness(self, image: Array, box: Array) -> float:
-        """1 if what is in the box is as unlike the object as its surroundings are."""
+    def dissimilarity_of(self, image: Array, box: Array) -> float:
+        """How much the box's content differs from the object. Its surroundings score 1."""
         there = _patch(image, box)
         return min(_difference(there, _patch(p, b)) for _, p, b in self._keys) / self._contrast
 
-    def finds(self, row: int, near: Array) -> Array:
-        """Objects the size of `near`, and not too far from it."""
-        image = self._frames.get(row)
-        return np.zeros((0, 3)) if image is None else self._finds(row, image, near)
+    def detect(self, row: int, near: Array) -> Array:
+        """Detect objects of the size of the box `near`, within reach of it."""
+        image = self._images.get(row)
+        return np.zeros((0, 3)) if image is None else self._detect(row, image, near)
 
-    def _finds(self, row: int, image: Array, near: Array) -> Array:
+    def _detect(self, row: int, image: Array, near: Array) -> Array:
         import cv2
 
         if self._contrast < _FAINTEST or (area := _Area.near(near, image)) is None:
             return np.zeros((0, 3))
         now = area.of(image)
-        looks = [_patch(key, box, area.inner) for _, key, box in self._keys]
-        squares = np.min([cv2.matchTemplate(now, look, cv2.TM_SQDIFF) for look in looks], axis=0)
+        templates = [_patch(key, box, area.inner) for _, key, box in self._keys]
+        squares = np.min(
+            [cv2.matchTemplate(now, template, cv2.TM_SQDIFF) for template in templates], axis=0
+        )
         squares = np.maximum(squares, 0) / (area.inner[0] * area.inner[1])
-        scenery = np.zeros(squares.shape, bool)
+        background = np.zeros(squares.shape, bool)
         for key_row, key, box in self._keys:
             if key_row != row:
-                moved = self._frames.pan(key_row) - self._frames.pan(row)
+                moved = self._images.pan(key_row) - self._images.pan(row)
                 change = now - area.of(key, moved)
                 same = area.means(_dot(change, change)) < 0.8 * squares
                 same[area.around(box[:2] - moved)] = False
-                scenery |= same
-        return area.best(np.sqrt(squares / 3) / self._limit, scenery)
+                background |= same
+        return area.best(np.sqrt(squares / 3) / self._limit, background)
 
 
 class MotionSearch:
-    """Finds spots of the object's colour that were not there a moment before or after.
+    """Detects spots of the object's colour that are absent a few frames before and after.
 
-    A small, fast thing is a blur that takes on whatever lies behind it, so its looks say little.
+    A small, fast object is blurred into its background, so its appearance says little.
     """
 
-    def __init__(self, frames: ImageCache, keyframes: Keyframes) -> None:
-        self._frames, self._rows = frames, range(keyframes[0][0], keyframes[-1][0] + 1)
-        self._colour, self._usual = np.zeros(3, np.float32), 1.0
+    def __init__(self, images: ImageCache, keyframes: Keyframes) -> None:
+        self._images = images
+        self._rows = range(keyframes[0][0], keyframes[-1][0] + 1)
+        self._colour = np.zeros(3, np.float32)
+        self._usual = 1.0
         patches, changes = [], []
         for row, box in keyframes:
-            if (image := frames.get(row)) is not None and (others := self._others(row)):
+            if (image := images.get(row)) is not None and (others := self._neighbours(row)):
                 patches.append(patch := _patch(image, box))
                 before = [patch - _patch(p, box + np.pad(moved, (0, 2))) for p, moved in others]
                 changes.append(np.min([_dot(change, change) for change in before], axis=0))
         weights = np.array(changes).ravel()
         if weights.any():
             self._colour = np.reshape(patches, (-1, 3)).T @ weights / weights.sum()
-        scores = [self._finds(row, box, round(2 * _SIDE))[1] for row, box in keyframes]
+        scores = [self._detect(row, box, round(2 * _SIDE))[1] for row, box in keyframes]
         self._usual = max(scores) if weights.any() else 0.0
 
     @property
     def applies(self) -> bool:
-        """Whether the object is that fast on a keyframe."""
+        """Whether the object moves fast enough on a keyframe for this search to work."""
         return self._usual > _CLEARLY_MOVING
 
-    def finds(self, row: int, near: Array) -> Array:
-        return self._finds(row, near, _REACH)[0]
+    def detect(self, row: int, near: Array) -> Array:
+        return self._detect(row, near, _REACH)[0]
 
-    def _others(self, row: int) -> list[tuple[Array, Array]]:
+    def _neighbours(self, row: int) -> list[tuple[Array, Array]]:
         near = [other for other in (row - 2, row + 2, row - 4, row + 4) if other in self._rows][:2]
-        frames = self._frames
-        shots = [(frames.get(other), frames.pan(other) - frames.pan(row)) for other in near]
+        images = self._images
+        shots = [(images.get(other), images.pan(other) - images.pan(row)) for other in near]
         return [(image, moved) for image, moved in shots if image is not None]
 
-    def _finds(self, row: int, near: Array, reach: int) -> tuple[Array, float]:
-        """With them, the best score at `near` itself."""
+    def _detect(self, row: int, near: Array, reach: int) -> tuple[Array, float]:
+        """Return the detections, and the best score at `near` itself."""
         import cv2
 
-        image, others = self._frames.get(row), self._others(row)
+        image, others = self._images.get(row), self._neighbours(row)
         if image is None or not others or (area := _Area.near(near, image, reach)) is None:
             return np.zeros((0, 3)), 0.0
-        now, explained = area.of(image), []
+        now = area.of(image)
+        explained = []
         for other, moved in others:
             behind = area.of(other, moved)
             change, towards = now - behind, self._colour - behind
@@ -200,5 +207,7 @@ class MotionSearch:
         # A larger thing of that colour has changed its surroundings too.
         wide = cv2.blur(spots, (4 * area.inner[0] + 1, 4 * area.inner[1] + 1))
         scores = area.means(cv2.GaussianBlur(spots, (0, 0), 1) - 1.2 * wide)
-        unlikeness = np.sqrt(np.maximum(1.1 - scores / (0.9 * self._usual), 0) + 0.05 - scores / 20)
-        return area.best(unlikeness), float(scores[area.around(near[:2])].max(initial=0))
+        dissimilarity = np.sqrt(
+            np.maximum(1.1 - scores / (0.9 * self._usual), 0) + 0.05 - scores / 20
+        )
+        return area.best(dissimilarity), float(scores[area.around(near[:2])].max(initial=0))

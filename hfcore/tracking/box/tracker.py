@@ -1,4 +1,4 @@
-"""Boxes for the frames between two keyframes, or after one, found by following the image."""
+"""Track a box through the frames between two keyframes, or onward from one."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from hfcore.tracking.box.images import ImageCache
 from hfcore.tracking.box.search import AppearanceSearch
 
 _PATIENCE = 12
-"""Frames that a run onward waits for a lost object to come back."""
+"""How many frames onward tracking waits for a lost object to reappear."""
 
 
 def track_between(
@@ -28,26 +28,28 @@ def track_between(
     last_box: Sequence[float],
     advance: Callable[[], None],
 ) -> TrackerResult:
-    """The rows strictly between two keyframes. `advance` is called for each image read."""
+    """Track the rows strictly between two keyframes. `advance` is called for each image read."""
     rows = range(first_row, last_row + 1)
     ends = np.array([first_box, last_box], float)
     share = _shares(times_ns[first_row : last_row + 1])
     straight = ends[0] + (ends[1] - ends[0]) * share[:, None]
-    boxes, tracked, confidence = straight, np.zeros(len(rows), bool), np.zeros(len(rows))
+    boxes = straight
+    tracked = np.zeros(len(rows), bool)
+    confidence = np.zeros(len(rows))
     if len(rows) > 2 and (ends[:, 2:] >= 1).all():
-        frames = ImageCache(read, advance, float(np.sqrt(ends[:, 2:].prod(axis=1)).min()))
-        if frames.get(first_row) is not None and frames.get(last_row) is not None:
-            line = np.array([frames.inward(box) for box in straight])
-            found, confidence = fuse_runs(frames, rows, share, line)
+        images = ImageCache(read, advance, float(np.sqrt(ends[:, 2:].prod(axis=1)).min()))
+        if images.get(first_row) is not None and images.get(last_row) is not None:
+            line = np.array([images.inward(box) for box in straight])
+            found, confidence = fuse_runs(images, rows, share, line)
             tracked = np.isfinite(found[:, 0])
-            boxes = frames.outward(_bridged(found, tracked, share))
-    doubt = np.where(tracked, 0.5 * (1 - confidence), 0.0)
-    # The middle of the longest blind stretch is where a keyframe helps most.
+            boxes = images.outward(_gaps_interpolated(found, tracked, share))
+    uncertainty = np.where(tracked, 0.5 * (1 - confidence), 0.0)
+    # A new keyframe helps most in the middle of the longest untracked run.
     tracked[[0, -1]] = True
     for start, stop in runs(~tracked).tolist():
         depth = np.minimum(np.arange(stop - start), np.arange(stop - start)[::-1]) + 1
-        doubt[start:stop] = 1 - 0.5 / (1 + depth / 4)
-    return TrackerResult(np.array(rows[1:-1], int), boxes[1:-1], tracked[1:-1], doubt[1:-1])
+        uncertainty[start:stop] = 1 - 0.5 / (1 + depth / 4)
+    return TrackerResult(np.array(rows[1:-1], int), boxes[1:-1], tracked[1:-1], uncertainty[1:-1])
 
 
 def track_onward(
@@ -58,19 +60,21 @@ def track_onward(
     stop_row: int,
     advance: Callable[[], None],
 ) -> TrackerResult:
-    """The rows after a keyframe and before `stop_row`, for as long as the object is found."""
+    """Track the rows after a keyframe and before `stop_row`, as long as the object is found."""
     start, stop_row = np.array(box, float), min(stop_row, len(times_ns))
-    frames = ImageCache(read, advance, float(np.sqrt(np.maximum(start[2:], 1).prod())))
-    first = frames.get(row) if row + 1 < stop_row and (start[2:] >= 1).all() else None
+    images = ImageCache(read, advance, float(np.sqrt(np.maximum(start[2:], 1).prod())))
+    first = images.get(row) if row + 1 < stop_row and (start[2:] >= 1).all() else None
     if first is None:
         return TrackerResult(np.zeros(0, int), np.zeros((0, 4)), np.zeros(0, bool), np.zeros(0))
-    tracker = CorrelationFilter(first, frames.inward(start))
-    finder = AppearanceSearch(frames, [(row, tracker.box)])
-    pan = frames.pan(row)
-    boxes, confidence, latest = [tracker.box], [1.0], 0
+    tracker = CorrelationFilter(first, images.inward(start))
+    finder = AppearanceSearch(images, [(row, tracker.box)])
+    pan = images.pan(row)
+    boxes = [tracker.box]
+    confidence = [1.0]
+    latest = 0
     for at in range(1, stop_row - row):
-        image = frames.get(row + at)
-        moved, pan = frames.pan(row + at) - pan, frames.pan(row + at)
+        image = images.get(row + at)
+        moved, pan = images.pan(row + at) - pan, images.pan(row + at)
         if image is not None:
             hint = partial(_hint, finder, row + at, tracker.box)
             tracker.step(image, moved, np.ones(2), hint)
@@ -83,17 +87,19 @@ def track_onward(
         latest = at if confidence[-1] >= CONFIDENT else latest
         if at - latest > _PATIENCE:
             break
-    sure = np.array(confidence[: latest + 1])
-    tracked, share = sure >= UNCERTAIN, _shares(times_ns[row : row + latest + 1])
-    found = frames.outward(_bridged(np.array(boxes[: latest + 1]), tracked, share))
+    kept_confidence = np.array(confidence[: latest + 1])
+    tracked, share = kept_confidence >= UNCERTAIN, _shares(times_ns[row : row + latest + 1])
+    found = images.outward(_gaps_interpolated(np.array(boxes[: latest + 1]), tracked, share))
     # With nothing to check it against, a run grows less certain the longer it goes on.
-    doubt = np.where(tracked, 0.3 * (1 - sure) + 0.2 * share, 0.8)
-    return TrackerResult(np.arange(row + 1, row + latest + 1), found[1:], tracked[1:], doubt[1:])
+    uncertainty = np.where(tracked, 0.3 * (1 - kept_confidence) + 0.2 * share, 0.8)
+    return TrackerResult(
+        np.arange(row + 1, row + latest + 1), found[1:], tracked[1:], uncertainty[1:]
+    )
 
 
 def _hint(finder: AppearanceSearch, row: int, box: Array) -> list[Array]:
     """The places nearby that look most like the keyframe."""
-    found = finder.finds(row, box)
+    found = finder.detect(row, box)
     near = np.linalg.norm(found[:, :2] - box[:2], axis=1) < 60 + 2 * box[2:].max()
     return list(found[near][:2, :2])
 
@@ -105,13 +111,13 @@ def _visible_share(box: Array, image: Array) -> float:
 
 
 def _shares(times_ns: Array) -> Array:
-    """How far through the span each row is; by count, if no time passes."""
+    """Each row's fraction of the time span, or of the row count if no time passes."""
     span = int(times_ns[-1]) - int(times_ns[0])
     shares: Array = (times_ns - times_ns[0]) / span if span else np.linspace(0, 1, len(times_ns))
     return shares
 
 
-def _bridged(boxes: Array, tracked: Array, share: Array) -> Array:
+def _gaps_interpolated(boxes: Array, tracked: Array, share: Array) -> Array:
     lines = [np.interp(share, share[tracked], column[tracked]) for column in boxes.T]
     return np.where(tracked[:, None], boxes, np.column_stack(lines))
 
