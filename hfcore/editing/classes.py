@@ -22,12 +22,12 @@ ClassList = list[tuple[str, str | None, int | None]]
 
 def label_text(label: object) -> str:
     if not isinstance(label, str) or not label.strip() or "\0" in label:
-        raise HyperframeError(f"A label is some text, not {label!r}.")
+        raise HyperframeError(f"A label must be non-empty text, not {label!r}.")
     return label
 
 
 def read_classes(path: PathLike) -> ClassList:
-    """A list that `write_classes` made, or a text file with a name on each line."""
+    """Read a file that `write_classes` made, or a text file with a name on each line."""
     with reading(path, "a class list"):
         text = read_text(as_path(path))
         if not text.lstrip().startswith("{"):
@@ -60,7 +60,7 @@ class ClassCommands(Commands):
         self.history.apply("Change class", change | {("classes", name): item})
 
     def rename_class(self, old: str, new: str) -> None:
-        """If `new` exists, the two classes merge."""
+        """Rename a class. If `new` already exists, the two classes are merged."""
         one_of("class", old, self.history.edits.class_names())
         if label_text(new) == old:
             return

@@ -1,4 +1,4 @@
-"""`edit`, and the editor that it gives."""
+"""The `edit` function and the `Editor` that it returns."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ class Editor(TrackCommands, SpanCommands):
 
     @property
     def unsaved(self) -> int:
-        """How many steps lie between this state and the saved one."""
+        """The number of undo steps between the current state and the saved one."""
         return self.history.unsaved
 
     @property
@@ -57,21 +57,22 @@ class Editor(TrackCommands, SpanCommands):
         return self.history.redo()
 
     def recover(self) -> None:
-        """Apply what `recoverable` counts, as one step."""
+        """Apply the unsaved steps that a crash left behind, as one undo step."""
         self.history.recover()
 
     def save(
         self, path: PathLike | None = None, *, conflict: str = "raise", overwrite: bool = False
     ) -> Path:
-        """Save into the recording if it is ours, else into its sidecar. Returns where.
+        """Save the edits into the recording if it is in one of our formats, else into its sidecar.
 
-        `path` names a `.edits.hframe` to use from now on. If another editor has saved meanwhile,
-        `conflict` says whether to `raise`, to `merge` the two, or to `overwrite` theirs.
+        Returns the path that was written. `path` names a `.edits.hframe` to use from now on. If
+        another editor has saved meanwhile, `conflict` says whether to `raise`, to `merge` the two,
+        or to `overwrite` theirs.
         """
         return self.history.save(path, conflict, overwrite)
 
     def close(self) -> None:
-        """Give up what is not saved."""
+        """Close the editor and discard its unsaved changes."""
         self.history.close()
 
     def set_clock(
@@ -85,7 +86,8 @@ class Editor(TrackCommands, SpanCommands):
             timebase = self.history.source._channel(name).timebase
             if abs(timebase.first_ns + correction.offset_ns) > LIMIT_NS:
                 raise HyperframeError(f"An offset of {offset} puts {name} beyond any date.")
-            # Drift counts from each channel's own first timestamp; one device needs one origin.
+            # Drift is counted from each channel's own first timestamp. Adjust the offset so that
+            # all channels of the device count it from the same moment.
             lead = timebase.first_ns - self.history.source.channels[names[0]].timebase.first_ns
             own = replace(
                 correction,
@@ -95,7 +97,7 @@ class Editor(TrackCommands, SpanCommands):
         self.history.apply("Correct clock", change)
 
     def line_up_starts(self) -> None:
-        """Shift each source that does not overlap the main channel's to start with it."""
+        """Shift each source that does not overlap the main channel, so that they start together."""
         with self.history.one_step("Line up the starts"):
             for name, shift_ns in shifts_to_line_up(self.frame).items():
                 now = self.frame.channels[name].timebase.correction
@@ -104,7 +106,10 @@ class Editor(TrackCommands, SpanCommands):
     def set_metadata(
         self, key: str | Sequence[str | int], value: Any, channel: str | None = None
     ) -> None:
-        """Set a JSON-typed value in the frame's metadata or a channel's. A list of keys nests."""
+        """Set a JSON-typed value in the frame's or a channel's metadata.
+
+        A list of keys is a path into nested values.
+        """
         self._edit_metadata(
             "Set metadata", key, json_typed(value, f"The value for {key!r}"), channel
         )
@@ -113,7 +118,7 @@ class Editor(TrackCommands, SpanCommands):
         self._edit_metadata("Remove metadata", key, MetadataEdit(removed=True), channel)
 
     def set_alignment(self, **settings: Any) -> None:
-        """Keep `align`'s target, channels, method, tolerance and so on, for exports to use."""
+        """Store `align`'s target, channels, method, tolerance and so on, for exports to use."""
         keep_alignment(self.history, Settings.saved(self.frame).given(**settings))
 
     def set_kept(self, kept: bool) -> None:
@@ -132,8 +137,8 @@ class Editor(TrackCommands, SpanCommands):
         encoding: str | None = None,
     ) -> Imported:
         """Add COCO, YOLO, MOT or CVAT boxes, or ranges from a CSV file, as one step."""
-        placement = plan_import(self.frame, as_path(path), channel, format, encoding=encoding)
-        return apply_import(self.history, placement)
+        plan = plan_import(self.frame, as_path(path), channel, format, encoding=encoding)
+        return apply_import(self.history, plan)
 
     def _edit_metadata(
         self, name: str, key: str | Sequence[str | int], value: Any, channel: str | None
@@ -162,11 +167,13 @@ class Editor(TrackCommands, SpanCommands):
 
 
 def keep_alignment(history: EditHistory, settings: Settings) -> None:
-    """Make `settings` the recording's own, as one step."""
+    """Store `settings` as the recording's alignment, in one undo step."""
     if not isinstance(settings.target, str | None):
         raise HyperframeError("Only a channel or a rate can be kept as the target, not an array.")
     before = history.edits.settings.get("alignment", {}) | {"tolerance_ns": settings.tolerance_ns}
-    if before != settings.to_json():  # Any tolerance is valid, and a slider sets many.
+    # Validate the settings unless only the tolerance changed: any tolerance is valid, and a slider
+    # changes it many times a second.
+    if before != settings.to_json():
         settings.rules(history.frame, 0)
     history.apply("Change alignment", {("settings", "alignment"): settings.to_json()})
 

@@ -1,4 +1,4 @@
-"""The one way to change the edits, with undo, the journal and saving."""
+"""Every change to the edits goes through here, for undo, the journal and saving."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class Snapshot:
 
 
 OnDisk = Callable[[Callable[[], None]], object]
-"""Runs work that touches the disk. A window passes it to a thread of its own."""
+"""Runs work that touches the disk. The desktop app passes that work to a separate thread."""
 
 
 def at_once(work: Callable[[], None]) -> None:
@@ -81,7 +81,7 @@ class EditHistory:
         self._subscribers: list[Callable[[], None]] = []
 
     def subscribe(self, changed: Callable[[], None]) -> Callable[[], None]:
-        """Call `changed` after each step, undo and save. Returns a function that ends this."""
+        """Call `changed` after each step, undo and save. Returns a function that unsubscribes."""
         self._subscribers.append(changed)
         return lambda: self._subscribers.remove(changed)
 
@@ -100,7 +100,7 @@ class EditHistory:
 
     @property
     def unsaved(self) -> int:
-        """How many steps lie between this state and the saved one."""
+        """The number of undo steps between the current state and the saved one."""
         return len(self._saved.serials ^ {step.serial for step in self._done})
 
     @property
@@ -116,7 +116,7 @@ class EditHistory:
         return self._move(self._undone, self._done, lambda step: step.forward)
 
     def recover(self) -> None:
-        """Apply what `recoverable` counts, as one step."""
+        """Apply the unsaved steps that a crash left behind, as one undo step."""
         with self.one_step("Recover edits"):
             for leftover in self._leftovers:
                 same = leftover.revision == self.revision
@@ -151,7 +151,7 @@ class EditHistory:
         self._notify()
 
     def apply(self, name: str, change: Change, series: object = None) -> None:
-        """Make `change` one step, unless it changes nothing."""
+        """Apply `change` as one undo step, unless it changes nothing."""
         backward = self.edits.undoing(change)
         if not any(_differs(value, backward[key]) for key, value in change.items()):
             return
@@ -170,18 +170,22 @@ class EditHistory:
 
     @contextmanager
     def one_step(self, name: str, series: object = None) -> Iterator[None]:
-        """All that is done inside is one step; if it fails, none of it happened."""
+        """Group the changes made in the block into one undo step. An exception reverts them all."""
         if self._grouping:
             yield
             return
-        before, depth, self._grouping = self.frame, len(self._done), True
+        before = self.frame
+        depth = len(self._done)
+        self._grouping = True
         try:
             yield
         except BaseException:
             self.frame = before
             raise
         finally:
-            steps, self._done[depth:], self._grouping = self._done[depth:], [], False
+            steps = self._done[depth:]
+            del self._done[depth:]
+            self._grouping = False
         if steps:
             whole = Step(next(self._serials), name, {}, {}, series)
             for step in steps:
@@ -208,13 +212,13 @@ class EditHistory:
         return Snapshot(self.frame, frozenset(step.serial for step in self._done))
 
     def put_into(self, file: EditsFile, snapshot: Snapshot, conflict: str) -> Snapshot:
-        """Write this episode's edits into the stored document. Returns what is there now."""
+        """Write this episode's edits into the stored document, and return what it now holds."""
         edits = snapshot.frame.context.edits
         if file.revision(self.episode) not in ("", self.revision) and conflict != "overwrite":
             if conflict == "raise":
                 raise ConflictError(
-                    "another editor saved it after it was "
-                    "opened here. Merge the two, overwrite theirs, or save elsewhere.",
+                    "another editor saved it after it was opened here. "
+                    "Merge the two, overwrite theirs, or save elsewhere.",
                     path=self.store and self.store.path,
                 )
             base, theirs = self._saved.frame.context.edits, file.get(self.episode)
@@ -242,7 +246,8 @@ class EditHistory:
             self._notify()
 
     def forget_leftovers(self, only_if_journalled: bool = False) -> None:
-        leftovers, self._leftovers = self._leftovers, []
+        leftovers = self._leftovers
+        self._leftovers = []
 
         def remove() -> None:
             if not (only_if_journalled and self.journal and self.journal.problem):
@@ -253,8 +258,9 @@ class EditHistory:
         self.on_disk(remove)
 
     def replace_source(self, source: Hyperframe) -> None:
-        """The same recording on another clock. The edits stay on their samples."""
-        self.source, self.frame = source, apply_edits(source, self.edits)
+        """Switch to the same recording on another clock. The edits stay on their samples."""
+        self.source = source
+        self.frame = apply_edits(source, self.edits)
         self._notify()
 
     def close(self, keep_journal: bool = False) -> None:
@@ -269,14 +275,15 @@ class EditHistory:
 def write_edits(
     snapshots: Mapping[EditHistory, Snapshot], path: PathLike | None, conflict: str, overwrite: bool
 ) -> dict[EditHistory, Snapshot]:
-    """The part of saving that touches the disk: one commit for some episodes of one recording."""
+    """Write the edits of some episodes of one recording to disk, in a single commit."""
     one_of("answer to a conflict", conflict, ("raise", "merge", "overwrite"))
     store = next(iter(snapshots)).store
     if store is None:
         raise HyperframeError("This frame is not from a file. Save it whole, with hf.save.")
     moving = path is not None and as_path(path) != store.path
     if path is not None and moving:
-        store, conflict = store.elsewhere(_sidecar_path(as_path(path), overwrite)), "overwrite"
+        store = store.elsewhere(_sidecar_path(as_path(path), overwrite))
+        conflict = "overwrite"
     written: dict[EditHistory, Snapshot] = {}
     revisions: dict[EditHistory, str] = {}
 
@@ -296,7 +303,7 @@ def write_edits(
 
 
 def _differs(new: Any, old: Any) -> bool:
-    # By repr as well, since 1, 1.0 and True are equal.
+    # Compare the reprs too, because 1, 1.0 and True are equal.
     return new is not old and (new != old or repr(new) != repr(old))
 
 

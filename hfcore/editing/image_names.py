@@ -1,4 +1,4 @@
-"""Which sample of a camera a label file means by a file name or a frame number."""
+"""Match the file names and frame numbers in a label file to a camera's samples."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from hfcore.storage.files import safe_names
 
 
 def _of_other_folders(keys: list[str], camera: str) -> set[str]:
-    """Where several folders have an image of one name, only the camera's own folder counts."""
+    """The keys to ignore because the camera's own folder has an image of the same name."""
     by_stem: dict[str, set[str]] = {}
     for key in keys:
         by_stem.setdefault(PureWindowsPath(key).stem, set()).add(key)
@@ -24,15 +24,18 @@ def _of_other_folders(keys: list[str], camera: str) -> set[str]:
             own = {key for key in rivals if camera.split("/")[-1] in PureWindowsPath(key).parts}
             if len(own) != 1:
                 raise HyperframeError(
-                    f"It has both {' and '.join(sorted(rivals)[:2])}, and either could be a "
-                    f"image of {camera}. Import the labels of one folder."
+                    f"It has both {' and '.join(sorted(rivals)[:2])}, and either could be "
+                    f"an image of {camera}. Import the labels of one folder."
                 )
             others |= rivals - own
     return others
 
 
 def row_finder(frame: Hyperframe, name: str, labels: Labels) -> Callable[[int | str], int | None]:
-    """Images match by file name; failing that, by the frame number in their name."""
+    """Return a function from a label file's image name or number to the camera's row.
+
+    Images match by file name or, failing that, by the frame number in their name.
+    """
     camera = frame.channels[name]
     files = map(camera.samples.file_name, range(len(camera)))
     stems = {PureWindowsPath(file).stem: row for row, file in enumerate(files) if file}
@@ -47,9 +50,10 @@ def row_finder(frame: Hyperframe, name: str, labels: Labels) -> Callable[[int | 
         for stem in (PureWindowsPath(key).stem for key in named)
         if stem not in stems and (found := numbered.fullmatch(stem))
     ]
-    # Numbers from 1 up to the count of frames, as ffmpeg writes them, do not start at 0.
+    # Numbers that run from 1 to the count of frames, as ffmpeg writes them, are one-based.
     base = int(bool(numbers) and min(numbers) >= 1 and max(numbers) == len(camera))
-    # With as many frames as were exported, this is the export itself, or nothing was left out.
+    # Frame numbers need translating only if the export has another length than the camera. With
+    # equal lengths, this recording is the export itself or the export left nothing out.
     renumbered = len(labels.source_names) not in (0, len(camera))
     # CVAT names the images that it dumps by their number in the video.
     dumped = labels.format == "CVAT" and labels.length is None and bool(stems)

@@ -1,4 +1,4 @@
-"""Putting imported labels on a recording's samples."""
+"""Match imported labels to a recording's samples, and add them to the edits."""
 
 from __future__ import annotations
 
@@ -27,16 +27,16 @@ from hfcore.model.samples import as_array
 from hfcore.timing.matching import inside, runs
 from hfcore.timing.units import Array, counted
 
-_WITHIN_PX = 0.02
+_BOX_TOLERANCE_PX = 0.02
 _NO_IMAGE = "boxes on pictures that this camera does not have"
 """A key of `Imported.skipped`, so its spelling is kept."""
 _WORDING = {_NO_IMAGE: "boxes on images that this camera does not have"}
-_KNOWN = "labels that the recording has already"
+_ALREADY_PRESENT = "labels that the recording has already"
 
 
 @dataclass
 class Imported:
-    """What an import matched, and by reason how much it skipped. It prints as a sentence."""
+    """What an import added, and how much it skipped for each reason. It prints as a sentence."""
 
     format: str
     boxes: int = 0
@@ -59,7 +59,7 @@ class Imported:
 
 @dataclass(frozen=True)
 class ImportPlan:
-    """Tracks and spans that still lack their numbers."""
+    """The tracks and spans to import. They get their ids when the plan is applied."""
 
     tracks: list[Track]
     spans: list[Span]
@@ -88,23 +88,25 @@ def plan_import(
         return place_boxes(frame, name, labels)
 
 
-def apply_import(history: EditHistory, placement: ImportPlan) -> Imported:
-    names = [*placement.classes, *(track.label for track in placement.tracks)]
+def apply_import(history: EditHistory, plan: ImportPlan) -> Imported:
+    names = [*plan.classes, *(track.label for track in plan.tracks)]
     change = listing_classes(history.edits, *names)
-    for name, colour in placement.classes.items():
+    for name, colour in plan.classes.items():
         if colour and ("classes", name) in change:
             change["classes", name] = replace(change["classes", name], colour=colour)
-    for track in placement.tracks:
+    for track in plan.tracks:
         number = history.new_id()
         change["tracks", number] = replace(track, id=number)
-    for span in placement.spans:
+    for span in plan.spans:
         item = anchored(history, replace(span, id=history.new_id()))
         change["ranges", item.id] = item
     history.apply("Import labels", change)
-    return placement.report
+    return plan.report
 
 
-def _dense(shapes: dict[int, Shape], boxes: dict[int, Array], bridged: bool) -> tuple[Array, Array]:
+def _states_on_every_row(
+    shapes: dict[int, Shape], boxes: dict[int, Array], bridged: bool
+) -> tuple[Array, Array]:
     """A state for every row from a track's first shape to its last, and which were keyframes."""
     given = np.array(sorted(shapes))
     rows = np.arange(given[0], given[-1] + 1)
@@ -119,8 +121,11 @@ def _dense(shapes: dict[int, Shape], boxes: dict[int, Array], bridged: bool) -> 
     return make_keys(rows, between, IMPORTED, outside, flags[:, 1]), flags[:, 2] & listed
 
 
-def _content(track: Track) -> tuple[str, str, bytes]:
-    """All but the boxes, which each format rounds in its own way."""
+def _duplicate_key(track: Track) -> tuple[str, str, bytes]:
+    """A key for finding duplicate tracks.
+
+    It omits the boxes, which each format rounds differently.
+    """
     return (
         track.channel,
         track.label,
@@ -135,7 +140,7 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> ImportPlan:
 
     @cache
     def size_at(row: int) -> tuple[int, int] | None:
-        # Images that were encoded one by one may differ from the first.
+        # Images that were encoded one by one may differ in size from the first.
         image = None
         with suppress(SampleError):
             if not usual or camera.samples.file_name(row) or camera.samples.stored(row):
@@ -156,18 +161,19 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> ImportPlan:
                 key = at
             shapes, boxes = groups.setdefault(key, ({}, {}))
             shapes[row], boxes[row] = shape, np.multiply(shape.box, size * 2)
-    tracks, shown = [], np.zeros(len(camera), bool)
+    tracks = []
+    shown = np.zeros(len(camera), bool)
     positions = as_array(camera.timebase.positions)
     known = defaultdict(list)
     for track in frame.context.edits.tracks.values():
         if track.type == BOX:
-            known[_content(track)].append(track.keys["geometry"])
+            known[_duplicate_key(track)].append(track.keys["geometry"])
     for key, (shapes, boxes) in groups.items():
-        states, keep = _dense(shapes, boxes, labels.bridged)
+        states, keep = _states_on_every_row(shapes, boxes, labels.bridged)
         visible = states["position"][~states["outside"]]
         if len(visible):
             keys = (
-                fewest_keys(BOX, states, keep, camera.timestamps_ns, _WITHIN_PX)
+                fewest_keys(BOX, states, keep, camera.timestamps_ns, _BOX_TOLERANCE_PX)
                 if len(states) > 1
                 else states
             )
@@ -182,14 +188,14 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> ImportPlan:
                 single=isinstance(key, int),
             )
             track = track.with_keys(keys)
-            alike = known[_content(track)]
+            alike = known[_duplicate_key(track)]
             if same := [
                 n
                 for n, old in enumerate(alike)
-                if abs(old - track.keys["geometry"]).max() <= _WITHIN_PX
+                if abs(old - track.keys["geometry"]).max() <= _BOX_TOLERANCE_PX
             ]:
                 del alike[same[0]]
-                skipped[_KNOWN] += len(visible)
+                skipped[_ALREADY_PRESENT] += len(visible)
                 continue
             tracks.append(track)
             varying = any(
@@ -198,7 +204,7 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> ImportPlan:
             skipped["tracks' later changes of attributes"] += varying
             shown[visible] = True
             report.boxes += len(visible)
-    if labels.shapes and not tracks and not skipped[_KNOWN]:
+    if labels.shapes and not tracks and not skipped[_ALREADY_PRESENT]:
         raise HyperframeError(
             f"None of its {counted(len(labels.shapes), 'box')} lies on an image of {name} "
             f"(the first is on {labels.shapes[0].image!r}). Choose the camera they were made for."
@@ -213,7 +219,7 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> ImportPlan:
         )
     report.tracks, report.frames = sum(not t.single for t in tracks), int(shown.sum())
     report.skipped = dict(+skipped)
-    # An image that the file lists without a box is one that somebody found empty.
+    # An image that the file lists without a box was reviewed and found empty.
     listed = np.zeros(len(camera), bool)
     keys_listed = [*labels.images, *range(len(labels.source_names))]
     listed[[row for row in map(find, keys_listed) if row is not None]] = True
@@ -267,6 +273,6 @@ def place_ranges(frame: Hyperframe, channel: str | None, labels: Labels) -> Impo
     known = {replace(span, id=0) for span in frame.context.spans}
     new = [span for span in spans if span not in known]
     if len(new) < len(spans):
-        report.skipped[_KNOWN] = len(spans) - len(new)
+        report.skipped[_ALREADY_PRESENT] = len(spans) - len(new)
     report.ranges = len(new)
     return ImportPlan([], new, {}, report)

@@ -22,7 +22,7 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class Leftover:
-    """What an editor that is gone had not saved."""
+    """The unsaved changes of an editor that is no longer running."""
 
     path: Path
     revision: str
@@ -31,10 +31,11 @@ class Leftover:
 
 
 class Owner:
-    """A lock that tells the journals of living editors from those of dead ones."""
+    """A lock file that distinguishes the journals of running editors from abandoned ones."""
 
     def __init__(self) -> None:
-        self.folder, self.token = user_folder("state") / "journals", secrets.token_hex(4)
+        self.folder = user_folder("state") / "journals"
+        self.token = secrets.token_hex(4)
         self._file: FileIO | None = None
 
     def claim(self) -> None:
@@ -42,7 +43,7 @@ class Owner:
             self.folder.mkdir(parents=True, exist_ok=True)
             self._file = FileIO(self.folder / f"{self.token}.lock", "w")
             try_lock(self._file)
-            self._finish = weakref.finalize(self, _give_up, self._file, os.getpid())
+            self._finish = weakref.finalize(self, _release_lock, self._file, os.getpid())
 
     def release(self) -> None:
         if self._file is not None:
@@ -57,7 +58,7 @@ class Owner:
             return True
 
 
-def _give_up(file: FileIO, pid: int) -> None:
+def _release_lock(file: FileIO, pid: int) -> None:
     file.close()
     if pid == os.getpid():
         with suppress(OSError):
@@ -66,18 +67,17 @@ def _give_up(file: FileIO, pid: int) -> None:
 
 def journalled(owner: Owner, sources: Sequence[Path], episodes: Sequence[str]) -> list[str]:
     """The episodes that have a journal, found without opening any."""
-    there, source = (
-        {p.name.split("-")[0] for p in owner.folder.glob("*.jsonl")},
-        sources[0].resolve(),
-    )
-    return [name for name in episodes if there and digest(source, name) in there]
+    prefixes = {path.name.split("-")[0] for path in owner.folder.glob("*.jsonl")}
+    source = sources[0].resolve()
+    return [name for name in episodes if prefixes and digest(source, name) in prefixes]
 
 
 class Journal:
     """One JSON line for each change to one recording or episode."""
 
     def __init__(self, owner: Owner, sources: Sequence[Path], episode: str | None) -> None:
-        self.owner, self._prefix = owner, digest(sources[0].resolve(), episode)
+        self.owner = owner
+        self._prefix = digest(sources[0].resolve(), episode)
         self._path = owner.folder / f"{self._prefix}-{owner.token}.jsonl"
         self._begun, self._unwritten = False, b""
         self.problem: str | None = None
@@ -103,7 +103,10 @@ class Journal:
             self._path.unlink()
 
     def leftovers(self, saved: Edits) -> list[Leftover]:
-        """Oldest first. A journal whose changes were all saved or undone is cleared away."""
+        """The abandoned journals, oldest first.
+
+        A journal whose changes were all saved or undone is deleted.
+        """
         found = []
         for path in self.owner.folder.glob(f"{self._prefix}-*.jsonl"):
             with suppress(OSError):
@@ -126,7 +129,7 @@ def _parse(path: Path, lines: list[bytes]) -> Leftover | None:
     change: Change = {}
     steps = 0
     for line in lines[1:]:
-        # The crash may have cut the last line. Each line stands alone, so the rest still count.
+        # The crash may have truncated the last line. Lines are independent, so the rest are valid.
         try:
             change |= change_from_json(parse_json(line))
             steps += 1

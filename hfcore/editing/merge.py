@@ -1,4 +1,4 @@
-"""Bringing one editor's changes onto edits that someone else has saved meanwhile."""
+"""Merge one editor's changes into edits that someone else has saved meanwhile."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def changes_anything(change: Change, edits: Edits) -> bool:
 
 
 def rebased(mine: Change, base: Edits, theirs: Edits) -> Change:
-    """`mine`, made on `base`, as a change to `theirs` that loses nothing of either.
+    """Turn `mine`, a change to `base`, into a change to `theirs` that loses nothing of either.
 
     A track or range that both changed is kept twice. For a setting, mine wins.
     """

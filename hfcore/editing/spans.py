@@ -1,4 +1,4 @@
-"""Commands on ranges of time: labels, exclusions and reviewed stretches."""
+"""Commands on ranges of time: labels, exclusions and reviewed ranges."""
 
 from __future__ import annotations
 
@@ -33,7 +33,10 @@ class SpanCommands(Commands):
     def trim(
         self, start: Time | None = None, stop: Time | None = None, reason: str = "trim"
     ) -> None:
-        """Exclude all before `start` and all from `stop` on, wherever the ends move to."""
+        """Exclude everything before `start` and everything from `stop` on.
+
+        The exclusions are open-ended, so they still reach the recording's ends if those move.
+        """
         first, last = self.frame.start_ns, self.frame.stop_ns
         with self.history.one_step("Trim"):
             if start is not None and resolve_time(self.frame, start) > first:
@@ -45,12 +48,13 @@ class SpanCommands(Commands):
                 )
 
     def mark_reviewed(self, channel: str, start: Time, stop: Time) -> int:
-        """Say that every object in these frames of a camera has its box, if there is any."""
+        """Record that these frames of a camera were reviewed: every object in them has a box."""
         low, high = resolve_time(self.frame, start), resolve_time(self.frame, stop)
         with self.history.one_step(_NAMES[REVIEWED]):
-            for span in self.frame.context.spans if low < high else ():
+            for span in self.frame.context.spans:
                 if (
-                    (span.kind, span.channel) == (REVIEWED, channel)
+                    low < high
+                    and (span.kind, span.channel) == (REVIEWED, channel)
                     and span.start_ns <= high
                     and low <= span.stop_ns
                 ):
@@ -68,15 +72,13 @@ class SpanCommands(Commands):
         """Move the ends of a label, exclusion or reviewed range, or change its text."""
         span, item = span_numbered(self.frame, number), self.history.edits.ranges[number]
         if start is not None or stop is not None:
-            instant = item.instant and stop is None
             low = span.start_ns if start is None else resolve_time(self.frame, start)
-            high = (
-                low + 1
-                if instant
-                else span.stop_ns
-                if stop is None
-                else resolve_time(self.frame, stop)
-            )
+            if stop is not None:
+                high = resolve_time(self.frame, stop)
+            elif item.instant:
+                high = low + 1
+            else:
+                high = span.stop_ns
             item = anchored(self.history, replace(span, start_ns=low, stop_ns=high))
         if label is not None:
             item = replace(item, label=label_text(label) if span.kind == LABEL else str(label))
@@ -120,7 +122,7 @@ def span_numbered(frame: Hyperframe, number: int) -> Span:
 
 
 def anchored(history: EditHistory, span: Span) -> Range:
-    """The range whose ends are tied to samples of its own channel, or else of the main one."""
+    """Anchor a span's ends to samples of its own channel, or else of the main channel."""
     if span.stop_ns <= span.start_ns:
         raise HyperframeError("A range must stop after it starts.")
     if span.channel is not None:
@@ -130,7 +132,7 @@ def anchored(history: EditHistory, span: Span) -> Range:
 
 
 def exclude_finding(editor: SpanCommands, finding: Finding) -> None:
-    """Exclude the stretch of time that a finding is about."""
+    """Exclude the range of time that a finding is about."""
     start, stop = finding.start_ns or 0, finding.stop_ns or 0
     channel = editor.frame.channels.get(finding.channel or "")
     if channel and finding.kind == "gap":

@@ -34,7 +34,7 @@ class TrackCommands(ClassCommands):
         return start_track(self.history, channel, label)
 
     def set_box(self, track: int, sample: int, box: Sequence[float]) -> None:
-        """A keyframe: (x, y, w, h) in pixels from the image's top left corner."""
+        """Set a keyframe. `box` is (x, y, w, h) in pixels from the image's top left corner."""
         if (type := track_numbered(self.history, track).type) != BOX:
             raise HyperframeError(f"Track {track} holds {type.kind}, not boxes.")
         set_keyframe(self.history, track, sample, box)
@@ -43,22 +43,22 @@ class TrackCommands(ClassCommands):
         """Hide the track from this sample to its next keyframe, or show it again."""
         with self.history.one_step("Mark outside" if outside else "Mark inside"):
             _set_key(self.history, "", track, sample, outside=outside)
-            if outside:  # Or the next box that a fill found would show the track again.
-                following = self._tracked_after(track, sample)
-                self._put("", track_numbered(self.history, track).without(following["position"]))
+            if outside:  # Remove the tracked boxes after it, or they would show the track again.
+                tracked = self._tracked_after(track, sample)
+                self._put("", track_numbered(self.history, track).without(tracked["position"]))
 
     def set_occluded(self, track: int, sample: int, occluded: bool = True) -> None:
-        """Holds from this sample to the next keyframe that was drawn."""
+        """Mark the track occluded or visible, from this sample to the next drawn keyframe."""
         with self.history.one_step("Mark occluded" if occluded else "Mark visible"):
             _set_key(self.history, "", track, sample, occluded=occluded)
             if _resolved(self.history, track).at(np.array([sample]))["outside"][0]:
                 raise HyperframeError(f"Track {track} has no box on sample {sample}. Draw one.")
-            following = self._tracked_after(track, sample)
-            following["occluded"] = occluded
-            self._put("", track_numbered(self.history, track).with_keys(following))
+            tracked = self._tracked_after(track, sample)
+            tracked["occluded"] = occluded
+            self._put("", track_numbered(self.history, track).with_keys(tracked))
 
     def remove_keyframe(self, track: int, sample: int) -> None:
-        """A track that loses its last keyframe goes too."""
+        """Remove a keyframe. Removing the last keyframe deletes the track."""
         resolved = _resolved(self.history, track)
         if sample not in resolved.rows:
             raise HyperframeError(f"Track {track} has no keyframe on sample {sample}.")
@@ -80,7 +80,7 @@ class TrackCommands(ClassCommands):
             )
 
     def set_attribute(self, track: int, name: str, value: Any) -> None:
-        """A free, JSON-typed attribute of the whole track. `None` removes it."""
+        """Set a JSON-typed attribute, of any name, on the whole track. `None` removes it."""
         attributes = track_numbered(self.history, track).attributes | {
             label_text(name): json_typed(value, name)
         }
@@ -88,7 +88,7 @@ class TrackCommands(ClassCommands):
         self._put("Set attribute", replace(track_numbered(self.history, track), attributes=kept))
 
     def split_track(self, track: int, sample: int) -> int:
-        """Give the boxes from `sample` on to a new track, and return its number."""
+        """Move the boxes from `sample` on to a new track, and return its number."""
         resolved = _resolved(self.history, track)
         shown = resolved.visible()["position"]
         if len(shown) == 0 or not shown[0] < sample <= shown[-1]:
@@ -104,11 +104,11 @@ class TrackCommands(ClassCommands):
         return new.id
 
     def merge_tracks(self, track: int, other: int) -> None:
-        """Give `other`'s keyframes to `track`. The two must not show on the same frames."""
+        """Move `other`'s keyframes to `track`. The two must not be visible on the same frames."""
         first, second = (track_numbered(self.history, number) for number in (track, other))
         if track == other or (first.channel, first.type) != (second.channel, second.type):
             raise HyperframeError(
-                "Only two different tracks of one type on one camera can be merged."
+                "Only two different tracks of one type on one channel can be merged."
             )
         (early, early_rows), (late, late_rows) = sorted(
             (
@@ -135,7 +135,7 @@ class TrackCommands(ClassCommands):
     def fill_track(
         self, track: int, forward: bool = False, *, progress: Progress = no_progress
     ) -> Fill:
-        """Follow the image between the keyframes; with `forward`, also on from the last one.
+        """Track the object between the keyframes; with `forward`, also on from the last one.
 
         The result says how many boxes were `tracked` and which sample is most `doubtful`.
         """
@@ -179,7 +179,7 @@ def start_track(
 
 
 def set_keyframe(history: EditHistory, track: int, sample: int, geometry: Any) -> None:
-    """Draw a track of any type on a sample."""
+    """Set a keyframe on a track of any annotation type."""
     type = track_numbered(history, track).type
     row = type.checked(geometry)
     _set_key(history, f"Set {type.name}", track, sample, geometry=row, outside=False)

@@ -1,4 +1,4 @@
-"""The editors of all the episodes of one recording that have been opened, saved as one."""
+"""The editors of a recording's open episodes, which are saved together."""
 
 from __future__ import annotations
 
@@ -17,14 +17,19 @@ from hfcore.storage.files import PathLike
 
 class Workspace:
     def __init__(self, recording: Recording | None) -> None:
-        self.recording, self._owner = recording, Owner()
+        self.recording = recording
+        self._owner = Owner()
         self.editors: dict[str | None, Editor] = {}
         self.on_disk: OnDisk = at_once
         self._answered = bool(recording and recording.newly_answered)
 
     @staticmethod
     def of(frame: Hyperframe) -> tuple[Workspace, Editor]:
-        """A frame just as `load` gave it is edited in its files; any other, in memory."""
+        """Make a workspace and an editor for `frame`.
+
+        A frame that is unchanged since `load` is edited in its files. Any other frame is edited in
+        memory.
+        """
         recipe = recipe_of(frame)
         if recipe and isinstance(recipe[0], Reloader):
             workspace = Workspace(Recording(*recipe[0].given))
@@ -43,14 +48,15 @@ class Workspace:
 
     @property
     def unsaved(self) -> int:
-        """New answers to the readers' questions count as one edit."""
+        """The number of unsaved edits. New answers to the readers' questions count as one."""
         return self.unsaved_steps + self._answered
 
     def left_unsaved(self) -> list[Editor]:
-        """Opens each episode that a crash left with edits."""
+        """Open each episode that a crash left with unsaved edits, and return their editors."""
         sources = self.recording.store.sources if self.recording else ()
-        for name in journalled(self._owner, sources, self.episodes) if sources else ():
-            with suppress(HyperframeError):  # Its journal stays for when it opens again.
+        names = journalled(self._owner, sources, self.episodes) if sources else []
+        for name in names:
+            with suppress(HyperframeError):  # The journal is kept until the episode can be opened.
                 self.editor(name)
         return self.recoverable
 
@@ -87,7 +93,8 @@ class Workspace:
         self, snapshots: Mapping[EditHistory, Snapshot], path: PathLike | None, conflict: str
     ) -> dict[EditHistory, Snapshot]:
         written = write_edits(snapshots, path, conflict, overwrite=True)
-        store, self._answered = next(iter(snapshots)).store, False
+        store = next(iter(snapshots)).store
+        self._answered = False
         if self.recording and store:
             self.recording.store = store
             if self.episodes:

@@ -1,1 +1,1 @@
-"""Clean frames in forms that training code reads: a module for each format."""
+"""Export clean frames in formats that training code reads. Each format has a module."""

@@ -25,7 +25,7 @@ class Output:
     tick: Callable[[float], None]
     """Called with the number of frames just written."""
     metadata: dict[str, Any]
-    """Of a dataset as a whole."""
+    """The metadata of the dataset as a whole."""
     notes: list[str] = field(default_factory=list)
 
     def leave_out(self, name: str, channel: Channel, why: str) -> None:
@@ -36,11 +36,11 @@ class Output:
 
 @dataclass(kw_only=True)
 class Job(Output):
-    """The rows for an aligned format."""
+    """The input of an aligned format: the rows to write, as one piece for each output episode."""
 
     pieces: list[Piece]
     classes: dict[str, str]
-    """With their colours."""
+    """The colour of each class, by its name."""
 
     @property
     def episodic(self) -> bool:
@@ -61,15 +61,15 @@ class AlignedFormat:
     write: Callable[[Job], None]
     needs: Needs = field(default_factory=Needs)
     suffix: str = ""
-    """Of its one file; none for a folder."""
+    """The suffix of the output file; empty if the output is a folder."""
     other_suffixes: tuple[str, ...] = ()
     settings: tuple[str, ...] = ("size",)
     """The settings that it uses, beyond those that choose and align the frames."""
     bytes_per_pixel: float | None = None
-    """For forecasts, if it does not store images as they came."""
+    """Used to estimate the output's size, if the format re-encodes images."""
     item: str = "frame"
     most_items: Callable[[Plan], int] | None = None
-    """How many `item`s it makes of a plan's frames at most, if they are not frames."""
+    """If its items are not frames, the most items that it can make from a plan."""
 
 
 def _sample_count(frame: Hyperframe, recipe: Recipe) -> int:

@@ -31,8 +31,8 @@ class Sequence:
     images: list[LabelledImage]
 
 
-Placer = Callable[[Sequence, int], str]
-"""The path, less its suffix, of a sequence's next image, given its index in the source."""
+ImagePath = Callable[[Sequence, int], str]
+"""Gives the path, without a suffix, of a sequence's next image, from its index in the source."""
 
 
 def _boxes(piece: Piece, camera: str, row: int) -> Array:
@@ -51,9 +51,9 @@ def _boxes(piece: Piece, camera: str, row: int) -> Array:
 
 
 def _sequences(
-    job: Job, place: Placer, suffixes: tuple[str, ...] = (".png", ".jpg")
+    job: Job, image_path: ImagePath, suffixes: tuple[str, ...] = (".png", ".jpg")
 ) -> Iterator[Sequence]:
-    """Write the images and the table of frames, giving each sequence once it is on disk."""
+    """Write the images and the table of frames. Yield each sequence once it is on disk."""
     job.out.mkdir()
     pairs = [(piece, camera) for piece in job.pieces for camera in piece.usable]
     names = safe_names([f"{piece.name}/{camera}" for piece, camera in pairs], readable=True)
@@ -75,7 +75,7 @@ def _sequences(
                 for row in np.flatnonzero(usable & wanted).tolist():
                     data, suffix = image_file(channel, row, suffixes)
                     index = int(channel.source_index[row])
-                    files[camera][row] = path = place(sequence, index) + suffix
+                    files[camera][row] = path = image_path(sequence, index) + suffix
                     (job.out / path).parent.mkdir(parents=True, exist_ok=True)
                     (job.out / path).write_bytes(data)
                     facts = {
@@ -97,7 +97,7 @@ def _sequences(
     write_rows(job.out, job.recipe.table, parts)
 
 
-def _named(sequence: Sequence) -> list[LabelledImage]:
+def _with_base_names(sequence: Sequence) -> list[LabelledImage]:
     return [replace(image, name=Path(image.name).name) for image in sequence.images]
 
 
@@ -105,16 +105,13 @@ def _coco(job: Job) -> None:
     splits: dict[str, list[LabelledImage]] = {}
     numbers, ids = count(1), dict[tuple[str, int], int]()
     for sequence in _sequences(job, lambda s, index: f"images/{s.name}_{index:06}"):
-        for image in _named(sequence):
+        for image in _with_base_names(sequence):
             if job.episodic:  # Each episode numbers its tracks from 1.
                 old = image.boxes["track"].tolist()
-                new = [
-                    t
-                    if t < 0
-                    else ids.get((sequence.name, t))
-                    or ids.setdefault((sequence.name, t), next(numbers))
-                    for t in old
-                ]
+                for track in old:
+                    if track >= 0 and (sequence.name, track) not in ids:
+                        ids[sequence.name, track] = next(numbers)
+                new = [track if track < 0 else ids[sequence.name, track] for track in old]
                 image.boxes["track"] = new
                 image = replace(
                     image,
@@ -136,7 +133,7 @@ def _yolo(job: Job) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         for image in sequence.images:
             yolo.write_image(folder / f"{Path(image.name).stem}.txt", image, list(job.classes))
-    # Trainers insist on both entries.
+    # Training code requires both entries.
     folders = {
         split: f"images/{split if split in splits else min(splits)}" for split in ("train", "val")
     }
@@ -150,27 +147,27 @@ def _folder(job: Job, sequence: Sequence) -> str:
 
 
 def _note_source_names(folder: Path, sequence: Sequence) -> None:
-    names = (f"{sequence.name}_{p.facts['source_index']:06}\n" for p in sequence.images)
+    names = (f"{sequence.name}_{image.facts['source_index']:06}\n" for image in sequence.images)
     (folder / SOURCE_NAMES).write_text("".join(names), "utf-8")
 
 
 def _mot(job: Job) -> None:
-    def place(sequence: Sequence, index: int) -> str:
+    def image_path(sequence: Sequence, index: int) -> str:
         return f"{_folder(job, sequence)}/img1/{len(sequence.images) + 1:06}"
 
-    for sequence in list(_sequences(job, place)):
+    for sequence in list(_sequences(job, image_path)):
         folder = job.out / _folder(job, sequence)
         mot.write(folder, sequence.images, list(job.classes), sequence.rate)
         _note_source_names(folder, sequence)
 
 
 def _cvat(job: Job) -> None:
-    def place(sequence: Sequence, index: int) -> str:
+    def image_path(sequence: Sequence, index: int) -> str:
         return f"{_folder(job, sequence)}/images/{sequence.name}_{index:06}"
 
-    for sequence in list(_sequences(job, place)):
+    for sequence in list(_sequences(job, image_path)):
         folder = job.out / _folder(job, sequence)
-        cvat.write(folder / "annotations.xml", _named(sequence), job.classes)
+        cvat.write(folder / "annotations.xml", _with_base_names(sequence), job.classes)
         _note_source_names(folder, sequence)
 
 

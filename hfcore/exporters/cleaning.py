@@ -35,10 +35,10 @@ def cleaned(frame: Hyperframe, recipe: Recipe) -> Hyperframe:
 
     channels = {}
     for name, channel in frame.channels.items():
-        # Tracks go wherever the samples that they are drawn on go.
+        # A channel of tracks keeps the same rows as the channel that it is drawn on.
         owner = owner_of(frame, name) or name
         if is_ranges(channel) or (owner in chosen and channel.metadata.get("latched")):
-            channels[name] = channel  # These hold beyond their own timestamps.
+            channels[name] = channel  # Ranges and latched values apply beyond their own timestamps.
         elif owner in chosen:
             channels[name] = channel._take(kept(frame.channels[owner]))
     return frame._derive(channels)

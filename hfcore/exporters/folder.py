@@ -15,11 +15,13 @@ from hfcore.storage.files import safe_names
 
 
 def _write_piece(job: Job, piece: Piece, episode: str, folders: dict[str, str]) -> Columns:
-    apart = {name: channel for name, channel in piece.sensors().items() if not in_table(channel)}
-    files: dict[str, list[str | None]] = {name: [None] * len(piece) for name in apart}
-    valid = {name: channel.valid for name, channel in apart.items()}
+    file_channels = {
+        name: channel for name, channel in piece.sensors().items() if not in_table(channel)
+    }
+    files: dict[str, list[str | None]] = {name: [None] * len(piece) for name in file_channels}
+    valid = {name: channel.valid for name, channel in file_channels.items()}
     for row in range(len(piece)):
-        for name, channel in apart.items():
+        for name, channel in file_channels.items():
             if not valid[name][row]:
                 continue
             if channel.kind == "image":
@@ -27,7 +29,8 @@ def _write_piece(job: Job, piece: Piece, episode: str, folders: dict[str, str]) 
             else:
                 buffer = io.BytesIO()
                 np.save(buffer, channel.samples.read(row), allow_pickle=False)
-                data, suffix = buffer.getvalue(), ".npy"
+                data = buffer.getvalue()
+                suffix = ".npy"
             path = job.out / "data" / episode / folders[name] / f"{row:06}{suffix}"
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(data)

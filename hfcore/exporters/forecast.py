@@ -1,4 +1,4 @@
-"""What an export would write, said beforehand."""
+"""Estimate what an export would write, without writing it."""
 
 from __future__ import annotations
 
@@ -21,10 +21,14 @@ from hfcore.timing.units import counted, span_text
 
 
 def rough_size(plan: Plan, kind: AlignedFormat) -> int:
-    """Bytes, from a few samples of each channel."""
-    total, rows = 0.0, plan.rows
-    for name in plan.channels if len(rows) else ():
-        channel, sizes = plan.frame.channels[name], []
+    """Estimate the output's size in bytes, from a few samples of each channel."""
+    total = 0.0
+    rows = plan.rows
+    if len(rows) == 0:
+        return 0
+    for name in plan.channels:
+        channel = plan.frame.channels[name]
+        sizes = []
         if not kind.needs.holds(channel.kind):
             continue
         for index in plan.source_rows(name)[rows[:: max(len(rows) // 3, 1)]].tolist():
@@ -50,7 +54,7 @@ def _size_text(size: float) -> str:
 
 
 def forecast(frames: dict[str, Hyperframe], recipe: Recipe) -> tuple[int, str, str]:
-    """How much would be written, that as a headline with the size, and why the rest goes."""
+    """Return the number of items to write, a headline with the size, and why frames are dropped."""
     chosen = {name: frame for name, frame in frames.items() if not (name and is_rejected(frame))}
     kind = FORMATS.choose(recipe.format or "")
     if isinstance(kind, NativeRateFormat):
@@ -62,7 +66,8 @@ def forecast(frames: dict[str, Hyperframe], recipe: Recipe) -> tuple[int, str, s
     dropped = sum((Counter(plan.dropped()) for plan in plans), Counter[str]())
     sample = next((plan for plan in plans if len(plan.rows)), None)
     headline = f"{kept:,} of {counted(total, 'frame')} stay"
-    headline += f", in {episodes:,} episodes" * (episodes > 1)
+    if episodes > 1:
+        headline += f", in {episodes:,} episodes"
     notes = [left_out(dropped), *lost_labels(plans), *(_hints(sample or plans[0]) if plans else ())]
     detail = joined(notes) or "None is left out."
     if sample is None:

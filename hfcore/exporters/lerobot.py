@@ -28,7 +28,10 @@ _RATE_SLACK = 0.02
 
 
 def _keys(channels: dict[str, Channel]) -> dict[str, str]:
-    """A LeRobot source keeps its names; other channels get the prefixes that policies look for."""
+    """The feature key of each channel.
+
+    A LeRobot source keeps its names. Other channels get the prefixes that policies look for.
+    """
     keys: dict[str, str] = {}
     for name, safe in safe_names(list(channels), readable=True).items():
         channel = channels[name]
@@ -38,7 +41,7 @@ def _keys(channels: dict[str, Channel]) -> dict[str, str]:
             prefix = "observation.images." if channel.kind == "image" else "observation."
             key = _RENAMED.get(name) or prefix + safe.removeprefix("obs_")
         if key not in _BOOKKEEPING and not key.startswith("hfviewer."):
-            keys[name] = key + "_" * (key in keys.values())
+            keys[name] = f"{key}_" if key in keys.values() else key
     return keys
 
 
@@ -48,18 +51,19 @@ def _fps(job: Job) -> int:
     if odd := [name for name, rate in rates.items() if abs(rate - fps) > _RATE_SLACK * fps]:
         raise HyperframeError(
             f"LeRobot needs one whole-numbered rate, and {odd[0] or 'the recording'} comes at "
-            f"{rates[odd[0]]:.4g} Hz. "
-            f"Pass a rate as the target, such as --target {fps}Hz.",
+            f"{rates[odd[0]]:.4g} Hz. Pass a rate as the target, such as --target {fps}Hz.",
             options=["target"],
         )
     return fps
 
 
 class _Episode:
-    """One episode's features. Videos are written as they are added, and the rest is gathered."""
+    """One episode's features. Videos are written at once, and the rest is collected in memory."""
 
     def __init__(self, job: Job, piece: Piece, number: int, fps: int) -> None:
-        self.job, self.piece, self.fps = job, piece, fps
+        self.job = job
+        self.piece = piece
+        self.fps = fps
         self.place = dict(zip(("chunk_index", "file_index"), divmod(number, _CHUNK), strict=True))
         self.record: dict[str, Any] = {f"data/{k}": v for k, v in self.place.items()}
         self.record |= {f"meta/episodes/{k}": 0 for k in self.place}
@@ -83,7 +87,9 @@ class _Episode:
             with suppress(KeyError, TypeError):
                 if values.dtype.kind == np.dtype(given["dtype"]).kind:
                     values = values.astype(given["dtype"])
-            names = given.get("names") if given else channel.columns if values.ndim == 2 else None
+            names = channel.columns if values.ndim == 2 else None
+            if given:
+                names = given.get("names")
             self.arrays[key], self.features[key] = values, feature_of(values, names)
         else:
             self.job.leave_out(
@@ -111,10 +117,12 @@ class _Episode:
 
 class _Dataset:
     def __init__(self, job: Job) -> None:
-        self.job, self.fps, self.rows = job, _fps(job), 0
+        self.job = job
+        self.fps = _fps(job)
+        self.rows = 0
         self.features: dict[str, Any] = {}
         self.stats: dict[str, Stats] = defaultdict(Stats)
-        # Annotation columns count in the source's list of tasks, so its numbers are kept.
+        # Annotation columns index into the source's list of tasks, so keep its numbering.
         listed = job.pieces[0].frame.metadata.get("numbered_tasks", ())
         self.tasks = {task: number for number, task in enumerate(dict.fromkeys(listed))}
         self.attributes: list[dict[str, Any]] = []
@@ -146,8 +154,8 @@ class _Dataset:
         for key, values in new.arrays.items():
             new.features.setdefault(key, feature_of(values))
             new.stats[key].add(values.reshape(count, -1), count)
-        for key in new.features | self.features if self.features else ():
-            if new.features.get(key) != self.features.get(key):
+        for key in new.features | self.features:
+            if self.features and new.features.get(key) != self.features.get(key):
                 raise HyperframeError(
                     f"{key} differs in episode {piece.name}. Leave it out with --channel.",
                     options=["channel"],
@@ -169,7 +177,10 @@ class _Dataset:
         return (3, 1, 1) if feature["dtype"] in ("video", "image") else tuple(feature["shape"])
 
     def _episode_table(self) -> Any:
-        """With a column for each attribute, such as `success`, whose values are of one type."""
+        """The table of episodes.
+
+        It has a column for each attribute, such as `success`, whose values are all of one type.
+        """
         import pyarrow as pa
 
         table = pa.Table.from_pylist(self.episodes)
@@ -219,7 +230,7 @@ class _Dataset:
 
 def _write(job: Job) -> None:
     dataset = _Dataset(job)
-    # A split is a run of episode numbers, so validation comes last.
+    # LeRobot stores a split as a range of episode numbers, so validation episodes come last.
     ordered = sorted(job.pieces, key=lambda piece: bool(piece.validation[0]))
     for piece in ordered:
         dataset.add(piece)

@@ -34,16 +34,19 @@ class Stats:
     low: Any = np.inf
     high: Any = -np.inf
     sample: Any = None
-    """For quantiles: each row gets a random number in front, and those with the least stay."""
+    """A random sample of the rows, for quantiles.
 
-    _bar: float = 1.0
+    Each row gets a random key as its first column, and the rows with the smallest keys are kept.
+    """
+
+    _key_limit: float = 1.0
 
     def _sample(self, rows: Array) -> None:
         most = max(_SAMPLED_VALUES // rows.shape[1], 256)
         rows = rows if self.sample is None else np.concatenate([self.sample, rows])
         if len(rows) > most:
-            self._bar = min(self._bar, float(np.partition(rows[:, 0], most)[most]))
-        self.sample = rows[rows[:, 0] < self._bar]
+            self._key_limit = min(self._key_limit, float(np.partition(rows[:, 0], most)[most]))
+        self.sample = rows[rows[:, 0] < self._key_limit]
 
     def add(self, values: Array, frames: int) -> None:
         values = values.astype(np.float64)
@@ -52,8 +55,10 @@ class Stats:
         self.squares = self.squares + np.nansum(values**2, axis=0)
         self.low = np.fmin(self.low, np.fmin.reduce(values, axis=0))
         self.high = np.fmax(self.high, np.fmax.reduce(values, axis=0))
-        lots = np.random.default_rng([self.count, zlib.crc32(values.tobytes())]).random(len(values))
-        self._sample(np.column_stack([lots, values])[lots < self._bar])
+        random_keys = np.random.default_rng([self.count, zlib.crc32(values.tobytes())]).random(
+            len(values)
+        )
+        self._sample(np.column_stack([random_keys, values])[random_keys < self._key_limit])
 
     def add_image(self, image: Array) -> None:
         self.add(image[::8, ::8].reshape(-1, 3) / 255, 1)
@@ -62,7 +67,7 @@ class Stats:
         for name in ("count", "total", "squares", "seen"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.low, self.high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
-        self._bar = min(self._bar, other._bar)
+        self._key_limit = min(self._key_limit, other._key_limit)
         self._sample(other.sample)
 
     def to_json(self, shape: tuple[int, ...]) -> dict[str, Any]:
@@ -87,8 +92,9 @@ def _column(values: Array) -> Any:
     import pyarrow as pa
 
     column = pa.array(np.ascontiguousarray(values).ravel())
-    for size in () if values.shape[1:] == (1,) else reversed(values.shape[1:]):
-        column = pa.FixedSizeListArray.from_arrays(column, size)
+    if values.shape[1:] != (1,):
+        for size in reversed(values.shape[1:]):
+            column = pa.FixedSizeListArray.from_arrays(column, size)
     if values.ndim > 2:  # Hugging Face's ArrayND types are stored as plain nested lists.
         kind = pa.from_numpy_dtype(values.dtype)
         for _ in values.shape[1:]:
@@ -139,7 +145,7 @@ def write_video(
 def write_table(
     path: Path, arrays: dict[str, Array], texts: dict[str, list[str]], stills: dict[str, Channel]
 ) -> None:
-    """Images that the source kept in its rows stay there, as they were encoded."""
+    """Write a Parquet file. Images that the source stored in its rows keep their encoding."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 

@@ -1,4 +1,4 @@
-"""Exports to our own three layouts."""
+"""Export to this project's own three layouts: .hframe, HDF5 and Zarr."""
 
 from __future__ import annotations
 
@@ -31,12 +31,13 @@ def _write(layout: str, job: Job) -> None:
     frames = {piece.name if job.episodic else None: _with_split(piece, job) for piece in job.pieces}
     if not job.episodic:
         frames[None].metadata["export"] = job.manifest
-    rows, told = sum(map(len, job.pieces)), 0
+    rows = sum(map(len, job.pieces))
+    reported = 0
 
     def progress(done: int, total: int) -> None:
-        nonlocal told
-        job.tick((done - told) * rows / max(total, 1))
-        told = done
+        nonlocal reported
+        job.tick((done - reported) * rows / max(total, 1))
+        reported = done
 
     compression = job.recipe.compression if layout == "hdf5" else None
     write_layout(

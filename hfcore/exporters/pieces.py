@@ -1,4 +1,4 @@
-"""From a plan to the aligned, checked and resized frames that a format writes."""
+"""Turn a plan into the aligned, checked and resized frames that a format writes."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class Piece:
     """Each camera's (width, height) on each row."""
     usable: dict[str, Array]
     source: Hyperframe
-    """The recording or episode that it is from."""
+    """The recording or episode that this piece was cut from."""
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -71,7 +71,7 @@ class Piece:
         return not any(finding.code == NO_TIME for finding in self.source.context.findings)
 
     def attributes(self, given: Any) -> dict[str, Any]:
-        """Those of the source's attributes that still hold for these frames."""
+        """The source's attributes that are still true of the exported frames."""
 
         def holds(key: str, value: Any) -> bool:
             rate = stated_rate([(key, value)])
@@ -94,7 +94,7 @@ def is_label_column(channel: Channel) -> bool:
 
 
 def inspect(plan: Plan, tick: Callable[[float], None]) -> dict[str, Array]:
-    """Read every image and scan once: a frame whose sample is damaged is incomplete.
+    """Read every image and scan once, and mark frames with a damaged sample as incomplete.
 
     Returns, for each such channel and frame, the sample's (width, height); zeros if it has none.
     """
@@ -104,7 +104,9 @@ def inspect(plan: Plan, tick: Callable[[float], None]) -> dict[str, Array]:
     sizes = {name: np.zeros((len(plan.why), 2), np.int32) for name in heavy}
     sources, rows = {name: plan.source_rows(name) for name in heavy}, plan.rows.tolist()
     last = dict.fromkeys(heavy, (-1, (0, 0)))
-    for row in rows if heavy else ():
+    if not heavy:
+        rows = []
+    for row in rows:
         for name in heavy:
             index = int(sources[name][row])
             if index != last[name][0]:
@@ -134,14 +136,15 @@ def make_pieces(
     ranges, firsts = labelled(plan.frame), [int(rows[0]) for rows in plan.stretches()]
     for number, rows in enumerate(parts):
         bare, edits = detach(whole._derive({n: ch._take(rows) for n, ch in whole.channels.items()}))
-        shown = {n: s[rows] for n, s in sizes.items() if bare.channels[n].kind == "image"}
+        image_sizes = {n: s[rows] for n, s in sizes.items() if bare.channels[n].kind == "image"}
         tracks = dict(edits.tracks)
-        for camera, old in shown.items() if plan.recipe.size is not None else ():
-            shown[camera] = resize_camera(bare, tracks, camera, old, plan.recipe)
+        if plan.recipe.size is not None:
+            for camera, old in image_sizes.items():
+                image_sizes[camera] = resize_camera(bare, tracks, camera, old, plan.recipe)
         timebase = next(iter(sensors(bare.channels).values())).timebase
         if "fps" in bare.metadata and plan.period_ns:
             bare.metadata["fps"] = round(SECOND / plan.period_ns, 4)
-        # An earlier export's columns give way to ones made from the labels as they are now.
+        # Replace an earlier export's label columns with ones made from the current labels.
         bare.channels = {
             n: ch
             for n, ch in bare.channels.items()
@@ -161,7 +164,7 @@ def make_pieces(
             plan.period_ns,
             np.zeros(len(rows), bool),
             np.isin(rows, firsts),
-            shown,
+            image_sizes,
             {camera: usable[rows] for camera, usable in plan.usable.items()},
             plan.frame,
         )
@@ -191,7 +194,11 @@ def _mark_unreadable(frame: Hyperframe, name: str, readable: Array) -> None:
 def image_file(
     channel: Channel, row: int, suffixes: tuple[str, ...] = (".png", ".jpg")
 ) -> tuple[bytes, str]:
-    """An image's bytes and suffix: as they came, if every reader will see them as we do."""
+    """An image's bytes and suffix.
+
+    The source's bytes are reused unless their format is unwanted or a reader that ignores EXIF
+    would see the image rotated.
+    """
     data = channel.samples.stored(row) if channel.samples.form == "encoded" else None
     if data is None or imaging.suffix_of(data) not in suffixes or imaging.may_be_rotated(data):
         image = channel[row]

@@ -1,4 +1,4 @@
-"""Which frames an export keeps, and why each of the others goes. It reads no samples."""
+"""Decide which frames an export keeps, and why each other is dropped. No samples are read."""
 
 from __future__ import annotations
 
@@ -32,14 +32,14 @@ _POOLING = ("collect", "mean")
 
 @dataclass(frozen=True)
 class Needs:
-    """What a format asks of its frames."""
+    """What a format requires of its frames."""
 
     boxes: bool = False
-    """Only images that someone has looked at."""
+    """The format takes only images that have a box or were marked as reviewed."""
     unbroken: bool = False
-    """A steady rate."""
+    """The format needs a constant rate, without gaps."""
     kinds: tuple[str, ...] | None = None
-    """The kinds of channel that it is for, if not all."""
+    """The kinds of channel that the format holds; `None` for all kinds."""
 
     def holds(self, kind: str) -> bool:
         return self.kinds is None or kind in self.kinds
@@ -47,7 +47,9 @@ class Needs:
 
 class Plan:
     def __init__(self, frame: Hyperframe, recipe: Recipe, needs: Needs) -> None:
-        self.frame, self.recipe, self.needs = frame, recipe, needs
+        self.frame = frame
+        self.recipe = recipe
+        self.needs = needs
         self.matcher = Matcher(frame)
         self.coverage: Coverage = self.matcher.coverage(recipe.alignment(frame))
         coverage, times = self.coverage, self.coverage.times_ns
@@ -97,7 +99,7 @@ class Plan:
         return name == self.coverage.target or self.coverage.rules[name].required
 
     def source_rows(self, name: str) -> Array:
-        """Each frame's sample of a channel; -1 if it has none."""
+        """For each frame, the row of the channel's sample; -1 if it has none."""
         if name == self.coverage.target:
             return np.arange(len(self.why))
         return np.where(self.coverage.valid[name], self.coverage.found[name].source_index, -1)
@@ -108,7 +110,7 @@ class Plan:
         self.why[frames & (self.why == 0)] = self.reasons.index(reason)
 
     def lack(self, frames: Array, reason: str) -> None:
-        """These frames are incomplete: do with them what `missing` says."""
+        """Handle incomplete frames as the `missing` setting says: raise, drop or keep."""
         count = int(np.count_nonzero(frames & (self.why == 0)))
         if count and self.recipe.missing == "raise":
             raise HyperframeError(
@@ -142,7 +144,7 @@ class Plan:
         return cadence(self.coverage.times_ns).period_ns * self.recipe.every
 
     def stretches(self) -> list[Array]:
-        """The kept frames, cut wherever one is missing from the steady rate."""
+        """The kept rows, split into runs wherever a frame is missing from the constant rate."""
         rows = self.rows
         broken = np.diff(rows) != self.recipe.every
         broken |= np.diff(self.coverage.times_ns[rows]) > self.period_ns * (
@@ -151,7 +153,10 @@ class Plan:
         return np.split(rows, np.flatnonzero(broken) + 1) if len(rows) else []
 
     def episodes(self) -> list[Array]:
-        """The kept frames as the format takes them. A gap is never closed up unasked."""
+        """The kept rows of each output episode.
+
+        A gap is closed only if the `gaps` setting says so.
+        """
         parts = self.stretches() if self.needs.unbroken else []
         if len(parts) > 1 and self.recipe.gaps is None:
             raise HyperframeError(
@@ -185,7 +190,7 @@ class Plan:
         return sorted(found, key=lambda stretch: int(stretch["start_ns"]))
 
     def stale(self) -> dict[str, int]:
-        """For required channels that no tolerance keeps from bridging a dropout, the distance."""
+        """The worst time error of each required channel that has a dropout and no tolerance."""
         found = {}
         for name, rule in self.coverage.rules.items():
             if rule.required and rule.tolerance_ns is None and rule.method not in _POOLING:
@@ -197,7 +202,7 @@ class Plan:
         return found
 
     def advice(self) -> list[str]:
-        """Where a lower rate would pick single samples out of many."""
+        """Warnings for signals that would alias, as a low rate picks single samples of many."""
         fast = [
             name
             for name, rule in self.coverage.rules.items()
@@ -210,14 +215,14 @@ class Plan:
 
 
 def lost_labels(plans: Iterable[Plan]) -> list[str]:
-    """A warning, if someone's work is left out only because another sensor is missing."""
+    """A warning if annotated frames are dropped only because another sensor has no sample."""
     count = sum(plan.labelled_but_incomplete for plan in plans if not plan.recipe.unreviewed)
     text = f"That includes {counted(count, 'boxed or reviewed frame')}: set --missing to keep them."
     return [Advice(text, "missing")] if count else []
 
 
 def labelled(frame: Hyperframe) -> list[tuple[int, int, str]]:
-    """Every labelled range, ours or the source's own."""
+    """Every labelled range, from the edits or from the source."""
     found = [(s.start_ns, s.stop_ns, s.label) for s in frame.context.spans if s.kind == LABEL]
     for name, channel in frame.channels.items():
         if is_ranges(channel) and name != frame.context.labels_channel:
@@ -231,13 +236,13 @@ def check_labels(recipe: Recipe, known: list[str]) -> None:
 
 
 def track_channels(frame: Hyperframe) -> dict[tuple[str, str], str]:
-    """The channel of tracks for each (owner, kind). Ours come last, so they win over a source's."""
+    """The channel of tracks for each (owner, kind). The edits' channels override the source's."""
     owners = {name: owner_of(frame, name) for name in frame.channels}
     return {(owner, frame.channels[name].kind): name for name, owner in owners.items() if owner}
 
 
 def boxes_of(frame: Hyperframe, camera: str) -> str | None:
-    """The channel with a camera's boxes; ours, if the source has one too."""
+    """The channel with a camera's boxes. The edits' channel overrides the source's."""
     return track_channels(frame).get((camera, BOX.kind))
 
 
@@ -248,10 +253,8 @@ def looked_at(frame: Hyperframe, camera: str) -> Array:
     )
     if name := boxes_of(frame, camera):
         samples = frame.channels[name].samples
-        boxes, rows = (
-            getattr(samples, "parent", samples),
-            getattr(samples, "rows", range(len(seen))),
-        )
+        boxes = getattr(samples, "parent", samples)
+        rows = getattr(samples, "rows", range(len(seen)))
         if isinstance(boxes, TrackSamples):
             boxed = np.zeros(len(boxes) + 1, bool)
             for track in boxes.tracks:

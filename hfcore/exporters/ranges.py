@@ -13,7 +13,7 @@ from hfcore.timing.units import counted
 
 
 def _chosen_spans(frame: Hyperframe, recipe: Recipe) -> list[Span]:
-    """Whole ranges, where they touch the chosen stretch of time."""
+    """The labelled ranges that overlap the chosen time range. They are not clipped to it."""
     return [
         span
         for span in frame.context.spans

@@ -1,4 +1,4 @@
-"""The settings of an export, which save as a file and turn into a command line."""
+"""The settings of an export, which can be saved as a file or turned into a command line."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ _CHOICES = {
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
-    """Where an alignment setting is `None`, the one saved with the recording is used."""
+    """Export settings. Where an alignment setting is `None`, the recording's saved one is used."""
 
     format: str | None = None
     target: Any = None
@@ -43,7 +43,7 @@ class Recipe:
     method: str | Mapping[str, str] | None = None
     tolerance: Duration | Mapping[str, Duration | None] | None = None
     methods: Mapping[str, str] | None = None
-    """For single channels, beside a `method` for all."""
+    """Methods for individual channels, which override `method`."""
     tolerances: Mapping[str, Duration | None] | None = None
     required: Mapping[str, bool] | None = None
     max_gap: Duration | None = None
@@ -98,12 +98,12 @@ class Recipe:
         settings = settings.given(method=self.methods, tolerance=self.tolerances)
         for name in self.required or ():
             frame._channel(name)
-        # Naming a channel asks for it, whatever was decided before.
+        # Naming a channel makes it required, whatever the saved settings say.
         saved = {n: r for n, r in settings.required.items() if n not in (self.channels or ())}
         return replace(settings, required=saved | dict(self.required or {}))
 
     def spelled_out(self, frame: Hyperframe, settings: Settings) -> Recipe:
-        """With `settings` wherever it leaves the alignment open, so it means the same anywhere."""
+        """Fill unset alignment fields from `settings`, so that the recipe is self-contained."""
 
         def text(limit_ns: int | None) -> str | None:
             return None if limit_ns is None else exact(limit_ns)
@@ -130,7 +130,7 @@ class Recipe:
         )
 
     def image_size(self, size: tuple[int, int]) -> tuple[int, int]:
-        """What an image of `size` becomes. A width alone keeps its proportions."""
+        """The exported size of an image of `size`. Giving only a width keeps the aspect ratio."""
         if self.size is None:
             return size
         text = str(self.size) if isinstance(self.size, int | str) else "x".join(map(str, self.size))
@@ -152,11 +152,9 @@ class Recipe:
                 return exact(time_ns(value))
             if isinstance(value, np.ndarray) and value.dtype.kind == "M":
                 return list(map(plain, value))
-            return (
-                "none"
-                if isinstance(value, float) and value == np.inf
-                else json_typed(value, "A setting")
-            )
+            if isinstance(value, float) and value == np.inf:
+                return "none"
+            return json_typed(value, "A setting")
 
         values = {
             item.name: (plain(getattr(self, item.name)), item.default) for item in fields(self)
@@ -169,12 +167,12 @@ class Recipe:
 
     @staticmethod
     def read(path: PathLike) -> Recipe:
-        """From a recipe file, or from the manifest of an earlier export."""
+        """Read a recipe file, or the manifest of an earlier export."""
         with reading(path, "a recipe"):
             document = parse_file(as_path(path), json.loads)
             if not {"hfviewer_recipe", "hfviewer_manifest"} & set(document):
                 raise HyperframeError(
-                    "it is no recipe. Save one from the export dialog.", path=path
+                    "it is not a recipe. Save one from the export dialog.", path=path
                 )
             refuse_newer(
                 as_path(path),
@@ -184,7 +182,7 @@ class Recipe:
             return Recipe().changed(**document["settings"])
 
     def command(self, arguments: Sequence[str], out: str) -> str:
-        """The `hfcore export` line that does the same, after the paths and their options."""
+        """The equivalent `hfcore export` command. `arguments` are the paths and their options."""
         words = ["hfcore", "export", *arguments, "-o", out]
         for name, value in self.to_json().items():
             flag = "--" + name.replace("_", "-")

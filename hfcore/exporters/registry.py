@@ -11,7 +11,7 @@ from hfcore.registry import Lazy, Registry
 if TYPE_CHECKING:
     from hfcore.exporters.base import Format
 
-# Where formats share a suffix, it means the first of them.
+# If several formats share a suffix, the suffix selects the first of them.
 FORMATS: Registry[Format] = Registry(
     "export format",
     {
@@ -39,7 +39,7 @@ def _format_with(suffix: str) -> str | None:
 
 
 def fitting_format(path: Path, wanted: str) -> str:
-    """`wanted`, unless the suffix belongs to another kind of file."""
+    """Return `wanted`, unless the path's suffix selects a format with another kind of file."""
     named = _format_with(path.suffix) if path.suffix else None
     return named if named and named != _format_with(FORMATS[wanted].suffix) else wanted
 

@@ -23,7 +23,7 @@ from hfcore.timing.units import Array
 def resize_camera(
     frame: Hyperframe, tracks: dict[int, Any], camera: str, old: Array, recipe: Recipe
 ) -> Array:
-    """Scale a camera's images, calibration and boxes, in place. Returns the new sizes."""
+    """Scale a camera's images, intrinsics and annotations, in place. Returns the new sizes."""
     known = old[old[:, 0] > 0]
     if len(known) == 0:
         return old
@@ -62,7 +62,7 @@ def _resizer(type: AnnotationType) -> Callable[[Array, Array], Array]:
 
 
 def _resized_records(source: Samples, type: AnnotationType, scales: Array) -> Samples:
-    """A source's own annotations, which are records and not tracks."""
+    """Resize a source's own annotations, which are stored as records and not as tracks."""
     resize = _resizer(type)
 
     def read(index: int) -> Array:
@@ -98,5 +98,6 @@ def _resized(source: Samples, sizes: Array) -> Samples:
     height = int(sizes[0, 1]) if (sizes == sizes[0]).all() else None
     plain = "regular" if height else "ragged"
     form = plain if source.form in ("regular", "ragged") else "encoded"
-    shape = (height, int(sizes[0, 0]), *[3] * colour)
+    width = int(sizes[0, 0])
+    shape = (height, width, 3) if colour else (height, width)
     return ComputedSamples(len(source), read, form, shape, source.dtype, stored)

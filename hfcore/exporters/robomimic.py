@@ -18,39 +18,44 @@ from hfcore.storage.files import safe_names
 from hfcore.storage.hdf5 import hdf5_output
 from hfcore.timing.units import SECOND
 
-_OWN_PLACE = ("actions", "rewards", "dones", "states", "obs", "next_obs")
+_ROBOMIMIC_KEYS = ("actions", "rewards", "dones", "states", "obs", "next_obs")
 _RENAMED = {
     "action": "actions",
     "next.reward": "rewards",
     "next.done": "dones",
     "terminals": "dones",
 }
-_ROWS = 16
+_ROWS_PER_WRITE = 16
 _MOST_VALUES = 2048
-"""An attribute must fit in 64 kB."""
+"""The most values stored as an array attribute, because an HDF5 attribute must fit in 64 kB."""
 
 
 def _keys(names: list[str]) -> dict[str, str]:
     """robomimic's own paths stay as they are; any other channel becomes an observation."""
     native = "actions" in names and any(name.startswith("obs/") for name in names)
-    safe, keys = safe_names(names, readable=True), {}
+    safe = safe_names(names, readable=True)
+    keys = {}
     for name in names:
         parts = name.split("/")
         plain = all(part not in ("", ".", "..") for part in parts) and name != "obs"
         nested = any(other.startswith(name + "/") for other in names)
         renamed = _RENAMED.get(name)
-        if (parts[0] in _OWN_PLACE or (native and parts[0] != "hfviewer")) and plain and not nested:
+        if (
+            (parts[0] in _ROBOMIMIC_KEYS or (native and parts[0] != "hfviewer"))
+            and plain
+            and not nested
+        ):
             keys[name] = name
         elif renamed and renamed not in names and renamed not in keys.values():
             keys[name] = renamed
         else:
             key = f"obs/{safe[name]}"
-            keys[name] = key + "_" * (key in names)
+            keys[name] = f"{key}_" if key in names else key
     return keys
 
 
 def _stored(value: Any) -> Any:
-    """Text and arrays of numbers as they are, and anything else as JSON."""
+    """Convert a value for HDF5: text and numeric arrays stay, and anything else becomes JSON."""
     with suppress(ValueError):
         if (array := np.asarray(value)).dtype.kind in "biuf" and array.size <= _MOST_VALUES:
             return array
@@ -62,15 +67,19 @@ def _set_attributes(node: Any, attributes: dict[str, Any]) -> None:
 
 
 def _write_episode_attributes(demo: Any, piece: Piece) -> None:
-    """Readers list small arrays, such as initial states, under their paths. They go back there."""
+    """Write a demo's attributes.
+
+    The reader lists small arrays, such as initial states, as attributes named by their paths. Those
+    are written back as datasets.
+    """
     attributes = piece.attributes(piece.frame.metadata.get("episode_attributes"))
     single = all(channel.dtype != np.float64 for channel in piece.sensors().values())
     for key in [k for k in attributes if "/" in k and not {"", ".", ".."} & set(k.split("/"))]:
         value = _stored(attributes[key])
-        # Metadata does not say how wide its floats were; they are taken to be as the channels'.
+        # Metadata does not record the precision of its floats, so assume that of the channels.
         if single and np.asarray(value).dtype.kind == "f" and (np.float32(value) == value).all():
             value = value.astype(np.float32)
-        with suppress(ValueError, OSError):  # A channel has the place.
+        with suppress(ValueError, OSError):  # A channel already uses this path.
             demo[key] = value
             del attributes[key]
     _set_attributes(demo, attributes)
@@ -91,7 +100,7 @@ def _write_channel(job: Job, demo: Any, key: str, name: str, channel: Channel) -
         dataset = demo.create_dataset(
             key, channel.shape, channel.dtype, chunks=chunks, compression=job.recipe.compression
         )
-        step = _ROWS if large else len(channel)
+        step = _ROWS_PER_WRITE if large else len(channel)
         for at in range(0, len(channel), step):
             dataset[at : at + step] = channel[at : at + step].to_numpy()
             job.tick(0)
@@ -122,14 +131,19 @@ def _write_demo(job: Job, demo: Any, piece: Piece) -> None:
 
 
 def _masks(job: Job) -> dict[str, list[int]]:
-    """The source's own lists of demos, under the new numbers. A new split replaces its own."""
+    """The source's masks, with the demos renumbered. A new split replaces `train` and `valid`."""
     masks: dict[str, list[int]] = {}
     for number, piece in enumerate(job.pieces):
         own = piece.frame.metadata.get("masks")
-        for name in own if isinstance(own, list) else ():
+        if not isinstance(own, list):
+            continue
+        for name in own:
             masks.setdefault(str(name).replace("/", "_").strip(".") or "_", []).append(number)
-    for split, wanted in (("train", False), ("valid", True)) if job.recipe.validation else ():
-        masks[split] = [n for n, piece in enumerate(job.pieces) if piece.validation[0] == wanted]
+    if job.recipe.validation:
+        for split, wanted in (("train", False), ("valid", True)):
+            masks[split] = [
+                n for n, piece in enumerate(job.pieces) if piece.validation[0] == wanted
+            ]
     return masks
 
 

@@ -68,6 +68,13 @@ def frame_rows(job: Job, piece: Piece, files: dict[str, list[str | None]]) -> Co
     return columns
 
 
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, str):
+        return spreadsheet_text(value)
+    is_nan = value != value
+    return "" if is_nan else value
+
+
 def write_rows(folder: Path, kind: str, parts: Iterable[Columns]) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -81,9 +88,4 @@ def write_rows(folder: Path, kind: str, parts: Iterable[Columns]) -> None:
         out.writerow(map(spreadsheet_text, table.column_names))
         for batch in table.to_batches(4096):
             for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
-                out.writerow(
-                    [
-                        spreadsheet_text(c) if isinstance(c, str) else "" if c != c else c
-                        for c in row
-                    ]
-                )
+                out.writerow(map(_csv_cell, row))

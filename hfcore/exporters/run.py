@@ -1,4 +1,4 @@
-"""`export`: plan, check, write under a temporary name, rename."""
+"""Run an export: plan it, check the samples, write under a temporary name, and rename."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ class Exported:
     path: Path
     frames: int
     dropped: dict[str, int]
-    """Frames, by reason."""
+    """The number of dropped frames for each reason."""
     notes: list[str]
     manifest: dict[str, Any]
 
@@ -115,7 +115,10 @@ def run_export(
     progress: Progress,
     all_validation: bool | None = None,
 ) -> Exported:
-    """`frames` by episode name; one under "". `all_validation` puts them all on one side."""
+    """Export `frames`, which are keyed by episode name, or by "" for a plain recording.
+
+    If `all_validation` is given, every frame goes to validation (`True`) or to training (`False`).
+    """
     recipe = replace(recipe, format=format_for(out, recipe.format))
     kind = FORMATS[recipe.format or ""]
     sources = list(dict.fromkeys(p for frame in frames.values() for p in frame.context.paths))
@@ -135,7 +138,7 @@ def run_export(
         "settings": recipe.to_json(),
         "rejected_episodes": rejected,
     }
-    meter, shared = _Meter(progress), dict(getattr(frames, "metadata", {}))
+    meter, shared = _ProgressCounter(progress), dict(getattr(frames, "metadata", {}))
     output = Output(recipe=recipe, out=out, manifest=manifest, tick=meter.tick, metadata=shared)
     write: Callable[[Any], None] = kind.write
     job: Output
@@ -151,14 +154,15 @@ def run_export(
             (job.out / MANIFEST).write_bytes(text)
         progress(meter.total, meter.total)
     beside = out.with_name(f"{out.name}.{MANIFEST}")
-    with suppress(HyperframeError, OSError):  # The export itself is whole, and most hold a copy.
+    # A failure here is ignored: the export is complete, and most formats embed the manifest.
+    with suppress(HyperframeError, OSError):
         if kind.suffix and (not beside.exists() or b"hfviewer_manifest" in head_of(beside, 64)):
             write_whole(beside, text)
     return Exported(out, manifest["frames"], manifest["dropped"], job.notes, manifest)
 
 
 @dataclass
-class _Meter:
+class _ProgressCounter:
     """Progress, counted in frames."""
 
     progress: Progress
@@ -170,8 +174,10 @@ class _Meter:
         self.progress(min(int(self.done), self.total), self.total)
 
 
-def _native_rate_job(frames: dict[str, Hyperframe], output: Output, meter: _Meter) -> NativeRateJob:
-    """Its frames are counted on each episode's main channel."""
+def _native_rate_job(
+    frames: dict[str, Hyperframe], output: Output, meter: _ProgressCounter
+) -> NativeRateJob:
+    """Prepare a native-rate export. Its frame count is that of each episode's main channel."""
     clean = {name: cleaned(frame, output.recipe) for name, frame in frames.items()}
     counts = {
         name: len(frame.channels.get(main_channel(frame.channels) or "", ()))
@@ -195,14 +201,15 @@ def _native_rate_job(frames: dict[str, Hyperframe], output: Output, meter: _Mete
 def _aligned_job(
     frames: dict[str, Hyperframe],
     output: Output,
-    meter: _Meter,
+    meter: _ProgressCounter,
     kind: AlignedFormat,
     labels: list[str],
     all_validation: bool | None,
 ) -> Job:
     recipe = output.recipe
     plans = {name: make_plan(name, frame, recipe, kind) for name, frame in frames.items()}
-    meter.total = 2 * sum(len(plan.rows) for plan in plans.values())  # Checked, then written.
+    # Each frame is checked, then written.
+    meter.total = 2 * sum(len(plan.rows) for plan in plans.values())
     groups = {n: list(make_pieces(p, n, inspect(p, meter.tick), labels)) for n, p in plans.items()}
     dropped = dict(sum((Counter(plan.dropped()) for plan in plans.values()), Counter[str]()))
     filled = {name: group for name, group in groups.items() if group}
@@ -226,12 +233,12 @@ def _aligned_job(
         {
             "frames": sum(map(len, pieces)),
             "dropped": dropped,
-            "episodes": [_account(name, plan) for name, plan in plans.items()],
+            "episodes": [_episode_manifest(name, plan) for name, plan in plans.items()],
             "outputs": outputs,
         }
     )
     every = list(plans.values())
-    output.notes += [*lost_labels(every), *_unlike_notes(plans), *_stale_notes(every)]
+    output.notes += [*lost_labels(every), *_differing_target_notes(plans), *_stale_notes(every)]
     return Job(**vars(output), pieces=pieces, classes=_classes(every))
 
 
@@ -246,8 +253,11 @@ def make_plan(name: str, frame: Hyperframe, recipe: Recipe, kind: AlignedFormat)
     return plan
 
 
-def _unlike_notes(plans: dict[str, Plan]) -> list[str]:
-    """Each episode keeps its own alignment, which counts wherever the export names none."""
+def _differing_target_notes(plans: dict[str, Plan]) -> list[str]:
+    """Warn about episodes whose saved target differs from that of most others.
+
+    An episode's saved alignment applies wherever the export's settings name none.
+    """
     used = {n: p.coverage.target or str(p.coverage.settings.target) for n, p in plans.items()}
     usual = max(set(used.values()), key=list(used.values()).count, default=None)
     odd = [name for name, how in used.items() if how != usual]
@@ -281,7 +291,7 @@ def _corrections(frame: Hyperframe, names: Iterable[str]) -> dict[str, Any]:
     return {name: asdict(correction) for name, correction in corrections.items() if correction}
 
 
-def _account(name: str, plan: Plan) -> dict[str, Any]:
+def _episode_manifest(name: str, plan: Plan) -> dict[str, Any]:
     return {
         "name": name,
         "target": plan.coverage.target or "times",

@@ -7,10 +7,10 @@ from hfcore.exporters.recipe import Recipe
 from hfcore.model.split import validation_names
 
 
-def _training_sizes(sizes: dict[str, int], recipe: Recipe, side: bool | None) -> dict[str, int]:
+def _training_sizes(sizes: dict[str, int], recipe: Recipe, held_out: bool | None) -> dict[str, int]:
     """How many of each episode's first frames are for training."""
-    if side is not None:
-        return dict.fromkeys(sizes, 0) if side else sizes
+    if held_out is not None:
+        return dict.fromkeys(sizes, 0) if held_out else sizes
     if recipe.split_by == "time" or (recipe.split_by is None and len(sizes) == 1):
         return {name: size - round(size * recipe.validation) for name, size in sizes.items()}
     return sizes | dict.fromkeys(validation_names(list(sizes), recipe.validation, recipe.seed), 0)
@@ -19,7 +19,7 @@ def _training_sizes(sizes: dict[str, int], recipe: Recipe, side: bool | None) ->
 def split_pieces(
     groups: dict[str, list[Piece]], recipe: Recipe, unbroken: bool, all_validation: bool | None
 ) -> list[Piece]:
-    """Neighbouring frames are nearly alike, so validation takes episodes or blocks of time.
+    """Hold out whole episodes or blocks of time, because neighbouring frames are nearly alike.
 
     A format that needs `unbroken` episodes gets two pieces where the split falls inside one.
     """

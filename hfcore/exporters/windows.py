@@ -29,15 +29,15 @@ def _steps(duration: Any, period_ns: int, what: str) -> int:
 
 
 def _most_windows(plan: Plan) -> int:
-    """Before the split and single channels' exclusions take theirs."""
+    """An upper bound: the split and the exclusions of single channels may remove some windows."""
     window = plan.recipe.window or "2s"
     length = _steps(window, plan.period_ns, "window")
     stride = _steps(plan.recipe.stride or window, plan.period_ns, "stride")
     return sum(len(range(0, len(rows) - length + 1, stride)) for rows in plan.stretches())
 
 
-def _firsts(piece: Piece, signals: Iterable[str], length: int, stride: int) -> Array:
-    """Where windows start. None crosses a gap, an exclusion or the split."""
+def _window_starts(piece: Piece, signals: Iterable[str], length: int, stride: int) -> Array:
+    """The first row of each window. No window crosses a gap, an exclusion or the split."""
     cuts = np.flatnonzero(piece.starts | (np.diff(piece.validation, prepend=~piece.validation[0])))
     stretches = pairwise([*cuts.tolist(), len(piece)])
     firsts = np.concatenate([np.arange(a, b - length + 1, stride) for a, b in stretches])
@@ -48,7 +48,7 @@ def _firsts(piece: Piece, signals: Iterable[str], length: int, stride: int) -> A
     return firsts
 
 
-def _stream(
+def _write_npy(
     archive: zipfile.ZipFile,
     name: str,
     shape: tuple[int, ...],
@@ -63,7 +63,10 @@ def _stream(
 
 
 def _majority(piece: Piece, firsts: Array, length: int) -> tuple[Array, Array]:
-    """Having no label counts as the label "", so that a brief event does not name a window."""
+    """The majority label of each window, and the share of the window that it covers.
+
+    Unlabelled frames count as the label "", so that a brief event does not label a whole window.
+    """
     columns = piece.label_columns()
     none = ~np.any([*columns.values(), np.zeros(len(piece), bool)], axis=0)
     sums = np.cumsum(np.pad([*columns.values(), none], ((0, 0), (1, 0))), axis=1)
@@ -95,7 +98,7 @@ def _write(job: Job) -> None:
                 f"{piece.name} has other channels or another rate than {first.name}. "
                 "Choose channels that all have, and a rate as the target."
             )
-    firsts = [_firsts(piece, signals, length, stride) for piece in job.pieces]
+    firsts = [_window_starts(piece, signals, length, stride) for piece in job.pieces]
     count, pairs = sum(map(len, firsts)), list(zip(job.pieces, firsts, strict=True))
     if not signals:
         raise HyperframeError("Windows hold signals, and none is chosen. Choose another format.")
@@ -112,24 +115,25 @@ def _write(job: Job) -> None:
     def windows(fact: str) -> Iterator[Array]:
         for piece, starts in pairs:
             channels = [piece.frame.channels[name] for name in signals]
-            parts = (
-                [ch.to_numpy() if fact == "x" else getattr(ch, fact) for ch in channels]
-                if fact != "time_ns"
-                else [piece.times_ns]
-            )
+            if fact == "time_ns":
+                parts = [piece.times_ns]
+            elif fact == "x":
+                parts = [channel.to_numpy() for channel in channels]
+            else:
+                parts = [getattr(channel, fact) for channel in channels]
             table = np.concatenate([part.reshape(len(piece), -1) for part in parts], axis=1)
             step = max(_BATCH_VALUES // (length * table.shape[1]), 1)
             for at in range(0, len(starts), step):
                 yield table[starts[at : at + step, None] + np.arange(length)]
                 job.tick(0)
-            job.tick(len(piece) * (fact == "x"))
+            job.tick(len(piece) if fact == "x" else 0)
 
     labels, shares = zip(
         *(_majority(piece, starts, length) for piece, starts in pairs), strict=True
     )
     job.manifest["windows"] = count
     held = sum(int(piece.validation[starts].sum()) for piece, starts in pairs)
-    share = f", {held:,} of them for validation" * bool(recipe.validation)
+    share = f", {held:,} of them for validation" if recipe.validation else ""
     job.notes.append(f"They make {counted(count, 'window')} of {length:,} frames{share}.")
     small = {
         "label": np.concatenate(labels),
@@ -142,16 +146,16 @@ def _write(job: Job) -> None:
     }
     with zipfile.ZipFile(job.out, "x") as archive:
         dtype = np.result_type(np.float32, *(channel.dtype for channel in signals.values()))
-        _stream(archive, "x", (count, length, len(titles)), dtype, windows("x"))
-        _stream(archive, "time_ns", (count, length), np.int64, windows("time_ns"))
+        _write_npy(archive, "x", (count, length, len(titles)), dtype, windows("x"))
+        _write_npy(archive, "time_ns", (count, length), np.int64, windows("time_ns"))
         for fact, kind in (
             ("valid", bool),
             ("source_index", np.int64),
             ("time_error_ns", np.int64),
         ):
-            _stream(archive, fact, (count, length, len(signals)), kind, windows(fact))
+            _write_npy(archive, fact, (count, length, len(signals)), kind, windows(fact))
         for name, array in small.items():
-            _stream(archive, name, array.shape, array.dtype, [array])
+            _write_npy(archive, name, array.shape, array.dtype, [array])
 
 
 FORMAT = AlignedFormat(

@@ -20,14 +20,15 @@ from hfcore.timing.units import Array
 
 
 def aligned(frame: Frame, coverage: Coverage, rows: Array | None = None) -> Frame:
-    """Every channel of `coverage` on its target times, or on those of them in `rows`."""
-    timebase, channels = Timebase.ordered(coverage.times_ns), {}
+    """Resample every channel of `coverage` to its target times, or to those selected by `rows`."""
+    timebase = Timebase.ordered(coverage.times_ns)
+    channels = {}
     for name, channel in frame.channels.items():
         if name == coverage.target:
             index = np.arange(len(channel))
             index[coverage.excluded] = -1
             matched = AlignedRows(~coverage.excluded, index, np.zeros(len(channel), np.int64))
-            samples = _picked(channel, index) if coverage.excluded.any() else channel.samples
+            samples = _samples_at(channel, index) if coverage.excluded.any() else channel.samples
             channels[name] = channel._with(
                 samples=samples, timebase=timebase, matched=matched, excluded=None
             )
@@ -39,14 +40,16 @@ def aligned(frame: Frame, coverage: Coverage, rows: Array | None = None) -> Fram
             samples = channel.samples.take(seen.source_index)
             channels[name] = channel._with(samples=samples, timebase=timebase, matched=seen)
         elif is_ranges(channel) and name != coverage.target:
-            channels[name] = _contained(channel, timebase)
+            channels[name] = _labels_per_frame(channel, timebase)
     if rows is not None:
         channels = {name: channel._take(rows) for name, channel in channels.items()}
     return frame._derive(channels, aligned=True)
 
 
 def aligned_channel(name: str, channel: Channel, coverage: Coverage, timebase: Timebase) -> Channel:
-    found, valid, layout = coverage.found[name], coverage.valid[name], channel.layout
+    found = coverage.found[name]
+    valid = coverage.valid[name]
+    layout = channel.layout
     whole = bool(valid.all())
     index = found.source_index if whole else np.where(valid, found.source_index, -1)
     error = found.match.error_ns if whole else np.where(valid, found.match.error_ns, 0)
@@ -59,13 +62,13 @@ def aligned_channel(name: str, channel: Channel, coverage: Coverage, timebase: T
             kind = "text" if channel.kind == "text" else "signal"
             layout = replace(layout, kind=kind, axis_labels=labels[: 1 + len(samples.shape)])
     else:
-        samples = _picked(channel, index)
+        samples = _samples_at(channel, index)
     out = assemble(samples, timebase, layout, channel.metadata)
     out._matched = AlignedRows(valid, index, error)
     return out
 
 
-def _picked(channel: Channel, index: Array) -> Samples:
+def _samples_at(channel: Channel, index: Array) -> Samples:
     samples = channel.samples
     if not is_table(channel) or len(channel) == 0 or samples.large:
         return IndexedSamples(samples, index) if is_table(channel) else samples.take(index)
@@ -104,7 +107,7 @@ def _blended(name: str, channel: Channel, coverage: Coverage, found: ChannelMatc
     )
     chosen = coverage.settings.method or name in coverage.settings.methods
     if not chosen and values.ndim == 2 and len(values):
-        # By default a gripper or a command is held even where it shares a channel with the rest.
+        # By default, gripper and command columns are held even in a channel that is interpolated.
         held = [at for at, column in enumerate(channel.columns) if is_command(column)]
         for column in held:
             out[:, column] = values[found.match.left, column]
@@ -143,7 +146,7 @@ def _collected(channel: Channel, found: ChannelMatch, valid: Array) -> Samples:
     )
 
 
-def _contained(labels: Channel, timebase: Timebase) -> Channel:
+def _labels_per_frame(labels: Channel, timebase: Timebase) -> Channel:
     """For each frame, the records of the labelled ranges that contain it."""
     records, times = labels.to_numpy(), timebase.ns
     first, last = (np.searchsorted(times, records[end]) for end in ("start_ns", "stop_ns"))

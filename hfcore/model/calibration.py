@@ -1,4 +1,4 @@
-"""Where sensors sit and how cameras project, kept in each channel's `metadata["calibration"]`."""
+"""Extrinsics and camera intrinsics, kept in each channel's `metadata["calibration"]`."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ KEY = "calibration"
 
 
 def mounting(rig_from_sensor: Any, rig: str = "rig") -> dict[str, Any]:
-    """Sensors that name the same `rig` can be related to each other."""
+    """A sensor's extrinsics. Sensors that name the same `rig` can be related to each other."""
     return {"rig": rig, "rig_from_sensor": np.asarray(rig_from_sensor, float).tolist()}
 
 
@@ -25,7 +25,7 @@ def lens(
     distortion: Sequence[float] = (),
     model: str = "",
 ) -> dict[str, Any]:
-    """`intrinsics` is fx, fy, cx, cy; `distortion` is in OpenCV's order."""
+    """Camera intrinsics. `intrinsics` is fx, fy, cx, cy; `distortion` is in OpenCV's order."""
     fisheye = model.lower() in ("equidistant", "fisheye", "kannala_brandt", "equi")
     return {
         "intrinsics": [float(value) for value in intrinsics],

@@ -1,4 +1,4 @@
-"""A run of samples with its own timestamps."""
+"""A sequence of samples with its own timestamps."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ class AlignedRows:
 
 
 class Channel:
-    """A run of samples with its own timestamps. Samples are read only when asked for.
+    """A sequence of samples with its own timestamps. Samples are read only when asked for.
 
     `data` is an array (or an h5py or zarr one), or a list of arrays, encoded images, texts,
     or paths of images and `.npy` files. Explicit `timestamps` win over `sample_rate`.
@@ -105,7 +105,8 @@ class Channel:
             timebase = Timebase.ordered(np.empty(0, np.int64))
         else:
             raise HyperframeError("A channel needs timestamps or a sample_rate.")
-        self.samples, self.timebase = in_order(samples, timebase), timebase
+        self.samples = in_order(samples, timebase)
+        self.timebase = timebase
         self.layout = describe(samples, kind, axis_labels, columns, units, groups)
         self.metadata = dict(metadata or {})
 
@@ -155,7 +156,7 @@ class Channel:
 
     @property
     def units(self) -> list[str]:
-        """One for each column; empty where unknown."""
+        """The unit of each column; empty where it is unknown."""
         return list(self.layout.units)
 
     @property
@@ -165,7 +166,7 @@ class Channel:
 
     @property
     def timestamps_ns(self) -> Array:
-        """Corrected, and never decreasing."""
+        """The timestamps with the clock correction applied. They never decrease."""
         return self.timebase.ns
 
     @property
@@ -190,7 +191,7 @@ class Channel:
 
     @property
     def sample_rate(self) -> float | None:
-        """In hertz, as given or as measured; `None` for an irregular channel."""
+        """The rate in hertz, as given or as measured; `None` for an irregular channel."""
         timebase = self.timebase
         if timebase.rate and isinstance(timebase.positions, range):
             return timebase.rate / timebase.positions.step
@@ -209,7 +210,7 @@ class Channel:
 
     @property
     def time_error_ns(self) -> Array:
-        """After `align`, that sample's time less the target's; 0 if missing."""
+        """After `align`, the matched sample's time minus the target time; 0 if missing."""
         return self._matched.time_error_ns if self._matched else np.zeros(len(self), np.int64)
 
     def to_numpy(self) -> Array:
@@ -217,12 +218,12 @@ class Channel:
         return self.samples.array()
 
     def to_pandas(self) -> Any:
-        """A table indexed by time, with a column for each column."""
+        """The samples as a pandas table, indexed by time."""
         columns = _table_columns(self) | ({"valid": self.valid} if self._matched else {})
         return indexed_by_time(columns, self.timestamps_ns)
 
     def select(self, name: str, dim: str | None = None) -> Channel:
-        """A named entry or group of an axis. `dim` is that axis's label, if ambiguous."""
+        """Select a named entry or group of an axis. `dim` is the axis's label, if ambiguous."""
         samples = self.samples
         if not samples.shape and name in (*self.layout.columns, *self.layout.groups):
             return self
@@ -265,7 +266,9 @@ def assemble(
 ) -> Channel:
     """A channel from parts that are known to fit, with the samples already in time order."""
     channel = object.__new__(Channel)
-    channel.samples, channel.timebase, channel.layout = samples, timebase, layout
+    channel.samples = samples
+    channel.timebase = timebase
+    channel.layout = layout
     channel.metadata = dict(metadata or {})
     return channel
 
@@ -291,7 +294,7 @@ def is_ranges(channel: Channel) -> bool:
 
 
 def outline(channel: Channel) -> str:
-    """`1242×375 · 10 Hz`, from what is known without reading a sample."""
+    """A short description, such as `1242×375 · 10 Hz`, made without reading a sample."""
     shape, rate = channel.shape[1:], channel.sample_rate
     size = imaging.size_of(shape) if channel.kind == "image" else None
     if size:
@@ -307,7 +310,7 @@ def outline(channel: Channel) -> str:
 
 
 def _table_columns(channel: Channel) -> dict[str, Any]:
-    """Numbers and text as they are; images and point clouds by index, so that none is read."""
+    """The columns for `to_pandas`. Images and point clouds appear as indices, so none is read."""
     if is_table(channel) and len(channel.shape) <= 2:
         values = channel.to_numpy().reshape(len(channel), len(channel.columns))
         values = values.astype(values.dtype.newbyteorder("="), copy=False)

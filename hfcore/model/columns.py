@@ -14,7 +14,7 @@ Groups = dict[str, tuple[int, ...]]
 _UNIT = re.compile(r"\s*(?:\[([^\[\]]*)\]|\(((?:[^()]|\([^()]*\))*)\))\s*$")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _AXES = ("x", "y", "z", "w")
-# What a vector is, by its name with the axis taken out. The first pattern that fits wins.
+# Patterns that classify a vector by its name without the axis. The first match wins.
 _FAMILIES = (
     ("", r"\b(bias|cov|covariance|std|sigma|variance|error|accuracy)\b|^b [wa]\b"),
     ("angular_accel", r"\bang(ular)? acc"),
@@ -49,7 +49,7 @@ def tidy_unit(unit: str) -> str:
 
 
 def split_unit(name: str) -> tuple[str, str]:
-    """`"Gyro X (rad/s)"` as its name and its unit."""
+    """Split a column name such as `"Gyro X (rad/s)"` into its name and its unit."""
     found = _UNIT.search(name)
     if not found or not found.start() or (found[1] or found[2]) in (*_AXES, "X", "Y", "Z"):
         return name.strip(), ""
@@ -75,14 +75,21 @@ def _stem_and_axis(name: str) -> tuple[str, str]:
 
 
 def family_of(name: str, unit: str = "") -> str | None:
-    """`gyro`, `accel`, ... for the name of a whole vector; "" for one that is none of them."""
+    """The family (`gyro`, `accel`, ...) that a vector's name or unit implies.
+
+    Returns "" for a vector that is known to be in none, such as a bias, and `None` if nothing
+    matches.
+    """
     text = " ".join(words(name))
     named = next((family for family, pattern in _FAMILIES if re.search(pattern, text)), None)
     return _BY_UNIT.get(unit.lower()) if named is None else named
 
 
 def infer_groups(columns: Sequence[str], units: Sequence[str], hint: str = "") -> Groups:
-    """Vectors and quaternions, in x, y, z, w order. `hint` names those that have only an axis."""
+    """Group columns into vectors and quaternions, in x, y, z, w order.
+
+    `hint` gives the family of columns that are named only by their axis.
+    """
     vectors: dict[str, dict[str, int]] = {}
     for index, name in enumerate(columns):
         stem, axis = _stem_and_axis(name)
@@ -125,7 +132,10 @@ def is_command(*names: str) -> bool:
 
 
 def geometry(groups: Groups, units: Sequence[str], largest: Mapping[int, float]) -> Geometry:
-    """An angle without a unit is in degrees if its `largest` size is beyond a turn in radians."""
+    """Say which columns are quaternions and which are angles, for interpolation.
+
+    Angles without a unit are taken as degrees if their `largest` magnitude exceeds 2π.
+    """
     quaternions = [c for name, c in groups.items() if is_quaternion(name) and len(c) == 4]
     members = groups.get("angles", ())
     guess = "deg" if max(largest.values(), default=0) > TURNS["rad"] + 1e-3 else "rad"

@@ -1,4 +1,4 @@
-"""Several frames as one: side by side, or one after another."""
+"""Combine several frames into one, side by side or one after another."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from hfcore.timing.units import NO_TIMESTAMP
 
 
 def side_by_side(frames: Sequence[Hyperframe], names: Sequence[str]) -> Hyperframe:
-    """A channel whose name is taken gets its source's name in front."""
+    """Merge the frames' channels. A name that is already taken is prefixed with its source's."""
     channels: dict[str, Channel] = {}
     metadata: dict[str, object] = {}
     findings = []
@@ -41,7 +41,11 @@ def side_by_side(frames: Sequence[Hyperframe], names: Sequence[str]) -> Hyperfra
 
 
 def shifts_to_line_up(frame: Hyperframe) -> dict[str, int]:
-    """By channel, for the sources (or, in one source, the channels) apart from the main one."""
+    """The shift, by channel, that starts each source together with the main channel's source.
+
+    Only sources that do not overlap it are shifted. In a single source, each channel counts as a
+    source of its own.
+    """
     groups: dict[str, dict[str, Channel]] = {}
     for name, channel in sensors(frame.channels).items():
         if len(channel):
@@ -131,11 +135,13 @@ def _shift_into(change: Change, shard: Hyperframe, edits: Edits, before: dict[st
         change["tracks", base + track.id] = replace(track, id=base + track.id, keys=keys)
     main = main_channel(shard.channels) or ""
     for item in edits.ranges.values():
-        if not (item.instant or (item.start and item.stop)):  # It must end with this shard.
+        # An open-ended range must end with this shard.
+        if not (item.instant or (item.start and item.stop)):
             span = item.resolve(shard.channels, extent(shard.channels))
             item = Range.over(span, main, shard.channels.get(main))
         new = replace(item, id=base + item.id, start=moved(item.start), stop=moved(item.stop))
         change["ranges", new.id] = new
     for (section, key), value in edits.entries().items():
-        if section not in ("tracks", "ranges", "clocks", "metadata"):  # Those are dealt with.
+        # These sections are already applied.
+        if section not in ("tracks", "ranges", "clocks", "metadata"):
             change.setdefault((section, key), value)

@@ -1,4 +1,4 @@
-"""Which frames are complete. The heatmap, `align` and `export` all ask here."""
+"""Which frames are complete. The heatmap, `align` and `export` all use this module."""
 
 from __future__ import annotations
 
@@ -22,11 +22,11 @@ MISSING = ("keep", "drop", "raise")
 
 @dataclass(frozen=True, eq=False)
 class ChannelMatch:
-    """A match against the samples of a channel that may take part."""
+    """The match of the target times against a channel's usable samples."""
 
     match: Match
     usable: Array | None
-    """The rows that the match counts in, if some are excluded."""
+    """If some samples are excluded, the channel's rows that the match's indices refer to."""
 
     @cached_property
     def source_index(self) -> Array:
@@ -52,7 +52,7 @@ class ChannelMatch:
         return frames if (tolerance_ns or -1) >= farthest else self.match.valid(tolerance_ns)
 
     def farthest(self, among: Array, at_least: int = 0) -> int:
-        """The greatest distance in some frames, or `at_least`."""
+        """The greatest distance among the given frames, or `at_least` if that is greater."""
         frames, farthest = self._reachable
         if among is frames or farthest <= at_least:
             return max(farthest, at_least)
@@ -91,7 +91,7 @@ class Coverage:
         return len(self.excluded) - int(np.count_nonzero(self.excluded))
 
     def share(self, name: str) -> float:
-        """Of the frames that are not excluded, the part that has this channel."""
+        """The fraction of the non-excluded frames that have a sample of this channel."""
         return np.count_nonzero(self.valid[name]) / self.candidates if self.candidates else 0.0
 
     def lacking(self) -> dict[str, int]:
@@ -116,9 +116,10 @@ class Coverage:
         return np.searchsorted(distances, tolerances_ns, "right") / max(self.candidates, 1)
 
     def nan_frames(self, name: str, nan_rows: Array) -> Array:
-        """Frames that found their samples of a channel, and NaN in them."""
+        """The frames whose matched samples of a channel contain NaN."""
         found = self.found[name]
-        rows, matched = nan_rows if found.usable is None else nan_rows[found.usable], found.match
+        rows = nan_rows if found.usable is None else nan_rows[found.usable]
+        matched = found.match
         if len(rows) == 0:
             return np.zeros(len(self.times_ns), bool)
         if matched.stop is not None:
@@ -132,7 +133,7 @@ class Coverage:
         return np.asarray(touched & self.valid[name])
 
     def next_missing(self, after_ns: int) -> int | None:
-        """The start of the next stretch of incomplete frames, coming round at the end."""
+        """The start of the next run of incomplete frames. The search wraps around at the end."""
         missing = ~self.complete & ~self.excluded
         starts = self.times_ns[missing & ~np.concatenate([[False], missing[:-1]])]
         if len(starts) == 0:
@@ -140,7 +141,7 @@ class Coverage:
         return int(starts[np.searchsorted(starts, after_ns, "right") % len(starts)])
 
     def rows_to_keep(self, missing: str, min_coverage: float | None = None) -> Array | None:
-        """The rows that `missing` leaves, or `None` for all of them."""
+        """The rows to keep under the `missing` policy, or `None` to keep all."""
         one_of("choice for missing frames", missing, MISSING)
         if min_coverage is not None and not 0 <= min_coverage <= 1:
             raise HyperframeError(f"min_coverage is a share from 0 to 1, not {min_coverage}.")
@@ -170,7 +171,7 @@ class Matcher:
         self._found: dict[str, tuple[tuple[Any, ...], tuple[Any, ...], ChannelMatch]] = {}
 
     def coverage(self, settings: Settings) -> Coverage:
-        # `_SHARED` stands in for the tolerance, so that the last result serves for any.
+        # `_SHARED` is a placeholder for the tolerance, so the cached result serves any tolerance.
         open_ended, frame = replace(settings, tolerance_ns=_SHARED), self.frame
         named = isinstance(settings.target, str | None)
         key = (open_ended.to_json(), dict(frame.channels), frame.context.spans) if named else None
@@ -221,7 +222,7 @@ def _usable(channel: Channel) -> Array | None:
 
 
 def suggest_tolerance(frame: FrameData, settings: Settings, matcher: Matcher | None = None) -> int:
-    """A round tolerance that admits each required channel's usual distance, but not its gaps."""
+    """A round tolerance that covers each required channel's usual distance, but not its gaps."""
     coverage = (matcher or Matcher(frame)).coverage(replace(settings, tolerance_ns=NEVER - 1))
     needs = [10**6]
     for name, rule in coverage.rules.items():
@@ -242,7 +243,10 @@ def suggest_tolerance(frame: FrameData, settings: Settings, matcher: Matcher | N
 def judged_coverage(
     frame: FrameData, settings: Settings, matcher: Matcher | None = None
 ) -> Coverage:
-    """At the suggested tolerance unless one is set: with none, a dropout would count as covered."""
+    """The coverage at the set tolerance, or else at the suggested one.
+
+    Without any tolerance, a dropout would count as covered.
+    """
     matcher = matcher or Matcher(frame)
     if settings.tolerance_ns is None:
         settings = replace(settings, tolerance_ns=suggest_tolerance(frame, settings, matcher))

@@ -1,4 +1,4 @@
-"""Showing edits in a frame's channels and metadata, and taking them back out to save them."""
+"""Apply edits to a frame's channels and metadata, and separate them again for saving."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def free_name(channels: Mapping[str, Channel], name: str) -> str:
 
 
 def apply_edits(source: Frame, edits: Edits, shown: FrameData | None = None) -> Frame:
-    """`source` with `edits` showing. What has not changed since `shown` is taken from there."""
+    """Apply `edits` to `source`. Unchanged parts are reused from `shown`, the previous result."""
     if not edits:
         return source._rebuilt(
             dict(source.channels),
@@ -60,11 +60,13 @@ def apply_edits(source: Frame, edits: Edits, shown: FrameData | None = None) -> 
             channels[name] = _tracks_channel(
                 TrackSamples(owner, type, channels[owner].timebase, tracks)
             )
-    records, labels = label_records(spans), None
+    records = label_records(spans)
+    labels = None
     if len(records):
-        labels, timebase = free_name(source.channels, "labels"), records["start_ns"].copy()
+        labels = free_name(source.channels, "labels")
+        starts_ns = records["start_ns"].copy()
         layout = Layout("labels", ("time",))
-        channels[labels] = assemble(ArraySamples(records), Timebase.ordered(timebase), layout)
+        channels[labels] = assemble(ArraySamples(records), Timebase.ordered(starts_ns), layout)
     metadata = _overlaid(source.metadata, edits, None) | {OURS: _overview(edits, spans)}
     context = replace(
         source.context, edits=edits, spans=spans, labels_channel=labels, pose_channels=None
@@ -132,7 +134,7 @@ def _overview(edits: Edits, spans: tuple[Span, ...]) -> dict[str, Any]:
 
 
 def owner_of(frame: FrameData, name: str) -> str | None:
-    """For a channel of tracks, the channel that they are drawn on and follow row by row."""
+    """For a channel of tracks, the channel that they are drawn on. The two share their rows."""
     channel = frame.channels[name]
     type = track_kinds().get(channel.kind)
     if type is None:
@@ -152,8 +154,10 @@ def tracks_of(frame: FrameData, owner: str, type: AnnotationType = BOX) -> Track
 
 
 def detach(frame: Frame) -> tuple[Frame, Edits]:
-    """The sensors alone, numbered from zero, and the edits that make `frame` of them again."""
-    context, channels, tracks = frame.context, {}, {}
+    """Split `frame` into its sensors, renumbered from zero, and the edits that restore it."""
+    context = frame.context
+    channels = {}
+    tracks = {}
     for name, channel in frame.channels.items():
         samples = channel.samples
         shown, rows = (
@@ -176,10 +180,11 @@ def detach(frame: Frame) -> tuple[Frame, Edits]:
             channels[name] = channel._with(timebase=channel.timebase.renumbered(), excluded=None)
     clocks = {n: c.timebase.correction for n, c in channels.items() if c.timebase.correction}
     low, high = extent(channels)
-    main, ranges = main_channel(channels) or "", {}
+    main = main_channel(channels) or ""
+    ranges = {}
     for span in context.spans:
         old = context.edits.ranges[span.id]
-        # In an aligned frame one channel's exclusions have already done their work.
+        # In an aligned frame, the exclusions of single channels have already been applied.
         spent = context.aligned and span.kind == EXCLUSION and span.channel is not None
         elsewhere = context.zero_ns is not None and (span.stop_ns <= low or span.start_ns >= high)
         if not spent and not elsewhere and span.channel in (None, *channels):

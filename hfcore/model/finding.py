@@ -1,4 +1,4 @@
-"""One thing worth knowing about a recording."""
+"""A finding: an error, a warning or a note about a recording."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ NO_TIME = "no_time"
 
 @dataclass(frozen=True)
 class Finding:
-    """A plain sentence about a recording, with its place in time where it has one.
+    """A message about a recording, with its time range if it has one.
 
-    Programs go by the other fields. The message is for people, and its wording may change.
+    Programs should rely on the other fields. The message is for people, and its wording may change.
     """
 
     kind: str
@@ -27,7 +27,7 @@ class Finding:
     code: str = field(default="", compare=False)
     """The exact cause, where one kind has several. Otherwise it is the kind."""
     options: Sequence[str] = field(default=(), compare=False)
-    """The arguments of `load` that can answer it."""
+    """The arguments of `load` that can resolve the finding."""
     count: int | None = field(default=None, compare=False)
     """How many samples it is about, where that is known."""
 

@@ -35,7 +35,7 @@ class Hyperframe(FrameData):
         self.context = Context()
         for name, channel in self.channels.items():
             if not isinstance(name, str) or not name:
-                raise HyperframeError(f"A channel's name is some text, not {name!r}.")
+                raise HyperframeError(f"A channel's name must be non-empty text, not {name!r}.")
             if not isinstance(channel, Channel):
                 raise HyperframeError(f"{name!r} is not a Channel. Wrap its data in hf.Channel.")
 
@@ -133,7 +133,7 @@ class Hyperframe(FrameData):
         return side_by_side({name: channel.to_pandas() for name, channel in self.channels.items()})
 
     def _only(self, names: Sequence[str]) -> Hyperframe:
-        """A view of those of the named channels that are here."""
+        """A view of the named channels. Names that this frame lacks are ignored."""
         view = self._derive({name: self.channels[name] for name in names if name in self.channels})
         return view._made_by(self, Hyperframe._only, names)
 

@@ -1,4 +1,4 @@
-"""What a frame holds. Alignment, windows and summaries work on this; `Hyperframe` offers them."""
+"""The data of a frame. Alignment, windows and summaries use it, and `Hyperframe` extends it."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 class Memo:
-    """Results that a frame's views and edited versions share. A pickle of it is empty."""
+    """A cache that a frame's views and edited versions share. It is pickled empty."""
 
     def __init__(self) -> None:
         self._known: dict[Hashable, tuple[tuple[object, ...], Any]] = {}
@@ -32,7 +32,7 @@ class Memo:
         return Memo, ()
 
     def get(self, key: Hashable, depends_on: tuple[object, ...], make: Callable[[], T]) -> T:
-        """The result under `key`, made anew unless it depends on the very same objects."""
+        """The result cached under `key`. It is recomputed if any object in `depends_on` is new."""
         known = self._known.get(key)
         if known is None or any(a is not b for a, b in zip(known[0], depends_on, strict=True)):
             known = self._known[key] = depends_on, make()
@@ -42,10 +42,10 @@ class Memo:
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    """What a frame knows beyond its channels. Views carry it on."""
+    """A frame's state beyond its channels. Views inherit it."""
 
     findings: tuple[Finding, ...] = ()
-    """The readers'."""
+    """The findings that the readers reported."""
     paths: tuple[Path, ...] = ()
     episode: str | None = None
     edits: Edits = field(default_factory=Edits)
@@ -53,16 +53,16 @@ class Context:
     labels_channel: str | None = None
     """The channel that shows the labelled spans, if the edits made one."""
     zero_ns: int | None = None
-    """The recording's start, in a view of it."""
+    """In a view, the start of the whole recording."""
     bounds: tuple[int, int] | None = None
     """A window's own start and stop."""
     aligned: bool = False
     recipe: tuple[Callable[..., Any], tuple[Any, ...]] | None = None
     """How another process can make this frame again from its files."""
     made_with: tuple[tuple[str, Channel], ...] = ()
-    """The channels that `recipe` gives: a frame changed since then cannot use it."""
+    """The channels that `recipe` produces. If the frame's channels differ, the recipe is stale."""
     pose_channels: Mapping[str, Channel] | None = None
-    """In a view, the whole of the channels that give transforms, so that it has them all."""
+    """In a view, the uncut channels that hold poses and transforms, so that lookups still work."""
     memo: Memo = field(default_factory=Memo)
 
 
@@ -108,7 +108,7 @@ class FrameData:
         return frame
 
     def _derive(self, channels: dict[str, Channel], **context: Any) -> Self:
-        """A view: other channels, the same recording."""
+        """A view of the same recording with other channels."""
         context = {"zero_ns": self._zero_ns, "bounds": None, "recipe": None} | context
         if self.context.pose_channels is None:
             context["pose_channels"] = {
@@ -124,7 +124,7 @@ Frame = TypeVar("Frame", bound=FrameData)
 
 
 def resolve_time(frame: FrameData, time: Time) -> int:
-    """Any form of time in nanoseconds. `"+1.5s"` counts from the start of the recording."""
+    """Convert any form of time to nanoseconds. `"+1.5s"` counts from the recording's start."""
     return time_ns(time, frame._zero_ns)
 
 
@@ -143,7 +143,7 @@ def extent(channels: Mapping[str, Channel]) -> tuple[int, int]:
 
 
 def main_channel(channels: Mapping[str, Channel]) -> str | None:
-    """The camera that most work is about; without one, the most telling other sensor."""
+    """The default channel: the best camera or, without one, the most informative other sensor."""
 
     def rank(name: str) -> tuple[int, bool, bool, int]:
         channel = channels[name]
@@ -153,7 +153,7 @@ def main_channel(channels: Mapping[str, Channel]) -> str | None:
             order = 3 if channel.timebase.cadence.regular else 4
         else:
             order = 2 if channel.kind == "points" else 5
-        # Among signals: a measurement before a command, and the finest before the coarse.
+        # Among signals, prefer a measurement to a command, and then the one with more samples.
         signal = (is_command(name), -len(channel)) if order in (3, 4) else (False, 0)
         return order + 6 * (len(channel) < 2), len(channel.shape) != 4 and order < 2, *signal
 

@@ -29,8 +29,8 @@ def may_be_rotated(data: bytes) -> bool:
     return upright is None or stored is None or not np.array_equal(upright, stored)
 
 
-def _cut_short(data: bytes) -> bool:
-    # Decoders fill a cut JPEG with grey and print to stderr about a cut PNG.
+def _is_truncated(data: bytes) -> bool:
+    # Decoders fill a truncated JPEG with grey, and print to stderr about a truncated PNG.
     suffix = suffix_of(data)
     if suffix == ".jpg":
         return data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda")
@@ -38,11 +38,11 @@ def _cut_short(data: bytes) -> bool:
 
 
 def decode(data: bytes, halved: bool = False) -> Array:
-    """A `halved` JPEG takes about half the time."""
+    """Decode an image. With `halved`, a JPEG is decoded at half size in about half the time."""
     import cv2
 
     image = None
-    if data and not _cut_short(data):
+    if data and not _is_truncated(data):
         try:
             half = cv2.IMREAD_REDUCED_GRAYSCALE_2 | cv2.IMREAD_COLOR_RGB
             flags = half if halved else cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
@@ -57,7 +57,7 @@ def decode(data: bytes, halved: bool = False) -> Array:
 
 
 def plain(image: Array) -> Array:
-    """Height × width, or height × width × RGB, whichever way the colours were stored."""
+    """The image as height × width or height × width × RGB, however its colours were stored."""
     if image.ndim == 3 and image.shape[2] > 4 >= image.shape[0]:
         image = np.moveaxis(image, 0, 2)
     if image.ndim == 3:
@@ -75,14 +75,14 @@ def size_of(shape: tuple[int | None, ...]) -> tuple[int, int] | None:
 
 
 def to_bytes(image: Array) -> Array:
-    """Eight bits a value, for tracking and for formats that take nothing else."""
+    """Convert an image to 8 bits, for tracking and for formats that take nothing else."""
     image = plain(image)
     if image.dtype == np.uint8:
         return image
     values = np.nan_to_num(image.astype(np.float32), nan=0, posinf=0, neginf=0)
     top = float(values.max(initial=0))
     if image.ndim == 3:
-        top = 1.0 if top <= 1 else 255.0 if top <= 255 else 65535.0
+        top = next((full_scale for full_scale in (1.0, 255.0) if top <= full_scale), 65535.0)
     return np.clip(values * (255 / (top or 1)) + 0.5, 0, 255).astype(np.uint8)
 
 
@@ -94,7 +94,7 @@ def grey(image: Array) -> Array:
 
 
 def small_grey(image: Array, long_side: int) -> Array:
-    """`grey`, shrunk if need be so that neither side is longer than `long_side`."""
+    """The image in grey, shrunk if necessary so that neither side exceeds `long_side`."""
     import cv2
 
     image = grey(image)
@@ -104,7 +104,7 @@ def small_grey(image: Array, long_side: int) -> Array:
 
 
 def encode(image: Array, suffix: str | None = None, quality: int = 95) -> bytes:
-    """Without a suffix, losslessly: PNG, or TIFF for float depth."""
+    """Encode an image. Without a suffix the encoding is lossless: PNG, or TIFF for float depth."""
     import cv2
 
     image = plain(image)

@@ -22,7 +22,7 @@ def channel_kinds() -> tuple[str, ...]:
 class Layout:
     kind: str
     axis_labels: tuple[str, ...]
-    """One for time, then one for each axis of a sample."""
+    """A label for time, then one for each axis of a sample."""
     columns: tuple[str, ...] = ()
     """Names along the last axis."""
     units: tuple[str, ...] = ()
@@ -66,7 +66,7 @@ class Layout:
         return hits[0]
 
     def narrowed(self, axis: int, picked: int | tuple[int, ...], shape: Shape) -> Layout:
-        """The layout after `picked` is taken along `axis`; one entry drops the axis."""
+        """The layout after selecting `picked` along `axis`. A single index drops the axis."""
         labels, kind = self.axis_labels, self.kind
         kept = (picked,) if isinstance(picked, int) else picked
         if isinstance(picked, int):
@@ -90,7 +90,7 @@ class Layout:
 
 
 def with_columns(layout: Layout, samples: Samples) -> Layout:
-    """A signal that is left with one axis of numbers has a name for each of them."""
+    """Give default column names to a signal that has at most one axis and no names."""
     table = layout.kind == "signal" and samples.form == "regular" and len(samples.shape) <= 1
     return (
         describe(samples, "signal", layout.axis_labels) if table and not layout.columns else layout
@@ -134,8 +134,9 @@ def describe(
         raise HyperframeError(f"Points have the shape (N, 3 or more), not {shape}.")
     labels = _axis_labels(kind, shape, axis_labels)
     width = (shape[-1] if shape else 1) or 0
-    listed = () if columns is None else [columns] if isinstance(columns, str) else columns
-    names = tuple(map(str, listed))
+    if isinstance(columns, str):
+        columns = [columns]
+    names = () if columns is None else tuple(map(str, columns))
     if names and len(names) != width:
         raise HyperframeError(f"{len(names)} column names were given for {width} columns.")
     if not names and labels[-1] in _SPELLED_AXES and len(labels[-1]) == width:

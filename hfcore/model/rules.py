@@ -21,7 +21,7 @@ from hfcore.model.frame_data import FrameData, extent, main_channel
 from hfcore.timing.matching import BLENDING, METHODS
 from hfcore.timing.units import Array, Duration, limit_ns, period_ns, span_text, times_ns
 
-_FEW = 8
+_FEWEST_FOR_CADENCE = 8
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Settings:
 
     @staticmethod
     def saved(frame: FrameData) -> Settings:
-        """What was decided for this recording, less anything about channels it no longer has."""
+        """The recording's saved settings, without those for channels that it no longer has."""
         data = dict(frame.context.edits.settings.get("alignment", {}))
         for key in ("methods", "tolerances_ns", "required"):
             data[key] = {n: v for n, v in data.get(key, {}).items() if n in frame.channels}
@@ -111,7 +111,7 @@ class Settings:
             return self.target.timestamps_ns
         if np.ndim(self.target) == 0:
             raise HyperframeError(
-                f'{self.target!r} is no target. Give a channel, times, "10ms" or "100Hz".'
+                f'{self.target!r} is not a valid target. Give a channel, times, "10ms" or "100Hz".'
             )
         times = times_ns(self.target, frame._zero_ns)
         if (times[1:] < times[:-1]).any():
@@ -124,9 +124,10 @@ class Settings:
             frame._channel(name)
         for method in (*self.methods.values(), self.method or "nearest"):
             one_of("method", method, METHODS)
-        target, rules = self.target_channel(frame), {}
+        target = self.target_channel(frame)
+        rules = {}
         named = list(frame.channels if self.channels is None else self.channels)
-        # Tracks go where their channel's samples go, so naming them brings it along.
+        # Tracks are aligned with the channel that they are drawn on, so naming them includes it.
         owners = [c for name in named if (c := owner_of(frame, name)) and c not in named]
         for name in named + owners:
             channel = frame.channels[name]
@@ -155,10 +156,11 @@ def is_sensor(channel: Channel, frames: int = 0) -> bool:
         return False
     if channel.kind in ("image", "points") or channel.timebase.rate:
         return True
-    if channel.kind == "text":  # Logs and status messages, however steadily they come.
+    # Logs and status messages are events, even if they arrive regularly.
+    if channel.kind == "text":
         return False
-    if len(channel) < _FEW:
-        # Too few timestamps to show a rhythm, or the lack of one: go by how rare they are.
+    if len(channel) < _FEWEST_FOR_CADENCE:
+        # There are too few timestamps to judge regularity, so compare their count with the frames'.
         return len(channel) * 10 > frames
     return channel.timebase.cadence.regular
 
@@ -182,7 +184,7 @@ def _grid(channels: Mapping[str, Channel], step_ns: float, text: str) -> Array:
     count = int((stop - 1 - start + 0.5) // step_ns) + 1 if stop > start else 0
     tables = [ch for ch in channels.values() if is_table(ch) and not ch.samples.large]
     width = 64 * len(channels) + sum(8 * math.prod(s or 1 for s in ch.shape[1:]) for ch in tables)
-    if count * (width + 8) > _memory() // 2:
+    if count * (width + 8) > _memory_bytes() // 2:
         longest = max(
             e[1] - e[0] for ch in channels.values() if len(ch) and (e := ch.timebase.ends)
         )
@@ -202,7 +204,7 @@ def _grid(channels: Mapping[str, Channel], step_ns: float, text: str) -> Array:
     return grid
 
 
-def _memory() -> int:
+def _memory_bytes() -> int:
     size = 16 * 2**30
     with suppress(AttributeError, ValueError, OSError):
         size = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

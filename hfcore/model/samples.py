@@ -1,4 +1,4 @@
-"""The protocol that every run of samples sits behind, and the views on it."""
+"""The interface of every sequence of samples, and the views on it."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ class Samples(ABC):
         """One sample. An absent or damaged one raises `SampleError`."""
 
     def stored(self, index: int) -> bytes | None:
-        """An `encoded` sample's bytes as they came, or a `file` sample's path, if it has them."""
+        """An `encoded` sample's original bytes or a `file` sample's path, if available."""
         return None
 
     def file_name(self, index: int) -> str | None:
@@ -75,7 +75,7 @@ class Samples(ABC):
                         f"Sample {index} has shape {np.shape(sample)}, not {self.shape}, so the "
                         "samples do not stack. Read them one by one."
                     )
-                # Only now, as the shape that a damaged file states may be absurd.
+                # Allocate only after a sample was read: a damaged file may state an absurd shape.
                 out = self._blank() if out is None else out
                 out[index] = sample
         return self._blank() if out is None else out
@@ -95,7 +95,9 @@ class Samples(ABC):
         return math.prod(size or 1 for size in self.shape) > 4096
 
     def _like(self, other: Samples) -> None:
-        self.form, self.shape, self.dtype = other.form, other.shape, other.dtype
+        self.form = other.form
+        self.shape = other.shape
+        self.dtype = other.dtype
 
 
 def blank(shape: tuple[Any, ...], dtype: np.dtype[Any]) -> Array:
@@ -106,7 +108,8 @@ class ArraySamples(Samples):
     """The rows of an array, or of anything that slices like one (h5py, zarr)."""
 
     def __init__(self, data: Any, rows: range | None = None) -> None:
-        self.data, self.rows = data, range(data.shape[0]) if rows is None else rows
+        self.data = data
+        self.rows = range(data.shape[0]) if rows is None else rows
         self.shape, self.dtype = tuple(data.shape[1:]), np.dtype(data.dtype)
 
     def __len__(self) -> int:
@@ -130,7 +133,10 @@ class DeferredSamples(Samples):
     """A table whose shape is known, decoded as a whole when first used."""
 
     def __init__(self, count: int, shape: Shape, dtype: Any, make: Callable[[], Array]) -> None:
-        self._count, self.shape, self.dtype, self._make = count, shape, np.dtype(dtype), make
+        self._count = count
+        self.shape = shape
+        self.dtype = np.dtype(dtype)
+        self._make = make
 
     @cached_property
     def _table(self) -> Array:
@@ -147,7 +153,7 @@ class DeferredSamples(Samples):
 
 
 class ComputedSamples(Samples):
-    """Samples that a function of their index gives."""
+    """Samples that are computed by a function of their index."""
 
     def __init__(
         self,
@@ -158,8 +164,12 @@ class ComputedSamples(Samples):
         dtype: Any,
         stored: Callable[[int], bytes | None] | None = None,
     ) -> None:
-        self._count, self._read, self._stored = count, read, stored
-        self.form, self.shape, self.dtype = form, shape, np.dtype(dtype)
+        self._count = count
+        self._read = read
+        self._stored = stored
+        self.form = form
+        self.shape = shape
+        self.dtype = np.dtype(dtype)
 
     def __len__(self) -> int:
         return self._count
@@ -232,7 +242,7 @@ def pick(table: Array, rows: Array, fill: Any) -> Array:
 
 
 class JoinedSamples(Samples):
-    """Several runs of samples, one after another."""
+    """Several sequences of samples, concatenated."""
 
     def __init__(self, parts: Sequence[Samples]) -> None:
         self.parts = [part for part in parts if len(part)] or list(parts[:1])
@@ -246,7 +256,10 @@ class JoinedSamples(Samples):
         except TypeError:
             raise HyperframeError("Records with different fields do not join.") from None
         plain = forms <= {"regular", "ragged"}
-        self.form = ("ragged" if None in self.shape else "regular") if plain else forms.pop()
+        if plain:
+            self.form = "ragged" if None in self.shape else "regular"
+        else:
+            self.form = forms.pop()
 
     def __len__(self) -> int:
         return self._starts[-1]

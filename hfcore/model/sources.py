@@ -1,4 +1,4 @@
-"""Samples made from what a user or a reader has in hand: arrays, lists, bytes and files."""
+"""Samples made from arrays, lists, bytes and files."""
 
 from __future__ import annotations
 
@@ -31,12 +31,15 @@ class Handle(Generic[T]):
     """An open file that each process opens for itself, used by one thread at a time."""
 
     def __init__(self, open_file: Callable[[], T]) -> None:
-        self._open, self._pid = open_file, os.getpid()
+        self._open = open_file
+        self._pid = os.getpid()
         self._lock, self._value = threading.RLock(), list[T]()
 
     def __enter__(self) -> T:
         if self._pid != os.getpid():
-            self._pid, self._lock, self._value = os.getpid(), threading.RLock(), []
+            self._pid = os.getpid()
+            self._lock = threading.RLock()
+            self._value = []
         self._lock.acquire()
         try:
             if not self._value:
@@ -54,7 +57,10 @@ class ListedSamples(Samples):
     """A list in memory. `None` is a missing sample."""
 
     def __init__(self, items: Sequence[Any], form: str, shape: Shape, dtype: Any) -> None:
-        self.items, self.form, self.shape, self.dtype = items, form, shape, np.dtype(dtype)
+        self.items = items
+        self.form = form
+        self.shape = shape
+        self.dtype = np.dtype(dtype)
 
     def __len__(self) -> int:
         return len(self.items)
@@ -147,7 +153,10 @@ def image_files(paths: Sequence[Path | None]) -> Samples:
 
 
 def contained(folder: Path, name: str, follow_links: bool) -> Path | None:
-    """The file that a recording names, unless that leads out of its folder without consent."""
+    """The path of a file that a recording names.
+
+    Returns `None` if the name leads out of the recording's folder and `follow_links` is off.
+    """
     if "\0" in name:
         return None
     path = folder / name.replace("\\", "/")

@@ -9,7 +9,10 @@ from hfcore.errors import HyperframeError
 
 
 def validation_names(names: Sequence[str], share: float, seed: int) -> list[str]:
-    """At least one, and never all. A hash keeps the choice the same in every version of numpy."""
+    """Choose the names to hold out: at least one, and never all.
+
+    The choice uses a hash, so that it is the same in every version of numpy.
+    """
     if not 0 <= share < 1:
         raise HyperframeError(f"The share for validation lies from 0 to below 1, not {share}.")
     if share and len(names) < 2:

@@ -28,6 +28,6 @@ def side_by_side(by_channel: Mapping[str, Any]) -> Any:
         return pandas().DataFrame()
     if all(table.index.equals(tables[0].index) for table in tables):
         return pandas().concat(tables, axis=1)
-    # Samples that share a timestamp stay apart by their count on that timestamp.
+    # Number the samples that share a timestamp, so that the join keeps them as separate rows.
     tables = [t.set_index(t.groupby(level=0).cumcount().rename("n"), append=True) for t in tables]
     return pandas().concat(tables, axis=1).sort_index().droplevel("n")

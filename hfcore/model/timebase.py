@@ -1,4 +1,4 @@
-"""When a channel's samples were taken: raw, placed and corrected."""
+"""A channel's timestamps: raw, repaired and corrected."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ class Timebase:
     positions: range | Array
     """Each sample's position in the source, before sorting. Edits refer to these."""
     placed: Array | None = None
-    """Sorted and repaired, not yet corrected. `None` if `rate` gives the times."""
+    """The timestamps, sorted and repaired but not yet corrected. `None` if `rate` gives them."""
     rate: float | None = None
     first_ns: int = 0
     """The source's first good timestamp, which drift counts from."""
     raw: Array | None = None
-    """As the source has them, where that differs from `placed`."""
+    """The timestamps as the source has them, if they differ from `placed`."""
     receive: Array | None = None
     correction: Correction = field(default_factory=Correction)
     faults: tuple[Fault, ...] = ()
@@ -36,7 +36,7 @@ class Timebase:
 
     @staticmethod
     def ordered(timestamps_ns: Array) -> Timebase:
-        """Timestamps known never to decrease."""
+        """A timebase from timestamps that are known never to decrease."""
         first = int(timestamps_ns[0]) if len(timestamps_ns) else 0
         return Timebase(range(len(timestamps_ns)), timestamps_ns, first_ns=first)
 
@@ -47,7 +47,10 @@ class Timebase:
         raw: Array | None = None,
         least_reset_ns: int = LEAST_RESET_NS,
     ) -> Timebase:
-        """Timestamps in the source's order. The samples must be put in the order of `positions`."""
+        """A timebase from timestamps in the source's order.
+
+        The caller must put the samples in the order of `positions`.
+        """
         fixed = repair(timestamps_ns, least_reset_ns)
         if raw is None and any(fault.kind != "out_of_order" for fault in fixed.faults):
             raw = timestamps_ns
@@ -107,14 +110,14 @@ class Timebase:
         return view
 
     def renumbered(self) -> Timebase:
-        """The same times, for samples that become a source of their own."""
+        """The same timestamps with positions from zero, for samples that become a new source."""
         whole = range(len(self))
         if isinstance(self.positions, range) and self.positions == whole:
             return self
         return replace(self, positions=whole, placed=self.uncorrected_ns, rate=None)
 
     def copied(self) -> Timebase:
-        """The same timestamps in memory of their own."""
+        """A copy that shares no memory with this timebase."""
         names = ("positions", "placed", "raw", "receive")
         arrays = {n: a for n in names if isinstance(a := getattr(self, n), np.ndarray)}
         return replace(self, **{name: np.array(a) for name, a in arrays.items()})  # type: ignore[arg-type]
@@ -124,7 +127,7 @@ class Timebase:
         return np.argsort(as_array(self.positions), kind="stable")
 
     def rows_of(self, positions: Array) -> Array:
-        """Where the samples at these source positions are now; -1 for those not here."""
+        """The current rows of the samples at these source positions; -1 for absent samples."""
         mine = self.positions
         if len(mine) == 0:
             return np.full(len(positions), -1)

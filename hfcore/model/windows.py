@@ -15,7 +15,7 @@ from hfcore.timing.matching import match
 from hfcore.timing.units import Array, Duration, duration_ns, times_ns
 
 _SHARES = {"left": 0, "centre": 1, "center": 1, "right": 2}
-_MOST = 10**8
+_MOST_WINDOWS = 10**8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,7 +45,7 @@ class Windows(Sequence[Frame]):
         low, high = int(self.starts_ns[index]), int(self.stops_ns[index])
         channels = {}
         for name, channel in self.frame.channels.items():
-            # Rows, not times, give the exact count where timestamps repeat.
+            # Slice by row, because slicing by time gives the wrong count where timestamps repeat.
             if self.first_rows is not None and self.of in (name, owner_of(self.frame, name)):
                 first = int(self.first_rows[index])
                 channels[name] = channel._take(slice(first, first + self.samples))
@@ -129,7 +129,7 @@ def _positive(value: int, what: str) -> int:
 
 def _every(start: int, stop: int, step: int) -> Array:
     count = -((start - stop) // _positive(step, "stride"))
-    if count > _MOST:
+    if count > _MOST_WINDOWS:
         raise HyperframeError(
             f"That would be {count:,} windows. Choose a longer stride, and check that the "
             "channels are on one clock."

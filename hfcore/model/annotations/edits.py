@@ -46,14 +46,17 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Edits:
-    """Each field is a section of the stored edits. Copy it with `replace`, so that none is lost."""
+    """Each field is a section of the stored edits.
+
+    Copy with `replace`, so that no section is lost.
+    """
 
     tracks: Mapping[int, Track] = field(default_factory=dict)
     ranges: Mapping[int, Range] = field(default_factory=dict)
     clocks: Mapping[str, Correction] = field(default_factory=dict)
     classes: Mapping[str, LabelClass] = field(default_factory=dict)
     metadata: Mapping[tuple[str | None, str], MetadataEdit] = field(default_factory=dict)
-    """By (channel or `None`, key)."""
+    """Keyed by (channel name, key). The name is `None` for the frame's own metadata."""
     settings: Mapping[str, Any] = field(default_factory=dict)
 
     def __bool__(self) -> bool:

@@ -1,4 +1,4 @@
-"""Stretches of time that stay on their samples when a clock or a rate changes."""
+"""Ranges of time that stay attached to their samples when a clock or a rate changes."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ LABEL, EXCLUSION, REVIEWED = "label", "exclusion", "reviewed"
 
 
 class Timed(Protocol):
-    """A channel, as far as ranges need to know it."""
+    """The part of a channel's interface that ranges need."""
 
     timebase: Timebase
 
@@ -26,10 +26,10 @@ class Timed(Protocol):
 class Anchor:
     channel: str
     position: int
-    """In the source, of the first sample at or after the time; of the last one if none is."""
+    """The source position of the first sample at or after the time, or else of the last sample."""
     offset_ns: int
     time_ns: int
-    """Used only if that sample is gone."""
+    """A fallback, used only if that sample no longer exists."""
 
     @staticmethod
     def at(time_ns: int, name: str, channel: Timed | None) -> Anchor:
@@ -53,7 +53,7 @@ class Anchor:
 
 @dataclass(frozen=True)
 class Span:
-    """A range at its present times. An instant has `stop_ns == start_ns + 1`."""
+    """A range resolved to its current times. An instant has `stop_ns == start_ns + 1`."""
 
     id: int
     kind: str
@@ -65,7 +65,7 @@ class Span:
 
 @dataclass(frozen=True)
 class Range:
-    """A label, an exclusion or a reviewed stretch. Without an end it runs to the recording's."""
+    """A label, an exclusion or a reviewed range. A missing end means the recording's end."""
 
     id: int
     kind: str
@@ -79,7 +79,7 @@ class Range:
         return self.kind == LABEL and self.start is not None and self.stop is None
 
     def open_like(self, other: Range) -> Range:
-        """Without the ends that `other` lacks."""
+        """This range, left open at each end where `other` is open."""
         return replace(self, start=other.start and self.start, stop=other.stop and self.stop)
 
     @staticmethod
@@ -91,7 +91,12 @@ class Range:
 
     def resolve(self, channels: Mapping[str, Timed], whole: tuple[int, int]) -> Span:
         start = self.start.resolve(channels) if self.start else whole[0]
-        stop = self.stop.resolve(channels) if self.stop else start if self.instant else whole[1]
+        if self.stop:
+            stop = self.stop.resolve(channels)
+        elif self.instant:
+            stop = start
+        else:
+            stop = whole[1]
         start = start if self.start else min(start, stop - 1)
         return Span(self.id, self.kind, self.label, start, max(stop, start + 1), self.channel)
 

@@ -1,4 +1,4 @@
-"""Tracks, and the one routine that says what a track shows on each sample."""
+"""Tracks, and the interpolation that gives a track's state on each sample."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def _key_dtype(width: int) -> np.dtype[Any]:
 def make_keys(
     positions: Any, geometry: Any, origin: Any = DRAWN, outside: Any = False, occluded: Any = False
 ) -> Array:
-    """Keyframes. `geometry` has a row for each position."""
+    """Build an array of keyframes. `geometry` has a row for each position."""
     keys = np.zeros(len(positions), _key_dtype(np.shape(geometry)[1]))
     keys["position"] = positions
     keys["geometry"] = geometry
@@ -56,7 +56,7 @@ class Track:
     """Sorted by `position`, which is the sample's position in the source."""
     attributes: dict[str, Any] = field(default_factory=dict)
     single: bool = False
-    """A box that belongs to no track: its `track` reads -1."""
+    """True for a lone annotation that is not part of a track. Its `track` field reads -1."""
     type: AnnotationType = BOX
 
     def with_keys(self, keys: Array) -> Track:
@@ -75,7 +75,7 @@ class Track:
         return (int(positions[0]), int(positions[-1])) if len(positions) else (0, -1)
 
     def to_json(self) -> dict[str, Any]:
-        """A box track names no type, as version 1 of the edits had no other."""
+        """Box tracks are stored without a type, because version 1 of the edits had only boxes."""
         keys = {name: self.keys[name].tolist() for name in ("position", *_KEY_FLAGS)}
         keys[self.type.name] = self.keys["geometry"].tolist()
         typed = {} if self.type == BOX else {"type": self.type.name}
@@ -103,13 +103,13 @@ class Track:
 
 @dataclass(frozen=True, eq=False)
 class ResolvedTrack:
-    """A track's keyframes on the rows of its channel, in time order."""
+    """A track's keyframes, mapped to the current rows of its channel, in time order."""
 
     track: Track
     rows: Array
     keys: Array
     times_ns: Array
-    """The channel's."""
+    """The channel's timestamps."""
 
     @staticmethod
     def on(track: Track, timebase: Timebase) -> ResolvedTrack:
@@ -119,12 +119,15 @@ class ResolvedTrack:
 
     @property
     def anchors(self) -> Array:
-        """The rows of keyframes that were put there on purpose, not by following the image."""
+        """The rows of the keyframes that were not produced by tracking."""
         rows: Array = self.rows[self.keys["origin"] != TRACKED]
         return rows
 
     def at(self, rows: Array) -> Array:
-        """The state on each of `rows`, as keys whose position is the row; `outside` if unseen."""
+        """The state on each of `rows`, as keys whose position is the row.
+
+        `outside` is set where the track is not visible.
+        """
         if len(self.rows) == 0:
             return make_keys(rows, np.zeros((len(rows), len(self.track.type.fields))), outside=True)
         after = np.searchsorted(self.rows, rows, "right")
@@ -142,7 +145,7 @@ class ResolvedTrack:
         return states
 
     def visible(self) -> Array:
-        """`at` for every row that shows the track."""
+        """The track's state on every row where it is visible."""
         states = self.at(
             np.arange(self.rows[0], self.rows[-1] + 1) if len(self.rows) else self.rows
         )
@@ -150,7 +153,10 @@ class ResolvedTrack:
         return shown
 
     def moved_to(self, rows: Array, times_ns: Array) -> Track:
-        """The track for a channel whose sample n is this one's `rows[n]`, or none for -1."""
+        """The track for a resampled channel, whose sample n is this one's `rows[n]`.
+
+        A row of -1 means that there is no sample.
+        """
         low, high = (self.rows[0], self.rows[-1]) if len(self.rows) else (0, -1)
         wanted = np.flatnonzero((rows >= low) & (rows <= high))
         if len(wanted) == 0:
@@ -167,7 +173,11 @@ class ResolvedTrack:
 def fewest_keys(
     type: AnnotationType, states: Array, keep: Array, times_ns: Array, within: float
 ) -> Array:
-    """Of the `states` on consecutive rows, those in `keep` and as many more as reproduce all."""
+    """Reduce `states`, one for each consecutive row, to keyframes.
+
+    The rows in `keep` stay, and more are added until interpolation reproduces every state to
+    `within`.
+    """
     keep, rows = keep.copy(), states["position"]
     keep[[0, -1]] = True
     for flag in ("outside", "occluded"):
@@ -179,7 +189,7 @@ def fewest_keys(
         error = np.where(
             states["outside"], 0, np.abs(guess["geometry"] - states["geometry"]).max(axis=1)
         )
-        # The worst row between each two keys becomes one.
+        # Between each two keyframes, the row with the largest error becomes a keyframe.
         stretch = np.cumsum(keep) - 1
         worst = np.maximum.reduceat(error, np.flatnonzero(keep))[stretch]
         add = (error > within) & (error >= worst) & ~keep
@@ -192,7 +202,8 @@ def fewest_keys(
 class TrackSamples(Samples):
     """The records that the tracks of one type show on each sample of the channel `owner`."""
 
-    form, shape = "ragged", (None,)
+    form = "ragged"
+    shape = (None,)
 
     def __init__(
         self, owner: str, type: AnnotationType, timebase: Timebase, tracks: Sequence[Track]
@@ -232,7 +243,7 @@ class TrackSamples(Samples):
         return np.array([_record(track, state) for track, state in self.states(index)], self.dtype)
 
     def flat(self) -> Array:
-        """Every record of every sample in one table, with the `sample` in front."""
+        """Every record of every sample in one table, whose first column is `sample`."""
         rows = [
             (state["position"], *_record(track, state))
             for track in self.tracks

@@ -1,4 +1,4 @@
-"""What sets one type of track apart from another."""
+"""The definition of an annotation type, such as a 2D box."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class AnnotationType:
     """A track's geometry is a row of floats at each keyframe. This says what the row means."""
 
     name: str
-    """As stored in the edits: `box`."""
+    """The name stored in the edits, such as `box`."""
     kind: str
     """The kind of the channel that shows the tracks, and the end of its name: `boxes`."""
     owner_kind: str
@@ -35,16 +35,19 @@ class AnnotationType:
     """What that channel is called in messages and in metadata: `camera`."""
     fields: tuple[str, ...]
     requirement: str
-    """The sentence that refuses a geometry, without its full stop."""
+    """The error message for an invalid geometry, without its full stop."""
     is_valid: Callable[[Array], bool] = _always
-    """Given finite numbers, one for each field."""
+    """Checks a geometry. It is called only with finite numbers, one for each field."""
     interpolate: Callable[[Array, Array, Array], Array] = linear
-    """The rows that lie a share of the way from the first rows to the second."""
+    """Interpolates between two arrays of geometries, given a fraction from 0 to 1 for each row."""
     resize: Callable[[Array, Array], Array] | None = None
-    """The rows on images that were scaled by (x, y) factors. Types drawn on images need it."""
+    """Scales geometries by (x, y) factors when images are resized.
+
+    Types drawn on images need it.
+    """
 
     def checked(self, geometry: Any) -> Array:
-        """`geometry` as a row of floats, or the error that says what it should be."""
+        """Return `geometry` as a row of floats, or raise an error that says what it should be."""
         try:
             row = np.array(list(map(float, geometry)))
         except (TypeError, ValueError):
@@ -54,7 +57,7 @@ class AnnotationType:
         return row
 
     def record_dtype(self, label_length: int) -> np.dtype[Any]:
-        """Of the records that a channel of these tracks has for each sample."""
+        """The dtype of the records that a channel of these tracks has for each sample."""
         geometry = [(name, "f8") for name in self.fields]
         label = ("label", f"U{max(label_length, 1)}")
         return np.dtype([*geometry, ("track", "i8"), label, ("origin", "U12"), ("occluded", "?")])
