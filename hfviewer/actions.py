@@ -1,4 +1,4 @@
-"""Every action once: the one table behind menus, toolbars, keys and the help."""
+"""The single table of actions behind the menus, toolbars, shortcuts and help."""
 
 from __future__ import annotations
 
@@ -25,14 +25,16 @@ class Spec:
     name: str
     text: str
     needs: str = "recording"
-    """One of `Actions._conditions`."""
+    """When the action is enabled: a key of `Actions._conditions`."""
     short: str = ""
-    """On a button. A trailing space asks for the key after it."""
+    """The text on a button. If it ends with a space, the shortcut is appended."""
     icon: str = ""
     checkable: bool = False
 
 
-S, ALWAYS, GAP = Spec, "nothing", None
+S = Spec
+ALWAYS = "nothing"
+GAP = None
 MENUS: dict[str, list[Spec | str | None]] = {
     "&File": [
         S("open", "Open…", ALWAYS, "Open", "open"),
@@ -88,8 +90,8 @@ MENUS: dict[str, list[Spec | str | None]] = {
         GAP,
         S("previous", "Previous sample", icon="previous"),
         S("next", "Next sample", icon="next"),
-        S("back_ten", "Back ten"),
-        S("forward_ten", "Forward ten"),
+        S("back_ten", "Back ten samples"),
+        S("forward_ten", "Forward ten samples"),
         S("home", "Go to the start"),
         S("end", "Go to the end"),
         S("go_to", "Go to a time…"),
@@ -104,11 +106,11 @@ MENUS: dict[str, list[Spec | str | None]] = {
         S("apply", "Apply what was measured"),
         GAP,
         S("mark_channel", "Mark an event on the selected channel", short="Mark it"),
-        S("mark_reference", "Mark it on the reference", short="Mark reference"),
+        S("mark_reference", "Mark the same event on the reference", short="Mark reference"),
         S("clear_marks", "Forget the marks", short="Forget"),
         GAP,
-        S("earlier", "Nudge its clock 1 ms earlier"),
-        S("later", "Nudge its clock 1 ms later"),
+        S("earlier", "Nudge the channel's clock 1 ms earlier"),
+        S("later", "Nudge the channel's clock 1 ms later"),
         S("line_up", "Line up the sources' starts", short="Line up the starts"),
         GAP,
         S("suggest", "Suggest a tolerance", short="Suggest tolerance"),
@@ -124,8 +126,8 @@ MENUS: dict[str, list[Spec | str | None]] = {
         S("occluded", "Mark occluded, or visible again", "track", "Occluded "),
         S("previous_keyframe", "Previous keyframe", "track"),
         S("next_keyframe", "Next keyframe", "track"),
-        S("fill", "Fill by following the image", "track", "Fill "),
-        S("fill_forward", "Fill, and follow on from the last keyframe", "track"),
+        S("fill", "Fill by tracking", "track", "Fill "),
+        S("fill_forward", "Fill, and track on from the last keyframe", "track"),
         S("split", "Split the track here", "track", "Split"),
         S("merge", "Merge the tracks", "tracks", "Merge"),
         S("hide", "Hide or show", "camera", "Hide "),
@@ -140,7 +142,7 @@ MENUS: dict[str, list[Spec | str | None]] = {
     ],
     "&Clean": [
         S("exclude", "Exclude the range or frame", short="Exclude ", icon="exclude"),
-        S("exclude_channel", "Exclude it for the selected channel"),
+        S("exclude_channel", "Exclude for the selected channel only"),
         S("trim_start", "Trim all before the playhead"),
         S("trim_end", "Trim all after the playhead"),
         S("find_idle", "Suggest idle and frozen stretches…"),
@@ -188,7 +190,9 @@ CONTEXT_MENUS = {
 class Actions(dict[str, QAction]):
     def __init__(self, window: QMainWindow, session: Session) -> None:
         super().__init__()
-        self._window, self._session, self._specs = window, session, dict[str, Spec]()
+        self._window = window
+        self._session = session
+        self._specs = dict[str, Spec]()
         self.submenus: dict[str, QMenu] = {}
         for title, entries in MENUS.items():
             self._fill(window.menuBar().addMenu(title), entries)
@@ -238,7 +242,8 @@ class Actions(dict[str, QAction]):
             spec = self._specs[name]
             action.setShortcuts([QKeySequence(str(key)) for key in keys.get(name, [])])
             shown = keys_text(action)
-            action.setToolTip(tip(spec.text.rstrip("…") + f"  ({shown})" * bool(shown)))
+            title = spec.text.rstrip("…")
+            action.setToolTip(tip(f"{title}  ({shown})" if shown else title))
             action.setIconText(
                 (
                     f"{spec.short} {shown}" if spec.short.endswith(" ") else spec.short or spec.text
@@ -246,7 +251,7 @@ class Actions(dict[str, QAction]):
             )
 
     def assign(self, name: str, key: str) -> None:
-        """A key has one meaning: whoever had it loses it."""
+        """Bind `key` to an action, and remove it from any other action that had it."""
         keys = {
             n: [k for k in old if QKeySequence(k) != QKeySequence(key)]
             for n, old in self._keys().items()

@@ -1,4 +1,4 @@
-"""Finding out, before Qt would abort over it, whether a window can be opened."""
+"""Check whether a window can be opened, because Qt aborts the process if it cannot."""
 
 from __future__ import annotations
 
@@ -82,4 +82,7 @@ def require_display(offscreen_will_do: bool) -> None:
 if __name__ == "__main__" and sys.platform == "linux":
     # For ./run: the packages to install. Without a font Qt starts, but draws no text.
     fonts = any(file for _, _, files in os.walk("/usr/share/fonts") for file in files)
-    print(*missing_packages(bool(os.environ.get("DISPLAY"))), *["fonts-dejavu-core"] * (not fonts))
+    packages = missing_packages(bool(os.environ.get("DISPLAY")))
+    if not fonts:
+        packages.append("fonts-dejavu-core")
+    print(*packages)

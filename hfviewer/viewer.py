@@ -1,4 +1,4 @@
-"""A window's life from a script: start Qt, show, wait, draw to a file, close."""
+"""Control a window from a script: start Qt, show, wait, take a screenshot, and close."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def application() -> Any:
 
 
 class Viewer:
-    """A window that a script can steer."""
+    """A window that a script can control."""
 
     def __init__(
         self, request: Request | None, wait: bool, remember: bool = True, block: bool = False
@@ -65,15 +65,16 @@ class Viewer:
 
     def wait_idle(self, timeout: float = 60) -> None:
         """Run the window until every panel shows the playhead's sample and no work is left."""
-        deadline, calm = time.monotonic() + timeout, 0
-        while calm < 8:  # Nested layouts settle one level in each pass.
+        deadline = time.monotonic() + timeout
+        idle_passes = 0
+        while idle_passes < 8:  # Nested layouts settle one level in each pass.
             self._app.processEvents()
             if self._window in _open_windows and self._window.session.workers.busy:
-                calm = 0
+                idle_passes = 0
                 if time.monotonic() > deadline:
                     raise HyperframeError(f"The window is still busy after {timeout:g} s.")
                 time.sleep(0.001)
-            calm += 1
+            idle_passes += 1
 
     def screenshot(self, path: PathLike) -> None:
         """Save the window as a PNG, once it is idle."""
@@ -111,7 +112,8 @@ class Viewer:
 def open_viewer(source: Any, block: bool, options: dict[str, Any]) -> Viewer:
     for name in options:
         one_of("option", name, ["clock", "episode", "follow_links", *REMEMBERED])
-    episode, request = options.pop("episode", None), None
+    episode = options.pop("episode", None)
+    request = None
     if isinstance(source, Hyperframe):
         request = Request(frame=source)
     elif source is not None:

@@ -73,7 +73,9 @@ class Window(QMainWindow):
         self.setAcceptDrops(True)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         self.session = session = Session(self, remember)
-        self._collector, self._leaving, self._reporting = Collector(self), False, False
+        self._collector = Collector(self)
+        self._leaving = False
+        self._reporting = False
         self._was_open = False
         self._sized: tuple[bool, bool] | None = None
         """Whether the docks were last sized for episodes, and for many channels."""
@@ -88,18 +90,14 @@ class Window(QMainWindow):
             *(c(self, session) for c in (Navigation, Boxes, Classes, RangeCommands)),
         ]
         session.document.opened.connect(self._opened)
-        self.start, self.area = (
-            StartPage(session, actions, self.files.open_paths),
-            PanelArea(session),
-        )
+        self.start = StartPage(session, actions, self.files.open_paths)
+        self.area = PanelArea(session)
         self._pages = QStackedWidget()
         for page in (self.start, self.area):
             self._pages.addWidget(page)
         self.setCentralWidget(self._pages)
-        self.channels, self.episodes = (
-            ChannelsCard(session, actions),
-            EpisodesCard(session, actions),
-        )
+        self.channels = ChannelsCard(session, actions)
+        self.episodes = EpisodesCard(session, actions)
         self.timeline, self.inspector = Timeline(session, actions), QTabWidget(documentMode=True)
         self.align, self.sync = AlignTab(session, actions), SyncTab(session, actions)
         self.annotate, self.metadata = AnnotateTab(session, actions), MetadataTab(session)
@@ -218,7 +216,8 @@ class Window(QMainWindow):
 
     def _show_state(self) -> None:
         document, chosen = self.session.document, self.session.selection.now
-        title = f"{'• ' * bool(document.workspace.unsaved)}{document.name} – hfviewer"
+        unsaved_mark = "• " if document.workspace.unsaved else ""
+        title = f"{unsaved_mark}{document.name} – hfviewer"
         self.setWindowTitle(title if document.is_open else "hfviewer")
         self.new_class.offer(
             sorted(document.edits.classes, key=lambda n: document.edits.classes[n].order),
@@ -310,7 +309,7 @@ class Window(QMainWindow):
             before(kind, error, trace)
             if not self._reporting and not self._leaving:
                 self._reporting = True
-                # Not at once: the error may have come out of a paint event.
+                # Defer the dialog, because the error may have come from a paint event.
                 QTimer.singleShot(
                     0,
                     self,
@@ -333,7 +332,8 @@ class Window(QMainWindow):
     def close_now(self, keep_journal: bool = False) -> None:
         if self._leaving:
             return
-        self._leaving, session = True, self.session
+        self._leaving = True
+        session = self.session
         session.playhead.play(False)
         self.area.remember()
         kept = session.preferences.get("window") | {

@@ -1,4 +1,4 @@
-"""What the actions do. A method `do_<name>` answers the action of that name."""
+"""The handlers of the actions. A method `do_<name>` handles the action of that name."""
 
 from __future__ import annotations
 

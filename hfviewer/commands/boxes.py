@@ -27,10 +27,12 @@ class Boxes(Commands):
     def __init__(self, window: QWidget, session: Session) -> None:
         super().__init__(window, session)
         self._clipboard: list[tuple[Track, list[float]]] = []
-        for way, by in _NUDGES.items():
-            session.commands.register(f"nudge_{way}", partial(self._nudge, *by))
+        for direction, by in _NUDGES.items():
+            session.commands.register(f"nudge_{direction}", partial(self._nudge, *by))
 
-    def _here(self, locked_too: bool = False) -> Iterator[tuple[ResolvedTrack, int, Array]]:
+    def _selected_states(
+        self, locked_too: bool = False
+    ) -> Iterator[tuple[ResolvedTrack, int, Array]]:
         """Each selected track, the row on screen, and its state there."""
         chosen = self.selection.now
         for track in [self.document.edits.tracks[number] for number in chosen.tracks]:
@@ -47,7 +49,7 @@ class Boxes(Commands):
         series: object = None,
     ) -> None:
         with self.document.editing(name, series) as editor:
-            for resolved, row, state in list(self._here()):
+            for resolved, row, state in list(self._selected_states()):
                 change(editor, resolved, row, state)
 
     def do_undo(self) -> None:
@@ -70,7 +72,7 @@ class Boxes(Commands):
         self.selection.set(tool=tool, overlay=False)
         if not self.selection.shown_rows:
             self.session.panel_wanted.emit(self.selection.now.camera)
-        self.session.said.emit("Drag, or click two corners. Esc gives up.")
+        self.session.said.emit("Drag, or click two corners. Esc cancels.")
 
     def do_cancel(self) -> None:
         self.session.cancelled.emit()
@@ -97,7 +99,7 @@ class Boxes(Commands):
             if chosen.span is not None:
                 editor.remove_range(chosen.span)
         if chosen.tracks and not free:
-            self.session.said.emit("It is locked. Unlock it to delete it.")
+            self.session.said.emit("The track is locked. Unlock it to delete it.")
         elif chosen.tracks:
             self.session.said.emit(
                 f"Deleted {counted(len(free), 'whole track')}. To end one, mark it outside."
@@ -126,14 +128,19 @@ class Boxes(Commands):
     def do_copy(self) -> None:
         self._clipboard = [
             (resolved.track, state["geometry"].tolist())
-            for resolved, _, state in self._here(True)
+            for resolved, _, state in self._selected_states(True)
             if resolved.track.type == BOX
         ]
         self.session.said.emit(f"Copied {counted(len(self._clipboard), 'box')}.")
 
     def do_paste(self) -> None:
-        """On another frame of its camera a box continues its track; anywhere else it starts one."""
-        camera, pasted = self.selection.now.camera, []
+        """Paste the copied boxes.
+
+        On another frame of the same camera, a box continues its track. Anywhere else it starts a
+        new track.
+        """
+        camera = self.selection.now.camera
+        pasted = []
         row, boxes = self.session.row_on_screen(camera), tracks_of(self.document.frame, camera)
         if row is None or not self._clipboard:
             return
@@ -200,7 +207,7 @@ class Boxes(Commands):
                 editor.merge_tracks(tracks[0], other)
 
     def do_hide(self) -> None:
-        """With nothing selected, everything that was hidden comes back."""
+        """Hide or show the selected tracks. With nothing selected, show all hidden tracks."""
         chosen = self.selection.now
         self.selection.set(
             hidden=chosen.hidden ^ set(chosen.tracks) if chosen.tracks else frozenset()
@@ -209,14 +216,13 @@ class Boxes(Commands):
     def do_lock(self) -> None:
         self.selection.set(locked=self.selection.now.locked ^ set(self.selection.now.tracks))
 
-    def _go_to_keyframe(self, way: int) -> None:
-        for resolved, _, _ in list(self._here(True))[:1]:
-            camera = resolved.track.channel
-            rows = resolved.anchors[
-                (resolved.anchors - (self.playhead.row_of(camera) or 0)) * way > 0
-            ]
+    def _go_to_keyframe(self, direction: int) -> None:
+        for resolved, _, _ in list(self._selected_states(True))[:1]:
+            channel = resolved.track.channel
+            current = self.playhead.row_of(channel) or 0
+            rows = resolved.anchors[(resolved.anchors - current) * direction > 0]
             if len(rows):
-                self.playhead.seek_sample(camera, int(rows[0 if way > 0 else -1]))
+                self.playhead.seek_sample(channel, int(rows[0 if direction > 0 else -1]))
 
     def do_previous_keyframe(self) -> None:
         self._go_to_keyframe(-1)
@@ -231,12 +237,17 @@ class Boxes(Commands):
         self._fill(forward=True)
 
     def _fill(self, forward: bool) -> None:
-        jobs = [(self.document.frame.channels[p.track.channel], p) for p, _, _ in self._here()]
+        channels = self.document.frame.channels
+        jobs = [
+            (channels[resolved.track.channel], resolved)
+            for resolved, _, _ in self._selected_states()
+        ]
 
         def work(progress: Progress) -> list[FillPlan]:
             # A single keyframe has nothing to fill towards, so tracking runs on from it.
             return [
-                plan_fill(camera, p, forward or len(p.anchors) == 1, progress) for camera, p in jobs
+                plan_fill(channel, resolved, forward or len(resolved.anchors) == 1, progress)
+                for channel, resolved in jobs
             ]
 
         def done(plans: list[FillPlan]) -> None:

@@ -60,7 +60,10 @@ class Files(Commands):
         self._saving.before_leaving(lambda: self.open(request))
 
     def _reopen(self, request: Request) -> None:
-        """The readers' answers come along, so only other edits need saving first."""
+        """Reopen the recording.
+
+        The readers' answers carry over, so only other edits need saving.
+        """
         self._saving.before_leaving(lambda: self.open(request), answers_too=False)
 
     def do_open(self) -> None:
@@ -83,8 +86,8 @@ class Files(Commands):
     def do_close(self) -> None:
         self._saving.before_leaving(lambda: self.document.adopt(None))
 
-    def _again(self, **changes: Any) -> Request:
-        """The request for what is open now."""
+    def _current_request(self, **changes: Any) -> Request:
+        """The request that opens the current recording again, with `changes`."""
         context = self.document.frame.context
         same: dict[str, Any] = {
             "paths": context.paths,
@@ -96,7 +99,7 @@ class Files(Commands):
         return replace(self.document.request, **(same | changes))
 
     def add_sources(self, paths: list[Path]) -> None:
-        self._reopen(self._again(paths=[*self.document.frame.context.paths, *paths]))
+        self._reopen(self._current_request(paths=[*self.document.frame.context.paths, *paths]))
 
     def do_add_source(self) -> None:
         ask_path(self.window, "Add a source", "files", self.add_sources, self._folder)
@@ -106,7 +109,7 @@ class Files(Commands):
 
     def do_reader_options(self) -> None:
         def ask(name: str) -> None:
-            request = self._again()
+            request = self._current_request()
             known = dict(self.document.editor.history.answers.get(name, {}))
             source = next((path for path in request.paths if path.name == name), None)
 
@@ -128,7 +131,7 @@ class Files(Commands):
             ask_text(self.window, "Reader options", "For which source?", ask, names, names[-1])
 
     def open(self, request: Request) -> None:
-        """What is open stays until the new one has opened."""
+        """Open a recording. The current one stays on screen until the new one has opened."""
         before = (self.document.workspace, self.document.edits)
 
         def done(opening: Opening) -> None:
@@ -148,7 +151,7 @@ class Files(Commands):
                     lambda given: self.open(_answered(request, error.source, known | given)),
                 )
             else:
-                tell(self.window, "It could not be opened", error)
+                tell(self.window, "The recording could not be opened", error)
 
         if self._opening:
             self._opening.cancelled.set()
@@ -162,7 +165,9 @@ class Files(Commands):
         )
 
     def show_opened(self, opening: Opening) -> None:
-        request, self._recipe, self._exported_to = opening.request, None, None
+        request = opening.request
+        self._recipe = None
+        self._exported_to = None
         self.document.adopt(opening)
         if request.paths and not request.demo:
             paths, recent = list(map(str, request.paths)), self.session.preferences.get("recent")
@@ -200,7 +205,7 @@ class Files(Commands):
             )
 
     def _switch_clock(self, source: Hyperframe) -> None:
-        """The same image stays on screen, whatever its time becomes."""
+        """Switch to the recording on capture times, keeping the same sample on screen."""
         name, playing, chosen = self.playhead.step_by, self.playhead.playing, self.selection.now
         row = self.playhead.row_of(name)
         position = (
@@ -243,9 +248,9 @@ class Files(Commands):
     def import_labels(self, paths: list[Path]) -> None:
         editor, frame, camera = self.document.editor, self.document.frame, self.selection.now.camera
 
-        def done(placement: ImportPlan) -> None:
+        def done(plan: ImportPlan) -> None:
             with self.document.editing("Import labels"):
-                tell(self.window, "Imported", apply_import(editor.history, placement))
+                tell(self.window, "Imported", apply_import(editor.history, plan))
 
         def work(progress: Progress) -> ImportPlan:
             return plan_import(frame, as_path(paths[0]), None, None, camera or None)
@@ -278,11 +283,16 @@ class Files(Commands):
         chosen: Recipe,
         overwrite: bool = False,
     ) -> None:
-        """`chosen` is `recipe` without what came from the Align tab, to open the dialog with."""
+        """Run an export.
+
+        `chosen` is `recipe` without the settings from the Align tab, and is used to fill in the
+        dialog when it reopens.
+        """
         from hfcore.exporters.run import report, run_export
 
         self._exported_to = path.parent
-        self._recipe, again = chosen, partial(self._show_export, chosen, path)
+        self._recipe = chosen
+        again = partial(self._show_export, chosen, path)
 
         def failed(error: HyperframeError) -> None:
             if isinstance(error, ExistsError):

@@ -89,7 +89,7 @@ class Navigation(Commands):
         def done(tolerance_ns: int) -> None:
             self.document.change_settings(tolerance_ns=tolerance_ns)
             self.session.said.emit(
-                f"{span_text(tolerance_ns)} admits each channel's usual distance, not its gaps."
+                f"{span_text(tolerance_ns)} covers each channel's usual time error, not its gaps."
             )
 
         self.workers.task(

@@ -1,4 +1,4 @@
-"""Labelling, excluding and reviewing stretches of time, and keeping or rejecting episodes."""
+"""Labelling, excluding and reviewing time ranges, and keeping or rejecting episodes."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ class RangeCommands(Commands):
     _last_label = ""
 
     def _sample_range(self, name: str) -> tuple[int, int] | None:
-        """The selected range; without one, that of the channel's sample on screen."""
+        """The selected range or, without one, the time range of the channel's sample on screen."""
         row = self.session.row_on_screen(name)
         if self.selection.now.range_ns or row is None:
             return self.selection.now.range_ns
@@ -28,7 +28,8 @@ class RangeCommands(Commands):
 
     def _ask_label(self, start: int | None, stop: int | None, what: str) -> None:
         def add(text: str) -> None:
-            self._last_label, number = text, None
+            self._last_label = text
+            number = None
             first, last = (None if time is None else exact(time) for time in (start, stop))
             with self.document.editing("Label range") as editor:
                 number = editor.add_label(first, last, text)
@@ -77,7 +78,11 @@ class RangeCommands(Commands):
         self._exclude(self.selection.now.channel or None)
 
     def do_reviewed(self) -> None:
-        """For one frame it also steps on, so that holding the key walks through the images."""
+        """Mark the range or the current frame as reviewed.
+
+        After a single frame the playhead advances, so that holding the key walks through the
+        images.
+        """
         camera, ranged = self.selection.now.camera, self.selection.now.range_ns
         if chosen := self._sample_range(camera):
             times = self.document.frame.channels[camera].timestamps_ns
@@ -132,16 +137,16 @@ class RangeCommands(Commands):
 
         self.workers.task("Looking for idle and frozen stretches", work, done)
 
-    def _judge(self, kept: bool) -> None:
+    def _set_kept(self, kept: bool) -> None:
         with self.document.editing("Keep episode" if kept else "Reject episode") as editor:
             editor.set_kept(kept)
         self.session.commands.run("next_episode")
 
     def do_keep_episode(self) -> None:
-        self._judge(True)
+        self._set_kept(True)
 
     def do_reject_episode(self) -> None:
-        self._judge(False)
+        self._set_kept(False)
 
     def do_trim_all(self) -> None:
         from hfcore.batch.episodes import exclude_all, idle_ends

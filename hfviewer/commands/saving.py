@@ -1,4 +1,4 @@
-"""Saving, and everything that must not lose an edit on the way out."""
+"""Saving, recovery, and the prompts that protect unsaved edits on closing or quitting."""
 
 from __future__ import annotations
 
@@ -38,15 +38,19 @@ class Saving(Commands):
             self._again = (then,)
             return
         document.pin_settings()
-        asked, self._saving = workspace.snapshots(document.editor), True
+        asked = workspace.snapshots(document.editor)
+        self._saving = True
 
         def done(written: dict[EditHistory, Snapshot]) -> None:
-            again, self._again, self._saving = self._again, None, False
+            again = self._again
+            self._again = None
+            self._saving = False
             for history, snapshot in written.items():
                 if not history.closed:
                     history.note_saved(asked[history], snapshot)
             if any(snapshot.merged for snapshot in written.values()):
-                self.selection.set(tracks=(), span=None)  # The numbers may now be theirs.
+                # After a merge, the selected ids may belong to the other editor's items.
+                self.selection.set(tracks=(), span=None)
             store = next(iter(asked)).store
             self.session.said.emit(f"Saved in {store and store.path.name}.")
             if workspace is not document.workspace:
@@ -69,7 +73,7 @@ class Saving(Commands):
                     "Overwrite theirs": lambda: self.save(then, path, "overwrite"),
                 } | answers
             title = (
-                "This place is read-only"
+                "This location is read-only"
                 if isinstance(error, ReadOnlyError)
                 else "The edits were not saved"
             )
@@ -80,13 +84,13 @@ class Saving(Commands):
                 return workspace.write(asked, path, conflict)
             except HyperframeError:
                 raise
-            except Exception as error:  # A fault of ours must not leave saving stuck.
+            except Exception as error:  # A bug must not leave `_saving` set for ever.
                 raise HyperframeError(f"Saving failed unexpectedly: {error!r}.") from error
 
         self.workers.on_disk(write, done, failed)
 
     def save_as(self, then: Then = None) -> None:
-        """The edits alone, unless there is no recording on disk for them to belong to."""
+        """Save the edits to a new file, or a whole copy if the recording is not on disk."""
         if self.document.editor.history.store is None:
             self.do_save_copy(then)
             return
@@ -128,7 +132,7 @@ class Saving(Commands):
 
         def done(lost: Any) -> None:
             self.session.said.emit(f"Saved a copy as {path.name}.")
-            # A frame that had no file goes on in this one, unless it was edited meanwhile.
+            # If the frame had no file, continue in the new file, unless it was edited meanwhile.
             if (
                 workspace is document.workspace
                 and not workspace.recording
@@ -177,7 +181,7 @@ class Saving(Commands):
                 editor.history.forget_leftovers()
 
         episodes = [editor.history.episode for editor in editors if editor.history.episode]
-        where = f" in {counted(len(episodes), 'episode')}" * bool(episodes)
+        where = f" in {counted(len(episodes), 'episode')}" if episodes else ""
         text = f"{self.document.frame.context.paths[0].name} was left with unsaved edits{where}."
         answers: dict[str, Answer] = {
             "Recover them": recover,

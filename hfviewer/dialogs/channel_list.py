@@ -26,7 +26,7 @@ class ChannelList(QListWidget):
         self.itemChanged.connect(lambda _: changed())
 
     def ticked(self) -> list[str] | None:
-        """`None` for all."""
+        """The names of the ticked channels, or `None` if all are ticked."""
         names = [name for name, item in self._items.items() if item.checkState() == _TICKED]
         return names if len(names) < len(self._items) else None
 

@@ -1,4 +1,4 @@
-"""The export dialog, which says beforehand what will come out."""
+"""The export dialog, with a preview of what will be written."""
 
 from __future__ import annotations
 
@@ -68,13 +68,13 @@ _PICKED = ("format", "scope", "range", "method", "missing", "gaps", "table")
 def _offer_part(
     choice: Choice, items: list[tuple[str, Any]], recipe: Recipe, keys: tuple[str, ...]
 ) -> None:
-    """For a field that stands for several settings. The recipe's own are offered too."""
+    """Fill a field whose choices each set several settings, adding the recipe's own values."""
     own = {key: value for key in keys if (value := getattr(recipe, key)) is not None}
     title = "As in the recipe"
     if isinstance(limit := own.get("tolerance"), str | int | float):
-        title = tolerance_text(limit_ns(limit, "A tolerance")) + ", as in the recipe" * (
-            len(own) > 1
-        )
+        title = tolerance_text(limit_ns(limit, "A tolerance"))
+        if len(own) > 1:
+            title += ", as in the recipe"
     if own not in [value for _, value in items]:
         items = [*[item for item in items if item[0] != title], (title, own)]
     choice.offer(items, own)
@@ -97,10 +97,14 @@ class ExportDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle("Export")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self._session, self._start, document = session, start, session.document
-        self._preview = LatestRequest(session.workers, self._previewed, self._refused)
+        self._session = session
+        self._start = start
+        document = session.document
+        self._preview = LatestRequest(session.workers, self._show_preview, self._show_error)
         self.finished.connect(self._preview.close)
-        self._base, self._all, self._folder = Recipe(), dict[str, Hyperframe](), folder
+        self._base = Recipe()
+        self._all = dict[str, Hyperframe]()
+        self._folder = folder
         self._labels = _labels_in({"": document.frame})
         special: dict[str, Callable[[Any], object]] = {
             "format": self._format_picked,
@@ -112,10 +116,8 @@ class ExportDialog(QDialog):
         }
         c = self._choices
         self.output, self.task = QLineEdit(), QLineEdit(placeholderText="As in the recording")
-        self.every, self.validation = (
-            QSpinBox(minimum=1, maximum=10**6),
-            QSpinBox(maximum=90, suffix=" %", singleStep=5),
-        )
+        self.every = QSpinBox(minimum=1, maximum=10**6)
+        self.validation = QSpinBox(maximum=90, suffix=" %", singleStep=5)
         self.unreviewed = QCheckBox("Also frames that nobody has looked at")
         self.channels = ChannelList(list(document.sensors), self._changed)
         self._form = form(
@@ -165,7 +167,7 @@ class ExportDialog(QDialog):
             self.unreviewed.toggled,
         ):
             signal.connect(self._changed)
-        self.output.textEdited.connect(self._follow_suffix)
+        self.output.textEdited.connect(self._match_format_to_suffix)
         if output:
             self.output.setText(str(output))
             self.output.setModified(True)
@@ -182,7 +184,9 @@ class ExportDialog(QDialog):
         _offer_part(self._choices["range"], ranges, recipe, _RANGE)
 
     def show_recipe(self, recipe: Recipe) -> None:
-        document, c, self._base = self._session.document, self._choices, recipe
+        document = self._session.document
+        c = self._choices
+        self._base = recipe
         c["format"].offer([(kind.title, name) for name, kind in FORMATS.items()], recipe.format)
         c["scope"].offer([("All kept episodes", "all"), ("This episode", "one")])
         self._format = c["format"].value()
@@ -217,19 +221,18 @@ class ExportDialog(QDialog):
         self._changed()
 
     def _range_picked(self, part: dict[str, Any]) -> None:
-        if "start" in part:  # A stretch of this episode means nothing in the others.
+        if "start" in part:  # A time range of this episode means nothing in the others.
             self._choices["scope"].setCurrentIndex(1)
         self._changed()
 
     def chosen(self) -> Recipe:
-        """What the fields say. It leaves open whatever is to be as in the Align tab."""
+        """The recipe in the fields. Settings that come from the Align tab are left unset."""
         value = {name: choice.value() for name, choice in self._choices.items()}
         used, tolerance = FORMATS[value["format"]].settings, value["tolerance"]
         if isinstance(tolerance, str):
             limit = typed_tolerance(tolerance)
-            tolerance = (
-                {"tolerance": "none" if limit is None else exact(limit)} if tolerance else {}
-            )
+            limit_text = "none" if limit is None else exact(limit)
+            tolerance = {"tolerance": limit_text} if tolerance else {}
         decided = dict.fromkeys([*_RANGE, *_METHODS, *_TOLERANCES])
         return replace(
             self._base,
@@ -273,13 +276,14 @@ class ExportDialog(QDialog):
         return every
 
     def _format_picked(self, name: str) -> None:
-        self._format, path = name, Path(self.output.text().strip())
+        self._format = name
+        path = Path(self.output.text().strip())
         if self.output.isModified() and fitting_format(path, name) != name:
             self.output.setText(str(path.with_suffix(FORMATS[name].suffix)))
             self.output.setModified(True)
         self._changed()
 
-    def _follow_suffix(self) -> None:
+    def _match_format_to_suffix(self) -> None:
         name = fitting_format(Path(self.output.text().strip()), self._format)
         if name != self._choices["format"].value():
             self._choices["format"].setCurrentIndex(list(FORMATS).index(name))
@@ -310,9 +314,9 @@ class ExportDialog(QDialog):
             recipe, frames = self.recipe(), self._frames()
             self._preview.ask(lambda: (_labels_in(frames()), *forecast(frames(), recipe)))
         except HyperframeError as error:
-            self._refused(error)
+            self._show_error(error)
 
-    def _previewed(self, result: tuple[dict[str, None], int, str, str]) -> None:
+    def _show_preview(self, result: tuple[dict[str, None], int, str, str]) -> None:
         labels, count, headline, detail = result
         self.go.setEnabled(count > 0)
         self.headline.setText(headline)
@@ -321,7 +325,7 @@ class ExportDialog(QDialog):
             self._labels |= labels
             self._offer_ranges(Recipe(**self._choices["range"].value()))
 
-    def _refused(self, error: HyperframeError) -> None:
+    def _show_error(self, error: HyperframeError) -> None:
         self.go.setEnabled(False)
         self.headline.setText("These settings cannot be exported")
         self._say(error, "warning")
@@ -334,13 +338,13 @@ class ExportDialog(QDialog):
         try:
             use(self.recipe())
         except HyperframeError as error:
-            self._refused(error)
+            self._show_error(error)
 
     def _browse(self) -> None:
         def chosen(paths: list[Path]) -> None:
             self.output.setText(str(paths[0]))
             self.output.setModified(True)
-            self._follow_suffix()
+            self._match_format_to_suffix()
 
         ask_path(self, "Export to", "save", chosen, self.output.text())
 

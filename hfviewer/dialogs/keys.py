@@ -58,7 +58,7 @@ class KeysDialog(Prompt):
                 note.setText(f"{key} was taken from “{taken[0]}”." if taken else "")
 
         def pressed(key: QKeySequence) -> None:
-            if key == QKeySequence("Esc"):  # Backs out, as everywhere.
+            if key == QKeySequence("Esc"):  # Esc cancels, as it does everywhere.
                 then_redraw(note.clear)
             elif not key.isEmpty():
                 set_key(key.toString())
@@ -66,10 +66,12 @@ class KeysDialog(Prompt):
         editor.keySequenceChanged.connect(pressed)
         note = label(role="warning")
         tools = row(
-            label("Click one, then press its new key", "field"),
+            label("Click an action, then press its new key", "field"),
             editor,
             button("No key", lambda: set_key("")),
             button("Reset all", lambda: then_redraw(reset)),
         )
         super().__init__(parent, "Keys", _MOUSE, {"Close": None}, listing, tools, note)
-        self.listing, self.editor, self.note = listing, editor, note
+        self.listing = listing
+        self.editor = editor
+        self.note = note

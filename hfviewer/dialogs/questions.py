@@ -25,7 +25,7 @@ _USUAL = {
 }
 
 
-def _listing(text: str) -> QPlainTextEdit:
+def _text_view(text: str) -> QPlainTextEdit:
     view = QPlainTextEdit(text, readOnly=True, lineWrapMode=QPlainTextEdit.LineWrapMode.NoWrap)
     view.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
     view.setMinimumSize(560, 170)
@@ -40,12 +40,16 @@ def ask_options(
     then: Callable[[dict[str, Any]], object],
     asked: bool = True,
 ) -> None:
-    """Put a reader's question. If it was not `asked`, offer all that can override its guesses."""
-    put = question if asked else None
+    """Ask the user for reader options.
+
+    If the reader `asked` a question, show the fields that answer it. Otherwise show every option
+    that can override the reader's guesses.
+    """
+    pending = question if asked else None
     fields = {
         name: Choice(editable=True)
         for name in READER_FIELDS
-        if not put or name in (put.option, "rate")
+        if not pending or name in (pending.option, "rate")
     }
     for name, field in fields.items():
         listed = list(question.choices) if question and question.option == name else []
@@ -67,20 +71,21 @@ def ask_options(
         then(given)
 
     text = (
-        without_flags(put)
-        if put
+        without_flags(pending)
+        if pending
         else "Leave a field empty to let the reader decide. The answers are saved with the edits."
     )
-    parts = [_listing(question.preview)] if question and question.preview else []
+    titles = READER_FIELDS | {"rate": f"{READER_FIELDS['rate']} in Hz"}
+    parts = [_text_view(question.preview)] if question and question.preview else []
     Prompt(
         parent,
-        f"How is {source} timed?" if put else f"How is {source} to be read?",
+        f"How is {source} timed?" if pending else f"How is {source} to be read?",
         text,
         {"Open": answer, "Cancel": None},
         *parts,
-        form(*((READER_FIELDS[n] + " in Hz" * (n == "rate"), f) for n, f in fields.items())),
+        form(*((titles[name], field) for name, field in fields.items())),
     )
-    fields.get(put.option if put else "rate", fields["rate"]).setFocus()
+    fields.get(pending.option if pending else "rate", fields["rate"]).setFocus()
 
 
 def report_error(parent: QWidget, error: BaseException) -> Prompt:
@@ -94,6 +99,6 @@ def report_error(parent: QWidget, error: BaseException) -> Prompt:
         "Something unexpected went wrong",
         text,
         {"Carry on": None},
-        _listing(report),
+        _text_view(report),
         row(copy, None),
     )

@@ -42,7 +42,7 @@ class StartPage(QFrame):
         )
         self.recent.setFixedHeight(195)
         self.buttons = {
-            name: button(text, actions[name].trigger, "primary" * (name == "open"))
+            name: button(text, actions[name].trigger, "primary" if name == "open" else "")
             for name, text in (
                 ("open", "Open files…"),
                 ("open_folder", "Open a folder…"),

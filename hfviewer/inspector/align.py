@@ -62,15 +62,17 @@ def _plots(coverage: Coverage, shown: dict[str, QColor], detail: str) -> tuple[P
     if detail:
         errors = coverage.found[detail].match.error_ns[coverage.valid[detail]]
         spread = histogram(errors, shown[detail], "No frame has a sample")
-    return curves, spread, _what_lacks(coverage)
+    return curves, spread, _missing_summary(coverage)
 
 
-def _what_lacks(coverage: Coverage) -> str:
+def _missing_summary(coverage: Coverage) -> str:
     lacking = sorted(coverage.lacking().items(), key=lambda item: -item[1])
     parts = [f"{count:,} {'lacks' if count == 1 else 'lack'} {name}" for name, count in lacking[:3]]
-    parts += [f"{len(lacking) - 3} more channels have holes"] * (len(lacking) > 3)
+    if len(lacking) > 3:
+        parts.append(f"{len(lacking) - 3} more channels have missing samples")
     excluded = len(coverage.excluded) - coverage.candidates
-    parts += [f"{excluded:,} excluded"] * (excluded > 0)
+    if excluded > 0:
+        parts.append(f"{excluded:,} excluded")
     return " · ".join([*parts, f"worst time error {span_text(coverage.worst_error_ns())}"])
 
 
@@ -80,7 +82,9 @@ class AlignTab(Tab):
         self._plotter = LatestRequest(session.workers, self._plotted)
         self._plotted_for: object = None
         self.document.opened.connect(lambda: setattr(self, "_plotted_for", None))
-        self._detail, self._names, self._series = "", list[str](), object()
+        self._detail = ""
+        self._names = list[str]()
+        self._series = object()
         self.target = Choice(self._set_target, editable=True)
         self.target.setToolTip("A channel, or type a rate (30Hz) or a step (10ms)")
         self._form = form(("Target", self.target))
@@ -100,10 +104,8 @@ class AlignTab(Tab):
         )
         self.slider.sliderPressed.connect(lambda: setattr(self, "_series", object()))
         self.curves, self.spread = Chart(118), Chart(84)
-        self.complete, self.lacking = (
-            label(role="figure", wrap=True),
-            label(role="muted", wrap=True),
-        )
+        self.complete = label(role="figure", wrap=True)
+        self.lacking = label(role="muted", wrap=True)
         self.channel = Choice(lambda name: session.selection.set(channel=name))
         self.own_tolerance = Choice(self._set_own_tolerance, editable=True)
         self.required = QCheckBox("Required for a complete frame")
@@ -164,11 +166,9 @@ class AlignTab(Tab):
         self.outdated()
 
     def refresh(self) -> None:
-        coverage, settings, channels = (
-            self.document.coverage,
-            self.document.settings,
-            self.document.sensors,
-        )
+        coverage = self.document.coverage
+        settings = self.document.settings
+        channels = self.document.sensors
         self.target.offer(
             [n for n, ch in channels.items() if len(ch)],
             settings.target or (coverage and coverage.target),
@@ -183,18 +183,16 @@ class AlignTab(Tab):
                     if limit is None
                     else min(round((math.log10(max(limit, 1)) - _DECADES[0]) * _STEPS), _TOP - 1)
                 )
-        rules, chosen = coverage.rules if coverage else {}, self.session.selection.now.channel
+        rules = coverage.rules if coverage else {}
+        chosen = self.session.selection.now.channel
         names = sorted(
             (n for n in rules if n in channels),
             key=lambda n: (not rules[n].required, n not in self.session.selection.shown_channels),
         )
-        self._detail = (
-            chosen
-            if chosen in names
-            else self._detail
-            if self._detail in names
-            else next(iter(names), "")
-        )
+        if chosen in names:
+            self._detail = chosen
+        elif self._detail not in names:
+            self._detail = next(iter(names), "")
         first = set(
             names[:_ROWS] if self._detail in names[:_ROWS] else [*names[: _ROWS - 1], self._detail]
         )
@@ -210,7 +208,10 @@ class AlignTab(Tab):
                     else f" · {tolerance_text(rule.tolerance_ns)}"
                 )
                 choice.offer(
-                    [(m + extra * (m == rule.method), m) for m in methods_for(channels[name])],
+                    [
+                        (m + extra if m == rule.method else m, m)
+                        for m in methods_for(channels[name])
+                    ],
                     rule.method,
                 )
         self._details.setVisible(bool(self._detail))

@@ -35,7 +35,7 @@ Key = tuple[str, int]
 
 
 def typed_value(text: str) -> Any:
-    """JSON if it is JSON, and otherwise the text itself."""
+    """Parse `text` as JSON, or return it unchanged if it is not JSON."""
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
@@ -64,10 +64,8 @@ class AnnotateTab(Tab):
         self._track_box = framed(
             column(form(("Class", self.track_class), ("Attributes", self.attributes)), grid)
         )
-        self.range_label, self.range_channel = (
-            Choice(session.relabel, editable=True),
-            Choice(self._attach),
-        )
+        self.range_label = Choice(session.relabel, editable=True)
+        self.range_channel = Choice(self._attach)
         fields = form(("Text", self.range_label), ("Applies to", self.range_channel))
         self._range_box = framed(column(fields, action_button(actions["delete"])))
         self.classes = Listing(
@@ -100,11 +98,9 @@ class AnnotateTab(Tab):
         self.setLayout(layout)
 
     def refresh(self) -> None:
-        edits, spans, chosen = (
-            self.document.edits,
-            self.document.frame.context.spans,
-            self.session.selection.now,
-        )
+        edits = self.document.edits
+        spans = self.document.frame.context.spans
+        chosen = self.session.selection.now
         wanted = self.search.text().casefold()
         if (
             self._listed[0] is not edits.tracks
@@ -130,10 +126,10 @@ class AnnotateTab(Tab):
                 else "Draw a box with the Box tool, or select a range on the timeline and label it."
             )
             self.items.offer(keys, empty)
-        self.items.choose(
-            [("track", number) for number in chosen.tracks]
-            + [("range", chosen.span)] * (chosen.span is not None)
-        )
+        selected = [("track", number) for number in chosen.tracks]
+        if chosen.span is not None:
+            selected.append(("range", chosen.span))
+        self.items.choose(selected)
         names = edits.class_names()
         self._track_box.setVisible(bool(chosen.tracks))
         if chosen.tracks:
@@ -157,7 +153,7 @@ class AnnotateTab(Tab):
             )
             self.range_channel.setEnabled(span.kind != REVIEWED)
         self.classes.offer(names, "Classes get a colour and a number key.")
-        self.classes.choose([chosen.label] * (chosen.label in names))
+        self.classes.choose([chosen.label] if chosen.label in names else [])
         self.class_key.setEnabled(chosen.label in names)
         item = edits.classes.get(chosen.label)
         self.class_key.offer(
@@ -167,19 +163,16 @@ class AnnotateTab(Tab):
     def _entry(self, key: Key) -> Entry:
         edits, chosen = self.document.edits, self.session.selection.now
         if key[0] == "track" and (track := edits.tracks.get(key[1])):
-            state = (
-                "hidden"
-                if track.id in chosen.hidden
-                else "locked"
-                if track.id in chosen.locked
-                else ""
-            )
-            keys = (
-                "one box"
-                if track.single
-                else counted(int((track.keys["origin"] != TRACKED).sum()), "keyframe")
-            )
-            detail = f"{track.channel} · " * (len(self.document.cameras) > 1) + (state or keys)
+            if track.id in chosen.hidden:
+                detail = "hidden"
+            elif track.id in chosen.locked:
+                detail = "locked"
+            elif track.single:
+                detail = f"one {track.type.name}"
+            else:
+                detail = counted(int((track.keys["origin"] != TRACKED).sum()), "keyframe")
+            if len(self.document.cameras) > 1:
+                detail = f"{track.channel} · {detail}"
             return Entry(f"{track.label} #{track.id}", detail, class_colour(edits, track.label))
         for span in (span for span in self.document.frame.context.spans if span.id == key[1]):
             times = dict.fromkeys(
@@ -235,7 +228,7 @@ class AnnotateTab(Tab):
             }
             with self.document.editing("Set attributes") as editor:
                 tracks = self.session.selection.now.tracks
-                # Only what the field showed can have been taken out of it.
+                # Remove only attributes that the field showed, which are those of the first track.
                 shown = dict(editor.history.edits.tracks[tracks[0]].attributes) if tracks else {}
                 changed = {n: v for n, v in new.items() if n not in shown or shown[n] != v}
                 for number in tracks:

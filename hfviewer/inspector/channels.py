@@ -24,7 +24,8 @@ class ChannelsCard(QFrame):
         super().__init__()
         self.setObjectName("card")
         self.setMinimumWidth(190)
-        self._session, self._names = session, list[str]()
+        self._session = session
+        self._names = list[str]()
         self.filter = QLineEdit(placeholderText="Filter channels", clearButtonEnabled=True)
         self.filter.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.filter.returnPressed.connect(self.filter.clearFocus)
@@ -36,7 +37,9 @@ class ChannelsCard(QFrame):
             session.panel_wanted.emit,
         )
         self.findings = Listing(self._finding, "wrapped", self._go_to)
-        self.exclude = button("Exclude it", self._exclude, hint="Keep this stretch out of exports")
+        self.exclude = button(
+            "Exclude it", self._exclude, hint="Keep this time range out of exports"
+        )
         self.line_up = action_button(actions["line_up"])
         self.timing = action_button(actions["reader_options"])
         self._restyle()
@@ -69,7 +72,8 @@ class ChannelsCard(QFrame):
         self._icons = {severity: icon(severity, colour) for severity, colour in tones.items()}
 
     def _opened(self) -> None:
-        names, self._names = self._names, list(self._session.document.sensors)
+        names = self._names
+        self._names = list(self._session.document.sensors)
         if names != self._names:
             self.filter.clear()
         self.filter.setVisible(len(self._names) > 7)
@@ -119,7 +123,7 @@ class ChannelsCard(QFrame):
         if finding.channel in self._names:
             session.selection.set(channel=finding.channel)
         if start is not None:
-            # A gap's ends are samples. Its middle shows what is missing.
+            # A gap's ends are valid samples, so go to its middle to show what is missing.
             session.playhead.seek((start + stop) // 2 if stop and finding.kind == "gap" else start)
         whole = session.playhead.whole
         partial = (

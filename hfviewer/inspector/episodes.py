@@ -28,7 +28,7 @@ class EpisodeModel(QAbstractTableModel):
         super().__init__(parent)
         self.names: list[str] = []
         self.facts: dict[str, list[Any]] = {}
-        """The columns after the first."""
+        """For each episode, the values of the columns after the first."""
 
     def rowCount(self, parent: Index | None = None) -> int:
         return len(self.names)
@@ -46,20 +46,18 @@ class EpisodeModel(QAbstractTableModel):
     def data(self, index: Index, role: int = 0) -> Any:
         name, at = self.names[index.row()], index.column()
         facts = self.facts.get(name)
-        value = name if at == 0 else facts[at - 1] if facts else None
+        value: Any = name
+        if at > 0:
+            value = facts[at - 1] if facts else None
         if role == _ROLES.UserRole:
             return value if at else index.row()
         if role == _ROLES.ForegroundRole and facts and not facts[0]:
             return QColor(colours.faint)
         if role != _ROLES.DisplayRole or value is None:
             return None
-        return (
-            ("yes" if value else "no")
-            if at == 1
-            else f"{value:.1f} s"
-            if at in (2, 3)
-            else str(value)
-        )
+        if at == 1:
+            return "yes" if value else "no"
+        return f"{value:.1f} s" if at in (2, 3) else str(value)
 
     def learn(self, facts: dict[str, list[Any]]) -> None:
         self.facts |= facts
@@ -72,13 +70,12 @@ class EpisodesCard(QFrame):
     def __init__(self, session: Session, actions: Mapping[str, QAction]) -> None:
         super().__init__()
         self.setObjectName("card")
-        self._session, self._workspace = session, session.document.workspace
+        self._session = session
+        self._workspace = session.document.workspace
         self._described: dict[str, Hyperframe] = {}
         self._scanner = LatestRequest(session.workers, self._scanned, background=True)
-        self.model, self._sorted = (
-            EpisodeModel(self),
-            QSortFilterProxyModel(self, sortRole=_ROLES.UserRole),
-        )
+        self.model = EpisodeModel(self)
+        self._sorted = QSortFilterProxyModel(self, sortRole=_ROLES.UserRole)
         self._sorted.setSourceModel(self.model)
         self.table = table = QTableView(
             showGrid=False,
@@ -141,19 +138,19 @@ class EpisodesCard(QFrame):
     def _opened(self) -> None:
         document = self._session.document
         if document.workspace is not self._workspace:
-            self._workspace, self._described = document.workspace, {}
+            self._workspace = document.workspace
+            self._described = {}
             self.model.beginResetModel()
-            self.model.names, self.model.facts = list(document.workspace.episodes), {}
+            self.model.names = list(document.workspace.episodes)
+            self.model.facts = {}
             self.model.endResetModel()
         if episode := document.frame.context.episode:
             self.table.selectRow(self._order().index(episode))
             self._scan()
 
     def _scan(self) -> None:
-        workspace, waiting = (
-            self._workspace,
-            [n for n in self.model.names if n not in self.model.facts][:_BATCH],
-        )
+        workspace = self._workspace
+        waiting = [n for n in self.model.names if n not in self.model.facts][:_BATCH]
 
         def facts(name: str) -> list[Any]:
             from hfcore.batch.episodes import episode_facts

@@ -27,7 +27,7 @@ def _is_branch(value: Any) -> bool:
 
 
 def _shown(value: Any) -> str:
-    """Text is bare, unless it would then be read back as something else."""
+    """Format a value. Text has no quotes, unless it would then be parsed as something else."""
     if isinstance(value, str) and typed_value(value) == value and "\n" not in value:
         return value
     return json.dumps(value, ensure_ascii=False, default=str)
@@ -60,7 +60,8 @@ class MetadataTab(Tab):
             wrap=True,
         )
         tools = row(
-            button("Add", self._add, hint="Into the selected group"), button("Remove", self._remove)
+            button("Add", self._add, hint="Add a key to the selected group"),
+            button("Remove", self._remove),
         )
         layout = column(self.owner, self.tree, tools, hint, margins=(0, 8, 6, 0))
         layout.setStretchFactor(self.tree, 1)
@@ -81,12 +82,13 @@ class MetadataTab(Tab):
             self._fill(self.tree.invisibleRootItem(), (), metadata)
 
     def _fill(self, parent: QTreeWidgetItem, place: Place, value: Any) -> None:
-        """One level; the next is filled when it is opened."""
+        """Add one level of the tree. Deeper levels are added when they are expanded."""
         pairs: list[Any] = list(value.items() if isinstance(value, dict) else enumerate(value))
         for key, child in pairs[:_MOST_CHILDREN]:
             branch = _is_branch(child)
             item = Item([str(key), f"{len(child)} inside" if branch else _shown(child)])
-            item.place, item.value = (*place, key), child
+            item.place = (*place, key)
+            item.value = child
             item.setToolTip(1, tip(item.text(1)[:2000]))
             if branch:
                 item.setChildIndicatorPolicy(QTreeWidgetItem.ChildIndicatorPolicy.ShowIndicator)

@@ -61,10 +61,12 @@ class SyncTab(Tab):
         self._timing = LatestRequest(session.workers, self._timed)
         self._timed_for: object = None
         self._estimates: dict[str, Estimate] = {}
-        self._marks, self._reference = Marks(session), ""
+        self._marks = Marks(session)
+        self._reference = ""
         self.channel = Choice(lambda name: session.selection.set(channel=name))
         self.reference = Choice(self._set_reference)
-        self.search, self.columns = Choice(), (Choice(), Choice())
+        self.search = Choice()
+        self.columns = (Choice(), Choice())
         self.search.offer(_SEARCHES)
         self._form = form(
             ("Channel", self.channel),
@@ -72,11 +74,9 @@ class SyncTab(Tab):
             ("Compare", row(*self.columns)),
             ("Search", self.search),
         )
-        self.measure, self.apply = (
-            button("Measure", self._measure, "primary"),
-            button("Apply", self._apply),
-        )
-        self.verdict, self._survey = label(wrap=True), label(role="muted", wrap=True)
+        self.measure = button("Measure", self._measure, "primary")
+        self.apply = button("Apply", self._apply)
+        self.verdict, self._all_results = label(wrap=True), label(role="muted", wrap=True)
         self.motion, self.fit = Chart(112), Chart(84)
         self._evidence = framed(
             column(
@@ -102,7 +102,7 @@ class SyncTab(Tab):
                 self._form,
                 row(self.measure, button("Measure all", self._measure_all), self.apply),
                 self.verdict,
-                self._survey,
+                self._all_results,
                 self._evidence,
                 4,
                 label("Correction", "heading"),
@@ -132,8 +132,9 @@ class SyncTab(Tab):
             session.commands.register(name, partial(self._run, act, shows_result))
 
     def _opened(self) -> None:
-        self._estimates, self._reference = {}, ""
-        self._survey.setText("")
+        self._estimates = {}
+        self._reference = ""
+        self._all_results.setText("")
         self._marks.clear()
 
     def _run(self, act: Callable[[], object], shows_result: bool) -> None:
@@ -181,7 +182,9 @@ class SyncTab(Tab):
         self.device.setToolTip(tip("\n".join(device[:20])))
         self.device.setChecked(self.session.selection.now.whole_device)
         self._show_estimate(channels[name], bool(others))
-        channel, colour, zero = channels[name], channel_colour(list(channels), name), frame.start_ns
+        channel = channels[name]
+        colour = channel_colour(list(channels), name)
+        zero = frame.start_ns
         if self._timed_for != (channel.timebase, colour):
             self._timed_for = (channel.timebase, colour)
             self._timing.ask(lambda: _timing_plots(channel, colour, zero))
@@ -194,17 +197,13 @@ class SyncTab(Tab):
         estimate, now = self._estimates.get(self._name), channel.timebase.correction
         applied = estimate is not None and estimate.reliable and estimate.correction == now
         alone = "There is no other channel to compare with. Use File > Add source."
-        self.verdict.setText(
-            (estimate.sentence.rstrip(".") + ". Corrected." * applied)
-            if estimate
-            else _HINT
-            if comparable
-            else alone
-        )
-        set_role(
-            self.verdict,
-            "muted" if estimate is None else "heading" if estimate.reliable else "warning",
-        )
+        if estimate:
+            sentence = estimate.sentence.rstrip(".")
+            self.verdict.setText(f"{sentence}. Corrected." if applied else sentence)
+            set_role(self.verdict, "heading" if estimate.reliable else "warning")
+        else:
+            self.verdict.setText(_HINT if comparable else alone)
+            set_role(self.verdict, "muted")
         self.apply.setEnabled(estimate is not None and estimate.reliable and not applied)
         evidence = estimate.evidence if estimate else None
         self._evidence.setVisible(evidence is not None)
@@ -216,9 +215,10 @@ class SyncTab(Tab):
             evidence.times_ns, first
         )
         change = np.nan_to_num(np.abs(np.diff(evidence.motion)))
-        liveliest = int(np.convolve(change, np.hanning(min(len(change), 101)), "same").argmax())
-        middle = int(estimate.correction.apply(evidence.times_ns, first)[liveliest])
-        own, series = channel_colour(names, self._name), []
+        most_active = int(np.convolve(change, np.hanning(min(len(change), 101)), "same").argmax())
+        middle = int(estimate.correction.apply(evidence.times_ns, first)[most_active])
+        own = channel_colour(names, self._name)
+        series = []
         for times, motion, colour, title, style in (
             (
                 evidence.reference_times_ns,
@@ -266,17 +266,20 @@ class SyncTab(Tab):
     def _measure_all(self) -> None:
         from hfcore.sync.offset.all_sensors import measure_all_sensors
 
-        frame, reference, search = self.document.frame, self._reference or None, self.search.value()
+        frame = self.document.frame
+        reference = self._reference or None
+        search = self.search.value()
 
         def done(sensors: list[Any]) -> None:
             self._keep({s.channel: s.estimate for s in sensors if s.estimate})
-            lines = [
-                f"{s.estimate.sentence}."
-                if s.status == "measured"
-                else f"{s.channel}: {s.status}{f' ({s.reason})' * bool(s.reason)}."
-                for s in sensors
-            ]
-            self._survey.setText("\n".join(lines[:40]))
+            lines = []
+            for sensor in sensors:
+                if sensor.status == "measured":
+                    lines.append(f"{sensor.estimate.sentence}.")
+                else:
+                    reason = f" ({sensor.reason})" if sensor.reason else ""
+                    lines.append(f"{sensor.channel}: {sensor.status}{reason}.")
+            self._all_results.setText("\n".join(lines[:40]))
 
         self.session.workers.task(
             "Measuring the clocks",
@@ -301,7 +304,8 @@ class SyncTab(Tab):
 
     def _typed(self) -> None:
         now = self.document.frame.channels[self._name].timebase.correction
-        # The box that was not touched keeps the digits it does not show.
+        # Read only the field that was edited, so that the other value is not rounded to its
+        # display.
         offset = round(self.offset.value() * 1e6) if self.sender() is self.offset else now.offset_ns
         self._correct(
             Correction(

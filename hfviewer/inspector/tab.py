@@ -1,4 +1,4 @@
-"""What the inspector's tabs share: they refresh once for many changes, and only while shown."""
+"""The base of the inspector's tabs, which refresh once for many changes and only when visible."""
 
 from __future__ import annotations
 
@@ -12,7 +12,8 @@ from hfviewer.state.session import Session
 class Tab(QWidget):
     def __init__(self, session: Session, *signals: SignalInstance) -> None:
         super().__init__()
-        self.session, self.document = session, session.document
+        self.session = session
+        self.document = session.document
         self._soon = QTimer(self, singleShot=True, interval=0)
         self._soon.timeout.connect(self._refresh_if_shown)
         for signal in (

@@ -1,4 +1,4 @@
-"""The area that the panels dock in: which open at first, and where."""
+"""The area that the panels dock in, and the default layout of a recording's panels."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _MOST_SIDE_BY_SIDE = 8
 
 
 def useful_few(channels: dict[str, Channel], absent: set[str | None]) -> list[list[str]]:
-    """Rows of channel names: cameras above, lidar and the most telling signals below."""
+    """The channels to show by default, in rows: cameras above, lidar and key signals below."""
     filled, main = {n: ch for n, ch in channels.items() if len(ch)}, main_channel(channels)
 
     def interest(name: str) -> tuple[bool, ...]:
@@ -62,9 +62,10 @@ class PanelArea(QMainWindow):
             QMainWindow.DockOption.AllowNestedDocks | QMainWindow.DockOption.AllowTabbedDocks
         )
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
-        self._session, self._layout_key = session, ""
+        self._session = session
+        self._layout_key = ""
         self.panels: dict[str, Panel] = {}
-        """By their specs' ids."""
+        """The open panels, by the ids of their specs."""
         self._before_enlarging: QByteArray | None = None
         session.document.opened.connect(self._opened)
         session.panel_wanted.connect(self.open_panel)
@@ -109,7 +110,7 @@ class PanelArea(QMainWindow):
         panel = self.panels[spec.id] = PANEL_TYPES[spec.type](self._session, spec)
         panel.closed.connect(self._remove)
         panel.menu_opening.connect(partial(self._offer_other_panels, spec.channels))
-        self._tell()
+        self._publish_shown_channels()
         return panel
 
     def _offer_other_panels(self, names: Sequence[str], menu: QMenu) -> None:
@@ -123,12 +124,12 @@ class PanelArea(QMainWindow):
             self._session.selection.shown_rows.pop(panel.name, None)
             self.removeDockWidget(panel)
             panel.deleteLater()
-            self._tell()
+            self._publish_shown_channels()
 
     def _showing(self, name: str) -> list[Panel]:
         return [panel for panel in self.panels.values() if name in panel.spec.channels]
 
-    def _tell(self) -> None:
+    def _publish_shown_channels(self) -> None:
         shown = (name for panel in self.panels.values() for name in panel.spec.channels)
         self._session.selection.shown_channels = frozenset(shown)
         self._session.selection.changed.emit()
@@ -173,7 +174,8 @@ class PanelArea(QMainWindow):
                 panel.setVisible(panel is alone)
 
     def _shrink(self) -> None:
-        state, self._before_enlarging = self._before_enlarging, None
+        state = self._before_enlarging
+        self._before_enlarging = None
         if state is not None:
             self.restoreState(state)
 
@@ -193,7 +195,7 @@ class PanelArea(QMainWindow):
         panel.raise_()
 
     def add_panel(self, names: Sequence[str], type: str | None = None) -> Panel:
-        """The largest panel gives up half of its longer side to the new one."""
+        """Add a panel. It takes half of the largest panel, which is split along its longer side."""
         self._shrink()
         docked = [panel for panel in self.panels.values() if not panel.isFloating()]
         host = max(docked, key=lambda panel: panel.width() * panel.height(), default=None)

@@ -1,4 +1,4 @@
-"""What every panel has: a title, its sample's distance from the playhead, and one loader."""
+"""The base of every panel: a title, the sample's distance from the playhead, and a loader."""
 
 from __future__ import annotations
 
@@ -48,7 +48,9 @@ class Panel(QDockWidget):
         self.problem = ""
         self.loader = LatestRequest(session.workers, self._loaded, self._failed, urgent=self.urgent)
         self._asked: object = None
-        self._dot, title, self.status = QLabel(), Elided("heading"), Elided("muted", RIGHT)
+        self._dot = QLabel()
+        title = Elided("heading")
+        self.status = Elided("muted", RIGHT)
         title.setText(heading)
         title.setToolTip(tip(heading))
         self._buttons = {"more": QToolButton(), "close": QToolButton()}
@@ -96,7 +98,7 @@ class Panel(QDockWidget):
         self.refresh_if_shown()
 
     def reopen(self) -> None:
-        """The channel is now another episode's, or on another clock."""
+        """Reload, because the channel now belongs to another episode or is on another clock."""
         self._asked, self.problem = None, ""
         self.refresh_if_shown()
 
@@ -116,7 +118,7 @@ class Panel(QDockWidget):
         """Add this panel's options."""
 
     def load(self, key: object, work: Callable[[], Any]) -> None:
-        """Run `work` in the background, unless it would give what `key` gave last time."""
+        """Run `work` in the background, unless `key` is the same as in the last request."""
         if key != self._asked:
             self._asked = key
             self.loader.ask(work)
@@ -138,15 +140,13 @@ class Panel(QDockWidget):
             self.status.setText("" if len(channel) else "no samples")
             return ""
         ahead = int(channel.timestamps_ns[row]) - self.session.playhead.time_ns
-        text = (
-            f"{span_text(abs(ahead))} {'after' if ahead > 0 else 'before'} the playhead"
-            if ahead
-            else "at the playhead"
-        )
-        rule, pace = coverage.rules.get(self.name) if coverage else None, channel.timebase.cadence
+        side = "after" if ahead > 0 else "before"
+        text = f"{span_text(abs(ahead))} {side} the playhead" if ahead else "at the playhead"
+        rule = coverage.rules.get(self.name) if coverage else None
+        cadence = channel.timebase.cadence
         tolerance = rule.tolerance_ns if rule else None
-        steady = len(channel) > 1 and (pace.regular or channel.kind in ("image", "points"))
-        limit = max(tolerance or 0, pace.period_ns) if steady else tolerance
+        steady = len(channel) > 1 and (cadence.regular or channel.kind in ("image", "points"))
+        limit = max(tolerance or 0, cadence.period_ns) if steady else tolerance
         # While a sample loads, the one on screen is late but the channel is not.
         wanted = self.session.playhead.row_of(self.name) or 0
         away = abs(int(channel.timestamps_ns[wanted]) - self.session.playhead.time_ns)
@@ -161,7 +161,8 @@ class Panel(QDockWidget):
         set_role(self.status, "warning" if stale or missed else "muted")
         parts = [stale or text]
         if text_width(self.status.font(), parts[0]) > self.status.width():
-            parts = ["no sample" if stale else f"{'+' * (ahead > 0)}{span_text(ahead)}"]
+            sign = "+" if ahead > 0 else ""
+            parts = ["no sample" if stale else f"{sign}{span_text(ahead)}"]
         self.status.setToolTip(stale or text)
         for extra in reversed([part for part in before if part]):
             if text_width(self.status.font(), " · ".join([extra, *parts])) < self.status.width():
@@ -200,7 +201,7 @@ class Panel(QDockWidget):
 
 
 def draw_notice(painter: QPainter, area: QRectF, text: str) -> None:
-    """Veil what is there, so that nobody takes it for current, and say why."""
+    """Dim the area, so that nobody takes its content for current, and draw `text` over it."""
     if text:
         painter.fillRect(area, faded(colours.well, 205))
         painter.setPen(QColor(colours.text))

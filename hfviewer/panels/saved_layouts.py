@@ -17,7 +17,11 @@ _REMEMBERED = 30
 
 
 def layout_key(channels: Mapping[str, Channel]) -> str:
-    """The words in it are part of the stored settings, so they stay whatever panels there are."""
+    """The key under which the layout for these channels is saved.
+
+    The panel names below are part of stored keys, so they must not change when panels are renamed
+    or added.
+    """
 
     def word(channel: Channel) -> str:
         other = "SignalPanel" if is_table(channel) else "TextPanel"

@@ -16,9 +16,9 @@ class PanelSpec:
     type: str
     """A name in `PANEL_TYPES`."""
     channels: tuple[str, ...]
-    """The first gives the panel its colour, and is selected by a click on it."""
+    """The first channel gives the panel its colour, and a click on the panel selects it."""
     options: Mapping[str, Any] = field(default_factory=dict)
-    """JSON-typed. Each type of panel has its own."""
+    """JSON-typed options. Each type of panel defines its own."""
 
     def option(self, name: str, choices: Sequence[T], default: T) -> T:
         """The saved value, if it is still one of `choices`."""

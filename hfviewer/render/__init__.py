@@ -1,1 +1,1 @@
-"""Arrays in, arrays out: what the panels and the timeline draw."""
+"""Rendering for the panels and the timeline, as functions from arrays to arrays."""

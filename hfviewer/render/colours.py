@@ -29,7 +29,7 @@ def is_depth(image: Array) -> bool:
 
 
 def usual_range(values: Array) -> tuple[float, float]:
-    """From a spread sample of the values, without the few outliers that would wash it out."""
+    """The 2nd to 98th percentile of a subsample, so that outliers do not wash out the colours."""
     some = values.ravel()[:: max(values.size // 4001, 1) | 1]
     some = some[np.isfinite(some)]
     low, high = np.percentile(some, [2, 98]) if len(some) else (0, 1)
@@ -42,7 +42,10 @@ def levels(values: Array, low: float, high: float) -> Array:
 
 
 def screen_pixels(image: Array, map_name: str, limits: tuple[float, float] | None) -> Array:
-    """With `limits`, a one-valued image goes through a colour map; zero and NaN stay black."""
+    """Convert an image to screen pixels.
+
+    With `limits`, a single-channel image goes through a colour map, and zero and NaN stay black.
+    """
     import cv2
 
     if limits:

@@ -1,4 +1,4 @@
-"""Frames and samples as pixel columns of the timeline. One missing never vanishes at any zoom."""
+"""Map frames and samples to the timeline's pixel columns. A missing one shows at any zoom."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from hfcore.timing.units import Array
 
 @dataclass(frozen=True)
 class Columns:
-    """For each pixel column, the frames it shows: all that fall in it, else the one it lies in."""
+    """The frames that each pixel column shows: those that fall in it, or else a nearby frame."""
 
     first: Array
     stop: Array
     exact: Array
-    """Columns that a frame falls in."""
+    """Which columns have at least one frame that falls in them."""
 
     @staticmethod
     def of(times_ns: Array, period_ns: int, start_ns: int, stop_ns: int, width: int) -> Columns:
@@ -41,7 +41,7 @@ class Columns:
         """The largest of each column's values; 0 where it has no frame."""
         out, filled = np.zeros(len(self.first), values.dtype), self.filled
         if filled.any():
-            # A column that only lies in a frame takes that one; the others reach the next.
+            # A column without a frame of its own takes the nearest. The others reduce over theirs.
             out[filled] = values[self.first[filled]]
             if self.exact.any():
                 low, high = self.first[self.exact][0], self.stop[self.exact][-1]
@@ -52,7 +52,7 @@ class Columns:
 
 
 def widened(mask: Array) -> Array:
-    """A column to either side as well, as one pixel alone is easily missed."""
+    """Widen a mask by one column on each side, because a single pixel is easily missed."""
     wide = mask.copy()
     wide[1:] |= mask[:-1]
     wide[:-1] |= mask[1:]

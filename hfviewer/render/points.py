@@ -11,7 +11,7 @@ from hfviewer.render.colours import colour_map, levels
 
 _FOCAL = 1.2
 _FAR = 1e38
-"""Eroding turns infinity into the greatest float."""
+"""Depths above this mean no point. Erosion turns infinity into the largest finite float."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Orbit:
     """Straight down, without perspective."""
 
     def axes(self) -> Array:
-        """Right, down and forward."""
+        """The view's right, down and forward unit vectors, as rows."""
         pitch = np.pi / 2 if self.flat else self.pitch
         ahead = np.array([np.cos(self.yaw), np.sin(self.yaw), 0])
         forward = ahead * np.cos(pitch) - np.array([0, 0, np.sin(pitch)])
@@ -42,7 +42,8 @@ class Orbit:
         axes = self.axes().astype(np.float32)
         shift = (axes @ self.centre).astype(np.float32)
         with np.errstate(all="ignore"):
-            # Sums of rows, as a matrix product this thin would wake every BLAS thread.
+            # Sum the rows directly, because a matrix product this thin would wake every BLAS
+            # thread.
             seen, part = np.empty(xyz.shape, np.float32), np.empty(xyz.shape[1], np.float32)
             for out, axis, by in zip(seen, axes, shift, strict=True):
                 np.multiply(xyz[0], axis[0], out=out)
@@ -67,11 +68,11 @@ def splat(
 
     height, width = pixels.shape
     seen = (column >= 0) & (column < width) & (row >= 0) & (row < height)
-    # The shade replaces the depth's last bits, so the least number is the nearest point's.
+    # Pack the shade into the depth's low bits, so that the minimum gives the nearest point's shade.
     keys = depth.astype(np.float32, copy=False).view(np.int32) & -256 | shades.astype(np.uint8)
     buffer = np.full(1 + height * width, np.inf, np.float32)
     with np.errstate(invalid="ignore"):
-        # What is not seen lands in a spare cell, which is quicker than leaving it out.
+        # Points outside the view go to a spare cell, which is faster than filtering them out.
         cells = (row.astype(np.int32) * width + column.astype(np.int32) + 1) * seen
         np.minimum.at(buffer, cells.astype(np.intp), keys.view(np.float32))
     nearest = buffer[1:]
@@ -97,7 +98,7 @@ def draw_cloud(
     dot: int,
 ) -> Array:
     pixels = np.full(size[::-1], background, np.uint32)
-    # The ends of the map are left out: they vanish against a dark or a light ground.
+    # Skip the ends of the colour map, which vanish against a dark or a light background.
     span = limits[1] - limits[0]
     shades = np.clip(levels(values, limits[0] - 0.25 * span, limits[1]), 50, 245)
     splat(pixels, *orbit.project(xyz, *size), shades, "viridis", dot)

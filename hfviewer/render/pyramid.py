@@ -1,4 +1,4 @@
-"""A min/max pyramid: any stretch of a signal in two points a pixel, with every spike kept."""
+"""A min/max pyramid, which draws any part of a signal in two points a pixel and keeps spikes."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ class Pyramid:
     def trace(
         self, times_ns: Array, start_ns: int, stop_ns: int, width: int, gap_ns: int | None
     ) -> tuple[Array, Array]:
-        """Pixel columns and values to join with lines. NaN breaks them, at gaps too."""
+        """The pixel columns and values to join with lines.
+
+        A NaN breaks the line, as at each gap.
+        """
         scale = width / max(stop_ns - start_ns, 1)
         first, last = np.searchsorted(times_ns, [start_ns, stop_ns])
         first, last = max(first - 1, 0), min(last + 1, len(times_ns))
@@ -43,12 +46,10 @@ class Pyramid:
                 reduce.reduceat(table[cuts[0] : stop], cuts - cuts[0], axis=0)
                 for reduce, table in zip((np.fmin, np.fmax), self._levels[level], strict=True)
             )
-            # Down one column and up the next, so that joining them adds no stroke of its own.
+            # Alternate the order of min and max, so that joining the columns draws no extra stroke.
             low[1::2], high[1::2] = high[1::2].copy(), low[1::2].copy()
-            x, y = (
-                np.repeat(filled + 0.5, 2),
-                np.stack([low, high], 1).reshape(-1, low.shape[1]).astype(np.float64),
-            )
+            x = np.repeat(filled + 0.5, 2)
+            y = np.stack([low, high], 1).reshape(-1, low.shape[1]).astype(np.float64)
             jumps = np.zeros(len(x) - 1, np.int64)
             jumps[1::2] = (times_ns[begins[1:]] - times_ns[begins[1:] - 1]) * (np.diff(filled) > 1)
         breaks = np.flatnonzero(jumps > gap_ns) + 1 if gap_ns else np.empty(0, np.int64)

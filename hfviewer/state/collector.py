@@ -34,13 +34,16 @@ class Collector(QObject):
         self._timer.start()
 
     def _collect(self) -> None:
-        """The young generations only. A full pass stalls, so it waits for `collect_all`."""
+        """Collect the young generations only.
+
+        A full pass stalls the UI, so `collect_all` does it.
+        """
         young, middle, _ = gc.get_count()
         if young > 700:
             gc.collect(int(middle > 10))
 
     def collect_all(self, not_now: Callable[[], bool]) -> None:
-        """When a recording goes, so that its files close and its memory is given back."""
+        """Schedule a full collection, so that a closed recording releases its files and memory."""
         QTimer.singleShot(
             2000, self, lambda: self.collect_all(not_now) if not_now() else _release()
         )

@@ -1,4 +1,4 @@
-"""The one way from an action's name to the code that carries it out."""
+"""Dispatch from an action's name to its handler."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ _PREFIX = "do_"
 
 
 class Dispatcher(Registry[Callable[[], object]]):
-    """Each command has exactly one handler. Running a name without one is a fault of ours."""
+    """Each command has exactly one handler. Running a name that has none is a bug."""
 
     def __init__(self) -> None:
         super().__init__("command")

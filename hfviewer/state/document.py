@@ -39,10 +39,13 @@ def nan_rows(values: Array) -> Array | None:
 
 class Document(QObject):
     opened = Signal()
-    """Another recording, episode or clock."""
+    """Emitted when another recording, episode or clock is shown."""
     changed = Signal()
     marks_changed = Signal()
-    """A change to anything but the settings, so that a slider redraws no box."""
+    """Emitted when tracks, ranges, clocks or classes change.
+
+    Settings do not emit it, so that dragging a slider redraws no box.
+    """
     timing_changed = Signal()
     coverage_changed = Signal()
     findings_changed = Signal()
@@ -51,19 +54,23 @@ class Document(QObject):
 
     def __init__(self, parent: QObject, workers: Workers) -> None:
         super().__init__(parent)
-        self._workers, self.request = workers, Request()
+        self._workers = workers
+        self.request = Request()
         self.workspace, self.editor = Workspace.of(Hyperframe())
         self._unsubscribe = self.editor.history.subscribe(self._edited)
         self.is_open = False
         self._sensors: tuple[Hyperframe | None, dict[str, Channel]] = None, {}
-        self._cover = LatestRequest(workers, self._covered, self._uncovered)
-        self._check = LatestRequest(workers, self._checked)
-        self._scan = LatestRequest(workers, self.note_nans)
-        self._relate = LatestRequest(workers, self._related)
+        self._coverage_request = LatestRequest(
+            workers, self._set_coverage, self._set_coverage_problem
+        )
+        self._check_request = LatestRequest(workers, self._set_findings)
+        self._nan_request = LatestRequest(workers, self.note_nans)
+        self._overlay_request = LatestRequest(workers, self._set_overlays)
         self._reset()
 
     def _reset(self) -> None:
-        self._seen, self._matcher = self.frame, Matcher(self.frame)
+        self._seen = self.frame
+        self._matcher = Matcher(self.frame)
         self._default = Settings()
         self.coverage: Coverage | None = None
         self.coverage_problem = ""
@@ -104,18 +111,22 @@ class Document(QObject):
 
     @property
     def settings(self) -> Settings:
-        """The alignment that was set; until there is one, a suggested tolerance."""
+        """The saved alignment settings or, until there are any, a suggested tolerance."""
         return self._default if self._suggesting else Settings.saved(self.frame)
 
     @property
     def _suggesting(self) -> bool:
-        """A saved tolerance that nobody chose is worked out anew when a source is added."""
+        """Whether the tolerance is a suggestion.
+
+        A saved suggestion is redone if a source is added.
+        """
         saved = self.edits.settings.get("alignment")
         return saved is None or saved.get("suggested_for", len(self.sensors)) != len(self.sensors)
 
     def adopt(self, opening: Opening | None) -> None:
         self.workspace.close()
-        self.is_open, self.request = opening is not None, opening.request if opening else Request()
+        self.is_open = opening is not None
+        self.request = opening.request if opening else Request()
         self.workspace, editor = (
             (opening.workspace, opening.editor) if opening else Workspace.of(Hyperframe())
         )
@@ -123,7 +134,7 @@ class Document(QObject):
         self.show(editor)
 
     def show(self, editor: Editor, source: Hyperframe | None = None) -> None:
-        """Another episode's editor, or the same one on another clock's `source`."""
+        """Show another episode's editor, or the same editor with a `source` on another clock."""
         self._unsubscribe()
         if source is not None:
             editor.history.replace_source(source)
@@ -137,18 +148,23 @@ class Document(QObject):
         self._rematch()
         self._recheck()
         self._find_overlays()
-        at_hand = {
+        in_memory = {
             n: c
             for n, c in self.sensors.items()
             if is_table(c) and isinstance(c.samples, ArraySamples) and not c.samples.large
         }
-        self._scan.ask(lambda: {name: nan_rows(ch.to_numpy()) for name, ch in at_hand.items()})
+        self._nan_request.ask(
+            lambda: {name: nan_rows(ch.to_numpy()) for name, ch in in_memory.items()}
+        )
         self.changed.emit()
         self.marks_changed.emit()
 
     @contextmanager
     def editing(self, name: str, series: object = None) -> Iterator[Editor]:
-        """One undo step. If the editor refuses any of it, the user is told and nothing changes."""
+        """Group edits into one undo step.
+
+        If one is refused, the user is told and nothing changes.
+        """
         try:
             with self.editor.history.one_step(name, series):
                 yield self.editor
@@ -176,7 +192,9 @@ class Document(QObject):
         self.findings_changed.emit()
 
     def _edited(self) -> None:
-        before, now, self._seen = self._seen.context, self.frame.context, self.frame
+        before = self._seen.context
+        now = self.frame.context
+        self._seen = self.frame
         retimed = before.edits.clocks is not now.edits.clocks
         if retimed:
             self._deep = []
@@ -208,24 +226,26 @@ class Document(QObject):
             return coverage, suggest
 
         if any(map(len, self.sensors.values())):
-            self._cover.ask(work)
+            self._coverage_request.ask(work)
         else:
-            self._uncovered(HyperframeError("There are no samples to align."))
+            self._set_coverage_problem(HyperframeError("There are no samples to align."))
 
-    def _covered(self, result: tuple[Coverage, bool]) -> None:
-        self.coverage, self.coverage_problem = result[0], ""
+    def _set_coverage(self, result: tuple[Coverage, bool]) -> None:
+        self.coverage = result[0]
+        self.coverage_problem = ""
         if result[1]:
             self._default = result[0].settings
         self.coverage_changed.emit()
 
-    def _uncovered(self, error: HyperframeError) -> None:
-        self.coverage, self.coverage_problem = None, str(error)
+    def _set_coverage_problem(self, error: HyperframeError) -> None:
+        self.coverage = None
+        self.coverage_problem = str(error)
         self.coverage_changed.emit()
 
     def _find_overlays(self) -> None:
-        self._relate.ask(partial(overlay_sources, self.frame))
+        self._overlay_request.ask(partial(overlay_sources, self.frame))
 
-    def _related(self, overlays: dict[str, list[str]]) -> None:
+    def _set_overlays(self, overlays: dict[str, list[str]]) -> None:
         self.overlays = overlays
         self.overlays_changed.emit()
 
@@ -238,8 +258,8 @@ class Document(QObject):
             return check(frame)
 
         if self.is_open:
-            self._check.ask(work)
+            self._check_request.ask(work)
 
-    def _checked(self, findings: list[Finding]) -> None:
+    def _set_findings(self, findings: list[Finding]) -> None:
         self._findings = findings
         self.findings_changed.emit()

@@ -37,11 +37,11 @@ class Opening:
     workspace: Workspace
     editor: Editor
     provisional: bool = False
-    """It is on receive times until the capture times have been read."""
+    """True while the recording is on receive times, until the capture times have been read."""
 
 
 def resident(source: Hyperframe) -> Hyperframe:
-    """With its timestamps in memory, so that drawing the timeline never waits for a disk."""
+    """Load a frame's timestamps into memory, so that the timeline never waits for a disk."""
     channels = {}
     for name, channel in source.channels.items():
         timebase = channel.timebase
@@ -53,7 +53,7 @@ def resident(source: Hyperframe) -> Hyperframe:
 
 
 def prepared(editor: Editor) -> Editor:
-    """An editor that the window is not showing yet."""
+    """Load an editor's timestamps into memory. The window must not be showing it yet."""
     editor.history.replace_source(resident(editor.history.source))
     return editor
 

@@ -1,4 +1,4 @@
-"""The time that every view shows, and the stretch that the timeline shows."""
+"""The time that every view shows, and the time range that the timeline shows."""
 
 from __future__ import annotations
 
@@ -38,11 +38,14 @@ class Playhead(QObject):
     def __init__(self, parent: QObject, document: Document) -> None:
         super().__init__(parent)
         self._document = document
-        self.time_ns, self.speed, self.loop, self.step_by = 0, 1.0, False, ""
+        self.time_ns = 0
+        self.speed = 1.0
+        self.loop = False
+        self.step_by = ""
         self.whole = self.view = (0, SECOND)
         self.loop_range: tuple[int, int] | None = None
         self._row: int | None = None
-        """The sample stepped to, which tells apart those on one timestamp."""
+        """The row that was stepped to. It distinguishes samples that share a timestamp."""
         self._clock = 0
         self._timer = QTimer(self, interval=8, timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self._advance)
@@ -58,22 +61,24 @@ class Playhead(QObject):
         if not len(channels.get(self.step_by, ())):
             self.step_by = main_channel(channels) or ""
         self._timer.stop()
-        self._measure()
-        self.view, self._row = self.whole, None
+        self._update_extent()
+        self.view = self.whole
+        self._row = None
         main = main_channel(channels)
         self.time_ns = channels[main].timebase.ends[0] if main else self.whole[0]
         first, last = channels[main].timebase.ends if main else self.whole
-        if 0 < 1000 * (last - first) < self.whole[1] - self.whole[0]:  # Clocks years apart.
+        # The clocks are far apart, so show only the main channel.
+        if 0 < 1000 * (last - first) < self.whole[1] - self.whole[0]:
             self.view = fitted((first, last + 1), self.whole)
         self.mode_changed.emit()
 
-    def _measure(self) -> None:
+    def _update_extent(self) -> None:
         frame = self._document.frame
         self.whole = frame.start_ns, max(frame.stop_ns, frame.start_ns + _NARROWEST_NS)
 
     def _retimed(self) -> None:
         everything = self.view == self.whole
-        self._measure()
+        self._update_extent()
         self.show(self.whole if everything else self.view)
         self.seek(self.time_ns)
 
@@ -89,7 +94,8 @@ class Playhead(QObject):
         return max(int(channel.timestamps_ns.searchsorted(self.time_ns, "right")) - 1, 0)
 
     def seek(self, time_ns: int, row: int | None = None) -> None:
-        self.time_ns, self._row = min(max(int(time_ns), self.whole[0]), self.whole[1] - 1), row
+        self.time_ns = min(max(int(time_ns), self.whole[0]), self.whole[1] - 1)
+        self._row = row
         start, stop = self.view
         if not start <= self.time_ns <= stop:
             lead = (stop - start) // (10 if self.playing else 2)
@@ -105,7 +111,7 @@ class Playhead(QObject):
         return np.empty(0, np.int64) if channel is None else channel.timestamps_ns
 
     def step(self, count: int) -> None:
-        """From the sample on screen; from inside a gap, to the one at its edge first."""
+        """Step by `count` samples. From inside a gap, the first step goes to the gap's edge."""
         timestamps, row = self._timestamps(), self.row_of(self.step_by)
         if row is None:
             return
@@ -123,7 +129,8 @@ class Playhead(QObject):
         self, speed: float | None = None, loop: bool | None = None, step_by: str | None = None
     ) -> None:
         self.speed, self.step_by = speed or self.speed, step_by or self.step_by
-        self.loop, self._row = self.loop if loop is None else loop, None
+        self.loop = self.loop if loop is None else loop
+        self._row = None
         self.mode_changed.emit()
 
     def play(self, playing: bool) -> None:
@@ -139,8 +146,9 @@ class Playhead(QObject):
         self.mode_changed.emit()
 
     def _advance(self) -> None:
-        """By the wall clock: when drawing falls behind, samples are skipped, never slowed."""
-        before, self._clock = self._clock, time.monotonic_ns()
+        """Advance by the wall clock. If drawing falls behind, samples are skipped to keep pace."""
+        before = self._clock
+        self._clock = time.monotonic_ns()
         at = self.time_ns + round((self._clock - before) * self.speed)
         start, stop = self.loop_range if self.loop and self.loop_range else self.whole
         if at >= stop and self.loop:

@@ -38,7 +38,9 @@ class Selection(QObject):
 
     def __init__(self, parent: QObject, document: Document) -> None:
         super().__init__(parent)
-        self._document, self.now, self._had_classes = document, SelectionState(), False
+        self._document = document
+        self.now = SelectionState()
+        self._had_classes = False
         self.shown_rows: dict[str, int] = {}
         """The sample on screen in each camera's panel, which may lag behind the playhead."""
         self.shown_channels: frozenset[str] = frozenset()
@@ -51,7 +53,8 @@ class Selection(QObject):
             changes.setdefault("camera", changes["channel"])
         elif changes.get("camera"):
             changes.setdefault("channel", changes["camera"])
-        now, self.now = self.now, replace(self.now, **changes)
+        now = self.now
+        self.now = replace(self.now, **changes)
         if now != self.now:
             self.changed.emit()
 
@@ -67,12 +70,13 @@ class Selection(QObject):
             show_aligned=self.now.show_aligned,
             overlay=self.now.overlay,
         )
-        self.shown_rows, self._had_classes = {}, bool(classes)
+        self.shown_rows = {}
+        self._had_classes = bool(classes)
 
     def _prune(self) -> None:
         edits = self._document.edits
         tracks = tuple(track for track in self.now.tracks if track in edits.tracks)
-        # The first classes to arrive, by an import or a recovery, replace the stand-in.
+        # When an import or a recovery adds the first classes, replace the placeholder class.
         if edits.classes and not self._had_classes and self.now.label == SelectionState.label:
             self.set(label=edits.class_names()[0])
         self._had_classes = bool(edits.classes)

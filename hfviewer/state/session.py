@@ -18,22 +18,22 @@ from hfviewer.state.workers import Workers
 
 class Session(QObject):
     said = Signal(str)
-    """A passing remark for the status bar."""
+    """A temporary message for the status bar."""
     fit_wanted = Signal()
-    """Every view is to show all that it has."""
+    """Asks every view to zoom to fit its content."""
     cancelled = Signal()
-    """Every view is to give up the gesture that it is in."""
+    """Asks every view to cancel the drag that is in progress."""
     show_aligned_changed = Signal()
     panel_wanted = Signal(str)
     episode_wanted = Signal(str)
     paths_wanted = Signal(object)
-    """Open these in place of the recording, whose edits are safe."""
+    """Asks to open these paths in place of the current recording, whose edits are already saved."""
     restyled = Signal()
 
     def __init__(self, parent: QObject, remember: bool) -> None:
         super().__init__(parent)
         self.interactive = remember
-        """Someone is there to answer questions."""
+        """Whether a user is present to answer prompts."""
         self.commands = Dispatcher()
         self.workers = Workers(self)
         self.preferences = Preferences(self.workers, remember)
@@ -51,7 +51,7 @@ class Session(QObject):
         return self.playhead.row_of(camera) if row is None else row
 
     def snapped(self, time_ns: int, channel: str | None = None) -> int:
-        """The nearest sample's time, if one is within a period; else the time, in the recording."""
+        """Snap a time to a nearby sample. If none is near, only clamp it to the recording."""
         time_ns = min(max(time_ns, self.playhead.whole[0]), self.playhead.whole[1])
         found = self.document.frame.channels.get(channel or self.playhead.step_by)
         if not found or time_ns == self.playhead.whole[1]:
@@ -71,14 +71,16 @@ class Session(QObject):
                 editor.set_track_label(track, text)
             if chosen.span is not None:
                 editor.set_range(chosen.span, label=text)
-            # Left unused, the stand-in would be exported as the first class.
+            # Remove the placeholder class once it is unused, or it would be exported as the first
+            # class.
             used = {track.label for track in editor.history.edits.tracks.values()}
             if chosen.tracks and SelectionState.label in editor.history.edits.classes.keys() - used:
                 key = editor.history.edits.classes[SelectionState.label].key
                 editor.remove_class(SelectionState.label)
                 if len(editor.history.edits.classes) == 1:
                     editor.set_class(text, key=key)
-        # Naming the very first box says what is being labelled; later ones are exceptions.
+        # The first class that replaces the placeholder becomes the default for new boxes. Later
+        # relabelling does not change the default.
         if chosen.tracks and text and chosen.label == SelectionState.label:
             self.selection.set(label=text)
 

@@ -24,9 +24,9 @@ class Task:
 
     title: str
     tied: bool
-    """It is about the recording on screen, and ends when that goes."""
+    """Whether the task belongs to the recording on screen, and is cancelled when that closes."""
     writes: bool = False
-    """It makes a file, which quitting would give up."""
+    """Whether the task writes a file, which quitting would abandon."""
     done: int = 0
     total: int = 0
     cancelled: threading.Event = field(default_factory=threading.Event)
@@ -49,11 +49,14 @@ class Workers(QObject):
         self._long = ThreadPoolExecutor(4, "hfviewer-task")
         # One thread, so that journal lines and saves reach the disk in their order.
         self._disk = ThreadPoolExecutor(1, "hfviewer-disk")
-        self._running, self.unwatched, self._stopped = 0, 0, False
+        self._running = 0
+        self.unwatched = 0
+        self._stopped = False
         self.epoch = 0
-        """Results that were asked for in an earlier epoch are about another recording."""
+        """Counts the recordings shown. Results requested in an earlier epoch are discarded."""
         self.image_shown = threading.Event()
-        """On opening, other work gives the first image a head start."""
+        """After opening, other work waits briefly for this, so that the first image appears sooner.
+        """
         self.image_shown.set()
         self.tasks: list[Task] = []
         self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
@@ -72,9 +75,11 @@ class Workers(QObject):
     ) -> None:
         def run() -> None:
             try:
-                result, error = work(), None
+                result = work()
+                error = None
             except Exception as raised:
-                result, error = None, raised
+                result = None
+                error = raised
             if not self._stopped:
                 self._finished.emit(lambda: finish(result, error))
 
@@ -124,7 +129,7 @@ class Workers(QObject):
                 task.cancelled.set()
 
     def stop(self) -> None:
-        """Finish what is being written; drop the rest."""
+        """Finish pending writes to disk, and cancel all other work."""
         self._stopped = True
         for task in self.tasks:
             task.cancelled.set()
@@ -134,7 +139,7 @@ class Workers(QObject):
 
 
 class LatestRequest:
-    """One request running and one replaceable one waiting, so a long drag never starves a view."""
+    """Runs one request at a time and queues only the latest, so a drag never starves a view."""
 
     def __init__(
         self,
@@ -144,9 +149,12 @@ class LatestRequest:
         background: bool = False,
         urgent: bool = False,
     ) -> None:
-        self._workers, self._done, self._failed = workers, done, failed
-        self._urgent, self._background = urgent, background
-        """Nobody waits for it, so it does not make the window busy."""
+        self._workers = workers
+        self._done = done
+        self._failed = failed
+        self._urgent = urgent
+        self._background = background
+        """Nobody waits for a background request, so it does not count towards `Workers.busy`."""
         self._waiting: tuple[Work, int] | None = None
         self._running = self._closed = False
 
@@ -160,7 +168,9 @@ class LatestRequest:
     def _start(self) -> None:
         if self._running or self._waiting is None or self._closed:
             return
-        (work, epoch), self._waiting, self._running = self._waiting, None, True
+        (work, epoch) = self._waiting
+        self._waiting = None
+        self._running = True
 
         def finish(result: Any, error: Exception | None) -> None:
             self._running = False

@@ -1,4 +1,4 @@
-"""Between times and pixels, and the ruler's ticks."""
+"""Convert between times and pixels, and choose the ruler's ticks."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class Axis:
         return (self.stop_ns - self.start_ns) / self.width
 
     def x(self, time_ns: int) -> float:
-        """Far off the screen counts as just off it, which keeps the painter's numbers small."""
+        """The x of a time, clamped to just off the screen to keep the painter's numbers small."""
         return self.left + min(
             max((time_ns - self.start_ns) / self.ns_per_pixel, -50), self.width + 50
         )

@@ -42,7 +42,7 @@ class TimelineCanvas(QWidget):
         self._session, self._scrollbar = session, scrollbar
         self._lanes: list[Lane] | None = None
         self._backdrop: QPixmap | None = None
-        """Everything but the playhead, so that playing repaints only a sliver."""
+        """A cached image of everything but the playhead, so that playback repaints only a strip."""
         self._drag: tuple[Drag, Axis] | None = None
         self._drawn_x, self._titles = 0, 100
         document = session.document
@@ -56,11 +56,9 @@ class TimelineCanvas(QWidget):
             signal.connect(self._outdated)
         scrollbar.valueChanged.connect(self._outdated)
         document.opened.connect(self._opened)
-        self._tracks, self._edits, self._workspace = (
-            tuple[int, ...](),
-            document.edits,
-            document.workspace,
-        )
+        self._tracks = tuple[int, ...]()
+        self._edits = document.edits
+        self._workspace = document.workspace
         session.selection.changed.connect(self._reveal_track)
         document.changed.connect(self._reveal_edit)
         session.playhead.moved.connect(self._playhead_moved)
@@ -69,7 +67,8 @@ class TimelineCanvas(QWidget):
         widest = max(
             map(self.fontMetrics().horizontalAdvance, self._session.document.sensors), default=0
         )
-        self._titles, self._drag = min(max(widest + 22, 104), 210), None
+        self._titles = min(max(widest + 22, 104), 210)
+        self._drag = None
         document = self._session.document
         if document.workspace is not self._workspace:
             self._scrollbar.setValue(0)
@@ -82,7 +81,7 @@ class TimelineCanvas(QWidget):
             self._reveal(lambda lane: isinstance(lane, TrackLane) and lane.selected)
 
     def _reveal_edit(self) -> None:
-        """A new range, or the heatmap that a setting is about to change."""
+        """Scroll to a new range, or to the heatmap if an alignment setting changed."""
         before, self._edits = self._edits, self._session.document.edits
         if before.ranges is not self._edits.ranges:
             new = max(self._edits.ranges.keys() - before.ranges.keys(), default=None)
@@ -92,7 +91,7 @@ class TimelineCanvas(QWidget):
             self._reveal(lambda lane: isinstance(lane, HeatLane))
 
     def _reveal(self, wanted: Callable[[Lane], bool]) -> None:
-        """Scroll as little as it takes to show the first run of such lanes."""
+        """Scroll as little as possible to show the first run of lanes that satisfy `wanted`."""
         top, bottom = 0, 0
         for lane in self._all_lanes():
             if not wanted(lane) and bottom > top:
@@ -144,7 +143,9 @@ class TimelineCanvas(QWidget):
             top += lane.height
 
     def _lane_at(self, point: QPointF) -> tuple[Lane, QPointF] | None:
-        for lane, area in self.placed_lanes() if point.y() >= RULER else ():
+        if point.y() < RULER:
+            return None
+        for lane, area in self.placed_lanes():
             if area.top() <= point.y() < area.bottom():
                 return lane, point - QPointF(0, area.top())
         return None
@@ -219,7 +220,9 @@ class TimelineCanvas(QWidget):
             )
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        playhead, turn, axis = self._session.playhead, event.angleDelta(), self.axis
+        playhead = self._session.playhead
+        turn = event.angleDelta()
+        axis = self.axis
         if event.modifiers() & _KEYS.ControlModifier:
             playhead.show(
                 zoomed(playhead.view, 0.8 ** (turn.y() / 120), axis.time(event.position().x()))
@@ -237,7 +240,9 @@ class TimelineCanvas(QWidget):
         self._session.playhead.seek(min(max(time_ns, start), stop))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        session, axis, found = self._session, self.axis, self._lane_at(event.position())
+        session = self._session
+        axis = self.axis
+        found = self._lane_at(event.position())
         pressed, view = axis.time(event.position().x()), session.playhead.view
 
         def select(time_ns: int) -> None:
@@ -268,7 +273,8 @@ class TimelineCanvas(QWidget):
             if drag == self._scrub:
                 session.playhead.play(False)
                 self._scrub(pressed)
-        # The axis of the press: a drag that changes the view must not feed back into itself.
+        # Keep the axis as it was at the press, so that a drag that changes the view does not feed
+        # back.
         self._drag = (drag, axis)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:

@@ -36,7 +36,8 @@ class TrackLane(Lane):
 
     def __init__(self, session: Session, resolved: ResolvedTrack) -> None:
         super().__init__(session, f"{resolved.track.label} #{resolved.track.id}")
-        self._resolved, self._number = resolved, resolved.track.id
+        self._resolved = resolved
+        self._number = resolved.track.id
 
     @property
     def selected(self) -> bool:
@@ -45,13 +46,9 @@ class TrackLane(Lane):
     @property
     def figure(self) -> str:
         chosen = self.session.selection.now
-        return (
-            "hidden"
-            if self._number in chosen.hidden
-            else "locked"
-            if self._number in chosen.locked
-            else ""
-        )
+        if self._number in chosen.hidden:
+            return "hidden"
+        return "locked" if self._number in chosen.locked else ""
 
     def select(self) -> None:
         self.session.selection.set(
@@ -63,15 +60,13 @@ class TrackLane(Lane):
 
     def paint(self, painter: QPainter, area: QRectF, axis: Axis) -> None:
         resolved, y = self._resolved, area.center().y()
-        colour, keys = (
-            class_colour(self.session.document.edits, resolved.track.label),
-            resolved.keys,
-        )
+        colour = class_colour(self.session.document.edits, resolved.track.label)
+        keys = resolved.keys
         xs = np.clip(
             axis.xs(resolved.times_ns[resolved.rows]), axis.left - 20, axis.left + axis.width + 20
         )
-        followed = keys["origin"] == TRACKED
-        for stretch, width in ((~keys["outside"][:-1], 2.5), (followed[:-1] | followed[1:], 6)):
+        tracked = keys["origin"] == TRACKED
+        for stretch, width in ((~keys["outside"][:-1], 2.5), (tracked[:-1] | tracked[1:], 6)):
             for start, stop in runs(stretch).tolist():
                 painter.fillRect(
                     QRectF(xs[start], y - width / 2, xs[stop] - xs[start], width),
@@ -79,7 +74,7 @@ class TrackLane(Lane):
                 )
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(QPen(colour, 1.2))
-        drawn = np.flatnonzero(~followed)
+        drawn = np.flatnonzero(~tracked)
         for at in drawn[np.unique(xs[drawn] // 5, return_index=True)[1]].tolist():
             painter.setBrush(QColor(colours.card) if keys["outside"][at] else colour)
             _diamond(painter, xs[at], y, 4.2)
@@ -99,15 +94,13 @@ class TrackLane(Lane):
 
 
 class SpanLane(Lane):
-    """Overlapping ranges take a row each."""
+    """A lane of ranges. Ranges that overlap are drawn on separate rows."""
 
     def __init__(self, session: Session, title: str, spans: Sequence[Span]) -> None:
         super().__init__(session, title)
-        self._spans, self._rows, ends = (
-            sorted(spans, key=lambda span: span.start_ns),
-            {},
-            list[int](),
-        )
+        self._spans = sorted(spans, key=lambda span: span.start_ns)
+        self._rows = {}
+        ends = list[int]()
         for span in self._spans:
             row = next((n for n, end in enumerate(ends) if end <= span.start_ns), len(ends))
             ends[row : row + 1] = [span.stop_ns]
@@ -151,15 +144,12 @@ class SpanLane(Lane):
         for span in (
             s for s in self._spans if s.stop_ns >= axis.start_ns and s.start_ns <= axis.stop_ns
         ):
-            rect, chosen = (
-                self._rect(span, axis).translated(0, area.top()),
-                span.id == self.session.selection.now.span,
-            )
-            colour = (
-                range_colour(self._labels, span.label)
-                if span.kind == LABEL
-                else QColor("#4d515e" if span.kind == EXCLUSION else "#3d6b4a")
-            )
+            rect = self._rect(span, axis).translated(0, area.top())
+            chosen = span.id == self.session.selection.now.span
+            if span.kind == LABEL:
+                colour = range_colour(self._labels, span.label)
+            else:
+                colour = QColor("#4d515e" if span.kind == EXCLUSION else "#3d6b4a")
             text = " · ".join(
                 filter(None, [span.label, span.channel if span.kind != REVIEWED else ""])
             )
@@ -176,16 +166,16 @@ class SpanLane(Lane):
             draw_text(painter, rect.intersected(area).adjusted(6, 0, -3, 0), text, "#eef1f5")
 
     def _at(self, at: QPointF, axis: Axis) -> tuple[Span, str] | None:
-        """The range under the pointer, and the end of it if it is on one."""
+        """The range under the pointer, and which of its ends the pointer is on, if either."""
         chosen = self.session.selection.now.span
         for span in sorted(self._spans, key=lambda span: span.id != chosen):
             rect = self._rect(span, axis)
             if rect.adjusted(-_REACH, -2, _REACH, 2).contains(at):
                 start, stop = abs(at.x() - rect.left()), abs(at.x() - rect.right())
                 instant = span.stop_ns == span.start_ns + 1
-                return span, "" if min(
-                    start, stop
-                ) > _REACH else "start" if start <= stop or instant else "stop"
+                if min(start, stop) > _REACH:
+                    return span, ""
+                return span, "start" if start <= stop or instant else "stop"
         return None
 
     def resizes(self, at: QPointF, axis: Axis) -> bool:
@@ -196,7 +186,9 @@ class SpanLane(Lane):
             self.session.commands.run("rename")
 
     def grab(self, at: QPointF, axis: Axis, modifiers: Qt.KeyboardModifier) -> Drag | None:
-        session, found, series = self.session, self._at(at, axis), object()
+        session = self.session
+        found = self._at(at, axis)
+        series = object()
         session.selection.set(span=found[0].id if found else None, tracks=())
         if not found or not found[1]:
             return None

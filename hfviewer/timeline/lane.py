@@ -17,7 +17,7 @@ Drag = Callable[[int], object]
 class Lane:
     height = 18
     slack = 0
-    """How much of its height it gives up where room is short."""
+    """How many pixels of its height the lane can give up when space is short."""
     muted = bold = False
 
     def __init__(self, session: Session, title: str) -> None:
@@ -29,20 +29,23 @@ class Lane:
 
     @property
     def figure(self) -> str:
-        """Stands at the right end."""
+        """The text at the lane's right end, such as a percentage."""
         return ""
 
     def paint(self, painter: QPainter, area: QRectF, axis: Axis) -> None:
         """Draw between the title and the figure."""
 
     def select(self) -> None:
-        """The lane or its title was clicked."""
+        """Handle a click on the lane or its title."""
 
     def activate(self) -> None:
-        """It was double-clicked."""
+        """Handle a double click."""
 
     def grab(self, at: QPointF, axis: Axis, modifiers: Qt.KeyboardModifier) -> Drag | None:
-        """`at.y()` counts from the lane's top. Without a drag of its own, the pointer scrubs."""
+        """Start a drag, or return `None` to let the pointer scrub.
+
+        `at.y()` is measured from the lane's top.
+        """
         return None
 
     def resizes(self, at: QPointF, axis: Axis) -> bool:

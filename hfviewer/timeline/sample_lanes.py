@@ -24,7 +24,7 @@ from hfviewer.widgets.basic import RIGHT, draw_text, set_font
 from hfviewer.widgets.theme import channel_colour, colours, faded
 
 _TICKS: WeakKeyDictionary[Timebase, tuple[object, Array]] = WeakKeyDictionary()
-"""Most repaints change neither the timestamps nor the view."""
+"""A cache of tick columns, because most repaints change neither the timestamps nor the view."""
 
 
 def _draw_row(painter: QPainter, area: QRectF, pixels: Array) -> None:
@@ -37,13 +37,13 @@ def hatch(painter: QPainter, area: QRectF, colour: QColor | str, pattern: Qt.Bru
 
 
 def _tick_columns(channel: Channel, axis: Axis, width: int) -> Array:
-    times, pace = channel.timestamps_ns, channel.timebase.cadence
-    dense = pace.regular and pace.period_ns < 2 * axis.ns_per_pixel
-    columns = Columns.of(times, pace.period_ns * dense, axis.start_ns, axis.stop_ns, width)
+    times, spacing = channel.timestamps_ns, channel.timebase.cadence
+    dense = spacing.regular and spacing.period_ns < 2 * axis.ns_per_pixel
+    columns = Columns.of(times, spacing.period_ns * dense, axis.start_ns, axis.stop_ns, width)
     on = columns.filled if dense else columns.exact
     first, last = times.searchsorted([axis.start_ns, axis.stop_ns])
     if dense:  # In a solid band a lost sample still leaves a hole.
-        lost = channel.timebase.gaps_ns + pace.period_ns
+        lost = channel.timebase.gaps_ns + spacing.period_ns
         lost = lost[(lost >= axis.start_ns) & (lost < axis.stop_ns)]
         on[np.clip((axis.xs(lost) - axis.left) * width / axis.width, 0, width - 1).astype(int)] = (
             False
@@ -71,14 +71,13 @@ class TicksLane(ChannelLane):
     @property
     def figure(self) -> str:
         offset = self.session.document.frame.channels[self.title].timebase.correction.offset_ns
-        return f"{'+' * (offset > 0)}{span_text(offset)}" if offset else ""
+        sign = "+" if offset > 0 else ""
+        return f"{sign}{span_text(offset)}" if offset else ""
 
     def paint(self, painter: QPainter, area: QRectF, axis: Axis) -> None:
         document = self.session.document
-        channel, colour = (
-            document.frame.channels[self.title],
-            channel_colour(list(document.sensors), self.title),
-        )
+        channel = document.frame.channels[self.title]
+        colour = channel_colour(list(document.sensors), self.title)
         width = round(axis.width * painter.device().devicePixelRatioF())
         known = _TICKS.get(channel.timebase)
         if known is None or known[0] != (axis, width):
@@ -133,7 +132,7 @@ class CoverageHeading(Lane):
 
 
 def frame_columns(coverage: Coverage, target: Channel | None) -> Callable[[Axis], Columns]:
-    """The same for every heatmap lane, so worked out once."""
+    """A cached function from an axis to its columns, which all heatmap lanes share."""
     times = coverage.times_ns
     period = (target.timebase.cadence if target else cadence(times[:3])).period_ns
     return cache(lambda a: Columns.of(times, period, a.start_ns, a.stop_ns, a.width))
@@ -162,7 +161,9 @@ class HeatLane(ChannelLane):
         return None if rows is None else self._coverage.nan_frames(self.title, rows)
 
     def paint(self, painter: QPainter, area: QRectF, axis: Axis) -> None:
-        coverage, name, area = self._coverage, self.title, area.adjusted(0, 1, 0, -2)
+        coverage = self._coverage
+        name = self.title
+        area = area.adjusted(0, 1, 0, -2)
         columns = self._columns(axis)
         valid, rule = coverage.valid[name], coverage.rules[name]
         distance = columns.greatest(coverage.found[name].match.distance_ns * valid)
@@ -206,7 +207,7 @@ class HeatLane(ChannelLane):
         match, rule = coverage.found[name].match, coverage.rules[name]
         error = int(match.error_ns[row])
         away = f"{span_text(abs(error))} {'after' if error > 0 else 'before'} it"
-        away = away if error else "at its very time"
+        away = away if error else "at exactly the same time"
         if coverage.excluded[row]:
             why = "This frame is excluded."
         elif match.stop is not None:

@@ -20,11 +20,13 @@ def _track_lanes(session: Session) -> list[Lane]:
     lanes: list[Lane] = []
     chosen = session.selection.now.tracks
     for channel in session.document.frame.channels.values():
-        if isinstance(boxes := channel.samples, TrackSamples):
-            tracks = list(boxes.tracks)
+        if isinstance(samples := channel.samples, TrackSamples):
+            tracks = list(samples.tracks)
             if len(tracks) > _MOST_TRACKS:
                 first, last = channel.timestamps_ns.searchsorted(session.playhead.view)
-                near = np.flatnonzero((boxes.reaches[:, 0] < last) & (boxes.reaches[:, 1] >= first))
+                near = np.flatnonzero(
+                    (samples.reaches[:, 0] < last) & (samples.reaches[:, 1] >= first)
+                )
                 tracks = [tracks[n] for n in near[: 20 * _MOST_TRACKS].tolist()]
             shown = {
                 track.id: track for track in [t for t in tracks if not t.single][:_MOST_TRACKS]
@@ -33,9 +35,11 @@ def _track_lanes(session: Session) -> list[Lane]:
             shown |= {
                 t.id: t
                 for t in mine
-                if t and (t.channel, t.type) == (boxes.owner, boxes.type) and not t.single
+                if t and (t.channel, t.type) == (samples.owner, samples.type) and not t.single
             }
-            lanes += [TrackLane(session, boxes.resolved(shown[number])) for number in sorted(shown)]
+            lanes += [
+                TrackLane(session, samples.resolved(shown[number])) for number in sorted(shown)
+            ]
     return lanes
 
 
@@ -72,17 +76,14 @@ def make_lanes(session: Session) -> list[Lane]:
     for group, more in ((first, edits), ([n for n in names if n not in first], [])):
         lanes += [TicksLane(session, name) for name in group]
         heat = [HeatLane(session, n, columns) for n in group if columns and n in matched]
-        lanes += (
-            [CoverageHeading(session, "Coverage")]
-            if heat or (more and document.coverage_problem)
-            else []
-        )
+        if heat or (more and document.coverage_problem):
+            lanes.append(CoverageHeading(session, "Coverage"))
         lanes += [*heat, *more]
     return lanes
 
 
 def squeeze(lanes: list[Lane], room: int) -> None:
-    """Lanes get thinner before any has to be scrolled to."""
+    """Make the lanes thinner, within their slack, before resorting to scrolling."""
     excess = sum(lane.height for lane in lanes) - room
     each = -(-max(excess, 0) // max(sum(lane.slack > 0 for lane in lanes), 1))
     for lane in lanes:

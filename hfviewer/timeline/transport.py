@@ -19,12 +19,11 @@ class Timeline(QFrame):
     def __init__(self, session: Session, actions: Mapping[str, QAction]) -> None:
         super().__init__()
         self.setObjectName("card")
-        self._session, playhead = session, session.playhead
-        self.time, self._length, self._note = (
-            Elided("figure"),
-            label(role="muted"),
-            Elided("muted", RIGHT),
-        )
+        self._session = session
+        playhead = session.playhead
+        self.time = Elided("figure")
+        self._length = label(role="muted")
+        self._note = Elided("muted", RIGHT)
         self.time.setFixedWidth(92)
         self.speed = Choice(lambda speed: playhead.set_mode(speed=speed))
         self.step_by = Choice(lambda name: playhead.set_mode(step_by=name))
@@ -39,7 +38,7 @@ class Timeline(QFrame):
         )
         scrollbar.setRange(0, 0)
         buttons = [
-            action_button(actions[name], "icon", "primary" * (name == "play"))
+            action_button(actions[name], "icon", "primary" if name == "play" else "")
             for name in ("previous", "play", "next")
         ]
         bar = row(

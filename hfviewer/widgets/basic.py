@@ -31,12 +31,12 @@ _ZEROS = str.maketrans("123456789", "0" * 9)
 
 
 def tip(text: str) -> str:
-    """Tooltips guess at markup, so this says what it is."""
+    """Escape text for a tooltip. Qt would otherwise guess whether it is markup."""
     return f"<qt>{escape(text).replace(chr(10), '<br>')}</qt>" if text else ""
 
 
 def literal(text: str) -> str:
-    """For menus and buttons, where an ampersand would mark a key."""
+    """Escape text for menus and buttons, where an ampersand would mark a shortcut."""
     return text.replace("&", "&&")
 
 
@@ -57,7 +57,7 @@ def set_role(widget: QWidget, role: str) -> None:
 
 
 class Elided(QLabel):
-    """One line that gives way with an ellipsis. Changing its text lays nothing out again."""
+    """A one-line label that is elided when too long. Changing its text causes no relayout."""
 
     def __init__(self, role: str = "", align: Qt.AlignmentFlag = LEFT) -> None:
         super().__init__(alignment=align)
@@ -108,7 +108,7 @@ def draw_text(
 
 
 def text_width(font: QFont, text: str) -> int:
-    """Digits are all as wide, so running numbers are measured only once."""
+    """The width of `text`. All digits are equally wide, so changing numbers share a cache entry."""
     return _width(font.toString(), text.translate(_ZEROS))
 
 
@@ -151,7 +151,7 @@ def action_button(action: QAction, style: str = "text", role: str = "") -> QTool
 
 
 Part = QWidget | QLayout | int | None
-"""A number is a gap, and `None` takes up the slack."""
+"""An item of a layout. A number is a gap in pixels, and `None` is a stretchable space."""
 
 
 def _filled(
@@ -215,7 +215,7 @@ def scrolling(widget: QWidget) -> QScrollArea:
 
 @contextmanager
 def quietly(*widgets: QWidget) -> Iterator[None]:
-    """Change widgets from code without it counting as the user's doing."""
+    """Block the widgets' signals, so that changes from code are not taken for user input."""
     before = [widget.blockSignals(True) for widget in widgets]
     try:
         yield

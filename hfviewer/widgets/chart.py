@@ -21,9 +21,10 @@ _POINTER: Any = shiboken6.VoidPtr  # Its stub lacks the form with a size.
 
 
 def draw_lines(painter: QPainter, x: Array, y: Array) -> None:
-    """Through the points, broken at NaN."""
+    """Draw a polyline through the points, with breaks at NaN."""
     known = np.isfinite(y)
-    for start, stop in [(0, len(x))] if known.all() else runs(known).tolist():
+    segments = [(0, len(x))] if known.all() else runs(known).tolist()
+    for start, stop in segments:
         if stop - start > 1:
             # Filled in place: a QPointF for each point would take longer than drawing them.
             line = QPolygonF()
@@ -41,7 +42,7 @@ class Series:
     colour: QColor
     name: str = ""
     style: str = "line"
-    """`line`, `dashed`, `bars`, or `wide` for one that others lie on."""
+    """`line`, `dashed`, `bars`, or `wide` for a thick line that others are drawn over."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Plot:
     marker: float | None = None
     y_range: tuple[float, float] | None = None
     caption: str = ""
-    """In a corner; in the middle if there is nothing to draw."""
+    """Drawn in a corner, or in the middle if there are no series."""
 
 
 def span_ticks(low_ns: float, high_ns: float) -> list[tuple[float, str]]:
@@ -117,10 +118,8 @@ class Chart(QWidget):
             return np.asarray(area.left() + (x - left) / (right - left or 1) * area.width())
 
         for series in shown:
-            x, y = (
-                across(series.x),
-                area.bottom() - (series.y - low) / (high - low or 1) * area.height(),
-            )
+            x = across(series.x)
+            y = area.bottom() - (series.y - low) / (high - low or 1) * area.height()
             if series.style == "bars":
                 for a, b, top in zip(x[:-1], x[1:], y, strict=False):
                     painter.fillRect(
@@ -128,7 +127,8 @@ class Chart(QWidget):
                     )
                 continue
             dashed = Qt.PenStyle.DotLine if series.style == "dashed" else Qt.PenStyle.SolidLine
-            width = 4 if series.style == "wide" else 1.5 if len(x) < 200 else 1
+            thin = 1.5 if len(x) < 200 else 1
+            width = 4 if series.style == "wide" else thin
             painter.setPen(QPen(faded(series.colour, 130 if width == 4 else 255), width, dashed))
             draw_lines(painter, x, y)
         legend, metrics = area.left(), painter.fontMetrics()

@@ -1,4 +1,4 @@
-"""Fields that take a value. None reacts to a wheel, which is only scrolling past it."""
+"""Input fields. They ignore the mouse wheel, so that scrolling past one does not change it."""
 
 from __future__ import annotations
 
@@ -22,7 +22,9 @@ class Choice(QComboBox):
         self, picked: Callable[[Any], object] | None = None, editable: bool = False
     ) -> None:
         super().__init__(editable=editable, minimumContentsLength=6, maxVisibleItems=20)
-        self._picked, self._items, self._shown = picked, list[tuple[str, Any]](), ""
+        self._picked = picked
+        self._items = list[tuple[str, Any]]()
+        self._shown = ""
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
@@ -33,7 +35,10 @@ class Choice(QComboBox):
             self.setCompleter(None)  # type: ignore[arg-type]
 
     def offer(self, items: Sequence[str | tuple[str, Any]], current: Any = None) -> None:
-        """Texts, or (text, value) pairs. Without `current`, the choice stays if it can."""
+        """Set the items: texts or (text, value) pairs.
+
+        Without `current`, the selection is kept if it is still offered.
+        """
         pairs = [(item, item) if isinstance(item, str) else item for item in items]
         current = self.value() if current is None else current
         if pairs != self._items:
@@ -90,7 +95,7 @@ class Slider(QSlider):
 
 
 def finish_typing(window: QWidget) -> None:
-    """What is still being typed counts, as it would on Enter."""
+    """Commit the text that is being typed, as Enter would."""
     field = window.focusWidget()
     if isinstance(field, QLineEdit | Number) or (isinstance(field, Choice) and field.isEditable()):
         field.clearFocus()
@@ -101,11 +106,13 @@ def tolerance_text(tolerance_ns: int | None) -> str:
 
 
 def typed_tolerance(text: str) -> int | None:
-    """A bare number is milliseconds, as the window shows them."""
+    """Parse a tolerance. A bare number means milliseconds, the unit that the window shows."""
     text = text.strip().replace(",", ".")
+    if text in (NO_LIMIT, ""):
+        return None
     try:
-        return limit_ns("none" if text in (NO_LIMIT, "") else text + "ms" * text[-1].isdigit(), "")
+        return limit_ns(f"{text}ms" if text[-1].isdigit() else text, "")
     except HyperframeError:
         raise HyperframeError(
-            f"{text!r} is no tolerance. Write 20 ms, 1.5 s or {NO_LIMIT}."
+            f"{text!r} is not a tolerance. Write 20 ms, 1.5 s or {NO_LIMIT}."
         ) from None

@@ -1,4 +1,4 @@
-"""The engine's remedies name command-line flags. In the window they name the field instead."""
+"""Replace the command-line flags in the engine's messages with the names of the window's fields."""
 
 from __future__ import annotations
 
@@ -26,10 +26,10 @@ _FIELDS = READER_FIELDS | {
 }
 
 
-def without_flags(said: object) -> str:
+def without_flags(source: object) -> str:
     """The text of an error, finding or advice, with a field's name for each of its options."""
-    text = said.message if isinstance(said, Finding) else str(said)
-    options = said.options if isinstance(said, Advice | Finding | HyperframeError) else ()
+    text = source.message if isinstance(source, Finding) else str(source)
+    options = source.options if isinstance(source, Advice | Finding | HyperframeError) else ()
     for option in _FIELDS.keys() & set(options):
         flag, field = f" --{option.replace('_', '-')}", f" “{_FIELDS[option]}”"
         text = text.replace(f"Pass{flag}", f"Use{field}").replace(f"pass{flag}", f"use{field}")

@@ -17,7 +17,7 @@ Index = QModelIndex | QPersistentModelIndex
 _WRAPPED = Qt.TextFlag.TextWordWrap
 _INDENT = 22
 _SCROLLBAR = 14
-"""Always left free, so that its coming and going wraps nothing anew."""
+"""The width reserved for the scrollbar, so that text does not rewrap when it appears."""
 _MOST_LINES = 7
 
 
@@ -47,7 +47,9 @@ class _Model(QAbstractListModel):
 class _Delegate(QStyledItemDelegate):
     def __init__(self, view: Listing, model: _Model, style: str) -> None:
         super().__init__(view)
-        self._view, self._model, self._style = view, model, style
+        self._view = view
+        self._model = model
+        self._style = style
 
     def _title_height(self, entry: Entry) -> int:
         metrics = self._view.fontMetrics()
@@ -133,7 +135,8 @@ class Listing(QListView):
     ) -> None:
         super().__init__(uniformItemSizes=style != "wrapped")
         self.setMouseTracking(True)
-        self._model, self._empty = _Model(self, describe), ""
+        self._model = _Model(self, describe)
+        self._empty = ""
         self.setModel(self._model)
         self.setItemDelegate(_Delegate(self, self._model, style))
         self.setResizeMode(QListView.ResizeMode.Adjust)

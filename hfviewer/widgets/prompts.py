@@ -18,7 +18,10 @@ Answer = Callable[[], object] | None
 
 
 class Prompt(QDialog):
-    """A sentence, some widgets and buttons. The first is the default; Esc answers nothing."""
+    """A dialog with text, widgets and buttons.
+
+    The first button is the default, and Esc closes it without an answer.
+    """
 
     def __init__(
         self, parent: QWidget, title: str, text: str, answers: Mapping[str, Answer], *parts: Part

@@ -1,4 +1,4 @@
-"""The status bar: what is open and unsaved, passing remarks, and long work with Cancel."""
+"""The status bar: the open recording, unsaved edits, messages, and progress with Cancel."""
 
 from __future__ import annotations
 
@@ -17,11 +17,9 @@ class StatusBar(QStatusBar):
         super().__init__(sizeGripEnabled=False)
         self._session = session
         self.setFixedHeight(26)
-        self.state, self.remark, self._task = (
-            Elided("muted"),
-            Elided("muted", RIGHT),
-            label(role="muted"),
-        )
+        self.state = Elided("muted")
+        self.remark = Elided("muted", RIGHT)
+        self._task = label(role="muted")
         self._bar = QProgressBar(textVisible=False)
         self._bar.setFixedWidth(160)
         self.cancel = button("Cancel", self._cancel)
@@ -33,7 +31,8 @@ class StatusBar(QStatusBar):
         self.addPermanentWidget(self._work)
         self._forget = QTimer(self, singleShot=True, interval=_REMARK_MS)
         self._forget.timeout.connect(lambda: self.remark.setText(""))
-        # Progress is looked at, not sent: quick work shows no bar, and busy work floods no queue.
+        # Progress is polled, so that short tasks show no bar and busy ones do not flood the event
+        # queue.
         self._poll = QTimer(self, interval=120)
         self._poll.timeout.connect(self._show_work)
         session.workers.tasks_changed.connect(self._tasks_changed)

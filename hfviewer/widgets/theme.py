@@ -146,6 +146,6 @@ def _swatch(rgba: int) -> QIcon:
 
 
 def as_image(pixels: Array) -> QImage:
-    """An image on the memory of `pixels`, which the wrapper keeps alive."""
+    """A QImage that shares the memory of `pixels`, which the wrapper keeps alive."""
     height, width = pixels.shape
     return QImage(pixels.data, width, height, 4 * width, QImage.Format.Format_RGB32)

@@ -145,7 +145,7 @@ def test_the_camera_that_is_highlighted_is_the_one_marked_reviewed(show):
     assert "reviewed side" in [lane.title for lane, _ in ui.timeline.placed_lanes()]
 
 
-def test_fill_follows_the_image_in_one_step(ui):
+def test_fill_tracks_the_object_in_one_step(ui):
     ui.draw(20, 40, 24, 24)
     ui.key("T")
     near(ui.boxes(15), (50, 40, 24, 24), within=2)

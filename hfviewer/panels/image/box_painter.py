@@ -1,4 +1,4 @@
-"""How boxes look. Each origin has a line of its own, so colour is never the only signal."""
+"""Draw boxes. Each origin has its own line style, so that colour is never the only cue."""
 
 from __future__ import annotations
 
@@ -19,14 +19,14 @@ _MOST_TAGS = 40
 
 
 def paint_boxes(painter: QPainter, tool: BoxTool, to_screen: QTransform, session: Session) -> None:
-    chosen, edits, boxes = session.selection.now, session.document.edits, tool.boxes()
+    chosen = session.selection.now
+    edits = session.document.edits
+    boxes = tool.boxes()
     set_font(painter, 11, bold=True)
     for box in sorted(boxes, key=lambda box: box.track.id in chosen.tracks):
         number, colour = box.track.id, class_colour(edits, box.track.label)
-        rect, selected = (
-            to_screen.mapRect(tool.preview.get(number, box.rect)),
-            number in chosen.tracks,
-        )
+        rect = to_screen.mapRect(tool.preview.get(number, box.rect))
+        selected = number in chosen.tracks
         _outline(painter, rect, colour, "drawn" if number in tool.preview else box.origin, selected)
         if box.occluded:
             painter.fillRect(rect, QBrush(faded(colour, 150), Qt.BrushStyle.BDiagPattern))
@@ -39,7 +39,9 @@ def paint_boxes(painter: QPainter, tool: BoxTool, to_screen: QTransform, session
             painter.setPen(faded("black", 170))
             painter.setBrush(QColor("white"))
             small = min(rect.width(), rect.height()) < 18
-            for handle in HANDLES if len(chosen.tracks) == 1 else [h for h in HANDLES if all(h)]:
+            corners = [handle for handle in HANDLES if all(handle)]
+            handles = HANDLES if len(chosen.tracks) == 1 else corners
+            for handle in handles:
                 at = handle_point(rect, handle) + QPointF(*handle) * 3 * small
                 painter.drawRect(QRectF(at.x() - 3, at.y() - 3, 6, 6))
     if None in tool.preview:
@@ -55,7 +57,9 @@ def paint_boxes(painter: QPainter, tool: BoxTool, to_screen: QTransform, session
 def _title(box: OnScreen, selected: bool, locked: bool) -> str:
     name = box.track.label if box.track.single else f"{box.track.label} #{box.track.id}"
     state = {"ghost": "drag on", "drawn": "", "imported": ""}.get(box.origin, box.origin)
-    return " · ".join(filter(None, [name, "locked" if locked else state * selected]))
+    if locked:
+        return f"{name} · locked"
+    return f"{name} · {state}" if selected and state else name
 
 
 def _outline(painter: QPainter, rect: QRectF, colour: QColor, origin: str, selected: bool) -> None:

@@ -31,7 +31,7 @@ class Gesture:
     start: QPointF
     row: int
     boxes: dict[int, QRectF] = field(default_factory=dict)
-    """What is being moved, as it was. Empty while drawing."""
+    """The boxes being moved, as they were when the drag began. Empty while drawing."""
     handle: tuple[int, int] | None = None
     moved: bool = False
     cycle: bool = False
@@ -43,25 +43,29 @@ def handle_point(rect: QRectF, handle: tuple[int, int]) -> QPointF:
 
 
 class BoxTool:
-    """Positions are in pixels of the image; `scale` is screen pixels to one of those."""
+    """Positions are in image pixels. `scale` is the number of screen pixels per image pixel."""
 
     def __init__(self, session: Session, camera: str) -> None:
         self._session, self._camera = session, camera
         self.row: int | None = None
-        self.scale, self._bounds = 1.0, QRectF()
+        self.scale = 1.0
+        self._bounds = QRectF()
         self._gesture: Gesture | None = None
         self.preview: dict[int | None, QRectF] = {}
-        """By track; under `None`, the box being drawn."""
+        """The boxes during a drag, by track id. The box being drawn has the key `None`."""
         self._boxes: list[OnScreen] | None = None
 
     def show(self, row: int | None, bounds: QRectF) -> None:
         if row != self.row:
             self.abandon()
-        self.row, self._bounds, self._boxes = row, bounds, None
+        self.row = row
+        self._bounds = bounds
+        self._boxes = None
 
     def settle(self) -> None:
-        """The edits or the selection changed."""
-        self._boxes, gesture = None, self._gesture
+        """React to a change of the edits or selection, and cancel a drag that is now invalid."""
+        self._boxes = None
+        gesture = self._gesture
         drawing = self._session.selection.now.tool != "select"
         if gesture and (
             drawing == bool(gesture.boxes)
@@ -70,7 +74,8 @@ class BoxTool:
             self.abandon()
 
     def abandon(self) -> None:
-        self._gesture, self.preview = None, {}
+        self._gesture = None
+        self.preview = {}
 
     def boxes(self) -> list[OnScreen]:
         if self._boxes is None:
@@ -78,10 +83,8 @@ class BoxTool:
         return self._boxes
 
     def _find_boxes(self) -> list[OnScreen]:
-        chosen, source = (
-            self._session.selection.now,
-            tracks_of(self._session.document.frame, self._camera),
-        )
+        chosen = self._session.selection.now
+        source = tracks_of(self._session.document.frame, self._camera)
         if self.row is None or source is None:
             return []
         found = {
@@ -99,7 +102,7 @@ class BoxTool:
         return [box for number, box in found.items() if number not in chosen.hidden]
 
     def _under(self, at: QPointF) -> list[OnScreen]:
-        """Smallest first, so that a box inside another can be picked."""
+        """The boxes under a point, smallest first, so that a box inside another can be picked."""
         reach = _REACH / self.scale
         hits = [
             b for b in self.boxes() if b.rect.adjusted(-reach, -reach, reach, reach).contains(at)
@@ -123,8 +126,9 @@ class BoxTool:
             return _CURSORS.CrossCursor
         if at is not None and (found := self._handle_at(at)):
             x, y = found[1]
-            diagonal = _CURSORS.SizeFDiagCursor if x == y else _CURSORS.SizeBDiagCursor
-            return diagonal if x and y else _CURSORS.SizeHorCursor if x else _CURSORS.SizeVerCursor
+            if x and y:
+                return _CURSORS.SizeFDiagCursor if x == y else _CURSORS.SizeBDiagCursor
+            return _CURSORS.SizeHorCursor if x else _CURSORS.SizeVerCursor
         return (
             _CURSORS.SizeAllCursor if at is not None and self._under(at) else _CURSORS.ArrowCursor
         )
@@ -141,7 +145,7 @@ class BoxTool:
         )
 
     def press(self, at: QPointF, add: bool) -> bool:
-        """Returns whether the press was about a box; if not, the view pans."""
+        """Handle a mouse press, and return whether it was used. If it was not, the view pans."""
         selection, chosen = self._session.selection, self._session.selection.now
         if self.row is None:
             return False
@@ -149,15 +153,13 @@ class BoxTool:
             self._session.playhead.play(False)
             self._gesture = self._gesture or Gesture(self._clamped(at), self.row)
             return True
-        hits, handle = (
-            [box.track.id for box in self._under(at)],
-            None if add else self._handle_at(at),
-        )
+        hits = [box.track.id for box in self._under(at)]
+        handle = None if add else self._handle_at(at)
         if not hits:
             selection.set(tracks=chosen.tracks if add else (), span=None)
             return False
         self._session.playhead.play(False)
-        # A ghost gives way to a real box that shows through it.
+        # Prefer a real box to a ghost that overlaps it.
         real = [box.track.id for box in self._under(at) if box.origin != "ghost"]
         hits = hits if handle or not real else real
         held = any(hit in chosen.tracks for hit in hits)
@@ -222,8 +224,14 @@ class BoxTool:
 
     def _commit(self, gesture: Gesture, boxes: dict[int | None, QRectF]) -> None:
         selection, chosen = self._session.selection, self._session.selection.now
-        name = "Draw box" if None in boxes else "Resize box" if gesture.handle else "Move box"
-        tracks, drawn = self._session.document.edits.tracks, None
+        if None in boxes:
+            name = "Draw box"
+        elif gesture.handle:
+            name = "Resize box"
+        else:
+            name = "Move box"
+        tracks = self._session.document.edits.tracks
+        drawn = None
         again = [
             n
             for n in chosen.tracks
@@ -237,4 +245,6 @@ class BoxTool:
                 editor.set_box(number or drawn or 0, gesture.row, box.tolist())
         if drawn:
             selection.set(tool="select", tracks=(drawn,), span=None)
-            self._session.said.emit("Step on and drag the dotted box to add the next keyframe.")
+            self._session.said.emit(
+                "Move to a later frame and drag the dotted box to add the next keyframe."
+            )

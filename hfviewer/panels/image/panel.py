@@ -48,21 +48,21 @@ class ImageRequest:
 
 
 def _read(channel: Channel, wanted: ImageRequest) -> tuple[Array, tuple[int, int]]:
-    """The image, or a smaller one that will do, and its true size."""
+    """Return the image, at half size if that is enough for the screen, and its full size."""
     samples, size = channel.samples, imaging.size_of(channel.shape[1:])
     if wanted.small and size and samples.form == "encoded":
         data = samples.stored(wanted.row)
         if data and imaging.suffix_of(data) == ".jpg":
-            with suppress(SampleError):  # The full read names the file.
+            # The full-size read below reports the error with the file's name.
+            with suppress(SampleError):
                 half = imaging.decode(data, halved=True)
                 if (2 * half.shape[1], 2 * half.shape[0]) == size:
                     return half, size
     image = imaging.plain(samples.read(wanted.row))
-    # Not a memory map, which the pixel readout must not touch.
-    return image if image.flags.owndata else np.array(image), (
-        image.shape[1],
-        image.shape[0],
-    )
+    # Copy a memory map, so that the pixel readout never reads from disk on the UI thread.
+    if not image.flags.owndata:
+        image = np.array(image)
+    return image, (image.shape[1], image.shape[0])
 
 
 def _load(frame: Hyperframe, name: str, wanted: ImageRequest) -> LoadedImage:
@@ -74,7 +74,8 @@ def _load(frame: Hyperframe, name: str, wanted: ImageRequest) -> LoadedImage:
         return LoadedImage(wanted.row, note="This image is empty.")
     measured = image[::3, ::3][image[::3, ::3] != 0] if is_depth(image) else None
     limits = None if measured is None else wanted.limits or usual_range(measured)
-    pixels, note = screen_pixels(image, wanted.colour_map, limits), ""
+    pixels = screen_pixels(image, wanted.colour_map, limits)
+    note = ""
     if wanted.lidar:
         note = _overlay(frame, name, wanted, pixels)
     return LoadedImage(wanted.row, image, pixels, limits, note, size)
@@ -177,14 +178,15 @@ class ImagePanel(Panel):
 
     def show_result(self, result: LoadedImage) -> None:
         # Fixed levels: a colour must mean the same depth on every frame.
-        self.shown, self._limits = result, self._limits or result.limits
+        self.shown = result
+        self._limits = self._limits or result.limits
         if self.isVisible():
             self.session.selection.shown_rows[self.name] = result.row
         self.view.set_image(result.row, result.image, result.pixels, result.size)
         self.session.workers.image_shown.set()
 
     def hideEvent(self, event: QHideEvent) -> None:
-        # A hidden panel stops following, so commands must go by the playhead instead.
+        # A hidden panel is not updated, so commands must use the playhead's sample instead.
         self.session.selection.shown_rows.pop(self.name, None)
         self._asked = None
 

@@ -1,4 +1,4 @@
-"""An image that zooms and pans, with the pixel readout. Its boxes are `BoxTool`'s."""
+"""An image view with zoom, pan and a pixel readout. `BoxTool` handles its boxes."""
 
 from __future__ import annotations
 
@@ -35,12 +35,17 @@ class ImageView(QWidget):
         super().__init__(mouseTracking=True)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
-        self._session, self._name, self.tool = session, name, BoxTool(session, name)
+        self._session = session
+        self._name = name
+        self.tool = BoxTool(session, name)
         self._image: Array | None = None
         self._pixels: Array | None = None
-        """The memory that `_qimage` lies on."""
-        self._qimage, self._size, self.notice = QImage(), QRect(), ""
-        self._zoom, self._centre = 1.0, QPointF(0.5, 0.5)
+        """The buffer behind `_qimage`, which must be kept alive."""
+        self._qimage = QImage()
+        self._size = QRect()
+        self.notice = ""
+        self._zoom = 1.0
+        self._centre = QPointF(0.5, 0.5)
         self._pointer: QPointF | None = None
         self._panning = False
         session.document.marks_changed.connect(self._changed)
@@ -60,7 +65,7 @@ class ImageView(QWidget):
     def set_image(
         self, row: int | None, image: Array | None, pixels: Array | None, size: tuple[int, int]
     ) -> None:
-        """`size` is the image's own; the arrays may be half of it."""
+        """Show an image. `size` is its full size, and the arrays may be at half that size."""
         self._size = QRect(0, 0, *size)
         self._image, self._pixels = image, pixels
         self._qimage = QImage() if pixels is None else as_image(pixels)
@@ -68,7 +73,7 @@ class ImageView(QWidget):
         self.update()
 
     def half_will_do(self, size: tuple[int, int]) -> bool:
-        """Whether the screen has no more pixels than half the image, and nobody reads one."""
+        """Whether a half-size image is enough: it is drawn that small, and no pixel is read out."""
         scale = min(self.width() / size[0], self.height() / size[1]) * self.devicePixelRatioF()
         return self._pointer is None and self._zoom * scale <= 0.5
 
@@ -81,7 +86,8 @@ class ImageView(QWidget):
             self.update()
 
     def fit(self) -> None:
-        self._zoom, self._centre = 1.0, QPointF(0.5, 0.5)
+        self._zoom = 1.0
+        self._centre = QPointF(0.5, 0.5)
         self.update()
 
     @property
@@ -127,7 +133,8 @@ class ImageView(QWidget):
         self.update()
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        before, self._pointer = self._pointer, event.position()
+        before = self._pointer
+        self._pointer = event.position()
         if before is None:
             self.detail_wanted.emit()
         if self._panning and before is not None:
@@ -145,7 +152,7 @@ class ImageView(QWidget):
         self.update()
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        # Quick clicks are clicks: they finish a box, or pick the next one underneath.
+        # Treat a double click as two clicks, which finish a box or pick the next one underneath.
         self.mousePressEvent(event)
 
     def leaveEvent(self, event: QEvent) -> None:

@@ -25,7 +25,7 @@ def _as_text(sample: Any) -> str:
         if isinstance(sample, dict | list)
         else str(sample)
     )
-    return text[:_MOST_CHARACTERS] + "…" * (len(text) > _MOST_CHARACTERS)
+    return text if len(text) <= _MOST_CHARACTERS else text[:_MOST_CHARACTERS] + "…"
 
 
 class MessagePanel(Panel):

@@ -65,7 +65,7 @@ def strips_of(channel: Channel) -> list[Strip]:
             and all(a in n.lower() for a, n in zip("xyzw", own, strict=False))
             else own
         )
-        if short is own and len(own) > 1:  # What the names share is said once, in the title.
+        if short is own and len(own) > 1:  # Move the names' common prefix to the title.
             stems = [own[0][: end.end()] for end in re.finditer(r"[\W_]", own[0])]
             shared = max((s for s in stems if all(n.startswith(s) for n in own)), default="")
             title = title or shared.strip(" _./")
@@ -112,9 +112,9 @@ class PlotRequest:
     size: tuple[int, int]
     ratio: float
     strips: tuple[Strip, ...]
-    timestamps: Timebase
+    timebase: Timebase
     coverage: Coverage | None
-    """To draw the aligned values over the raw ones."""
+    """If given, the aligned values are drawn over the raw ones."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,9 +128,9 @@ def draw_curves(name: str, channel: Channel, curves: Curves, wanted: PlotRequest
     width, height = (max(round(side * wanted.ratio), 1) for side in wanted.size)
     image = QImage(width, height, QImage.Format.Format_RGB32)
     image.fill(QColor(colours.card))
-    pace = wanted.timestamps.cadence
+    cadence = wanted.timebase.cadence
     x, y = curves.pyramid.trace(
-        wanted.timestamps.ns, *wanted.view, width, 3 * pace.period_ns if pace.regular else None
+        wanted.timebase.ns, *wanted.view, width, 3 * cadence.period_ns if cadence.regular else None
     )
     layers = [(x, y)]
     if wanted.coverage:
@@ -139,7 +139,8 @@ def draw_curves(name: str, channel: Channel, curves: Curves, wanted: PlotRequest
                 wanted.coverage.times_ns, *wanted.view, width, None
             )
         )
-    ranges, tall = [], height / max(len(wanted.strips), 1)
+    ranges = []
+    tall = height / max(len(wanted.strips), 1)
     with QPainter(image) as painter:
         for at, strip in enumerate(wanted.strips):
             values = y[:, strip.columns]
@@ -147,10 +148,8 @@ def draw_curves(name: str, channel: Channel, curves: Curves, wanted: PlotRequest
             low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 0.0)
             ranges.append((low, high))
             low, high = (low, high) if high > low else (low - 1, high + 1)
-            top, bottom = (
-                at * tall + (PAD + 11) * wanted.ratio,
-                (at + 1) * tall - PAD * wanted.ratio,
-            )
+            top = at * tall + (PAD + 11) * wanted.ratio
+            bottom = (at + 1) * tall - PAD * wanted.ratio
             scale = (bottom - top) / (high - low)
             painter.setPen(QColor(colours.line))
             if low < 0 < high:
@@ -175,18 +174,20 @@ def draw_curves(name: str, channel: Channel, curves: Curves, wanted: PlotRequest
 def _draw_curve(
     painter: QPainter, x: Array, y: Array, colour: QColor, ratio: float, width: int
 ) -> None:
-    # Smoothing costs most where it shows least: on a dense band.
+    # Skip antialiasing for a dense band, where it costs most and shows least.
     sparse = len(x) < width or np.nansum(np.abs(y[1:] - y[:-1])) < 3 * width
     painter.setRenderHint(QPainter.RenderHint.Antialiasing, bool(sparse))
     painter.setPen(QPen(colour, 1))
     draw_lines(painter, x, y)
     if ratio >= 1.5:  # Two thin lines are far quicker than one wide one.
         draw_lines(painter, x + 0.5, y + 0.8)
-    dots, size = np.isfinite(y), 3.5
+    dots = np.isfinite(y)
+    size = 3.5
     if len(x) * 7 * ratio >= width:
         if dots.all():
             return
-        # A value between two holes has no line to show it.
-        dots, size = dots & ~np.append(dots[1:], False) & ~np.append(False, dots[:-1]), 2
+        # A value between two NaNs has no line, so draw it as a dot.
+        dots = dots & ~np.append(dots[1:], False) & ~np.append(False, dots[:-1])
+        size = 2
     painter.setPen(QPen(colour, size * ratio, c=Qt.PenCapStyle.RoundCap))
     painter.drawPoints([QPointF(*point) for point in np.stack([x, y], 1)[dots].tolist()])

@@ -41,7 +41,8 @@ class PlotPanel(Panel):
     def __init__(self, session: Session, spec: PanelSpec) -> None:
         super().__init__(session, spec)
         self.view = PlotView(self)
-        self.show_aligned, self.stale = session.selection.now.show_aligned, ""
+        self.show_aligned = session.selection.now.show_aligned
+        self.stale = ""
         saved = spec.options.get("strips")
         self._chosen: list[Strip] | None = [
             strip
@@ -54,17 +55,19 @@ class PlotPanel(Panel):
         self.set_body(self.view)
 
     def _start_over(self) -> None:
-        self.strips, whole = strips_of(self.channel), self.session.playhead.whole
+        self.strips = strips_of(self.channel)
+        whole = self.session.playhead.whole
         self._chosen = [strip for strip in self._chosen or () if strip in self.strips] or None
-        pace = self.channel.timebase.cadence
-        span = max(10 * SECOND, 100 * pace.period_ns) if pace.regular else whole[1] - whole[0]
-        self.range_ns, self._followed = fitted((whole[0], whole[0] + span), whole), -1
+        cadence = self.channel.timebase.cadence
+        span = max(10 * SECOND, 100 * cadence.period_ns) if cadence.regular else whole[1] - whole[0]
+        self.range_ns = fitted((whole[0], whole[0] + span), whole)
+        self._last_playhead_ns = -1
         self.image: RenderedPlot | None = None
         self.values: Array | None = None
         self.row: int | None = None
         self._painted: tuple[object, ...] = (None,)
         self._cache: dict[str, Any] = {}
-        """The worker's, which runs one request at a time."""
+        """Used only by the worker, which runs one request at a time."""
 
     def options(self) -> dict[str, Any]:
         return {"strips": [list(strip.columns) for strip in self._chosen or ()]}
@@ -90,16 +93,19 @@ class PlotPanel(Panel):
     def refresh(self) -> None:
         playhead, coverage = self.session.playhead, self.session.document.coverage
         start, stop = self.range_ns
-        # Paging, not scrolling: most moves of the playhead then redraw no curve.
+        # Move the view a page at a time, so that most moves of the playhead redraw no curve.
         if (
-            playhead.time_ns != self._followed
+            playhead.time_ns != self._last_playhead_ns
             and not start <= playhead.time_ns <= stop
             and not self.view.scrubbing
         ):
             first = playhead.time_ns - (stop - start) // (10 if playhead.playing else 2)
             self.range_ns = fitted((first, first + stop - start), playhead.whole)
-        self._followed = playhead.time_ns
-        name, channel, cache, row = self.name, self.channel, self._cache, playhead.row_of(self.name)
+        self._last_playhead_ns = playhead.time_ns
+        name = self.name
+        channel = self.channel
+        cache = self._cache
+        row = playhead.row_of(self.name)
         rule = coverage.rules.get(name) if coverage and self.show_aligned else None
         over = coverage if rule and rule.method != "collect" else None
         size = (self.view.width() - _GUTTER, self.view.height())
@@ -123,11 +129,11 @@ class PlotPanel(Panel):
             self.load((wanted, row), work)
         hidden = len(self.strips) - len(wanted.strips)
         notes = [
-            f"{hidden} more under Options" * (hidden > 0),
+            f"{hidden} more under Options" if hidden > 0 else "",
             f"aligned by {rule.method}" if rule and over else "",
         ]
         self.stale = self.say_distance(self.row, *notes)
-        # While another stretch is being drawn, its arrival repaints soon enough.
+        # While another time range is being drawn, wait for it: its arrival causes a repaint.
         state = (self.image, self.row, bool(self.stale), playhead.time_ns)
         if state != self._painted and (
             self.image is None or self._current or self._painted[0] is not self.image
@@ -163,7 +169,9 @@ class PlotPanel(Panel):
 class PlotView(QWidget):
     def __init__(self, panel: PlotPanel) -> None:
         super().__init__()
-        self._panel, self._last, self.scrubbing = panel, 0.0, False
+        self._panel = panel
+        self._last = 0.0
+        self.scrubbing = False
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
 
@@ -183,10 +191,8 @@ class PlotView(QWidget):
         self._panel.look(zoomed(self._panel.range_ns, factor, self._time_at(event.position().x())))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._last, self.scrubbing = (
-            event.position().x(),
-            event.button() == Qt.MouseButton.LeftButton,
-        )
+        self._last = event.position().x()
+        self.scrubbing = event.button() == Qt.MouseButton.LeftButton
         self._panel.session.selection.set(channel=self._panel.name)
         if event.button() == Qt.MouseButton.RightButton:
             self._panel.show_menu()
@@ -194,16 +200,15 @@ class PlotView(QWidget):
             self.mouseMoveEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        before, self._last = self._last, event.position().x()
+        before = self._last
+        self._last = event.position().x()
         if self.scrubbing:
             self._panel.session.playhead.seek(
                 self._time_at(min(max(self._last, _GUTTER), self.width()))
             )
         else:
-            shift, (start, stop) = (
-                self._time_at(before) - self._time_at(self._last),
-                self._panel.range_ns,
-            )
+            shift = self._time_at(before) - self._time_at(self._last)
+            (start, stop) = self._panel.range_ns
             self._panel.look((start + shift, stop + shift))
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
@@ -221,7 +226,7 @@ class PlotView(QWidget):
                 )
                 draw_notice(painter, QRectF(self.rect()), panel.problem or waiting)
                 return
-            # Until the next image is ready, the last one stands where its times now are.
+            # Until the next image is ready, draw the last one stretched to the current time axis.
             left, right = (self._x_of(time) for time in image.wanted.view)
             painter.setClipRect(_GUTTER, 0, self.width(), self.height())
             if right - left < 50 * self.width():
@@ -229,7 +234,7 @@ class PlotView(QWidget):
             x = self._x_of(panel.session.playhead.time_ns)
             painter.setPen(faded(colours.text, 200))
             tall = self.height() / max(len(image.wanted.strips), 1)
-            for at in range(len(image.wanted.strips)):  # Broken where the legends stand.
+            for at in range(len(image.wanted.strips)):  # Leave gaps for the legends.
                 painter.drawLine(QPointF(x, at * tall + 14), QPointF(x, (at + 1) * tall - 1))
             painter.setClipping(False)
             for at, strip in enumerate(image.wanted.strips):
@@ -243,7 +248,7 @@ class PlotView(QWidget):
             draw_text(
                 painter,
                 QRectF(0, 0, self.width() - 2, 13),
-                f"{span} wide" * roomy,
+                f"{span} wide" if roomy else "",
                 colours.faint,
                 RIGHT,
             )
@@ -266,13 +271,12 @@ class PlotView(QWidget):
             value = (
                 "–" if values is None else f"{values[column]:.{9 if strip.title == 'gps' else 4}g}"
             )
-            text = (
-                value if name == strip.title else f"{name[-22:]}{':' * name[-1:].isdigit()} {value}"
-            )
+            colon = ":" if name[-1:].isdigit() else ""
+            text = value if name == strip.title else f"{name[-22:]}{colon} {value}"
             parts.append((text, QColor(colours.curves[n % len(colours.curves)])))
         x = 2.0
         for n, (text, colour) in enumerate(parts):
-            # Fixed steps keep the legend still while the numbers run.
+            # Fixed widths keep the legend from jittering as the numbers change.
             widest = text if n == 0 else f"{strip.names[n - 1][-22:]} -0.000000"
             width = max(text_width(painter.font(), t) for t in (text, widest)) + 8 * bool(text)
             draw_text(

@@ -51,9 +51,10 @@ def _draw(
     orbit: Orbit,
     colour_by: str,
     size: tuple[int, int],
-    ground: int,
+    background: int,
 ) -> RenderedCloud:
-    problem, limits = "", dict(before.limits) if before else {}
+    problem = ""
+    limits = dict(before.limits) if before else {}
     try:
         known = before is not None and before.row == row and not before.problem
         points = (
@@ -81,7 +82,7 @@ def _draw(
         limits.get(colour_by, (0, 1)),
         orbit if orbit.distance else Orbit(distance=10),
         size,
-        ground,
+        background,
         dot,
     )
     return RenderedCloud(row, points, pixels, orbit, limits, problem)
@@ -118,7 +119,9 @@ class ScenePanel(Panel):
         super().reopen()
 
     def refresh(self) -> None:
-        channel, row, before = self.channel, self.session.playhead.row_of(self.name), self.drawn
+        channel = self.channel
+        row = self.session.playhead.row_of(self.name)
+        before = self.drawn
         ratio = self.devicePixelRatioF()
         size = (max(round(self.view.width() * ratio), 1), max(round(self.view.height() * ratio), 1))
         wanted = (
@@ -131,11 +134,11 @@ class ScenePanel(Panel):
             self.load((row, wanted), lambda: _draw(channel, row, before, *wanted))
         count = counted(len(before.points), "point") if before else ""
         stale = self.say_distance(before.row if before else None, count, f"by {self.colour_by}")
-        notice = (
-            self.problem
-            or stale
-            or (before.problem if before else "" if len(channel) else "This channel has no scans.")
-        )
+        if before:
+            about_scan = before.problem
+        else:
+            about_scan = "" if len(channel) else "This channel has no scans."
+        notice = self.problem or stale or about_scan
         if notice != self.notice:
             self.notice = notice
             self.view.update()
@@ -148,7 +151,8 @@ class ScenePanel(Panel):
             and np.nanmax(np.abs(result.points[:, 2]), initial=0) == 0
         ):
             self.flat, self.colour_by = True, "range"  # A planar scan.
-        self.drawn, self.orbit = result, self.orbit if self.orbit.distance else result.orbit
+        self.drawn = result
+        self.orbit = self.orbit if self.orbit.distance else result.orbit
         self.view.update()
 
     def fill_menu(self, menu: QMenu) -> None:
@@ -161,7 +165,8 @@ class ScenePanel(Panel):
 class CloudView(QWidget):
     def __init__(self, panel: ScenePanel) -> None:
         super().__init__()
-        self._panel, self._last = panel, QPointF()
+        self._panel = panel
+        self._last = QPointF()
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setToolTip("Drag to orbit, Shift+drag or middle drag to pan, wheel to zoom")
@@ -180,7 +185,8 @@ class CloudView(QWidget):
         self._panel.refresh_if_shown()
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        by, self._last = event.position() - self._last, event.position()
+        by = event.position() - self._last
+        self._last = event.position()
         orbit = replace(self._panel.orbit, flat=self._panel.flat)
         if orbit.flat or event.buttons() & Qt.MouseButton.MiddleButton or event.modifiers():
             right, down, _ = orbit.axes() * orbit.metres_per_pixel(self.height())
@@ -208,14 +214,15 @@ class CloudView(QWidget):
             draw_notice(painter, QRectF(self.rect()), self._panel.notice)
 
     def _draw_scale(self, painter: QPainter, orbit: Orbit) -> None:
-        """The sensor's axes, a round number of metres long."""
+        """Draw the sensor's axes, a round number of metres long."""
         length = 10 ** np.floor(np.log10(orbit.distance / 5))
         ends = np.hstack([np.zeros((3, 1)), np.eye(3) * length]).astype(np.float32)
         x, y, _ = orbit.project(ends, self.width(), self.height())
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        for axis in range(3) if np.isfinite(x).all() else ():
-            painter.setPen(QColor(colours.curves[axis]))
-            painter.drawLine(QPointF(x[0], y[0]), QPointF(x[axis + 1], y[axis + 1]))
+        if np.isfinite(x).all():
+            for axis in range(3):
+                painter.setPen(QColor(colours.curves[axis]))
+                painter.drawLine(QPointF(x[0], y[0]), QPointF(x[axis + 1], y[axis + 1]))
         set_font(painter, 10)
         draw_text(
             painter, QRectF(6, self.height() - 18, 200, 14), f"axes {length:g} m", colours.muted
