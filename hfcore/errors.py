@@ -50,7 +50,6 @@ class HyperframeError(Exception):
         self, *args: object, path: object = None, code: str = "", options: Sequence[str] = ()
     ) -> None:
         super().__init__(*args)
-        self._reason = str(self)
         self.code = code or self.code
         self.options = tuple(options)
         if path is not None:
@@ -59,6 +58,7 @@ class HyperframeError(Exception):
 
 def name_in_front(error: HyperframeError, path: object) -> None:
     """Begin the message with `path`, in front of anything that it names already."""
+    error._reason = reason_of(error)
     error.path = path
     error.args = (f"{path}: {error}",)
 

@@ -56,7 +56,7 @@ def row_finder(frame: Hyperframe, name: str, labels: Labels) -> Callable[[int | 
     # equal lengths, this recording is the export itself or the export left nothing out.
     renumbered = len(labels.source_names) not in (0, len(camera))
     # CVAT names the images that it dumps by their number in the video.
-    dumped = labels.format == "CVAT" and labels.length is None and bool(stems)
+    dumped = labels.dumps_frames and labels.length is None and bool(stems)
     dumped = dumped and all(re.fullmatch("frame_[0-9]{6}", stem) for stem in stems)
 
     @cache

@@ -49,7 +49,7 @@ class Imported:
     def __str__(self) -> str:
         what = f"{counted(self.boxes, 'box')} on {counted(self.frames, 'frame')}"
         what += f", in {counted(self.tracks, 'track')}" if self.tracks else ""
-        what = counted(self.ranges, "range") if self.format == "CSV" else what
+        what = counted(self.ranges, "range") if self.ranges or self.format == "CSV" else what
         lost = [
             f"Skipped {count:,}: {_WORDING.get(reason, reason)}."
             for reason, count in self.skipped.items()
@@ -135,7 +135,10 @@ def _duplicate_key(track: Track) -> tuple[str, str, bytes]:
 
 def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> ImportPlan:
     camera, skipped = frame.channels[name], Counter(labels.skipped)
-    find, report = row_finder(frame, name, labels), Imported(labels.format)
+    find, report = (
+        row_finder(frame, name, labels),
+        Imported(labels.format, notes=list(labels.notes)),
+    )
     usual = imaging.size_of(camera.shape[1:])
 
     @cache
@@ -232,7 +235,7 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> ImportPlan:
 
 
 def place_ranges(frame: Hyperframe, channel: str | None, labels: Labels) -> ImportPlan:
-    report = Imported(labels.format, skipped=dict(labels.skipped))
+    report = Imported(labels.format, skipped=dict(labels.skipped), notes=list(labels.notes))
     episode = frame.context.episode
     ranges = [
         span

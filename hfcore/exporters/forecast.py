@@ -60,7 +60,7 @@ def forecast(frames: dict[str, Hyperframe], recipe: Recipe) -> tuple[int, str, s
     if isinstance(kind, NativeRateFormat):
         count = sum(kind.count(cleaned(frame, recipe), recipe) for frame in chosen.values())
         return count, counted(count, kind.item), "Nothing is aligned or resampled."
-    plans = [make_plan(name, frame, recipe, kind) for name, frame in chosen.items()]
+    plans = [make_plan(name, frame, recipe, kind.needs) for name, frame in chosen.items()]
     episodes = sum(len(plan.episodes()) for plan in plans)
     kept, total = sum(len(plan.rows) for plan in plans), sum(len(plan.why) for plan in plans)
     dropped = sum((Counter(plan.dropped()) for plan in plans), Counter[str]())

@@ -24,6 +24,7 @@ from hfcore.exporters.plan import (
     REPEATED,
     UNREADABLE,
     UNREVIEWED,
+    Needs,
     Plan,
     check_labels,
     labelled,
@@ -34,7 +35,7 @@ from hfcore.exporters.registry import FORMATS, format_for
 from hfcore.exporters.split import split_pieces
 from hfcore.model.annotations.edits import json_typed
 from hfcore.model.frame import Hyperframe
-from hfcore.model.frame_data import is_rejected, main_channel
+from hfcore.model.frame_data import is_rejected
 from hfcore.readers.base import Options, head_of
 from hfcore.readers.loading import Episodes, load_all
 from hfcore.storage import sidecar
@@ -177,25 +178,30 @@ class _ProgressCounter:
 def _native_rate_job(
     frames: dict[str, Hyperframe], output: Output, meter: _ProgressCounter
 ) -> NativeRateJob:
-    """Prepare a native-rate export. Its frame count is that of each episode's main channel."""
+    """Nothing is aligned. The manifest counts the target's frames in the chosen range of time."""
+    counting = replace(output.recipe, channels=[], missing="keep", labels=None, min_coverage=None)
+    plans = {name: make_plan(name, frame, counting, Needs()) for name, frame in frames.items()}
     clean = {name: cleaned(frame, output.recipe) for name, frame in frames.items()}
-    counts = {
-        name: len(frame.channels.get(main_channel(frame.channels) or "", ()))
-        for name, frame in clean.items()
-    }
-    meter.total = sum(counts.values())
     episodes = [
-        {"name": name, "corrections": _corrections(frame, frame.channels), "frames": counts[name]}
-        for name, frame in clean.items()
+        _episode_manifest(name, plan)
+        | {"corrections": _corrections(plan.frame, clean[name].channels)}
+        for name, plan in plans.items()
     ]
-    outputs = [{"name": name, "frames": count, "validation": 0} for name, count in counts.items()]
-    output.manifest |= {
-        "frames": meter.total,
-        "dropped": {},
-        "episodes": episodes,
-        "outputs": outputs,
-    }
+    outputs = [{"name": n, "frames": len(plan.rows), "validation": 0} for n, plan in plans.items()]
+    meter.total = sum(len(plan.rows) for plan in plans.values())
+    output.manifest |= json_typed(
+        {
+            "frames": meter.total,
+            "dropped": _dropped(plans),
+            "episodes": episodes,
+            "outputs": outputs,
+        }
+    )
     return NativeRateJob(**vars(output), frames=clean)
+
+
+def _dropped(plans: dict[str, Plan]) -> dict[str, int]:
+    return dict(sum((Counter(plan.dropped()) for plan in plans.values()), Counter[str]()))
 
 
 def _aligned_job(
@@ -207,11 +213,11 @@ def _aligned_job(
     all_validation: bool | None,
 ) -> Job:
     recipe = output.recipe
-    plans = {name: make_plan(name, frame, recipe, kind) for name, frame in frames.items()}
+    plans = {name: make_plan(name, frame, recipe, kind.needs) for name, frame in frames.items()}
     # Each frame is checked, then written.
     meter.total = 2 * sum(len(plan.rows) for plan in plans.values())
     groups = {n: list(make_pieces(p, n, inspect(p, meter.tick), labels)) for n, p in plans.items()}
-    dropped = dict(sum((Counter(plan.dropped()) for plan in plans.values()), Counter[str]()))
+    dropped = _dropped(plans)
     filled = {name: group for name, group in groups.items() if group}
     if not filled:
         remedy = (
@@ -242,9 +248,9 @@ def _aligned_job(
     return Job(**vars(output), pieces=pieces, classes=_classes(every))
 
 
-def make_plan(name: str, frame: Hyperframe, recipe: Recipe, kind: AlignedFormat) -> Plan:
+def make_plan(name: str, frame: Hyperframe, recipe: Recipe, needs: Needs) -> Plan:
     try:
-        plan = Plan(frame, recipe, kind.needs)
+        plan = Plan(frame, recipe, needs)
         plan.episodes()
     except HyperframeError as error:
         if where := name or ", ".join(path.name for path in frame.context.paths):

@@ -17,6 +17,7 @@ from hfcore.timing.units import SECOND, Array, span_text
 # such a gap would be a guess, as a vehicle can turn a corner in it.
 _DROPOUT_PERIODS = 10
 _DROPOUT_NS = SECOND
+_BEFORE_ALL_NS = -(2**63)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,45 +26,60 @@ class Trajectory:
     """Increasing."""
     poses: Array
     """A row of x, y, z, qx, qy, qz, qw for each time."""
+    elsewhere_ns: Array | None = None
+    """The sorted times at which the frame had another parent, if it ever had one."""
 
     @staticmethod
-    def of(times_ns: Array, poses: Array) -> Trajectory:
+    def of(times_ns: Array, poses: Array, elsewhere_ns: Array | None = None) -> Trajectory:
         """From times that never decrease. It keeps the first usable pose at each of them."""
         rows = np.flatnonzero(is_pose(poses))
         rows = rows[np.concatenate([[True], np.diff(times_ns[rows]) > 0])[: len(rows)]]
         if len(rows) == len(poses):
-            return Trajectory(times_ns, poses)
-        return Trajectory(times_ns[rows], poses[rows])
+            return Trajectory(times_ns, poses, elsewhere_ns)
+        return Trajectory(times_ns[rows], poses[rows], elsewhere_ns)
 
     @cached_property
     def _cadence(self) -> Cadence:
         return cadence(self.times_ns)
 
-    @cached_property
-    def is_constant(self) -> bool:
-        return len(self.poses) > 1 and bool((self.poses == self.poses[0]).all())
+    def _moves_away(self, after_ns: int, until_ns: int) -> bool:
+        """Whether the frame has another parent at some time in (`after_ns`, `until_ns`]."""
+        if self.elsewhere_ns is None:
+            return False
+        first, last = self.elsewhere_ns.searchsorted([after_ns, until_ns], "right")
+        return bool(first < last)
+
+    def _is_continuous(self, left: int) -> bool:
+        """Whether the motion from pose `left` to the next one can be interpolated."""
+        if not 0 <= left < len(self.times_ns) - 1:
+            return False
+        start, stop = self.times_ns[left : left + 2].tolist()
+        longest = max(_DROPOUT_PERIODS * self._cadence.period_ns, _DROPOUT_NS)
+        dropout = self._cadence.regular and stop - start > longest
+        return not dropout and not self._moves_away(start, stop)
 
     def _rows_around(self, time_ns: int) -> tuple[int, int]:
         """The two poses to interpolate between, or to extrapolate from by up to one period."""
         times, period = self.times_ns, self._cadence.period_ns
         if len(times) == 0:
             raise HyperframeError("it has no usable pose")
-        early, late = int(times[0]) - time_ns, time_ns - int(times[-1])
-        if early > period:
-            raise HyperframeError(f"its first pose comes {span_text(early)} later")
-        if late > period:
-            raise HyperframeError(f"its last pose is {span_text(late)} earlier")
-        right = min(max(int(times.searchsorted(time_ns)), 1), len(times) - 1)
-        left = max(right - 1, 0)
-        before, after = time_ns - int(times[left]), int(times[right]) - time_ns
-        longest = max(_DROPOUT_PERIODS * period, _DROPOUT_NS)
-        if before + after <= longest or not self._cadence.regular:
+        right = int(times.searchsorted(time_ns, "right"))
+        left = right - 1
+        if self._is_continuous(left):
             return left, right
-        if min(before, after) > period:
-            raise HyperframeError(f"its poses drop out there, for {span_text(before + after)}")
-        if before < after:
-            return max(left - 1, 0), left
-        return right, min(right + 1, len(times) - 1)
+        since_ns = int(times[left]) if left >= 0 else _BEFORE_ALL_NS
+        if self._moves_away(since_ns, time_ns if left >= 0 else int(times[0]) - 1):
+            raise HyperframeError("the frame has another parent then")
+        if left >= 0 and time_ns - since_ns <= period:
+            return left - self._is_continuous(left - 1), left
+        if right == len(times):
+            raise HyperframeError(f"its last pose is {span_text(time_ns - since_ns)} earlier")
+        until_ns = int(times[right])
+        if until_ns - time_ns <= period and not self._moves_away(time_ns, until_ns - 1):
+            return right, right + self._is_continuous(right)
+        if left < 0:
+            raise HyperframeError(f"its first pose comes {span_text(until_ns - time_ns)} later")
+        raise HyperframeError(f"its poses drop out there, for {span_text(until_ns - since_ns)}")
 
     def covers(self, time_ns: int) -> bool:
         try:

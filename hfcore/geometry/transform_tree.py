@@ -12,6 +12,9 @@ from hfcore.errors import HyperframeError
 from hfcore.geometry.trajectory import Trajectory
 from hfcore.timing.units import Array
 
+_AGREEMENT = 1e-3
+"""Two routes that differ by less than a millimetre and a milliradian are the same answer."""
+
 
 @dataclass(frozen=True, eq=False)
 class StaticEdge:
@@ -28,8 +31,8 @@ class MovingEdge:
     """The channel that gives it."""
     read: Callable[[], Trajectory]
     """The child's poses in the parent. It is called when they are needed, and must cache them."""
-    may_be_rigid: bool = False
-    """Poses that never change make it rigid, as ROS 1 repeats static transforms on `/tf`."""
+    constant: bool = False
+    """Its poses never change, so it is rigid: ROS 1 repeats static transforms on `/tf`."""
 
 
 Edge = StaticEdge | MovingEdge
@@ -38,10 +41,10 @@ Route = list[tuple[Edge, bool]]
 
 
 def is_rigid(edge: Edge) -> bool:
-    return isinstance(edge, StaticEdge) or (edge.may_be_rigid and edge.read().is_constant)
+    return isinstance(edge, StaticEdge) or edge.constant
 
 
-def _parent_from_child(edge: Edge, time_ns: int | None) -> Array:
+def parent_from_child(edge: Edge, time_ns: int | None) -> Array:
     if isinstance(edge, StaticEdge):
         return edge.parent_from_child
     trajectory = edge.read()
@@ -62,14 +65,35 @@ def _parent_from_child(edge: Edge, time_ns: int | None) -> Array:
         ) from None
 
 
+def _along(route: Route, time_ns: int | None) -> Array:
+    matrix = np.eye(4)
+    for edge, upward in route:
+        step = parent_from_child(edge, time_ns)
+        matrix = (step if upward else np.linalg.inv(step)) @ matrix
+    return matrix
+
+
+def _conflict(edge: MovingEdge, other: Route) -> HyperframeError:
+    sources = dict.fromkeys(e.source for e, _ in other if isinstance(e, MovingEdge))
+    return HyperframeError(
+        f"At that time {edge.source} and {', '.join(sources)} disagree about where {edge.child} "
+        "is. If they are of different robots or drives, open one at a time.",
+        code="ambiguous",
+    )
+
+
 class TransformTree:
-    """Edges are added in the order of their trust, and one that would close a loop is refused."""
+    """Edges are added in the order of their trust, and one that would close a loop is refused.
+
+    The exception is an alternative: a moving edge that joins two frames at other times than the
+    present route does, such as the second half of a split log.
+    """
 
     def __init__(self) -> None:
         self._edges: dict[str, list[Edge]] = {}
         self._leader: dict[str, str] = {}
         """Following these from any frame leads to one frame that stands for all joined to it."""
-        self._handed_over: set[Edge] = set()
+        self._alternatives: set[Edge] = set()
 
     @property
     def frame_ids(self) -> list[str]:
@@ -98,16 +122,15 @@ class TransformTree:
         self._link(edge)
         return True
 
-    def add_handed_over(self, edges: list[MovingEdge]) -> None:
-        """The edges of a child that has different parents at different times."""
-        for edge in edges:
+    def add_alternative(self, edge: MovingEdge) -> bool:
+        """Add an edge even if it closes a loop, unless a rigid route joins its frames."""
+        if self.add(edge):
+            return True
+        rivals = [other for other, _ in self.route(edge.parent, edge.child) if not is_rigid(other)]
+        if rivals:
             self._link(edge)
-        self._handed_over.update(edges)
-
-    def swap(self, old: Edge, new: Edge) -> None:
-        """Put `new` in the place of an edge between the same two frames."""
-        for frame_id in (old.parent, old.child):
-            self._edges[frame_id][self._edges[frame_id].index(old)] = new
+            self._alternatives.update([edge, *rivals])
+        return bool(rivals)
 
     def moving_parents(self) -> list[str]:
         """The frames in which others move."""
@@ -139,28 +162,34 @@ class TransformTree:
                     seen.add(there)
                     waiting.append((there, [*route, (edge, upward)]))
 
-    def route(self, target: str, source: str, time_ns: int | None = None) -> Route:
+    def _search(self, target: str, source: str, without: set[Edge]) -> Route | None:
+        walk = self._walk(source, lambda edge, upward: edge not in without)
+        return next((route for frame_id, route in walk if frame_id == target), None)
+
+    def route(self, target: str, source: str) -> Route:
         """The edges from `source` to `target`."""
-        if not self.joins(target, source):
+        route = self._search(target, source, set()) if self.joins(target, source) else None
+        if route is None:
             raise HyperframeError(
                 f"No calibration, pose or transform links {source} to {target}.", code="no_link"
             )
-
-        def holds(edge: Edge, upward: bool) -> bool:
-            if time_ns is None or edge not in self._handed_over or isinstance(edge, StaticEdge):
-                return True
-            return edge.read().covers(time_ns)
-
-        # If no route holds at that time, any route will do: its error names the edge that fails.
-        walks = (self._walk(source, usable) for usable in (holds, lambda edge, upward: True))
-        return next(route for walk in walks for frame_id, route in walk if frame_id == target)
+        return route
 
     def transform(self, target: str, source: str, time_ns: int | None = None) -> Array:
         """The matrix `target_from_source`."""
-        matrix = np.eye(4)
-        for edge, upward in self.route(target, source, time_ns):
-            step = _parent_from_child(edge, time_ns)
-            matrix = (step if upward else np.linalg.inv(step)) @ matrix
+        route = self.route(target, source)
+        if time_ns is None or not self._alternatives:
+            return _along(route, time_ns)
+        moving = (edge for edge in self._alternatives if isinstance(edge, MovingEdge))
+        silent: set[Edge] = {edge for edge in moving if not edge.read().covers(time_ns)}
+        # If no route holds at that time, the first one's error names the edge that fails.
+        route = self._search(target, source, silent) or route
+        matrix = _along(route, time_ns)
+        for edge, _ in route:
+            if isinstance(edge, MovingEdge) and edge in self._alternatives:
+                other = self._search(target, source, silent | {edge})
+                if other and not np.allclose(_along(other, time_ns), matrix, 0, _AGREEMENT):
+                    raise _conflict(edge, other)
         return matrix
 
     def root_of(self, frame_id: str) -> str:

@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hfcore.errors import HyperframeError
+from hfcore.errors import Advice, HyperframeError
 from hfcore.model.annotations.box import Box
 from hfcore.model.annotations.ranges import Span
 from hfcore.storage.files import MANIFEST
-from hfcore.text.delimiter import delimiter_of, split
-from hfcore.text.encoding import decode, encoding_of, read_text, whole_characters
+from hfcore.text.delimiter import SPACES, delimiter_of, split
+from hfcore.text.encoding import decode, encoding_of, legacy_note, read_text, whole_characters
 from hfcore.timing.units import Array
 
 NOT_BOXES = "polygons, points, masks and other shapes that are not boxes"
@@ -60,6 +60,9 @@ class Labels:
     episodes: list[str] = field(default_factory=list)
     """The episode of each range, or an empty string where the file names none."""
     from_start: bool = False
+    notes: list[str] = field(default_factory=list)
+    dumps_frames: bool = False
+    """Its tool names the images that it saves from a video `frame_000123`, by frame number."""
     skipped: Counter[str] = field(default_factory=Counter)
 
 
@@ -102,10 +105,6 @@ def is_comment(line: str) -> bool:
     return bool(re.match(r"#(?!N/A|[A-Z/0]+[!?])|```", line))
 
 
-def _delimiter(lines: list[str]) -> str:
-    return delimiter_of([line for line in lines if not is_comment(line)])
-
-
 def _cells(line: str, delimiter: str) -> list[str]:
     cells = split(line, delimiter)
     while cells and not cells[-1]:
@@ -113,22 +112,28 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return cells
 
 
+def _numbers(cells: list[str]) -> list[float]:
+    values = []
+    for cell in cells:
+        with suppress(ValueError):
+            values.append(float(cell.replace(",", ".")))
+    return values
+
+
 def number_rows(text: str) -> list[list[float]]:
     """The lines of numbers, however they are separated. Titles and comments are skipped."""
-    stripped = [line.strip() for line in text.splitlines()]
-    delimiter = _delimiter(stripped)
-    lines = [
-        (number, line, _cells(line, delimiter))
-        for number, line in enumerate(stripped, 1)
-        if line and not is_comment(line)
-    ]
     rows: list[list[float]] = []
     marks: set[str] = set()
-    for number, line, cells in lines:
-        values = []
-        for cell in cells:
-            with suppress(ValueError):
-                values.append(float(cell.replace(",", ".")))
+    delimiter = SPACES
+    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+        if not line or is_comment(line):
+            continue
+        cells = _cells(line, delimiter)
+        values = _numbers(cells)
+        if len(values) < max(len(cells), 2):  # Files that were joined may change their delimiter.
+            delimiter = delimiter_of([line])
+            cells = _cells(line, delimiter)
+            values = _numbers(cells)
         if len(values) < len(cells) and (rows or len(values) >= _MIN_NUMBERS_IN_DATA):
             raise HyperframeError(f"Line {number} is not all numbers ({line[:60]!r}). Correct it.")
         if cells and len(values) == len(cells):
@@ -145,8 +150,7 @@ def number_rows(text: str) -> list[list[float]]:
 def opening_rows(path: Path) -> list[list[str]]:
     """The cells of the first few lines that are mostly numbers."""
     texts = [line.strip() for line in head(path).splitlines()[:20] if line.strip()]
-    delimiter = _delimiter(texts)
-    lines = [_cells(line, delimiter) for line in texts]
+    lines = [_cells(line, delimiter_of([line])) for line in texts]
     return [
         cells
         for cells in lines
@@ -177,11 +181,23 @@ def source_names(folder: Path) -> list[str]:
     return read_text(listed).splitlines() if listed.is_file() else []
 
 
-def head(path: Path) -> str:
-    """The first lines of a file, for detecting its format; empty if the file is not text."""
+def _head_bytes(path: Path) -> bytes:
     with path.open("rb") as file:
         data = file.read(_HEAD_BYTES)
-    data = whole_characters(data) if len(data) == _HEAD_BYTES else data
+    return whole_characters(data) if len(data) == _HEAD_BYTES else data
+
+
+def encoding_notes(path: Path) -> list[str]:
+    """A note if the file's encoding had to be assumed. XML that declares its own has none."""
+    data = _head_bytes(path) if path.is_file() else b""
+    declared = data.startswith(b"<?xml") and b"utf" not in data.partition(b"?>")[0].lower()
+    note = None if declared else legacy_note(encoding_of(data))
+    return [Advice(f"{path.name} {note}.", *note.options)] if note else []
+
+
+def head(path: Path) -> str:
+    """The first lines of a file, for detecting its format; empty if the file is not text."""
+    data = _head_bytes(path)
     try:
         return decode(data, encoding_of(data))
     except HyperframeError:

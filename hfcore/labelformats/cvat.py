@@ -49,7 +49,7 @@ def read(path: Path, encoding: str | None) -> Labels:
         )
     names = source_names(path.parent)
     # Our own exports list every box, so their tracks must not be interpolated over omitted frames.
-    labels = Labels("CVAT", bridged=not names, source_names=names)
+    labels = Labels("CVAT", bridged=not names, source_names=names, dumps_frames=True)
     if root.find("track") is not None and (count := root.findtext("meta/*/size", "")).isdigit():
         # A job, or a task on part of a video, numbers its frames as the whole video does.
         from_start = root.findtext("meta/*/start_frame", "0") == "0"

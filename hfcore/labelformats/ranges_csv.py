@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from hfcore.errors import HyperframeError
@@ -18,7 +18,7 @@ from hfcore.labelformats.base import (
 )
 from hfcore.model.annotations.ranges import LABEL, Span
 from hfcore.model.columns import words
-from hfcore.text.delimiter import delimiter_of
+from hfcore.text.delimiter import likely_delimiters
 from hfcore.text.encoding import read_text
 from hfcore.timing.units import UNIT_NS, decimal_ns, timestamps_ns
 
@@ -63,24 +63,26 @@ def _roles(row: list[str]) -> dict[str, int]:
 
 def has_header(text: str) -> bool:
     """Whether the text has a header for ranges, which tells it from a MOT or YOLO file."""
-    rows = _rows("\n".join(text.splitlines()[:_HEADER_WITHIN]))
-    return any(roles.keys() & {"stop", "length"} for roles in map(_roles, rows))
+    tables = _tables("\n".join(text.splitlines()[:_HEADER_WITHIN]))
+    return any(_roles(row).keys() & {"stop", "length"} for rows in tables for row in rows)
 
 
-def _rows(text: str) -> list[list[str]]:
-    delimiter = delimiter_of([line for line in text.splitlines() if not is_comment(line)])
-    lines = io.StringIO(text, newline="")
-    return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+def _tables(text: str) -> Iterator[list[list[str]]]:
+    """The rows under each delimiter, the likeliest first."""
+    for delimiter in likely_delimiters([n for n in text.splitlines() if not is_comment(n)]):
+        lines = io.StringIO(text, newline="")
+        yield list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
 
 
 def _table(text: str) -> tuple[list[list[str]], int, dict[str, int]]:
     """The rows, the index of the first data row, and the column index of each role."""
-    rows = _rows(text)
-    for at, row in enumerate(rows[:_HEADER_WITHIN]):
-        if roles := _roles(row):
-            return rows, at + 1, roles
-    if any(rows) and all(len(row) == 3 for row in rows if row):
-        return rows, 0, {"start": 0, "stop": 1, "label": 2}
+    for rows in _tables(text):
+        for at, row in enumerate(rows[:_HEADER_WITHIN]):
+            if roles := _roles(row):
+                return rows, at + 1, roles
+    for rows in _tables(text):
+        if any(rows) and all(len(row) == 3 for row in rows if row):
+            return rows, 0, {"start": 0, "stop": 1, "label": 2}
     raise HyperframeError(
         "It has no MOT or YOLO boxes, and no columns named start, stop and label. "
         "If it lists ranges, add such a header."

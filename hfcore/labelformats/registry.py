@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from hfcore.errors import HyperframeError, reading
+from hfcore.labelformats.base import LabelFormat, Labels, encoding_notes
 from hfcore.registry import Lazy, Registry
 from hfcore.text.encoding import check_encoding
-
-if TYPE_CHECKING:
-    from hfcore.labelformats.base import LabelFormat, Labels
 
 # Formats are tried in this order.
 FORMATS: Registry[LabelFormat] = Registry(
@@ -36,7 +33,10 @@ def read_labels(path: Path, format: str | None = None, encoding: str | None = No
         with reading(path, f"{name} labels"):
             found = candidate.find(path)
             if found or format is not None:
-                return candidate.read(found or path, encoding)
+                labels = candidate.read(found or path, encoding)
+                if encoding is None:
+                    labels.notes += encoding_notes(found or path)
+                return labels
     *titles, last = (candidate.title for candidate in FORMATS.values())
     raise HyperframeError(
         f"these labels are not {', '.join(titles)} or {last}. Export them in one of those formats.",

@@ -79,16 +79,19 @@ def pose_of(translation: Any, rotation: Any) -> list[float]:
         value_at(part, (axis,)) if isinstance(part, dict) and axis in part else 0.0
         for part, axis in fields
     ]
-    return pose if any(pose[3:]) else [*pose[:6], 1.0]
+    return pose
 
 
 def transforms_in(message: Message) -> Iterator[Transform]:
     """Those of a TFMessage, or of Foxglove's frame transforms, that name both their frames."""
-    for item in message.get("transforms") or [message]:
+    listed = message.get("transforms")
+    for item in listed if isinstance(listed, list) else [message]:
         if isinstance(item, dict):
             parent = str(item.get("parent_frame_id") or frame_id_of(item)).lstrip("/")
             child = str(item.get("child_frame_id") or "").lstrip("/")
             move = item.get("transform", item)
             if parent and child and isinstance(move, dict):
                 pose = pose_of(move.get("translation"), move.get("rotation"))
+                if move is item and not any(pose[3:]):
+                    pose[6] = 1.0  # In Foxglove's messages, a rotation that is left out is none.
                 yield Transform(parent, child, timestamp_of(item) or 0, pose)

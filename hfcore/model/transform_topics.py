@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from hfcore.geometry.rigid import is_pose, rigid_matrix
 from hfcore.geometry.trajectory import Trajectory
 from hfcore.geometry.transform_tree import MovingEdge, StaticEdge
 from hfcore.model.channel import Channel
+from hfcore.model.columns import words
 from hfcore.model.messages import (
     FOXGLOVE_TRANSFORMS,
     OTHER_CLOCK_NS,
@@ -23,7 +25,6 @@ from hfcore.model.messages import (
 )
 from hfcore.model.samples import ComputedSamples, IndexedSamples, as_array
 from hfcore.model.timebase import Timebase
-from hfcore.timing.clocks import repair
 from hfcore.timing.units import Array
 
 
@@ -103,49 +104,73 @@ class TopicPoses:
 
     table: TransformTable
     rows: Array
-    """Of the table, in the order of their messages."""
     uncorrected_ns: Array
+    """For each of `rows`."""
+    elsewhere_ns: Array
+    """The uncorrected times at which the topic gives the child another parent."""
     clock: Timebase
     """Whose correction applies."""
 
     @cached_property
     def _trajectory(self) -> Trajectory:
-        repaired = repair(self.uncorrected_ns)
-        rows = self.rows if repaired.order is None else self.rows[repaired.order]
-        times = self.clock.correction.apply(repaired.placed_ns, self.clock.first_ns)
-        return Trajectory.of(times, self.table.poses[rows])
+        order = np.argsort(self.uncorrected_ns, kind="stable")
+        times, elsewhere = (
+            self.clock.correction.apply(uncorrected, self.clock.first_ns)
+            for uncorrected in (self.uncorrected_ns[order], np.sort(self.elsewhere_ns))
+        )
+        return Trajectory.of(times, self.table.poses[self.rows[order]], elsewhere)
 
     def __call__(self) -> Trajectory:
         return self._trajectory
 
 
-def topic_edges(name: str, channel: Channel) -> Iterator[StaticEdge | MovingEdge]:
-    """Each transform counts at its own timestamp, and one on another clock is set aside."""
+def topic_edges(name: str, channel: Channel, by_headers: bool) -> Iterator[StaticEdge | MovingEdge]:
+    """Each transform counts at its own timestamp, and one on another clock is set aside.
+
+    Without `by_headers`, the recording is on receive times, and so are the transforms.
+    """
     table, channel_rows = _transform_table(channel)
     usable = np.flatnonzero((channel_rows >= 0) & is_pose(table.poses))
     usable = usable[np.lexsort((table.keys[usable, 1], table.keys[usable, 0]))]
     starts = np.searchsorted(table.keys[usable, 0], np.arange(1, len(table.edges)))
+    by_edge = {e: r for e, r in zip(table.edges, np.split(usable, starts), strict=False) if len(r)}
+    parent_counts = Counter(child for _, child in by_edge)
     # Foxglove has no topic for static transforms: one that is sent once is static.
     foxglove = short_type(channel.metadata["type"]) in FOXGLOVE_TRANSFORMS
-    for (parent, child), rows in zip(table.edges, np.split(usable, starts), strict=False):
-        if len(rows) and (is_static_topic(name) or (foxglove and len(rows) == 1)):
+    moving = {}
+    for (parent, child), rows in sorted(by_edge.items(), key=lambda e: table.keys[e[1][-1], 1]):
+        if is_static_topic(name) or (foxglove and len(rows) == parent_counts[child] == 1):
             pose = table.poses[rows[-1]]
             yield StaticEdge(parent, child, rigid_matrix(pose[3:], pose[:3]))
-        elif len(rows) and channel._matched is None:  # Aligning keeps too few of the messages.
-            times, same_clock = _times(channel, channel_rows[rows], table.keys[rows, 2])
-            if same_clock.any():
-                read = TopicPoses(table, rows[same_clock], times[same_clock], channel.timebase)
-                yield MovingEdge(parent, child, name, read, may_be_rigid=True)
+        else:
+            moving[parent, child] = rows
+    if not moving or channel._matched:  # Aligning keeps too few of the messages.
+        return
+    times, on_clock = _times(channel, channel_rows, table.keys[:, 2], by_headers)
+    by_child: dict[str, dict[str, Array]] = {}
+    for (parent, child), rows in moving.items():
+        if on_clock[rows].any():
+            by_child.setdefault(child, {})[parent] = rows[on_clock[rows]]
+    for child, parents in by_child.items():
+        for parent, rows in parents.items():
+            others = [times[their] for other, their in parents.items() if other != parent]
+            elsewhere = np.concatenate([times[:0], *others])
+            read = TopicPoses(table, rows, times[rows], elsewhere, channel.timebase)
+            constant = len(rows) > 1 and bool((table.poses[rows] == table.poses[rows[0]]).all())
+            yield MovingEdge(parent, child, name, read, constant)
 
 
 def is_static_topic(name: str) -> bool:
-    return "static" in name
+    return "static" in words(name.rpartition("/")[2])
 
 
-def _times(channel: Channel, rows: Array, own_ns: Array) -> tuple[Array, Array]:
+def _times(channel: Channel, rows: Array, own_ns: Array, by_headers: bool) -> tuple[Array, Array]:
     """The uncorrected times of transforms in `rows`, and which are on the channel's clock."""
     placed = channel.timebase.uncorrected_ns[rows]
-    if channel.metadata.get("clock") == "receive":
+    # The first release saved transform topics by receive time, moved onto the sensors' clock.
+    by_receive = channel.metadata.get("clock") == "receive"
+    ahead = own_ns - (placed if by_receive else channel.raw_timestamps_ns[rows])
+    on_clock = np.abs(ahead.astype(float)) <= OTHER_CLOCK_NS
+    if by_receive and not (by_headers and on_clock.any()):
         return placed, np.ones(len(rows), bool)
-    ahead = own_ns - channel.raw_timestamps_ns[rows]
-    return placed + ahead, np.abs(ahead.astype(float)) <= OTHER_CLOCK_NS
+    return placed + ahead, on_clock

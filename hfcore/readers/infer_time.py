@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 
@@ -195,18 +196,30 @@ def advances(timestamps: Array) -> int:
     return int((known[1:] > known[:-1]).sum()) - int((known[1:] < known[:-1]).sum())
 
 
-def too_coarse(values: Array, timestamps_ns: Array) -> str | None:
-    """If most consecutive timestamps are equal, the reason as a phrase; otherwise `None`."""
+@dataclass(frozen=True)
+class Coarseness:
+    cause: Literal["float32", "constant", "whole_seconds"]
+    phrase: str
+    """Completes "The time ..."."""
+
+
+def too_coarse(values: Array, timestamps_ns: Array) -> Coarseness | None:
+    """Why most consecutive timestamps are equal, if they are."""
     known = timestamps_ns[timestamps_ns != NO_TIMESTAMP]
     if len(known) < 3 or np.count_nonzero(np.diff(known)) >= 0.5 * (len(known) - 1):
         return None
     if values.dtype == np.float32 and len(finite := values[np.isfinite(values)]):
         top = np.abs(finite).max()
         if step := float(np.spacing(top) / (top or 1)) * float(np.abs(known).max()):
-            return f"is stored as float32, which at that size steps by {span_text(step)}"
+            phrase = f"is stored as float32, which at that size steps by {span_text(step)}"
+            return Coarseness("float32", phrase)
     if known[0] == known[-1]:
-        return "never advances"
-    return None if (known % SECOND).any() else "is given only to the second"
+        return Coarseness("constant", "never advances")
+    return (
+        None
+        if (known % SECOND).any()
+        else Coarseness("whole_seconds", "is given only to the second")
+    )
 
 
 def coarse_finding(channel: str | None, name: str, cause: str, outcome: str) -> Finding:

@@ -52,10 +52,10 @@ class _Plugins:
                 plugin = entry.load()
                 extras = {"episodes": plugin.episodes} if hasattr(plugin, "episodes") else {}
                 self._readers.append(Reader(entry.name, plugin.detect, plugin.read, **extras))
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 self._warn(entry.name, "failed to load", error)
 
-    def _warn(self, name: str, what: str, error: Exception) -> None:
+    def _warn(self, name: str, what: str, error: BaseException) -> None:
         failure = f"The reader plugin {name!r} {what} ({type(error).__name__}: {error})."
         if failure not in self.failures:
             self.failures.append(failure)

@@ -1,4 +1,4 @@
-"""The records of a `.hframe` file. docs/format.md explains each field."""
+"""The records of a `.hframe` file. docs/hframe-spec.md explains each field."""
 
 from __future__ import annotations
 

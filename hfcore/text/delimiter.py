@@ -9,6 +9,7 @@ from functools import lru_cache
 
 from hfcore.text.cells import is_absent, is_date, is_number
 
+MARKS = ("\t", ";", ",", "|")
 SPACES = " "
 """The delimiter that stands for any run of spaces and tabs."""
 _SAMPLED_LINES = 40
@@ -40,7 +41,7 @@ def delimiter_of(lines: Sequence[str]) -> str:
     """The delimiter that splits the last lines into rows of equal width with the most values."""
     lines = data_lines([line for line in lines if line.strip()])
     scores = {}
-    for delimiter in ("\t", ";", ",", "|", SPACES):
+    for delimiter in (*MARKS, SPACES):
         rows = [split(line, delimiter) for line in lines]
         cells = [cell for row in rows for cell in row[:50] if not is_absent(cell)]
         wide = [len(row) for row in rows if len(row) > 1]
@@ -56,6 +57,11 @@ def delimiter_of(lines: Sequence[str]) -> str:
     # In "1,5 2,5" the commas are decimal marks.
     spaced = lines[-1].split()
     return SPACES if best == "," and len(spaced) > 1 and all(map(_is_decimal, spaced)) else best
+
+
+def likely_delimiters(lines: Sequence[str]) -> list[str]:
+    """For a reader that knows the names in its header: the best fit first, then the other marks."""
+    return list(dict.fromkeys([delimiter_of(lines), *MARKS]))
 
 
 def _is_decimal(cell: str) -> bool:

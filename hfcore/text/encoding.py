@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from hfcore.errors import HyperframeError, reading
+from hfcore.errors import Advice, HyperframeError, reading
 
 _PREFERENCE = {
     "utf_8": 0,
@@ -52,10 +52,21 @@ def encoding_of(data: bytes) -> str:
 
 def whole_characters(head: bytes) -> bytes:
     """A file's first bytes, cut back so that they do not end within a character."""
-    end = len(head) - len(head) % _ALIGNMENT
-    while end and not head[end - 2 : end].isascii():
-        end -= _ALIGNMENT
+    step = _ALIGNMENT if b"\0" in head[:64] else 1  # Only UTF-16 and UTF-32 have zeros in them.
+    end = len(head) - len(head) % step
+    while end and not head[end - min(step, 2) : end].isascii():
+        end -= step
     return head[:end] or head
+
+
+def legacy_note(encoding: str) -> Advice | None:
+    """Any text decodes as Windows-1252, so the user is told when that was the choice."""
+    if encoding not in ("cp1252", "latin_1"):
+        return None
+    text = (
+        "is not Unicode, and is read as Western European. If its text looks wrong, pass --encoding"
+    )
+    return Advice(text, "encoding")
 
 
 def check_encoding(name: str | None) -> None:

@@ -295,3 +295,106 @@ def test_real_motion_capture_turns_as_the_gyro_says_and_holds_gravity_upright(re
     assert error.std(axis=0).max() < 0.02 < measured.std(axis=0).min()
     gravity = first.apply([accel[row - 10 : row + 10].mean(axis=0) for row in rows]).mean(axis=0)
     assert gravity == pytest.approx([0, 0, 9.8], abs=0.25)
+
+
+def test_ros_1_spelling_means_frames_even_where_a_topic_has_the_name(tmp_path):
+    frame = hf.load(write_mcap(tmp_path / "a.mcap", robot()))
+    assert same(frame.transform("/odom", "/base", at(1000)), matrix(1, 0, 0.5))
+
+
+def drive(start_ms, speed, topic="/tf"):
+    ticks = range(start_ms, start_ms + 1000, 100)
+    moves = [tf(ms, link(ms, "odom", "base", speed * ms / 1000), topic=topic) for ms in ticks]
+    return by_time(moves, imu(300))
+
+
+def test_only_a_topic_that_is_itself_named_static_is_static(tmp_path):
+    frame = hf.load(write_bag(tmp_path / "a.bag", drive(0, 1, "/static_obstacles/tf")))
+    assert same(frame.transform("odom", "base", at(500)), matrix(0.5))
+
+
+def test_the_halves_of_a_split_log_each_give_their_time(tmp_path):
+    frame = hf.load([write_bag(tmp_path / f"{ms}.bag", drive(ms, 1)) for ms in (0, 1000)])
+    for ms in (450, 950, 1450):
+        assert same(frame.transform("odom", "base", at(ms)), matrix(ms / 1000))
+
+
+def test_two_robots_with_the_same_frames_are_refused_and_not_mixed(tmp_path):
+    frame = hf.load([write_bag(tmp_path / f"{speed}.bag", drive(0, speed)) for speed in (1, 3)])
+    assert refusal(frame, "odom", "base", at(500)).code == "ambiguous"
+    both = hf.load(write_bag(tmp_path / "a.bag", by_time(drive(0, 3, "/r2/tf"), drive(0, 1))))
+    assert same(both.transform("odom", "base", at(500)), matrix(0.5))
+
+
+def test_each_pose_channel_of_one_rig_is_where_its_own_poses_say():
+    frame = rover()
+    other = frame.channels["pose"].to_numpy()[:40] + np.eye(7)[1]
+    metadata = frame.channels["pose"].metadata
+    frame.channels["slam"] = hf.Channel(other, np.arange(40) / 10, columns=POSE, metadata=metadata)
+    assert same(frame.transform("world", "slam", 1), matrix(2, 1, 1))
+    assert same(frame.transform("world", "body", 1), matrix(2, 0, 1))
+    assert same(frame.transform("slam", "lidar"), matrix(1))
+
+
+def test_a_brief_change_of_parent_is_not_bridged(tmp_path):
+    def held(ms):
+        return link(ms, "base", "cup") if 1000 <= ms < 1500 else link(ms, "odom", "cup", 9)
+
+    cup = [tf(ms, held(ms)) for ms in range(0, 3000, 100)]
+    frame = hf.load(write_mcap(tmp_path / "a.mcap", robot(cup)))
+    found = [frame.transform("odom", "cup", at(ms))[0, 3] for ms in (950, 1000, 1450, 1500)]
+    assert found == pytest.approx([9, 1, 1.45, 9])
+
+
+def test_a_node_that_stops_dating_ahead_is_no_clock_reset(tmp_path):
+    stamps = {ms: ms + 5050 * (ms < 1000) for ms in range(0, 3000, 100)}
+    moves = [tf(ms, link(own, "map", "odom", own)) for ms, own in stamps.items()]
+    frame = hf.load(write_mcap(tmp_path / "a.mcap", by_time(moves, imu(300))))
+    assert same(frame.transform("map", "odom", at(2000)), matrix(2000))
+
+
+def test_transforms_follow_the_sensors_through_a_clock_reset(tmp_path):
+    sensor = imu(600, capture=lambda n: START + 10 * MS * (n % 300))
+    moves = [tf(ms, link(ms % 3000, "odom", "base", ms)) for ms in range(0, 6000, 500)]
+    frame = hf.load(write_mcap(tmp_path / "a.mcap", by_time(sensor, moves)))
+    time = f"{frame.channels['/imu'].timestamps_ns[425]}ns"
+    assert same(frame.transform("odom", "base", time), matrix(4250))
+
+
+def test_a_slow_simulator_is_one_clock(tmp_path):
+    moves = [tf(5 * ms, link(ms, "odom", "base", ms)) for ms in range(0, 20_000, 100)]
+    frame = hf.load(write_mcap(tmp_path / "a.mcap", moves))
+    assert hf.check(frame) == []
+    assert same(frame.transform("odom", "base", at(19_050)), matrix(19_050))
+
+
+def test_a_copy_of_tf_by_receive_time_beside_stamped_sensors_uses_the_headers(tmp_path):
+    """That is how the first release saved it."""
+    path = write_mcap(tmp_path / "a.mcap", robot())
+    received = hf.load(path, clock="receive")
+    assert same(received.transform("odom", "base", at(1030)), matrix(1, 0, 0.5))
+    frame = hf.load(path)
+    frame.channels["/tf"] = received.channels["/tf"]
+    hf.save(frame, tmp_path / "a.hframe")
+    copy = hf.load(tmp_path / "a.hframe")
+    assert same(copy.transform("odom", "base", at(1000)), matrix(1, 0, 0.5))
+
+
+def test_a_pose_topic_of_several_bodies_gives_no_transform(tmp_path):
+    messages = [
+        Sent(
+            "/mocap", "geometry_msgs/TransformStamped", START + n * MS, link(n, "lab", "ab"[n % 2])
+        )
+        for n in range(20)
+    ]
+    frame = hf.load(write_mcap(tmp_path / "a.mcap", messages))
+    assert "mixed_frames" in [finding.code for finding in hf.check(frame)]
+    for name in ("a", "/mocap"):
+        with pytest.raises(hf.HyperframeError):
+            frame.transform("lab", name, at(5))
+
+
+def test_the_last_static_transform_counts_however_many_came_before(tmp_path):
+    sent = [tf(n, link(0, "base", "imu", 1 + n // 450), topic="/tf_static") for n in range(500)]
+    frame = hf.load(write_mcap(tmp_path / "a.mcap", by_time(sent, imu(9))))
+    assert [frame.transform("base", name)[0, 3] for name in ("imu", "/imu")] == [2, 2]

@@ -130,3 +130,43 @@ def test_a_first_row_with_a_garbled_time_is_not_taken_for_the_header(tmp_path):
 )
 def test_one_routine_finds_the_delimiter_of_tables_lists_and_label_files(line, delimiter):
     assert delimiter_of([line] * 3) == delimiter
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        (table(["Größe", "x"], 9) + "9;1;2 é").encode()[:-1],
+        table(["Größe", "x"], 9).encode("utf-16")[:-1],
+        table(["Größe", "x"], 9).encode() + b"\xff" * 64,
+    ],
+    ids=["within a character", "at an odd byte", "by erased flash"],
+)
+def test_a_table_that_was_cut_keeps_its_encoding(tmp_path, data):
+    (path := tmp_path / "a.csv").write_bytes(data)
+    assert columns(path) == ["Größe", "x"]
+
+
+def test_an_assumed_encoding_is_said(tmp_path):
+    (path := tmp_path / "a.csv").write_bytes(table(["Скорость", "x"]).encode("cp1251"))
+    for options, said in (({}, True), ({"encoding": "cp1251"}, False)):
+        findings = hf.check(hf.load(path, **options))
+        assert any("encoding" in finding.options for finding in findings) == said
+    (tmp_path / "b.csv").write_bytes("start,stop,label\n0.5,1,ходьба\n".encode("cp1251"))
+    with hf.edit(saved(tmp_path)) as editor:
+        assert "--encoding" in str(editor.import_labels(tmp_path / "b.csv"))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "count"),
+    [
+        ("a.txt", "1,1,2,2,4,4\n2,1,2,2,4,4\n" + "".join(f"{n} 1 2 2 4 4\n" for n in (3, 4, 5)), 5),
+        ("a.txt", "Camera one, take two\n1;1;2;2;4;4\n", 1),
+        ("a.csv", "start\tstop\tlabel\n0.5\t1\t10,20,30,40,50\n", 1),
+        ("a.csv", 'start,stop,label\n0.5,1,"one\ntwo; three\nfour 5 6\n7 8"\n', 1),
+    ],
+)
+def test_labels_whose_lines_do_not_agree_on_a_delimiter_are_all_read(tmp_path, name, text, count):
+    (tmp_path / name).write_text(text)
+    with hf.edit(saved(tmp_path)) as editor:
+        imported = editor.import_labels(tmp_path / name)
+    assert imported.boxes + imported.ranges == count

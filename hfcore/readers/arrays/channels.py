@@ -108,9 +108,10 @@ class _ChannelBuilder:
         stated = self.stated_rate_of(clock.series)
         times, unit, why = timestamps_of(clock, str(self.tree.path), stated, options)
         rate = stated or options.rate
-        cause = infer_time.too_coarse(clock.values, times)
+        coarse = infer_time.too_coarse(clock.values, times)
         first = int(times[times != NO_TIMESTAMP][0])
-        if cause and (rate or "second" not in cause):
+        if coarse and (rate or coarse.cause != "whole_seconds"):
+            cause = coarse.phrase
             rate = options.rate or stated
             timebase = Timebase.at_rate(len(times), rate or 1, 0 if self.episode else first)
             outcome = f"rows run at {rate:g} Hz" if rate else "rows run at one step a second"
@@ -132,10 +133,9 @@ class _ChannelBuilder:
             subject = name.rpartition("/")[0] or self.tree.path.name
             if options.time_column is None or why:
                 self.findings.append(infer_time.time_finding(None, subject, name, unit, why))
-            if cause:
-                self.findings.append(
-                    infer_time.coarse_finding(None, name, cause, "many rows share a timestamp")
-                )
+            if coarse:
+                outcome = "many rows share a timestamp"
+                self.findings.append(infer_time.coarse_finding(None, name, coarse.phrase, outcome))
             self.rates.add(0)
         return self.timebases.setdefault(clock, timebase)
 

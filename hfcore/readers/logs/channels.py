@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from hfcore.errors import HyperframeError
+from hfcore.errors import HyperframeError, joined
 from hfcore.model.channel import assemble, in_order
-from hfcore.model.finding import Finding, unreadable
+from hfcore.model.finding import Finding, assumed, unreadable
 from hfcore.model.frame import Hyperframe
-from hfcore.model.messages import TRANSFORMS
+from hfcore.model.messages import TRANSFORMS, frame_id_of
 from hfcore.readers.base import Options, frame_of, skipped
 from hfcore.readers.clock_choice import place
 from hfcore.readers.logs import static_transforms
@@ -21,6 +21,8 @@ from hfcore.readers.logs.transform_clock import on_common_clock, transform_timeb
 from hfcore.timing.clocks import cadence
 from hfcore.timing.units import Array, counted
 
+_FIRST_POSES = 16
+"""Enough to see a topic that alternates between bodies. Decoding all would delay opening."""
 _FORMATS = {"mcap": "MCAP", "bag": "ROS 1 bag", "sqlite": "ROS 2 bag"}
 
 
@@ -38,19 +40,37 @@ def _contents(log: Log) -> tuple[dict[str, Content], dict[str, Messages], list[F
     return contents, topics, findings
 
 
+def _mixed_frame_findings(
+    contents: dict[str, Content], topics: dict[str, Messages]
+) -> list[Finding]:
+    """Mark the pose topics whose messages do not all name the same two coordinate frames."""
+    findings = []
+    for name, messages in topics.items():
+        if {"position", "orientation"} <= contents[name].layout.groups.keys():
+            seen = messages.decodable([*range(_FIRST_POSES), len(messages) // 2, len(messages) - 1])
+            if len({(frame_id_of(m), str(m.get("child_frame_id"))) for _, m in seen}) > 1:
+                contents[name].metadata["mixed_frames"] = True
+                message = (
+                    f"{name} has poses of several coordinate frames, so it gives no transform."
+                )
+                findings.append(assumed(name, message, code="mixed_frames"))
+    return findings
+
+
 def read_log(path: Path, files: Sequence[Path], options: Options, notes: list[str]) -> Hyperframe:
     log = Log(files, options.progress)
     contents, topics, findings = _contents(log)
     if not topics:
         causes = [*log.losses, *(finding.message for finding in findings)]
         if causes or not contents:
+            remedy = "Record it or copy it again." if log.losses or not causes else ""
             raise HyperframeError(
-                "it holds no message that can be read. "
-                + " ".join([*causes[:1], "Record it or copy it again."]),
+                joined(["it holds no message that can be read.", *causes[:1], remedy]),
                 path=path,
             )
     findings = [unreadable(None, loss) for loss in (*notes, *log.losses)] + findings
     static_transforms.calibrate(contents, topics)
+    findings += _mixed_frame_findings(contents, topics)
     capture: dict[str, Array] = {}
     if options.clock != "receive":
         codecs = {name: topics[name].codec for name in topics if contents[name].stamped}
@@ -69,6 +89,7 @@ def read_log(path: Path, files: Sequence[Path], options: Options, notes: list[st
     dynamic_transforms = [
         name for name in capture if topics[name].kind in TRANSFORMS and name not in static
     ]
+    others = []
     if dynamic_transforms:
         sensors = {n: times[n] for n in capture if topics[n].kind not in TRANSFORMS}
         on_clock = [n for n, found in place(sensors, "auto").items() if found.clock == "capture"]
@@ -85,7 +106,7 @@ def read_log(path: Path, files: Sequence[Path], options: Options, notes: list[st
         content = contents[name]
         topic = log.streams[name].topic
         if name in dynamic_transforms and choice.clock == "capture":
-            timebase = transform_timebase(capture[name], times[name][1])
+            timebase = transform_timebase(capture[name], times[name][1], others)
         else:
             timebase = choice.timebase(*times[name])
         metadata = {"type": topic.type, "clock": choice.clock} | content.metadata

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.geometry.rigid import rigid_matrix
+from hfcore.geometry.rigid import is_pose, rigid_matrix
 from hfcore.geometry.transform_tree import StaticEdge, TransformTree
 from hfcore.model import calibration, imaging
 from hfcore.model.messages import (
@@ -38,21 +38,24 @@ def is_static(name: str, messages: Messages) -> bool:
     if messages.kind not in FOXGLOVE_TRANSFORMS or len(messages) > _STATIC_MESSAGES:
         return False
     # Foxglove has no topic for static transforms: those that are sent once are static.
-    children = [item.child for item in _first_transforms(messages)]
+    children = [item.child for item in _static_transforms(messages)]
     return len(children) == len(set(children))
 
 
-def _first_transforms(messages: Messages) -> Iterator[Transform]:
-    for _, message in messages.decodable(range(min(len(messages), _STATIC_MESSAGES))):
+def _static_transforms(messages: Messages) -> Iterator[Transform]:
+    """From the first and the last messages: some nodes repeat static transforms all the time."""
+    count = len(messages)
+    ends = [*range(min(count, _STATIC_MESSAGES)), *range(count - _STATIC_MESSAGES, count)]
+    for _, message in messages.decodable(ends):
         yield from transforms_in(message)
 
 
 def _static_tree(topics: Mapping[str, Messages]) -> TransformTree:
     static = [messages for name, messages in topics.items() if is_static(name, messages)]
-    latest = {item.child: item for messages in static for item in _first_transforms(messages)}
+    latest = {item.child: item for messages in static for item in _static_transforms(messages)}
     tree = TransformTree()
     for item in latest.values():
-        if np.isfinite(item.pose).all():
+        if is_pose(np.array([item.pose]))[0]:
             tree.add(
                 StaticEdge(item.parent, item.child, rigid_matrix(item.pose[3:], item.pose[:3]))
             )

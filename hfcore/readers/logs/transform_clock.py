@@ -11,6 +11,7 @@ from hfcore.model.finding import Finding
 from hfcore.model.messages import OTHER_CLOCK_NS, transforms_in
 from hfcore.model.timebase import Timebase
 from hfcore.readers.logs.messages import Messages
+from hfcore.timing.clocks import repair
 from hfcore.timing.units import NO_TIMESTAMP, Array, counted
 
 _LAGS_FROM_A_TOPIC = 1000
@@ -18,41 +19,63 @@ _INSPECTED_MESSAGES = 48
 """About how many messages are decoded to name the coordinate frames that are on another clock."""
 
 
-def _usual_lags(receive_ns: Array, others: Sequence[tuple[Array, Array]]) -> Array:
-    """The other topics' lag (receive time minus capture time) at each of these receive times.
+Times = tuple[Array, Array]
+"""A topic's capture times and receive times, in the file's order."""
 
-    The two rows hold the nearest lag before and after. Lags are looked up by time, because a
-    simulator's clock may run at any speed.
-    """
-    received, lags = [], []
-    for capture, receive in others:
-        rows = np.flatnonzero((capture != 0) & (capture != NO_TIMESTAMP))
-        rows = rows[:: max(len(rows) // _LAGS_FROM_A_TOPIC, 1)]
-        received.append(receive[rows])
-        lags.append(receive[rows] - capture[rows])
-    times = np.concatenate(received)
-    order = np.argsort(times, kind="stable")
-    before = np.maximum(np.searchsorted(times[order], receive_ns, "right") - 1, 0)
-    after = np.minimum(before + 1, len(order) - 1)
-    nearest: Array = np.concatenate(lags)[order][np.stack([before, after])]
+
+def _is_stamped(capture: Array) -> Array:
+    stamped: Array = (capture != 0) & (capture != NO_TIMESTAMP)
+    return stamped
+
+
+def _around(receive_ns: Array, times_ns: Array, values: Array) -> Array:
+    """Two rows: the values at the nearest of `times_ns` before and after each receive time."""
+    order = np.argsort(times_ns, kind="stable")
+    before = np.maximum(np.searchsorted(times_ns[order], receive_ns, "right") - 1, 0)
+    nearest: Array = values[order][np.stack([before, np.minimum(before + 1, len(order) - 1)])]
     return nearest
 
 
+def _usual_lags(receive_ns: Array, others: Sequence[Times]) -> Array:
+    """The other topics' lags (receive time minus capture time) around these receive times.
+
+    Lags are looked up by time, because a simulator's clock may run at any speed.
+    """
+    received, lags = [], []
+    for capture, receive in others:
+        rows = np.flatnonzero(_is_stamped(capture))
+        rows = rows[:: max(len(rows) // _LAGS_FROM_A_TOPIC, 1)]
+        received.append(receive[rows])
+        lags.append(receive[rows] - capture[rows])
+    return _around(receive_ns, np.concatenate(received), np.concatenate(lags))
+
+
+def _main_clock(capture: Array, receive: Array) -> Times:
+    """For a log without sensors: the messages on the clock that most of them use.
+
+    Clocks that follow one another, and do not alternate, are one clock that was reset.
+    """
+    rows = np.flatnonzero(_is_stamped(capture))
+    lags = receive[rows] - capture[rows]
+    ranked = np.sort(lags)
+    clocks = np.searchsorted(ranked[1:][np.diff(ranked) > OTHER_CLOCK_NS], lags, "right")
+    if np.count_nonzero(np.diff(clocks)) > clocks.max():
+        rows = rows[clocks == np.bincount(clocks).argmax()]
+    return capture[rows], receive[rows]
+
+
 def on_common_clock(
-    messages: Messages, capture: Array, receive: Array, others: Sequence[tuple[Array, Array]]
+    messages: Messages, capture: Array, receive: Array, others: Sequence[Times]
 ) -> tuple[Array, list[Finding]]:
     """Capture times in which messages on another clock are timed by their arrival instead.
 
     `others` are the (capture, receive) times of the topics that are on the recording's clock.
     """
-    stamped = (capture != 0) & (capture != NO_TIMESTAMP)
+    stamped = _is_stamped(capture)
     if not stamped.any():
         return capture, []
     lags = receive - capture
-    if others:
-        usual = _usual_lags(receive, others)
-    else:
-        usual = np.full((1, len(lags)), np.sort(lags[stamped])[np.count_nonzero(stamped) // 2])
+    usual = _usual_lags(receive, others or [_main_clock(capture, receive)])
     on_other_clock = (np.abs(lags - usual) > OTHER_CLOCK_NS).all(axis=0)
     times = np.where(on_other_clock, receive - usual[0], capture)
     suspects = np.flatnonzero(on_other_clock)
@@ -65,13 +88,14 @@ def on_common_clock(
     }
     if not edges:
         return times, []
-    where = f" in {counted(len(suspects), 'message')}" if len(suspects) else ""
+    count = int(np.count_nonzero(on_other_clock & stamped))  # An empty message has no timestamp.
+    where = f" in {counted(count, 'message')}" if count else ""
     message = (
         f"{messages.name} has transforms on another clock than the sensors'{where} "
         f"({', '.join(sorted(edges)[:4])}). They are set aside."
     )
     facts = ("separate_clocks", "warning", messages.name, None, None, message)
-    return times, [Finding(*facts, code="transforms_set_aside", count=len(suspects) or None)]
+    return times, [Finding(*facts, code="transforms_set_aside", count=count or None)]
 
 
 def _evenly_spaced(indexes: Array) -> list[int]:
@@ -79,11 +103,31 @@ def _evenly_spaced(indexes: Array) -> list[int]:
     return spread
 
 
-def transform_timebase(capture: Array, receive: Array) -> Timebase:
+def transform_timebase(capture: Array, receive: Array, others: Sequence[Times]) -> Timebase:
     """The timebase of a transform topic.
 
     Some nodes publish transforms with future timestamps, so a backward step of a few seconds is not
-    a fault here.
+    a clock reset here. Where the sensors' clock is reset, the transforms move as the sensors do.
     """
-    timebase = Timebase.from_source(capture, receive, least_reset_ns=OTHER_CLOCK_NS)
+    moved = capture + _reset_shifts(capture, receive, others)
+    raw = capture if (moved != capture).any() else None
+    timebase = Timebase.from_source(moved, receive, raw, least_reset_ns=OTHER_CLOCK_NS)
     return replace(timebase, faults=tuple(f for f in timebase.faults if f.kind != "out_of_order"))
+
+
+def _reset_shifts(capture: Array, receive: Array, others: Sequence[Times]) -> Array:
+    """How far the busiest sensor's timestamps were moved, to follow a reset, at each message."""
+    if not others:
+        return np.zeros_like(capture)
+    their_capture, their_receive = max(others, key=lambda times: len(times[0]))
+    repaired = repair(their_capture)
+    if not any(fault.kind == "clock_reset" for fault in repaired.faults):
+        return np.zeros_like(capture)
+    if repaired.order is not None:
+        their_capture, their_receive = their_capture[repaired.order], their_receive[repaired.order]
+    lags = _around(receive, their_receive, their_receive - their_capture)
+    shifts = _around(receive, their_receive, repaired.placed_ns - their_capture)
+    # A message that arrives just at the reset is on the side whose lag is more like its own.
+    side = np.abs((receive - capture - lags).astype(float)).argmin(axis=0)
+    chosen: Array = shifts[side, np.arange(len(capture))]
+    return chosen

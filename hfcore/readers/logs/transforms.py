@@ -54,7 +54,6 @@ class _Layout:
             times = seconds.astype(np.int64) * SECOND + rest
             keys = np.column_stack([np.zeros_like(indexes), indexes, times])
             poses = np.column_stack([column(n, "transform", *field) for field in _POSE])
-            poses[~poses[:, 3:].any(axis=1), 6] = 1
             yield TransformTable([edge], keys, poses.astype(float))
 
 

@@ -11,7 +11,7 @@ from hfcore.errors import HyperframeError
 from hfcore.model import imaging
 from hfcore.model.channel import Channel, assemble, in_order
 from hfcore.model.columns import infer_groups
-from hfcore.model.finding import Finding, unreadable
+from hfcore.model.finding import Finding, assumed, unreadable
 from hfcore.model.layout import describe
 from hfcore.model.samples import ArraySamples, ComputedSamples, Samples
 from hfcore.model.sources import contained, image_files
@@ -106,6 +106,7 @@ def channels_of(
         )
         for k, text in table.remarks
     ]
+    findings += [assumed(name, f"{name} {note}.", options=note.options) for note in table.notes]
     filled = {column: _non_empty(column) for column in table.columns}
     kept = np.logical_or.reduce(list(filled.values()))
     if timing.timestamps_ns is not None:

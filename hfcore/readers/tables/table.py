@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from hfcore.errors import Advice
 from hfcore.timing.units import Array
 
 
@@ -27,6 +28,8 @@ class Table:
     preview: str = ""
     remarks: list[tuple[str, str]] = field(default_factory=list)
     """Pairs of a finding's kind and a phrase that follows the table's name in a sentence."""
+    notes: list[Advice] = field(default_factory=list)
+    """Phrases like those, about what was only assumed."""
 
 
 def distinct(names: list[str]) -> list[str]:

@@ -23,7 +23,7 @@ from hfcore.readers.tables.dialect import HEAD_BYTES, Dialect, is_comment, sniff
 from hfcore.readers.tables.table import Column, Table, distinct
 from hfcore.text import cells
 from hfcore.text.delimiter import SPACES, split
-from hfcore.text.encoding import encoding_of, whole_characters
+from hfcore.text.encoding import encoding_of, legacy_note, whole_characters
 from hfcore.timing.units import counted
 
 MAX_CELLS = 10**9
@@ -47,16 +47,14 @@ def _opened(path: Path) -> Iterator[tuple[Any, IO[bytes]]]:
 def head_text(path: Path, encoding: str | None, size: int = HEAD_BYTES) -> tuple[str, str, bool]:
     """The first lines, their encoding, and whether they are the whole file."""
     head = b""
-    ended = False
     with _opened(path) as (stream, _):
         try:
             while len(head) < size and (more := stream.read1(size - len(head))):
                 head += more
-            ended = len(head) < size
         except _TRUNCATION_ERRORS:
             if not head:
                 raise
-    encoding = encoding or encoding_of(head if ended else whole_characters(head))
+    encoding = encoding or encoding_of(whole_characters(head))
     return head.decode(encoding, "replace").removeprefix("\ufeff"), encoding, len(head) < size
 
 
@@ -242,6 +240,8 @@ def read_text_table(path: Path, options: Options) -> Table:
             f"has bytes that are not {encoding.replace('_', '-')} text, shown as \ufffd: {remedy}"
         )
         table.remarks.append(("unreadable", Advice(text, "encoding")))
+    if not options.encoding and (note := legacy_note(encoding)):
+        table.notes.append(note)
     if rows.cut:
         table.remarks.append(("unreadable", "is cut short: the rows up to there were read"))
     return table

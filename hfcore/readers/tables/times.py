@@ -149,16 +149,22 @@ def timing_of(table: Table, name: str, where: str, options: Options) -> Timing:
     if clock.remark:
         message = f"In {name}, {clock.remark}. If that is wrong, write it as 2024-03-14 12:00."
         timing.findings.append(assumed(name, message, "warning"))
-    if cause := infer_time.too_coarse(clock.values, timestamps):
-        _replace_coarse(timing, timestamps, name, clock.name, cause, options.rate or stated)
+    if coarse := infer_time.too_coarse(clock.values, timestamps):
+        _replace_coarse(timing, timestamps, name, clock.name, coarse, options.rate or stated)
     return timing
 
 
 def _replace_coarse(
-    timing: Timing, timestamps: Array, name: str, column: str, cause: str, rate: float | None
+    timing: Timing,
+    timestamps: Array,
+    name: str,
+    column: str,
+    coarse: infer_time.Coarseness,
+    rate: float | None,
 ) -> None:
     known = timestamps[timestamps != NO_TIMESTAMP]
-    if rate or known[0] == known[-1] or "float32" in cause:
+    cause = coarse.phrase
+    if rate or coarse.cause != "whole_seconds":
         timing.timestamps_ns = None
         timing.rate = rate or 1.0
         timing.first_ns = int(known[0])

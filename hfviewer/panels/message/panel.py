@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from typing import Any
 
+import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPlainTextEdit
 
-from hfcore.model.channel import Channel
+from hfcore.model.channel import Channel, is_table
+from hfcore.model.columns import split_unit
 from hfviewer.panels.base import Panel
 from hfviewer.panels.spec import PanelSpec
 from hfviewer.state.session import Session
@@ -17,14 +18,18 @@ from hfviewer.state.session import Session
 _MOST_CHARACTERS = 20_000
 
 
-def _as_text(sample: Any) -> str:
+def _as_text(channel: Channel, row: int) -> str:
+    sample = channel[row]
     if sample is None:
         return "This sample is absent or damaged."
-    text = (
-        json.dumps(sample, indent=2, ensure_ascii=False, default=str)
-        if isinstance(sample, dict | list)
-        else str(sample)
-    )
+    if isinstance(sample, dict | list):
+        text = json.dumps(sample, indent=2, ensure_ascii=False, default=str)
+    elif is_table(channel) and len(channel.shape) <= 2:
+        names = [split_unit(name)[0] for name in channel.columns]
+        cells = zip(names, np.ravel(sample), channel.units, strict=True)
+        text = "\n".join(f"{name}: {value!s} {unit}".rstrip() for name, value, unit in cells)
+    else:
+        text = str(sample)
     return text if len(text) <= _MOST_CHARACTERS else text[:_MOST_CHARACTERS] + "…"
 
 
@@ -44,7 +49,7 @@ class MessagePanel(Panel):
     def refresh(self) -> None:
         channel, row = self.channel, self.session.playhead.row_of(self.name)
         if row is not None:
-            self.load(row, lambda: (row, _as_text(channel[row])))
+            self.load(row, lambda: (row, _as_text(channel, row)))
         self.say_distance(
             self._row, "" if self._row is None else f"{self._row + 1:,} of {len(channel):,}"
         )
