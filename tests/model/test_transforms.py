@@ -259,6 +259,24 @@ def test_real_odometry_equals_its_messages_at_their_own_timestamps(real):
     assert count == 2639
 
 
+@pytest.mark.parametrize(
+    "name", ["bag1-oddities/example-bz2.bag", "mcap-ros2-auv/SO_lastbag_mcap_0.mcap"]
+)
+def test_real_tf_equals_its_messages_at_their_own_timestamps(real, name):
+    from rosbags.highlevel import AnyReader
+
+    frame = hf.load(real / "ros" / name)
+    with AnyReader([real / "ros" / name]) as log:
+        listed = list(log.messages([c for c in log.connections if c.topic == "/tf"]))
+        assert len(listed) > 1000
+        for topic, _, data in listed[::7]:
+            (item,) = log.deserialize(data, topic.msgtype).transforms
+            time, shift = item.header.stamp, item.transform.translation
+            ends = item.header.frame_id, item.child_frame_id
+            found = frame.transform(*ends, f"{time.sec * 10**9 + time.nanosec}ns")
+            assert found[:3, 3].tolist() == [shift.x, shift.y, shift.z]
+
+
 def test_real_transforms_on_the_wall_clock_are_set_aside(real):
     frame = hf.load(real / "ros/bag1-2dlidar-odom-tf/target_after.bag")
     assert [f.count for f in hf.check(frame) if f.code == "transforms_set_aside"] == [2114]
@@ -359,6 +377,13 @@ def test_transforms_follow_the_sensors_through_a_clock_reset(tmp_path):
     frame = hf.load(write_mcap(tmp_path / "a.mcap", by_time(sensor, moves)))
     time = f"{frame.channels['/imu'].timestamps_ns[425]}ns"
     assert same(frame.transform("odom", "base", time), matrix(4250))
+
+
+def test_transforms_do_not_follow_a_reset_of_another_nodes_clock(tmp_path):
+    sensor = imu(600, capture=lambda n: START + 10 * MS * (n % 300))
+    moves = [tf(ms, link(ms, "odom", "base", ms)) for ms in range(0, 6000, 500)]
+    frame = hf.load(write_mcap(tmp_path / "a.mcap", by_time(sensor, moves)))
+    assert same(frame.transform("odom", "base", at(4250)), matrix(4250))
 
 
 def test_a_slow_simulator_is_one_clock(tmp_path):

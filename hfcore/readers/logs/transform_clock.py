@@ -110,9 +110,16 @@ def transform_timebase(capture: Array, receive: Array, others: Sequence[Times]) 
     a clock reset here. Where the sensors' clock is reset, the transforms move as the sensors do.
     """
     moved = capture + _reset_shifts(capture, receive, others)
-    raw = capture if (moved != capture).any() else None
-    timebase = Timebase.from_source(moved, receive, raw, least_reset_ns=OTHER_CLOCK_NS)
+    # A reset that these transforms went through too makes their lag steadier once it is undone.
+    if _spread_ns(receive - moved) < _spread_ns(receive - capture):
+        timebase = Timebase.from_source(moved, receive, capture, least_reset_ns=OTHER_CLOCK_NS)
+    else:
+        timebase = Timebase.from_source(capture, receive, least_reset_ns=OTHER_CLOCK_NS)
     return replace(timebase, faults=tuple(f for f in timebase.faults if f.kind != "out_of_order"))
+
+
+def _spread_ns(lags: Array) -> float:
+    return float(np.std(lags - lags[0]))
 
 
 def _reset_shifts(capture: Array, receive: Array, others: Sequence[Times]) -> Array:
