@@ -125,6 +125,9 @@ def test_a_finding_leads_to_its_place_and_becomes_an_exclusion(ui):
     assert ui.panel("lidar").notice.startswith("No sample within")
     ui.press(card.exclude)
     assert [span[0] for span in spans(ui)] == ["lidar gap"]
+    # The scans at 1.92 s and 2.52 s are the gap's ends, and are good.
+    assert spans(ui)[0][1:] == pytest.approx((1.97, 2.47))
+    assert ui.document.frame.channels["lidar"].valid.all()
     assert not ui.document.coverage.lacking()
 
 
