@@ -10,6 +10,7 @@ import numpy as np
 from hfcore.errors import HyperframeError
 from hfcore.model.samples import Rows, as_array
 from hfcore.timing.clocks import LEAST_RESET_NS, Cadence, Correction, Fault, cadence, repair
+from hfcore.timing.gaps import gap_rows
 from hfcore.timing.units import LIMIT_NS, SECOND, Array
 
 
@@ -92,8 +93,9 @@ class Timebase:
     @cached_property
     def gaps_ns(self) -> Array:
         """The timestamps after which a regular channel skips at least one sample."""
-        skips = np.diff(self.ns) > 1.7 * self.cadence.period_ns
-        return np.asarray(self.ns[:-1][skips & self.cadence.regular])
+        if not self.cadence.regular:
+            return self.ns[:0]
+        return np.asarray(self.ns[gap_rows(self.ns, float(self.cadence.period_ns))])
 
     def take(self, rows: Rows) -> Timebase:
         positions = self.positions[rows] if isinstance(rows, slice) else None

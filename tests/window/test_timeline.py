@@ -119,6 +119,17 @@ def test_one_missing_frame_and_one_nan_show_among_many(show):
     assert "NaN in the data" in ui.timeline.explain(QPointF(ui.on_lane("b", 1500, nth=1)))
 
 
+def test_a_lane_has_a_hole_for_lost_samples_and_none_for_bursts(show):
+    times = (np.arange(3000)[:, None] * 0.04 + [0, 0.002, 0.004]).ravel()
+    times = times[(times < 60) | (times > 60.3)]
+    ui = show(hf.Hyperframe({"a": hf.Channel(times, times)}))
+    start, gap, stop = (ui.on_lane("a", seconds) for seconds in (1, 60.15, 119))
+    row = ui.colours(ui.timeline)[gap.y(), start.x() : stop.x()]
+    holes = start.x() + np.flatnonzero(row != np.median(row))
+    assert len(holes)
+    assert holes == pytest.approx(gap.x(), abs=3)
+
+
 def test_a_finding_leads_to_its_place_and_becomes_an_exclusion(ui):
     card = ui.window.channels
     ui.pick_row(card.findings, [f.kind for f in card.findings.keys].index("gap"))

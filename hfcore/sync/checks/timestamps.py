@@ -10,6 +10,7 @@ from hfcore.model.channel import Channel, is_table
 from hfcore.model.columns import is_command
 from hfcore.model.finding import Finding
 from hfcore.model.rules import is_sensor
+from hfcore.timing.gaps import gap_rows
 from hfcore.timing.matching import runs
 from hfcore.timing.units import NO_TIMESTAMP, SECOND, Array, counted, span_text
 
@@ -129,16 +130,7 @@ def _gaps(name: str, channel: Channel, rate_changes: bool) -> Iterator[Finding]:
         local = np.pad(np.median(_blocks(times)[1], axis=1), (1, 2), "edge")
         slowest = np.max([local[:-2], local[1:-1], local[2:]], axis=0)
         periods = np.maximum(slowest, 1).repeat(_BLOCK)[: len(steps)]
-    some = steps[:: len(steps) // 4000 + 1]
-    # Estimate the jitter from the short intervals, which gaps do not affect.
-    jitter = 0 if rate_changes else max(period - float(np.percentile(some, 10)), 0)
-    bursts = float(np.percentile(some, 97)) if jitter > period / 2 else 0
-    at = np.flatnonzero(steps > np.maximum(1.5 * periods + 2 * jitter, 1.5 * bursts))
-    # A sample that is merely late is followed by early ones, and no time is lost.
-    rows = np.clip(at[:, None] + np.arange(1 - _AROUND, _AROUND + 1), 0, len(steps))
-    lags = times[rows] - times[at, None] - (rows - at[:, None]) * periods[at, None]
-    lost = lags[:, _AROUND:].min(axis=1) - np.median(lags[:, :_AROUND], axis=1)
-    at = at[(lost > 0.6 * periods[at]) | (steps[at] > np.maximum(10 * periods[at], SECOND / 4))]
+    at = gap_rows(times, periods if rate_changes else period)
     missing = np.maximum(np.rint(steps[at] / periods[at]) - 1, 1).astype(int)
     noun = {"image": "frame", "points": "scan"}.get(channel.kind, "sample")
     if len(at) <= _MOST_LISTED:
