@@ -8,11 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from hfcore.editing.history import EditHistory
-from hfcore.editing.importing import (
-    Imported,
-    apply_import,
-    plan_import,
-)
+from hfcore.editing.importing import Imported, apply_import, plan_import
 from hfcore.editing.spans import SpanCommands
 from hfcore.editing.tracks import TrackCommands
 from hfcore.errors import HyperframeError, Progress, no_progress

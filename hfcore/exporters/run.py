@@ -11,13 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from hfcore.errors import Advice, HyperframeError, Progress, joined, name_in_front, no_progress
-from hfcore.exporters.base import (
-    AlignedFormat,
-    Job,
-    NativeRateFormat,
-    NativeRateJob,
-    Output,
-)
+from hfcore.exporters.base import AlignedFormat, Job, NativeRateFormat, NativeRateJob, Output
 from hfcore.exporters.cleaning import cleaned
 from hfcore.exporters.pieces import inspect, make_pieces
 from hfcore.exporters.plan import (

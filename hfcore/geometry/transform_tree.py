@@ -102,10 +102,6 @@ class TransformTree:
     def __contains__(self, frame_id: object) -> bool:
         return frame_id in self._edges
 
-    def add_frame(self, frame_id: str) -> None:
-        self._edges.setdefault(frame_id, [])
-        self._leader.setdefault(frame_id, frame_id)
-
     def _group(self, frame_id: str) -> str:
         while (leader := self._leader[frame_id]) != frame_id:
             self._leader[frame_id] = self._leader[leader]
@@ -122,15 +118,14 @@ class TransformTree:
         self._link(edge)
         return True
 
-    def add_alternative(self, edge: MovingEdge) -> bool:
+    def add_alternative(self, edge: MovingEdge) -> None:
         """Add an edge even if it closes a loop, unless a rigid route joins its frames."""
         if self.add(edge):
-            return True
+            return
         rivals = [other for other, _ in self.route(edge.parent, edge.child) if not is_rigid(other)]
         if rivals:
             self._link(edge)
             self._alternatives.update([edge, *rivals])
-        return bool(rivals)
 
     def moving_parents(self) -> list[str]:
         """The frames in which others move."""
@@ -142,8 +137,8 @@ class TransformTree:
 
     def _link(self, edge: Edge) -> None:
         for frame_id in (edge.parent, edge.child):
-            self.add_frame(frame_id)
-            self._edges[frame_id].append(edge)
+            self._leader.setdefault(frame_id, frame_id)
+            self._edges.setdefault(frame_id, []).append(edge)
         self._leader[self._group(edge.child)] = self._group(edge.parent)
 
     def _walk(

@@ -7,10 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from hfcore.errors import HyperframeError, one_of
-from hfcore.geometry.transform_tree import (
-    is_rigid,
-    parent_from_child,
-)
+from hfcore.geometry.transform_tree import is_rigid, parent_from_child
 from hfcore.model.frame_data import FrameData
 from hfcore.model.recording_tree import WORLD, RecordingTree, own_frame_id
 from hfcore.timing.units import Array
@@ -121,12 +118,7 @@ class Coordinates:
 
     def of_channels(self, target: str, source: str, time_ns: int | None = None) -> Array:
         """`transform` for two channels, even if frames have the same names."""
-        if self._recording.calibrated.joins(
-            self._recording.node(target), self._recording.node(source)
-        ):
-            return self._recording.calibrated.transform(
-                self._recording.node(target), self._recording.node(source)
-            )
-        return self._recording.tree.transform(
-            self._recording.node(target), self._recording.node(source), time_ns
-        )
+        ends = self._recording.node(target), self._recording.node(source)
+        if self._recording.calibrated.joins(*ends):
+            return self._recording.calibrated.transform(*ends)
+        return self._recording.tree.transform(*ends, time_ns)

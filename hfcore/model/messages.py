@@ -28,7 +28,7 @@ def short_type(type_name: str) -> str:
 
 
 def timestamp_of(message: Message) -> int | None:
-    """The capture time in a message's header, or in its own `timestamp` or `timestamp`.
+    """The capture time in a message's header, or in its own `timestamp` or `stamp`.
 
     A list of transforms has the time of its first one.
     """
@@ -75,11 +75,10 @@ class Transform:
 def pose_of(translation: Any, rotation: Any) -> list[float]:
     """From two messages with x, y, z (and w). What they leave out is zero, as in JSON."""
     fields = [(translation, axis) for axis in "xyz"] + [(rotation, axis) for axis in "xyzw"]
-    pose = [
+    return [
         value_at(part, (axis,)) if isinstance(part, dict) and axis in part else 0.0
         for part, axis in fields
     ]
-    return pose
 
 
 def transforms_in(message: Message) -> Iterator[Transform]:

@@ -6,10 +6,7 @@ from hfcore.geometry.oxts import oxts_poses
 from hfcore.geometry.trajectory import Trajectory
 from hfcore.model.channel import Channel, is_table
 from hfcore.model.columns import tidy_unit
-from hfcore.model.messages import (
-    TRANSFORMS,
-    short_type,
-)
+from hfcore.model.messages import TRANSFORMS, short_type
 
 _METRES = {"": 1.0, "m": 1.0, "cm": 0.01, "mm": 0.001, "km": 1000.0}
 _OXTS_COLUMNS = ("lat", "lon", "alt", "roll", "pitch", "yaw", "vn", "ve", "vf", "vl", "vu")

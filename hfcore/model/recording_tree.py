@@ -9,20 +9,12 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from hfcore.geometry.transform_tree import (
-    MovingEdge,
-    StaticEdge,
-    TransformTree,
-)
+from hfcore.geometry.transform_tree import MovingEdge, StaticEdge, TransformTree
 from hfcore.model.calibration import lens_of, rig_from
 from hfcore.model.channel import Channel
 from hfcore.model.edited import owner_of
 from hfcore.model.frame_data import FrameData
-from hfcore.model.poses import (
-    has_poses,
-    has_transforms,
-    trajectory_of,
-)
+from hfcore.model.poses import has_poses, has_transforms, trajectory_of
 from hfcore.model.transform_topics import TopicPoses, topic_edges
 
 WORLD = "world"

@@ -12,6 +12,7 @@ from hfcore.model.finding import Finding
 from hfcore.model.messages import OTHER_CLOCK_NS
 from hfcore.model.samples import as_array
 from hfcore.model.timebase import Timebase
+from hfcore.timing.clocks import has_capture_time
 from hfcore.timing.units import NO_TIMESTAMP, Array, span_text
 
 CLOCKS = ("auto", "capture", "receive")
@@ -39,7 +40,7 @@ def _lag_ns(capture: Array | None, receive: Array) -> int | None:
         return None
     step = max(len(capture) // 1000, 1)
     capture, receive = capture[::step], receive[::step]
-    known = (capture != 0) & (capture != NO_TIMESTAMP) & (receive != NO_TIMESTAMP)
+    known = has_capture_time(capture) & (receive != NO_TIMESTAMP)
     if 2 * np.count_nonzero(known) < len(known):
         return None
     if len(capture) > 2 and capture.min() == capture.max() and receive.min() < receive.max():
@@ -58,9 +59,7 @@ def _mixes_clocks(capture: Array | None, receive: Array) -> bool:
         return False
     step = max(len(capture) // 1000, 1)
     capture, receive = capture[::step], receive[::step]
-    lags = (receive - capture)[
-        (capture != 0) & (capture != NO_TIMESTAMP) & (receive != NO_TIMESTAMP)
-    ]
+    lags = (receive - capture)[has_capture_time(capture) & (receive != NO_TIMESTAMP)]
     if not (np.diff(lags) < -OTHER_CLOCK_NS).any():
         return False
     return int(np.count_nonzero(np.abs(lags - np.median(lags)) > OTHER_CLOCK_NS)) > 1

@@ -15,6 +15,11 @@ LEAST_RESET_NS = SECOND // 2
 """A smaller backward step is treated as a late message, not as a clock reset."""
 
 
+def has_capture_time(capture_ns: Array) -> Array:
+    """Which samples have a capture time. Drivers that set none leave it at zero."""
+    return np.asarray((capture_ns != 0) & (capture_ns != NO_TIMESTAMP))
+
+
 @dataclass(frozen=True)
 class Correction:
     """`corrected = raw + offset + drift * (raw - first raw)`."""

@@ -11,8 +11,8 @@ from hfcore.model.finding import Finding
 from hfcore.model.messages import OTHER_CLOCK_NS, transforms_in
 from hfcore.model.timebase import Timebase
 from hfcore.readers.logs.messages import Messages
-from hfcore.timing.clocks import repair
-from hfcore.timing.units import NO_TIMESTAMP, Array, counted
+from hfcore.timing.clocks import has_capture_time, repair
+from hfcore.timing.units import Array, counted
 
 _LAGS_FROM_A_TOPIC = 1000
 _INSPECTED_MESSAGES = 48
@@ -21,11 +21,6 @@ _INSPECTED_MESSAGES = 48
 
 Times = tuple[Array, Array]
 """A topic's capture times and receive times, in the file's order."""
-
-
-def _is_stamped(capture: Array) -> Array:
-    stamped: Array = (capture != 0) & (capture != NO_TIMESTAMP)
-    return stamped
 
 
 def _around(receive_ns: Array, times_ns: Array, values: Array) -> Array:
@@ -43,7 +38,7 @@ def _usual_lags(receive_ns: Array, others: Sequence[Times]) -> Array:
     """
     received, lags = [], []
     for capture, receive in others:
-        rows = np.flatnonzero(_is_stamped(capture))
+        rows = np.flatnonzero(has_capture_time(capture))
         rows = rows[:: max(len(rows) // _LAGS_FROM_A_TOPIC, 1)]
         received.append(receive[rows])
         lags.append(receive[rows] - capture[rows])
@@ -55,7 +50,7 @@ def _main_clock(capture: Array, receive: Array) -> Times:
 
     Clocks that follow one another, and do not alternate, are one clock that was reset.
     """
-    rows = np.flatnonzero(_is_stamped(capture))
+    rows = np.flatnonzero(has_capture_time(capture))
     lags = receive[rows] - capture[rows]
     ranked = np.sort(lags)
     clocks = np.searchsorted(ranked[1:][np.diff(ranked) > OTHER_CLOCK_NS], lags, "right")
@@ -71,7 +66,7 @@ def on_common_clock(
 
     `others` are the (capture, receive) times of the topics that are on the recording's clock.
     """
-    stamped = _is_stamped(capture)
+    stamped = has_capture_time(capture)
     if not stamped.any():
         return capture, []
     lags = receive - capture

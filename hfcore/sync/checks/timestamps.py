@@ -9,7 +9,9 @@ import numpy as np
 from hfcore.model.channel import Channel, is_table
 from hfcore.model.columns import is_command
 from hfcore.model.finding import Finding
+from hfcore.model.messages import OTHER_CLOCK_NS
 from hfcore.model.rules import is_sensor
+from hfcore.timing.clocks import has_capture_time
 from hfcore.timing.gaps import gap_rows
 from hfcore.timing.matching import runs
 from hfcore.timing.units import NO_TIMESTAMP, SECOND, Array, counted, span_text
@@ -20,7 +22,6 @@ _BLOCK = 24
 _AROUND = 8
 _LEAST_LATE_NS = SECOND // 4
 _LEAST_LAG_NS = SECOND // 4
-_OTHER_CLOCK_NS = 10 * SECOND
 
 
 def is_measured(name: str, channel: Channel) -> bool:
@@ -155,13 +156,13 @@ def _latency(name: str, channel: Channel) -> Iterator[Finding]:
         return
     some = slice(None, None, len(channel) // 4000 + 1)
     capture, receive = channel.raw_timestamps_ns[some], channel.receive_time_ns[some]
-    known = (capture != 0) & (capture != NO_TIMESTAMP) & (receive != NO_TIMESTAMP)
+    known = has_capture_time(capture) & (receive != NO_TIMESTAMP)
     if np.count_nonzero(known) < _AROUND:
         return
     lags = receive[known] - capture[known]
     parts = [np.median(part) for part in np.array_split(lags, max(min(len(lags) // 3, 40), 2))]
     usual, low, high = np.median(lags), min(parts), max(parts)
-    other_clock = min(abs(low), abs(high)) > _OTHER_CLOCK_NS
+    other_clock = min(abs(low), abs(high)) > OTHER_CLOCK_NS
     if other_clock and high - low > _LEAST_LAG_NS:
         text = (
             f"is received on another clock, which shifts by {span_text(high - low)} against its own"
@@ -207,7 +208,7 @@ def extent_findings(channels: Mapping[str, Channel]) -> Iterator[Finding]:
             f"{name} lies {span_text(apart)} {side} {others}, so it seems to be on another clock. "
             'Measure its offset with the search "all".'
         )
-        severity = "error" if apart > _OTHER_CLOCK_NS else "warning"
+        severity = "error" if apart > OTHER_CLOCK_NS else "warning"
         yield Finding("separate_clocks", severity, name, first, last + 1, message)
     yield from _distant_event_channels(channels, ends, firsts[0], -lasts[0])
     # With many sensors, one that starts early must not make all the others count as late.
@@ -232,7 +233,7 @@ def _distant_event_channels(
         if name not in regular and len(channel):
             first, last = channel.timebase.ends
             apart, side = max((start - last, "before"), (first - stop, "after"))
-            if apart > max(10 * (stop - start), 6 * _OTHER_CLOCK_NS):
+            if apart > max(10 * (stop - start), 6 * OTHER_CLOCK_NS):
                 message = (
                     f"{name} lies {span_text(apart)} {side} the sensors, perhaps on another clock."
                 )
