@@ -49,6 +49,14 @@ class Samples(ABC):
         """The name of the file that holds this sample alone, if one does."""
         return None
 
+    def content(self, index: int) -> bytes | None:
+        """Bytes that tell this sample from others, if they are cheaper to get than the sample.
+
+        A video gives the frame's packet. The bytes must not depend on the sample's position or
+        timestamp, because edits use their hash to find the sample again after its source changed.
+        """
+        return self.stored(index) if self.form == "encoded" else None
+
     def get(self, index: int) -> Any:
         try:
             return self.read(index)
@@ -203,6 +211,9 @@ class IndexedSamples(Samples):
     def stored(self, index: int) -> bytes | None:
         return self.parent.stored(self._row(index))
 
+    def content(self, index: int) -> bytes | None:
+        return self.parent.content(self._row(index))
+
     def file_name(self, index: int) -> str | None:
         return self.parent.file_name(self._row(index)) if self.rows[index] >= 0 else None
 
@@ -277,6 +288,10 @@ class JoinedSamples(Samples):
     def stored(self, index: int) -> bytes | None:
         part, row = self._find(index)
         return part.stored(row)
+
+    def content(self, index: int) -> bytes | None:
+        part, row = self._find(index)
+        return part.content(row)
 
     def file_name(self, index: int) -> str | None:
         part, row = self._find(index)
