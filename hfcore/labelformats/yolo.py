@@ -20,6 +20,7 @@ from hfcore.labelformats.base import (
     opening_rows,
 )
 from hfcore.text.encoding import parse_file, read_text
+from hfcore.text.yaml_files import load_yaml
 
 _NON_LABEL_STEMS = {"train", "val", "valid", "test", "classes", "labels", "readme"}
 _MILLION = 10**6
@@ -44,7 +45,7 @@ def find(path: Path) -> Path | None:
 def _class_names(path: Path, encoding: str | None) -> dict[int, str]:
     import yaml
 
-    as_text = partial(yaml.load, Loader=yaml.BaseLoader)  # Every value stays text.
+    as_text = partial(load_yaml, as_text=True)
     start = path if path.is_dir() else path.parent
     for folder in (start, *list(start.parents)[:2]):
         for file in sorted((*folder.glob("*.yaml"), *folder.glob("*.yml"))):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.errors import HyperframeError
+from hfcore.errors import HyperframeError, reason_of
 from hfcore.model import calibration, imaging
 from hfcore.model.channel import Channel
 from hfcore.model.columns import split_unit
@@ -17,6 +17,7 @@ from hfcore.model.frame import Hyperframe
 from hfcore.readers.base import Options, Reader, frame_of, natural, skipped
 from hfcore.readers.lists import read_list
 from hfcore.text.encoding import read_text
+from hfcore.text.yaml_files import load_yaml
 
 _SENSOR = re.compile(r"(cam|imu|vicon|leica|mocap|depth|state_groundtruth_estimate)\d+")
 
@@ -29,11 +30,9 @@ def _sensors(path: Path) -> list[Path]:
 
 
 def _calibration(file: Path) -> dict[str, Any]:
-    import yaml
-
     # OpenCV's "%YAML:1.0" line and its matrix tag are not standard YAML, so they are removed from
     # the text before it is parsed.
-    sensor = yaml.safe_load(re.sub(r"(?m)^%YAML.*$|!!opencv-matrix", "", read_text(file)))
+    sensor = load_yaml(re.sub(r"(?m)^%YAML.*$|!!opencv-matrix", "", read_text(file)))
     found: dict[str, Any] = {}
     if "T_BS" in sensor:
         found |= calibration.mounting(np.array(sensor["T_BS"]["data"], float).reshape(4, 4), "body")
@@ -63,10 +62,10 @@ def _channel(folder: Path, options: Options) -> tuple[Channel, list[Finding]]:
     if (folder / "sensor.yaml").is_file():
         try:
             channel.metadata[calibration.KEY] = _calibration(folder / "sensor.yaml")
-        except Exception:
-            findings.append(
-                unreadable(name, f"{name}/sensor.yaml cannot be read, so it has no calibration.")
-            )
+        except Exception as error:
+            message = f"{name}/sensor.yaml cannot be read, so it has no calibration"
+            cause = f": {reason_of(error)}" if isinstance(error, HyperframeError) else "."
+            findings.append(unreadable(name, message + cause))
     return channel, findings
 
 
