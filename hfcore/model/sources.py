@@ -75,15 +75,19 @@ class ListedSamples(Samples):
         return self.items[index] if self.form == "encoded" else None
 
 
-def probe(count: int, read: Callable[[int], Any]) -> Array | None:
+def first_readable(count: int, read: Callable[[int], T]) -> T | None:
     """The first sample that can be read, looking near the start and then further on."""
     spread = np.linspace(0, count - 1, _PROBES).astype(int).tolist() if count else []
     for index in dict.fromkeys([*range(min(count, _PROBES)), *spread]):
         try:
-            return np.asarray(read(index))
+            return read(index)
         except SampleError:
             continue
     return None
+
+
+def probe(count: int, read: Callable[[int], Any]) -> Array | None:
+    return first_readable(count, lambda index: np.asarray(read(index)))
 
 
 def decoded_images(
@@ -146,6 +150,23 @@ class Files(Samples):
     def file_name(self, index: int) -> str | None:
         path = self.paths[index]
         return path.name if path else None
+
+
+class ArrayFiles(ComputedSamples):
+    """An array for each file, such as the point clouds of a folder."""
+
+    def __init__(
+        self, paths: Sequence[Path], read: Callable[[Path], Array], shape: Shape, dtype: Any
+    ) -> None:
+        form = "ragged" if None in shape else "regular"
+        super().__init__(len(paths), lambda index: read(paths[index]), form, shape, dtype)
+        self._paths = paths
+
+    def content(self, index: int) -> bytes:
+        return file_bytes(self._paths[index])
+
+    def file_name(self, index: int) -> str:
+        return self._paths[index].name
 
 
 def image_files(paths: Sequence[Path | None]) -> Samples:

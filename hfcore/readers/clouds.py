@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -32,14 +33,20 @@ def columns_of(fields: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(["x", "y", "z", *spread]))[:MAX_COLUMNS]
 
 
-def cloud(fields: Mapping[str, Array], columns: Sequence[str]) -> Array:
-    """An (N, columns) float32 point cloud, without the points that have no finite position."""
+def dtype_for(fields: Mapping[str, Array], columns: Sequence[str]) -> np.dtype[Any]:
+    """float32, or float64 if a column's field has a type whose values float32 would round."""
+    exact = all(np.can_cast(fields[name].dtype, np.float32) for name in columns if name in fields)
+    return np.dtype(np.float32 if exact else np.float64)
+
+
+def cloud(fields: Mapping[str, Array], columns: Sequence[str], dtype: Any = np.float32) -> Array:
+    """An (N, columns) point cloud, without the points that have no finite position."""
     if not fields.keys() & {"x", "y", "z"}:
         raise SampleError("The points have no x, y or z.")
     if (rows := _as_rows([fields.get(name) for name in columns])) is not None:
-        return finite_points(rows)
+        return finite_points(rows).astype(dtype, copy=False)
     packed = fields.get("rgb", fields.get("rgba"))
-    out = np.zeros((next(iter(fields.values())).size, len(columns)), np.float32)
+    out = np.zeros((next(iter(fields.values())).size, len(columns)), dtype)
     with np.errstate(over="ignore", invalid="ignore"):
         for at, name in enumerate(columns):
             if name in fields:

@@ -14,8 +14,15 @@ from hfcore.model.channel import assemble, in_order
 from hfcore.model.finding import Finding, assumed
 from hfcore.model.frame import Hyperframe
 from hfcore.model.layout import Layout, describe
-from hfcore.model.samples import ComputedSamples, Samples
-from hfcore.model.sources import file_bytes, image_files, probe, read_file
+from hfcore.model.samples import Samples
+from hfcore.model.sources import (
+    ArrayFiles,
+    file_bytes,
+    first_readable,
+    image_files,
+    probe,
+    read_file,
+)
 from hfcore.readers import clouds
 from hfcore.readers.base import Options, Reader, frame_of, head_of, members
 from hfcore.readers.image_sizes import stored_size
@@ -104,15 +111,14 @@ def _is_cloud(array: Array) -> bool:
 def _clouds(
     files: Sequence[Path], fields: Callable[[Path], dict[str, Array]]
 ) -> tuple[Samples, Layout]:
-    names = probe(len(files), lambda index: list(fields(files[index])))
-    if names is None:
+    first = first_readable(len(files), lambda index: fields(files[index]))
+    if first is None:
         raise refusal(files[0], _UNDECODABLE)
-    columns = clouds.columns_of(names.tolist())
-
-    def read(index: int) -> Array:
-        return clouds.cloud(fields(files[index]), columns)
-
-    samples = ComputedSamples(len(files), read, "ragged", (None, len(columns)), np.float32)
+    columns = clouds.columns_of(list(first))
+    dtype = clouds.dtype_for(first, columns)
+    samples = ArrayFiles(
+        files, lambda path: clouds.cloud(fields(path), columns, dtype), (None, len(columns)), dtype
+    )
     return samples, describe(samples, "points", columns=columns)
 
 
@@ -120,9 +126,7 @@ def _content(name: str, files: Sequence[Path]) -> tuple[Samples, Layout, list[Fi
     suffix = files[0].suffix.lower()
     if suffix == ".bin":
         width = _bin_width(files)
-        points = ComputedSamples(
-            len(files), lambda i: _bin_cloud(files[i], width), "ragged", (None, width), "f4"
-        )
+        points = ArrayFiles(files, lambda path: _bin_cloud(path, width), (None, width), "f4")
         message = (
             f"{name} is read as {width} float32 values a point. Convert it to .pcd if it is not."
         )
@@ -138,13 +142,13 @@ def _content(name: str, files: Sequence[Path]) -> tuple[Samples, Layout, list[Fi
     if _is_cloud(first):
         return *_clouds(files, _npy_fields), []
 
-    def read(index: int) -> Array:
-        array = read_file(files[index])
+    def read(path: Path) -> Array:
+        array = read_file(path)
         if array.shape != first.shape:
-            raise SampleError(f"{files[index]} has the shape {array.shape}, not {first.shape}.")
+            raise SampleError(f"{path} has the shape {array.shape}, not {first.shape}.")
         return array
 
-    arrays = ComputedSamples(len(files), read, "regular", first.shape, first.dtype)
+    arrays = ArrayFiles(files, read, first.shape, first.dtype)
     return arrays, describe(arrays), []
 
 

@@ -61,3 +61,13 @@ def packets(numbers, codec):
         frame.pts = at
         out += encoder.encode(frame)
     return [bytes(packet) for packet in [*out, *encoder.encode()]]
+
+
+def remux(source, path, skip=0):
+    """Copy the packets to another container, from the one numbered `skip` on."""
+    with av.open(str(source)) as old, av.open(str(path), "w") as new:
+        stream = new.add_stream_from_template(old.streams.video[0], opaque=True)
+        for packet in [packet for packet in old.demux(video=0) if packet.size][skip:]:
+            packet.stream = stream
+            new.mux(packet)
+    return path

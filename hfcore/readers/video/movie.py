@@ -2,22 +2,59 @@
 
 from __future__ import annotations
 
+import threading
+import zlib
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hfcore.errors import Progress, no_progress
-from hfcore.model.samples import ComputedSamples, Samples
+from hfcore.errors import Progress, SampleError, no_progress
+from hfcore.model.samples import Samples
 from hfcore.readers import caches
-from hfcore.readers.video.frames import VideoFrames
+from hfcore.readers.video.frames import OPEN_DECODERS, VideoFrames
+from hfcore.readers.video.packets import coded_image
 from hfcore.readers.video.probe import VideoInfo, open_container, probe_video
 from hfcore.timing.units import NO_TIMESTAMP, SECOND, Array
 
 _CACHED_BYTES = 20 * 2**20
 _PROBED: caches.LruCache[tuple[VideoInfo, Array, Array]] = caches.LruCache(32)
+
+
+@dataclass(eq=False)
+class _Demuxer:
+    """A running demuxer, and the packets that it met before their frames were asked for."""
+
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    packets: Iterator[tuple[int, bytes | None]] | None = None
+    ahead: dict[int, bytes | None] = field(default_factory=dict)
+    asked: int = 0
+
+
+_DEMUXERS: caches.LruCache[_Demuxer] = caches.LruCache(OPEN_DECODERS)
+
+
+class MovieSamples(Samples):
+    form = "encoded"
+
+    def __init__(self, movie: Movie) -> None:
+        self._movie = movie
+        info = movie.info
+        width, height = info.size
+        shape = (width, height) if info.turn[0] else (height, width)
+        self.shape = shape if info.grey else (*shape, 3)
+        self.dtype = np.dtype(info.grey or "u1")
+
+    def __len__(self) -> int:
+        return len(self._movie)
+
+    def read(self, index: int) -> Array:
+        return self._movie.read(index)
+
+    def content(self, index: int) -> bytes | None:
+        return self._movie.content(index)
 
 
 class Movie(VideoFrames):
@@ -48,12 +85,7 @@ class Movie(VideoFrames):
         return nanoseconds
 
     def samples(self) -> Samples:
-        width, height = self.info.size
-        shape = (width, height) if self.info.turn[0] else (height, width)
-        grey = self.info.grey
-        return ComputedSamples(
-            len(self), self.read, "encoded", shape if grey else (*shape, 3), grey or "u1"
-        )
+        return MovieSamples(self)
 
     def size(self, frame: Any) -> tuple[int, int]:
         return self.info.size
@@ -128,6 +160,56 @@ class Movie(VideoFrames):
                         yield number, frame
                         number += 1
                 elif frame.pts is not None and frame.pts >= pts:
-                    at = int(np.searchsorted(self._times, frame.pts))
-                    if at < len(self._times) and self._times[at] == frame.pts:
+                    at = self._index_at(frame.pts)
+                    if at is not None:
                         yield at, frame
+
+    def _index_at(self, pts: int) -> int | None:
+        at = int(self._times.searchsorted(pts))
+        return at if at < len(self._times) and self._times[at] == pts else None
+
+    def content(self, index: int) -> bytes | None:
+        """The frame's packet, or `None` if only decoding can tell which packet that is.
+
+        A packet may only say "show that frame again", in the same bytes for different images. So
+        a checksum of the packets since the keyframe is appended.
+        """
+        demuxer = _DEMUXERS.made(self._key, _Demuxer)
+        with demuxer.lock:
+            key = self.key_before(index)
+            packets = demuxer.packets
+            if packets is None or not key - 1 <= demuxer.asked <= index:
+                packets = self._demux_from(key)
+                demuxer.ahead = {}
+            demuxer.packets = None  # After an error, the next call starts again.
+            ahead = {number: data for number, data in demuxer.ahead.items() if number >= index}
+            try:
+                while index not in ahead:
+                    number, data = next(packets)
+                    if number >= index:
+                        ahead[number] = data
+            except (StopIteration, OSError) as error:
+                raise SampleError(f"Frame {index} cannot be read.", path=self.path) from error
+            demuxer.packets = packets
+            demuxer.ahead = ahead
+            demuxer.asked = index
+            return ahead[index]
+
+    def _demux_from(self, key: int) -> Iterator[tuple[int, bytes | None]]:
+        """Yield (frame index, content) in decoding order, starting at the keyframe `key`."""
+        pts, dts, first = self._key_row(key)
+        packets = (packet for packet in self._packets(pts, dts) if packet.size)
+        if self.info.by_count and dts != NO_TIMESTAMP:
+            packets = (packet for packet in packets if packet.dts >= dts)
+        checksum = 0
+        for count, packet in enumerate(packets, first):
+            context = packet.stream.codec_context
+            image = coded_image(
+                bytes(packet), context.codec.canonical_name, context.extradata or b""
+            )
+            checksum = zlib.crc32(image, 0 if packet.is_keyframe else checksum)
+            number = count if self.info.by_count else self._index_at(packet.pts)
+            if self.info.by_count and context.has_b_frames:
+                yield count, None
+            elif number is not None:
+                yield number, image + checksum.to_bytes(4, "little")
