@@ -4,13 +4,72 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from pathlib import PureWindowsPath
 
 from hfcore.errors import HyperframeError
 from hfcore.labelformats.base import Labels
+from hfcore.model.channel import Channel
 from hfcore.model.frame import Hyperframe
 from hfcore.storage.files import safe_names
+
+_PADDED_DIGITS = 6
+"""CVAT and our own exports pad frame numbers to this width, and count them from 0."""
+
+
+def _stem(name: str) -> str:
+    return PureWindowsPath(name).stem
+
+
+def _rows_by_stem(camera: Channel) -> dict[str, int]:
+    files = map(camera.samples.file_name, range(len(camera)))
+    return {_stem(file): row for row, file in enumerate(files) if file}
+
+
+def _video_names(frame: Hyperframe, name: str) -> set[str]:
+    """The names, without a suffix, that the camera's video or folder may go by."""
+    cameras = sum(channel.kind == "image" for channel in frame.channels.values())
+    files = [path.stem for path in frame.context.paths] if cameras == 1 else []
+    return {name, name.split("/")[-1], *files}
+
+
+def own_task(frame: Hyperframe, name: str, labels: Labels) -> Labels:
+    """Of a file with several tasks, the labels that were made for this camera."""
+    if not labels.tasks:
+        return labels
+    stems = _rows_by_stem(frame.channels[name]).keys()
+    held = [stems & {_stem(str(image)) for image in task.images} for task in labels.tasks]
+    # A folder's images may be shared out among tasks, as long as no two tasks claim one of them.
+    chosen = [task for task, own in zip(labels.tasks, held, strict=True) if own]
+    if not chosen or sum(map(len, held)) > len(set().union(*held)):
+        chosen = [_task_named(_video_names(frame, name), name, labels.tasks)]
+    merged = replace(
+        chosen[0],
+        classes=labels.classes,
+        notes=labels.notes,
+        shapes=[shape for task in chosen for shape in task.shapes],
+        images=[image for task in chosen for image in task.images],
+        sizes={image: size for task in chosen for image, size in task.sizes.items()},
+        unboxed={image for task in chosen for image in task.unboxed},
+        skipped=sum((task.skipped for task in chosen), labels.skipped),
+    )
+    visible = sum(not shape.outside for task in labels.tasks for shape in task.shapes)
+    others = visible - sum(not shape.outside for shape in merged.shapes)
+    merged.skipped["boxes of the project's other tasks"] = others
+    return merged
+
+
+def _task_named(names: set[str], camera: str, tasks: list[Labels]) -> Labels:
+    found = [t for t in tasks if any({text, _stem(text)} & names for text in t.made_for)]
+    if len(found) != 1:
+        listed = ", ".join(task.made_for[0] for task in (found or tasks)[:5] if task.made_for)
+        raise HyperframeError(
+            f"It holds {len(tasks)} tasks, and {len(found) or 'none'} of them have the name of "
+            f"{camera} ({listed}). Export that camera's task alone.",
+            code="ambiguous",
+        )
+    return found[0]
 
 
 def _of_other_folders(keys: list[str], camera: str) -> set[str]:
@@ -31,47 +90,76 @@ def _of_other_folders(keys: list[str], camera: str) -> set[str]:
     return others
 
 
+def _numbered_frames(
+    frame: Hyperframe, name: str, stems: list[str], has_files: bool, labels: Labels
+) -> dict[str, int]:
+    """The frame, from 0, that each of these image names gives by the number in it."""
+    exported = (name, f"{frame.context.episode or ''}/{name}")
+    ours = {safe_names([text], readable=True)[text] for text in exported}
+    videos = _video_names(frame, name) if labels.names_video else set()
+    prefixes = ours | videos | ({"frame"} if has_files else {"frame", "img", "image", ""})
+    separator = "[_-]" if has_files else "[_-]?"
+    longest_first = sorted(prefixes, key=len, reverse=True)
+    pattern = re.compile(f"({'|'.join(map(re.escape, longest_first))}){separator}([0-9]{{1,9}})")
+    series: dict[str, dict[str, str]] = {}
+    for found in filter(None, map(pattern.fullmatch, stems)):
+        series.setdefault(found[1], {})[found[0]] = found[2]
+    frames: dict[str, int] = {}
+    for prefix, texts in series.items():
+        numbers = list(map(int, texts.values()))
+        padded = min(map(len, texts.values())) >= _PADDED_DIGITS
+        from_video = prefix in videos and not padded and all(t[0] != "0" for t in texts.values())
+        # Numbers that run up to the count of frames, as ffmpeg writes them, are one-based too.
+        base = int(from_video or (min(numbers) >= 1 and max(numbers) == len(frame.channels[name])))
+        if base or not (min(numbers) == 0 or (padded and prefix in {"frame", *ours})):
+            labels.notes.append(f"Frames named like {min(texts)} were counted from {base}.")
+        frames |= {stem: int(text) - base for stem, text in texts.items()}
+    return frames
+
+
+def _files_by_frame(stems: dict[str, int], length: int, labels: Labels) -> dict[int, int] | None:
+    """The row of each frame, if the camera's files are named by frame and some are absent."""
+    if stems and labels.dumps_frames and labels.length != length:
+        # CVAT names the images that it dumps by their number in the video.
+        if all(re.fullmatch("frame_[0-9]{6}", stem) for stem in stems):
+            return {int(stem[-6:]): row for stem, row in stems.items()}
+    elif stems and labels.numbers_files and all(re.fullmatch("0*[1-9][0-9]*", s) for s in stems):
+        frames = [shape.image + 1 for shape in labels.shapes if isinstance(shape.image, int)]
+        last = max([labels.length or 0, *frames])
+        if last > length and min(map(int, stems)) <= last:
+            return {int(stem) - 1: row for stem, row in stems.items()}
+    return None
+
+
 def row_finder(frame: Hyperframe, name: str, labels: Labels) -> Callable[[int | str], int | None]:
     """Return a function from a label file's image name or number to the camera's row.
 
     Images match by file name or, failing that, by the frame number in their name.
     """
-    camera = frame.channels[name]
-    files = map(camera.samples.file_name, range(len(camera)))
-    stems = {PureWindowsPath(file).stem: row for row, file in enumerate(files) if file}
-    exported = (name, f"{frame.context.episode or ''}/{name}")
-    ours = "|".join(re.escape(safe_names([n], readable=True)[n]) for n in exported)
-    prefix = f"(?:frame|{ours})[_-]" if stems else f"(?:(?:frame|img|image|{ours})[_-]?)?"
-    numbered = re.compile(prefix + "([0-9]{1,9})")
+    length = len(frame.channels[name])
+    stems = _rows_by_stem(frame.channels[name])
     named = [key for key in labels.images if isinstance(key, str)]
     others = _of_other_folders(named, name)
-    numbers = [
-        int(found[1])
-        for stem in (PureWindowsPath(key).stem for key in named)
-        if stem not in stems and (found := numbered.fullmatch(stem))
-    ]
-    # Numbers that run from 1 to the count of frames, as ffmpeg writes them, are one-based.
-    base = int(bool(numbers) and min(numbers) >= 1 and max(numbers) == len(camera))
     # Frame numbers need translating only if the export has another length than the camera. With
     # equal lengths, this recording is the export itself or the export left nothing out.
-    renumbered = len(labels.source_names) not in (0, len(camera))
-    # CVAT names the images that it dumps by their number in the video.
-    dumped = labels.dumps_frames and labels.length is None and bool(stems)
-    dumped = dumped and all(re.fullmatch("frame_[0-9]{6}", stem) for stem in stems)
+    renumbered = len(labels.source_names) not in (0, length)
+    unmatched = [_stem(key) for key in named if key not in others and _stem(key) not in stems]
+    unmatched += labels.source_names if renumbered else []
+    frames = _numbered_frames(frame, name, unmatched, bool(stems), labels)
+    files = _files_by_frame(stems, length, labels)
 
     @cache
     def find(key: int | str) -> int | None:
         if isinstance(key, int) and renumbered:
             listed = 0 <= key < len(labels.source_names)
             key = labels.source_names[key] + ".png" if listed else ""
-        elif isinstance(key, int) and dumped:
-            return stems.get(f"frame_{key:06}")
+        elif isinstance(key, int) and files is not None:
+            return files.get(key)
         if isinstance(key, str):
-            stem = "" if key in others else PureWindowsPath(key).stem
+            stem = "" if key in others else _stem(key)
             if stem in stems:
                 return stems[stem]
-            found = numbered.fullmatch(stem)
-            key = int(found[1]) - base if found else -1
-        return key if 0 <= key < len(camera) else None
+            key = frames.get(stem, -1)
+        return key if 0 <= key < length else None
 
     return find

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import compress, count
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from hfcore.exporters.base import AlignedFormat, Job
 from hfcore.exporters.pieces import Piece, image_file
-from hfcore.exporters.plan import Needs, boxes_of
-from hfcore.exporters.rows import frame_rows, write_rows
+from hfcore.exporters.plan import Needs, boxes_of, track_channels
+from hfcore.exporters.rows import frame_rows, in_table, track_attributes, write_rows
 from hfcore.labelformats import coco, cvat, mot, yolo
+from hfcore.labelformats.attributes import FLAGS, VISIBILITY, is_ignored
 from hfcore.labelformats.base import SOURCE_NAMES, LabelledImage
 from hfcore.model.annotations.box import BOX
 from hfcore.storage.files import safe_names
-from hfcore.timing.units import SECOND, Array
+from hfcore.timing.units import SECOND, Array, counted
+
+_IMAGE_SUFFIXES = (".png", ".jpg")
 
 
 @dataclass(frozen=True)
@@ -35,11 +40,11 @@ ImagePath = Callable[[Sequence, int], str]
 """Gives the path, without a suffix, of a sequence's next image, from its index in the source."""
 
 
-def _boxes(piece: Piece, camera: str, row: int) -> Array:
-    name = boxes_of(piece.frame, camera)
+def _boxes(piece: Piece, name: str | None, row: int) -> tuple[Array, list[dict[str, Any]]]:
+    """The boxes that the channel `name` has on a row, and the attributes of each."""
     found = piece.frame.channels[name][row] if name else None
-    if found is None:
-        return np.zeros(0, BOX.record_dtype(1))
+    if name is None or found is None:
+        return np.zeros(0, BOX.record_dtype(1)), []
     # A source's own boxes may lack some fields.
     length = found.dtype["label"].itemsize if "label" in found.dtype.names else 6
     boxes = np.array(
@@ -47,33 +52,79 @@ def _boxes(piece: Piece, camera: str, row: int) -> Array:
     )
     for field in set(found.dtype.names) & set(boxes.dtype.names or ()):
         boxes[field] = found[field]
-    return boxes
+    return boxes, track_attributes(piece.frame.channels[name], row, len(boxes))
+
+
+def _only(image: LabelledImage, keep: Any) -> LabelledImage:
+    mask = np.array(keep, bool)
+    return replace(
+        image, boxes=image.boxes[mask], attributes=list(compress(image.attributes, mask))
+    )
+
+
+def _clipped(image: LabelledImage, changes: Counter[str]) -> LabelledImage:
+    """The image with its boxes cut off at its edges, and without those that lie outside it."""
+    boxes = image.boxes.copy()
+    cut = np.zeros(len(boxes), bool)
+    for start, length, size in zip("xy", "wh", image.size, strict=True):
+        stops = boxes[start] + boxes[length]
+        over = (boxes[start] < 0) | (stops > size)
+        boxes[start] = boxes[start].clip(0, size)
+        boxes[length][over] = (stops.clip(0, size) - boxes[start])[over]
+        cut |= over
+    inside = (boxes["w"] > 0) & (boxes["h"] > 0)
+    changes["Cut {} off at the image's edge."] += int((cut & inside).sum())
+    changes["Left out {} lying outside the image."] += int((~inside).sum())
+    return _only(replace(image, boxes=boxes), inside)
+
+
+def _note_changes(job: Job, changes: Counter[str]) -> None:
+    """`changes` counts boxes by a sentence with a place for their number."""
+    job.notes += [text.format(counted(count, "box")) for text, count in (+changes).items()]
+
+
+def _note_unwritten(job: Job) -> None:
+    written = {name for piece in job.pieces for name, rows in piece.usable.items() if rows.any()}
+    for piece in job.pieces:
+        for name, channel in piece.sensors().items():
+            if name in piece.usable and name not in written:
+                job.leave_out(name, channel, "none of its images is boxed or reviewed")
+            elif name not in piece.usable and not in_table(channel):
+                job.leave_out(name, channel, "this format holds only images and a table")
+        for (_, kind), name in track_channels(piece.frame).items():
+            if kind != BOX.kind:
+                job.leave_out(name, piece.frame.channels[name], "this format holds only boxes")
 
 
 def _sequences(
-    job: Job, image_path: ImagePath, suffixes: tuple[str, ...] = (".png", ".jpg")
+    job: Job, image_path: ImagePath, clip: bool = True, one_suffix: bool = False
 ) -> Iterator[Sequence]:
-    """Write the images and the table of frames. Yield each sequence once it is on disk."""
+    """Write the images and the table of frames. Yield each sequence once it is on disk.
+
+    With `one_suffix`, all images of a sequence are encoded as its first one is.
+    """
     job.out.mkdir()
     pairs = [(piece, camera) for piece in job.pieces for camera in piece.usable]
     names = safe_names([f"{piece.name}/{camera}" for piece, camera in pairs], readable=True)
     parts = []
+    changes: Counter[str] = Counter()
     for piece in job.pieces:
         files: dict[str, list[str | None]] = {
             camera: [None] * len(piece) for camera in piece.usable
         }
-        tracks = piece.frame.context.edits.tracks.values()
-        attributes = {track.id: track.attributes for track in tracks if track.attributes}
         for camera, usable in piece.usable.items():
             channel, name = piece.frame.channels[camera], names[f"{piece.name}/{camera}"]
+            tracks = boxes_of(piece.frame, camera)
             for split, wanted in (("train", ~piece.validation), ("val", piece.validation)):
                 # An image that serves several frames is written once.
                 period = max(
                     piece.period_ns, piece.source.channels[camera].timebase.cadence.period_ns
                 )
                 sequence = Sequence(name, split, SECOND / (period or SECOND), [])
+                suffixes: tuple[str, ...] = _IMAGE_SUFFIXES
                 for row in np.flatnonzero(usable & wanted).tolist():
                     data, suffix = image_file(channel, row, suffixes)
+                    suffixes = (suffix,) if one_suffix else suffixes
                     index = int(channel.source_index[row])
                     files[camera][row] = path = image_path(sequence, index) + suffix
                     (job.out / path).parent.mkdir(parents=True, exist_ok=True)
@@ -84,17 +135,23 @@ def _sequences(
                         "time_ns": int(piece.times_ns[row]),
                     }
                     width, height = piece.sizes[camera][row].tolist()
-                    boxes = _boxes(piece, camera, row)
+                    boxes, attributes = _boxes(piece, tracks, row)
                     for label in boxes["label"].tolist():
                         job.classes.setdefault(label, "#f2b44d")
-                    sequence.images.append(
-                        LabelledImage(path, (width, height), boxes, facts, attributes)
-                    )
+                    image = LabelledImage(path, (width, height), boxes, facts, attributes)
+                    sequence.images.append(_clipped(image, changes) if clip else image)
                     job.tick(1 / len(piece.usable))
                 if sequence.images:
                     yield sequence
         parts.append(frame_rows(job, piece, files))
     write_rows(job.out, job.recipe.table, parts)
+    _note_changes(job, changes)
+    _note_unwritten(job)
+
+
+def _with_other_attributes(images: list[LabelledImage], held: tuple[str, ...]) -> int:
+    """How many boxes have attributes beyond those that a format holds."""
+    return sum(bool(given.keys() - held) for image in images for given in image.attributes)
 
 
 def _with_base_names(sequence: Sequence) -> list[LabelledImage]:
@@ -111,14 +168,7 @@ def _coco(job: Job) -> None:
                 for track in old:
                     if track >= 0 and (sequence.name, track) not in ids:
                         ids[sequence.name, track] = next(numbers)
-                new = [track if track < 0 else ids[sequence.name, track] for track in old]
-                image.boxes["track"] = new
-                image = replace(
-                    image,
-                    attributes={
-                        n: image.attributes.get(t, {}) for t, n in zip(old, new, strict=True)
-                    },
-                )
+                image.boxes["track"] = [ids.get((sequence.name, track), track) for track in old]
             splits.setdefault(sequence.split, []).append(image)
     for split, images in splits.items():
         name = f"annotations_{split}.json" if job.recipe.validation else "annotations.json"
@@ -127,12 +177,25 @@ def _coco(job: Job) -> None:
 
 def _yolo(job: Job) -> None:
     splits = set()
+    changes: Counter[str] = Counter()
     for sequence in _sequences(job, lambda s, index: f"images/{s.split}/{s.name}_{index:06}"):
         splits.add(sequence.split)
         folder = job.out / "labels" / sequence.split
         folder.mkdir(parents=True, exist_ok=True)
-        for image in sequence.images:
+        for given in sequence.images:
+            # YOLO cannot mark a box as ignored, and would train on it as on any object.
+            image = _only(given, [not is_ignored(found) for found in given.attributes])
             yolo.write_image(folder / f"{Path(image.name).stem}.txt", image, list(job.classes))
+            counts = {
+                "Left out {} marked as ignored or as a crowd.": len(given.boxes) - len(image.boxes),
+                "YOLO has no place for the track ids of {}.": (image.boxes["track"] >= 0).sum(),
+                "YOLO has no place for the occlusion of {}.": image.boxes["occluded"].sum(),
+                "YOLO has no place for the attributes of {}.": _with_other_attributes(
+                    [image], FLAGS
+                ),
+            }
+            changes.update(counts)
+    _note_changes(job, changes)
     # Training code requires both entries.
     folders = {
         split: f"images/{split if split in splits else min(splits)}" for split in ("train", "val")
@@ -155,10 +218,21 @@ def _mot(job: Job) -> None:
     def image_path(sequence: Sequence, index: int) -> str:
         return f"{_folder(job, sequence)}/img1/{len(sequence.images) + 1:06}"
 
-    for sequence in list(_sequences(job, image_path)):
+    # MOT's own boxes reach beyond the image, to where a partly visible object is.
+    sequences = list(_sequences(job, image_path, clip=False, one_suffix=True))
+    for sequence in sequences:
         folder = job.out / _folder(job, sequence)
         mot.write(folder, sequence.images, list(job.classes), sequence.rate)
         _note_source_names(folder, sequence)
+    images = [image for sequence in sequences for image in sequence.images]
+    lost = _with_other_attributes(images, (*FLAGS, VISIBILITY))
+    _note_changes(job, Counter({"MOT has no place for the attributes of {}.": lost}))
+    used = {label for image in images for label in image.boxes["label"].tolist()}
+    if others := [name for name in mot.other_classes(list(job.classes)) if name in used]:
+        job.notes.append(
+            f"MOT has no class number for {', '.join(others)}. gt/labels.txt names the numbers "
+            "used, but TrackEval does not read it."
+        )
 
 
 def _cvat(job: Job) -> None:

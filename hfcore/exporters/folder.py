@@ -4,17 +4,38 @@ from __future__ import annotations
 
 import io
 import json
+from typing import Any
 
 import numpy as np
 
 from hfcore.exporters.base import AlignedFormat, Job
 from hfcore.exporters.pieces import Piece, image_file
 from hfcore.exporters.plan import track_channels
-from hfcore.exporters.rows import Columns, frame_rows, in_table, write_rows
+from hfcore.exporters.rows import Columns, frame_rows, in_table, track_attributes, write_rows
+from hfcore.model.channel import Channel
 from hfcore.storage.files import safe_names
 
 
-def _write_piece(job: Job, piece: Piece, episode: str, folders: dict[str, str]) -> Columns:
+def _annotations(tracks: Channel, with_attributes: bool) -> list[list[dict[str, Any]]]:
+    """Each row's annotations. Attributes are JSON text, because their names and types vary."""
+    fields = tracks.dtype.names or ()
+    listed = []
+    for row, found in enumerate(tracks):
+        records = (
+            [] if found is None else [dict(zip(fields, b, strict=True)) for b in found.tolist()]
+        )
+        if with_attributes:
+            for record, given in zip(
+                records, track_attributes(tracks, row, len(records)), strict=True
+            ):
+                record["attributes"] = json.dumps(given, ensure_ascii=False)
+        listed.append(records)
+    return listed
+
+
+def _write_piece(
+    job: Job, piece: Piece, episode: str, folders: dict[str, str], with_attributes: bool
+) -> Columns:
     file_channels = {
         name: channel for name, channel in piece.sensors().items() if not in_table(channel)
     }
@@ -38,12 +59,7 @@ def _write_piece(job: Job, piece: Piece, episode: str, folders: dict[str, str]) 
         job.tick(1)
     columns = frame_rows(job, piece, files)
     for name in track_channels(piece.frame).values():
-        tracks = piece.frame.channels[name]
-        fields = tracks.dtype.names or ()
-        listed = [
-            [dict(zip(fields, b, strict=True)) for b in found.tolist()] if found is not None else []
-            for found in tracks
-        ]
+        listed = _annotations(piece.frame.channels[name], with_attributes)
         columns[name] = listed if job.recipe.table == "parquet" else list(map(json.dumps, listed))
     return columns
 
@@ -53,8 +69,12 @@ def _write(job: Job) -> None:
     episodes = safe_names([piece.name for piece in job.pieces], readable=True)
     names = dict.fromkeys(name for piece in job.pieces for name in piece.frame.channels)
     folders = safe_names(list(names), readable=True)
+    with_attributes = any(
+        track.attributes for p in job.pieces for track in p.frame.context.edits.tracks.values()
+    )
     parts = (
-        _write_piece(job, p, episodes[p.name] if job.episodic else "", folders) for p in job.pieces
+        _write_piece(job, p, episodes[p.name] if job.episodic else "", folders, with_attributes)
+        for p in job.pieces
     )
     write_rows(job.out, job.recipe.table, parts)
 

@@ -13,6 +13,7 @@ import numpy as np
 from hfcore.exporters.base import Job
 from hfcore.exporters.pieces import LABEL_COLUMN, Piece
 from hfcore.labelformats.base import spreadsheet_text
+from hfcore.model.annotations.tracks import TrackSamples
 from hfcore.model.channel import Channel, is_table
 from hfcore.timing.units import Array
 
@@ -28,6 +29,13 @@ def provenance(name: str, channel: Channel) -> dict[str, Array]:
 
 def in_table(channel: Channel) -> bool:
     return channel.kind == "text" or (is_table(channel) and not channel.samples.large)
+
+
+def track_attributes(channel: Channel, row: int, count: int) -> list[dict[str, Any]]:
+    """The attributes of each of a row's `count` annotations. A source's own records have none."""
+    if count and isinstance(channel.samples, TrackSamples):
+        return [track.attributes for track, _ in channel.samples.states(row)]
+    return [{} for _ in range(count)]
 
 
 def as_text(sample: Any) -> str | None:

@@ -16,9 +16,11 @@ from hfcore.model.annotations.ranges import Span
 from hfcore.storage.files import MANIFEST
 from hfcore.text.delimiter import SPACES, delimiter_of, split
 from hfcore.text.encoding import decode, encoding_of, legacy_note, read_text, whole_characters
+from hfcore.timing.clocks import Correction
 from hfcore.timing.units import Array
 
 NOT_BOXES = "polygons, points, masks and other shapes that are not boxes"
+ALREADY_PRESENT = "labels that the recording has already"
 SOURCE_NAMES = "source_names.txt"
 """A file beside an export that renumbers its frames. It lists each frame's original name."""
 _NUMBER = re.compile(r"[-+]?[0-9.,]+([eE][-+]?[0-9]+)?")
@@ -38,6 +40,8 @@ class Shape:
     outside: bool = False
     keyframe: bool = False
     attributes: dict[str, Any] = field(default_factory=dict)
+    rotation_deg: float = 0.0
+    """How far the box is turned about its centre."""
 
 
 @dataclass
@@ -48,11 +52,19 @@ class Labels:
     """The images that the file lists, with or without boxes."""
     classes: dict[str, str | None] = field(default_factory=dict)
     """Each class name and its colour, if the file gives one."""
+    unboxed: set[int | str] = field(default_factory=set)
+    """The images with an object that has no box, so that their boxes are not complete."""
     size: tuple[int, int] | None = None
+    """The size of the images that the labels were made for, unless `sizes` gives another."""
+    sizes: dict[int | str, tuple[int, int]] = field(default_factory=dict)
+    exported: bool = False
+    """Whether this program wrote the file, so that images of another size were only resized."""
     relative: bool = False
     """Whether box coordinates are fractions of the image's size."""
     bridged: bool = False
     """Whether a track is interpolated over the frames that it does not list."""
+    step: int = 1
+    """Only every so many frames were shown to whoever made the labels."""
     length: int | None = None
     """The frame count of the video that the labels were made for, if the file gives it."""
     source_names: list[str] = field(default_factory=list)
@@ -60,10 +72,23 @@ class Labels:
     episodes: list[str] = field(default_factory=list)
     """The episode of each range, or an empty string where the file names none."""
     from_start: bool = False
+    corrections: dict[str, dict[str, Correction]] | None = None
+    """For ranges that this program exported: the clock corrections that their times include.
+
+    They are keyed by episode and channel, and are empty if they are no longer known.
+    """
     notes: list[str] = field(default_factory=list)
     dumps_frames: bool = False
     """Its tool names the images that it saves from a video `frame_000123`, by frame number."""
+    numbers_files: bool = False
+    """Its format names each image file by its frame number, from 1."""
+    names_video: bool = False
+    """Its tool names a video's frames `<video>_1`, `<video>_2` and so on."""
     skipped: Counter[str] = field(default_factory=Counter)
+    tasks: list[Labels] = field(default_factory=list)
+    """In a file that covers several videos or sets of images, the labels of each."""
+    made_for: tuple[str, ...] = ()
+    """The names of a task: that of its video, if it has one, and its own."""
 
 
 @dataclass(frozen=True)
@@ -83,8 +108,17 @@ class LabelledImage:
     size: tuple[int, int]
     boxes: Array
     facts: dict[str, Any]
-    attributes: dict[int, dict[str, Any]]
-    """The attributes of each track, by track id."""
+    attributes: list[dict[str, Any]]
+    """The attributes of each box."""
+
+
+def stated_size(width: Any, height: Any) -> tuple[int, int] | None:
+    """An image size from a label file. Tools that do not know it write nothing, or zeros."""
+    try:
+        size = int(float(width)), int(float(height))
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return size if min(size) > 0 else None
 
 
 def one_line(text: str) -> str:

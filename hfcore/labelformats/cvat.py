@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from os.path import splitext
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree as xml
@@ -17,10 +20,12 @@ from hfcore.labelformats.base import (
     Shape,
     only_file,
     source_names,
+    stated_size,
 )
 from hfcore.text.encoding import parse_file
 
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_TEXT_ATTRIBUTE = {"mutable": "False", "input_type": "text", "default_value": "", "values": ""}
 
 
 def find(path: Path) -> Path | None:
@@ -30,11 +35,12 @@ def find(path: Path) -> Path | None:
 def _shape(element: Any, image: int | str, label: str, track: str | None) -> Shape:
     left, top, right, bottom = (float(element.get(n)) for n in ("xtl", "ytl", "xbr", "ybr"))
     attributes = {item.get("name"): item.text or "" for item in element.iter("attribute")}
-    if float(element.get("rotation", 0)):
-        attributes["rotation"] = float(element.get("rotation"))
-    flags = [element.get(name) == "1" for name in ("occluded", "outside", "keyframe")]
+    occluded, outside, keyframe = (
+        element.get(name) == "1" for name in ("occluded", "outside", "keyframe")
+    )
     box = (min(left, right), min(top, bottom), abs(right - left), abs(bottom - top))
-    return Shape(image, box, label, track, flags[0], flags[1], flags[2], attributes)
+    rotation = float(element.get("rotation") or 0)
+    return Shape(image, box, label, track, occluded, outside, keyframe, attributes, rotation)
 
 
 def read(path: Path, encoding: str | None) -> Labels:
@@ -47,42 +53,104 @@ def read(path: Path, encoding: str | None) -> Labels:
             "Export the labels as CVAT, COCO, YOLO or MOT.",
             code="other_format",
         )
-    names = source_names(path.parent)
-    # Our own exports list every box, so their tracks must not be interpolated over omitted frames.
-    labels = Labels("CVAT", bridged=not names, source_names=names, dumps_frames=True)
-    if root.find("track") is not None and (count := root.findtext("meta/*/size", "")).isdigit():
-        # A job, or a task on part of a video, numbers its frames as the whole video does.
-        from_start = root.findtext("meta/*/start_frame", "0") == "0"
-        whole = from_start and not root.findtext("meta/*/frame_filter")
-        labels.length = int(count) if whole else None
+    tasks = root.findall("meta/project/tasks/task")
+    items = [item for item in root if item.tag in ("image", "track")]
+    if len(tasks) > 1:
+        labels = Labels("CVAT", tasks=_project_tasks(tasks, items))
+    else:
+        task = next(root.iterfind("meta//size/.."), xml.Element("task"))
+        labels = _task_labels(task, items, 0)
+        labels.size = labels.size or _original_size(root.find("meta"))
+        labels.source_names = source_names(path.parent)
+        labels.exported = bool(labels.source_names)
+        # Our own exports list every box, so their tracks must not be interpolated over omitted
+        # frames.
+        labels.bridged = not labels.exported
     for label in root.iterfind("meta//labels/label"):
         colour = label.findtext("color", "")
         labels.classes[label.findtext("name", "")] = (
             colour if re.fullmatch("#[0-9a-fA-F]{6}", colour) else None
         )
     labels.classes.pop("", None)
-    if (size := root.find("meta//original_size")) is not None:
-        labels.size = int(size.findtext("width")), int(size.findtext("height"))
-    for at, parent in enumerate(root):
-        if parent.tag not in ("image", "track"):
-            continue
-        if parent.tag == "image":
-            labels.images.append(parent.get("name"))
-        for element in parent:
-            if element.tag != "box":
-                labels.skipped[NOT_BOXES] += (
-                    element.get("outside") != "1" and element.tag != "attribute"
-                )
-            elif parent.tag == "image":
-                labels.shapes.append(
-                    _shape(element, parent.get("name"), element.get("label") or "object", None)
-                )
-            else:
-                labels.shapes.append(
-                    _shape(
-                        element, int(element.get("frame")), parent.get("label") or "object", str(at)
-                    )
-                )
+    return labels
+
+
+def _original_size(parent: Any) -> tuple[int, int] | None:
+    size = None if parent is None else parent.find(".//original_size")
+    return None if size is None else stated_size(size.findtext("width"), size.findtext("height"))
+
+
+def _number(task: Any, tag: str) -> int:
+    return int(task.findtext(tag, "").strip() or 0)
+
+
+def _step(task: Any) -> int:
+    found = re.search(r"step\s*=\s*([1-9][0-9]*)", task.findtext("frame_filter", ""))
+    return int(found[1]) if found else 1
+
+
+def _project_tasks(tasks: list[Any], items: list[Any]) -> list[Labels]:
+    """A project numbers the frames of each subset's tasks one after another."""
+    by_task: dict[str, list[Any]] = {task.findtext("id", "").strip(): [] for task in tasks}
+    for item in items:
+        if item.get("task_id") not in by_task:
+            raise HyperframeError(
+                f"It holds several tasks, and a <{item.tag}> names none of them. "
+                "Export one task from CVAT."
+            )
+        by_task[item.get("task_id")].append(item)
+    found = []
+    offsets: Counter[str] = Counter()
+    used_names: dict[str, Counter[str]] = {}
+    for task, own in zip(tasks, by_task.values(), strict=True):
+        subset = task.findtext("subset", "")
+        if task.findtext("mode") != "interpolation":
+            _restore_names(own, used_names.setdefault(subset, Counter()))
+        found.append(_task_labels(task, own, offsets[subset]))
+        offsets[subset] += _number(task, "start_frame") + _step(task) * _number(task, "size")
+    return found
+
+
+def _restore_names(items: list[Any], used: Counter[str]) -> None:
+    """A project adds `_1` to the second image of a name in a subset, `_2` to the third, ..."""
+    for item in items:
+        if item.tag == "image":
+            stem, suffix = splitext(item.get("name", ""))
+            original, _, number = stem.rpartition("_")
+            if used[original] and number == str(used[original]):
+                stem = original
+                item.set("name", stem + suffix)
+            used[stem] += 1
+
+
+def _task_labels(task: Any, items: list[Any], offset: int) -> Labels:
+    """`offset` is the number that the file gives to the first frame of the task's video."""
+    labels = Labels("CVAT", bridged=True, dumps_frames=True, step=_step(task))
+    labels.size = _original_size(task)
+    labels.made_for = tuple(filter(None, (task.findtext("source"), task.findtext("name"))))
+    # A job, or a task on part of a video, numbers its frames as the whole video does.
+    whole = _number(task, "start_frame") == 0 and labels.step == 1
+    if whole and any(item.tag == "track" for item in items):
+        labels.length = _number(task, "size") or None
+    for at, item in enumerate(items):
+        name = item.get("name", "")
+        if item.tag == "image":
+            dumped = re.fullmatch("frame_([0-9]+)", name)
+            if dumped and offset:
+                name = f"frame_{int(dumped[1]) - offset:06}"
+            labels.images.append(name)
+            if size := stated_size(item.get("width"), item.get("height")):
+                labels.sizes[name] = size
+        track = str(at) if item.tag == "track" else None
+        for element in item:
+            image = int(element.get("frame", 0)) - offset if track else name
+            if element.tag == "box":
+                label = (item if track else element).get("label") or "object"
+                labels.shapes.append(_shape(element, image, label, track))
+            elif element.tag != "attribute" and element.get("outside") != "1":
+                labels.skipped[NOT_BOXES] += 1
+                if element.tag != "tag":
+                    labels.unboxed.add(image)
     return labels
 
 
@@ -100,7 +168,8 @@ def _add_box(parent: xml.Element, box: Any, attributes: Mapping[str, Any], **mor
     rounded = {name: f"{value:.3f}" for name, value in corners.items()}
     element = _add(parent, "box", None, **more, occluded=int(box["occluded"]), **rounded, z_order=0)
     for name, value in attributes.items():
-        _add(element, "attribute", value, name=name)
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        _add(element, "attribute", text, name=name)
 
 
 def write(path: Path, images: Sequence[LabelledImage], colours: Mapping[str, str]) -> None:
@@ -113,12 +182,7 @@ def write(path: Path, images: Sequence[LabelledImage], colours: Mapping[str, str
     for tag, value in (facts | {"start_frame": 0, "stop_frame": len(images) - 1}).items():
         _add(task, tag, value)
     listed = _add(task, "labels")
-    attribute_names = {
-        name
-        for image in images
-        for track in image.boxes["track"].tolist()
-        for name in image.attributes.get(track, ())
-    }
+    attribute_names = {name for image in images for given in image.attributes for name in given}
     for name, colour in colours.items():
         label = _add(listed, "label")
         _add(label, "name", name)
@@ -126,7 +190,8 @@ def write(path: Path, images: Sequence[LabelledImage], colours: Mapping[str, str
         declared = _add(label, "attributes")
         for attribute in sorted(attribute_names):
             element = _add(declared, "attribute")
-            for tag, text in (("name", attribute), ("mutable", "False"), ("input_type", "text")):
+            _add(element, "name", attribute)
+            for tag, text in _TEXT_ATTRIBUTE.items():
                 _add(element, tag, text)
     if video:
         size = _add(task, "original_size")
@@ -137,8 +202,8 @@ def write(path: Path, images: Sequence[LabelledImage], colours: Mapping[str, str
         for number, image in enumerate(images):
             width, height = image.size
             element = _add(root, "image", id=number, name=image.name, width=width, height=height)
-            for box in image.boxes:
-                _add_box(element, box, {}, label=box["label"])
+            for box, attributes in zip(image.boxes, image.attributes, strict=True):
+                _add_box(element, box, attributes, label=box["label"])
     xml.indent(root)
     xml.ElementTree(root).write(path, "utf-8", xml_declaration=True)
 
@@ -148,11 +213,11 @@ def _add_tracks(root: xml.Element, images: Sequence[LabelledImage]) -> None:
     for number, image in enumerate(images):
         for at, box in enumerate(image.boxes):
             key = int(box["track"]) if box["track"] >= 0 else (number, at)
-            tracks.setdefault(key, {})[number] = box
+            tracks.setdefault(key, {})[number] = box, image.attributes[at]
     for at, boxes in enumerate(tracks.values()):
-        track = _add(root, "track", id=at, label=next(iter(boxes.values()))["label"], source="file")
-        for number, box in boxes.items():
-            attributes = images[number].attributes.get(int(box["track"]), {})
+        first, _ = next(iter(boxes.values()))
+        track = _add(root, "track", id=at, label=first["label"], source="file")
+        for number, (box, attributes) in boxes.items():
             _add_box(track, box, attributes, frame=number, keyframe=1, outside=0)
             # Without an `outside` box, CVAT would continue the track into later frames.
             if number + 1 not in boxes and number + 1 < len(images):

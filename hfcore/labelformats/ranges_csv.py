@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import json
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -18,8 +19,10 @@ from hfcore.labelformats.base import (
 )
 from hfcore.model.annotations.ranges import LABEL, Span
 from hfcore.model.columns import words
+from hfcore.storage.files import MANIFEST
 from hfcore.text.delimiter import likely_delimiters
 from hfcore.text.encoding import read_text
+from hfcore.timing.clocks import Correction
 from hfcore.timing.units import UNIT_NS, decimal_ns, timestamps_ns
 
 _ROLES = {
@@ -37,6 +40,7 @@ _UNITS = {
     "nanosecond": "ns",
     "minute": "min",
 }
+_OUR_HEADER = ["start_ns", "stop_ns", "label", "channel", "episode"]
 _HEADER_WITHIN = 20
 """The header must be within this many lines of the top."""
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)")
@@ -108,6 +112,16 @@ def _time(cell: str, unit: str, labels: Labels) -> int:
     return int(timestamps_ns([cell], unit)[0])
 
 
+def _exported_corrections(manifest: Path) -> dict[str, dict[str, Correction]]:
+    try:
+        return {
+            episode["name"]: {name: Correction(**c) for name, c in episode["corrections"].items()}
+            for episode in json.loads(manifest.read_bytes())["episodes"]
+        }
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
+
+
 def read(path: Path, encoding: str | None) -> Labels:
     rows, first, roles = _table(read_text(path, encoding).replace("\0", "").replace("\xa0", " "))
     titles = {role: words(rows[first - 1][at]) if first else [] for role, at in roles.items()}
@@ -125,6 +139,8 @@ def read(path: Path, encoding: str | None) -> Labels:
         raise HyperframeError("Its ranges are in frames. Give them as times.")
     units = {r: next(filter(None, map(_unit, title)), "s") for r, title in titles.items()}
     labels = Labels("CSV")
+    if first and rows[first - 1] == _OUR_HEADER:
+        labels.corrections = _exported_corrections(path.with_name(f"{path.name}.{MANIFEST}"))
     for number, row in enumerate(rows[first:], first + 1):
         cells = {role: row[at].strip() if at < len(row) else "" for role, at in roles.items()}
         if not any(cells.values()) or is_comment(row[0]):
@@ -153,7 +169,7 @@ def write(path: Path, spans: Iterable[tuple[str | None, Span]]) -> None:
     """Write the spans. Each comes with its episode's name, or with `None`."""
     with path.open("w", encoding="utf-8", newline="") as file:
         out = csv.writer(file)
-        out.writerow(["start_ns", "stop_ns", "label", "channel", "episode"])
+        out.writerow(_OUR_HEADER)
         for episode, span in spans:
             texts = map(spreadsheet_text, (span.label, span.channel or "", episode or ""))
             out.writerow([span.start_ns, span.stop_ns, *texts])

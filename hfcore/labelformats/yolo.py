@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
+import os
+import re
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 
 from hfcore.errors import HyperframeError, reading
 from hfcore.labelformats import ranges_csv
+from hfcore.labelformats.attributes import SCORE
 from hfcore.labelformats.base import (
     NOT_BOXES,
     LabelFormat,
@@ -19,72 +21,130 @@ from hfcore.labelformats.base import (
     number_rows,
     opening_rows,
 )
-from hfcore.text.encoding import parse_file, read_text
-from hfcore.text.yaml_files import load_yaml
+from hfcore.labelformats.yolo_dataset import INDEX_SUFFIXES, Index, label_files, read_index
+from hfcore.text.encoding import read_text
 
-_NON_LABEL_STEMS = {"train", "val", "valid", "test", "classes", "labels", "readme"}
 _MILLION = 10**6
+_BOX_COLUMNS = 5
+"""The class, the centre and the size. Keypoints, a confidence and a track id may follow."""
+_MAX_EXTRAS = 2
+_HUMAN_POSE_VALUES = 17 * 3
+"""The keypoints of Ultralytics' pretrained pose models, whose results come with no data.yaml."""
 
-
-def _files(path: Path) -> list[Path]:
-    if path.suffix.lower() == ".txt" and path.is_file():
-        return [path]
-    folder = path if path.is_dir() else path.parent
-    found = folder.rglob("[!.]*.[tT][xX][tT]")
-    return sorted(file for file in found if file.stem.lower().split(".")[0] not in _NON_LABEL_STEMS)
+Rows = list[list[float]]
 
 
 def find(path: Path) -> Path | None:
     if path.is_dir():
-        return path if _files(path) else None
+        return path if label_files(path) or (path / "data.yaml").is_file() else None
     if path.suffix.lower() != ".txt":
-        return path if path.suffix.lower() in (".yaml", ".yml", ".data", ".names") else None
+        return path if path.suffix.lower() in INDEX_SUFFIXES else None
     return path if opening_rows(path) and not ranges_csv.has_header(head(path)) else None
 
 
-def _class_names(path: Path, encoding: str | None) -> dict[int, str]:
-    import yaml
+def _files(path: Path, index: Index, labels: Labels) -> list[Path]:
+    """The label files that were named, or else those that the named index leads to."""
+    is_index = path.is_file() and path.suffix.lower() in INDEX_SUFFIXES
+    files = [] if is_index else label_files(path)
+    files = files or sorted({file for place in index.places for file in label_files(place)})
+    if is_index:
+        beside = label_files(path.parent)
+        files = files or beside
+        labels.skipped[f"label files that {path.name} does not list"] = len({*beside} - {*files})
+    if not files:
+        raise HyperframeError(
+            "It leads to no label file. Correct its `path`, or import the folder of labels.",
+            code="not_found",
+        )
+    return files
 
-    as_text = partial(load_yaml, as_text=True)
-    start = path if path.is_dir() else path.parent
-    for folder in (start, *list(start.parents)[:2]):
-        for file in sorted((*folder.glob("*.yaml"), *folder.glob("*.yml"))):
-            try:
-                data = parse_file(file, as_text, encoding)
-            except yaml.YAMLError:
-                if folder == start:
-                    raise
-                continue  # A YAML file in a parent folder may be unrelated.
-            if isinstance(data, dict) and isinstance(names := data.get("names"), dict | list):
-                pairs = names.items() if isinstance(names, dict) else enumerate(names)
-                return {int(number): str(name) for number, name in pairs}
-        for file in (*folder.glob("*.names"), *folder.glob("classes.txt")):
-            return dict(
-                enumerate(filter(None, map(str.strip, read_text(file, encoding).splitlines())))
-            )
-    return {}
+
+def _keypoint_values(rows: Rows) -> int | None:
+    """Without `kpt_shape`, how many numbers are keypoints, if the lines cannot be polygons."""
+    tails = [row[_BOX_COLUMNS:] for row in rows if len(row) > _BOX_COLUMNS + _MAX_EXTRAS]
+    lengths = set(map(len, tails))
+    if len(tails) > 1 and all(0 <= n - _HUMAN_POSE_VALUES <= _MAX_EXTRAS for n in lengths):
+        return _HUMAN_POSE_VALUES
+    # In ground truth, each keypoint's third number is its visibility: 0, 1 or 2.
+    if len(lengths) == 1 and min(lengths) % 3 == 0:
+        visibilities = {value for tail in tails for value in tail[2::3]}
+        return min(lengths) if visibilities <= {0, 1, 2} else None
+    return None
+
+
+def _extras(row: list[float], keypoints: int | None, polygons: bool) -> list[float] | None:
+    """The numbers that follow a line's box and keypoints; `None` if the line has no box."""
+    count = len(row) - _BOX_COLUMNS
+    if keypoints and 0 <= count - keypoints <= _MAX_EXTRAS:
+        return row[_BOX_COLUMNS + keypoints :]
+    if count == _MAX_EXTRAS:
+        # A triangle has as many numbers as a box with a confidence and a track id.
+        is_id = row[-1] % 1 == 0 and row[-1] >= (2 if polygons else 1)
+        return row[_BOX_COLUMNS:] if is_id else None
+    return row[_BOX_COLUMNS:] if 0 <= count < _MAX_EXTRAS else None
+
+
+def _are_track_ids(lone: Mapping[str, list[float]]) -> bool:
+    """Whether a lone number after the box is a track id, as opposed to a confidence."""
+    values = {value for found in lone.values() for value in found}
+    if any(value % 1 for value in values):
+        return False
+    from_video = all(re.search("_[1-9][0-9]*[.]txt$", image) for image in lone)
+    once_each = all(len(found) == len(set(found)) for found in lone.values())
+    return max(values, default=0) > 1 or (from_video and once_each)
 
 
 def read(path: Path, encoding: str | None) -> Labels:
-    names = _class_names(path, encoding)
-    labels = Labels("YOLO", relative=True)
-    labels.classes = dict.fromkeys(names.values())
-    for file in _files(path):
-        image = f"{file.parent.name}/{file.name}"
-        labels.images.append(image)
+    index = read_index(path, encoding)
+    labels = Labels("YOLO", relative=True, names_video=True)
+    labels.classes = dict.fromkeys(index.names.values())
+    files = _files(path, index, labels)
+    top = Path(os.path.commonpath([file.parent for file in files])).parent
+    tables = {}
+    for file in files:
         with reading(file, "YOLO labels"):
-            for kind, *values in number_rows(read_text(file, encoding)):
-                if len(values) not in (4, 5):
-                    labels.skipped[NOT_BOXES] += 1
-                    continue
-                x, y, w, h = values[:4]
-                if max(values[:4]) > 2:
-                    raise HyperframeError(
-                        "Its boxes are in pixels. Give them as fractions of the image size."
-                    )
-                label = names.get(int(kind), str(int(kind)))
-                labels.shapes.append(Shape(image, (x - w / 2, y - h / 2, w, h), label))
+            rows = number_rows(read_text(file, encoding))
+            if any(len(row) >= _BOX_COLUMNS and max(row[1:_BOX_COLUMNS]) > 2 for row in rows):
+                raise HyperframeError(
+                    "Its boxes are in pixels. Give them as fractions of the image size."
+                )
+            if any(row[0] % 1 or row[0] < 0 for row in rows):
+                raise HyperframeError("Each line must begin with a class number from 0.")
+        tables[file.relative_to(top).as_posix()] = rows
+    labels.images = list(tables)
+    _add_shapes(labels, tables, index)
     return labels
+
+
+def _add_shapes(labels: Labels, tables: Mapping[str, Rows], index: Index) -> None:
+    every = [row for rows in tables.values() for row in rows]
+    keypoints = index.keypoint_values or _keypoint_values(every)
+    polygons = not keypoints and any(len(row) > _BOX_COLUMNS + _MAX_EXTRAS for row in every)
+    boxes = []
+    lone: dict[str, list[float]] = {}
+    for image, rows in tables.items():
+        for row in rows:
+            extras = _extras(row, keypoints, polygons)
+            labels.skipped[NOT_BOXES] += extras is None or len(row) > _BOX_COLUMNS + len(extras)
+            if extras is None:
+                labels.unboxed.add(image)
+                continue
+            boxes.append((image, row[:_BOX_COLUMNS], extras))
+            if len(extras) == 1:
+                lone.setdefault(image, []).extend(extras)
+    lone_ids = _are_track_ids(lone)
+    for image, (kind, x, y, w, h), extras in boxes:
+        has_id = len(extras) == _MAX_EXTRAS or (bool(extras) and lone_ids)
+        track = int(extras.pop()) if has_id else None
+        attributes = {SCORE: extras[0]} if extras else {}
+        label = index.names.get(int(kind), str(int(kind)))
+        box = (x - w / 2, y - h / 2, w, h)
+        labels.shapes.append(Shape(image, box, label, track, attributes=attributes))
+    if unnamed := {int(box[0]) for _, box, _ in boxes} - index.names.keys():
+        numbers = ", ".join(map(str, sorted(unnamed)))
+        labels.notes.append(f"Classes without a name are named by their numbers: {numbers}.")
+    if polygons and not boxes:
+        labels.notes.append("If these lines are poses, give their kpt_shape in a data.yaml.")
 
 
 def _axis(start: float, length: float, size: int) -> tuple[int, int]:
@@ -94,7 +154,8 @@ def _axis(start: float, length: float, size: int) -> tuple[int, int]:
     """
     low, high = (round(min(max(edge / size, 0), 1) * _MILLION) for edge in (start, start + length))
     # Leave a margin of one millionth, because a reader's float arithmetic may round upwards.
-    low, high = max(low, 1), min(high, _MILLION - 1)
+    low = min(max(low, 1), _MILLION - 3)
+    high = min(max(high, low + 2), _MILLION - 1)
     high -= (high - low) % 2
     return (low + high) // 2, high - low
 
@@ -103,9 +164,8 @@ def write_image(path: Path, image: LabelledImage, classes: Sequence[str]) -> Non
     lines = []
     for x, y, w, h, _, label, *_ in image.boxes.tolist():
         (cx, width), (cy, height) = _axis(x, w, image.size[0]), _axis(y, h, image.size[1])
-        if width > 0 and height > 0:
-            values = " ".join(f"{value / _MILLION:.6f}" for value in (cx, cy, width, height))
-            lines.append(f"{classes.index(label)} {values}\n")
+        values = " ".join(f"{value / _MILLION:.6f}" for value in (cx, cy, width, height))
+        lines.append(f"{classes.index(label)} {values}\n")
     path.write_text("".join(lines), newline="\n")
 
 

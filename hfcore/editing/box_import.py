@@ -1,0 +1,245 @@
+"""Turn the shapes of a label file into tracks on a camera's samples."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from hfcore.editing.image_names import row_finder
+from hfcore.errors import HyperframeError, SampleError
+from hfcore.labelformats.attributes import FLAGS, SCORE, VISIBILITY, is_set, with_plain_flags
+from hfcore.labelformats.base import ALREADY_PRESENT, Labels, Shape
+from hfcore.model import imaging
+from hfcore.model.annotations.box import BOX
+from hfcore.model.annotations.ranges import REVIEWED, Span, bounds
+from hfcore.model.annotations.tracks import IMPORTED, Track, fewest_keys, make_keys, no_keys
+from hfcore.model.channel import Channel
+from hfcore.model.frame import Hyperframe
+from hfcore.model.samples import as_array
+from hfcore.timing.matching import inside, runs
+from hfcore.timing.units import Array, counted
+
+NO_IMAGE = "boxes on pictures that this camera does not have"
+"""A key of `Imported.skipped`, so its spelling is kept."""
+_BOX_TOLERANCE_PX = 0.02
+_PER_BOX = {SCORE: "confidence scores", VISIBILITY: "visibility fractions"}
+"""Measurements of one box. The first of them would be wrong for the rest of its track."""
+
+Size = tuple[int, int]
+Scale = tuple[float, float]
+Rows = dict[int, tuple[Shape, Scale]]
+"""A track's shapes by the camera's row, each with the scale from its coordinates to pixels."""
+
+
+@dataclass
+class PlacedBoxes:
+    tracks: list[Track] = field(default_factory=list)
+    reviewed: list[Span] = field(default_factory=list)
+    boxes: int = 0
+    frames: int = 0
+
+
+def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> PlacedBoxes:
+    """The tracks that are new to the camera. What is left out or changed is noted in `labels`."""
+    camera = frame.channels[name]
+    find = row_finder(frame, name, labels)
+    placed = PlacedBoxes(reviewed=_reviewed(frame, name, labels, find))
+    shown = np.zeros(len(camera), bool)
+    positions = as_array(camera.timebase.positions)
+    known = defaultdict(list)
+    for track in frame.context.edits.tracks.values():
+        if track.type == BOX:
+            known[_duplicate_key(track)].append(track.keys["geometry"])
+    for rows in _grouped(camera, labels, find):
+        first = rows[min(rows)][0]
+        for states, keep, attributes in _parts(rows, labels):
+            visible = states["position"][~states["outside"]]
+            keys = states
+            if len(states) > 1:
+                keys = fewest_keys(BOX, states, keep, camera.timestamps_ns, _BOX_TOLERANCE_PX)
+            keys["position"] = positions[keys["position"]]
+            single = first.track is None
+            track = Track(0, name, first.label, no_keys(BOX), attributes, single).with_keys(keys)
+            if _take_duplicate(known[_duplicate_key(track)], track):
+                labels.skipped[ALREADY_PRESENT] += len(visible)
+                continue
+            placed.tracks.append(track)
+            placed.boxes += len(visible)
+            shown[visible] = True
+    if labels.shapes and not placed.tracks and not labels.skipped[ALREADY_PRESENT]:
+        raise HyperframeError(
+            f"None of its {counted(len(labels.shapes), 'box')} lies on an image of {name} "
+            f"(the first is on {labels.shapes[0].image!r}). Choose the camera they were made for."
+        )
+    placed.frames = int(shown.sum())
+    labels.notes += _notes(labels, name, len(camera))
+    return placed
+
+
+def _notes(labels: Labels, name: str, length: int) -> Iterator[str]:
+    if turned := sum(bool(s.rotation_deg % 180) and not s.outside for s in labels.shapes):
+        yield f"Upright boxes were put around its {counted(turned, 'rotated box')}."
+    if labels.length not in (None, length) and not labels.source_names:
+        made_for = counted(labels.length or 0, "frame")
+        yield f"They were made for {made_for}, and {name} has {length:,}."
+    if labels.step > 1 and any(shape.track is not None for shape in labels.shapes):
+        yield f"One frame in {labels.step} was labelled. Tracks are interpolated between those."
+
+
+def _scaler(camera: Channel, labels: Labels) -> Callable[[int, Size | None], Scale | None]:
+    """A function from a row, and the size that the file states for it, to its boxes' scale."""
+    usual = imaging.size_of(camera.shape[1:])
+    noted: set[bool] = set()
+
+    def size_at(row: int) -> Size | None:
+        # Images that were encoded one by one may differ in size from the first.
+        image = None
+        with suppress(SampleError):
+            if not usual or camera.samples.file_name(row) or camera.samples.stored(row):
+                image = camera[row]
+        return usual if image is None else imaging.size_of(image.shape)
+
+    @cache
+    def scale(row: int, stated: Size | None) -> Scale | None:
+        if labels.relative:
+            return size_at(row)
+        size = stated if stated in (None, usual) else size_at(row)
+        if stated is None or size is None or size == stated:
+            return 1, 1
+        # Images of other proportions may have been cropped or turned, which cannot be undone.
+        # Resizing rounds each side to a whole pixel.
+        error = abs(stated[0] * size[1] - stated[1] * size[0])
+        resized = labels.exported or error <= max(*stated, *size)
+        if resized not in noted:
+            noted.add(resized)
+            old, new = ("×".join(map(str, pair)) for pair in (stated, size))
+            action = "were scaled to fit" if resized else "were not scaled"
+            labels.notes.append(
+                f"They were made for {old} images, and these are {new}. The boxes {action}."
+            )
+        return (size[0] / stated[0], size[1] / stated[1]) if resized else (1, 1)
+
+    return scale
+
+
+def _grouped(
+    camera: Channel, labels: Labels, find: Callable[[int | str], int | None]
+) -> list[Rows]:
+    """The usable shapes, by track. A second shape of a track on one image stands alone."""
+    scale_of = _scaler(camera, labels)
+    groups: dict[object, Rows] = {}
+    for at, shape in enumerate(labels.shapes):
+        row = find(shape.image)
+        scale = None if row is None else scale_of(row, labels.sizes.get(shape.image, labels.size))
+        finite = np.isfinite((*shape.box, shape.rotation_deg)).all()
+        if row is None or scale is None:
+            labels.skipped[NO_IMAGE] += not shape.outside
+        elif not (finite and (shape.outside or min(shape.box[2:]) > 0)):
+            labels.skipped["boxes without a size"] += 1
+        else:
+            key: object = (shape.track, shape.label)
+            if shape.track is None or row in groups.get(key, ()):
+                key = at
+                shape = replace(shape, track=None)
+            groups.setdefault(key, {})[row] = shape, scale
+    return list(groups.values())
+
+
+def _parts(rows: Rows, labels: Labels) -> Iterator[tuple[Array, Array, dict[str, Any]]]:
+    """A track's states on consecutive rows, which of them were keyframes, and its attributes.
+
+    Flags belong to a whole track, so one whose flags change has a part for each setting of them.
+    """
+    given = np.array(sorted(rows))
+    shapes, scales = zip(*map(rows.__getitem__, given.tolist()), strict=True)
+    every = np.arange(given[0], given[-1] + 1)
+    latest = np.searchsorted(given, every, "right") - 1
+    listed = given[latest] == every
+    outside, occluded, keyframe = np.array([(s.outside, s.occluded, s.keyframe) for s in shapes]).T
+    bridged = np.full(len(given), labels.bridged)
+    if labels.step > 1:  # Nobody saw the frames between a track's last box and its outside mark.
+        bridged[:-1] &= ~outside[1:] | (np.diff(given) > labels.step)
+    hidden = outside[latest] | ~(listed | bridged[latest])
+    boxes = _upright_boxes(shapes, given, every) * np.tile(scales, 2)[latest]
+    flags = [tuple(is_set(s.attributes.get(flag)) for flag in FLAGS) for s in shapes]
+    settings = dict.fromkeys(f for f, shape in zip(flags, shapes, strict=True) if not shape.outside)
+    if len(settings) > 1:
+        note = "Tracks were split where their ignore or crowd flag changes."
+        labels.notes += [] if note in labels.notes else [note]
+    for setting in settings:
+        own = np.array([found == setting for found in flags])
+        states = make_keys(every, boxes, IMPORTED, hidden | ~own[latest], occluded[latest])
+        keep = (keyframe & own)[latest] & listed
+        part = slice(None)
+        if len(settings) > 1:
+            visible = np.flatnonzero(~states["outside"])
+            part = slice(visible[0], visible[-1] + 1)
+        seen = [shapes[at] for at in np.flatnonzero(own & ~outside)]
+        yield states[part], keep[part], _attributes(seen, labels)
+
+
+def _upright_boxes(shapes: tuple[Shape, ...], given: Array, every: Array) -> Array:
+    """On each of `every` row, the box that encloses the interpolated shape."""
+    boxes = np.array([shape.box for shape in shapes], float)
+    if len(every) > len(given):
+        boxes = np.column_stack([np.interp(every, given, column) for column in boxes.T])
+    if not any(shape.rotation_deg for shape in shapes):
+        return boxes
+    # A shape turns the shorter way from one keyframe to the next.
+    angles = np.interp(every, given, np.unwrap(np.radians([s.rotation_deg for s in shapes])))
+    cos, sin = (np.abs(function(angles)).round(12)[:, None] for function in (np.cos, np.sin))
+    sizes = boxes[:, 2:] * cos + boxes[:, :1:-1] * sin
+    return np.hstack([boxes[:, :2] + (boxes[:, 2:] - sizes) / 2, sizes])
+
+
+def _attributes(shapes: list[Shape], labels: Labels) -> dict[str, Any]:
+    """The attributes for a whole track. What changes along it is counted as skipped."""
+    every = [with_plain_flags(shape.attributes) for shape in shapes]
+    for name, what in _PER_BOX.items():
+        if any(found.get(name) != every[0].get(name) for found in every):
+            removed = [found.pop(name, None) for found in every]
+            labels.skipped[f"{what} that change along a track"] += len(removed) - removed.count(
+                None
+            )
+    changes = any(found and found != every[0] for found in every)
+    labels.skipped["tracks' later changes of attributes"] += changes
+    return every[0]
+
+
+def _duplicate_key(track: Track) -> tuple[str, str, bytes]:
+    """A key for finding duplicate tracks.
+
+    It omits the boxes, which each format rounds differently.
+    """
+    rows = np.array([track.keys[name] for name in ("position", "outside")])
+    return track.channel, track.label, rows.tobytes()
+
+
+def _take_duplicate(alike: list[Array], track: Track) -> bool:
+    """Whether `alike` has the track's boxes. Each entry answers for one track only."""
+    for at, old in enumerate(alike):
+        if abs(old - track.keys["geometry"]).max() <= _BOX_TOLERANCE_PX:
+            del alike[at]
+            return True
+    return False
+
+
+def _reviewed(
+    frame: Hyperframe, name: str, labels: Labels, find: Callable[[int | str], int | None]
+) -> list[Span]:
+    """An image that the file lists was reviewed, unless it has an object without a box."""
+    times = frame.channels[name].timestamps_ns
+    listed = np.zeros(len(times), bool)
+    keys = [*labels.images, *range(len(labels.source_names))]
+    listed[[row for row in map(find, keys) if row is not None]] = True
+    listed[[row for row in map(find, labels.unboxed) if row is not None]] = False
+    listed &= ~inside(times, bounds(frame.context.spans, REVIEWED, name))
+    return [
+        Span(0, REVIEWED, "", int(times[a]), int(times[b - 1]) + 1, name) for a, b in runs(listed)
+    ]
