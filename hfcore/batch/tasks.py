@@ -9,10 +9,11 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from hfcore.batch.checking import Checks, check_recording, report
-from hfcore.errors import HyperframeError, name_in_front, no_progress
+from hfcore.errors import HyperframeError, joined, name_in_front, no_progress
+from hfcore.exporters.losses import left_out, loss_notes
 from hfcore.exporters.recipe import Recipe
 from hfcore.exporters.registry import FORMATS
-from hfcore.exporters.run import left_out, run_export
+from hfcore.exporters.run import run_export
 from hfcore.readers.base import Options
 from hfcore.readers.loading import load_all
 from hfcore.storage import sidecar
@@ -35,11 +36,13 @@ class Outcome:
     dropped: int = 0
     output: str = ""
     skipped: bool = False
+    lost: str = ""
+    """The episodes and boxed frames that an export left out."""
 
     @property
     def badness(self) -> tuple[float, ...]:
-        lost = self.dropped / max(self.frames + self.dropped, 1)
-        return self.status == "failed", self.errors, self.warnings, lost
+        dropped = self.dropped / max(self.frames + self.dropped, 1)
+        return self.status == "failed", self.errors, self.warnings, dropped
 
 
 @dataclass(frozen=True)
@@ -163,6 +166,12 @@ def _check(task: Task, checks: Checks) -> Outcome:
 def _export(task: Task, recipe: Recipe) -> Outcome:
     frames = load_all(task.path, task.options, task.episode)
     done = run_export(frames, task.output, recipe, True, no_progress, task.validation)
-    message = left_out(done.dropped)
-    dropped = sum(done.dropped.values())
-    return Outcome(str(task.path), "fine", message, 0, 0, done.frames, dropped, task.output.name)
+    return Outcome(
+        str(task.path),
+        "fine",
+        str(joined([left_out(done.dropped), *done.notes])),
+        frames=done.frames,
+        dropped=sum(done.dropped.values()),
+        output=task.output.name,
+        lost=" ".join(loss_notes(done.manifest)),
+    )

@@ -47,6 +47,9 @@ def _run(paths: list[str], output: str, work: Any, load: LoadFlags, how: BatchFl
     for outcome in bad:
         failed = outcome.status == "failed"  # A failure's message already names the path.
         say(outcome.message if failed else f"{outcome.path}: {outcome.message}", error=True)
+    for outcome in outcomes:
+        if outcome.lost:
+            say(f"warning: {outcome.path}: {outcome.lost}", error=True)
     if how.json:
         say_json(list(map(asdict, outcomes)))
     else:

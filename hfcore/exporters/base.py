@@ -67,6 +67,7 @@ class AlignedFormat:
     """The settings that it uses, beyond those that choose and align the frames."""
     bytes_per_pixel: float | None = None
     """Used to estimate the output's size, if the format re-encodes images."""
+    holds_boxes: bool = False
     item: str = "frame"
     most_items: Callable[[Plan], int] | None = None
     """If its items are not frames, the most items that it can make from a plan."""

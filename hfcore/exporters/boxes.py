@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 
 from hfcore.exporters.base import AlignedFormat, Job
-from hfcore.exporters.pieces import Piece, image_file
+from hfcore.exporters.pieces import image_file
 from hfcore.exporters.plan import Needs, boxes_of, track_channels
 from hfcore.exporters.rows import frame_rows, in_table, track_attributes, write_rows
 from hfcore.labelformats import coco, cvat, mot, yolo
 from hfcore.labelformats.attributes import FLAGS, VISIBILITY, is_ignored
 from hfcore.labelformats.base import SOURCE_NAMES, LabelledImage
 from hfcore.model.annotations.box import BOX
+from hfcore.model.channel import Channel
 from hfcore.storage.files import safe_names
 from hfcore.timing.units import SECOND, Array, counted
 
@@ -40,11 +41,10 @@ ImagePath = Callable[[Sequence, int], str]
 """Gives the path, without a suffix, of a sequence's next image, from its index in the source."""
 
 
-def _boxes(piece: Piece, name: str | None, row: int) -> tuple[Array, list[dict[str, Any]]]:
-    """The boxes that the channel `name` has on a row, and the attributes of each."""
-    found = piece.frame.channels[name][row] if name else None
-    if name is None or found is None:
-        return np.zeros(0, BOX.record_dtype(1)), []
+def _boxes(tracks: Channel | None, row: int) -> Array:
+    found = None if tracks is None else tracks[row]
+    if found is None:
+        return np.zeros(0, BOX.record_dtype(1))
     # A source's own boxes may lack some fields.
     length = found.dtype["label"].itemsize if "label" in found.dtype.names else 6
     boxes = np.array(
@@ -52,7 +52,7 @@ def _boxes(piece: Piece, name: str | None, row: int) -> tuple[Array, list[dict[s
     )
     for field in set(found.dtype.names) & set(boxes.dtype.names or ()):
         boxes[field] = found[field]
-    return boxes, track_attributes(piece.frame.channels[name], row, len(boxes))
+    return boxes
 
 
 def _only(image: LabelledImage, keep: Any) -> LabelledImage:
@@ -114,7 +114,8 @@ def _sequences(
         }
         for camera, usable in piece.usable.items():
             channel, name = piece.frame.channels[camera], names[f"{piece.name}/{camera}"]
-            tracks = boxes_of(piece.frame, camera)
+            tracks = piece.frame.channels.get(boxes_of(piece.frame, camera) or "")
+            attributes = {} if tracks is None else track_attributes(tracks)
             for split, wanted in (("train", ~piece.validation), ("val", piece.validation)):
                 # An image that serves several frames is written once.
                 period = max(
@@ -135,10 +136,11 @@ def _sequences(
                         "time_ns": int(piece.times_ns[row]),
                     }
                     width, height = piece.sizes[camera][row].tolist()
-                    boxes, attributes = _boxes(piece, tracks, row)
+                    boxes = _boxes(tracks, row)
+                    own = attributes.get(row) or [{} for _ in boxes]
                     for label in boxes["label"].tolist():
                         job.classes.setdefault(label, "#f2b44d")
-                    image = LabelledImage(path, (width, height), boxes, facts, attributes)
+                    image = LabelledImage(path, (width, height), boxes, facts, own)
                     sequence.images.append(_clipped(image, changes) if clip else image)
                     job.tick(1 / len(piece.usable))
                 if sequence.images:
@@ -247,7 +249,9 @@ def _cvat(job: Job) -> None:
 
 def _box_format(title: str, write: Callable[[Job], None]) -> AlignedFormat:
     needs = Needs(boxes=True, kinds=("image",))
-    return AlignedFormat(title, write, needs, settings=("size", "unreviewed", "table"))
+    return AlignedFormat(
+        title, write, needs, settings=("size", "unreviewed", "table"), holds_boxes=True
+    )
 
 
 COCO = _box_format("COCO", _coco)

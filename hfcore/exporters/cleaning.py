@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from hfcore.exporters.intervals import touched
 from hfcore.exporters.plan import labelled
 from hfcore.exporters.recipe import Recipe
 from hfcore.model.channel import Channel, is_ranges
 from hfcore.model.edited import owner_of
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import resolve_time
-from hfcore.timing.matching import inside
 from hfcore.timing.units import Array
 
 
@@ -30,7 +30,7 @@ def cleaned(frame: Hyperframe, recipe: Recipe) -> Hyperframe:
         if recipe.stop is not None:
             keep &= times < resolve_time(frame, recipe.stop)
         if recipe.labels is not None:
-            keep &= inside(times, labels)
+            keep &= touched(times, times + 1, labels)
         return np.flatnonzero(keep)
 
     channels = {}

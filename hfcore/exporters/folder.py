@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import json
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -19,15 +20,14 @@ from hfcore.storage.files import safe_names
 def _annotations(tracks: Channel, with_attributes: bool) -> list[list[dict[str, Any]]]:
     """Each row's annotations. Attributes are JSON text, because their names and types vary."""
     fields = tracks.dtype.names or ()
+    attributes = track_attributes(tracks)
     listed = []
     for row, found in enumerate(tracks):
         records = (
             [] if found is None else [dict(zip(fields, b, strict=True)) for b in found.tolist()]
         )
         if with_attributes:
-            for record, given in zip(
-                records, track_attributes(tracks, row, len(records)), strict=True
-            ):
+            for record, given in zip(records, attributes.get(row) or repeat({}), strict=False):
                 record["attributes"] = json.dumps(given, ensure_ascii=False)
         listed.append(records)
     return listed
@@ -79,4 +79,4 @@ def _write(job: Job) -> None:
     write_rows(job.out, job.recipe.table, parts)
 
 
-FORMAT = AlignedFormat("Folder with a table", _write, settings=("size", "table"))
+FORMAT = AlignedFormat("Folder with a table", _write, settings=("size", "table"), holds_boxes=True)

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections import Counter
-
 import numpy as np
 
 from hfcore.errors import joined
 from hfcore.exporters.base import AlignedFormat, NativeRateFormat
 from hfcore.exporters.cleaning import cleaned
+from hfcore.exporters.losses import left_out, loss_notes, losses
 from hfcore.exporters.plan import Plan, lost_labels
 from hfcore.exporters.recipe import Recipe
 from hfcore.exporters.registry import FORMATS
-from hfcore.exporters.run import left_out, make_plan
+from hfcore.exporters.run import dropped_counts, make_plan
 from hfcore.model.channel import stored_or_none
 from hfcore.model.coverage import suggest_tolerance
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import is_rejected
 from hfcore.timing.units import counted, span_text
+
+_MOST_LOSS_NOTES = 3
+"""The dialog has room for a few lines. The export itself names every loss."""
 
 
 def rough_size(plan: Plan, kind: AlignedFormat) -> int:
@@ -60,15 +62,17 @@ def forecast(frames: dict[str, Hyperframe], recipe: Recipe) -> tuple[int, str, s
     if isinstance(kind, NativeRateFormat):
         count = sum(kind.count(cleaned(frame, recipe), recipe) for frame in chosen.values())
         return count, counted(count, kind.item), "Nothing is aligned or resampled."
-    plans = [make_plan(name, frame, recipe, kind.needs) for name, frame in chosen.items()]
+    by_name = {name: make_plan(name, frame, recipe, kind.needs) for name, frame in chosen.items()}
+    plans = list(by_name.values())
     episodes = sum(len(plan.episodes()) for plan in plans)
     kept, total = sum(len(plan.rows) for plan in plans), sum(len(plan.why) for plan in plans)
-    dropped = sum((Counter(plan.dropped()) for plan in plans), Counter[str]())
     sample = next((plan for plan in plans if len(plan.rows)), None)
     headline = f"{kept:,} of {counted(total, 'frame')} stay"
     if episodes > 1:
         headline += f", in {episodes:,} episodes"
-    notes = [left_out(dropped), *lost_labels(plans), *(_hints(sample or plans[0]) if plans else ())]
+    notes = [left_out(dropped_counts(by_name)), *lost_labels(plans)]
+    notes += loss_notes(losses(by_name, kind.holds_boxes))[:_MOST_LOSS_NOTES]
+    notes += _hints(sample or plans[0]) if plans else []
     detail = joined(notes) or "None is left out."
     if sample is None:
         return 0, headline, detail

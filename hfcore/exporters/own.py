@@ -45,12 +45,13 @@ def _write(layout: str, job: Job) -> None:
     )
 
 
-HFRAME = AlignedFormat(".hframe", partial(_write, "hframe"), suffix=".hframe")
+HFRAME = AlignedFormat(".hframe", partial(_write, "hframe"), suffix=".hframe", holds_boxes=True)
 HDF5 = AlignedFormat(
     "HDF5",
     partial(_write, "hdf5"),
     suffix=".h5",
     other_suffixes=(".hdf5",),
     settings=("size", "compression"),
+    holds_boxes=True,
 )
-ZARR = AlignedFormat("Zarr", partial(_write, "zarr"), suffix=".zarr")
+ZARR = AlignedFormat("Zarr", partial(_write, "zarr"), suffix=".zarr", holds_boxes=True)

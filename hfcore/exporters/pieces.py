@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from hfcore.errors import SampleError
+from hfcore.exporters.intervals import touched
 from hfcore.exporters.plan import UNREADABLE, Plan, labelled
 from hfcore.exporters.resizing import resize_camera
 from hfcore.model import imaging
 from hfcore.model.aligned import aligned
+from hfcore.model.annotations.ranges import Span
 from hfcore.model.channel import AlignedRows, Channel, assemble
 from hfcore.model.edited import apply_edits, detach, free_name, owner_of
 from hfcore.model.finding import NO_TIME
@@ -21,7 +23,6 @@ from hfcore.model.frame_data import sensors
 from hfcore.model.layout import describe
 from hfcore.model.samples import ArraySamples
 from hfcore.readers.infer_time import stated_rate
-from hfcore.timing.matching import inside
 from hfcore.timing.units import SECOND, Array
 
 LABEL_COLUMN = "label/"
@@ -98,9 +99,7 @@ def inspect(plan: Plan, tick: Callable[[float], None]) -> dict[str, Array]:
 
     Returns, for each such channel and frame, the sample's (width, height); zeros if it has none.
     """
-    heavy = [
-        name for name in plan.channels if plan.frame.channels[name].kind in ("image", "points")
-    ]
+    heavy = plan.images_and_scans
     sizes = {name: np.zeros((len(plan.why), 2), np.int32) for name in heavy}
     sources, rows = {name: plan.source_rows(name) for name in heavy}, plan.rows.tolist()
     last = dict.fromkeys(heavy, (-1, (0, 0)))
@@ -128,14 +127,23 @@ def inspect(plan: Plan, tick: Callable[[float], None]) -> dict[str, Array]:
 
 
 def make_pieces(
-    plan: Plan, name: str, sizes: dict[str, Array], labels: list[str]
+    plan: Plan, name: str, parts: list[Array], sizes: dict[str, Array], labels: list[str]
 ) -> Iterator[Piece]:
-    whole, parts = aligned(plan.frame, plan.coverage), plan.episodes()
+    """A piece for each of `parts`, which are rows of the plan."""
+    source, times = plan.frame, plan.coverage.times_ns
+    # The pieces get their channel of labels from the edits.
+    unlabelled = {n: ch for n, ch in source.channels.items() if n != source.context.labels_channel}
+    whole = aligned(source._derive(unlabelled), plan.coverage)
     for camera, size in sizes.items():
         _mark_unreadable(whole, camera, size[:, 0] > 0)
-    ranges, firsts = labelled(plan.frame), [int(rows[0]) for rows in plan.stretches()]
+    after_gap = np.zeros(len(times), bool)
+    after_gap[[rows[0] for rows in plan.stretches()]] = True
+    columns = _label_columns(times[np.concatenate(parts)], labelled(source), labels)
+    spans = _spans_by_part(source.context.spans, times, parts)
+    done = 0
     for number, rows in enumerate(parts):
-        bare, edits = detach(whole._derive({n: ch._take(rows) for n, ch in whole.channels.items()}))
+        channels = {n: ch._take(rows) for n, ch in whole.channels.items()}
+        bare, edits = detach(whole._derive(channels, spans=tuple(spans[number])))
         image_sizes = {n: s[rows] for n, s in sizes.items() if bare.channels[n].kind == "image"}
         tracks = dict(edits.tracks)
         if plan.recipe.size is not None:
@@ -148,36 +156,56 @@ def make_pieces(
         bare.channels = {
             n: ch
             for n, ch in bare.channels.items()
-            if not (is_label_column(ch) and ch.metadata["label"] in labels)
+            if not (is_label_column(ch) and ch.metadata["label"] in columns)
         }
-        for label in labels:
-            column = ArraySamples(
-                _label_column(timebase.ns, [r[:2] for r in ranges if r[2] == label])
-            )
+        for label, values in columns.items():
+            column = ArraySamples(values[done : done + len(rows)])
             channel = assemble(
                 column, timebase, describe(column), {"role": "label", "label": label}
             )
             bare.channels[free_name(bare.channels, LABEL_COLUMN + label)] = channel
+        done += len(rows)
         yield Piece(
             f"{name or 'part'}.{number}" if len(parts) > 1 else name,
             apply_edits(bare, replace(edits, tracks=tracks)),
             plan.period_ns,
-            np.zeros(len(rows), bool),
-            np.isin(rows, firsts),
+            plan.validation[rows],
+            after_gap[rows],
             image_sizes,
             {camera: usable[rows] for camera, usable in plan.usable.items()},
             plan.frame,
         )
 
 
-def _label_column(times: Array, ranges: list[tuple[int, int]]) -> Array:
-    column = inside(times, ranges)
-    # An instant between two frames goes to the nearer one, unless it lies in a gap.
-    for start, stop in ranges:
-        if stop == start + 1 and len(times) > 1:
-            row = int(np.abs(times - start).argmin())
-            column[row] |= abs(int(times[row]) - start) <= np.median(np.diff(times)) / 2
-    return column
+def _spans_by_part(spans: Sequence[Span], times: Array, parts: list[Array]) -> list[list[Span]]:
+    firsts, lasts = (times[[rows[end] for rows in parts]] for end in (0, -1))
+    lows = np.searchsorted(lasts, np.array([span.start_ns for span in spans], np.int64))
+    highs = np.searchsorted(firsts, np.array([span.stop_ns for span in spans], np.int64))
+    found: list[list[Span]] = [[] for _ in parts]
+    for span, low, high in zip(spans, lows.tolist(), highs.tolist(), strict=True):
+        for own in found[low:high]:
+            own.append(span)
+    return found
+
+
+def _label_columns(
+    times: Array, ranges: list[tuple[int, int, str]], labels: list[str]
+) -> dict[str, Array]:
+    """For each label, which of the times have it."""
+    by_label: dict[str, list[tuple[int, int]]] = {label: [] for label in labels}
+    for start, stop, label in ranges:
+        by_label[label].append((start, stop))
+    half_step = np.median(np.diff(times)) / 2 if labels and len(times) > 1 else 0
+    columns = {}
+    for label, own in by_label.items():
+        columns[label] = column = touched(times, times + 1, own)
+        # An instant between two frames goes to the nearer one, unless it lies in a gap.
+        instants = np.array([start for start, stop in own if stop == start + 1], np.int64)
+        after = np.searchsorted(times, instants).clip(max=len(times) - 1)
+        before = np.maximum(after - 1, 0)
+        nearest = np.where(instants - times[before] <= times[after] - instants, before, after)
+        column[nearest[np.abs(times[nearest] - instants) <= half_step]] = True
+    return columns
 
 
 def _mark_unreadable(frame: Hyperframe, name: str, readable: Array) -> None:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from hfcore.errors import Advice, HyperframeError, one_of
+from hfcore.exporters.intervals import first_containing, touched
 from hfcore.exporters.recipe import Recipe
 from hfcore.model.annotations.box import BOX
 from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED, bounds
@@ -19,7 +22,6 @@ from hfcore.model.edited import owner_of
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import resolve_time, sensors
 from hfcore.timing.clocks import cadence
-from hfcore.timing.matching import inside, runs
 from hfcore.timing.units import Array, counted
 
 THINNED = "between every Nth frame"
@@ -60,19 +62,18 @@ class Plan:
         self.reasons = [""]
         self.why = np.zeros(len(times), np.int32)
         """For each target frame, an index into `reasons`; 0 keeps it."""
+        self.validation = np.zeros(len(times), bool)
+        """Which target frames are held out."""
         if recipe.start is not None:
             self.drop(times < resolve_time(frame, recipe.start), "outside the range")
         if recipe.stop is not None:
             self.drop(times >= resolve_time(frame, recipe.stop), "outside the range")
         if recipe.labels is not None:
             chosen = [(a, b) for a, b, label in labelled(frame) if label in recipe.labels]
-            self.drop(~inside(times, chosen), "without the chosen labels")
+            self.drop(~touched(times, times + 1, chosen), "without the chosen labels")
         first = int(np.argmax(self.why == 0)) if len(times) else 0
         self.drop((np.arange(len(times)) - first) % recipe.every != 0, THINNED)
-        for span in frame.context.spans:
-            if span.kind == EXCLUSION and span.channel in (None, coverage.target):
-                reason = f"excluded ({span.label})" if span.label else "excluded"
-                self.drop(inside(times, [(span.start_ns, span.stop_ns)]), reason)
+        self._drop_exclusions()
         self.drop(coverage.excluded, "excluded")
         coverage.rows_to_keep("keep", recipe.min_coverage)
         wanted = self.why == 0
@@ -95,6 +96,10 @@ class Plan:
             n for n in self.frame.channels if n == self.coverage.target or n in self.coverage.rules
         ]
 
+    @property
+    def images_and_scans(self) -> list[str]:
+        return [n for n in self.channels if self.frame.channels[n].kind in ("image", "points")]
+
     def required(self, name: str) -> bool:
         return name == self.coverage.target or self.coverage.rules[name].required
 
@@ -108,6 +113,19 @@ class Plan:
         if reason not in self.reasons:
             self.reasons.append(reason)
         self.why[frames & (self.why == 0)] = self.reasons.index(reason)
+
+    def _drop_exclusions(self) -> None:
+        """A frame in several exclusions is counted for the first of them."""
+        codes = {reason: code for code, reason in enumerate(self.reasons)}
+        ranges, why = [], []
+        for span in self.frame.context.spans:
+            if span.kind == EXCLUSION and span.channel in (None, self.coverage.target):
+                reason = f"excluded ({span.label})" if span.label else "excluded"
+                ranges.append((span.start_ns, span.stop_ns))
+                why.append(codes.setdefault(reason, len(codes)))
+        self.reasons = list(codes)
+        found = np.array([*why, 0], np.int32)[first_containing(self.coverage.times_ns, ranges)]
+        self.why = np.where(self.why == 0, found, self.why)
 
     def lack(self, frames: Array, reason: str) -> None:
         """Handle incomplete frames as the `missing` setting says: raise, drop or keep."""
@@ -139,7 +157,7 @@ class Plan:
         self.drop(~anywhere, UNREVIEWED)
         self.drop(~np.any(list(self.usable.values()), axis=0), REPEATED)
 
-    @property
+    @cached_property
     def period_ns(self) -> int:
         return cadence(self.coverage.times_ns).period_ns * self.recipe.every
 
@@ -177,17 +195,17 @@ class Plan:
     def dropped_stretches(self) -> list[dict[str, Any]]:
         considered = np.flatnonzero(self.why != self.reasons.index(THINNED))
         why, times = self.why[considered], self.coverage.times_ns[considered]
-        found = [
+        edges = np.flatnonzero(np.diff(why, prepend=-1, append=-1)).tolist()
+        return [
             {
                 "start_ns": int(times[a]),
                 "stop_ns": int(times[b - 1]) + 1,
                 "frames": b - a,
-                "reason": self.reasons[code],
+                "reason": self.reasons[why[a]],
             }
-            for code in np.unique(why[why > 0]).tolist()
-            for a, b in runs(why == code).tolist()
+            for a, b in pairwise(edges)
+            if why[a]
         ]
-        return sorted(found, key=lambda stretch: int(stretch["start_ns"]))
 
     def stale(self) -> dict[str, int]:
         """The worst time error of each required channel that has a dropout and no tolerance."""
@@ -248,18 +266,21 @@ def boxes_of(frame: Hyperframe, camera: str) -> str | None:
 
 def looked_at(frame: Hyperframe, camera: str) -> Array:
     """Which of a camera's samples have a box or lie in a reviewed range."""
-    seen = inside(
-        frame.channels[camera].timestamps_ns, bounds(frame.context.spans, REVIEWED, camera)
-    )
-    if name := boxes_of(frame, camera):
-        samples = frame.channels[name].samples
-        boxes = getattr(samples, "parent", samples)
-        rows = getattr(samples, "rows", range(len(seen)))
-        if isinstance(boxes, TrackSamples):
-            boxed = np.zeros(len(boxes) + 1, bool)
-            for track in boxes.tracks:
-                boxed[boxes.resolved(track).visible()["position"]] = True
-            seen |= boxed[np.asarray(rows, np.int64)]
-        else:
-            seen |= [found is not None and len(found) > 0 for found in frame.channels[name]]
-    return seen
+    times = frame.channels[camera].timestamps_ns
+    reviewed = touched(times, times + 1, bounds(frame.context.spans, REVIEWED, camera))
+    return np.asarray(reviewed | boxed(frame, camera))
+
+
+def boxed(frame: Hyperframe, camera: str) -> Array:
+    """Which of a camera's samples have a box."""
+    name = boxes_of(frame, camera)
+    if name is None:
+        return np.zeros(len(frame.channels[camera]), bool)
+    samples = frame.channels[name].samples
+    boxes = getattr(samples, "parent", samples)
+    if not isinstance(boxes, TrackSamples):
+        return np.array([b is not None and len(b) > 0 for b in frame.channels[name]], bool)
+    shown = np.zeros(len(boxes) + 1, bool)
+    for track in boxes.tracks:
+        shown[boxes.resolved(track).visible()["position"]] = True
+    return shown[np.asarray(getattr(samples, "rows", range(len(samples))), np.int64)]

@@ -14,13 +14,15 @@ from hfcore.timing.units import counted
 
 def _chosen_spans(frame: Hyperframe, recipe: Recipe) -> list[Span]:
     """The labelled ranges that overlap the chosen time range. They are not clipped to it."""
+    start = None if recipe.start is None else resolve_time(frame, recipe.start)
+    stop = None if recipe.stop is None else resolve_time(frame, recipe.stop)
     return [
         span
         for span in frame.context.spans
         if span.kind == LABEL
         and (recipe.labels is None or span.label in recipe.labels)
-        and (recipe.start is None or span.stop_ns > resolve_time(frame, recipe.start))
-        and (recipe.stop is None or span.start_ns < resolve_time(frame, recipe.stop))
+        and (start is None or span.stop_ns > start)
+        and (stop is None or span.start_ns < stop)
     ]
 
 

@@ -31,11 +31,15 @@ def in_table(channel: Channel) -> bool:
     return channel.kind == "text" or (is_table(channel) and not channel.samples.large)
 
 
-def track_attributes(channel: Channel, row: int, count: int) -> list[dict[str, Any]]:
-    """The attributes of each of a row's `count` annotations. A source's own records have none."""
-    if count and isinstance(channel.samples, TrackSamples):
-        return [track.attributes for track, _ in channel.samples.states(row)]
-    return [{} for _ in range(count)]
+def track_attributes(channel: Channel) -> dict[int, list[dict[str, Any]]]:
+    """By row, the attributes of each annotation. It is empty if no track has any."""
+    samples = channel.samples
+    found: dict[int, list[dict[str, Any]]] = {}
+    if isinstance(samples, TrackSamples) and any(track.attributes for track in samples.tracks):
+        for track in samples.tracks:
+            for row in samples.resolved(track).visible()["position"].tolist():
+                found.setdefault(row, []).append(track.attributes)
+    return found
 
 
 def as_text(sample: Any) -> str | None:

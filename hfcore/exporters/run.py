@@ -13,20 +13,20 @@ from typing import Any
 from hfcore.errors import Advice, HyperframeError, Progress, joined, name_in_front, no_progress
 from hfcore.exporters.base import AlignedFormat, Job, NativeRateFormat, NativeRateJob, Output
 from hfcore.exporters.cleaning import cleaned
-from hfcore.exporters.pieces import inspect, make_pieces
+from hfcore.exporters.losses import left_out, loss_notes, losses
+from hfcore.exporters.pieces import Piece, inspect, make_pieces
 from hfcore.exporters.plan import (
-    REPEATED,
-    UNREADABLE,
     UNREVIEWED,
     Needs,
     Plan,
     check_labels,
     labelled,
     lost_labels,
+    track_channels,
 )
 from hfcore.exporters.recipe import VERSION, Recipe
 from hfcore.exporters.registry import FORMATS, format_for
-from hfcore.exporters.split import split_pieces
+from hfcore.exporters.split import hold_out, on_one_side
 from hfcore.model.annotations.edits import json_typed
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import is_rejected
@@ -43,8 +43,6 @@ from hfcore.storage.files import (
     write_whole,
 )
 from hfcore.timing.units import counted, span_text
-
-_WORDING = {REPEATED: "repeating an earlier image", UNREADABLE: "without a readable image"}
 
 
 @dataclass(frozen=True)
@@ -67,13 +65,6 @@ def report(done: Exported) -> Advice:
         return joined([f"Wrote {done.path}.", *done.notes])
     wrote = f"Wrote {counted(done.frames, 'frame')} to {done.path}."
     return joined([wrote, left_out(done.dropped), *done.notes])
-
-
-def left_out(dropped: dict[str, int]) -> str:
-    reasons = ", ".join(
-        f"{count:,} {_WORDING.get(reason, reason)}" for reason, count in dropped.items()
-    )
-    return f"Left out: {reasons}." if dropped else ""
 
 
 def export(
@@ -135,6 +126,8 @@ def run_export(
     }
     meter, shared = _ProgressCounter(progress), dict(getattr(frames, "metadata", {}))
     output = Output(recipe=recipe, out=out, manifest=manifest, tick=meter.tick, metadata=shared)
+    if rejected:
+        output.notes.append(f"Rejected episodes were left out: {', '.join(rejected)}.")
     write: Callable[[Any], None] = kind.write
     job: Output
     if isinstance(kind, NativeRateFormat):
@@ -186,7 +179,7 @@ def _native_rate_job(
     output.manifest |= json_typed(
         {
             "frames": meter.total,
-            "dropped": _dropped(plans),
+            "dropped": dropped_counts(plans),
             "episodes": episodes,
             "outputs": outputs,
         }
@@ -194,8 +187,11 @@ def _native_rate_job(
     return NativeRateJob(**vars(output), frames=clean)
 
 
-def _dropped(plans: dict[str, Plan]) -> dict[str, int]:
-    return dict(sum((Counter(plan.dropped()) for plan in plans.values()), Counter[str]()))
+def dropped_counts(plans: dict[str, Plan]) -> dict[str, int]:
+    counts: Counter[str] = Counter()
+    for plan in plans.values():
+        counts.update(plan.dropped())
+    return dict(counts)
 
 
 def _aligned_job(
@@ -210,10 +206,10 @@ def _aligned_job(
     plans = {name: make_plan(name, frame, recipe, kind.needs) for name, frame in frames.items()}
     # Each frame is checked, then written.
     meter.total = 2 * sum(len(plan.rows) for plan in plans.values())
-    groups = {n: list(make_pieces(p, n, inspect(p, meter.tick), labels)) for n, p in plans.items()}
-    dropped = _dropped(plans)
-    filled = {name: group for name, group in groups.items() if group}
-    if not filled:
+    sizes = {name: inspect(plan, meter.tick) for name, plan in plans.items()}
+    parts = {name: found for name, plan in plans.items() if (found := plan.episodes())}
+    if not parts:
+        dropped = dropped_counts(plans)
         remedy = (
             "Draw boxes or mark frames reviewed, or pass --unreviewed."
             if UNREVIEWED in dropped
@@ -225,20 +221,35 @@ def _aligned_job(
             code="nothing_to_export",
             options=["unreviewed"] if UNREVIEWED in dropped else [],
         )
-    pieces = split_pieces(filled, recipe, kind.needs.unbroken, all_validation)
+    hold_out({name: plans[name] for name in parts}, recipe, all_validation)
+    pieces: list[Piece] = []
+    for name, planned in parts.items():
+        # The split may have dropped frames, which leaves no gap within either side.
+        kept = [left for rows in planned if len(left := rows[plans[name].why[rows] == 0])]
+        pieces += make_pieces(plans[name], name, kept, sizes[name], labels)
+    if kind.needs.unbroken:
+        pieces = list(on_one_side(pieces))
     outputs = [
         {"name": p.name, "frames": len(p), "validation": int(p.validation.sum())} for p in pieces
     ]
     output.manifest |= json_typed(
         {
             "frames": sum(map(len, pieces)),
-            "dropped": dropped,
+            "dropped": dropped_counts(plans),
+            **losses(plans, kind.holds_boxes),
             "episodes": [_episode_manifest(name, plan) for name, plan in plans.items()],
             "outputs": outputs,
         }
     )
     every = list(plans.values())
-    output.notes += [*lost_labels(every), *_differing_target_notes(plans), *_stale_notes(every)]
+    output.notes += [*lost_labels(every), *loss_notes(output.manifest)]
+    output.notes += [*_differing_target_notes(plans), *_stale_notes(every)]
+    if recipe.validation and all_validation is None:
+        output.notes += _one_sided_notes(pieces)
+    if not kind.holds_boxes:
+        for piece in pieces:
+            for name in track_channels(piece.frame).values():
+                output.leave_out(name, piece.frame.channels[name], "this format holds no boxes")
     return Job(**vars(output), pieces=pieces, classes=_classes(every))
 
 
@@ -263,6 +274,15 @@ def _differing_target_notes(plans: dict[str, Plan]) -> list[str]:
     odd = [name for name, how in used.items() if how != usual]
     text = "has another target than most. Set --target for all."
     return [Advice(f"{name} {text}", "target") for name in odd[:3]]
+
+
+def _one_sided_notes(pieces: Sequence[Piece]) -> list[str]:
+    held = sum(int(piece.validation.sum()) for piece in pieces)
+    if 0 < held < sum(map(len, pieces)):
+        return []
+    return [
+        f"There are too few frames to split, so none is for {'training' if held else 'validation'}."
+    ]
 
 
 def _stale_notes(plans: Sequence[Plan]) -> list[str]:

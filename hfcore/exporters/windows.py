@@ -12,6 +12,8 @@ import numpy as np
 
 from hfcore.errors import HyperframeError
 from hfcore.exporters.base import AlignedFormat, Job
+from hfcore.exporters.intervals import touched
+from hfcore.exporters.losses import LOST_EPISODES, episode_notes
 from hfcore.exporters.pieces import Piece
 from hfcore.exporters.plan import Needs, Plan
 from hfcore.exporters.rows import in_table
@@ -43,9 +45,8 @@ def _window_starts(piece: Piece, signals: Iterable[str], length: int, stride: in
     firsts = np.concatenate([np.arange(a, b - length + 1, stride) for a, b in stretches])
     # One channel's exclusion, or one between two frames, leaves no gap in the frames.
     times, spans = piece.times_ns, piece.source.context.spans
-    for start, stop in {cut for name in signals for cut in bounds(spans, EXCLUSION, name)}:
-        firsts = firsts[(times[firsts + length - 1] < start) | (times[firsts] >= stop)]
-    return firsts
+    excluded = [cut for name in signals for cut in bounds(spans, EXCLUSION, name)]
+    return np.asarray(firsts[~touched(times[firsts], times[firsts + length - 1] + 1, excluded)])
 
 
 def _write_npy(
@@ -83,9 +84,14 @@ def _write(job: Job) -> None:
     length = _steps(recipe.window, first.period_ns, "window")
     stride = _steps(recipe.stride or recipe.window, first.period_ns, "stride")
     signals = {n: ch for n, ch in first.sensors().items() if in_table(ch) and ch.kind == "signal"}
-    for name in sorted(first.sensors().keys() - signals.keys()):
-        job.leave_out(name, first.frame.channels[name], "windows hold signals only")
     for piece in job.pieces:
+        for name in sorted(piece.sensors().keys() - signals.keys()):
+            why = (
+                "windows hold signals only"
+                if name in first.frame.channels
+                else f"{first.name} lacks it"
+            )
+            job.leave_out(name, piece.frame.channels[name], why)
         shapes = [
             piece.frame.channels[n].shape[1:] if n in piece.frame.channels else None
             for n in signals
@@ -106,6 +112,10 @@ def _write(job: Job) -> None:
         raise HyperframeError(
             f"No unbroken stretch of signals is {recipe.window} long. Choose a shorter window."
         )
+    too_short = f"none of its unbroken stretches is {recipe.window} long"
+    lost = {piece.name: too_short for piece, starts in pairs if not len(starts)}
+    job.manifest[LOST_EPISODES] |= lost
+    job.notes += episode_notes(lost)
     titles = [
         f"{name}.{title}"
         for name, ch in signals.items()
@@ -145,7 +155,8 @@ def _write(job: Job) -> None:
         "manifest": np.array(json.dumps(job.manifest | {"notes": job.notes})),
     }
     with zipfile.ZipFile(job.out, "x") as archive:
-        dtype = np.result_type(np.float32, *(channel.dtype for channel in signals.values()))
+        dtypes = {piece.frame.channels[name].dtype for piece in job.pieces for name in signals}
+        dtype = np.result_type(np.float32, *dtypes)
         _write_npy(archive, "x", (count, length, len(titles)), dtype, windows("x"))
         _write_npy(archive, "time_ns", (count, length), np.int64, windows("time_ns"))
         for fact, kind in (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate
@@ -11,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import HyperframeError, one_of
+from hfcore.exporters.intervals import OverlapIndex, touched
 from hfcore.model.aligned import aligned
-from hfcore.model.annotations.ranges import EXCLUSION
+from hfcore.model.annotations.ranges import EXCLUSION, label_records
 from hfcore.model.channel import Channel, is_ranges
 from hfcore.model.coverage import Matcher
 from hfcore.model.frame import Hyperframe, recipe_of
@@ -26,8 +28,11 @@ from hfcore.timing.units import Array, Duration
 from hfcore.training.table import FrameTable
 
 Item = dict[str, Any]
-Cuts = dict[str, tuple[Channel, Any, Array, Array]]
-"""By name: the channel, its array if that is in memory, and each item's start and stop row."""
+Reader = Callable[[int], Any]
+"""Reads one entry of an item, given the item's number within its frame."""
+Cuts = tuple[int, dict[str, Reader]]
+"""How many items a frame gives, and the reader of each entry."""
+_LABELS = "labels"
 
 
 def _frames(source: Any, options: Options) -> list[Hyperframe]:
@@ -84,16 +89,13 @@ class _Dataset:
         self._starts: list[int] = []
         self._opened()
 
-    def _cut(self, frame: Hyperframe) -> dict[str, tuple[Channel, Array, Array]]:
+    def _cut(self, frame: Hyperframe) -> Cuts:
         raise NotImplementedError
 
     def _opened(self) -> list[Cuts]:
         if self._cuts is None:
-            cuts = (self._cut(frame) for frame in _frames(self._source, self._options))
-            found = [
-                {n: (ch, _array_in_memory(ch), a, b) for n, (ch, a, b) in c.items()} for c in cuts
-            ]
-            sizes = [max((len(cut[2]) for cut in part.values()), default=0) for part in found]
+            found = [self._cut(frame) for frame in _frames(self._source, self._options)]
+            sizes = [count for count, _ in found]
             self._starts = self._starts or [0, *accumulate(sizes)]
             # A recording that is still being written may have grown, which does no harm.
             if len(sizes) != len(self._starts) - 1 or (np.diff(self._starts) > sizes).any():
@@ -114,19 +116,27 @@ class _Dataset:
         at = range(self._starts[-1])[index]
         part = bisect_right(self._starts, at) - 1
         at -= self._starts[part]
-        item: Item = {}
-        for name, (channel, array, first, last) in self._opened()[part].items():
-            rows = slice(first[at], last[at], self._step)
-            # Copy the rows, because torch refuses read-only memory.
-            item[name] = array[rows].copy() if array is not None else _read(channel, rows)
+        item = {name: read(at) for name, read in self._opened()[part][1].items()}
         return self._transform(item) if self._transform else item
 
-    _step = 1
+
+def _rows(channel: Channel, first: Array, last: Array, step: int = 1) -> Reader:
+    """Each item's samples, from its first row up to its last."""
+    if not isinstance(getattr(channel.samples, "data", None), np.ndarray):
+        return lambda at: _read(channel, slice(first[at], last[at], step))
+    array = channel.to_numpy()
+    # Copy the rows, because torch refuses read-only memory.
+    return lambda at: array[first[at] : last[at] : step].copy()
 
 
-def _array_in_memory(channel: Channel) -> Array | None:
-    data = getattr(channel.samples, "data", None)
-    return channel.to_numpy() if isinstance(data, np.ndarray) else None
+def _overlapping(records: Array, starts: Array, stops: Array) -> Reader:
+    """The records of the labelled ranges that overlap each stretch of time."""
+    index = OverlapIndex(records["start_ns"], records["stop_ns"])
+    return lambda at: records[index.overlapping(starts[at], stops[at])]
+
+
+def _each(read: Reader, first: Array, last: Array, step: int) -> Reader:
+    return lambda at: [read(row) for row in range(first[at], last[at], step)]
 
 
 def _read(channel: Channel, rows: slice) -> Any:
@@ -138,11 +148,8 @@ def _read(channel: Channel, rows: slice) -> Any:
 
 def _not_excluded(frame: Hyperframe, names: Sequence[str], starts: Array, stops: Array) -> Array:
     """A mask of the time ranges that overlap no exclusion."""
-    clear = np.ones(len(starts), bool)
-    for span in frame.context.spans:
-        if span.kind == EXCLUSION and span.channel in (None, *names):
-            clear &= (stops <= span.start_ns) | (starts >= span.stop_ns)
-    return clear
+    spans = (s for s in frame.context.spans if s.kind == EXCLUSION and s.channel in (None, *names))
+    return ~touched(starts, stops, [(span.start_ns, span.stop_ns) for span in spans])
 
 
 def _times(times_ns: Array) -> Channel:
@@ -154,7 +161,7 @@ class WindowDataset(_Dataset):
 
     No window overlaps an exclusion. `source` is a path, a `Hyperframe`, a `FrameTable` or a list of
     them; the other arguments are those of `Hyperframe.window` and `load`. With `times`, items also
-    hold "<channel>/time_ns".
+    hold "<channel>/time_ns". A channel of labels is included only if `channels` names it.
     """
 
     def __init__(
@@ -170,13 +177,35 @@ class WindowDataset(_Dataset):
         transform: Callable[[Item], Any] | None = None,
         **load: Any,
     ) -> None:
-        self._window = (length, stride, channels, "left", samples, of)
+        self._channels = [channels] if isinstance(channels, str) else list(channels or ())
+        self._window: dict[str, Any] = {
+            "length": length,
+            "stride": stride,
+            "samples": samples,
+            "of": of,
+        }
         self._with_times = times
+        self._unnamed_labels: set[str] = set()
         super().__init__(source, transform, load)
+        if self._unnamed_labels:
+            warnings.warn(
+                f"The items do not hold {', '.join(sorted(self._unnamed_labels))}. To include "
+                "labels, name them in `channels`.",
+                stacklevel=2,
+            )
 
-    def _cut(self, frame: Hyperframe) -> dict[str, tuple[Channel, Array, Array]]:
-        windows = frame.window(*self._window)
+    def _cut(self, frame: Hyperframe) -> Cuts:
+        ranges = {name: ch.to_numpy() for name, ch in frame.channels.items() if is_ranges(ch)}
+        if not self._channels:
+            self._unnamed_labels |= ranges.keys()
+        # A recording that nobody has labelled has no such channel.
+        if _LABELS not in frame.channels:
+            ranges[_LABELS] = label_records([])
+        names = [name for name in self._channels if name not in ranges]
+        windows = frame.window(channels=names, **self._window)
         chosen = {n: ch for n, ch in windows.frame.channels.items() if not is_ranges(ch)}
+        if self._channels and not names:
+            chosen = {}
         windows = windows.subset(
             _not_excluded(frame, list(chosen), windows.starts_ns, windows.stops_ns)
         )
@@ -187,10 +216,12 @@ class WindowDataset(_Dataset):
             )
             if name == windows.of and windows.first_rows is not None:
                 first, last = windows.first_rows, windows.first_rows + windows.samples
-            cuts[name] = (channel, first, last)
+            cuts[name] = _rows(channel, first, last)
             if self._with_times:
-                cuts[f"{name}/time_ns"] = (_times(channel.timestamps_ns), first, last)
-        return cuts
+                cuts[f"{name}/time_ns"] = _rows(_times(channel.timestamps_ns), first, last)
+        for name in filter(ranges.__contains__, self._channels):
+            cuts[name] = _overlapping(ranges[name], windows.starts_ns, windows.stops_ns)
+        return len(windows), cuts
 
 
 class ClipDataset(_Dataset):
@@ -222,9 +253,13 @@ class ClipDataset(_Dataset):
         self._align = (target, channels, method, tolerance)
         super().__init__(source, transform, load)
 
-    def _cut(self, frame: Hyperframe) -> dict[str, tuple[Channel, Array, Array]]:
+    def _cut(self, frame: Hyperframe) -> Cuts:
         coverage = Matcher(frame).coverage(Settings.saved(frame).given(*self._align))
-        whole = aligned(frame, coverage)
+        ranges = {
+            n: ch for n, ch in frame.channels.items() if is_ranges(ch) and n != coverage.target
+        }
+        others = {name: channel for name, channel in frame.channels.items() if name not in ranges}
+        whole = aligned(frame._derive(others), coverage)
         times = coverage.times_ns
         pace = cadence(times)
         joined = coverage.complete[1:] & coverage.complete[:-1]
@@ -234,8 +269,11 @@ class ClipDataset(_Dataset):
         run = np.searchsorted(edges, rows, "right") - 1
         fits = ((rows - edges[run]) % self._stride == 0) & (rows + self._span <= edges[run + 1])
         first = rows[fits & coverage.complete]
-        channels = whole.channels | {"time_ns": _times(times)}
-        return {name: (channel, first, first + self._span) for name, channel in channels.items()}
+        clips = first, first + self._span, self._step
+        cuts = {name: _rows(channel, *clips) for name, channel in whole.channels.items()}
+        for name, channel in ranges.items():
+            cuts[name] = _each(_overlapping(channel.to_numpy(), times, times + 1), *clips)
+        return len(first), cuts | {"time_ns": _rows(_times(times), *clips)}
 
 
 def collate(batch: Sequence[Any], pad: bool = False) -> Any:

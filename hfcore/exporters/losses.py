@@ -1,0 +1,94 @@
+"""Name the episodes and the boxed images that an export leaves out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from hfcore.exporters.plan import REPEATED, UNREADABLE, Plan, boxed
+from hfcore.timing.units import counted
+
+LOST_EPISODES, LOST_BOXES = "lost_episodes", "lost_boxes"
+"""Keys of the manifest."""
+_WORDING = {REPEATED: "repeating an earlier image", UNREADABLE: "without a readable image"}
+_UNMATCHED = "matched to no frame of the target"
+_MOST_NAMED = 8
+"""A note names this many cameras, and this many runs of each one's images. The manifest has all."""
+
+
+def _counts(dropped: Mapping[str, int]) -> str:
+    return ", ".join(f"{n:,} {_WORDING.get(reason, reason)}" for reason, n in dropped.items())
+
+
+def left_out(dropped: Mapping[str, int]) -> str:
+    return f"Left out: {_counts(dropped)}." if dropped else ""
+
+
+def losses(plans: Mapping[str, Plan], holds_boxes: bool) -> dict[str, Any]:
+    """The manifest's entries for what is lost."""
+    episodes = {
+        name: f"no frame is left: {_counts(plan.dropped())}"
+        if len(plan.why)
+        else "it has no frames"
+        for name, plan in plans.items()
+        if name and not len(plan.rows)
+    }
+    boxes = [
+        {"episode": name, "channel": camera} | run
+        for name, plan in plans.items()
+        for camera in plan.channels
+        if holds_boxes and plan.frame.channels[camera].kind == "image"
+        for run in _lost_images(plan, camera)
+    ]
+    return {LOST_EPISODES: episodes, LOST_BOXES: boxes}
+
+
+def _lost_images(plan: Plan, camera: str) -> list[dict[str, Any]]:
+    """The runs of a camera's boxed images that are not written, each with its reason."""
+    images = plan.source_rows(camera)
+    written = (plan.why == 0) & plan.usable.get(camera, True) & (images >= 0)
+    lost = boxed(plan.frame, camera)
+    lost[images[written]] = False
+    if not lost.any():
+        return []
+    # A frame that is kept without its image could not read that image.
+    reasons = [UNREADABLE, *plan.reasons[1:], "excluded", _UNMATCHED]
+    why = np.where(plan.frame.channels[camera].valid, len(reasons) - 1, len(reasons) - 2)
+    matched, first_frames = np.unique(images, return_index=True)
+    why[matched[matched >= 0]] = plan.why[first_frames[matched >= 0]]
+    rows = np.flatnonzero(lost)
+    breaks = np.flatnonzero((np.diff(rows) != 1) | (np.diff(why[rows]) != 0)) + 1
+    firsts, lasts = rows[np.append(0, breaks)].tolist(), rows[np.append(breaks, 0) - 1].tolist()
+    return [
+        {"first": first, "last": last, "reason": reasons[why[first]]}
+        for first, last in zip(firsts, lasts, strict=True)
+    ]
+
+
+def episode_notes(lost: Mapping[str, str]) -> list[str]:
+    return [f"Episode {name} was left out, as {reason}." for name, reason in lost.items()]
+
+
+def loss_notes(manifest: Mapping[str, Any]) -> list[str]:
+    by_camera: dict[str, list[dict[str, Any]]] = {}
+    for run in manifest.get(LOST_BOXES, ()):
+        place = f"{run['channel']} in {run['episode']}" if run["episode"] else run["channel"]
+        by_camera.setdefault(place, []).append(run)
+    notes = [_boxes_note(place, runs) for place, runs in by_camera.items()]
+    if len(notes) > _MOST_NAMED:
+        more = len(notes) - _MOST_NAMED
+        notes[_MOST_NAMED:] = [f"The manifest lists those of {counted(more, 'more camera')}."]
+    return episode_notes(manifest.get(LOST_EPISODES, {})) + notes
+
+
+def _boxes_note(place: str, runs: list[dict[str, Any]]) -> str:
+    by_reason: dict[str, list[str]] = {}
+    for run in runs[:_MOST_NAMED]:
+        numbers = "–".join(map(str, dict.fromkeys((run["first"], run["last"]))))
+        by_reason.setdefault(_WORDING.get(run["reason"], run["reason"]), []).append(numbers)
+    named = "; ".join(f"{', '.join(numbers)} ({reason})" for reason, numbers in by_reason.items())
+    more = ", and more that the manifest lists" if len(runs) > _MOST_NAMED else ""
+    count = sum(run["last"] - run["first"] + 1 for run in runs)
+    return f"Left out {counted(count, 'boxed frame')} of {place}: {named}{more}."
