@@ -18,8 +18,6 @@ _TIME_PARTS = (("sec", "nanosec"), ("sec", "nsec"), ("seconds", "nanos"), ("secs
 ROS_TRANSFORMS = ("TFMessage", "tfMessage")
 FOXGLOVE_TRANSFORMS = ("FrameTransform", "FrameTransforms")
 TRANSFORMS = (*ROS_TRANSFORMS, *FOXGLOVE_TRANSFORMS)
-OTHER_CLOCK_NS = 10 * SECOND
-"""Times further apart than any delay in a robot's software are on different clocks."""
 
 
 def short_type(type_name: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from hfcore.errors import HyperframeError
 from hfcore.model.samples import Rows, as_array
-from hfcore.timing.clocks import LEAST_RESET_NS, Cadence, Correction, Fault, cadence, repair
+from hfcore.timing.clocks import Cadence, Correction, Fault, RepairedTimestamps, cadence, repair
 from hfcore.timing.gaps import gap_rows
 from hfcore.timing.units import LIMIT_NS, SECOND, Array
 
@@ -42,22 +42,33 @@ class Timebase:
         return Timebase(range(len(timestamps_ns)), timestamps_ns, first_ns=first)
 
     @staticmethod
-    def from_source(
-        timestamps_ns: Array,
-        receive: Array | None,
-        raw: Array | None = None,
-        least_reset_ns: int = LEAST_RESET_NS,
-    ) -> Timebase:
+    def from_source(timestamps_ns: Array, receive: Array | None) -> Timebase:
         """A timebase from timestamps in the source's order.
 
         The caller must put the samples in the order of `positions`.
         """
-        fixed = repair(timestamps_ns, least_reset_ns)
+        return Timebase._repaired(repair(timestamps_ns), timestamps_ns, None, receive)
+
+    @staticmethod
+    def from_joined(
+        timestamps_ns: Array, resets: tuple[Fault, ...], raw: Array, receive: Array | None
+    ) -> Timebase:
+        """Like `from_source`, for timestamps whose `resets` were undone for the whole source."""
+        fixed = repair(timestamps_ns, find_resets=False)
+        fixed = replace(fixed, faults=(*resets, *fixed.faults))
+        return Timebase._repaired(
+            fixed, timestamps_ns, None if raw is timestamps_ns else raw, receive
+        )
+
+    @staticmethod
+    def _repaired(
+        fixed: RepairedTimestamps, given_ns: Array, raw: Array | None, receive: Array | None
+    ) -> Timebase:
         if raw is None and any(fault.kind != "out_of_order" for fault in fixed.faults):
-            raw = timestamps_ns
+            raw = given_ns
         if fixed.order is not None:
             raw, receive = (None if a is None else a[fixed.order] for a in (raw, receive))
-        positions = range(len(timestamps_ns)) if fixed.order is None else fixed.order
+        positions = range(len(given_ns)) if fixed.order is None else fixed.order
         return Timebase(
             positions, fixed.placed_ns, None, fixed.first_ns, raw, receive, faults=fixed.faults
         )

@@ -18,14 +18,14 @@ from hfcore.model.channel import Channel
 from hfcore.model.columns import words
 from hfcore.model.messages import (
     FOXGLOVE_TRANSFORMS,
-    OTHER_CLOCK_NS,
     Message,
     short_type,
     transforms_in,
 )
 from hfcore.model.samples import ComputedSamples, IndexedSamples, as_array
 from hfcore.model.timebase import Timebase
-from hfcore.timing.units import Array
+from hfcore.timing.clocks import has_capture_time
+from hfcore.timing.units import NO_TIMESTAMP, OTHER_CLOCK_NS, Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +61,33 @@ class TransformTable:
             [np.array([numbers[e] for e in p.edges], np.int64)[p.keys[:, 0]] for p in parts]
         )
         return TransformTable(list(numbers), keys, np.concatenate([part.poses for part in parts]))
+
+    def on_clock(self, message_ns: Array) -> Array:
+        """Which transforms are on the clock of their message, whose time is given for each row.
+
+        A message may hold a whole trajectory. It then covers the time of every edge that has a
+        transform near the message's own time.
+        """
+        edges, messages, own_ns = self.keys.T
+        ahead = own_ns.astype(float) - message_ns
+        near: Array = np.abs(ahead) <= OTHER_CLOCK_NS
+        if near.all():
+            return near
+        pairs = messages * len(self.edges) + edges
+        covered = np.isin(pairs, pairs[near]) & has_capture_time(own_ns)
+        first, last = np.zeros((2, int(messages.max()) + 1))
+        np.minimum.at(first, messages[covered], ahead[covered])
+        np.maximum.at(last, messages[covered], ahead[covered])
+        outside = np.maximum(first[messages] - ahead, ahead - last[messages])
+        return np.isin(pairs, pairs[outside <= OTHER_CLOCK_NS]) & (near | has_capture_time(own_ns))
+
+    def ages_ns(self) -> Array:
+        """How much older each transform is than the newest of the same edge in its message."""
+        edges, messages, own_ns = self.keys.T
+        pairs = np.unique(messages * len(self.edges) + edges, return_inverse=True)[1]
+        newest = np.full(len(pairs), NO_TIMESTAMP)
+        np.maximum.at(newest, pairs, own_ns)
+        return np.where(has_capture_time(own_ns), newest[pairs] - own_ns, 0)
 
 
 class TransformSamples(ComputedSamples):
@@ -146,7 +173,7 @@ def topic_edges(name: str, channel: Channel, by_headers: bool) -> Iterator[Stati
             moving[parent, child] = rows
     if not moving or channel._matched:  # Aligning keeps too few of the messages.
         return
-    times, on_clock = _times(channel, channel_rows, table.keys[:, 2], by_headers)
+    times, on_clock = _times(channel, channel_rows, table, by_headers)
     by_child: dict[str, dict[str, Array]] = {}
     for (parent, child), rows in moving.items():
         if on_clock[rows].any():
@@ -164,13 +191,19 @@ def is_static_topic(name: str) -> bool:
     return "static" in words(name.rpartition("/")[2])
 
 
-def _times(channel: Channel, rows: Array, own_ns: Array, by_headers: bool) -> tuple[Array, Array]:
-    """The uncorrected times of transforms in `rows`, and which are on the channel's clock."""
+def _times(
+    channel: Channel, rows: Array, table: TransformTable, by_headers: bool
+) -> tuple[Array, Array]:
+    """The uncorrected times of a table's transforms, and which are on the channel's clock.
+
+    `rows` gives each transform's row in the channel.
+    """
     placed = channel.timebase.uncorrected_ns[rows]
     # The first release saved transform topics by receive time, moved onto the sensors' clock.
     by_receive = channel.metadata.get("clock") == "receive"
-    ahead = own_ns - (placed if by_receive else channel.raw_timestamps_ns[rows])
-    on_clock = np.abs(ahead.astype(float)) <= OTHER_CLOCK_NS
-    if by_receive and not (by_headers and on_clock.any()):
-        return placed, np.ones(len(rows), bool)
-    return placed + ahead, on_clock
+    message_ns = placed if by_receive else channel.raw_timestamps_ns[rows]
+    on_clock = table.on_clock(message_ns)
+    was_reset = any(fault.kind == "clock_reset" for fault in channel.timebase.faults)
+    if by_receive and (was_reset or not (by_headers and on_clock.any())):
+        return placed - table.ages_ns(), np.ones(len(rows), bool)
+    return placed + (table.keys[:, 2] - message_ns), on_clock

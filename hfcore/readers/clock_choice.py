@@ -9,13 +9,16 @@ import numpy as np
 
 from hfcore.model.channel import Channel, in_order
 from hfcore.model.finding import Finding
-from hfcore.model.messages import OTHER_CLOCK_NS
+from hfcore.model.poses import has_transforms
 from hfcore.model.samples import as_array
 from hfcore.model.timebase import Timebase
 from hfcore.timing.clocks import has_capture_time
-from hfcore.timing.units import NO_TIMESTAMP, Array, span_text
+from hfcore.timing.resets import JoinedClock, SourceTimes, join_runs
+from hfcore.timing.units import NO_TIMESTAMP, OTHER_CLOCK_NS, Array, span_text
 
 CLOCKS = ("auto", "capture", "receive")
+Clocks = tuple[JoinedClock | None, JoinedClock]
+"""A channel's capture times, if it has any, and its receive times."""
 
 
 @dataclass(frozen=True)
@@ -25,12 +28,19 @@ class ClockChoice:
     shift_ns: int = 0
     finding: Finding | None = None
 
-    def timebase(self, capture: Array | None, receive: Array) -> Timebase:
-        """Build the timebase from the capture and receive times, both in the source's order."""
+    def timebase(self, clocks: Clocks, transforms: bool = False) -> Timebase:
+        """Build the timebase. The many publishers of `transforms` are never in order."""
+        capture, receive = clocks
         if self.clock == "capture" and capture is not None:
-            return Timebase.from_source(capture, receive)
-        return Timebase.from_source(
-            receive + self.shift_ns if self.shift_ns else receive, receive, capture
+            times, resets = capture.joined_ns, capture.faults
+        else:
+            times = receive.joined_ns + self.shift_ns if self.shift_ns else receive.joined_ns
+            resets = tuple(replace(f, at_ns=f.at_ns + self.shift_ns) for f in receive.faults)
+        timebase = Timebase.from_joined(times, resets, (capture or receive).raw_ns, receive.raw_ns)
+        if not transforms:
+            return timebase
+        return replace(
+            timebase, faults=tuple(f for f in timebase.faults if f.kind != "out_of_order")
         )
 
 
@@ -65,10 +75,14 @@ def _mixes_clocks(capture: Array | None, receive: Array) -> bool:
     return int(np.count_nonzero(np.abs(lags - np.median(lags)) > OTHER_CLOCK_NS)) > 1
 
 
-def place(streams: Mapping[str, tuple[Array | None, Array]], clock: str) -> dict[str, ClockChoice]:
-    """Choose each channel's clock from its (capture, receive) times."""
+def place(clocks: Mapping[str, Clocks], clock: str) -> dict[str, ClockChoice]:
+    """Choose each channel's clock."""
     if clock == "receive":
-        return dict.fromkeys(streams, ClockChoice("receive"))
+        return dict.fromkeys(clocks, ClockChoice("receive"))
+    streams = {
+        name: (None if capture is None else capture.joined_ns, receive.joined_ns)
+        for name, (capture, receive) in clocks.items()
+    }
     lags = {name: _lag_ns(*times) for name, times in streams.items()}
     mixed = {name for name, times in streams.items() if _mixes_clocks(*times)}
     known = {name: lag for name, lag in lags.items() if lag is not None and name not in mixed}
@@ -113,34 +127,53 @@ def place(streams: Mapping[str, tuple[Array | None, Array]], clock: str) -> dict
     return choices
 
 
+def _source_times(channel: Channel, rows: Array) -> SourceTimes:
+    """A built channel's times at `rows`. Its timeline stands in for the file's order."""
+    assert channel.timebase.receive is not None
+    raw, receive = channel.raw_timestamps_ns[rows], channel.timebase.receive[rows]
+    unstamped = channel.metadata.get("clock") == "receive" and (
+        channel.timebase.raw is None or np.array_equal(raw, receive)
+    )
+    order = channel.timebase.uncorrected_ns
+    return SourceTimes(None if unstamped else raw, receive, order, channel.kind == "text")
+
+
 def on_clock(
     channels: Mapping[str, Channel], clock: str
 ) -> tuple[dict[str, Channel], list[Finding]]:
     """Switch channels that are already built to `clock`. Edits keep their source positions."""
-    undecided = {
-        name: (ch.raw_timestamps_ns, ch.timebase.receive)
+    # Restore the source's order first, because a clock reset is visible only in that order.
+    rows = {
+        name: np.argsort(as_array(ch.timebase.positions), kind="stable")
         for name, ch in channels.items()
         if ch.timebase.receive is not None and (clock != "auto" or "clock" not in ch.metadata)
     }
+    sources: dict[str, dict[str, SourceTimes]] = {}
+    for name in rows:
+        source = sources.setdefault(str(channels[name].metadata.get("source")), {})
+        source[name] = _source_times(channels[name], rows[name])
+    clocks = {name: c for source in sources.values() for name, c in join_runs(source).items()}
+    choices = place(clocks, clock)
+    switched = {
+        name
+        for name, choice in choices.items()
+        if choice.clock != channels[name].metadata.get("clock", "capture")
+    }
     result = dict(channels)
-    findings = []
-    for name, choice in place(undecided, clock).items():
+    if not switched:
+        return result, []
+    for name, choice in choices.items():
         channel = channels[name]
-        if choice.clock == channel.metadata.get("clock", "capture"):
-            continue
-        # Restore the source's order first, because a clock reset is visible only in that order.
-        source = np.argsort(as_array(channel.timebase.positions), kind="stable")
-        timebase = choice.timebase(*(times[source] for times in undecided[name]))
-        samples = (
-            channel.samples
-            if isinstance(channel.timebase.positions, range)
-            else channel.samples.take(source)
-        )
-        timebase = replace(timebase, correction=channel.timebase.correction)
-        metadata = channel.metadata | {"clock": choice.clock}
-        result[name] = channel._with(
-            metadata, samples=in_order(samples, timebase), timebase=timebase
-        )
-        if choice.finding:
-            findings.append(choice.finding)
-    return result, findings
+        was_reset = any(fault.kind == "clock_reset" for fault in channel.timebase.faults)
+        moved = any(c is not None and c.joined_ns is not c.raw_ns for c in clocks[name])
+        # A channel that keeps its clock must still move with those that change theirs.
+        if name in switched or choice.clock == "receive" or was_reset or moved:
+            timebase = choice.timebase(clocks[name], has_transforms(channel))
+            timebase = replace(timebase, correction=channel.timebase.correction)
+            in_source_order = isinstance(channel.timebase.positions, range)
+            samples = channel.samples if in_source_order else channel.samples.take(rows[name])
+            metadata = channel.metadata | {"clock": choice.clock}
+            result[name] = channel._with(
+                metadata, samples=in_order(samples, timebase), timebase=timebase
+            )
+    return result, [c.finding for name, c in choices.items() if c.finding and name in switched]

@@ -7,12 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from hfcore.errors import HyperframeError
-from hfcore.timing.units import NO_TIMESTAMP, SECOND, Array, counted, span_text
+from hfcore.timing.jumps import jump_rows, jump_text, usual_step_ns
+from hfcore.timing.units import NO_TIMESTAMP, SECOND, Array, counted
 
 _DAY_NS = 86400 * SECOND
-_NEIGHBOURS = 7
-LEAST_RESET_NS = SECOND // 2
-"""A smaller backward step is treated as a late message, not as a clock reset."""
 
 
 def has_capture_time(capture_ns: Array) -> Array:
@@ -63,15 +61,18 @@ class RepairedTimestamps:
     faults: tuple[Fault, ...] = ()
 
 
-def repair(raw_ns: Array, least_reset_ns: int = LEAST_RESET_NS) -> RepairedTimestamps:
-    """Replace impossible timestamps, move those after a clock reset to the end, and sort."""
+def repair(raw_ns: Array, find_resets: bool = True) -> RepairedTimestamps:
+    """Replace impossible timestamps, move those after a clock reset to the end, and sort.
+
+    `find_resets` is off for timestamps whose resets were already undone for their whole source.
+    """
     if len(raw_ns) == 0 or _needs_no_repair(raw_ns):
         return RepairedTimestamps(raw_ns, None, int(raw_ns[0]) if len(raw_ns) else 0)
-    bad = _bad_timestamps(raw_ns)
+    bad = bad_timestamps(raw_ns)
     if bad.all():
         raise HyperframeError("None of the timestamps is a valid time. Give a rate instead.")
     good = np.flatnonzero(~bad)
-    placed, faults = _join_resets(raw_ns[good], least_reset_ns)
+    placed, faults = _join_resets(raw_ns[good]) if find_resets else (raw_ns[good], [])
     first = int(placed[0])
     if bad.any():
         joined = placed
@@ -95,7 +96,8 @@ def _needs_no_repair(raw_ns: Array) -> bool:
     return short and raw_ns[0] != NO_TIMESTAMP and bool((raw_ns[1:] >= raw_ns[:-1]).all())
 
 
-def _bad_timestamps(raw_ns: Array) -> Array:
+def bad_timestamps(raw_ns: Array) -> Array:
+    """Which timestamps are not set, or lie absurdly far from the rest."""
     bad: Array = raw_ns == NO_TIMESTAMP
     rest = raw_ns[~bad & (raw_ns != 0)]
     if len(rest) == 0:
@@ -115,31 +117,16 @@ def _bad_timestamps(raw_ns: Array) -> Array:
     return bad
 
 
-def _join_resets(timestamps: Array, least_reset_ns: int) -> tuple[Array, list[Fault]]:
-    steps = np.diff(timestamps)
-    if not steps.any():
+def _join_resets(timestamps: Array) -> tuple[Array, list[Fault]]:
+    rows = jump_rows(timestamps)
+    if not rows:
         return timestamps, []
-    period = int(np.median(np.abs(steps[steps != 0])))
-    least = max(least_reset_ns, 10 * period)
-    # A forward jump of years means that the clock was set, not that the sensor paused.
-    jumps = np.flatnonzero((steps < -least) | (steps > max(365 * _DAY_NS, 10**5 * period)))
+    steps = np.diff(timestamps, prepend=0)[rows]
     shift = np.zeros(len(timestamps), np.int64)
-    faults = []
-    for at in jumps.tolist():
-        before = timestamps[max(at + 1 - _NEIGHBOURS, 0) : at + 1]
-        after = timestamps[at + 1 :][:_NEIGHBOURS]
-        step = int(steps[at])
-        # A few late timestamps are only out of order. After a real reset, the following ones stay
-        # early too.
-        if step < 0 and (len(after) < 2 or after.max() >= before.min()):
-            continue
-        shift[at + 1] = period - step
-        text = (
-            f"has a clock that jumps {'back' if step < 0 else 'ahead'} {span_text(abs(step))}; "
-            "what follows is placed after what came before"
-        )
-        faults.append(Fault("clock_reset", int(timestamps[at + 1] + shift[: at + 2].sum()), text))
-    return timestamps + np.cumsum(shift), faults
+    shift[rows] = usual_step_ns(timestamps) - steps
+    joined = timestamps + np.cumsum(shift)
+    pairs = zip(joined[rows].tolist(), steps.tolist(), strict=True)
+    return joined, [Fault("clock_reset", at_ns, jump_text(step)) for at_ns, step in pairs]
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,8 @@ Duration = int | float | str | timedelta | np.timedelta64
 SECOND = 10**9
 NO_TIMESTAMP = -(2**63)
 """Stands for an absent or unreadable timestamp. It is also numpy's NaT."""
+OTHER_CLOCK_NS = 10 * SECOND
+"""Times further apart than any delay in a robot's software are on different clocks."""
 LIMIT_NS = 9 * 10**18
 UNIT_NS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": SECOND, "min": 60 * SECOND, "h": 3600 * SECOND}
 

@@ -102,10 +102,10 @@ def capture_times(
         receive = log.streams[topic].receive_ns
         lost[topic] = int(absent.sum())
         if 0 < lost[topic] < len(times):
-            # Estimate a damaged message's timestamp as its receive time minus the topic's median
-            # lag.
-            lags = np.sort((receive - times)[~absent])
-            times[absent] = receive[absent] - lags[len(lags) // 2]
+            # Estimate a damaged message's timestamp from the lag of the last sound one before it.
+            sound = np.flatnonzero(~absent)
+            nearest = sound[np.maximum(sound.searchsorted(np.flatnonzero(absent)) - 1, 0)]
+            times[absent] = receive[absent] - (receive[nearest] - times[nearest])
     if log.size >= CACHED_BYTES:
         timestamps = dict(
             zip(codecs, caches.remember(name, lost, list(timestamps.values())), strict=True)

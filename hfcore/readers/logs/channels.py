@@ -11,14 +11,15 @@ from hfcore.model.finding import Finding, assumed, unreadable
 from hfcore.model.frame import Hyperframe
 from hfcore.model.messages import TRANSFORMS, frame_id_of
 from hfcore.readers.base import Options, frame_of, skipped
-from hfcore.readers.clock_choice import place
+from hfcore.readers.clock_choice import Clocks, place
 from hfcore.readers.logs import static_transforms
 from hfcore.readers.logs.capture import capture_times
 from hfcore.readers.logs.log import Log
 from hfcore.readers.logs.messages import Messages
 from hfcore.readers.logs.topics import Content, content_of, empty
-from hfcore.readers.logs.transform_clock import on_common_clock, transform_timebase
+from hfcore.readers.logs.transform_clock import on_common_clock
 from hfcore.timing.clocks import cadence
+from hfcore.timing.resets import SourceTimes, join_runs
 from hfcore.timing.units import Array, counted
 
 _FIRST_POSES = 16
@@ -57,6 +58,29 @@ def _mixed_frame_findings(
     return findings
 
 
+def _put_transforms_on_clock(
+    clocks: dict[str, Clocks], transforms: dict[str, Messages], static: set[str]
+) -> list[Finding]:
+    """Change the `clocks` of moving transforms, so that all their messages are on the sensors'."""
+    moving = [name for name in transforms if name not in static]
+    if not moving:
+        return []
+    sensors = {name: c for name, c in clocks.items() if c[0] and name not in transforms}
+    others = []
+    for name, choice in place(sensors, "auto").items():
+        capture, receive = clocks[name]
+        if capture and choice.clock == "capture" and len(capture.raw_ns) > 1:
+            others.append((capture.joined_ns, receive.joined_ns))
+    findings = []
+    for name in moving:
+        capture, receive = clocks[name]
+        assert capture
+        capture, found = on_common_clock(transforms[name], capture, receive.joined_ns, others)
+        clocks[name] = capture, receive
+        findings += found
+    return findings
+
+
 def read_log(path: Path, files: Sequence[Path], options: Options, notes: list[str]) -> Hyperframe:
     log = Log(files, options.progress)
     contents, topics, findings = _contents(log)
@@ -84,34 +108,28 @@ def read_log(path: Path, files: Sequence[Path], options: Options, notes: list[st
             for name, count in lost.items()
             if count
         ]
-    times = {name: (capture.get(name), log.streams[name].receive_ns) for name in contents}
-    static = {name for name in topics if static_transforms.is_static(name, topics[name])}
-    dynamic_transforms = [
-        name for name in capture if topics[name].kind in TRANSFORMS and name not in static
-    ]
-    others = []
-    if dynamic_transforms:
-        sensors = {n: times[n] for n in capture if topics[n].kind not in TRANSFORMS}
-        on_clock = [n for n, found in place(sensors, "auto").items() if found.clock == "capture"]
-        others = [(capture[n], times[n][1]) for n in on_clock if len(capture[n]) > 1]
-        for name in dynamic_transforms:
-            receive = times[name][1]
-            capture[name], clock_findings = on_common_clock(
-                topics[name], capture[name], receive, others
+    clocks = join_runs(
+        {
+            name: SourceTimes(
+                capture.get(name),
+                log.streams[name].receive_ns,
+                log.streams[name].where,
+                many_publishers=content.layout.kind == "text",
             )
-            times[name] = capture[name], receive
-            findings += clock_findings
+            for name, content in contents.items()
+        }
+    )
+    static = {name for name in topics if static_transforms.is_static(name, topics[name])}
+    transforms = {name: topics[name] for name in capture if topics[name].kind in TRANSFORMS}
+    findings += _put_transforms_on_clock(clocks, transforms, static)
     channels = {}
-    for name, choice in place(times, options.clock).items():
+    for name, choice in place(clocks, options.clock).items():
         content = contents[name]
         topic = log.streams[name].topic
-        if name in dynamic_transforms and choice.clock == "capture":
-            timebase = transform_timebase(capture[name], times[name][1], others)
-        else:
-            timebase = choice.timebase(*times[name])
+        timebase = choice.timebase(clocks[name], name in transforms and name not in static)
         metadata = {"type": topic.type, "clock": choice.clock} | content.metadata
         # Some sensors publish as latched too, but at a steady rate. They do not count as latched.
-        steady = len(timebase) > 8 and cadence(times[name][1]).regular
+        steady = len(timebase) > 8 and cadence(clocks[name][1].joined_ns).regular
         if (topic.latched and not steady) or name in static:
             metadata["latched"] = True
         samples = in_order(content.samples, timebase)

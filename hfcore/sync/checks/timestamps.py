@@ -9,12 +9,11 @@ import numpy as np
 from hfcore.model.channel import Channel, is_table
 from hfcore.model.columns import is_command
 from hfcore.model.finding import Finding
-from hfcore.model.messages import OTHER_CLOCK_NS
 from hfcore.model.rules import is_sensor
 from hfcore.timing.clocks import has_capture_time
 from hfcore.timing.gaps import gap_rows
 from hfcore.timing.matching import runs
-from hfcore.timing.units import NO_TIMESTAMP, SECOND, Array, counted, span_text
+from hfcore.timing.units import NO_TIMESTAMP, OTHER_CLOCK_NS, SECOND, Array, counted, span_text
 
 _MOST_LISTED = 3
 """If a fault occurs more often than this, its occurrences are reported as one finding."""
