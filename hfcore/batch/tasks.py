@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import json
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
@@ -18,7 +17,7 @@ from hfcore.readers.base import Options
 from hfcore.readers.loading import load_all
 from hfcore.storage import sidecar
 from hfcore.storage.edit_store import EditStore
-from hfcore.storage.files import digest, remove, write_whole
+from hfcore.storage.files import digest, write_whole
 
 _RECORDS = ".hfviewer-batch"
 _VERSION = 1
@@ -125,9 +124,6 @@ def _resume(task: Task) -> Outcome:
             path=task.output,
             options=["overwrite"],
         )
-    if same:
-        for stale in task.folder.glob(f".{glob.escape(task.output.name[:80])}.*.partial"):
-            remove(stale)
     if not task.output.exists():
         write_whole(record, json.dumps(begun).encode())
     outcome = _check(task, task.work) if isinstance(task.work, Checks) else _export(task, task.work)

@@ -34,7 +34,6 @@ from hfcore.readers.base import Options, head_of
 from hfcore.readers.loading import Episodes, load_all
 from hfcore.storage import sidecar
 from hfcore.storage.files import (
-    MANIFEST,
     PathLike,
     as_path,
     check_output,
@@ -42,6 +41,7 @@ from hfcore.storage.files import (
     staged,
     write_whole,
 )
+from hfcore.storage.outputs import FILES, MANIFEST, files_in
 from hfcore.timing.units import counted, span_text
 
 
@@ -137,6 +137,8 @@ def run_export(
     with staged(out, overwrite) as job.out:
         write(job)
         manifest["notes"] = job.notes
+        if not kind.suffix:
+            manifest[FILES] = files_in(job.out)
         text = json.dumps(manifest, indent=1).encode()
         if not kind.suffix:
             (job.out / MANIFEST).write_bytes(text)

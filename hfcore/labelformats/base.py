@@ -13,7 +13,7 @@ from typing import Any
 from hfcore.errors import Advice, HyperframeError
 from hfcore.model.annotations.box import Box
 from hfcore.model.annotations.ranges import Span
-from hfcore.storage.files import MANIFEST
+from hfcore.storage.outputs import MANIFEST
 from hfcore.text.delimiter import SPACES, delimiter_of, split
 from hfcore.text.encoding import decode, encoding_of, legacy_note, read_text, whole_characters
 from hfcore.timing.clocks import Correction

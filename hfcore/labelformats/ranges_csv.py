@@ -19,7 +19,7 @@ from hfcore.labelformats.base import (
 )
 from hfcore.model.annotations.ranges import LABEL, Span
 from hfcore.model.columns import words
-from hfcore.storage.files import MANIFEST
+from hfcore.storage.outputs import MANIFEST
 from hfcore.text.delimiter import likely_delimiters
 from hfcore.text.encoding import read_text
 from hfcore.timing.clocks import Correction

@@ -15,10 +15,16 @@ from pathlib import Path
 from typing import IO, Any
 
 from hfcore.errors import ConflictError, ExistsError, HyperframeError, ReadOnlyError, writing
+from hfcore.storage.outputs import added_files
+from hfcore.timing.units import counted
 
 PathLike = str | os.PathLike[str]
-MANIFEST = "manifest.json"
 _LOCK_WAIT_SECONDS = 5.0
+_TEMPORARY = re.compile(r"(\.(.+)\.[0-9a-f]{8})\.(partial|partial-lock|old)", re.DOTALL)
+_NAME_LENGTH = 80
+"""How much of an output's name its temporary names repeat."""
+_ABANDONED_AFTER_SECONDS = 3600
+"""A partial file with no lock to ask counts as abandoned once it is unchanged for this long."""
 _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)|zarr\.json$|__", re.IGNORECASE)
 
 
@@ -84,11 +90,8 @@ def refuse_sources(path: Path, sources: Iterable[Path]) -> None:
 def check_output(path: Path, overwrite: bool) -> None:
     if not os.path.lexists(path) or (path.is_dir() and not any(path.iterdir())):
         return
-    if path.is_dir() and not _is_earlier_output(path):
-        raise HyperframeError(
-            "this folder is not an earlier output, so it is not replaced. Choose another name.",
-            path=path,
-        )
+    if path.is_dir():
+        _refuse_added_files(path, path)
     if not overwrite:
         raise ExistsError(
             "it exists already. Choose another name, or pass --overwrite.",
@@ -97,35 +100,119 @@ def check_output(path: Path, overwrite: bool) -> None:
         )
 
 
-def _is_earlier_output(folder: Path) -> bool:
-    marks = [folder / name for name in (MANIFEST, "zarr.json")]
-    return any(mark.is_file() and b'"hfviewer_' in mark.read_bytes() for mark in marks)
+def _refuse_added_files(folder: Path, path: Path) -> None:
+    """Raise unless all that `folder` holds is an earlier output. Messages call it `path`."""
+    added = added_files(folder) if any(folder.iterdir()) else []
+    if added is None:
+        raise HyperframeError(
+            "this folder is not an earlier output, or not a whole one, so it is not replaced. "
+            "Choose another name.",
+            path=path,
+        )
+    if added:
+        named = ", ".join(added[:3]) + (", ..." if len(added) > 3 else "")
+        raise HyperframeError(
+            f"replacing it would delete {counted(len(added), 'file')} added to it since it was "
+            f"written ({named}). Move what was added, or choose another name.",
+            path=path,
+            code="added_files",
+        )
 
 
 @contextmanager
 def staged(path: Path, overwrite: bool) -> Iterator[Path]:
     """Yield a temporary path to write a file or folder to, and rename it to `path` on success."""
-    token = secrets.token_hex(4)
-    temporary, old = (path.with_name(f".{path.name[:80]}.{token}.{e}") for e in ("partial", "old"))
     with writing(path):
         check_output(path, overwrite)
         path.parent.mkdir(parents=True, exist_ok=True)
         require_writable(path.parent)
-        try:
+        replaced = _remove_abandoned(path)
+        with _temporary_for(path) as temporary:
             yield temporary
             sync(temporary)
             check_output(path, overwrite)
             if os.path.lexists(path) and (path.is_dir() or temporary.is_dir()):
-                path.rename(old)
+                _swap(temporary, path)
             elif not overwrite and temporary.is_file():
                 _link_or_rename(temporary, path)
-                return
-            temporary.replace(path)
-            remove(old)
-        finally:
-            remove(temporary)
-            with suppress(OSError):
-                sync(path.parent)
+            else:
+                temporary.replace(path)
+            for old in replaced:
+                if not old.is_dir() or added_files(old) == []:
+                    remove(old)
+
+
+@contextmanager
+def _temporary_for(path: Path) -> Iterator[Path]:
+    """A hidden name beside `path`, with a locked file that shows that its writer is alive."""
+    name = f".{path.name[:_NAME_LENGTH]}.{secrets.token_hex(4)}.partial"
+    temporary, lock = path.with_name(name), path.with_name(f"{name}-lock")
+    deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+    try:
+        with lock.open("xb") as file:
+            # If another writer removes the file before it is locked, the partial file goes by age.
+            while not try_lock(file) and lock.exists() and time.monotonic() < deadline:
+                time.sleep(0.01)
+            try:
+                yield temporary
+            finally:
+                remove(temporary)
+    finally:
+        remove(lock)
+        with suppress(OSError):
+            sync(path.parent)
+
+
+def _swap(temporary: Path, path: Path) -> None:
+    """Replace a folder. If the process is killed half way, the earlier one is whole, as `.old`."""
+    old = temporary.with_suffix(".old")
+    path.rename(old)
+    try:
+        if old.is_dir():  # Nothing more can be added to it now.
+            _refuse_added_files(old, path)
+        temporary.replace(path)
+    except BaseException:
+        old.rename(path)
+        raise
+    old.rename(temporary)
+
+
+def _remove_abandoned(path: Path) -> list[Path]:
+    """Remove the partial files that killed writers left in `path`'s folder.
+
+    Returns the earlier versions of `path` that they had set aside. Those may be its only copies.
+    """
+    try:
+        names = [name for name in os.listdir(path.parent) if name[0] == "."]
+    except OSError:
+        return []
+    replaced = []
+    for stem, output in {m.group(1, 2) for m in map(_TEMPORARY.fullmatch, names) if m}:
+        partial, lock, old = (
+            path.with_name(f"{stem}.{ending}") for ending in ("partial", "partial-lock", "old")
+        )
+        with suppress(OSError):
+            if _remove_if_abandoned(partial, lock) and output == path.name and old.exists():
+                replaced.append(old)
+    return replaced
+
+
+def _remove_if_abandoned(partial: Path, lock: Path) -> bool:
+    try:
+        with lock.open("r+b") as file:
+            _lock(file)
+            remove(partial)
+            remove(lock)
+    except (BlockingIOError, PermissionError):
+        return False
+    except OSError:  # Version 0.1.0 made no lock file, and some file systems have no locks.
+        entries = [entry for entry in (lock, partial, *partial.rglob("*")) if entry.exists()]
+        changed = max((entry.stat().st_mtime for entry in entries), default=0)
+        if time.time() - changed < _ABANDONED_AFTER_SECONDS:
+            return False
+        remove(partial)
+    remove(lock)  # Windows cannot remove it while it is open.
+    return True
 
 
 def _link_or_rename(temporary: Path, path: Path) -> None:
@@ -143,19 +230,23 @@ def write_whole(path: Path, data: bytes) -> None:
         temporary.write_bytes(data)
 
 
+def _lock(file: IO[Any]) -> None:
+    if sys.platform == "win32":
+        import msvcrt
+
+        # A Windows lock also blocks reading, so lock a byte far beyond the end of the file.
+        os.lseek(file.fileno(), 2**62, os.SEEK_SET)
+        msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+    else:
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
 def try_lock(file: IO[Any]) -> bool:
     """Try to take a lock that the system releases when the file is closed or the process dies."""
     try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            # A Windows lock also blocks reading, so lock a byte far beyond the end of the file.
-            os.lseek(file.fileno(), 2**62, os.SEEK_SET)
-            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        _lock(file)
     except (BlockingIOError, PermissionError):
         return False
     except OSError:
