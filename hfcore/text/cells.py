@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from hfcore.errors import HyperframeError
-from hfcore.timing.units import LIMIT_NS, NO_TIMESTAMP, SECOND, UNIT_NS, Array, date_ns, decimal_ns
+from hfcore.text.dates import DAY_NS, TIME_OF_DAY, parse_dates
+from hfcore.text.dates import is_date as is_date
+from hfcore.timing.units import LIMIT_NS, NO_TIMESTAMP, SECOND, UNIT_NS, Array, decimal_ns
 
 _PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _GROUPING = "'’ \u00a0\u202f\u2009"
@@ -27,17 +29,8 @@ _NUMBER = re.compile(
 _MISSING_VALUE = re.compile(
     r"(?i)|-+|[–—?.]|-?nan(\(ind\))?|nat|n/?a|null|none|nil|#[a-z/0]+[!?]?|\\n"
 )
-_CLOCK = r"(\d{1,2}):(\d\d)(?::(\d\d))?(?:[.,:](\d+))?\s*([ap]\.?m\.?)?"
-_ZONE = r"\s*(?:z|utc|gmt)?\s*(?:([+-])(\d\d):?(\d\d)?)?"
-_DAY = (
-    r"(\d{1,4}|[a-z]{3,9}\.?)[-/. ]\s?(\d{1,2}|[a-z]{3,9}\.?)(?:st|nd|rd|th)?,?[-/. ]\s?(\d{1,4})"
-)
-_UNPADDED = _CLOCK.replace(r"(\d\d)", r"(\d\d?)")
-_DATE = re.compile(rf"(?i)(?:[a-z]{{3,9}},? )??{_DAY}(?:(?:,? +|[t_]){_UNPADDED}{_ZONE})?")
-_TIME_OF_DAY = re.compile(rf"(?i)(?:\d+ days?,? )?{_CLOCK}z?")
-_COMPACT = re.compile(r"\d{8}T\d{6}([.,]\d+)?(Z|[+-][\d:]+)?")
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_DAY_NS = 86400 * SECOND
+_PROBED_ROWS = 100
+"""A cast that fails is slow, so it is tried on the first rows before the rest."""
 
 
 def texts_of(values: Array) -> list[str]:
@@ -57,16 +50,6 @@ def unit_in(cells: Iterable[str]) -> str:
     """The unit that most of these numbers are written with."""
     units = Counter(found[1] if (found := _SUFFIX.search(cell)) else "" for cell in cells)
     return units.most_common(1)[0][0] if units else ""
-
-
-def is_date(cell: str) -> bool:
-    if len(cell) > 64:
-        return False
-    if found := _DATE.fullmatch(cell):
-        named = [part[:3].lower() for part in found.groups()[:2] if not part.isdigit()]
-        dated = bool(found[4]) or len(found[3]) in (2, 4) or len(found[1]) == 4
-        return dated and len(named) < 2 and all(name in _MONTHS for name in named)
-    return bool(_TIME_OF_DAY.fullmatch(cell) or _COMPACT.fullmatch(cell))
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -162,51 +145,6 @@ def exact_ns(tidy: Any, unit: str) -> Array:
     return out
 
 
-def _clock_ns(
-    hour: str, minute: str, second: str | None, part: str | None, am_pm: str | None
-) -> int:
-    if second is None and part and not am_pm:  # A stopwatch's minutes and seconds.
-        hour, minute, second = "0", hour, minute
-    hours = int(hour) % 12 + 12 * (am_pm[0] in "pP") if am_pm else int(hour)
-    whole = (hours * 60 + int(minute)) * 60 + int(second or 0)
-    return whole * SECOND + int((part or "").ljust(9, "0")[:9])
-
-
-def _day_ns(fields: tuple[str, ...], day_first: bool) -> int:
-    a, b, c = (int(f) if f.isdigit() else -1 - _MONTHS.index(f[:3].lower()) for f in fields)
-    if len(fields[0]) == 4 and a > 0:
-        year, month, day = a, b, c
-    else:
-        year = c if len(fields[2]) == 4 else c + (2000 if c < 70 else 1900)
-        day, month = (a, b) if b < 0 or (day_first and a > 0) else (b, a)
-    return date_ns(f"{year:04}-{abs(month):02}-{day:02}")
-
-
-def _dates(texts: Sequence[str | None], day_first: bool) -> Array:
-    days: dict[tuple[str, ...], int] = {}
-
-    def one(text: str) -> int:
-        if found := _TIME_OF_DAY.fullmatch(text):
-            return _clock_ns(*found.groups())
-        found = _DATE.fullmatch(text) if len(text) <= 64 else None
-        if found is None:
-            return date_ns(text)
-        fields = found.groups()
-        if fields[:3] not in days:
-            days[fields[:3]] = _day_ns(fields[:3], day_first)
-        zone = (int(fields[9] or 0) * 60 + int(fields[10] or 0)) * 60 * SECOND
-        clock = _clock_ns(*fields[3:8]) if fields[3] else 0
-        return days[fields[:3]] + clock + (zone if fields[8] == "-" else -zone)
-
-    out = np.full(len(texts), NO_TIMESTAMP)
-    for at, text in enumerate(texts):
-        try:
-            out[at] = one(text.strip()) if text else NO_TIMESTAMP
-        except (HyperframeError, ValueError):
-            continue
-    return out
-
-
 def dates_ns(column: Any) -> tuple[Array, str]:
     """Parse an Arrow column of dates or times of day into nanoseconds.
 
@@ -217,28 +155,28 @@ def dates_ns(column: Any) -> tuple[Array, str]:
 
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
+            pc.cast(column[:_PROBED_ROWS], pa.timestamp("ns", zone))
             return np.asarray(pc.cast(column, pa.timestamp("ns", zone))).view(np.int64), ""
-    texts = column.to_pylist()
-    example = next((text.strip() for text in texts if text and is_date(text.strip())), "")
-    if _TIME_OF_DAY.fullmatch(example):
-        timestamps = _dates(texts, False)
+    timestamps, other, example = parse_dates(column)
+    if TIME_OF_DAY.fullmatch(example):
         known = timestamps != NO_TIMESTAMP
-        turn = _DAY_NS if example.count(":") > 1 or "." not in example else 3600 * SECOND
+        turn = DAY_NS if example.count(":") > 1 or "." not in example else 3600 * SECOND
         timestamps[known] = unwrapped(timestamps[known], turn)
         return timestamps, ""
     # Dates with dots or dashes usually have the day first, and dates with slashes the month.
     day_first = "/" not in example
-    timestamps = _dates(texts, day_first)
+    if day_first:
+        timestamps, other = other, timestamps
     if not re.match(r"\d\d?[-/.]\d\d?[-/.]", example):
         return timestamps, ""
-    other = _dates(texts, not day_first)
 
     def implausibility(reading: Array) -> tuple[int, int]:
         known = reading[reading != NO_TIMESTAMP]
         return len(reading) - len(known), int(np.abs(np.diff(known) // SECOND).sum())
 
-    if implausibility(timestamps) != implausibility(other):
-        return min(timestamps, other, key=implausibility), ""
+    usual, swapped = implausibility(timestamps), implausibility(other)
+    if usual != swapped:
+        return timestamps if usual < swapped else other, ""
     if "." in example[:3] or np.array_equal(timestamps, other):
         return timestamps, ""
     return timestamps, f"{example!r} is read with the {'day' if day_first else 'month'} first"

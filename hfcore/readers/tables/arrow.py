@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.errors import HyperframeError
 from hfcore.model.columns import split_unit
+from hfcore.readers.tables.parquet_size import read_within_limits
 from hfcore.readers.tables.table import Column, Table, distinct
-from hfcore.readers.tables.text import MAX_CELLS
 from hfcore.timing.units import NO_TIMESTAMP, Array, timestamps_ns
 
 MAGIC = b"PAR1"
@@ -75,12 +74,7 @@ def _columns(name: str, column: Any, left_out: list[str]) -> Iterator[Column]:
 
 
 def read_parquet(path: Path) -> Table:
-    import pyarrow.parquet as pq
-
-    with pq.ParquetFile(path) as file:
-        if file.metadata.num_rows * file.metadata.num_columns > MAX_CELLS:
-            raise HyperframeError(f"it has over {MAX_CELLS:,} cells. Split it into several files.")
-        data = file.read()
+    data = read_within_limits(path)
     stated = (data.schema.metadata or {}).items()
     facts = {
         k.decode(errors="replace"): v.decode(errors="replace") for k, v in stated if len(v) < 200
@@ -105,8 +99,15 @@ def read_parquet(path: Path) -> Table:
         column.name, column.unit = name, unit
     if left_out:
         table.remarks.append(
-            ("unreadable", f"has columns that are not signals, left out: {', '.join(left_out[:5])}")
+            ("unreadable", f"has columns that are not signals, left out: {', '.join(left_out)}")
         )
-    rows = [data.column_names, *(row.values() for row in data.slice(0, 8).to_pylist())]
+    rows = zip(*map(_first_cells, table.columns), strict=True)
     table.preview = "\n".join("\t".join(str(cell)[:30] for cell in row)[:200] for row in rows)
     return table
+
+
+def _first_cells(column: Column, count: int = 8) -> list[Any]:
+    if column.text is not None:
+        return [column.name, *column.text[:count].to_pylist()]
+    values = column.numbers if column.dates_ns is None else column.dates_ns.view("M8[ns]")
+    return [column.name, *np.asarray(values)[:count]]

@@ -8,7 +8,7 @@ import gzip
 import io
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -19,6 +19,7 @@ from hfcore.errors import Advice, HyperframeError
 from hfcore.model.columns import tidy_unit
 from hfcore.readers.base import Options, head_of
 from hfcore.readers.infer_time import is_time_name
+from hfcore.readers.tables import limits
 from hfcore.readers.tables.dialect import HEAD_BYTES, Dialect, is_comment, sniff
 from hfcore.readers.tables.table import Column, Table, distinct
 from hfcore.text import cells
@@ -26,9 +27,9 @@ from hfcore.text.delimiter import SPACES, split
 from hfcore.text.encoding import encoding_of, legacy_note, whole_characters
 from hfcore.timing.units import counted
 
-MAX_CELLS = 10**9
 MAX_LINE = 2**24
 _GZIP = b"\x1f\x8b"
+_BLOCK_BYTES = 2**22
 _BATCH_CELLS = 2**19
 _TRUNCATION_ERRORS = (EOFError, zlib.error, gzip.BadGzipFile)
 
@@ -42,6 +43,20 @@ def _opened(path: Path) -> Iterator[tuple[Any, IO[bytes]]]:
     """The table's decompressed byte stream, and the underlying file."""
     with path.open("rb") as file:
         yield gzip.GzipFile(fileobj=file) if head_of(path, 2) == _GZIP else file, file
+
+
+def _check_expansion(path: Path) -> None:
+    """Unpack a gzip file without keeping it, which is far quicker than parsing it.
+
+    The limit holds for every stretch of the file, so an ordinary start does not delay a refusal.
+    """
+    excess = position = 0
+    with _opened(path) as (stream, file), suppress(*_TRUNCATION_ERRORS):
+        while stream is not file and (block := stream.read(_BLOCK_BYTES)):
+            excess = max(excess + len(block) - limits.GZIP_RATIO * (file.tell() - position), 0)
+            position = file.tell()
+            if excess > limits.ALLOWANCE_BYTES:
+                raise limits.expands_too_far(limits.GZIP_RATIO, "unpack it and open the result")
 
 
 def head_text(path: Path, encoding: str | None, size: int = HEAD_BYTES) -> tuple[str, str, bool]:
@@ -79,14 +94,17 @@ class _RowReader:
         names = list(map(str, range(given)))
         encoding = codecs.lookup(self.encoding).name  # Arrow is quickest under the name "utf-8".
         reading = arrow.ReadOptions(
-            skip_rows=self.dialect.skip, column_names=names, encoding=encoding, block_size=2**22
+            skip_rows=self.dialect.skip,
+            column_names=names,
+            encoding=encoding,
+            block_size=_BLOCK_BYTES,
         )
         parsing = arrow.ParseOptions(delimiter=self.dialect.separator)
         converting = arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
         try:
             with pa.OSFile(str(self.path)) as file:
                 for count, batch in enumerate(arrow.open_csv(file, reading, parsing, converting)):
-                    self.progress(min(count * 2**22, self.size), self.size)
+                    self.progress(min(count * _BLOCK_BYTES, self.size), self.size)
                     yield batch.columns[:width]
         except (pa.ArrowException, UnicodeError) as error:
             raise _IrregularError from error
@@ -182,8 +200,7 @@ def _columns(batches: Iterator[list[Any]], dialect: Dialect, options: Options) -
     rows = 0
     for batch in batches:
         rows += len(batch[0])
-        if rows * len(names) > MAX_CELLS:
-            raise HyperframeError(f"it has over {MAX_CELLS:,} cells. Split it into several files.")
+        limits.check_cells(rows * len(names))
         for at, column in enumerate(batch):
             tidy = cells.tidy_numbers(column, marks[at], suffixes[at]) if numeric[at] else column
             if numeric[at]:
@@ -220,6 +237,7 @@ def _columns(batches: Iterator[list[Any]], dialect: Dialect, options: Options) -
 def read_text_table(path: Path, options: Options) -> Table:
     text, encoding, whole = head_text(path, options.encoding)
     dialect = sniff(text, whole)
+    _check_expansion(path)
     rows = _RowReader(path, encoding, dialect, options)
     try:
         if any(map(is_comment, text.splitlines()[dialect.skip :])):
