@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from hfcore.exporters.base import AlignedFormat, Job
+from hfcore.exporters.losses import conversion_notes
 from hfcore.exporters.pieces import image_file
 from hfcore.exporters.plan import Needs, boxes_of, track_channels
 from hfcore.exporters.rows import frame_rows, in_table, track_attributes, write_rows
@@ -149,6 +150,7 @@ def _sequences(
     write_rows(job.out, job.recipe.table, parts)
     _note_changes(job, changes)
     _note_unwritten(job)
+    job.notes += conversion_notes(job.pieces)
 
 
 def _with_other_attributes(images: list[LabelledImage], held: tuple[str, ...]) -> int:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from hfcore.exporters.base import AlignedFormat, Job
+from hfcore.exporters.losses import conversion_notes
 from hfcore.exporters.pieces import Piece, image_file
 from hfcore.exporters.plan import track_channels
 from hfcore.exporters.rows import Columns, frame_rows, in_table, track_attributes, write_rows
@@ -77,6 +78,7 @@ def _write(job: Job) -> None:
         for p in job.pieces
     )
     write_rows(job.out, job.recipe.table, parts)
+    job.notes += conversion_notes(job.pieces)
 
 
 FORMAT = AlignedFormat("Folder with a table", _write, settings=("size", "table"), holds_boxes=True)

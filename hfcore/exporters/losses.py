@@ -1,13 +1,16 @@
-"""Name the episodes and the boxed images that an export leaves out."""
+"""Name the episodes, the boxed images and the image values that an export loses."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
+from hfcore.exporters.pieces import Piece
 from hfcore.exporters.plan import REPEATED, UNREADABLE, Plan, boxed
+from hfcore.model import imaging
 from hfcore.timing.units import counted
 
 LOST_EPISODES, LOST_BOXES = "lost_episodes", "lost_boxes"
@@ -65,6 +68,28 @@ def _lost_images(plan: Plan, camera: str) -> list[dict[str, Any]]:
         {"first": first, "last": last, "reason": reasons[why[first]]}
         for first, last in zip(firsts, lasts, strict=True)
     ]
+
+
+def conversion_notes(pieces: Iterable[Piece]) -> list[str]:
+    """For a format that writes image files: what PNG and TIFF do not keep of a camera's values."""
+    notes = []
+    for piece in pieces:
+        for name in piece.sizes:
+            channel = piece.frame.channels[name]
+            dtype = channel.dtype.newbyteorder("=")
+            shape = [size or 0 for size in channel.shape[1:]]
+            if channel.samples.form not in ("regular", "ragged") or not all(shape):
+                continue
+            kept = imaging.plain(np.broadcast_to(np.uint8(0), shape))
+            if kept.size < math.prod(shape):
+                notes.append(
+                    f"Only the first {kept[0, 0].size} of {name}'s image channels were kept."
+                )
+            if dtype not in (np.uint8, np.uint16) and kept.ndim == 3:
+                notes.append(f"{name}'s {dtype} images were converted to 8 bits.")
+            elif not np.can_cast(dtype, np.float32):
+                notes.append(f"{name}'s {dtype} images were rounded to float32.")
+    return list(dict.fromkeys(notes))
 
 
 def episode_notes(lost: Mapping[str, str]) -> list[str]:

@@ -20,6 +20,10 @@ from hfcore.text.encoding import read_text
 from hfcore.text.yaml_files import load_yaml
 
 _SENSOR = re.compile(r"(cam|imu|vicon|leica|mocap|depth|state_groundtruth_estimate)\d+")
+_DISTORTION_MODELS = {
+    "", "none", "radtan", "radial-tangential", "radialtangential", "radial_tangential", "plumb_bob",
+    "rational_polynomial", "equi", "equidistant", "fisheye", "kannala_brandt",
+}  # fmt: skip
 
 
 def _sensors(path: Path) -> list[Path]:
@@ -29,18 +33,28 @@ def _sensors(path: Path) -> list[Path]:
     return folders if typical or root.name == "mav0" else []
 
 
-def _calibration(file: Path) -> dict[str, Any]:
+def _calibration(file: Path) -> tuple[dict[str, Any], str]:
+    """The calibration, and the name of the camera's model if that is not supported."""
     # OpenCV's "%YAML:1.0" line and its matrix tag are not standard YAML, so they are removed from
     # the text before it is parsed.
     sensor = load_yaml(re.sub(r"(?m)^%YAML.*$|!!opencv-matrix", "", read_text(file)))
     found: dict[str, Any] = {}
     if "T_BS" in sensor:
         found |= calibration.mounting(np.array(sensor["T_BS"]["data"], float).reshape(4, 4), "body")
-    if len(sensor.get("intrinsics", ())) == 4:
-        distortion = sensor.get("distortion_coefficients", ())
-        model = str(sensor.get("distortion_model", ""))
-        found |= calibration.lens(sensor["intrinsics"], sensor["resolution"], distortion, model)
-    return found
+    if not sensor.get("intrinsics"):
+        return found, ""
+    if len(sensor["intrinsics"]) != 4:  # The omni, ds and eucm models have more.
+        return found, str(sensor.get("camera_model", "unnamed"))
+    model = str(sensor.get("distortion_model", "")).lower()
+    if model not in _DISTORTION_MODELS:
+        return found, model
+    # Kalibr's own files use the shorter key.
+    distortion = sensor.get("distortion_coefficients") or sensor.get("distortion_coeffs")
+    if model == "none" or not distortion:
+        distortion = ()
+    return found | calibration.lens(
+        sensor["intrinsics"], sensor["resolution"], distortion, model
+    ), ""
 
 
 def _channel(folder: Path, options: Options) -> tuple[Channel, list[Finding]]:
@@ -61,7 +75,10 @@ def _channel(folder: Path, options: Options) -> tuple[Channel, list[Finding]]:
         )
     if (folder / "sensor.yaml").is_file():
         try:
-            channel.metadata[calibration.KEY] = _calibration(folder / "sensor.yaml")
+            channel.metadata[calibration.KEY], model = _calibration(folder / "sensor.yaml")
+            if model:
+                message = f"{name} has no intrinsics, because the model {model} is not supported."
+                findings.append(unreadable(name, message))
         except Exception as error:
             message = f"{name}/sensor.yaml cannot be read, so it has no calibration"
             cause = f": {reason_of(error)}" if isinstance(error, HyperframeError) else "."
@@ -71,7 +88,8 @@ def _channel(folder: Path, options: Options) -> tuple[Channel, list[Finding]]:
 
 def _read(path: Path, options: Options) -> Hyperframe:
     channels, findings, errors = {}, [], []
-    for folder in _sensors(path):
+    sensors = _sensors(path)
+    for folder in sensors:
         try:
             channels[folder.name], found = _channel(folder, options)
             findings += found
@@ -80,6 +98,10 @@ def _read(path: Path, options: Options) -> Hyperframe:
             findings.append(skipped(folder.name, error))
     if not channels:
         raise errors[0]
+    described = {file.parent for file in sensors[0].parent.glob("*/sensor.yaml")}
+    for folder in sorted(described - set(sensors)):
+        message = f"{folder.name} was skipped: it has no data.csv."
+        findings.append(unreadable(None, message, "note", code="skipped"))
     return frame_of(channels, {"format": "EuRoC"}, findings)
 
 

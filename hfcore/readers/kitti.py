@@ -127,38 +127,58 @@ def _calibrate(drive: Path, channels: dict[str, Channel]) -> None:
     cam_to_cam, velo_to_cam, imu_to_velo = (
         read(f"calib_{n}.txt") for n in ("cam_to_cam", "velo_to_cam", "imu_to_velo")
     )
+    found = {}
     for name, channel in channels.items():
         if name == "velodyne_points" and velo_to_cam:
-            channel.metadata[calibration.KEY] = calibration.mounting(np.eye(4))
+            found[name] = calibration.mounting(np.eye(4))
         elif name == "oxts" and imu_to_velo:
-            lidar_from_sensor = rigid_matrix(imu_to_velo["R"], imu_to_velo["T"])
-            channel.metadata[calibration.KEY] = calibration.mounting(lidar_from_sensor)
-        elif name.startswith("image") and cam_to_cam and velo_to_cam:
-            n = name[-2:]
-            cam0_from_lidar = rigid_matrix(velo_to_cam["R"], velo_to_cam["T"])
-            raw = channel.shape[2:0:-1] == tuple(cam_to_cam[f"S_{n}"].astype(int))
-            if raw:
-                matrix = cam_to_cam[f"K_{n}"].reshape(3, 3)
-                size = cam_to_cam[f"S_{n}"]
-                distortion = cam_to_cam[f"D_{n}"]
-                camera_from_cam0 = rigid_matrix(cam_to_cam[f"R_{n}"], cam_to_cam[f"T_{n}"])
-            else:
-                projection = cam_to_cam[f"P_rect_{n}"].reshape(3, 4)
-                matrix = projection[:, :3]
-                size = cam_to_cam[f"S_rect_{n}"]
-                distortion = np.zeros(0)
-                baseline = np.linalg.solve(matrix, projection[:, 3])
-                camera_from_cam0 = rigid_matrix(cam_to_cam["R_rect_00"], baseline)
-            intrinsics = calibration.lens(
-                matrix[[0, 1, 0, 1], [0, 1, 2, 2]].tolist(), size.tolist(), distortion.tolist()
-            )
-            lidar_from_sensor = np.linalg.inv(camera_from_cam0 @ cam0_from_lidar)
-            channel.metadata[calibration.KEY] = calibration.mounting(lidar_from_sensor) | intrinsics
+            found[name] = calibration.mounting(rigid_matrix(imu_to_velo["R"], imu_to_velo["T"]))
+        elif name.startswith("image") and cam_to_cam:
+            found[name], camera_from_cam0 = _camera(cam_to_cam, name[-2:], channel, drive)
+            if velo_to_cam:
+                cam0_from_lidar = rigid_matrix(velo_to_cam["R"], velo_to_cam["T"])
+                lidar_from_sensor = np.linalg.inv(camera_from_cam0 @ cam0_from_lidar)
+                found[name] = calibration.mounting(lidar_from_sensor) | found[name]
+    for name, own in found.items():
+        channels[name].metadata[calibration.KEY] = own
+
+
+def _camera(
+    values: dict[str, Array], n: str, channel: Channel, drive: Path
+) -> tuple[dict[str, Any], Array]:
+    """Camera `n`'s intrinsics, and its pose from camera 0, for raw or for rectified images."""
+    shown = channel.shape[2:0:-1]
+    raw = shown == tuple(values[f"S_{n}"].astype(int))
+    if not raw and drive.name.endswith("_extract"):  # Resized images are told by the drive's name.
+        raw = shown != tuple(values[f"S_rect_{n}"].astype(int))
+    if raw:
+        matrix = values[f"K_{n}"].reshape(3, 3)
+        size = values[f"S_{n}"]
+        distortion = values[f"D_{n}"]
+        camera_from_cam0 = rigid_matrix(values[f"R_{n}"], values[f"T_{n}"])
+    else:
+        projection = values[f"P_rect_{n}"].reshape(3, 4)
+        matrix = projection[:, :3]
+        size = values[f"S_rect_{n}"]
+        distortion = np.zeros(0)
+        baseline = np.linalg.solve(matrix, projection[:, 3])
+        camera_from_cam0 = rigid_matrix(values["R_rect_00"], baseline)
+    intrinsics = matrix[[0, 1, 0, 1], [0, 1, 2, 2]].tolist()
+    return calibration.lens(intrinsics, size.tolist(), distortion.tolist()), camera_from_cam0
+
+
+def _unread(drive: Path) -> list[Finding]:
+    untimed = {f for f in drive.iterdir() if _SENSOR.fullmatch(f.name)} - set(_sensors(drive))
+    findings = [skipped(folder.name, "it has no timestamps.txt") for folder in sorted(untimed)]
+    if (drive / "tracklet_labels.xml").is_file():
+        message = "tracklet_labels.xml was skipped: 3D boxes are not supported."
+        findings.append(unreadable(None, message, "note", code="skipped"))
+    return findings
 
 
 def _read(path: Path, options: Options) -> Hyperframe:
     drive = next(d for d in _drives(path) if options.episode in (None, d.name))
-    channels, findings = {}, []
+    channels, findings = {}, _unread(drive)
     for folder in _sensors(drive):
         try:
             channels[folder.name], found = _channel(folder)

@@ -10,10 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from hfcore.errors import HyperframeError
+from hfcore.model import imaging
 from hfcore.model.channel import Channel
 from hfcore.model.finding import Finding, unreadable
 from hfcore.model.sources import contained, image_files
-from hfcore.readers.base import Options, absent_files
+from hfcore.readers.base import Options, absent_files, members
 from hfcore.readers.infer_time import is_time_name
 from hfcore.readers.tables.header import is_units, names_and_units
 from hfcore.text import cells
@@ -55,7 +56,23 @@ class TimestampedList:
     def images(self, name: str, folder: Path, options: Options) -> tuple[Channel, list[Finding]]:
         paths = [contained(folder, row[0], options.follow_links) for row in self.rows]
         channel = Channel(image_files(paths), self.timestamps_ns, timestamp_unit="ns", kind="image")
-        return channel, absent_files(name, channel, paths)
+        findings = absent_files(name, channel, paths)
+        if count := _unlisted_images(paths, self.path.parent):
+            images = counted(count, "image")
+            message = f"{name} has {images} without a line in {self.path.name}, left out."
+            findings.append(unreadable(name, message, "note", count=count))
+        if count := sum(map(bool, self.rows[0][1:] if self.rows else ())):
+            message = f"{name} has {counted(count, 'column')} after its file names, left out."
+            findings.append(unreadable(name, message, "note"))
+        return channel, findings
+
+
+def _unlisted_images(paths: list[Path | None], top: Path) -> int:
+    """How many other images lie beside the listed ones. Those in `top` may be another list's."""
+    listed = {path for path in paths if path}
+    folders = {path.parent for path in listed} - {top, top.resolve()}
+    present = {file for folder in folders for file in members(folder)}
+    return sum(file.suffix.lower() in imaging.SUFFIXES for file in present - listed)
 
 
 def _fields(line: str, separator: str) -> list[str]:

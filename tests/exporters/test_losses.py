@@ -95,6 +95,21 @@ def test_a_split_by_time_puts_no_image_on_both_sides(tmp_path, rear_lag_ns, shar
     assert lengths == [np.count_nonzero(~held), np.count_nonzero(held)]
 
 
+@pytest.mark.parametrize(
+    ("shape", "dtype", "note"),
+    [
+        ((), "f4", ""),
+        ((), "f8", "rounded to float32"),
+        ((3,), "f4", "8 bits"),
+        ((4,), "u1", "first 3"),
+    ],
+)
+def test_what_an_image_file_cannot_hold_is_named(tmp_path, shape, dtype, note):
+    camera = hf.Channel(np.ones((2, 8, 8, *shape), dtype), sample_rate=10, kind="image")
+    notes = hf.export(hf.Hyperframe({"camera": camera}), tmp_path / "out").notes
+    assert len(notes) == bool(note) and note in "".join(notes)
+
+
 def test_a_split_that_leaves_one_side_empty_says_so(tmp_path):
     assert "none is for validation" in str(hf.export(drive(2), tmp_path / "out", validation=0.1))
 

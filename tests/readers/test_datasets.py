@@ -138,3 +138,36 @@ def test_tum_poses_of_another_width_are_refused(tmp_path):
     (drives.write_tum(tmp_path) / "groundtruth.txt").write_text("1305031102.1 1 2 3\n")
     with pytest.raises(hf.HyperframeError, match=r"groundtruth\.txt.*tx ty tz"):
         hf.load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("lines", "distortion"),
+    [
+        ("intrinsics: [9, 9, 4, 4]\ndistortion_model: radtan\ndistortion_coeffs: [1e-1]", 0.1),
+        ("intrinsics: [9, 9, 4, 4]\ndistortion_model: none\ndistortion_coefficients: [1]", 0),
+        ("intrinsics: [9, 9, 4, 4]\ndistortion_model: fov\ndistortion_coefficients: [1]", None),
+        ("intrinsics: [0.5, 9, 9, 4, 4]\ncamera_model: omni", None),
+    ],
+)
+def test_a_camera_model_is_read_as_itself_or_named(tmp_path, lines, distortion):
+    (drives.write_euroc(tmp_path) / "mav0/cam0/sensor.yaml").write_text(
+        f"resolution: [8, 8]\n{lines}"
+    )
+    frame = hf.load(tmp_path)
+    lens = calibration.lens_of(frame.channels["cam0"])
+    assert (lens and lens.distortion[0]) == distortion
+    assert ("is not supported" in said(frame)) == (distortion is None)
+
+
+def test_what_a_dataset_folder_has_beyond_its_lists_is_named(tmp_path, kitti):
+    (kitti / "oxts/timestamps.txt").unlink()
+    (kitti / "tracklet_labels.xml").touch()
+    (kitti.parent / "calib_velo_to_cam.txt").unlink()
+    frame = hf.load(kitti)
+    assert "oxts was skipped" in said(frame) and "tracklet_labels.xml" in said(frame)
+    assert calibration.lens_of(frame.channels["image_02"])
+    root = drives.write_euroc(tmp_path / "flight") / "mav0"
+    (root / "cam0/data/1.png").touch()
+    (root / "pointcloud0").mkdir(), (root / "pointcloud0/sensor.yaml").touch()
+    for words in ("1 image without a line in data.csv", "pointcloud0 was skipped"):
+        assert words in said(hf.load(root))
