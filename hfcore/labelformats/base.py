@@ -160,7 +160,7 @@ def number_rows(text: str) -> list[list[float]]:
     marks: set[str] = set()
     delimiter = SPACES
     for number, line in enumerate(map(str.strip, text.splitlines()), 1):
-        if not line or is_comment(line):
+        if not line.strip(",;\t ") or is_comment(line):
             continue
         cells = _cells(line, delimiter)
         values = _numbers(cells)

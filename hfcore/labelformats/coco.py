@@ -34,7 +34,7 @@ def read(path: Path, encoding: str | None) -> Labels:
             "Export the labels as COCO, CVAT, YOLO or MOT.",
             code="other_format",
         )
-    names = {str(c["id"]): str(c["name"]) for c in data.get("categories", ())}
+    names = {str(c["id"]): str(c.get("name") or c["id"]) for c in data.get("categories", ())}
     files = {str(entry["id"]): str(entry["file_name"]) for entry in data["images"]}
     labels.classes = dict.fromkeys(names.values())
     labels.images = list(files.values())

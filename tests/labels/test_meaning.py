@@ -99,6 +99,14 @@ def test_a_trackers_confidence_is_no_flag(editor, tmp_path):
     assert mot_rows(hf.export(editor.frame, tmp_path / "out", "mot"))[:, 6].tolist() == [1, 1]
 
 
+def test_an_empty_spreadsheet_row_and_a_category_without_a_name(editor, tmp_path):
+    path = write(tmp_path / "gt.txt", "1,1,1,2,3,4,1\n,,,,,,\n2,1,1,2,3,4,1\n")
+    assert editor.import_labels(path).boxes == 2
+    path = coco(tmp_path / "a.json", {"bbox": [1, 2, 3, 4]})
+    editor.import_labels(write(path, path.read_text().replace('"car"', "null")))
+    assert boxes(editor.frame, fields=["label"])[3] == [("1",)]
+
+
 def test_mot_classes_have_their_fixed_numbers(editor, tmp_path):
     names = ["truck", "Car", "person", "static_person"]
     for name in names:
