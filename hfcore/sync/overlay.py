@@ -55,9 +55,10 @@ def project(
         raise HyperframeError(f"{camera} has no camera intrinsics, so there is no overlay.")
     scan_ns, image_ns = int(scans.timestamps_ns[lidar_row]), int(images.timestamps_ns[row])
     camera_from_lidar, compensated = _camera_from_lidar(frame, camera, image_ns, lidar, scan_ns)
-    matrix = camera_from_lidar.astype("f4")
     points = scans[lidar_row]
-    xyz = np.zeros((0, 3), "f4") if points is None else points[:, :3].astype("f4", copy=False)
+    xyz = np.zeros((0, 3), "f4") if points is None else points[:, :3]
+    # float64 points may be in a map's frame, far from its origin.
+    matrix = camera_from_lidar.astype(np.result_type(xyz, np.float32))
     own = np.array(lens.size if len(lens.size) == 2 and all(lens.size) else size)
     with np.errstate(invalid="ignore", over="ignore"):
         in_camera = matrix[:3, :3] @ xyz.T + matrix[:3, 3:]

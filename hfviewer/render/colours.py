@@ -37,8 +37,8 @@ def usual_range(values: Array) -> tuple[float, float]:
 
 
 def levels(values: Array, low: float, high: float) -> Array:
-    scaled = (values.astype(np.float32) - low) * (255 / (high - low))
-    return np.fmin(np.fmax(scaled, 0), 255).astype(np.uint8)
+    scaled = (values.astype(np.result_type(values, np.float32)) - low) * (255 / (high - low))
+    return np.asarray(np.fmin(np.fmax(scaled, 0), 255), np.uint8)
 
 
 def screen_pixels(image: Array, map_name: str, limits: tuple[float, float] | None) -> Array:
@@ -52,6 +52,7 @@ def screen_pixels(image: Array, map_name: str, limits: tuple[float, float] | Non
         pixels: Array = colour_map(map_name)[levels(image, *limits)]
         pixels[~np.isfinite(image) | (image == 0)] = 0xFF000000
         return pixels
+    image = imaging.to_bytes(image)
     code = cv2.COLOR_GRAY2BGRA if image.ndim == 2 else cv2.COLOR_RGB2BGRA
-    shown = cv2.cvtColor(np.ascontiguousarray(imaging.to_bytes(image)), code)
+    shown = cv2.cvtColor(np.ascontiguousarray(image), code)
     return np.asarray(shown).view(np.uint32)[..., 0]

@@ -40,7 +40,11 @@ class Orbit:
     def project(self, xyz: Array, width: int, height: int) -> tuple[Array, Array, Array]:
         """Column, row and depth of points given as three rows. Those behind the eye are NaN."""
         axes = self.axes().astype(np.float32)
-        shift = (axes @ self.centre).astype(np.float32)
+        centre = np.array(self.centre, float)
+        if xyz.dtype == np.float64:
+            # Map coordinates are too large for float32 until the centre is subtracted.
+            xyz, centre = (xyz - centre[:, None]).astype(np.float32), np.zeros(3)
+        shift = (axes @ centre).astype(np.float32)
         with np.errstate(all="ignore"):
             # Sum the rows directly, because a matrix product this thin would wake every BLAS
             # thread.

@@ -14,7 +14,7 @@ from support.reader_findings import said
 import hfcore as hf
 from hfcore.errors import CancelledError
 from hfcore.readers.loading import opens_slowly
-from hfcore.readers.logs import capture, log, reader
+from hfcore.readers.logs import capture, compression, log, reader
 from hfcore.storage.files import user_folder
 
 COUNT = 120
@@ -94,7 +94,7 @@ def test_a_bad_index_in_a_bag_loses_no_message(tmp_path):
 def test_a_damaged_chunk_keeps_its_timestamps_and_spares_the_rest(tmp_path):
     path = write_mcap(tmp_path / "a.mcap", imu(COUNT))
     data = bytearray(path.read_bytes())
-    at = data.index(log.ZSTD_MAGIC, len(data) // 3)
+    at = data.index(compression.ZSTD_MAGIC, len(data) // 3)
     data[at : at + 4] = bytes(4)
     path.write_bytes(data)
     frame = hf.load(path)

@@ -13,15 +13,18 @@ import numpy as np
 
 from hfcore.diagnosis import MalformedError
 from hfcore.errors import HyperframeError, Progress, SampleError
-from hfcore.readers.logs.index import (
+from hfcore.readers.logs.compression import (
+    ALWAYS_UNPACKED_BYTES,
     COMPRESSIONS,
     MAX_CHUNK_BYTES,
-    UNFINISHED_BYTES,
+    unpack,
+)
+from hfcore.readers.logs.index import (
+    Block,
     Entries,
     Index,
     Topic,
     cut_short,
-    unpack,
 )
 from hfcore.timing.units import counted
 
@@ -88,7 +91,7 @@ class _Indexer:
 
         Returns the number of bytes that were not parsed.
         """
-        start, stored, size, compression = self.index.blocks[block]
+        start, stored, size, compression, _ = self.index.blocks[block]
         self.file.seek(start)
         found: dict[int, bytearray] = defaultdict(bytearray)
         data, at = b"", 0
@@ -116,7 +119,7 @@ class _Indexer:
         """Index a chunk from its index records or, if those are invalid, by parsing the chunk."""
         entries = np.frombuffer(b"".join(data for _, data in indexes or ()), _ENTRY)
         offsets = entries["offset"]
-        valid = len(offsets) and offsets.max() < self.index.blocks[block][2]
+        valid = len(offsets) and offsets.max() < self.index.blocks[block].size
         if not indexes or not valid or len(np.unique(offsets)) < len(offsets):
             self.damaged += bool(self.parse_chunk(block))
             return
@@ -197,7 +200,7 @@ class _Indexer:
         # A recorder writes a chunk's sizes only once the chunk is full.
         rest = min(self.size - start, MAX_CHUNK_BYTES)
         size = _number(header[b"size"])
-        block = (start, min(stored or rest, rest), size or UNFINISHED_BYTES, compression)
+        block = Block(start, min(stored or rest, rest), size or ALWAYS_UNPACKED_BYTES, compression)
         self.index.blocks.append(block)
         return len(self.index.blocks) - 1
 

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 
 from hfcore.errors import Progress, SampleError
 from hfcore.readers import caches
-from hfcore.readers.logs.codecs import Codec
-from hfcore.readers.logs.index import OFFSET_BITS
+from hfcore.readers.logs.index import LARGE_BYTES, OFFSET_BITS
 from hfcore.readers.logs.log import CACHED_BYTES, Log
+from hfcore.readers.logs.messages import Messages, Part
 from hfcore.timing.units import NO_TIMESTAMP, SECOND, Array
 
 _HEAD_BYTES = 16
@@ -37,16 +38,13 @@ def _timestamps_at_offset(heads: Array, lengths: Array, at: int, cdr: bool) -> t
     return seconds * SECOND + parts[:, 1], needs_decoding
 
 
-def _read_batch(
-    log: Log, codecs: Mapping[str, Codec], rows: Mapping[str, slice]
-) -> dict[str, Array]:
-    """The timestamps of some rows of every topic, read together to decompress each chunk once."""
-    names = list(codecs)
-    where = np.concatenate([log.streams[name].where[rows[name]] for name in names])
-    owner = np.repeat(np.arange(len(names)), [rows[n].stop - rows[n].start for n in names])
+def _read_batch(log: Log, parts: Sequence[Part], cdr: Array, rows: Sequence[slice]) -> list[Array]:
+    """The timestamps of some rows of every part, read together to decompress each chunk once."""
+    where = np.concatenate([part.where[some] for part, some in zip(parts, rows, strict=True)])
+    owner = np.repeat(np.arange(len(parts)), [some.stop - some.start for some in rows])
     order = np.argsort(where, kind="stable")
-    offsets = np.array([-1 if c.timestamp_at is None else c.timestamp_at for c in codecs.values()])
-    cdr = np.array([log.streams[name].topic.encoding == "cdr" for name in names])
+    places = [part.codec.timestamp_at for part in parts]
+    offsets = np.array([-1 if at is None else at for at in places])
     timestamps = np.full(len(where), NO_TIMESTAMP)
     slow = offsets[owner] < 0
     quick = order[~slow[order]]
@@ -61,41 +59,45 @@ def _read_batch(
     for row, data in zip(rest.tolist(), log.each(where[rest]), strict=True):
         try:
             timestamps[row] = (
-                NO_TIMESTAMP if data is None else codecs[names[owner[row]]].timestamp_ns(data)
+                NO_TIMESTAMP if data is None else parts[owner[row]].codec.timestamp_ns(data)
             )
         except SampleError:
             continue
-    edges = np.searchsorted(owner, np.arange(1, len(names)))
-    return dict(zip(names, np.split(timestamps, edges), strict=True))
+    return np.split(timestamps, np.searchsorted(owner, np.arange(1, len(parts))))
 
 
-def _read(log: Log, codecs: Mapping[str, Codec], progress: Progress) -> dict[str, Array]:
-    timestamps = {name: np.empty(len(log.streams[name].where), np.int64) for name in codecs}
+def _read(log: Log, topics: Mapping[str, Messages], progress: Progress) -> dict[str, Array]:
+    timestamps = {name: np.empty(len(messages), np.int64) for name, messages in topics.items()}
     total = sum(map(len, timestamps.values()))
-    blocks = log.block_count
-    steps = max(total // _BATCH_MESSAGES, log.size // _BATCH_BYTES, 1)
-    edges = np.unique(np.linspace(0, blocks, steps + 1).astype(np.int64)) << OFFSET_BITS
-    cuts = {name: np.searchsorted(log.streams[name].where, edges).tolist() for name in codecs}
     progress(0, total)
     if not total:
         return timestamps
+    names = [name for name, messages in topics.items() for _ in messages.parts]
+    parts = [part for messages in topics.values() for part in messages.parts]
+    cdr = np.array([topics[name].topic.encoding == "cdr" for name in names])
+    steps = max(total // _BATCH_MESSAGES, log.size // _BATCH_BYTES, 1)
+    edges = np.unique(np.linspace(0, log.block_count, steps + 1).astype(np.int64)) << OFFSET_BITS
+    cuts = [np.searchsorted(part.where, edges).tolist() for part in parts]
     for step in range(len(edges) - 1):
-        rows = {name: slice(*cuts[name][step : step + 2]) for name in codecs}
-        for name, found in _read_batch(log, codecs, rows).items():
-            timestamps[name][rows[name]] = found
-        progress(sum(row.stop for row in rows.values()), total)
+        rows = [slice(*own[step : step + 2]) for own in cuts]
+        found = _read_batch(log, parts, cdr, rows)
+        for name, part, some, times in zip(names, parts, rows, found, strict=True):
+            timestamps[name][some if isinstance(part.rows, slice) else part.rows[some]] = times
+        progress(sum(some.stop for some in rows), total)
     return timestamps
 
 
 def capture_times(
-    log: Log, codecs: Mapping[str, Codec], progress: Progress
+    log: Log, topics: Mapping[str, Messages], progress: Progress
 ) -> tuple[dict[str, Array], dict[str, int]]:
     """Each topic's timestamps, and how many of its messages were too damaged to have one."""
     name = cache_of(log.key).name
     cached = caches.recall(name)
-    if cached and list(cached[0]) == list(codecs):
-        return dict(zip(codecs, cached[1], strict=True)), cached[0]
-    timestamps = _read(log, codecs, progress)
+    if cached and list(cached[0]) == list(topics):
+        return dict(zip(topics, cached[1], strict=True)), cached[0]
+    # Checksums would mean unpacking all of a large log, where the start of each chunk is enough.
+    with log.unverified() if log.size >= LARGE_BYTES else nullcontext():
+        timestamps = _read(log, topics, progress)
     lost = {}
     for topic, times in timestamps.items():
         absent = times == NO_TIMESTAMP
@@ -108,6 +110,6 @@ def capture_times(
             times[absent] = receive[absent] - (receive[nearest] - times[nearest])
     if log.size >= CACHED_BYTES:
         timestamps = dict(
-            zip(codecs, caches.remember(name, lost, list(timestamps.values())), strict=True)
+            zip(topics, caches.remember(name, lost, list(timestamps.values())), strict=True)
         )
     return timestamps, lost

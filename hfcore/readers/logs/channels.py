@@ -83,7 +83,8 @@ def _put_transforms_on_clock(
 
 def read_log(path: Path, files: Sequence[Path], options: Options, notes: list[str]) -> Hyperframe:
     log = Log(files, options.progress)
-    contents, topics, findings = _contents(log)
+    with log.unverified():
+        contents, topics, findings = _contents(log)
     if not topics:
         causes = [*log.losses, *(finding.message for finding in findings)]
         if causes or not contents:
@@ -94,11 +95,13 @@ def read_log(path: Path, files: Sequence[Path], options: Options, notes: list[st
             )
     findings = [unreadable(None, loss) for loss in (*notes, *log.losses)] + findings
     static_transforms.calibrate(contents, topics)
+    findings += [assumed(None, note, code="left_out") for note in log.notes]
+    findings += [finding for content in contents.values() for finding in content.findings]
     findings += _mixed_frame_findings(contents, topics)
     capture: dict[str, Array] = {}
     if options.clock != "receive":
-        codecs = {name: topics[name].codec for name in topics if contents[name].stamped}
-        capture, lost = capture_times(log, codecs, options.progress)
+        stamped = {name: topics[name] for name in topics if contents[name].stamped}
+        capture, lost = capture_times(log, stamped, options.progress)
         findings += [
             unreadable(
                 name,

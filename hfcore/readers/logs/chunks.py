@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import struct
-from collections.abc import Callable, Iterator
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,8 @@ import numpy as np
 
 from hfcore.errors import SampleError
 from hfcore.readers.caches import LruCache
-from hfcore.readers.logs.index import unpack
+from hfcore.readers.logs.compression import require_within_limit, unpack
+from hfcore.readers.logs.index import Block
 from hfcore.timing.units import Array
 
 _CHUNKS: LruCache[Any] = LruCache(48 * 2**20, least=2)
@@ -33,12 +35,17 @@ def numbers_at(data: Array, offsets: Array, dtype: str) -> Array:
 
 
 class Chunks:
-    """Reads one file's messages. A `block` is a chunk's entry in `Index.blocks`."""
+    """Reads one file's messages.
 
-    def __init__(self, path: Path, container: str) -> None:
+    With `verify`, a message is damaged if its chunk fails its checksum.
+    """
+
+    def __init__(self, path: Path, container: str, failed: Iterable[int] = ()) -> None:
+        """`failed` are the starts of the chunks that are known to fail their checksum."""
         self._path = path
         self._mcap = container == "mcap"
         self._token = object()
+        self._intact: dict[int, bool] = dict.fromkeys(failed, False)
 
     def _read(self, start: int, size: int) -> bytes:
         # Reopening the file takes microseconds, needs no lock, and avoids keeping every file of a
@@ -50,12 +57,40 @@ class Chunks:
         except OSError as error:
             raise SampleError(f"{self._path} cannot be read: {error}.") from error
 
-    def _unpacked(self, block: Any, size: int) -> Any:
-        start, stored, whole, compression = block
-        if not compression:
-            return self._read(start, min(size, stored))
-        cached = _CHUNKS.get((self._token, start))
-        return cached or unpack(self._read(start, stored), compression, min(size, whole))
+    def _unpacked(self, block: Block, size: int) -> Any:
+        if not block.compression:
+            return self._read(block.start, min(size, block.stored))
+        require_within_limit(block.stored, block.size)
+        return _CHUNKS.get((self._token, block.start)) or unpack(
+            self._read(block.start, block.stored), block.compression, min(size, block.size)
+        )
+
+    def _checksum(self, block: Block) -> int:
+        """Zero if the writer computed none."""
+        return (
+            int.from_bytes(self._read(block.checksum_at, 4), "little") if block.checksum_at else 0
+        )
+
+    def is_intact(self, block: Block, data: Any = None) -> bool:
+        """Whether a chunk passes its checksum. `data` are its bytes, if they are at hand."""
+        if block.start not in self._intact:
+            checksum = self._checksum(block)
+            if checksum and data is None:
+                data = self._unpacked(block, block.size)
+            self._intact[block.start] = not checksum or zlib.crc32(data) == checksum
+        return self._intact[block.start]
+
+    def _require_intact(self, block: Block, data: Any = None) -> None:
+        if not self.is_intact(block, data):
+            raise SampleError("The message lies in a chunk that fails its checksum.")
+
+    def _is_sparse(self, block: Block, offsets: Array, verify: bool) -> bool:
+        """Whether to read only these messages, which are a small part of an uncompressed chunk.
+
+        The chunk is then not verified, because that would mean reading a whole log for each signal.
+        """
+        sparse = not block.compression and block.stored > _SPARSE_BYTES * len(offsets)
+        return sparse and (not verify or self._intact.get(block.start, True))
 
     def _payload_span(self, read: Callable[[int, int], Any], offset: int) -> tuple[int, int]:
         """The start and length of the message in the record at `offset`."""
@@ -77,39 +112,52 @@ class Chunks:
             raise SampleError("The message is damaged or cut short.")
         return memoryview(data)
 
-    def message(self, block: Any, offset: int) -> Any:
-        start, stored, size, compression = block
-        if not compression:
-            return self._payload(lambda at, n: self._read(start + at, n), offset, stored)
-        data = _CHUNKS.made((self._token, start), lambda: self._unpacked(block, size), len)
-        view = memoryview(data)
+    def message(self, block: Block, offset: int, verify: bool) -> Any:
+        if not block.compression:
+            if verify:
+                self._require_intact(block)
+            return self._payload(
+                lambda at, n: self._read(block.start + at, n), offset, block.stored
+            )
+        key = (self._token, block.start)
+        view = memoryview(_CHUNKS.made(key, lambda: self._unpacked(block, block.size), len))
+        if verify:
+            self._require_intact(block, view)
         return self._payload(lambda at, n: view[at : at + n], offset, len(view))
 
-    def each(self, block: Any, offsets: Array) -> Iterator[Any]:
+    def _whole(self, block: Block, verify: bool) -> Any:
+        data = self._unpacked(block, block.size)
+        if verify:
+            self._require_intact(block, data)
+        return data
+
+    def each(self, block: Block, offsets: Array, verify: bool) -> Iterator[Any]:
         """Yield each message, or `None` for a damaged one. This does not add to the chunk cache."""
-        sparse = not block[3] and block[1] > _SPARSE_BYTES * len(offsets)
+        sparse = self._is_sparse(block, offsets, verify)
         try:
-            view = memoryview(b"" if sparse else self._unpacked(block, block[2]))
+            view = memoryview(b"" if sparse else self._whole(block, verify))
         except SampleError:
             view = memoryview(b"")
         for offset in offsets.tolist():
             try:
                 if sparse:
-                    yield self.message(block, offset)
+                    yield self.message(block, offset, verify=False)
                 else:
                     yield self._payload(lambda at, n: view[at : at + n], offset, len(view))
             except SampleError:
                 yield None
 
-    def heads(self, block: Any, offsets: Array, out: Array, lengths: Array) -> None:
+    def heads(self, block: Block, offsets: Array, out: Array, lengths: Array, verify: bool) -> None:
         """Fill in each message's first bytes and length, decompressing no more than is needed."""
         size = out.shape[1]
         reach = _MAX_PREFIX_BYTES + size
         try:
-            if not block[3] and block[1] > _SPARSE_BYTES * len(offsets):
-                parts = [self._read(block[0] + at, reach) for at in offsets.tolist()]
+            if self._is_sparse(block, offsets, verify):
+                parts = [self._read(block.start + at, reach) for at in offsets.tolist()]
                 raw = b"".join(part.ljust(reach, b"\0") for part in parts)
                 places = np.arange(len(offsets)) * reach
+            elif verify and self._checksum(block):
+                raw, places = self._whole(block, verify), offsets
             else:
                 raw, places = self._unpacked(block, int(offsets[-1]) + reach), offsets
         except SampleError:
@@ -123,7 +171,7 @@ class Chunks:
             starts = places + 8 + numbers_at(data, places, "<u4")
             message_sizes = numbers_at(data, starts - 4, "<u4")
         valid = (starts + np.minimum(message_sizes, size) <= len(data)) & (
-            message_sizes <= block[2]
+            message_sizes <= block.size
         )
         lengths[:] = np.where(valid, message_sizes, -1)
         out[:] = data.take(starts[:, None] + np.arange(size), mode="clip")

@@ -31,6 +31,8 @@ class Template:
 class Codec:
     timestamp_at: int | None = None
     """The offset of a ROS timestamp, if it is the same in every message."""
+    fields_vary = True
+    """Whether messages may differ in which numbers they have."""
 
     def decode(self, data: Any) -> Message:
         try:

@@ -14,10 +14,10 @@ from hfcore.model.messages import Message
 from hfcore.readers.logs.codecs import bytes_of
 from hfcore.timing.units import Array
 
-MAX_PIXELS = 2**28
+MAX_PIXELS = 2**27
 _COLOUR = re.compile(r"(rgba?|bgra?|mono)(8|16)")
 _BAYER = re.compile(r"bayer_(rggb|bggr|gbrg|grbg)(8|16)")
-_TYPED = re.compile(r"(8|16|32|64)([usf])c(\d?)")
+_TYPED = re.compile(r"(8|16|32|64)([usf])c(\d{0,3})")
 # OpenCV names a Bayer pattern by the second and third pixels of its second row. ROS names it by its
 # top-left corner.
 _BAYER_PATTERNS = {"rggb": "BG", "bggr": "RG", "gbrg": "GR", "grbg": "GB"}
@@ -33,7 +33,11 @@ def _pixels(message: Message, height: int, width: int, dtype: str, depth: int) -
     step = int(message.get("step", 0))
     # Some drivers leave the step at zero or give it in pixels.
     step = step if step >= used else used
-    if not 0 < height * width <= MAX_PIXELS or len(data) < step * (height - 1) + used:
+    if (
+        min(height, width, depth) < 1
+        or height * width > MAX_PIXELS
+        or len(data) < step * (height - 1) + used
+    ):
         raise SampleError(f"The image has {len(data):,} bytes, too few for {width}×{height}.")
     strides = (step, depth * kind.itemsize, kind.itemsize)
     return np.ndarray((height, width, depth), kind, data, strides=strides).astype(dtype)
@@ -56,10 +60,13 @@ def raw_image(message: Message) -> Array:
         depth = 1 if order == "mono" else len(order)
         image = _pixels(message, height, width, f"u{int(found[2]) // 8}", depth)
     elif found := _TYPED.fullmatch(encoding):
-        order = "bgr"
         depth = int(found[3] or 1)
         dtype = found[2].replace("s", "i") + str(int(found[1]) // 8)
         image = _pixels(message, height, width, dtype, depth)
+        # Such a type names no colours. By OpenCV's habit, these few are BGR or BGRA all the same.
+        if dtype not in ("u1", "u2") or depth not in (3, 4):
+            return image[..., 0] if depth == 1 else image
+        order = "bgr"
     elif found := _BAYER.fullmatch(encoding):
         mosaic = _pixels(message, height, width, f"u{int(found[2]) // 8}", 1)
         return _convert_colour(mosaic, f"Bayer{_BAYER_PATTERNS[found[1]]}2RGB")
@@ -69,15 +76,34 @@ def raw_image(message: Message) -> Array:
     elif encoding in ("nv12", "nv21"):
         planes = _pixels(message | {"step": _plane_step(message)}, height * 3 // 2, width, "u1", 1)
         return _convert_colour(planes, f"YUV2RGB_{encoding.upper()}")
+    elif encoding == "nv24":
+        return _from_nv24(message, height, width)
     elif imaging.suffix_of(bytes(bytes_of(message["data"])[:8])):
         return imaging.decode(bytes(bytes_of(message["data"])))
     else:
         raise SampleError(f"Images encoded as {message['encoding'][:30]!r} are not read here.")
     if depth < 3:
         return np.ascontiguousarray(image[..., 0])
-    if order.startswith("bgr") and image.dtype in (np.uint8, np.uint16) and depth <= 4:
+    if order.startswith("bgr"):
         return _convert_colour(image, "BGR2RGB")
-    return np.ascontiguousarray(image[..., 2::-1] if order[0] == "b" else image[..., :3])
+    return np.ascontiguousarray(image[..., :3])
+
+
+def has_alpha(message: Message) -> bool:
+    """Whether a raw image has a fourth channel, which `raw_image` leaves out."""
+    return bool(re.fullmatch(r"(rgba|bgra)(8|16)|(8|16)uc4", message["encoding"].lower()))
+
+
+def _from_nv24(message: Message, height: int, width: int) -> Array:
+    """A plane of Y, then one of U and V pairs for every pixel, whose rows are twice as long."""
+    data = bytes_of(message["data"])
+    step = int(message.get("step", 0))
+    step = step if width <= step and 3 * step * height <= len(data) else width
+    luma = _pixels({"data": data, "step": step}, height, width, "u1", 1)
+    chroma = _pixels({"data": data[step * height :], "step": 2 * step}, height, width, "u1", 2)
+    # OpenCV has no NV24, so each pixel is converted as a pair of equal YUYV pixels.
+    pairs = np.dstack([luma, chroma[..., 0], luma, chroma[..., 1]]).reshape(height, 2 * width, 2)
+    return np.ascontiguousarray(_convert_colour(pairs, "YUV2RGB_YUY2")[:, ::2])
 
 
 def _plane_step(message: Message) -> int:

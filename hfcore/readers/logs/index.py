@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import bz2
 from array import array
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hfcore.errors import SampleError
 from hfcore.timing.units import Array
 
-MAX_CHUNK_BYTES = 2**31
+LARGE_BYTES = 50 * 2**20
+"""From this size on, a pass over a whole log takes noticeable time."""
 MAX_TOPICS = 20_000
 OFFSET_BITS = 32
 OFFSET_MASK = 2**OFFSET_BITS - 1
-COMPRESSIONS = ("", "zstd", "lz4", "bz2")
-UNFINISHED_BYTES = 2**28
-"""How much to decompress of a chunk whose writer crashed before recording its size."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +36,21 @@ class Stream:
     receive_ns: Array
     where: Array
     """Each message's block number, shifted by `OFFSET_BITS`, plus its offset in that block."""
+    variants: tuple[tuple[Topic, Array], ...] = ()
+    """Other definitions of the topic's type, each with the `where` of the messages that use it."""
+
+
+class Block(NamedTuple):
+    """A chunk, or a stretch of messages outside any chunk."""
+
+    start: int
+    stored: int
+    size: int
+    """When uncompressed."""
+    compression: int = 0
+    """An index in `COMPRESSIONS`."""
+    checksum_at: int = 0
+    """The file offset of the CRC-32 of its uncompressed bytes; 0 if it has none."""
 
 
 @dataclass
@@ -47,10 +58,11 @@ class Index:
     """The index of one file."""
 
     streams: list[Stream] = field(default_factory=list)
-    blocks: list[tuple[int, int, int, int]] = field(default_factory=list)
-    """Each chunk's file offset, stored size, uncompressed size and index in `COMPRESSIONS`."""
+    blocks: list[Block] = field(default_factory=list)
     losses: list[str] = field(default_factory=list)
     """What could not be read, as phrases that follow the file's name in a sentence."""
+    notes: list[str] = field(default_factory=list)
+    """What is left out on purpose, as such phrases."""
 
 
 class Entries:
@@ -80,26 +92,6 @@ def in_file_order(topic: Topic, receive_ns: Array, where: Array) -> Stream:
         order = np.argsort(where, kind="stable")
         return Stream(topic, receive_ns[order], where[order])
     return Stream(topic, receive_ns, where)
-
-
-def unpack(data: Any, compression: int, size: int) -> Any:
-    """Decompress the first `size` bytes of a chunk. A truncated chunk may give fewer."""
-    name = COMPRESSIONS[compression]
-    if size > MAX_CHUNK_BYTES:
-        raise SampleError(f"A chunk claims {size:,} bytes; the limit is {MAX_CHUNK_BYTES:,}.")
-    try:
-        if name == "zstd":
-            import zstandard
-
-            reader = zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True)
-            return reader.read(size)
-        if name == "lz4":
-            import lz4.frame
-
-            return lz4.frame.LZ4FrameDecompressor().decompress(data, max_length=size)
-        return bz2.BZ2Decompressor().decompress(data, size) if name else data[:size]
-    except Exception as error:
-        raise SampleError(f"The chunk is damaged ({error}).") from error
 
 
 def is_latched(qos: str) -> bool:

@@ -6,7 +6,7 @@ import base64
 import shutil
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, replace
 from itertools import pairwise
 from pathlib import Path
@@ -27,22 +27,24 @@ from hfcore.readers import caches
 from hfcore.readers.base import head_of
 from hfcore.readers.logs import bag_file, mcap_file, sqlite_file
 from hfcore.readers.logs.chunks import Chunks
+from hfcore.readers.logs.compression import CHUNK_LIMIT, chunk_limit, is_zstd, unzip_file
 from hfcore.readers.logs.index import (
+    LARGE_BYTES,
     MAX_TOPICS,
     OFFSET_BITS,
     OFFSET_MASK,
+    Block,
     Index,
     Stream,
     Topic,
     in_file_order,
 )
 from hfcore.storage.files import staged
-from hfcore.timing.units import Array
+from hfcore.timing.units import Array, counted
 
-LARGE_BYTES = 50 * 2**20
-"""From this size on, a pass over a whole log takes noticeable time."""
 CACHED_BYTES = 2**21
-ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_CACHE_VERSION = 2
+"""Raise it when what is cached about a log changes its form or its meaning."""
 _MAX_WAL_REPLAY_BYTES = 2**30
 _CONTAINERS: dict[str, Any] = {"mcap": mcap_file, "bag": bag_file, "sqlite": sqlite_file}
 
@@ -53,7 +55,8 @@ def container_of(path: Path) -> str | None:
 
 
 def key_of(files: Sequence[Path]) -> str:
-    return caches.identity([*files, *filter(None, map(_journal, files))])
+    journals = filter(None, map(_journal, files))
+    return f"{caches.identity([*files, *journals])}-{_CACHE_VERSION}"
 
 
 def _journal(path: Path) -> Path | None:
@@ -66,7 +69,7 @@ def _readable_path(path: Path, progress: Progress) -> Path:
     """The file itself or, if it cannot be read in place, a readable copy in the cache."""
     journal = _journal(path)
     size = path.stat().st_size
-    packed = head_of(path, 4) == ZSTD_MAGIC
+    packed = is_zstd(head_of(path, 4))
     if not packed and not (journal and size <= _MAX_WAL_REPLAY_BYTES):
         return path
     copy = caches.place_for(f"{key_of([path])}.copy")
@@ -74,13 +77,7 @@ def _readable_path(path: Path, progress: Progress) -> Path:
         return copy
     with staged(copy, overwrite=True) as temporary:
         if packed:
-            import zstandard
-
-            with path.open("rb") as source, temporary.open("wb") as out:
-                reader = zstandard.ZstdDecompressor().stream_reader(source, read_across_frames=True)
-                while data := reader.read(2**22):
-                    out.write(data)
-                    progress(source.tell(), size)
+            unzip_file(path, temporary, progress)
         elif journal:
             shutil.copyfile(path, temporary)
             shutil.copyfile(journal, f"{temporary}-wal")
@@ -106,13 +103,48 @@ def _index(path: Path, progress: Progress) -> tuple[Path, str, Index]:
     return usable, container, index
 
 
+def _oversized_chunks(index: Index) -> list[str]:
+    count = sum(bool(b.compression) and b.size > chunk_limit(b.stored) for b in index.blocks)
+    text = (
+        f"has {counted(count, 'chunk')} past the limit on unpacked size ({CHUNK_LIMIT}), left out"
+    )
+    return [text] if count else []
+
+
+def _failed_checksums(path: Path, container: str, index: Index) -> list[int]:
+    """The starts of the chunks that fail their checksum. A large file's are found when read."""
+    failed = []
+    if container == "mcap" and sum(block.size for block in index.blocks) < LARGE_BYTES:
+        chunks = Chunks(path, container)
+        for block in index.blocks:
+            with suppress(SampleError):  # The messages of such a chunk are reported as damaged.
+                if not chunks.is_intact(block):
+                    failed.append(block.start)
+    return failed
+
+
 def _merge_streams(parts: list[Stream]) -> Stream:
-    """One topic's messages from all its files and publishers."""
-    topic = replace(parts[0].topic, latched=all(part.topic.latched for part in parts))
+    """One topic's messages from all its files and publishers, which may define its type apart."""
     if len(parts) == 1:
         return parts[0]
+    by_definition: dict[Topic, list[Array]] = {}
+    for part in sorted(parts, key=lambda part: len(part.where) == 0):
+        if len(part.where) or not by_definition:
+            by_definition.setdefault(part.topic, []).append(part.where)
+    topic, *others = by_definition
+    topic = replace(topic, latched=all(part.topic.latched for part in parts))
     times = np.concatenate([part.receive_ns for part in parts])
-    return in_file_order(topic, times, np.concatenate([part.where for part in parts]))
+    merged = in_file_order(topic, times, np.concatenate([part.where for part in parts]))
+    variants = tuple((other, np.sort(np.concatenate(by_definition[other]))) for other in others)
+    return replace(merged, variants=variants)
+
+
+def _topic_to_json(topic: Topic) -> dict[str, Any]:
+    return asdict(topic) | {"schema": base64.b64encode(topic.schema).decode()}
+
+
+def _topic_from_json(facts: Any) -> Topic:
+    return Topic(**facts | {"schema": base64.b64decode(facts["schema"])})
 
 
 class Log:
@@ -126,16 +158,22 @@ class Log:
         self.size = sum(file.stat().st_size for file in files)
         self.streams: dict[str, Stream] = {}
         self.losses: list[str] = []
-        self._files: list[tuple[str, str]] = []
+        self.notes: list[str] = []
+        self._verifies = True
+        """Whether reading a message checks its chunk's checksum."""
+        self._files: list[tuple[str, str, list[int]]] = []
+        """Each file's readable path, its container, and the chunks that fail their checksum."""
         self._blocks: Array
         if not self._load_from_cache():
             self._read(files, progress)
             if self.size >= CACHED_BYTES:
                 self._save_to_cache()
-        self.containers = {container for _, container in self._files}
+        self.containers = {container for _, container, _ in self._files}
         self._readers = [
-            sqlite_file.Rows(Path(path)) if container == "sqlite" else Chunks(Path(path), container)
-            for path, container in self._files
+            sqlite_file.Rows(Path(path))
+            if container == "sqlite"
+            else Chunks(Path(path), container, failed)
+            for path, container, failed in self._files
         ]
 
     def _read(self, files: Sequence[Path], progress: Progress) -> None:
@@ -164,7 +202,13 @@ class Log:
                 topic = stream.topic
                 parts.setdefault((topic.name, topic.type, topic.encoding), []).append(stream)
             blocks += [(*block, len(self._files)) for block in index.blocks]
-            self._files.append((str(usable), container))
+            failed = _failed_checksums(usable, container, index)
+            self._files.append((str(usable), container, failed))
+            index.losses[:0] = _oversized_chunks(index)
+            if failed:
+                count = counted(len(failed), "chunk")
+                index.losses.append(f"has {count} with a wrong checksum, whose messages stay empty")
+            self.notes += [f"{file.name} {note}." for note in index.notes]
             self.losses += [f"{file.name} {loss}." for loss in index.losses]
         if len(errors) == len(files):
             raise errors[0]
@@ -174,7 +218,7 @@ class Log:
                 "Filter it down to those you need.",
                 path=files[0],
             )
-        self._blocks = np.array(blocks, np.int64).reshape(-1, 5)
+        self._blocks = np.array(blocks, np.int64).reshape(-1, len(Block._fields) + 1)
         for key in sorted(parts, key=lambda key: key[0]):
             name = key[0] or "unnamed"
             while name in self.streams:
@@ -182,19 +226,25 @@ class Log:
             self.streams[name] = _merge_streams(parts.pop(key))
 
     def _save_to_cache(self) -> None:
-        topics = {
-            name: asdict(s.topic) | {"schema": base64.b64encode(s.topic.schema).decode()}
-            for name, s in self.streams.items()
+        topics = {}
+        arrays = []
+        for name, stream in self.streams.items():
+            definitions = [stream.topic, *(topic for topic, _ in stream.variants)]
+            topics[name] = [_topic_to_json(topic) for topic in definitions]
+            arrays += [stream.receive_ns, stream.where, *(where for _, where in stream.variants)]
+        document = {
+            "files": self._files,
+            "losses": self.losses,
+            "notes": self.notes,
+            "topics": topics,
         }
-        document = {"files": self._files, "losses": self.losses, "topics": topics}
-        arrays = [a for s in self.streams.values() for a in (s.receive_ns, s.where)]
         self._set_index(
             document, caches.remember(f"{self.key}.index", document, [self._blocks, *arrays])
         )
 
     def _load_from_cache(self) -> bool:
         kept = caches.recall(f"{self.key}.index")
-        if kept is None or not all(Path(path).is_file() for path, _ in kept[0]["files"]):
+        if kept is None or not all(Path(path).is_file() for path, *_ in kept[0]["files"]):
             return False
         self._set_index(*kept)
         return True
@@ -202,25 +252,38 @@ class Log:
     def _set_index(self, document: Any, arrays: list[Array]) -> None:
         self._files = document["files"]
         self.losses = document["losses"]
-        self._blocks = arrays[0]
-        for at, (name, facts) in enumerate(document["topics"].items()):
-            topic = Topic(**facts | {"schema": base64.b64decode(facts["schema"])})
-            self.streams[name] = Stream(topic, arrays[2 * at + 1], arrays[2 * at + 2])
+        self.notes = document["notes"]
+        remaining = iter(arrays)
+        self._blocks = next(remaining)
+        for name, definitions in document["topics"].items():
+            topic, *others = map(_topic_from_json, definitions)
+            receive_ns, where = next(remaining), next(remaining)
+            variants = tuple((other, next(remaining)) for other in others)
+            self.streams[name] = Stream(topic, receive_ns, where, variants)
+
+    @contextmanager
+    def unverified(self) -> Iterator[None]:
+        """Read without checksums, to learn what a topic is even if all its chunks are damaged."""
+        self._verifies = False
+        try:
+            yield
+        finally:
+            self._verifies = True
 
     @property
     def block_count(self) -> int:
         return len(self._blocks)
 
-    def _block(self, number: int) -> tuple[Any, list[int]]:
+    def _block(self, number: int) -> tuple[Any, Block]:
         *block, file = self._blocks[number].tolist()
-        return self._readers[file], block
+        return self._readers[file], Block(*block)
 
     def message(self, where: int) -> Any:
         """One message's bytes. A damaged one raises `SampleError`."""
         reader, block = self._block(int(where) >> OFFSET_BITS)
-        return reader.message(block, int(where) & OFFSET_MASK)
+        return reader.message(block, int(where) & OFFSET_MASK, self._verifies)
 
-    def _by_block(self, where: Array) -> Iterator[tuple[Any, list[int], slice]]:
+    def _by_block(self, where: Array) -> Iterator[tuple[Any, Block, slice]]:
         if len(where) == 0:
             return
         numbers = where >> OFFSET_BITS
@@ -231,7 +294,7 @@ class Log:
     def each(self, where: Array) -> Iterator[Any]:
         """The messages at ascending positions; `None` for a damaged one."""
         for reader, block, rows in self._by_block(where):
-            yield from reader.each(block, where[rows] & OFFSET_MASK)
+            yield from reader.each(block, where[rows] & OFFSET_MASK, self._verifies)
 
     def heads(self, where: Array, size: int) -> tuple[Array, Array]:
         """The first `size` bytes of the messages at ascending positions, and their lengths.
@@ -241,19 +304,5 @@ class Log:
         out = np.zeros((len(where), size), np.uint8)
         lengths = np.full(len(where), -1, np.int64)
         for reader, block, rows in self._by_block(where):
-            reader.heads(block, where[rows] & OFFSET_MASK, out[rows], lengths[rows])
+            reader.heads(block, where[rows] & OFFSET_MASK, out[rows], lengths[rows], self._verifies)
         return out, lengths
-
-
-def unzipped(data: Any) -> Any:
-    """Decompress a message if it is a zstd frame. ROS 2 bags may compress each message."""
-    if bytes(data[:4]) != ZSTD_MAGIC:
-        return data
-    import zstandard
-
-    try:
-        claimed = zstandard.frame_content_size(data)
-        size = claimed if 0 <= claimed <= 2**31 else 2**28
-        return zstandard.ZstdDecompressor().stream_reader(data).read(size)
-    except zstandard.ZstdError as error:
-        raise SampleError(f"The message is damaged ({error}).") from error

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,22 +13,29 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from hfcore.errors import HyperframeError, Progress, SampleError
-from hfcore.readers.logs.index import (
+from hfcore.readers.logs.compression import (
+    ALWAYS_UNPACKED_BYTES,
     COMPRESSIONS,
     MAX_CHUNK_BYTES,
-    UNFINISHED_BYTES,
+    unpack,
+)
+from hfcore.readers.logs.index import (
+    LARGE_BYTES,
+    Block,
     Entries,
     Index,
     Topic,
     cut_short,
     is_latched,
-    unpack,
 )
 from hfcore.timing.units import counted
 
 MAGIC = b"\x89MCAP0\r\n"
 _FOOTER, _SCHEMA, _CHANNEL, _MESSAGE, _CHUNK, _MESSAGE_INDEX, _CHUNK_INDEX = range(2, 9)
-_DATA_END = 0x0F
+_ATTACHMENT, _ATTACHMENT_INDEX, _DATA_END = 0x09, 0x0A, 0x0F
+# Where the name is in these records, and the longest start that is read to find it.
+_ATTACHMENT_NAME_AT = {_ATTACHMENT: 16, _ATTACHMENT_INDEX: 40}
+_ATTACHMENT_HEAD_BYTES = 4096
 _RECORD = struct.Struct("<BQ")
 _INDEX_HEAD = struct.Struct("<BQHI")
 _MESSAGE_HEAD = struct.Struct("<H4xQ")
@@ -78,6 +86,7 @@ class _Indexer:
         self.schemas: dict[int, tuple[str, str, bytes]] = {}
         self.channels: dict[int, tuple[str, int, str, bool]] = {}
         self.entries: dict[int, Entries] = defaultdict(Entries)
+        self.attachments: dict[str, None] = {}
         self.damaged = 0
 
     def read(self, start: int, size: int) -> bytes:
@@ -89,6 +98,8 @@ class _Indexer:
         if opcode == _SCHEMA:
             (number,) = fields.numbers("H")
             self.schemas[number] = (fields.text(), fields.text(), fields.blob())
+        elif opcode in _ATTACHMENT_NAME_AT:
+            self.attachments[_FieldReader(body, _ATTACHMENT_NAME_AT[opcode]).text()] = None
         elif opcode == _CHANNEL:
             number, schema = fields.numbers("HH")
             name, encoding, pairs = fields.text(), fields.text(), _FieldReader(fields.blob())
@@ -97,16 +108,23 @@ class _Indexer:
                 key = pairs.text()
                 extras[key] = pairs.text()
             qos = extras.get("offered_qos_profiles", "")
-            latched = extras.get("latching") == "1" or is_latched(qos)
+            latched = extras.get("latching") in ("1", "true") or is_latched(qos)
             self.channels[number] = (name, schema, encoding, latched)
 
-    def add_block(self, start: int, stored: int, size: int, compression: str) -> int:
+    def add_block(
+        self, start: int, stored: int, size: int, compression: str, whole: bool = True
+    ) -> int:
+        """Only a `whole` chunk can be held against its checksum."""
         if compression not in COMPRESSIONS:
             raise HyperframeError(
                 f"its chunks are compressed with {compression[:20]!r}, which is not read here. "
                 "Rewrite it with `mcap compress`."
             )
-        self.index.blocks.append((start, stored, size, COMPRESSIONS.index(compression)))
+        # Between the checksum and the records lie the compression's name and two lengths.
+        checksum_at = start - len(compression) - 16 if whole else 0
+        self.index.blocks.append(
+            Block(start, stored, size, COMPRESSIONS.index(compression), checksum_at)
+        )
         return len(self.index.blocks) - 1
 
     def parse_chunk(self, block: int, messages: bool = True) -> int:
@@ -114,7 +132,7 @@ class _Indexer:
 
         Returns the number of bytes that were not parsed.
         """
-        start, stored, size, compression = self.index.blocks[block]
+        start, stored, size, compression, _ = self.index.blocks[block]
         found: dict[int, bytearray] = defaultdict(bytearray)
         data, end = b"", 0
         try:
@@ -161,8 +179,10 @@ class _Indexer:
         footer = self.read(max(self.size - _FOOTER_BYTES, 0), _FOOTER_BYTES)
         if len(footer) < _FOOTER_BYTES or footer[0] != _FOOTER or not footer.endswith(MAGIC):
             return []
-        (start,) = struct.unpack_from("<Q", footer, _RECORD.size)
+        start, _, checksum = struct.unpack_from("<QQI", footer, _RECORD.size)
         data = self.read(start, self.size - _FOOTER_BYTES - start) if start else b""
+        if checksum not in (0, zlib.crc32(footer[: -len(MAGIC) - 4], zlib.crc32(data))):
+            return []
         chunks = []
         end = 0
         with suppress(struct.error):
@@ -201,6 +221,8 @@ class _Indexer:
                 opcode, size = _RECORD.unpack_from(head)
                 end = at + _RECORD.size + size
                 if opcode in (_DATA_END, _FOOTER) and size <= 20:
+                    if opcode == _DATA_END and unchunked >= 0 and self.size < LARGE_BYTES:
+                        self.check_data(at, _FieldReader(head, _RECORD.size).numbers("I")[0])
                     return
                 if opcode == _CHUNK:
                     self.progress(at, self.size)
@@ -215,17 +237,27 @@ class _Indexer:
                     blocks = self.index.blocks
                     if (
                         not 0 <= unchunked == len(blocks) - 1
-                        or blocks[unchunked][1] > _UNCHUNKED_BLOCK_BYTES
+                        or blocks[unchunked].stored > _UNCHUNKED_BLOCK_BYTES
                     ):
                         self.progress(at, self.size)
-                        unchunked = self.add_block(at, 0, 0, "")
-                    start = blocks[unchunked][0]
-                    blocks[unchunked] = (start, end - start, end - start, 0)
+                        unchunked = self.add_block(at, 0, 0, "", whole=False)
+                    start = blocks[unchunked].start
+                    blocks[unchunked] = Block(start, end - start, end - start)
                     self.entries[channel].add(unchunked, _PAIR.pack(time, at - start))
                 elif opcode in (_SCHEMA, _CHANNEL):
                     self.add_definition(opcode, self.read(at + _RECORD.size, size))
+                elif opcode == _ATTACHMENT:
+                    with suppress(struct.error):
+                        self.add_definition(
+                            opcode, self.read(at + _RECORD.size, _ATTACHMENT_HEAD_BYTES)
+                        )
                 at = end
         self.index.losses.append(cut_short(self.size - at))
+
+    def check_data(self, end: int, checksum: int) -> None:
+        """Messages outside chunks have only the checksum of everything before offset `end`."""
+        if checksum and checksum != zlib.crc32(self.read(0, end)):
+            self.index.losses.append("fails its checksum, so some of its values may be wrong")
 
     def index_chunk(self, at: int, end: int, head: bytes) -> tuple[int, bool]:
         """Index a chunk and the message index records that follow it.
@@ -240,9 +272,9 @@ class _Indexer:
         if not compression.isascii() or not compression.isprintable():
             return at, False
         if not start + stored <= end <= self.size:
-            size = size if 0 < size <= MAX_CHUNK_BYTES else UNFINISHED_BYTES
+            size = size if 0 < size <= MAX_CHUNK_BYTES else ALWAYS_UNPACKED_BYTES
             rest = min(self.size - start, MAX_CHUNK_BYTES)
-            lost = self.parse_chunk(self.add_block(start, rest, size, compression))
+            lost = self.parse_chunk(self.add_block(start, rest, size, compression, whole=False))
             return self.size - min(lost, rest), False
         block = self.add_block(start, stored, min(size, MAX_CHUNK_BYTES + 1), compression)
         stop = end
@@ -269,6 +301,9 @@ def read_index(path: Path, progress: Progress) -> Index:
         kind, schema_encoding, text = indexer.schemas.get(schema, ("", "", b""))
         topic = Topic(name, kind, encoding, text, schema_encoding, latched)
         index.streams.append(indexer.entries.pop(number, Entries()).stream(topic, _ENTRY))
+    if names := list(indexer.attachments):
+        listed = ", ".join(names[:5])
+        index.notes.append(f"has {counted(len(names), 'attachment')}, left out ({listed})")
     if indexer.damaged:
         index.losses.append(f"has {counted(indexer.damaged, 'damaged chunk')}, left out")
     if orphans := sum(len(entries.data) // 16 for entries in indexer.entries.values()):

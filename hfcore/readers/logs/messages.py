@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
-from hfcore.errors import SampleError
+import numpy as np
+
+from hfcore.errors import HyperframeError, SampleError
 from hfcore.model.messages import Message, short_type
 from hfcore.readers.logs.codec_choice import codec_for
+from hfcore.readers.logs.codecs import Codec
 from hfcore.readers.logs.log import Log
+from hfcore.timing.units import Array
 
 T = TypeVar("T")
 MISFITS = (
@@ -24,18 +29,58 @@ MISFITS = (
 """The exceptions raised when a message lacks the fields or sizes that its type declares."""
 
 
+@dataclass(frozen=True, eq=False)
+class Part:
+    """The messages of a topic that share one definition of its type."""
+
+    codec: Codec
+    rows: Array | slice
+    where: Array
+
+
+class _Undecodable(Codec):
+    def __init__(self, cause: str) -> None:
+        self._cause = cause
+
+    def _decode(self, data: Any) -> Message:
+        raise SampleError(f"The message cannot be decoded: {self._cause}.")
+
+
 class Messages:
     def __init__(self, log: Log, name: str) -> None:
+        """If no message can be decoded, raises a `HyperframeError` that gives only the cause."""
+        stream = log.streams[name]
         self.log, self.name = log, name
-        self.topic, self.where = log.streams[name].topic, log.streams[name].where
+        self.topic, self.where = stream.topic, stream.where
         self.kind = short_type(self.topic.type)
-        self.codec = codec_for(self.topic)
+        self.parts: list[Part] = []
+        self.undecodable: list[tuple[int, str]] = []
+        """For each definition that cannot be read, its number of messages and the cause."""
+        self._part_of = np.zeros(len(self.where) if stream.variants else 0, np.int32)
+        for number, (_, where) in enumerate(stream.variants, 1):
+            self._part_of[self.where.searchsorted(where)] = number
+        for number, topic in enumerate([stream.topic, *(topic for topic, _ in stream.variants)]):
+            rows = np.flatnonzero(self._part_of == number) if stream.variants else slice(None)
+            try:
+                codec = codec_for(topic)
+            except HyperframeError as error:
+                self.undecodable.append((len(self.where[rows]), str(error)))
+                if len(self.undecodable) > len(stream.variants):
+                    raise
+                codec = _Undecodable(str(error))
+            self.parts.append(Part(codec, rows, self.where[rows]))
 
     def __len__(self) -> int:
         return len(self.where)
 
     def __getitem__(self, index: int) -> Message:
-        return self.codec.decode(self.log.message(self.where[index]))
+        part = self.parts[self._part_of[index] if len(self.parts) > 1 else 0]
+        return part.codec.decode(self.log.message(self.where[index]))
+
+    def spread(self, count: int) -> list[int]:
+        """The indexes of `count` messages from the first to the last, and each part's first."""
+        firsts = [int(part.rows[0]) for part in self.parts if not isinstance(part.rows, slice)]
+        return [*np.linspace(0, len(self) - 1, count).astype(int).tolist(), *firsts]
 
     def decodable(self, indexes: Iterable[int]) -> Iterator[tuple[int, Message]]:
         for index in dict.fromkeys(indexes):

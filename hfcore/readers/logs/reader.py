@@ -6,14 +6,16 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from hfcore.errors import HyperframeError
+from hfcore.errors import HyperframeError, reading
 from hfcore.model.frame import Hyperframe
 from hfcore.model.sources import contained
 from hfcore.readers.base import Options, Reader, head_of, members, natural
 from hfcore.readers.logs import sqlite_file
 from hfcore.readers.logs.capture import cache_of
-from hfcore.readers.logs.log import LARGE_BYTES, container_of, key_of
+from hfcore.readers.logs.index import LARGE_BYTES
+from hfcore.readers.logs.log import container_of, key_of
 from hfcore.text.encoding import read_text
+from hfcore.text.yaml_files import load_yaml
 
 SUFFIXES = (".mcap", ".bag", ".db3", ".bag.active", ".mcap.zstd", ".db3.zstd")
 _METADATA = "metadata.yaml"
@@ -64,8 +66,8 @@ def _files(path: Path) -> tuple[list[Path], list[str]]:
         # The rest of the file repeats what the parts say, and is slow to parse for many topics.
         listed = _LISTED.search(read_text(folder / _METADATA))
         if listed:
-            with suppress(yaml.YAMLError):
-                relative_paths = yaml.safe_load(listed[0])["relative_file_paths"]
+            with reading(folder / _METADATA, "a bag's metadata"), suppress(yaml.YAMLError):
+                relative_paths = load_yaml(listed[0])["relative_file_paths"]
                 names = [Path(str(path)).name for path in relative_paths]
     paths = [contained(folder, name, False) for name in names]
     found = [file for file in paths if file and file.is_file()]
@@ -76,7 +78,16 @@ def _files(path: Path) -> tuple[list[Path], list[str]]:
     if not found:  # The files were renamed after recording.
         return files, []
     gone = sorted(set(names) - {file.name for file in found}, key=natural)
-    return found, [f"The bag lacks {', '.join(gone[:5])}, so that part is missing."] if gone else []
+    notes = [f"The bag lacks {_some(gone)}, so that part is missing."] if gone else []
+    # A bag that is compressed by file may list either name of a part.
+    known = {name.removesuffix(".zstd") for name in names}
+    if unlisted := [file.name for file in files if file.name.removesuffix(".zstd") not in known]:
+        notes.append(f"{_METADATA} does not list {_some(unlisted)}, so that part is left out.")
+    return found, notes
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
 
 
 def _read(path: Path, options: Options) -> Hyperframe:

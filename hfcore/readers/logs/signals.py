@@ -1,26 +1,22 @@
-"""Which numbers of a message become a signal's columns, and reading them for a whole topic."""
+"""Which numbers of a message become a signal's columns."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from hfcore.errors import SampleError
 from hfcore.model.messages import TIMESTAMP_FIELDS, FieldPath, Message, value_at
-from hfcore.readers.logs.codecs import Codec
-from hfcore.readers.logs.log import Log
-from hfcore.timing.units import Array
+from hfcore.readers.logs.absent_values import AbsenceRule, absence_rules
 
 MAX_COLUMNS = 512
 MAX_ARRAY = 256
 _MAX_RECORDS = 8
 _MAX_DEPTH = 16
-_MAX_TEMPLATES = 16
-_BULK_MESSAGE_BYTES = 2**13
-_BATCH_BYTES = 2**23
+LARGEST_EXACT = 2**53
+"""Above this, float64 does not hold every integer."""
 
 # For each type: group, the field that holds the vector, its unit.
 _POSE = [("position", "position", "m"), ("orientation", "orientation", "")]
@@ -54,6 +50,26 @@ class Plan:
     groups: dict[str, list[str]] = field(default_factory=dict)
     by_name: bool = False
     """Whether `locate` depends on the message's strings."""
+    rules: Sequence[AbsenceRule] = ()
+    wide: Sequence[FieldPath] = ()
+    """Integers that float64 rounds. Their remainders are the last columns, beyond `locate`'s."""
+
+
+def field_at(message: Any, path: FieldPath) -> Any:
+    """`None` if the message has no such field."""
+    try:
+        for step in path:
+            message = message[step]
+    except (KeyError, IndexError, TypeError):
+        return None
+    return message
+
+
+def _is_framing(name: str, value: Any) -> bool:
+    """Whether a field describes the values and is not one of them."""
+    if name.endswith("covariance"):
+        return not _is_number(value)
+    return name in ("header", "layout", *TIMESTAMP_FIELDS) and isinstance(value, dict)
 
 
 def _is_number(value: Any) -> bool:
@@ -70,8 +86,7 @@ def _numeric_paths(value: Any, path: FieldPath, records: bool) -> Iterator[Field
         yield path
     elif isinstance(value, dict) and len(path) < _MAX_DEPTH:
         for name, item in value.items():
-            framing = name in ("header", "layout", *TIMESTAMP_FIELDS) and isinstance(item, dict)
-            if not framing and not (name.endswith("covariance") and not _is_number(item)):
+            if not _is_framing(name, item):
                 yield from _numeric_paths(item, (*path, name), records)
     elif isinstance(value, list | np.ndarray) and 0 < len(value) <= MAX_ARRAY:
         nested = isinstance(value[0], dict)
@@ -137,8 +152,57 @@ def has_joints(kind: str) -> bool:
     return kind in ("JointState", "JointStates")
 
 
+def _with_remainders(plan: Plan, messages: Sequence[Message]) -> Plan:
+    def is_wide(path: FieldPath) -> bool:
+        values = (field_at(message, path) for message in messages)
+        return any(isinstance(v, int | np.integer) and abs(int(v)) > LARGEST_EXACT for v in values)
+
+    paths = [] if plan.by_name else plan.locate(messages[0])
+    wide = {name: p for name, p in zip(plan.columns, paths, strict=False) if p and is_wide(p)}
+    return replace(
+        plan,
+        columns=[*plan.columns, *(f"{name}.remainder" for name in wide)],
+        units=plan.units and [*plan.units, *[""] * len(wide)],
+        wide=list(wide.values()),
+    )
+
+
 def plan_for(kind: str, messages: Sequence[Message]) -> Plan | None:
     """Choose a topic's columns from some of its messages; `None` if those hold no numbers."""
+    plan = _columns_for(kind, messages)
+    if plan is None:
+        return None
+    rules = absence_rules(kind, plan.columns, plan.groups)
+    return _with_remainders(replace(plan, rules=rules), messages)
+
+
+def _fields_outside(value: Any, path: FieldPath, used: set[FieldPath]) -> Iterator[FieldPath]:
+    """The outermost fields that hold something, and of which nothing is among `used`."""
+    if path not in used:
+        if _is_number(value) or (value is not None and len(value)):
+            yield path
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            if not _is_framing(name, item) and not name.endswith("frame_id"):
+                yield from _fields_outside(item, (*path, name), used)
+    elif isinstance(value, list | np.ndarray):
+        for index, item in enumerate(value[: MAX_ARRAY + 1]):
+            yield from _fields_outside(item, (*path, index), used)
+
+
+def left_out(plan: Plan, messages: Sequence[Message]) -> list[str]:
+    """The names of the fields of these messages that are no column: text, and long lists."""
+    found: dict[str, None] = {}
+    for message in messages:
+        paths = [path for path in plan.locate(message) if path]
+        used = {path[:length] for path in paths for length in range(len(path) + 1)} | {()}
+        for path in _fields_outside(message, (), used):
+            if not (plan.by_name and path[-1] == "name"):  # Joint names are in the columns' names.
+                found[_name(path)] = None
+    return list(found)
+
+
+def _columns_for(kind: str, messages: Sequence[Message]) -> Plan | None:
     if has_joints(kind) and (joints := _joint_plan(messages)):
         return joints
     if not any(next(_numeric_paths(message, (), False), None) for message in messages):
@@ -154,65 +218,3 @@ def plan_for(kind: str, messages: Sequence[Message]) -> Plan | None:
         return Plan(columns, lambda _: paths)
     units = [_GPS_UNITS.get(column, "") for column in columns]
     return Plan(columns, lambda _: paths, units, {"gps": list(_GPS_UNITS)})
-
-
-class _BulkReader:
-    """Reads the columns of all messages that share one byte layout, without decoding them."""
-
-    def __init__(self, codec: Codec, plan: Plan, data: Any, limit: int) -> None:
-        template = codec.template(data)
-        if template is None or template.size > limit:
-            raise SampleError("The message has no fixed layout.")
-        self.size = template.size
-        self.guard = template.shape + (template.texts if plan.by_name else [])
-        self.expected = np.frombuffer(data, np.uint8)[self.guard]
-        self.places = [template.numbers.get(path or ()) for path in plan.locate(codec.decode(data))]
-
-    def fill(self, heads: Array, lengths: Array, pending: Array, out: Array) -> None:
-        alike = pending & (lengths >= self.size) & (heads[:, self.guard] == self.expected).all(1)
-        rows: Any = slice(None) if alike.all() else np.flatnonzero(alike)
-        chosen = heads[rows]
-        if len(chosen) == 0:
-            return
-        for column, place in enumerate(self.places):
-            if place:
-                values = np.ndarray(len(chosen), place[1], chosen, place[0], chosen.strides[:1])
-                out[rows, column] = values
-        pending &= ~alike
-
-
-def read_table(log: Log, where: Array, codec: Codec, plan: Plan, first: Any) -> Array:
-    """One row per message, with NaN for damaged ones. `first` is the bytes of a valid message."""
-    table = np.full((len(where), len(plan.columns)), np.nan)
-    size = len(first) + 64
-    in_bulk = size <= _BULK_MESSAGE_BYTES and codec.template(first) is not None
-    readers: list[_BulkReader] = []
-    tries = 0
-    batch = max(_BATCH_BYTES // size, 1)
-    for start in range(0, len(where), batch):
-        places, out = where[start : start + batch], table[start : start + batch]
-        pending = np.ones(len(places), bool)
-        if in_bulk:
-            heads, lengths = log.heads(places, size)
-            for reader in readers:
-                reader.fill(heads, lengths, pending, out)
-            fits = (lengths > 0) & (lengths <= size)
-            while tries < _MAX_TEMPLATES and (pending & fits).any():
-                row = int((pending & fits).argmax())
-                tries += 1
-                fits[row] = False
-                try:
-                    readers.append(
-                        _BulkReader(codec, plan, heads[row, : lengths[row]].tobytes(), size)
-                    )
-                except SampleError:
-                    continue
-                readers[-1].fill(heads, lengths, pending, out)
-        rest = np.flatnonzero(pending)
-        for row, data in zip(rest.tolist(), log.each(places[rest]), strict=True):
-            try:
-                message = codec.decode(data)
-                out[row] = [value_at(message, path) for path in plan.locate(message)]
-            except (SampleError, KeyError, TypeError):
-                continue
-    return table

@@ -13,8 +13,8 @@ import numpy as np
 
 from hfcore.errors import Progress, SampleError
 from hfcore.model.sources import Handle
-from hfcore.readers.logs.index import Entries, Index, Topic, is_latched
-from hfcore.timing.units import Array
+from hfcore.readers.logs.index import Block, Entries, Index, Topic, is_latched
+from hfcore.timing.units import Array, counted
 
 MAGIC = b"SQLite format 3\0"
 _BLOCK_ROWS = 2**15
@@ -97,40 +97,42 @@ def read_index(path: Path, progress: Progress) -> Index:
             numbers, starts = np.unique(rows[:, 1], return_index=True)
             for number, part in zip(numbers.tolist(), np.split(pairs, starts[1:]), strict=False):
                 entries[number].add(len(index.blocks), part.tobytes())
-            index.blocks.append((first, 0, 0, 0))
+            index.blocks.append(Block(first, 0, 0))
             start = first + _BLOCK_ROWS
             damaged = damaged or broken
     index.streams = [entries.pop(n, Entries()).stream(t, _ENTRY) for n, t in topics.items()]
+    if orphans := sum(len(rest.data) // _ENTRY.itemsize for rest in entries.values()):
+        index.losses.append(f"has {counted(orphans, 'message')} of no known topic, left out")
     if damaged:
         index.losses.append("is cut short or damaged: the messages in the damaged part are lost")
     return index
 
 
 class Rows:
-    """Reads messages by row id."""
+    """Reads messages by row id. SQLite has no checksums, so `verify` changes nothing."""
 
     def __init__(self, path: Path) -> None:
         self._database = Handle(lambda: connect(path))
 
-    def message(self, block: Any, offset: int) -> Any:
+    def message(self, block: Block, offset: int, verify: bool) -> Any:
         try:
             with self._database as database:
                 query = "SELECT data FROM messages WHERE id = ?"
-                return memoryview(database.execute(query, (block[0] + offset,)).fetchone()[0])
+                return memoryview(database.execute(query, (block.start + offset,)).fetchone()[0])
         except (sqlite3.Error, TypeError) as error:
             raise SampleError(f"The message is damaged ({error}).") from error
 
-    def each(self, block: Any, offsets: Array) -> Iterator[Any]:
+    def each(self, block: Block, offsets: Array, verify: bool) -> Iterator[Any]:
         for offset in offsets.tolist():
             try:
-                yield self.message(block, offset)
+                yield self.message(block, offset, verify)
             except SampleError:
                 yield None
 
-    def heads(self, block: Any, offsets: Array, out: Array, lengths: Array) -> None:
+    def heads(self, block: Block, offsets: Array, out: Array, lengths: Array, verify: bool) -> None:
         size = out.shape[1]
         for at in range(0, len(offsets), _QUERY_ROWS):
-            ids = offsets[at : at + _QUERY_ROWS] + block[0]
+            ids = offsets[at : at + _QUERY_ROWS] + block.start
             query = (
                 f"SELECT id, length(data), substr(data, 1, {size}) FROM messages "
                 f"WHERE id IN ({','.join(map(str, ids.tolist()))})"

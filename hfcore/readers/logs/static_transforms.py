@@ -12,22 +12,23 @@ import numpy as np
 from hfcore.geometry.rigid import is_pose, rigid_matrix
 from hfcore.geometry.transform_tree import StaticEdge, TransformTree
 from hfcore.model import calibration, imaging
+from hfcore.model.finding import assumed
 from hfcore.model.messages import (
     FOXGLOVE_TRANSFORMS,
     TRANSFORMS,
-    Message,
     Transform,
-    frame_id_of,
     transforms_in,
 )
 from hfcore.model.transform_topics import is_static_topic
-from hfcore.readers.logs.messages import Messages
+from hfcore.readers.logs.camera_info import CameraInfo
+from hfcore.readers.logs.messages import MISFITS, Messages
 from hfcore.readers.logs.topics import CAMERA_INFO_TYPES, Content
-from hfcore.timing.units import Array
 
 _STATIC_MESSAGES = 200
 _TRANSPORTS = re.compile(r"/(compressed|compressedDepth|ffmpeg|foxglove|h264|video)$")
-_KNOWN_MODELS = ("", "plumb_bob", "rational_polynomial", "equidistant", "fisheye", "kannala_brandt")
+_FIRST_INFOS = 8
+_SAME_BASELINE = 0.25
+"""By what share of the calibrated baseline the distance between two cameras' frames may differ."""
 
 
 def is_static(name: str, messages: Messages) -> bool:
@@ -62,62 +63,77 @@ def _static_tree(topics: Mapping[str, Messages]) -> TransformTree:
     return tree
 
 
-def _info_for(name: str, image: Content, infos: Mapping[str, Message]) -> Message | None:
-    """The CameraInfo in an image topic's namespace, or else the only one with its frame id."""
+def _info_for(name: str, image: Content, infos: Mapping[str, CameraInfo]) -> str | None:
+    """The CameraInfo topic in an image's namespace, or else the only one with its frame id."""
     folder = _TRANSPORTS.sub("", name).rpartition("/")[0]
     frame = image.metadata.get("frame_id")
     same_namespace = [
         n for n in infos if n.rpartition("/")[0] in (folder, name, name.rpartition("/")[0])
     ]
-    same_frame = [n for n in infos if frame and frame_id_of(infos[n]) == frame]
+    same_frame = [n for n in infos if frame and infos[n].frame_id == frame]
     both = [n for n in same_namespace if n in same_frame]
-    unframed = [n for n in same_namespace if folder or not (frame and frame_id_of(infos[n]))]
+    unframed = [n for n in same_namespace if folder or not (frame and infos[n].frame_id)]
     for found in (both, unframed, same_frame):
         if len(found) == 1 or (found and found is both):
-            return infos[found[0]]
+            return found[0]
     return None
 
 
-def _intrinsics(name: str, info: Message, shape: Any) -> tuple[dict[str, Any], Array] | None:
-    """A camera's intrinsics, and the transform from its projection frame to its `frame_id`."""
-    fields = {key.lower(): value for key, value in info.items()}
-    matrix = np.array(fields["k"], float).reshape(3, 3)
-    frame_from_camera = np.eye(4)
-    model, distortion = str(fields.get("distortion_model", "")), list(fields.get("d", ()))
-    if re.search(r"(\b|_)rect", name) and np.any(fields.get("p", ())):
-        projection = np.array(fields["p"], float).reshape(3, 4)
-        matrix, distortion, model = projection[:, :3], [], ""
-        # A stereo pair that shares one frame has its baseline in the projection.
-        frame_from_camera[:3, 3] = -np.linalg.solve(matrix, projection[:, 3])
-    if not matrix[0, 0] or not np.isfinite(matrix).all() or model.lower() not in _KNOWN_MODELS:
+def _camera_infos(messages: Messages) -> list[CameraInfo]:
+    """Some of a topic's messages. Those without a calibration count only if all are so."""
+    infos = []
+    for _, message in messages.decodable([*range(_FIRST_INFOS), *messages.spread(3)]):
+        with suppress(*MISFITS):
+            infos.append(CameraInfo.of(message))
+    return [info for info in infos if info.is_calibrated] or infos
+
+
+def _first_of_pair(
+    info: CameraInfo, frame: str, infos: Mapping[str, CameraInfo], tree: TransformTree
+) -> CameraInfo | None:
+    """For the second camera of a stereo pair, the camera whose frame its images name.
+
+    `None` if they name their own frame, which has the baseline in it already.
+    """
+    baseline = float(np.linalg.norm(info.baseline))
+    if not baseline:
         return None
-    given, actual = (fields["width"], fields["height"]), imaging.size_of(shape)
-    size = given if all(given) else actual or given
-    intrinsics = calibration.lens(
-        matrix[[0, 1, 0, 1], [0, 1, 2, 2]].tolist(), size, distortion, model
-    )
-    if actual and actual != size:
-        intrinsics = calibration.scaled(intrinsics, size, actual)
-    return intrinsics, frame_from_camera
+    firsts = [other for other in infos.values() if other.is_calibrated and not other.baseline.any()]
+    for other in firsts:
+        if other.frame_id == frame:
+            return other
+    for other in firsts:
+        if frame in tree and other.frame_id in tree and tree.joins(frame, other.frame_id):
+            apart = np.linalg.norm(tree.transform(frame, other.frame_id)[:3, 3])
+            if abs(apart - baseline) < _SAME_BASELINE * baseline:
+                return None
+    return info
 
 
 def calibrate(contents: Mapping[str, Content], topics: Mapping[str, Messages]) -> None:
     tree = _static_tree(topics)
-    infos = {
-        n: contents[n].first for n, messages in topics.items() if messages.kind in CAMERA_INFO_TYPES
-    }
+    seen = {n: _camera_infos(m) for n, m in topics.items() if m.kind in CAMERA_INFO_TYPES}
+    infos = {name: found[0] for name, found in seen.items() if found}
     for name, messages in topics.items():
         content = contents[name]
         frame_from_camera = np.eye(4)
         frame = content.metadata.get("frame_id", "")
         found: dict[str, Any] = {}
-        if content.layout.kind == "image" and (info := _info_for(name, content, infos)):
-            frame = frame or frame_id_of(info)
-            with suppress(KeyError, ValueError, TypeError):
-                found, frame_from_camera = _intrinsics(name, info, content.samples.shape) or (
-                    found,
-                    frame_from_camera,
-                )
+        if content.layout.kind == "image" and (topic := _info_for(name, content, infos)):
+            info = infos[topic]
+            frame = frame or info.frame_id
+            rectified = bool(re.search(r"(\b|_)rect", name) and info.projection[0, 0])
+            remarks = ["has no intrinsics, because its calibration is damaged"]
+            with suppress(*MISFITS):
+                first = _first_of_pair(info, frame, infos, tree)
+                frame_from_camera = info.frame_from_camera(rectified, first)
+                found, remarks = info.intrinsics(rectified, imaging.size_of(content.samples.shape))
+            if found and not all(map(info.same_as, seen[topic])):
+                remarks.append(f"has the first calibration of {topic}, which changes later")
+            content.findings += [
+                assumed(name, f"{name} {remark}.", "warning", code="calibration")
+                for remark in remarks
+            ]
         elif content.layout.kind == "text":
             continue
         elif content.layout.kind == "signal" and "position" in content.layout.groups:

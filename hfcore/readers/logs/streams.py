@@ -8,6 +8,8 @@ from contextlib import suppress
 from typing import Any
 
 from hfcore.errors import SampleError
+from hfcore.model.samples import ComputedSamples, Shape
+from hfcore.readers.logs.images import MAX_PIXELS
 from hfcore.readers.video.frames import VideoFrames
 
 MAX_KEYFRAME_DISTANCE = 3000
@@ -41,7 +43,7 @@ class PacketFrames(VideoFrames):
 
     def __init__(self, codec: str, count: int, packet: Callable[[int], bytes]) -> None:
         super().__init__(object())
-        self._codec, self._count, self._packet = codec, count, packet
+        self._codec, self.count, self.packet = codec, count, packet
         self._known = bytearray(count)
         """0 until a packet is looked at, then 1 for a keyframe and 2 for any other."""
 
@@ -49,11 +51,11 @@ class PacketFrames(VideoFrames):
         if not self._known[index]:
             self._known[index] = 2
             with suppress(SampleError):
-                self._known[index] -= is_keyframe(self._codec, self._packet(index))
+                self._known[index] -= is_keyframe(self._codec, self.packet(index))
         return self._known[index] == 1
 
     def first_key(self) -> int | None:
-        return next(filter(self._is_key, range(min(self._count, MAX_KEYFRAME_DISTANCE))), None)
+        return next(filter(self._is_key, range(min(self.count, MAX_KEYFRAME_DISTANCE))), None)
 
     def key_before(self, index: int) -> int:
         earlier = range(index, max(index - MAX_KEYFRAME_DISTANCE, -1), -1)
@@ -67,16 +69,28 @@ class PacketFrames(VideoFrames):
 
         names = ["libdav1d"] if self._codec == "av1" and "libdav1d" in av.codecs_available else []
         decoder = av.CodecContext.create([*names, self._codec][0], "r")
+        decoder.options = {"max_pixels": str(MAX_PIXELS)}
         first = self.first_key()
         # Some encoders send their parameter sets only once, with the first keyframe.
         opening = [first] if first is not None and first < key and "h" in self._codec else []
-        for numbers in (opening, range(key, self._count), [None]):
+        for numbers in (opening, range(key, self.count), [None]):
             for number in numbers:
                 try:
-                    packet = None if number is None else av.Packet(self._packet(number) or b"\0")
+                    packet = None if number is None else av.Packet(self.packet(number) or b"\0")
                     if packet is not None:
                         packet.pts = number
                     frames = decoder.decode(packet)
                 except (SampleError, av.FFmpegError):
                     continue
                 yield from ((f.pts, f) for f in frames if f.pts is not None and f.pts >= key)
+
+
+class VideoSamples(ComputedSamples):
+    """A video's images, which can be told apart by their packets without being decoded."""
+
+    def __init__(self, frames: PacketFrames, shape: Shape, dtype: Any) -> None:
+        super().__init__(frames.count, frames.read, "encoded", shape, dtype)
+        self._packet = frames.packet
+
+    def content(self, index: int) -> bytes | None:
+        return self._packet(index)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import HyperframeError, SampleError
+from hfcore.model.finding import Finding, assumed, unreadable
 from hfcore.model.layout import Layout, describe
 from hfcore.model.messages import (
     TRANSFORMS,
@@ -19,19 +20,19 @@ from hfcore.model.messages import (
     frame_id_of,
     short_type,
     timestamp_of,
-    value_at,
 )
-from hfcore.model.samples import ComputedSamples, DeferredSamples, Samples
+from hfcore.model.samples import ComputedSamples, DeferredSamples, Samples, Shape
 from hfcore.model.sources import ListedSamples, probe
 from hfcore.model.transform_topics import TransformSamples
 from hfcore.readers import caches, clouds
 from hfcore.readers.logs import images, points, signals, streams
 from hfcore.readers.logs.codecs import bytes_of
-from hfcore.readers.logs.log import LARGE_BYTES
+from hfcore.readers.logs.index import LARGE_BYTES
 from hfcore.readers.logs.messages import MISFITS, Messages
+from hfcore.readers.logs.signal_tables import read_table
 from hfcore.readers.logs.transforms import read_transforms
 from hfcore.storage.files import digest
-from hfcore.timing.units import Array
+from hfcore.timing.units import Array, counted
 
 CAMERA_INFO_TYPES = ("CameraInfo", "CameraCalibration")
 _TEXT_TYPES = (
@@ -54,6 +55,10 @@ _LEVELS = {
 }
 _SHOWN_ITEMS = 64
 _FIRST_TRIES = 8
+_INSPECTED_MESSAGES = 32
+"""How many of the first messages, and of the others, give the columns of a signal that may vary."""
+_MEASURED_LOG_BYTES = 2**23
+"""In a log this small, it takes no noticeable time to find the messages of unusual length too."""
 
 
 @dataclass
@@ -63,8 +68,16 @@ class Content:
     samples: Samples
     layout: Layout
     metadata: dict[str, Any] = field(default_factory=dict)
-    first: Message = field(default_factory=dict)
     stamped: bool = False
+    findings: list[Finding] = field(default_factory=list)
+
+
+def _left_out(name: str, parts: list[str]) -> list[Finding]:
+    if not parts:
+        return []
+    listed = ", ".join(parts[:6]) + (f" and {len(parts) - 6:,} more" if len(parts) > 6 else "")
+    message = f"{name} is read without {counted(len(parts), 'field')}: {listed}."
+    return [assumed(name, message, code="fields_left_out")]
 
 
 def empty(type_name: str) -> Content:
@@ -81,15 +94,17 @@ def empty(type_name: str) -> Content:
 
 def content_of(messages: Messages) -> Content:
     """If no message can be read, raises a `HyperframeError` that gives only the cause."""
-    spread = np.linspace(0, len(messages) - 1, _FIRST_TRIES).astype(int).tolist()
-    at, first = next(messages.decodable([*range(_FIRST_TRIES), *spread]), (0, None))
+    tries = [*range(_FIRST_TRIES), *messages.spread(_FIRST_TRIES)]
+    _, first = next(messages.decodable(tries), (0, None))
     if first is None:
-        raise HyperframeError(f"its messages are damaged or are not {messages.topic.type}")
+        raise HyperframeError(_why_undecodable(messages))
     content = _images(messages, first) or _points(messages, first)
     if content is None and messages.kind not in _TEXT_TYPES:
-        content = _signal(messages, at, first)
+        content = _signal(messages, first)
     content = content or _text(messages)
-    content.first = first
+    for count, cause in messages.undecodable:
+        text = f"{messages.name} has {counted(count, 'message')} that stay empty, because {cause}."
+        content.findings.append(unreadable(messages.name, text, count=count))
     content.stamped = timestamp_of(first) is not None or messages.kind in TRANSFORMS
     if frame_id := frame_id_of(first):
         content.metadata["frame_id"] = frame_id
@@ -99,13 +114,27 @@ def content_of(messages: Messages) -> Content:
     return content
 
 
+def _why_undecodable(messages: Messages) -> str:
+    try:
+        messages[0]
+    except SampleError as error:
+        if error.code == "too_large":
+            return f"its messages are too large. {error}"
+    return f"its messages are damaged or are not {messages.topic.type}"
+
+
 def _images(messages: Messages, first: Message) -> Content | None:
     count = len(messages)
-    stored = None
     form = first.get("format") or first.get("encoding")
-    read: Callable[[int], Array]
+    samples: Samples
+    findings = []
     if {"height", "width", "encoding", "step", "data"} <= first.keys():
         read = messages.reader(images.raw_image)
+        image = probe(count, read)
+        if image is None:
+            read(0)  # This raises the error that names the unknown encoding.
+        samples = ComputedSamples(count, read, "regular", *_shape_and_type(image))
+        findings = _left_out(messages.name, ["alpha"] if images.has_alpha(first) else [])
     elif messages.kind not in _COMPRESSED or "data" not in first:
         return None
     elif codec := streams.codec_named(str(form)):
@@ -113,31 +142,30 @@ def _images(messages: Messages, first: Message) -> Content | None:
         frames = streams.PacketFrames(codec, count, packet)
         key = frames.first_key()
         image = None if key is None else probe(1, lambda _: frames.read(key))
-        return _image_content(messages, first, image, frames.read, "encoded", None)
+        samples = streams.VideoSamples(frames, *_shape_and_type(image))
+        if key:
+            early = f"{counted(key, 'image')} before its first keyframe"
+            text = f"{messages.name} has {early}, which stay empty."
+            findings = [unreadable(messages.name, text, "note", count=key)]
     else:
         read = messages.reader(images.compressed_image)
         stored = messages.reader(images.stored_image)
-    image = probe(count, read)
-    if image is None and stored is None:
-        read(0)  # This raises the error that names the unknown encoding.
-    return _image_content(messages, first, image, read, "encoded" if stored else "regular", stored)
-
-
-def _image_content(
-    messages: Messages,
-    first: Message,
-    image: Array | None,
-    read: Callable[[int], Array],
-    form: str,
-    stored: Callable[[int], bytes | None] | None,
-) -> Content:
-    shape, dtype = ((None, None), np.uint8) if image is None else (image.shape, image.dtype)
-    samples = ComputedSamples(len(messages), read, form, shape, dtype, stored)
-    labels = ["height", "width", "channel"][: len(shape)]
-    content = Content(samples, describe(samples, "image", labels))
-    if len(shape) == 2 and (scale := images.depth_scale(messages.name, first, samples.dtype)):
+        image = probe(count, read)
+        samples = ComputedSamples(count, read, "encoded", *_shape_and_type(image), stored)
+    if image is None:
+        text = (
+            f"{messages.name} has images in the format {str(form)[:40]!r} that cannot be decoded."
+        )
+        findings = [unreadable(messages.name, text, count=count)]
+    labels = ["height", "width", "channel"][: len(samples.shape)]
+    content = Content(samples, describe(samples, "image", labels), findings=findings)
+    if len(labels) == 2 and (scale := images.depth_scale(messages.name, first, samples.dtype)):
         content.metadata["depth_scale"] = scale
     return content
+
+
+def _shape_and_type(image: Array | None) -> tuple[Shape, Any]:
+    return ((None, None), np.uint8) if image is None else (image.shape, image.dtype)
 
 
 def _points(messages: Messages, first: Message) -> Content | None:
@@ -150,56 +178,95 @@ def _points(messages: Messages, first: Message) -> Content | None:
         fields = points.listed_fields
     else:
         return None
-    names: list[str] = []
-    for _, message in messages.decodable(range(_FIRST_TRIES)):
-        try:
-            found = fields(message)
-        except (SampleError, *MISFITS):
-            continue
-        names = list(found)
-        if not found.keys() & set("xyz"):
-            return None
-        if any(values.size for values in found.values()):
-            break
+    seen: list[dict[str, Array]] = []
+    unread: list[str] = []
+    # The first cloud that has points, and the last, in case the driver was changed on the way.
+    for indexes in (range(_FIRST_TRIES), messages.spread(2)[1:]):
+        for _, message in messages.decodable(indexes):
+            with suppress(SampleError, *MISFITS):
+                seen.append(fields(message))
+                unread += points.unread_parts(message)
+                if any(values.size for values in seen[-1].values()):
+                    break
+    if seen and not seen[0].keys() & set("xyz"):
+        return None
+    names = list(dict.fromkeys(name for found in seen for name in found))
     columns = clouds.columns_of(names)
-    read = messages.reader(lambda message: clouds.cloud(fields(message), columns))
-    samples = ComputedSamples(len(messages), read, "ragged", (None, len(columns)), np.float32)
-    return Content(samples, describe(samples, "points", columns=columns))
+    dtype = np.result_type(np.float32, *(clouds.dtype_for(found, columns) for found in seen))
+    read = messages.reader(lambda message: points.cloud_of(fields(message), columns, dtype))
+    samples = ComputedSamples(len(messages), read, "ragged", (None, len(columns)), dtype)
+    content = Content(samples, describe(samples, "points", columns=columns))
+    colours = ("rgb", "rgba") if "b" in columns else ()
+    unread += [name for name in names if name not in columns and name not in colours]
+    content.findings += _left_out(messages.name, list(dict.fromkeys(unread)))
+    wide = [n for n in columns if any(_is_rounded(found[n]) for found in seen if n in found)]
+    if wide:
+        text = f"{messages.name} has integers in {', '.join(wide)} that are rounded to 53 bits."
+        content.findings.append(assumed(messages.name, text, code="rounded_integers"))
+    return content
 
 
-def _signal(messages: Messages, at: int, first: Message) -> Content | None:
-    seen = [first]
+def _is_rounded(values: Array) -> bool:
+    is_wide = values.dtype.kind in "iu" and values.itemsize == 8
+    return is_wide and bool((np.abs(values.astype(float)) > signals.LARGEST_EXACT).any())
+
+
+def _inspected(messages: Messages) -> list[int]:
+    """The messages from which a signal's columns are chosen."""
     count = len(messages)
-    log = messages.log
-    # Several nodes may publish their own joints on one topic, and JSON may leave fields out.
-    if signals.has_joints(messages.kind) or messages.topic.encoding == "json":
-        more = [*range(1, 32), *range(count // 2, count // 2 + 4), *range(count - 4, count)]
-        seen += [message for _, message in messages.decodable(more)]
-    elif any(isinstance(value, list | np.ndarray) and not len(value) for value in first.values()):
-        seen += [message for _, message in messages.decodable([1, count // 2])]
+    if not any(part.codec.fields_vary for part in messages.parts):
+        return messages.spread(2)
+    indexes = [
+        *range(_INSPECTED_MESSAGES),
+        *range(count // 2, count // 2 + 4),
+        *range(count - 4, count),
+    ]
+    if messages.log.size < _MEASURED_LOG_BYTES:
+        lengths = messages.log.heads(messages.where, 1)[1]
+        longest = np.unique(lengths, return_index=True)[1][-_INSPECTED_MESSAGES:]
+        indexes += [*sorted(longest.tolist()), *messages.spread(_INSPECTED_MESSAGES)]
+    return [*indexes, *messages.spread(2)]
+
+
+def _signal(messages: Messages, first: Message) -> Content | None:
+    name, log = messages.name, messages.log
+    seen = [first, *(message for _, message in messages.decodable(_inspected(messages)))]
     try:
         plan = signals.plan_for(messages.kind, seen)
+        findings = _left_out(name, signals.left_out(plan, seen) if plan else [])
     except MISFITS:
-        plan = None
+        return None
     if plan is None:
         return None
-    key = f"{log.key}.{digest(messages.name, plan.columns)}"
+    key = f"{log.key}.{digest(name, plan.columns)}"
 
     def table() -> Array:
         if kept := caches.recall(key):
             return kept[1][0]
-        valid_message = log.message(messages.where[at])
-        values = signals.read_table(log, messages.where, messages.codec, plan, valid_message)
+        values = read_table(messages, plan)
         return caches.remember(key, None, [values])[0] if log.size >= LARGE_BYTES else values
 
-    samples = DeferredSamples(count, (len(plan.columns),), np.float64, table)
+    samples = DeferredSamples(len(messages), (len(plan.columns),), np.float64, table)
     layout = describe(samples, "signal", None, plan.columns, plan.units, plan.groups)
-    content = Content(samples, layout)
+    for rule in plan.rules:
+        absent = [rule.holds_for(message) for message in seen]
+        if all(absent) and messages.kind == "Imu":
+            # The sensor lacks that part altogether.
+            for group, members in plan.groups.items():
+                if members == rule.columns:
+                    del layout.groups[group]
+        elif any(absent):
+            text = f"{name} has NaN for {', '.join(rule.columns)} where {rule.reason}."
+            findings.append(assumed(name, text, code="absent_values"))
+    if plan.wide:
+        listed = ", ".join(plan.columns[-len(plan.wide) :])
+        text = (
+            f"{name} has integers that are rounded to 53 bits. Add {listed} for the exact values."
+        )
+        findings.append(assumed(name, text, code="rounded_integers"))
+    content = Content(samples, layout, findings=findings)
     if messages.kind == "Odometry":
         content.metadata["velocity_frame"] = "body"
-    if messages.kind == "Imu" and value_at(first, ("orientation_covariance", 0)) == -1:
-        # By ROS convention, a covariance of -1 means that the IMU gives no orientation.
-        layout.groups.pop("orientation", None)
     return content
 
 

@@ -12,8 +12,9 @@ from hfcore.errors import SampleError
 from hfcore.model.messages import ROS_TRANSFORMS, transforms_in
 from hfcore.model.transform_topics import TransformTable
 from hfcore.readers import caches
-from hfcore.readers.logs.log import LARGE_BYTES
-from hfcore.readers.logs.messages import Messages
+from hfcore.readers.logs.codecs import Codec
+from hfcore.readers.logs.index import LARGE_BYTES
+from hfcore.readers.logs.messages import Messages, Part
 from hfcore.storage.files import digest
 from hfcore.timing.units import SECOND, Array
 
@@ -26,9 +27,9 @@ _POSE = [("translation", axis) for axis in "xyz"] + [("rotation", axis) for axis
 class _Layout:
     """The field offsets shared by all TFMessages that list the same frames as a given one."""
 
-    def __init__(self, messages: Messages, data: bytes) -> None:
-        message = messages.codec.decode(data)
-        template = messages.codec.template(data)
+    def __init__(self, codec: Codec, data: bytes) -> None:
+        message = codec.decode(data)
+        template = codec.template(data)
         self._edges = [(item.parent, item.child) for item in transforms_in(message)]
         if template is None or len(self._edges) != len(message["transforms"]):
             raise SampleError("The message has no fixed layout.")
@@ -58,7 +59,7 @@ class _Layout:
 
 
 def _read_equal_length(
-    messages: Messages, layouts: list[_Layout], indexes: Array, block: Array
+    messages: Messages, codec: Codec, layouts: list[_Layout], indexes: Array, block: Array
 ) -> Iterator[TransformTable]:
     """Read messages of equal length, adding new layouts to `layouts`.
 
@@ -68,7 +69,7 @@ def _read_equal_length(
     while len(block) and used < _MAX_LAYOUTS and messages.kind in ROS_TRANSFORMS:
         if used == len(layouts):
             try:
-                layouts.append(_Layout(messages, block[0].tobytes()))
+                layouts.append(_Layout(codec, block[0].tobytes()))
             except SampleError:
                 break
         alike = layouts[used].fits(block)
@@ -78,26 +79,31 @@ def _read_equal_length(
     yield TransformTable.of(messages.decodable(indexes.tolist()))
 
 
-def _tables(messages: Messages) -> Iterator[TransformTable]:
+def _tables(messages: Messages, part: Part) -> Iterator[TransformTable]:
     layouts: dict[int, list[_Layout]] = defaultdict(list)
-    for start in range(0, len(messages), _BATCH_MESSAGES):
+    rows = np.arange(len(messages))[part.rows]
+    for start in range(0, len(rows), _BATCH_MESSAGES):
         indexes: dict[int, list[int]] = defaultdict(list)
         blocks: dict[int, bytearray] = defaultdict(bytearray)
-        batch = messages.log.each(messages.where[start : start + _BATCH_MESSAGES])
-        for index, data in enumerate(batch, start):
+        batch = slice(start, start + _BATCH_MESSAGES)
+        for index, data in zip(
+            rows[batch].tolist(), messages.log.each(part.where[batch]), strict=True
+        ):
             if data is not None and len(data):
                 indexes[len(data)].append(index)
                 blocks[len(data)] += data
         for size, joined in blocks.items():
             block = np.frombuffer(joined, np.uint8).reshape(-1, size)
-            yield from _read_equal_length(messages, layouts[size], np.array(indexes[size]), block)
+            yield from _read_equal_length(
+                messages, part.codec, layouts[size], np.array(indexes[size]), block
+            )
 
 
 def read_transforms(messages: Messages) -> TransformTable:
     key = f"{messages.log.key}.{digest(messages.name, 'transforms')}"
     if kept := caches.recall(key):
         return TransformTable([(parent, child) for parent, child in kept[0]], *kept[1])
-    table = TransformTable.joined(list(_tables(messages)))
+    table = TransformTable.joined([t for part in messages.parts for t in _tables(messages, part)])
     if messages.log.size < LARGE_BYTES:
         return table
     return TransformTable(

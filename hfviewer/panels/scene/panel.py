@@ -57,12 +57,10 @@ def _draw(
     limits = dict(before.limits) if before else {}
     try:
         known = before is not None and before.row == row and not before.problem
-        points = (
-            before.points if before and known else np.asarray(channel.samples.read(row), np.float32)
-        )
+        points = before.points if before and known else np.asarray(channel.samples.read(row))
     except SampleError as error:
         points, problem = np.zeros((0, 4), np.float32), str(error)
-    xyz = np.ascontiguousarray(points[:, :3].T)
+    xyz = np.ascontiguousarray(points[:, :3].T, np.result_type(points, np.float32))
     values = colour_values(
         xyz, points, colour_by, min(_intensity_column(channel), points.shape[1] - 1)
     )
