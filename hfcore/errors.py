@@ -80,6 +80,18 @@ class SampleError(HyperframeError):
     code = "unreadable_sample"
 
 
+class TooLargeError(SampleError):
+    """A declared size is past one of the limits in docs/supported-formats.md."""
+
+    code = "too_large"
+
+
+class ChangedError(HyperframeError):
+    """A source was rewritten while open. Unlike damage to a sample, it is never left blank."""
+
+    code = "source_changed"
+
+
 class ReadOnlyError(HyperframeError):
     """The place to be written does not allow it."""
 

@@ -11,13 +11,22 @@ import numpy as np
 
 from hfcore.errors import Advice, HyperframeError
 from hfcore.exporters.base import AlignedFormat, Job
-from hfcore.exporters.lerobot_parts import Stats, feature_of, frames_of, write_table, write_video
+from hfcore.exporters.lerobot_parts import (
+    LANGUAGE_KEYS,
+    Stats,
+    feature_of,
+    frames_of,
+    language_column,
+    write_table,
+    write_video,
+)
 from hfcore.exporters.pieces import Piece
 from hfcore.exporters.plan import Needs
 from hfcore.exporters.rows import as_text, in_table, provenance
-from hfcore.model.channel import Channel
+from hfcore.model import imaging
+from hfcore.model.channel import Channel, is_table
 from hfcore.storage.files import safe_names
-from hfcore.timing.units import SECOND
+from hfcore.timing.units import SECOND, counted
 
 _DATA = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 _VIDEO = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
@@ -25,6 +34,8 @@ _CHUNK = 1000
 _BOOKKEEPING = ("timestamp", "frame_index", "episode_index", "index", "task_index", "task")
 _RENAMED = {"actions": "action", "rewards": "next.reward", "dones": "next.done"}
 _RATE_SLACK = 0.02
+_MOST_AXES = 5
+"""LeRobot maps a feature to one of the types Array2D to Array5D."""
 
 
 def _keys(channels: dict[str, Channel]) -> dict[str, str]:
@@ -41,7 +52,9 @@ def _keys(channels: dict[str, Channel]) -> dict[str, str]:
             prefix = "observation.images." if channel.kind == "image" else "observation."
             key = _RENAMED.get(name) or prefix + safe.removeprefix("obs_")
         if key not in _BOOKKEEPING and not key.startswith("hfviewer."):
-            keys[name] = f"{key}_" if key in keys.values() else key
+            while key in keys.values():
+                key += "_"
+            keys[name] = key
     return keys
 
 
@@ -57,10 +70,44 @@ def _fps(job: Job) -> int:
     return fps
 
 
+def _is_colour_or_8_bit(channel: Channel) -> bool:
+    """A deeper image with one channel is a measurement, such as depth, that 8 bits would ruin."""
+    return channel.dtype == np.uint8 or imaging.channel_count(channel.shape[1:]) >= 3
+
+
+def _is_storable(channel: Channel) -> bool:
+    shape = channel.shape[1:]
+    return len(shape) <= _MOST_AXES and all(shape) and channel.dtype.itemsize <= 8
+
+
+def _column_dtypes(job: Job) -> dict[str, Any]:
+    """Each signal's type: the one that its source declared, unless that would change a value."""
+    parts = defaultdict(list)
+    for piece in job.pieces:
+        for name, channel in piece.sensors().items():
+            if is_table(channel) and in_table(channel):
+                parts[name].append(channel)
+    dtypes = {}
+    for name, channels in parts.items():
+        dtype = np.result_type(*{channel.dtype.newbyteorder("=") for channel in channels})
+        with suppress(KeyError, TypeError), np.errstate(over="ignore"):
+            declared = np.dtype(channels[0].metadata["feature"]["dtype"])
+            tables = (channel.to_numpy() for channel in channels)
+            if declared.kind == dtype.kind and all(
+                np.array_equal(table.astype(declared), table, equal_nan=True) for table in tables
+            ):
+                dtype = declared
+        dtypes[name] = dtype
+    return dtypes
+
+
 class _Episode:
     """One episode's features. Videos are written at once, and the rest is collected in memory."""
 
-    def __init__(self, job: Job, piece: Piece, number: int, fps: int) -> None:
+    def __init__(
+        self, job: Job, piece: Piece, number: int, fps: int, dtypes: dict[str, Any]
+    ) -> None:
+        self.dtypes = dtypes
         self.job = job
         self.piece = piece
         self.fps = fps
@@ -70,23 +117,25 @@ class _Episode:
         self.features: dict[str, Any] = {}
         self.stats: dict[str, Stats] = defaultdict(Stats)
         self.arrays = {"hfviewer.time_ns": piece.times_ns}
-        self.texts: dict[str, list[str]] = {}
+        self.texts: dict[str, Any] = {}
         self.stills: dict[str, Channel] = {}
 
     def add_channel(self, name: str, key: str, channel: Channel) -> None:
         given = channel.metadata.get("feature", {})
         sizes = self.piece.sizes.get(name, np.zeros((0, 2)))
         known = sizes[sizes[:, 0] > 0]
-        if len(known) and (channel.dtype == np.uint8 or len(channel.shape) == 4):
+        if len(known) and _is_colour_or_8_bit(channel):
             self._add_camera(key, channel, (int(known[0][0]), int(known[0][1])), given)
+            self._note_reduction(name, channel)
+        elif key in LANGUAGE_KEYS and given.get("dtype") == "language":
+            start_s = self._source_start_s(name)
+            self.texts[key] = language_column(key, list(channel), start_s, self.fps)
+            self.features[key] = {"dtype": "language", "shape": [1], "names": None}
         elif channel.kind == "text":
             self.texts[key] = [as_text(sample) or "" for sample in channel]
             self.features[key] = {"dtype": "string", "shape": [1], "names": None}
-        elif in_table(channel):
-            values = channel.to_numpy()
-            with suppress(KeyError, TypeError):
-                if values.dtype.kind == np.dtype(given["dtype"]).kind:
-                    values = values.astype(given["dtype"])
+        elif in_table(channel) and _is_storable(channel):
+            values = channel.to_numpy().astype(self.dtypes[name], copy=False)
             names = channel.columns if values.ndim == 2 else None
             if given:
                 names = given.get("names")
@@ -97,6 +146,18 @@ class _Episode:
             )
             return
         self.arrays |= provenance(f"hfviewer.{key}", channel)
+
+    def _source_start_s(self, name: str) -> float:
+        """The time of the first row, counted from the start of the episode that it was cut from."""
+        timebase = self.piece.source.channels[name].timebase
+        zero_ns = timebase.correction.apply(np.array([timebase.first_ns]), timebase.first_ns)[0]
+        return int(self.piece.times_ns[0] - zero_ns) / SECOND
+
+    def _note_reduction(self, name: str, channel: Channel) -> None:
+        if channel.dtype != np.uint8 or imaging.channel_count(channel.shape[1:]) not in (1, 3):
+            note = f"{name} was reduced to 8-bit RGB, which is what a LeRobot video holds."
+            if note not in self.job.notes:
+                self.job.notes.append(note)
 
     def _add_camera(
         self, key: str, channel: Channel, size: tuple[int, int], given: dict[str, Any]
@@ -119,6 +180,7 @@ class _Dataset:
     def __init__(self, job: Job) -> None:
         self.job = job
         self.fps = _fps(job)
+        self.dtypes = _column_dtypes(job)
         self.rows = 0
         self.features: dict[str, Any] = {}
         self.stats: dict[str, Stats] = defaultdict(Stats)
@@ -136,10 +198,14 @@ class _Dataset:
 
     def add(self, piece: Piece) -> None:
         number, count, tasks = len(self.episodes), len(piece), self._tasks(piece)
-        new = _Episode(self.job, piece, number, self.fps)
+        new = _Episode(self.job, piece, number, self.fps, self.dtypes)
         channels = piece.sensors()
-        for name, key in _keys(channels).items():
-            new.add_channel(name, key, channels[name])
+        keys = _keys(channels)
+        for name, channel in channels.items():
+            if name in keys:
+                new.add_channel(name, keys[name], channel)
+            elif name != "task":
+                self.job.leave_out(name, channel, "the export has a column of that name itself")
         labels = piece.label_columns()
         new.arrays |= {
             f"label.{safe}": labels[label] for label, safe in safe_names(list(labels)).items()
@@ -184,11 +250,17 @@ class _Dataset:
         import pyarrow as pa
 
         table = pa.Table.from_pylist(self.episodes)
-        for key in dict.fromkeys(key for given in self.attributes for key in given):
+        keys = dict.fromkeys(key for given in self.attributes for key in given)
+        for key in keys:
             values = [given.get(key) for given in self.attributes]
             with suppress(pa.ArrowException, OverflowError):
                 if key not in table.column_names and not any(isinstance(v, dict) for v in values):
                     table = table.append_column(key, pa.array(values))
+        if lost := [key for key in keys if key not in table.column_names]:
+            self.job.notes.append(
+                f"Left out {counted(len(lost), 'episode attribute')} that no column can hold: "
+                f"{', '.join(lost)}."
+            )
         return table
 
     def finish(self, training: int) -> None:

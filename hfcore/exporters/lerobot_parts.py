@@ -14,10 +14,14 @@ import numpy as np
 from hfcore.errors import HyperframeError
 from hfcore.exporters.base import Job
 from hfcore.exporters.pieces import image_file
+from hfcore.exporters.rows import as_text
 from hfcore.model import imaging
 from hfcore.model.channel import Channel
 from hfcore.timing.units import Array
 
+LANGUAGE_KEYS = ("language_persistent", "language_events")
+_STEP_SLACK = 0.01
+"""float32 seconds are within this part of a step for an hour at 30 Hz."""
 _ROWS_WITH_IMAGES = 64
 _QUANTILES = (1, 10, 50, 90, 99)
 _SAMPLED_VALUES = 2**18
@@ -28,8 +32,9 @@ class Stats:
     """Running statistics along the first axis, which LeRobot normalises with."""
 
     count: int = 0
-    total: Any = 0.0
-    squares: Any = 0.0
+    mean: Any = 0.0
+    deviations: Any = 0.0
+    """The sum of squared distances from the mean. Plain squares would round a UTM position away."""
     seen: Any = 0
     low: Any = np.inf
     high: Any = -np.inf
@@ -48,11 +53,21 @@ class Stats:
             self._key_limit = min(self._key_limit, float(np.partition(rows[:, 0], most)[most]))
         self.sample = rows[rows[:, 0] < self._key_limit]
 
+    def _add_moments(self, seen: Any, mean: Any, deviations: Any) -> None:
+        share = seen / np.maximum(self.seen + seen, 1)
+        step = mean - self.mean
+        self.deviations = self.deviations + deviations + step**2 * self.seen * share
+        self.mean = self.mean + step * share
+        self.seen = self.seen + seen
+
     def add(self, values: Array, frames: int) -> None:
         values = values.astype(np.float64)
-        self.count, self.seen = self.count + frames, self.seen + np.isfinite(values).sum(axis=0)
-        self.total = self.total + np.nansum(values, axis=0)
-        self.squares = self.squares + np.nansum(values**2, axis=0)
+        finite = np.isfinite(values)
+        values[~finite] = np.nan
+        seen = finite.sum(axis=0)
+        mean = np.nansum(values, axis=0) / np.maximum(seen, 1)
+        self.count += frames
+        self._add_moments(seen, mean, np.nansum((values - mean) ** 2, axis=0))
         self.low = np.fmin(self.low, np.fmin.reduce(values, axis=0))
         self.high = np.fmax(self.high, np.fmax.reduce(values, axis=0))
         random_keys = np.random.default_rng([self.count, zlib.crc32(values.tobytes())]).random(
@@ -64,16 +79,15 @@ class Stats:
         self.add(image[::8, ::8].reshape(-1, 3) / 255, 1)
 
     def join(self, other: Stats) -> None:
-        for name in ("count", "total", "squares", "seen"):
-            setattr(self, name, getattr(self, name) + getattr(other, name))
+        self.count += other.count
+        self._add_moments(other.seen, other.mean, other.deviations)
         self.low, self.high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
         self._key_limit = min(self._key_limit, other._key_limit)
         self._sample(other.sample)
 
     def to_json(self, shape: tuple[int, ...]) -> dict[str, Any]:
-        mean = self.total / np.maximum(self.seen, 1)
-        spread = np.sqrt(np.maximum(self.squares / np.maximum(self.seen, 1) - mean**2, 0))
-        values = {"min": self.low, "max": self.high, "mean": mean, "std": spread}
+        spread = np.sqrt(self.deviations / np.maximum(self.seen, 1))
+        values = {"min": self.low, "max": self.high, "mean": self.mean, "std": spread}
         with warnings.catch_warnings(action="ignore"):  # A column may be NaN throughout.
             found = np.nanpercentile(self.sample[:, 1:], _QUANTILES, axis=0)
         values |= {f"q{share:02}": row for share, row in zip(_QUANTILES, found, strict=True)}
@@ -101,6 +115,35 @@ def _column(values: Array) -> Any:
             kind = pa.list_(kind)
         column = column.cast(kind)
     return column
+
+
+def language_column(key: str, cells: list[Any], start_s: float, fps: int) -> Any:
+    """A column of `LANGUAGE_KEYS`, whose cells are lists of records.
+
+    A persistent record has the time at which it takes effect. That is counted anew from `start_s`,
+    the time in the source of the episode's first row.
+    """
+    import pyarrow as pa
+
+    timed = key == "language_persistent"
+    fields = [pa.field("role", pa.string()), ("content", pa.string()), ("style", pa.string())]
+    if timed:
+        fields.append(pa.field("timestamp", pa.float32()))
+    fields += [("camera", pa.string()), ("tool_calls", pa.list_(pa.string()))]
+
+    def stored(record: dict[str, Any]) -> dict[str, Any]:
+        record = dict(record)
+        if calls := record.get("tool_calls"):
+            record["tool_calls"] = [as_text(call) for call in calls]
+        if timed and start_s and record.get("timestamp") is not None:
+            steps = (record["timestamp"] - start_s) * fps
+            # LeRobot compares it with the rows' timestamps, so rounding must not put it after one.
+            on_a_row = abs(steps - round(steps)) < _STEP_SLACK
+            record["timestamp"] = (round(steps) if on_a_row else steps) / fps
+        return record
+
+    rows = [[stored(record) for record in cell or ()] for cell in cells]
+    return pa.array(rows, pa.list_(pa.struct(fields)))
 
 
 def frames_of(job: Job, channel: Channel, size: tuple[int, int], share: float) -> Iterator[Array]:
@@ -143,7 +186,7 @@ def write_video(
 
 
 def write_table(
-    path: Path, arrays: dict[str, Array], texts: dict[str, list[str]], stills: dict[str, Channel]
+    path: Path, arrays: dict[str, Array], texts: dict[str, Any], stills: dict[str, Channel]
 ) -> None:
     """Write a Parquet file. Images that the source stored in its rows keep their encoding."""
     import pyarrow as pa

@@ -13,10 +13,11 @@ from hfcore.exporters.base import AlignedFormat, Job
 from hfcore.exporters.pieces import Piece
 from hfcore.exporters.plan import Needs
 from hfcore.exporters.rows import as_text, provenance
+from hfcore.model import imaging
 from hfcore.model.channel import Channel
 from hfcore.storage.files import safe_names
-from hfcore.storage.hdf5 import hdf5_output
-from hfcore.timing.units import SECOND
+from hfcore.storage.hdf5_output import Hdf5Output, hdf5_output
+from hfcore.timing.units import SECOND, Array
 
 _ROBOMIMIC_KEYS = ("actions", "rewards", "dones", "states", "obs", "next_obs")
 _RENAMED = {
@@ -85,37 +86,71 @@ def _write_episode_attributes(demo: Any, piece: Piece) -> None:
     _set_attributes(demo, attributes)
 
 
-def _write_channel(job: Job, demo: Any, key: str, name: str, channel: Channel) -> None:
+def _shaped(key: str, channel: Channel, rows: Array) -> Array:
+    """Rows as robomimic takes them: images as height × width × 1 or 3, and actions as vectors."""
+    if key == "actions" and rows.ndim == 1:
+        return rows[:, None]
+    if not _is_camera(key, channel):
+        return rows
+    images = np.stack([imaging.plain(image) for image in rows])
+    return images if images.ndim == 4 else images[..., None]
+
+
+def _is_camera(key: str, channel: Channel) -> bool:
+    pixel = imaging.channel_count(channel.shape[1:])
+    return channel.kind == "image" and key.startswith(("obs/", "next_obs/")) and pixel <= 4
+
+
+def _note(job: Job, note: str) -> None:
+    if note not in job.notes:
+        job.notes.append(note)
+
+
+def _write_channel(
+    job: Job, output: Hdf5Output, demo: Any, key: str, name: str, channel: Channel
+) -> None:
     import h5py
 
     if channel.kind == "text":
-        demo.create_dataset(
-            key, data=[as_text(s) or "" for s in channel], dtype=h5py.string_dtype()
-        )
-    elif None in channel.shape:
+        # An HDF5 string ends at a NUL.
+        texts = [(as_text(sample) or "").replace("\0", "\ufffd") for sample in channel]
+        demo.create_dataset(key, data=texts, dtype=h5py.string_dtype())
+        return
+    if None in channel.shape:
         job.leave_out(name, channel, "robomimic has no place for samples whose size varies")
-    else:
-        large = channel.samples.large
-        chunks = (1, *channel.shape[1:]) if large else None
-        dataset = demo.create_dataset(
-            key, channel.shape, channel.dtype, chunks=chunks, compression=job.recipe.compression
-        )
-        step = _ROWS_PER_WRITE if large else len(channel)
-        for at in range(0, len(channel), step):
-            dataset[at : at + step] = channel[at : at + step].to_numpy()
-            job.tick(0)
-        for fact, texts in (("columns", channel.columns), ("units", channel.units)):
-            if any(texts) and len(texts) <= _MOST_VALUES:
-                dataset.attrs[fact] = texts
+        return
+    if _is_camera(key, channel) and imaging.channel_count(channel.shape[1:]) in (2, 4):
+        _note(job, f"The last channel of {name} was left out: robomimic takes 1 or 3 channels.")
+    large = channel.samples.large
+    tail = _shaped(key, channel, channel[:1].to_numpy()).shape[1:]
+    dataset = demo.create_dataset(
+        key,
+        (len(channel), *tail),
+        channel.dtype.newbyteorder("="),  # PyTorch takes no other byte order.
+        chunks=(1, *tail) if large else None,
+        compression=job.recipe.compression,
+    )
+    step = _ROWS_PER_WRITE if large else len(channel)
+    for at in range(0, len(channel), step):
+        dataset[at : at + step] = _shaped(key, channel, channel[at : at + step].to_numpy())
+        output.raise_if_failed()
+        job.tick(0)
+    for fact, texts in (("columns", channel.columns), ("units", channel.units)):
+        if any(texts) and len(texts) <= _MOST_VALUES:
+            dataset.attrs[fact] = texts
+    if isinstance(scale := channel.metadata.get("depth_scale"), int | float):
+        dataset.attrs["depth_scale"] = float(scale)
 
 
-def _write_demo(job: Job, demo: Any, piece: Piece) -> None:
+def _write_demo(job: Job, output: Hdf5Output, demo: Any, piece: Piece) -> None:
     channels = piece.sensors()
     for name, key in _keys(list(channels)).items():
-        _write_channel(job, demo, key, name, channels[name])
+        _write_channel(job, output, demo, key, name, channels[name])
         if key in demo:
             given = piece.attributes(channels[name].metadata.get("attributes"))
             _set_attributes(demo[key], {k: v for k, v in given.items() if k not in demo[key].attrs})
+    if "actions" not in demo:
+        _note(job, "No channel is named actions or action, and robomimic trains only with one.")
     facts = demo.create_group("hfviewer")
     facts["time_ns"] = piece.times_ns
     for name, safe in safe_names(list(channels), readable=True).items():
@@ -127,6 +162,7 @@ def _write_demo(job: Job, demo: Any, piece: Piece) -> None:
     demo.attrs.update({"num_samples": len(piece), "source_episode": piece.name})
     if task := job.recipe.task or piece.frame.metadata.get("task"):
         demo.attrs["task"] = str(task)
+    output.raise_if_failed()
     job.tick(len(piece))
 
 
@@ -148,10 +184,11 @@ def _masks(job: Job) -> dict[str, list[int]]:
 
 
 def _write(job: Job) -> None:
-    with hdf5_output(job.out, "w") as file:
+    with hdf5_output(job.out, "w") as output:
+        file = output.file
         data, first = file.create_group("data"), job.pieces[0]
         for number, piece in enumerate(job.pieces):
-            _write_demo(job, data.create_group(f"demo_{number}"), piece)
+            _write_demo(job, output, data.create_group(f"demo_{number}"), piece)
         data.attrs["env_args"] = json.dumps({"env_name": "", "type": 2, "env_kwargs": {}})
         _set_attributes(data, first.attributes(first.frame.metadata.get("attributes")))
         data.attrs["total"] = sum(map(len, job.pieces))

@@ -13,6 +13,7 @@ import numpy as np
 
 from hfcore.errors import HyperframeError, SampleError
 from hfcore.model import imaging
+from hfcore.model.file_array import FileArray, FileColumns
 from hfcore.model.layout import Layout, describe, with_columns
 from hfcore.model.samples import (
     ArraySamples,
@@ -338,6 +339,8 @@ def _narrowed(samples: Samples, axis: int, picked: int | tuple[int, ...]) -> Sam
     key = (*[slice(None)] * axis, along)
     if isinstance(samples, ArraySamples) and isinstance(samples.data, np.ndarray):
         return ArraySamples(samples.array()[(slice(None), *key)])
+    if isinstance(samples, ArraySamples) and isinstance(samples.data, FileArray | FileColumns):
+        return ArraySamples(FileColumns(samples.data, key, tuple(shape)), samples.rows)
     if samples.form == "regular" and len(samples.shape) == 1:
         return DeferredSamples(
             len(samples), tuple(shape), samples.dtype, lambda: samples.array()[:, along]

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import io
+
 import numpy as np
 
-from hfcore.errors import SampleError
+from hfcore.errors import SampleError, TooLargeError
+from hfcore.model.image_sizes import declared_size
 from hfcore.timing.units import Array
 
+MAX_PIXELS = 2**27
+"""Four times 8K video, and above the 100 million of aerial cameras. As RGB it is 400 MB."""
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 _MAGIC = {
     b"\x89PNG": ".png", b"\xff\xd8\xff": ".jpg", b"BM": ".bmp", b"II*\0": ".tif", b"MM\0*": ".tif",
@@ -18,12 +23,25 @@ def suffix_of(data: bytes) -> str | None:
     return next((suffix for magic, suffix in _MAGIC.items() if data.startswith(magic)), None)
 
 
+def require_pixels(width: int, height: int, limit: int = MAX_PIXELS) -> None:
+    if width * height > limit:
+        raise TooLargeError(
+            f"an image of {width:,}×{height:,} is over the limit of {limit / 1e6:.0f} million "
+            "pixels. Scale it down."
+        )
+
+
+def _require_declared_pixels(data: bytes) -> None:
+    require_pixels(*declared_size(io.BytesIO(data)) or (0, 0))
+
+
 def may_be_rotated(data: bytes) -> bool:
     """Whether a reader that ignores EXIF could see this image the wrong way up."""
     import cv2
 
     if b"Exif\0" not in data[:65536] and b"eXIf" not in data[:65536]:
         return False
+    _require_declared_pixels(data)
     buffer, small = np.frombuffer(data, np.uint8), cv2.IMREAD_REDUCED_GRAYSCALE_8
     upright, stored = (cv2.imdecode(buffer, small | f) for f in (0, cv2.IMREAD_IGNORE_ORIENTATION))
     return upright is None or stored is None or not np.array_equal(upright, stored)
@@ -41,6 +59,7 @@ def decode(data: bytes, halved: bool = False) -> Array:
     """Decode an image. With `halved`, a JPEG is decoded at half size in about half the time."""
     import cv2
 
+    _require_declared_pixels(data)
     image = None
     if data and not _is_truncated(data):
         try:
@@ -72,6 +91,14 @@ def size_of(shape: tuple[int | None, ...]) -> tuple[int, int] | None:
     sizes = [int(size or 0) for size in shape]
     first = int(len(sizes) == 3 and sizes[2] > 4 >= sizes[0])
     return sizes[first + 1], sizes[first]
+
+
+def channel_count(shape: tuple[int | None, ...]) -> int:
+    """How many values a pixel has in images of this shape; 0 if that varies."""
+    if len(shape) < 3:
+        return 1
+    first, _, last = (size or 0 for size in shape)
+    return first if 0 < first <= 4 and not 0 < last <= 4 else last
 
 
 def to_bytes(image: Array) -> Array:

@@ -145,6 +145,9 @@ def describe(
         names = ("x", "y", "z", "intensity", *map(str, range(4, width)))[:width]
     elif not names and kind == "signal" and len(shape) <= 1 and samples.form == "regular":
         names = tuple(map(str, range(width))) if shape else ("value",)
+        # Numbers name no unit or group, and a flattened image has millions of them.
+        if shape and not groups and units is None:
+            return Layout(kind, labels, names, ("",) * width)
     given = {name: _members(name, members, names) for name, members in (groups or {}).items()}
     found = [split_unit(name)[1] for name in names]
     if isinstance(units, str):

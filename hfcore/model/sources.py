@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from hfcore.errors import HyperframeError, SampleError
+from hfcore.errors import HyperframeError, SampleError, TooLargeError, name_in_front
 from hfcore.model import imaging
 from hfcore.model.samples import (
     ArraySamples,
@@ -116,6 +116,9 @@ def read_file(path: Path | None) -> Array:
         if data.startswith(b"\x93NUMPY"):
             return np.asarray(np.load(io.BytesIO(data), allow_pickle=False))
         return imaging.decode(data)
+    except TooLargeError as error:
+        name_in_front(error, path)
+        raise
     except (SampleError, ValueError, EOFError, MemoryError) as error:
         raise SampleError(f"{path} is damaged or cut short.") from error
 

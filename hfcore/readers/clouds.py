@@ -1,27 +1,26 @@
-"""Point clouds from packed records, and from `.pcd` and `.bin` files."""
+"""Point clouds from their fields, whichever format those came in."""
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from hfcore.diagnosis import MalformedError
 from hfcore.errors import SampleError
 from hfcore.timing.units import Array
 
-MAX_POINTS = 10**8
 MAX_COLUMNS = 16
-_MAX_LZF_EXPANSION = 88
-"""Three bytes of LZF expand to at most 264. A larger declared size is never allocated."""
 _INTENSITY_NAMES = ("intensity", "i", "reflectivity", "reflectance", "remission", "signal")
 _COLOURS = ("r", "g", "b")
 
 
 def columns_of(fields: Sequence[str]) -> list[str]:
+    return all_columns_of(fields)[:MAX_COLUMNS]
+
+
+def all_columns_of(fields: Sequence[str]) -> list[str]:
     """Order the columns: x, y, z, intensity, then the rest. Packed colour becomes r, g and b."""
     rest = [name for name in dict.fromkeys(fields) if name not in ("x", "y", "z", "_", "")]
     rest.sort(
@@ -30,7 +29,7 @@ def columns_of(fields: Sequence[str]) -> list[str]:
         )
     )
     spread = [part for name in rest for part in (_COLOURS if name in ("rgb", "rgba") else [name])]
-    return list(dict.fromkeys(["x", "y", "z", *spread]))[:MAX_COLUMNS]
+    return list(dict.fromkeys(["x", "y", "z", *spread]))
 
 
 def dtype_for(fields: Mapping[str, Array], columns: Sequence[str]) -> np.dtype[Any]:
@@ -76,60 +75,3 @@ def finite_points(points: Array) -> Array:
         return points
     known = np.isfinite(points[:, 0]) & np.isfinite(points[:, 1]) & np.isfinite(points[:, 2])
     return points.compress(known, axis=0)
-
-
-def pcd_fields(data: bytes) -> dict[str, Array]:
-    """The fields of a PCD (Point Cloud Library) file. A vector field gives its first element."""
-    try:
-        return _pcd_fields(data)
-    except (ValueError, KeyError, IndexError, TypeError, struct.error) as error:
-        raise SampleError("The point cloud is damaged or cut short.") from error
-
-
-def _pcd_fields(data: bytes) -> dict[str, Array]:
-    header: dict[str, list[str]] = {}
-    at = 0
-    while "DATA" not in header:
-        end = data.index(b"\n", at, 2**16)
-        key, *values = data[at:end].decode("latin-1").split() or [""]
-        header[key.upper()], at = values, end + 1
-    names, form = header["FIELDS"], header["DATA"][0].lower()
-    kinds = [
-        np.dtype(f"<{t.lower()}{s}") for t, s in zip(header["TYPE"], header["SIZE"], strict=True)
-    ]
-    counts = [int(count) for count in header.get("COUNT", ["1"] * len(names))]
-    sizes = header.get("POINTS") or [*header["WIDTH"], *header["HEIGHT"]]
-    points = int(np.prod([int(size) for size in sizes]))
-    if not 0 <= points <= MAX_POINTS:
-        raise MalformedError("too many points")
-    if form == "ascii":
-        table = np.array(data[at:].split(), float).reshape(points, sum(counts))
-        columns = table[:, np.cumsum([0, *counts[:-1]])].T
-        # Packed colour is written as an integer even where its type is given as float.
-        return {
-            name: column.astype("<u4" if name[:3] == "rgb" and (column >= 1).any() else kind)
-            for name, column, kind in zip(names, columns, kinds, strict=True)
-        }
-    widths = [kind.itemsize * count for kind, count in zip(kinds, counts, strict=True)]
-    body = data[at:]
-    step = sum(widths)
-    fields = {}
-    if form == "binary_compressed":
-        stored, size = struct.unpack_from("<II", body)
-        body = _decompress_lzf(body[8 : 8 + stored], min(size, _MAX_LZF_EXPANSION * len(body)))
-    for name, kind, width, start in zip(
-        names, kinds, widths, np.cumsum([0, *widths]), strict=False
-    ):
-        # Compressed data is stored field by field, and uncompressed data point by point.
-        offset, stride = (start, step) if form == "binary" else (start * points, width)
-        fields[name] = np.ndarray(points, kind, body, offset if points else 0, (stride,))
-    return fields
-
-
-def _decompress_lzf(data: bytes, size: int) -> bytes:
-    import lzf
-
-    unpacked: bytes | None = lzf.decompress(data, size) if size else b""
-    if unpacked is None:
-        raise MalformedError("it unpacks to more than its points")
-    return unpacked

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from hfcore.errors import HyperframeError, SampleError, refusal
+from hfcore.errors import HyperframeError, SampleError, TooLargeError, reading, refusal
 from hfcore.model import imaging
 from hfcore.model.channel import assemble, in_order
-from hfcore.model.finding import Finding, assumed
+from hfcore.model.finding import Finding, assumed, unreadable
 from hfcore.model.frame import Hyperframe
+from hfcore.model.image_sizes import stored_size
 from hfcore.model.layout import Layout, describe
 from hfcore.model.samples import Samples
 from hfcore.model.sources import (
@@ -20,15 +23,14 @@ from hfcore.model.sources import (
     file_bytes,
     first_readable,
     image_files,
-    probe,
     read_file,
 )
-from hfcore.readers import clouds
+from hfcore.readers import clouds, pcd
 from hfcore.readers.base import Options, Reader, frame_of, head_of, members
-from hfcore.readers.image_sizes import stored_size
-from hfcore.storage.hdf5 import is_hdf5
-from hfcore.timing.units import Array
+from hfcore.storage.hdf5_input import is_hdf5
+from hfcore.timing.units import Array, counted
 
+T = TypeVar("T")
 _CLOUDS = (".pcd", ".bin", ".npy")
 _SIZES_CHECKED = 500
 _BIN_WIDTHS = (4, 5, 3, 6)
@@ -36,6 +38,12 @@ _UNDECODABLE = (
     "neither it nor its neighbours can be decoded. They are damaged, cut short, or a variant that "
     "is not read here; see whether another program opens them."
 )
+
+
+class _Content(NamedTuple):
+    samples: Samples
+    layout: Layout
+    findings: list[Finding]
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -95,10 +103,15 @@ def _bin_cloud(path: Path, width: int) -> Array:
 def _npy_fields(path: Path) -> dict[str, Array]:
     array = read_file(path)
     if array.dtype.names:
-        return {name: array[name] for name in array.dtype.names if array[name].shape == array.shape}
+        names = [name for name in array.dtype.names if array.dtype[name].kind in "biuf"]
+        return {name: array[name] for name in names}
     if array.ndim != 2 or array.shape[1] < 3:
         raise SampleError(f"{path} is not a list of points.")
     return dict(zip(("x", "y", "z", "intensity", *map(str, range(4, 16))), array.T, strict=False))
+
+
+def _pcd_fields(path: Path) -> dict[str, Array]:
+    return pcd.fields_of(file_bytes(path))
 
 
 def _is_cloud(array: Array) -> bool:
@@ -108,21 +121,84 @@ def _is_cloud(array: Array) -> bool:
     )
 
 
+def _first_readable(files: Sequence[Path], read: Callable[[Path], T]) -> T:
+    first = first_readable(len(files), lambda index: read(files[index]))
+    if first is not None:
+        return first
+    with reading(files[0], "an image or a point cloud"):
+        try:
+            return read(files[0])
+        except TooLargeError:
+            raise
+        except SampleError:
+            raise refusal(files[0], _UNDECODABLE) from None
+
+
 def _clouds(
-    files: Sequence[Path], fields: Callable[[Path], dict[str, Array]]
-) -> tuple[Samples, Layout]:
-    first = first_readable(len(files), lambda index: fields(files[index]))
-    if first is None:
-        raise refusal(files[0], _UNDECODABLE)
+    name: str, files: Sequence[Path], fields: Callable[[Path], dict[str, Array]], unread: list[str]
+) -> _Content:
+    """`unread` names the parts of a point that `fields` does not give."""
+    first = _first_readable(files, fields)
     columns = clouds.columns_of(list(first))
     dtype = clouds.dtype_for(first, columns)
-    samples = ArrayFiles(
-        files, lambda path: clouds.cloud(fields(path), columns, dtype), (None, len(columns)), dtype
-    )
-    return samples, describe(samples, "points", columns=columns)
+
+    def read(path: Path) -> Array:
+        found = fields(path)
+        if not found.keys() & {"x", "y", "z"}:
+            raise SampleError("the points have no x, y or z.", path=path)
+        count = next(iter(found.values())).size
+        lacking = [key for key in first if key in columns and key not in found]
+        found |= {key: np.full(count, np.nan, np.float32) for key in lacking}
+        points = clouds.cloud(found, columns, clouds.dtype_for(found, columns))
+        return _without_rounding(points, dtype, path)
+
+    findings = []
+    if unread := [*unread, *clouds.all_columns_of(list(first))[len(columns) :]]:
+        message = f"{name} is read without {counted(len(unread), 'field')}: {', '.join(unread)}."
+        findings.append(unreadable(name, message, code="fields_left_out"))
+    if rounded := [key for key in columns if key in first and _exceeds_float64(first[key])]:
+        message = f"{name} has integers above 2⁵³ in {', '.join(rounded)}, which are rounded."
+        findings.append(unreadable(name, message, code="rounded"))
+    samples = ArrayFiles(files, read, (None, len(columns)), dtype)
+    return _Content(samples, describe(samples, "points", columns=columns), findings)
 
 
-def _content(name: str, files: Sequence[Path]) -> tuple[Samples, Layout, list[Finding]]:
+def _exceeds_float64(values: Array) -> bool:
+    return values.dtype.kind in "iu" and bool((np.abs(values.astype(float)) > 2.0**53).any())
+
+
+def _without_rounding(array: Array, dtype: np.dtype[Any], path: Path) -> Array:
+    """The array in the type of the folder's first file."""
+    if array.dtype == dtype:
+        return array
+    with np.errstate(all="ignore"), suppress(TypeError, ValueError):
+        if np.array_equal(cast := array.astype(dtype), array, equal_nan=True):
+            return cast
+    raise SampleError(f"{path} holds {array.dtype}, and the files before it {dtype}.")
+
+
+def _pcd_clouds(name: str, files: Sequence[Path]) -> _Content:
+    header = _first_readable(files, lambda path: pcd.header_of(file_bytes(path)))
+    vectors = [field for field in header.fields if field.count > 1 and field.name != "_"]
+    content = _clouds(name, files, _pcd_fields, [f"{v.name}[1:{v.count}]" for v in vectors])
+    if header.viewpoint != pcd.NO_VIEWPOINT:
+        pose = " ".join(f"{number:g}" for number in header.viewpoint)
+        message = f"{name} has the VIEWPOINT {pose}. Its points are given as they are stored."
+        content.findings.append(assumed(name, message, code="viewpoint"))
+    return content
+
+
+def _page_findings(name: str, file: Path) -> list[Finding]:
+    """Only the first file is looked at, and only in a format that is often a stack of images."""
+    import cv2
+
+    if file.suffix.lower() not in (".tif", ".tiff") or (pages := cv2.imcount(str(file))) < 2:
+        return []
+    message = f"{file.name} holds {pages:,} images. Only the first of each file is read."
+    return [unreadable(name, message, code="pages_left_out")]
+
+
+def _content(name: str, files: Sequence[Path]) -> _Content:
     suffix = files[0].suffix.lower()
     if suffix == ".bin":
         width = _bin_width(files)
@@ -130,26 +206,39 @@ def _content(name: str, files: Sequence[Path]) -> tuple[Samples, Layout, list[Fi
         message = (
             f"{name} is read as {width} float32 values a point. Convert it to .pcd if it is not."
         )
-        return points, describe(points, "points"), [assumed(name, message)]
+        return _Content(points, describe(points, "points"), [assumed(name, message)])
     if _is_pcd(files[0]):
-        return *_clouds(files, lambda path: clouds.pcd_fields(file_bytes(path))), []
-    first = probe(len(files), lambda index: read_file(files[index]))
-    if first is None:
-        raise refusal(files[0], _UNDECODABLE)
+        return _pcd_clouds(name, files)
+    first = _first_readable(files, read_file)
     if suffix != ".npy":
         samples = image_files(files)
-        return samples, describe(samples, "image"), _mixed_size_findings(name, files)
+        findings = _mixed_size_findings(name, files) + _page_findings(name, files[0])
+        return _Content(samples, describe(samples, "image"), findings)
     if _is_cloud(first):
-        return *_clouds(files, _npy_fields), []
+        others = [key for key in first.dtype.names or () if first.dtype[key].kind not in "biuf"]
+        return _clouds(name, files, _npy_fields, others)
+    shape, dtype = first.shape, first.dtype.newbyteorder("=")
 
     def read(path: Path) -> Array:
         array = read_file(path)
-        if array.shape != first.shape:
-            raise SampleError(f"{path} has the shape {array.shape}, not {first.shape}.")
-        return array
+        if array.shape != shape:
+            raise SampleError(f"{path} has the shape {array.shape}, not {shape}.")
+        return _without_rounding(array, dtype, path)
 
-    arrays = ArrayFiles(files, read, first.shape, first.dtype)
-    return arrays, describe(arrays), []
+    arrays = ArrayFiles(files, read, shape, dtype)
+    return _Content(arrays, describe(arrays), [])
+
+
+def _other_files(name: str, folder: Path, files: Sequence[Path]) -> list[Finding]:
+    """A finding for the images and point clouds that are not of the folder's main type."""
+    taken = set(files)
+    suffixes = (file.suffix.lower() for file in members(folder) if file not in taken)
+    others = Counter(suffix for suffix in suffixes if suffix in (*imaging.SUFFIXES, *_CLOUDS))
+    if not others:
+        return []
+    listed = ", ".join(counted(count, f"{suffix} file") for suffix, count in others.items())
+    message = f"{name} is read without its {listed}. Give each type a folder of its own."
+    return [unreadable(name, message, code="files_left_out", count=others.total())]
 
 
 def _is_pcd(path: Path) -> bool:
@@ -163,6 +252,7 @@ def read_sequence(path: Path, options: Options) -> Hyperframe:
     if path.is_dir() and name == "data":
         name = path.parent.name or name
     samples, layout, findings = _content(name, files)
+    findings += _other_files(name, path, files)
     timebase, found = times_of(name, files, options, alone=not path.is_dir())
     channel = assemble(in_order(samples, timebase), timebase, layout)
     kind = {"image": "images", "points": "point clouds"}.get(layout.kind, "arrays")

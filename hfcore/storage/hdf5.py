@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from io import FileIO
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +11,23 @@ import numpy as np
 
 from hfcore.diagnosis import MalformedError
 from hfcore.storage import tree
-from hfcore.storage.chunked import hdf5_array, mapper, open_hdf5
 from hfcore.storage.files import staged
+from hfcore.storage.hdf5_input import Hdf5File, calling_hdf5, unwritten_chunks
+from hfcore.storage.hdf5_input import is_hdf5 as is_hdf5
+from hfcore.storage.hdf5_output import Hdf5Output, hdf5_output
+from hfcore.storage.limits import MemoryBudget
 from hfcore.storage.packing import Packer
 from hfcore.storage.unpacking import VERSION, Contents, refuse_newer
 
-MAGIC = b"\x89HDF\r\n\x1a\n"
-
 
 class Hdf5Tree:
-    def __init__(self, file: Any, compress: bool = False) -> None:
-        self._file, self._compress = file, compress
+    def __init__(self, output: Hdf5Output, compress: bool = False) -> None:
+        self._output = output
+        self._file = output.file
+        self._compress = compress
+
+    def raise_if_failed(self) -> None:
+        self._output.raise_if_failed()
 
     def create(
         self, key: str, dtype: np.dtype[Any], tail: tuple[int, ...], rows: int | None, chunk: int
@@ -42,49 +46,11 @@ class Hdf5Tree:
         self._file.require_group(key or "/").attrs.update(attributes)
 
 
-class _FullWriteFile(FileIO):
-    """Repeats a partial write, which h5py would not notice. One occurs when the disk fills up."""
-
-    def write(self, data: Any) -> int:
-        rest = whole = memoryview(data).cast("B")
-        while rest:
-            rest = rest[super().write(rest) :]
-        return len(whole)
-
-
-@contextmanager
-def hdf5_output(path: Path, mode: str) -> Iterator[Any]:
-    """Open an HDF5 file for writing, so that every write failure is raised as `OSError`."""
-    import h5py
-
-    # With a Python file object, a full disk raises at once and leaves HDF5 in a valid state.
-    with _FullWriteFile(path, "x+" if mode == "w" else "r+") as raw:
-        file = h5py.File(raw, mode)
-        try:
-            yield file
-        except BaseException:
-            with suppress(Exception):
-                file.close()
-            raise
-        try:
-            file.close()
-        except RuntimeError as error:
-            raise OSError(str(error)) from error
-
-
-def is_hdf5(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        head = file.read(4104)
-    return any(head[at : at + 8] == MAGIC for at in (0, 512, 1024, 2048, 4096))
-
-
 def recognises(path: Path) -> bool:
     if not is_hdf5(path):
         return False
-    with open_hdf5(path) as file, file:
-        return tree.MARK in file.attrs
+    with calling_hdf5():
+        return tree.MARK in Hdf5File(path).root.attrs
 
 
 def write(
@@ -94,8 +60,8 @@ def write(
     edits: tuple[bytes, tree.Tables],
     compress: bool,
 ) -> None:
-    with hdf5_output(path, "w") as file:
-        out = Hdf5Tree(file, compress)
+    with hdf5_output(path, "w") as output:
+        out = Hdf5Tree(output, compress)
         out.annotate("", {tree.MARK: VERSION, "hfviewer": tree.write_tree(out, packers, document)})
         if edits[0]:
             tree.write_edits(out, "edits", *edits)
@@ -115,26 +81,41 @@ def _local_object(file: Any, key: str) -> Any:
     return file
 
 
+def _complete_dataset(file: Hdf5File, key: str) -> Any:
+    dataset = _local_object(file.root, key)
+    if unwritten_chunks(dataset)[0]:
+        raise MalformedError(f"some chunks of {key} are absent")
+    return dataset
+
+
+@calling_hdf5()
 def contents(path: Path) -> Contents:
-    root = open_hdf5(path)
-    mapped = mapper(path)
-    with root as file:
-        refuse_newer(path, int(file.attrs[tree.MARK]))
-        return tree.read_tree(
-            lambda key: _local_object(file, key).attrs,
-            lambda key: hdf5_array(root, _local_object(file, key), path, mapped),
-        )
+    file = Hdf5File(path)
+    refuse_newer(path, int(file.root.attrs[tree.MARK]))
+    budget = MemoryBudget(path)
+
+    def array(key: str) -> Any:
+        dataset = _complete_dataset(file, key)
+        tree.admit(budget, key, dataset)
+        return file.array(dataset)
+
+    return tree.read_tree(lambda key: _local_object(file.root, key).attrs, array)
 
 
+@calling_hdf5()
 def read_edits(path: Path) -> bytes:
-    with open_hdf5(path) as file, file:
-        return bytes(_local_object(file, "edits/document")[:].tobytes()) if "edits" in file else b""
+    file = Hdf5File(path)
+    if "edits" not in file.root:
+        return b""
+    document = _complete_dataset(file, "edits/document")
+    MemoryBudget(path).require(document.nbytes, "its edits would take")
+    return bytes(document[:].tobytes())
 
 
 def commit_edits(path: Path, edits: bytes, tables: tree.Tables) -> None:
     """A crash during a change can corrupt an HDF5 file, so a copy is changed and then renamed."""
     with staged(path.resolve(), overwrite=True) as copy:
         shutil.copy(path, copy)
-        with hdf5_output(copy, "r+") as file:
-            file.pop("edits", None)
-            tree.write_edits(Hdf5Tree(file), "edits", edits, tables)
+        with hdf5_output(copy, "r+") as output:
+            output.file.pop("edits", None)
+            tree.write_edits(Hdf5Tree(output), "edits", edits, tables)

@@ -1,9 +1,8 @@
-"""Reading a `.hframe` file through a memory map, validating every offset and size in it."""
+"""Reading a `.hframe` file, validating every offset and size in it."""
 
 from __future__ import annotations
 
 import math
-import mmap
 import zlib
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -15,22 +14,32 @@ import numpy as np
 
 from hfcore.diagnosis import MalformedError
 from hfcore.errors import HyperframeError, Progress, no_progress
+from hfcore.model.file_array import FileArray
 from hfcore.model.finding import Finding, unreadable
+from hfcore.model.source_file import SourceFile
 from hfcore.storage import hframe_layout as layout
 from hfcore.storage.hframe_layout import ENTRY, REGION, SLOT, Region, as_region
-from hfcore.storage.packing import FORMS, MOST_AXES, PARTS, Description, parse_json, row_type
+from hfcore.storage.packing import (
+    BATCH_BYTES,
+    FORMS,
+    MOST_AXES,
+    PARTS,
+    Description,
+    parse_json,
+    row_type,
+)
 from hfcore.storage.unpacking import Contents, refuse_newer
 from hfcore.timing.units import Array
 
 
 class Pieces:
-    """Several arrays that slice like their concatenation, in this machine's byte order."""
+    """Several arrays that slice like their concatenation."""
 
-    def __init__(self, pieces: list[Array]) -> None:
+    def __init__(self, pieces: list[FileArray]) -> None:
         self._pieces = pieces
-        self._starts = [0, *accumulate(map(len, pieces))]
+        self._starts = [0, *accumulate(piece.shape[0] for piece in pieces)]
         self.shape = (self._starts[-1], *pieces[0].shape[1:])
-        self.dtype = pieces[0].dtype.newbyteorder("=")
+        self.dtype = pieces[0].dtype
 
     def __getitem__(self, key: int | slice) -> Any:
         if not isinstance(key, slice):
@@ -42,7 +51,7 @@ class Pieces:
             self._pieces[n][max(start - self._starts[n], 0) : max(stop - self._starts[n], 0)]
             for n in range(first, last)
         ]
-        return (cuts[0] if len(cuts) == 1 else np.concatenate(cuts)).astype(self.dtype, copy=False)
+        return cuts[0] if len(cuts) == 1 else np.concatenate(cuts)
 
 
 class HframeFile:
@@ -51,26 +60,24 @@ class HframeFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.findings: list[Finding] = []
-        with path.open("rb") as file:
-            # Read the header before mapping the file, so that all data it refers to is in the map.
-            header = file.read(layout.HEADER_SIZE)
-            if not header.startswith(layout.MAGIC):
-                raise MalformedError("it does not begin with the .hframe signature")
-            if len(header) < layout.HEADER_SIZE:
-                raise MalformedError("it ends inside its header")
-            self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            marks: dict[bytes, layout.Order] = {layout.BYTE_ORDER_MARK.to_bytes(4, "little"): "<"}
-            marks[layout.BYTE_ORDER_MARK.to_bytes(4, "big")] = ">"
-            if header[8:12] not in marks:
-                raise MalformedError("its byte-order mark is damaged")
-            self.order = marks[header[8:12]]
-            refuse_newer(path, int(self._records(header, layout.PREAMBLE, 1)["version"][0]))
-            slots = self._slots(header)
-            if len(slots) < 2:  # A commit may have been writing the other slot, so read again.
-                file.seek(0)
-                slots = max(slots, self._slots(file.read(layout.HEADER_SIZE)), key=len)
-                self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        whole = [slot for slot in slots if slot["end"] <= len(self._map)]
+        self._file = SourceFile(path)
+        header = self._file.read(0, layout.HEADER_SIZE)
+        if not header.startswith(layout.MAGIC):
+            raise MalformedError("it does not begin with the .hframe signature")
+        if len(header) < layout.HEADER_SIZE:
+            raise MalformedError("it ends inside its header")
+        marks: dict[bytes, layout.Order] = {layout.BYTE_ORDER_MARK.to_bytes(4, "little"): "<"}
+        marks[layout.BYTE_ORDER_MARK.to_bytes(4, "big")] = ">"
+        if header[8:12] not in marks:
+            raise MalformedError("its byte-order mark is damaged")
+        self.order = marks[header[8:12]]
+        refuse_newer(path, int(self._records(header, layout.PREAMBLE, 1)["version"][0]))
+        slots = self._slots(header)
+        if len(slots) < 2:  # A commit may have been writing the other slot, so read again.
+            slots = max(slots, self._slots(self._file.read(0, layout.HEADER_SIZE)), key=len)
+        # The size is taken after the header, so that it covers all data that the header refers to.
+        self._size = self._file.size
+        whole = [slot for slot in slots if slot["end"] <= self._size]
         if not whole:
             raise MalformedError("it is cut short" if slots else "its header is damaged")
         self.slot = max(whole, key=lambda slot: int(slot["generation"]))
@@ -94,7 +101,7 @@ class HframeFile:
     def region(self, region: Region, what: str) -> bytes:
         offset, length, crc, _ = region
         self._require_in_file(offset, length, what)
-        data = self._map[offset : offset + length] if length else b""
+        data = self._file.read(offset, length) if length else b""
         if zlib.crc32(data) != crc:
             raise MalformedError(f"the checksum of its {what} is wrong")
         return data
@@ -108,6 +115,9 @@ class HframeFile:
     def entries(self) -> Iterator[tuple[Description, Array]]:
         """Each channel's description and blocks."""
         index = self.region(as_region(self.slot["index"]), "index")
+        # The index holds the checksum of each block table, and those hold that of each block. While
+        # it stays as it is, so do the samples, whatever a writer or a save adds to the file.
+        self._file.allow_appending(int(self.slot["end"]), [as_region(self.slot["index"])[:2]])
         count, size = int(self.slot["channel_count"]), int(self.slot["entry_size"])
         if size < ENTRY.itemsize or count * size > len(index):
             raise MalformedError("its index is too short for its channels")
@@ -177,7 +187,7 @@ class HframeFile:
         dtype, tail = row_type(description, name)
         row_size = dtype.itemsize * math.prod(tail)
         runs = self._runs(blocks[blocks["length"] > 0])
-        if sum(length for _, length in runs) > len(self._map):
+        if sum(length for _, length in runs) > self._size:
             raise MalformedError("its blocks overlap")
         if not runs:
             return np.empty((0 if row_size else description["count"], *tail), dtype)
@@ -185,10 +195,10 @@ class HframeFile:
             raise MalformedError("a block does not hold whole rows")
         stored = dtype.newbyteorder(self.order)
         pieces = [
-            np.frombuffer(self._map, stored, length // dtype.itemsize, offset).reshape(-1, *tail)
+            FileArray(self._file, offset, (length // row_size, *tail), stored)
             for offset, length in runs
         ]
-        return pieces[0] if len(pieces) == 1 and self.order == layout.NATIVE else Pieces(pieces)
+        return pieces[0] if len(pieces) == 1 else Pieces(pieces)
 
     def contents(self) -> Contents:
         channels = []
@@ -202,6 +212,14 @@ class HframeFile:
             channels.append((description, parts))
         return Contents(self.document(), channels, self.findings)
 
+    def _checksum(self, offset: int, length: int) -> int:
+        checksum = 0
+        end = min(offset + length, self._size)
+        for at in range(offset, end, BATCH_BYTES):
+            checksum = zlib.crc32(self._file.read(at, min(end - at, BATCH_BYTES)), checksum)
+        self._file.check()
+        return checksum
+
     def verify(self, progress: Progress = no_progress) -> list[Finding]:
         """Compare every block with its checksum."""
         findings = []
@@ -209,9 +227,9 @@ class HframeFile:
         for description, blocks in self.entries():
             bad = 0
             for offset, length, crc, _ in blocks.tolist():
-                bad += zlib.crc32(memoryview(self._map)[offset : offset + length]) != crc
+                bad += self._checksum(offset, length) != crc
                 done += length
-                progress(done, len(self._map))
+                progress(done, self._size)
             if bad:
                 name = description["name"]
                 message = (

@@ -12,6 +12,7 @@ import numpy as np
 from hfcore.diagnosis import MalformedError
 from hfcore.model.annotations.edits import to_bytes
 from hfcore.storage.files import safe_names
+from hfcore.storage.limits import MemoryBudget
 from hfcore.storage.packing import PARTS, Description, Packer, parse_json, row_type
 from hfcore.storage.unpacking import Contents
 from hfcore.timing.units import Array
@@ -33,6 +34,9 @@ class Tree(Protocol):
 
     def annotate(self, key: str, attributes: dict[str, Any]) -> None:
         """Set attributes on a group, creating the group if needed."""
+
+    def raise_if_failed(self) -> None:
+        """Raise the error of an earlier write that could not be raised at once."""
 
 
 def write_rows(
@@ -72,6 +76,7 @@ def write_rows(
                     values.astype(object) if values.dtype.kind == "U" else values
                 )
         at += len(batch)
+        tree.raise_if_failed()
 
 
 def _regrouped(batches: Iterable[Array], step: int) -> Iterator[Array]:
@@ -144,6 +149,14 @@ class Records:
                 values = np.array(texts, str).reshape(values.shape)
             out[name] = values
         return out
+
+
+def admit(budget: MemoryBudget, key: str, array: Any) -> None:
+    """Check a part's declared sizes. Only the parts other than `values` are read on opening."""
+    if key.split("/")[2] == "values":
+        budget.admit_parts(array)
+    else:
+        budget.admit(key, array)
 
 
 def read_tree(attributes: Callable[[str], Any], array: Callable[[str], Any]) -> Contents:

@@ -15,9 +15,10 @@ from typing import Any
 import numpy as np
 
 from hfcore.diagnosis import MalformedError
-from hfcore.errors import HyperframeError, SampleError
+from hfcore.errors import HyperframeError, SampleError, TooLargeError
 from hfcore.model import imaging
 from hfcore.model.channel import AlignedRows, Channel, assemble, in_order
+from hfcore.model.file_array import in_memory
 from hfcore.model.finding import NO_TIME, SEVERITIES, Finding, unreadable
 from hfcore.model.frame import Hyperframe, build
 from hfcore.model.frame_data import Context
@@ -25,6 +26,7 @@ from hfcore.model.layout import Layout, channel_kinds
 from hfcore.model.samples import ArraySamples, BlankError, Samples
 from hfcore.model.sources import contained, read_file
 from hfcore.model.timebase import Timebase
+from hfcore.storage.limits import MAX_SAMPLE_BYTES
 from hfcore.storage.packing import FORMS, Description, dtype_from_json, fits, parse_json, row_type
 from hfcore.timing.clocks import Fault
 
@@ -77,7 +79,11 @@ class PackedSamples(Samples):
         start, stop = map(int, parts["offsets"][index : index + 2])
         if not 0 <= start <= stop <= parts["values"].shape[0]:
             raise SampleError("The sample's place in the file is damaged.")
-        return parts["values"][start:stop]
+        values = parts["values"]
+        size = (stop - start) * values.dtype.itemsize * math.prod(values.shape[1:])
+        if size > MAX_SAMPLE_BYTES:
+            raise TooLargeError(f"The sample has {size:,} bytes, which is over the limit of 1 GiB.")
+        return values[start:stop]
 
     def path(self, index: int) -> Path | None:
         return contained(self._folder, os.fsdecode(self._rows(index).tobytes()), self._follow)
@@ -189,7 +195,7 @@ def _channel(
             samples.form = "regular"
 
     def column(name: str) -> Any:
-        return np.asarray(parts[name][rows]) if name in parts else None
+        return in_memory(parts[name][rows]) if name in parts else None
 
     times, raw, receive = map(column, ("timestamps_ns", "raw_timestamps_ns", "receive_time_ns"))
     if not segment.get("received", True):

@@ -12,8 +12,8 @@ import numpy as np
 
 from hfcore.diagnosis import MalformedError
 from hfcore.storage import tree
-from hfcore.storage.chunked import Chunked, open_zarr
 from hfcore.storage.files import remove, sync, write_whole
+from hfcore.storage.limits import MemoryBudget
 from hfcore.storage.packing import Packer, parse_json
 from hfcore.storage.unpacking import VERSION, Contents, refuse_newer
 
@@ -49,6 +49,9 @@ class ZarrTree:
     def annotate(self, key: str, attributes: dict[str, Any]) -> None:
         (self._group.require_group(key) if key else self._group).attrs.update(attributes)
 
+    def raise_if_failed(self) -> None:
+        """Zarr raises each error at once."""
+
 
 def _root(path: Path) -> dict[str, Any]:
     return dict(parse_json((path / ROOT).read_bytes()))
@@ -73,8 +76,8 @@ def write(
     out.annotate("", {tree.MARK: VERSION, "hfviewer": text, _GENERATION: int(bool(edits[0]))})
 
 
-def _complete_array(group: Any, path: Path, key: str) -> Any:
-    array = group[key]
+def _complete_array(arrays: Any, path: Path, key: str) -> Any:
+    array = arrays.open(key)
     files = -(-array.shape[0] // (array.shards or array.chunks)[0]) if array.size else 0
     rest = ["0"] * (array.ndim - 1)
     if not all(path.joinpath(key, "c", str(n), *rest).is_file() for n in range(files)):
@@ -83,21 +86,31 @@ def _complete_array(group: Any, path: Path, key: str) -> Any:
 
 
 def contents(path: Path) -> Contents:
+    from hfcore.storage.zarr_input import ZarrArrays
+
     refuse_newer(path, int(_root(path)["attributes"][tree.MARK]))
-    root = open_zarr(path)
-    with root as group:
-        return tree.read_tree(
-            lambda key: _root(path / key)["attributes"],
-            lambda key: Chunked(root, key, _complete_array(group, path, key), path),
-        )
+    budget = MemoryBudget(path)
+    arrays = ZarrArrays(path, budget)
+
+    def array(key: str) -> Any:
+        stored = _complete_array(arrays, path, key)
+        tree.admit(budget, key, stored)
+        return arrays.chunked(key, stored)
+
+    return tree.read_tree(lambda key: _root(path / key)["attributes"], array)
 
 
 def read_edits(path: Path) -> bytes:
+    from hfcore.storage.zarr_input import ZarrArrays
+
     generation = int(_root(path)["attributes"][_GENERATION])
     if not generation:
         return b""
-    with open_zarr(path) as group:
-        return bytes(_complete_array(group, path, f"edits/{generation}/document")[:].tobytes())
+    budget = MemoryBudget(path)
+    document = _complete_array(ZarrArrays(path, budget), path, f"edits/{generation}/document")
+    budget.admit_parts(document)
+    budget.require(document.nbytes, "its edits would take")
+    return bytes(document[:].tobytes())
 
 
 def commit_edits(path: Path, edits: bytes, tables: tree.Tables) -> None:

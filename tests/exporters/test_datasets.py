@@ -175,3 +175,35 @@ def test_an_episode_that_was_saved_with_another_rate_is_named(tmp_path):
         assert "demo_0 has another target" in str(done) and "fps" not in file["data"].attrs
     with pytest.raises(hf.HyperframeError, match="demo_0 comes at 5 Hz"):
         hf.export(path, tmp_path / "out", "lerobot")
+
+
+@pytest.mark.parametrize(
+    ("shape", "channels"), [((20, 24), 1), ((1, 20, 24), 1), ((3, 20, 24), 3), ((20, 24, 4), 3)]
+)
+def test_robomimic_gets_images_and_actions_in_its_own_shapes(tmp_path, shape, channels):
+    images = np.random.default_rng(0).random((5, *shape), "f4")
+    camera = hf.Channel(images, sample_rate=10, kind="image", metadata={"depth_scale": 0.5})
+    frame = hf.Hyperframe({"eye": camera, "actions": hf.Channel(np.ones(5), sample_rate=10)})
+    done = hf.export(frame, tmp_path / "out.hdf5", "robomimic")
+    with h5py.File(done.path) as file:
+        eye = file["data/demo_0/obs/eye"]
+        assert (eye.shape, file["data/demo_0/actions"].shape) == ((5, 20, 24, channels), (5, 1))
+        assert (eye[4, 0, 0, 0], eye.attrs["depth_scale"]) == (images[4].flat[0], 0.5)
+    assert ("last channel of eye" in str(done)) == (shape[-1] == 4)
+
+
+def test_lerobot_neither_rounds_a_column_nor_turns_depth_into_video(tmp_path):
+    north = 5_412_345.678 + np.arange(6) / 1000
+    declared = {"feature": {"dtype": "float32"}}
+    channels = {
+        "north": hf.Channel(north, sample_rate=10, metadata=declared),
+        "whole": hf.Channel(np.arange(6.0), sample_rate=10, metadata=declared),
+        "swapped": hf.Channel(np.arange(6).astype(">i4"), sample_rate=10),
+        "depth": hf.Channel(np.ones((6, 20, 24, 1), "u2"), sample_rate=10),
+    }
+    done = hf.export(hf.Hyperframe(channels), tmp_path / "out", "lerobot")
+    rows = pq.read_table(done.path / "data")
+    assert rows["north"].to_pylist() == north.tolist() and rows["whole"].type == "float"
+    assert rows["observation.swapped"].to_pylist() == list(range(6))
+    assert document(done.path, "stats.json")["north"]["std"] == pytest.approx([north.std()])
+    assert "depth was left out" in str(done)

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from support.reader_findings import said
-from support.video_files import number_of, numbered, write_video
+from support.video_files import number_of, numbered, write_flat_video, write_video
 
 import hfcore as hf
 from hfcore.model import imaging
@@ -53,6 +53,7 @@ def version_2(root, frames=10, late=0):
 
 
 def version_3(root, camera, episodes, length, columns=None):
+    root.mkdir(exist_ok=True)
     data = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
     videos = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
     describe(root, "v3.0", camera, data_path=data, video_path=videos)
@@ -112,3 +113,39 @@ def test_an_unknown_version_is_refused_by_name(tmp_path):
     describe(tmp_path, "v4.0", VIDEO)
     with pytest.raises(hf.HyperframeError, match=r"LeRobot v4\.0"):
         hf.load(tmp_path)
+
+
+@pytest.mark.parametrize("pixels", ["gray12le", "yuv420p12le"])
+@pytest.mark.parametrize(("use_log", "middle"), [(True, 13 ** (1 / 3)), (False, 5)])
+def test_depth_codes_become_metres(tmp_path, pixels, use_log, middle):
+    settings = {"depth_min": 1, "depth_max": 13, "shift": 0, "use_log": use_log}
+    info = {"is_depth_map": True} | {f"video.{key}": value for key, value in settings.items()}
+    root = version_3(tmp_path / "in", VIDEO | {"info": info}, 1, 3)
+    codes = [(code, 2048, 2048) for code in (0, 1365, 4095)]
+    write_flat_video(root / f"videos/{CAMERA}/chunk-000/file-000.mp4", codes, pixels)
+    channel = hf.load(root).channels[CAMERA]
+    assert (channel.shape, channel.metadata["depth_scale"]) == ((3, 64, 72), 1)
+    assert channel.to_numpy()[:, 63, 71] == pytest.approx([1, middle, 13])
+    assert f"{CAMERA} was left out" in str(hf.export(root, tmp_path / "out", "lerobot"))
+
+
+def test_language_columns_stay_records_and_keep_their_moment_through_a_trim(tmp_path):
+    record = {
+        "role": "user",
+        "content": "cup",
+        "style": "plan",
+        "camera": None,
+        "tool_calls": ["{}"],
+    }
+    late = record | {"timestamp": float(np.float32(20 / 30))}
+    columns = {"language_persistent": [[late]] * 60, "language_events": [[]] * 59 + [[record]]}
+    root = version_3(tmp_path / "in", VIDEO, 2, 30, columns)
+    info = json.loads((root / "meta/info.json").read_text())
+    feature = {"dtype": "language", "shape": [1], "names": None}
+    info["features"] |= dict.fromkeys(columns, feature)
+    (root / "meta/info.json").write_text(json.dumps(info))
+    out = hf.export(root, tmp_path / "out", "lerobot", start="+0.3s").path
+    found = pq.read_table(out / "data/chunk-000/file-001.parquet").to_pydict()
+    assert found["language_persistent"][0] == [record | {"timestamp": found["timestamp"][11]}]
+    assert found["language_events"] == [[]] * 20 + [[record]]
+    assert hf.load(out).channels["language_events"].metadata["feature"] == feature

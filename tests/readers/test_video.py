@@ -4,7 +4,7 @@ import av
 import numpy as np
 import pytest
 from support.reader_findings import said
-from support.video_files import number_of, numbered, write_video
+from support.video_files import number_of, numbered, remux, write_flat_video, write_video
 
 import hfcore as hf
 from hfcore.readers.caches import LruCache
@@ -133,3 +133,31 @@ def test_a_table_that_is_no_list_of_its_frames_leaves_a_video_alone(tmp_path, na
     (tmp_path / name).write_text("t,v\n" + "".join(f"{50 + n / 9},{n % 3}\n" for n in range(count)))
     frame = hf.load(write_video(tmp_path / "a.mp4", range(20)))
     assert (frame.start_ns, bool(said(frame, "unreadable"))) == (0, warned)
+
+
+@pytest.mark.parametrize("full_range", [False, True])
+@pytest.mark.parametrize(
+    ("matrix", "red", "blue"),
+    [("bt709", 0.2126, 0.0722), ("bt470bg", 0.299, 0.114), ("bt2020nc", 0.2627, 0.0593)],
+)
+def test_colours_follow_the_stated_matrix_and_range(tmp_path, matrix, red, blue, full_range):
+    r, g, b = np.array([40, 200, 60]) / 255
+    luma = red * r + (1 - red - blue) * g + blue * b
+    chroma = np.array([(b - luma) / (2 - 2 * blue), (r - luma) / (2 - 2 * red)])
+    yuv = (
+        [255 * luma, *128 + 255 * chroma] if full_range else [16 + 219 * luma, *128 + 224 * chroma]
+    )
+    stated = f"colormatrix={matrix}:range={'full' if full_range else 'limited'}"
+    write_flat_video(tmp_path / "a.mp4", [np.rint(4 * np.array(yuv))], "yuv420p10le", stated)
+    image = hf.load(tmp_path / "a.mp4").channels["a"][0]
+    assert image[32, 32].tolist() == pytest.approx([40, 200, 60], abs=3)
+
+
+def test_frames_before_the_first_keyframe_are_counted(tmp_path):
+    cut = remux(write_video(tmp_path / "a.mp4", range(40)), tmp_path / "b.mkv", skip=5)
+    frame = hf.load(cut)
+    assert len(frame.channels["b"]) == 28 and "its first 7 frames" in said(frame)
+
+
+def test_a_rotation_that_is_no_quarter_turn_is_reported(tmp_path):
+    assert "last 30°" in said(hf.load(write_video(tmp_path / "a.mp4", [3], rotation=30)))

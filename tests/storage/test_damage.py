@@ -49,7 +49,6 @@ def survives(path, damage, rounds):
         for seed in range(rounds):
             data = bytearray(whole)
             damage(data, random.Random(seed))
-            # A new file each time: one that is mapped must not shrink.
             (copy := path.with_name(f"{seed}.hframe")).write_bytes(data)
             opened += use(copy)
         assert tracemalloc.get_traced_memory()[1] < 200e6

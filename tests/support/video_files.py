@@ -71,3 +71,18 @@ def remux(source, path, skip=0):
             packet.stream = stream
             new.mux(packet)
     return path
+
+
+def write_flat_video(path, frames, pixels, settings="info=0"):
+    """Lossless HEVC of over 8 bits. Each frame is given as one value for each plane."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w") as container:
+        options = {"x265-params": f"log-level=none:pools=1:bframes=0:lossless=1:{settings}"}
+        stream = container.add_stream("libx265", 30, options=options)
+        stream.width, stream.height, stream.pix_fmt = 72, 64, pixels
+        for values in frames:
+            frame = av.VideoFrame(72, 64, pixels)
+            for plane, value in zip(frame.planes, values, strict=False):
+                plane.update(np.full(plane.buffer_size // 2, value, "<u2").tobytes())
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,12 +12,14 @@ import numpy as np
 
 from hfcore.errors import HyperframeError, SampleError
 from hfcore.model.channel import Channel, assemble, in_order
-from hfcore.model.finding import Finding, assumed
+from hfcore.model.file_array import FileArray
+from hfcore.model.finding import Finding, assumed, unreadable
 from hfcore.model.frame import Hyperframe
 from hfcore.model.timebase import Timebase
 from hfcore.readers import infer_time
 from hfcore.readers.arrays import infer_layout
 from hfcore.readers.arrays.as_tables import data_frames, with_own_time
+from hfcore.readers.arrays.cf_values import decoded
 from hfcore.readers.arrays.episodes import Episode, masks_of
 from hfcore.readers.arrays.times import (
     Clock,
@@ -38,6 +39,8 @@ from hfcore.timing.units import NO_TIMESTAMP, counted
 MAX_ROWS = 2 * 10**9
 _MAX_METADATA_VALUES = 64
 """An array with at most this many values is metadata, unless it has a row for each step."""
+_MAX_NAMED = 50
+"""How many skipped arrays get a finding each. The rest are counted."""
 _TASK = re.compile(r"(?i)task|task_description|(language_)?instruction|lang|language(_raw)?|prompt")
 
 
@@ -59,19 +62,23 @@ class _ChannelBuilder:
         self.rates: set[float] = set()
 
     def keep_as_metadata(self, name: str, entry: Entry) -> None:
-        with suppress(SampleError):
+        try:
             self.settings[name] = plain(entry.data[:] if entry.data.shape else entry.data[()])
+        except SampleError:
+            self.skipped[name] = "it is damaged"
 
     def collect_series(self) -> list[Series]:
         all_series = []
         episode = self.episode
-        for entry in self.tree.walk(self.group, self.skipped):
+        for entry in map(decoded, self.tree.walk(self.group, self.skipped)):
             name = entry.key.removeprefix(joined(self.group, "")) or self.tree.path.stem
             shape = entry.data.shape
             if self.exported and name.rpartition("/")[0] == "hfviewer":
                 continue  # These arrays say where an export's rows came from. They are not sensors.
             if "/_i_table/" in name:
                 continue  # PyTables' search index.
+            if loss := self.tree.losses.get(entry.key):
+                self.findings.append(unreadable(None, f"{name} {loss}.", code="absent_values"))
             if not shape:
                 self.keep_as_metadata(name, entry)
             elif shape[0] > MAX_ROWS:
@@ -83,8 +90,12 @@ class _ChannelBuilder:
                 self.group and shape[0] >= episode.rows.stop
             ):
                 all_series.append(Series(name, entry, episode.rows))
-            elif math.prod(shape) <= _MAX_METADATA_VALUES and "episode_ends" not in name:
+            elif "episode_ends" in name:
+                continue
+            elif math.prod(shape) <= _MAX_METADATA_VALUES:
                 self.keep_as_metadata(name, entry)
+            else:
+                self.skipped[name] = f"it has {shape[0]:,} rows, and the episodes {episode.total:,}"
         return _with_time_axis_first(all_series)
 
     def stated_rate_of(self, series: Series | None) -> float | None:
@@ -255,7 +266,9 @@ def _with_time_axis_first(all_series: list[Series]) -> list[Series]:
         shape = series.entry.data.shape
         time_is_last = len(shape) == 2 and shape[1] in lengths and shape[0] not in lengths
         if time_is_last and shape[0] <= _MAX_METADATA_VALUES and len(series.rows) == shape[0]:
-            series.entry = replace(series.entry, data=np.asarray(series.entry.data[:]).T)
+            data = series.entry.data
+            data = data.transposed() if isinstance(data, FileArray) else np.asarray(data[:]).T
+            series.entry = replace(series.entry, data=data)
             series.rows = range(shape[1])
     return all_series
 
@@ -273,4 +286,7 @@ def read_tree(tree: Tree, episode: Episode | None, options: Options) -> Hyperfra
         raise HyperframeError(
             f"it has no array of samples that can be read. {remedy}", path=tree.path
         )
-    return frame_of(builder.channels, builder.metadata(), [*builder.findings, *left_out[:50]])
+    if len(left_out) > _MAX_NAMED:
+        rest = counted(len(left_out) - _MAX_NAMED, "more array")
+        left_out[_MAX_NAMED:] = [unreadable(None, f"Skipped {rest}.", code="skipped")]
+    return frame_of(builder.channels, builder.metadata(), [*builder.findings, *left_out])

@@ -8,55 +8,42 @@ from typing import Any
 
 import numpy as np
 
+from hfcore.diagnosis import MalformedError
+from hfcore.errors import TooLargeError
+from hfcore.readers.arrays import hdf5_elsewhere
+from hfcore.readers.arrays.hdf5_links import Links, Node
 from hfcore.readers.arrays.tree import SkippedError, Tree, plain
-from hfcore.storage.chunked import hdf5_array, mapper, open_hdf5
-
-_OUTSIDE = "it refers to a file outside the recording's folder; pass --follow-links if you trust it"
+from hfcore.storage.hdf5_input import calling_hdf5, unwritten_chunks
 
 
 class Hdf5Tree(Tree):
     format = "HDF5"
 
+    @calling_hdf5()
     def __init__(self, path: Path, follow_links: bool) -> None:
         super().__init__(path, follow_links)
-        self._root = open_hdf5(path)
-        self._mapped = mapper(path)
-        self._groups: dict[str, Any] = {}
+        self._links = Links(path, follow_links, self.budget)
+        self._groups = {"": self._links.root_of(path)}
 
-    def _require_inside_folder(self, name: str, base: Path) -> None:
-        inside = (base / name).resolve().is_relative_to(self.path.resolve().parent)
-        if not inside and not self.follow_links:
-            raise SkippedError(_OUTSIDE)
-
-    def _node(self, key: str) -> Any:
+    def _find(self, key: str) -> Node:
         import h5py
 
-        with self._root as root:
-            if self._groups.get("") is not root:
-                self._groups = {"": root}  # The file was reopened after a fork.
-            if key in self._groups:
-                return self._groups[key]
-            above, _, name = key.rpartition("/")
-            parent = self._node(above)
-            link = parent.get(name, getlink=True)
-            if isinstance(link, h5py.ExternalLink):
-                self._require_inside_folder(
-                    link.filename, Path(parent.file.filename).resolve().parent
-                )
-            try:
-                node = parent[name]
-            except (KeyError, OSError, RuntimeError) as error:
-                raise SkippedError("it is damaged, or links to something absent") from error
-            # A link may lead through other links, so its final target is checked too.
-            if not isinstance(link, h5py.HardLink):
-                self._require_inside_folder(node.file.filename, Path.cwd())
-            if isinstance(node, h5py.Group):
-                self._groups[key] = node
-            return node
+        if key in self._groups:
+            return self._groups[key]
+        above, _, name = key.rpartition("/")
+        found = self._links.follow(self._find(above), name)
+        if isinstance(found.object, h5py.Group):
+            self._groups[key] = found
+        return found
 
+    def _node(self, key: str) -> Any:
+        return self._find(key).object
+
+    @calling_hdf5()
     def identity(self, key: str) -> object:
-        return (self._node(key) if key else self._node("")["/"]).id
+        return self._node(key).id
 
+    @calling_hdf5()
     def names(self, key: str) -> list[str]:
         import h5py
 
@@ -68,6 +55,7 @@ class Hdf5Tree(Tree):
         # MATLAB keeps the parts of its cells and objects in groups of these names.
         return [n for n in names if isinstance(n, str) and n not in ("#refs#", "#subsystem#")]
 
+    @calling_hdf5()
     def attributes(self, key: str) -> dict[str, Any]:
         attributes = self._node(key).attrs
         out = {}
@@ -76,10 +64,11 @@ class Hdf5Tree(Tree):
                 out[str(name)] = plain(attributes[name])
         return out
 
+    @calling_hdf5()
     def array(self, key: str) -> Any:
         import h5py
 
-        node = self._node(key)
+        file, node = self._find(key)
         if not isinstance(node, h5py.Dataset):
             return None
         try:
@@ -88,14 +77,25 @@ class Hdf5Tree(Tree):
             raise SkippedError("its type has no counterpart in NumPy") from error
         if node.shape is None or h5py.check_ref_dtype(dtype):
             raise SkippedError("it is empty or holds only HDF5 references")
-        for name, *_ in node.external or ():
-            # HDF5 resolves external raw data relative to the working directory, not to the file.
-            self._require_inside_folder(name, Path.cwd())
-        if node.is_virtual:
-            for source in node.virtual_sources():
-                self._require_inside_folder(
-                    source.file_name, Path(node.file.filename).resolve().parent
-                )
-        if not node.shape:
-            return np.asarray(node[()])
-        return hdf5_array(self._root, node, self.path, self._mapped, key)
+        try:
+            if node.is_virtual or node.external:
+                array, loss = hdf5_elsewhere.array_of(key, Node(file, node), self._links)
+            else:
+                self.budget.admit(key, node)
+                array = file.array(node) if node.shape else node
+                loss = _never_written(node)
+        except (TooLargeError, MalformedError) as error:
+            raise SkippedError(str(error)) from error
+        except (OSError, RuntimeError) as error:
+            raise SkippedError("it is damaged") from error
+        if loss:
+            self.losses[key] = loss
+        return array if node.shape else np.asarray(array[()])
+
+
+def _never_written(dataset: Any) -> str:
+    unwritten, total = unwritten_chunks(dataset)
+    if not unwritten:
+        return ""
+    part = "it was" if unwritten == total else f"{unwritten:,} of its {total:,} chunks were"
+    return f"holds the fill value {dataset.fillvalue} where it has no data: {part} never written"

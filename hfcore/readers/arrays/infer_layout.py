@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from hfcore.errors import SampleError
 from hfcore.model import imaging
 from hfcore.model.columns import family_of, infer_groups, tidy_unit, words
+from hfcore.model.file_array import FileArray
 from hfcore.model.layout import Layout, describe, infer_kind
 from hfcore.model.samples import ArraySamples, ComputedSamples, DeferredSamples, Samples
 from hfcore.model.sources import decoded_images
@@ -60,19 +62,35 @@ def samples_of(data: Any, rows: range) -> Samples:
         return ComputedSamples(len(rows), lambda i: _text(source.read(i)), "text", (), object)
     if kind not in "biuf":
         raise SkippedError(f"its type, {samples.dtype}, is not a plain number or text")
-    if not isinstance(data, np.ndarray) and np.prod(samples.shape) <= _SMALL_ROW // 16:  # type: ignore[arg-type]
+    if not isinstance(data, np.ndarray | FileArray) and np.prod(samples.shape) <= _SMALL_ROW // 16:  # type: ignore[arg-type]
         # Signals are read in full many times, so cache them to decode their chunks only once.
-        return DeferredSamples(
-            len(rows), samples.shape, samples.dtype, lambda: _read_all_rows(source)
-        )
+        return _CachedSignal(samples)
     return samples
 
 
+class _CachedSignal(DeferredSamples):
+    """Rows in damaged chunks are NaN. A type without NaN raises, since zero would pass as data."""
+
+    def __init__(self, source: Samples) -> None:
+        super().__init__(len(source), source.shape, source.dtype, partial(_read_all_rows, source))
+        self._source = source
+        self._damaged = False
+
+    def read(self, index: int) -> Any:
+        try:
+            if not self._damaged:
+                return super().read(index)
+        except SampleError:
+            self._damaged = True
+        return self._source.read(index)
+
+
 def _read_all_rows(samples: Samples) -> Any:
-    """Read all rows. Rows in damaged chunks are left blank."""
     try:
         return samples.array()
     except SampleError:
+        if samples.dtype.kind != "f":
+            raise
         return Samples.array(samples)
 
 
@@ -107,7 +125,7 @@ def layout_of(
     columns = _string_list(list(columns or ()), width) or stated_columns(attributes, width)
     unit = stated.get("units", stated.get("unit"))
     units = _string_list(unit, width) or [unit if isinstance(unit, str) else ""] * width
-    units = [tidy_unit(unit) for unit in units]
+    units = [unit and tidy_unit(unit) for unit in units]
     last = re.sub(r"/(data|values?)$", "", name).rpartition("/")[2]
     family = (
         None
@@ -124,4 +142,6 @@ def layout_of(
         return describe(samples, kind, None, None, units, {"quaternion": range(4)})
     if width == 3 and family == "angles":
         return describe(samples, kind, None, None, units, {"angles": range(3)})
-    return describe(samples, kind, None, [last] if width == 1 else None, units)
+    return describe(
+        samples, kind, None, [last] if width == 1 else None, units if any(units) else None
+    )

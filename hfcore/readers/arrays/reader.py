@@ -12,7 +12,7 @@ from hfcore.readers.arrays.hdf5_tree import Hdf5Tree
 from hfcore.readers.arrays.tree import Tree
 from hfcore.readers.base import Options, Reader, head_of
 from hfcore.readers.caches import LruCache, identity
-from hfcore.storage.hdf5 import is_hdf5
+from hfcore.storage.hdf5_input import is_hdf5
 
 SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5", ".npz", ".zarr", ".zarr.zip")
 _EPISODES: LruCache[dict[str, Episode]] = LruCache(4)

@@ -12,6 +12,7 @@ import numpy as np
 
 from hfcore.errors import UndecidedError
 from hfcore.model.columns import words
+from hfcore.model.file_array import in_memory
 from hfcore.readers import infer_time
 from hfcore.readers.arrays.tree import Entry
 from hfcore.readers.base import Options
@@ -28,7 +29,7 @@ class Series:
     rows: range
 
     def values(self) -> Array:
-        return np.asarray(self.entry.data[self.rows.start : self.rows.stop])
+        return in_memory(self.entry.data[self.rows.start : self.rows.stop])
 
 
 @dataclass(eq=False)

@@ -15,6 +15,7 @@ import numpy as np
 
 from hfcore.errors import HyperframeError, SampleError
 from hfcore.readers.base import natural
+from hfcore.storage.limits import MemoryBudget
 
 MAX_DEPTH = 32
 MAX_ARRAYS = 20_000
@@ -42,6 +43,9 @@ class Tree(ABC):
 
     def __init__(self, path: Path, follow_links: bool) -> None:
         self.path, self.follow_links = path, follow_links
+        self.budget = MemoryBudget(path)
+        self.losses: dict[str, str] = {}
+        """By key, the end of a sentence on what an array lacks. `array` fills it."""
 
     @abstractmethod
     def names(self, key: str) -> list[str]:

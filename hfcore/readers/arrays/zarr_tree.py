@@ -3,50 +3,32 @@
 from __future__ import annotations
 
 import json
-import warnings
 import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hfcore.model.sources import Handle
+from hfcore.errors import TooLargeError
 from hfcore.readers.arrays.tree import SkippedError, Tree, joined, plain
-from hfcore.storage.chunked import Chunked
 
 MARKS = ("zarr.json", ".zgroup", ".zarray")
-
-
-class _Arrays:
-    """Opens arrays by key, without reading the groups above them."""
-
-    def __init__(self, path: Path) -> None:
-        from zarr import storage
-
-        self._store = (
-            storage.LocalStore(path, read_only=True)
-            if path.is_dir()
-            else storage.ZipStore(path, mode="r")
-        )
-
-    def __getitem__(self, key: str) -> Any:
-        import zarr
-
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return zarr.open_array(self._store, path=key, mode="r")
 
 
 class ZarrTree(Tree):
     format = "Zarr"
 
     def __init__(self, path: Path, follow_links: bool) -> None:
+        from hfcore.storage.zarr_input import ZarrArrays
+
         super().__init__(path, follow_links)
-        self._arrays = Handle(lambda: _Arrays(path))
+        self._arrays = ZarrArrays(path, self.budget)
         self._zipped: dict[str, bytes] | None = None
         if path.is_file():
             with zipfile.ZipFile(path) as archive:
                 names = [n for n in archive.namelist() if n.endswith((*MARKS, ".zattrs"))]
+                size = sum(archive.getinfo(name).file_size for name in names)
+                self.budget.require(size, "its metadata would unpack to")
                 self._zipped = {name: archive.open(name).read(2**24) for name in names}
 
     def _read_json(self, key: str, name: str) -> dict[str, Any]:
@@ -82,7 +64,13 @@ class ZarrTree(Tree):
         found = self._read_json(key, "zarr.json").get("attributes") or self._read_json(
             key, ".zattrs"
         )
-        return {name: plain(value) for name, value in found.items()}
+        attributes = {name: plain(value) for name, value in found.items()}
+        # In version 2, xarray keeps its marker for a missing value as the array's fill value.
+        if "_ARRAY_DIMENSIONS" in attributes:
+            fill = self._read_json(key, ".zarray").get("fill_value")
+            if isinstance(fill, int | float):
+                attributes.setdefault("_FillValue", fill)
+        return attributes
 
     def array(self, key: str) -> Any:
         inside = (self.path / key).resolve().is_relative_to(self.path.resolve().parent)
@@ -97,13 +85,11 @@ class ZarrTree(Tree):
         if "pickle" in json.dumps(codecs).lower():
             raise SkippedError("it holds pickled objects, which could run code")
         try:
-            with self._arrays as arrays:
-                array = arrays[key]
-                return (
-                    Chunked(self._arrays, key, array, self.path)
-                    if array.shape
-                    else np.asarray(array[()])
-                )
+            array = self._arrays.open(key)
+            self.budget.admit(key, array)
+            return self._arrays.chunked(key, array) if array.shape else np.asarray(array[()])
+        except TooLargeError as error:
+            raise SkippedError(str(error)) from error
         except Exception as error:
             cause = " ".join(str(error).split())[:120]
             raise SkippedError(f"its type or codec cannot be read ({cause})") from error

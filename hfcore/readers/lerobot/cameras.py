@@ -7,13 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.errors import CancelledError, HyperframeError, SampleError, reading
+from hfcore.errors import (
+    CancelledError,
+    HyperframeError,
+    SampleError,
+    TooLargeError,
+    reading,
+    reason_of,
+)
 from hfcore.model import imaging
 from hfcore.model.finding import Finding, unreadable
 from hfcore.model.samples import Samples, Shape
 from hfcore.model.sources import ListedSamples, contained, decoded_images, file_bytes
 from hfcore.readers.base import Options
 from hfcore.readers.lerobot.dataset import Dataset, Record
+from hfcore.readers.lerobot.depth import DepthMovie, is_depth
 from hfcore.readers.lerobot.rows import Rows
 from hfcore.readers.video.movie import Movie
 from hfcore.timing.units import SECOND, Array, counted
@@ -72,20 +80,24 @@ def video_images(
     dataset: Dataset, record: Record, name: str, count: int, fps: float, options: Options
 ) -> tuple[Samples, list[Finding]]:
     path = dataset.file(record, name, options.follow_links)
-    movie = None
+    feature = dataset.features[name]
+    movie: Movie | None = None
+    cause = f"{path.name} cannot be decoded" if path else "its video is absent"
     if path:
         try:
             with reading(path, "a video"):
-                movie = Movie(path, options.progress)
+                if is_depth(feature):
+                    movie = DepthMovie(path, options.progress, feature)
+                else:
+                    movie = Movie(path, options.progress)
         except CancelledError:
             raise
+        except TooLargeError as error:
+            cause = reason_of(error).rstrip(".")
         except HyperframeError:
             movie = None
     if not movie:
-        cause = f"{path.name} cannot be decoded" if path else "its video is absent"
-        empty = ListedSamples(
-            [None] * count, "encoded", _declared_shape(dataset.features[name]), np.uint8
-        )
+        empty = ListedSamples([None] * count, "encoded", _declared_shape(feature), np.uint8)
         return empty, [unreadable(name, f"{name} has no images in this episode: {cause}.")]
     frames, frame_count = _frame_indexes(movie, record, name, count, fps)
     samples = movie.samples().take(frames)

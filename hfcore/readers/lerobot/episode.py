@@ -20,6 +20,7 @@ from hfcore.readers.arrays.tree import plain
 from hfcore.readers.base import Options, frame_of, skipped
 from hfcore.readers.lerobot import cameras
 from hfcore.readers.lerobot.dataset import Dataset, Record
+from hfcore.readers.lerobot.depth import depth_scale
 from hfcore.readers.lerobot.rows import Rows
 from hfcore.readers.steps import disagreement
 from hfcore.readers.tables.arrow import tensor
@@ -134,10 +135,14 @@ def read_episode(dataset: Dataset, name: str, options: Options) -> Hyperframe:
         elif key not in rows.table.column_names:
             findings.append(skipped(key, "the dataset lists it and its rows lack it"))
             continue
+        elif feature.get("dtype") == "language":
+            samples = ListedSamples(rows.table[key].to_pylist(), "json", (), object)
         else:
             samples = _values(rows, key)
         layout = layout_of(samples, key, {}, _column_names(feature.get("names")) or None)
         metadata = {"feature": plain(feature)} if feature else {}
+        if scale := depth_scale(feature, samples):
+            metadata["depth_scale"] = scale
         channels[key] = assemble(in_order(samples, timebase), timebase, layout, metadata)
     tasks = _tasks(dataset, record, rows)
     if len(set(tasks)) > 1 and "task" not in channels:

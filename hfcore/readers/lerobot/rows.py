@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import SampleError
+from hfcore.model.source_file import WatchedPath
 from hfcore.readers.caches import LruCache, identity
 from hfcore.timing.units import Array
 
@@ -21,6 +22,7 @@ class Rows:
         import pyarrow.parquet as pq
 
         self.path = path
+        self._watched = WatchedPath(path)
         self._key = identity([path])
 
         def read() -> tuple[Any, Array]:
@@ -59,4 +61,6 @@ class Rows:
             cells = _IMAGE_BATCHES.made((self._key, column, group), read, lambda c: c.nbytes)
         except (ValueError, OSError, IndexError) as error:
             raise SampleError(f"{column} is absent or damaged.", path=self.path) from error
+        finally:
+            self._watched.check()
         return cells[row - int(self._group_starts[group])].as_py()

@@ -15,6 +15,8 @@ from hfcore.errors import SampleError
 from hfcore.readers.caches import LruCache
 from hfcore.timing.units import Array
 
+MAX_PIXELS = 2**26
+"""Twice 8K. A decoder holds several frames at once."""
 OPEN_DECODERS = 8
 CACHED_BYTES = 160 * 2**20
 _IDLE_SECONDS = 10
@@ -76,6 +78,24 @@ class VideoFrames(ABC):
     def size(self, frame: Any) -> tuple[int, int]:
         return frame.width, frame.height
 
+    def to_image(self, frame: Any, converter: Any) -> Array:
+        name = frame.format.name
+        grey = "gray" if name == "gray" else "gray16le"
+        form = grey if name.startswith("gray") else "rgb24"
+        colours = {}
+        if form == "rgb24" and not frame.format.is_rgb:
+            # PyAV 15 and 16 use a frame's matrix and range only if those of the output differ.
+            # RGB output has neither, so any rare pair will do.
+            colours = {
+                "src_color_range": frame.color_range,
+                "dst_colorspace": "FCC",
+                "dst_color_range": "JPEG",
+            }
+        converted = converter.reformat(frame, *self.size(frame), form, **colours)
+        image = converted.to_ndarray()
+        # A frame that needed no conversion shares its memory with the cache, so it is copied.
+        return np.array(image) if converted is frame else np.ascontiguousarray(image)
+
     def read(self, index: int) -> Array:
         import av
         from av.video.reformatter import VideoReformatter
@@ -86,17 +106,10 @@ class VideoFrames(ABC):
             try:
                 frame = cursor.kept.get(index) or self._decode_up_to(cursor, index)
                 cursor.converter = cursor.converter or VideoReformatter()
-                name = frame.format.name
-                width, height = self.size(frame)
-                grey = "gray" if name == "gray" else "gray16le"
-                form = grey if name.startswith("gray") else "rgb24"
-                converted = cursor.converter.reformat(frame, width, height, form)
-                image = converted.to_ndarray()
+                return self.to_image(frame, cursor.converter)
             except (av.FFmpegError, OSError, ValueError) as error:
                 cursor.frames = None
                 raise SampleError(f"Frame {index} cannot be decoded ({error}).") from error
-        # A frame that needed no conversion shares its memory with the cache, so it is copied.
-        return np.array(image) if converted is frame else np.ascontiguousarray(image)
 
     def _decode_up_to(self, cursor: _Cursor, index: int) -> Any:
         key = self.key_before(index)

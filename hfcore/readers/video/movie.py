@@ -13,6 +13,7 @@ import numpy as np
 
 from hfcore.errors import Progress, SampleError, no_progress
 from hfcore.model.samples import Samples
+from hfcore.model.source_file import WatchedVideo
 from hfcore.readers import caches
 from hfcore.readers.video.frames import OPEN_DECODERS, VideoFrames
 from hfcore.readers.video.packets import coded_image
@@ -59,15 +60,16 @@ class MovieSamples(Samples):
 
 class Movie(VideoFrames):
     def __init__(self, path: Path, progress: Progress = no_progress) -> None:
+        self._watched = WatchedVideo(path)
         key = caches.identity([path])
         super().__init__(key)
 
         def probed() -> tuple[VideoInfo, Array, Array]:
-            if kept := caches.recall(f"{key}.video"):
+            if kept := caches.recall(f"{key}.video2"):
                 return VideoInfo(**kept[0]), kept[1][0], kept[1][1]
             info, times, keys = probe_video(path, progress)
             if path.stat().st_size >= _CACHED_BYTES:
-                caches.remember(f"{key}.video", asdict(info), [times, keys])
+                caches.remember(f"{key}.video2", asdict(info), [times, keys])
             return info, times, keys
 
         self.path = path
@@ -91,7 +93,10 @@ class Movie(VideoFrames):
         return self.info.size
 
     def read(self, index: int) -> Array:
-        image = super().read(index)
+        try:
+            image = super().read(index)
+        finally:
+            self._watched.check()
         transposed, mirrored, inverted = self.info.turn
         if not any(self.info.turn):
             return image
@@ -190,6 +195,8 @@ class Movie(VideoFrames):
                         ahead[number] = data
             except (StopIteration, OSError) as error:
                 raise SampleError(f"Frame {index} cannot be read.", path=self.path) from error
+            finally:
+                self._watched.check()
             demuxer.packets = packets
             demuxer.ahead = ahead
             demuxer.asked = index

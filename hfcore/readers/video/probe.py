@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import struct
 from array import array
 from contextlib import suppress
@@ -12,6 +13,8 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import Progress
+from hfcore.model.imaging import require_pixels
+from hfcore.readers.video.frames import MAX_PIXELS
 from hfcore.timing.units import NO_TIMESTAMP, SECOND, Array
 
 # Only these containers are allowed: playlists and the like would make FFmpeg open other files or
@@ -22,11 +25,34 @@ _CONTAINERS = (
 )
 
 
-def open_container(path: Path) -> Any:
+def open_container(path: Path, **more: str) -> Any:
     import av
 
-    options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"}
-    return av.open(str(path), container_options=options, metadata_errors="replace")
+    options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file", **more}
+    container = av.open(str(path), container_options=options, metadata_errors="replace")
+    for stream in container.streams.video:
+        if stream.codec_context is not None:
+            stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+    return container
+
+
+def _require_frame_size(path: Path) -> None:
+    """Refuse huge frames before a usual opening, which decodes some to learn their format.
+
+    That opening cannot be given the limit: PyAV 15 and 16 crash on decoder options for a container
+    whose streams appear late.
+    """
+    import av
+
+    with suppress(av.FFmpegError), open_container(path, codec_whitelist="none") as container:
+        for stream in _video_streams(container)[:1]:
+            if (decoder := stream.codec_context) is None:
+                return
+            require_pixels(decoder.width, decoder.height, MAX_PIXELS)
+            # Some containers state no size. The decoder learns it even from a frame it refuses.
+            with suppress(av.FFmpegError):
+                next(container.demux(stream)).decode()
+            require_pixels(decoder.width, decoder.height, MAX_PIXELS)
 
 
 @dataclass
@@ -46,6 +72,13 @@ class VideoInfo:
     listed: int = 0
     damaged: bool = False
     sound_ns: tuple[int, int] | None = None
+    pixel_format: str = ""
+    other_streams: int = 0
+    """How many video streams there are besides the one that is read."""
+    before_keyframe: int = 0
+    """How many frames at the start cannot be decoded, because their keyframe was cut off."""
+    tilt_degrees: float = 0.0
+    """The part of the display rotation that is not a quarter turn, and is not applied."""
 
 
 def _display_orientation(frame: Any) -> tuple[bool, bool, bool]:
@@ -56,11 +89,17 @@ def _display_orientation(frame: Any) -> tuple[bool, bool, bool]:
     return (False, a < 0, d < 0) if abs(a) >= abs(b) else (True, c < 0, b < 0)
 
 
-def _video_stream(container: Any) -> Any:
+def _tilt_degrees(frame: Any) -> float:
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    a, b = (1, 0) if matrix is None else struct.unpack_from("=2i", bytes(matrix))
+    return round((math.degrees(math.atan2(-b, a)) + 45) % 90 - 45, 1)
+
+
+def _video_streams(container: Any) -> list[Any]:
     cover_art = 0x400
     # Older versions of PyAV give flags that do not mix with integers.
     flags = ((s, getattr(s.disposition, "value", s.disposition)) for s in container.streams.video)
-    return next((stream for stream, flag in flags if not flag & cover_art), None)
+    return [stream for stream, flag in flags if not flag & cover_art]
 
 
 def probe_video(path: Path, progress: Progress) -> tuple[VideoInfo, Array, Array]:
@@ -70,13 +109,15 @@ def probe_video(path: Path, progress: Progress) -> tuple[VideoInfo, Array, Array
     """
     import av
 
+    _require_frame_size(path)
     info = VideoInfo()
     packets = array("q")
     first = None
     audio_pts: list[int] = []
     total = path.stat().st_size
     with open_container(path) as container:
-        video, audio = _video_stream(container), next(iter(container.streams.audio), None)
+        video, *others = _video_streams(container) or [None]
+        audio = next(iter(container.streams.audio), None)
         streams = [stream for stream in (video, audio) if stream is not None]
         try:
             for count, packet in enumerate(container.demux(streams) if streams else ()):
@@ -106,11 +147,14 @@ def probe_video(path: Path, progress: Progress) -> tuple[VideoInfo, Array, Array
         aspect = float(video.sample_aspect_ratio or 1)
         aspect = aspect if 0.1 <= aspect <= 10 else 1
         info.size = (max(round(first.width * aspect), 1), first.height)
+        require_pixels(*info.size, MAX_PIXELS)
         info.stream = video.index
+        info.other_streams = len(others)
+        info.tilt_degrees = _tilt_degrees(first)
         info.listed = video.frames
         info.turn = _display_orientation(first)
         info.tick = (video.time_base.numerator, video.time_base.denominator)
-        name = first.format.name
+        name = info.pixel_format = first.format.name
         if name.startswith("gray"):
             info.grey = "u1" if name == "gray" else "u2"
         rate = float(video.guessed_rate or video.average_rate or 25)
@@ -133,6 +177,7 @@ def _times_and_keyframes(
 ) -> tuple[Array, Array]:
     start = int(table[:, 2].argmax())
     info.listed -= start
+    info.before_keyframe = int((table[:start, 3] == 0).sum())
     table = table[start:].copy()
     table[0, 2] = 1
     pts, dts, key, hidden = table.T
@@ -141,6 +186,7 @@ def _times_and_keyframes(
     known = bool((pts != NO_TIMESTAMP).all())
     if known and not synthetic_pts and len(np.unique(pts)) == len(pts):
         times = np.sort(pts[shown & (pts >= pts[0])])
+        info.before_keyframe += int(shown.sum()) - len(times)
         keys = keys[np.argsort(pts[keys], kind="stable")]
         return times, np.stack([pts[keys], dts[keys], np.searchsorted(times, pts[keys])], 1)
     info.by_count = True

@@ -11,6 +11,7 @@ from hfcore.model.frame import Hyperframe
 from hfcore.readers.base import Options, Reader, frame_of, head_of
 from hfcore.readers.video.listed_times import listed_times
 from hfcore.readers.video.movie import Movie
+from hfcore.readers.video.probe import VideoInfo
 from hfcore.readers.video.sound import loudness
 from hfcore.timing.units import counted
 
@@ -27,6 +28,21 @@ def _detect(path: Path) -> bool:
     transport = head[::188] == b"GGG" and b"\0" in head
     named = bool(head) and path.suffix.lower() in SUFFIXES
     return named or boxed or transport or head.startswith(b"\x1a\x45\xdf\xa3")
+
+
+def _left_out(name: str, info: VideoInfo) -> list[Finding]:
+    findings = []
+    if count := info.before_keyframe:
+        message = f"{name} lacks its first {counted(count, 'frame')}, whose keyframe was cut off."
+        findings.append(unreadable(name, message, "note", code="no_keyframe", count=count))
+    if info.other_streams:
+        others = counted(info.other_streams, "other video stream")
+        message = f"{name} is read without its {others}. Copy each to a file of its own."
+        findings.append(unreadable(name, message, code="streams_left_out"))
+    if info.tilt_degrees:
+        message = f"{name} is not turned by the last {info.tilt_degrees:g}° of its stated rotation."
+        findings.append(assumed(name, message, "warning", code="rotation"))
+    return findings
 
 
 def _read(path: Path, options: Options) -> Hyperframe:
@@ -58,6 +74,7 @@ def _read(path: Path, options: Options) -> Hyperframe:
                 f"{path.name} is cut short or damaged: it has {counted(len(movie), 'frame')}{of}."
             )
             findings.append(unreadable(name, message))
+        findings += _left_out(name, info)
     if info.sound_ns and (sound := loudness(path, *info.sound_ns, shift_ns)) is not None:
         channels[f"{name}/loudness"] = sound
         if not len(movie) and path.suffix.lower() not in SUFFIXES[-4:]:

@@ -7,9 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from hfcore.errors import reading
 from hfcore.model.channel import Channel, assemble
 from hfcore.model.layout import describe
 from hfcore.model.samples import DeferredSamples
+from hfcore.model.source_file import WatchedVideo
 from hfcore.model.timebase import Timebase
 from hfcore.readers.video.probe import open_container
 from hfcore.timing.units import SECOND, Array
@@ -18,11 +20,13 @@ RATE = 200
 MAX_HOURS = 240
 
 
-def _loudness(path: Path, start_ns: int, count: int) -> Array:
+def _loudness(file: WatchedVideo, start_ns: int, count: int) -> Array:
     import av
 
     energy, weight = np.zeros(count), np.zeros(count)
-    with suppress(av.FFmpegError, OSError), open_container(path) as container:
+    with reading(file.path, "a video"):
+        container = open_container(file.path)
+    with suppress(av.FFmpegError, OSError), container:
         position = None
         for packet in container.demux(container.streams.audio[0]):
             frames = []
@@ -43,6 +47,7 @@ def _loudness(path: Path, start_ns: int, count: int) -> Array:
                     energy[first : first + len(sums)] += sums
                     weight[first : first + len(sums)] += np.bincount(bins[inside] - first)
                 position += len(power) / frame.sample_rate
+    file.check()
     return np.sqrt(energy / np.maximum(weight, 1)).astype(np.float32)[:, None]
 
 
@@ -61,6 +66,7 @@ def loudness(path: Path, start_ns: int, stop_ns: int, shift_ns: int) -> Channel 
     count = (stop_ns - start_ns) * RATE // SECOND
     if not 0 < count <= MAX_HOURS * 3600 * RATE:
         return None
-    samples = DeferredSamples(count, (1,), np.float32, lambda: _loudness(path, start_ns, count))
+    file = WatchedVideo(path)
+    samples = DeferredSamples(count, (1,), np.float32, lambda: _loudness(file, start_ns, count))
     timebase = Timebase.at_rate(count, RATE, shift_ns + start_ns + SECOND // RATE // 2)
     return assemble(samples, timebase, describe(samples, "signal", columns=["loudness"]))
