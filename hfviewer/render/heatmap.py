@@ -19,7 +19,15 @@ class Columns:
     """Which columns have at least one frame that falls in them."""
 
     @staticmethod
-    def of(times_ns: Array, period_ns: int, start_ns: int, stop_ns: int, width: int) -> Columns:
+    def of(
+        times_ns: Array,
+        period_ns: int,
+        start_ns: int,
+        stop_ns: int,
+        width: int,
+        gaps_ns: Array | None = None,
+    ) -> Columns:
+        """With `gaps_ns`, the times after which frames are lost, no other pause is left empty."""
         edges = start_ns + (np.arange(width + 1) * ((stop_ns - start_ns) / width)).astype(np.int64)
         rows = np.searchsorted(times_ns, edges)
         first, stop = rows[:-1].copy(), rows[1:].copy()
@@ -28,8 +36,14 @@ class Columns:
                 np.abs(times_ns.take(n, mode="clip") - edges[:-1]) for n in (first - 1, first)
             )
             nearest = np.clip(first - (behind <= ahead), 0, len(times_ns) - 1)
-            reach = max(0.75 * period_ns, (stop_ns - start_ns) / width)
-            covered = (first == stop) & (np.minimum(behind, ahead) <= reach)
+            distance = np.minimum(behind, ahead)
+            covered = distance <= 0.75 * period_ns
+            if gaps_ns is None:
+                covered |= distance <= (stop_ns - start_ns) / width
+            else:
+                between = (first > 0) & (first < len(times_ns))
+                covered |= between & ~np.isin(times_ns.take(first - 1, mode="clip"), gaps_ns)
+            covered &= first == stop
             first[covered], stop[covered] = nearest[covered], nearest[covered] + 1
         return Columns(first, stop, np.diff(rows) > 0)
 

@@ -39,7 +39,8 @@ def hatch(painter: QPainter, area: QRectF, colour: QColor | str, pattern: Qt.Bru
 def _tick_columns(channel: Channel, axis: Axis, width: int) -> Array:
     times, spacing = channel.timestamps_ns, channel.timebase.cadence
     dense = spacing.regular and spacing.period_ns < 2 * axis.ns_per_pixel
-    columns = Columns.of(times, spacing.period_ns * dense, axis.start_ns, axis.stop_ns, width)
+    gaps = channel.timebase.gaps_ns if dense else None
+    columns = Columns.of(times, spacing.period_ns * dense, axis.start_ns, axis.stop_ns, width, gaps)
     on = columns.filled if dense else columns.exact
     first, last = times.searchsorted([axis.start_ns, axis.stop_ns])
     if dense:  # In a solid band a lost sample still leaves a hole.
@@ -135,7 +136,10 @@ def frame_columns(coverage: Coverage, target: Channel | None) -> Callable[[Axis]
     """A cached function from an axis to its columns, which all heatmap lanes share."""
     times = coverage.times_ns
     period = (target.timebase.cadence if target else cadence(times[:3])).period_ns
-    return cache(lambda a: Columns.of(times, period, a.start_ns, a.stop_ns, a.width))
+    # The frames may be fewer than the target's samples, and then its gaps are not all of theirs.
+    steady = target is not None and target.timebase.cadence.regular and len(target) == len(times)
+    gaps = target.timebase.gaps_ns if target and steady else None
+    return cache(lambda a: Columns.of(times, period, a.start_ns, a.stop_ns, a.width, gaps))
 
 
 class HeatLane(ChannelLane):

@@ -12,6 +12,7 @@ from hfcore.errors import CancelledError, HyperframeError, Progress
 from hfcore.model import imaging
 from hfcore.model.channel import Channel, is_table
 from hfcore.model.finding import Finding
+from hfcore.sync.checks.frozen_columns import RepeatFinder
 from hfcore.sync.checks.timestamps import is_measured
 from hfcore.timing.matching import runs
 from hfcore.timing.units import SECOND, Array, counted, span_text
@@ -31,6 +32,7 @@ class SampleFacts:
     change: Array
     """The size of the change from the previous sample; NaN where it is unknown."""
     empty_columns: list[str] = field(default_factory=list)
+    repeats: RepeatFinder | None = None
     shapes: Counter[tuple[int, ...]] = field(default_factory=Counter)
     first_of_shape: dict[tuple[int, ...], int] = field(default_factory=dict)
 
@@ -52,6 +54,7 @@ def _read_table(channel: Channel, facts: SampleFacts, reached: Callable[[int], N
     size = _VALUES_AT_ONCE // max(width, 1)
     # NaNs are counted for each column, because an always-empty column is not a fault of any row.
     holes: dict[int, Array] = {}
+    facts.repeats = RepeatFinder(channel, width)
     for start in range(0, len(channel) if width else 0, size):
         reached(start)
         low, stop = max(start - 1, 0), min(start + size, len(channel))
@@ -60,6 +63,7 @@ def _read_table(channel: Channel, facts: SampleFacts, reached: Callable[[int], N
         except (HyperframeError, OSError):
             facts.unreadable[start:stop] = True
             continue
+        facts.repeats.add(low, table)
         finite = np.isfinite(table)
         for column in np.flatnonzero(~finite.all(axis=0)).tolist():
             holes.setdefault(column, np.zeros(len(channel), bool))[low:stop] = ~finite[:, column]
@@ -148,7 +152,7 @@ def sample_findings(name: str, channel: Channel, progress: Progress) -> Iterator
         text = f"has NaN or infinity in {count:,} of its {counted(len(channel), 'sample')}"
         yield found("nan", "warning", runs(facts.not_numbers), text)
     if empty := facts.empty_columns:
-        listed = ", ".join(empty[:4]) + (f" and {len(empty) - 4} more" if len(empty) > 4 else "")
+        listed = _listed(empty)
         severity = "warning" if len(empty) == len(channel.columns) else "note"
         yield Finding("nan", severity, name, None, None, f"{name} has only NaN in {listed}.")
     if len(facts.shapes) > 1:
@@ -156,11 +160,31 @@ def sample_findings(name: str, channel: Channel, progress: Progress) -> Iterator
         others, row = counted(facts.shapes.total() - most, "image"), facts.first_of_shape[odd]
         text = f"has {others} unlike the usual {_size(usual)}, such as {_size(odd)}"
         yield found("shape", "warning", np.array([[row, row + 1]]), text)
-    measured = is_measured(name, channel)
-    if measured and not channel._matched and len(rows := frozen_rows(channel, facts.change)):
-        what = {"image": "image", "points": "scan"}.get(channel.kind, "reading")
-        length = int((times[rows[:, 1] - 1] - times[rows[:, 0] - 1]).sum())
-        yield found("frozen", "warning", rows, f"repeats one {what} for {span_text(length)}")
+    if is_measured(name, channel) and not channel._matched:
+        rows, what = _frozen(channel, facts)
+        if len(rows):
+            length = int((times[rows[:, 1] - 1] - times[rows[:, 0] - 1]).sum())
+            yield found("frozen", "warning", rows, f"repeats one {what} for {span_text(length)}")
+
+
+def _frozen(channel: Channel, facts: SampleFacts) -> tuple[Array, str]:
+    """The (start, stop) rows in which a channel or some of its columns are frozen, and a noun."""
+    whole = np.zeros(len(channel), bool)
+    for start, stop in frozen_rows(channel, facts.change).tolist():
+        whole[start:stop] = True
+    frozen = whole.copy()
+    columns: dict[int, None] = {}
+    for column, start, stop in facts.repeats.frozen() if facts.repeats else ():
+        frozen[start:stop] = True
+        if not whole[start:stop].any() and facts.change[start:stop].any():
+            columns[column] = None
+    if columns and len(channel.shape) == 2:
+        return runs(frozen), f"value of {_listed([channel.columns[at] for at in columns])}"
+    return runs(frozen), {"image": "image", "points": "scan"}.get(channel.kind, "reading")
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
 
 
 def _size(shape: tuple[int, ...]) -> str:
