@@ -11,6 +11,7 @@ from hfcore.geometry.rigid import rigid_matrix
 from hfcore.model.messages import Message, pose_of, value_at
 from hfcore.readers import clouds
 from hfcore.readers.logs.codecs import bytes_of
+from hfcore.readers.pcd import MAX_POINTS
 from hfcore.timing.units import Array
 
 _ROS_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8", "i8", "u8", "u1"), 1))
@@ -40,8 +41,8 @@ def packed_fields(message: Message) -> dict[str, Array]:
     count = height * width
     if count and (step <= 0 or count * step > len(data)):
         raise SampleError(f"The cloud has {len(data):,} bytes, too few for {count:,} points.")
-    if count > clouds.MAX_POINTS:
-        raise SampleError(f"The cloud has {count:,} points; the limit is {clouds.MAX_POINTS:,}.")
+    if count > MAX_POINTS:
+        raise SampleError(f"The cloud has {count:,} points; the limit is {MAX_POINTS:,}.")
     fields = {}
     for field in message["fields"][:_MOST_FIELDS]:
         if field[key] not in types or field["name"] in ("", "_"):  # The latter are padding.
