@@ -10,7 +10,7 @@ import numpy as np
 from hfcore.model.channel import Channel, in_order
 from hfcore.model.finding import Finding
 from hfcore.model.poses import has_transforms
-from hfcore.model.samples import as_array
+from hfcore.model.samples import Rows
 from hfcore.model.timebase import Timebase
 from hfcore.timing.clocks import has_capture_time
 from hfcore.timing.resets import JoinedClock, SourceTimes, join_runs
@@ -127,7 +127,12 @@ def place(clocks: Mapping[str, Clocks], clock: str) -> dict[str, ClockChoice]:
     return choices
 
 
-def _source_times(channel: Channel, rows: Array) -> SourceTimes:
+def _source_order(channel: Channel) -> Rows:
+    positions = channel.timebase.positions
+    return slice(None) if isinstance(positions, range) else np.argsort(positions, kind="stable")
+
+
+def _source_times(channel: Channel, rows: Rows) -> SourceTimes:
     """A built channel's times at `rows`. Its timeline stands in for the file's order."""
     assert channel.timebase.receive is not None
     raw, receive = channel.raw_timestamps_ns[rows], channel.timebase.receive[rows]
@@ -144,7 +149,7 @@ def on_clock(
     """Switch channels that are already built to `clock`. Edits keep their source positions."""
     # Restore the source's order first, because a clock reset is visible only in that order.
     rows = {
-        name: np.argsort(as_array(ch.timebase.positions), kind="stable")
+        name: _source_order(ch)
         for name, ch in channels.items()
         if ch.timebase.receive is not None and (clock != "auto" or "clock" not in ch.metadata)
     }

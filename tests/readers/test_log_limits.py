@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import zstandard
 from mcap.writer import CompressionType, Writer
-from support.log_files import START, imu, write_db3, write_mcap
+from support.log_files import START, Sent, imu, write_bag, write_db3, write_mcap
 from support.reader_findings import said
 
 import hfcore as hf
@@ -85,3 +85,40 @@ def test_what_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
     for path in (chunk, message, whole):
         with pytest.raises(hf.HyperframeError, match=rf"{path.name}.*limit"):
             hf.load(path)
+
+
+def test_a_depth_image_past_the_limit_is_refused(tmp_path):
+    data = struct.pack("<iffIII", 0, 1, 0, 2**14, 2**13, 0)
+    fields = {"format": "16UC1; compressedDepth rvl", "data": data}
+    path = write_mcap(
+        tmp_path / "a.mcap", [Sent("/d", "sensor_msgs/CompressedImage", START, fields)]
+    )
+    with pytest.raises(hf.HyperframeError, match="16,384×8,192 is over the limit"):
+        hf.load(path)
+
+
+@pytest.mark.parametrize("write", [write_mcap, write_bag, write_db3])
+@pytest.mark.parametrize("count", [5, 300])
+def test_a_log_that_is_rewritten_while_open_gives_an_error(tmp_path, write, count):
+    notes = [Sent("/note", "std_msgs/String", START + n, {"data": "x"}) for n in range(9)]
+    path = write(tmp_path / "a.log", [*notes, *imu(120)])
+    channels = hf.load(path).channels
+    path.write_bytes(write(tmp_path / "b.log", imu(count, "/other")).read_bytes())
+    for read in (channels["/imu"].to_numpy, lambda: channels["/note"][3]):
+        with pytest.raises(hf.HyperframeError, match=r"a\.log") as error:
+            read()
+        assert error.value.code == "source_changed"
+
+
+def test_a_log_that_grows_keeps_reading_and_one_that_is_gone_says_so(tmp_path):
+    path = write_mcap(
+        tmp_path / "a.mcap", imu(120) + imu(9, "/other"), compression=CompressionType.NONE
+    )
+    data = path.read_bytes()
+    path.write_bytes(data[:-100])
+    channels = hf.load(path).channels
+    path.write_bytes(data)
+    assert channels["/imu"].to_numpy()[:, 0].tolist() == list(range(120))
+    path.unlink()
+    with pytest.raises(hf.HyperframeError, match="moved or deleted"):
+        channels["/other"].to_numpy()

@@ -14,7 +14,7 @@ import numpy as np
 from hfcore.errors import SampleError
 from hfcore.readers.caches import LruCache
 from hfcore.readers.logs.compression import require_within_limit, unpack
-from hfcore.readers.logs.index import Block
+from hfcore.readers.logs.index import Block, gone
 from hfcore.timing.units import Array
 
 _CHUNKS: LruCache[Any] = LruCache(48 * 2**20, least=2)
@@ -54,6 +54,8 @@ class Chunks:
             with open(self._path, "rb", buffering=0) as file:
                 file.seek(start)
                 return file.read(max(min(size, os.fstat(file.fileno()).st_size - start), 0))
+        except FileNotFoundError as error:
+            raise gone(self._path) from error
         except OSError as error:
             raise SampleError(f"{self._path} cannot be read: {error}.") from error
 

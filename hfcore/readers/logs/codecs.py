@@ -10,9 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.errors import SampleError
+from hfcore.errors import SampleError, TooLargeError
 from hfcore.model.messages import TIMESTAMP_FIELDS, FieldPath, Message, timestamp_of
 from hfcore.readers.logs.index import Topic
+
+MAX_PARTS = 2**20
+"""How many sub-messages and strings one message may hold. A Livox scan has about 100,000."""
+_MAX_JSON_VALUES = 8 * MAX_PARTS
+
+
+def too_many_parts() -> TooLargeError:
+    return TooLargeError(f"it has more than {MAX_PARTS:,} parts, which is the limit.")
 
 
 @dataclass(frozen=True)
@@ -55,7 +63,12 @@ class Codec:
 
 class JsonCodec(Codec):
     def _decode(self, data: Any) -> Message:
-        value = json.loads(bytes(data))
+        text = bytes(data)
+        if len(text) > MAX_PARTS and (
+            text.count(b"{") + text.count(b"[") > MAX_PARTS or text.count(b",") > _MAX_JSON_VALUES
+        ):
+            raise too_many_parts()
+        value = json.loads(text)
         return value if isinstance(value, dict) else {"data": value}
 
 
@@ -103,6 +116,8 @@ def _from_protobuf(message: Any, ancestors: tuple[Any, ...], only: tuple[str, ..
         value = getattr(message, field.name)
         nested = field.message_type
         repeated = field.is_repeated if hasattr(field, "is_repeated") else field.label == 3
+        if nested and repeated and len(value) > MAX_PARTS:
+            raise too_many_parts()
         if nested and nested.GetOptions().map_entry:
             pairs = sorted(value.items(), key=lambda pair: pair[0])
             value = {

@@ -6,7 +6,7 @@ import bz2
 from pathlib import Path
 from typing import Any
 
-from hfcore.errors import HyperframeError, Progress, SampleError
+from hfcore.errors import HyperframeError, Progress, SampleError, TooLargeError
 
 COMPRESSIONS = ("", "zstd", "lz4", "bz2")
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
@@ -31,9 +31,7 @@ def chunk_limit(stored: int) -> int:
 
 def require_within_limit(stored: int, size: int) -> None:
     if size > chunk_limit(stored):
-        raise SampleError(
-            f"It unpacks to {size:,} bytes, and the limit is {CHUNK_LIMIT}.", code="too_large"
-        )
+        raise TooLargeError(f"it unpacks to {size:,} bytes, and the limit is {CHUNK_LIMIT}.")
 
 
 def is_zstd(data: Any) -> bool:
@@ -71,7 +69,11 @@ def unzipped(data: Any) -> Any:
         size = zstandard.frame_content_size(data)
     except zstandard.ZstdError as error:
         raise SampleError(f"The message is damaged ({error}).") from error
-    return unpack(data, COMPRESSIONS.index("zstd"), size if size >= 0 else chunk_limit(len(data)))
+    limit = chunk_limit(len(data))
+    unpacked = unpack(data, COMPRESSIONS.index("zstd"), size if size >= 0 else limit)
+    if size < 0 and len(unpacked) == limit:
+        raise TooLargeError(f"it unpacks to more than the limit of {CHUNK_LIMIT}.")
+    return unpacked
 
 
 def unzip_file(path: Path, copy: Path, progress: Progress) -> None:

@@ -14,7 +14,8 @@ from hfcore.model.messages import Message
 from hfcore.readers.logs.codecs import bytes_of
 from hfcore.timing.units import Array
 
-MAX_PIXELS = 2**27
+_MAX_RVL_PIXELS = 2**25
+"""A few bytes of RVL can stand for any number of empty pixels. Depth cameras have up to 2**22."""
 _COLOUR = re.compile(r"(rgba?|bgra?|mono)(8|16)")
 _BAYER = re.compile(r"bayer_(rggb|bggr|gbrg|grbg)(8|16)")
 _TYPED = re.compile(r"(8|16|32|64)([usf])c(\d{0,3})")
@@ -33,11 +34,8 @@ def _pixels(message: Message, height: int, width: int, dtype: str, depth: int) -
     step = int(message.get("step", 0))
     # Some drivers leave the step at zero or give it in pixels.
     step = step if step >= used else used
-    if (
-        min(height, width, depth) < 1
-        or height * width > MAX_PIXELS
-        or len(data) < step * (height - 1) + used
-    ):
+    imaging.require_pixels(width, height)
+    if min(height, width, depth) < 1 or len(data) < step * (height - 1) + used:
         raise SampleError(f"The image has {len(data):,} bytes, too few for {width}×{height}.")
     strides = (step, depth * kind.itemsize, kind.itemsize)
     return np.ndarray((height, width, depth), kind, data, strides=strides).astype(dtype)
@@ -160,7 +158,8 @@ def compressed_image(message: Message) -> Array:
 def _decode_rvl(data: bytes) -> Array:
     """Decode RVL, Wilson's run-length and variable-length coding of 16-bit depth images."""
     width, height = struct.unpack_from("<II", data)
-    if not 0 < width * height <= MAX_PIXELS:
+    imaging.require_pixels(width, height, _MAX_RVL_PIXELS)
+    if not width * height:
         raise SampleError("The depth image is damaged.")
     words = np.frombuffer(data, "<u4", (len(data) - 8) // 4, 8)
     nibbles = ((words[:, None] >> np.arange(28, -1, -4, dtype=np.uint32)) & 15).ravel()

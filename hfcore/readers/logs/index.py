@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from array import array
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from hfcore.errors import ChangedError
 from hfcore.timing.units import Array
 
 LARGE_BYTES = 50 * 2**20
@@ -105,3 +107,7 @@ def cut_short(lost_bytes: int) -> str:
         f"its last {lost_bytes:,} bytes and anything after them" if lost_bytes else "any later ones"
     )
     return f"is cut short or damaged: the messages up to there were read, and {tail} are lost"
+
+
+def gone(path: Path) -> ChangedError:
+    return ChangedError("it was moved or deleted after it was opened. Open it again.", path=path)

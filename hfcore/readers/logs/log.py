@@ -23,6 +23,7 @@ from hfcore.errors import (
     reason_of,
     refusal,
 )
+from hfcore.model.source_file import WatchedVideo
 from hfcore.readers import caches
 from hfcore.readers.base import head_of
 from hfcore.readers.logs import bag_file, mcap_file, sqlite_file
@@ -105,10 +106,8 @@ def _index(path: Path, progress: Progress) -> tuple[Path, str, Index]:
 
 def _oversized_chunks(index: Index) -> list[str]:
     count = sum(bool(b.compression) and b.size > chunk_limit(b.stored) for b in index.blocks)
-    text = (
-        f"has {counted(count, 'chunk')} past the limit on unpacked size ({CHUNK_LIMIT}), left out"
-    )
-    return [text] if count else []
+    text = f"has {counted(count, 'chunk')} past the limit on unpacked size ({CHUNK_LIMIT})"
+    return [f"{text}, left out. Rewrite it with smaller chunks"] if count else []
 
 
 def _failed_checksums(path: Path, container: str, index: Index) -> list[int]:
@@ -147,6 +146,14 @@ def _topic_from_json(facts: Any) -> Topic:
     return Topic(**facts | {"schema": base64.b64decode(facts["schema"])})
 
 
+def _by_block(where: Array) -> Iterator[tuple[int, slice]]:
+    """The number of each block that ascending positions lie in, and which of them do."""
+    numbers = where >> OFFSET_BITS
+    edges = [*np.flatnonzero(np.diff(numbers, prepend=-1)).tolist(), len(where)]
+    for start, stop in pairwise(edges):
+        yield int(numbers[start]), slice(start, stop)
+
+
 class Log:
     """An indexed log.
 
@@ -169,6 +176,8 @@ class Log:
             if self.size >= CACHED_BYTES:
                 self._save_to_cache()
         self.containers = {container for _, container, _ in self._files}
+        # Like a video, a log may grow while it is recorded.
+        self._watched = [WatchedVideo(Path(path)) for path, _, _ in self._files]
         self._readers = [
             sqlite_file.Rows(Path(path))
             if container == "sqlite"
@@ -274,27 +283,25 @@ class Log:
     def block_count(self) -> int:
         return len(self._blocks)
 
-    def _block(self, number: int) -> tuple[Any, Block]:
+    @contextmanager
+    def _reading(self, number: int) -> Iterator[tuple[Any, Block]]:
+        """A block and its file's reader. What was read is void if the file changed meanwhile."""
         *block, file = self._blocks[number].tolist()
-        return self._readers[file], Block(*block)
+        try:
+            yield self._readers[file], Block(*block)
+        finally:
+            self._watched[file].check()
 
     def message(self, where: int) -> Any:
         """One message's bytes. A damaged one raises `SampleError`."""
-        reader, block = self._block(int(where) >> OFFSET_BITS)
-        return reader.message(block, int(where) & OFFSET_MASK, self._verifies)
-
-    def _by_block(self, where: Array) -> Iterator[tuple[Any, Block, slice]]:
-        if len(where) == 0:
-            return
-        numbers = where >> OFFSET_BITS
-        edges = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(where)]
-        for start, stop in pairwise(edges):
-            yield *self._block(int(numbers[start])), slice(start, stop)
+        with self._reading(int(where) >> OFFSET_BITS) as (reader, block):
+            return reader.message(block, int(where) & OFFSET_MASK, self._verifies)
 
     def each(self, where: Array) -> Iterator[Any]:
         """The messages at ascending positions; `None` for a damaged one."""
-        for reader, block, rows in self._by_block(where):
-            yield from reader.each(block, where[rows] & OFFSET_MASK, self._verifies)
+        for number, rows in _by_block(where):
+            with self._reading(number) as (reader, block):
+                yield from reader.each(block, where[rows] & OFFSET_MASK, self._verifies)
 
     def heads(self, where: Array, size: int) -> tuple[Array, Array]:
         """The first `size` bytes of the messages at ascending positions, and their lengths.
@@ -303,6 +310,8 @@ class Log:
         """
         out = np.zeros((len(where), size), np.uint8)
         lengths = np.full(len(where), -1, np.int64)
-        for reader, block, rows in self._by_block(where):
-            reader.heads(block, where[rows] & OFFSET_MASK, out[rows], lengths[rows], self._verifies)
+        for number, rows in _by_block(where):
+            with self._reading(number) as (reader, block):
+                offsets = where[rows] & OFFSET_MASK
+                reader.heads(block, offsets, out[rows], lengths[rows], self._verifies)
         return out, lengths

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from hfcore.errors import HyperframeError, SampleError
+from hfcore.errors import HyperframeError, SampleError, TooLargeError
 from hfcore.model.messages import Message, short_type
 from hfcore.readers.logs.codec_choice import codec_for
 from hfcore.readers.logs.codecs import Codec
@@ -27,6 +27,8 @@ MISFITS = (
     struct.error,
 )
 """The exceptions raised when a message lacks the fields or sizes that its type declares."""
+_MOST_TOO_LARGE = 2
+"""Finding that a message is too large can take a while, so a search ends after this many."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,12 +85,13 @@ class Messages:
         return [*np.linspace(0, len(self) - 1, count).astype(int).tolist(), *firsts]
 
     def decodable(self, indexes: Iterable[int]) -> Iterator[tuple[int, Message]]:
+        too_large = 0
         for index in dict.fromkeys(indexes):
-            if 0 <= index < len(self):
+            if 0 <= index < len(self) and too_large < _MOST_TOO_LARGE:
                 try:
                     yield index, self[index]
-                except SampleError:
-                    continue
+                except SampleError as error:
+                    too_large += isinstance(error, TooLargeError)
 
     def reader(self, convert: Callable[[Message], T]) -> Callable[[int], T]:
         def read(index: int) -> T:

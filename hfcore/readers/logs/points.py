@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.errors import SampleError
+from hfcore.errors import SampleError, TooLargeError
 from hfcore.geometry.rigid import rigid_matrix
 from hfcore.model.messages import Message, pose_of, value_at
 from hfcore.readers import clouds
@@ -42,7 +42,7 @@ def packed_fields(message: Message) -> dict[str, Array]:
     if count and (step <= 0 or count * step > len(data)):
         raise SampleError(f"The cloud has {len(data):,} bytes, too few for {count:,} points.")
     if count > MAX_POINTS:
-        raise SampleError(f"The cloud has {count:,} points; the limit is {MAX_POINTS:,}.")
+        raise TooLargeError(f"The cloud has {count:,} points; the limit is {MAX_POINTS:,}.")
     fields = {}
     for field in message["fields"][:_MOST_FIELDS]:
         if field[key] not in types or field["name"] in ("", "_"):  # The latter are padding.

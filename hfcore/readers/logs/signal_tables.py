@@ -77,7 +77,9 @@ class _PartReader:
         self._readers: list[_BulkReader] = []
         self._tries = 0
         spread = np.linspace(0, len(part.where) - 1, _FIRST_TRIES).astype(int)
-        found = (data for at in spread.tolist() for data in self._log.each(part.where[at : at + 1]))
+        found = (
+            data for at in spread.tolist() for data in [*self._log.each(part.where[at : at + 1])]
+        )
         first = next((data for data in found if data is not None), b"")
         self.size = len(first) + 64
         self._in_bulk = self.size <= _BULK_MESSAGE_BYTES and part.codec.template(first) is not None

@@ -13,7 +13,7 @@ import numpy as np
 
 from hfcore.errors import Progress, SampleError
 from hfcore.model.sources import Handle
-from hfcore.readers.logs.index import Block, Entries, Index, Topic, is_latched
+from hfcore.readers.logs.index import Block, Entries, Index, Topic, gone, is_latched
 from hfcore.timing.units import Array, counted
 
 MAGIC = b"SQLite format 3\0"
@@ -108,11 +108,17 @@ def read_index(path: Path, progress: Progress) -> Index:
     return index
 
 
+def _connect_again(path: Path) -> sqlite3.Connection:
+    if not path.is_file():
+        raise gone(path)
+    return connect(path)
+
+
 class Rows:
     """Reads messages by row id. SQLite has no checksums, so `verify` changes nothing."""
 
     def __init__(self, path: Path) -> None:
-        self._database = Handle(lambda: connect(path))
+        self._database = Handle(lambda: _connect_again(path))
 
     def message(self, block: Block, offset: int, verify: bool) -> Any:
         try:

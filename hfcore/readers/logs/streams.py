@@ -9,8 +9,7 @@ from typing import Any
 
 from hfcore.errors import SampleError
 from hfcore.model.samples import ComputedSamples, Shape
-from hfcore.readers.logs.images import MAX_PIXELS
-from hfcore.readers.video.frames import VideoFrames
+from hfcore.readers.video.frames import MAX_PIXELS, VideoFrames
 
 MAX_KEYFRAME_DISTANCE = 3000
 _CODECS = {"h264": "h264|avc|x264", "hevc": "h265|hevc|x265", "vp9": "vp9", "av1": "av1"}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.errors import HyperframeError, SampleError
+from hfcore.errors import HyperframeError, SampleError, TooLargeError
 from hfcore.model.finding import Finding, assumed, unreadable
 from hfcore.model.layout import Layout, describe
 from hfcore.model.messages import (
@@ -57,6 +58,8 @@ _SHOWN_ITEMS = 64
 _FIRST_TRIES = 8
 _INSPECTED_MESSAGES = 32
 """How many of the first messages, and of the others, give the columns of a signal that may vary."""
+_SHORT_BYTES = 2**13
+"""Longer messages are maps, paths and the like, which are slow to decode and have few columns."""
 _MEASURED_LOG_BYTES = 2**23
 """In a log this small, it takes no noticeable time to find the messages of unusual length too."""
 
@@ -95,12 +98,13 @@ def empty(type_name: str) -> Content:
 def content_of(messages: Messages) -> Content:
     """If no message can be read, raises a `HyperframeError` that gives only the cause."""
     tries = [*range(_FIRST_TRIES), *messages.spread(_FIRST_TRIES)]
-    _, first = next(messages.decodable(tries), (0, None))
+    at, first = next(messages.decodable(tries), (0, None))
     if first is None:
-        raise HyperframeError(_why_undecodable(messages))
+        _refuse_if_too_large(messages.__getitem__)
+        raise HyperframeError(f"its messages are damaged or are not {messages.topic.type}")
     content = _images(messages, first) or _points(messages, first)
     if content is None and messages.kind not in _TEXT_TYPES:
-        content = _signal(messages, first)
+        content = _signal(messages, at, first)
     content = content or _text(messages)
     for count, cause in messages.undecodable:
         text = f"{messages.name} has {counted(count, 'message')} that stay empty, because {cause}."
@@ -114,13 +118,14 @@ def content_of(messages: Messages) -> Content:
     return content
 
 
-def _why_undecodable(messages: Messages) -> str:
+def _refuse_if_too_large(read: Callable[[int], Any]) -> None:
+    """For a topic of which nothing could be read: name the limit, if one is the cause."""
     try:
-        messages[0]
-    except SampleError as error:
-        if error.code == "too_large":
-            return f"its messages are too large. {error}"
-    return f"its messages are damaged or are not {messages.topic.type}"
+        read(0)
+    except TooLargeError as error:
+        raise HyperframeError(f"its messages are too large: {error}", code=error.code) from error
+    except SampleError:
+        return
 
 
 def _images(messages: Messages, first: Message) -> Content | None:
@@ -151,6 +156,8 @@ def _images(messages: Messages, first: Message) -> Content | None:
         read = messages.reader(images.compressed_image)
         stored = messages.reader(images.stored_image)
         image = probe(count, read)
+        if image is None:
+            _refuse_if_too_large(read)
         samples = ComputedSamples(count, read, "encoded", *_shape_and_type(image), stored)
     if image is None:
         text = (
@@ -196,8 +203,7 @@ def _points(messages: Messages, first: Message) -> Content | None:
     read = messages.reader(lambda message: points.cloud_of(fields(message), columns, dtype))
     samples = ComputedSamples(len(messages), read, "ragged", (None, len(columns)), dtype)
     content = Content(samples, describe(samples, "points", columns=columns))
-    colours = ("rgb", "rgba") if "b" in columns else ()
-    unread += [name for name in names if name not in columns and name not in colours]
+    unread += clouds.all_columns_of(names)[len(columns) :]
     content.findings += _left_out(messages.name, list(dict.fromkeys(unread)))
     wide = [n for n in columns if any(_is_rounded(found[n]) for found in seen if n in found)]
     if wide:
@@ -211,26 +217,26 @@ def _is_rounded(values: Array) -> bool:
     return is_wide and bool((np.abs(values.astype(float)) > signals.LARGEST_EXACT).any())
 
 
-def _inspected(messages: Messages) -> list[int]:
-    """The messages from which a signal's columns are chosen."""
-    count = len(messages)
+def _inspected(messages: Messages, first: int) -> list[int]:
+    """The messages from which a signal's columns are chosen, besides the `first` that decodes."""
+    count, log = len(messages), messages.log
     if not any(part.codec.fields_vary for part in messages.parts):
         return messages.spread(2)
-    indexes = [
-        *range(_INSPECTED_MESSAGES),
-        *range(count // 2, count // 2 + 4),
-        *range(count - 4, count),
-    ]
-    if messages.log.size < _MEASURED_LOG_BYTES:
-        lengths = messages.log.heads(messages.where, 1)[1]
+    indexes = [1, *messages.spread(3)]
+    # Several nodes may publish their own joints on one topic, and JSON may leave fields out.
+    if signals.has_joints(messages.kind) or messages.topic.encoding == "json":
+        middle = range(count // 2, count // 2 + 4)
+        indexes = [*range(_INSPECTED_MESSAGES), *middle, *range(count - 4, count), *indexes]
+    if log.size < _MEASURED_LOG_BYTES and len(log.message(messages.where[first])) < _SHORT_BYTES:
+        lengths = log.heads(messages.where, 1)[1]
         longest = np.unique(lengths, return_index=True)[1][-_INSPECTED_MESSAGES:]
         indexes += [*sorted(longest.tolist()), *messages.spread(_INSPECTED_MESSAGES)]
-    return [*indexes, *messages.spread(2)]
+    return indexes
 
 
-def _signal(messages: Messages, first: Message) -> Content | None:
+def _signal(messages: Messages, at: int, first: Message) -> Content | None:
     name, log = messages.name, messages.log
-    seen = [first, *(message for _, message in messages.decodable(_inspected(messages)))]
+    seen = [first, *(message for _, message in messages.decodable(_inspected(messages, at)))]
     try:
         plan = signals.plan_for(messages.kind, seen)
         findings = _left_out(name, signals.left_out(plan, seen) if plan else [])

@@ -8,13 +8,11 @@ from typing import Any
 import numpy as np
 
 from hfcore.diagnosis import MalformedError
-from hfcore.errors import SampleError
 from hfcore.model.messages import FieldPath, Message
+from hfcore.readers.logs.codecs import MAX_PARTS, too_many_parts
 from hfcore.readers.logs.definitions import PLACEHOLDER
 from hfcore.readers.logs.wire_types import Items, Member, Number, Struct, Text, Union, WireType
 
-MAX_PARTS = 2**20
-"""How many sub-messages and strings one message may hold. A Livox scan has about 100,000."""
 _PARTS_PER_BYTE = 16
 """Only sub-messages without fields take no bytes, so a short message cannot hold many."""
 _MAX_TEMPLATE_NUMBERS = 4096
@@ -89,9 +87,7 @@ class Decoder:
     def _too_many_parts(self) -> Exception:
         if len(self._data) < MAX_PARTS // _PARTS_PER_BYTE:
             return MalformedError("a list is longer than the message")
-        return SampleError(
-            f"The message has more than {MAX_PARTS:,} parts, which is the limit.", code="too_large"
-        )
+        return too_many_parts()
 
     def _bytes(self, size: int) -> bytes:
         self.at += size
