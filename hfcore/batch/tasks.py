@@ -64,7 +64,7 @@ class Task:
 
     def identity(self) -> str:
         """A hash that changes whenever the source, its edits or the settings do."""
-        store = EditStore.of([self.path])
+        store = EditStore.for_source(self.path)
         edits = store.read()
         folder, as_episode = store.other_way(None)
         work = self.work

@@ -38,10 +38,13 @@ class LoadFlags:
     follow_links: Annotated[
         bool, Option("--follow-links", help="Read files outside the recording's folder.")
     ] = False
+    skip_damaged_edits: Annotated[
+        bool, Option("--skip-damaged-edits", help="Open without the edits if they are damaged.")
+    ] = False
 
     def options(self, progress: Progress = no_progress) -> Options:
         given = (self.rate, self.time_column, self.timestamp_unit, self.follow_links)
-        return Options(self.clock, None, *given, progress, self.encoding)
+        return Options(self.clock, None, *given, progress, self.encoding, self.skip_damaged_edits)
 
 
 def _by_channel(values: Texts, flag: str) -> tuple[Text, dict[str, str] | None]:

@@ -12,6 +12,8 @@ from hfcore.editing.importing import Imported, apply_import, plan_import
 from hfcore.editing.spans import SpanCommands
 from hfcore.editing.tracks import TrackCommands
 from hfcore.errors import HyperframeError, Progress, no_progress
+from hfcore.identity.placing import forced_back
+from hfcore.identity.records import SourceSamples
 from hfcore.model.annotations.edits import Change, MetadataEdit, json_typed
 from hfcore.model.combine import shifts_to_line_up
 from hfcore.model.edited import OURS
@@ -124,6 +126,27 @@ class Editor(TrackCommands, SpanCommands):
             {("settings", "rejected"): None if kept else True},
         )
 
+    def accept_changed_source(self) -> None:
+        """Say that the edits shown fit a source that has changed, which ends that finding."""
+        doubts = self.history.edits.doubts
+        self.history.apply("Accept the edits", {("doubts", name): None for name in doubts})
+
+    def place_aside_edits(self) -> None:
+        """Put the edits that were set aside on the samples that now have their file names.
+
+        Without names they go by timestamp, else by position. Content is not checked.
+        """
+        with self.history.one_step("Place the edits"):
+            for key, group in list(self.history.edits.aside.items()):
+                if channel := self.history.source.channels.get(group.channel):
+                    change = forced_back(self.history.edits, key, SourceSamples(channel))
+                    self.history.apply("", change)
+
+    def discard_aside_edits(self) -> None:
+        """Delete the edits that were set aside because their samples are gone."""
+        aside = self.history.edits.aside
+        self.history.apply("Discard the edits", {("aside", key): None for key in aside})
+
     def import_labels(
         self,
         path: PathLike,
@@ -184,11 +207,11 @@ def edit(
     *,
     follow_links: bool = False,
     encoding: str | None = None,
+    skip_damaged_edits: bool = False,
     progress: Progress = no_progress,
 ) -> Editor:
     """Open a recording for editing, as `load` would open it. Leaving `with` does not save."""
-    options = Options(
-        clock, None, rate, time_column, timestamp_unit, follow_links, progress, encoding
-    )
+    given = (rate, time_column, timestamp_unit, follow_links, progress, encoding)
+    options = Options(clock, None, *given, skip_damaged_edits)
     opened = Recording(path_or_paths, options).open(episode)
     return Editor(EditHistory(opened.source, opened.edits, opened))

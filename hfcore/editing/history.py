@@ -2,42 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from itertools import count
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from hfcore.editing.journal import Journal, Leftover, Owner
-from hfcore.editing.merge import difference, last_id, rebased
-from hfcore.errors import ConflictError, ExistsError, HyperframeError, one_of
-from hfcore.model.annotations.edits import Change, Edits
+from hfcore.editing.merge import rebased
+from hfcore.editing.saving import Merge, Saver, Snapshot, write_edits
+from hfcore.editing.steps import Step, Steps
+from hfcore.errors import HyperframeError
+from hfcore.model.annotations.edits import Change, Edits, difference, renumbered
 from hfcore.model.edited import apply_edits
 from hfcore.model.frame import Hyperframe
 from hfcore.readers.loading import OpenedRecording
-from hfcore.storage import sidecar
-from hfcore.storage.edits_file import EditsFile
-from hfcore.storage.files import PathLike, as_path
-from hfcore.storage.layouts import edit_tables
-
-
-@dataclass
-class Step:
-    serial: int
-    name: str
-    forward: Change
-    backward: Change
-    series: object = None
-    """Consecutive steps of one series, such as the moves of a slider, are undone as one."""
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    frame: Hyperframe
-    serials: frozenset[int]
-    merged: bool = False
-
+from hfcore.storage.edit_store import EditStore
+from hfcore.storage.files import PathLike
 
 OnDisk = Callable[[Callable[[], None]], object]
 """Runs work that touches the disk. The desktop app passes that work to a separate thread."""
@@ -63,21 +45,22 @@ class EditHistory:
         self.frame = apply_edits(source, edits)
         """The recording with the edits so far."""
         self.episode = source.context.episode
-        self.store = opened.store if opened else None
-        self.revision = opened.revision if opened else ""
         self.answers = opened.answers if opened else {}
         self.on_disk = on_disk
         self.closed = False
+        self.saver = Saver(opened, self.new_id) if opened else None
         self.journal = None
+        self._leftovers: list[Leftover] = []
         if opened:
-            self.journal = Journal(owner or Owner(), opened.store.sources, self.episode)
-        self._leftovers: list[Leftover] = self.journal.leftovers(edits) if self.journal else []
-        self._saved = Snapshot(self.frame, frozenset())
-        self._done: list[Step] = []
-        self._undone: list[Step] = []
-        self._serials = count(1)
-        self._last_id = last_id(edits)
-        self._grouping = False
+            register = opened.sources.register
+            self.journal = Journal(owner or Owner(), source.context.paths, register)
+            self._leftovers = self.journal.leftovers(edits, opened.saved.revision)
+            # Edits from before identities were stored gain theirs now, while the source is as read.
+            register.records(edits.entries())
+        self._saved = Snapshot(edits, frozenset())
+        self._steps = Steps()
+        self._last_id = max(edits.numbers(), default=0)
+        self._grouped: dict[tuple[str, Any], Any] | None = None
         self._subscribers: list[Callable[[], None]] = []
 
     def subscribe(self, changed: Callable[[], None]) -> Callable[[], None]:
@@ -90,18 +73,23 @@ class EditHistory:
         return self.frame.context.edits
 
     @property
+    def store(self) -> EditStore | None:
+        """Where `save` writes; `None` for a frame that is not from a file."""
+        return self.saver.opened.stores.main if self.saver else None
+
+    @property
     def undo_name(self) -> str | None:
         """The name of the step that `undo` would take back, if there is one."""
-        return self._done[-1].name if self._done else None
+        return self._steps.done[-1].name if self._steps.done else None
 
     @property
     def redo_name(self) -> str | None:
-        return self._undone[-1].name if self._undone else None
+        return self._steps.undone[-1].name if self._steps.undone else None
 
     @property
     def unsaved(self) -> int:
         """The number of undo steps between the current state and the saved one."""
-        return len(self._saved.serials ^ {step.serial for step in self._done})
+        return len(self._saved.serials ^ self._steps.serials())
 
     @property
     def recoverable(self) -> int:
@@ -110,30 +98,35 @@ class EditHistory:
 
     def undo(self) -> bool:
         """Take back the last step, saved or not. Returns whether there was one."""
-        return self._move(self._done, self._undone, lambda step: step.backward)
+        return self._move(self._steps.done, self._steps.undone)
 
     def redo(self) -> bool:
-        return self._move(self._undone, self._done, lambda step: step.forward)
+        return self._move(self._steps.undone, self._steps.done)
 
     def recover(self) -> None:
         """Apply the unsaved steps that a crash left behind, as one undo step."""
         with self.one_step("Recover edits"):
             for leftover in self._leftovers:
-                same = leftover.revision == self.revision
-                base = self._saved.frame.context.edits if same else Edits()
-                self.apply("", rebased(leftover.change, base, self.edits))
-        self._last_id = max(self._last_id, last_id(self.edits))
+                self._note_numbers(Edits().changed(leftover.change))
+                self.apply(
+                    "", rebased(leftover.change, leftover.before, self.edits, self.new_id).change
+                )
         self.forget_leftovers(only_if_journalled=True)
 
     def save(self, path: PathLike | None, conflict: str, overwrite: bool) -> Path:
+        if self.saver is None:
+            raise HyperframeError("This frame is not from a file. Save it whole, with hf.save.")
         snapshot = self.snapshot()
-        self.note_saved(snapshot, write_edits({self: snapshot}, path, conflict, overwrite)[self])
-        assert self.store
-        return self.store.path
+        written = write_edits({self.saver: snapshot}, path, conflict, overwrite)
+        self.note_saved(snapshot, written[self.saver])
+        return self.saver.opened.stores.main.path
 
-    def new_id(self) -> int:
-        self._last_id += 1
+    def new_id(self, above: int = 0) -> int:
+        self._last_id = max(self._last_id, above) + 1
         return self._last_id
+
+    def _note_numbers(self, edits: Edits) -> None:
+        self._last_id = max(self._last_id, max(edits.numbers(), default=0))
 
     def amend(self, change: Change) -> None:
         """Change the edits without making a step, writing the journal or telling subscribers."""
@@ -145,105 +138,77 @@ class EditHistory:
         for changed in list(self._subscribers):
             changed()
 
-    def _announce(self, change: Change) -> None:
+    def _announce(self, before: Edits, keys: Collection[tuple[str, Any]]) -> None:
         if journal := self.journal:
-            self.on_disk(lambda: journal.write(change, self.revision))
+            self.on_disk(partial(journal.write, before, self.edits, keys))
         self._notify()
 
     def apply(self, name: str, change: Change, series: object = None) -> None:
         """Apply `change` as one undo step, unless it changes nothing."""
-        backward = self.edits.undoing(change)
-        if not any(_differs(value, backward[key]) for key, value in change.items()):
-            return
-        self.amend(change)
-        self._record(Step(next(self._serials), name, change, backward, series))
-
-    def _record(self, step: Step) -> None:
-        change = step.forward
-        last = self._done[-1] if self._done and not self._undone else None
-        if last and step.series is not None and last.series == step.series and not self._grouping:
-            step = _joined(self._done.pop(), step)
-        self._done.append(step)
-        if not self._grouping:
-            self._undone.clear()
-            self._announce(change)
+        old = self.edits.values_of(change)
+        if any(_differs(value, old[key]) for key, value in change.items()):
+            with self.one_step(name, series):
+                self.amend(change)
+                assert self._grouped is not None
+                self._grouped |= change
 
     @contextmanager
     def one_step(self, name: str, series: object = None) -> Iterator[None]:
         """Group the changes made in the block into one undo step. An exception reverts them all."""
-        if self._grouping:
+        if self._grouped is not None:
             yield
             return
         before = self.frame
-        depth = len(self._done)
-        self._grouping = True
+        self._grouped = {}
         try:
             yield
         except BaseException:
             self.frame = before
             raise
         finally:
-            steps = self._done[depth:]
-            del self._done[depth:]
-            self._grouping = False
-        if steps:
-            whole = Step(next(self._serials), name, {}, {}, series)
-            for step in steps:
-                whole.forward.update(step.forward)
-            for step in reversed(steps):
-                whole.backward.update(step.backward)
-            self._record(whole)
+            keys = list(self._grouped)
+            self._grouped = None
+        if keys:
+            self._steps.record(name, before.context.edits, self.edits, keys, series)
+            self._announce(before.context.edits, keys)
 
-    def _move(self, source: list[Step], to: list[Step], part: Callable[[Step], Change]) -> bool:
+    def _move(self, source: list[Step], to: list[Step]) -> bool:
         if not source:
             return False
-        self.amend(part(source[-1]))
-        to.append(source.pop())
-        to[-1].series = None
-        self._announce(part(to[-1]))
+        before, change = self.edits, source[-1].change
+        self.amend(change)
+        to.append(replace(source.pop(), change=self.edits.change_to(before, change), series=None))
+        self._announce(before, list(change))
         return True
 
-    def _end_series(self) -> None:
-        if self._done:
-            self._done[-1].series = None
-
     def snapshot(self) -> Snapshot:
-        self._end_series()
-        return Snapshot(self.frame, frozenset(step.serial for step in self._done))
-
-    def put_into(self, file: EditsFile, snapshot: Snapshot, conflict: str) -> Snapshot:
-        """Write this episode's edits into the stored document, and return what it now holds."""
-        edits = snapshot.frame.context.edits
-        if file.revision(self.episode) not in ("", self.revision) and conflict != "overwrite":
-            if conflict == "raise":
-                raise ConflictError(
-                    "another editor saved it after it was opened here. "
-                    "Merge the two, overwrite theirs, or save elsewhere.",
-                    path=self.store and self.store.path,
-                )
-            base, theirs = self._saved.frame.context.edits, file.get(self.episode)
-            edits = theirs.changed(rebased(difference(base, edits), base, theirs))
-            snapshot = Snapshot(apply_edits(self.source, edits), snapshot.serials, merged=True)
-        file.put(self.episode, edits)
-        options = file.options | dict(self.answers)
-        file.options = {name: dict(given) for name, given in options.items() if given}
-        return snapshot
+        self._steps.end_series()
+        return Snapshot(self.edits, self._steps.serials())
 
     def note_saved(self, asked: Snapshot, written: Snapshot) -> None:
-        if written.merged:
-            mine, both = asked.frame.context.edits, written.frame.context.edits
-            self._last_id = max(self._last_id, last_id(both))
-            depth = len(self._done)
-            self.apply("Merge", difference(mine, both))
-            merging = {step.serial for step in self._done[depth:]}
-            written = Snapshot(written.frame, written.serials | merging)
+        """`written` is on disk. In the window, more steps may have been made since `asked`."""
+        if written.merge:
+            written = self._take_in(asked, written, written.merge)
         self._saved = written
         if journal := self.journal:
             self.on_disk(journal.clear)
         if self.unsaved:
-            self._announce(difference(written.frame.context.edits, self.edits))
+            self._announce(written.edits, list(difference(written.edits, self.edits)))
         else:
             self._notify()
+
+    def _take_in(self, asked: Snapshot, written: Snapshot, merge: Merge) -> Snapshot:
+        """Show the other editor's work too. It is no undo step, and no undo takes it back."""
+        self._note_numbers(written.edits)
+        numbers = merge.mine.numbers
+        base = Edits().changed(renumbered(asked.edits.entries(), numbers))
+        since = renumbered(difference(asked.edits, self.edits), numbers)
+        later = rebased(since, base, written.edits, self.new_id)
+        self.amend(difference(self.edits, written.edits.changed(later.change)))
+        mine = merge.mine.change | later.change
+        before = self._steps.serials()
+        self._steps.take_in(merge.theirs, mine, numbers | later.numbers, self._saved.serials)
+        return replace(written, serials=written.serials - (before - self._steps.serials()))
 
     def forget_leftovers(self, only_if_journalled: bool = False) -> None:
         leftovers = self._leftovers
@@ -272,56 +237,9 @@ class EditHistory:
             self.on_disk(journal.owner.release)
 
 
-def write_edits(
-    snapshots: Mapping[EditHistory, Snapshot], path: PathLike | None, conflict: str, overwrite: bool
-) -> dict[EditHistory, Snapshot]:
-    """Write the edits of some episodes of one recording to disk, in a single commit."""
-    one_of("answer to a conflict", conflict, ("raise", "merge", "overwrite"))
-    store = next(iter(snapshots)).store
-    if store is None:
-        raise HyperframeError("This frame is not from a file. Save it whole, with hf.save.")
-    moving = path is not None and as_path(path) != store.path
-    if path is not None and moving:
-        store = store.elsewhere(_sidecar_path(as_path(path), overwrite))
-        conflict = "overwrite"
-    written: dict[EditHistory, Snapshot] = {}
-    revisions: dict[EditHistory, str] = {}
-
-    def change(file: EditsFile) -> None:
-        for history, snapshot in snapshots.items():
-            written[history] = history.put_into(file, snapshot, conflict)
-            revisions[history] = file.revision(history.episode)
-
-    def tables() -> dict[str, Any]:
-        plain = [snapshot for history, snapshot in written.items() if not history.episode]
-        return edit_tables(plain[0].frame) if plain else {}
-
-    store = store.update(change, tables, afresh=moving)
-    for history, revision in revisions.items():
-        history.store, history.revision = store, revision
-    return written
-
-
 def _differs(new: Any, old: Any) -> bool:
     # Compare the reprs too, because 1, 1.0 and True are equal.
     return new is not old and (new != old or repr(new) != repr(old))
-
-
-def _joined(first: Step, second: Step) -> Step:
-    forward, backward = first.forward | second.forward, second.backward | first.backward
-    return Step(second.serial, second.name, forward, backward, second.series)
-
-
-def _sidecar_path(path: Path, overwrite: bool) -> Path:
-    if not path.name.endswith(sidecar.SUFFIX):
-        raise HyperframeError(
-            f"edits go in a file whose name ends in {sidecar.SUFFIX}. "
-            "For a whole copy of the recording, use hf.save.",
-            path=path,
-        )
-    if path.exists() and not overwrite:
-        raise ExistsError("it exists already. Choose another name.", path=path)
-    return path
 
 
 class Commands:

@@ -2,51 +2,55 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
 
-from hfcore.model.annotations.edits import Change, Edits, change_to_json
-
-NUMBERED = ("tracks", "ranges")
-
-
-def last_id(*versions: Edits) -> int:
-    return max(
-        (key for edits in versions for name in NUMBERED for key in getattr(edits, name)), default=0
-    )
-
-
-def difference(old: Edits, new: Edits) -> Change:
-    before, after = old.entries(), new.entries()
-    return {key: after.get(key) for key in before | after if before.get(key) is not after.get(key)}
+from hfcore.model.annotations.edits import (
+    NUMBERED,
+    Change,
+    Edits,
+    renumbered,
+    same_value,
+    with_distinct_keys,
+)
 
 
-def _same(key: tuple[str, Any], a: Any, b: Any) -> bool:
-    return a is b or change_to_json({key: a}) == change_to_json({key: b})
+@dataclass(frozen=True)
+class Rebased:
+    change: Change
+    numbers: dict[int, int]
+    """The new numbers of my tracks and ranges whose numbers the other editor has used."""
 
 
 def changes_anything(change: Change, edits: Edits) -> bool:
-    now = edits.undoing(change)
-    return not all(_same(key, value, now[key]) for key, value in change.items())
+    now = edits.values_of(change)
+    return not all(same_value(value, now[key]) for key, value in change.items())
 
 
-def rebased(mine: Change, base: Edits, theirs: Edits) -> Change:
+def real_difference(old: Edits, new: Edits) -> Change:
+    """The entries whose stored values differ, for edits that were read separately."""
+    before, after = old.entries(), new.entries()
+    keys = before | after
+    return {key: after.get(key) for key in keys if not same_value(before.get(key), after.get(key))}
+
+
+def rebased(mine: Change, base: Edits, theirs: Edits, new_number: Callable[[], int]) -> Rebased:
     """Turn `mine`, a change to `base`, into a change to `theirs` that loses nothing of either.
 
     A track or range that both changed is kept twice. For a setting, mine wins.
     """
-    before, now = base.entries(), theirs.entries()
-    free = max([last_id(base, theirs), *(key for name, key in mine if name in NUMBERED)])
+    before, now = base.values_of(mine), theirs.values_of(mine)
+    newly_used = theirs.numbers() - base.numbers()
     change: Change = {}
-    for key, value in mine.items():
-        if key[0] not in NUMBERED or key not in now or _same(key, before.get(key), now[key]):
-            change[key] = value
-        elif value is not None and not _same(key, value, now[key]):
-            free += 1
-            change[key[0], free] = replace(value, id=free)
-    # Both sides give their first new class the same number key.
-    taken = {item.key for name, item in theirs.classes.items() if ("classes", name) not in change}
-    for key, value in change.items():
-        if key[0] == "classes" and value and value.key in taken:
-            change[key] = replace(value, key=None)
-    return change
+    numbers = {}
+    for (section, key), value in mine.items():
+        old, other = before[section, key], now[section, key]
+        if same_value(value, old) or same_value(value, other):
+            continue
+        both_changed = not same_value(old, other) if other else key in newly_used
+        if section in NUMBERED and both_changed:
+            if value is None:
+                continue
+            numbers[key] = new_number()
+        change[section, key] = value
+    return Rebased(with_distinct_keys(renumbered(change, numbers), theirs), numbers)

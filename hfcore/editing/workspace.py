@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from hfcore.editing.editor import Editor
-from hfcore.editing.history import EditHistory, OnDisk, Snapshot, at_once, write_edits
+from hfcore.editing.history import EditHistory, OnDisk, at_once
 from hfcore.editing.journal import Owner, journalled
+from hfcore.editing.saving import Snapshot, write_edits
 from hfcore.errors import HyperframeError
 from hfcore.model.edited import detach
 from hfcore.model.frame import Hyperframe, recipe_of
@@ -53,7 +54,7 @@ class Workspace:
 
     def left_unsaved(self) -> list[Editor]:
         """Open each episode that a crash left with unsaved edits, and return their editors."""
-        sources = self.recording.store.sources if self.recording else ()
+        sources = self.recording.stores.main.sources if self.recording else ()
         names = journalled(self._owner, sources, self.episodes) if sources else []
         for name in names:
             with suppress(HyperframeError):  # The journal is kept until the episode can be opened.
@@ -92,16 +93,11 @@ class Workspace:
     def write(
         self, snapshots: Mapping[EditHistory, Snapshot], path: PathLike | None, conflict: str
     ) -> dict[EditHistory, Snapshot]:
-        written = write_edits(snapshots, path, conflict, overwrite=True)
-        store = next(iter(snapshots)).store
+        savers = {history.saver: history for history in snapshots if history.saver}
+        asked = {saver: snapshots[history] for saver, history in savers.items()}
+        written = write_edits(asked, path, conflict, overwrite=True)
         self._answered = False
-        if self.recording and store:
-            self.recording.store = store
-            if self.episodes:
-                self.recording.saved = store.read()
-            for editor in list(self.editors.values()):
-                editor.history.store = store
-        return written
+        return {savers[saver]: snapshot for saver, snapshot in written.items()}
 
     def close(self, keep_journal: bool = False) -> None:
         for editor in list(self.editors.values()):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -13,31 +14,54 @@ from hfcore.model.annotations.ranges import Anchor, Range
 from hfcore.model.channel import AlignedRows, Channel, assemble, in_order
 from hfcore.model.edited import apply_edits, detach
 from hfcore.model.frame import Hyperframe, build
-from hfcore.model.frame_data import Context, extent, main_channel, sensors
+from hfcore.model.frame_data import Context, Origin, extent, main_channel, sensors
 from hfcore.model.samples import JoinedSamples
 from hfcore.model.timebase import Timebase
 from hfcore.timing.units import NO_TIMESTAMP
 
 
+def merged_names(
+    groups: Sequence[Collection[str]], prefixes: Sequence[str]
+) -> list[dict[str, str]]:
+    """The new names of each group's channels. A name that is taken gets its group's prefix."""
+    taken: set[str] = set()
+    renamed = []
+    for group, prefix in zip(groups, prefixes, strict=True):
+        names = {}
+        for name in group:
+            new = name
+            while new in taken or (new != name and new in group):
+                new = f"{prefix}/{new.lstrip('/')}"
+            names[name] = new
+            taken.add(new)
+        renamed.append(names)
+    return renamed
+
+
+def with_origins(frame: Hyperframe, path: Path) -> Hyperframe:
+    """`frame`, with `path` as the origin of every channel that has none yet."""
+    origins = {name: frame.context.origins.get(name, Origin(path, name)) for name in frame.channels}
+    return build(frame.channels, frame.metadata, replace(frame.context, origins=origins))
+
+
 def side_by_side(frames: Sequence[Hyperframe], names: Sequence[str]) -> Hyperframe:
     """Merge the frames' channels. A name that is already taken is prefixed with its source's."""
     channels: dict[str, Channel] = {}
+    origins: dict[str, Origin] = {}
     metadata: dict[str, object] = {}
     findings = []
-    for frame, source in zip(frames, names, strict=True):
-        renamed = {}
+    new_names = merged_names([frame.channels for frame in frames], names)
+    for frame, source, renamed in zip(frames, names, new_names, strict=True):
         for name, channel in frame.channels.items():
-            new = name
-            while new in channels or (new != name and new in frame.channels):
-                new = f"{source}/{new.lstrip('/')}"
-            renamed[name] = new
-            channels[new] = channel._with(channel.metadata | {"source": source})
+            channels[renamed[name]] = channel._with(channel.metadata | {"source": source})
+        origins |= {renamed[name]: origin for name, origin in frame.context.origins.items()}
         findings += [
             replace(found, channel=renamed.get(found.channel or "", found.channel))
             for found in frame.context.findings
         ]
         metadata = frame.metadata | metadata
-    return build(channels, metadata, replace(frames[0].context, findings=tuple(findings)))
+    context = replace(frames[0].context, findings=tuple(findings), origins=origins)
+    return build(channels, metadata, context)
 
 
 def shifts_to_line_up(frame: Hyperframe) -> dict[str, int]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -40,6 +40,13 @@ class Memo:
         return result
 
 
+class Origin(NamedTuple):
+    """The file or folder that a channel comes from, and the channel's name there."""
+
+    path: Path
+    name: str
+
+
 @dataclass(frozen=True, eq=False)
 class Context:
     """A frame's state beyond its channels. Views inherit it."""
@@ -47,6 +54,7 @@ class Context:
     findings: tuple[Finding, ...] = ()
     """The findings that the readers reported."""
     paths: tuple[Path, ...] = ()
+    origins: Mapping[str, Origin] = field(default_factory=dict)
     episode: str | None = None
     edits: Edits = field(default_factory=Edits)
     spans: tuple[Span, ...] = ()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +17,7 @@ from hfcore.model.finding import Finding, unreadable
 from hfcore.model.frame import Hyperframe, build
 from hfcore.model.frame_data import Context
 from hfcore.readers.caches import LruCache, identity
+from hfcore.text.sorting import natural as natural
 from hfcore.timing.units import counted
 
 _LISTINGS: LruCache[list[Path]] = LruCache(8)
@@ -35,6 +35,7 @@ class Options:
     follow_links: bool = False
     progress: Progress = no_progress
     encoding: str | None = None
+    skip_damaged_edits: bool = False
 
 
 def _no_episodes(path: Path, options: Options) -> list[str]:
@@ -65,12 +66,6 @@ def frame_of(
     channels: Mapping[str, Channel], metadata: Mapping[str, Any], findings: Iterable[Finding] = ()
 ) -> Hyperframe:
     return build(dict(channels), metadata, Context(tuple(findings)))
-
-
-def natural(name: object) -> list[tuple[int, str]]:
-    """A sort key that puts `frame-99` before `frame-100`."""
-    parts = re.split(r"([0-9]{1,30})", str(name).casefold())
-    return [(int(part), "") if at % 2 else (0, part) for at, part in enumerate(parts)]
 
 
 def absent_files(name: str, channel: Channel, paths: Sequence[Path | None]) -> list[Finding]:

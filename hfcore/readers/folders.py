@@ -16,12 +16,13 @@ from hfcore.errors import (
     reading,
     reason_of,
 )
-from hfcore.model.combine import side_by_side
+from hfcore.model.combine import side_by_side, with_origins
 from hfcore.model.finding import Finding, assumed
-from hfcore.model.frame import Hyperframe
+from hfcore.model.frame import Hyperframe, build
+from hfcore.model.frame_data import Context
 from hfcore.readers import sequences
 from hfcore.readers.arrays import reader as arrays
-from hfcore.readers.base import Options, Reader, frame_of, members, skipped
+from hfcore.readers.base import Options, Reader, members, skipped
 from hfcore.readers.caches import LruCache
 from hfcore.readers.infer_time import NO_TIME_COLUMN
 from hfcore.readers.logs import reader as logs
@@ -113,7 +114,7 @@ def _read_episode(files: dict[str, Path], options: Options) -> Hyperframe:
     with reading(path, reader.name):
         inner = reader.episodes(path, options)
         episode = options.episode if options.episode in inner else next(iter(inner), None)
-        frame = reader.read(path, replace(options, episode=episode))
+        frame = with_origins(reader.read(path, replace(options, episode=episode)), path)
     if len(inner) > 1 and len(files) > 1:
         message = (
             f"{path.name} holds {counted(len(inner), 'episode')} and this is the first. "
@@ -243,12 +244,14 @@ def _read(path: Path, options: Options) -> Hyperframe:
                 "Open it by itself to see it."
             )
             loader.findings.append(Finding("unreadable", "note", None, None, None, message))
-    whole = side_by_side(list(frames.values()), [tables.stem_of(p) for p in frames])
+    parts = [with_origins(frame, file) for file, frame in frames.items()]
+    whole = side_by_side(parts, [tables.stem_of(p) for p in frames])
     # The folder counts as one source. If several sources are merged, the loader sets its name.
     for channel in whole.channels.values():
         del channel.metadata["source"]
     metadata = {"format": "folder"} | ({"attributes": attributes} if attributes else {})
-    return frame_of(whole.channels, metadata, [*whole.context.findings, *loader.findings])
+    findings = (*whole.context.findings, *loader.findings)
+    return build(whole.channels, metadata, Context(findings, origins=whole.context.origins))
 
 
 def _slow_capture(path: Path) -> bool:

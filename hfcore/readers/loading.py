@@ -7,24 +7,27 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
 from hfcore.errors import HyperframeError, Progress, UndecidedError, no_progress, one_of, reading
+from hfcore.identity.register import IdentityRegister
 from hfcore.model.annotations.edits import Edits
-from hfcore.model.combine import side_by_side
+from hfcore.model.combine import merged_names, side_by_side, with_origins
 from hfcore.model.edited import apply_edits
-from hfcore.model.finding import Finding, assumed, unreadable
+from hfcore.model.finding import Finding, assumed
 from hfcore.model.frame import Hyperframe, build
 from hfcore.readers import own
 from hfcore.readers.base import Options, Reader
 from hfcore.readers.clock_choice import CLOCKS
 from hfcore.readers.registry import reader_for
 from hfcore.storage import sidecar
-from hfcore.storage.edit_store import EditStore
 from hfcore.storage.files import PathLike, as_path
+from hfcore.storage.finding_stores import Stores
+from hfcore.storage.fingerprint import Fingerprints
+from hfcore.storage.gathering import Gathered, OpenSources, gather
 from hfcore.text.encoding import check_encoding
 from hfcore.timing.units import UNIT_NS, counted
 
@@ -38,10 +41,15 @@ REMEMBERED = ("rate", "time_column", "timestamp_unit", "encoding")
 class OpenedRecording:
     source: Hyperframe
     """The recording without its edits."""
-    edits: Edits
-    revision: str
-    store: EditStore
+    saved: Gathered
+    stores: Stores
+    sources: OpenSources
     answers: Answers
+    follow_links: bool
+
+    @property
+    def edits(self) -> Edits:
+        return self.saved.edits
 
 
 def load(
@@ -54,16 +62,17 @@ def load(
     *,
     follow_links: bool = False,
     encoding: str | None = None,
+    skip_damaged_edits: bool = False,
     progress: Progress = no_progress,
 ) -> Hyperframe:
     """Open a recording of any format in place, with its saved edits. Several paths merge.
 
     `follow_links` allows a file to refer to others outside its own folder. `encoding` is the
     encoding of text files, and is needed only if they are neither Unicode nor Western European.
+    `skip_damaged_edits` opens a recording without its edits if those cannot be read.
     """
-    options = Options(
-        clock, None, rate, time_column, timestamp_unit, follow_links, progress, encoding
-    )
+    given = (rate, time_column, timestamp_unit, follow_links, progress, encoding)
+    options = Options(clock, None, *given, skip_damaged_edits)
     return load_with(path_or_paths, options, episode)
 
 
@@ -158,13 +167,9 @@ class Recording:
         self.options = options
         sources, chosen = _sources(path_or_paths)
         readers = [reader_for(source) for source in sources]
-        self.store = EditStore.of(sources, chosen)
-        self.saved = self.store.read()
-        self._findings = list(self.store.findings)
-        self._former_names: dict[Path, Path] = {}
-        if self.store.kind == "sidecar" and self.saved.sources:
-            self._former_names = sidecar.former_names(self.store.path, self.saved, sources)
-            self._findings += sidecar.changed_sources(self.store.path, self.saved, sources)
+        self.stores = Stores.of(sources, chosen, options.skip_damaged_edits)
+        self.fingerprints = Fingerprints()
+        saved_options = self._saved_options()
         given = {key: value for key in REMEMBERED if (value := getattr(options, key)) is not None}
         self.answers: dict[str, dict[str, Any]] = {}
         self.metadata: dict[str, Any] = {}
@@ -172,7 +177,7 @@ class Recording:
         self._parts = []
         for source, reader in zip(sources, readers, strict=True):
             known = {
-                **self.saved.options.get(self._former_names.get(source, source).name, {}),
+                **saved_options.get(source, {}),
                 **given,
                 **(answers or {}).get(source.name, {}),
             }
@@ -188,14 +193,54 @@ class Recording:
                     self.metadata = metadata | self.metadata
                 self._parts.append((source, reader, asked, names))
         self.newly_answered = any(
-            self.answers[name] != self.saved.options.get(name, {})
-            for name in self.answers.keys() & (answers or {})
+            self.answers[source.name] != saved_options.get(source, {})
+            for source in sources
+            if source.name in (answers or {})
         )
         self.episodes: list[str] = next((names for *_, names in self._parts if names), [])
+        if not self.episodes:
+            for source in sources:
+                self.stores.add_within(source)
 
-    def open(self, episode: str | int | None = None) -> OpenedRecording:
+    def _saved_options(self) -> dict[Path, dict[str, Any]]:
+        """The options that were saved for each source, under the name that it had then."""
+        found = {}
+        for store, file in [*self.stores.others.items(), (self.stores.main, self.stores.file)]:
+            if file.options:
+                names = [Path(known["path"]).name for known in file.sources]
+                for source, name in zip_longest(store.listed(file, self.fingerprints), names):
+                    found[source] = file.options.get(name or source.name, {})
+        return found
+
+    def open(self, episode: str | int | None = None, editing: bool = True) -> OpenedRecording:
+        """Read a recording or an episode, and put its saved edits on their samples."""
+        stores, sources = self.stores, self.stores.main.sources
+        if editing or stores.file.episodes or stores.others:
+            inner = [source for store in stores.others for source in store.sources]
+            self.fingerprints.take([*sources, *inner])
+        frames, name, findings = self._read(episode, editing)
+        stems = [source.stem for source in sources]
+        frame = frames[0] if len(frames) == 1 else side_by_side(frames, stems)
+        frame.context = replace(frame.context, paths=sources, episode=name)
+        if name is None:
+            stores.add_remembered({origin.path for origin in frame.context.origins.values()})
+        names = merged_names([part.channels for part in frames], stems)
+        register = IdentityRegister(frame, self.fingerprints.state_of, self.fingerprints.rewritten)
+        opened = OpenSources(register, self.fingerprints, dict(zip(sources, names, strict=True)))
+        saved, about_edits = gather(stores, opened, name)
+        findings = [*frame.context.findings, *findings, *stores.findings, *about_edits]
+        unedited = build(
+            frame.channels, frame.metadata, replace(frame.context, findings=tuple(findings))
+        )
+        return OpenedRecording(
+            unedited, saved, stores, opened, self.answers, self.options.follow_links
+        )
+
+    def _read(
+        self, episode: str | int | None, editing: bool
+    ) -> tuple[list[Hyperframe], str | None, list[Finding]]:
+        """Each source's frame, the episode's name, and findings about the choice of episode."""
         frames = []
-        findings = list(self._findings)
         name = None
         for source, reader, options, names in self._parts:
             with _reading_source(source, reader):
@@ -203,40 +248,25 @@ class Recording:
                     chosen = names[0] if episode is None else choose_episode(names, episode)
                     options = replace(options, episode=chosen)
                     name = name or chosen
-                frames.append(reader.read(source, options))
-        sources = self.store.sources
+                    if (editing or self.fingerprints) and os.path.isfile(source / chosen):
+                        self.fingerprints.take([source / chosen])
+                frames.append(with_origins(reader.read(source, options), source))
+        findings = []
         if episode is None and len(self.episodes) > 1:
             total = counted(len(self.episodes), "episode")
-            findings.append(
-                assumed(
-                    None,
-                    f"This is {name}, the first of {total}. Choose with --episode.",
-                    code="first_episode",
-                    options=["episode"],
-                )
-            )
+            message = f"This is {name}, the first of {total}. Choose with --episode."
+            findings.append(assumed(None, message, code="first_episode", options=["episode"]))
         elif not self.episodes and episode not in (None, 0, "0"):
             raise HyperframeError(
-                "it has no episodes. Leave out --episode.", path=sources[0], options=["episode"]
+                "it has no episodes. Leave out --episode.",
+                path=self.stores.main.sources[0],
+                options=["episode"],
             )
-        frame = frames[0] if len(frames) == 1 else side_by_side(frames, [s.stem for s in sources])
-        with reading(self.store.path, "a recording with edits"):
-            edits, hidden = self.store.edits_of(self.saved, name)
-        if self._former_names:
-            edits = edits.on_channels(partial(_current_channel_name, frame, self._former_names))
-        findings = [
-            *frame.context.findings,
-            *findings,
-            *hidden,
-            *_orphaned_keyframe_findings(frame, edits),
-        ]
-        context = replace(frame.context, findings=tuple(findings), paths=sources, episode=name)
-        unedited = build(frame.channels, frame.metadata, context)
-        return OpenedRecording(unedited, edits, self.saved.revision(name), self.store, self.answers)
+        return frames, name, findings
 
     def load(self, episode: str | int | None = None) -> Hyperframe:
-        opened = self.open(episode)
-        with reading(self.store.path, "a recording with edits"):
+        opened = self.open(episode, editing=False)
+        with reading(self.stores.main.path, "a recording with edits"):
             frame = apply_edits(opened.source, opened.edits)
         return frame._remade_by(self._reloader, frame.context.episode)
 
@@ -266,48 +296,12 @@ def _reading_source(source: Path, reader: Reader) -> Iterator[None]:
         raise
 
 
-def _current_channel_name(frame: Hyperframe, former: Mapping[Path, Path], name: str) -> str:
-    """The current name of a channel whose source file was renamed after the edits were saved.
-
-    Videos, tables and folders name their channels after the file.
-    """
-    if name in frame.channels:
-        return name
-    head, slash, rest = name.partition("/")
-    for current, previous in former.items():
-        if head not in (previous.name, previous.stem, Path(previous.stem).stem):
-            continue
-        for stem in (current.name, current.stem, Path(current.stem).stem):
-            new = stem + slash + rest
-            if new in frame.channels:
-                return new
-    return name
-
-
 def time_choices(path: Path, options: Options) -> UndecidedError | None:
     """The `UndecidedError` that lists a source's possible time columns, if it has columns."""
     try:
-        Recording(path, replace(options, clock="receive", time_column="?")).open()
+        Recording(path, replace(options, clock="receive", time_column="?")).load()
     except UndecidedError as question:
         return question if question.option == "time_column" else None
     except HyperframeError:
         pass
     return None
-
-
-def _orphaned_keyframe_findings(frame: Hyperframe, edits: Edits) -> list[Finding]:
-    """Findings for keyframes that refer to samples which the recording does not have."""
-    counts: dict[str, int] = {}
-    for track in edits.tracks.values():
-        size = len(frame.channels.get(track.channel, ()))
-        if track.reach[1] >= size:
-            lost = int((track.keys["position"] >= size).sum())
-            counts[track.channel] = counts.get(track.channel, 0) + lost
-    return [
-        unreadable(
-            None,
-            f"{name} lacks the frames of {counted(n, 'keyframe')}. "
-            "The keyframes are kept, but not shown.",
-        )
-        for name, n in counts.items()
-    ]

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import glob
 import os
+import secrets
+import shutil
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hfcore.errors import ConflictError, ExistsError, reading, writing
-from hfcore.model.annotations.edits import Edits
-from hfcore.model.finding import Finding, assumed
+from hfcore.diagnosis import MalformedError
+from hfcore.errors import ConflictError, ExistsError, HyperframeError, reading, writing
 from hfcore.storage import hdf5, hframe_read, hframe_write, sidecar, zarr3
 from hfcore.storage.edits_file import EditsFile
-from hfcore.storage.files import locked, refuse_sources, remove, require_writable
+from hfcore.storage.files import locked, remove, require_writable
+from hfcore.storage.fingerprint import Fingerprints
 from hfcore.storage.layouts import layout_of
 from hfcore.storage.tree import Tables
 
+DAMAGED_EDITS = "damaged_edits"
 LARGEST_HDF5 = 10**9
 """Saving into HDF5 copies the file; above this size that takes too long for Ctrl+S."""
 
@@ -31,6 +34,10 @@ def _remove_stale_copies(path: Path) -> None:
         remove(stale)
 
 
+Update = Callable[[EditsFile, Sequence[Path]], None]
+"""Changes the stored document, given where the sources that it lists are now."""
+
+
 @dataclass(frozen=True)
 class EditStore:
     path: Path
@@ -39,74 +46,75 @@ class EditStore:
     sources: tuple[Path, ...]
     seed: EditStore | None = None
     """The store that edits are read from until this sidecar is first saved."""
-    findings: tuple[Finding, ...] = ()
+    skip_damaged: bool = False
+    """Whether damaged edits count as none. A save then keeps the damaged file."""
 
     @staticmethod
-    def of(sources: Sequence[Path], chosen: Path | None = None) -> EditStore:
-        given = tuple(sources)
-        own = [EditStore(s, kind, (s,)) for s in given if (kind := layout_of(s))]
-        found = list(dict.fromkeys(filter(None, [chosen, *map(sidecar.find, given)])))
-        findings = [
-            assumed(
-                None,
-                f"The edits in {other.name} are not shown: {found[0].name} is in use.",
-                "warning",
-            )
-            for other in found[1:]
-            if not chosen
-        ]
-        if found:
-            return EditStore(found[0], "sidecar", given, findings=tuple(findings))
-        if len(given) == 1 and own:
-            if own[0].kind != "hdf5" or given[0].stat().st_size <= LARGEST_HDF5:
-                return own[0]
-            message = (
-                f"{given[0].name} is over 1 GB, so its edits are saved beside it, not into it."
-            )
-            findings.append(assumed(None, message))
-        edited = [store for store in own if store.read().episodes]
-        findings += [
-            assumed(
-                None,
-                f"The edits in {s.path.name} are not shown: open it alone or first.",
-                "warning",
-            )
-            for s in edited[1:]
-        ]
-        seed = edited[0] if edited else None
-        return EditStore(sidecar.beside(given[0]), "sidecar", given, seed, tuple(findings))
+    def for_source(source: Path, skip_damaged: bool = False) -> EditStore:
+        """The store that a source has when it is opened alone."""
+        own = EditStore(source, kind, (source,)) if (kind := layout_of(source)) else None
+        beside = EditStore(sidecar.beside(source), "sidecar", (source,), None, skip_damaged)
+        if path := sidecar.find(source):
+            found = replace(beside, path=path)
+            return replace(beside, seed=found) if sidecar.may_be_anothers(path, source) else found
+        if own is None:
+            return beside
+        seed = replace(own, skip_damaged=skip_damaged)
+        too_large = own.kind == "hdf5" and source.stat().st_size > LARGEST_HDF5
+        return replace(beside, seed=seed) if too_large or seed.damage() else own
 
-    def elsewhere(self, path: Path) -> EditStore:
-        """A sidecar at a path that the user chose, which starts with this store's edits."""
-        refuse_sources(path, self.sources)
-        return EditStore(path, "sidecar", self.sources, seed=self)
+    @property
+    def holder(self) -> EditStore:
+        """The store whose file holds the edits now."""
+        return self.seed if self.seed and not self.path.exists() else self
 
     def read(self) -> EditsFile:
-        if self.kind == "sidecar":
-            if self.path.exists():
-                return sidecar.read(self.path)
-            return self.seed.read() if self.seed else EditsFile()
+        try:
+            return self.holder._read()
+        except HyperframeError as error:
+            if error.code != DAMAGED_EDITS or not self.skip_damaged:
+                raise
+            return EditsFile()
+
+    def damage(self) -> HyperframeError | None:
+        """The error that `read` skips, if it skips one."""
+        try:
+            if self.skip_damaged:
+                self.holder._read()
+        except HyperframeError as error:
+            if error.code == DAMAGED_EDITS:
+                return error
+        return None
+
+    def _read(self) -> EditsFile:
+        try:
+            if self.kind == "sidecar":
+                return sidecar.read(self.path) if self.path.exists() else EditsFile()
+            return self._read_from_recording()
+        except HyperframeError as error:
+            if error.code != "damaged":
+                raise
+            raise HyperframeError(
+                f"its edits are damaged ({error.__cause__}). Restore the file from a backup, or "
+                "pass --skip-damaged-edits to open the recording without them.",
+                path=self.path,
+                code=DAMAGED_EDITS,
+                options=["skip_damaged_edits"],
+            ) from error
+
+    def _read_from_recording(self) -> EditsFile:
         with reading(self.path, "a recording with edits"):
-            if self.kind == "hframe":
-                data = hframe_read.HframeFile(self.path).edits()
-            else:
-                data = (hdf5 if self.kind == "hdf5" else zarr3).read_edits(self.path)
-            return EditsFile.parse(data, self.path)
+            if self.kind != "hframe":
+                layout = hdf5 if self.kind == "hdf5" else zarr3
+                return EditsFile.parse(layout.read_edits(self.path), self.path)
+            return EditsFile.parse(_hframe_edits(self.path), self.path)
 
-    def edits_of(self, saved: EditsFile, episode: str | None) -> tuple[Edits, list[Finding]]:
-        """An episode's edits, and a finding if a second set of edits is hidden by them.
-
-        A file in a folder of episodes may have been edited by itself or as part of the folder, and
-        each way has its own store.
-        """
-        other, key = self.other_way(episode)
-        theirs = other.read() if other else EditsFile()
-        if not other or not theirs.revision(key):
-            return saved.get(episode), []
-        if not saved.revision(episode):
-            return theirs.get(key), []
-        message = f"The edits in {other.path.name} are not shown: {self.path.name} is in use."
-        return saved.get(episode), [assumed(None, message, "warning")]
+    def listed(self, file: EditsFile, fingerprints: Fingerprints) -> list[Path]:
+        """Where the sources that `file`, which was read from this store, lists are now."""
+        holder = self.holder
+        if holder.kind != "sidecar":
+            return [holder.path]
+        return sidecar.current_sources(holder.path, file, self.sources, fingerprints)
 
     def other_way(self, episode: str | None) -> tuple[EditStore | None, str | None]:
         """The store and episode name that apply if the recording is opened the other way.
@@ -122,54 +130,82 @@ class EditStore:
         if episode and (Path(episode).name != episode or not os.path.exists(other)):
             return None, None
         if (beside := sidecar.beside(other)).is_file():
-            return EditStore(beside, "sidecar", (other,)), key
+            return EditStore(beside, "sidecar", (other,), None, self.skip_damaged), key
         kind = layout_of(other) if episode else None
-        return EditStore(other, kind, (other,)) if kind else None, key
+        return EditStore(other, kind, (other,), None, self.skip_damaged) if kind else None, key
 
     def update(
         self,
-        change: Callable[[EditsFile], None],
+        change: Update,
         tables: Callable[[], Tables],
-        afresh: bool = False,
-    ) -> EditStore:
+        fingerprints: Fingerprints,
+        start: tuple[EditsFile, Sequence[Path]] | None = None,
+    ) -> None:
         """Read the edits, apply `change` and save, all under the lock.
 
-        With `afresh`, the edits are read from the seed even if the file exists.
+        With `start`, a sidecar begins from that document and its sources instead of its own.
         """
+        self._refuse_if_moved()
         with writing(self.path):
             if self.kind != "sidecar":
                 self._update_in_recording(change, tables)
-                return self
+                return
             exists = self.path.exists()
             if exists:
                 require_writable(self.path)
             with locked(self.path, renamed_over=True) if exists else nullcontext():
                 if exists:
                     _remove_stale_copies(self.path)
-                start = self.seed if self.seed and (afresh or not exists) else self
-                edits = start.read()
-                change(edits)
-                sidecar.note_sources(edits, self.sources, self.path, start.path)
+                edits = start[0] if start else self.read()
+                listed = start[1] if start else self.listed(edits, fingerprints)
+                if not edits.sources:
+                    edits.distrust_positions()
+                change(
+                    edits,
+                    sidecar.note_sources(edits, listed, self.sources, self.path, fingerprints),
+                )
+                if exists and self.damage():
+                    shutil.copy(self.path, f"{self.path}.damaged-{secrets.token_hex(2)}")
                 try:
                     sidecar.write(self.path, edits, overwrite=exists)
                 except ExistsError:
                     raise ConflictError(
                         "another editor saved it just now. Save again.", path=self.path
                     ) from None
-            sidecar.remember(self.sources[0], self.path)
-        return replace(self, seed=None)
 
-    def _update_in_recording(
-        self, change: Callable[[EditsFile], None], tables: Callable[[], Tables]
-    ) -> None:
+    def _refuse_if_moved(self) -> None:
+        """Edits that were saved where their source used to be would not be found."""
+        for source in self.sources:
+            if self.path in (source, sidecar.beside(source)) and not source.exists():
+                raise HyperframeError(
+                    "it was moved or deleted after it was opened. Move it back, or save the edits "
+                    f"as another {sidecar.SUFFIX} file and open the two together.",
+                    path=source,
+                    code="source_moved",
+                )
+
+    def _update_in_recording(self, change: Update, tables: Callable[[], Tables]) -> None:
         require_writable(self.path)
         lock = self.path / zarr3.ROOT if self.kind == "zarr" else self.path
         with locked(lock, renamed_over=self.kind != "hframe"):
             _remove_stale_copies(lock.resolve())
-            edits = self.read()
-            change(edits)
+            edits = self._read()
+            change(edits, [self.path])
             if self.kind == "hframe":
                 hframe_write.commit_edits(self.path, edits.to_bytes())
             else:
                 layout = hdf5 if self.kind == "hdf5" else zarr3
                 layout.commit_edits(self.path, edits.to_bytes(), tables())
+
+
+def _hframe_edits(path: Path) -> bytes:
+    """A save reuses the room of the last save but one, so a slow reader reads again."""
+    file = hframe_read.HframeFile(path)
+    while True:
+        try:
+            return file.edits()
+        except MalformedError:
+            generation = file.slot["generation"]
+            file = hframe_read.HframeFile(path)
+            if file.slot["generation"] == generation:
+                raise

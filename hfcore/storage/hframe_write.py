@@ -44,9 +44,9 @@ def write_at(file: FileIO, offset: int, data: bytes | memoryview) -> None:
 class Appender:
     """Allocates space at the end of a file. Readers see nothing appended until `commit`."""
 
-    def __init__(self, file: FileIO, order: layout.Order, slot: Array) -> None:
+    def __init__(self, file: FileIO, order: layout.Order, slot: Array, start: int = 0) -> None:
         self.file, self.order, self._slot = file, order, slot
-        self._end = int(slot["end"][0])
+        self._end = start or int(slot["end"][0])
         self._end_lock = threading.Lock()
 
     @staticmethod
@@ -158,8 +158,13 @@ def write(
 
 
 def commit_edits(path: Path, edits: bytes) -> None:
-    """Append and commit new edits. The caller must hold the file's lock."""
+    """Commit new edits, in the room of older ones if they fit. The caller holds the file's lock."""
     current = HframeFile(path)
+    offset, length, *_ = layout.as_region(current.slot["edits"])
+    # Samples lie before the index that lists them, so only edits follow the index and metadata.
+    free = max(sum(layout.as_region(current.slot[name])[:2]) for name in ("index", "metadata"))
+    fits_before = free + layout.ALIGNMENT + len(edits) <= offset
+    start = free if fits_before else max(free, offset + length)
     with FileIO(path, "r+") as file:
-        out = Appender(file, current.order, np.array([current.slot]))
+        out = Appender(file, current.order, np.array([current.slot]), start)
         out.commit(edits=out.append(edits))

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import product, zip_longest
 from pathlib import Path
 
 from hfcore.errors import HyperframeError, reading
-from hfcore.model.finding import Finding, unreadable
+from hfcore.identity.channels import overlap
 from hfcore.storage import hframe_read, hframe_write
 from hfcore.storage.edits_file import EditsFile
 from hfcore.storage.files import digest, staged, user_folder, write_whole
+from hfcore.storage.fingerprint import SIDECAR_SUFFIX, Fingerprint, Fingerprints
 from hfcore.storage.packing import relative
 
-SUFFIX = ".edits.hframe"
-_PROBE_BYTES = 2**16
-_MAX_FILES = 200_000
-_TEXT_SUFFIXES = (".txt", ".csv", ".yaml", ".json")
+SUFFIX = SIDECAR_SUFFIX
+_SEARCHED_DEPTH = 3
+"""Sensors lie at most this deep in the dataset layouts that we read, as in `mav0/cam0/data`."""
+_SEARCHED_NEIGHBOURS = 200
 
 
 def beside(source: Path) -> Path:
@@ -40,24 +41,13 @@ def is_sidecar(path: Path) -> bool:
 
 
 def read(path: Path) -> EditsFile:
-    try:
-        with reading(path, "edits"):
-            file = hframe_read.HframeFile(path)
-            if "sidecar" not in file.document():
-                raise HyperframeError(
-                    "it is a recording, not edits. Take .edits out of its name.",
-                    code="other_format",
-                )
-            return EditsFile.parse(file.edits(), path)
-    except HyperframeError as error:
-        if error.code != "damaged":
-            raise
-        raise HyperframeError(
-            f"these edits are damaged ({error.__cause__}). Restore the file from a "
-            "backup, or move it away to open the recording without them.",
-            path=path,
-            code="damaged",
-        ) from error
+    with reading(path, "edits"):
+        file = hframe_read.HframeFile(path)
+        if "sidecar" not in file.document():
+            raise HyperframeError(
+                "it is a recording, not edits. Take .edits out of its name.", code="other_format"
+            )
+        return EditsFile.parse(file.edits(), path)
 
 
 def write(path: Path, edits: EditsFile, overwrite: bool) -> None:
@@ -66,94 +56,113 @@ def write(path: Path, edits: EditsFile, overwrite: bool) -> None:
         hframe_write.write(temporary, [], lambda: document, edits.to_bytes())
 
 
-def _files(folder: Path) -> Iterator[Path]:
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (
-            Path(parent, n) for n in sorted(names) if n[0] != "." and not n.endswith(SUFFIX)
-        )
-
-
 def fingerprint(source: Path) -> str:
-    """A hash of file sizes and a few evenly spaced pieces of content.
-
-    It is fast for any size, and does not change when the source is copied.
-    """
-    total = hashlib.blake2b(digest_size=12)
-    sampled = 0
-    files = islice(_files(source), _MAX_FILES) if source.is_dir() else [source]
-    for file in files:
-        if not file.is_file():
-            continue
-        size = file.stat().st_size
-        total.update(os.fsencode(f"{file.relative_to(source).as_posix()}:{size};"))
-        if file == source or (sampled < 64 and file.suffix in _TEXT_SUFFIXES):
-            sampled += 1
-            with file.open("rb") as handle:
-                for step in range(9):
-                    handle.seek(max(size - _PROBE_BYTES, 0) * step // 8)
-                    total.update(handle.read(_PROBE_BYTES))
-                    if size <= _PROBE_BYTES:
-                        break
-    return total.hexdigest()
-
-
-def note_sources(edits: EditsFile, sources: Sequence[Path], path: Path, read_from: Path) -> None:
-    """Record `sources` in the edits for the sidecar at `path`. Others that still exist are kept."""
-    others = [(_source_path(read_from, known), known["fingerprint"]) for known in edits.sources]
-    listed = {source: mark for source, mark in others if source.exists()}
-    listed |= {source: fingerprint(source) for source in sources if source.exists()}
-    edits.sources = [
-        {"path": relative(source, path.parent), "fingerprint": mark}
-        for source, mark in listed.items()
-    ] or edits.sources
+    return Fingerprint.of(source).sizes
 
 
 def _source_path(path: Path, known: dict[str, str]) -> Path:
     return Path(os.path.abspath(path.parent / known["path"]))
 
 
-def sources_of(path: Path) -> list[Path]:
+def _fits(known: dict[str, str], now: Fingerprint) -> bool:
+    if "content" in known:
+        return known["content"] == now.content
+    return known["fingerprint"] == now.sizes
+
+
+def current_sources(
+    path: Path, edits: EditsFile, opened: Sequence[Path], fingerprints: Fingerprints
+) -> list[Path]:
+    """Where each source that a sidecar lists is now, given the sources that it was opened with."""
+    stored = [_source_path(path, known) for known in edits.sources]
+    if stored == list(opened[:1]) == list(opened):
+        return stored
+    found: dict[int, Path] = {}
+
+    def same_content(at: int, source: Path) -> bool:
+        return _fits(edits.sources[at], fingerprints[source])
+
+    def took_its_place(at: int, source: Path) -> bool:
+        if stored[at].exists() and (len(stored) > 1 or overlap(stored[at], source)):
+            return False
+        return (at == 0 and path == beside(source)) or len(stored) == len(opened) == len(found) + 1
+
+    for is_it in (
+        lambda at, source: stored[at] == source and same_content(at, source),
+        same_content,
+        lambda at, source: stored[at] == source,
+        took_its_place,
+    ):
+        for at, source in product(range(len(stored)), opened):
+            if at not in found and source not in found.values() and is_it(at, source):
+                found[at] = source
+    return [found.get(at, source) for at, source in enumerate(stored)]
+
+
+def note_sources(
+    edits: EditsFile,
+    listed: Sequence[Path],
+    opened: Sequence[Path],
+    path: Path,
+    fingerprints: Fingerprints,
+) -> list[Path]:
+    """List the sources, as they were when opened, for the sidecar at `path`.
+
+    `listed` is where those that it lists already are now. Returns all of them.
+    """
+    sources = [*listed, *(source for source in opened if source not in listed)]
+    entries = []
+    for source, known in zip_longest(sources, edits.sources):
+        # Edits without identities are judged by the source's first fingerprint and name.
+        entry = known or {"path": source.name, "fingerprint": fingerprints[source].sizes}
+        entry = {"first_name": Path(entry["path"]).name} | entry
+        if source in opened:
+            entry["content"] = fingerprints[source].content
+            entry.pop("left", None)
+        entries.append(entry | {"path": relative(source, path.parent)})
+    edits.sources = entries
+    return sources
+
+
+def sources_of(path: Path, missing_ok: bool = False) -> list[Path]:
     """The recordings that a sidecar belongs to, even if renamed or moved along with it."""
     found = []
-    for known in read(path).sources:
+    for at, known in enumerate(read(path).sources):
         source = _source_path(path, known)
-        if not source.exists():
-            near = [p for p in sorted(path.parent.iterdir()) if p.suffix == source.suffix][:200]
-            source = next((p for p in near if fingerprint(p) == known["fingerprint"]), source)
-        if not source.exists():
+        if not source.exists() or "left" in known:
+            near = [p for p in sorted(path.parent.iterdir()) if p.suffix == source.suffix]
+            fitting = (p for p in near[:_SEARCHED_NEIGHBOURS] if _fits(known, Fingerprint.of(p)))
+            renamed = at == 0 and not source.exists()
+            source = next(fitting, _named_after(path) if renamed else source)
+        if source.exists():
+            found.append(source)
+        elif not missing_ok:
             raise HyperframeError(
                 f"its recording {known['path']} is not there. Open the recording and "
                 "this file together, or put this file beside it.",
                 path=path,
             )
-        found.append(source)
     return found
 
 
-def former_names(path: Path, edits: EditsFile, sources: Sequence[Path]) -> dict[Path, Path]:
-    """For each renamed source, its name when the edits were saved."""
-    named = {_source_path(path, known).name: known["fingerprint"] for known in edits.sources}
-    gone = {
-        mark: Path(name) for name, mark in named.items() if name not in [s.name for s in sources]
-    }
-    new = [source for source in sources if gone and source.name not in named]
-    return {source: gone[mark] for source in new if (mark := fingerprint(source)) in gone}
+def _named_after(path: Path) -> Path:
+    return Path(str(path).removesuffix(SUFFIX) if path.name.endswith(SUFFIX) else f"{path}.source")
 
 
-def changed_sources(path: Path, edits: EditsFile, sources: Sequence[Path]) -> list[Finding]:
-    marks = {known["fingerprint"] for known in edits.sources}
-    names = {_source_path(path, known).name for known in edits.sources}
-    changed = [
-        s
-        for n, s in enumerate(sources)
-        if (n == 0 or s.name in names) and fingerprint(s) not in marks
-    ]
-    advice = "The edits are kept: check that they still fit."
-    return [
-        unreadable(None, f"{source.name} has changed since {path.name} was saved. {advice}")
-        for source in changed
-    ]
+def within(folder: Path) -> dict[Path, Path]:
+    """The sidecars of the files and folders in `folder`, by the path of their source."""
+    found = {}
+    for parent, folders, names in os.walk(folder):
+        deep = len(Path(parent).relative_to(folder).parts) + 1 >= _SEARCHED_DEPTH
+        folders[:] = [] if deep else sorted(n for n in folders if not n.startswith("."))
+        for path in sorted(Path(parent, name) for name in names if name.endswith(SUFFIX)):
+            sources = [_named_after(path)]
+            if not sources[0].exists():
+                with suppress(HyperframeError):
+                    sources = sources_of(path, missing_ok=True)
+            if sources and sources[0].exists() and sources[0] not in found:
+                found[sources[0]] = find(sources[0]) or path
+    return found
 
 
 def _pointer_file(source: Path) -> Path:
@@ -168,28 +177,39 @@ def remember(source: Path, path: Path) -> None:
         write_whole(_pointer_file(source), os.fsencode(path))
 
 
+def remembered(source: Path) -> Path | None:
+    pointer = _pointer_file(source)
+    kept = Path(os.fsdecode(pointer.read_bytes())) if pointer.is_file() else None
+    return kept if kept and kept.is_file() else None
+
+
 def find(source: Path) -> Path | None:
-    if (
-        _pointer_file(source).is_file()
-        and (kept := Path(os.fsdecode(_pointer_file(source).read_bytes()))).is_file()
-    ):
+    if kept := remembered(source):
         return kept
     if beside(source).exists():
         return beside(source)
     # A renamed source leaves behind a sidecar that names a file which is gone.
     try:
-        orphans = [
-            p for p in source.parent.glob("*" + SUFFIX) if not Path(str(p)[: -len(SUFFIX)]).exists()
-        ]
+        orphans = [p for p in source.parent.glob("*" + SUFFIX) if not _named_after(p).exists()]
     except OSError:
         return None
-    mark = fingerprint(source) if orphans else ""
-    for orphan in orphans:
-        try:
+    fingerprints = Fingerprints()
+    for orphan in sorted(orphans):
+        with suppress(HyperframeError):
             for known in read(orphan).sources:
                 named = _source_path(orphan, known)
-                if named == source or (known["fingerprint"] == mark and not named.exists()):
+                if named.exists() and "left" not in known:
+                    if named == source:
+                        return orphan
+                elif _fits(known, fingerprints[source]):
                     return orphan
-        except HyperframeError:
-            continue
     return None
+
+
+def may_be_anothers(path: Path, source: Path) -> bool:
+    """Whether `find` could match this sidecar to `source` only by file sizes that tell nothing."""
+    if path in (beside(source), remembered(source)):
+        return False
+    listed = read(path).sources
+    certain = any("content" in known or _source_path(path, known) == source for known in listed)
+    return not certain and not Fingerprint.of(source).sizes_tell

@@ -7,7 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hfcore.editing.history import EditHistory, Snapshot
+from hfcore.editing.history import EditHistory
+from hfcore.editing.saving import Snapshot
 from hfcore.errors import ConflictError, HyperframeError, Progress, ReadOnlyError
 from hfcore.storage.layouts import SUFFIXES, save_reporting
 from hfcore.storage.sidecar import SUFFIX
@@ -48,7 +49,7 @@ class Saving(Commands):
             for history, snapshot in written.items():
                 if not history.closed:
                     history.note_saved(asked[history], snapshot)
-            if any(snapshot.merged for snapshot in written.values()):
+            if any(snapshot.merge for snapshot in written.values()):
                 # After a merge, the selected ids may belong to the other editor's items.
                 self.selection.set(tracks=(), span=None)
             store = next(iter(asked)).store

@@ -83,4 +83,4 @@ def with_capture_times(request: Request, progress: Progress) -> Hyperframe:
     recording = Recording(
         request.paths, replace(request.options, progress=progress), request.answers
     )
-    return resident(recording.open(request.episode).source)
+    return resident(recording.open(request.episode, editing=False).source)

@@ -1,6 +1,8 @@
-"""Random edits, undos, saves, crashes and reopens, against a model made of plain dicts."""
+"""Random edits, undos, saves, crashes and changes of the sources, against plain models."""
 
 import copy
+import itertools
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -16,6 +18,7 @@ from hypothesis.stateful import (
     rule,
     run_state_machine_as_test,
 )
+from support.numbered_images import boxed, draw_on, image_folder, number_of, renumber, write_image
 from support.small_recordings import START_NS, STEP_NS, STORES, labels, store
 
 import hfcore as hf
@@ -184,3 +187,108 @@ def test_random_edits_agree_with_a_plain_model(tmp_path, kind):
     original = store(tmp_path, kind, FRAMES)
     budget = settings(max_examples={"hframe": 25, "zarr": 2}.get(kind, 8), stateful_step_count=30)
     run_state_machine_as_test(lambda: Edits(original), settings=budget)
+
+
+class ChangingSources(RuleBasedStateMachine):
+    """Two cameras of one name, whose files and folders change while they are open or closed."""
+
+    def __init__(self, parent):
+        super().__init__()
+        self.top = Path(tempfile.mkdtemp(dir=parent))
+        self.root, self.sides = self.top / "day", ["left", "right"]
+        self.fresh = itertools.count(20)
+        self.images = {}
+        for side, numbers in (("left", range(10)), ("right", range(10, 20))):
+            image_folder(self.root / side / "images", numbers)
+            self.images[side] = list(numbers)
+        self.deleted = []
+        self.saved = []
+        self.open()
+
+    def open(self):
+        self.editor = hf.edit([self.root / side / "images" for side in self.sides])
+        self.drawn, self.stale = list(self.saved), False
+
+    def teardown(self):
+        self.editor.close()
+        shutil.rmtree(self.top)
+
+    def check(self, frame, drawn):
+        """`boxed` fails if a box is on another image. None may be lost, either."""
+        present = [n for numbers in self.images.values() for n in numbers]
+        assert boxed(frame) == sorted(number for number in drawn if number in present)
+        aside = sum(f.count for f in hf.check(frame) if f.code == "edits_set_aside")
+        assert aside == sum(number not in present for number in drawn)
+
+    @rule(pick=picks, second=st.booleans())
+    def draw(self, pick, second):
+        if self.stale:
+            self.reopen("save", False)
+        camera = "images/images" if second else "images"
+        row = pick % len(self.editor.frame.channels[camera])
+        draw_on(self.editor, camera, row)
+        self.drawn.append(number_of(self.editor.frame.channels[camera][row]))
+
+    @rule(
+        side=st.sampled_from(["left", "right"]),
+        what=st.sampled_from(["delete", "insert", "restore", "overwrite", "swap"]),
+        a=picks,
+        b=picks,
+        renumbered=st.booleans(),
+    )
+    def change_files(self, side, what, a, b, renumbered):
+        folder, numbers = self.root / side / "images", self.images[side]
+        files = sorted(folder.iterdir())
+        a, b = a % len(files), b % len(files)
+        back = [
+            (n, name) for s, n, name in self.deleted if s == side and not (folder / name).exists()
+        ]
+        if what == "delete" and len(files) > 4:
+            files[a].unlink()
+            self.deleted.append((side, numbers[a], files[a].name))
+        elif what == "restore" and back:
+            self.deleted.remove((side, *back[0]))
+            write_image(folder / back[0][1], back[0][0])
+        elif what == "insert":
+            number = next(self.fresh)
+            write_image(files[a].with_stem(f"{files[a].stem}_{number}"), number)
+        elif what == "overwrite":
+            write_image(files[a], next(self.fresh))
+        elif what == "swap":
+            write_image(files[a], numbers[b]), write_image(files[b], numbers[a])
+        if renumbered:
+            renumber(folder)
+        self.images[side] = [number_of(image) for image in hf.load(folder).channels["images"]]
+        self.deleted = [entry for entry in self.deleted if not renumbered or entry[0] != side]
+        self.stale = True
+
+    @rule(ending=st.sampled_from(["save", "crash", "discard"]), other_order=st.booleans())
+    def reopen(self, ending, other_order):
+        drawn = self.drawn
+        if ending == "save":
+            self.editor.save()
+            self.saved = drawn
+        self.editor.__exit__(RuntimeError if ending == "crash" else None)
+        self.sides = self.sides[::-1] if other_order else self.sides
+        self.open()
+        self.check(self.editor.frame, self.saved)
+        if ending == "crash":
+            self.editor.recover()
+            self.drawn = drawn
+            self.check(self.editor.frame, drawn)
+
+    @rule()
+    def move(self):
+        self.editor.save()
+        self.editor.close()
+        self.saved = self.drawn
+        self.root = self.root.rename(self.top / f"day{next(self.fresh)}")
+        self.open()
+        self.check(self.editor.frame, self.saved)
+
+
+def test_boxes_stay_on_their_images_while_the_sources_change(tmp_path):
+    budget = settings(
+        max_examples=int(os.environ.get("HFVIEWER_TEST_EXAMPLES", 20)), stateful_step_count=20
+    )
+    run_state_machine_as_test(lambda: ChangingSources(tmp_path), settings=budget)

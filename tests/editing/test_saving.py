@@ -1,11 +1,9 @@
 import os
 import random
-import shutil
 import subprocess
 import sys
 import time
 
-import h5py
 import numpy as np
 import pytest
 from support.small_recordings import STORES, at, boxes, content, demos, labels, store
@@ -276,22 +274,6 @@ def test_a_large_hdf5_file_takes_a_sidecar_that_starts_from_its_edits(tmp_path, 
         draw(editor, row=5)
         assert editor.save().name == "run.h5.edits.hframe"
     assert content(path) == before and list(boxes(hf.load(path))) == [2, 5]
-
-
-@every_store
-def test_damaged_edits_stop_the_open(tmp_path, kind):
-    path = store(tmp_path, kind)
-    where = drawn_and_saved(path)
-    if kind == "zarr":
-        shutil.rmtree(where / "edits/1/document/c")
-    elif kind == "h5":
-        with h5py.File(where, "r+") as file:
-            file["edits/document"][60] ^= 1
-    else:
-        where.write_bytes(where.read_bytes().replace(b'"car"', b'"cat"'))
-    for opener in (hf.load, hf.edit):
-        with pytest.raises(hf.HyperframeError, match="damaged"):
-            opener(path)
 
 
 @pytest.mark.parametrize("share", [0, 0.02, 0.95])

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from hfcore.errors import HyperframeError
+from hfcore.model.annotations.aside import Aside
 from hfcore.model.annotations.ranges import Range
-from hfcore.model.annotations.tracks import Track
+from hfcore.model.annotations.tracks import Track, TrackPatch
 from hfcore.timing.clocks import Correction
 
 Change = dict[tuple[str, Any], Any]
-"""New values by (section, key). `None` removes the entry."""
+"""New values by (section, key). `None` removes the entry, and a `TrackPatch` changes it."""
+NUMBERED = ("tracks", "ranges")
+"""The sections whose keys are numbers. A number is used in only one of them."""
 
 
 @dataclass(frozen=True)
@@ -35,12 +38,14 @@ class MetadataEdit:
 
 
 _PARSERS: dict[str, Callable[[Any], Any]] = {
-    "tracks": Track.from_json,
+    "tracks": lambda data: (TrackPatch if "removed" in data else Track).from_json(data),
     "ranges": Range.from_json,
     "clocks": lambda data: Correction(int(data["offset_ns"]), float(data["drift_ppm"])),
     "classes": lambda data: LabelClass(**data),
     "metadata": lambda data: MetadataEdit(**data),
     "settings": lambda data: data,
+    "aside": Aside.from_json,
+    "doubts": str,
 }
 
 
@@ -58,6 +63,12 @@ class Edits:
     metadata: Mapping[tuple[str | None, str], MetadataEdit] = field(default_factory=dict)
     """Keyed by (channel name, key). The name is `None` for the frame's own metadata."""
     settings: Mapping[str, Any] = field(default_factory=dict)
+    aside: Mapping[str, Aside] = field(default_factory=dict)
+    doubts: Mapping[str, str] = field(default_factory=dict)
+    """Why edits that are shown may not fit their samples, until the user accepts them.
+
+    Keyed by channel, or by "" for the whole recording.
+    """
 
     def __bool__(self) -> bool:
         return any(getattr(self, section) for section in _PARSERS)
@@ -67,13 +78,29 @@ class Edits:
         for (name, key), value in change.items():
             if value is None:
                 sections[name].pop(key, None)
+            elif isinstance(value, TrackPatch):
+                sections[name][key] = value.applied(self.tracks[key])
             else:
                 sections[name][key] = value
         return replace(self, **sections)
 
-    def undoing(self, change: Change) -> Change:
-        """The change that takes `self.changed(change)` back to `self`."""
-        return {(name, key): getattr(self, name).get(key) for name, key in change}
+    def values_of(self, keys: Iterable[tuple[str, Any]]) -> Change:
+        return {(name, key): getattr(self, name).get(key) for name, key in keys}
+
+    def change_to(self, new: Edits, keys: Iterable[tuple[str, Any]]) -> Change:
+        """The smallest change that gives these entries their values in `new`."""
+        change = new.values_of(keys)
+        for (name, key), value in change.items():
+            old = self.tracks.get(key) if name == "tracks" else None
+            if old and value and old.type == value.type:
+                change[name, key] = TrackPatch.between(old, value)
+        return change
+
+    def numbers(self) -> set[int]:
+        """The numbers of all tracks and ranges, including those that are set aside."""
+        aside = {track.id for group in self.aside.values() for track in group.tracks}
+        aside |= {item.id for group in self.aside.values() for item in group.ranges}
+        return aside | self.tracks.keys() | self.ranges.keys()
 
     def entries(self) -> Change:
         return {(name, k): v for name in _PARSERS for k, v in getattr(self, name).items()}
@@ -81,15 +108,11 @@ class Edits:
     def on_channels(self, new: Callable[[str], str]) -> Edits:
         """The same edits, with each channel under its `new` name."""
 
-        def moved(item: Range) -> Range:
-            start, stop = (
-                a and replace(a, channel=new(a.channel)) for a in (item.start, item.stop)
-            )
-            return replace(item, start=start, stop=stop, channel=item.channel and new(item.channel))
-
         def setting(key: str, value: Any) -> Any:
             if isinstance(value, dict):
                 return {new(name): item for name, item in value.items()}
+            if key == "channels" and value:
+                return [new(name) for name in value]
             return new(value) if key == "target" and value else value
 
         settings = dict(self.settings)
@@ -97,8 +120,10 @@ class Edits:
             settings["alignment"] = {k: setting(k, v) for k, v in settings["alignment"].items()}
         return replace(
             self,
-            tracks={key: replace(t, channel=new(t.channel)) for key, t in self.tracks.items()},
-            ranges={key: moved(item) for key, item in self.ranges.items()},
+            tracks={key: track.on_channels(new) for key, track in self.tracks.items()},
+            ranges={key: item.on_channels(new) for key, item in self.ranges.items()},
+            aside={key: group.on_channels(new) for key, group in self.aside.items()},
+            doubts={name and new(name): reason for name, reason in self.doubts.items()},
             clocks={new(name): correction for name, correction in self.clocks.items()},
             metadata={(name and new(name), key): e for (name, key), e in self.metadata.items()},
             settings=settings,
@@ -110,13 +135,62 @@ class Edits:
         return listed + sorted({track.label for track in self.tracks.values()} - set(listed))
 
 
-def change_to_json(change: Change) -> list[Any]:
-    def plain(section: str, value: Any) -> Any:
-        if value is None or section == "settings":
-            return value
-        return value.to_json() if section == "tracks" else asdict(value)
+def aligned_channels(alignment: Mapping[str, Any]) -> list[str]:
+    """The channels that stored alignment settings name. The target may be a rate instead."""
+    lists = [value for value in alignment.values() if isinstance(value, dict | list)]
+    names = [alignment.get("target"), *(name for names in lists for name in names)]
+    return [name for name in names if name]
 
-    return [[section, key, plain(section, value)] for (section, key), value in change.items()]
+
+def renumbered(change: Change, numbers: Mapping[int, int]) -> Change:
+    """`change`, with the tracks and ranges whose number is in `numbers` under their new number."""
+
+    def moved(value: Any) -> Any:
+        if isinstance(value, Aside):
+            tracks, ranges = tuple(map(moved, value.tracks)), tuple(map(moved, value.ranges))
+            return replace(value, tracks=tracks, ranges=ranges)
+        if isinstance(value, TrackPatch):
+            return replace(value, changed=moved(value.changed))
+        if isinstance(value, Track | Range) and numbers.get(value.id, value.id) != value.id:
+            return replace(value, id=numbers[value.id])
+        return value
+
+    return {
+        (section, numbers.get(key, key) if section in NUMBERED else key): moved(value)
+        for (section, key), value in change.items()
+    }
+
+
+def with_distinct_keys(change: Change, edits: Edits) -> Change:
+    """`change`, without the number keys of classes that other classes of `edits` have already."""
+    taken = {item.key for name, item in edits.classes.items() if ("classes", name) not in change}
+    return {
+        key: replace(value, key=None)
+        if isinstance(value, LabelClass) and value.key and value.key in taken
+        else value
+        for key, value in change.items()
+    }
+
+
+def difference(old: Edits, new: Edits) -> Change:
+    """The entries that are other objects in `new` than in `old`."""
+    before, after = old.entries(), new.entries()
+    return {key: after.get(key) for key in before | after if before.get(key) is not after.get(key)}
+
+
+def same_value(a: Any, b: Any) -> bool:
+    """Whether two values of an entry would be stored alike."""
+    return a is b or _stored(a) == _stored(b)
+
+
+def _stored(value: Any) -> Any:
+    if isinstance(value, Track | TrackPatch | Range | Aside):
+        return value.to_json()
+    return asdict(value) if isinstance(value, Correction | LabelClass | MetadataEdit) else value
+
+
+def change_to_json(change: Change) -> list[Any]:
+    return [[section, key, _stored(value)] for (section, key), value in change.items()]
 
 
 def change_from_json(entries: list[Any]) -> Change:

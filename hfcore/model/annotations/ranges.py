@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -78,6 +78,17 @@ class Range:
     def instant(self) -> bool:
         return self.kind == LABEL and self.start is not None and self.stop is None
 
+    @property
+    def anchors(self) -> list[Anchor]:
+        return [anchor for anchor in (self.start, self.stop) if anchor and anchor.channel]
+
+    def on_channels(self, new: Callable[[str], str]) -> Range:
+        start, stop = (
+            replace(a, channel=new(a.channel)) if a and a.channel else a
+            for a in (self.start, self.stop)
+        )
+        return replace(self, start=start, stop=stop, channel=self.channel and new(self.channel))
+
     def open_like(self, other: Range) -> Range:
         """This range, left open at each end where `other` is open."""
         return replace(self, start=other.start and self.start, stop=other.stop and self.stop)
@@ -99,6 +110,12 @@ class Range:
             stop = whole[1]
         start = start if self.start else min(start, stop - 1)
         return Span(self.id, self.kind, self.label, start, max(stop, start + 1), self.channel)
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {
+            "start": self.start and vars(self.start),
+            "stop": self.stop and vars(self.stop),
+        }
 
     @staticmethod
     def from_json(data: dict[str, Any]) -> Range:

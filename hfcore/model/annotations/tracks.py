@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any
@@ -68,6 +68,9 @@ class Track:
     def without(self, positions: Any) -> Track:
         return replace(self, keys=self.keys[~np.isin(self.keys["position"], positions)])
 
+    def on_channels(self, new: Callable[[str], str]) -> Track:
+        return replace(self, channel=new(self.channel))
+
     @cached_property
     def reach(self) -> tuple[int, int]:
         """The first and last position with a keyframe."""
@@ -99,6 +102,34 @@ class Track:
         names = str(data["channel"]), str(data["label"])
         attributes, single = dict(data["attributes"]), bool(data["single"])
         return Track(int(data["id"]), *names, keys, attributes, single, type)
+
+
+@dataclass(frozen=True, eq=False)
+class TrackPatch:
+    """A change to a track, whose size follows the keyframes that changed and not the track."""
+
+    changed: Track
+    """The new track, with only its new and changed keyframes."""
+    removed: Array
+    """The positions of the keyframes that are gone."""
+
+    @staticmethod
+    def between(old: Track, new: Track) -> TrackPatch:
+        before, after = old.keys["position"], new.keys["position"]
+        _, in_old, in_new = np.intersect1d(before, after, assume_unique=True, return_indices=True)
+        same = in_new[old.keys[in_old] == new.keys[in_new]]
+        return TrackPatch(replace(new, keys=np.delete(new.keys, same)), np.delete(before, in_old))
+
+    def applied(self, old: Track) -> Track:
+        keys = old.without(self.removed).with_keys(self.changed.keys).keys
+        return replace(self.changed, keys=keys)
+
+    def to_json(self) -> dict[str, Any]:
+        return self.changed.to_json() | {"removed": self.removed.tolist()}
+
+    @staticmethod
+    def from_json(data: dict[str, Any]) -> TrackPatch:
+        return TrackPatch(Track.from_json(data), np.array(data["removed"], np.int64))
 
 
 @dataclass(frozen=True, eq=False)

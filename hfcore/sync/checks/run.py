@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from hfcore.errors import HyperframeError, Progress, no_progress
+from hfcore.identity.findings import edit_findings
 from hfcore.model.finding import SEVERITIES, Finding
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import sensors
@@ -29,7 +30,7 @@ def check(
     if not isinstance(frame, Hyperframe):
         raise HyperframeError(f"check takes a Hyperframe, not {frame!r}. Open one with load.")
     channels = sensors(frame.channels)
-    found = list(extent_findings(channels))
+    found = [*edit_findings(frame.context.edits), *extent_findings(channels)]
     for at, (name, channel) in enumerate(channels.items()):
         progress(0 if deep else at, len(channels))
         found += timestamp_findings(name, channel)
@@ -68,7 +69,7 @@ def _concerns(finding: Finding, frame: Hyperframe) -> bool:
 def _already_reported(finding: Finding, from_readers: Sequence[Finding]) -> bool:
     """Whether a reader, which knows the cause, has already reported the same problem."""
     for other in from_readers:
-        if (other.kind, other.channel) == (finding.kind, finding.channel):
+        if finding.channel and (other.kind, other.channel) == (finding.kind, finding.channel):
             if finding.kind in ("shape", "duplicate_stamps", "bad_stamps"):
                 return True
             if finding.kind == "unreadable" and finding.count == other.count:

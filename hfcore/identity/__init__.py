@@ -1,0 +1,1 @@
+"""How edits recognise their channels and samples after a source has changed."""

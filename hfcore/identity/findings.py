@@ -1,0 +1,81 @@
+"""Findings about edits that a change of their source has put in doubt or set aside."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from hfcore.identity.records import SampleIdentities
+from hfcore.identity.register import IdentityRegister
+from hfcore.model.annotations.aside import Aside
+from hfcore.model.annotations.edits import Edits
+from hfcore.model.finding import Finding, assumed, unreadable
+from hfcore.timing.units import counted
+
+DOUBTED = "edits_doubted"
+SET_ASIDE = "edits_set_aside"
+_MOST_LISTED = 5
+
+
+def edit_findings(edits: Edits) -> list[Finding]:
+    """These stay until the user deals with them, and exports repeat them."""
+    found = [
+        _finding(
+            f"{name or 'The recording'} has changed since its edits were made: {reason}. "
+            "Check that the edits still fit, and accept them.",
+            DOUBTED,
+        )
+        for name, reason in edits.doubts.items()
+    ]
+    for group in edits.aside.values():
+        keyframes = sum(len(track.keys) for track in group.tracks)
+        amounts = {"keyframe": keyframes, "range": len(group.ranges)}
+        what = " and ".join(counted(count, word) for word, count in amounts.items() if count)
+        cause = "is gone" if group.channel_gone else "has changed, and some samples are gone"
+        message = (
+            f"{group.channel} {cause}. These edits are set aside: {what or 'empty tracks'} "
+            f"({_listed(group)}). Restore the samples, or place or discard the edits."
+        )
+        found.append(_finding(message, SET_ASIDE, keyframes + len(group.ranges)))
+    return found
+
+
+def unshown_findings(edits: Edits, register: IdentityRegister) -> list[Finding]:
+    """Findings for edits that stay as they are, on channels or samples that are not open."""
+    counts: Counter[str] = Counter()
+    for track in edits.tracks.values():
+        size = len(register.samples.get(track.channel, ()))
+        if track.reach[1] >= size:
+            counts[track.channel] += int((track.keys["position"] >= size).sum())
+    found = []
+    for name in dict.fromkeys([*counts, *register.absent]):
+        if name in register.absent and register.absent[name].origin.path.exists():
+            source = register.absent[name].origin.path.name
+            message = f"The edits on {name} are kept, but not shown: {source} is not open."
+            found.append(assumed(None, message, code="edits_elsewhere"))
+        elif counts[name]:
+            message = f"{name} lacks the frames of {counted(counts[name], 'keyframe')}. "
+            found.append(unreadable(None, message + "The keyframes are kept, but not shown."))
+    return found
+
+
+def _finding(message: str, code: str, count: int | None = None) -> Finding:
+    return unreadable(None, message, code=code, count=count)
+
+
+def _listed(group: Aside) -> str:
+    known = SampleIdentities.from_json(group.identities).by_position
+
+    def sample(position: int) -> str:
+        key = known[position].key if position in known else None
+        return key if isinstance(key, str) else f"sample {position}"
+
+    items = [
+        f"{track.label} #{track.id} on {sample(position)}"
+        for track in group.tracks[: _MOST_LISTED + 1]
+        for position in track.keys["position"][: _MOST_LISTED + 1].tolist()
+    ]
+    items += [
+        f"{item.label or item.kind} at {sample(item.anchors[0].position)}"
+        for item in group.ranges[: _MOST_LISTED + 1]
+    ]
+    return ", ".join(items[:_MOST_LISTED]) + (", ..." if len(items) > _MOST_LISTED else "")

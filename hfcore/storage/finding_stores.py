@@ -1,0 +1,126 @@
+"""Find every file that holds edits of a recording's sources, or of parts of them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from hfcore.model.finding import Finding, assumed, unreadable
+from hfcore.storage import sidecar
+from hfcore.storage.edit_store import DAMAGED_EDITS, EditStore
+from hfcore.storage.edits_file import EditsFile
+from hfcore.storage.files import digest
+from hfcore.storage.layouts import layout_of
+from hfcore.storage.packing import relative
+
+
+@dataclass
+class Stores:
+    main: EditStore
+    """Takes every edit that belongs in no other store."""
+    owner: Path
+    """The source that finds `main` when it is opened alone."""
+    file: EditsFile
+    """What `main` held when it was last read or written."""
+    others: dict[EditStore, EditsFile] = field(default_factory=dict)
+    """The stores of further sources and of sub-folders, which keep their own edits."""
+    taken_over: dict[Path, str] = field(default_factory=dict)
+    """The stores whose edits were copied into `main`, with their revision at that time."""
+    findings: list[Finding] = field(default_factory=list)
+    source_left: bool = False
+    """Whether `owner` was moved or replaced while open. What is in its place has no edits here."""
+
+    @staticmethod
+    def of(
+        sources: Sequence[Path], chosen: Path | None = None, skip_damaged: bool = False
+    ) -> Stores:
+        """`chosen` is a sidecar that the user named, in place of the first source's own."""
+        alone = [EditStore.for_source(source, skip_damaged) for source in sources[bool(chosen) :]]
+        if chosen:
+            alone.insert(0, EditStore(chosen, "sidecar", (sources[0],), None, skip_damaged))
+        files = {store: store.read() for store in alone}
+        copied = {path for store, file in files.items() for path in _taken_over(store, file)}
+        sidecars = [s for s in alone if s.kind == "sidecar" and s.path.exists()]
+        first = next((store for store in sidecars if store.path not in copied), alone[0])
+        main = replace(first, sources=tuple(sources))
+        if main.kind != "sidecar" and len(sources) > 1:
+            main = EditStore(sidecar.beside(sources[0]), "sidecar", main.sources, first)
+        stores = Stores(
+            main, first.sources[0], files[first], taken_over=_taken_over(first, files[first])
+        )
+        stores._note_damage(first)
+        if first.seed and first.seed.kind == "hdf5" and not first.damage():
+            message = (
+                f"{sources[0].name} is over 1 GB, so its edits are saved beside it, not into it."
+            )
+            stores.findings.append(assumed(None, message))
+        for store in alone:
+            if store is not first:
+                stores._add(store, files[store])
+        return stores
+
+    def add_within(self, folder: Path) -> None:
+        """Add the sidecars of the files and folders inside one of the sources."""
+        if folder.is_dir() and not layout_of(folder) and folder.suffix != ".zarr":
+            self._add_sidecars(sidecar.within(folder).items())
+
+    def add_remembered(self, paths: Iterable[Path]) -> None:
+        """Add the sidecars that parts of the sources have in other places."""
+        inner = [path for path in paths if path not in self.main.sources]
+        self._add_sidecars((path, kept) for path in inner if (kept := sidecar.remembered(path)))
+
+    def _add_sidecars(self, found: Iterable[tuple[Path, Path]]) -> None:
+        for source, path in found:
+            store = EditStore(path, "sidecar", (source,), None, self.main.skip_damaged)
+            self._add(store, store.read())
+
+    def _add(self, store: EditStore, file: EditsFile) -> None:
+        path = store.holder.path
+        if path in [known.holder.path for known in (self.main, *self.others)]:
+            return
+        self._note_damage(store)
+        # Version 1 copied the edits of a source in our own layouts without saying so.
+        listed = [Path(known["path"]).name for known in self.file.sources]
+        if self.file.version == 1 and store.holder.kind != "sidecar" and path.name in listed:
+            self.taken_over[path] = "unknown"
+        if not file.episodes or self.taken_over.get(path) == revision_of(file):
+            return
+        if path in self.taken_over:
+            self.findings.append(not_shown(path, self.main.path))
+        else:
+            self.others[store] = file
+
+    def _note_damage(self, store: EditStore) -> None:
+        if store.damage():
+            message = (
+                f"The edits in {store.holder.path.name} are damaged, and are not shown. "
+                "Saving keeps the damaged file."
+            )
+            self.findings.append(unreadable(None, message, code=DAMAGED_EDITS))
+
+    def note_in(self, file: EditsFile, listed: Sequence[Path]) -> None:
+        """Say in the main store's document which stores it replaces, and if its source left."""
+        path = self.main.path
+        if self.source_left:
+            file.sources[listed.index(self.owner)]["left"] = "while open"
+        file.copied = {
+            relative(other, path.parent): revision
+            for other, revision in self.taken_over.items()
+            if other != path
+        }
+
+
+def revision_of(file: EditsFile) -> str:
+    return digest({name: file.revision(name) for name in file.episodes})
+
+
+def not_shown(path: Path, used: Path) -> Finding:
+    message = f"The edits in {path.name} are not shown: {used.name} is in use."
+    return assumed(None, message, "warning")
+
+
+def _taken_over(store: EditStore, file: EditsFile) -> dict[Path, str]:
+    folder = store.holder.path.parent
+    return {Path(os.path.abspath(folder / name)): rev for name, rev in file.copied.items()}
