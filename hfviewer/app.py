@@ -32,6 +32,7 @@ def _parser() -> _Parser:
     add("--timestamp-unit", help="s, ms, us or ns")
     add("--encoding", help="of text files, such as cp1251")
     add("--follow-links", action="store_true", help="read files outside the recording's folder")
+    add("--skip-damaged-edits", action="store_true", help="open without edits that are damaged")
     add("--version", action="version", version=hfcore.__version__)
     return parser
 
@@ -48,7 +49,8 @@ def _view(given: argparse.Namespace) -> None:
         if not source.exists():
             raise HyperframeError(f"{source}: there is no such file or folder. Check the path.")
     timing = (given.rate, given.time_column, given.timestamp_unit)
-    options = Options(given.clock, None, *timing, given.follow_links, encoding=given.encoding)
+    reading = {"encoding": given.encoding, "skip_damaged_edits": given.skip_damaged_edits}
+    options = Options(given.clock, None, *timing, given.follow_links, **reading)
     check_options(options)
     if given.at:
         time_ns(given.at)

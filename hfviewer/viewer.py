@@ -111,7 +111,9 @@ class Viewer:
 
 def open_viewer(source: Any, block: bool, options: dict[str, Any]) -> Viewer:
     for name in options:
-        one_of("option", name, ["clock", "episode", "follow_links", *REMEMBERED])
+        one_of(
+            "option", name, ["clock", "episode", "follow_links", "skip_damaged_edits", *REMEMBERED]
+        )
     episode = options.pop("episode", None)
     request = None
     if isinstance(source, Hyperframe):

@@ -189,12 +189,14 @@ def keep_alignment(history: EditHistory, settings: Settings) -> None:
     """Store `settings` as the recording's alignment, in one undo step."""
     if not isinstance(settings.target, str | None):
         raise HyperframeError("Only a channel or a rate can be kept as the target, not an array.")
-    before = history.edits.settings.get("alignment", {}) | {"tolerance_ns": settings.tolerance_ns}
+    before = Settings.saved(history.frame).to_json() | {"tolerance_ns": settings.tolerance_ns}
     # Validate the settings unless only the tolerance changed: any tolerance is valid, and a slider
     # changes it many times a second.
     if before != settings.to_json():
         settings.rules(history.frame, 0)
-    history.apply("Change alignment", {("settings", "alignment"): settings.to_json()})
+    history.apply(
+        "Change alignment", {("settings", "alignment"): settings.to_stored(history.frame)}
+    )
 
 
 def edit(

@@ -42,8 +42,8 @@ class EditHistory:
     ) -> None:
         self.source = source
         """The recording without its edits."""
-        self.frame = apply_edits(source, edits)
-        """The recording with the edits so far."""
+        self.edits = edits
+        self._frame = apply_edits(source, edits)
         self.episode = source.context.episode
         self.answers = opened.answers if opened else {}
         self.on_disk = on_disk
@@ -69,8 +69,17 @@ class EditHistory:
         return lambda: self._subscribers.remove(changed)
 
     @property
-    def edits(self) -> Edits:
-        return self.frame.context.edits
+    def frame(self) -> Hyperframe:
+        """The recording with the edits so far. A script that only edits never pays for it."""
+        edits, frame = self.edits, self._frame
+        if frame.context.edits is not edits:
+            frame = self._frame = apply_edits(self.source, edits, frame)
+        return frame
+
+    @property
+    def timed(self) -> Hyperframe:
+        """A frame with the current clock corrections, whose other edits may be out of date."""
+        return self._frame if self._frame.context.edits.clocks is self.edits.clocks else self.frame
 
     @property
     def store(self) -> EditStore | None:
@@ -132,7 +141,7 @@ class EditHistory:
         """Change the edits without making a step, writing the journal or telling subscribers."""
         if self.closed:
             raise HyperframeError("This editor is closed. Open the recording again to edit it.")
-        self.frame = apply_edits(self.source, self.edits.changed(change), self.frame)
+        self.edits = self.edits.changed(change)
 
     def _notify(self) -> None:
         for changed in list(self._subscribers):
@@ -158,19 +167,19 @@ class EditHistory:
         if self._grouped is not None:
             yield
             return
-        before = self.frame
+        before = self.edits
         self._grouped = {}
         try:
             yield
         except BaseException:
-            self.frame = before
+            self.edits = before
             raise
         finally:
             keys = list(self._grouped)
             self._grouped = None
         if keys:
-            self._steps.record(name, before.context.edits, self.edits, keys, series)
-            self._announce(before.context.edits, keys)
+            self._steps.record(name, before, self.edits, keys, series)
+            self._announce(before, keys)
 
     def _move(self, source: list[Step], to: list[Step]) -> bool:
         if not source:
@@ -225,7 +234,7 @@ class EditHistory:
     def replace_source(self, source: Hyperframe) -> None:
         """Switch to the same recording on another clock. The edits stay on their samples."""
         self.source = source
-        self.frame = apply_edits(source, self.edits)
+        self._frame = apply_edits(source, self.edits)
         self._notify()
 
     def close(self, keep_journal: bool = False) -> None:

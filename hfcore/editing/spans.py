@@ -9,8 +9,7 @@ from hfcore.editing.history import Commands, EditHistory
 from hfcore.errors import HyperframeError
 from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED, Range, Span
 from hfcore.model.finding import Finding
-from hfcore.model.frame import Hyperframe
-from hfcore.model.frame_data import main_channel, resolve_time
+from hfcore.model.frame_data import extent, main_channel, resolve_time
 from hfcore.timing.units import Time, exact
 
 _NAMES = {LABEL: "Label range", EXCLUSION: "Exclude", REVIEWED: "Mark reviewed"}
@@ -37,11 +36,11 @@ class SpanCommands(Commands):
 
         The exclusions are open-ended, so they still reach the recording's ends if those move.
         """
-        first, last = self.frame.start_ns, self.frame.stop_ns
+        first, last = self.history.timed.start_ns, self.history.timed.stop_ns
         with self.history.one_step("Trim"):
-            if start is not None and resolve_time(self.frame, start) > first:
+            if start is not None and resolve_time(self.history.timed, start) > first:
                 self._add_span(EXCLUSION, None, start, str(reason), None)
-            if stop is not None and resolve_time(self.frame, stop) < last:
+            if stop is not None and resolve_time(self.history.timed, stop) < last:
                 number = self.exclude(stop, exact(last), reason)
                 self.history.apply(
                     "", {("ranges", number): replace(self.history.edits.ranges[number], stop=None)}
@@ -49,7 +48,7 @@ class SpanCommands(Commands):
 
     def mark_reviewed(self, channel: str, start: Time, stop: Time) -> int:
         """Record that these frames of a camera were reviewed: every object in them has a box."""
-        low, high = resolve_time(self.frame, start), resolve_time(self.frame, stop)
+        low, high = resolve_time(self.history.timed, start), resolve_time(self.history.timed, stop)
         with self.history.one_step(_NAMES[REVIEWED]):
             for span in self.frame.context.spans:
                 if (
@@ -70,11 +69,11 @@ class SpanCommands(Commands):
         label: str | None = None,
     ) -> None:
         """Move the ends of a label, exclusion or reviewed range, or change its text."""
-        span, item = span_numbered(self.frame, number), self.history.edits.ranges[number]
+        span, item = _span(self.history, number), self.history.edits.ranges[number]
         if start is not None or stop is not None:
-            low = span.start_ns if start is None else resolve_time(self.frame, start)
+            low = span.start_ns if start is None else resolve_time(self.history.timed, start)
             if stop is not None:
-                high = resolve_time(self.frame, stop)
+                high = resolve_time(self.history.timed, stop)
             elif item.instant:
                 high = low + 1
             else:
@@ -86,22 +85,26 @@ class SpanCommands(Commands):
 
     def attach_range(self, number: int, channel: str | None) -> None:
         """Make a label or exclusion apply to one channel, or with `None` to all."""
-        span = replace(span_numbered(self.frame, number), channel=channel)
+        span = replace(_span(self.history, number), channel=channel)
         old, new = self.history.edits.ranges[number], anchored(self.history, span)
         self.history.apply("Attach range", {("ranges", number): new.open_like(old)})
 
     def remove_range(self, number: int) -> None:
-        self.history.apply("Remove range", {("ranges", span_numbered(self.frame, number).id): None})
+        self.history.apply("Remove range", {("ranges", _span(self.history, number).id): None})
 
     def _add_span(
         self, kind: str, start: Time | None, stop: Time | None, label: str, channel: str | None
     ) -> int:
-        low = self.frame.start_ns if start is None else resolve_time(self.frame, start)
-        high = low + 1 if stop is None else resolve_time(self.frame, stop)
+        low = (
+            self.history.timed.start_ns
+            if start is None
+            else resolve_time(self.history.timed, start)
+        )
+        high = low + 1 if stop is None else resolve_time(self.history.timed, stop)
         if (
             start is not None
             and low < high
-            and (high <= self.frame.start_ns or low >= self.frame.stop_ns)
+            and (high <= self.history.timed.start_ns or low >= self.history.timed.stop_ns)
         ):
             raise HyperframeError(
                 f"The range from {start} to {stop} lies outside the recording. A number is seconds "
@@ -114,11 +117,11 @@ class SpanCommands(Commands):
         return item.id
 
 
-def span_numbered(frame: Hyperframe, number: int) -> Span:
-    for span in frame.context.spans:
-        if span.id == number:
-            return span
-    raise HyperframeError(f"There is no range {number!r}. It may have been removed or undone.")
+def _span(history: EditHistory, number: int) -> Span:
+    if number not in history.edits.ranges:
+        raise HyperframeError(f"There is no range {number!r}. It may have been removed or undone.")
+    channels = history.timed.channels
+    return history.edits.ranges[number].resolve(channels, extent(channels))
 
 
 def anchored(history: EditHistory, span: Span) -> Range:
@@ -128,7 +131,7 @@ def anchored(history: EditHistory, span: Span) -> Range:
     if span.channel is not None:
         history.source._channel(span.channel)
     name = span.channel or main_channel(history.source.channels) or ""
-    return Range.over(span, name, history.frame.channels.get(name))
+    return Range.over(span, name, history.timed.channels.get(name))
 
 
 def exclude_finding(editor: SpanCommands, finding: Finding) -> None:

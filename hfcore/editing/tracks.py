@@ -165,7 +165,7 @@ def start_track(
 ) -> int:
     """Add an empty track. Its type is by default the first that can be drawn on the channel."""
     candidates = [type] if type else list(ANNOTATION_TYPES.values())
-    kind = history.frame._channel(channel).kind
+    kind = history.timed._channel(channel).kind
     fitting = [candidate for candidate in candidates if candidate.owner_kind == kind]
     if not fitting:
         roles = " or ".join(dict.fromkeys(candidate.owner_role for candidate in candidates))
@@ -187,13 +187,13 @@ def set_keyframe(history: EditHistory, track: int, sample: int, geometry: Any) -
 
 def _resolved(history: EditHistory, track: int) -> ResolvedTrack:
     found = track_numbered(history, track)
-    return ResolvedTrack.on(found, history.frame._channel(found.channel).timebase)
+    return ResolvedTrack.on(found, history.timed._channel(found.channel).timebase)
 
 
 def _states(history: EditHistory, resolved: ResolvedTrack, rows: Array) -> Array:
     """What the track shows on `rows`, as keyframes."""
     keys = resolved.at(rows)
-    positions = history.frame.channels[resolved.track.channel].timebase.positions
+    positions = history.timed.channels[resolved.track.channel].timebase.positions
     keys["position"] = [positions[row] for row in rows.tolist()]
     return keys
 

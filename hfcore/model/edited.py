@@ -2,22 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from hfcore.model.annotations.box import BOX
 from hfcore.model.annotations.edits import Edits
-from hfcore.model.annotations.ranges import EXCLUSION, REVIEWED, Range, Span, bounds, label_records
+from hfcore.model.annotations.ranges import (
+    EXCLUSION,
+    LABEL,
+    REVIEWED,
+    Range,
+    Span,
+    bounds,
+    label_dtype,
+    label_records,
+)
 from hfcore.model.annotations.registry import track_kinds
 from hfcore.model.annotations.tracks import Track, TrackSamples
 from hfcore.model.annotations.types import AnnotationType
 from hfcore.model.channel import Channel, assemble
 from hfcore.model.frame_data import Frame, FrameData, Memo, extent, main_channel, sensors
 from hfcore.model.layout import Layout
-from hfcore.model.samples import ArraySamples, IndexedSamples, as_array
+from hfcore.model.resolved_ranges import ResolvedRanges
+from hfcore.model.samples import DeferredSamples, IndexedSamples, as_array
 from hfcore.model.timebase import Timebase
 from hfcore.timing.matching import inside
 
@@ -38,21 +49,19 @@ def apply_edits(source: Frame, edits: Edits, shown: FrameData | None = None) -> 
             source.metadata,
             replace(source.context, edits=edits, pose_channels=None),
         )
-    before = shown.context.edits if shown else None
-    if (
-        shown and before is not None
-        and all(getattr(before, n) is getattr(edits, n) for n in ("clocks", "ranges", "metadata"))
-    ):  # fmt: skip
-        channels = {name: shown.channels[name] for name in source.channels}
-        spans = shown.context.spans
-    else:
-        channels, spans = _sensors_edited(source, edits, shown)
+    if shown and not shown.context.edits:
+        shown = None
+    channels = _sensors_edited(source, edits, shown)
+    earlier = shown if shown and shown.context.edits.clocks is edits.clocks else None
+    before = earlier.context.ranges if earlier else ResolvedRanges()
+    resolve = partial(Range.resolve, channels=channels, whole=extent(channels))
+    ranges, lost, gained = before.updated(edits.ranges, resolve)
+    _mark_excluded(channels, ranges, lost, gained)
     grouped: dict[tuple[str, AnnotationType], list[Track]] = {}
     for track in edits.tracks.values():
         grouped.setdefault((track.channel, track.type), []).append(track)
-    for span in spans:
-        if span.kind == REVIEWED and span.channel:
-            grouped.setdefault((span.channel, BOX), [])
+    for camera in dict.fromkeys([span.channel for span in ranges.of_kind[REVIEWED]]):
+        grouped.setdefault((camera or "", BOX), [])
     for (owner, type), tracks in grouped.items():
         if owner in source.channels:
             name = free_name(source.channels, f"{owner}/{type.kind}")
@@ -60,43 +69,68 @@ def apply_edits(source: Frame, edits: Edits, shown: FrameData | None = None) -> 
             channels[name] = _tracks_channel(
                 TrackSamples(owner, type, channels[owner].timebase, tracks)
             )
-    records = label_records(spans)
-    labels = None
-    if len(records):
-        labels = free_name(source.channels, "labels")
-        starts_ns = records["start_ns"].copy()
-        layout = Layout("labels", ("time",))
-        channels[labels] = assemble(ArraySamples(records), Timebase.ordered(starts_ns), layout)
-    metadata = _overlaid(source.metadata, edits, None) | {OURS: _overview(edits, spans)}
+    labels = free_name(source.channels, "labels")
+    if labelled := ranges.of_kind[LABEL]:
+        if earlier and labelled is before.of_kind[LABEL]:
+            channels[labels] = earlier.channels[labels]
+        else:
+            channels[labels] = _labels_channel(labelled)
+    metadata = _overlaid(source.metadata, edits, None) | {OURS: _overview(edits, ranges)}
     context = replace(
-        source.context, edits=edits, spans=spans, labels_channel=labels, pose_channels=None
+        source.context,
+        edits=edits,
+        ranges=ranges,
+        labels_channel=labels if labels in channels else None,
+        pose_channels=None,
     )
     return source._rebuilt(channels, metadata, context)
 
 
-def _sensors_edited(
-    source: FrameData, edits: Edits, shown: FrameData | None
-) -> tuple[dict[str, Channel], tuple[Span, ...]]:
+def _sensors_edited(source: FrameData, edits: Edits, shown: FrameData | None) -> dict[str, Channel]:
+    """The source's channels with their clock corrections and metadata."""
+    before = shown.context.edits if shown else Edits()
+    if shown and before.clocks is edits.clocks and before.metadata is edits.metadata:
+        return {name: shown.channels[name] for name in source.channels}
     channels = {}
     for name, channel in source.channels.items():
         correction = edits.clocks.get(name, channel.timebase.correction)
-        earlier = shown.channels[name].timebase if shown else channel.timebase
-        same = earlier.correction == correction
+        earlier = shown.channels[name] if shown else channel
         metadata = _overlaid(channel.metadata, edits, name)
-        channels[name] = (
-            channel._with(metadata, timebase=earlier)
-            if same
-            else channel._with(metadata)._corrected(correction)
-        )
-    whole = extent(channels)
-    spans = tuple(edits.ranges[key].resolve(channels, whole) for key in sorted(edits.ranges))
+        # After a clock change, every exclusion is resolved and marked anew.
+        excluded = earlier._excluded if before.clocks is edits.clocks else None
+        channels[name] = earlier._with(metadata, excluded=excluded)._corrected(correction)
+    return channels
+
+
+def _mark_excluded(
+    channels: dict[str, Channel], ranges: ResolvedRanges, lost: list[Span], gained: list[Span]
+) -> None:
+    """Bring the channels' masks up to date, within the time that the changed exclusions cover."""
+    changed = [span for span in lost + gained if span.kind == EXCLUSION]
+    if not changed:
+        return
+    low, high = min(span.start_ns for span in changed), max(span.stop_ns for span in changed)
+    if lost:
+        changed = [s for s in ranges.of_kind[EXCLUSION] if s.start_ns < high and s.stop_ns > low]
     for name, channel in sensors(channels).items():
-        if cuts := bounds(spans, EXCLUSION, name):
-            mask = inside(channel.timestamps_ns, cuts)
-            earlier_mask = shown.channels[name]._excluded if shown else None
-            unchanged = earlier_mask is not None and np.array_equal(mask, earlier_mask)
-            channel._excluded = earlier_mask if unchanged else mask
-    return channels, spans
+        old, cuts = channel._excluded, bounds(changed, EXCLUSION, name)
+        if old is None and not cuts:
+            continue
+        mask = np.zeros(len(channel), bool) if old is None else old.copy()
+        rows = slice(*channel.timestamps_ns.searchsorted([low, high]))
+        if lost:
+            mask[rows] = False
+        mask[rows] |= inside(channel.timestamps_ns[rows], cuts)
+        # The same mask object tells the matcher that this channel needs no new match.
+        if old is None or not np.array_equal(mask[rows], old[rows]):
+            channels[name] = channel._with(excluded=mask if mask.any() else None)
+
+
+def _labels_channel(labels: Sequence[Span]) -> Channel:
+    """The records are made when they are first read, and not after every edit."""
+    samples = DeferredSamples(len(labels), (), label_dtype(labels), partial(label_records, labels))
+    starts_ns = np.sort(np.array([span.start_ns for span in labels], np.int64))
+    return assemble(samples, Timebase.ordered(starts_ns), Layout("labels", ("time",)))
 
 
 def _tracks_channel(samples: TrackSamples) -> Channel:
@@ -114,20 +148,12 @@ def _overlaid(metadata: dict[str, Any], edits: Edits, owner: str | None) -> dict
     return result
 
 
-def _overview(edits: Edits, spans: tuple[Span, ...]) -> dict[str, Any]:
-    def listed(kind: str) -> list[dict[str, Any]]:
-        return [
-            {"start_ns": s.start_ns, "stop_ns": s.stop_ns, "channel": s.channel}
-            | ({"reason": s.label} if kind == EXCLUSION else {})
-            for s in spans
-            if s.kind == kind
-        ]
-
+def _overview(edits: Edits, ranges: ResolvedRanges) -> dict[str, Any]:
     classes = sorted(edits.classes.items(), key=lambda item: item[1].order)
     return {
         "classes": [{"name": name, "colour": c.colour, "key": c.key} for name, c in classes],
-        "exclusions": listed(EXCLUSION),
-        "reviewed": listed(REVIEWED),
+        "exclusions": ranges.listed[EXCLUSION],
+        "reviewed": ranges.listed[REVIEWED],
         "clocks": {name: asdict(correction) for name, correction in edits.clocks.items()},
         **edits.settings,
     }
@@ -203,7 +229,7 @@ def detach(frame: Frame) -> tuple[Frame, Edits]:
     bare = replace(
         context,
         edits=Edits(),
-        spans=(),
+        ranges=ResolvedRanges(),
         labels_channel=None,
         recipe=None,
         made_with=(),

@@ -17,6 +17,7 @@ from hfcore.model.channel import Channel, is_ranges, is_table
 from hfcore.model.columns import is_command
 from hfcore.model.finding import Finding
 from hfcore.model.poses import has_poses, has_transforms
+from hfcore.model.resolved_ranges import ResolvedRanges
 from hfcore.timing.units import SECOND, Time, time_ns
 
 T = TypeVar("T")
@@ -57,7 +58,7 @@ class Context:
     origins: Mapping[str, Origin] = field(default_factory=dict)
     episode: str | None = None
     edits: Edits = field(default_factory=Edits)
-    spans: tuple[Span, ...] = ()
+    ranges: ResolvedRanges = field(default_factory=ResolvedRanges)
     labels_channel: str | None = None
     """The channel that shows the labelled spans, if the edits made one."""
     zero_ns: int | None = None
@@ -72,6 +73,10 @@ class Context:
     pose_channels: Mapping[str, Channel] | None = None
     """In a view, the uncut channels that hold poses and transforms, so that lookups still work."""
     memo: Memo = field(default_factory=Memo)
+
+    @property
+    def spans(self) -> tuple[Span, ...]:
+        return self.ranges.spans
 
 
 class FrameData:

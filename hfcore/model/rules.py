@@ -17,7 +17,7 @@ from hfcore.model.annotations.registry import annotation_kinds, track_kinds
 from hfcore.model.channel import Channel, is_ranges, is_table
 from hfcore.model.columns import is_command
 from hfcore.model.edited import owner_of
-from hfcore.model.frame_data import FrameData, extent, main_channel
+from hfcore.model.frame_data import FrameData, extent, main_channel, sensors
 from hfcore.timing.matching import BLENDING, METHODS
 from hfcore.timing.units import Array, Duration, limit_ns, period_ns, span_text, times_ns
 
@@ -42,6 +42,8 @@ class Settings:
     required: Mapping[str, bool] = field(default_factory=dict)
     max_gap_ns: int | None = None
     extrapolate: bool = False
+    suggested: bool = False
+    """Whether nobody chose `tolerance_ns`. It is then suggested anew from the data in hand."""
 
     def given(
         self,
@@ -67,12 +69,19 @@ class Settings:
         result = replace(self, **{key: value for key, value in new.items() if value is not None})
         if tolerance is not None and not isinstance(tolerance, Mapping):
             limit = limit_ns(tolerance, "A tolerance")
-            result = replace(result, tolerance_ns=limit, tolerances_ns={})
+            result = replace(result, tolerance_ns=limit, tolerances_ns={}, suggested=False)
         return result
 
     def to_json(self) -> dict[str, Any]:
-        data = {item.name: getattr(self, item.name) for item in fields(self)}
+        data = {
+            item.name: getattr(self, item.name) for item in fields(self) if item.name != "suggested"
+        }
         return data | {"channels": self.channels and list(self.channels)}
+
+    def to_stored(self, frame: FrameData) -> dict[str, Any]:
+        """The form that the edits hold. Its mark of a suggestion is as version 1 wrote it."""
+        mark = {"suggested_for": len(sensors(frame.channels))} if self.suggested else {}
+        return self.to_json() | mark
 
     @staticmethod
     def saved(frame: FrameData) -> Settings:
@@ -82,6 +91,7 @@ class Settings:
             data[key] = {n: v for n, v in data.get(key, {}).items() if n in frame.channels}
         if data.get("channels") is not None:
             data["channels"] = tuple(name for name in data["channels"] if name in frame.channels)
+        data["suggested"] = "suggested_for" in data
         target = data.get("target")
         if isinstance(target, str) and target not in frame.channels and not period_ns(target):
             data["target"] = None

@@ -96,7 +96,7 @@ class EditStore:
                 raise
             raise HyperframeError(
                 f"its edits are damaged ({error.__cause__}). Restore the file from a backup, or "
-                "pass --skip-damaged-edits to open the recording without them.",
+                "pass --skip-damaged-edits to see the recording alone.",
                 path=self.path,
                 code=DAMAGED_EDITS,
                 options=["skip_damaged_edits"],

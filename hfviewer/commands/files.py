@@ -18,6 +18,7 @@ from hfcore.model.combine import shifts_to_line_up
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import resolve_time
 from hfcore.readers.loading import time_choices
+from hfcore.storage.edit_store import DAMAGED_EDITS
 from hfcore.storage.files import as_path
 from hfviewer.commands import Commands
 from hfviewer.commands.saving import Saving
@@ -150,6 +151,13 @@ class Files(Commands):
                     error,
                     lambda given: self.open(_answered(request, error.source, known | given)),
                 )
+            elif error.code == DAMAGED_EDITS:
+                without = replace(
+                    request, options=replace(request.options, skip_damaged_edits=True)
+                )
+                answers = {"Open without them": lambda: self.open(without), "Cancel": None}
+                text = f"{without_flags(error)}\nThe damaged file is kept."
+                Prompt(self.window, "The edits are damaged", text, answers)
             else:
                 tell(self.window, "The recording could not be opened", error)
 

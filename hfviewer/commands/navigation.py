@@ -87,7 +87,7 @@ class Navigation(Commands):
         frame, settings = self.document.frame, self.document.settings
 
         def done(tolerance_ns: int) -> None:
-            self.document.change_settings(tolerance_ns=tolerance_ns)
+            self.document.change_settings(tolerance_ns=tolerance_ns, suggested=True)
             self.session.said.emit(
                 f"{span_text(tolerance_ns)} covers each channel's usual time error, not its gaps."
             )

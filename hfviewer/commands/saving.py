@@ -167,6 +167,27 @@ class Saving(Commands):
         answers = {"Keep going": None, "Quit anyway": lambda: self.before_leaving(then)}
         Prompt(self.window, f"{writing[0]} is not finished", "Quitting cancels it.", answers)
 
+    def do_accept_source(self) -> None:
+        with self.document.editing("Accept the edits") as editor:
+            editor.accept_changed_source()
+
+    def do_discard_aside(self) -> None:
+        with self.document.editing("Discard the edits") as editor:
+            editor.discard_aside_edits()
+
+    def do_place_aside(self) -> None:
+        def place() -> None:
+            with self.document.editing("Place the edits") as editor:
+                editor.place_aside_edits()
+            left = " Some have no such sample, and stay aside." if self.document.edits.aside else ""
+            self.session.said.emit(f"The edits are placed: check them.{left}")
+
+        text = (
+            "They go on the samples that now have the same file names, else the same timestamps, "
+            "else the same positions. Those are not the samples that the edits were made on."
+        )
+        Prompt(self.window, "Place the edits?", text, {"Place them": place, "Cancel": None})
+
     def offer_recovery(self) -> None:
         editors = self.document.workspace.recoverable
         if not editors:

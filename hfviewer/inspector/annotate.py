@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import Any
 
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QListView
 
-from hfcore.editing.spans import span_numbered
 from hfcore.model.annotations.ranges import LABEL, REVIEWED
 from hfcore.model.annotations.tracks import TRACKED
 from hfcore.timing.units import SECOND, counted
@@ -117,8 +117,8 @@ class AnnotateTab(Tab):
             keys = [("track", number) for number in sorted(track.id for track in tracks)]
             keys += [
                 ("range", s.id)
-                for s in sorted(spans, key=lambda s: s.start_ns)
-                if wanted in f"{s.label} {s.kind}".casefold()
+                for s in sorted(spans, key=attrgetter("start_ns"))
+                if not wanted or wanted in f"{s.label} {s.kind}".casefold()
             ]
             empty = (
                 "Nothing matches."
@@ -142,11 +142,11 @@ class AnnotateTab(Tab):
                         for k, v in track.attributes.items()
                     )
                 )
-        span = next((span for span in spans if span.id == chosen.span), None)
+        span = self.document.frame.context.ranges.numbered(chosen.span)
         self._range_box.setVisible(span is not None)
         if span:
             self.range_label.offer(
-                list(dict.fromkeys(s.label for s in spans if s.kind == span.kind)), span.label
+                list(dict.fromkeys([s.label for s in spans if s.kind == span.kind])), span.label
             )
             self.range_channel.offer(
                 [("all channels", ""), *self.document.sensors], span.channel or ""
@@ -174,7 +174,7 @@ class AnnotateTab(Tab):
             if len(self.document.cameras) > 1:
                 detail = f"{track.channel} · {detail}"
             return Entry(f"{track.label} #{track.id}", detail, class_colour(edits, track.label))
-        for span in (span for span in self.document.frame.context.spans if span.id == key[1]):
+        if span := self.document.frame.context.ranges.numbered(key[1]):
             times = dict.fromkeys(
                 f"{(t - self.session.playhead.whole[0]) / SECOND:.1f}"
                 for t in (span.start_ns, span.stop_ns)
@@ -198,7 +198,8 @@ class AnnotateTab(Tab):
         session = self.session
         if key[0] == "range":
             session.selection.set(span=key[1], tracks=())
-            session.playhead.seek(span_numbered(self.document.frame, key[1]).start_ns)
+            if span := self.document.frame.context.ranges.numbered(key[1]):
+                session.playhead.seek(span.start_ns)
             return
         track = self.document.edits.tracks[key[1]]
         tracks = tuple(number for kind, number in self.items.chosen() if kind == "track")

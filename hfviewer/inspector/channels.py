@@ -9,6 +9,7 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFrame, QLineEdit
 
 from hfcore.editing.spans import exclude_finding
+from hfcore.identity.findings import DOUBTED, SET_ASIDE
 from hfcore.model.channel import outline
 from hfcore.model.finding import Finding
 from hfcore.timing.units import SECOND
@@ -42,6 +43,10 @@ class ChannelsCard(QFrame):
         )
         self.line_up = action_button(actions["line_up"])
         self.timing = action_button(actions["reader_options"])
+        self.accept, self.place, self.discard = (
+            action_button(actions[name])
+            for name in ("accept_source", "place_aside", "discard_aside")
+        )
         self._restyle()
         deep = action_button(actions["deep_check"], "both")
         layout = column(
@@ -54,6 +59,8 @@ class ChannelsCard(QFrame):
             self.exclude,
             self.line_up,
             self.timing,
+            self.accept,
+            row(self.place, self.discard, spacing=4),
             margins=(6, 9, 6, 6),
             spacing=4,
         )
@@ -106,6 +113,10 @@ class ChannelsCard(QFrame):
         self.findings.offer(found or [], "Checking…" if found is None else fine)
         self.exclude.setVisible(bool(self.findings.chosen()) and self.exclude.isVisible())
         self.timing.setVisible(any(READER_FIELDS.keys() & set(f.options) for f in found or ()))
+        codes = {finding.code for finding in found or ()}
+        self.accept.setVisible(DOUBTED in codes)
+        for each in (self.place, self.discard):
+            each.setVisible(SET_ASIDE in codes)
         self.line_up.setVisible(
             any(f.kind == "separate_clocks" and f.severity == "error" for f in found or ())
         )

@@ -14,6 +14,7 @@ from PySide6.QtCore import QObject, Signal
 from hfcore.editing.editor import Editor, keep_alignment
 from hfcore.editing.workspace import Workspace
 from hfcore.errors import HyperframeError
+from hfcore.identity.findings import DOUBTED, SET_ASIDE
 from hfcore.model.annotations.edits import Edits
 from hfcore.model.channel import Channel, is_table
 from hfcore.model.coverage import Coverage, Matcher, judged_coverage
@@ -71,7 +72,7 @@ class Document(QObject):
     def _reset(self) -> None:
         self._seen = self.frame
         self._matcher = Matcher(self.frame)
-        self._default = Settings()
+        self._suggested_ns: int | None = None
         self.coverage: Coverage | None = None
         self.coverage_problem = ""
         self.nans: dict[str, Array | None] = {}
@@ -111,17 +112,11 @@ class Document(QObject):
 
     @property
     def settings(self) -> Settings:
-        """The saved alignment settings or, until there are any, a suggested tolerance."""
-        return self._default if self._suggesting else Settings.saved(self.frame)
-
-    @property
-    def _suggesting(self) -> bool:
-        """Whether the tolerance is a suggestion.
-
-        A saved suggestion is redone if a source is added.
-        """
-        saved = self.edits.settings.get("alignment")
-        return saved is None or saved.get("suggested_for", len(self.sensors)) != len(self.sensors)
+        """The alignment settings. Until someone chooses a tolerance, it follows the data."""
+        saved = Settings.saved(self.frame)
+        if saved.suggested or "alignment" not in self.edits.settings:
+            return replace(saved, tolerance_ns=self._suggested_ns, suggested=True)
+        return saved
 
     def adopt(self, opening: Opening | None) -> None:
         self.workspace.close()
@@ -172,14 +167,15 @@ class Document(QObject):
             self.refused.emit(str(error))
 
     def change_settings(self, series: object = None, **changes: Any) -> None:
+        if "tolerance_ns" in changes:
+            changes.setdefault("suggested", False)
         with self.editing("Change alignment", series) as editor:
             keep_alignment(editor.history, replace(self.settings, **changes))
 
     def pin_settings(self) -> None:
-        """Make the suggested tolerance part of the edits, so that a save keeps what is shown."""
-        if self._suggesting and self._default.tolerance_ns is not None:
-            pinned = self._default.to_json() | {"suggested_for": len(self.sensors)}
-            self.editor.history.amend({("settings", "alignment"): pinned})
+        """Make the suggestion part of the edits, so that exports use one too."""
+        if (settings := self.settings).suggested and settings.tolerance_ns is not None:
+            self.editor.history.amend({("settings", "alignment"): settings.to_stored(self.frame)})
 
     def note_nans(self, found: dict[str, Array | None]) -> None:
         new = {name: rows for name, rows in found.items() if name not in self.nans}
@@ -200,6 +196,11 @@ class Document(QObject):
             self._deep = []
             self._recheck()
             self.timing_changed.emit()
+        elif any(
+            getattr(before.edits, n) is not getattr(now.edits, n) for n in ("aside", "doubts")
+        ):
+            self._deep = [f for f in self._deep if f.code not in (DOUBTED, SET_ASIDE)]
+            self._recheck()
         if (
             retimed
             or before.spans is not now.spans
@@ -215,26 +216,26 @@ class Document(QObject):
 
     def _rematch(self) -> None:
         frame, settings, matcher = self.frame, self.settings, self._matcher
-        suggest = self._suggesting
 
-        def work() -> tuple[Coverage, bool]:
+        def work() -> Coverage:
             matcher.frame = frame
-            coverage = (
-                judged_coverage(frame, settings, matcher) if suggest else matcher.coverage(settings)
-            )
+            if settings.suggested:
+                coverage = judged_coverage(frame, replace(settings, tolerance_ns=None), matcher)
+            else:
+                coverage = matcher.coverage(settings)
             _ = coverage.complete
-            return coverage, suggest
+            return coverage
 
         if any(map(len, self.sensors.values())):
             self._coverage_request.ask(work)
         else:
             self._set_coverage_problem(HyperframeError("There are no samples to align."))
 
-    def _set_coverage(self, result: tuple[Coverage, bool]) -> None:
-        self.coverage = result[0]
+    def _set_coverage(self, coverage: Coverage) -> None:
+        self.coverage = coverage
         self.coverage_problem = ""
-        if result[1]:
-            self._default = result[0].settings
+        if coverage.settings.suggested:
+            self._suggested_ns = coverage.settings.tolerance_ns
         self.coverage_changed.emit()
 
     def _set_coverage_problem(self, error: HyperframeError) -> None:

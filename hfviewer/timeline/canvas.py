@@ -21,10 +21,11 @@ from PySide6.QtWidgets import QScrollBar, QToolTip, QWidget
 from hfviewer.state.playhead import zoomed
 from hfviewer.state.session import Session
 from hfviewer.timeline.axis import Axis
-from hfviewer.timeline.edit_lanes import SpanLane, TrackLane
 from hfviewer.timeline.lane import Drag, Lane
 from hfviewer.timeline.sample_lanes import HeatLane
+from hfviewer.timeline.span_lane import SpanLane
 from hfviewer.timeline.stack import make_lanes, squeeze
+from hfviewer.timeline.track_lane import TrackLane
 from hfviewer.widgets.basic import RIGHT, draw_text, set_font, tip
 from hfviewer.widgets.theme import colours, faded
 

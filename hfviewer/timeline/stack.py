@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
 import numpy as np
 
-from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED
+from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED, Span
 from hfcore.model.annotations.tracks import TrackSamples
 from hfviewer.state.session import Session
-from hfviewer.timeline.edit_lanes import SpanLane, TrackLane
 from hfviewer.timeline.lane import Lane
 from hfviewer.timeline.sample_lanes import CoverageHeading, HeatLane, TicksLane, frame_columns
+from hfviewer.timeline.span_lane import SpanLane, SpanRows
+from hfviewer.timeline.track_lane import TrackLane
 
+T = TypeVar("T")
 _MANY_CHANNELS = 6
 _MOST_TRACKS = 40
 
@@ -43,21 +48,31 @@ def _track_lanes(session: Session) -> list[Lane]:
     return lanes
 
 
+def _by_camera(reviewed: Sequence[Span]) -> dict[str | None, SpanRows]:
+    cameras = dict.fromkeys([span.channel for span in reviewed])
+    return {name: SpanRows([s for s in reviewed if s.channel == name]) for name in cameras}
+
+
+def _span_lanes(session: Session) -> list[Lane]:
+    context = session.document.frame.context
+
+    def kept(kind: str, arrange: Callable[[Sequence[Span]], T]) -> T:
+        spans = context.ranges.of_kind[kind]
+        return context.memo.get(("lane", kind), (spans,), lambda: arrange(spans))
+
+    lanes: list[Lane] = [SpanLane(session, "labels", kept(LABEL, SpanRows))]
+    if context.ranges.of_kind[EXCLUSION]:
+        lanes.append(SpanLane(session, "excluded", kept(EXCLUSION, SpanRows)))
+    alone = len(session.document.cameras) == 1
+    for camera, spans in kept(REVIEWED, _by_camera).items():
+        lanes.append(SpanLane(session, "reviewed" if alone else f"reviewed {camera}", spans))
+    return lanes
+
+
 def make_lanes(session: Session) -> list[Lane]:
-    document, spans = session.document, session.document.frame.context.spans
+    document = session.document
     names, coverage = list(document.sensors), document.coverage
-    edits: list[Lane] = [SpanLane(session, "labels", [s for s in spans if s.kind == LABEL])]
-    if excluded := [span for span in spans if span.kind == EXCLUSION]:
-        edits.append(SpanLane(session, "excluded", excluded))
-    cameras = list(dict.fromkeys(span.channel for span in spans if span.kind == REVIEWED))
-    alone = len(document.cameras) == 1
-    for camera in cameras:
-        title = "reviewed" if alone else f"reviewed {camera}"
-        edits.append(
-            SpanLane(
-                session, title, [s for s in spans if (s.kind, s.channel) == (REVIEWED, camera)]
-            )
-        )
+    edits = _span_lanes(session)
     tracks = _track_lanes(session)
     edits = [*tracks, *edits] if len(tracks) <= 3 else [*edits, *tracks]
     rules = coverage.rules if coverage else {}

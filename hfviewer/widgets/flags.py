@@ -17,6 +17,7 @@ _FIELDS = READER_FIELDS | {
     "gaps": "A gap",
     "missing": "Incomplete frames",
     "size": "Image size",
+    "skip_damaged_edits": "Open without them",
     "table": "Table",
     "target": "Target",
     "task": "Task",

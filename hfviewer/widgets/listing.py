@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRectF, QSize, Qt
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRectF, QSize, QStringListModel, Qt
 from PySide6.QtGui import QColor, QIcon, QPainter, QPaintEvent
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
@@ -28,14 +28,13 @@ class Entry:
     mark: QColor | QIcon | None = None
 
 
-class _Model(QAbstractListModel):
+class _Model(QStringListModel):
+    """Its strings are empty. They let Qt count the rows without a call into Python for each."""
+
     def __init__(self, parent: QListView, describe: Callable[[Any], Entry]) -> None:
         super().__init__(parent)
         self.keys: Sequence[Any] = []
         self.describe = describe
-
-    def rowCount(self, parent: Index | None = None) -> int:
-        return len(self.keys)
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         if role not in (Qt.ItemDataRole.ToolTipRole, Qt.ItemDataRole.AccessibleTextRole):
@@ -135,6 +134,7 @@ class Listing(QListView):
     ) -> None:
         super().__init__(uniformItemSizes=style != "wrapped")
         self.setMouseTracking(True)
+        self.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
         self._model = _Model(self, describe)
         self._empty = ""
         self.setModel(self._model)
@@ -156,9 +156,8 @@ class Listing(QListView):
     def offer(self, keys: Sequence[Any], empty: str = "") -> None:
         if keys != self.keys:
             at = self.verticalScrollBar().value()
-            self._model.beginResetModel()
             self._model.keys = keys
-            self._model.endResetModel()
+            self._model.setStringList([""] * len(keys))
             self.verticalScrollBar().setValue(at)
         self._empty = empty
         self.viewport().update()

@@ -90,8 +90,9 @@ def class_colour(edits: Edits, label: str) -> QColor:
     return QColor(edits.classes[label].colour if label in edits.classes else colours.warning)
 
 
-def range_colour(labels: list[str], label: str) -> QColor:
-    return QColor(_RANGES[labels.index(label) % len(_RANGES)])
+def range_colour(number: int) -> QColor:
+    """The colour of a recording's nth range label."""
+    return QColor(_RANGES[number % len(_RANGES)])
 
 
 def faded(colour: QColor | str, alpha: int) -> QColor:

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from hfcore.diagnosis import MalformedError
 from hfcore.model.timebase import Timebase
 from hfcore.timing.units import Array
 
@@ -119,6 +120,8 @@ class Range:
 
     @staticmethod
     def from_json(data: dict[str, Any]) -> Range:
+        if data["kind"] not in (LABEL, EXCLUSION, REVIEWED):
+            raise MalformedError("a range is of an unknown kind")
         start, stop = (
             a
             and Anchor(
@@ -138,11 +141,13 @@ def bounds(spans: Sequence[Span], kind: str, channel: str | None) -> list[tuple[
     ]
 
 
+def label_dtype(labels: Sequence[Span]) -> np.dtype[Any]:
+    texts = {"label": {s.label for s in labels}, "channel": {s.channel or "" for s in labels}}
+    fields = [(name, f"U{max([1, *map(len, found)])}") for name, found in texts.items()]
+    return np.dtype([("start_ns", "i8"), ("stop_ns", "i8"), *fields])
+
+
 def label_records(spans: Sequence[Span]) -> Array:
     labels = sorted((s for s in spans if s.kind == LABEL), key=lambda s: (s.start_ns, s.id))
     rows: list[Any] = [(s.start_ns, s.stop_ns, s.label, s.channel or "") for s in labels]
-    text = [
-        (name, f"U{max([1, *(len(row[n]) for row in rows)])}")
-        for n, name in ((2, "label"), (3, "channel"))
-    ]
-    return np.array(rows, [("start_ns", "i8"), ("stop_ns", "i8"), *text])
+    return np.array(rows, label_dtype(labels))

@@ -1,0 +1,62 @@
+"""The edits' ranges at their current times. After an edit, only those that changed are redone."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import compress
+from operator import attrgetter, is_not
+from typing import Any
+
+from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED, Range, Span
+
+_KINDS = (LABEL, EXCLUSION, REVIEWED)
+
+
+@dataclass(frozen=True, eq=False)
+class ResolvedRanges:
+    ranges: Mapping[int, Range] = field(default_factory=dict)
+    spans: tuple[Span, ...] = ()
+    """Sorted by number, as are those of each kind."""
+    of_kind: Mapping[str, list[Span]] = field(default_factory=lambda: {k: [] for k in _KINDS})
+    listed: Mapping[str, list[dict[str, Any]]] = field(
+        default_factory=lambda: {kind: [] for kind in _KINDS}
+    )
+    """`of_kind` in the form that a frame's metadata shows."""
+
+    def updated(
+        self, ranges: Mapping[int, Range], resolve: Callable[[Range], Span]
+    ) -> tuple[ResolvedRanges, list[Span], list[Span]]:
+        """The result for `ranges`, and the spans that it has lost and gained by that."""
+        if ranges is self.ranges:
+            return self, [], []
+        differs = map(is_not, ranges.values(), map(self.ranges.get, ranges))
+        new = sorted(compress(ranges, differs))
+        old = (self.ranges.keys() - ranges.keys()) | (self.ranges.keys() & new)
+        lost = [self.spans[_place(self.spans, number)] for number in sorted(old, reverse=True)]
+        gained = [resolve(ranges[number]) for number in new]
+        spans, of_kind, listed = list(self.spans), dict(self.of_kind), dict(self.listed)
+        for kind in {span.kind for span in lost + gained}:
+            of_kind[kind], listed[kind] = list(of_kind[kind]), list(listed[kind])
+        for span in lost:
+            at = _place(of_kind[span.kind], span.id)
+            del spans[_place(spans, span.id)], of_kind[span.kind][at], listed[span.kind][at]
+        for span in gained:
+            at = _place(of_kind[span.kind], span.id)
+            spans.insert(_place(spans, span.id), span)
+            of_kind[span.kind].insert(at, span)
+            listed[span.kind].insert(at, _as_metadata(span))
+        return ResolvedRanges(ranges, tuple(spans), of_kind, listed), lost, gained
+
+    def numbered(self, number: int | None) -> Span | None:
+        return self.spans[_place(self.spans, number)] if number in self.ranges else None
+
+
+def _place(spans: Sequence[Span], number: Any) -> int:
+    return bisect_left(spans, number, key=attrgetter("id"))
+
+
+def _as_metadata(span: Span) -> dict[str, Any]:
+    times = {"start_ns": span.start_ns, "stop_ns": span.stop_ns, "channel": span.channel}
+    return times | {"reason": span.label} if span.kind == EXCLUSION else times
