@@ -21,6 +21,7 @@ from hfcore.model.finding import NO_TIME
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import sensors
 from hfcore.model.layout import describe
+from hfcore.model.resolved_ranges import ResolvedRanges
 from hfcore.model.samples import ArraySamples
 from hfcore.readers.infer_time import stated_rate
 from hfcore.timing.units import SECOND, Array
@@ -143,7 +144,9 @@ def make_pieces(
     done = 0
     for number, rows in enumerate(parts):
         channels = {n: ch._take(rows) for n, ch in whole.channels.items()}
-        bare, edits = detach(whole._derive(channels, spans=tuple(spans[number])))
+        bare, edits = detach(
+            whole._derive(channels, ranges=ResolvedRanges(spans=tuple(spans[number])))
+        )
         image_sizes = {n: s[rows] for n, s in sizes.items() if bare.channels[n].kind == "image"}
         tracks = dict(edits.tracks)
         if plan.recipe.size is not None:

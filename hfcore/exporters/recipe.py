@@ -16,7 +16,7 @@ from hfcore.errors import HyperframeError, one_of, reading
 from hfcore.model.annotations.edits import json_typed
 from hfcore.model.coverage import MISSING
 from hfcore.model.frame import Hyperframe
-from hfcore.model.rules import Settings
+from hfcore.model.rules import SUGGESTED, Settings
 from hfcore.storage.files import PathLike, as_path, write_whole
 from hfcore.storage.unpacking import refuse_newer
 from hfcore.text.encoding import parse_file
@@ -119,7 +119,7 @@ class Recipe:
                     required.setdefault(name, False)
                     methods.setdefault(name, rule.method)
                     limits.setdefault(name, text(rule.tolerance_ns))
-        usual = text(settings.tolerance_ns) or "none"
+        usual = SUGGESTED if settings.suggested else text(settings.tolerance_ns) or "none"
         return replace(
             self,
             target=settings.target or settings.target_channel(frame),

@@ -27,6 +27,7 @@ from hfcore.exporters.plan import (
 from hfcore.exporters.recipe import VERSION, Recipe
 from hfcore.exporters.registry import FORMATS, format_for
 from hfcore.exporters.split import hold_out, on_one_side
+from hfcore.identity.findings import warnings_about_edits
 from hfcore.model.annotations.edits import json_typed
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import is_rejected
@@ -128,6 +129,7 @@ def run_export(
     output = Output(recipe=recipe, out=out, manifest=manifest, tick=meter.tick, metadata=shared)
     if rejected:
         output.notes.append(f"Rejected episodes were left out: {', '.join(rejected)}.")
+    output.notes += _notes_about_edits(kept)
     write: Callable[[Any], None] = kind.write
     job: Output
     if isinstance(kind, NativeRateFormat):
@@ -149,6 +151,15 @@ def run_export(
         if kind.suffix and (not beside.exists() or b"hfviewer_manifest" in head_of(beside, 64)):
             write_whole(beside, text)
     return Exported(out, manifest["frames"], manifest["dropped"], job.notes, manifest)
+
+
+def _notes_about_edits(frames: dict[str, Hyperframe]) -> list[str]:
+    """Repeat every warning that edits may be missing or misplaced."""
+    return [
+        f"{name}: {finding.message}" if name else finding.message
+        for name, frame in frames.items()
+        for finding in warnings_about_edits(frame)
+    ]
 
 
 @dataclass

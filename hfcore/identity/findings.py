@@ -9,15 +9,24 @@ from hfcore.identity.register import IdentityRegister
 from hfcore.model.annotations.aside import Aside
 from hfcore.model.annotations.edits import Edits
 from hfcore.model.finding import Finding, assumed, unreadable
+from hfcore.model.frame_data import FrameData
 from hfcore.timing.units import counted
 
 DOUBTED = "edits_doubted"
 SET_ASIDE = "edits_set_aside"
+NOT_SHOWN = "edits_not_shown"
+DAMAGED_EDITS = "damaged_edits"
 _MOST_LISTED = 5
 
 
+def warnings_about_edits(frame: FrameData) -> list[Finding]:
+    """The findings that say that edits may be missing or misplaced."""
+    from_opening = [f for f in frame.context.findings if f.code in (NOT_SHOWN, DAMAGED_EDITS)]
+    return [*edit_findings(frame.context.edits), *from_opening]
+
+
 def edit_findings(edits: Edits) -> list[Finding]:
-    """These stay until the user deals with them, and exports repeat them."""
+    """These stay until the user deals with them."""
     found = [
         _finding(
             f"{name or 'The recording'} has changed since its edits were made: {reason}. "
@@ -54,7 +63,8 @@ def unshown_findings(edits: Edits, register: IdentityRegister) -> list[Finding]:
             found.append(assumed(None, message, code="edits_elsewhere"))
         elif counts[name]:
             message = f"{name} lacks the frames of {counted(counts[name], 'keyframe')}. "
-            found.append(unreadable(None, message + "The keyframes are kept, but not shown."))
+            message += "The keyframes are kept, but not shown."
+            found.append(unreadable(None, message, code=NOT_SHOWN))
     return found
 
 

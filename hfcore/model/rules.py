@@ -21,6 +21,8 @@ from hfcore.model.frame_data import FrameData, extent, main_channel, sensors
 from hfcore.timing.matching import BLENDING, METHODS
 from hfcore.timing.units import Array, Duration, limit_ns, period_ns, span_text, times_ns
 
+SUGGESTED = "suggested"
+"""The tolerance that follows the data."""
 _FEWEST_FOR_CADENCE = 8
 
 
@@ -67,7 +69,9 @@ class Settings:
             new["tolerances_ns"] = {**self.tolerances_ns, **limits}
         new["max_gap_ns"] = limit_ns(max_gap, "max_gap")
         result = replace(self, **{key: value for key, value in new.items() if value is not None})
-        if tolerance is not None and not isinstance(tolerance, Mapping):
+        if isinstance(tolerance, str) and tolerance == SUGGESTED:
+            result = replace(result, tolerance_ns=None, tolerances_ns={}, suggested=True)
+        elif tolerance is not None and not isinstance(tolerance, Mapping):
             limit = limit_ns(tolerance, "A tolerance")
             result = replace(result, tolerance_ns=limit, tolerances_ns={}, suggested=False)
         return result

@@ -200,8 +200,9 @@ def _is_part_of_other_sensor(path: Path, frames: dict[Path, Hyperframe]) -> bool
     if not path.is_dir() or own.timebase.rate is None:
         return False
     listed = [c for file, f in frames.items() if not file.is_dir() for c in f.channels.values()]
-    return any(
-        len(c) == len(own) and c.samples.file_name(0) == own.samples.file_name(0) for c in listed
+    first = own.samples.file_name(0)
+    return bool(first) and any(
+        len(c) == len(own) and c.samples.file_name(0) == first for c in listed
     )
 
 

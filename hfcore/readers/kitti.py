@@ -15,8 +15,8 @@ from hfcore.model import calibration
 from hfcore.model.channel import Channel
 from hfcore.model.finding import Finding, unreadable
 from hfcore.model.frame import Hyperframe
-from hfcore.model.samples import ComputedSamples, DeferredSamples
-from hfcore.model.sources import file_bytes, image_files
+from hfcore.model.samples import DeferredSamples
+from hfcore.model.sources import ArrayFiles, file_bytes, image_files
 from hfcore.readers.base import Options, Reader, absent_files, frame_of, skipped
 from hfcore.text.encoding import read_text
 from hfcore.timing.units import NO_TIMESTAMP, Array, counted, date_ns
@@ -101,9 +101,7 @@ def _channel(folder: Path) -> tuple[Channel, list[Finding]]:
         channel = Channel(table, timestamps, timestamp_unit="ns", groups=groups, **options)
         channel.metadata["velocity_frame"] = "body"
     else:
-        scans = ComputedSamples(
-            len(paths), lambda i: _scan(paths[i]), "ragged", (None, 4), np.float32
-        )
+        scans = ArrayFiles(paths, _scan, (None, 4), np.float32)
         samples = scans if name == "velodyne_points" else image_files(paths)
         kind = "points" if name == "velodyne_points" else "image"
         channel = Channel(samples, timestamps, timestamp_unit="ns", kind=kind)

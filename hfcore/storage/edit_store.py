@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import secrets
 import shutil
@@ -13,25 +12,16 @@ from pathlib import Path
 
 from hfcore.diagnosis import MalformedError
 from hfcore.errors import ConflictError, ExistsError, HyperframeError, reading, writing
+from hfcore.identity.findings import DAMAGED_EDITS
 from hfcore.storage import hdf5, hframe_read, hframe_write, sidecar, zarr3
 from hfcore.storage.edits_file import EditsFile
-from hfcore.storage.files import locked, remove, require_writable
+from hfcore.storage.files import locked, require_writable
 from hfcore.storage.fingerprint import Fingerprints
 from hfcore.storage.layouts import layout_of
 from hfcore.storage.tree import Tables
 
-DAMAGED_EDITS = "damaged_edits"
 LARGEST_HDF5 = 10**9
 """Saving into HDF5 copies the file; above this size that takes too long for Ctrl+S."""
-
-
-def _remove_stale_copies(path: Path) -> None:
-    """Remove temporary files left by interrupted saves.
-
-    The caller holds the lock, so no other save is running.
-    """
-    for stale in path.parent.glob(f".{glob.escape(path.name)}.????????.partial"):
-        remove(stale)
 
 
 Update = Callable[[EditsFile, Sequence[Path]], None]
@@ -154,8 +144,6 @@ class EditStore:
             if exists:
                 require_writable(self.path)
             with locked(self.path, renamed_over=True) if exists else nullcontext():
-                if exists:
-                    _remove_stale_copies(self.path)
                 edits = start[0] if start else self.read()
                 listed = start[1] if start else self.listed(edits, fingerprints)
                 if not edits.sources:
@@ -188,7 +176,6 @@ class EditStore:
         require_writable(self.path)
         lock = self.path / zarr3.ROOT if self.kind == "zarr" else self.path
         with locked(lock, renamed_over=self.kind != "hframe"):
-            _remove_stale_copies(lock.resolve())
             edits = self._read()
             change(edits, [self.path])
             if self.kind == "hframe":

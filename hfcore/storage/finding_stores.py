@@ -7,9 +7,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from hfcore.identity.findings import DAMAGED_EDITS, NOT_SHOWN
 from hfcore.model.finding import Finding, assumed, unreadable
 from hfcore.storage import sidecar
-from hfcore.storage.edit_store import DAMAGED_EDITS, EditStore
+from hfcore.storage.edit_store import EditStore
 from hfcore.storage.edits_file import EditsFile
 from hfcore.storage.files import digest
 from hfcore.storage.layouts import layout_of
@@ -118,7 +119,7 @@ def revision_of(file: EditsFile) -> str:
 
 def not_shown(path: Path, used: Path) -> Finding:
     message = f"The edits in {path.name} are not shown: {used.name} is in use."
-    return assumed(None, message, "warning")
+    return assumed(None, message, "warning", code=NOT_SHOWN)
 
 
 def _taken_over(store: EditStore, file: EditsFile) -> dict[Path, str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hfcore.errors import reading
 from hfcore.identity.channels import overlap
-from hfcore.identity.findings import unshown_findings
+from hfcore.identity.findings import NOT_SHOWN, unshown_findings
 from hfcore.identity.placing import placed
 from hfcore.identity.records import channel_of, edited_positions
 from hfcore.identity.register import IdentityRegister
@@ -168,6 +168,7 @@ class Gathered:
                 f"The edits in {share.store.path.name} give {channel_of(*key, value) or 'it'} "
                 f"other {key[0]} than are shown. Change it here to make the files agree.",
                 "warning",
+                code=NOT_SHOWN,
             )
             for share in self.shares[1:]
             for key, value in share.edits.entries().items()

@@ -17,9 +17,11 @@ from hfcore.model.aligned import aligned
 from hfcore.model.annotations.ranges import EXCLUSION, label_records
 from hfcore.model.channel import Channel, is_ranges
 from hfcore.model.coverage import Matcher
+from hfcore.model.file_array import FileArray
 from hfcore.model.frame import Hyperframe, recipe_of
 from hfcore.model.frame_data import is_rejected
 from hfcore.model.rules import Settings
+from hfcore.model.samples import ArraySamples
 from hfcore.readers.base import Options
 from hfcore.readers.loading import REMEMBERED, check_options, load_all
 from hfcore.storage.files import as_path
@@ -122,7 +124,16 @@ class _Dataset:
 
 def _rows(channel: Channel, first: Array, last: Array, step: int = 1) -> Reader:
     """Each item's samples, from its first row up to its last."""
-    if not isinstance(getattr(channel.samples, "data", None), np.ndarray):
+    samples = channel.samples
+    if (
+        isinstance(samples, ArraySamples)
+        and isinstance(samples.data, FileArray)
+        and step == samples.rows.step == 1
+    ):
+        # Making a view for each window would cost as much as reading it.
+        data, base = samples.data, samples.rows.start
+        return lambda at: data[base + first.item(at) : base + last.item(at)].copy()
+    if not isinstance(getattr(samples, "data", None), np.ndarray):
         return lambda at: _read(channel, slice(first[at], last[at], step))
     array = channel.to_numpy()
     # Copy the rows, because torch refuses read-only memory.

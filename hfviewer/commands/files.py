@@ -14,11 +14,11 @@ from PySide6.QtWidgets import QWidget
 from hfcore.editing.editor import Editor
 from hfcore.editing.importing import ImportPlan, apply_import, plan_import
 from hfcore.errors import ExistsError, HyperframeError, Progress, UndecidedError
+from hfcore.identity.findings import DAMAGED_EDITS
 from hfcore.model.combine import shifts_to_line_up
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import resolve_time
 from hfcore.readers.loading import time_choices
-from hfcore.storage.edit_store import DAMAGED_EDITS
 from hfcore.storage.files import as_path
 from hfviewer.commands import Commands
 from hfviewer.commands.saving import Saving

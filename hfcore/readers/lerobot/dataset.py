@@ -15,6 +15,7 @@ from hfcore.model.sources import contained
 from hfcore.readers.arrays.tree import plain
 from hfcore.readers.base import natural
 from hfcore.readers.caches import LruCache, identity
+from hfcore.readers.tables.parquet_size import read_within_limits
 from hfcore.text.encoding import encoding_of, whole_characters
 
 INFO = "meta/info.json"
@@ -35,9 +36,8 @@ def _read_jsonl(path: Path) -> Iterator[Record]:
 def _read_parquet(path: Path) -> list[Record]:
     import pyarrow.parquet as pq
 
-    with pq.ParquetFile(path) as file:
-        names = [name for name in file.schema_arrow.names if not name.startswith("stats/")]
-        rows: list[Record] = file.read(names).to_pylist()
+    names = [name for name in pq.read_schema(path).names if not name.startswith("stats/")]
+    rows: list[Record] = read_within_limits(path, names).to_pylist()
     return rows
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from hfcore.errors import SampleError
 from hfcore.model.source_file import WatchedPath
 from hfcore.readers.caches import LruCache, identity
+from hfcore.readers.tables.parquet_size import read_within_limits
 from hfcore.timing.units import Array
 
 _TABLES: LruCache[Any] = LruCache(256 * 2**20)
@@ -19,6 +20,7 @@ _IMAGE_BATCHES: LruCache[Any] = LruCache(128 * 2**20, least=4)
 class Rows:
     def __init__(self, path: Path, episode: int, images: list[str]) -> None:
         """The columns named in `images` are large, and are read only by `image`."""
+        import pyarrow as pa
         import pyarrow.parquet as pq
 
         self.path = path
@@ -29,7 +31,9 @@ class Rows:
             with pq.ParquetFile(path) as file:
                 names = [name for name in file.schema_arrow.names if name not in images]
                 sizes = [file.metadata.row_group(n).num_rows for n in range(file.num_row_groups)]
-                return file.read(names).combine_chunks(), np.cumsum([0, *sizes])
+                schema = pa.schema(map(file.schema_arrow.field, names))
+            table = read_within_limits(path, names).select(names).cast(schema)
+            return table.combine_chunks(), np.cumsum([0, *sizes])
 
         whole, self._group_starts = _TABLES.made(self._key, read, lambda pair: pair[0].nbytes)
         self._rows = np.arange(whole.num_rows)

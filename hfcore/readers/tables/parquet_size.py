@@ -10,7 +10,7 @@ from hfcore.readers.tables import limits
 _VALUE_BYTES = 8
 
 
-def read_within_limits(path: Path) -> Any:
+def read_within_limits(path: Path, columns: list[str] | None = None) -> Any:
     """The file as an Arrow table. Text stays dictionary-encoded where the file allows it."""
     import pyarrow.parquet as pq
 
@@ -29,6 +29,10 @@ def read_within_limits(path: Path) -> Any:
     prefixed: dict[str, int] = {}
     for number in range(metadata.num_columns):
         column = metadata.schema.column(number)
+        if columns is not None and not any(
+            column.path == name or column.path.startswith(f"{name}.") for name in columns
+        ):
+            continue
         chunks = [group.column(number) for group in groups]
         width = max(column.length, _VALUE_BYTES)
         take(sum(max(c.num_values * width, c.total_uncompressed_size) for c in chunks))
@@ -43,7 +47,7 @@ def read_within_limits(path: Path) -> Any:
         for name, longest in prefixed.items():
             for batch in file.iter_batches(limits.ALLOWANCE_BYTES // longest + 1, columns=[name]):
                 take(batch.nbytes)
-        table = file.read()
+        table = file.read(columns)
     take(sum(_repeated_bytes(chunk) for column in table.columns for chunk in column.chunks))
     return table
 
