@@ -32,6 +32,8 @@ _IN_ENTRY = (
     "rate",
     "first_ns",
 )
+_ROOM_TO_GROW = 1.5
+"""Edits are padded with spaces by this factor, so that the next saves fit in their room."""
 
 
 def write_at(file: FileIO, offset: int, data: bytes | memoryview) -> None:
@@ -44,9 +46,9 @@ def write_at(file: FileIO, offset: int, data: bytes | memoryview) -> None:
 class Appender:
     """Allocates space at the end of a file. Readers see nothing appended until `commit`."""
 
-    def __init__(self, file: FileIO, order: layout.Order, slot: Array, start: int = 0) -> None:
+    def __init__(self, file: FileIO, order: layout.Order, slot: Array) -> None:
         self.file, self.order, self._slot = file, order, slot
-        self._end = start or int(slot["end"][0])
+        self._end = int(slot["end"][0])
         self._end_lock = threading.Lock()
 
     @staticmethod
@@ -158,13 +160,18 @@ def write(
 
 
 def commit_edits(path: Path, edits: bytes) -> None:
-    """Commit new edits, in the room of older ones if they fit. The caller holds the file's lock."""
+    """Commit new edits. The caller must hold the file's lock.
+
+    They take the room of the older slot's edits if they fit, since the commit replaces that slot.
+    """
     current = HframeFile(path)
-    offset, length, *_ = layout.as_region(current.slot["edits"])
-    # Samples lie before the index that lists them, so only edits follow the index and metadata.
-    free = max(sum(layout.as_region(current.slot[name])[:2]) for name in ("index", "metadata"))
-    fits_before = free + layout.ALIGNMENT + len(edits) <= offset
-    start = free if fits_before else max(free, offset + length)
+    offset, length, *_ = layout.as_region(current.older_slot["edits"])
+    reusable = len(edits) <= length and offset != current.slot["edits"]["offset"]
     with FileIO(path, "r+") as file:
-        out = Appender(file, current.order, np.array([current.slot]), start)
-        out.commit(edits=out.append(edits))
+        out = Appender(file, current.order, np.array([current.slot]))
+        if reusable:
+            padded = edits.ljust(length)
+            write_at(file, offset, padded)
+            out.commit(edits=(offset, length, zlib.crc32(padded), 0))
+        else:
+            out.commit(edits=out.append(edits.ljust(int(len(edits) * _ROOM_TO_GROW))))

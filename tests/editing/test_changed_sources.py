@@ -21,6 +21,7 @@ from support.numbered_images import (
 from support.small_recordings import boxes, demos, drive, encoded, labels, saved
 
 import hfcore as hf
+from hfcore.cli import main
 
 
 @pytest.fixture
@@ -402,3 +403,14 @@ def test_a_copy_of_the_whole_recording_keeps_what_is_set_aside(cam, tmp_path):
     copy = hf.load(tmp_path / "copy.hframe")
     assert boxed(copy) == [1, 8] and about_edits(copy) == about_edits(hf.load(cam)) != {}
     assert number_of(copy.channels["cam"][5]) == 6
+
+
+@pytest.mark.parametrize("command", ["place", "discard"])
+def test_the_command_line_deals_with_edits_that_are_set_aside(tmp_path, command):
+    cam = image_folder(tmp_path / "cam")
+    draw_and_save(cam, "cam", 5)
+    image_folder(cam, range(100, 110))
+    assert main(["edits", command, str(cam)]) == 0
+    frame = hf.load(cam)
+    assert [image for image, _ in shown_boxes(frame)] == ([105] if command == "place" else [])
+    assert about_edits(frame) == {}

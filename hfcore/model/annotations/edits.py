@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from hfcore.diagnosis import MalformedError
 from hfcore.errors import HyperframeError
 from hfcore.model.annotations.aside import Aside
 from hfcore.model.annotations.ranges import Range
@@ -199,6 +200,8 @@ def change_from_json(entries: list[Any]) -> Change:
             f"It has edits of a kind that this version does not know ({min(unknown)}). "
             "Upgrade hfviewer."
         )
+    if any(name in NUMBERED and value and value["id"] != key for name, key, value in entries):
+        raise MalformedError("a track or range is listed under another number than its own")
     return {
         (section, tuple(key) if isinstance(key, list) else key): (
             None if value is None else _PARSERS[section](value)
