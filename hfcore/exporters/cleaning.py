@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from hfcore.exporters.intervals import touched
 from hfcore.exporters.plan import labelled
 from hfcore.exporters.recipe import Recipe
 from hfcore.model.channel import Channel, is_ranges
 from hfcore.model.edited import owner_of
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import resolve_time
+from hfcore.timing.intervals import touched
 from hfcore.timing.units import Array
 
 

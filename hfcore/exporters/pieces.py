@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import SampleError
-from hfcore.exporters.intervals import touched
 from hfcore.exporters.plan import UNREADABLE, Plan, labelled
 from hfcore.exporters.resizing import resize_camera
 from hfcore.model import imaging
@@ -24,6 +23,7 @@ from hfcore.model.layout import describe
 from hfcore.model.resolved_ranges import ResolvedRanges
 from hfcore.model.samples import ArraySamples
 from hfcore.readers.infer_time import stated_rate
+from hfcore.timing.intervals import touched
 from hfcore.timing.units import SECOND, Array
 
 LABEL_COLUMN = "label/"

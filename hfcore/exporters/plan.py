@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import Advice, HyperframeError, one_of
-from hfcore.exporters.intervals import first_containing, touched
 from hfcore.exporters.recipe import Recipe
 from hfcore.model.annotations.box import BOX
 from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED, bounds
@@ -22,6 +21,7 @@ from hfcore.model.edited import owner_of
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import resolve_time, sensors
 from hfcore.timing.clocks import cadence
+from hfcore.timing.intervals import first_containing, touched
 from hfcore.timing.units import Array, counted
 
 THINNED = "between every Nth frame"

@@ -12,12 +12,12 @@ import numpy as np
 
 from hfcore.errors import HyperframeError
 from hfcore.exporters.base import AlignedFormat, Job
-from hfcore.exporters.intervals import touched
 from hfcore.exporters.losses import LOST_EPISODES, episode_notes
 from hfcore.exporters.pieces import Piece
 from hfcore.exporters.plan import Needs, Plan
 from hfcore.exporters.rows import in_table
 from hfcore.model.annotations.ranges import EXCLUSION, bounds
+from hfcore.timing.intervals import touched
 from hfcore.timing.units import Array, counted, duration_ns
 
 _BATCH_VALUES = 2**21

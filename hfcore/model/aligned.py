@@ -15,6 +15,7 @@ from hfcore.model.frame_data import Frame
 from hfcore.model.samples import ArraySamples, ComputedSamples, IndexedSamples, Samples, blank
 from hfcore.model.timebase import Timebase
 from hfcore.timing.interpolation import Geometry, blend
+from hfcore.timing.intervals import OverlapIndex, first_containing
 from hfcore.timing.matching import BLENDING, in_blocks
 from hfcore.timing.units import Array
 
@@ -149,13 +150,13 @@ def _collected(channel: Channel, found: ChannelMatch, valid: Array) -> Samples:
 def _labels_per_frame(labels: Channel, timebase: Timebase) -> Channel:
     """For each frame, the records of the labelled ranges that contain it."""
     records, times = labels.to_numpy(), timebase.ns
-    first, last = (np.searchsorted(times, records[end]) for end in ("start_ns", "stop_ns"))
-    index = np.full(len(times), -1)
-    for at in range(len(records)):
-        index[first[at] : last[at]] = at
+    overlaps = OverlapIndex(records["start_ns"], records["stop_ns"])
+    # A frame's source index is that of the last range that contains it.
+    from_last = first_containing(times, records[["start_ns", "stop_ns"]][::-1].tolist())
+    index = np.where(from_last >= 0, len(records) - 1 - from_last, -1)
 
     def read(row: int) -> Any:
-        return records[(first <= row) & (row < last)]
+        return records[overlaps.overlapping(times[row], times[row] + 1)]
 
     samples = ComputedSamples(len(times), read, "ragged", (None,), records.dtype)
     out = assemble(samples, timebase, replace(labels.layout, axis_labels=("time", "label")))

@@ -171,10 +171,13 @@ class Matcher:
         self._found: dict[str, tuple[tuple[Any, ...], tuple[Any, ...], ChannelMatch]] = {}
 
     def coverage(self, settings: Settings) -> Coverage:
+        if settings.suggested:
+            settings = replace(settings, tolerance_ns=suggest_tolerance(self.frame, settings, self))
         # `_SHARED` is a placeholder for the tolerance, so the cached result serves any tolerance.
         open_ended, frame = replace(settings, tolerance_ns=_SHARED), self.frame
         named = isinstance(settings.target, str | None)
-        key = (open_ended.to_json(), dict(frame.channels), frame.context.spans) if named else None
+        exclusions = frame.context.ranges.of_kind[EXCLUSION]
+        key = (open_ended.to_json(), dict(frame.channels), exclusions) if named else None
         if key is None or self._last is None or key != self._last[0]:
             self._last = key, self._matched(open_ended)
         last, limit = self._last[1], settings.tolerance_ns
@@ -190,7 +193,7 @@ class Matcher:
         if self._times and not target and np.array_equal(times, self._times[1]):
             times = self._times[1]
         self._times = (target, times)
-        excluded = inside(times, bounds(frame.context.spans, EXCLUSION, None))
+        excluded = inside(times, bounds(frame.context.ranges.of_kind[EXCLUSION], EXCLUSION, None))
         if target:
             excluded |= ~frame.channels[target].valid
         rules = settings.rules(frame, len(times))
@@ -223,7 +226,8 @@ def _usable(channel: Channel) -> Array | None:
 
 def suggest_tolerance(frame: FrameData, settings: Settings, matcher: Matcher | None = None) -> int:
     """A round tolerance that covers each required channel's usual distance, but not its gaps."""
-    coverage = (matcher or Matcher(frame)).coverage(replace(settings, tolerance_ns=NEVER - 1))
+    unlimited = replace(settings, tolerance_ns=NEVER - 1, suggested=False)
+    coverage = (matcher or Matcher(frame)).coverage(unlimited)
     needs = [10**6]
     for name, rule in coverage.rules.items():
         if (
@@ -240,14 +244,10 @@ def suggest_tolerance(frame: FrameData, settings: Settings, matcher: Matcher | N
     return int(next(step * scale for step in steps if step * scale >= max(needs)))
 
 
-def judged_coverage(
-    frame: FrameData, settings: Settings, matcher: Matcher | None = None
-) -> Coverage:
+def judged_coverage(frame: FrameData, settings: Settings) -> Coverage:
     """The coverage at the set tolerance, or else at the suggested one.
 
     Without any tolerance, a dropout would count as covered.
     """
-    matcher = matcher or Matcher(frame)
-    if settings.tolerance_ns is None:
-        settings = replace(settings, tolerance_ns=suggest_tolerance(frame, settings, matcher))
-    return matcher.coverage(settings)
+    suggested = settings.suggested or settings.tolerance_ns is None
+    return Matcher(frame).coverage(replace(settings, suggested=suggested))

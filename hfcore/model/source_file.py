@@ -146,7 +146,7 @@ class WatchedPath:
         return False
 
 
-class WatchedVideo(WatchedPath):
+class WatchedGrowingFile(WatchedPath):
     """A video may grow while it is recorded, or be copied over with the same bytes.
 
     Any other change to compressed data shows in a few blocks spread over the file.

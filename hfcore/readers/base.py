@@ -17,7 +17,7 @@ from hfcore.model.finding import Finding, unreadable
 from hfcore.model.frame import Hyperframe, build
 from hfcore.model.frame_data import Context
 from hfcore.readers.caches import LruCache, identity
-from hfcore.text.sorting import natural as natural
+from hfcore.text.sorting import natural
 from hfcore.timing.units import counted
 
 _LISTINGS: LruCache[list[Path]] = LruCache(8)

@@ -14,9 +14,10 @@ from hfcore.model.channel import Channel
 from hfcore.model.columns import split_unit
 from hfcore.model.finding import Finding, unreadable
 from hfcore.model.frame import Hyperframe
-from hfcore.readers.base import Options, Reader, frame_of, natural, skipped
+from hfcore.readers.base import Options, Reader, frame_of, skipped
 from hfcore.readers.lists import read_list
 from hfcore.text.encoding import read_text
+from hfcore.text.sorting import natural
 from hfcore.text.yaml_files import load_yaml
 
 _SENSOR = re.compile(r"(cam|imu|vicon|leica|mocap|depth|state_groundtruth_estimate)\d+")

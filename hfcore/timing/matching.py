@@ -192,8 +192,12 @@ def closest(timestamps: Array, at_ns: int) -> int:
 def inside(times: Array, ranges: list[tuple[int, int]]) -> Array:
     """Which of the sorted `times` lie in any of the half-open `ranges`."""
     mask = np.zeros(len(times), bool)
-    for low, high in np.searchsorted(times, np.array(ranges, np.int64).reshape(-1, 2)):
-        mask[low:high] = True
+    rows = np.searchsorted(times, np.array(ranges, np.int64).reshape(-1, 2))
+    reached = 0
+    for low, high in rows[np.argsort(rows[:, 0])].tolist():  # Each row is marked only once.
+        if high > reached:
+            mask[max(low, reached) : high] = True
+            reached = high
     return mask
 
 

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import HyperframeError, one_of
-from hfcore.exporters.intervals import OverlapIndex, touched
 from hfcore.model.aligned import aligned
 from hfcore.model.annotations.ranges import EXCLUSION, label_records
 from hfcore.model.channel import Channel, is_ranges
@@ -26,6 +25,7 @@ from hfcore.readers.base import Options
 from hfcore.readers.loading import REMEMBERED, check_options, load_all
 from hfcore.storage.files import as_path
 from hfcore.timing.clocks import cadence
+from hfcore.timing.intervals import OverlapIndex, touched
 from hfcore.timing.units import Array, Duration
 from hfcore.training.table import FrameTable
 

@@ -17,7 +17,7 @@ from hfcore.errors import HyperframeError
 from hfcore.identity.findings import DOUBTED, SET_ASIDE
 from hfcore.model.annotations.edits import Edits
 from hfcore.model.channel import Channel, is_table
-from hfcore.model.coverage import Coverage, Matcher, judged_coverage
+from hfcore.model.coverage import Coverage, Matcher
 from hfcore.model.finding import Finding
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import sensors
@@ -219,10 +219,7 @@ class Document(QObject):
 
         def work() -> Coverage:
             matcher.frame = frame
-            if settings.suggested:
-                coverage = judged_coverage(frame, replace(settings, tolerance_ns=None), matcher)
-            else:
-                coverage = matcher.coverage(settings)
+            coverage = matcher.coverage(settings)
             _ = coverage.complete
             return coverage
 

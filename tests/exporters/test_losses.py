@@ -12,8 +12,8 @@ import hfcore as hf
 from hfcore.cli import main
 from hfcore.editing.workspace import Workspace
 from hfcore.exporters.forecast import forecast
-from hfcore.exporters.intervals import OverlapIndex, first_containing, touched
 from hfcore.exporters.recipe import Recipe
+from hfcore.timing.intervals import OverlapIndex, first_containing, touched
 
 
 def boxed(frame, *rows):

@@ -10,7 +10,7 @@ import numpy as np
 
 from hfcore.errors import HyperframeError
 from hfcore.readers.arrays.tree import SkippedError, Tree, joined
-from hfcore.readers.base import natural
+from hfcore.text.sorting import natural
 from hfcore.timing.units import Array
 
 MAX_EPISODES = 10**6

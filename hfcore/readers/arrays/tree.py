@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import HyperframeError, SampleError
-from hfcore.readers.base import natural
 from hfcore.storage.limits import MemoryBudget
+from hfcore.text.sorting import natural
 
 MAX_DEPTH = 32
 MAX_ARRAYS = 20_000

@@ -13,10 +13,10 @@ from typing import Any
 from hfcore.errors import HyperframeError
 from hfcore.model.sources import contained
 from hfcore.readers.arrays.tree import plain
-from hfcore.readers.base import natural
 from hfcore.readers.caches import LruCache, identity
 from hfcore.readers.tables.parquet_size import read_within_limits
 from hfcore.text.encoding import encoding_of, whole_characters
+from hfcore.text.sorting import natural
 
 INFO = "meta/info.json"
 _FIELD = re.compile(r"\{(\w+)(?::0?(\d)d)?\}")

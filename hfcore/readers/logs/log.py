@@ -23,7 +23,7 @@ from hfcore.errors import (
     reason_of,
     refusal,
 )
-from hfcore.model.source_file import WatchedVideo
+from hfcore.model.source_file import WatchedGrowingFile
 from hfcore.readers import caches
 from hfcore.readers.base import head_of
 from hfcore.readers.logs import bag_file, mcap_file, sqlite_file
@@ -177,7 +177,7 @@ class Log:
                 self._save_to_cache()
         self.containers = {container for _, container, _ in self._files}
         # Like a video, a log may grow while it is recorded.
-        self._watched = [WatchedVideo(Path(path)) for path, _, _ in self._files]
+        self._watched = [WatchedGrowingFile(Path(path)) for path, _, _ in self._files]
         self._readers = [
             sqlite_file.Rows(Path(path))
             if container == "sqlite"

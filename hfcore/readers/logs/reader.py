@@ -9,12 +9,13 @@ from pathlib import Path
 from hfcore.errors import HyperframeError, reading
 from hfcore.model.frame import Hyperframe
 from hfcore.model.sources import contained
-from hfcore.readers.base import Options, Reader, head_of, members, natural
+from hfcore.readers.base import Options, Reader, head_of, members
 from hfcore.readers.logs import sqlite_file
 from hfcore.readers.logs.capture import cache_of
 from hfcore.readers.logs.index import LARGE_BYTES
 from hfcore.readers.logs.log import container_of, key_of
 from hfcore.text.encoding import read_text
+from hfcore.text.sorting import natural
 from hfcore.text.yaml_files import load_yaml
 
 SUFFIXES = (".mcap", ".bag", ".db3", ".bag.active", ".mcap.zstd", ".db3.zstd")

@@ -13,7 +13,7 @@ from hfcore.model.channel import Channel, assemble, in_order
 from hfcore.model.columns import infer_groups
 from hfcore.model.finding import Finding, assumed, unreadable
 from hfcore.model.layout import describe
-from hfcore.model.samples import ArraySamples, ComputedSamples, Samples
+from hfcore.model.samples import ArraySamples, ComputedSamples, Samples, as_array
 from hfcore.model.sources import contained, image_files
 from hfcore.model.timebase import Timebase
 from hfcore.readers.base import Options, absent_files
@@ -44,7 +44,13 @@ def _is_row_index(table: Table) -> bool:
 def _timebase(timing: Timing, kept: Array, rows: Array) -> Timebase:
     """The timebase of the rows in the mask `rows`, which is a subset of the mask `kept`."""
     if timing.timestamps_ns is not None:
-        return Timebase.from_source(timing.timestamps_ns[rows], None)
+        whole = Timebase.from_source(timing.timestamps_ns[kept], None)
+        resets = tuple(fault for fault in whole.faults if fault.kind == "clock_reset")
+        if rows[kept].all():
+            return whole
+        # A sparse column cannot see a reset by itself, so it takes its times from the whole table.
+        joined_ns = whole.uncorrected_ns[np.argsort(as_array(whole.positions))]
+        return Timebase.from_joined(joined_ns[rows[kept]], resets, timing.timestamps_ns[rows], None)
     whole = Timebase.at_rate(int(kept.sum()), timing.rate or 1, timing.first_ns)
     return whole if rows[kept].all() else Timebase.ordered(whole.ns[rows[kept]])
 

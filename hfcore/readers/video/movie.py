@@ -13,7 +13,7 @@ import numpy as np
 
 from hfcore.errors import Progress, SampleError, no_progress
 from hfcore.model.samples import Samples
-from hfcore.model.source_file import WatchedVideo
+from hfcore.model.source_file import WatchedGrowingFile
 from hfcore.readers import caches
 from hfcore.readers.video.frames import OPEN_DECODERS, VideoFrames
 from hfcore.readers.video.packets import coded_image
@@ -60,7 +60,7 @@ class MovieSamples(Samples):
 
 class Movie(VideoFrames):
     def __init__(self, path: Path, progress: Progress = no_progress) -> None:
-        self._watched = WatchedVideo(path)
+        self._watched = WatchedGrowingFile(path)
         key = caches.identity([path])
         super().__init__(key)
 
