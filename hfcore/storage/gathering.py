@@ -58,12 +58,11 @@ class OpenSources:
         names: dict[str, str] = {}
         doubt = None
         if edits and (unrecorded or not records):
-            names = unidentified.current_names(file, listed, self.own_names)
-            about = [names[name] for name in unrecorded if name in names] if records else None
+            names = unidentified.current_names(
+                unrecorded, file, listed, self.own_names, self.register.samples
+            )
+            about = [names[name] for name in unrecorded] if records else None
             doubt = unidentified.doubt_about(about, file, listed, self.own_names, self.fingerprints)
-            # The name of a channel that is not open may be another channel's now.
-            taken = (unrecorded - names.keys()) & self.register.samples.keys()
-            names |= {name: f"{store.holder.path.name}/{name}" for name in taken}
         edits = placed(edits, records, self.register, names)
         return edits.changed({("doubts", ""): doubt}) if doubt else edits
 

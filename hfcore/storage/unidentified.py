@@ -15,25 +15,41 @@ from hfcore.storage.fingerprint import Fingerprints
 
 OwnNames = Callable[[Path], Mapping[str, str]]
 """For a source, the current name of each channel by the name that it has in that source alone."""
+_NOT_OPEN = "not open/"
+"""Put before the name of a channel that is not open, while an open channel has that name."""
 
 
-def current_names(file: EditsFile, listed: Sequence[Path], own_names: OwnNames) -> dict[str, str]:
-    """Each channel's current name, by its name when the sources had their first names and order."""
-    groups, prefixes = [], []
+def current_names(
+    stored: Collection[str],
+    file: EditsFile,
+    listed: Sequence[Path],
+    own_names: OwnNames,
+    taken: Collection[str],
+) -> dict[str, str]:
+    """The current name for each of the `stored` ones, which may be that of no open channel.
+
+    They were given when the sources had their first names and order. `taken` are all open ones.
+    """
+    groups: list[dict[str, str | None]] = []
+    prefixes = []
     for source, known in zip_longest(listed, file.sources):
         first = Path(_first_name(known) if known else source.name)
-        own = own_names(source)
-        if not own:  # A source that is not open took the same names as an open one of its name.
-            twins = [own_names(other) for other in listed if other.name == source.name]
-            own = {name: f"{source.parent.name}/{name}" for twin in twins for name in twin}
-        groups.append({_named_after(first, source, name): now for name, now in own.items()})
+        group: dict[str, str | None] = {
+            _named_after(first, source, name): now for name, now in own_names(source).items()
+        }
+        # A source that is not open took the same names as an open one of its name.
+        twins = [own_names(other) for other in listed if other.name == source.name]
+        groups.append(group or dict.fromkeys(name for twin in twins for name in twin))
         prefixes.append(first.stem)
-    names: dict[str, str] = {}
-    for group, stored in zip(groups, merged_names(groups, prefixes), strict=True):
-        names |= {stored[name]: now for name, now in group.items()}
-    if len(listed) == 1:  # A topic may have the file's new name without being named after it.
-        names = dict(own_names(listed[0])) | names
-    return names
+    # A topic may have the file's new name without being named after it.
+    found = dict(own_names(listed[0])) if len(listed) == 1 else {}
+    for group, old_names in zip(groups, merged_names(groups, prefixes), strict=True):
+        found |= {old_names[name]: now for name, now in group.items() if now}
+    names = {}
+    for name in stored:
+        old = name.removeprefix(_NOT_OPEN)
+        names[name] = found.get(old, _NOT_OPEN + old if old in taken else old)
+    return found | names
 
 
 def doubt_about(

@@ -194,9 +194,12 @@ class ExportDialog(QDialog):
         c["target"].offer([*document.sensors, "10Hz", "30Hz"], recipe.target or self._usual_target)
         means = ("Mean for signals, to lower a rate", {"method": "mean"})
         _offer_part(c["method"], [("As in the Align tab", {}), means], recipe, _METHODS)
-        usual = f"{tolerance_text(document.settings.tolerance_ns)}, as in the Align tab"
+        settings = document.settings
+        usual = "Suggested" if settings.suggested else tolerance_text(settings.tolerance_ns)
         limits = [(text, text) for text in ("20 ms", "50 ms", "100 ms", NO_LIMIT)]
-        _offer_part(c["tolerance"], [(usual, {}), *limits], recipe, _TOLERANCES)
+        _offer_part(
+            c["tolerance"], [(f"{usual}, as in the Align tab", {}), *limits], recipe, _TOLERANCES
+        )
         c["missing"].offer(_MISSING, recipe.missing)
         size = (
             "x".join(map(str, recipe.size))

@@ -129,11 +129,8 @@ def test_timestamps_from_two_machines_or_a_stopped_clock_give_way(tmp_path, capt
 
 
 def test_a_sparse_column_moves_with_its_table_at_a_reset(tmp_path):
-    rows = [
-        f"{step / 10},{run * 100 + step},{f'row {run * 100 + step}' if run and step % 40 == 5 else ''}\n"
-        for run in range(3)
-        for step in range(100)
-    ]
+    texts = {row: f"row {row}" for row in (105, 145, 185, 205, 245, 285)}
+    rows = [f"{row % 100 / 10},{row},{texts.get(row, '')}\n" for row in range(300)]
     (tmp_path / "runs.csv").write_text("time,row,note\n" + "".join(rows))
     signal, notes = hf.load(tmp_path / "runs.csv").channels.values()
     beside = [int(note.split()[1]) for note in notes]

@@ -93,6 +93,8 @@ def test_the_forecast_counts_what_the_format_writes_and_says_what_would_help(ui)
     assert "for up to 3 windows" in dialog.headline.text()
     assert "does not hold lidar" in dialog.detail.text()
     ui.pick(fields["target"], "30Hz")
+    assert "would suit this target" not in dialog.detail.text(), "a suggestion follows the target"
+    ui.pick(dialog._choices["tolerance"], "20 ms")
     assert "would suit this target" in dialog.detail.text()
     ui.pick(fields["format"], FORMATS["ranges"].title)
     assert (dialog.headline.text(), dialog.go.isEnabled()) == ("0 labelled ranges", False)
