@@ -3,85 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import (
-    QCheckBox,
     QDialog,
-    QLineEdit,
-    QSpinBox,
     QWidget,
 )
 from shiboken6 import isValid
 
 from hfcore.errors import HyperframeError
-from hfcore.exporters.base import AlignedFormat
 from hfcore.exporters.forecast import forecast
-from hfcore.exporters.plan import labelled
 from hfcore.exporters.recipe import Recipe
 from hfcore.exporters.registry import FORMATS, fitting_format
 from hfcore.model.frame import Hyperframe
-from hfcore.timing.units import SECOND, exact, limit_ns
-from hfviewer.dialogs.channel_list import ChannelList
+from hfviewer.dialogs.recipe_fields import RecipeFields, labels_in
 from hfviewer.state.session import Session
 from hfviewer.state.workers import LatestRequest
 from hfviewer.widgets.basic import (
     Elided,
     button,
     column,
-    form,
     framed,
     label,
-    quietly,
     row,
     set_role,
 )
-from hfviewer.widgets.fields import NO_LIMIT, Choice, finish_typing, tolerance_text, typed_tolerance
+from hfviewer.widgets.fields import finish_typing
 from hfviewer.widgets.flags import without_flags
 from hfviewer.widgets.prompts import ask_path
 
 LoadEpisodes = Callable[[], dict[str, Hyperframe]]
-_MISSING = [
-    ("Drop them", "drop"),
-    ("Keep them, with a mask", "keep"),
-    ("Stop with an error", "raise"),
-]
-_GAPS = [
-    ("Stop and ask", ""),
-    ("Splits the episode", "split"),
-    ("Is closed up", "close"),
-    ("Drops the episode", "drop"),
-]
-_RANGE, _METHODS = ("start", "stop", "labels"), ("method", "methods", "required")
-_TOLERANCES = ("tolerance", "tolerances")
-_TYPED = ("target", "tolerance", "size", "window", "stride")
-_OPTIONAL = ("size", "unreviewed", "gaps", "task", "table", "window", "stride")
-"""Settings whose fields show only for the formats that use them."""
-_PICKED = ("format", "scope", "range", "method", "missing", "gaps", "table")
-
-
-def _offer_part(
-    choice: Choice, items: list[tuple[str, Any]], recipe: Recipe, keys: tuple[str, ...]
-) -> None:
-    """Fill a field whose choices each set several settings, adding the recipe's own values."""
-    own = {key: value for key in keys if (value := getattr(recipe, key)) is not None}
-    title = "As in the recipe"
-    if isinstance(limit := own.get("tolerance"), str | int | float):
-        title = tolerance_text(limit_ns(limit, "A tolerance"))
-        if len(own) > 1:
-            title += ", as in the recipe"
-    if own not in [value for _, value in items]:
-        items = [*[item for item in items if item[0] != title], (title, own)]
-    choice.offer(items, own)
-
-
-def _labels_in(frames: dict[str, Hyperframe]) -> dict[str, None]:
-    return dict.fromkeys(label for frame in frames.values() for *_, label in labelled(frame))
 
 
 class ExportDialog(QDialog):
@@ -102,43 +55,10 @@ class ExportDialog(QDialog):
         document = session.document
         self._preview = LatestRequest(session.workers, self._show_preview, self._show_error)
         self.finished.connect(self._preview.close)
-        self._base = Recipe()
         self._all = dict[str, Hyperframe]()
         self._folder = folder
-        self._labels = _labels_in({"": document.frame})
-        special: dict[str, Callable[[Any], object]] = {
-            "format": self._format_picked,
-            "range": self._range_picked,
-        }
-        self._choices = {
-            name: Choice(special.get(name, self._changed), name in _TYPED)
-            for name in _TYPED + _PICKED
-        }
-        c = self._choices
-        self.output, self.task = QLineEdit(), QLineEdit(placeholderText="As in the recording")
-        self.every = QSpinBox(minimum=1, maximum=10**6)
-        self.validation = QSpinBox(maximum=90, suffix=" %", singleStep=5)
-        self.unreviewed = QCheckBox("Also frames that nobody has looked at")
-        self.channels = ChannelList(list(document.sensors), self._changed)
-        self._form = form(
-            ("Format", c["format"]),
-            ("Output", row(self.output, button("Choose…", self._browse))),
-            ("Episodes", c["scope"]),
-            ("Range", c["range"]),
-            ("Target", c["target"]),
-            ("Methods", c["method"]),
-            ("Tolerance", c["tolerance"]),
-            ("Every Nth frame", self.every),
-            ("Incomplete frames", c["missing"]),
-            ("Image size", c["size"]),
-            ("", self.unreviewed),
-            ("A gap", c["gaps"]),
-            ("Task", self.task),
-            ("Table", c["table"]),
-            ("Window", c["window"]),
-            ("Stride", c["stride"]),
-            ("Validation", self.validation),
-        )
+        self.fields = RecipeFields(session, self._changed, self._format_picked, self._browse)
+        self.output = self.fields.output
         self.headline, self.detail = label(role="figure", wrap=True), label(role="muted", wrap=True)
         self.detail.setMinimumHeight(44)
         self.note = Elided("muted")
@@ -153,121 +73,30 @@ class ExportDialog(QDialog):
             self.go,
         )
         tools.setStretchFactor(self.note, 1)
-        ticks = [button(text, partial(self._tick, n)) for text, n in (("All", None), ("None", []))]
-        channels = column(row(label("Channels", "field"), None, *ticks), self.channels)
-        body = row(column(self._form, None), channels, spacing=16)
         summary = framed(
             column(self.headline, self.detail, margins=(12, 10, 12, 8), spacing=3), "card"
         )
-        self.setLayout(column(body, summary, tools, margins=[16] * 4, spacing=12))
+        self.setLayout(column(self.fields.layout, summary, tools, margins=[16] * 4, spacing=12))
         self.output.setMinimumWidth(280)
-        for signal in (
-            self.every.valueChanged,
-            self.validation.valueChanged,
-            self.unreviewed.toggled,
-        ):
-            signal.connect(self._changed)
         self.output.textEdited.connect(self._match_format_to_suffix)
         if output:
             self.output.setText(str(output))
             self.output.setModified(True)
         self.show_recipe(recipe or Recipe(format="coco" if document.edits.tracks else "hframe"))
 
-    def _offer_ranges(self, recipe: Recipe) -> None:
-        frame, chosen = self._session.document.frame, self._session.selection.now.range_ns
-        ranges: list[tuple[str, Any]] = [("Everything", {})]
-        if chosen:
-            start, stop = (f"+{exact(time - frame.start_ns)}" for time in chosen)
-            title = f"The selected {(chosen[1] - chosen[0]) / SECOND:.1f} s"
-            ranges.append((title, {"start": start, "stop": stop}))
-        ranges += [(f"Labelled {name}", {"labels": [name]}) for name in self._labels]
-        _offer_part(self._choices["range"], ranges, recipe, _RANGE)
-
     def show_recipe(self, recipe: Recipe) -> None:
-        document = self._session.document
-        c = self._choices
-        self._base = recipe
-        c["format"].offer([(kind.title, name) for name, kind in FORMATS.items()], recipe.format)
-        c["scope"].offer([("All kept episodes", "all"), ("This episode", "one")])
-        self._format = c["format"].value()
-        self._offer_ranges(recipe)
-        c["target"].offer([*document.sensors, "10Hz", "30Hz"], recipe.target or self._usual_target)
-        means = ("Mean for signals, to lower a rate", {"method": "mean"})
-        _offer_part(c["method"], [("As in the Align tab", {}), means], recipe, _METHODS)
-        settings = document.settings
-        usual = "Suggested" if settings.suggested else tolerance_text(settings.tolerance_ns)
-        limits = [(text, text) for text in ("20 ms", "50 ms", "100 ms", NO_LIMIT)]
-        _offer_part(
-            c["tolerance"], [(f"{usual}, as in the Align tab", {}), *limits], recipe, _TOLERANCES
-        )
-        c["missing"].offer(_MISSING, recipe.missing)
-        size = (
-            "x".join(map(str, recipe.size))
-            if isinstance(recipe.size, list | tuple)
-            else str(recipe.size or "")
-        )
-        c["size"].offer([("Unchanged", ""), "1280", "640", "320", "224x224"], size)
-        c["gaps"].offer(_GAPS, recipe.gaps or "")
-        c["table"].offer([("Parquet", "parquet"), ("CSV", "csv")], recipe.table)
-        c["window"].offer(["2s", "1s", "5s"], str(recipe.window or "2s"))
-        c["stride"].offer([("As long as the window", ""), "0.5s", "1s"], str(recipe.stride or ""))
-        with quietly(self.every, self.validation, self.unreviewed):
-            self.every.setValue(recipe.every)
-            self.validation.setValue(round(recipe.validation * 100))
-            self.unreviewed.setChecked(recipe.unreviewed)
-        self.channels.tick(recipe.channels)
-        self.task.setText(recipe.task or "")
+        self.fields.show(recipe)
+        self._format = self.fields.format
         self._changed()
-
-    def _tick(self, names: list[str] | None) -> None:
-        self.channels.tick(names)
-        self._changed()
-
-    def _range_picked(self, part: dict[str, Any]) -> None:
-        if "start" in part:  # A time range of this episode means nothing in the others.
-            self._choices["scope"].setCurrentIndex(1)
-        self._changed()
-
-    def chosen(self) -> Recipe:
-        """The recipe in the fields. Settings that come from the Align tab are left unset."""
-        value = {name: choice.value() for name, choice in self._choices.items()}
-        used, tolerance = FORMATS[value["format"]].settings, value["tolerance"]
-        if isinstance(tolerance, str):
-            limit = typed_tolerance(tolerance)
-            limit_text = "none" if limit is None else exact(limit)
-            tolerance = {"tolerance": limit_text} if tolerance else {}
-        decided = dict.fromkeys([*_RANGE, *_METHODS, *_TOLERANCES])
-        return replace(
-            self._base,
-            **(decided | value["range"] | value["method"] | tolerance),
-            format=value["format"],
-            target=None if value["target"] in ("", self._usual_target) else value["target"],
-            channels=self.channels.ticked(),
-            missing=value["missing"],
-            every=self.every.value(),
-            size=value["size"] or None,
-            unreviewed=self.unreviewed.isChecked(),
-            gaps=value["gaps"] or None,
-            validation=self.validation.value() / 100,
-            table=value["table"],
-            window=value["window"] if "window" in used else None,
-            stride=(value["stride"] or None) if "stride" in used else None,
-            task=self.task.text() or None,
-        )
 
     def recipe(self) -> Recipe:
         document = self._session.document
-        return self.chosen().spelled_out(document.frame, document.settings)
-
-    @property
-    def _usual_target(self) -> Any:
-        document = self._session.document
-        return document.settings.target or (document.coverage and document.coverage.target)
+        return self.fields.chosen().spelled_out(document.frame, document.settings)
 
     def _frames(self) -> LoadEpisodes:
         document, known = self._session.document, self._all
         frame, workspace = document.frame, document.workspace
-        if not workspace.episodes or self._choices["scope"].value() == "one":
+        if not workspace.episodes or self.fields.one_episode:
             return lambda: {"": frame}
 
         def every() -> dict[str, Hyperframe]:
@@ -288,24 +117,16 @@ class ExportDialog(QDialog):
 
     def _match_format_to_suffix(self) -> None:
         name = fitting_format(Path(self.output.text().strip()), self._format)
-        if name != self._choices["format"].value():
-            self._choices["format"].setCurrentIndex(list(FORMATS).index(name))
+        if name != self.fields.format:
+            self.fields.pick_format(name)
             self._changed()
 
     def _changed(self, *_: object) -> None:
         self.note.setText("")
-        c, document = self._choices, self._session.document
-        name = c["format"].value()
+        document = self._session.document
+        name = self.fields.format
         kind = FORMATS[name]
-        optional: dict[str, QWidget] = {"unreviewed": self.unreviewed, "task": self.task, **c}
-        shown = {optional[setting]: setting in kind.settings for setting in _OPTIONAL}
-        shown[c["size"]] &= bool(document.cameras)
-        shown[c["scope"]] = bool(document.workspace.episodes)
-        framing = [*(c[n] for n in ("target", "method", "tolerance", "missing")), self.every]
-        shown |= dict.fromkeys([*framing, self.validation], isinstance(kind, AlignedFormat))
-        self.channels.keep(c["target"].value())
-        for widget, visible in shown.items():
-            self._form.setRowVisible(widget, visible)
+        self.fields.show_relevant()
         if not self.output.isModified():
             source = next(iter(document.frame.context.paths), None)
             home = Path.home() / (source.name if source else "frames")
@@ -315,7 +136,7 @@ class ExportDialog(QDialog):
         self.go.setEnabled(False)
         try:
             recipe, frames = self.recipe(), self._frames()
-            self._preview.ask(lambda: (_labels_in(frames()), *forecast(frames(), recipe)))
+            self._preview.ask(lambda: (labels_in(frames()), *forecast(frames(), recipe)))
         except HyperframeError as error:
             self._show_error(error)
 
@@ -324,9 +145,7 @@ class ExportDialog(QDialog):
         self.go.setEnabled(count > 0)
         self.headline.setText(headline)
         self._say(detail)
-        if labels.keys() - self._labels.keys():
-            self._labels |= labels
-            self._offer_ranges(Recipe(**self._choices["range"].value()))
+        self.fields.add_labels(labels)
 
     def _show_error(self, error: HyperframeError) -> None:
         self.go.setEnabled(False)
@@ -377,7 +196,7 @@ class ExportDialog(QDialog):
         context, options = document.frame.context, document.request.options
         flags = {
             "clock": None if options.clock == "auto" else options.clock,
-            "episode": context.episode if self._choices["scope"].value() == "one" else None,
+            "episode": context.episode if self.fields.one_episode else None,
         }
         for answers in document.editor.history.answers.values():
             flags |= answers
@@ -396,7 +215,9 @@ class ExportDialog(QDialog):
 
     def _export(self) -> None:
         def start(recipe: Recipe) -> None:
-            self._start(self._frames(), Path(self.output.text().strip()), recipe, self.chosen())
+            self._start(
+                self._frames(), Path(self.output.text().strip()), recipe, self.fields.chosen()
+            )
             self.accept()
 
         finish_typing(self)

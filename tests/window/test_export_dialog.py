@@ -15,8 +15,8 @@ from hfcore.exporters.registry import FORMATS
 def test_the_copied_command_exports_what_the_dialog_promised(ui, tmp_path):
     ui.key("X", "Ctrl+S", "Ctrl+E")
     dialog = ui.dialog
-    ui.pick(dialog._choices["format"], "HDF5")
-    dialog.every.setValue(2)
+    ui.pick(dialog.fields._choices["format"], "HDF5")
+    dialog.fields.every.setValue(2)
     dialog.output.setText(str(tmp_path / "out.h5"))
     ui.wait()
     assert dialog.headline.text().startswith("16 of 40 frames stay")
@@ -33,7 +33,7 @@ def test_leaving_a_channel_out_keeps_events_optional(show):
     frame.channels["battery"] = hf.Channel([90.0], [3.0])
     ui = show(frame)
     ui.key("Ctrl+E")
-    ui.dialog.channels.item(2).setCheckState(Qt.CheckState.Unchecked)
+    ui.dialog.fields.channels.item(2).setCheckState(Qt.CheckState.Unchecked)
     ui.wait()
     assert ui.dialog.headline.text().startswith("40 of 40 frames stay")
 
@@ -41,7 +41,7 @@ def test_leaving_a_channel_out_keeps_events_optional(show):
 def test_the_format_and_the_suffix_follow_each_other(ui, tmp_path):
     ui.draw(10, 10, 20, 20)
     ui.key("Ctrl+E")
-    dialog, formats = ui.dialog, ui.dialog._choices["format"]
+    dialog, formats = ui.dialog, ui.dialog.fields._choices["format"]
     dialog.output.clear()
     for typed, expected in (("a.zarr", "zarr"), ("_2", "coco"), (".h5", "hdf5")):
         QTest.keyClicks(dialog.output, typed)
@@ -55,8 +55,8 @@ def test_the_format_and_the_suffix_follow_each_other(ui, tmp_path):
 def test_the_settings_are_still_there_after_a_refusal(ui, tmp_path):
     (tmp_path / "out.hframe").touch()
     ui.key("Ctrl+E")
-    ui.pick(ui.dialog._choices["target"], "imu")
-    ui.pick(ui.dialog._choices["tolerance"], "100 ms")
+    ui.pick(ui.dialog.fields._choices["target"], "imu")
+    ui.pick(ui.dialog.fields._choices["tolerance"], "100 ms")
     ui.dialog.output.setText(str(tmp_path / "out.hframe"))
     promised = ui.dialog.headline.text()
     ui.press(ui.dialog.go)
@@ -70,7 +70,7 @@ def test_a_recipe_shows_where_it_overrides_the_align_tab(ui, tmp_path):
     ui.key("Ctrl+E")
     ui.dialog._load()
     ui.choose_file(tmp_path / "r.json")
-    dialog, fields = ui.dialog, ui.dialog._choices
+    dialog, fields = ui.dialog, ui.dialog.fields._choices
     assert [fields[n].currentText() for n in ("tolerance", "method")] == ["1 s", "As in the recipe"]
     assert dialog.headline.text().startswith("40 of 40")
     ui.pick(fields["tolerance"], fields["tolerance"].itemText(0))
@@ -87,14 +87,14 @@ def test_boxed_frames_that_another_sensor_costs_are_pointed_out(ui):
 
 def test_the_forecast_counts_what_the_format_writes_and_says_what_would_help(ui):
     ui.key("Ctrl+E")
-    dialog, fields = ui.dialog, ui.dialog._choices
+    dialog, fields = ui.dialog, ui.dialog.fields._choices
     ui.pick(fields["format"], FORMATS["windows"].title)
     ui.pick(fields["window"], "1s")
     assert "for up to 3 windows" in dialog.headline.text()
     assert "does not hold lidar" in dialog.detail.text()
     ui.pick(fields["target"], "30Hz")
     assert "would suit this target" not in dialog.detail.text(), "a suggestion follows the target"
-    ui.pick(dialog._choices["tolerance"], "20 ms")
+    ui.pick(dialog.fields._choices["tolerance"], "20 ms")
     assert "would suit this target" in dialog.detail.text()
     ui.pick(fields["format"], FORMATS["ranges"].title)
     assert (dialog.headline.text(), dialog.go.isEnabled()) == ("0 labelled ranges", False)
@@ -106,5 +106,5 @@ def test_labels_of_other_episodes_can_be_exported(show, tmp_path):
         editor.save()
     ui = show(path)
     ui.key("Ctrl+E")
-    ui.pick(ui.dialog._choices["range"], "Labelled lift")
+    ui.pick(ui.dialog.fields._choices["range"], "Labelled lift")
     assert ui.dialog.headline.text().startswith("3 of 24 frames stay")

@@ -156,10 +156,10 @@ def test_exporters_get_rows_or_a_cleaned_frame(registered, rig_path, tmp_path, s
     assert json.loads((tmp_path / "a.counts").read_text()) == {"camera": 25, "imu": 150}
     ui = show(rig_path)
     ui.act("export")
-    ui.pick(ui.dialog._choices["format"], "Counts")
+    ui.pick(ui.dialog.fields._choices["format"], "Counts")
     assert ui.dialog.headline.text() == "255 samples"
     assert ui.dialog.output.text().endswith(".counts")
-    assert not ui.dialog._choices["tolerance"].isVisible()
+    assert not ui.dialog.fields._choices["tolerance"].isVisible()
 
 
 def test_a_panel_of_two_channels_follows_the_playhead_and_is_remembered(registered, rig_path, show):
