@@ -9,11 +9,16 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from hfcore.errors import SampleError
+from hfcore.model.finding import Finding, assumed
 from hfcore.timing.units import Array
 
 MAX_COLUMNS = 16
 _INTENSITY_NAMES = ("intensity", "i", "reflectivity", "reflectance", "remission", "signal")
 _COLOURS = ("r", "g", "b")
+_BOUNDED_NAMES = frozenset(("t", "offset_time", "range", "index", "ring", *_INTENSITY_NAMES))
+"""Integers that drivers start anew in each scan: nanoseconds, millimetres, beams and counts."""
+_LARGEST_BOUNDED = 2**28
+"""Above the nanoseconds of a scan at 5 Hz. Up to here, float32 rounds an integer by at most 8."""
 
 
 def columns_of(fields: Sequence[str]) -> list[str]:
@@ -33,9 +38,34 @@ def all_columns_of(fields: Sequence[str]) -> list[str]:
 
 
 def dtype_for(fields: Mapping[str, Array], columns: Sequence[str]) -> np.dtype[Any]:
-    """float32, or float64 if a column's field has a type whose values float32 would round."""
-    exact = all(np.can_cast(fields[name].dtype, np.float32) for name in columns if name in fields)
-    return np.dtype(np.float32 if exact else np.float64)
+    """float32, or float64 if float32 could lose something that matters in a column.
+
+    A few scans cannot show how large a label or a clock gets, so for those the type decides.
+    """
+    narrow = all(_suits_float32(name, fields[name]) for name in columns if name in fields)
+    return np.dtype(np.float32 if narrow else np.float64)
+
+
+def _suits_float32(name: str, values: Array) -> bool:
+    if name in _BOUNDED_NAMES and values.dtype.kind in "iu":
+        return not _exceeds(values, _LARGEST_BOUNDED)
+    return np.can_cast(values.dtype, np.float32)
+
+
+def _exceeds(values: Array, limit: int) -> bool:
+    return max(int(values.max(initial=0)), -int(values.min(initial=0))) > limit
+
+
+def rounding_findings(
+    name: str, scans: Sequence[Mapping[str, Array]], columns: Sequence[str], dtype: np.dtype[Any]
+) -> list[Finding]:
+    """Name the columns with integers, in any of `scans`, that have more bits than `dtype` keeps."""
+    bits = np.finfo(dtype).nmant + 1
+    integers = [(key, v) for scan in scans for key, v in scan.items() if v.dtype.kind in "iu"]
+    large = {key for key, values in integers if _exceeds(values, 2**bits)}
+    rounded = ", ".join(key for key in columns if key in large)
+    message = f"{name} has integers in {rounded} that are rounded to {bits} bits."
+    return [assumed(name, message, code="rounded_integers")] if rounded else []
 
 
 def cloud(fields: Mapping[str, Array], columns: Sequence[str], dtype: Any = np.float32) -> Array:

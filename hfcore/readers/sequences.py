@@ -140,7 +140,11 @@ def _clouds(
     """`unread` names the parts of a point that `fields` does not give."""
     first = _first_readable(files, fields)
     columns = clouds.columns_of(list(first))
-    dtype = clouds.dtype_for(first, columns)
+    scans = [first]
+    # The last file shows whether a field has grown, as a clock does.
+    with suppress(SampleError):
+        scans += map(fields, files[1:][-1:])
+    dtype = np.result_type(*(clouds.dtype_for(scan, columns) for scan in scans))
 
     def read(path: Path) -> Array:
         found = fields(path)
@@ -149,22 +153,18 @@ def _clouds(
         count = next(iter(found.values())).size
         lacking = [key for key in first if key in columns and key not in found]
         found |= {key: np.full(count, np.nan, np.float32) for key in lacking}
-        points = clouds.cloud(found, columns, clouds.dtype_for(found, columns))
+        points = clouds.cloud(
+            found, columns, np.result_type(dtype, clouds.dtype_for(found, columns))
+        )
         return _without_rounding(points, dtype, path)
 
     findings = []
     if unread := [*unread, *clouds.all_columns_of(list(first))[len(columns) :]]:
         message = f"{name} is read without {counted(len(unread), 'field')}: {', '.join(unread)}."
         findings.append(unreadable(name, message, code="fields_left_out"))
-    if rounded := [key for key in columns if key in first and _exceeds_float64(first[key])]:
-        message = f"{name} has integers above 2⁵³ in {', '.join(rounded)}, which are rounded."
-        findings.append(unreadable(name, message, code="rounded"))
+    findings += clouds.rounding_findings(name, scans, columns, dtype)
     samples = ArrayFiles(files, read, (None, len(columns)), dtype)
     return _Content(samples, describe(samples, "points", columns=columns), findings)
-
-
-def _exceeds_float64(values: Array) -> bool:
-    return values.dtype.kind in "iu" and bool((np.abs(values.astype(float)) > 2.0**53).any())
 
 
 def _without_rounding(array: Array, dtype: np.dtype[Any], path: Path) -> Array:

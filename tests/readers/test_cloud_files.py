@@ -57,13 +57,15 @@ def test_what_a_point_cloud_cannot_hold_is_named(tmp_path):
     points = np.ones(5, fields + [(f"f{n}", "u1") for n in range(12)])
     points["t"] = 1_700_000_000_000_000_001
     text = said(hf.load(write_pcd(tmp_path / "a.pcd", points, more="VIEWPOINT 1 2 3 1 0 0 0\n")))
-    assert "2 fields: fpfh[1:33], f11" in text and "in t, which are rounded" in text
+    assert "2 fields: fpfh[1:33], f11" in text and "in t that are rounded to 53" in text
     assert "VIEWPOINT 1 2 3" in text
 
 
 def test_later_files_are_neither_rounded_nor_padded_with_zeros(tmp_path):
     narrow = [(name, "f4") for name in UTM.dtype.names]
-    for n, points in enumerate([np.ones(3, narrow), np.ones(3, narrow[:3]), UTM]):
+    for n, points in enumerate(
+        [np.ones(3, narrow), np.ones(3, narrow[:3]), UTM, np.ones(3, narrow)]
+    ):
         write_pcd(tmp_path / f"{n}.pcd", points)
     (channel,) = hf.load(tmp_path).channels.values()
     np.testing.assert_array_equal(channel[1][0], [1, 1, 1, np.nan])
@@ -76,3 +78,16 @@ def test_files_of_another_type_and_further_pages_are_named(tmp_path):
     write_pcd(tmp_path / "a.pcd", UTM)
     text = said(hf.load(tmp_path))
     assert "0.tif holds 3 images" in text and "without its 1 .pcd file" in text
+
+
+@pytest.mark.parametrize(("last", "dtype"), [(99_999_999, "f4"), (1_700_000_001, "f8")])
+def test_times_within_a_scan_stay_float32_and_a_running_clock_does_not(tmp_path, last, dtype):
+    points = np.ones(3, [*((axis, "f4") for axis in "xyz"), ("t", "u4"), ("range", "u4")])
+    write_pcd(tmp_path / "0.pcd", points)
+    points["t"] = last
+    write_pcd(tmp_path / "1.pcd", points)
+    frame = hf.load(tmp_path)
+    (channel,) = frame.channels.values()
+    assert channel[0].dtype == channel[1].dtype == dtype
+    assert abs(int(channel[1][0, 3]) - last) <= (4 if dtype == "f4" else 0)
+    assert ("in t that are rounded to 24 bits" in said(frame)) == (dtype == "f4")

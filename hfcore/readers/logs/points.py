@@ -66,7 +66,7 @@ def _no_points() -> dict[str, Array]:
 
 def _narrowed(numbers: list[float]) -> Array:
     """As float32, unless that would round them."""
-    wide = np.array(numbers, float)
+    wide = np.array(numbers)
     with np.errstate(over="ignore"):
         narrow = wide.astype(np.float32)
     return narrow if np.array_equal(narrow, wide, equal_nan=True) else wide

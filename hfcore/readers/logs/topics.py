@@ -205,16 +205,8 @@ def _points(messages: Messages, first: Message) -> Content | None:
     content = Content(samples, describe(samples, "points", columns=columns))
     unread += clouds.all_columns_of(names)[len(columns) :]
     content.findings += _left_out(messages.name, list(dict.fromkeys(unread)))
-    wide = [n for n in columns if any(_is_rounded(found[n]) for found in seen if n in found)]
-    if wide:
-        text = f"{messages.name} has integers in {', '.join(wide)} that are rounded to 53 bits."
-        content.findings.append(assumed(messages.name, text, code="rounded_integers"))
+    content.findings += clouds.rounding_findings(messages.name, seen, columns, dtype)
     return content
-
-
-def _is_rounded(values: Array) -> bool:
-    is_wide = values.dtype.kind in "iu" and values.itemsize == 8
-    return is_wide and bool((np.abs(values.astype(float)) > signals.LARGEST_EXACT).any())
 
 
 def _inspected(messages: Messages, first: int) -> list[int]:
