@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from pathlib import PureWindowsPath
+from string import digits
 
 from hfcore.errors import HyperframeError
 from hfcore.labelformats.base import Labels
@@ -25,6 +26,18 @@ def _stem(name: str) -> str:
 def _rows_by_stem(camera: Channel) -> dict[str, int]:
     files = map(camera.samples.file_name, range(len(camera)))
     return {_stem(file): row for row, file in enumerate(files) if file}
+
+
+def _goes_by_file_names(camera: Channel, stems: dict[str, int], labelled: list[str]) -> bool:
+    """Whether a name like `img_3` means a file of the camera, and not its frame 3.
+
+    Labelling tools open no `.npy` files, so those are labelled as images with names of their own.
+    """
+    if not stems or not (camera.samples.file_name(0) or "").lower().endswith(".npy"):
+        return bool(stems)
+    prefixes = {_stem(name).rstrip(digits) for name in labelled}
+    alike = {stem: row for stem, row in stems.items() if stem.rstrip(digits) in prefixes}
+    return any(not re.fullmatch(f"(.*[^0-9])?0*{row}", stem) for stem, row in alike.items())
 
 
 def _video_names(frame: Hyperframe, name: str) -> set[str]:
@@ -145,7 +158,8 @@ def row_finder(frame: Hyperframe, name: str, labels: Labels) -> Callable[[int | 
     renumbered = len(labels.source_names) not in (0, length)
     unmatched = [_stem(key) for key in named if key not in others and _stem(key) not in stems]
     unmatched += labels.source_names if renumbered else []
-    frames = _numbered_frames(frame, name, unmatched, bool(stems), labels)
+    has_files = _goes_by_file_names(frame.channels[name], stems, named)
+    frames = _numbered_frames(frame, name, unmatched, has_files, labels)
     files = _files_by_frame(stems, length, labels)
 
     @cache

@@ -1,6 +1,7 @@
 """Fields of label files that change what a box means: flags, rotation, size and frame numbers."""
 
 import json
+from contextlib import suppress
 from xml.etree import ElementTree
 
 import numpy as np
@@ -300,3 +301,24 @@ def test_splits_with_an_image_of_one_name_are_not_merged(editor, tmp_path):
         write(tmp_path / f"set/{split}/labels/frame_000002.txt", "0 .5 .5 .2 .2\n")
     with pytest.raises(hf.HyperframeError, match="either could be"):
         editor.import_labels(tmp_path / "set")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "first", "image", "rows"),
+    [
+        ("{:03}", 10, "img_3.png", [3]),
+        ("{:03}", 0, "3.png", [3]),
+        ("img_{}", 1, "img_3.png", [2]),
+        ("img_{}", 10, "img_3.png", []),
+    ],
+)
+def test_arrays_match_by_name_or_else_by_frame_number(tmp_path, pattern, first, image, rows):
+    (folder := tmp_path / "cam").mkdir()
+    for number in range(first, first + 6):
+        np.save(folder / f"{pattern.format(number)}.npy", np.zeros((32, 48, 3), np.uint8))
+    labels = coco(tmp_path / "a.json", {"bbox": [1, 2, 3, 4]}, file_name=image)
+    with hf.edit(folder, rate=10) as opened:
+        with suppress(hf.HyperframeError):
+            opened.import_labels(labels)
+        found = opened.frame.channels.get("cam/boxes", [])
+        assert [row for row, held in enumerate(found) if len(held)] == rows
