@@ -21,6 +21,11 @@ _LONGEST_READ = 2**30
 """Linux returns under 2 GiB from one read."""
 _BLOCKS = 16
 _BLOCK_BYTES = 4096
+_LARGEST_COMPARED = 16 * 2**20
+"""The checksum of a file of this size adds about 10 ms to opening it."""
+_MOST_HELD = 64
+"""A quarter of the files that macOS lets a process have open. A dataset may have thousands."""
+_HELD: weakref.WeakSet[SourceFile] = weakref.WeakSet()
 
 Span = tuple[int, int]
 """An offset and a length in bytes."""
@@ -47,7 +52,7 @@ class SourceFile:
         weakref.finalize(self, self._file.close).atexit = False
         self._descriptor = self._file.fileno()
         self._seek_lock = threading.Lock()
-        self._version = version_of(os.fstat(self._descriptor))
+        self._version = self.version
         self._least_size = 0
         self._checksums: dict[Span, int] | None = None
 
@@ -60,8 +65,18 @@ class SourceFile:
         self._least_size = least_size
         self._checksums = {span: zlib.crc32(self.read(*span)) for span in fixed}
 
+    def allow_touching(self) -> None:
+        """Accept a new modification time if the bytes are the same, unless the file is large."""
+        size = self._version[0]
+        if size <= _LARGEST_COMPARED:
+            self.allow_appending(size, [(0, size)])
+
+    @property
+    def version(self) -> tuple[int, int]:
+        return version_of(os.fstat(self._descriptor))
+
     def check(self) -> None:
-        version = version_of(os.fstat(self._descriptor))
+        version = self.version
         if version == self._version:
             return
         if (
@@ -132,12 +147,15 @@ class WatchedPath:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._version = version_of(path.stat())
+        self._version = self._current_version()
+
+    def _current_version(self) -> tuple[int, int]:
+        return version_of(self.path.stat())
 
     def check(self) -> None:
         """An absent file passes, because reading it fails by itself."""
         with suppress(OSError):
-            version = version_of(self.path.stat())
+            version = self._current_version()
             if version != self._version and not self._is_harmless(version[0]):
                 raise changed(self.path)
             self._version = version
@@ -157,17 +175,40 @@ class WatchedGrowingFile(WatchedPath):
         self._size = self._version[0]
         self._checksums = self._block_checksums()
 
+    def read(self, offset: int, length: int) -> bytes:
+        """The bytes at `offset`. They are fewer if the file ends sooner."""
+        with open(self.path, "rb") as file:
+            file.seek(offset)
+            return file.read(max(min(length, os.fstat(file.fileno()).st_size - offset), 0))
+
     def _block_checksums(self) -> list[int]:
         length = min(self._size, _BLOCK_BYTES)
-        checksums = []
-        with FileIO(self.path) as file:
-            for number in range(_BLOCKS):
-                file.seek((self._size - length) * number // (_BLOCKS - 1))
-                checksums.append(zlib.crc32(file.read(length)))
-        return checksums
+        starts = ((self._size - length) * number // (_BLOCKS - 1) for number in range(_BLOCKS))
+        return [zlib.crc32(self.read(start, length)) for start in starts]
 
     def _is_harmless(self, new_size: int) -> bool:
         now = self._block_checksums()
         # A recorder that finishes writes the duration into the header.
         first = int(new_size > self._size)
         return new_size >= self._size and now[first:] == self._checksums[first:]
+
+
+class _HeldGrowingFile(WatchedGrowingFile):
+    """It is kept open, so it stays the same file when its path is renamed, replaced or deleted."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = SourceFile(path)
+        _HELD.add(self._file)
+        super().__init__(path)
+
+    def _current_version(self) -> tuple[int, int]:
+        return self._file.version
+
+    def read(self, offset: int, length: int) -> bytes:
+        length = min(length, self._file.size - offset)
+        return self._file.read(offset, length) if length > 0 else b""
+
+
+def held_if_possible(path: Path) -> WatchedGrowingFile:
+    """A file that is kept open, unless too many are. It is then opened again for each read."""
+    return _HeldGrowingFile(path) if len(_HELD) < _MOST_HELD else WatchedGrowingFile(path)

@@ -113,7 +113,7 @@ def _refuse_added_files(folder: Path, path: Path) -> None:
         named = ", ".join(added[:3]) + (", ..." if len(added) > 3 else "")
         raise HyperframeError(
             f"replacing it would delete {counted(len(added), 'file')} added to it since it was "
-            f"written ({named}). Move what was added, or choose another name.",
+            f"written ({named}). Move or delete what was added, or choose another name.",
             path=path,
             code="added_files",
         )

@@ -90,6 +90,7 @@ class Hdf5File:
                 code="being_written",
             )
         else:
+            self.source.allow_touching()
             self.root = h5py.File(self.source.stream(), "r")
         _OPEN_FILES.add(self)
 

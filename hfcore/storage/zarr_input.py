@@ -90,6 +90,7 @@ class ZarrArrays:
         self._zip = SourceFile(path) if path.is_file() else None
         self._store = Handle(self._open_store)
         if self._zip:
+            self._zip.allow_touching()
             with zipfile.ZipFile(path) as archive:
                 largest = max((member.file_size for member in archive.infolist()), default=0)
             budget.require(largest, "one of its files would unpack to")

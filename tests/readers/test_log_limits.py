@@ -1,6 +1,7 @@
 """Logs that fail their checksums, declare absurd sizes, or change while they are open."""
 
 import struct
+import sys
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from support.log_files import START, Sent, imu, write_bag, write_db3, write_mcap
 from support.reader_findings import said
 
 import hfcore as hf
+from hfcore.model import source_file
 from hfcore.readers.logs import compression, log
 
 
@@ -110,7 +112,8 @@ def test_a_log_that_is_rewritten_while_open_gives_an_error(tmp_path, write, coun
         assert error.value.code == "source_changed"
 
 
-def test_a_log_that_grows_keeps_reading_and_one_that_is_gone_says_so(tmp_path):
+def test_a_log_that_grows_keeps_reading_and_one_that_is_gone_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(source_file, "_MOST_HELD", 0)
     path = write_mcap(
         tmp_path / "a.mcap", imu(120) + imu(9, "/other"), compression=CompressionType.NONE
     )
@@ -122,3 +125,17 @@ def test_a_log_that_grows_keeps_reading_and_one_that_is_gone_says_so(tmp_path):
     path.unlink()
     with pytest.raises(hf.HyperframeError, match="moved or deleted"):
         channels["/other"].to_numpy()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="open files cannot be renamed")
+@pytest.mark.parametrize("write", [write_mcap, write_bag, write_db3])
+def test_a_log_that_is_moved_keeps_reading_and_is_still_watched(tmp_path, monkeypatch, write):
+    monkeypatch.setattr(source_file, "_MOST_HELD", 10**6)
+    path = write(tmp_path / "a.log", imu(120) + imu(9, "/other"))
+    channels = hf.load(path).channels
+    moved = path.rename(tmp_path / "b.log")
+    assert channels["/imu"].to_numpy()[:, 0].tolist() == list(range(120))
+    if write is not write_db3:
+        moved.write_bytes(b"shorter")
+        with pytest.raises(hf.HyperframeError, match="changed"):
+            channels["/other"].to_numpy()

@@ -133,3 +133,10 @@ def test_a_video_may_grow_and_may_not_be_replaced(tmp_path):
     for read in (channel.samples.read, channel.samples.content):
         with pytest.raises(hf.HyperframeError, match="changed"):
             read(14)
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_file_that_is_only_touched_keeps_reading(tmp_path, name):
+    channel = opened(path := write(tmp_path / name, VALUES))
+    os.utime(path, (1, 1))
+    np.testing.assert_array_equal(channel.to_numpy(), VALUES)

@@ -67,6 +67,7 @@ class NumpyTree(Tree):
     def __init__(self, path: Path, follow_links: bool) -> None:
         super().__init__(path, follow_links)
         self.source = SourceFile(path)
+        self.source.allow_touching()
         self.identity_at_opening = identity([path])
         self._members: dict[str, zipfile.ZipInfo | None] = {path.stem: None}
         if self.source.read(0, len(MAGIC)) != MAGIC:

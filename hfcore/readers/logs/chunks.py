@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import os
 import struct
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hfcore.errors import SampleError
+from hfcore.model.source_file import WatchedGrowingFile
 from hfcore.readers.caches import LruCache
 from hfcore.readers.logs.compression import require_within_limit, unpack
 from hfcore.readers.logs.index import Block, gone
@@ -40,24 +39,22 @@ class Chunks:
     With `verify`, a message is damaged if its chunk fails its checksum.
     """
 
-    def __init__(self, path: Path, container: str, failed: Iterable[int] = ()) -> None:
+    def __init__(
+        self, file: WatchedGrowingFile, container: str, failed: Iterable[int] = ()
+    ) -> None:
         """`failed` are the starts of the chunks that are known to fail their checksum."""
-        self._path = path
+        self._file = file
         self._mcap = container == "mcap"
         self._token = object()
         self._intact: dict[int, bool] = dict.fromkeys(failed, False)
 
     def _read(self, start: int, size: int) -> bytes:
-        # Reopening the file takes microseconds, needs no lock, and avoids keeping every file of a
-        # long split bag open.
         try:
-            with open(self._path, "rb", buffering=0) as file:
-                file.seek(start)
-                return file.read(max(min(size, os.fstat(file.fileno()).st_size - start), 0))
+            return self._file.read(start, size)
         except FileNotFoundError as error:
-            raise gone(self._path) from error
+            raise gone(self._file.path) from error
         except OSError as error:
-            raise SampleError(f"{self._path} cannot be read: {error}.") from error
+            raise SampleError(f"{self._file.path} cannot be read: {error}.") from error
 
     def _unpacked(self, block: Block, size: int) -> Any:
         if not block.compression:

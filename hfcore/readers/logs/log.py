@@ -23,7 +23,7 @@ from hfcore.errors import (
     reason_of,
     refusal,
 )
-from hfcore.model.source_file import WatchedGrowingFile
+from hfcore.model.source_file import WatchedGrowingFile, held_if_possible
 from hfcore.readers import caches
 from hfcore.readers.base import head_of
 from hfcore.readers.logs import bag_file, mcap_file, sqlite_file
@@ -114,7 +114,7 @@ def _failed_checksums(path: Path, container: str, index: Index) -> list[int]:
     """The starts of the chunks that fail their checksum. A large file's are found when read."""
     failed = []
     if container == "mcap" and sum(block.size for block in index.blocks) < LARGE_BYTES:
-        chunks = Chunks(path, container)
+        chunks = Chunks(WatchedGrowingFile(path), container)
         for block in index.blocks:
             with suppress(SampleError):  # The messages of such a chunk are reported as damaged.
                 if not chunks.is_intact(block):
@@ -154,6 +154,14 @@ def _by_block(where: Array) -> Iterator[tuple[int, slice]]:
         yield int(numbers[start]), slice(start, stop)
 
 
+def _open(path: str, container: str, failed: list[int]) -> tuple[WatchedGrowingFile, Any]:
+    """A file, which may grow while it is recorded, and the reader of its messages."""
+    if container == "sqlite":  # SQLite opens it by its path, again in each process.
+        return WatchedGrowingFile(Path(path)), sqlite_file.Rows(Path(path))
+    file = held_if_possible(Path(path))
+    return file, Chunks(file, container, failed)
+
+
 class Log:
     """An indexed log.
 
@@ -176,14 +184,7 @@ class Log:
             if self.size >= CACHED_BYTES:
                 self._save_to_cache()
         self.containers = {container for _, container, _ in self._files}
-        # Like a video, a log may grow while it is recorded.
-        self._watched = [WatchedGrowingFile(Path(path)) for path, _, _ in self._files]
-        self._readers = [
-            sqlite_file.Rows(Path(path))
-            if container == "sqlite"
-            else Chunks(Path(path), container, failed)
-            for path, container, failed in self._files
-        ]
+        self._readers = [_open(*file) for file in self._files]
 
     def _read(self, files: Sequence[Path], progress: Progress) -> None:
         blocks: list[tuple[int, ...]] = []
@@ -286,11 +287,12 @@ class Log:
     @contextmanager
     def _reading(self, number: int) -> Iterator[tuple[Any, Block]]:
         """A block and its file's reader. What was read is void if the file changed meanwhile."""
-        *block, file = self._blocks[number].tolist()
+        *block, file_number = self._blocks[number].tolist()
+        file, reader = self._readers[file_number]
         try:
-            yield self._readers[file], Block(*block)
+            yield reader, Block(*block)
         finally:
-            self._watched[file].check()
+            file.check()
 
     def message(self, where: int) -> Any:
         """One message's bytes. A damaged one raises `SampleError`."""

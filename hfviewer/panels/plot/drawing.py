@@ -13,6 +13,8 @@ from hfcore.model.aligned import aligned_channel
 from hfcore.model.channel import Channel
 from hfcore.model.columns import split_unit
 from hfcore.model.coverage import Coverage
+from hfcore.model.file_array import FileArray, FileColumns
+from hfcore.model.samples import ArraySamples
 from hfcore.model.timebase import Timebase
 from hfcore.timing.units import Array
 from hfviewer.render.pyramid import Pyramid
@@ -85,6 +87,13 @@ class Curves:
         values = _table(channel)
         self.pyramid, self.nans = Pyramid(values), nan_rows(values)
         self._aligned: tuple[Coverage, Pyramid] | None = None
+        self._samples = channel.samples
+
+    def check_source(self) -> None:
+        """Call before each use. The values may be a memory map, fatal once its file is shorter."""
+        samples = self._samples
+        if isinstance(samples, ArraySamples) and isinstance(samples.data, FileArray | FileColumns):
+            samples.read(0)
 
     def aligned(self, name: str, channel: Channel, coverage: Coverage) -> Pyramid:
         if self._aligned is None or self._aligned[0] is not coverage:

@@ -121,6 +121,7 @@ class PlotPanel(Panel):
 
         def work() -> tuple[RenderedPlot, int, Array, Array | None]:
             curves = cache.get("curves") or cache.setdefault("curves", Curves(channel))
+            curves.check_source()
             if cache.get("key") != (wanted, theme):
                 cache.update(key=(wanted, theme), image=draw_curves(name, channel, curves, wanted))
             return cache["image"], row or 0, np.array(curves.pyramid.values[row]), curves.nans
