@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from hfcore.model.timebase import Timebase
 from hfcore.timing.clocks import has_capture_time
 from hfcore.timing.resets import JoinedClock, SourceTimes, join_runs
 from hfcore.timing.units import NO_TIMESTAMP, OTHER_CLOCK_NS, Array, span_text
+from hfcore.timing.unordered_resets import join_shared_runs
 
 CLOCKS = ("auto", "capture", "receive")
 Clocks = tuple[JoinedClock | None, JoinedClock]
@@ -132,6 +134,33 @@ def _source_order(channel: Channel) -> Rows:
     return slice(None) if isinstance(positions, range) else np.argsort(positions, kind="stable")
 
 
+def with_shared_resets(channels: Mapping[str, Channel]) -> dict[str, Channel]:
+    """Move channels together through the resets that each had undone by itself."""
+    kinds = {name: {f.kind for f in ch.timebase.faults} for name, ch in channels.items()}
+    result = dict(channels)
+    if not any("clock_reset" in found for found in kinds.values()):
+        return result
+    rows = {
+        name: _source_order(channel)
+        for name, channel in channels.items()
+        if kinds[name] & {"clock_reset", "out_of_order"} and channel.timebase.receive is None
+    }
+    clocks = join_shared_runs({n: channels[n].raw_timestamps_ns[rows[n]] for n in rows})
+    for name, clock in clocks.items():
+        timebase = Timebase.from_joined(clock.joined_ns, clock.faults, clock.raw_ns, None)
+        result[name] = _retimed(channels[name], timebase, channels[name].metadata)
+    return result
+
+
+def _retimed(channel: Channel, timebase: Timebase, metadata: dict[str, Any]) -> Channel:
+    """The channel with another timebase, which was made from timestamps in the source's order."""
+    timebase = replace(timebase, correction=channel.timebase.correction)
+    samples = channel.samples
+    if not isinstance(channel.timebase.positions, range):
+        samples = samples.take(_source_order(channel))
+    return channel._with(metadata, samples=in_order(samples, timebase), timebase=timebase)
+
+
 def _source_times(channel: Channel, rows: Rows) -> SourceTimes:
     """A built channel's times at `rows`. Its timeline stands in for the file's order."""
     assert channel.timebase.receive is not None
@@ -174,11 +203,5 @@ def on_clock(
         # A channel that keeps its clock must still move with those that change theirs.
         if name in switched or choice.clock == "receive" or was_reset or moved:
             timebase = choice.timebase(clocks[name], has_transforms(channel))
-            timebase = replace(timebase, correction=channel.timebase.correction)
-            in_source_order = isinstance(channel.timebase.positions, range)
-            samples = channel.samples if in_source_order else channel.samples.take(rows[name])
-            metadata = channel.metadata | {"clock": choice.clock}
-            result[name] = channel._with(
-                metadata, samples=in_order(samples, timebase), timebase=timebase
-            )
+            result[name] = _retimed(channel, timebase, channel.metadata | {"clock": choice.clock})
     return result, [c.finding for name, c in choices.items() if c.finding and name in switched]

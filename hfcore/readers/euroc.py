@@ -15,6 +15,7 @@ from hfcore.model.columns import split_unit
 from hfcore.model.finding import Finding, unreadable
 from hfcore.model.frame import Hyperframe
 from hfcore.readers.base import Options, Reader, frame_of, skipped
+from hfcore.readers.clock_choice import with_shared_resets
 from hfcore.readers.lists import read_list
 from hfcore.text.encoding import read_text
 from hfcore.text.sorting import natural
@@ -103,7 +104,7 @@ def _read(path: Path, options: Options) -> Hyperframe:
     for folder in sorted(described - set(sensors)):
         message = f"{folder.name} was skipped: it has no data.csv."
         findings.append(unreadable(None, message, "note", code="skipped"))
-    return frame_of(channels, {"format": "EuRoC"}, findings)
+    return frame_of(with_shared_resets(channels), {"format": "EuRoC"}, findings)
 
 
 READER = Reader("an EuRoC folder", lambda path: path.is_dir() and bool(_sensors(path)), _read)

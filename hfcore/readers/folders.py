@@ -16,6 +16,7 @@ from hfcore.errors import (
     reading,
     reason_of,
 )
+from hfcore.model.channel import Channel
 from hfcore.model.combine import side_by_side, with_origins
 from hfcore.model.finding import Finding, assumed
 from hfcore.model.frame import Hyperframe, build
@@ -24,6 +25,7 @@ from hfcore.readers import sequences
 from hfcore.readers.arrays import reader as arrays
 from hfcore.readers.base import Options, Reader, members, skipped
 from hfcore.readers.caches import LruCache
+from hfcore.readers.clock_choice import with_shared_resets
 from hfcore.readers.infer_time import NO_TIME_COLUMN
 from hfcore.readers.logs import reader as logs
 from hfcore.readers.registry import reader_for
@@ -206,6 +208,15 @@ def _is_part_of_other_sensor(path: Path, frames: dict[Path, Hyperframe]) -> bool
     )
 
 
+def _of_evenly_filled_files(frame: Hyperframe) -> dict[str, Channel]:
+    """All channels but those of tables with sparse columns, which must stay with their table."""
+    files = {name: origin.path for name, origin in frame.context.origins.items()}
+    lengths: dict[Path, set[int]] = {}
+    for name, file in files.items():
+        lengths.setdefault(file, set()).add(len(frame.channels[name]))
+    return {name: frame.channels[name] for name, file in files.items() if len(lengths[file]) == 1}
+
+
 def _read(path: Path, options: Options) -> Hyperframe:
     if files := _episode_files(path):
         return _read_episode(files, options)
@@ -250,9 +261,10 @@ def _read(path: Path, options: Options) -> Hyperframe:
     # The folder counts as one source. If several sources are merged, the loader sets its name.
     for channel in whole.channels.values():
         del channel.metadata["source"]
+    channels = dict(whole.channels) | with_shared_resets(_of_evenly_filled_files(whole))
     metadata = {"format": "folder"} | ({"attributes": attributes} if attributes else {})
     findings = (*whole.context.findings, *loader.findings)
-    return build(whole.channels, metadata, Context(findings, origins=whole.context.origins))
+    return build(channels, metadata, Context(findings, origins=whole.context.origins))
 
 
 def _slow_capture(path: Path) -> bool:

@@ -18,6 +18,7 @@ from hfcore.model.frame import Hyperframe
 from hfcore.model.samples import DeferredSamples
 from hfcore.model.sources import ArrayFiles, file_bytes, image_files
 from hfcore.readers.base import Options, Reader, absent_files, frame_of, skipped
+from hfcore.readers.clock_choice import with_shared_resets
 from hfcore.text.encoding import read_text
 from hfcore.timing.units import NO_TIMESTAMP, Array, counted, date_ns
 
@@ -193,7 +194,9 @@ def _read(path: Path, options: Options) -> Hyperframe:
         findings.append(
             unreadable(None, "The drive's calib_*.txt files cannot be read, so they are not used.")
         )
-    return frame_of(channels, {"format": "KITTI raw", "drive": drive.name}, findings)
+    return frame_of(
+        with_shared_resets(channels), {"format": "KITTI raw", "drive": drive.name}, findings
+    )
 
 
 READER = Reader("a KITTI raw drive", lambda path: bool(_drives(path)), _read, _episodes)

@@ -11,6 +11,7 @@ from hfcore.model import calibration
 from hfcore.model.channel import Channel
 from hfcore.model.frame import Hyperframe
 from hfcore.readers.base import Options, Reader, frame_of
+from hfcore.readers.clock_choice import with_shared_resets
 from hfcore.readers.lists import read_list
 
 _SIGNALS = {
@@ -54,7 +55,7 @@ def _read(path: Path, options: Options) -> Hyperframe:
     # The ground truth is the colour camera's pose, and the depth images are registered to it.
     for name in channels.keys() & {"rgb", "depth", "groundtruth"}:
         channels[name].metadata[calibration.KEY] = calibration.mounting(np.eye(4), "camera")
-    return frame_of(channels, {"format": "TUM RGB-D"}, findings)
+    return frame_of(with_shared_resets(channels), {"format": "TUM RGB-D"}, findings)
 
 
 READER = Reader("a TUM RGB-D folder", _detect, _read)

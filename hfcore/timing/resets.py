@@ -36,7 +36,8 @@ class JoinedClock:
     faults: tuple[Fault, ...] = ()
 
 
-def _joined(raw_ns: Array, rows: Array, shifts: Array) -> JoinedClock:
+def shifted(raw_ns: Array, rows: Array, shifts: Array) -> JoinedClock:
+    """Move the timestamps at `rows`. Each change of the shift is reported as a reset."""
     if not shifts.any():
         return JoinedClock(raw_ns, raw_ns)
     joined = raw_ns.copy()
@@ -66,7 +67,7 @@ def _join_receive(channels: Mapping[str, SourceTimes]) -> dict[str, JoinedClock]
             valid[name] = rows
             topics.append(Received(channel.receive_ns[rows], channel.order[rows], capture))
     for (name, rows), shifts in zip(valid.items(), receive_shifts(topics) or (), strict=False):
-        joined[name] = _joined(channels[name].receive_ns, rows, shifts)
+        joined[name] = shifted(channels[name].receive_ns, rows, shifts)
     return joined
 
 
@@ -111,7 +112,7 @@ def _join_capture(
         # A clock that stands still must not seem to run because its runs were moved apart.
         stopped = np.ptp(stamped[name]) == 0 and not np.diff(shifts).all()
         if not stopped:
-            joined[name] = _joined(stamped[name], rows, shifts)
+            joined[name] = shifted(stamped[name], rows, shifts)
     return joined
 
 

@@ -31,6 +31,7 @@ from hfcore.readers.arrays.times import (
 )
 from hfcore.readers.arrays.tree import Entry, SkippedError, Tree, joined, plain
 from hfcore.readers.base import Options, frame_of, skipped
+from hfcore.readers.clock_choice import with_shared_resets
 from hfcore.readers.steps import disagreement
 from hfcore.readers.tables.records import table_of
 from hfcore.readers.tables.table import Table
@@ -289,4 +290,6 @@ def read_tree(tree: Tree, episode: Episode | None, options: Options) -> Hyperfra
     if len(left_out) > _MAX_NAMED:
         rest = counted(len(left_out) - _MAX_NAMED, "more array")
         left_out[_MAX_NAMED:] = [unreadable(None, f"Skipped {rest}.", code="skipped")]
-    return frame_of(builder.channels, builder.metadata(), [*builder.findings, *left_out])
+    return frame_of(
+        with_shared_resets(builder.channels), builder.metadata(), [*builder.findings, *left_out]
+    )
