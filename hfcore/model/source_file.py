@@ -89,10 +89,13 @@ class SourceFile:
 
     def check_path(self) -> None:
         """Call this before opening the file again by its path, which may now lead to another."""
-        if not self.path.exists() or not os.path.samestat(
-            self.path.stat(), os.fstat(self._descriptor)
-        ):
+        if self.is_moved():
             raise changed(self.path)
+
+    def is_moved(self) -> bool:
+        return not self.path.exists() or not os.path.samestat(
+            self.path.stat(), os.fstat(self._descriptor)
+        )
 
     def read(self, offset: int, length: int) -> bytes:
         """The bytes at `offset`. They are fewer if the file ends sooner."""
@@ -181,6 +184,10 @@ class WatchedGrowingFile(WatchedPath):
             file.seek(offset)
             return file.read(max(min(length, os.fstat(file.fileno()).st_size - offset), 0))
 
+    def path_or_stream(self) -> Any:
+        """What a library should open to read this file."""
+        return self.path
+
     def _block_checksums(self) -> list[int]:
         length = min(self._size, _BLOCK_BYTES)
         starts = ((self._size - length) * number // (_BLOCKS - 1) for number in range(_BLOCKS))
@@ -203,6 +210,9 @@ class _HeldGrowingFile(WatchedGrowingFile):
 
     def _current_version(self) -> tuple[int, int]:
         return self._file.version
+
+    def path_or_stream(self) -> Any:
+        return self._file.stream() if self._file.is_moved() else self.path
 
     def read(self, offset: int, length: int) -> bytes:
         length = min(length, self._file.size - offset)

@@ -13,7 +13,7 @@ import zarr
 from support.video_files import number_of, write_video
 
 import hfcore as hf
-from hfcore.model import file_array
+from hfcore.model import file_array, source_file
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="open files cannot be replaced")
 FILES = ["a.npy", "a.npz", "packed.npz", "a.h5", "chunked.h5", "own.h5", "own.hframe"]
@@ -140,3 +140,13 @@ def test_a_file_that_is_only_touched_keeps_reading(tmp_path, name):
     channel = opened(path := write(tmp_path / name, VALUES))
     os.utime(path, (1, 1))
     np.testing.assert_array_equal(channel.to_numpy(), VALUES)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.ts"])
+def test_a_video_that_is_moved_is_still_read(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(source_file, "_MOST_HELD", 10**6)
+    channel = hf.load(path := write_video(tmp_path / name, range(60))).channels["a"]
+    path.rename(tmp_path / "moved")
+    assert number_of(channel[40]) == 40
+    write_video(path, range(100, 160))
+    assert [number_of(channel[row]) for row in (3, 59, 20)] == [3, 59, 20]

@@ -13,7 +13,7 @@ import numpy as np
 
 from hfcore.errors import Progress, SampleError, no_progress
 from hfcore.model.samples import Samples
-from hfcore.model.source_file import WatchedGrowingFile
+from hfcore.model.source_file import held_if_possible
 from hfcore.readers import caches
 from hfcore.readers.video.frames import OPEN_DECODERS, VideoFrames
 from hfcore.readers.video.packets import coded_image
@@ -60,7 +60,7 @@ class MovieSamples(Samples):
 
 class Movie(VideoFrames):
     def __init__(self, path: Path, progress: Progress = no_progress) -> None:
-        self._watched = WatchedGrowingFile(path)
+        self._watched = held_if_possible(path)
         key = caches.identity([path])
         super().__init__(key)
 
@@ -126,7 +126,7 @@ class Movie(VideoFrames):
             [] if pts == self._keys[0, 0] else [pts, max(min(dts, pts), pts - 10 * second) - second]
         )
         for target in [*targets, None]:
-            with open_container(self.path) as container:
+            with open_container(self._watched.path_or_stream()) as container:
                 stream, found = container.streams[self.info.stream], False
                 stream.thread_type = "AUTO"
                 stream.codec_context.thread_count = 4

@@ -8,7 +8,7 @@ from array import array
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -25,11 +25,12 @@ _CONTAINERS = (
 )
 
 
-def open_container(path: Path, **more: str) -> Any:
+def open_container(file: Path | BinaryIO, **more: str) -> Any:
     import av
 
     options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file", **more}
-    container = av.open(str(path), container_options=options, metadata_errors="replace")
+    source = str(file) if isinstance(file, Path) else file
+    container = av.open(source, container_options=options, metadata_errors="replace")
     for stream in container.streams.video:
         if stream.codec_context is not None:
             stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}

@@ -11,7 +11,7 @@ from hfcore.errors import reading
 from hfcore.model.channel import Channel, assemble
 from hfcore.model.layout import describe
 from hfcore.model.samples import DeferredSamples
-from hfcore.model.source_file import WatchedGrowingFile
+from hfcore.model.source_file import WatchedGrowingFile, held_if_possible
 from hfcore.model.timebase import Timebase
 from hfcore.readers.video.probe import open_container
 from hfcore.timing.units import SECOND, Array
@@ -25,7 +25,7 @@ def _loudness(file: WatchedGrowingFile, start_ns: int, count: int) -> Array:
 
     energy, weight = np.zeros(count), np.zeros(count)
     with reading(file.path, "a video"):
-        container = open_container(file.path)
+        container = open_container(file.path_or_stream())
     with suppress(av.FFmpegError, OSError), container:
         position = None
         for packet in container.demux(container.streams.audio[0]):
@@ -66,7 +66,7 @@ def loudness(path: Path, start_ns: int, stop_ns: int, shift_ns: int) -> Channel 
     count = (stop_ns - start_ns) * RATE // SECOND
     if not 0 < count <= MAX_HOURS * 3600 * RATE:
         return None
-    file = WatchedGrowingFile(path)
+    file = held_if_possible(path)
     samples = DeferredSamples(count, (1,), np.float32, lambda: _loudness(file, start_ns, count))
     timebase = Timebase.at_rate(count, RATE, shift_ns + start_ns + SECOND // RATE // 2)
     return assemble(samples, timebase, describe(samples, "signal", columns=["loudness"]))
