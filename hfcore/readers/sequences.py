@@ -34,6 +34,8 @@ T = TypeVar("T")
 _CLOUDS = (".pcd", ".bin", ".npy")
 _SIZES_CHECKED = 500
 _BIN_WIDTHS = (4, 5, 3, 6)
+_POINT_ROUNDING = 1e-4
+"""A tenth of a millimetre, which float32 keeps up to a kilometre from the origin."""
 _UNDECODABLE = (
     "neither it nor its neighbours can be decoded. They are damaged, cut short, or a variant that "
     "is not read here; see whether another program opens them."
@@ -153,10 +155,8 @@ def _clouds(
         count = next(iter(found.values())).size
         lacking = [key for key in first if key in columns and key not in found]
         found |= {key: np.full(count, np.nan, np.float32) for key in lacking}
-        points = clouds.cloud(
-            found, columns, np.result_type(dtype, clouds.dtype_for(found, columns))
-        )
-        return _without_rounding(points, dtype, path)
+        exact = np.result_type(dtype, clouds.dtype_for(found, columns))
+        return _without_rounding(clouds.cloud(found, columns, exact), dtype, path, _POINT_ROUNDING)
 
     findings = []
     if unread := [*unread, *clouds.all_columns_of(list(first))[len(columns) :]]:
@@ -167,12 +167,15 @@ def _clouds(
     return _Content(samples, describe(samples, "points", columns=columns), findings)
 
 
-def _without_rounding(array: Array, dtype: np.dtype[Any], path: Path) -> Array:
-    """The array in the type of the folder's first file."""
+def _without_rounding(array: Array, dtype: np.dtype[Any], path: Path, allowed: float = 0) -> Array:
+    """The array in the folder's type, unless that changes a value by more than `allowed`."""
     if array.dtype == dtype:
         return array
     with np.errstate(all="ignore"), suppress(TypeError, ValueError):
-        if np.array_equal(cast := array.astype(dtype), array, equal_nan=True):
+        cast = array.astype(dtype)
+        if np.array_equal(cast, array, equal_nan=True) or (
+            allowed and np.allclose(cast, array, rtol=0, atol=allowed, equal_nan=True)
+        ):
             return cast
     raise SampleError(f"{path} holds {array.dtype}, and the files before it {dtype}.")
 

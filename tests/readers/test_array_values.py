@@ -196,3 +196,11 @@ def test_no_garbage_is_collected_while_hdf5_is_reading(tmp_path, monkeypatch):
     was_enabled = gc.isenabled()
     assert values_of(hf.load(tmp_path / "a.h5")) == TIMES.tolist()
     assert (collecting, gc.isenabled()) == ({False}, was_enabled)
+
+
+def test_small_images_with_a_fill_value_stay_as_stored(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["x"] = np.full((5, 32, 32, 3), 255, "u1")
+        file["x"].attrs["_FillValue"] = 255
+    image = hf.load(tmp_path / "a.h5", rate=10).channels["x"][0]
+    assert (image.dtype, image.min()) == (np.uint8, 255)

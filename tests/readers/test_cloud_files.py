@@ -91,3 +91,10 @@ def test_times_within_a_scan_stay_float32_and_a_running_clock_does_not(tmp_path,
     assert channel[0].dtype == channel[1].dtype == dtype
     assert abs(int(channel[1][0, 3]) - last) <= (4 if dtype == "f4" else 0)
     assert ("in t that are rounded to 24 bits" in said(frame)) == (dtype == "f4")
+
+
+def test_a_float64_scan_among_float32_ones_is_read_if_rounding_it_is_harmless(tmp_path):
+    for n, dtype in enumerate(["f4", "f8", "f4"]):
+        np.save(tmp_path / f"{n}.npy", np.full((20, 3), 80.1, dtype))
+    (channel,) = hf.load(tmp_path, rate=10).channels.values()
+    np.testing.assert_array_equal(channel[1], channel[0], strict=True)

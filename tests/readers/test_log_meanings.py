@@ -243,3 +243,11 @@ def test_a_calibration_that_cannot_be_used_as_it_is_gives_a_warning(tmp_path):
     assert "/odd/image_raw has no intrinsics, because the distortion model 'mei'" in said(frame)
     assert "/cut/image_raw is 640×360 and its calibration is for 640×480" in said(frame)
     assert "/zoom/camera_info, which changes later" in said(frame)
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("t", "f4"), ("index", "f4"), ("label", "f8")])
+def test_only_integers_that_may_grow_make_points_float64(tmp_path, name, dtype):
+    fields = cloud(*xyz([1, 2, 3]), (name, "u4", 500))
+    sent = Sent("/lidar", "sensor_msgs/PointCloud2", START, fields)
+    scan = hf.load(write_mcap(tmp_path / "a.mcap", [sent])).channels["/lidar"][0]
+    assert (scan.dtype, scan.tolist()) == (dtype, [[1, 2, 3, 500]])

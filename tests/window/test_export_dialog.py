@@ -108,3 +108,16 @@ def test_labels_of_other_episodes_can_be_exported(show, tmp_path):
     ui.key("Ctrl+E")
     ui.pick(ui.dialog.fields._choices["range"], "Labelled lift")
     assert ui.dialog.headline.text().startswith("3 of 24 frames stay")
+
+
+def test_an_episode_that_is_lost_is_named_before_and_after_the_export(show, tmp_path):
+    with hf.edit(path := demos(tmp_path), episode=1) as editor:
+        editor.exclude(0, 9, "bad")
+        editor.save()
+    ui = show(path)
+    ui.key("Ctrl+E")
+    ui.wait()
+    assert "demo_1 was left out" in ui.dialog.detail.text()
+    ui.press(ui.dialog.go)
+    ui.wait()
+    assert "demo_1 was left out" in ui.dialog.message.text()

@@ -61,7 +61,9 @@ def decoded(entry: Entry) -> Entry:
     offset = offsets[0] if offsets else 0
     if (scale, offset) == (1, 0):
         # As floats, nanosecond timestamps would be rounded and images would no longer be 8-bit.
-        exact = data.dtype.itemsize < 8 and math.prod(data.shape[1:]) <= _SIGNAL_VALUES
+        pixels = data.dtype.kind == "u" and len(data.shape) > 2
+        is_signal = not pixels and math.prod(data.shape[1:]) <= _SIGNAL_VALUES
+        exact = is_signal and data.dtype.itemsize < 8
         if not missing or (data.dtype.kind != "f" and not exact):
             return entry
     rest = {name: value for name, value in attributes.items() if name not in _SCALING + _MISSING}
