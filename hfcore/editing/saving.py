@@ -73,7 +73,7 @@ class Saver:
         stale = [
             share
             for share, now in zip(known.shares, files, strict=True)
-            if now.revision(self.episode) not in ("", share.revision)
+            if now.revision(share.episode) not in ("", share.revision)
         ]
         if stale and conflict == "raise":
             raise ConflictError(
@@ -87,7 +87,7 @@ class Saver:
         mine, *parts = known.split(snapshot.edits, self.opened.sources)
         shares = [self._put(known.shares[0], mine, file, listed, with_main=True)]
         for share, part, now in zip(known.shares[1:], parts, files[1:], strict=True):
-            revision = now.revision(self.episode)
+            revision = now.revision(share.episode)
             untouched = revision == share.revision and not difference(share.edits, part)
             shares.append(share if untouched else self._write_other(share, part, revision))
         self._written = Gathered(tuple(shares), snapshot.edits)
@@ -108,13 +108,13 @@ class Saver:
     ) -> Gathered:
         sources, shares = self.opened.sources, []
         for share, file in zip(known.shares, files, strict=True):
-            revision = file.revision(self.episode)
+            revision = file.revision(share.episode)
             if revision in ("", share.revision):
                 share, edits = share.stored(share.edits)
             elif file is files[0]:
-                edits = sources.edits_of(share.store, file, self.episode, listed)
+                edits = sources.edits_of(share.store, file, share.episode, listed)
             else:
-                edits = sources.edits_in(share.store, file, self.episode)
+                edits = sources.edits_in(share.store, file, share.episode)
             shares.append(replace(share, revision=revision, edits=edits))
         return Gathered.of(shares)
 
@@ -130,17 +130,17 @@ class Saver:
     ) -> Share:
         share, stored = share.stored(edits)
         records = self.opened.sources.register.records(stored.entries(), with_main)
-        file.put(self.episode, stored)
+        file.put(share.episode, stored)
         inside = share.store.kind != "sidecar"
-        file.put_records(self.episode, without_state(records) if inside else records, listed)
-        return replace(share, revision=file.revision(self.episode))
+        file.put_records(share.episode, without_state(records) if inside else records, listed)
+        return replace(share, revision=file.revision(share.episode))
 
     def _write_other(self, share: Share, edits: Edits, revision: str) -> Share:
         written = []
 
         def change(file: EditsFile, listed: Sequence[Path]) -> None:
             self._refuse_if_replaced(share.store, edits)
-            if file.revision(self.episode) != revision:
+            if file.revision(share.episode) != revision:
                 raise ConflictError(
                     "another editor saved it just now. Save again.", path=share.store.path
                 )
@@ -189,7 +189,7 @@ def write_edits(
     before = copy.copy(stores)
     start = None
     if path is not None and as_path(path) != stores.main.path:
-        start = _move_to(_sidecar_path(as_path(path), overwrite), first, snapshots[first].edits)
+        start = _move_to(_sidecar_path(as_path(path), overwrite), snapshots)
         conflict = "overwrite"
     store = stores.main
     written: dict[Saver, Snapshot] = {}
@@ -218,23 +218,25 @@ def write_edits(
     return written
 
 
-def _move_to(path: Path, saver: Saver, edits: Edits) -> tuple[EditsFile, list[Path]]:
+def _move_to(path: Path, snapshots: Mapping[Saver, Snapshot]) -> tuple[EditsFile, list[Path]]:
     """Make `path` the main store. Returns the document that it starts from, and its sources.
 
     That is the one in memory, because the old store may have been moved, replaced or damaged.
     """
+    saver = next(iter(snapshots))
     stores = saver.opened.stores
     old, source = stores.main, stores.owner
     refuse_sources(path, old.sources)
     listed = old.listed(stores.file, saver.opened.sources.fingerprints)
-    if saver.episode is None:
-        replaced = {old: stores.file, **stores.others}
-        stores.taken_over = stores.taken_over | {
-            store.holder.path: revision_of(file) for store, file in replaced.items()
-        }
-        stores.others = {}
+    # A store of several episodes stays in use, because only some of them are saved here.
+    whole = {s.store for each in snapshots for s in each.saved.shares[1:] if s.episode is None}
+    replaced = {old: stores.file} | {s: file for s, file in stores.others.items() if s in whole}
+    stores.taken_over = stores.taken_over | {
+        store.holder.path: revision_of(file) for store, file in replaced.items()
+    }
+    stores.others = {store: file for store, file in stores.others.items() if store not in whole}
     stores.source_left |= not source.exists() or (
-        old.kind != "sidecar" and saver.is_replaced(source, edits)
+        old.kind != "sidecar" and saver.is_replaced(source, snapshots[saver].edits)
     )
     stores.main = EditStore(path, "sidecar", old.sources)
     return copy.deepcopy(stores.file), listed

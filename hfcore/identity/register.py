@@ -23,7 +23,6 @@ LANDMARKS = 8
 """Besides the edited samples, this many are recorded along a channel to show how it changed."""
 _THUMBNAILS = 8
 """A thumbnail needs the image decoded, so a large edit makes only this many."""
-_VIDEO_THUMBNAILS = 3
 
 
 class IdentityRegister:
@@ -94,17 +93,17 @@ class IdentityRegister:
         now, origin = self.samples[name], self.origins[name]
         landmarks = [] if positions is None else spread_positions(len(now), LANDMARKS)
         edited = sorted(position for position in positions or () if 0 <= position < len(now))
-        # Decoding a video's frame takes a seek, and its frames do not change one at a time.
-        self._read(name, landmarks, _THUMBNAILS if now.named else _VIDEO_THUMBNAILS)
-        self._read(name, edited, _THUMBNAILS if now.named else 0)
+        for wanted in (landmarks, edited):
+            self._read(name, wanted)
         samples = SampleIdentities(len(now), self._known[name]).only({*landmarks, *edited})
         state = self.state_of(origin.path)
         return ChannelRecord(origin, now.channel.kind, state, now.timestamps_hash, samples)
 
-    def _read(self, name: str, positions: Iterable[int], thumbnails: int) -> None:
+    def _read(self, name: str, positions: Iterable[int]) -> None:
         now, known = self.samples[name], self._known.setdefault(name, {})
         new = [position for position in positions if position not in known]
-        with_thumbnail = set(spread(new, thumbnails) if thumbnails else ())
+        # A video's frames do not change one at a time, and only its first is quick to decode.
+        with_thumbnail = spread(new, _THUMBNAILS) if now.named else [0]
         for position in new:
             key = now.key(position)
             if self._is_rewritten(name, key):

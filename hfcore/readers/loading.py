@@ -216,14 +216,12 @@ class Recording:
         """Read a recording or an episode, and put its saved edits on their samples."""
         stores, sources = self.stores, self.stores.main.sources
         if editing or stores.file.episodes or stores.others:
-            inner = [source for store in stores.others for source in store.sources]
-            self.fingerprints.take([*sources, *inner])
+            self.fingerprints.take(sources)
         frames, name, findings = self._read(episode, editing)
         stems = [source.stem for source in sources]
         frame = frames[0] if len(frames) == 1 else side_by_side(frames, stems)
         frame.context = replace(frame.context, paths=sources, episode=name)
-        if name is None:
-            stores.add_remembered({origin.path for origin in frame.context.origins.values()})
+        stores.add_for_parts(sorted({o.path for o in frame.context.origins.values()}), name)
         names = merged_names([part.channels for part in frames], stems)
         register = IdentityRegister(frame, self.fingerprints.state_of, self.fingerprints.rewritten)
         opened = OpenSources(register, self.fingerprints, dict(zip(sources, names, strict=True)))

@@ -13,7 +13,6 @@ from hfcore.storage import sidecar
 from hfcore.storage.edit_store import EditStore
 from hfcore.storage.edits_file import EditsFile
 from hfcore.storage.files import digest
-from hfcore.storage.layouts import layout_of
 from hfcore.storage.packing import relative
 
 
@@ -30,6 +29,7 @@ class Stores:
     taken_over: dict[Path, str] = field(default_factory=dict)
     """The stores whose edits were copied into `main`, with their revision at that time."""
     findings: list[Finding] = field(default_factory=list)
+    _seen: set[Path] = field(default_factory=set)
     source_left: bool = False
     """Whether `owner` was moved or replaced while open. What is in its place has no edits here."""
 
@@ -63,24 +63,33 @@ class Stores:
         return stores
 
     def add_within(self, folder: Path) -> None:
-        """Add the sidecars of the files and folders inside one of the sources."""
-        if folder.is_dir() and not layout_of(folder) and folder.suffix != ".zarr":
+        """Add the sidecars of the files and folders inside a source or an episode's folder."""
+        if folder.is_dir():
             self._add_sidecars(sidecar.within(folder).items())
 
-    def add_remembered(self, paths: Iterable[Path]) -> None:
-        """Add the sidecars that parts of the sources have in other places."""
-        inner = [path for path in paths if path not in self.main.sources]
-        self._add_sidecars((path, kept) for path in inner if (kept := sidecar.remembered(path)))
+    def add_for_parts(self, origins: Iterable[Path], episode: str | None) -> None:
+        """Add the sidecars that show only once it is known where the channels come from."""
+        other_way, _ = self.main.other_way(episode)
+        known = [*self.main.sources, *(other_way.sources if other_way else ())]
+        for path in origins:
+            if episode is not None and path not in self.main.sources:
+                self.add_within(path)
+            beside = sidecar.beside(path)
+            found = sidecar.remembered(path) or (beside if beside.is_file() else None)
+            if found and path not in known:
+                self._add_sidecars([(path, found)])
 
     def _add_sidecars(self, found: Iterable[tuple[Path, Path]]) -> None:
         for source, path in found:
             store = EditStore(path, "sidecar", (source,), None, self.main.skip_damaged)
-            self._add(store, store.read())
+            if path not in self._seen:
+                self._add(store, store.read())
 
     def _add(self, store: EditStore, file: EditsFile) -> None:
         path = store.holder.path
-        if path in [known.holder.path for known in (self.main, *self.others)]:
+        if path in self._seen or path == self.main.holder.path:
             return
+        self._seen.add(path)
         self._note_damage(store)
         # Version 1 copied the edits of a source in our own layouts without saying so.
         listed = [Path(known["path"]).name for known in self.file.sources]

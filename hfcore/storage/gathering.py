@@ -72,6 +72,8 @@ class Share:
     """The edits that one store holds, under the names and numbers that they are shown with."""
 
     store: EditStore
+    episode: str | None
+    """The name that the store has for these edits. An episode's sub-folder knows no episodes."""
     revision: str
     edits: Edits
     numbers: Mapping[int, int] = field(default_factory=dict)
@@ -179,13 +181,17 @@ def gather(
     stores: Stores, sources: OpenSources, episode: str | None
 ) -> tuple[Gathered, list[Finding]]:
     """An episode's saved edits, and findings about those that are not shown."""
+    in_use = [store for store in stores.others if sources.own_names(store.sources[0])]
+    sources.fingerprints.take(store.sources[0] for store in in_use)
     main, findings = _main_share(stores, sources, episode)
     shares = [main]
     for store, file in stores.others.items():
-        if file.revision(episode) and sources.own_names(store.sources[0]):
-            edits = sources.edits_in(store, file, episode)
-            shares.append(Share(store, file.revision(episode), edits))
-        elif file.revision(None):
+        is_source = store.sources[0] in main.store.sources
+        name = episode if is_source else None
+        if store in in_use and file.revision(name):
+            edits = sources.edits_in(store, file, name)
+            shares.append(Share(store, name, file.revision(name), edits))
+        elif file.revision(None) and (is_source or episode is None):
             findings.append(not_shown(store.holder.path, main.store.path))
     gathered = Gathered.of(shares)
     findings += gathered.hidden()
@@ -202,9 +208,9 @@ def _main_share(
     findings = []
     if other and theirs.revision(key):
         if not revision:
-            return Share(main, "", sources.edits_in(other, theirs, key)), []
+            return Share(main, episode, "", sources.edits_in(other, theirs, key)), []
         findings.append(not_shown(other.path, main.path))
-    return Share(main, revision, sources.edits_in(main, stores.file, episode)), findings
+    return Share(main, episode, revision, sources.edits_in(main, stores.file, episode)), findings
 
 
 def _renumbered(edits: Edits, numbers: Mapping[int, int]) -> Edits:

@@ -17,8 +17,9 @@ from hfcore.storage.fingerprint import SIDECAR_SUFFIX, Fingerprint, Fingerprints
 from hfcore.storage.packing import relative
 
 SUFFIX = SIDECAR_SUFFIX
-_SEARCHED_DEPTH = 3
-"""Sensors lie at most this deep in the dataset layouts that we read, as in `mav0/cam0/data`."""
+_SEARCHED_DEPTH = 6
+"""KITTI's images lie four levels deep, in `date/drive/image_02/data`, and people add a few."""
+_ZARR_FILES = {"zarr.json", ".zarray", ".zgroup"}
 _SEARCHED_NEIGHBOURS = 200
 
 
@@ -154,7 +155,8 @@ def within(folder: Path) -> dict[Path, Path]:
     found = {}
     for parent, folders, names in os.walk(folder):
         deep = len(Path(parent).relative_to(folder).parts) + 1 >= _SEARCHED_DEPTH
-        folders[:] = [] if deep else sorted(n for n in folders if not n.startswith("."))
+        skipped = deep or not _ZARR_FILES.isdisjoint(names)
+        folders[:] = [] if skipped else sorted(n for n in folders if not n.startswith("."))
         for path in sorted(Path(parent, name) for name in names if name.endswith(SUFFIX)):
             sources = [_named_after(path)]
             if not sources[0].exists():

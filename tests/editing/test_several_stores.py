@@ -201,3 +201,26 @@ def test_damaged_edits_stop_the_open_unless_skipped_and_are_kept(tmp_path, kind)
         editor.set_box(editor.add_track("camera", "bus"), 5, (1, 2, 3, 4))
         editor.save(), editor.save()
     assert list(boxes(hf.load(path))) == [5] and damaged <= set(content(tmp_path).values())
+
+
+@pytest.mark.parametrize("drives", [1, 2])
+def test_edits_of_a_drive_or_its_camera_show_in_the_download_folder(tmp_path, drives):
+    top = tmp_path / "kitti"
+    for number in range(drives):
+        drive = top / f"2011_09_26/2011_09_26_drive_000{number}_sync"
+        camera = image_folder(drive / "image_02/data", range(number * 100, number * 100 + 10))
+        for row, file in enumerate(sorted(camera.iterdir())):
+            file.rename(camera / f"{row:010}.png")
+        times = "".join(f"2011-09-26 13:02:25.{row}00000000\n" for row in range(10))
+        (drive / "image_02/timestamps.txt").write_text(times)
+        draw_and_save(drive, "image_02", 1)
+        draw_and_save(camera, "image_02", 2)
+    for number in range(drives):
+        with hf.edit(top, episode=number) as editor:
+            draw_on(editor, "image_02", 3)
+            editor.save()
+        frame = hf.load(top, episode=number)
+        assert (
+            boxed(frame) == [number * 100 + row for row in (1, 2, 3)] and about_edits(frame) == {}
+        )
+    assert boxed(hf.load(camera)) == [number * 100 + 2, number * 100 + 3]
