@@ -70,9 +70,19 @@ MENUS: dict[str, list[Spec | str | None]] = {
         S("select_all", "Select all boxes", "camera"),
         S("cancel", "Deselect"),
         GAP,
-        S("accept_source", "Accept the edits on the changed source", "doubts", "Accept the edits"),
-        S("place_aside", "Place the edits that were set aside…", "aside", "Place them…"),
-        S("discard_aside", "Discard the edits that were set aside", "aside", "Discard them"),
+        S(
+            "accept_source",
+            "Accept the edits on the changed source",
+            "doubts",
+            "Accept the edits shown",
+        ),
+        S("place_aside", "Place the edits that were set aside…", "aside", "Place those set aside…"),
+        S(
+            "discard_aside",
+            "Discard the edits that were set aside",
+            "aside",
+            "Discard those set aside",
+        ),
     ],
     "&View": [
         S("fit", "Fit everything"),

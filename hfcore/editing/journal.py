@@ -12,13 +12,20 @@ from io import FileIO
 from pathlib import Path
 from typing import Any
 
-from hfcore.editing.merge import changes_anything, real_difference
+from hfcore.editing.merge import changes_anything
 from hfcore.errors import HyperframeError
 from hfcore.identity.placing import placed
 from hfcore.identity.records import ChannelRecord
 from hfcore.identity.register import IdentityRegister
-from hfcore.model.annotations.edits import Change, Edits, change_from_json, change_to_json, to_bytes
-from hfcore.model.annotations.tracks import TrackPatch
+from hfcore.model.annotations.edits import (
+    Change,
+    Edits,
+    change_from_json,
+    change_to_json,
+    follow,
+    real_difference,
+    to_bytes,
+)
 from hfcore.storage.files import digest, try_lock, user_folder
 from hfcore.storage.packing import parse_json
 
@@ -197,10 +204,7 @@ class _Replay:
         saved = change_from_json(line["saved"])
         self.before |= saved
         self.after |= saved
-        self.after |= {
-            key: value.applied(self.after[key]) if isinstance(value, TrackPatch) else value
-            for key, value in change_from_json(line["change"]).items()
-        }
+        follow(self.after, change_from_json(line["change"]))
         for name, path, data in line["channels"]:
             _, known = self._channels.setdefault(name, (path, data | {"samples": []}))
             known["samples"] += data["samples"]

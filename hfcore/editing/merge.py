@@ -27,13 +27,6 @@ def changes_anything(change: Change, edits: Edits) -> bool:
     return not all(same_value(value, now[key]) for key, value in change.items())
 
 
-def real_difference(old: Edits, new: Edits) -> Change:
-    """The entries whose stored values differ, for edits that were read separately."""
-    before, after = old.entries(), new.entries()
-    keys = before | after
-    return {key: after.get(key) for key in keys if not same_value(before.get(key), after.get(key))}
-
-
 def rebased(mine: Change, base: Edits, theirs: Edits, new_number: Callable[[], int]) -> Rebased:
     """Turn `mine`, a change to `base`, into a change to `theirs` that loses nothing of either.
 

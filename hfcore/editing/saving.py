@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hfcore.editing.merge import Rebased, real_difference, rebased
+from hfcore.editing.merge import Rebased, rebased
 from hfcore.errors import ConflictError, ExistsError, HyperframeError, one_of, reading
 from hfcore.identity.locating import in_place
 from hfcore.identity.records import SourceSamples
 from hfcore.identity.register import without_state
-from hfcore.model.annotations.edits import Change, Edits, difference
+from hfcore.model.annotations.edits import Change, Edits, difference, real_difference
 from hfcore.model.edited import apply_edits
 from hfcore.readers import own
 from hfcore.readers.base import Options
@@ -55,6 +55,7 @@ class Saver:
         self._new_number = new_number
         self._checked = {path: known.state for path, known in opened.sources.fingerprints.items()}
         self._written: Gathered | None = None
+        self._last_file: EditsFile | None = None
 
     def put_into(
         self,
@@ -98,6 +99,7 @@ class Saver:
     def committed(self, states: Mapping[Path, str]) -> None:
         """The document that `put_into` changed is on disk, and has left its file in this state."""
         self.saved = self._written or self.saved
+        self._last_file = self.opened.stores.file
         self._checked |= states
 
     def tables(self, edits: Edits) -> Tables:
@@ -129,10 +131,15 @@ class Saver:
         self, share: Share, edits: Edits, file: EditsFile, listed: Sequence[Path], with_main: bool
     ) -> Share:
         share, stored = share.stored(edits)
-        records = self.opened.sources.register.records(stored.entries(), with_main)
-        file.put(share.episode, stored)
+        changed = file.put(share.episode, stored)
+        # In the document that this editor saved last, only the new samples lack identities.
+        complete = file is not self._last_file
+        entries = stored.entries() if complete else changed
+        records = self.opened.sources.register.records(entries, with_main)
         inside = share.store.kind != "sidecar"
-        file.put_records(share.episode, without_state(records) if inside else records, listed)
+        file.put_records(
+            share.episode, without_state(records) if inside else records, listed, complete
+        )
         return replace(share, revision=file.revision(share.episode))
 
     def _write_other(self, share: Share, edits: Edits, revision: str) -> Share:
@@ -201,7 +208,9 @@ def write_edits(
         stores.file = file
 
     try:
-        store.update(change, lambda: first.tables(written[first].edits), fingerprints, start)
+        store.update(
+            change, lambda: first.tables(written[first].edits), fingerprints, start, stores.file
+        )
     except BaseException:
         vars(stores).update(vars(before))
         raise
@@ -239,7 +248,7 @@ def _move_to(path: Path, snapshots: Mapping[Saver, Snapshot]) -> tuple[EditsFile
         old.kind != "sidecar" and saver.is_replaced(source, snapshots[saver].edits)
     )
     stores.main = EditStore(path, "sidecar", old.sources)
-    return copy.deepcopy(stores.file), listed
+    return EditsFile.parse(stores.file.to_bytes(), path), listed
 
 
 def _sidecar_path(path: Path, overwrite: bool) -> Path:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import compress
-from operator import attrgetter, is_not
+from operator import attrgetter
 from typing import Any
 
+from hfcore.model.annotations.edits import other_keys
 from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED, Range, Span
 
 _KINDS = (LABEL, EXCLUSION, REVIEWED)
@@ -31,11 +31,9 @@ class ResolvedRanges:
         """The result for `ranges`, and the spans that it has lost and gained by that."""
         if ranges is self.ranges:
             return self, [], []
-        differs = map(is_not, ranges.values(), map(self.ranges.get, ranges))
-        new = sorted(compress(ranges, differs))
-        old = (self.ranges.keys() - ranges.keys()) | (self.ranges.keys() & new)
-        lost = [self.spans[_place(self.spans, number)] for number in sorted(old, reverse=True)]
-        gained = [resolve(ranges[number]) for number in new]
+        numbers = sorted(other_keys(self.ranges, ranges))
+        lost = [span for number in reversed(numbers) if (span := self.numbered(number))]
+        gained = [resolve(ranges[number]) for number in numbers if number in ranges]
         spans, of_kind, listed = list(self.spans), dict(self.of_kind), dict(self.listed)
         for kind in {span.kind for span in lost + gained}:
             of_kind[kind], listed[kind] = list(of_kind[kind]), list(listed[kind])

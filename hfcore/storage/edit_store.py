@@ -10,10 +10,9 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hfcore.diagnosis import MalformedError
 from hfcore.errors import ConflictError, ExistsError, HyperframeError, reading, writing
 from hfcore.identity.findings import DAMAGED_EDITS
-from hfcore.storage import hdf5, hframe_read, hframe_write, sidecar, zarr3
+from hfcore.storage import hdf5, hframe_edits, sidecar, zarr3
 from hfcore.storage.edits_file import EditsFile
 from hfcore.storage.files import locked, require_writable
 from hfcore.storage.fingerprint import Fingerprints
@@ -76,11 +75,11 @@ class EditStore:
                 return error
         return None
 
-    def _read(self) -> EditsFile:
+    def _read(self, known: EditsFile | None = None) -> EditsFile:
         try:
             if self.kind == "sidecar":
                 return sidecar.read(self.path) if self.path.exists() else EditsFile()
-            return self._read_from_recording()
+            return self._read_from_recording(known)
         except HyperframeError as error:
             if error.code != "damaged":
                 raise
@@ -92,12 +91,12 @@ class EditStore:
                 options=["skip_damaged_edits"],
             ) from error
 
-    def _read_from_recording(self) -> EditsFile:
+    def _read_from_recording(self, known: EditsFile | None) -> EditsFile:
         with reading(self.path, "a recording with edits"):
             if self.kind != "hframe":
                 layout = hdf5 if self.kind == "hdf5" else zarr3
                 return EditsFile.parse(layout.read_edits(self.path), self.path)
-            return EditsFile.parse(_hframe_edits(self.path), self.path)
+            return hframe_edits.read(self.path, known)
 
     def listed(self, file: EditsFile, fingerprints: Fingerprints) -> list[Path]:
         """Where the sources that `file`, which was read from this store, lists are now."""
@@ -130,15 +129,17 @@ class EditStore:
         tables: Callable[[], Tables],
         fingerprints: Fingerprints,
         start: tuple[EditsFile, Sequence[Path]] | None = None,
+        known: EditsFile | None = None,
     ) -> None:
         """Read the edits, apply `change` and save, all under the lock.
 
         With `start`, a sidecar begins from that document and its sources instead of its own.
+        `known` is what was last read or written, which need not be read again if it still holds.
         """
         self._refuse_if_moved()
         with writing(self.path):
             if self.kind != "sidecar":
-                self._update_in_recording(change, tables)
+                self._update_in_recording(change, tables, known)
                 return
             exists = self.path.exists()
             if exists:
@@ -172,27 +173,16 @@ class EditStore:
                     code="source_moved",
                 )
 
-    def _update_in_recording(self, change: Update, tables: Callable[[], Tables]) -> None:
+    def _update_in_recording(
+        self, change: Update, tables: Callable[[], Tables], known: EditsFile | None
+    ) -> None:
         require_writable(self.path)
         lock = self.path / zarr3.ROOT if self.kind == "zarr" else self.path
         with locked(lock, renamed_over=self.kind != "hframe"):
-            edits = self._read()
+            edits = self._read(known)
             change(edits, [self.path])
             if self.kind == "hframe":
-                hframe_write.commit_edits(self.path, edits.to_bytes())
+                hframe_edits.write(self.path, edits)
             else:
                 layout = hdf5 if self.kind == "hdf5" else zarr3
                 layout.commit_edits(self.path, edits.to_bytes(), tables())
-
-
-def _hframe_edits(path: Path) -> bytes:
-    """A save reuses the room of the last save but one, so a slow reader reads again."""
-    file = hframe_read.HframeFile(path)
-    while True:
-        try:
-            return file.edits()
-        except MalformedError:
-            generation = file.slot["generation"]
-            file = hframe_read.HframeFile(path)
-            if file.slot["generation"] == generation:
-                raise

@@ -79,8 +79,13 @@ class Share:
     numbers: Mapping[int, int] = field(default_factory=dict)
     """The shown number for each stored one. Two stores may use the same number."""
 
+    alone: bool = False
+    """Whether it is the only share. Its numbers are then shown as they are stored."""
+
     def stored(self, edits: Edits) -> tuple[Share, Edits]:
         """This share holding `edits`, and those edits under their numbers in the store."""
+        if self.alone:
+            return replace(self, edits=edits), edits
         back = {shown: stored for stored, shown in self.numbers.items()}
         free = count(max([0, *self.numbers, *edits.numbers()]) + 1)
         for shown in sorted(edits.numbers() - back.keys()):
@@ -98,6 +103,8 @@ class Gathered:
     @staticmethod
     def of(shares: Sequence[Share]) -> Gathered:
         """Join shares whose edits still have their stored numbers."""
+        if len(shares) == 1 and not shares[0].numbers:
+            return Gathered((replace(shares[0], alone=True),), shares[0].edits)
         own_numbers = [share.edits.numbers() for share in shares]
         known = {shown for share in shares for shown in share.numbers.values()}
         free = count(max([0, *known, *(max(n, default=0) for n in own_numbers)]) + 1)

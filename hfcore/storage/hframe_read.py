@@ -81,7 +81,6 @@ class HframeFile:
         if not whole:
             raise MalformedError("it is cut short" if slots else "its header is damaged")
         self.slot = max(whole, key=lambda slot: int(slot["generation"]))
-        self.older_slot = min(whole, key=lambda slot: int(slot["generation"]))
         if len(whole) < 2:
             cause = "is cut short" if len(slots) == 2 else "has a damaged header"
             message = f"{path.name} {cause}, so its latest save may be missing from what is shown."

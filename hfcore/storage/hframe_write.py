@@ -32,8 +32,6 @@ _IN_ENTRY = (
     "rate",
     "first_ns",
 )
-_ROOM_TO_GROW = 1.5
-"""Edits are padded with spaces by this factor, so that the next saves fit in their room."""
 
 
 def write_at(file: FileIO, offset: int, data: bytes | memoryview) -> None:
@@ -159,19 +157,11 @@ def write(
         out.commit(len(channels), index=index, metadata=metadata, edits=out.append(edits))
 
 
-def commit_edits(path: Path, edits: bytes) -> None:
-    """Commit new edits. The caller must hold the file's lock.
-
-    They take the room of the older slot's edits if they fit, since the commit replaces that slot.
-    """
+def commit_edits(path: Path, edits: bytes) -> Region:
+    """Append and commit new edits. The caller must hold the file's lock."""
     current = HframeFile(path)
-    offset, length, *_ = layout.as_region(current.older_slot["edits"])
-    reusable = len(edits) <= length and offset != current.slot["edits"]["offset"]
     with FileIO(path, "r+") as file:
         out = Appender(file, current.order, np.array([current.slot]))
-        if reusable:
-            padded = edits.ljust(length)
-            write_at(file, offset, padded)
-            out.commit(edits=(offset, length, zlib.crc32(padded), 0))
-        else:
-            out.commit(edits=out.append(edits.ljust(int(len(edits) * _ROOM_TO_GROW))))
+        region = out.append(edits)
+        out.commit(edits=region)
+    return region

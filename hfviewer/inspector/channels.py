@@ -60,7 +60,8 @@ class ChannelsCard(QFrame):
             self.line_up,
             self.timing,
             self.accept,
-            row(self.place, self.discard, spacing=4),
+            self.place,
+            self.discard,
             margins=(6, 9, 6, 6),
             spacing=4,
         )

@@ -6,6 +6,7 @@ from support.small_recordings import at, blank_camera, boxes, labels, saved
 
 import hfcore as hf
 from hfcore.model.annotations.ranges import Range
+from hfcore.storage import hframe_edits
 
 
 def test_a_keyframe_takes_the_same_room_in_the_journal_and_undo_on_a_long_track(tmp_path):
@@ -62,7 +63,29 @@ def test_ranges_edited_one_by_one_equal_those_opened_at_once(tmp_path):
                     assert np.array_equal(shown.channels[name].valid, loaded.channels[name].valid)
 
 
-def test_saves_reuse_the_room_in_a_hframe(tmp_path):
+@pytest.mark.parametrize("reopened", [False, True])
+def test_a_save_into_a_hframe_appends_only_what_changed(tmp_path, reopened):
+    path = blank_camera(tmp_path, 400, (8, 8))
+    editor = hf.edit(path)
+    track = editor.add_track("camera", "car")
+    for row in range(380):
+        editor.set_box(track, row, (row, 1, 3, 3))
+    sizes = [path.stat().st_size, editor.save().stat().st_size]
+    for row in range(380, 390):
+        if reopened:
+            editor.close()
+            editor = hf.edit(path)
+        editor.set_box(track, row, (row, 1, 3, 3))
+        sizes.append(editor.save().stat().st_size)
+    editor.close()
+    whole, *updates = np.diff(sizes)
+    assert max(updates) < whole / 15
+    assert boxes(hf.load(path), fields=["x"]) == {row: [(row,)] for row in range(390)}
+    stored = hframe_edits.read(path).records(None, [path])["camera"].samples.by_position
+    assert stored.keys() >= set(range(390))
+
+
+def test_many_saves_stay_in_proportion(tmp_path):
     path = saved(tmp_path)
     bare, reader = path.stat().st_size, hf.load(path)
     with hf.edit(path) as editor:

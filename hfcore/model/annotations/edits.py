@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from itertools import compress, filterfalse
+from operator import is_not
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from hfcore.model.annotations.ranges import Range
 from hfcore.model.annotations.tracks import Track, TrackPatch
 from hfcore.timing.clocks import Correction
 
+K = TypeVar("K")
 Change = dict[tuple[str, Any], Any]
 """New values by (section, key). `None` removes the entry, and a `TrackPatch` changes it."""
 NUMBERED = ("tracks", "ranges")
@@ -173,15 +176,42 @@ def with_distinct_keys(change: Change, edits: Edits) -> Change:
     }
 
 
+def other_keys(old: Mapping[K, Any], new: Mapping[K, Any]) -> list[K]:
+    """The keys that were removed, and those that were added or have another object as value."""
+    if old is new:
+        return []
+    differs = map(is_not, new.values(), map(old.get, new))
+    return [*filterfalse(new.__contains__, old), *compress(new, differs)]
+
+
 def difference(old: Edits, new: Edits) -> Change:
     """The entries that are other objects in `new` than in `old`."""
-    before, after = old.entries(), new.entries()
-    return {key: after.get(key) for key in before | after if before.get(key) is not after.get(key)}
+    return new.values_of(
+        (name, key)
+        for name in _PARSERS
+        for key in other_keys(getattr(old, name), getattr(new, name))
+    )
+
+
+def real_difference(old: Edits, new: Edits) -> Change:
+    """The entries whose stored values differ, also for edits that were read separately."""
+    change = difference(old, new)
+    before = old.values_of(change)
+    return {key: value for key, value in change.items() if not same_value(before[key], value)}
+
+
+def follow(values: Change, change: Change) -> None:
+    """Apply `change` to `values` in place, which is quicker than `Edits.changed` for many."""
+    for key, value in change.items():
+        values[key] = value.applied(values[key]) if isinstance(value, TrackPatch) else value
 
 
 def same_value(a: Any, b: Any) -> bool:
     """Whether two values of an entry would be stored alike."""
-    return a is b or _stored(a) == _stored(b)
+    if a is b or a is None or b is None:
+        return a is b
+    # The bytes are compared, because 1, 1.0 and True are equal and NaN is not.
+    return to_bytes(_stored(a)) == to_bytes(_stored(b))
 
 
 def _stored(value: Any) -> Any:

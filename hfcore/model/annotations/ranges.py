@@ -43,13 +43,20 @@ class Anchor:
 
     def resolve(self, channels: Mapping[str, Timed]) -> int:
         channel = channels.get(self.channel)
-        row = int(channel.timebase.rows_of(np.array([self.position]))[0]) if channel else -1
+        row = _row_of(channel.timebase, self.position) if channel else -1
         if channel is None or row < 0:
             return self.time_ns
         times = channel.timebase.ns
         time = int(times[row]) + self.offset_ns
         # At a higher rate the offset could reach past the sample before; it must not.
         return max(time, min(int(times[row - 1]) + 1, int(times[row]))) if row else time
+
+
+def _row_of(timebase: Timebase, position: int) -> int:
+    positions = timebase.positions
+    if isinstance(positions, range):  # The usual case, and ten times as fast without NumPy.
+        return positions.index(position) if position in positions else -1
+    return int(timebase.rows_of(np.array([position]))[0])
 
 
 @dataclass(frozen=True)
