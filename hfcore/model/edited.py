@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
@@ -74,7 +74,7 @@ def apply_edits(source: Frame, edits: Edits, shown: FrameData | None = None) -> 
         if earlier and labelled is before.of_kind[LABEL]:
             channels[labels] = earlier.channels[labels]
         else:
-            channels[labels] = _labels_channel(labelled)
+            channels[labels] = _labels_channel(ranges)
     metadata = _overlaid(source.metadata, edits, None) | {OURS: _overview(edits, ranges)}
     context = replace(
         source.context,
@@ -126,10 +126,11 @@ def _mark_excluded(
             channels[name] = channel._with(excluded=mask if mask.any() else None)
 
 
-def _labels_channel(labels: Sequence[Span]) -> Channel:
+def _labels_channel(ranges: ResolvedRanges) -> Channel:
     """The records are made when they are first read, and not after every edit."""
+    labels = ranges.of_kind[LABEL]
     samples = DeferredSamples(len(labels), (), label_dtype(labels), partial(label_records, labels))
-    starts_ns = np.sort(np.array([span.start_ns for span in labels], np.int64))
+    starts_ns = np.sort(ranges.table_of(LABEL)["start_ns"])
     return assemble(samples, Timebase.ordered(starts_ns), Layout("labels", ("time",)))
 
 

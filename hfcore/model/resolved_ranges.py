@@ -8,10 +8,16 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
 
+import numpy as np
+
 from hfcore.model.annotations.edits import other_keys
 from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED, Range, Span
+from hfcore.timing.units import Array
 
-_KINDS = (LABEL, EXCLUSION, REVIEWED)
+KINDS = (LABEL, EXCLUSION, REVIEWED)
+_COLUMNS = np.dtype(
+    [("id", "i8"), ("start_ns", "i8"), ("stop_ns", "i8"), ("kind", "u1"), ("text", "i4")]
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,11 +25,15 @@ class ResolvedRanges:
     ranges: Mapping[int, Range] = field(default_factory=dict)
     spans: tuple[Span, ...] = ()
     """Sorted by number, as are those of each kind."""
-    of_kind: Mapping[str, list[Span]] = field(default_factory=lambda: {k: [] for k in _KINDS})
+    of_kind: Mapping[str, list[Span]] = field(default_factory=lambda: {k: [] for k in KINDS})
     listed: Mapping[str, list[dict[str, Any]]] = field(
-        default_factory=lambda: {kind: [] for kind in _KINDS}
+        default_factory=lambda: {kind: [] for kind in KINDS}
     )
     """`of_kind` in the form that a frame's metadata shows."""
+    table: Array = field(default_factory=lambda: np.zeros(0, _COLUMNS))
+    """`spans` as an array. `kind` is an index into `KINDS`, and `text` a number from `texts`."""
+    texts: Mapping[str, int] = field(default_factory=dict)
+    """A number for each label so far, in the order of first use."""
 
     def updated(
         self, ranges: Mapping[int, Range], resolve: Callable[[Range], Span]
@@ -45,7 +55,25 @@ class ResolvedRanges:
             spans.insert(_place(spans, span.id), span)
             of_kind[span.kind].insert(at, span)
             listed[span.kind].insert(at, _as_metadata(span))
-        return ResolvedRanges(ranges, tuple(spans), of_kind, listed), lost, gained
+        table, texts = self._table_with(lost, gained)
+        return ResolvedRanges(ranges, tuple(spans), of_kind, listed, table, texts), lost, gained
+
+    def _table_with(
+        self, lost: Sequence[Span], gained: Sequence[Span]
+    ) -> tuple[Array, dict[str, int]]:
+        texts = dict(self.texts)
+        rows = []
+        for span in gained:
+            text = texts.setdefault(span.label, len(texts)) if span.kind == LABEL else 0
+            rows.append((span.id, span.start_ns, span.stop_ns, KINDS.index(span.kind), text))
+        new = np.array(rows, _COLUMNS)
+        kept = np.delete(self.table, self.table["id"].searchsorted([span.id for span in lost]))
+        return np.insert(kept, kept["id"].searchsorted(new["id"]), new), texts
+
+    def table_of(self, kind: str) -> Array:
+        """The rows of `table` for `of_kind[kind]`."""
+        rows: Array = self.table[self.table["kind"] == KINDS.index(kind)]
+        return rows
 
     def numbered(self, number: int | None) -> Span | None:
         return self.spans[_place(self.spans, number)] if number in self.ranges else None

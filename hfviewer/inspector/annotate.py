@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from operator import attrgetter
+from itertools import repeat
 from typing import Any
 
 from PySide6.QtGui import QAction
@@ -115,11 +115,11 @@ class AnnotateTab(Tab):
                 or wanted in f"{t.label} #{t.id} {t.channel} {t.attributes or ''}".casefold()
             ]
             keys = [("track", number) for number in sorted(track.id for track in tracks)]
-            keys += [
-                ("range", s.id)
-                for s in sorted(spans, key=attrgetter("start_ns"))
-                if not wanted or wanted in f"{s.label} {s.kind}".casefold()
-            ]
+            table = self.document.frame.context.ranges.table
+            if wanted:
+                table = table[[wanted in f"{s.label} {s.kind}".casefold() for s in spans]]
+            in_time = table["id"][table["start_ns"].argsort(kind="stable")]
+            keys += zip(repeat("range"), in_time.tolist())
             empty = (
                 "Nothing matches."
                 if wanted

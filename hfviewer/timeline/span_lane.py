@@ -28,16 +28,13 @@ _MOST_DIAMONDS = 60
 class SpanRows:
     """Ranges in the order of time, as arrays. Those that overlap are on separate rows."""
 
-    def __init__(self, spans: Sequence[Span]) -> None:
-        """`spans` is sorted by number."""
+    def __init__(self, spans: Sequence[Span], table: Array) -> None:
+        """`table` has a row for each of `spans`, as in `ResolvedRanges`."""
         self.by_number = spans
-        texts = [span.label for span in spans]
-        self.labels = {text: number for number, text in enumerate(dict.fromkeys(texts))}
-        starts_ns = np.array([span.start_ns for span in spans], np.int64)
-        self.order = np.argsort(starts_ns, kind="stable")
-        self.starts_ns = starts_ns[self.order]
-        self.stops_ns = np.array([span.stop_ns for span in spans], np.int64)[self.order]
-        self.label_numbers = np.array([self.labels[text] for text in texts], int)[self.order]
+        self.order = np.argsort(table["start_ns"], kind="stable")
+        self.starts_ns, self.stops_ns, self.label_numbers = (
+            table[column][self.order] for column in ("start_ns", "stop_ns", "text")
+        )
         self.rows = self._rows()
 
     def __getitem__(self, at: int) -> Span:
@@ -125,7 +122,7 @@ class SpanLane(Lane):
         for at in [*(at for at in drawn if at not in chosen), *chosen]:
             top = area.top() + spans.rows[at] * _ROW + 2
             rect = QRectF(lefts[at], top, rights[at] - lefts[at], _ROW - 5)
-            self._paint_span(painter, spans[at], rect, area)
+            self._paint_span(painter, at, rect, area)
 
     def _paint_bars(
         self, painter: QPainter, area: QRectF, places: Array, lefts: Array, rights: Array
@@ -155,8 +152,8 @@ class SpanLane(Lane):
         starting = np.flatnonzero(self._spans.starts_ns == span.start_ns).tolist()
         return [at for at in starting if self._spans[at] is span]
 
-    def _paint_span(self, painter: QPainter, span: Span, rect: QRectF, area: QRectF) -> None:
-        colour = self._colour(self._spans.labels[span.label])
+    def _paint_span(self, painter: QPainter, at: int, rect: QRectF, area: QRectF) -> None:
+        span, colour = self._spans[at], self._colour(self._spans.label_numbers[at])
         chosen = span.id == self.session.selection.now.span
         text = " · ".join(filter(None, [span.label, span.channel if span.kind != REVIEWED else ""]))
         painter.setPen(QPen(QColor(colours.text), 1.5) if chosen else QPen(Qt.PenStyle.NoPen))

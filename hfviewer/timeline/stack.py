@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import TypeVar
 
 import numpy as np
 
 from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED, Span
 from hfcore.model.annotations.tracks import TrackSamples
+from hfcore.timing.units import Array
 from hfviewer.state.session import Session
 from hfviewer.timeline.lane import Lane
 from hfviewer.timeline.sample_lanes import CoverageHeading, HeatLane, TicksLane, frame_columns
@@ -48,17 +50,22 @@ def _track_lanes(session: Session) -> list[Lane]:
     return lanes
 
 
-def _by_camera(reviewed: Sequence[Span]) -> dict[str | None, SpanRows]:
-    cameras = dict.fromkeys([span.channel for span in reviewed])
-    return {name: SpanRows([s for s in reviewed if s.channel == name]) for name in cameras}
+def _by_camera(reviewed: Sequence[Span], table: Array) -> dict[str | None, SpanRows]:
+    cameras = np.array([span.channel for span in reviewed], object)
+    return {
+        name: SpanRows(list(compress(reviewed, cameras == name)), table[cameras == name])
+        for name in dict.fromkeys(cameras)
+    }
 
 
 def _span_lanes(session: Session) -> list[Lane]:
     context = session.document.frame.context
 
-    def kept(kind: str, arrange: Callable[[Sequence[Span]], T]) -> T:
+    def kept(kind: str, arrange: Callable[[Sequence[Span], Array], T]) -> T:
         spans = context.ranges.of_kind[kind]
-        return context.memo.get(("lane", kind), (spans,), lambda: arrange(spans))
+        return context.memo.get(
+            ("lane", kind), (spans,), lambda: arrange(spans, context.ranges.table_of(kind))
+        )
 
     lanes: list[Lane] = [SpanLane(session, "labels", kept(LABEL, SpanRows))]
     if context.ranges.of_kind[EXCLUSION]:
