@@ -297,7 +297,7 @@ class Actions(dict[str, QAction]):
             "undo": document.editor.history.undo_name is not None,
             "redo": document.editor.history.redo_name is not None,
             "doubts": document.edits.doubts,
-            "aside": document.edits.aside,
+            "aside": any(group.hides_edits for group in document.edits.aside.values()),
             "camera": chosen.camera,
             "class": chosen.label in document.edits.classes,
             "track": chosen.tracks,

@@ -12,7 +12,7 @@ from hfcore.editing.importing import Imported, apply_import, plan_import
 from hfcore.editing.spans import SpanCommands
 from hfcore.editing.tracks import TrackCommands
 from hfcore.errors import HyperframeError, Progress, no_progress
-from hfcore.identity.placing import forced_back
+from hfcore.identity.following import forced_back
 from hfcore.identity.records import SourceSamples
 from hfcore.model.annotations.edits import Change, MetadataEdit, json_typed
 from hfcore.model.combine import shifts_to_line_up

@@ -12,10 +12,10 @@ from io import FileIO
 from pathlib import Path
 from typing import Any
 
-from hfcore.editing.merge import changes_anything
+from hfcore.editing.merge import changes_anything, numbers_now
 from hfcore.errors import HyperframeError
 from hfcore.identity.placing import placed
-from hfcore.identity.records import ChannelRecord
+from hfcore.identity.records import ChannelRecord, channel_of
 from hfcore.identity.register import IdentityRegister
 from hfcore.model.annotations.edits import (
     Change,
@@ -24,6 +24,7 @@ from hfcore.model.annotations.edits import (
     change_to_json,
     follow,
     real_difference,
+    renumbered,
     to_bytes,
 )
 from hfcore.storage.files import digest, try_lock, user_folder
@@ -181,12 +182,27 @@ class Journal:
         if not replay.before:
             # Version 1 named the revision that it began from, and did not keep its values.
             base = saved if header.get("revision") == revision else Edits()
-            return Leftover(path, replay.steps, base, replay.after)
+            change = replay.after
+            if self._register.watch.changed_since(path.stat().st_mtime_ns) and base is saved:
+                change["doubts", ""] = "it was changed after the crash that the edits are from"
+            return Leftover(path, replay.steps, base, change)
         before, after = (
             placed(Edits().changed(values), replay.records(), self._register, {})
             for values in (replay.before, replay.after)
         )
-        return Leftover(path, replay.steps, before, real_difference(before, after))
+        numbers = numbers_now(before, after, saved)
+        before, after = (Edits().changed(renumbered(e.entries(), numbers)) for e in (before, after))
+        now = saved.values_of(before.entries())
+        for key, value in before.entries().items():
+            if channel_of(*key, value) in self._register.absent and now[key] is None:
+                return None  # It changed edits that are saved with a source which is not open.
+        change = real_difference(before, after)
+        if change:  # The samples are in doubt for both, and the saved edits may not say so.
+            change |= {("doubts", name): reason for name, reason in after.doubts.items()}
+            before = replace(
+                before, doubts={n: r for n, r in before.doubts.items() if n not in after.doubts}
+            )
+        return Leftover(path, replay.steps, before, change)
 
 
 class _Replay:

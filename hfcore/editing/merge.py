@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import count
 
 from hfcore.model.annotations.edits import (
     NUMBERED,
@@ -11,8 +12,11 @@ from hfcore.model.annotations.edits import (
     Edits,
     renumbered,
     same_value,
+    to_bytes,
     with_distinct_keys,
 )
+from hfcore.model.annotations.ranges import Range
+from hfcore.model.annotations.tracks import Track
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,27 @@ class Rebased:
 def changes_anything(change: Change, edits: Edits) -> bool:
     now = edits.values_of(change)
     return not all(same_value(value, now[key]) for key, value in change.items())
+
+
+def numbers_now(before: Edits, after: Edits, saved: Edits) -> dict[int, int]:
+    """The numbers in `saved` of the tracks and ranges that a journal changed from `before`.
+
+    They are shown under other numbers if several sources are opened in another order.
+    """
+
+    def unnumbered(edits: Edits) -> dict[bytes, int]:
+        items: list[Track | Range] = [*edits.tracks.values(), *edits.ranges.values()]
+        return {to_bytes(replace(item, id=0).to_json()): item.id for item in items}
+
+    old = before.entries()
+    moved = {key: value for key, value in old.items() if changes_anything({key: value}, saved)}
+    wanted = unnumbered(Edits().changed(moved))
+    now = unnumbered(saved) if wanted else {}
+    numbers = {number: now[item] for item, number in wanted.items() if item in now}
+    used = before.numbers() | after.numbers()
+    free = count(max([0, *used, *saved.numbers()]) + 1)
+    displaced = sorted((used & set(numbers.values())) - numbers.keys())
+    return numbers | dict(zip(displaced, free, strict=False))
 
 
 def rebased(mine: Change, base: Edits, theirs: Edits, new_number: Callable[[], int]) -> Rebased:

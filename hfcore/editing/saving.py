@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -230,25 +231,29 @@ def write_edits(
 def _move_to(path: Path, snapshots: Mapping[Saver, Snapshot]) -> tuple[EditsFile, list[Path]]:
     """Make `path` the main store. Returns the document that it starts from, and its sources.
 
-    That is the one in memory, because the old store may have been moved, replaced or damaged.
+    If the old store was moved, replaced or damaged, that is the one in memory.
     """
     saver = next(iter(snapshots))
     stores = saver.opened.stores
     old, source = stores.main, stores.owner
     refuse_sources(path, old.sources)
-    listed = old.listed(stores.file, saver.opened.sources.fingerprints)
-    # A store of several episodes stays in use, because only some of them are saved here.
-    whole = {s.store for each in snapshots for s in each.saved.shares[1:] if s.episode is None}
-    replaced = {old: stores.file} | {s: file for s, file in stores.others.items() if s in whole}
-    stores.taken_over = stores.taken_over | {
-        store.holder.path: revision_of(file) for store, file in replaced.items()
-    }
-    stores.others = {store: file for store, file in stores.others.items() if store not in whole}
     stores.source_left |= not source.exists() or (
         old.kind != "sidecar" and saver.is_replaced(source, snapshots[saver].edits)
     )
+    file = EditsFile.parse(stores.file.to_bytes(), path)
+    if not stores.source_left and old.holder.path.exists():
+        with suppress(HyperframeError):
+            file = old.read()  # Another editor may have saved other episodes meanwhile.
+    listed = old.listed(file, saver.opened.sources.fingerprints)
+    # A store of several episodes stays in use, because only some of them are saved here.
+    whole = {s.store for each in snapshots for s in each.saved.shares[1:] if s.episode is None}
+    replaced = {old: file} | {s: held for s, held in stores.others.items() if s in whole}
+    stores.taken_over = stores.taken_over | {
+        store.holder.path: revision_of(held) for store, held in replaced.items()
+    }
+    stores.others = {s: held for s, held in stores.others.items() if s not in whole}
     stores.main = EditStore(path, "sidecar", old.sources)
-    return EditsFile.parse(stores.file.to_bytes(), path), listed
+    return file, listed
 
 
 def _sidecar_path(path: Path, overwrite: bool) -> Path:

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
+
 from hfcore.editing.classes import label_text
 from hfcore.editing.history import Commands, EditHistory
 from hfcore.errors import HyperframeError
+from hfcore.identity.following import without_lost_ends
 from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED, Range, Span
 from hfcore.model.finding import Finding
 from hfcore.model.frame_data import extent, main_channel, resolve_time
@@ -50,13 +53,11 @@ class SpanCommands(Commands):
         """Record that these frames of a camera were reviewed: every object in them has a box."""
         low, high = resolve_time(self.history.timed, start), resolve_time(self.history.timed, stop)
         with self.history.one_step(_NAMES[REVIEWED]):
-            for span in self.frame.context.spans:
-                if (
-                    low < high
-                    and (span.kind, span.channel) == (REVIEWED, channel)
-                    and span.start_ns <= high
-                    and low <= span.stop_ns
-                ):
+            ranges = self.frame.context.ranges
+            table = ranges.table_of(REVIEWED)
+            touching = np.flatnonzero((table["start_ns"] <= high) & (table["stop_ns"] >= low))
+            for span in map(ranges.of_kind[REVIEWED].__getitem__, touching if low < high else ()):
+                if span.channel == channel:
                     low, high = min(low, span.start_ns), max(high, span.stop_ns)
                     self.remove_range(span.id)
             return self._add_span(REVIEWED, exact(low), exact(high), "", channel)
@@ -70,6 +71,7 @@ class SpanCommands(Commands):
     ) -> None:
         """Move the ends of a label, exclusion or reviewed range, or change its text."""
         span, item = _span(self.history, number), self.history.edits.ranges[number]
+        forgotten = {}
         if start is not None or stop is not None:
             low = span.start_ns if start is None else resolve_time(self.history.timed, start)
             if stop is not None:
@@ -79,9 +81,10 @@ class SpanCommands(Commands):
             else:
                 high = span.stop_ns
             item = anchored(self.history, replace(span, start_ns=low, stop_ns=high))
+            forgotten = without_lost_ends(self.history.edits, number)
         if label is not None:
             item = replace(item, label=label_text(label) if span.kind == LABEL else str(label))
-        self.history.apply("Change range", {("ranges", number): item})
+        self.history.apply("Change range", forgotten | {("ranges", number): item})
 
     def attach_range(self, number: int, channel: str | None) -> None:
         """Make a label or exclusion apply to one channel, or with `None` to all."""

@@ -54,7 +54,9 @@ def _under_another_name(
         # A file or folder that was renamed inside the source has all of the samples.
         beside = [name for name, origin in origins.items() if origin.path.parent == path.parent]
         related = [n for n in beside if _count_same(tried, samples[n], False) == len(tried) > 0]
-    scores = {name: _count_same(tried, samples[name], unchanged) for name in related}
+    counts = {name: _count_same(tried, samples[name], unchanged) for name in related}
+    # A few equal samples are chance: many cameras begin with a black image.
+    scores = {name: count if 2 * count > len(tried) else 0 for name, count in counts.items()}
     if unchanged and not any(scores.values()):
         # The files are the same, so the reader has changed, and the timestamps alone must do.
         scores = {n: sum(bool(samples[n].with_key(i.key)) for _, i in tried) for n in related}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from operator import attrgetter
 
 from hfcore.identity.records import SampleIdentities
 from hfcore.identity.register import IdentityRegister
@@ -35,7 +36,7 @@ def edit_findings(edits: Edits) -> list[Finding]:
         )
         for name, reason in edits.doubts.items()
     ]
-    for group in edits.aside.values():
+    for group in filter(attrgetter("hides_edits"), edits.aside.values()):
         keyframes = sum(len(track.keys) for track in group.tracks)
         amounts = {"keyframe": keyframes, "range": len(group.ranges)}
         what = " and ".join(counted(count, word) for word, count in amounts.items() if count)

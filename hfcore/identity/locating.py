@@ -38,6 +38,33 @@ class Located:
     """Whether a file name or timestamp still means the sample that it meant."""
     unconfirmed: set[int] = field(default_factory=set)
     """The old positions that were found although their content has changed."""
+    overwritten: set[int] = field(default_factory=set)
+    """The old positions whose file name or timestamp another sample has now."""
+
+    @cached_property
+    def shift_ns(self) -> int | None:
+        """How far the times of the samples that were found have moved, if they all moved alike."""
+        pairs = (
+            (self.old.by_position[old].time_ns, self.now.time_ns(new))
+            for old, new in self.positions.items()
+        )
+        shifts = {new - old for old, new in pairs if old is not None and new is not None}
+        return shifts.pop() if len(shifts) == 1 else None
+
+    @cached_property
+    def replaced(self) -> list[int]:
+        """The old positions of the samples that have another in their place, in order."""
+        if self.keys_hold:
+            return sorted(self.overwritten)
+        found = set(self.overwritten)
+        for position in self.old.by_position.keys() - self.positions.keys():
+            before, after = self.found_around(position)
+            if before and after and after.new - before.new >= after.old - before.old:
+                found.add(position)
+        return sorted(found)
+
+    def any_replaced(self, first: int, last: int) -> bool:
+        return bisect_left(self.replaced, first) < bisect_left(self.replaced, last + 1)
 
     @cached_property
     def _found(self) -> list[int]:
@@ -60,15 +87,14 @@ class Located:
         before, after = self.found_around(position)
         first = before.new + 1 if before else 0
         stop = after.new if after else len(self.now)
-        if not (before or after) or first > stop:
+        if not (before or after) or first > stop or self.any_replaced(position, position):
             return None
         identity = self.old.by_position.get(position)
         if self.keys_hold and identity and identity.key is not None:
             between = range(first, stop)
             order = _order(identity.key)
             at = first + bisect_left(between, order, key=lambda p: _order(self.now.key(p)))
-            replaced = at < stop and self.now.key(at) == identity.key
-            low, high = at - 1, at + replaced
+            low, high = at - 1, at
         elif sides := self._gap_by_counting(position, before, after):
             low, high = sides
         else:
@@ -89,8 +115,8 @@ class Located:
             at = before.new + position - before.old
             if after.new == before.new + 1:
                 return before.new, after.new
-            if removed in (0, 1):
-                return at - 1, at + 1 - removed
+            if removed == 1:
+                return at - 1, at
         return None
 
 
@@ -139,7 +165,7 @@ def locate(old: SampleIdentities, now: SourceSamples, keys_repeat: bool = False)
     else:
         kept = {} if keyless or keys_repeat else differing
     found = _between_neighbours(Located(old, now, confirmed | kept), same_key=True)
-    return Located(old, now, found, keys_hold=not keyless, unconfirmed=set(kept))
+    return Located(old, now, found, not keyless, set(kept), differing.keys() - found.keys())
 
 
 def forced(old: SampleIdentities, now: SourceSamples) -> dict[int, int]:
@@ -165,16 +191,37 @@ def _by_content(old: SampleIdentities, now: SourceSamples) -> dict[int, int]:
             for position, new in candidates.items()
             if len(new) == 1 and copies[known[position].content] == 1
         }
+    elif len(in_order := _longest_in_order(candidates)) >= max(len(known) / 2, _FEWEST_AGREEING):
+        found = in_order
     voters = {p: new for p, new in candidates.items() if p not in found and len(new) <= _MOST_VOTES}
     while voters:
         votes = Counter(new - position for position, news in voters.items() for new in news)
-        (shift, most), *others = votes.most_common(2)
-        if most < min(_FEWEST_AGREEING, len(known)) or (others and others[0][1] == most):
-            break
+        shift, most = votes.most_common(1)[0]
         agreeing = {p: p + shift for p, news in voters.items() if p + shift in news}
+        rivals = (new - p for p in agreeing for new in voters[p] if new != p + shift)
+        if most < min(_FEWEST_AGREEING, len(known)) or any(votes[r] == most for r in rivals):
+            break
         found |= agreeing
         voters = {p: news for p, news in voters.items() if p not in agreeing}
     return _between_neighbours(Located(old, now, found), same_key=False)
+
+
+def _longest_in_order(candidates: dict[int, list[int]]) -> dict[int, int]:
+    """The most samples with a single candidate whose new positions rise with their old ones."""
+    ends: list[int] = []
+    last_of_length: list[int] = []
+    previous: dict[int, int | None] = {}
+    for position in sorted(p for p, new in candidates.items() if len(new) == 1):
+        length = bisect_left(ends, candidates[position][0])
+        previous[position] = last_of_length[length - 1] if length else None
+        ends[length : length + 1] = candidates[position]
+        last_of_length[length : length + 1] = [position]
+    found = {}
+    at = last_of_length[-1] if last_of_length else None
+    while at is not None:
+        found[at] = candidates[at][0]
+        at = previous[at]
+    return found
 
 
 def _between_neighbours(located: Located, same_key: bool) -> dict[int, int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -75,24 +76,55 @@ def _states(track: Track, samples: list[Neighbour]) -> Array:
     return states
 
 
-def moved_range(item: Range, located: Located) -> Range | None:
-    """The range over those of its samples that remain; `None` if that cannot be told."""
-    if item.instant and item.start and item.start.position not in located.positions:
-        return None
-    start = item.start and _moved_anchor(item.start, located, is_start=True)
-    stop = item.stop and _moved_anchor(item.stop, located, is_start=False)
+def keeps_its_time(anchor: Anchor, located: Located) -> bool:
+    """Whether the anchor's exact time is known, even if its sample is gone."""
+    identity = located.old.by_position.get(anchor.position)
+    timed = identity is not None and identity.time_ns is not None
+    return timed and located.shift_ns is not None
+
+
+def moved_range(item: Range, located: Located, others: Sequence[Array] = ()) -> Range | None:
+    """The range over those of its samples that remain; `None` if none does or that is unknown.
+
+    `others` are the other channels' timestamps. A range for all channels stays if it has one.
+    """
+    start = item.start and moved_anchor(item.start, located)
+    stop = item.stop and moved_anchor(item.stop, located)
     if (item.start and not start) or (item.stop and not stop):
         return None
-    if item.start and item.stop and start and stop:
-        was = _first_after(item.stop) - _first_after(item.start)
-        if item.kind == REVIEWED and stop.offset_ns > 0:
-            stop = replace(stop, offset_ns=1)  # Images that were appended are not reviewed.
+    moved = replace(item, start=start, stop=stop)
+    lost = [anchor for anchor in item.anchors if anchor.position not in located.positions]
+    if item.instant:
+        return moved if not lost or _reaches_others(moved, item, located, others) else None
+    if not (item.start and item.stop and start and stop):
+        return moved
+    was = _first_after(item.stop) - _first_after(item.start)
+    now = _first_after(stop) - _first_after(start)
+    if now <= 0 and (was > 0 or lost):
+        return moved if _reaches_others(moved, item, located, others) else None
+    if item.kind != REVIEWED:
+        return moved
+    if item.stop.offset_ns > 0 and item.stop.position in located.positions:
+        # Images that were appended are not reviewed.
+        stop = replace(item.stop, position=located.positions[item.stop.position], offset_ns=1)
         now = _first_after(stop) - _first_after(start)
-        lost = not {item.start.position, item.stop.position} <= located.positions.keys()
-        emptied = now <= 0 and (was > 0 or lost)
-        if emptied or (item.kind == REVIEWED and now > was):
-            return None
-    return replace(item, start=start, stop=stop)
+    same_images = now <= was and not spans_replaced(item, located)
+    return replace(moved, stop=stop) if same_images else None
+
+
+def spans_replaced(item: Range, located: Located) -> bool:
+    first = _first_after(item.start) if item.start else 0
+    stop = _first_after(item.stop) if item.stop else located.old.count
+    return not item.instant and located.any_replaced(first, stop - 1)
+
+
+def _reaches_others(moved: Range, item: Range, located: Located, others: Sequence[Array]) -> bool:
+    if item.channel or not all(keeps_its_time(anchor, located) for anchor in item.anchors):
+        return False
+    times = [(located.now.time_ns(a.position) or 0) + a.offset_ns for a in moved.anchors]
+    if moved.instant:
+        return any(len(other) and other[0] <= times[0] <= other[-1] for other in others)
+    return any(np.diff(other.searchsorted(times))[0] > 0 for other in others)
 
 
 def _first_after(anchor: Anchor) -> int:
@@ -100,18 +132,21 @@ def _first_after(anchor: Anchor) -> int:
     return anchor.position + (anchor.offset_ns > 0)
 
 
-def _moved_anchor(anchor: Anchor, located: Located, is_start: bool) -> Anchor | None:
-    if anchor.position in located.positions:
-        return replace(anchor, position=located.positions[anchor.position])
-    gap, now = located.gap(anchor.position), located.now
-    if gap is None:
+def moved_anchor(anchor: Anchor, located: Located) -> Anchor | None:
+    now, position = located.now, located.positions.get(anchor.position)
+    if position is None and located.any_replaced(anchor.position, anchor.position):
         return None
-    after = gap[1].new if is_start else gap[0].new + 1
-    position = min(after, len(now) - 1)
-    offset_ns = int(after > position)
-    identity, key = located.old.by_position.get(anchor.position), now.key(position)
-    if located.keys_hold and identity and isinstance(identity.key, int) and isinstance(key, int):
-        # With timestamps the anchor keeps its exact time, which matters to the other channels.
-        exact_ns = identity.key + anchor.offset_ns - key
-        offset_ns = max(exact_ns, 1) if after > position else min(exact_ns, 0)
-    return replace(anchor, position=position, offset_ns=offset_ns)
+    if keeps_its_time(anchor, located) and (position is None or anchor.offset_ns):
+        # The exact time matters to the other channels, and to samples that come back.
+        old_ns = located.old.by_position[anchor.position].time_ns or 0
+        time_ns = old_ns + (located.shift_ns or 0) + anchor.offset_ns
+        timebase = now.channel.timebase
+        row = min(int(timebase.uncorrected_ns.searchsorted(time_ns)), len(now) - 1)
+        offset_ns = time_ns - int(timebase.uncorrected_ns[row])
+        return replace(anchor, position=int(timebase.positions[row]), offset_ns=offset_ns)
+    if position is not None:
+        return replace(anchor, position=position)
+    if gap := located.gap(anchor.position):
+        after = gap[1].new
+        return replace(anchor, position=min(after, len(now) - 1), offset_ns=int(after >= len(now)))
+    return None

@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -18,6 +19,8 @@ from hfcore.model.annotations.ranges import Range
 from hfcore.model.annotations.tracks import Track, TrackPatch
 from hfcore.model.channel import Channel, is_table
 from hfcore.model.frame_data import Origin
+from hfcore.model.samples import IndexedSamples, Samples
+from hfcore.model.sources import Files
 from hfcore.timing.units import Array
 
 T = TypeVar("T")
@@ -32,6 +35,8 @@ class SampleIdentity(NamedTuple):
     """A hash of the sample. It is empty if the sample could not be read."""
     thumbnail: str = ""
     """For some images, a few grey levels in hex, which survive a new compression."""
+    time_ns: int | None = None
+    """Its time before any correction, unless a rate gives that. It does not identify the sample."""
 
 
 @dataclass(frozen=True)
@@ -72,9 +77,8 @@ class ChannelRecord:
         return own | {"timestamps": self.timestamps} | self.samples.to_json()
 
     @staticmethod
-    def from_json(data: Mapping[str, Any], path: Any) -> ChannelRecord:
-        texts = (str(data[key]) for key in ("kind", "state", "timestamps"))
-        kind, state, timestamps = texts
+    def from_json(data: Mapping[str, Any], path: Path) -> ChannelRecord:
+        kind, state, timestamps = (str(data[key]) for key in ("kind", "state", "timestamps"))
         origin = Origin(path, str(data["name"]))
         return ChannelRecord(origin, kind, state, timestamps, SampleIdentities.from_json(data))
 
@@ -159,6 +163,13 @@ class SourceSamples:
             return self.channel.samples.file_name(int(self._rows[position]))
         return None if self.stored_ns is None else int(self.stored_ns[position])
 
+    def time_ns(self, position: int) -> int | None:
+        placed = self.channel.timebase.placed
+        return None if placed is None else int(placed[self._rows[position]])
+
+    def file(self, position: int) -> Path | None:
+        return _file_of(self.channel.samples, int(self._rows[position]))
+
     def with_key(self, key: Key) -> list[int]:
         if isinstance(key, str) and self.named:
             return self._by_name.get(key, [])
@@ -224,6 +235,12 @@ class SourceSamples:
             for cell in np.array_split(band, THUMBNAIL_SIDE, axis=1)
         ]
         return bytes(map(round, cells)).hex()
+
+
+def _file_of(samples: Samples, row: int) -> Path | None:
+    if isinstance(samples, IndexedSamples):
+        return _file_of(samples.parent, int(samples.rows[row]))
+    return samples.paths[row] if isinstance(samples, Files) else None
 
 
 def _as_bytes(sample: Any) -> bytes:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
+from typing import Protocol
 
 from hfcore.identity.records import (
     ChannelRecord,
-    Key,
     SampleIdentities,
     SampleIdentity,
     SourceSamples,
@@ -25,31 +26,53 @@ _THUMBNAILS = 8
 """A thumbnail needs the image decoded, so a large edit makes only this many."""
 
 
+UNWATCHED = "not watched"
+
+
+class Watch(Protocol):
+    """Knows the files of the sources as they were when they were opened."""
+
+    def state_of(self, path: Path) -> str: ...
+
+    def covers(self, file: Path) -> bool:
+        """Whether a change of this file changes a source's state."""
+
+    def rewritten(self, file: Path) -> bool: ...
+
+    def changed_since(self, time_ns: int) -> bool: ...
+
+
 class IdentityRegister:
     """Reads samples, so the window uses it only on its disk thread."""
 
-    def __init__(
-        self,
-        source: FrameData,
-        state_of: Callable[[Path], str],
-        rewritten: Callable[[Path], bool],
-    ) -> None:
-        """`state_of` gives a source's state when it was opened.
-
-        `rewritten` says whether a file has been written or renamed since then.
-        """
+    def __init__(self, source: FrameData, watch: Watch) -> None:
         self.origins = source.context.origins
         self.episode = source.context.episode
         self.samples = {name: SourceSamples(channel) for name, channel in source.channels.items()}
-        self.state_of = state_of
+        self.watch = watch
         self.absent: dict[str, ChannelRecord] = {}
         """The records of channels that the edits name and that are not open."""
         self._source = source
-        self._rewritten = rewritten
+        self._states: dict[str, str] = {}
         self._known: dict[str, dict[int, SampleIdentity]] = {}
+
+    def state_of(self, name: str) -> str:
+        """The state of a channel's files. A list may name files outside the source's folder."""
+        if name not in self._states:
+            now = self.samples[name]
+            files = filter(None, map(now.file, spread_positions(len(now), LANDMARKS)))
+            watched = all(map(self.watch.covers, files))
+            self._states[name] = (
+                self.watch.state_of(self.origins[name].path) if watched else UNWATCHED
+            )
+        return self._states[name]
 
     def carry_over(self, name: str, identities: Mapping[int, SampleIdentity]) -> None:
         """Take stored identities that are known to hold, so that they are not read again."""
+        now = self.samples[name]
+        # A sample's time depends on the load options, which may be others by now.
+        if any(known.time_ns != now.time_ns(p) for p, known in islice(identities.items(), 2)):
+            identities = {p: i._replace(time_ns=now.time_ns(p)) for p, i in identities.items()}
         self._known[name] = {**identities, **self._known.get(name, {})}
 
     def records(self, change: Change, with_main: bool = True) -> dict[str, ChannelRecord]:
@@ -76,17 +99,18 @@ class IdentityRegister:
         for name, positions in edited_positions(change).items():
             known = self._known.get(name, {})
             for position in filter(known.__contains__, positions):
-                key, content, _ = known[position]
+                key, content = known[position][:2]
                 if (
-                    self._is_rewritten(name, key)
+                    self._is_rewritten(name, position)
                     and self.samples[name].read_hash(position) != content
                 ):
                     known[position] = SampleIdentity(key, "")
                     found.setdefault(name, set()).add(position)
         return found
 
-    def _is_rewritten(self, name: str, key: Key) -> bool:
-        return isinstance(key, str) and self._rewritten(self.origins[name].path / key)
+    def _is_rewritten(self, name: str, position: int) -> bool:
+        file = self.samples[name].file(position)
+        return file is not None and self.watch.rewritten(file)
 
     def _record(self, name: str, positions: set[int] | None) -> ChannelRecord:
         """With no `positions`, the channel is only named in a setting, and nothing is read."""
@@ -96,7 +120,7 @@ class IdentityRegister:
         for wanted in (landmarks, edited):
             self._read(name, wanted)
         samples = SampleIdentities(len(now), self._known[name]).only({*landmarks, *edited})
-        state = self.state_of(origin.path)
+        state = self.state_of(name)
         return ChannelRecord(origin, now.channel.kind, state, now.timestamps_hash, samples)
 
     def _read(self, name: str, positions: Iterable[int]) -> None:
@@ -106,11 +130,13 @@ class IdentityRegister:
         with_thumbnail = spread(new, _THUMBNAILS) if now.named else [0]
         for position in new:
             key = now.key(position)
-            if self._is_rewritten(name, key):
+            if self._is_rewritten(name, position):
                 known[position] = SampleIdentity(key, "")
                 continue
             thumbnail = now.thumbnail(position) if position in with_thumbnail else ""
-            known[position] = SampleIdentity(key, now.content(position), thumbnail)
+            known[position] = SampleIdentity(
+                key, now.content(position), thumbnail, now.time_ns(position)
+            )
 
 
 def without_state(records: Mapping[str, ChannelRecord]) -> dict[str, ChannelRecord]:

@@ -114,12 +114,13 @@ def as_paths(path_or_paths: Paths) -> list[Path]:
     return list(dict.fromkeys(paths))
 
 
-def _sources(path_or_paths: Paths) -> tuple[list[Path], Path | None]:
-    """The recordings, and the sidecar if one is among the paths."""
+def _sources(path_or_paths: Paths) -> tuple[list[Path], list[Path]]:
+    """The recordings, and the sidecars that are among the paths."""
     paths = as_paths(path_or_paths)
-    chosen = next((path for path in paths if path.is_file() and sidecar.is_sidecar(path)), None)
-    sources = [path for path in paths if path != chosen]
-    return sources or sidecar.sources_of(paths[0]), chosen
+    sidecars = [path for path in paths if path.is_file() and sidecar.is_sidecar(path)]
+    sources = [path for path in paths if path not in sidecars]
+    theirs = (source for path in sidecars for source in sidecar.sources_of(path))
+    return sources or list(dict.fromkeys(theirs)), sidecars
 
 
 def opens_slowly(path_or_paths: Paths) -> bool:
@@ -165,9 +166,9 @@ class Recording:
         check_options(options)
         self.paths = as_paths(path_or_paths)
         self.options = options
-        sources, chosen = _sources(path_or_paths)
+        sources, sidecars = _sources(path_or_paths)
         readers = [reader_for(source) for source in sources]
-        self.stores = Stores.of(sources, chosen, options.skip_damaged_edits)
+        self.stores = Stores.of(sources, sidecars, options.skip_damaged_edits)
         self.fingerprints = Fingerprints()
         saved_options = self._saved_options()
         given = {key: value for key in REMEMBERED if (value := getattr(options, key)) is not None}
@@ -198,6 +199,7 @@ class Recording:
             if source.name in (answers or {})
         )
         self.episodes: list[str] = next((names for *_, names in self._parts if names), [])
+        self.stores.note_episodes(set(self.episodes))
         if not self.episodes:
             for source in sources:
                 self.stores.add_within(source)
@@ -223,7 +225,7 @@ class Recording:
         frame.context = replace(frame.context, paths=sources, episode=name)
         stores.add_for_parts(sorted({o.path for o in frame.context.origins.values()}), name)
         names = merged_names([part.channels for part in frames], stems)
-        register = IdentityRegister(frame, self.fingerprints.state_of, self.fingerprints.rewritten)
+        register = IdentityRegister(frame, self.fingerprints)
         opened = OpenSources(register, self.fingerprints, dict(zip(sources, names, strict=True)))
         saved, about_edits = gather(stores, opened, name)
         findings = [*frame.context.findings, *findings, *stores.findings, *about_edits]

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from hfcore.errors import HyperframeError
 from hfcore.identity.findings import DAMAGED_EDITS, NOT_SHOWN
 from hfcore.model.finding import Finding, assumed, unreadable
 from hfcore.storage import sidecar
 from hfcore.storage.edit_store import EditStore
 from hfcore.storage.edits_file import EditsFile
 from hfcore.storage.files import digest
+from hfcore.storage.layouts import layout_of
 from hfcore.storage.packing import relative
 
 
@@ -35,9 +38,10 @@ class Stores:
 
     @staticmethod
     def of(
-        sources: Sequence[Path], chosen: Path | None = None, skip_damaged: bool = False
+        sources: Sequence[Path], named: Sequence[Path] = (), skip_damaged: bool = False
     ) -> Stores:
-        """`chosen` is a sidecar that the user named, in place of the first source's own."""
+        """Of the sidecars that the user `named`, the first replaces the first source's own."""
+        chosen, *more = named or [None]
         alone = [EditStore.for_source(source, skip_damaged) for source in sources[bool(chosen) :]]
         if chosen:
             alone.insert(0, EditStore(chosen, "sidecar", (sources[0],), None, skip_damaged))
@@ -60,12 +64,47 @@ class Stores:
         for store in alone:
             if store is not first:
                 stores._add(store, files[store])
+        for source in sources:
+            stores._add_inside(source)
+        for path in filter(None, more):
+            stores._add_sidecars((source, path) for source in sidecar.sources_of(path)[:1])
         return stores
+
+    def _add_inside(self, source: Path) -> None:
+        """Add the edits inside a source in our own layouts, if a sidecar is used in their place."""
+        if source in self._seen or source == self.main.path or not (kind := layout_of(source)):
+            return
+        store = EditStore(source, kind, (source,))
+        with suppress(HyperframeError):  # They were reported when the sidecar took their place.
+            file = store.read()
+            began_with_them = self.main.holder.path == source or self.file.version == 1
+            if file.episodes and source == self.owner and began_with_them:
+                self.taken_over[source] = revision_of(file)
+            self._add(store, file)
+
+    def note_episodes(self, episodes: Collection[str]) -> None:
+        """Report the edits of episodes that the recording no longer has."""
+        names = [n for n in self.file.episodes if n not in (episodes or [""]) and self.file.get(n)]
+        if names:
+            listed = ", ".join(name or "the recording as a whole" for name in names[:5])
+            message = (
+                f"The edits of {listed}{', ...' if len(names) > 5 else ''} are kept but not shown, "
+                "because the episodes have changed. If one was renamed, give it its name back."
+            )
+            self.findings.append(assumed(None, message, "warning", code=NOT_SHOWN))
 
     def add_within(self, folder: Path) -> None:
         """Add the sidecars of the files and folders inside a source or an episode's folder."""
-        if folder.is_dir():
-            self._add_sidecars(sidecar.within(folder).items())
+        for source, path in sidecar.within(folder).items() if folder.is_dir() else ():
+            if source.exists():
+                self._add_sidecars([(source, path)])
+            elif path not in self._seen:
+                self._seen.add(path)
+                message = (
+                    f"The edits in {path.name} are not shown, because {source.name} is gone. "
+                    "If it was renamed, rename that file too."
+                )
+                self.findings.append(assumed(None, message, "warning", code=NOT_SHOWN))
 
     def add_for_parts(self, origins: Iterable[Path], episode: str | None) -> None:
         """Add the sidecars that show only once it is known where the channels come from."""
@@ -94,7 +133,7 @@ class Stores:
         # Version 1 copied the edits of a source in our own layouts without saying so.
         listed = [Path(known["path"]).name for known in self.file.sources]
         if self.file.version == 1 and store.holder.kind != "sidecar" and path.name in listed:
-            self.taken_over[path] = "unknown"
+            self.taken_over.setdefault(path, "unknown")
         if not file.episodes or self.taken_over.get(path) == revision_of(file):
             return
         if path in self.taken_over:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import stat
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -30,6 +31,8 @@ class Fingerprint:
     """Changes whenever a file is written, renamed, added or removed, and in a copy."""
     newest_ns: int
     """When a file was last written or renamed."""
+    complete: bool
+    """False for a folder with too many files to list them all."""
     sizes_tell: bool
     """False for a folder of equally large files, whose `sizes` fits any other such folder."""
 
@@ -53,6 +56,7 @@ class Fingerprint:
             content.hexdigest(),
             state.hexdigest(),
             max((info.st_ctime_ns for _, info in files), default=0),
+            len(files) < _MOST_FILES,
             len(files) == 1 or len({info.st_size for _, info in files}) > texts + 1,
         )
 
@@ -84,6 +88,10 @@ def _pieces(path: Path, size: int, count: int) -> bytes:
 class Fingerprints(dict[Path, Fingerprint]):
     """The fingerprints of an open recording's sources, each taken once."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._made_ns = time.time_ns()
+
     def __missing__(self, source: Path) -> Fingerprint:
         self[source] = Fingerprint.of(source)
         return self[source]
@@ -92,18 +100,33 @@ class Fingerprints(dict[Path, Fingerprint]):
         for source in sources:
             _ = self[source]
 
-    def _around(self, path: Path) -> Fingerprint | None:
-        return next((self[known] for known in (path, *path.parents) if known in self), None)
+    def _around(self, path: Path) -> Path | None:
+        """The smallest source that holds `path`."""
+        return next((known for known in (path, *path.parents) if known in self), None)
 
     def state_of(self, path: Path) -> str:
-        """The state of the smallest source that holds `path`."""
-        around = self._around(path)
-        return around.state if around else "not open"
+        source = self._around(path)
+        return self[source].state if source else "not open"
+
+    def covers(self, file: Path) -> bool:
+        """Whether a file is in a fingerprint. Those in linked or hidden folders are not."""
+        source = self._around(file)
+        if source is None or source == file:
+            return source is not None
+        within = file.relative_to(source)
+        plain = file.parent.resolve() == source.resolve() / within.parent
+        return plain and self[source].complete and not any(p[0] == "." for p in within.parts)
 
     def rewritten(self, file: Path) -> bool:
-        """Whether a file was written or renamed after its source was opened."""
-        around = self._around(file)
+        """Whether a file was written or renamed after the sources were opened."""
+        source = self._around(file)
+        opened_ns = max(self._made_ns, self[source].newest_ns if source else 0)
         try:
-            return around is not None and file.stat().st_ctime_ns > around.newest_ns
+            return file.stat().st_ctime_ns > opened_ns
         except OSError:
             return False
+
+    def changed_since(self, time_ns: int) -> bool:
+        """Whether a file was written, or a source's folder gained or lost one, after `time_ns`."""
+        folders = [source.stat().st_mtime_ns for source in self if source.is_dir()]
+        return max([*folders, *(known.newest_ns for known in self.values())], default=0) > time_ns

@@ -28,6 +28,8 @@ from hfcore.storage.edits_file import EditsFile
 from hfcore.storage.finding_stores import Stores, not_shown
 from hfcore.storage.fingerprint import Fingerprints
 
+_ALIGNMENT = ("settings", "alignment")
+
 
 @dataclass(frozen=True)
 class OpenSources:
@@ -42,6 +44,16 @@ class OpenSources:
             return self.names_by_source[source]
         origins = self.register.origins
         return {o.name: name for name, o in origins.items() if overlap(o.path, source)}
+
+    def channels_in(self, source: Path) -> list[str]:
+        """The channels whose samples lie in a file or folder."""
+
+        def place(name: str) -> Path:
+            samples = self.register.samples[name]
+            return (samples.file(0) if len(samples) else None) or self.register.origins[name].path
+
+        paths = {name: (o.path, place(name)) for name, o in self.register.origins.items()}
+        return [name for name, both in paths.items() if any(p.is_relative_to(source) for p in both)]
 
     def edits_in(self, store: EditStore, file: EditsFile, episode: str | None) -> Edits:
         """An episode's stored edits, on the channels and samples as they are now."""
@@ -63,7 +75,13 @@ class OpenSources:
             )
             about = [names[name] for name in unrecorded] if records else None
             doubt = unidentified.doubt_about(about, file, listed, self.own_names, self.fingerprints)
-        edits = placed(edits, records, self.register, names)
+        copies = [
+            source
+            for source, known in zip(listed, file.sources, strict=False)
+            if source in self.fingerprints
+            and known.get("content") == self.fingerprints[source].content
+        ]
+        edits = placed(edits, records, self.register, names, copies)
         return edits.changed({("doubts", ""): doubt}) if doubt else edits
 
 
@@ -119,11 +137,11 @@ class Gathered:
             numbered.append(
                 replace(share, edits=_renumbered(share.edits, numbers), numbers=numbers)
             )
-            # Only the main store's settings are meant for the recording as a whole.
+            # Only the main store's alignment is meant for the recording as a whole.
             new = {
                 key: value
                 for key, value in numbered[-1].edits.entries().items()
-                if key not in shown and (key[0] != "settings" or share is shares[0])
+                if key not in shown and (key != _ALIGNMENT or share is shares[0])
             }
             shown |= with_distinct_keys(new, Edits().changed(shown))
         return Gathered(tuple(numbered), Edits().changed(shown))
@@ -145,7 +163,10 @@ class Gathered:
         homes = {
             name: at
             for at, share in sorted(enumerate(others), key=lambda pair: pair[1].store.sources)
-            for name in sources.own_names(share.store.sources[0]).values()
+            for name in [
+                *sources.channels_in(share.store.sources[0]),
+                *edited_positions(holdings[at]),
+            ]
         }
         before, now, main = self.edits.entries(), edits.entries(), self.shares[0].edits.entries()
         for (section, key), value in (dict.fromkeys(before) | now).items():
@@ -153,8 +174,8 @@ class Gathered:
             if section in NUMBERED:
                 in_main, *held = (key in known for known in numbers)
             else:
-                in_main = entry in main or section in ("settings", "classes")
-                held = [entry in holding and section != "settings" for holding in holdings]
+                in_main = entry in main or section == "classes"
+                held = [entry in holding and entry != _ALIGNMENT for holding in holdings]
             holders = [holding for holding, has in zip(holdings, held, strict=True) if has]
             home = homes.get(channel_of(section, key, value) or "")
             if not in_main and not holders and home is not None:

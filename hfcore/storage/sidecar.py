@@ -158,12 +158,11 @@ def within(folder: Path) -> dict[Path, Path]:
         skipped = deep or not _ZARR_FILES.isdisjoint(names)
         folders[:] = [] if skipped else sorted(n for n in folders if not n.startswith("."))
         for path in sorted(Path(parent, name) for name in names if name.endswith(SUFFIX)):
-            sources = [_named_after(path)]
-            if not sources[0].exists():
+            source = _named_after(path)
+            if not source.exists():
                 with suppress(HyperframeError):
-                    sources = sources_of(path, missing_ok=True)
-            if sources and sources[0].exists() and sources[0] not in found:
-                found[sources[0]] = find(sources[0]) or path
+                    source = next(iter(sources_of(path, missing_ok=True)), source)
+            found.setdefault(source, (find(source) if source.exists() else None) or path)
     return found
 
 

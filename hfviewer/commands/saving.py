@@ -179,7 +179,8 @@ class Saving(Commands):
         def place() -> None:
             with self.document.editing("Place the edits") as editor:
                 editor.place_aside_edits()
-            left = " Some have no such sample, and stay aside." if self.document.edits.aside else ""
+            stay = any(group.hides_edits for group in self.document.edits.aside.values())
+            left = " Some have no such sample, and stay aside." if stay else ""
             self.session.said.emit(f"The edits are placed: check them.{left}")
 
         text = (

@@ -23,6 +23,12 @@ class Aside:
     identities: dict[str, Any]
     """The stored form of their samples' identities, by which they come back if the samples do."""
     channel_gone: bool = False
+    ends: tuple[Range, ...] = ()
+    """Ranges that are shown over their remaining samples, with only the anchors that they lost."""
+
+    @property
+    def hides_edits(self) -> bool:
+        return bool(self.tracks or self.ranges)
 
     def on_channels(self, new: Callable[[str], str]) -> Aside:
         return replace(
@@ -30,12 +36,14 @@ class Aside:
             channel=new(self.channel),
             tracks=tuple(track.on_channels(new) for track in self.tracks),
             ranges=tuple(item.on_channels(new) for item in self.ranges),
+            ends=tuple(item.on_channels(new) for item in self.ends),
         )
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {
             "tracks": [track.to_json() for track in self.tracks],
             "ranges": [item.to_json() for item in self.ranges],
+            "ends": [item.to_json() for item in self.ends],
         }
 
     @staticmethod
@@ -46,4 +54,5 @@ class Aside:
             tuple(map(Range.from_json, data["ranges"])),
             dict(data["identities"]),
             bool(data["channel_gone"]),
+            tuple(map(Range.from_json, data["ends"])),
         )

@@ -103,7 +103,7 @@ class Edits:
     def numbers(self) -> set[int]:
         """The numbers of all tracks and ranges, including those that are set aside."""
         aside = {track.id for group in self.aside.values() for track in group.tracks}
-        aside |= {item.id for group in self.aside.values() for item in group.ranges}
+        aside |= {item.id for group in self.aside.values() for item in group.ranges + group.ends}
         return aside | self.tracks.keys() | self.ranges.keys()
 
     def entries(self) -> Change:
@@ -151,8 +151,9 @@ def renumbered(change: Change, numbers: Mapping[int, int]) -> Change:
 
     def moved(value: Any) -> Any:
         if isinstance(value, Aside):
-            tracks, ranges = tuple(map(moved, value.tracks)), tuple(map(moved, value.ranges))
-            return replace(value, tracks=tracks, ranges=ranges)
+            parts = (value.tracks, value.ranges, value.ends)
+            tracks, ranges, ends = (tuple(map(moved, part)) for part in parts)
+            return replace(value, tracks=tracks, ranges=ranges, ends=ends)
         if isinstance(value, TrackPatch):
             return replace(value, changed=moved(value.changed))
         if isinstance(value, Track | Range) and numbers.get(value.id, value.id) != value.id:

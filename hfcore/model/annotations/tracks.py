@@ -43,6 +43,11 @@ def make_keys(
     return keys
 
 
+def _as_items(keys: Array) -> Array:
+    """Keyframes as plain bytes, which NumPy copies ten times as fast as records."""
+    return np.ascontiguousarray(keys).view(f"V{keys.itemsize}")
+
+
 def no_keys(type: AnnotationType) -> Array:
     return np.zeros(0, _key_dtype(len(type.fields)))
 
@@ -61,8 +66,9 @@ class Track:
 
     def with_keys(self, keys: Array) -> Track:
         """This track with `keys` added; they replace any on the same samples."""
-        merged = np.concatenate([keys, self.keys])
-        merged = merged[np.unique(merged["position"], return_index=True)[1]]
+        positions = np.concatenate([keys["position"], self.keys["position"]])
+        rows = np.concatenate([_as_items(keys), _as_items(self.keys)])
+        merged = rows[np.unique(positions, return_index=True)[1]].view(self.keys.dtype)
         return replace(self, keys=merged, single=self.single and len(merged) <= 1)
 
     def without(self, positions: Any) -> Track:
@@ -117,7 +123,7 @@ class TrackPatch:
     def between(old: Track, new: Track) -> TrackPatch:
         before, after = old.keys["position"], new.keys["position"]
         _, in_old, in_new = np.intersect1d(before, after, assume_unique=True, return_indices=True)
-        same = in_new[old.keys[in_old] == new.keys[in_new]]
+        same = in_new[_as_items(old.keys)[in_old] == _as_items(new.keys)[in_new]]
         return TrackPatch(replace(new, keys=np.delete(new.keys, same)), np.delete(before, in_old))
 
     def applied(self, old: Track) -> Track:
@@ -146,7 +152,7 @@ class ResolvedTrack:
     def on(track: Track, timebase: Timebase) -> ResolvedTrack:
         rows = timebase.rows_of(track.keys["position"])
         order = np.argsort(rows, kind="stable")[np.count_nonzero(rows < 0) :]
-        return ResolvedTrack(track, rows[order], track.keys[order], timebase.ns)
+        return ResolvedTrack(track, rows[order], track.keys.take(order), timebase.ns)
 
     @property
     def anchors(self) -> Array:
