@@ -18,6 +18,8 @@ from hfcore.readers.loading import load_all
 from hfcore.storage import sidecar
 from hfcore.storage.edit_store import EditStore
 from hfcore.storage.files import digest, write_whole
+from hfcore.storage.fingerprint import Fingerprint
+from hfcore.storage.packing import relative
 
 _RECORDS = ".hfviewer-batch"
 _VERSION = 1
@@ -80,10 +82,10 @@ class Task:
         revisions = {name: edits.revision(name) for name in edits.episodes}
         if folder:
             revisions[".."] = folder.read().revision(as_episode)
-        for inner in sorted(self.path.glob(f"*{sidecar.SUFFIX}")):
-            revisions[inner.name] = sidecar.read(inner).revision(None)
+        for inner in sorted(sidecar.within(self.path).values()):
+            revisions[relative(inner, self.path)] = sidecar.read(inner).revision(None)
         return digest(
-            sidecar.fingerprint(self.path),
+            Fingerprint.of(self.path).sizes,
             revisions,
             settings,
             options,

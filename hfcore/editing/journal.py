@@ -183,8 +183,8 @@ class Journal:
             # Version 1 named the revision that it began from, and did not keep its values.
             base = saved if header.get("revision") == revision else Edits()
             change = replay.after
-            if self._register.watch.changed_since(path.stat().st_mtime_ns) and base is saved:
-                change["doubts", ""] = "it was changed after the crash that the edits are from"
+            if self._register.watch.changed_since(path.stat().st_mtime_ns):
+                change["doubts", ""] = "its files are newer than the recovered journal"
             return Leftover(path, replay.steps, base, change)
         before, after = (
             placed(Edits().changed(values), replay.records(), self._register, {})

@@ -129,7 +129,7 @@ def run_export(
     output = Output(recipe=recipe, out=out, manifest=manifest, tick=meter.tick, metadata=shared)
     if rejected:
         output.notes.append(f"Rejected episodes were left out: {', '.join(rejected)}.")
-    output.notes += _notes_about_edits(kept)
+    output.notes += _notes_about_edits(frames)
     write: Callable[[Any], None] = kind.write
     job: Output
     if isinstance(kind, NativeRateFormat):
@@ -155,10 +155,13 @@ def run_export(
 
 def _notes_about_edits(frames: dict[str, Hyperframe]) -> list[str]:
     """Repeat every warning that edits may be missing or misplaced."""
+    episodes: dict[str, list[str]] = {}
+    for name, frame in frames.items():
+        for finding in warnings_about_edits(frame):
+            episodes.setdefault(finding.message, []).append(name)
     return [
-        f"{name}: {finding.message}" if name else finding.message
-        for name, frame in frames.items()
-        for finding in warnings_about_edits(frame)
+        message if len(names) == len(frames) else f"{', '.join(names)}: {message}"
+        for message, names in episodes.items()
     ]
 
 

@@ -40,6 +40,12 @@ def match_channels(
     return matched
 
 
+def mostly_there(record: ChannelRecord, now: SourceSamples) -> bool:
+    """Whether a channel has most of a record's samples, at the same keys or positions."""
+    tried = spread(list(record.samples.by_position.items()), _TRIED_SAMPLES)
+    return record.kind == now.channel.kind and 2 * _count_same(tried, now, False) > len(tried)
+
+
 def _under_another_name(
     record: ChannelRecord,
     origins: Mapping[str, Origin],
@@ -74,7 +80,10 @@ def _count_same(
     count = 0
     for position, identity in identities:
         places = now.with_key(identity.key)
+        if not identity.content:  # It could not be read, so its file name must do.
+            count += bool(places) and now.named
+            continue
         if (identity.key is None or unchanged) and position < len(now):
             places = [*places, position]
-        count += bool(identity.content) and identity.content in map(now.content, places)
+        count += identity.content in map(now.content, places)
     return count

@@ -58,7 +58,7 @@ def unshown_findings(edits: Edits, register: IdentityRegister) -> list[Finding]:
             counts[track.channel] += int((track.keys["position"] >= size).sum())
     found = []
     for name in dict.fromkeys([*counts, *register.absent]):
-        if name in register.absent and register.absent[name].origin.path.exists():
+        if name in register.absent and not register.is_gone(register.absent[name]):
             source = register.absent[name].origin.path.name
             message = f"The edits on {name} are kept, but not shown: {source} is not open."
             found.append(assumed(None, message, code="edits_elsewhere"))

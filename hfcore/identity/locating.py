@@ -143,11 +143,14 @@ def locate(old: SampleIdentities, now: SourceSamples, keys_repeat: bool = False)
         return Located(old, now, {position: position for position in known}, keys_hold=True)
     confirmed: dict[int, int] = {}
     differing: dict[int, int] = {}
+    unreadable: dict[int, int] = {}
     for position, identity in known.items():
         candidates = now.with_key(identity.key)
         same = [new for new in candidates if now.content(new) == identity.content]
         if len(same) == 1:
             confirmed[position] = same[0]
+        elif len(candidates) == 1 and not now.content(candidates[0]):
+            unreadable[position] = candidates[0]  # It is still listed, and nothing took its place.
         elif len(candidates) == 1:
             differing[position] = candidates[0]
     if differing or len(confirmed) < 2:  # One can be chance, as the time zero is in any unit.
@@ -164,7 +167,7 @@ def locate(old: SampleIdentities, now: SourceSamples, keys_repeat: bool = False)
         kept = _alike_images(old, now, differing)
     else:
         kept = {} if keyless or keys_repeat else differing
-    found = _between_neighbours(Located(old, now, confirmed | kept), same_key=True)
+    found = _between_neighbours(Located(old, now, unreadable | confirmed | kept), same_key=True)
     return Located(old, now, found, not keyless, set(kept), differing.keys() - found.keys())
 
 

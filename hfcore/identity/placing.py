@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from hfcore.identity.channels import match_channels
@@ -52,7 +53,8 @@ def placed(
             edits = _placed_on(name, edits, record, register)
         else:
             register.absent[name] = record
-            if _is_gone(record, register):
+            if register.is_gone(record):
+                edits = _adopted_by_their_own(edits, name, record, register)
                 edits = edits.changed(channel_set_aside(edits, name, record.samples))
     return edits
 
@@ -76,6 +78,25 @@ def _placed_on(name: str, edits: Edits, record: ChannelRecord, register: Identit
             old = SampleIdentities.from_json(edits.aside[key].identities)
             edits = edits.changed(brought_back(edits, key, locate(old, now, is_episode)))
     return edits
+
+
+def _adopted_by_their_own(
+    edits: Edits, name: str, record: ChannelRecord, register: IdentityRegister
+) -> Edits:
+    """Return edits that were set aside for a successor of their recording to the original."""
+    for key, group in list(edits.aside.items()):
+        if group.channel != name:
+            continue
+        old = SampleIdentities.from_json(group.identities)
+        theirs = {name: replace(record, samples=old)}
+        if own := match_channels(theirs, register.origins, register.samples, set()).get(name):
+            edits = edits.changed({("aside", key): group.on_channels(partial(_swapped, name, own))})
+            edits = edits.changed(brought_back(edits, key, locate(old, register.samples[own])))
+    return edits
+
+
+def _swapped(old: str, new: str, name: str) -> str:
+    return new if name == old else name
 
 
 def _positions_hold(record: ChannelRecord, now: SourceSamples, state: str) -> bool:
@@ -117,12 +138,6 @@ def _names_of_absent(
             new = f"{record.origin.path.parent.name}/{new}"
         names[name] = new
     return names
-
-
-def _is_gone(record: ChannelRecord, register: IdentityRegister) -> bool:
-    """Whether a channel is gone from its source, and not just in a source that is not open."""
-    path = record.origin.path
-    return not path.exists() or any(o.path == path for o in register.origins.values())
 
 
 def _confirmed(located: Located) -> dict[int, SampleIdentity]:

@@ -19,8 +19,6 @@ from hfcore.model.annotations.ranges import Range
 from hfcore.model.annotations.tracks import Track, TrackPatch
 from hfcore.model.channel import Channel, is_table
 from hfcore.model.frame_data import Origin
-from hfcore.model.samples import IndexedSamples, Samples
-from hfcore.model.sources import Files
 from hfcore.timing.units import Array
 
 T = TypeVar("T")
@@ -168,7 +166,7 @@ class SourceSamples:
         return None if placed is None else int(placed[self._rows[position]])
 
     def file(self, position: int) -> Path | None:
-        return _file_of(self.channel.samples, int(self._rows[position]))
+        return self.channel.samples.file(int(self._rows[position]))
 
     def with_key(self, key: Key) -> list[int]:
         if isinstance(key, str) and self.named:
@@ -235,12 +233,6 @@ class SourceSamples:
             for cell in np.array_split(band, THUMBNAIL_SIDE, axis=1)
         ]
         return bytes(map(round, cells)).hex()
-
-
-def _file_of(samples: Samples, row: int) -> Path | None:
-    if isinstance(samples, IndexedSamples):
-        return _file_of(samples.parent, int(samples.rows[row]))
-    return samples.paths[row] if isinstance(samples, Files) else None
 
 
 def _as_bytes(sample: Any) -> bytes:

@@ -67,6 +67,11 @@ class IdentityRegister:
             )
         return self._states[name]
 
+    def is_gone(self, absent: ChannelRecord) -> bool:
+        """Whether a channel is gone from its source, and not just in a source that is not open."""
+        path = absent.origin.path
+        return not path.exists() or any(origin.path == path for origin in self.origins.values())
+
     def carry_over(self, name: str, identities: Mapping[int, SampleIdentity]) -> None:
         """Take stored identities that are known to hold, so that they are not read again."""
         now = self.samples[name]

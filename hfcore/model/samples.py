@@ -8,6 +8,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import accumulate
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -45,9 +46,13 @@ class Samples(ABC):
         """An `encoded` sample's original bytes or a `file` sample's path, if available."""
         return None
 
-    def file_name(self, index: int) -> str | None:
-        """The name of the file that holds this sample alone, if one does."""
+    def file(self, index: int) -> Path | None:
+        """The file that holds this sample alone, if one does."""
         return None
+
+    def file_name(self, index: int) -> str | None:
+        file = self.file(index)
+        return file.name if file else None
 
     def content(self, index: int) -> bytes | None:
         """Bytes that tell this sample from others, if they are cheaper to get than the sample.
@@ -214,8 +219,8 @@ class IndexedSamples(Samples):
     def content(self, index: int) -> bytes | None:
         return self.parent.content(self._row(index))
 
-    def file_name(self, index: int) -> str | None:
-        return self.parent.file_name(self._row(index)) if self.rows[index] >= 0 else None
+    def file(self, index: int) -> Path | None:
+        return self.parent.file(self._row(index)) if self.rows[index] >= 0 else None
 
     def take(self, rows: Rows) -> Samples:
         if isinstance(rows, slice):
@@ -293,9 +298,9 @@ class JoinedSamples(Samples):
         part, row = self._find(index)
         return part.content(row)
 
-    def file_name(self, index: int) -> str | None:
+    def file(self, index: int) -> Path | None:
         part, row = self._find(index)
-        return part.file_name(row)
+        return part.file(row)
 
     def take(self, rows: Rows) -> Samples:
         if not isinstance(rows, slice) or rows.step not in (None, 1) or self.form != "regular":

@@ -150,9 +150,8 @@ class Files(Samples):
             return file_bytes(path)
         return os.fsencode(path) if path else None
 
-    def file_name(self, index: int) -> str | None:
-        path = self.paths[index]
-        return path.name if path else None
+    def file(self, index: int) -> Path | None:
+        return self.paths[index]
 
 
 class ArrayFiles(ComputedSamples):
@@ -168,8 +167,8 @@ class ArrayFiles(ComputedSamples):
     def content(self, index: int) -> bytes:
         return file_bytes(self._paths[index])
 
-    def file_name(self, index: int) -> str:
-        return self._paths[index].name
+    def file(self, index: int) -> Path:
+        return self._paths[index]
 
 
 def image_files(paths: Sequence[Path | None]) -> Samples:

@@ -13,6 +13,7 @@ from hfcore.errors import HyperframeError, SampleError
 from hfcore.geometry.rigid import rigid_matrix
 from hfcore.model import calibration
 from hfcore.model.channel import Channel
+from hfcore.model.combine import with_origins
 from hfcore.model.finding import Finding, unreadable
 from hfcore.model.frame import Hyperframe
 from hfcore.model.samples import DeferredSamples
@@ -194,9 +195,10 @@ def _read(path: Path, options: Options) -> Hyperframe:
         findings.append(
             unreadable(None, "The drive's calib_*.txt files cannot be read, so they are not used.")
         )
-    return frame_of(
+    frame = frame_of(
         with_shared_resets(channels), {"format": "KITTI raw", "drive": drive.name}, findings
     )
+    return with_origins(frame, drive)
 
 
 READER = Reader("a KITTI raw drive", lambda path: bool(_drives(path)), _read, _episodes)

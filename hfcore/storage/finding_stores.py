@@ -41,7 +41,7 @@ class Stores:
         sources: Sequence[Path], named: Sequence[Path] = (), skip_damaged: bool = False
     ) -> Stores:
         """Of the sidecars that the user `named`, the first replaces the first source's own."""
-        chosen, *more = named or [None]
+        chosen = named[0] if named else None
         alone = [EditStore.for_source(source, skip_damaged) for source in sources[bool(chosen) :]]
         if chosen:
             alone.insert(0, EditStore(chosen, "sidecar", (sources[0],), None, skip_damaged))
@@ -66,7 +66,7 @@ class Stores:
                 stores._add(store, files[store])
         for source in sources:
             stores._add_inside(source)
-        for path in filter(None, more):
+        for path in named[1:]:
             stores._add_sidecars((source, path) for source in sidecar.sources_of(path)[:1])
         return stores
 
@@ -80,6 +80,11 @@ class Stores:
             began_with_them = self.main.holder.path == source or self.file.version == 1
             if file.episodes and source == self.owner and began_with_them:
                 self.taken_over[source] = revision_of(file)
+            # It may have been moved since Save As took its edits over.
+            for path, revision in list(self.taken_over.items()):
+                moved = not path.name.endswith(sidecar.SUFFIX) and path not in self.main.sources
+                if moved and source == self.owner:
+                    self.taken_over.setdefault(source, revision)
             self._add(store, file)
 
     def note_episodes(self, episodes: Collection[str]) -> None:
@@ -134,7 +139,7 @@ class Stores:
         listed = [Path(known["path"]).name for known in self.file.sources]
         if self.file.version == 1 and store.holder.kind != "sidecar" and path.name in listed:
             self.taken_over.setdefault(path, "unknown")
-        if not file.episodes or self.taken_over.get(path) == revision_of(file):
+        if not file.episodes or revision_of(file) in self.taken_over.values():
             return
         if path in self.taken_over:
             self.findings.append(not_shown(path, self.main.path))

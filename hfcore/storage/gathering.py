@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 
-from hfcore.errors import reading
-from hfcore.identity.channels import overlap
+from hfcore.errors import HyperframeError, reading
+from hfcore.identity.channels import mostly_there, overlap
 from hfcore.identity.findings import NOT_SHOWN, unshown_findings
 from hfcore.identity.placing import placed
 from hfcore.identity.records import channel_of, edited_positions
@@ -22,13 +23,15 @@ from hfcore.model.annotations.edits import (
     with_distinct_keys,
 )
 from hfcore.model.finding import Finding, assumed
-from hfcore.storage import unidentified
+from hfcore.storage import sidecar, unidentified
 from hfcore.storage.edit_store import EditStore
 from hfcore.storage.edits_file import EditsFile
 from hfcore.storage.finding_stores import Stores, not_shown
 from hfcore.storage.fingerprint import Fingerprints
 
 _ALIGNMENT = ("settings", "alignment")
+_MOST_ORPHANS = 20
+"""Each sidecar without a source is compared with the samples, so only this many are."""
 
 
 @dataclass(frozen=True)
@@ -223,7 +226,29 @@ def gather(
             findings.append(not_shown(store.holder.path, main.store.path))
     gathered = Gathered.of(shares)
     findings += gathered.hidden()
+    if episode is None:
+        findings += _left_behind(stores, sources)
     return gathered, findings + unshown_findings(gathered.edits, sources.register)
+
+
+def _left_behind(stores: Stores, sources: OpenSources) -> Iterator[Finding]:
+    """A source that was renamed and also changed no longer fits its sidecar's fingerprint."""
+    used = {store.holder.path for store in (stores.main, *stores.others)} | stores.taken_over.keys()
+    for source, names in sources.names_by_source.items():
+        if sidecar.beside(source) in used:
+            continue
+        channels = [sources.register.samples[name] for name in names.values()]
+        for path in [p for p in sidecar.orphans_beside(source) if p not in used][:_MOST_ORPHANS]:
+            with suppress(HyperframeError):
+                file = sidecar.read(path)
+                records = file.records(None, [source] * len(file.sources)).values()
+                fits = any(mostly_there(record, now) for record in records for now in channels)
+                if fits and not sidecar.sources_of(path, missing_ok=True):
+                    message = (
+                        f"The edits in {path.name} seem to be those of {source.name}. To see "
+                        f"them, rename that file to {sidecar.beside(source).name}."
+                    )
+                    yield assumed(None, message, "warning", code=NOT_SHOWN)
 
 
 def _main_share(

@@ -57,10 +57,6 @@ def write(path: Path, edits: EditsFile, overwrite: bool) -> None:
         hframe_write.write(temporary, [], lambda: document, edits.to_bytes())
 
 
-def fingerprint(source: Path) -> str:
-    return Fingerprint.of(source).sizes
-
-
 def _source_path(path: Path, known: dict[str, str]) -> Path:
     return Path(os.path.abspath(path.parent / known["path"]))
 
@@ -152,7 +148,7 @@ def _named_after(path: Path) -> Path:
 
 def within(folder: Path) -> dict[Path, Path]:
     """The sidecars of the files and folders in `folder`, by the path of their source."""
-    found = {}
+    found: dict[Path, Path] = {}
     for parent, folders, names in os.walk(folder):
         deep = len(Path(parent).relative_to(folder).parts) + 1 >= _SEARCHED_DEPTH
         skipped = deep or not _ZARR_FILES.isdisjoint(names)
@@ -184,18 +180,21 @@ def remembered(source: Path) -> Path | None:
     return kept if kept and kept.is_file() else None
 
 
+def orphans_beside(source: Path) -> list[Path]:
+    """A renamed source leaves behind a sidecar that is named after a file which is gone."""
+    try:
+        return sorted(p for p in source.parent.glob("*" + SUFFIX) if not _named_after(p).exists())
+    except OSError:
+        return []
+
+
 def find(source: Path) -> Path | None:
     if kept := remembered(source):
         return kept
     if beside(source).exists():
         return beside(source)
-    # A renamed source leaves behind a sidecar that names a file which is gone.
-    try:
-        orphans = [p for p in source.parent.glob("*" + SUFFIX) if not _named_after(p).exists()]
-    except OSError:
-        return None
     fingerprints = Fingerprints()
-    for orphan in sorted(orphans):
+    for orphan in orphans_beside(source):
         with suppress(HyperframeError):
             for known in read(orphan).sources:
                 named = _source_path(orphan, known)

@@ -414,3 +414,44 @@ def test_the_command_line_deals_with_edits_that_are_set_aside(tmp_path, command)
     frame = hf.load(cam)
     assert [image for image, _ in shown_boxes(frame)] == ([105] if command == "place" else [])
     assert about_edits(frame) == {}
+
+
+@pytest.mark.parametrize("how", ["list", "link"])
+def test_images_outside_the_source_are_checked_too(tmp_path, how):
+    cam = image_folder(tmp_path / "cam")
+    if how == "list":
+        source = tmp_path / "rgb.txt"
+        source.write_text("".join(f"{100 + n / 10} cam/frame_{n:04}.png\n" for n in range(10)))
+    else:
+        (source := tmp_path / "run").mkdir()
+        (source / "rgb").symlink_to(cam)
+    draw_and_save(source, "rgb", 4)
+    swap(cam / "frame_0004.png", cam / "frame_0007.png")
+    assert boxed(hf.load(source)) == [4]
+
+
+def test_images_reordered_inside_our_own_hdf5_file_keep_their_boxes(tmp_path):
+    images = hf.load(image_folder(tmp_path / "cam")).channels["cam"].to_numpy()
+    hf.save(hf.Hyperframe({"cam": hf.Channel(images, sample_rate=1)}), path := tmp_path / "a.h5")
+    draw_and_save(path, "cam", 4)
+    with h5py.File(copy := shutil.copy(path, tmp_path / "b.h5"), "r+") as file:
+        file["channels/cam/values"][:] = images[::-1]
+    assert boxed(hf.load(copy)) == [4]
+
+
+def test_a_recording_that_made_way_for_another_gets_its_edits_back(cam):
+    old = cam.rename(cam.with_name("old"))
+    where = draw_and_save(image_folder(cam, range(100, 110)), "cam", 2)
+    assert boxed(hf.load(cam)) == [102] and boxed(hf.load([old, where])) == [1, 5, 8]
+
+
+def test_a_source_that_was_changed_and_renamed_is_told_where_its_edits_are(cam):
+    delete(cam, 0)
+    front, other = (
+        cam.rename(cam.with_name("front")),
+        image_folder(cam.with_name("other"), range(50, 60)),
+    )
+    assert "rename that file to front.edits" in about_edits(hf.load(front))["edits_not_shown"]
+    assert about_edits(hf.load(other)) == {}
+    cam.with_name("cam.edits.hframe").rename(cam.with_name("front.edits.hframe"))
+    assert boxed(hf.load(front)) == [1, 5, 8] and about_edits(hf.load(front)) == {}

@@ -4,8 +4,15 @@ import shutil
 
 import h5py
 import pytest
-from support.numbered_images import about_edits, boxed, draw_and_save, draw_on, image_folder
-from support.small_recordings import STORES, boxes, content, store
+from support.numbered_images import (
+    about_edits,
+    boxed,
+    draw_and_save,
+    draw_on,
+    image_folder,
+    write_image,
+)
+from support.small_recordings import STORES, boxes, content, demos, store
 
 import hfcore as hf
 
@@ -224,3 +231,60 @@ def test_edits_of_a_drive_or_its_camera_show_in_the_download_folder(tmp_path, dr
             boxed(frame) == [number * 100 + row for row in (1, 2, 3)] and about_edits(frame) == {}
         )
     assert boxed(hf.load(camera)) == [number * 100 + 2, number * 100 + 3]
+
+
+@pytest.mark.parametrize("opened", ["in the other order", "one source first"])
+def test_recovery_knows_a_track_that_is_shown_under_another_number(cameras, opened):
+    for camera in cameras:
+        draw_and_save(camera, "images", 2)
+    with pytest.raises(ZeroDivisionError), hf.edit(cameras) as editor:
+        editor.set_box(2, 2, (9, 9, 5, 5)), draw_on(editor, "images", 7)
+        raise ZeroDivisionError
+    if opened == "one source first":
+        with hf.edit(cameras[0]) as editor:
+            assert editor.recoverable == 0
+    with hf.edit(cameras[::-1]) as editor:
+        editor.recover()
+        assert boxed(editor.frame) == [2, 7, 102] and boxes(editor.frame, "images", ["x"]) == {
+            2: [(9,)]
+        }
+
+
+def test_edits_saved_into_our_own_file_show_beside_its_sidecar(cameras, tmp_path):
+    hf.save(hf.load(cameras[0]), own := tmp_path / "own.hframe")
+    with hf.edit(own) as alone:
+        draw_and_save([own, cameras[1]], "images", 1)
+        draw_on(alone, "images", 2)
+        assert alone.save() == own
+    assert boxed(hf.load(own)) == [1, 2]
+
+
+def test_a_new_box_goes_to_its_own_cameras_sidecar_in_a_dataset_folder(tmp_path):
+    for number in range(2):
+        folder = tmp_path / f"mav0/cam{number}"
+        for row in range(10):
+            write_image(folder / f"data/{10**18 + row * 10**8}.png", number * 100 + row)
+        lines = [f"{10**18 + row * 10**8},{10**18 + row * 10**8}.png\n" for row in range(10)]
+        (folder / "data.csv").write_text("#timestamp [ns],filename\n" + "".join(lines))
+        draw_and_save(folder / "data", f"cam{number}", 2)
+    draw_and_save(tmp_path / "mav0", "cam0", 7)
+    assert boxed(hf.load(tmp_path / "mav0/cam0/data")) == [2, 7]
+
+
+def test_save_as_keeps_an_episode_that_another_editor_saved(tmp_path):
+    path = demos(tmp_path)
+    with hf.edit(path, episode=0) as mine, hf.edit(path, episode=1) as theirs:
+        theirs.set_metadata("by", "them"), theirs.save()
+        mine.set_metadata("by", "me"), mine.save(tmp_path / "mine.edits.hframe")
+    assert [hf.load(path, episode=n).metadata["by"] for n in (0, 1)] == ["me", "them"]
+
+
+def test_a_sidecar_whose_sub_folder_is_gone_is_reported(run):
+    (run / "cam").rename(run / "front")
+    (run / "front/frame_0000.png").unlink()
+    assert "cam is gone" in about_edits(hf.load(run))["edits_not_shown"]
+
+
+def test_two_sidecars_open_their_sources_together(cameras):
+    sidecars = [draw_and_save(camera, "images", 3) for camera in cameras]
+    assert boxed(hf.load(sidecars)) == [3, 103]
