@@ -216,4 +216,6 @@ def edit(
     given = (rate, time_column, timestamp_unit, follow_links, progress, encoding)
     options = Options(clock, None, *given, skip_damaged_edits)
     opened = Recording(path_or_paths, options).open(episode)
-    return Editor(EditHistory(opened.source, opened.edits, opened))
+    history = EditHistory(opened.source, opened.edits, opened)
+    history.note_samples()
+    return Editor(history)

@@ -63,6 +63,11 @@ class EditHistory:
         self._grouped: dict[tuple[str, Any], Any] | None = None
         self._subscribers: list[Callable[[], None]] = []
 
+    def note_samples(self) -> None:
+        """Read the few samples by which the source is recognised if it changes before an edit."""
+        if self.saver and not self.closed:
+            self.on_disk(self.saver.opened.sources.register.read_landmarks)
+
     def subscribe(self, changed: Callable[[], None]) -> Callable[[], None]:
         """Call `changed` after each step, undo and save. Returns a function that unsubscribes."""
         self._subscribers.append(changed)

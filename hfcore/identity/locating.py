@@ -160,9 +160,14 @@ def locate(old: SampleIdentities, now: SourceSamples, keys_repeat: bool = False)
             return Located(old, now, by_content)
         confirmed |= by_content
         differing = {p: new for p, new in differing.items() if p not in confirmed}
+    if not now.named:
+        # A sample could not be read if its source was rewritten before the edit. Its timestamp
+        # counts only if the samples that were read at the opening are still at theirs.
+        unread = {p: differing.pop(p) for p in list(differing) if not known[p].content}
+        confirmed |= unread if confirmed and not differing else {}
     keyless = all(identity.key is None for identity in known.values())
     if keyless and not confirmed and len(now) == old.count:
-        differing = {position: position for position in known}
+        differing = {position: position for position in known if known[position].content}
     if now.channel.kind == "image":
         kept = _alike_images(old, now, differing)
     else:
@@ -234,12 +239,14 @@ def _between_neighbours(located: Located, same_key: bool) -> dict[int, int]:
     for position, identity in located.old.by_position.items():
         if position in found:
             continue
-        shifts = {side.new - side.old for side in located.found_around(position) if side}
+        sides = located.found_around(position)
+        between_two = all(sides) and not now.named
+        shifts = {side.new - side.old for side in sides if side}
         new = position + shifts.pop() if len(shifts) == 1 else -1
         if (
             0 <= new < len(now)
             and new not in taken
-            and now.content(new) == identity.content
+            and (now.content(new) == identity.content if identity.content else between_two)
             and (not same_key or now.key(new) == identity.key)
         ):
             found[position] = new
@@ -254,11 +261,12 @@ def _alike_images(
         return {}  # Neighbouring frames look alike too, and a cut video counts from zero again.
     known = old.by_position
     alike = {p: _alike(known[p], now, new) for p, new in differing.items() if known[p].thumbnail}
-    all_alike = bool(alike) and all(alike.values())
+    # An image without a thumbnail goes by the others, and one that was not read by its name.
+    none_unlike = all(alike.values())
     return {
         position: new
         for position, new in differing.items()
-        if alike.get(position, all_alike or not known[position].content)
+        if alike.get(position, none_unlike and (bool(alike) or not known[position].content))
     }
 
 

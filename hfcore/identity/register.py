@@ -22,6 +22,7 @@ from hfcore.model.frame_data import FrameData, main_channel
 
 LANDMARKS = 8
 """Besides the edited samples, this many are recorded along a channel to show how it changed."""
+_CAMERAS = 4
 _THUMBNAILS = 8
 """A thumbnail needs the image decoded, so a large edit makes only this many."""
 
@@ -71,6 +72,12 @@ class IdentityRegister:
         """Whether a channel is gone from its source, and not just in a source that is not open."""
         path = absent.origin.path
         return not path.exists() or any(origin.path == path for origin in self.origins.values())
+
+    def read_landmarks(self) -> None:
+        """Record the channels that are most likely to be edited, before their source can change."""
+        cameras = [name for name, now in self.samples.items() if now.channel.kind == "image"]
+        for name in filter(None, [main_channel(self._source.channels), *cameras[:_CAMERAS]]):
+            self._read(name, spread_positions(len(self.samples[name]), LANDMARKS))
 
     def carry_over(self, name: str, identities: Mapping[int, SampleIdentity]) -> None:
         """Take stored identities that are known to hold, so that they are not read again."""

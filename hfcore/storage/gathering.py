@@ -235,7 +235,7 @@ def _left_behind(stores: Stores, sources: OpenSources) -> Iterator[Finding]:
     """A source that was renamed and also changed no longer fits its sidecar's fingerprint."""
     used = {store.holder.path for store in (stores.main, *stores.others)} | stores.taken_over.keys()
     for source, names in sources.names_by_source.items():
-        if sidecar.beside(source) in used:
+        if sidecar.beside(source).exists():
             continue
         channels = [sources.register.samples[name] for name in names.values()]
         for path in [p for p in sidecar.orphans_beside(source) if p not in used][:_MOST_ORPHANS]:

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from hfcore.editing.editor import Editor, keep_alignment
 from hfcore.editing.workspace import Workspace
@@ -67,6 +67,9 @@ class Document(QObject):
         self._check_request = LatestRequest(workers, self._set_findings)
         self._nan_request = LatestRequest(workers, self.note_nans)
         self._overlay_request = LatestRequest(workers, self._set_overlays)
+        # Reading more samples must not delay the first images.
+        self._settled = QTimer(self, singleShot=True, interval=1500)
+        self._settled.timeout.connect(lambda: self.editor.history.note_samples())
         self._reset()
 
     def _reset(self) -> None:
@@ -143,6 +146,7 @@ class Document(QObject):
         self._rematch()
         self._recheck()
         self._find_overlays()
+        self._settled.start()
         in_memory = {
             n: c
             for n, c in self.sensors.items()

@@ -455,3 +455,20 @@ def test_a_source_that_was_changed_and_renamed_is_told_where_its_edits_are(cam):
     assert about_edits(hf.load(other)) == {}
     cam.with_name("cam.edits.hframe").rename(cam.with_name("front.edits.hframe"))
     assert boxed(hf.load(front)) == [1, 5, 8] and about_edits(hf.load(front)) == {}
+
+
+@pytest.mark.parametrize("timed", [True, False])
+@pytest.mark.parametrize(("numbers", "found"), [(range(4, 30), [13]), (range(100, 130), [])])
+def test_a_source_that_was_rewritten_before_the_first_edit(tmp_path, timed, numbers, found):
+    images = hf.load(image_folder(tmp_path / "cam", range(130))).channels["cam"].to_numpy()
+
+    def write(path, numbers):
+        times = {"time": np.array(numbers) % 100 / 10} if timed else {}
+        np.savez(path, cam=images[numbers].repeat(2, 1).repeat(2, 2), **times)
+
+    write(path := tmp_path / "run.npz", range(30))
+    with hf.edit(path) as editor:
+        write(path, numbers)
+        editor.set_box(editor.add_track("cam", "13"), 13, (1, 1, 5, 5))
+        editor.save()
+    assert boxed(hf.load(path)) == found
