@@ -128,9 +128,10 @@ def _mark_excluded(
 
 def _labels_channel(ranges: ResolvedRanges) -> Channel:
     """The records are made when they are first read, and not after every edit."""
-    labels = ranges.of_kind[LABEL]
-    samples = DeferredSamples(len(labels), (), label_dtype(labels), partial(label_records, labels))
-    starts_ns = np.sort(ranges.table_of(LABEL)["start_ns"])
+    labels, table = ranges.of_kind[LABEL], ranges.table_of(LABEL)
+    dtype = label_dtype(table["label_length"].max(), table["channel_length"].max())
+    samples = DeferredSamples(len(labels), (), dtype, partial(label_records, labels))
+    starts_ns = np.sort(table["start_ns"])
     return assemble(samples, Timebase.ordered(starts_ns), Layout("labels", ("time",)))
 
 

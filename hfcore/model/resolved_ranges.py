@@ -12,11 +12,13 @@ import numpy as np
 
 from hfcore.model.annotations.edits import other_keys
 from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED, Range, Span
+from hfcore.model.samples import as_items
 from hfcore.timing.units import Array
 
 KINDS = (LABEL, EXCLUSION, REVIEWED)
 _COLUMNS = np.dtype(
-    [("id", "i8"), ("start_ns", "i8"), ("stop_ns", "i8"), ("kind", "u1"), ("text", "i4")]
+    [(name, "i8") for name in ("id", "start_ns", "stop_ns")]
+    + [(name, "i4") for name in ("kind", "text", "label_length", "channel_length")]
 )
 
 
@@ -65,14 +67,19 @@ class ResolvedRanges:
         rows = []
         for span in gained:
             text = texts.setdefault(span.label, len(texts)) if span.kind == LABEL else 0
-            rows.append((span.id, span.start_ns, span.stop_ns, KINDS.index(span.kind), text))
+            times, lengths = (
+                (span.start_ns, span.stop_ns),
+                (len(span.label), len(span.channel or "")),
+            )
+            rows.append((span.id, *times, KINDS.index(span.kind), text, *lengths))
         new = np.array(rows, _COLUMNS)
-        kept = np.delete(self.table, self.table["id"].searchsorted([span.id for span in lost]))
-        return np.insert(kept, kept["id"].searchsorted(new["id"]), new), texts
+        kept = np.delete(as_items(self.table), self.table["id"].searchsorted([s.id for s in lost]))
+        places = kept.view(_COLUMNS)["id"].searchsorted(new["id"])
+        return np.insert(kept, places, as_items(new)).view(_COLUMNS), texts
 
     def table_of(self, kind: str) -> Array:
         """The rows of `table` for `of_kind[kind]`."""
-        rows: Array = self.table[self.table["kind"] == KINDS.index(kind)]
+        rows: Array = self.table.compress(self.table["kind"] == KINDS.index(kind))
         return rows
 
     def numbered(self, number: int | None) -> Span | None:

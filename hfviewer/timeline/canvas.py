@@ -85,7 +85,8 @@ class TimelineCanvas(QWidget):
         """Scroll to a new range, or to the heatmap if an alignment setting changed."""
         before, self._edits = self._edits, self._session.document.edits
         if before.ranges is not self._edits.ranges:
-            new = max(self._edits.ranges.keys() - before.ranges.keys(), default=None)
+            last = max(self._edits.ranges, default=None)
+            new = None if last in before.ranges else last
             self._outdated()
             self._reveal(lambda lane: isinstance(lane, SpanLane) and lane.holds(new))
         elif before.settings.get("alignment") is not self._edits.settings.get("alignment"):

@@ -132,13 +132,14 @@ class SpanLane(Lane):
         if len(places) == 0:
             return
         firsts, stops = (np.rint(x[places] - area.left()).astype(int) for x in (lefts, rights))
-        columns = np.minimum(firsts + np.arange(_NARROW)[:, None], stops - 1).clip(0, width - 1)
-        shown = np.full((_MOST_ROWS, width), -1)
+        steps = np.arange((stops - firsts).max())[:, None]
+        columns = np.minimum(firsts + steps, stops - 1).clip(0, width - 1)
+        shown = np.full((spans.rows.max() + 1, width), -1)
         shown[spans.rows[places], columns] = spans.label_numbers[places]
         numbers, inverse = np.unique(shown, return_inverse=True)
         palette = [0 if n < 0 else self._colour(n).rgba() for n in numbers.tolist()]
         pixels = np.array(palette, np.uint32)[inverse].reshape(shown.shape)
-        for row in range(self.height // _ROW):
+        for row in range(len(shown)):
             image = QImage(pixels[row].data, width, 1, QImage.Format.Format_ARGB32)
             painter.drawImage(
                 QRectF(area.left(), area.top() + row * _ROW + 2, width, _ROW - 5), image

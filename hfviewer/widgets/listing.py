@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRectF, QSize, QStringListModel, Qt
-from PySide6.QtGui import QColor, QIcon, QPainter, QPaintEvent
+from PySide6.QtGui import QColor, QIcon, QPainter, QPaintEvent, QPixmap
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from hfviewer.widgets.basic import RIGHT, draw_text, quietly, set_font, tip
@@ -19,6 +19,7 @@ _INDENT = 22
 _SCROLLBAR = 14
 """The width reserved for the scrollbar, so that text does not rewrap when it appears."""
 _MOST_LINES = 7
+_KEPT_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class _Delegate(QStyledItemDelegate):
         self._view = view
         self._model = model
         self._style = style
+        self._rows: dict[tuple[object, ...], QPixmap] = {}
 
     def _title_height(self, entry: Entry) -> int:
         metrics = self._view.fontMetrics()
@@ -65,11 +67,36 @@ class _Delegate(QStyledItemDelegate):
         return QSize(50, self._title_height(entry) + 8 + 15 * second)
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        entry, area = self._model.describe(self._model.keys[index.row()]), QRectF(option.rect)
-        painter.save()
+        """An edit repaints every row in view, so each is drawn once and then copied."""
+        entry, ratio = (
+            self._model.describe(self._model.keys[index.row()]),
+            self._view.devicePixelRatio(),
+        )
+        lit = bool(
+            option.state & (QStyle.StateFlag.State_Selected | QStyle.StateFlag.State_MouseOver)
+        )
+        mark = (
+            entry.mark.cacheKey()
+            if isinstance(entry.mark, QIcon)
+            else entry.mark and entry.mark.rgba()
+        )
+        size = option.rect.size()
+        key = (entry.title, entry.detail, mark, lit, size.toTuple(), ratio, colours.text)
+        if key not in self._rows:
+            if len(self._rows) > _KEPT_ROWS:
+                self._rows.clear()
+            pixmap = self._rows[key] = QPixmap(size * ratio)
+            pixmap.setDevicePixelRatio(ratio)
+            pixmap.fill(Qt.GlobalColor.transparent)
+            with QPainter(pixmap) as own:
+                own.setFont(painter.font())
+                self._draw(own, entry, QRectF(0, 0, size.width(), size.height()), lit)
+        painter.drawPixmap(option.rect.topLeft(), self._rows[key])
+
+    def _draw(self, painter: QPainter, entry: Entry, area: QRectF, lit: bool) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(Qt.PenStyle.NoPen)
-        if option.state & (QStyle.StateFlag.State_Selected | QStyle.StateFlag.State_MouseOver):
+        if lit:
             painter.setBrush(QColor(colours.control))
             painter.drawRoundedRect(area, 4, 4)
         if isinstance(entry.mark, QIcon):
@@ -119,7 +146,6 @@ class _Delegate(QStyledItemDelegate):
                 ),
                 colours.text,
             )
-        painter.restore()
 
 
 class Listing(QListView):
@@ -155,10 +181,14 @@ class Listing(QListView):
 
     def offer(self, keys: Sequence[Any], empty: str = "") -> None:
         if keys != self.keys:
-            at = self.verticalScrollBar().value()
+            before = len(self.keys)
+            self.selectionModel().reset()
+            if len(keys) < before:
+                self._model.removeRows(len(keys), before - len(keys))
             self._model.keys = keys
-            self._model.setStringList([""] * len(keys))
-            self.verticalScrollBar().setValue(at)
+            if len(keys) > before:
+                self._model.insertRows(before, len(keys) - before)
+            self.scheduleDelayedItemsLayout()
         self._empty = empty
         self.viewport().update()
 

@@ -181,8 +181,9 @@ def other_keys(old: Mapping[K, Any], new: Mapping[K, Any]) -> list[K]:
     """The keys that were removed, and those that were added or have another object as value."""
     if old is new:
         return []
-    differs = map(is_not, new.values(), map(old.get, new))
-    return [*filterfalse(new.__contains__, old), *compress(new, differs)]
+    others = list(compress(new, map(is_not, new.values(), map(old.get, new))))
+    none_removed = len(old) + sum(key not in old for key in others) == len(new)
+    return others if none_removed else [*filterfalse(new.__contains__, old), *others]
 
 
 def difference(old: Edits, new: Edits) -> Change:

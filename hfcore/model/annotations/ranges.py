@@ -148,13 +148,13 @@ def bounds(spans: Sequence[Span], kind: str, channel: str | None) -> list[tuple[
     ]
 
 
-def label_dtype(labels: Sequence[Span]) -> np.dtype[Any]:
-    texts = {"label": {s.label for s in labels}, "channel": {s.channel or "" for s in labels}}
-    fields = [(name, f"U{max([1, *map(len, found)])}") for name, found in texts.items()]
-    return np.dtype([("start_ns", "i8"), ("stop_ns", "i8"), *fields])
+def label_dtype(label_length: int, channel_length: int) -> np.dtype[Any]:
+    texts = [("label", f"U{max(label_length, 1)}"), ("channel", f"U{max(channel_length, 1)}")]
+    return np.dtype([("start_ns", "i8"), ("stop_ns", "i8"), *texts])
 
 
 def label_records(spans: Sequence[Span]) -> Array:
     labels = sorted((s for s in spans if s.kind == LABEL), key=lambda s: (s.start_ns, s.id))
     rows: list[Any] = [(s.start_ns, s.stop_ns, s.label, s.channel or "") for s in labels]
-    return np.array(rows, label_dtype(labels))
+    lengths = (max((len(row[at]) for row in rows), default=0) for at in (2, 3))
+    return np.array(rows, label_dtype(*lengths))

@@ -14,7 +14,7 @@ from hfcore.errors import HyperframeError
 from hfcore.model.annotations.box import BOX
 from hfcore.model.annotations.registry import ANNOTATION_TYPES
 from hfcore.model.annotations.types import AnnotationType
-from hfcore.model.samples import Samples
+from hfcore.model.samples import Samples, as_items
 from hfcore.model.timebase import Timebase
 from hfcore.timing.units import Array
 
@@ -43,11 +43,6 @@ def make_keys(
     return keys
 
 
-def _as_items(keys: Array) -> Array:
-    """Keyframes as plain bytes, which NumPy copies ten times as fast as records."""
-    return np.ascontiguousarray(keys).view(f"V{keys.itemsize}")
-
-
 def no_keys(type: AnnotationType) -> Array:
     return np.zeros(0, _key_dtype(len(type.fields)))
 
@@ -67,7 +62,7 @@ class Track:
     def with_keys(self, keys: Array) -> Track:
         """This track with `keys` added; they replace any on the same samples."""
         positions = np.concatenate([keys["position"], self.keys["position"]])
-        rows = np.concatenate([_as_items(keys), _as_items(self.keys)])
+        rows = np.concatenate([as_items(keys), as_items(self.keys)])
         merged = rows[np.unique(positions, return_index=True)[1]].view(self.keys.dtype)
         return replace(self, keys=merged, single=self.single and len(merged) <= 1)
 
@@ -123,7 +118,7 @@ class TrackPatch:
     def between(old: Track, new: Track) -> TrackPatch:
         before, after = old.keys["position"], new.keys["position"]
         _, in_old, in_new = np.intersect1d(before, after, assume_unique=True, return_indices=True)
-        same = in_new[_as_items(old.keys)[in_old] == _as_items(new.keys)[in_new]]
+        same = in_new[as_items(old.keys)[in_old] == as_items(new.keys)[in_new]]
         return TrackPatch(replace(new, keys=np.delete(new.keys, same)), np.delete(before, in_old))
 
     def applied(self, old: Track) -> Track:
