@@ -78,6 +78,7 @@ class Document(QObject):
         self._suggested_ns: int | None = None
         self.coverage: Coverage | None = None
         self.coverage_problem = ""
+        self.awaits_coverage = False
         self.nans: dict[str, Array | None] = {}
         self.overlays: dict[str, list[str]] = {}
         """The point clouds that can be drawn on each camera's images."""
@@ -228,12 +229,14 @@ class Document(QObject):
             return coverage
 
         if any(map(len, self.sensors.values())):
+            self.awaits_coverage = True
             self._coverage_request.ask(work)
         else:
             self._set_coverage_problem(HyperframeError("There are no samples to align."))
 
     def _set_coverage(self, coverage: Coverage) -> None:
         self.coverage = coverage
+        self.awaits_coverage = False
         self.coverage_problem = ""
         if coverage.settings.suggested:
             self._suggested_ns = coverage.settings.tolerance_ns
@@ -241,6 +244,7 @@ class Document(QObject):
 
     def _set_coverage_problem(self, error: HyperframeError) -> None:
         self.coverage = None
+        self.awaits_coverage = False
         self.coverage_problem = str(error)
         self.coverage_changed.emit()
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt
+from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt, QTimer
 from PySide6.QtGui import (
     QColor,
     QHelpEvent,
@@ -31,6 +31,7 @@ from hfviewer.widgets.theme import colours, faded
 
 RULER = 22
 _FIGURES = 76
+_COVERAGE_WAIT_MS = 33
 _KEYS = Qt.KeyboardModifier
 
 
@@ -46,6 +47,8 @@ class TimelineCanvas(QWidget):
         """A cached image of everything but the playhead, so that playback repaints only a strip."""
         self._drag: tuple[Drag, Axis] | None = None
         self._drawn_x, self._titles = 0, 100
+        self._patience = QTimer(self, singleShot=True, interval=_COVERAGE_WAIT_MS)
+        self._patience.timeout.connect(self.update)
         document = session.document
         for signal in (
             document.marks_changed,
@@ -105,8 +108,13 @@ class TimelineCanvas(QWidget):
             self._scrollbar.setValue(min(max(self._scrollbar.value(), least), top))
 
     def _outdated(self) -> None:
+        """An edit and the coverage that follows from it are painted together, if that is quick."""
         self._lanes = self._backdrop = None
-        self.update()
+        if not self._session.document.awaits_coverage:
+            self._patience.stop()
+            self.update()
+        elif not self._patience.isActive():
+            self._patience.start()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._outdated()

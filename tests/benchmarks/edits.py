@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import hfcore as hf
-from benchmarks.measure import verdict
+from benchmarks.measure import at_most, in_turn, verdict
 from benchmarks.window import opened, settle
 
 FRAMES = 18_000
@@ -82,4 +82,18 @@ def edits(data):
         yield verdict("the same from a script", measured, "≤ 2×", many <= 2 * few)
 
 
-ROWS = {"edits": edits}
+def saves(data):
+    add, count = WORK["labels"]
+    with tempfile.TemporaryDirectory(dir=data) as folder:
+        editors = [hf.edit(edited(folder, add, n)[0]) for n in (count, count // 10)]
+
+        def save(editor):
+            return lambda: (editor.add_label(1, 2, "more"), editor.save())
+
+        times = in_turn(*map(save, editors), 15)
+        for editor in editors:
+            editor.close()
+    yield at_most("saving a label into a `.hframe` with 10,000, against 1,000", *times, 2)
+
+
+ROWS = {"edits": edits, "saves": saves}

@@ -117,9 +117,11 @@ class TrackPatch:
     @staticmethod
     def between(old: Track, new: Track) -> TrackPatch:
         before, after = old.keys["position"], new.keys["position"]
-        _, in_old, in_new = np.intersect1d(before, after, assume_unique=True, return_indices=True)
-        same = in_new[as_items(old.keys)[in_old] == as_items(new.keys)[in_new]]
-        return TrackPatch(replace(new, keys=np.delete(new.keys, same)), np.delete(before, in_old))
+        if len(before) == 0:
+            return TrackPatch(new, before.copy())
+        counterparts = as_items(old.keys).take(before.searchsorted(after), mode="clip")
+        changed = new.keys.compress(counterparts != as_items(new.keys))
+        return TrackPatch(replace(new, keys=changed), before[~np.isin(before, after)])
 
     def applied(self, old: Track) -> Track:
         keys = old.without(self.removed).with_keys(self.changed.keys).keys
