@@ -60,7 +60,8 @@ class EditHistory:
         self._saved = Snapshot(edits, frozenset())
         self._steps = Steps()
         self._last_id = max(edits.numbers(), default=0)
-        self._grouped: dict[tuple[str, Any], Any] | None = None
+        self._grouped: list[tuple[str, Any]] | None = None
+        """Inside `one_step`, the entries that have changed so far."""
         self._subscribers: list[Callable[[], None]] = []
 
     def note_samples(self) -> None:
@@ -164,7 +165,7 @@ class EditHistory:
             with self.one_step(name, series):
                 self.amend(change)
                 assert self._grouped is not None
-                self._grouped |= change
+                self._grouped += change
 
     @contextmanager
     def one_step(self, name: str, series: object = None) -> Iterator[None]:
@@ -173,14 +174,14 @@ class EditHistory:
             yield
             return
         before = self.edits
-        self._grouped = {}
+        self._grouped = []
         try:
             yield
         except BaseException:
             self.edits = before
             raise
         finally:
-            keys = list(self._grouped)
+            keys = list(dict.fromkeys(self._grouped))
             self._grouped = None
         if keys:
             self._steps.record(name, before, self.edits, keys, series)

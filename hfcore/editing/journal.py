@@ -179,13 +179,16 @@ class Journal:
                 continue  # The crash may have cut the last line.
         if not replay.steps:
             return None
-        if not replay.before:
-            # Version 1 named the revision that it began from, and did not keep its values.
-            base = saved if header.get("revision") == revision else Edits()
-            change = replay.after
-            if self._register.watch.changed_since(path.stat().st_mtime_ns):
-                change["doubts", ""] = "its files are newer than the recovered journal"
-            return Leftover(path, replay.steps, base, change)
+        if replay.before:
+            return self._placed(path, replay, saved)
+        # Version 1 named the revision that it began from, and did not keep its values.
+        base = saved if header.get("revision") == revision else Edits()
+        if self._register.watch.changed_since(path.stat().st_mtime_ns):
+            replay.after["doubts", ""] = "its files are newer than the recovered journal"
+        return Leftover(path, replay.steps, base, replay.after)
+
+    def _placed(self, path: Path, replay: _Replay, saved: Edits) -> Leftover | None:
+        """A journal's change, on today's samples and under the numbers that `saved` uses."""
         before, after = (
             placed(Edits().changed(values), replay.records(), self._register, {})
             for values in (replay.before, replay.after)

@@ -168,7 +168,7 @@ class WatchedPath:
 
 
 class WatchedGrowingFile(WatchedPath):
-    """A video may grow while it is recorded, or be copied over with the same bytes.
+    """A video or a log may grow while it is recorded, or be copied over with the same bytes.
 
     Any other change to compressed data shows in a few blocks spread over the file.
     """

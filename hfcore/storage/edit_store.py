@@ -50,7 +50,7 @@ class EditStore:
             return beside
         seed = replace(own, skip_damaged=skip_damaged)
         too_large = own.kind == "hdf5" and source.stat().st_size > LARGEST_HDF5
-        return replace(beside, seed=seed) if too_large or seed.damage() else own
+        return replace(beside, seed=seed) if too_large or seed.skips_damage() else own
 
     @property
     def holder(self) -> EditStore:
@@ -65,15 +65,14 @@ class EditStore:
                 raise
             return EditsFile()
 
-    def damage(self) -> HyperframeError | None:
-        """The error that `read` skips, if it skips one."""
+    def skips_damage(self) -> bool:
+        """Whether `read` gives no edits because they are damaged."""
         try:
             if self.skip_damaged:
                 self.holder._read()
         except HyperframeError as error:
-            if error.code == DAMAGED_EDITS:
-                return error
-        return None
+            return error.code == DAMAGED_EDITS
+        return False
 
     def _read(self, known: EditsFile | None = None) -> EditsFile:
         try:
@@ -153,7 +152,7 @@ class EditStore:
                     edits,
                     sidecar.note_sources(edits, listed, self.sources, self.path, fingerprints),
                 )
-                if exists and self.damage():
+                if exists and self.skips_damage():
                     shutil.copy(self.path, f"{self.path}.damaged-{secrets.token_hex(2)}")
                 try:
                     sidecar.write(self.path, edits, overwrite=exists)

@@ -56,7 +56,7 @@ class Stores:
             main, first.sources[0], files[first], taken_over=_taken_over(first, files[first])
         )
         stores._note_damage(first)
-        if first.seed and first.seed.kind == "hdf5" and not first.damage():
+        if first.seed and first.seed.kind == "hdf5" and not first.skips_damage():
             message = (
                 f"{sources[0].name} is over 1 GB, so its edits are saved beside it, not into it."
             )
@@ -147,7 +147,7 @@ class Stores:
             self.others[store] = file
 
     def _note_damage(self, store: EditStore) -> None:
-        if store.damage():
+        if store.skips_damage():
             message = (
                 f"The edits in {store.holder.path.name} are damaged, and are not shown. "
                 "Saving keeps the damaged file."

@@ -99,7 +99,6 @@ class Share:
     edits: Edits
     numbers: Mapping[int, int] = field(default_factory=dict)
     """The shown number for each stored one. Two stores may use the same number."""
-
     alone: bool = False
     """Whether it is the only share. Its numbers are then shown as they are stored."""
 
