@@ -114,7 +114,7 @@ def sync(
     json: Json = False,
 ) -> None:
     """Measure each sensor's clock against a reference."""
-    from hfcore.batch.correcting import correct_clocks
+    from hfcore.editing.clocks import correct_clocks
     from hfcore.editing.workspace import Workspace
     from hfcore.sync.offset.all_sensors import SensorSync, measure_all_sensors
     from hfcore.sync.offset.pairwise import estimate_offset

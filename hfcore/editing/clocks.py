@@ -23,16 +23,20 @@ def _is_applied(editor: Editor, estimate: Estimate) -> bool:
 
 
 def correct_clocks(editor: Editor, estimates: Iterable[Estimate], alone: bool) -> list[str]:
-    """Correct each device by its least uncertain estimate. Returns the corrected channels."""
+    """Correct each device by its least uncertain estimate, all in one undo step.
+
+    Returns the corrected channels.
+    """
     settled: set[str] = set()
     moved = []
-    for estimate in sorted(estimates, key=lambda estimate: estimate.uncertainty):
-        name = estimate.channel
-        if name not in settled:
-            device = [name] if alone else device_of(editor.frame, name, estimate.reference)
-            names = [other for other in device if other not in settled]
-            settled.update(names)
-            if not _is_applied(editor, estimate):
-                editor.set_clock(names, estimate.offset, estimate.drift_ppm)
-                moved += names
+    with editor.history.one_step("Correct clocks"):
+        for estimate in sorted(estimates, key=lambda estimate: estimate.uncertainty):
+            name = estimate.channel
+            if name not in settled:
+                device = [name] if alone else device_of(editor.frame, name, estimate.reference)
+                names = [other for other in device if other not in settled]
+                settled.update(names)
+                if not _is_applied(editor, estimate):
+                    editor.set_clock(names, estimate.offset, estimate.drift_ppm)
+                    moved += names
     return moved
