@@ -1,15 +1,20 @@
-"""Applying all of a recording's measured clock offsets."""
+"""Applying measured clock offsets to a recording, or to every episode of a dataset."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 from hfcore.editing.editor import Editor
+from hfcore.editing.workspace import Workspace
+from hfcore.errors import CancelledError, HyperframeError, Progress, no_progress
 from hfcore.sync.offset.all_sensors import device_of
 from hfcore.sync.offset.estimate import Estimate
-from hfcore.timing.units import SECOND
+from hfcore.timing.clocks import Correction
+from hfcore.timing.units import SECOND, counted, exact
 
 _NOISE_SECONDS = 1e-5
+_NAMED_EPISODES = 3
 
 
 def _is_applied(editor: Editor, estimate: Estimate) -> bool:
@@ -40,3 +45,83 @@ def correct_clocks(editor: Editor, estimates: Iterable[Estimate], alone: bool) -
                     editor.set_clock(names, estimate.offset, estimate.drift_ppm)
                     moved += names
     return moved
+
+
+@dataclass(frozen=True)
+class EpisodeCorrections:
+    """The same corrections for every episode, whose editors are open."""
+
+    corrections: Mapping[str, Correction]
+    editors: tuple[Editor, ...]
+    """One for each episode that has any of the channels."""
+    lacking: Mapping[str, list[str]]
+    """For each channel that some episodes lack, those episodes."""
+    unreadable: Mapping[str, str]
+    """For each episode that could not be opened, why."""
+
+    def apply(self) -> None:
+        """Make one undo step in each editor that it changes. This reads no file."""
+        for editor in self.editors:
+            with editor.history.one_step("Correct clocks"):
+                for name, correction in self.corrections.items():
+                    if name in editor.history.source.channels:
+                        editor.set_clock(name, exact(correction.offset_ns), correction.drift_ppm)
+
+    @property
+    def sentence(self) -> str:
+        """What `apply` does, and which episodes it leaves out."""
+        present = [
+            name
+            for name in self.corrections
+            if any(name in editor.history.source.channels for editor in self.editors)
+        ]
+        episodes = counted(len(self.editors), "episode")
+        parts = [f"Corrected {', '.join(present) or 'nothing'} in {episodes}."]
+        parts += [f"{name} is not in {_listed(lack)}." for name, lack in self.lacking.items()]
+        if self.unreadable:
+            parts.append(f"Could not open {_listed(list(self.unreadable))}.")
+        return " ".join(parts)
+
+
+def _listed(episodes: list[str]) -> str:
+    more = len(episodes) - _NAMED_EPISODES
+    return ", ".join(episodes[:_NAMED_EPISODES]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def plan_all_episodes(
+    workspace: Workspace, corrections: Mapping[str, Correction], progress: Progress = no_progress
+) -> EpisodeCorrections:
+    """Open every episode, and change none. The window runs this on a worker, then `apply`."""
+    editors = []
+    lacking: dict[str, list[str]] = {}
+    unreadable = {}
+    episodes: list[str | None] = [*workspace.episodes] or [None]
+    for done, episode in enumerate(episodes):
+        progress(done, len(episodes))
+        label = episode or "the recording"
+        try:
+            editor = workspace.editor(episode)
+        except CancelledError:
+            raise
+        except HyperframeError as error:
+            unreadable[label] = str(error)
+            continue
+        absent = [name for name in corrections if name not in editor.history.source.channels]
+        for name in absent:
+            lacking.setdefault(name, []).append(label)
+        if len(absent) < len(corrections):
+            editors.append(editor)
+    return EpisodeCorrections(dict(corrections), tuple(editors), lacking, unreadable)
+
+
+def correct_all_episodes(
+    workspace: Workspace, corrections: Mapping[str, Correction], progress: Progress = no_progress
+) -> EpisodeCorrections:
+    """Replace these channels' corrections in every episode that has them, without saving.
+
+    Each episode starts at the given offset: drift counts from its own first timestamp. Cancelling
+    changes nothing.
+    """
+    plan = plan_all_episodes(workspace, corrections, progress)
+    plan.apply()
+    return plan
