@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from hfcore.storage.writer import Writer
     from hfcore.sync.checks.run import check
     from hfcore.sync.offset.estimate import Estimate, Evidence
-    from hfcore.sync.offset.pairwise import estimate_offset
+    from hfcore.sync.offset.estimating import estimate_offset, estimate_offsets
     from hfcore.timing.clocks import Correction
     from hfcore.training.datasets import ClipDataset, WindowDataset, collate
     from hfcore.training.table import FrameTable
@@ -49,6 +49,7 @@ __all__ = [
     "edit",
     "episodes",
     "estimate_offset",
+    "estimate_offsets",
     "export",
     "load",
     "save",
@@ -70,7 +71,7 @@ _HOMES = {
     "storage.writer": ["Writer"],
     "sync.checks.run": ["check"],
     "sync.offset.estimate": ["Estimate", "Evidence"],
-    "sync.offset.pairwise": ["estimate_offset"],
+    "sync.offset.estimating": ["estimate_offset", "estimate_offsets"],
     "timing.clocks": ["Correction"],
     "training.datasets": ["ClipDataset", "WindowDataset", "collate"],
     "training.table": ["FrameTable"],

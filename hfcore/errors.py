@@ -181,3 +181,11 @@ def refusal(path: Path, otherwise: str) -> HyperframeError:
     """For a file that a reader cannot use: what it really holds, if that is another format."""
     found = other_format(path) or Diagnosis("unreadable", otherwise)
     return HyperframeError(found.text, path=path, code=found.code)
+
+
+def part_of(progress: Progress, part: int, parts: int, length: int = 1) -> Progress:
+    """The `Progress` of `length` of several equal parts of the work, from `part` on."""
+    steps = 1000
+    return lambda done, total: progress(
+        part * steps + length * min(done * steps // max(total, 1), steps), parts * steps
+    )

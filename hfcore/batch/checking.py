@@ -15,7 +15,7 @@ from hfcore.readers.loading import Paths, load_all
 from hfcore.sync.checks.limits import threshold_findings
 from hfcore.sync.checks.report import report_html
 from hfcore.sync.checks.run import check
-from hfcore.sync.offset.all_sensors import measure_all_sensors
+from hfcore.sync.offset.survey import survey_clocks
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,5 @@ def report(results: list[CheckedEpisode], checks: Checks, progress: Progress = n
         for f in r.findings
     ]
     coverage = judged_coverage(worst.frame, checks.alignment.alignment(worst.frame))
-    return report_html(
-        worst.frame, findings, coverage, measure_all_sensors(worst.frame, progress=progress)
-    )
+    clocks = survey_clocks(worst.frame, progress=progress).solve(worst.frame)
+    return report_html(worst.frame, findings, coverage, clocks)

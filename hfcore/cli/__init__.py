@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    from hfcore.cli import batch, edits, inspecting, writing  # noqa: F401  They add commands.
+    from hfcore.cli import batch, edits, inspecting, sync, writing  # noqa: F401  They add commands.
     from hfcore.cli.app import app, run
 
     return run(app, "hfcore", arguments)

@@ -1,9 +1,9 @@
-"""Commands that look at a recording: `info`, `check` and `sync`."""
+"""Commands that look at a recording: `info` and `check`."""
 
 from __future__ import annotations
 
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -11,14 +11,11 @@ from hfcore.cli.app import app, progress_bar, say, say_json, with_groups
 from hfcore.cli.flags import (
     AlignFlags,
     CheckFlags,
-    EditsOutput,
     Json,
     LoadFlags,
     Sources,
     Text,
-    Texts,
 )
-from hfcore.cli.saving import save_edits
 from hfcore.errors import HyperframeError
 from hfcore.model.finding import Finding
 from hfcore.model.frame import Hyperframe
@@ -92,71 +89,3 @@ def check(
                 )
         say(", ".join(counted(count, severity) for severity, count in counts.items()))
     return int(counts["error"] > 0)
-
-
-@app.command()
-@with_groups
-def sync(
-    paths: Sources,
-    load: LoadFlags,
-    channel: Annotated[Text, Option(help="Measure only this channel.")] = None,
-    reference: Annotated[Text, Option(help="The channel whose clock is right.")] = None,
-    search: Annotated[str, Option(help='How far to look, or "all" for unrelated clocks.')] = "1s",
-    column: Annotated[Texts, Option(help="Compare this column of --channel.")] = None,
-    reference_column: Annotated[
-        Texts, Option(help="Compare with this column of the reference.")
-    ] = None,
-    apply: Annotated[bool, Option("--apply", help="Save the reliable corrections.")] = False,
-    alone: Annotated[
-        bool, Option("--alone", help="Do not correct the same device's other channels.")
-    ] = False,
-    output: EditsOutput = None,
-    json: Json = False,
-) -> None:
-    """Measure each sensor's clock against a reference."""
-    from hfcore.editing.clocks import correct_clocks
-    from hfcore.editing.workspace import Workspace
-    from hfcore.sync.offset.all_sensors import SensorSync, measure_all_sensors
-    from hfcore.sync.offset.pairwise import estimate_offset
-
-    if column and not channel:
-        raise HyperframeError("--column needs the channel that has it. Pass --channel.")
-    with progress_bar("Measuring") as progress:
-        editor = Workspace(Recording(paths, load.options(progress))).editor(load.episode)
-        frame = editor.frame
-        if channel:
-            one = estimate_offset(
-                frame,
-                channel,
-                reference,
-                search,
-                column or None,
-                reference_column or None,
-                progress=progress,
-            )
-            sensors = [
-                SensorSync(channel, "measured" if one.reliable else "unreliable", one, one.reason)
-            ]
-        else:
-            sensors = measure_all_sensors(frame, reference, search, progress)
-    rows: list[dict[str, Any]] = []
-    measured = {s.channel: s.estimate for s in sensors if s.status == "measured" and s.estimate}
-    moved = correct_clocks(editor, measured.values(), alone) if apply else []
-    saved = save_edits(editor, output)
-    for sensor in sensors:
-        facts = ("reference", "offset", "uncertainty", "drift_ppm", "reliable")
-        row = {"channel": sensor.channel, "status": sensor.status, "reason": sensor.reason}
-        rows.append(
-            row
-            | {n: getattr(sensor.estimate, n, None) for n in facts}
-            | {"applied": sensor.channel in moved}
-        )
-        detail = measured[sensor.channel].sentence if sensor.channel in measured else sensor.reason
-        if not json:
-            say(f"{sensor.channel}: {sensor.status}" + (f". {detail}" if detail else ""))
-    if json:
-        say_json({"sensors": rows, "saved": saved})
-    elif apply:
-        say(
-            f"Corrected {', '.join(sorted(moved))} in {saved}." if saved else "Nothing was changed."
-        )

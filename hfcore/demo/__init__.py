@@ -1,7 +1,7 @@
 """A generated recording: a rover follows a forklift through a warehouse for 20 seconds.
 
-Its camera starts late, has timestamps that are 40 ms late, and drops frames. Its lidar drops out
-once.
+Its camera begins after the other sensors, has timestamps that are 40 ms late, and drops frames. Its
+lidar has timestamps that are 25 ms early, and drops out once.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from hfcore.storage.layouts import save
 
 __all__ = ["demo_frame", "demo_path"]
 
-_VERSION = 2
+_VERSION = 3
 """Increase this when the demo changes, so that cached copies are regenerated."""
 
 

@@ -24,6 +24,7 @@ from hfcore.timing.units import SECOND, Array, date_ns
 START_NS = date_ns("2025-03-14 09:30:00")
 CAMERA_START, CAMERA_LATE = 0.6, 0.040
 CAMERA_DROPS = ((5.19, 5.29), (14.49, 14.69))
+LIDAR_EARLY = 0.025
 LIDAR_DROPOUT = (11.0, 12.2)
 _LABELS = (("pull away", 0.7, 2.5), ("swerve", 7.0, 13.2), ("turn to the docks", 16.5, 19.5))
 _CLASSES = {"forklift": "#f5a623", "pallet": "#4fc3f7", "person": "#ec6fb0"}
@@ -35,7 +36,7 @@ def record(progress: Progress) -> Hyperframe:
     image_times = _without(
         np.arange(CAMERA_START, drive.SECONDS - CAMERA_LATE, 1 / 30), *CAMERA_DROPS
     )
-    scan_times = _without(np.arange(0.013, drive.SECONDS, 0.1), LIDAR_DROPOUT)
+    scan_times = _without(np.arange(0.013 + LIDAR_EARLY, drive.SECONDS, 0.1), LIDAR_DROPOUT)
     progress(0, len(image_times) + len(scan_times))
     scene = Scene(rng)
     images, clouds = _render(scene, image_times, scan_times, progress)
@@ -46,7 +47,9 @@ def record(progress: Progress) -> Hyperframe:
             images, late, _calibration(camera.ROVER_FROM_CAMERA, intrinsics), kind="image"
         ),
         "imu": _imu(rng),
-        "lidar": _channel(clouds, scan_times, _calibration(lidar.ROVER_FROM_LIDAR), kind="points"),
+        "lidar": _channel(
+            clouds, scan_times - LIDAR_EARLY, _calibration(lidar.ROVER_FROM_LIDAR), kind="points"
+        ),
         "odometry": _odometry(rng),
         "battery": _battery(rng),
     }

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from hfcore.editing.editor import Editor
 from hfcore.editing.workspace import Workspace
 from hfcore.errors import CancelledError, HyperframeError, Progress, no_progress
-from hfcore.sync.offset.all_sensors import device_of
+from hfcore.sync.offset.devices import device_of
 from hfcore.sync.offset.estimate import Estimate
 from hfcore.timing.clocks import Correction
 from hfcore.timing.units import SECOND, counted, exact
@@ -27,24 +27,51 @@ def _is_applied(editor: Editor, estimate: Estimate) -> bool:
     return max(abs(first), abs(last)) <= max(estimate.uncertainty, _NOISE_SECONDS)
 
 
-def correct_clocks(editor: Editor, estimates: Iterable[Estimate], alone: bool) -> list[str]:
-    """Correct each device by its least uncertain estimate, all in one undo step.
-
-    Returns the corrected channels.
-    """
+def _devices(
+    editor: Editor, estimates: Sequence[Estimate], alone: bool, others: Iterable[Estimate]
+) -> Iterator[tuple[Estimate, list[str]]]:
+    """Each device's least uncertain estimate, and the channels that it corrects."""
+    known = {estimate.channel: estimate for estimate in (*others, *estimates)}
     settled: set[str] = set()
+    for estimate in sorted(estimates, key=lambda estimate: estimate.uncertainty):
+        name = estimate.channel
+        if name not in settled:
+            device = [name] if alone else device_of(editor.frame, name, estimate.reference)
+            names = [n for n in device if n not in settled and _agree(estimate, known.get(n))]
+            settled.update(names)
+            yield estimate, names
+
+
+def _agree(estimate: Estimate, other: Estimate | None) -> bool:
+    """A channel that was measured to have another offset is not on the device's clock."""
+    return (
+        not other or abs(estimate.offset - other.offset) <= estimate.uncertainty + other.uncertainty
+    )
+
+
+def correct_clocks(
+    editor: Editor, estimates: Sequence[Estimate], alone: bool, others: Iterable[Estimate] = ()
+) -> list[str]:
+    """Correct each estimate's device, all in one undo step. Returns the corrected channels.
+
+    `others` are reliable estimates that are not applied, but may set a channel apart from a device.
+    """
     moved = []
     with editor.history.one_step("Correct clocks"):
-        for estimate in sorted(estimates, key=lambda estimate: estimate.uncertainty):
-            name = estimate.channel
-            if name not in settled:
-                device = [name] if alone else device_of(editor.frame, name, estimate.reference)
-                names = [other for other in device if other not in settled]
-                settled.update(names)
-                if not _is_applied(editor, estimate):
-                    editor.set_clock(names, estimate.offset, estimate.drift_ppm)
-                    moved += names
+        for estimate, names in _devices(editor, estimates, alone, others):
+            if not _is_applied(editor, estimate):
+                editor.set_clock(names, estimate.offset, estimate.drift_ppm)
+                moved += names
     return moved
+
+
+def corrections_of(
+    editor: Editor, estimates: Sequence[Estimate], alone: bool
+) -> dict[str, Correction]:
+    """The corrections that the channels of these estimates' devices have now, if they have any."""
+    names = [name for _, device in _devices(editor, estimates, alone, ()) for name in device]
+    present = {name: editor.frame.channels[name].timebase.correction for name in names}
+    return {name: correction for name, correction in present.items() if correction}
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 
 from hfcore.editing.editor import Editor
 from hfcore.editing.history import EditHistory, OnDisk, at_once
@@ -91,13 +92,25 @@ class Workspace:
         return {editor.history: editor.history.snapshot() for editor in editors}
 
     def write(
-        self, snapshots: Mapping[EditHistory, Snapshot], path: PathLike | None, conflict: str
+        self,
+        snapshots: Mapping[EditHistory, Snapshot],
+        path: PathLike | None,
+        conflict: str,
+        overwrite: bool = True,
     ) -> dict[EditHistory, Snapshot]:
         savers = {history.saver: history for history in snapshots if history.saver}
         asked = {saver: snapshots[history] for saver, history in savers.items()}
-        written = write_edits(asked, path, conflict, overwrite=True)
+        written = write_edits(asked, path, conflict, overwrite)
         self._answered = False
         return {savers[saver]: snapshot for saver, snapshot in written.items()}
+
+    def save(self, current: Editor, path: PathLike | None) -> Path:
+        """Save every episode's edits in one write, as `Editor.save` does for one."""
+        assert self.recording
+        asked = self.snapshots(current)
+        for history, written in self.write(asked, path, "raise", overwrite=False).items():
+            history.note_saved(asked[history], written)
+        return self.recording.stores.main.path
 
     def close(self, keep_journal: bool = False) -> None:
         for editor in list(self.editors.values()):

@@ -6,11 +6,12 @@ Times here are float seconds from a channel's first timestamp.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
+from hfcore.model.channel import Channel
 from hfcore.timing.units import Array
 
 
@@ -140,6 +141,15 @@ class Motion:
         return bool(slow <= max(floor**2, 0.9 / width * rates[known].var(axis=0).sum()))
 
 
+@dataclass(eq=False)
+class Cost:
+    """How much of a long camera or lidar channel is read."""
+
+    samples_per_window: int
+    windows: list[tuple[float, float]] = field(default_factory=list)
+    """The windows that were read. Later comparisons use the same ones."""
+
+
 @dataclass(frozen=True, eq=False)
 class MotionSource:
     """One motion signal of a channel, which is read one time window at a time."""
@@ -149,11 +159,12 @@ class MotionSource:
     read: Callable[[float, float], Motion]
     floor: float = 0.0
     """Rates that vary by less than this count as no motion."""
-    images: bool = False
-    """True if it comes from images.
-
-    Those cost milliseconds each, so only a few windows are read.
-    """
+    cost: Cost | None = None
+    """Set if it is computed from images or scans. Those take milliseconds each."""
+    radians: float | None = None
+    """For a rotation, the radians in one of its units, if that is known."""
+    systematic: float = 0.0
+    """Seconds by which the signal may lead or lag the motion, however well the two fit."""
 
 
 def local_mean(values: Array, known: Array, sigma: float) -> Array:
@@ -173,6 +184,12 @@ def eroded(known: Array, reach: int) -> Array:
     misses = np.cumsum(np.concatenate([[0], np.ones(reach), ~known, np.ones(reach)]))
     clear: Array = misses[2 * reach + 1 :] == misses[: len(known)]
     return clear
+
+
+def at_most(channel: Channel, hertz: float) -> tuple[Channel, int]:
+    """Every nth sample of a channel that is faster than `hertz`, and that n."""
+    stride = max(int(np.ceil((channel.timebase.cadence.rate or 1) / hertz)), 1)
+    return channel[::stride], stride
 
 
 def rows_between(times: Array, start: float, stop: float) -> slice:

@@ -1,67 +1,70 @@
-"""A camera's rotational ego-motion, estimated from the optical flow in its images."""
+"""The optical flow of a camera's images, and the motion that follows from it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from hfcore.model import imaging
 from hfcore.model.channel import Channel
-from hfcore.motion.increments import Motion, local_mean, rows_between
-from hfcore.timing.matching import runs
+from hfcore.motion.cache import CachedRows
+from hfcore.motion.camera_rotation import CELLS, FEWEST_CORNERS, CornerFlows, rotation_steps
+from hfcore.motion.increments import Motion, at_most, rows_between
 from hfcore.timing.units import SECOND, Array
 
 _LONG_SIDE = 480
-_CELLS, _PER_CELL = 6, 5
-_FEWEST_CORNERS = 12
+_PER_CELL = 5
+_MOST_CORNERS = CELLS**2 * _PER_CELL
 _FASTEST_HZ = 65
-_SMOOTHING_IMAGES = 10
-"""The number of images over which the low-frequency part of the rotation is averaged."""
-
-
-@dataclass(frozen=True, eq=False)
-class _CornerFlow:
-    """The corners of one image and their optical flow, in units of the image's long side."""
-
-    corners: Array
-    cells: Array
-    arriving: Array
-    """The flow from the previous image; NaN where tracking failed."""
-    leaving: Array
 
 
 class OpticalFlow:
     """Computes each image's flow at most once, however many time windows include it."""
 
-    def __init__(self, camera: Channel, advance: Callable[[], None]) -> None:
-        stride = max(int(np.ceil((camera.timebase.cadence.rate or 1) / _FASTEST_HZ)), 1)
-        self._camera = camera[::stride]
+    def __init__(
+        self, camera: Channel, cached: Callable[[str], CachedRows], advance: Callable[[], None]
+    ) -> None:
+        self._camera, stride = at_most(camera, _FASTEST_HZ)
         self._advance = advance
         timestamps = self._camera.timestamps_ns
         self.times = (timestamps - timestamps[0]) / SECOND
         self.period = self._camera.timebase.cadence.period_ns / SECOND
-        self._flows: dict[int, _CornerFlow | None] = {}
+        self._flows = cached(f"flow/{stride}")
+        self._changes = cached(f"change/{stride}")
         self._turns: dict[tuple[int, int], Motion] = {}
-        self._changes: dict[int, float] = {}
         self._recent: dict[int, tuple[Array, Array] | None] = {}
+
+    @cached_property
+    def extent(self) -> tuple[float, float]:
+        """The width and height of the images, in units of their long side."""
+        images = (self._image(row) for row in range(len(self._camera)))
+        height, width = next((image[0].shape for image in images if image), (1, 1))
+        return width / max(width, height), height / max(width, height)
+
+    def corner_flows(self, start: float, stop: float) -> tuple[Array, CornerFlows]:
+        """The times of the images, and the flow from each to the next."""
+        rows = rows_between(self.times, start, stop)
+        flows = [self._flows.computed(row, self._flow) for row in range(rows.start, rows.stop - 1)]
+        table = np.array(flows, float).reshape(-1, _MOST_CORNERS, 7)
+        parts = table[..., 0:2], table[..., 2:4], table[..., 4:6], table[..., 6]
+        return self.times[rows], CornerFlows(*parts)
 
     def turning(self, start: float, stop: float) -> Motion:
         """Pan, tilt and roll, in radians for a typical focal length, and then zoom."""
         rows = rows_between(self.times, start, stop)
         key = (rows.start, rows.stop)
         if key not in self._turns:
-            steps = _rotation_steps(
-                [self._flow_at(row) for row in range(rows.start, rows.stop - 1)]
-            )
-            self._turns[key] = Motion.of(self.times[rows], steps, self.period, main=3)
+            times, flows = self.corner_flows(start, stop)
+            steps = rotation_steps(flows, flows.moving())
+            self._turns[key] = Motion.of(times, steps, self.period, main=3)
         return self._turns[key]
 
     def change(self, start: float, stop: float) -> Motion:
         """How much each image differs from the one before."""
         rows = rows_between(self.times, start, stop)
-        steps = [self._change(row) for row in range(rows.start, rows.stop - 1)]
+        steps = [self._changes.computed(r, self._change) for r in range(rows.start, rows.stop - 1)]
         return Motion.of(self.times[rows], np.array(steps).reshape(-1, 1), self.period)
 
     def _image(self, row: int) -> tuple[Array, Array] | None:
@@ -81,27 +84,36 @@ class OpticalFlow:
                 )
         return self._recent[row]
 
-    def _change(self, row: int) -> float:
+    def _change(self, row: int) -> Array:
         import cv2
 
-        if row not in self._changes:
-            first, second = self._image(row), self._image(row + 1)
-            self._changes[row] = np.nan
-            if first and second and first[0].shape == second[0].shape:
-                a, b = (cv2.blur(image[0], (5, 5)) for image in (first, second))
-                # Differences of a few levels are noise, which would drown a small moving thing.
-                self._changes[row] = cv2.mean(cv2.subtract(cv2.absdiff(a, b), 3))[0] / 255
-        return self._changes[row]
+        first, second = self._image(row), self._image(row + 1)
+        if not (first and second and first[0].shape == second[0].shape):
+            return np.array([np.nan])
+        a, b = (cv2.blur(image[0], (5, 5)) for image in (first, second))
+        # Differences of a few levels are noise, which would drown a small moving thing.
+        return np.array([cv2.mean(cv2.subtract(cv2.absdiff(a, b), 3))[0] / 255])
 
-    def _flow_at(self, row: int) -> _CornerFlow | None:
-        if row not in self._flows:
-            before, here, after = (self._image(r) for r in (row - 1, row, row + 1))
-            intervals = np.diff(self.times[max(row - 1, 0) : row + 2])
-            # Over unequal intervals, as at a dropped frame, the parallax does not cancel.
-            earlier = before[1] if before and np.ptp(intervals) < 0.5 * self.period else None
-            self._flows[row] = _track(earlier, here[1], after[1]) if here and after else None
-            self._change(row)
-        return self._flows[row]
+    def _flow(self, row: int) -> Array:
+        """A row for each corner, with the fields of `CornerFlows`. Unused rows are NaN."""
+        table = np.full((_MOST_CORNERS, 7), np.nan, np.float32)
+        before, here, after = (self._image(r) for r in (row - 1, row, row + 1))
+        self._changes.computed(row, self._change)
+        if not (here and after):
+            return table
+        image = here[1]
+        corners, cells = _corners(image)
+        if len(corners) < FEWEST_CORNERS:
+            return table
+        intervals = np.diff(self.times[max(row - 1, 0) : row + 2])
+        # Over unequal intervals, as at a dropped frame, the parallax does not cancel.
+        earlier = before[1] if before and np.ptp(intervals) < 0.5 * self.period else None
+        arriving = -_lucas_kanade(image, earlier, corners)
+        leaving = _lucas_kanade(image, after[1], corners)
+        from_centre = corners - np.array(image.shape[::-1]) / 2
+        table[: len(corners), :6] = np.hstack([from_centre, arriving, leaving]) / max(image.shape)
+        table[: len(corners), 6] = cells
+        return table
 
 
 def _corners(image: Array) -> tuple[Array, Array]:
@@ -112,8 +124,8 @@ def _corners(image: Array) -> tuple[Array, Array]:
     found = cv2.goodFeaturesToTrack(half, 500, 0.004, 5)
     corners = np.zeros((0, 2), np.float32) if found is None else found.reshape(-1, 2)
     corners = corners * round(len(image) / len(half))
-    column, row = (corners * _CELLS // image.shape[::-1]).astype(int).T
-    cells = row * _CELLS + column
+    column, row = (corners * CELLS // image.shape[::-1]).astype(int).T
+    cells = row * CELLS + column
     order = np.argsort(cells, kind="stable")
     rank = np.arange(len(order)) - np.searchsorted(cells[order], cells[order])
     kept = order[rank < _PER_CELL]
@@ -132,78 +144,3 @@ def _lucas_kanade(image: Array, other: Array | None, corners: Array) -> Array:
     if found.any():
         found &= errors <= 3 * np.median(errors[found]) + 1
     return np.where(found[:, None], ends.reshape(-1, 2) - corners, np.nan)
-
-
-def _track(before: Array | None, image: Array, after: Array) -> _CornerFlow | None:
-    corners, cells = _corners(image)
-    if len(corners) < _FEWEST_CORNERS:
-        return None
-    size, centre = max(image.shape), np.array(image.shape[::-1]) / 2
-    arriving, leaving = -_lucas_kanade(image, before, corners), _lucas_kanade(image, after, corners)
-    parts = (np.asarray(a / size, np.float32) for a in (corners - centre, arriving, leaving))
-    points, arriving, leaving = parts
-    return _CornerFlow(points, cells.astype(np.uint8), arriving, leaving)
-
-
-def _moving_cells(seen: list[_CornerFlow]) -> Array:
-    """Mask out cells that are fixed to the camera: a bonnet, a gripper or a burnt-in clock."""
-    cells = np.concatenate([s.cells for s in seen])
-    speeds = np.concatenate([np.linalg.norm(s.leaving, axis=1) for s in seen])
-    usual = np.full(_CELLS**2, np.nan)
-    for cell in np.unique(cells[np.isfinite(speeds)]):
-        usual[cell] = np.nanpercentile(speeds[cells == cell], 70)
-    if np.isnan(usual).all():
-        return np.ones(len(usual), bool)
-    moving: Array = ~(usual < 0.15 * np.nanpercentile(usual, 70))
-    return moving
-
-
-def _design(points: Array) -> Array:
-    """The design matrix, shaped (N, 2, 4): how pan, tilt, roll and zoom move each point."""
-    x, y = points.astype(float).T
-    return np.array([[1 + x * x, x * y, -y, x], [x * y, 1 + y * y, x, y]]).transpose(2, 0, 1)
-
-
-def _fit(points: Array, flow: Array) -> Array:
-    """Fit pan, tilt, roll and zoom to the flow, robustly against outlying corners."""
-    found = np.isfinite(flow[:, 0])
-    if np.count_nonzero(found) < _FEWEST_CORNERS:
-        return np.full(4, np.nan)
-    design, flow = _design(points[found]), flow[found].astype(float)
-    rows, motion = design.reshape(-1, 4), np.array([*np.median(flow, axis=0), 0, 0])
-    for _ in range(5):
-        residuals = ((flow - design @ motion) ** 2).sum(axis=1)
-        weighted = rows.T * np.repeat(1 / (1 + residuals / (np.median(residuals) + 1e-10)) ** 2, 2)
-        motion = np.linalg.solve(weighted @ rows + 1e-9 * np.eye(4), weighted @ flow.ravel())
-    return motion
-
-
-def _rotation_steps(flows: list[_CornerFlow | None]) -> Array:
-    """The rotation from each image to the next.
-
-    Translation moves near corners more than far ones, which a fit to one pair of images mistakes
-    for rotation. That parallax hardly changes from one pair to the next. So the high-frequency part
-    of the rotation comes from the change in each corner's flow, and only the low-frequency part
-    from the flow itself.
-    """
-    steps = np.full((len(flows), 4), np.nan)
-    if not any(flows):
-        return steps
-    moving = _moving_cells([seen for seen in flows if seen])
-    changes = steps.copy()
-    for row, seen in enumerate(flows):
-        if seen is not None:
-            used = moving[seen.cells]
-            points, arriving, leaving = seen.corners[used], seen.arriving[used], seen.leaving[used]
-            steps[row] = _fit(points + leaving / 2, leaving)
-            if row and np.isfinite(usual := (steps[row - 1] + steps[row]) / 2).all():
-                bend = (_design(points + leaving / 2) - _design(points - arriving / 2)) @ usual
-                changes[row] = _fit(points, leaving - arriving - bend)
-    # The two parts are joined by a symmetric filter: any other would shift the result in time.
-    for start, stop in runs(np.isfinite(changes[:, 0])).tolist():
-        quick = np.vstack([np.zeros(4), np.cumsum(changes[start:stop], axis=0)])
-        rest = steps[start - 1 : stop] - quick
-        steps[start - 1 : stop] = quick + local_mean(
-            rest, np.ones(len(rest), bool), _SMOOTHING_IMAGES
-        )
-    return steps

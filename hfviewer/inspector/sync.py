@@ -155,8 +155,8 @@ class SyncTab(Tab):
         self.outdated()
 
     def refresh(self) -> None:
-        from hfcore.sync.offset.all_sensors import device_of
-        from hfcore.sync.offset.pairwise import references
+        from hfcore.sync.offset.devices import device_of
+        from hfcore.sync.offset.references import references
 
         frame, channels, name = self.document.frame, self.document.sensors, self._name
         self.setEnabled(name in channels)
@@ -247,7 +247,7 @@ class SyncTab(Tab):
         )
 
     def _measure(self) -> None:
-        from hfcore.sync.offset.pairwise import estimate_offset
+        from hfcore.sync.offset.estimating import estimate_offset
 
         frame, name = self.document.frame, self._name
         given: tuple[Any, ...] = (
@@ -264,7 +264,7 @@ class SyncTab(Tab):
         )
 
     def _measure_all(self) -> None:
-        from hfcore.sync.offset.all_sensors import measure_all_sensors
+        from hfcore.sync.offset.survey import survey_clocks
 
         frame = self.document.frame
         reference = self._reference or None
@@ -283,7 +283,7 @@ class SyncTab(Tab):
 
         self.session.workers.task(
             "Measuring the clocks",
-            lambda progress: measure_all_sensors(frame, reference, search, progress),
+            lambda progress: survey_clocks(frame, reference, search, progress).solve(frame).sensors,
             done,
         )
 

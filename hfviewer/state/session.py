@@ -93,7 +93,7 @@ class Session(QObject):
         series: object = None,
     ) -> None:
         """Set a channel's total correction, and its device's unless that was turned off."""
-        from hfcore.sync.offset.all_sensors import device_of
+        from hfcore.sync.offset.devices import device_of
 
         frame = self.document.frame
         others = device_of(frame, channel, reference) if self.selection.now.whole_device else []

@@ -38,19 +38,22 @@ def test_the_planted_faults_are_found_and_nothing_else(path):
     found = hf.check(hf.load(path), deep=True)
     assert [(f.channel, f.kind) for f in found] == [
         ("camera", "late_start"),
+        ("lidar", "offset"),
         ("camera", "offset"),
         ("camera", "gap"),
         ("lidar", "gap"),
         ("camera", "gap"),
     ]
-    words = found[1].message.split()
-    assert float(words[3]) == pytest.approx(40, abs=1) and words[4:6] == ["ms", "late"]
+    for finding, size, way in ((found[1], 25, "early"), (found[2], 40, "late")):
+        words = finding.message.split()
+        assert float(words[3]) == pytest.approx(size, abs=1) and words[4:6] == ["ms", way]
 
 
 @pytest.mark.parametrize("row", [0, 250, 400])
 def test_the_lidar_lands_on_the_labelled_forklift(path, row):
     frame = hf.load(path)
     camera = frame.channels["camera"] = frame.channels["camera"]._corrected(Correction(-40_000_000))
+    frame.channels["lidar"] = frame.channels["lidar"]._corrected(Correction(25_000_000))
     scan = closest(frame.channels["lidar"].timestamps_ns, int(camera.timestamps_ns[row]))
     found = project(frame, "camera", row, "lidar", scan, (640, 360))
     x, y, w, h = frame.channels["camera/boxes"][row][["x", "y", "w", "h"]][0].tolist()

@@ -7,6 +7,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 import hfcore as hf
+from hfcore.sync.offset.survey import survey_clocks
 
 EPOCH_NS = 1_700_000_000 * 10**9
 GYRO = ["gyro_x", "gyro_y", "gyro_z"]
@@ -72,6 +73,10 @@ def camera(rng, angles, times, timestamps=None, bonnet=0):
         frame[120 - bonnet :] = wall[:bonnet, :160]
         cv2.add(frame, rng.integers(0, 5, frame.shape, np.uint8), frame)
     return channel(frames, times if timestamps is None else timestamps, kind="image")
+
+
+def clocks_of(frame, **options):
+    return survey_clocks(frame, **options).solve(frame)
 
 
 def trial(seed, related=True):

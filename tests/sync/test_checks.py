@@ -50,7 +50,10 @@ def test_jitter_bursts_and_events_are_healthy():
 
 def test_a_late_start_and_an_early_stop():
     late = only(check(a=signal(TIMES), b=signal(TIMES[150:])), "late_start")
-    assert (late.message, seconds(late)) == ("b starts 1.5 s late.", [0, 1.5])
+    assert (late.message, seconds(late)) == (
+        "b has no samples in the first 1.5 s of the recording.",
+        [0, 1.5],
+    )
     assert seconds(only(check(a=signal(TIMES), b=signal(TIMES[:1001])), "early_stop"))[0] == 10
 
 

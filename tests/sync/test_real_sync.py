@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from support.rigs import clocks_of
 
 import hfcore as hf
-from hfcore.sync.offset.all_sensors import measure_all_sensors
 from hfcore.sync.overlay import overlay_sources, project
 
 
@@ -20,7 +20,7 @@ def test_a_hardware_synced_camera_with_a_shift_put_in(real, shift_ms):
 
 
 def test_ground_truth_poses_agree_with_their_imu(real):
-    imu, poses = measure_all_sensors(hf.load(real / "datasets" / "euroc-v102-imu-gt"))
+    imu, poses = clocks_of(hf.load(real / "datasets" / "euroc-v102-imu-gt")).sensors
     assert (imu.status, poses.status) == ("reference", "measured")
     assert abs(poses.estimate.offset) < 2e-3
 

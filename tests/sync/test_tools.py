@@ -5,15 +5,16 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from support.rigs import EPOCH_NS, GYRO, channel, gyro, still, wander
+from support.rigs import EPOCH_NS, GYRO, channel, clocks_of, gyro, still, wander
 
 import hfcore as hf
 from hfcore.model import calibration
 from hfcore.model.coverage import Matcher
 from hfcore.model.rules import Settings
 from hfcore.sync.checks.report import report_html
-from hfcore.sync.offset.all_sensors import default_reference, device_of, measure_all_sensors
+from hfcore.sync.offset.devices import device_of
 from hfcore.sync.offset.marks import correction_from_marks
+from hfcore.sync.offset.references import default_reference
 from hfcore.sync.overlay import overlay_sources, project
 
 TIMES = np.arange(1000) / 100
@@ -30,7 +31,7 @@ def test_the_survey_gives_every_sensor_a_state():
         "cmd_vel": gyro(rng, angles, TIMES),
     }
     frame = hf.Hyperframe(channels)
-    states = measure_all_sensors(frame, progress=lambda done, total: steps.append(done / total))
+    states = clocks_of(frame, progress=lambda done, total: steps.append(done / total)).sensors
     assert default_reference(frame) == "imu"
     assert [s.status for s in states] == [
         "not measured", "measured", "reference", "unreliable", "not measured",
@@ -38,7 +39,7 @@ def test_the_survey_gives_every_sensor_a_state():
     assert [bool(s.reason) for s in states] == [True, False, False, True, True]
     assert steps == sorted(steps) and steps[-1] == 1
     assert (
-        measure_all_sensors(hf.Hyperframe({"battery": channels["battery"]}))[0].status
+        clocks_of(hf.Hyperframe({"battery": channels["battery"]})).sensors[0].status
         == "not measured"
     )
 
@@ -130,7 +131,7 @@ def test_the_report_stands_alone_keeps_text_as_text_and_shows_one_missing_frame(
     holed = np.delete(times, 31_234)
     frame = hf.Hyperframe({"cam": channel(times, times), "<b>行人</b>": channel(holed, holed)})
     coverage = Matcher(frame).coverage(Settings(tolerance_ns=10**6))
-    page = report_html(frame, hf.check(frame), coverage, measure_all_sensors(frame))
+    page = report_html(frame, hf.check(frame), coverage, clocks_of(frame))
     assert "<b>行人" not in page and "&lt;b&gt;行人&lt;/b&gt; has a gap" in page
     assert "49,999 of 50,000" in page and not re.search("<script|src=|href=", page)
     lane = ElementTree.fromstring(re.search("<svg.*</svg>", page)[0]).find("g")

@@ -13,8 +13,10 @@ from hfcore.model.finding import Finding
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import sensors
 from hfcore.model.rules import Settings, is_sensor
-from hfcore.sync.checks.run import in_order, offset_findings
-from hfcore.sync.offset.all_sensors import measure_all_sensors
+from hfcore.sync.checks.clocks import offset_findings
+from hfcore.sync.checks.run import in_order
+from hfcore.sync.offset.measuring import USUAL_REACH
+from hfcore.sync.offset.survey import survey_sensors
 from hfcore.timing.matching import runs
 from hfcore.timing.units import SECOND, counted, span_text
 
@@ -34,9 +36,10 @@ def threshold_findings(
     if max_gap_ns is not None:
         found += _gaps(frame, max_gap_ns)
     if max_offset_ns is not None:
-        states = measure_all_sensors(frame, search=2 + max_offset_ns / SECOND, progress=progress)
+        limit = max_offset_ns / SECOND
+        clocks = survey_sensors(frame, None, max(USUAL_REACH, 2 * limit), progress).solve(frame)
         allowed = f" At most {span_text(max_offset_ns)} is allowed."
-        broken = offset_findings(frame, states, max_offset_ns, "error")
+        broken = offset_findings(frame, clocks, limit, "error")
         found += [replace(finding, message=finding.message + allowed) for finding in broken]
     return in_order(found)
 

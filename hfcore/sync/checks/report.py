@@ -13,7 +13,7 @@ from hfcore.model.coverage import Coverage
 from hfcore.model.finding import SEVERITIES, Finding
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import sensors as sensor_channels
-from hfcore.sync.offset.all_sensors import SensorSync
+from hfcore.sync.offset.clocks import Clocks, SensorSync
 from hfcore.timing.matching import runs
 from hfcore.timing.units import SECOND, Array, clock_text, counted, span_text
 
@@ -45,19 +45,18 @@ def report_html(
     frame: Hyperframe,
     findings: Sequence[Finding],
     coverage: Coverage,
-    sensors: Sequence[SensorSync],
+    clocks: Clocks,
 ) -> str:
     names = [path.name for path in frame.context.paths] or ["Recording"]
     episode = frame.context.episode
     title = escape(" + ".join(names) + (f", episode {episode}" if episode else ""))
     counts = Counter(finding.severity for finding in findings)
     tally = ", ".join(counted(counts[level], level) for level in SEVERITIES if counts[level])
-    measured = sum(sensor.status == "measured" for sensor in sensors)
-    others = sum(sensor.status != "reference" for sensor in sensors)
+    others = sum(sensor.status != "reference" for sensor in clocks.sensors)
     tiles = (
         (tally or "None", "findings"),
         (f"{int(coverage.complete.sum()):,} of {coverage.candidates:,}", "frames complete"),
-        (f"{measured} of {others}" if sensors else "None", "clocks measured"),
+        (f"{len(clocks.measured)} of {others}" if others else "None", "clocks measured"),
     )
     channels = sensor_channels(frame.channels)
     parts = [
@@ -69,7 +68,7 @@ def report_html(
         "</div>",
         _section("Findings", _findings(frame, findings)),
         _section("Coverage", _coverage(frame, coverage)),
-        _section("Clocks", _clocks(sensors)),
+        _section("Clocks", _clocks(clocks)),
         _section("Channels", _channels(frame, coverage)),
     ]
     return (
@@ -109,15 +108,21 @@ def _findings(frame: Hyperframe, findings: Sequence[Finding]) -> str:
     return _table(("Severity", "Time", "Finding", "Kind"), rows) if rows else "<p>None.</p>"
 
 
-def _clocks(sensors: Sequence[SensorSync]) -> str:
-    def result_text(sensor: SensorSync) -> str:
+def _clocks(clocks: Clocks) -> str:
+    def result(sensor: SensorSync) -> str:
         if sensor.status == "reference":
             return "The others are timed against it."
-        reliable = sensor.estimate and sensor.estimate.reliable
-        return f"{sensor.estimate if reliable else sensor.reason}."
+        estimate = sensor.estimate
+        verdict = escape(f"{estimate if estimate and estimate.reliable else sensor.reason}.")
+        notes = " ".join(estimate.notes) if estimate else ""
+        return f"{verdict}<p>{escape(notes)}</p>" if notes else verdict
 
-    rows = [(escape(s.channel), _tag(s.status), escape(result_text(s))) for s in sensors]
-    return _table(("Sensor", "State", "Result"), rows) if rows else "<p>Not measured.</p>"
+    rows = [(escape(s.channel), _tag(s.status), result(s)) for s in clocks.sensors]
+    parts = [f"<p>{escape(clocks.headline)}.</p>", _table(("Sensor", "State", "Result"), rows)]
+    for latency in clocks.latencies:
+        joints = [(escape(joint.name), escape(latency.text_of(joint))) for joint in latency.joints]
+        parts += [f"<p>{escape(latency.sentence)}.</p>", _table(("Joint", "Latency"), joints)]
+    return "".join(parts)
 
 
 def _channels(frame: Hyperframe, coverage: Coverage) -> str:

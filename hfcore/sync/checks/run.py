@@ -5,18 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from hfcore.errors import HyperframeError, Progress, no_progress
+from hfcore.errors import HyperframeError, Progress, no_progress, part_of
 from hfcore.identity.findings import edit_findings
 from hfcore.model.finding import SEVERITIES, Finding
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import sensors
 from hfcore.storage import hframe_read
+from hfcore.sync.checks.clocks import clock_findings
 from hfcore.sync.checks.samples import sample_findings
 from hfcore.sync.checks.timestamps import extent_findings, timestamp_findings
-from hfcore.sync.offset.all_sensors import SensorSync, measure_all_sensors, part_of
-from hfcore.timing.units import SECOND
-
-_LEAST_OFFSET_NS = 2 * 10**6
+from hfcore.sync.offset.survey import survey_clocks
 
 
 def check(
@@ -39,7 +37,7 @@ def check(
         for at, (name, channel) in enumerate(channels.items()):
             found += sample_findings(name, channel, part_of(reading, at, len(channels)))
         found += _checksums(frame.context.paths, verifying)
-        found += offset_findings(frame, measure_all_sensors(frame, search="2s", progress=timing))
+        found += clock_findings(frame, survey_clocks(frame, progress=timing).solve(frame))
     progress(1, 1)
     from_readers = [f for f in frame.context.findings if f.channel is None or _concerns(f, frame)]
     return in_order(
@@ -81,21 +79,3 @@ def _checksums(paths: Sequence[Path], progress: Progress) -> Iterator[Finding]:
     files = [path for path in paths if path.is_file() and hframe_read.recognises(path)]
     for at, path in enumerate(files):
         yield from hframe_read.HframeFile(path).verify(part_of(progress, at, len(files)))
-
-
-def offset_findings(
-    frame: Hyperframe,
-    states: Sequence[SensorSync],
-    limit_ns: int = _LEAST_OFFSET_NS,
-    severity: str = "warning",
-) -> Iterator[Finding]:
-    """Findings for clocks that, even as corrected, are certainly off by more than `limit_ns`."""
-    for estimate in (state.estimate for state in states if state.estimate):
-        name, timebase = estimate.channel, frame.channels[estimate.channel].timebase
-        first, last = timebase.ends
-        drift = (estimate.drift_ppm - timebase.correction.drift_ppm) * 1e-6
-        worst = abs(estimate.residual) + abs(drift) * (last - first) / SECOND / 2
-        if estimate.reliable and worst > max(limit_ns / SECOND, estimate.uncertainty):
-            yield Finding("offset", severity, name, first, last + 1, f"{estimate.sentence}.")
-        elif estimate.suspect_ns:
-            yield Finding("offset", severity, name, *estimate.suspect_ns, f"{estimate.sentence}.")

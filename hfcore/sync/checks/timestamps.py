@@ -215,8 +215,8 @@ def extent_findings(channels: Mapping[str, Channel]) -> Iterator[Finding]:
     for name in main:
         (first, last), period = ends[name], channels[name].timebase.cadence.period_ns
         for kind, low, high, words in (
-            ("late_start", start, first, "starts {} late"),
-            ("early_stop", last, stop, "stops {} early"),
+            ("late_start", start, first, "has no samples in the first {} of the recording"),
+            ("early_stop", last, stop, "has no samples in the last {} of the recording"),
         ):
             if high - low > max(_LEAST_LATE_NS, 2.5 * period):
                 severity = "warning" if high - low > min(0.02 * (stop - start), 5e9) else "note"

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 
 import numpy as np
 
 from hfcore.model.channel import Channel
 from hfcore.model.frame import Hyperframe
 from hfcore.sync.offset.outcome import Curves, FailureReason, Outcome
+from hfcore.sync.offset.shift_search import peaks
+from hfcore.sync.offset.wording import brief_text, failure_text, result_text
 from hfcore.timing.clocks import Correction
-from hfcore.timing.units import SECOND, Array, clock_text, span_text
+from hfcore.timing.units import SECOND, Array
+
+_MOST_CANDIDATES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +32,9 @@ class Evidence:
     """Total offsets, in seconds."""
     fit: Array
     """The quality of the fit at each shift, from 0 to 1."""
+    _: KW_ONLY
+    reference: str = ""
+    """The channel that `reference_motion` is from. A sensor may be reached through another."""
 
 
 @dataclass(frozen=True)
@@ -54,16 +61,35 @@ class Estimate:
     evidence: Evidence | None = field(default=None, repr=False, compare=False)
     suspect_ns: tuple[int, int] | None = field(default=None, repr=False)
     """A time range where the clock is certainly wrong but no correction fits, as at a jump."""
+    _: KW_ONLY
+    readout: float | None = None
+    """A rolling shutter's seconds from its top row to its bottom. `offset` is the middle row's."""
+    candidates: tuple[float, ...] = field(default=(), repr=False)
+    """If it is not reliable, the values of `offset` that fit best, the best first."""
+    notes: tuple[str, ...] = field(default=(), repr=False)
+    """Sentences on what was compared, whether the answers agree, and what may explain them."""
 
     def __str__(self) -> str:
         return self.sentence
+
+    @property
+    def brief(self) -> str:
+        """The result in a few words, such as `81 ± 8 ms early`."""
+        return brief_text(self.residual, self.uncertainty) if self.reliable else "cannot tell"
 
     @property
     def correction(self) -> Correction:
         return Correction(round(self.offset * SECOND), self.drift_ppm)
 
 
-def estimate_from(frame: Hyperframe, name: str, reference: str, outcome: Outcome) -> Estimate:
+def estimate_from(
+    frame: Hyperframe, name: str, reference: str, outcome: Outcome, through: str, doubt: str = ""
+) -> Estimate:
+    """From an outcome against `reference` in corrected time.
+
+    `through` is the channel that its curves and its failure are about. `doubt` is a reason not to
+    rely on an outcome that has no failure of its own.
+    """
     channel = frame.channels[name]
     timebase, now = channel.timebase, channel.timebase.correction
     (first, last), their_first = timebase.ends, frame.channels[reference].timebase.ends[0]
@@ -81,11 +107,11 @@ def estimate_from(frame: Hyperframe, name: str, reference: str, outcome: Outcome
         offset = now.offset_ns / SECOND
         drift_ppm = now.drift_ppm
         residual = 0.0
-    reason = _reason(outcome, name, reference, residual, first - frame._zero_ns)
+    reason = doubt or failure_text(outcome, name, through, residual, first - frame._zero_ns)
     if reason:
         sentence = f"{name} cannot be timed against {reference}: {reason}"
     else:
-        sentence = _sentence(
+        sentence = result_text(
             name, reference, residual, outcome, drift_ppm - now.drift_ppm, bool(now)
         )
     start, stop = (first + round(time * SECOND) for time in outcome.between)
@@ -95,6 +121,8 @@ def estimate_from(frame: Hyperframe, name: str, reference: str, outcome: Outcome
         None: None,
     }
     curves = outcome.curves
+    moving = outcome.failure not in (FailureReason.CHANNEL_STILL, FailureReason.REFERENCE_STILL)
+    evidence = _evidence(curves, channel, their_first, drift_ppm, through) if curves else None
     return Estimate(
         offset=float(offset),
         uncertainty=float(outcome.uncertainty),
@@ -105,8 +133,9 @@ def estimate_from(frame: Hyperframe, name: str, reference: str, outcome: Outcome
         reference=reference,
         residual=float(residual),
         sentence=sentence,
-        evidence=_evidence(curves, channel, their_first, drift_ppm) if curves else None,
+        evidence=evidence,
         suspect_ns=suspect.get(outcome.failure),
+        candidates=_candidates(evidence) if evidence and reason and moving else (),
     )
 
 
@@ -117,64 +146,19 @@ def unmeasured(channel: Channel, name: str, reference: str, reason: str) -> Esti
     return Estimate(*numbers, False, reason, name, reference, 0.0, sentence)
 
 
-def offset_text(seconds: float) -> str:
-    """Format an offset to a tenth of a millisecond, however large it is."""
-    size = abs(seconds)
-    return f"{size * 1000:.1f} ms" if size < 1 else f"{size:,.4f} s"
+def _candidates(evidence: Evidence) -> tuple[float, ...]:
+    """The highest peaks of the fit, each placed between its samples by a parabola."""
+    shifts, fit = evidence.shifts, evidence.fit
+    rows = peaks(fit)[:_MOST_CANDIDATES]
+    rows = rows[fit[rows] >= fit.max(initial=0) / 2]
+    before, top, after = fit[rows - 1], fit[rows], fit[rows + 1]
+    steps = (before - after) / (2 * (before - 2 * top + after))
+    return tuple((shifts[rows] + steps * (shifts[rows + 1] - shifts[rows - 1]) / 2).tolist())
 
 
-def _sentence(
-    name: str, reference: str, residual: float, outcome: Outcome, drift_ppm: float, corrected: bool
-) -> str:
-    within = offset_text(math.ceil(outcome.uncertainty * 1e4) / 1e4)
-    drifting = f", and its clock {'loses' if drift_ppm > 0 else 'gains'} {abs(drift_ppm):.1f} ppm"
-    tail = drifting if abs(drift_ppm) >= 0.05 else ""
-    if abs(residual) <= outcome.uncertainty:
-        where = " in the middle" if tail else ""
-        return f"{name} is in sync with {reference}{where}, ±{within}{tail}"
-    how = f"{offset_text(residual)} {'late' if residual < 0 else 'early'}"
-    still = "still " if corrected else ""
-    return f"{name} is {still}stamped {how} against {reference}, ±{within}{tail}"
-
-
-def _reason(outcome: Outcome, name: str, reference: str, residual: float, lead_ns: int) -> str:
-    start, stop = (clock_text(lead_ns + round(time * SECOND)) for time in outcome.between)
-    size = span_text(abs(outcome.size) * SECOND)
-    again = f" ({size} apart)" if outcome.size else ""
-    return {
-        None: "",
-        FailureReason.NO_OVERLAP: (
-            'they do not overlap for long enough; if their clocks are unrelated, search "all"'
-        ),
-        FailureReason.TOO_SHORT: "the recording is too short, with too little motion to tell",
-        FailureReason.TOO_FEW_READABLE: (
-            "too few samples can be read, or the images have too little texture to track"
-        ),
-        FailureReason.CHANNEL_STILL: f"{name} shows too little motion",
-        FailureReason.REFERENCE_STILL: f"{reference} shows too little motion",
-        FailureReason.UNRELATED: "their motions seem unrelated at every shift in the search",
-        FailureReason.TOO_SMOOTH: "there is too little fast motion to determine the offset",
-        FailureReason.MOTION_REPEATS: (
-            f"the motion repeats, so several shifts fit equally well{again}"
-        ),
-        FailureReason.AT_SEARCH_EDGE: (
-            "the best fit lies at or beyond the edge of the search, "
-            f"near {span_text(residual * SECOND)}; search wider"
-        ),
-        FailureReason.OFFSET_JUMPS: (
-            f"the offset jumps by {size} between {start} and {stop}, so no single correction fits"
-        ),
-        FailureReason.OFFSETS_SCATTER: f"parts of the motion give offsets up to {size} apart",
-        FailureReason.PARTIAL_FIT: (
-            f"they fit only from {start} to {stop}, so a clock may jump there; search wider"
-        ),
-        FailureReason.LONE_EVENT: (
-            "only one sudden event is shared, and nothing confirms that it is the same one"
-        ),
-    }[outcome.failure]
-
-
-def _evidence(curves: Curves, channel: Channel, their_first: int, drift_ppm: float) -> Evidence:
+def _evidence(
+    curves: Curves, channel: Channel, their_first: int, drift_ppm: float, reference: str
+) -> Evidence:
     timebase, now = channel.timebase, channel.timebase.correction
     first = timebase.ends[0]
     since = (curves.times * SECOND + (first - now.offset_ns - timebase.first_ns)) / (
@@ -189,4 +173,5 @@ def _evidence(curves: Curves, channel: Channel, their_first: int, drift_ppm: flo
         curves.theirs,
         curves.shifts + (their_first - first + now.offset_ns) / SECOND - gained,
         curves.fit,
+        reference=reference,
     )

@@ -88,7 +88,7 @@ def _within(times: Array, duration: float) -> int:
 
 def _read(source: MotionSource) -> Motion:
     reach = _IMAGES_AT_EACH_END * source.period
-    if not source.images or source.duration <= 2 * reach:
+    if not source.cost or source.duration <= 2 * reach:
         return source.read(0, source.duration)
     ends = (0, reach), (source.duration - reach, source.duration)
     return Motion.joined([source.read(*end) for end in ends])

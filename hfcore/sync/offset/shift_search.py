@@ -20,6 +20,8 @@ _CHUNK = 60_000
 _FEWEST_SCALES = 14
 EXACT = 0.965
 """A fit above this is an exact match: two different strides of one gait never reach it."""
+_CLOSE, _LEAD = 0.9, 4
+"""A close fit stands out if the next peak leaves this many times as much motion unexplained."""
 _AUTOCORRELATION_SCALES = 40
 _RIVAL = (0.4, 0.75)
 """A second peak competes if it reaches this share of the best: with weak and strong evidence."""
@@ -42,6 +44,19 @@ class ShiftScores:
     flat: bool
     """The best fit is a plateau rather than a peak."""
 
+    @property
+    def stands_out(self) -> bool:
+        """Whether the best peak is close, and leaves far less unexplained than any other."""
+        best, *others = [*self.fit[peaks(self.fit)[:2]], 0.0]
+        return bool(best > EXACT or (best > _CLOSE and 1 - others[0] > _LEAD * (1 - best)))
+
+
+def peaks(fit: Array) -> Array:
+    """The rows at which a curve has a local maximum, the highest first."""
+    rows = 1 + np.flatnonzero((fit[1:-1] > fit[:-2]) & (fit[1:-1] >= fit[2:]))
+    ordered: Array = rows[np.argsort(-fit[rows], kind="stable")]
+    return ordered
+
 
 def scales_for(period: float) -> list[float]:
     """The time scales to try.
@@ -53,9 +68,17 @@ def scales_for(period: float) -> list[float]:
 
 
 def scan(
-    ours: Motion, theirs: Callable[[float, float], Motion], low: float, high: float, scale: float
+    ours: Motion,
+    theirs: Callable[[float, float], Motion],
+    low: float,
+    high: float,
+    scale: float,
+    preferred: tuple[float, float] | None = None,
 ) -> ShiftScores | None:
-    """Try the shifts from `low` to `high`. `None` if the two overlap at none of them."""
+    """Try the shifts from `low` to `high`. `None` if the two overlap at none of them.
+
+    Shifts outside the range `preferred` count only if they fit much better than any inside.
+    """
     if len(ours) < _FEWEST_SCALES:
         return None
     step = scale / _PER_SCALE
@@ -83,15 +106,20 @@ def scan(
     gain = gain * (weight >= 0.45 * weight[best]) * possible
     near = slice(max(best - _PER_SCALE * 4, 0), best + _PER_SCALE * 4)
     best = near.start + int(np.argmax(gain[near]))
+    shifts = step * np.arange(first, last + 1)
+    contenders = gain
+    if preferred:
+        inside = gain * (shifts > preferred[0] - step) * (shifts < preferred[1] + step)
+        if inside.max() >= _RIVAL[1] * gain[best] > 0:
+            contenders, best = inside, int(np.argmax(inside))
     y, y_known = their_band(first + best, 1)
     both = x_known & y_known
     best_fit, ratio = _evidence(x * both[:, None], y * both[:, None], int(both.sum()))
     chance = 18 + 1.8 * x.shape[1] * y.shape[1] + 2 * float(np.log1p(possible.sum() / _PER_SCALE))
     share = 1 if fit[best] > EXACT else 1 - 1.2 * chance / (ratio + 1e-9)
-    rival = _rival(gain, best, float(np.clip(share, *_RIVAL)))
+    rival = _rival(contenders, best, float(np.clip(share, *_RIVAL)))
     start, stop = _peak(gain, best, _RIVAL[1])
     flat = stop - start > 12 * _PER_SCALE
-    shifts = step * np.arange(first, last + 1)
     other = None if rival is None else float(shifts[rival])
     shift = float(shifts[best])
     return ShiftScores(scale, shifts, fit * possible, shift, best_fit, ratio / chance, other, flat)

@@ -10,12 +10,14 @@ import numpy as np
 from hfcore.motion.increments import Motion, MotionSource
 from hfcore.sync.offset.outcome import Curves, FailureReason, Outcome
 from hfcore.sync.offset.refine import refine
-from hfcore.sync.offset.shift_search import EXACT, ShiftScores, scales_for, scan
+from hfcore.sync.offset.shift_search import ShiftScores, scales_for, scan
 from hfcore.timing.units import Array
 
 _MARGIN = 2.5
 """Seconds scanned beyond the search range. A better fit there shows that one inside is false."""
 _FEWEST_SAMPLES = 45
+_RHYTHM_FIT = 0.9
+"""A pure rhythm has too few independent samples to count as related. It is known by its fit."""
 _CURVE_POINTS = 4000
 _DEPTH_SHOWN = 12
 
@@ -28,6 +30,8 @@ class Search:
     high: float
     least_fit: float
     advance: Callable[[], None]
+    narrow: bool = False
+    """Whether the user vouches for this range, which settles a repeating motion."""
 
     @property
     def centre(self) -> float:
@@ -49,9 +53,10 @@ class Search:
 def compare(search: Search, ours: Motion, read_theirs: Callable[[float, float], Motion]) -> Outcome:
     """Scan the shifts at each time scale, and refine the best one if it is unambiguous."""
     scans = []
+    preferred = (search.low, search.high) if search.narrow else None
     for scale in scales_for(search.period):
         search.advance()
-        if found := scan(ours, read_theirs, *search.around(0, 0), scale):
+        if found := scan(ours, read_theirs, *search.around(0, 0), scale, preferred):
             scans.append(found)
     if not scans:
         unreadable = len(ours) > 30 and np.isnan(ours.steps[:, 0]).mean() > 0.5
@@ -63,10 +68,12 @@ def compare(search: Search, ours: Motion, read_theirs: Callable[[float, float], 
         return Outcome(search.centre, FailureReason.NO_OVERLAP)
     scans.sort(key=lambda found: -found.evidence)
     related = [s for s in scans if s.evidence >= 1 and s.best_fit >= search.least_fit]
+    if search.narrow and not related:
+        related = [s for s in scans if s.best_fit > _RHYTHM_FIT]
     # Periodic motion such as a gait fits at every stride, so choosing one needs much more evidence.
     needed = 3 if any(s.rival is not None and s.best_fit > 0.7 for s in related) else 1
     clear = [s for s in related if s.rival is None and not s.flat]
-    clear = [s for s in clear if s.evidence >= needed or s.fit.max() > EXACT]
+    clear = [s for s in clear if s.evidence >= needed or s.stands_out or search.narrow]
     # A clear peak counts only if the scale with the most evidence also fits well there.
     clear = [s for s in clear if _fit_at(related[0], s) >= 0.75 * related[0].fit.max()]
     best = (clear or related or scans)[0]
@@ -114,8 +121,7 @@ def _failure_reason(
         return FailureReason.CHANNEL_STILL
     if not related and theirs.is_still(search.theirs.floor):
         return FailureReason.REFERENCE_STILL
-    # A pure rhythm has too few independent samples to count as related, however well it fits.
-    alike = related or [found for found in scans if found.best_fit > 0.9]
+    alike = related or [found for found in scans if found.best_fit > _RHYTHM_FIT]
     if not alike:
         return FailureReason.UNRELATED
     return (

@@ -9,23 +9,17 @@ import numpy as np
 
 from hfcore.motion.increments import Motion, MotionSource
 from hfcore.sync.offset.drift_fit import fit_offset_and_drift
-from hfcore.sync.offset.outcome import NO_MOTION, Curves, FailureReason, Outcome
+from hfcore.sync.offset.outcome import NO_MOTION, FailureReason, Outcome, mirrored
 from hfcore.sync.offset.window_match import Search, compare
 
 _WINDOW_SECONDS = 20.0
-_MOST_WINDOWS, _MOST_IMAGE_WINDOWS = 24, 7
-_IMAGES_PER_WINDOW = 330
-"""The number of images in one window of a long recording."""
+_MOST_WINDOWS = 24
+MOST_COSTLY_WINDOWS = 7
 _CANDIDATES = 40
 _WIDE_SEARCH_SECONDS = 12.0
 """A search over more seconds than this first finds a coarse shift from a single window."""
 _WORST_DRIFT = 300e-6
 _LONGEST_POOL = 3600.0
-_OTHER_SIDE: dict[FailureReason | None, FailureReason] = {
-    FailureReason.CHANNEL_STILL: FailureReason.REFERENCE_STILL,
-    FailureReason.REFERENCE_STILL: FailureReason.CHANNEL_STILL,
-}
-
 Window = tuple[float, float]
 
 
@@ -44,22 +38,10 @@ def measure(search: Search) -> Outcome:
     return fine
 
 
-def images_needed(search: Search) -> int:
-    """About how many images `measure` will read."""
-    needed = 0.0
-    for source in (search.ours, search.theirs):
-        most = _MOST_IMAGE_WINDOWS * (
-            _IMAGES_PER_WINDOW + (search.high - search.low) / source.period
-        )
-        if source.images:
-            needed += min(source.duration / source.period, most)
-    return round(needed)
-
-
 def _measure_in_windows(search: Search) -> Outcome:
-    if search.theirs.images and not search.ours.images:
+    if search.theirs.cost and not search.ours.cost:
         # Their windows are read with a margin, which costs less for a table than for images.
-        return _mirrored(_measure_in_windows(search.mirrored()))
+        return mirrored(_measure_in_windows(search.mirrored()))
     start = max(0.0, -search.high)
     stop = min(search.ours.duration, search.theirs.duration - search.low)
     if stop <= start:
@@ -68,6 +50,9 @@ def _measure_in_windows(search: Search) -> Outcome:
     ours = [search.ours.read(*window) for window in windows]
     theirs = [search.theirs.read(*search.around(*window)) for window in windows]
     outcomes = [_compare(search, a, b) for a, b in zip(ours, theirs, strict=True)]
+    cost = search.ours.cost
+    if cost and not cost.windows and any(outcome.failure is None for outcome in outcomes):
+        cost.windows += windows
     if len(outcomes) == 1:
         return outcomes[0]
     if sum(outcome.failure is None for outcome in outcomes) >= 2:
@@ -88,20 +73,17 @@ def _compare(search: Search, ours: Motion, theirs: Motion) -> Outcome:
 
 def _windows(search: Search, start: float, stop: float) -> list[Window]:
     """The window with the most motion in each of a few equal parts of the overlap."""
-    from_images = search.ours.images
-    length = max(
-        _IMAGES_PER_WINDOW * search.ours.period if from_images else _WINDOW_SECONDS,
-        8,
-        120 * search.period,
-    )
+    cost = search.ours.cost
+    if cost and cost.windows and start < cost.windows[0][1] and cost.windows[-1][0] < stop:
+        return [(max(low, start), min(high, stop)) for low, high in cost.windows]
+    usual = cost.samples_per_window * search.ours.period if cost else _WINDOW_SECONDS
+    length = max(usual, 8, 120 * search.period)
     shortest = max(8.0, 100 * search.period)
-    count = min(
-        int((stop - start) / shortest), _MOST_IMAGE_WINDOWS if from_images else _MOST_WINDOWS
-    )
+    count = min(int((stop - start) / shortest), MOST_COSTLY_WINDOWS if cost else _MOST_WINDOWS)
     if count < 3:
         return [(start, stop)]
     cuts = np.linspace(start, stop, count + 1).tolist()
-    guide, shift = (search.theirs, search.centre) if from_images else (search.ours, 0.0)
+    guide, shift = (search.theirs, search.centre) if cost else (search.ours, 0.0)
     windows = []
     for low, high in pairwise(cuts):
         search.advance()
@@ -114,7 +96,7 @@ def _most_active_window(source: MotionSource, start: float, stop: float, length:
     spare = stop - start - length
     if spare <= 0:
         return start, stop
-    if source.images:
+    if source.cost:
         return start + spare / 2, stop - spare / 2
     firsts = np.linspace(start, start + spare, min(int(2 * spare / length) + 2, _CANDIDATES))
     first = max(firsts.tolist(), key=lambda at: source.read(at, at + length).activity())
@@ -124,10 +106,10 @@ def _most_active_window(source: MotionSource, start: float, stop: float, length:
 def _coarse_shift(search: Search) -> Outcome:
     """Find a coarse shift by sliding one window of a channel along all of the other."""
     ours, theirs = search.ours, search.theirs
-    if (theirs.images, -theirs.duration) > (ours.images, -ours.duration):
-        return _mirrored(_coarse_shift(search.mirrored()))
+    if (bool(theirs.cost), -theirs.duration) > (bool(ours.cost), -ours.duration):
+        return mirrored(_coarse_shift(search.mirrored()))
     length = max(
-        2 * _IMAGES_PER_WINDOW * ours.period if ours.images else 3 * _WINDOW_SECONDS,
+        2 * ours.cost.samples_per_window * ours.period if ours.cost else 3 * _WINDOW_SECONDS,
         200 * search.period,
     )
     start, stop = max(0.0, -search.high), min(ours.duration, theirs.duration - search.low)
@@ -143,26 +125,3 @@ def _coarse_shift(search: Search) -> Outcome:
         if outcomes[-1].failure is None:
             return outcomes[-1]
     return max(outcomes, key=lambda outcome: outcome.evidence)
-
-
-def _mirrored(outcome: Outcome) -> Outcome:
-    """The same outcome, seen from the other channel."""
-    shift, curves = outcome.shift, outcome.curves
-    return replace(
-        outcome,
-        shift=-shift,
-        failure=_OTHER_SIDE.get(outcome.failure, outcome.failure),
-        at=outcome.at + shift,
-        drift=1 / (1 + outcome.drift) - 1,
-        size=-outcome.size if outcome.failure is FailureReason.OFFSET_JUMPS else outcome.size,
-        between=(outcome.between[0] + shift, outcome.between[1] + shift),
-        curves=curves
-        and Curves(
-            curves.their_times,
-            curves.theirs,
-            curves.times,
-            curves.ours,
-            -curves.shifts[::-1],
-            curves.fit[::-1],
-        ),
-    )

@@ -1,0 +1,121 @@
+"""Columns that lag the pose of their own channel, and which part of a channel gives its time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hfcore.sync.offset.clock_graph import best_routes
+from hfcore.sync.offset.comparison import Clock, Comparison
+from hfcore.sync.offset.motion_signals import MotionSignals, Part
+from hfcore.sync.offset.outcome import Curves, Outcome
+from hfcore.sync.offset.wording import rounded_text
+from hfcore.timing.units import SECOND
+
+_LEAST_LAG = 0.002
+_FILTER_SPREAD = 0.1
+"""A filter delays slow and quick motion differently, by about this share of its lag."""
+
+
+@dataclass(frozen=True)
+class ColumnLag:
+    channel: str
+    part: Part
+    columns: tuple[str, ...]
+    seconds: float
+    """How far the columns lag the pose. Negative if they lead it."""
+    uncertainty: float
+    period: float
+    timed_by_pose: bool
+
+    @property
+    def is_half_a_sample(self) -> bool:
+        """As when each value is the difference between the last two poses."""
+        return 0 < self.seconds < 0.55 * self.period
+
+    @property
+    def sentence(self) -> str:
+        columns = f"{self.part.value} ({', '.join(self.columns)})"
+        pose = "orientation" if self.part is Part.RATES else "position"
+        size = rounded_text(abs(self.seconds), self.uncertainty)
+        if not self.timed_by_pose:
+            lags = f"The {pose} of {self.channel} lags its own {columns} by {size}"
+            return f"{lags}, so it is timed by those"
+        verb = "lag" if self.seconds > 0 else "lead"
+        lags = f"The {columns} of {self.channel} {verb} its own {pose} by {size}"
+        return f"{lags}, so it is timed by its pose"
+
+
+def join_parts(
+    links: Sequence[Comparison], signals: Mapping[str, MotionSignals]
+) -> tuple[list[Comparison], list[ColumnLag], dict[str, Clock]]:
+    """Relate each channel's turn rates and velocities to its pose.
+
+    Returns the links with those relations, the lags, and the clock that stands for each channel.
+    """
+    links, lags = list(links), []
+    main = {name: (name, Part.POSE) for name in signals}
+    for name, own in signals.items():
+        for part in own.parts_beside_pose:
+            clock = (name, part)
+            found = _lag(links, clock)
+            if found is None:
+                links.append(Comparison(clock, (name, Part.POSE), "", Outcome(0, None, 0)))
+                continue
+            seconds, uncertainty = found
+            lagging = abs(seconds) > max(_LEAST_LAG, 1.5 * uncertainty)
+            # An IMU's orientation is computed from its gyro, so it can only be the later one.
+            by_pose = not (own.is_imu and part is Part.RATES) or (lagging and seconds > 0)
+            if not by_pose:
+                main[name] = clock
+            if lagging:
+                columns = tuple(own.column_names(part))
+                period = own.channel.timebase.cadence.period_ns / SECOND
+                seen = _lag_as_plotted(links, clock) or seconds
+                within = max(uncertainty, abs(seen - seconds))
+                lags.append(ColumnLag(name, part, columns, seen, within, period, by_pose))
+                links = _loosened(links, clock if by_pose else (name, Part.POSE), seconds)
+    return links, lags, main
+
+
+def _own_link(links: Sequence[Comparison], clock: Clock) -> Comparison | None:
+    return next((c for c in links if (c.ours, c.theirs) == (clock, (clock[0], Part.POSE))), None)
+
+
+def _lag(links: Sequence[Comparison], clock: Clock) -> tuple[float, float] | None:
+    """How far a part lags its channel's pose, and the uncertainty. `None` if nothing shows it."""
+    if own := _own_link(links, clock):
+        return -own.outcome.shift, own.outcome.uncertainty
+    if not any(clock in (link.ours, link.theirs) for link in links):
+        return None
+    found = best_routes(links, (clock[0], Part.POSE)).get(clock)
+    if found is None:
+        return None
+    at = found.route[0].outcome.at
+    lag = at - found.time(at)
+    return (lag, found.uncertainty) if abs(lag) > max(_LEAST_LAG, 2 * found.uncertainty) else None
+
+
+def _lag_as_plotted(links: Sequence[Comparison], clock: Clock) -> float | None:
+    """The lag of the largest motion, which is what a plot of the two shows."""
+    own = _own_link(links, clock)
+    if own is None or own.outcome.curves is None:
+        return None
+    curves, shifts = own.outcome.curves, own.outcome.shift * np.linspace(0.6, 1.4, 81)
+    return -float(min(shifts, key=lambda shift: _mismatch(curves, shift)))
+
+
+def _mismatch(curves: Curves, shift: float) -> float:
+    theirs = np.interp(curves.times + shift, curves.their_times, curves.theirs)
+    return -float(theirs @ curves.ours / (np.linalg.norm(theirs) or 1))
+
+
+def _loosened(links: Sequence[Comparison], clock: Clock, lag: float) -> list[Comparison]:
+    def loosen(link: Comparison) -> Comparison:
+        uncertainty = math.hypot(link.outcome.uncertainty, _FILTER_SPREAD * lag)
+        return replace(link, outcome=replace(link.outcome, uncertainty=uncertainty))
+
+    return [loosen(link) if clock in (link.ours, link.theirs) else link for link in links]

@@ -1,0 +1,82 @@
+"""Sentences that tell how an estimate was reached, and what may explain it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from hfcore.model.channel import Channel
+from hfcore.sync.offset.clock_graph import OpenLoop
+from hfcore.sync.offset.comparison import Comparison
+from hfcore.sync.offset.estimate import Estimate
+from hfcore.sync.offset.rolling_shutter import RollingShutter
+from hfcore.sync.offset.wording import brief_text, rounded_text
+from hfcore.timing.units import SECOND, span_text
+
+_MOST_COMPARISONS = 4
+_SHORTEST_FOR_DRIFT_NS = 60 * SECOND
+"""In a shorter recording, even a poor clock drifts too little to be seen."""
+_NEAR_HALF_A_SCAN = 0.15
+"""How close to half a scan's period an offset must be to look like it, as a share of the period."""
+
+
+def comparisons(
+    answers: Sequence[tuple[Comparison, float]], loop: OpenLoop | None
+) -> Iterator[str]:
+    """`answers` holds the residual that each comparison gives alone."""
+    for comparison, residual in answers[:_MOST_COMPARISONS]:
+        result = brief_text(residual, comparison.outcome.uncertainty)
+        yield f"{comparison.motion.capitalize()}, against {comparison.theirs[0]}: {result}"
+    if loop:
+        yield f"The uncertainty is widened, because {open_loop_text(loop)}"
+    elif len(answers) > 1 and _agree(answers):
+        yield "They agree"
+
+
+def _agree(answers: Sequence[tuple[Comparison, float]]) -> bool:
+    lows = [residual - c.outcome.uncertainty for c, residual in answers]
+    highs = [residual + c.outcome.uncertainty for c, residual in answers]
+    return max(lows) <= min(highs)
+
+
+def open_loop_text(loop: OpenLoop) -> str:
+    across = [link for link in loop.links if link.ours[0] != link.theirs[0]]
+    *others, last = sorted({clock[0] for link in across for clock in (link.ours, link.theirs)})
+    motions = " and ".join(sorted({link.motion for link in across}))
+    return (
+        f"the comparisons of {motions} between {', '.join(others)} and {last} disagree by "
+        f"{span_text(loop.miss * SECOND)}, so one of those signals may lag through a filter"
+    )
+
+
+def drift(channel: Channel, estimate: Estimate, measured: bool) -> Iterator[str]:
+    first, last = channel.timebase.ends
+    over = span_text(last - first)
+    if measured and estimate.drift_ppm:
+        verb = "loses" if estimate.drift_ppm > 0 else "gains"
+        yield f"As recorded, its clock {verb} {abs(estimate.drift_ppm):.1f} ppm over {over}"
+    elif last - first >= _SHORTEST_FOR_DRIFT_NS and not estimate.drift_ppm:
+        yield f"No drift is seen over {over}"
+
+
+def shutter(found: RollingShutter | None) -> Iterator[str]:
+    if found:
+        readout = rounded_text(found.readout, found.uncertainty)
+        yield f"Rolling shutter: {readout} from {found.direction}. The offset is the middle row's"
+
+
+def scan_timestamp(channel: Channel, estimate: Estimate) -> Iterator[str]:
+    """A spinning lidar's motion is that of the middle of its scan."""
+    period = channel.timebase.cadence.period_ns / SECOND
+    size = abs(estimate.offset)
+    half_a_scan = abs(size - period / 2) < _NEAR_HALF_A_SCAN * period
+    if (
+        channel.kind == "points"
+        and estimate.reliable
+        and half_a_scan
+        and size > estimate.uncertainty
+    ):
+        end = "start" if estimate.offset > 0 else "end"
+        yield (
+            f"That is about half a scan, so each scan seems to be stamped at its {end}. "
+            "Correcting it moves the timestamps to the middle of the scan"
+        )
