@@ -117,7 +117,16 @@ MENUS: dict[str, list[Spec | str | None]] = {
         S("deep_check", "Check the samples and clocks", short="Deep check"),
         S("measure", "Measure the selected channel"),
         S("measure_all", "Measure all channels"),
+        S("measure_on_opening", "Measure the clocks on opening", ALWAYS, checkable=True),
+        GAP,
+        S("fix_all", "Fix all clocks that are off", "clocks off"),
         S("apply", "Apply what was measured"),
+        S(
+            "apply_to_episodes",
+            "Apply the channel's correction to all episodes…",
+            "episodes",
+            "Apply to all episodes…",
+        ),
         GAP,
         S("mark_channel", "Mark an event on the selected channel", short="Mark it"),
         S("mark_reference", "Mark the same event on the reference", short="Mark reference"),
@@ -213,7 +222,12 @@ class Actions(dict[str, QAction]):
         self._bind_keys()
         self.restyle()
         document = session.document
-        for signal in (document.changed, session.selection.changed, session.playhead.mode_changed):
+        for signal in (
+            document.changed,
+            session.selection.changed,
+            session.playhead.mode_changed,
+            session.measuring.changed,
+        ):
             signal.connect(self.update_state)
         session.restyled.connect(self.restyle)
         for name, members in CONTEXT_MENUS.items():
@@ -296,6 +310,7 @@ class Actions(dict[str, QAction]):
             "episodes": document.workspace.episodes,
             "undo": document.editor.history.undo_name is not None,
             "redo": document.editor.history.redo_name is not None,
+            "clocks off": self._session.measuring.off,
             "doubts": document.edits.doubts,
             "aside": any(group.hides_edits for group in document.edits.aside.values()),
             "camera": chosen.camera,
@@ -317,6 +332,7 @@ class Actions(dict[str, QAction]):
             "box_tool": tool != "select",
             "loop": session.playhead.loop,
             "light": session.preferences.get("theme") == "light",
+            "measure_on_opening": session.preferences.get("measure_on_opening"),
             "overlay": session.selection.now.overlay,
             "show_aligned": session.selection.now.show_aligned,
         }

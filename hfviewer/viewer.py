@@ -64,7 +64,10 @@ class Viewer:
         session.playhead.seek(resolve_time(session.document.frame, time))
 
     def wait_idle(self, timeout: float = 60) -> None:
-        """Run the window until every panel shows the playhead's sample and no work is left."""
+        """Run the window until every panel shows the playhead's sample and no work is left.
+
+        It does not wait for the clocks that are measured in the background after opening.
+        """
         deadline = time.monotonic() + timeout
         idle_passes = 0
         while idle_passes < 8:  # Nested layouts settle one level in each pass.

@@ -26,6 +26,7 @@ import hfcore
 from hfviewer.actions import Actions
 from hfviewer.commands.boxes import Boxes
 from hfviewer.commands.classes import Classes
+from hfviewer.commands.clocks import ClockCommands
 from hfviewer.commands.files import Files
 from hfviewer.commands.navigation import Navigation
 from hfviewer.commands.ranges import RangeCommands
@@ -38,7 +39,7 @@ from hfviewer.inspector.annotate import AnnotateTab
 from hfviewer.inspector.channels import ChannelsCard
 from hfviewer.inspector.episodes import EpisodesCard
 from hfviewer.inspector.metadata import MetadataTab
-from hfviewer.inspector.sync import SyncTab
+from hfviewer.inspector.sync.tab import SyncTab
 from hfviewer.panels.area import PanelArea
 from hfviewer.state.collector import Collector
 from hfviewer.state.session import Session
@@ -87,7 +88,7 @@ class Window(QMainWindow):
         self.commands = [
             self.saving,
             self.files,
-            *(c(self, session) for c in (Navigation, Boxes, Classes, RangeCommands)),
+            *(c(self, session) for c in (Navigation, Boxes, Classes, RangeCommands, ClockCommands)),
         ]
         session.document.opened.connect(self._opened)
         self.start = StartPage(session, actions, self.files.open_paths)
@@ -101,7 +102,8 @@ class Window(QMainWindow):
         self.timeline, self.inspector = Timeline(session, actions), QTabWidget(documentMode=True)
         self.align, self.sync = AlignTab(session, actions), SyncTab(session, actions)
         self.annotate, self.metadata = AnnotateTab(session, actions), MetadataTab(session)
-        for title in ("Align", "Sync", "Annotate", "Metadata"):
+        self.inspector.addTab(self.sync, "Sync")  # It scrolls by itself, between fixed buttons.
+        for title in ("Align", "Annotate", "Metadata"):
             self.inspector.addTab(scrolling(getattr(self, title.lower())), title)
         self.inspector.tabBar().setDrawBase(False)
         self.inspector.setMinimumWidth(304)
@@ -265,18 +267,21 @@ class Window(QMainWindow):
     def do_reset_settings(self) -> None:
         def reset() -> None:
             self.session.preferences.reset("theme", "recent")
+            self.session.measuring.set_on_opening(True)
             self.actions_by_name.reset_keys()
             self._restyle()
             self.do_reset_layout()
 
-        text = "The theme, keys, layouts and recent files are forgotten. Edits are not touched."
+        text = (
+            "The theme, keys, layouts, recent files and other settings are forgotten. Edits stay."
+        )
         Prompt(self, "Reset all settings?", text, {"Reset": reset, "Cancel": None})
 
     def do_enlarge(self) -> None:
         self.area.enlarge()
 
     def do_show_sync(self) -> None:
-        self.inspector.setCurrentIndex(1)
+        self.inspector.setCurrentWidget(self.sync)
 
     def do_keys(self) -> None:
         actions = self.actions_by_name

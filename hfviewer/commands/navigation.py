@@ -110,6 +110,9 @@ class Navigation(Commands):
                 self.session.said.emit(
                     f"The deep check is done: {counted(len(findings), 'finding')}."
                 )
+                # Its findings have no estimates to fix a clock by. The motion is cached by now.
+                if self.session.measuring.clocks is None:
+                    self.session.measuring.measure_all()
 
         self.workers.task("Checking the samples", work, done)
 

@@ -15,8 +15,9 @@ from PySide6.QtWidgets import QCheckBox, QLineEdit
 from hfcore.errors import HyperframeError
 from hfcore.model.coverage import Coverage
 from hfcore.model.rules import methods_for
-from hfcore.timing.units import counted, span_text
+from hfcore.timing.units import SECOND, counted, span_text
 from hfviewer.inspector.tab import Tab
+from hfviewer.render.ticks import log_time_ticks, percent_ticks
 from hfviewer.state.session import Session
 from hfviewer.state.workers import LatestRequest
 from hfviewer.widgets.basic import (
@@ -30,12 +31,16 @@ from hfviewer.widgets.basic import (
     quietly,
     row,
 )
-from hfviewer.widgets.chart import Chart, Plot, Series, histogram
+from hfviewer.widgets.chart import Chart
+from hfviewer.widgets.chart_data import Plot, Series, histogram
 from hfviewer.widgets.fields import NO_LIMIT, Choice, Slider, tolerance_text, typed_tolerance
 from hfviewer.widgets.theme import channel_colour
 
 _DECADES = (5, 10)
 """The slider runs from 0.1 ms to 10 s; its last step is "no limit"."""
+_USUAL_DECADES = (-3, 0)
+"""The coverage chart spans 1 ms to 1 s, and more if the tolerance lies outside."""
+_LOWEST_DECADE = -6
 _STEPS = 40
 _TOP = (_DECADES[1] - _DECADES[0]) * _STEPS + 1
 _ROWS = 4
@@ -50,14 +55,22 @@ def _tolerance_at(position: int) -> int | None:
 
 def _plots(coverage: Coverage, shown: dict[str, QColor], detail: str) -> tuple[Plot, Plot, str]:
     limit = coverage.settings.tolerance_ns
-    marker = None if limit is None else math.log10(max(limit, 1))
-    low, high = min(math.floor(marker or 6), 6), max(math.ceil(marker or 9), 9)
-    x = np.linspace(max(low, 3), high, 120)
+    marker = None if limit is None else math.log10(max(limit, 1) / SECOND)
+    shown_decades = [*_USUAL_DECADES, *([] if marker is None else [marker])]
+    low = max(math.floor(min(shown_decades)), _LOWEST_DECADE)
+    x = np.linspace(low, math.ceil(max(shown_decades)), 120)
     series = [
-        Series(x, coverage.curve(name, 10**x), colour, name) for name, colour in shown.items()
+        Series(x, coverage.curve(name, 10**x * SECOND), colour, name)
+        for name, colour in shown.items()
     ]
-    ticks = [(float(n), span_text(10**n)) for n in range(max(low, 3), high + 1)]
-    curves = Plot(series, ticks, marker, (0, 1), "" if series else "No other channel to align")
+    curves = Plot(
+        series,
+        x_ticks=log_time_ticks,
+        y_ticks=percent_ticks,
+        y_range=(0, 1),
+        marker=marker,
+        caption="" if series else "No other channel to align",
+    )
     spread = Plot()
     if detail:
         errors = coverage.found[detail].match.error_ns[coverage.valid[detail]]
@@ -103,7 +116,7 @@ class AlignTab(Tab):
             lambda at: self.document.change_settings(self._series, tolerance_ns=_tolerance_at(at))
         )
         self.slider.sliderPressed.connect(lambda: setattr(self, "_series", object()))
-        self.curves, self.spread = Chart(118), Chart(84)
+        self.curves, self.spread = Chart(124), Chart(92)
         self.complete = label(role="figure", wrap=True)
         self.lacking = label(role="muted", wrap=True)
         self.channel = Choice(lambda name: session.selection.set(channel=name))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
@@ -13,11 +14,15 @@ from hfcore.identity.findings import DOUBTED, SET_ASIDE
 from hfcore.model.channel import outline
 from hfcore.model.finding import Finding
 from hfcore.timing.units import SECOND
+from hfviewer.state.measuring import error_text
 from hfviewer.state.session import Session
 from hfviewer.widgets.basic import action_button, button, column, label, row
 from hfviewer.widgets.flags import READER_FIELDS, without_flags
 from hfviewer.widgets.listing import Entry, Listing
 from hfviewer.widgets.theme import channel_colour, colours, icon
+
+if TYPE_CHECKING:
+    from hfcore.sync.offset.estimate import Estimate
 
 
 class ChannelsCard(QFrame):
@@ -27,6 +32,7 @@ class ChannelsCard(QFrame):
         self.setMinimumWidth(190)
         self._session = session
         self._names = list[str]()
+        self._off = session.measuring.off
         self.filter = QLineEdit(placeholderText="Filter channels", clearButtonEnabled=True)
         self.filter.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.filter.returnPressed.connect(self.filter.clearFocus)
@@ -38,6 +44,7 @@ class ChannelsCard(QFrame):
             session.panel_wanted.emit,
         )
         self.findings = Listing(self._finding, "wrapped", self._go_to)
+        self.findings.button_clicked.connect(self._fix)
         self.exclude = button(
             "Exclude it", self._exclude, hint="Keep this time range out of exports"
         )
@@ -108,9 +115,8 @@ class ChannelsCard(QFrame):
 
     def _list_findings(self) -> None:
         found = self._session.document.findings
-        fine = (
-            "The timing looks healthy. A deep check reads the samples too, and measures the clocks."
-        )
+        fine = "The timestamps look healthy. A deep check reads the samples too."
+        self._off = self._session.measuring.off
         self.findings.offer(found or [], "Checking…" if found is None else fine)
         self.exclude.setVisible(bool(self.findings.chosen()) and self.exclude.isVisible())
         self.timing.setVisible(any(READER_FIELDS.keys() & set(f.options) for f in found or ()))
@@ -122,13 +128,30 @@ class ChannelsCard(QFrame):
             any(f.kind == "separate_clocks" and f.severity == "error" for f in found or ())
         )
 
+    def _estimate(self, finding: Finding) -> Estimate | None:
+        """The estimate that fixes a finding."""
+        if finding.channel not in self._off:
+            return None
+        # A clock has been measured, so this import is no longer a slow one.
+        from hfcore.sync.checks.clocks import CLOCK_OFF
+
+        return self._off[finding.channel] if finding.code == CLOCK_OFF else None
+
+    def _fix(self, finding: Finding) -> None:
+        if estimate := self._estimate(finding):
+            self._session.fix_clocks([estimate])
+
     def _finding(self, finding: Finding) -> Entry:
+        mark = self._icons.get(finding.severity)
+        if estimate := self._estimate(finding):
+            title = f"{estimate.channel} is {error_text(estimate)}"
+            return Entry(title, "clock offset", mark, "Fix", finding.message)
         at = (
             ""
             if finding.start_ns is None
             else f"at {(finding.start_ns - self._session.playhead.whole[0]) / SECOND:.1f} s"
         )
-        return Entry(without_flags(finding).rstrip("."), at, self._icons.get(finding.severity))
+        return Entry(without_flags(finding).rstrip("."), at, mark)
 
     def _go_to(self, finding: Finding) -> None:
         session, start, stop = self._session, finding.start_ns, finding.stop_ns
@@ -145,7 +168,7 @@ class ChannelsCard(QFrame):
         )
         session.selection.set(range_ns=(start, stop) if partial else None)
         self.exclude.setVisible(partial)
-        if finding.kind in ("offset", "latency", "separate_clocks"):
+        if finding.kind in ("offset", "lag", "latency", "separate_clocks"):
             session.commands.run("show_sync")
 
     def _exclude(self) -> None:

@@ -18,7 +18,7 @@ from hfcore.identity.findings import DOUBTED, SET_ASIDE
 from hfcore.model.annotations.edits import Edits
 from hfcore.model.channel import Channel, is_table
 from hfcore.model.coverage import Coverage, Matcher
-from hfcore.model.finding import Finding
+from hfcore.model.finding import SEVERITIES, Finding
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import sensors
 from hfcore.model.rules import Settings
@@ -84,6 +84,7 @@ class Document(QObject):
         """The point clouds that can be drawn on each camera's images."""
         self._findings: list[Finding] | None = None
         self._deep: list[Finding] = []
+        self._of_clocks: list[Finding] = []
 
     @property
     def frame(self) -> Hyperframe:
@@ -112,7 +113,13 @@ class Document(QObject):
     @property
     def findings(self) -> list[Finding] | None:
         """`None` while the timing is being checked."""
-        return None if self._findings is None else list(dict.fromkeys(self._deep + self._findings))
+        if self._findings is None:
+            return None
+        # The deep check measures the clocks too, and may word the same result differently.
+        measured = {(finding.code, finding.channel) for finding in self._of_clocks}
+        deep = [f for f in self._deep if (f.code, f.channel) not in measured]
+        found = dict.fromkeys(self._of_clocks + deep + self._findings)
+        return sorted(found, key=lambda finding: SEVERITIES.index(finding.severity))
 
     @property
     def settings(self) -> Settings:
@@ -190,6 +197,10 @@ class Document(QObject):
 
     def set_deep_findings(self, findings: list[Finding]) -> None:
         self._deep = findings
+        self.findings_changed.emit()
+
+    def set_clock_findings(self, findings: list[Finding]) -> None:
+        self._of_clocks = findings
         self.findings_changed.emit()
 
     def _edited(self) -> None:

@@ -14,7 +14,14 @@ from hfviewer.state.workers import Workers
 VERSION = 1
 _PACKAGE = Path(__file__).resolve().parents[1]
 RESOURCES = next(p for p in (_PACKAGE / "resources", _PACKAGE.parent / "resources") if p.is_dir())
-_DEFAULTS: dict[str, Any] = {"theme": "dark", "recent": [], "keys": {}, "layouts": {}, "window": {}}
+_DEFAULTS: dict[str, Any] = {
+    "theme": "dark",
+    "recent": [],
+    "keys": {},
+    "layouts": {},
+    "window": {},
+    "measure_on_opening": True,
+}
 
 
 class Preferences:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 from PySide6.QtCore import QObject, Signal
 
 from hfcore.model.annotations.tracks import ResolvedTrack, Track
@@ -10,10 +13,14 @@ from hfcore.timing.matching import closest
 from hfcore.timing.units import exact
 from hfviewer.state.dispatch import Dispatcher
 from hfviewer.state.document import Document
+from hfviewer.state.measuring import ClockMeasurer
 from hfviewer.state.playhead import Playhead
 from hfviewer.state.preferences import Preferences
 from hfviewer.state.selection import Selection, SelectionState
 from hfviewer.state.workers import Workers
+
+if TYPE_CHECKING:
+    from hfcore.sync.offset.estimate import Estimate
 
 
 class Session(QObject):
@@ -41,6 +48,9 @@ class Session(QObject):
         # These two connect first, so every view finds them up to date.
         self.playhead = Playhead(self, self.document)
         self.selection = Selection(self, self.document)
+        self.measuring = ClockMeasurer(
+            self, self.workers, self.document, self.playhead, self.preferences, self.interactive
+        )
         self.selection.changed.connect(self._loop_selection)
 
     def _loop_selection(self) -> None:
@@ -84,6 +94,26 @@ class Session(QObject):
         if chosen.tracks and text and chosen.label == SelectionState.label:
             self.selection.set(label=text)
 
+    def fix_clocks(self, estimates: Sequence[Estimate]) -> None:
+        """Correct these clocks as one undo step, with their devices unless that was turned off."""
+        from hfcore.editing.clocks import correct_clocks
+
+        alone = not self.selection.now.whole_device
+        measured = self.measuring.clocks.measured if self.measuring.clocks else []
+        with self.document.editing("Fix clocks") as editor:
+            moved = correct_clocks(editor, estimates, alone, measured)
+            if moved:
+                others = f" and {len(moved) - 3} more" if len(moved) > 3 else ""
+                self.said.emit(f"Corrected {', '.join(moved[:3])}{others}. Undo takes it back.")
+
+    def moved_with(self, channel: str, reference: str | None = None) -> list[str]:
+        """`channel`, and its device's other channels unless that was turned off."""
+        from hfcore.sync.offset.devices import device_of
+
+        if not self.selection.now.whole_device:
+            return [channel]
+        return device_of(self.document.frame, channel, reference or self.measuring.reference_in_use)
+
     def correct_clock(
         self,
         channel: str,
@@ -93,14 +123,11 @@ class Session(QObject):
         series: object = None,
     ) -> None:
         """Set a channel's total correction, and its device's unless that was turned off."""
-        from hfcore.sync.offset.devices import device_of
-
         frame = self.document.frame
-        others = device_of(frame, channel, reference) if self.selection.now.whole_device else []
         drift = (
             frame.channels[channel].timebase.correction.drift_ppm
             if drift_ppm is None
             else drift_ppm
         )
         with self.document.editing("Correct clock", series) as editor:
-            editor.set_clock(list(dict.fromkeys([channel, *others])), exact(offset_ns), drift)
+            editor.set_clock(self.moved_with(channel, reference), exact(offset_ns), drift)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import os
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from threading import _register_atexit  # type: ignore[attr-defined]
 from typing import Any
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, Qt, QThread, Signal
 
 from hfcore.errors import CancelledError, HyperframeError, Progress
 
@@ -16,6 +19,20 @@ _HEAD_START = 0.25
 Work = Callable[[], Any]
 Done = Callable[[Any], object]
 Failed = Callable[[HyperframeError], object]
+_NICENESS = 5
+"""Not the lowest priority: a starved thread that holds Python's lock would freeze the window."""
+
+_exiting = threading.Event()
+# Python joins the workers before it runs `atexit` handlers, so a script that leaves its window open
+# would wait for work that nobody asked for. Only this hook of `threading` runs earlier.
+_register_atexit(_exiting.set)
+
+
+def _lower_priority() -> None:
+    if sys.platform == "linux":
+        os.nice(_NICENESS)  # It applies to this thread only. Qt's priorities have no effect here.
+    else:
+        QThread.currentThread().setPriority(QThread.Priority.LowPriority)
 
 
 @dataclass(eq=False)
@@ -33,7 +50,7 @@ class Task:
 
     def progress(self, done: int, total: int) -> None:
         self.done, self.total = done, total
-        if self.cancelled.is_set():
+        if self.cancelled.is_set() or _exiting.is_set():
             raise CancelledError("Cancelled.")
 
 
@@ -49,6 +66,8 @@ class Workers(QObject):
         self._long = ThreadPoolExecutor(4, "hfviewer-task")
         # One thread, so that journal lines and saves reach the disk in their order.
         self._disk = ThreadPoolExecutor(1, "hfviewer-disk")
+        self._idle = ThreadPoolExecutor(1, "hfviewer-idle", _lower_priority)
+        self._background: list[Task] = []
         self._running = 0
         self.unwatched = 0
         self._stopped = False
@@ -122,19 +141,34 @@ class Workers(QObject):
         self.tasks_changed.emit()
         return task
 
+    def background_task(self, work: Callable[[Progress], Any], done: Done, failed: Failed) -> Task:
+        """Low-priority work on the recording. It has no progress bar, and nobody waits for it."""
+        task = Task("", tied=True)
+
+        def finish(result: Any, error: Exception | None) -> None:
+            self._background.remove(task)
+            self.unwatched -= 1
+            if not task.cancelled.is_set():
+                self.settle(result, error, done, failed)
+
+        self._background.append(task)
+        self.unwatched += 1
+        self.submit(self._idle, lambda: work(task.progress), finish)
+        return task
+
     def next_epoch(self) -> None:
         self.epoch += 1
-        for task in self.tasks:
+        for task in self.tasks + self._background:
             if task.tied:
                 task.cancelled.set()
 
     def stop(self) -> None:
         """Finish pending writes to disk, and cancel all other work."""
         self._stopped = True
-        for task in self.tasks:
+        for task in self.tasks + self._background:
             task.cancelled.set()
         self._disk.shutdown()
-        for pool in (self.quick, self._long):
+        for pool in (self.quick, self._long, self._idle):
             pool.shutdown(cancel_futures=True)
 
 

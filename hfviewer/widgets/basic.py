@@ -8,7 +8,7 @@ from functools import lru_cache
 from html import escape
 
 from PySide6.QtCore import QRectF, QSize, Qt
-from PySide6.QtGui import QAction, QColor, QFont, QFontMetrics, QPainter, QPaintEvent
+from PySide6.QtGui import QAction, QColor, QFont, QFontMetrics, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QFormLayout,
@@ -16,6 +16,7 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QLabel,
     QLayout,
+    QMenu,
     QPushButton,
     QScrollArea,
     QSizePolicy,
@@ -88,6 +89,35 @@ class Elided(QLabel):
             if text_width(self.font(), text) > self.width():
                 text = self.fontMetrics().elidedText(text, mode, self.width() - 1)
             draw_text(painter, QRectF(self.rect()), text, colour, self.alignment())
+
+
+class MenuLabel(QPushButton):
+    """A line of small text that opens a menu. It is elided when too long."""
+
+    def __init__(self, fill: Callable[[QMenu], object]) -> None:
+        super().__init__(autoDefault=False)
+        self.setProperty("role", "menu")
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.whole_text = ""
+        self._fill = fill
+        self.clicked.connect(self._pop_up)
+
+    def setText(self, text: str) -> None:
+        self.whole_text = text
+        middle = Qt.TextElideMode.ElideMiddle
+        super().setText(
+            literal(self.fontMetrics().elidedText(f"{text} ▾", middle, self.width() - 4))
+        )
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.setText(self.whole_text)
+
+    def _pop_up(self) -> None:
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._fill(menu)
+        menu.popup(self.mapToGlobal(self.rect().bottomLeft()))
 
 
 def draw_text(
@@ -182,7 +212,7 @@ def column(*parts: Part, margins: Sequence[int] = (0, 0, 0, 0), spacing: int = 6
     return layout
 
 
-def form(*rows: tuple[str, QWidget | QLayout]) -> QFormLayout:
+def form(*rows: tuple[str, QWidget | QLayout], label_width: int = 0) -> QFormLayout:
     layout = QFormLayout()
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setHorizontalSpacing(12)
@@ -191,7 +221,7 @@ def form(*rows: tuple[str, QWidget | QLayout]) -> QFormLayout:
     layout.setLabelAlignment(LEFT)
     for title, field in rows:
         name = label(title, "field")
-        name.setMinimumHeight(26)
+        name.setMinimumSize(label_width, 26)
         layout.addRow(name, field)
     return layout
 

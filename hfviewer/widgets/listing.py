@@ -6,11 +6,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRectF, QSize, QStringListModel, Qt
-from PySide6.QtGui import QColor, QIcon, QPainter, QPaintEvent, QPixmap
+from PySide6.QtCore import (
+    QModelIndex,
+    QPersistentModelIndex,
+    QRectF,
+    QSize,
+    QStringListModel,
+    Qt,
+    Signal,
+)
+from PySide6.QtGui import QColor, QIcon, QMouseEvent, QPainter, QPaintEvent, QPixmap
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
-from hfviewer.widgets.basic import RIGHT, draw_text, quietly, set_font, tip
+from hfviewer.widgets.basic import CENTRE, RIGHT, draw_text, quietly, set_font, tip
 from hfviewer.widgets.theme import colours
 
 Index = QModelIndex | QPersistentModelIndex
@@ -20,6 +28,7 @@ _SCROLLBAR = 14
 """The width reserved for the scrollbar, so that text does not rewrap when it appears."""
 _MOST_LINES = 7
 _KEPT_ROWS = 100
+_BUTTON = QSize(36, 22)
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,14 @@ class Entry:
     title: str
     detail: str = ""
     mark: QColor | QIcon | None = None
+    button: str = ""
+    """The text of a small button at the right of a `wrapped` entry."""
+    hint: str = ""
+    """The tooltip, if it should say more than the entry."""
+
+
+def _button_area(row: QRectF) -> QRectF:
+    return QRectF(row.right() - _BUTTON.width() - 3, row.top() + 4, *_BUTTON.toTuple())
 
 
 class _Model(QStringListModel):
@@ -41,7 +58,7 @@ class _Model(QStringListModel):
         if role not in (Qt.ItemDataRole.ToolTipRole, Qt.ItemDataRole.AccessibleTextRole):
             return None
         entry = self.describe(self.keys[index.row()])
-        return tip(f"{entry.title}\n{entry.detail}".strip())
+        return tip(entry.hint or f"{entry.title}\n{entry.detail}".strip())
 
 
 class _Delegate(QStyledItemDelegate):
@@ -52,13 +69,14 @@ class _Delegate(QStyledItemDelegate):
         self._style = style
         self._rows: dict[tuple[object, ...], QPixmap] = {}
 
+    def _wrap_width(self, entry: Entry) -> int:
+        return self._view.width() - _INDENT - _SCROLLBAR - (_BUTTON.width() if entry.button else 0)
+
     def _title_height(self, entry: Entry) -> int:
         metrics = self._view.fontMetrics()
         if self._style != "wrapped":
             return metrics.height()
-        needed = metrics.boundingRect(
-            0, 0, self._view.width() - _INDENT - _SCROLLBAR, 999, _WRAPPED, entry.title
-        )
+        needed = metrics.boundingRect(0, 0, self._wrap_width(entry), 999, _WRAPPED, entry.title)
         return min(needed.height(), _MOST_LINES * metrics.lineSpacing())
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
@@ -81,7 +99,16 @@ class _Delegate(QStyledItemDelegate):
             else entry.mark and entry.mark.rgba()
         )
         size = option.rect.size()
-        key = (entry.title, entry.detail, mark, lit, size.toTuple(), ratio, colours.text)
+        key = (
+            entry.title,
+            entry.detail,
+            entry.button,
+            mark,
+            lit,
+            size.toTuple(),
+            ratio,
+            colours.text,
+        )
         if key not in self._rows:
             if len(self._rows) > _KEPT_ROWS:
                 self._rows.clear()
@@ -104,6 +131,11 @@ class _Delegate(QStyledItemDelegate):
         elif entry.mark:
             painter.setBrush(entry.mark)
             painter.drawEllipse(QRectF(area.left() + 6, area.top() + 7, 8, 8))
+        if entry.button:
+            painter.setBrush(QColor(colours.accent))
+            painter.drawRoundedRect(_button_area(area), 5, 5)
+            set_font(painter, 12, bold=True)
+            draw_text(painter, _button_area(area), entry.button, colours.on_accent, CENTRE)
         title = QRectF(
             area.left() + _INDENT,
             area.top() + 4,
@@ -135,7 +167,7 @@ class _Delegate(QStyledItemDelegate):
         set_font(painter, 12)
         if self._style == "wrapped":
             painter.setPen(QColor(colours.text))
-            title.setWidth(self._view.width() - _INDENT - _SCROLLBAR)
+            title.setWidth(self._wrap_width(entry))
             painter.drawText(title, _WRAPPED, entry.title)
         else:
             draw_text(
@@ -151,6 +183,9 @@ class _Delegate(QStyledItemDelegate):
 class Listing(QListView):
     """`style` is `one line`, `two lines` or `wrapped`. Entries are described when drawn."""
 
+    button_clicked = Signal(object)
+    """The key of the entry whose button was clicked."""
+
     def __init__(
         self,
         describe: Callable[[Any], Entry],
@@ -163,6 +198,7 @@ class Listing(QListView):
         self.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
         self._model = _Model(self, describe)
         self._empty = ""
+        self._pressed: Any = None
         self.setModel(self._model)
         self.setItemDelegate(_Delegate(self, self._model, style))
         self.setResizeMode(QListView.ResizeMode.Adjust)
@@ -204,6 +240,35 @@ class Listing(QListView):
                 ):
                     self.selectionModel().select(index, self.selectionModel().SelectionFlag.Select)
                     self.scrollTo(index)
+
+    def button_area(self, index: Index) -> QRectF:
+        """Empty if the entry has no button."""
+        has_one = index.isValid() and self._model.describe(self.keys[index.row()]).button
+        return _button_area(QRectF(self.visualRect(index))) if has_one else QRectF()
+
+    def _button_at(self, event: QMouseEvent) -> Any:
+        index = self.indexAt(event.position().toPoint())
+        on_button = self.button_area(index).contains(event.position())
+        is_left = event.button() == Qt.MouseButton.LeftButton
+        return self.keys[index.row()] if on_button and is_left else None
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._pressed = self._button_at(event)
+        if self._pressed is None:
+            super().mousePressEvent(event)
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        # The first click may have removed its entry, and the second must not act on the next one.
+        if self._button_at(event) is None:
+            super().mouseDoubleClickEvent(event)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        pressed = self._pressed
+        self._pressed = None
+        if pressed is None:
+            super().mouseReleaseEvent(event)
+        elif pressed == self._button_at(event):
+            self.button_clicked.emit(pressed)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)

@@ -31,6 +31,7 @@ class Colours:
     on_accent: str = "#0d1522"
     warning: str = "#f2b44d"
     error: str = "#f0776c"
+    good: str = "#4fd1b0"
     close_match: str = "#1e3d5c"
     far_match: str = "#56aeee"
     channels: tuple[str, ...] = (
@@ -56,7 +57,7 @@ class Colours:
 
 _LIGHT = Colours(
     "#e8eaee", "#ffffff", "#f4f5f8", "#dfe3e9", "#cdd4df", "#d5d9e0", "#1c2128", "#5b6472",
-    "#9aa2af", "#1f6fd1", "#ffffff", "#a86400", "#d2382b", "#cfe2f5", "#2a78c2",
+    "#9aa2af", "#1f6fd1", "#ffffff", "#a86400", "#d2382b", "#0b7f61", "#cfe2f5", "#2a78c2",
     ("#1f6fd1", "#0d9673", "#8a4fc7", "#c07d10", "#c8408f", "#5d8f12", "#1190ab"),
     ("#d2382b", "#0d9673", "#1f6fd1", "#c07d10", "#8a4fc7", "#5d8f12", "#c8408f", "#555d6a"),
 )  # fmt: skip

@@ -1,5 +1,7 @@
 """Drives the real window with mouse and key events."""
 
+import time
+
 import numpy as np
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QKeySequence, QWheelEvent
@@ -36,10 +38,14 @@ def small_rig(seconds=4):
 
 
 class Driver:
-    def __init__(self, source=None, **options):
+    def __init__(self, source=None, measuring=True, **options):
+        """Without `measuring`, the clocks are measured only when a test asks for it."""
         self.viewer = hfviewer.show(source, block=False, **options)
         self.window = self.viewer._window
         self.session = self.window.session
+        self.measuring = self.session.measuring
+        if not measuring:
+            self.measuring.set_on_opening(False)
         self.document, self.playhead = self.session.document, self.session.playhead
         self.timeline = self.window.timeline.canvas
         self.window.resize(1280, 860)
@@ -47,6 +53,24 @@ class Driver:
 
     def wait(self):
         self.viewer.wait_idle()
+
+    def wait_until(self, condition, timeout=60):
+        deadline = time.monotonic() + timeout
+        while not condition():
+            assert time.monotonic() < deadline
+            QApplication.processEvents()
+            time.sleep(0.005)
+        self.wait()
+
+    def wait_for_clocks(self):
+        self.wait_until(lambda: not self.measuring.pending)
+
+    def tab(self, title):
+        """Bring a tab of the inspector to the front, and return it."""
+        tabs = self.window.inspector
+        tabs.setCurrentIndex([tabs.tabText(at) for at in range(tabs.count())].index(title))
+        self.wait()
+        return getattr(self.window, title.lower())
 
     @property
     def chosen(self):

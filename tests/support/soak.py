@@ -8,9 +8,10 @@ import h5py
 import numpy as np
 from PySide6.QtCore import QEvent, QPoint
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QFileDialog, QMenu
+from PySide6.QtWidgets import QApplication, QFileDialog, QMenu, QPushButton, QWidget
 
 import hfcore as hf
+from hfviewer.widgets.chart import Chart
 from hfviewer.widgets.fields import Choice
 from hfviewer.widgets.prompts import Prompt
 from support.driver import CTRL, LEFT, MIDDLE, PLAIN, SHIFT, small_rig
@@ -64,6 +65,11 @@ def one_action(ui, rng, recordings):
         ui.wheel(ui.timeline, QPoint(400, 40), rng.randint(-6, 6), CTRL)
     elif roll < 0.94:
         ui.window.inspector.setCurrentIndex(rng.randrange(4))
+    elif roll < 0.955:
+        tab = ui.window.sync
+        buttons = [each for each in tab.findChildren(QPushButton) if each.isVisible()]
+        widget = rng.choice([*buttons, tab.sensors.list.viewport(), tab.details.fit])
+        QTest.mouseClick(widget, LEFT)
     elif roll < 0.98:
         ui.window.align.slider.setValue(rng.randrange(202))
     else:
@@ -89,4 +95,7 @@ def soak(ui, recordings, actions, seed):
     ui.wait()
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     gc.collect()
-    return len(QApplication.allWidgets()), threading.active_count()
+    # Each chart makes its one view when it is first shown, which may be at any time.
+    views = [chart.view for chart in ui.window.findChildren(Chart) if chart.view]
+    in_charts = sum(1 + len(view.findChildren(QWidget)) for view in views)
+    return len(QApplication.allWidgets()) - in_charts, threading.active_count()

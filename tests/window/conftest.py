@@ -11,8 +11,8 @@ def show(qtbot):
     """Opens windows. An error in any slot, or a thread left running, fails the test."""
     drivers = []
 
-    def open_window(source=None, **options):
-        drivers.append(Driver(source, **options))
+    def open_window(source=None, measuring=False, **options):
+        drivers.append(Driver(source, measuring, **options))
         return drivers[-1]
 
     yield open_window

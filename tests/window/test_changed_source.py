@@ -84,7 +84,7 @@ def test_a_tolerance_that_nobody_chose_follows_a_correction(show, tmp_path, firs
 
 def test_a_chosen_tolerance_stays(show):
     ui = show(rig())
-    ui.type(ui.window.align.tolerance, "2 ms")
+    ui.type(ui.tab("Align").tolerance, "2 ms")
     with ui.document.editing("Correct") as editor:
         editor.set_clock("camera", "-30ms")
     ui.wait()

@@ -34,10 +34,9 @@ def test_what_is_still_being_typed_is_saved(ui, rig_path, key):
 
 
 def test_scrolling_past_a_field_changes_nothing(ui):
-    ui.wheel(ui.window.align.slider, QPoint(5, 5), -3)
-    ui.window.inspector.setCurrentIndex(1)
-    ui.wait()
-    ui.wheel(ui.window.sync.offset, QPoint(5, 5), -3)
+    ui.wheel(ui.tab("Align").slider, QPoint(5, 5), -3)
+    ui.press(ui.tab("Sync").by_hand_button)
+    ui.wheel(ui.window.sync.by_hand.offset, QPoint(5, 5), -3)
     assert ui.document.workspace.unsaved == 0
 
 

@@ -8,49 +8,6 @@ import hfcore as hf
 from hfviewer.panels.spec import PanelSpec
 
 
-def gyros(shift):
-    rng, times = np.random.default_rng(3), np.arange(2000) / 100
-    waves = rng.uniform(0.5, 14, (12, 3)), rng.uniform(0, 6, (12, 3))
-    motion = np.sin(times[:, None, None] * waves[0] + waves[1]).sum(axis=1) / 4
-    names = ["gyro_x", "gyro_y", "gyro_z"]
-    return hf.Hyperframe({
-        name: hf.Channel(motion + rng.normal(0, 0.01, motion.shape), times + late, columns=names)
-        for name, late in (("body", 0), ("wrist", shift))
-    })  # fmt: skip
-
-
-def test_measure_shows_the_evidence_and_apply_is_one_step(show):
-    ui = show(gyros(0.12))
-    tab = ui.window.sync
-    ui.session.selection.set(channel="wrist")
-    ui.act("measure")
-    assert "120.0 ms late" in tab.verdict.text()
-    assert [series.name for series in tab.motion.plot.series] == ["body", "before", "after"]
-    ui.press(tab.apply)
-    assert ui.document.frame.channels["wrist"].timestamps[0] == pytest.approx(0, abs=1e-3)
-    assert not tab.apply.isEnabled()
-    ui.key("Ctrl+Z")
-    assert ui.document.frame.channels["wrist"].timestamps[0] == 0.12
-
-
-def test_an_offset_is_typed_nudged_or_set_by_marks(show):
-    ui = show(gyros(0))
-    tab = ui.window.sync
-    ui.act("measure")
-    ui.pick(tab.channel, "wrist")
-    ui.type(tab.offset, "-25")
-    ui.key("]", "]")
-    assert ui.document.frame.channels["wrist"].timestamps_ns[0] == -23 * 10**6
-    for seen, true in ((1.0, 1.5), (11.0, 11.51)):
-        ui.playhead.seek_sample("wrist", round(seen * 100))
-        ui.press(tab.marks[0])
-        ui.playhead.seek_sample("body", round(true * 100))
-        ui.press(tab.marks[1])
-    np.testing.assert_allclose(
-        ui.document.frame.channels["wrist"].timestamps[[100, 1100]], [1.5, 11.51]
-    )
-
-
 def test_nested_metadata_is_edited_in_the_tree(ui):
     tab = ui.window.metadata
     ui.window.inspector.setCurrentIndex(3)
@@ -136,16 +93,3 @@ def test_episodes_are_sorted_judged_trimmed_and_saved_together(show, dataset, qt
     done = hf.export(dataset, tmp_path / "kept.hframe")
     assert done.manifest["rejected_episodes"] == ["demo_0"]
     assert done.dropped["excluded (idle)"] == pytest.approx(60, abs=12)
-
-
-def test_an_undone_pair_of_marks_no_longer_counts(show):
-    ui = show(gyros(0))
-    ui.session.selection.set(channel="wrist")
-    for seen, true, then in ((100, 150, ["Ctrl+Z"]), (1100, 1120, [])):
-        ui.playhead.seek_sample("wrist", seen)
-        ui.act("mark_channel")
-        ui.playhead.seek_sample("body", true)
-        ui.act("mark_reference")
-        ui.key(*then)
-    assert ui.document.frame.channels["wrist"].timestamps[[0, 1100]].tolist() == [0.2, 11.2]
-    assert ui.chosen.sync_marks == (("wrist", 1100), ("body", 1120))

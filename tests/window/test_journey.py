@@ -32,7 +32,7 @@ def test_scrub_tighten_box_save_reopen_export(show, drive, tmp_path):
     ui.drag(ui.timeline, ui.on_lane(camera, 0.1), ui.on_lane(camera, 0.55))
     assert ui.panel(camera).shown.row in (5, 6)
 
-    slider, red = ui.window.align.slider, (ui.colours(ui.timeline) == RED).sum()
+    slider, red = ui.tab("Align").slider, (ui.colours(ui.timeline) == RED).sum()
     handle = QPoint(
         7 + (slider.width() - 14) * slider.value() // slider.maximum(), slider.height() // 2
     )

@@ -72,10 +72,10 @@ def test_nothing_is_clipped_at_1280_by_720(ui):
     for at in range(ui.window.inspector.count()):
         ui.window.inspector.setCurrentIndex(at)
         ui.wait()
-        area = ui.window.inspector.currentWidget()
-        assert isinstance(area, QScrollArea)
+        page = ui.window.inspector.currentWidget()
+        area = page if isinstance(page, QScrollArea) else page.findChild(QScrollArea)
         assert area.widget().width() <= area.viewport().width()
-        for button in area.findChildren(QAbstractButton):
+        for button in page.findChildren(QAbstractButton):
             assert (
                 not button.isVisible()
                 or button.fontMetrics().horizontalAdvance(button.text()) < button.width()

@@ -87,11 +87,11 @@ def test_keys_mark_label_exclude_and_review(ui):
     ui.reply("go")
     ui.key("X", "F", "W", "W")
     assert spans(ui) == [("go", 0, 1), ("exclusion", 1, 1.1), ("reviewed", 1.1, 1.3)]
-    assert ui.window.align.complete.text() == "34 of 39 frames complete"
+    assert ui.tab("Align").complete.text() == "34 of 39 frames complete"
 
 
 def test_the_heatmap_explains_itself_and_leads_to_the_next_hole(ui):
-    assert ui.window.align.complete.text() == "35 of 40 frames complete"
+    assert ui.tab("Align").complete.text() == "35 of 40 frames complete"
     assert ui.window.align.lacking.text().startswith("5 lack lidar")
     text = ui.timeline.explain(QPointF(ui.on_lane("lidar", 2.1, nth=1)))
     assert "180 ms before it, beyond the tolerance of 20 ms" in text
@@ -162,7 +162,7 @@ def test_on_a_short_timeline_the_lane_that_changes_comes_into_view(show):
     times = np.arange(40) / 10
     ui = show(hf.Hyperframe({name: hf.Channel(times, times) for name in "abcdef"}))
     ui.timeline.setFixedHeight(110)
-    ui.type(ui.window.align.tolerance, "30")
+    ui.type(ui.tab("Align").tolerance, "30")
     assert sum(isinstance(lane, HeatLane) for lane, _ in ui.timeline.placed_lanes()) == 5
     ui.key("X")
     assert "excluded" in [lane.title for lane, _ in ui.timeline.placed_lanes()]

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import shiboken6
 from PySide6.QtCore import QPointF, Qt
-from PySide6.QtGui import QColor, QImage, QPainter, QPen
+from PySide6.QtGui import QColor, QImage, QPainter, QPen, QPolygonF
 
 from hfcore.model.aligned import aligned_channel
 from hfcore.model.channel import Channel
@@ -16,15 +18,31 @@ from hfcore.model.coverage import Coverage
 from hfcore.model.file_array import FileArray, FileColumns
 from hfcore.model.samples import ArraySamples
 from hfcore.model.timebase import Timebase
+from hfcore.timing.matching import runs
 from hfcore.timing.units import Array
 from hfviewer.render.pyramid import Pyramid
 from hfviewer.state.document import nan_rows
-from hfviewer.widgets.chart import draw_lines
 from hfviewer.widgets.theme import colours, faded
 
 _MOST_IN_A_STRIP = 8
 _MOST_COLUMNS = 256
 PAD = 5
+_POINTER: Any = shiboken6.VoidPtr  # Its stub lacks the form with a size.
+
+
+def _draw_lines(painter: QPainter, x: Array, y: Array) -> None:
+    """Draw a polyline through the points, with breaks at NaN."""
+    known = np.isfinite(y)
+    segments = [(0, len(x))] if known.all() else runs(known).tolist()
+    for start, stop in segments:
+        if stop - start > 1:
+            # Filled in place: a QPointF for each point would take longer than drawing them.
+            line = QPolygonF()
+            line.resize(stop - start)
+            memory = _POINTER(line.data(), 16 * (stop - start), True)
+            points = np.frombuffer(memory, np.float64)
+            points[::2], points[1::2] = x[start:stop], y[start:stop]
+            painter.drawPolyline(line)
 
 
 @dataclass(frozen=True)
@@ -187,9 +205,9 @@ def _draw_curve(
     sparse = len(x) < width or np.nansum(np.abs(y[1:] - y[:-1])) < 3 * width
     painter.setRenderHint(QPainter.RenderHint.Antialiasing, bool(sparse))
     painter.setPen(QPen(colour, 1))
-    draw_lines(painter, x, y)
+    _draw_lines(painter, x, y)
     if ratio >= 1.5:  # Two thin lines are far quicker than one wide one.
-        draw_lines(painter, x + 0.5, y + 0.8)
+        _draw_lines(painter, x + 0.5, y + 0.8)
     dots = np.isfinite(y)
     size = 3.5
     if len(x) * 7 * ratio >= width:

@@ -1,0 +1,1 @@
+"""The Sync tab: which clocks are wrong, the evidence, and ways to correct them."""

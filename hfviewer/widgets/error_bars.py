@@ -1,0 +1,216 @@
+"""A list of measurements in seconds, each with an error bar on one shared, linear axis."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from PySide6.QtCore import QPointF, QRectF, QSize, QStringListModel, Qt
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
+from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
+
+from hfviewer.render.ticks import TickRule, Ticks, round_up, time_ticks
+from hfviewer.widgets.basic import CENTRE, column, draw_text, quietly, set_font, tip
+from hfviewer.widgets.listing import Index
+from hfviewer.widgets.theme import colours, faded
+
+_ROW_HEIGHT = 36
+_AXIS_HEIGHT = 16
+_TEXT_SHARE = 0.53
+_END_MARGIN = 24
+"""Room beyond each end of the axis, for half of a label or an arrow."""
+_LEAST_REACH = 0.01
+"""A narrower axis would make errors that do not matter look large."""
+_MOST_RATIO = 200
+"""A value this many times another would squeeze that one into a pixel, so it is left off scale."""
+
+
+@dataclass(frozen=True)
+class Bar:
+    key: object
+    title: str
+    detail: str = ""
+    colour: str = ""
+    _: KW_ONLY
+    value: float | None = None
+    uncertainty: float = 0.0
+    guesses: tuple[float, ...] = ()
+    """Possible values, drawn as rings."""
+    hint: str = ""
+
+
+def axis_range(bars: Sequence[Bar], centred: bool) -> tuple[float, float]:
+    """Round limits for the bars' values, except those that dwarf the rest."""
+    extents = [
+        max(abs(bar.value) + bar.uncertainty, _LEAST_REACH)
+        for bar in bars
+        if bar.value is not None and bar.uncertainty
+    ]
+    extents = extents or [max(abs(guess), _LEAST_REACH) for bar in bars for guess in bar.guesses]
+    limit = _MOST_RATIO * min(extents, default=0)
+    reach = round_up(max((each for each in extents if each <= limit), default=_LEAST_REACH))
+    negative = any(bar.value is not None and bar.value < 0 for bar in bars)
+    return -reach if centred or negative else 0, reach
+
+
+class _Model(QStringListModel):
+    """Its strings are empty. They let Qt count the rows without a call into Python for each."""
+
+    bars: Sequence[Bar] = ()
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        if role not in (Qt.ItemDataRole.ToolTipRole, Qt.ItemDataRole.AccessibleTextRole):
+            return None
+        bar = self.bars[index.row()]
+        return tip(f"{bar.title}\n{bar.hint or bar.detail}".strip())
+
+
+class _Delegate(QStyledItemDelegate):
+    def __init__(self, owner: ErrorBars) -> None:
+        super().__init__(owner)
+        self._owner = owner
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return QSize(50, _ROW_HEIGHT)
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        bar, area = self._owner.bars[index.row()], QRectF(option.rect)
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(Qt.PenStyle.NoPen)
+        if option.state & QStyle.StateFlag.State_Selected:
+            painter.setBrush(faded(colours.accent, 46))
+            painter.drawRoundedRect(area, 5, 5)
+        elif option.state & QStyle.StateFlag.State_MouseOver:
+            painter.setBrush(QColor(colours.control))
+            painter.drawRoundedRect(area, 5, 5)
+        on_axis = bar.value is not None or bool(bar.guesses)
+        width = area.width() * _TEXT_SHARE if on_axis else area.width() - 6
+        self._draw_texts(painter, bar, QRectF(6, area.top() + 3, width - 6, 15))
+        if on_axis:
+            self._draw_bar(painter, bar, area)
+        painter.restore()
+
+    def _draw_texts(self, painter: QPainter, bar: Bar, line: QRectF) -> None:
+        set_font(painter, 12, bold=True)
+        middle = Qt.TextElideMode.ElideMiddle
+        title = painter.fontMetrics().elidedText(bar.title, middle, int(line.width()) - 2)
+        draw_text(painter, line, title, colours.text)
+        set_font(painter, 11)
+        draw_text(painter, line.translated(0, 15), bar.detail, bar.colour or colours.muted)
+
+    def _draw_bar(self, painter: QPainter, bar: Bar, area: QRectF) -> None:
+        x_of, (low, high) = self._owner.x_of, self._owner.range
+        y, colour = area.center().y(), QColor(bar.colour or colours.muted)
+        painter.setPen(faded(colours.faint, 130))
+        painter.drawLine(QPointF(x_of(0), area.top()), QPointF(x_of(0), area.bottom()))
+        painter.setPen(QPen(colour, 1.2))
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        for guess in bar.guesses:
+            if low <= guess <= high:
+                painter.drawEllipse(QPointF(x_of(guess), y), 3, 3)
+        if bar.value is None:
+            return
+        start, stop = max(bar.value - bar.uncertainty, low), min(bar.value + bar.uncertainty, high)
+        if start < stop:
+            painter.setPen(QPen(faded(colour, 130), 4, c=Qt.PenCapStyle.FlatCap))
+            painter.drawLine(QPointF(x_of(start), y), QPointF(x_of(stop), y))
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(colour)
+        if low <= bar.value <= high:
+            painter.drawEllipse(QPointF(x_of(bar.value), y), 3.5, 3.5)
+        else:
+            base, way = (x_of(high) + 4, 1) if bar.value > high else (x_of(low) - 4, -1)
+            painter.drawPolygon(
+                [QPointF(base, y - 5), QPointF(base + 9 * way, y), QPointF(base, y + 5)]
+            )
+
+
+class ErrorBars(QWidget):
+    """It grows to `most_rows` and then scrolls. A value beyond the axis is drawn as an arrow."""
+
+    def __init__(
+        self,
+        most_rows: int,
+        legend: str,
+        centred: bool,
+        clicked: Callable[[Any], object] | None = None,
+    ) -> None:
+        super().__init__()
+        self._most_rows = most_rows
+        self._centred = centred
+        self.legend = legend
+        self.tick_rule: TickRule = time_ticks
+        self.range = axis_range([], centred)
+        self._model = _Model(self)
+        self.list = QListView(uniformItemSizes=True)
+        self.list.setModel(self._model)
+        self.list.setItemDelegate(_Delegate(self))
+        self.list.setMouseTracking(True)
+        self.list.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
+        self.list.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.list.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.list.setFixedHeight(0)
+        if clicked:
+            self.list.clicked.connect(lambda index: clicked(self.bars[index.row()].key))
+            self.list.activated.connect(lambda index: clicked(self.bars[index.row()].key))
+        else:
+            self.list.setSelectionMode(QListView.SelectionMode.NoSelection)
+        self._chosen: object = None
+        self._layout = column(self.list)
+        self.setLayout(self._layout)
+
+    @property
+    def bars(self) -> Sequence[Bar]:
+        return self._model.bars
+
+    @property
+    def ticks(self) -> Ticks:
+        drawn = any(bar.value is not None or bar.guesses for bar in self.bars)
+        return self.tick_rule(*self.range, 3) if drawn else []
+
+    def x_of(self, value: float) -> float:
+        width, (low, high) = self.list.viewport().width(), self.range
+        left, right = width * _TEXT_SHARE + _END_MARGIN / 2, width - _END_MARGIN
+        return left + (value - low) / (high - low) * (right - left)
+
+    def offer(self, bars: Sequence[Bar], chosen: object = None) -> None:
+        before = len(self.bars)
+        if len(bars) < before:
+            self._model.removeRows(len(bars), before - len(bars))
+        self._model.bars = bars
+        if len(bars) > before:
+            self._model.insertRows(before, len(bars) - before)
+        self.range = axis_range(bars, self._centred)
+        # Half a row shows that there are more.
+        rows = len(bars) if len(bars) <= self._most_rows else self._most_rows - 0.5
+        self.list.setFixedHeight(round(rows * _ROW_HEIGHT))
+        self._layout.setContentsMargins(0, 0, 0, _AXIS_HEIGHT if self.ticks else 0)
+        self._choose(chosen)
+        self.list.viewport().update()
+        self.update()
+
+    def _choose(self, key: object) -> None:
+        with quietly(self.list):
+            self.list.clearSelection()
+            for at, bar in enumerate(self.bars):
+                if key is not None and bar.key == key:
+                    index, selection = self._model.index(at), self.list.selectionModel()
+                    selection.select(index, selection.SelectionFlag.Select)
+                    if key != self._chosen:
+                        self.list.scrollTo(index)
+        self._chosen = key
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if not self.ticks:
+            return
+        with QPainter(self) as painter:
+            set_font(painter, 10)
+            top = self.height() - _AXIS_HEIGHT
+            room = self.x_of(self.range[0]) - _END_MARGIN - 8
+            draw_text(painter, QRectF(6, top, room, _AXIS_HEIGHT), self.legend, colours.muted)
+            for value, text in self.ticks:
+                area = QRectF(self.x_of(value) - 40, top, 80, _AXIS_HEIGHT)
+                draw_text(painter, area, text if value else "0", colours.muted, CENTRE)
