@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from hfcore.model.columns import TURNS
 from hfcore.motion.increments import eroded
 from hfcore.timing.units import Array
 
@@ -17,7 +18,9 @@ _FINEST_SCALE = 0.1
 _SLOWEST_STREAM = 0.21
 """Commands that come at under 5 Hz are separate orders, and not samples of a smooth path."""
 _GAP_PERIODS = 3.5
-_TURNS = (2 * math.pi, 360.0)
+"""A line is drawn across up to two lost samples."""
+_DECAY_LAGS = 10
+"""After this many time constants, under 0.01% of a response is still to come."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,15 +32,15 @@ class Series:
     unread: Array
     """For each step to the next sample, whether it passes over samples that were not read."""
 
-    @property
+    @cached_property
     def period(self) -> float:
         return float(np.percentile(np.diff(self.times)[~self.unread], 75))
 
-    @property
+    @cached_property
     def changes(self) -> Array:
         """The change at each step, less the jump of an angle that wraps around."""
         changes = np.diff(self.values)
-        for turn in _TURNS:
+        for turn in TURNS.values():
             wraps = np.abs(changes) > 0.9 * turn
             is_angle = np.ptp(self.values) <= 1.001 * turn
             if is_angle and 0 < np.count_nonzero(wraps) < 0.1 * np.count_nonzero(changes):
@@ -67,6 +70,14 @@ class Curves:
     """Seconds from one cell to the next."""
     resolution: float
     """The uncertainty in seconds that the sampling leaves, however well the curves fit."""
+
+    def lagged(self, cells: float) -> Curves:
+        """With the command passed through a first-order lag that has this time constant."""
+        kept = cells / (1 + cells)
+        kernel = (1 - kept) * kept ** np.arange(int(_DECAY_LAGS * (1 + cells)))
+        rate = np.convolve(self.command.rate, kernel)[: len(self.command.rate)]
+        level = self.command.level - cells * rate
+        return replace(self, command=Curve(rate, level, self.command.known))
 
 
 def time_scale(period: float) -> float:
@@ -102,14 +113,17 @@ def _curve(series: Series, grid: Array, held: bool, gaps_are_held: bool) -> Curv
     gaps = np.diff(times) > _GAP_PERIODS * series.period
     moments = np.where(gaps | held, times[1:], (times[:-1] + times[1:]) / 2)
     cells, share = np.divmod((moments - grid[0]) / (grid[1] - grid[0]), 1)
-    cells, changes = cells.astype(int), series.changes
-    placed = np.bincount(cells, changes * (1 - share), len(grid) + 1)
-    placed += np.bincount(cells + 1, changes * share, len(grid) + 1)
-    rate = gaussian_filter1d(placed[: len(grid)], CELLS_PER_SCALE, mode="constant")
+    cells = cells.astype(int)
+
+    def smoothed(changes: Array) -> Array:
+        placed = np.bincount(cells, changes * (1 - share), len(grid) + 1)
+        placed += np.bincount(cells + 1, changes * share, len(grid) + 1)
+        return np.asarray(gaussian_filter1d(placed[:-1], CELLS_PER_SCALE, mode="constant"))
 
     unknown_steps = series.unread if gaps_are_held else series.unread | gaps
     # A held command stays in force after its last sample.
     unknown = np.concatenate([[True], unknown_steps, [not held]])
     known = ~unknown[np.searchsorted(times, grid, "right")]
-    level = series.values[0] + np.cumsum(rate) - rate / 2
+    rate, with_jumps = smoothed(series.changes * ~series.unread), smoothed(series.changes)
+    level = series.values[0] + np.cumsum(with_jumps) - with_jumps / 2
     return Curve(rate, level, eroded(known, 3 * CELLS_PER_SCALE))

@@ -14,6 +14,7 @@ from hfcore.sync.latency.fit import OTHER_QUANTITY, OUT_OF_REACH, UNRELATED, tim
 from hfcore.sync.latency.pairing import command_pairs, pair_columns
 from hfcore.sync.latency.reading import choose_stretches, read_series
 from hfcore.sync.latency.result import JointLatency, Latency
+from hfcore.sync.latency.trajectories import commanded_positions, is_trajectory
 from hfcore.timing.units import SECOND
 
 _NO_OVERLAP = "it does not overlap its command in time"
@@ -33,21 +34,32 @@ def joint_latencies(frame: Hyperframe, progress: Progress = no_progress) -> list
             steps = at * _PROGRESS_STEPS + done * _PROGRESS_STEPS // total
             progress(steps, len(pairs) * _PROGRESS_STEPS)
 
-        found.append(joint_latency(frame, command, state, own))
-    return [each for each in found if any(joint.seconds is not None for joint in each.joints)]
+        latency = _measure(frame, command, state, own)
+        if latency and any(joint.seconds is not None for joint in latency.joints):
+            found.append(latency)
+    return found
 
 
 def joint_latency(
     frame: Hyperframe, command: str, state: str, progress: Progress = no_progress
 ) -> Latency:
     """How long each joint of `state` follows behind its column of `command`."""
-    pairing = pair_columns(frame, command, state)
-    if pairing is None:
+    latency = _measure(frame, command, state, progress)
+    if latency is None:
         raise HyperframeError(
-            f"The columns of {command} match those of {state} neither by name nor by number. "
-            "Choose a signal of commands and the signal of the joints that they move."
+            f"The commands in {command} match the columns of {state} neither by name nor by "
+            "number. Choose a signal of commands, or trajectories of one waypoint each, and the "
+            "signal of the joints that they move."
         )
-    ours, theirs = frame.channels[command], frame.channels[state]
+    return latency
+
+
+def _measure(frame: Hyperframe, command: str, state: str, progress: Progress) -> Latency | None:
+    """`None` if no columns correspond."""
+    given, theirs = frame._channel(command), frame._channel(state)
+    ours = commanded_positions(given) if is_trajectory(given) else given
+    if ours is None or (pairing := pair_columns(command, ours, state, theirs)) is None:
+        return None
     count = len(pairing.commands)
     titles = [theirs.columns[index] for index in pairing.states]
     if all(title.isdigit() for title in titles):
@@ -96,7 +108,7 @@ def _match_by_value(commands: list[Series], states: list[Series]) -> list[int]:
 def _without_chance_fits(joints: list[JointLatency]) -> list[JointLatency]:
     """Columns that no name pairs are believed only if most of those that move do follow."""
     timed = sum(joint.seconds is not None for joint in joints)
-    if timed >= sum(j.reason in (UNRELATED, OTHER_QUANTITY, OUT_OF_REACH) for j in joints):
+    if timed > sum(j.reason in (UNRELATED, OTHER_QUANTITY, OUT_OF_REACH) for j in joints):
         return joints
     doubted = JointLatency("", None, reason=_OTHER_SPACE)
     return [j if j.seconds is None else replace(doubted, name=j.name) for j in joints]

@@ -5,38 +5,39 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from hfcore.model.channel import Channel
+from hfcore.model.channel import Channel, is_table
 from hfcore.model.columns import split_unit, words
 from hfcore.model.frame import Hyperframe
+from hfcore.sync.latency.trajectories import is_trajectory
 
 _COMMAND = {
     "action", "actions", "command", "commands", "commanded", "cmd", "setpoint", "setpoints",
-    "target", "targets", "desired", "goal", "reference", "ctrl",
+    "target", "targets", "desired", "goal", "reference", "ctrl", "leader", "master",
 }  # fmt: skip
 _MEASURED = {
     "state", "states", "obs", "observation", "observations", "measured", "actual", "feedback",
-    "present", "current", "odom", "odometry", "proprio",
+    "present", "current", "odom", "odometry", "proprio", "follower", "puppet",
 }  # fmt: skip
 _QUANTITIES = {
     **dict.fromkeys(("pos", "position", "positions", "qpos", "angle", "angles"), "position"),
     **dict.fromkeys(("vel", "velocity", "velocities", "qvel", "speed", "twist"), "velocity"),
     **dict.fromkeys(("effort", "efforts", "torque", "torques"), "effort"),
 }
-_OF_JOINTS = frozenset(("joint", "joints", "gripper", "qpos", "qvel", "eef", "agent"))
+_OF_JOINTS = {"joint", "joints", "gripper", "qpos", "qvel", "eef", "agent"}
 _NEITHER = {
     "next", "prev", "previous", "last", "annotation", "reward", "rewards", "done", "error", "time",
     "timestamp", "stamp", "index", "layout", "accelerations",
 }  # fmt: skip
 """Words of names that hold neither the command nor the state of the sample's own moment."""
-_FILLERS = frozenset(("data", "motor", "motors", "dim", "value", "values", "points"))
+_FILLERS = {"data", "motor", "motors", "dim", "value", "values"}
 """Words that say nothing about which joint a numbered column belongs to."""
-_SIDES = frozenset(("left", "right"))
-_WAYPOINT = re.compile(r"^points\.(\d+)\.")
+_SIDES = {"left", "right"}
 
 
 @dataclass(frozen=True)
 class Column:
     index: int
+    title: str
     joint: tuple[str, ...]
     """The words that name the joint. Empty if the column has only a number."""
     quantity: str
@@ -48,7 +49,7 @@ class Pairing:
     commands: tuple[int, ...]
     states: tuple[int, ...]
     by: str
-    """With `name` or `order`, the two tuples correspond. With `value`, the samples must decide."""
+    """With `name` or `number`, the two tuples correspond. With `value`, the samples must decide."""
 
 
 def command_pairs(frame: Hyperframe) -> list[tuple[str, str]]:
@@ -56,14 +57,12 @@ def command_pairs(frame: Hyperframe) -> list[tuple[str, str]]:
 
     Only names and shapes are looked at. A channel that holds both is paired with itself.
     """
-    tables = {name: channel for name, channel in frame.channels.items() if is_numeric(channel)}
+    tables = {name: channel for name, channel in frame.channels.items() if _has_columns(channel)}
     commands = {name: own for name in tables if (own := _commands(name, tables[name]))}
-    if not commands:
-        return []
     states = {
         name: _states(name, channel)
         for name, channel in tables.items()
-        if name in commands or _may_be_state(name, channel)
+        if name in commands or (commands and _may_be_state(name, channel))
     }
     pairs = []
     for command, ours in commands.items():
@@ -73,20 +72,27 @@ def command_pairs(frame: Hyperframe) -> list[tuple[str, str]]:
             if not _are_of_different_parts(command, state)
             and (pairing := _pair(ours, theirs, _is_whole_state(state)))
         }
-        # Among channels that fit only by their width, those named most like the command win.
+        # Among channels that answer the same commands, those named most like the command win.
         shared = {state: len(_subject(command) & _subject(state)) for state in found}
-        pairs += [
-            (command, state)
-            for state, pairing in found.items()
-            if pairing.by == "name" or shared[state] == max(shared.values())
-        ]
-    return pairs
+        for state, pairing in found.items():
+            rivals = [other for other in found if found[other].commands == pairing.commands]
+            if shared[state] == max(shared[other] for other in rivals):
+                pairs.append((command, state))
+    # A trajectory names its joints only in its messages, so any joint states may answer it.
+    return pairs + [
+        (command, state)
+        for command, channel in frame.channels.items()
+        if is_trajectory(channel)
+        for state in tables
+        if "joint_position" in tables[state].layout.groups
+        and not _holds_commands(state)
+        and not _are_of_different_parts(command, state)
+    ]
 
 
-def pair_columns(frame: Hyperframe, command: str, state: str) -> Pairing | None:
+def pair_columns(command: str, ours: Channel, state: str, theirs: Channel) -> Pairing | None:
     """The columns to compare, also for two channels whose names do not say what they hold."""
-    ours, theirs = frame._channel(command), frame._channel(state)
-    if not (is_numeric(ours) and is_numeric(theirs)):
+    if not (_has_columns(ours) and _has_columns(theirs)):
         return None
     if command == state:
         return _pair(_commands(command, ours), _states(state, theirs), False)
@@ -94,9 +100,9 @@ def pair_columns(frame: Hyperframe, command: str, state: str) -> Pairing | None:
     return _pair(commands, _states(state, theirs) or _columns(state, theirs), True)
 
 
-def is_numeric(channel: Channel) -> bool:
-    is_table = channel.kind == "signal" and len(channel.shape) <= 2 and bool(channel.columns)
-    return is_table and channel.dtype.kind in "fiub" and len(channel) > 1
+def _has_columns(channel: Channel) -> bool:
+    is_flat = is_table(channel) and len(channel.shape) <= 2
+    return is_flat and bool(channel.columns) and len(channel) > 1
 
 
 def _words(name: str) -> list[str]:
@@ -107,7 +113,7 @@ def _words(name: str) -> list[str]:
 def _columns(name: str, channel: Channel) -> list[Column]:
     columns = []
     for index, title in enumerate(channel.columns):
-        own = _words(_WAYPOINT.sub("", split_unit(title)[0]))
+        own = _words(split_unit(title)[0])
         if _NEITHER.intersection(own):
             continue
         joint = [w for w in own if w not in _COMMAND and w not in _MEASURED]
@@ -115,14 +121,16 @@ def _columns(name: str, channel: Channel) -> list[Column]:
         stated = [_QUANTITIES[w] for w in [*words(name), *own] if w in _QUANTITIES]
         if own[:1] in (["linear"], ["angular"]) and len(own) == 2:  # The fields of a ROS twist.
             stated.append("velocity")
-        named = not all(word.isdigit() for word in joint)
-        columns.append(Column(index, tuple(joint) if named else (), stated[-1] if stated else ""))
+        if own[-1:] == ["current"]:  # A motor's current, unlike `current_position`.
+            stated.append("effort")
+        if all(word.isdigit() for word in joint):
+            joint = []
+        columns.append(Column(index, title, tuple(joint), stated[-1] if stated else ""))
     return columns
 
 
-def _holds_commands(name: str, channel: Channel) -> bool:
-    is_trajectory = str(channel.metadata.get("type")).endswith("JointTrajectory")
-    return is_trajectory or bool(_COMMAND.intersection(words(name)))
+def _holds_commands(name: str) -> bool:
+    return bool(_COMMAND.intersection(words(name)))
 
 
 def _commands(name: str, channel: Channel) -> list[Column]:
@@ -131,17 +139,14 @@ def _commands(name: str, channel: Channel) -> list[Column]:
     is_observed = bool({"obs", "observation", "observations"}.intersection(parts[:1]))
     if _NEITHER.intersection(parts) or (is_observed and {"action", "actions"} & set(parts)):
         return []
-    # A trajectory of several waypoints is a plan, and its timestamp is not when they are due.
-    if any(title.startswith("points.1.") for title in channel.columns):
-        return []
-    if _holds_commands(name, channel):
+    if _holds_commands(name):
         return _columns(name, channel)
     marked = {i for i, title in enumerate(channel.columns) if _COMMAND.intersection(words(title))}
     return [c for c in _columns(name, channel) if c.index in marked] if marked else []
 
 
 def _states(name: str, channel: Channel) -> list[Column]:
-    if _holds_commands(name, channel):
+    if _holds_commands(name):
         return []
     titles = [set(words(title)) for title in channel.columns]
     columns = [c for c in _columns(name, channel) if not _COMMAND & titles[c.index]]
@@ -209,4 +214,7 @@ def _pair_without_names(
     if they_have_names:
         # A ROS controller lists its joints in another order than `/joint_states` does.
         return Pairing(our_indices, their_indices, "value")
-    return Pairing(our_indices, their_indices[: len(ours)], "order")
+    numbered = {column.title: column.index for column in theirs}
+    if all(column.title in numbered for column in ours):
+        return Pairing(our_indices, tuple(numbered[column.title] for column in ours), "number")
+    return Pairing(our_indices, their_indices[: len(ours)], "number")

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from hfcore.model.channel import Channel
-from hfcore.model.samples import Rows
 from hfcore.motion.increments import rows_between
 from hfcore.sync.latency.curves import Series, time_scale
 from hfcore.sync.latency.fit import REACH_SCALES
@@ -18,7 +17,8 @@ _STRETCH_SCALES = 200
 """A stretch's length in time scales. That is 20 s, which is long against any latency."""
 _PROBES = 720
 """How many single commands are read to find the lively stretches: one in 5 s of an hour."""
-_PROBES_AT_ONCE = 40
+_ROWS_AT_ONCE = 2000
+"""Few enough that progress is reported often, even where each row is a message to decode."""
 _LARGEST_VALUE = 1e30
 """Larger values are damage or stand for "no value", and their squares would overflow."""
 
@@ -42,10 +42,7 @@ def choose_stretches(
     times = command.timestamps_ns
     inside = rows_between(times, start, stop)
     rows = np.unique(np.linspace(inside.start, inside.stop - 1, _PROBES).astype(int))
-    probes = []
-    for at in range(0, len(rows), _PROBES_AT_ONCE):
-        tick()
-        probes.append(_values(command, rows[at : at + _PROBES_AT_ONCE], columns))
+    probes = [_values(command, slice(row, row + 1), columns, tick) for row in rows.tolist()]
     changes = np.nan_to_num(np.abs(np.diff(np.vstack(probes), axis=0)))
     # Each change lies somewhere before the row that shows it.
     ends = times[rows[1:]]
@@ -81,13 +78,12 @@ def read_series(
     times, values, parts = [], [], []
     position = 0.0
     for part, (start, stop) in enumerate(stretches):
-        tick()
         rows = rows_between(channel.timestamps_ns, start, stop)
         length = (stop - start) / SECOND
         # The samples just outside say which command was in force, however long ago it was given.
         seconds = np.clip((channel.timestamps_ns[rows] - start) / SECOND, 0, length)
         times.append(position + seconds)
-        values.append(_values(channel, rows, columns))
+        values.append(_values(channel, rows, columns, tick))
         parts.append(np.full(len(seconds), part))
         position += length * (1 + REACH_SCALES / _STRETCH_SCALES)
     all_times, all_parts = np.concatenate(times), np.concatenate(parts)
@@ -98,8 +94,14 @@ def read_series(
     return series
 
 
-def _values(channel: Channel, rows: Rows, columns: Sequence[int]) -> Array:
-    table = channel.samples.take(rows).array().reshape(-1, len(channel.columns))
-    values: Array = table[:, list(columns)].astype(float)
+def _values(
+    channel: Channel, rows: slice, columns: Sequence[int], tick: Callable[[], None]
+) -> Array:
+    parts = []
+    for start in range(rows.start, rows.stop, _ROWS_AT_ONCE):
+        tick()
+        table = channel.samples.take(slice(start, min(start + _ROWS_AT_ONCE, rows.stop))).array()
+        parts.append(table.reshape(len(table), -1)[:, list(columns)])
+    values = np.vstack(parts).astype(float)
     values[~(np.abs(values) < _LARGEST_VALUE)] = np.nan
     return values
