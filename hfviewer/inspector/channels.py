@@ -144,7 +144,8 @@ class ChannelsCard(QFrame):
     def _finding(self, finding: Finding) -> Entry:
         mark = self._icons.get(finding.severity)
         if estimate := self._estimate(finding):
-            title = f"{estimate.channel} is {error_text(estimate)}"
+            unbroken = error_text(estimate).replace(" ", "\N{NO-BREAK SPACE}", 3)
+            title = f"{estimate.channel} is {unbroken}"
             return Entry(title, "clock offset", mark, "Fix", finding.message)
         at = (
             ""

@@ -16,8 +16,9 @@ from hfviewer.widgets.listing import Index
 from hfviewer.widgets.theme import colours, faded
 
 _ROW_HEIGHT = 36
+_LINE_HEIGHT = 15
 _AXIS_HEIGHT = 16
-_TEXT_SHARE = 0.53
+_TEXT_SHARE = 0.47
 _END_MARGIN = 24
 """Room beyond each end of the axis, for half of a label or an arrow."""
 _LEAST_REACH = 0.01
@@ -54,6 +55,14 @@ def axis_range(bars: Sequence[Bar], centred: bool) -> tuple[float, float]:
     return -reach if centred or negative else 0, reach
 
 
+def _draw_elided(painter: QPainter, area: QRectF, text: str, colour: str) -> None:
+    """Names differ at their ends, and a result ends with "early" or "late"."""
+    middle = Qt.TextElideMode.ElideMiddle
+    draw_text(
+        painter, area, painter.fontMetrics().elidedText(text, middle, int(area.width()) - 2), colour
+    )
+
+
 class _Model(QStringListModel):
     """Its strings are empty. They let Qt count the rows without a call into Python for each."""
 
@@ -85,25 +94,26 @@ class _Delegate(QStyledItemDelegate):
         elif option.state & QStyle.StateFlag.State_MouseOver:
             painter.setBrush(QColor(colours.control))
             painter.drawRoundedRect(area, 5, 5)
-        on_axis = bar.value is not None or bool(bar.guesses)
-        width = area.width() * _TEXT_SHARE if on_axis else area.width() - 6
-        self._draw_texts(painter, bar, QRectF(6, area.top() + 3, width - 6, 15))
-        if on_axis:
-            self._draw_bar(painter, bar, area)
-        painter.restore()
-
-    def _draw_texts(self, painter: QPainter, bar: Bar, line: QRectF) -> None:
+        # The title has the whole width, because the names of ROS topics are long.
+        title = QRectF(6, area.top() + 3, area.width() - 12, _LINE_HEIGHT)
+        detail = title.translated(0, _LINE_HEIGHT)
         set_font(painter, 12, bold=True)
-        middle = Qt.TextElideMode.ElideMiddle
-        title = painter.fontMetrics().elidedText(bar.title, middle, int(line.width()) - 2)
-        draw_text(painter, line, title, colours.text)
+        _draw_elided(painter, title, bar.title, colours.text)
         set_font(painter, 11)
-        draw_text(painter, line.translated(0, 15), bar.detail, bar.colour or colours.muted)
+        if bar.value is None and not bar.guesses:
+            draw_text(painter, detail, bar.detail, bar.colour or colours.muted)
+        else:
+            self._draw_bar(painter, bar, detail)
+            detail.setRight(area.width() * _TEXT_SHARE)
+            _draw_elided(painter, detail, bar.detail, bar.colour or colours.muted)
+        painter.restore()
 
     def _draw_bar(self, painter: QPainter, bar: Bar, area: QRectF) -> None:
         x_of, (low, high) = self._owner.x_of, self._owner.range
         y, colour = area.center().y(), QColor(bar.colour or colours.muted)
-        painter.setPen(faded(colours.faint, 130))
+        painter.setPen(faded(colours.faint, 110))
+        painter.drawLine(QPointF(x_of(low), y), QPointF(x_of(high), y))
+        painter.setPen(QColor(colours.faint))
         painter.drawLine(QPointF(x_of(0), area.top()), QPointF(x_of(0), area.bottom()))
         painter.setPen(QPen(colour, 1.2))
         painter.setBrush(Qt.BrushStyle.NoBrush)

@@ -18,13 +18,17 @@ if TYPE_CHECKING:
     from hfcore.sync.offset.estimate import Estimate
 
 _MOST_CANDIDATES = 3
+_NOTES_ABOVE = 4
+"""Any further notes go below the charts, so that those stay in view."""
 _WIDEST_CONFIRMATION = 0.25
 """In seconds. The search is narrower still where the next candidate is close."""
 
 
 def signed_text(seconds: float) -> str:
-    """`+81 ms`, `−1.2 s`."""
-    return f"{'−' if seconds < 0 else '+'}{span_text(abs(seconds) * SECOND)}"
+    """`+81 ms`, `−1.234 s`. Longer offsets are rounded further, to fit on a button."""
+    size = abs(seconds)
+    text = f"{size:.3f} s" if 1 <= size < 100 else span_text(size * SECOND)
+    return f"{'−' if seconds < 0 else '+'}{text}"
 
 
 def full_stop(text: str) -> str:
@@ -40,6 +44,7 @@ class Details(QWidget):
         self.title = Elided("heading")
         self.verdict = label(wrap=True)
         self.notes = label(role="muted", wrap=True)
+        self.further_notes = label(role="muted", wrap=True)
         self.motion, self.fit = Chart(108), Chart(96)
         self.fit.clicked.connect(self._try_peak)
         self.fit.setToolTip("The line is the present correction. Ctrl+Z takes a trial back.")
@@ -71,6 +76,7 @@ class Details(QWidget):
                 self.search_all,
                 self.motion,
                 self.fit,
+                self.further_notes,
                 spacing=4,
             )
         )
@@ -90,15 +96,27 @@ class Details(QWidget):
         else:
             verdict = estimate.sentence if estimate else f"Not measured: {sensor.reason}"
         self.verdict.setText(full_stop(verdict))
+        # A measured sensor's row has its result, and the notes say more than the sentence.
+        self.verdict.setVisible(sensor.status != "measured" or not (estimate and estimate.notes))
         set_role(self.verdict, "warning" if unreliable else "small")
-        notes = list(estimate.notes) if estimate else []
+        notes = self._notes(estimate) if estimate else []
         if correction:
             drift = f" and {correction.drift_ppm:+.1f} ppm" if correction.drift_ppm else ""
             notes.insert(0, f"Corrected by {signed_text(correction.offset_ns / SECOND)}{drift}")
-        self.notes.setText("\n".join(map(full_stop, notes)))
-        self.notes.setVisible(bool(notes))
+        for widget, lines in (
+            (self.notes, notes[:_NOTES_ABOVE]),
+            (self.further_notes, notes[_NOTES_ABOVE:]),
+        ):
+            widget.setText("\n".join(map(full_stop, lines)))
+            widget.setVisible(bool(lines))
         self._show_candidates(unreliable)
         self._show_charts()
+
+    def _notes(self, estimate: Estimate) -> list[str]:
+        """Columns that lag are listed below the charts, which they would push out of view."""
+        clocks = self._session.measuring.clocks
+        lags = {full_stop(lag.sentence) for lag in clocks.lags} if clocks else set()
+        return [note for note in estimate.notes if full_stop(note) not in lags]
 
     @property
     def _present_offset(self) -> float:
@@ -114,8 +132,8 @@ class Details(QWidget):
             if at < len(offsets):
                 each.setText(signed_text(offsets[at]))
                 each.setChecked(abs(offsets[at] - self._present_offset) < 1e-6)
-        trying = bool(offsets) and self._present_offset != 0
-        self.confirm.setVisible(trying)
+        trying = any(each.isChecked() for each in self.candidates[: len(offsets)])
+        self.confirm.setVisible(bool(offsets) and (trying or self._present_offset != 0))
         self.search_all.setVisible(unreliable and not trying)
 
     def _show_charts(self) -> None:

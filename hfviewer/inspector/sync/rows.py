@@ -12,7 +12,7 @@ from hfviewer.widgets.error_bars import Bar
 from hfviewer.widgets.theme import colours
 
 if TYPE_CHECKING:
-    from hfcore.sync.latency import JointLatency, Latency
+    from hfcore.sync.latency import Latency
     from hfcore.sync.offset.clocks import Clocks, SensorSync
 
 UNMEASURED = object()
@@ -76,14 +76,29 @@ def joint_bars(latencies: list[Latency]) -> list[Bar]:
     for latency in latencies:
         if len(latencies) > 1:
             bars.append(Bar(None, latency.state, f"after {latency.command}", hint=latency.sentence))
-        bars += [_joint_bar(latency, joint) for joint in latency.joints]
+        bars += [
+            Bar(
+                None,
+                joint.name,
+                latency.text_of(joint),
+                colours.accent,
+                value=joint.seconds,
+                uncertainty=joint.uncertainty,
+            )
+            for joint in latency.joints
+            if joint.seconds is not None
+        ]
     return bars
 
 
-def _joint_bar(latency: Latency, joint: JointLatency) -> Bar:
-    text = latency.text_of(joint)
-    if joint.seconds is None:
-        return Bar(None, joint.name, f"{_NOT_MEASURED}: {text}")
-    return Bar(
-        None, joint.name, text, colours.accent, value=joint.seconds, uncertainty=joint.uncertainty
+def untimed_joints_text(latencies: list[Latency]) -> str:
+    """The joints that have no latency, in a line for each reason."""
+    by_reason: dict[str, list[str]] = {}
+    for latency in latencies:
+        for joint in latency.joints:
+            if joint.seconds is None:
+                name = joint.name if len(latencies) == 1 else f"{joint.name} of {latency.state}"
+                by_reason.setdefault(joint.reason, []).append(name)
+    return "\n".join(
+        f"Not measured ({reason}): {', '.join(names)}." for reason, names in by_reason.items()
     )

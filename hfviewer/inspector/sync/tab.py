@@ -24,6 +24,7 @@ from hfviewer.inspector.sync.rows import (
     UNMEASURED,
     joint_bars,
     sensor_bars,
+    untimed_joints_text,
     waiting_bars,
 )
 from hfviewer.inspector.tab import Tab
@@ -43,7 +44,7 @@ from hfviewer.widgets.basic import (
 )
 from hfviewer.widgets.error_bars import ErrorBars
 
-_MOST_JOINT_ROWS = 16
+_MOST_JOINT_ROWS = 8
 _MOST_LAGS = 8
 _PROGRESS_STEPS = 1000
 _LAYOUT_DEPTH = 4
@@ -99,15 +100,19 @@ class SyncTab(Tab):
         self.sensors = ErrorBars(
             MOST_ROWS, "− early, + late", centred=True, clicked=self._row_clicked
         )
-        self.lags = label(role="warning", wrap=True)
+        self.lags = label(role="muted", wrap=True)
+        self._lags = framed(column(4, label("Columns that lag", "heading"), self.lags, spacing=4))
         self.details = Details(self.session)
         self.all_episodes = action_button(actions["apply_to_episodes"])
         self.latency = label(role="muted", wrap=True)
         self.joints = ErrorBars(_MOST_JOINT_ROWS, "", centred=False)
+        self.untimed_joints = label(role="muted", wrap=True)
         heading = label("Joint latency", "heading")
-        self._latencies = framed(column(4, heading, self.latency, self.joints, spacing=4))
+        self._latencies = framed(
+            column(4, heading, self.latency, self.joints, self.untimed_joints, spacing=4)
+        )
         self._panes = framed(column(4, self.pairing, self.by_hand, self.options, spacing=5))
-        parts = (self.sensors, self.details, self.lags, self.all_episodes, self._panes)
+        parts = (self.sensors, self.details, self.all_episodes, self._lags, self._panes)
         content = column(*parts, self._latencies, None, margins=(0, 0, 8, 0))
         self.scroller = scrolling(framed(content))
         return self.scroller
@@ -132,11 +137,14 @@ class SyncTab(Tab):
         self._selection_on_opening = self.session.selection.now
 
     def _measured(self) -> None:
-        """Show the evidence for a wrong clock, unless the user has begun to select things."""
-        off, selection = self._measuring.off, self.session.selection
+        """Show the sensor that most needs a look, unless the user has begun to select things."""
+        clocks, selection = self._measuring.clocks, self.session.selection
         untouched = selection.now == self._selection_on_opening and self._panes.isHidden()
-        if off and self._name not in off and untouched and self.isVisible():
-            selection.set(channel=next(iter(off)))
+        if clocks and untouched and self._measuring.measured_on_opening and self.isVisible():
+            compared = [sensor.channel for sensor in clocks.sensors if sensor.estimate]
+            worth_a_look = list(self._measuring.off) or compared
+            if worth_a_look and self._name not in worth_a_look:
+                selection.set(channel=worth_a_look[0])
 
     def _show(self) -> None:
         self.session.commands.run("show_sync")
@@ -195,6 +203,8 @@ class SyncTab(Tab):
     def refresh(self) -> None:
         self._show_header()
         self._show_rows()
+        self._show_lags()
+        self._show_latencies()
         selected = self._name in self.document.sensors
         self.details.refresh(self._name)
         self._show_apply()
@@ -245,12 +255,18 @@ class SyncTab(Tab):
         else:
             detail = "waiting" if self._measuring.pending else "not measured"
             self.sensors.offer(waiting_bars(channels, detail), self._name)
+
+    def _show_lags(self) -> None:
+        clocks = self._measuring.clocks
         lags = sorted(clocks.lags if clocks else (), key=lambda lag: lag.channel != self._name)
         lines = [full_stop(lag.sentence) for lag in lags[:_MOST_LAGS]]
         if len(lags) > _MOST_LAGS:
             lines.append(f"Findings has {len(lags) - _MOST_LAGS} more like these.")
         self.lags.setText("\n".join(lines))
-        self.lags.setVisible(bool(lines))
+        self._lags.setVisible(bool(lines))
+
+    def _show_latencies(self) -> None:
+        clocks = self._measuring.clocks
         latencies = list(clocks.latencies) if clocks else []
         self._latencies.setVisible(bool(latencies))
         self.latency.setText(full_stop(latencies[0].sentence) if len(latencies) == 1 else "")
@@ -259,6 +275,7 @@ class SyncTab(Tab):
         self.joints.tick_rule = number_ticks if in_steps else time_ticks
         self.joints.legend = "steps after the command" if in_steps else "after the command"
         self.joints.offer(joint_bars(latencies))
+        self.untimed_joints.setText(untimed_joints_text(latencies))
 
     def _show_apply(self) -> None:
         estimate = self._measuring.applicable(self._name)
