@@ -46,7 +46,7 @@ def test_each_joint_has_its_own_latency_or_a_reason():
         "observation.state responds to action with a latency of "
         "108 ms (shoulder) to 320 ms (finger)"
     )
-    assert found.text_of(found.joints[0]) == "108 ± 3 ms"
+    assert found.text_of(found.joints[0]) == "108 ± 5 ms"
     assert [(joint.seconds, joint.reason) for joint in found.joints[2:]] == [
         (None, "it does not follow its command"),
         (None, "it is a copy of its command, not a measurement"),
@@ -57,7 +57,7 @@ def test_each_joint_has_its_own_latency_or_a_reason():
 
 @pytest.mark.parametrize(
     ("make", "longest_lag", "widest"),
-    [(wandering, 0, 0.01), (wandering, 0.3, 0.02), (gripping, 0.3, 0.08)],
+    [(wandering, 0, 0.015), (wandering, 0.3, 0.03), (gripping, 0.3, 0.08)],
 )
 def test_the_interval_holds_the_dead_time_plus_the_lag(make, longest_lag, widest):
     errors, widths = [], []

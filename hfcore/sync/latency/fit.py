@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hfcore.motion.increments import eroded
-from hfcore.sync.latency.curves import CELLS_PER_SCALE, Curve, Curves, Series, curves_of
+from hfcore.sync.latency.curves import CELLS_PER_SCALE, Curve, Curves, Series, curves_of, time_scale
 from hfcore.sync.latency.result import JointLatency
 from hfcore.timing.units import Array
 
@@ -28,6 +28,8 @@ REACH_SCALES = 25
 _LEAD_CELLS = 5 * CELLS_PER_SCALE
 """How far a joint may seem to lead its command, which it does if one of the clocks is off."""
 _LEAST_SAMPLES = 20
+_LONGEST_SCALES = 10_000
+"""Far more than is ever read, unless the samples come in short bursts that lie far apart."""
 _LEAST_FIT = 0.5
 """The share of a joint's motion that its command must explain."""
 _CLOSE_FIT = 0.9
@@ -45,11 +47,13 @@ _RIVAL_RATIO = 2.0
 _RIVAL_MARGIN = 0.02
 """Another fit is a rival unless it leaves the ratio times as much unexplained, plus the margin."""
 _BLOCKS = 8
+"""The motion is cut into this many equal shares, whose latencies are compared."""
 _SHAPE_ERROR = 2.0
 """Set so that the interval holds for generated grippers that stall or move at one speed."""
 _VAGUE_SCALES = 2
 """An uncertainty above this many time scales, and above half the latency, tells nothing."""
-_LEAST_UNCERTAINTY = 0.001
+_UNSEEN_SHARE = 0.04
+"""A real arm's joints differed by this share of their latency more than their misfits showed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,8 +117,9 @@ def time_joint(name: str, command: Series, state: Series) -> JointLatency:
     spread = math.hypot(_uncertainty(response), of_shape, sluggish.latency - response.latency)
     if not spread <= max(_VAGUE_SCALES * CELLS_PER_SCALE, abs(response.latency) / 2):
         return JointLatency(name, None, reason=VAGUE)
-    uncertainty = math.hypot(spread * curves.cell, curves.resolution)
-    return JointLatency(name, response.latency * curves.cell, max(uncertainty, _LEAST_UNCERTAINTY))
+    seconds = response.latency * curves.cell
+    uncertainty = math.hypot(spread * curves.cell, curves.resolution, _UNSEEN_SHARE * seconds)
+    return JointLatency(name, seconds, uncertainty)
 
 
 def _is_mostly_unknown(curve: Curve) -> bool:
@@ -136,7 +141,7 @@ def _fit_lag(curves: Curves, prompt: _Response, reach: int) -> _Response:
         tried.append(_Response.of(curves, float(root**2), reach))
         return 1 - tried[-1].scan.fit
 
-    minimize_scalar(misfit, bounds=(0, math.sqrt(longest)), options={"xatol": 0.02})
+    minimize_scalar(misfit, bounds=(0, math.sqrt(longest)), options={"xatol": 0.04})
     causal = [each for each in tried if each.scan.shift > -CELLS_PER_SCALE]
     return max(causal, key=lambda each: each.scan.fit)
 
@@ -144,13 +149,15 @@ def _fit_lag(curves: Curves, prompt: _Response, reach: int) -> _Response:
 def _why_untimeable(command: Series, state: Series) -> str:
     if len(state.times) < _LEAST_SAMPLES or len(command.times) < 2:
         return TOO_SHORT
-    if not command.changes[~command.unread].any():
-        return STILL_COMMAND
-    if not state.changes[~state.unread].any():
-        return STILL_JOINT
+    for series, reason in ((command, STILL_COMMAND), (state, STILL_JOINT)):
+        if not series.changes[~series.unread].any():
+            return f"{reason} in the parts that were read" if state.unread.any() else reason
     if np.array_equal(command.times, state.times) and np.array_equal(command.values, state.values):
         return COPY
-    return "" if command.period > 0 and state.period > 0 else TOO_SHORT
+    if command.period == 0 or state.period == 0:
+        return TOO_SHORT
+    span = max(command.times[-1], state.times[-1])
+    return TOO_SHORT if span > _LONGEST_SCALES * time_scale(state.period) else ""
 
 
 def _scan(curves: Curves, ours: Array, theirs: Array, reach: int) -> _Scan:

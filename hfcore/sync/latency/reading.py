@@ -12,7 +12,8 @@ from hfcore.sync.latency.curves import Series, time_scale
 from hfcore.sync.latency.fit import REACH_SCALES
 from hfcore.timing.units import SECOND, Array
 
-STRETCHES = 12
+_STRETCHES = 7
+"""Over two minutes of motion. More would hardly narrow the intervals."""
 _STRETCH_SCALES = 200
 """A stretch's length in time scales. That is 20 s, which is long against any latency."""
 _PROBES = 720
@@ -28,15 +29,17 @@ Stretch = tuple[int, int]
 def choose_stretches(
     command: Channel, columns: Sequence[int], state: Channel, tick: Callable[[], None]
 ) -> list[Stretch]:
-    """The (start, stop) of each stretch to read, in order. None if the two do not overlap."""
-    scale_ns = round(time_scale(state.timebase.cadence.period_ns / SECOND) * SECOND)
+    """The (start, stop) of each stretch to read, in order. Empty if the two do not overlap."""
+    # The median step, because pauses would lengthen a mean.
+    period = float(np.median(np.diff(state.timestamps_ns[:_ROWS_AT_ONCE]))) / SECOND
+    scale_ns = round(time_scale(period) * SECOND)
     reach_ns, length_ns = REACH_SCALES * scale_ns, _STRETCH_SCALES * scale_ns
     (our_start, our_stop), (their_start, their_stop) = command.timebase.ends, state.timebase.ends
     if max(our_start, their_start) >= min(our_stop, their_stop):
         return []
     start = max(our_start, their_start) - reach_ns
     stop = min(our_stop, their_stop) + reach_ns
-    if stop - start <= STRETCHES * length_ns:
+    if stop - start <= _STRETCHES * length_ns:
         return [(start, stop)]
 
     times = command.timestamps_ns
@@ -64,7 +67,7 @@ def _liveliest(travel: Array) -> list[int]:
     """The rows with the most travel, chosen so that every column has some."""
     shares = travel / np.maximum(travel.max(axis=0), np.finfo(float).tiny)
     chosen: list[int] = []
-    for _ in range(min(STRETCHES, len(shares))):
+    for _ in range(min(_STRETCHES, len(shares))):
         scores = shares @ (1 / (0.1 + shares[chosen].sum(axis=0)))
         scores[chosen] = -1
         chosen.append(int(np.argmax(scores)))
