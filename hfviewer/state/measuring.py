@@ -176,10 +176,14 @@ class ClockMeasurer(QObject):
         self.changed.emit()
 
     def set_reference(self, name: str | None) -> None:
+        if name == self._wanted_reference:
+            return
         self._wanted_reference = name
-        if self._current is None:
-            self.clocks = None
-            self._document.set_clock_findings([])
+        self._forget_result()
+        self._document.set_clock_findings([])
+        if self._current:
+            self._solve()
+        else:
             self.measure_all()
 
     def measure_all(self, search: str = USUAL_SEARCH) -> None:
@@ -213,17 +217,20 @@ class ClockMeasurer(QObject):
         valid = kept and kept.source is history.source and kept.reference == self.reference
         return kept if valid else None
 
-    def _opened(self) -> None:
+    def _forget_result(self) -> None:
         self._stop()
+        self._options = {}
+        self._unannounced = None
+        self.clocks = None
+        self.problem = ""
+
+    def _opened(self) -> None:
+        self._forget_result()
         same_recording = self._document.workspace is self._workspace
         if not same_recording:
             self._workspace = self._document.workspace
             self._kept = {}
             self._wanted_reference = None
-        self._options = {}
-        self.clocks = None
-        self.problem = ""
-        self._unannounced = None
         self._solve()
         flicking = same_recording and self._workspace.episodes
         self._plan(_EPISODE_DWELL_MS if flicking else _POLL_MS)

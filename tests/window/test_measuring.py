@@ -71,6 +71,19 @@ def test_edits_do_not_measure_again(show, surveys):
     assert len(surveys.episodes) == 1
 
 
+def test_going_back_to_the_first_reference_drops_the_measurement_against_another(show, surveys):
+    surveys.released.set()
+    ui = show(gyros(wrist=0.1), measuring=True)
+    ui.wait_for_clocks()
+    surveys.released.clear()
+    ui.measuring.set_reference("wrist")
+    ui.measuring.set_reference(None)
+    surveys.released.set()
+    ui.wait()
+    assert ui.measuring.clocks.reference == "body"
+    assert list(ui.measuring.off) == ["wrist"]
+
+
 def test_an_episode_is_measured_once_and_not_when_flicked_past(
     show, surveys, tmp_path, monkeypatch
 ):

@@ -53,11 +53,6 @@ class Pairing(QWidget):
     def name(self) -> str:
         return self._session.selection.now.channel
 
-    @property
-    def chosen(self) -> str | None:
-        """What the user picked to compare with, if anything."""
-        return self._chosen.get(self.name)
-
     def _choose(self, against: str) -> None:
         self._chosen[self.name] = against
         self._changed()
@@ -70,7 +65,7 @@ class Pairing(QWidget):
         channels = document.sensors
         others = [name for name, channel in channels.items() if name != self.name and len(channel)]
         self.channel.offer(list(channels), self.name)
-        preferred = [self.chosen, measuring.reference_in_use]
+        preferred = [self._chosen.get(self.name), measuring.reference_in_use]
         if not set(preferred) & set(others):
             preferred = [*references(document.frame), *others]
         self.against.offer(others, next((name for name in preferred if name in others), None))
