@@ -147,7 +147,8 @@ class Cost:
 
     samples_per_window: int
     windows: list[tuple[float, float]] = field(default_factory=list)
-    """The windows that were read. Later comparisons use the same ones."""
+    span: tuple[float, float] = (0.0, 0.0)
+    """The time that `windows` were chosen from. Later comparisons over it use the same ones."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,10 +13,14 @@ import numpy as np
 from hfcore.timing.units import Array
 
 _MOST_POINTS = 30_000
-"""Larger clouds are thinned before anything else. More points add time but no accuracy."""
+"""Larger clouds are thinned before anything else. More points add time but no accuracy.
+
+small_gicp holds Python's lock, so this also keeps each of its calls to about 15 ms.
+"""
 _FEWEST_POINTS = 30
-_VOXELS_OF_A_CLOUD = 4000
-"""small_gicp holds Python's lock. With this many voxels it does so for about 10 ms at a time."""
+_POINTS_PER_VOXEL = 5
+_FEWEST_VOXELS = 3000
+"""A sparse cloud may keep this many voxels, even if each then holds fewer points."""
 _VOXELS_PER_RANGE_2D = 100
 _LEAST_OVERLAP = 0.4
 """A registration that matches a smaller share of the points has failed."""
@@ -60,8 +64,8 @@ def voxel_size(points: Array) -> float:
     spread = float(np.percentile(np.linalg.norm(points - np.median(points, axis=0), axis=1), 80))
     if is_planar(points):
         return spread / _VOXELS_PER_RANGE_2D
-    size = spread / 60
-    while size and len(np.unique(np.floor(points / size), axis=0)) > _VOXELS_OF_A_CLOUD:
+    size, most = spread / 60, max(len(points) / _POINTS_PER_VOXEL, _FEWEST_VOXELS)
+    while size and len(np.unique(np.floor(points / size), axis=0)) > most:
         size *= 1.25
     return size
 

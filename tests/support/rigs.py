@@ -59,17 +59,23 @@ def pose(rng, angles, times, timestamps=None, noise=0.001, order=(0, 1, 2, 3)):
     )
 
 
-def camera(rng, angles, times, timestamps=None, bonnet=0):
-    """Small grey images of a far wall. The lowest `bonnet` rows are fixed to the camera."""
+def camera(rng, angles, times, timestamps=None, bonnet=0, readout=0):
+    """Small grey images of a far wall. The lowest `bonnet` rows are fixed to the camera.
+
+    With a `readout`, strips of four rows are taken in turn, and `times` are the middle row's.
+    """
     wall = cv2.resize(rng.uniform(0, 255, (70, 90)), (540, 420), interpolation=cv2.INTER_CUBIC)
     wall = np.clip(wall, 0, 255).astype(np.uint8)
     lens, far = (np.array([[150, 0, x], [0, 150, y], [0, 0, 1]]) for x, y in ((80, 60), (270, 210)))
     frames = np.empty((len(times), 120, 160), np.uint8)
-    for frame, turn in zip(frames, Rotation.from_rotvec(angles(times)).as_matrix(), strict=True):
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        frame[:] = cv2.warpPerspective(
-            wall, far @ turn @ np.linalg.inv(lens), (160, 120), flags=flags
-        )
+    height = 4 if readout else 120
+    tops = np.arange(0, 120, height)
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    for frame, time in zip(frames, times, strict=True):
+        turns = Rotation.from_rotvec(angles(time + readout * ((tops + height / 2) / 120 - 0.5)))
+        for top, turn in zip(tops, turns.as_matrix(), strict=True):
+            warp = far @ turn @ np.linalg.inv(lens) @ [[1, 0, 0], [0, 1, top], [0, 0, 1]]
+            frame[top : top + height] = cv2.warpPerspective(wall, warp, (160, height), flags=flags)
         frame[120 - bonnet :] = wall[:bonnet, :160]
         cv2.add(frame, rng.integers(0, 5, frame.shape, np.uint8), frame)
     return channel(frames, times if timestamps is None else timestamps, kind="image")

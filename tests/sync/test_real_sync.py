@@ -6,6 +6,7 @@ from support.rigs import clocks_of
 
 import hfcore as hf
 from hfcore.sync.overlay import overlay_sources, project
+from hfcore.timing.clocks import Correction
 
 
 @pytest.mark.parametrize("shift_ms", [-500, 137, 500])
@@ -15,8 +16,31 @@ def test_a_hardware_synced_camera_with_a_shift_put_in(real, shift_ms):
     timestamps = camera.timestamps_ns + shift_ms * 10**6
     frame.channels["cam0"] = hf.Channel(list(camera), timestamps, timestamp_unit="ns")
     found = hf.estimate_offset(frame, "cam0", "imu0")
-    assert found.reliable
+    assert found.reliable and found.readout is None
     assert found.offset == pytest.approx(-shift_ms / 1000, abs=min(1e-3, found.uncertainty))
+
+
+def test_a_drive_s_lidar_is_timed_by_the_pose_and_not_by_the_lagging_rates(real):
+    path = real / "datasets" / "kitti-raw-0005-thinned"
+    for shift_ms in (0, -500, 210, 500):
+        frame = hf.load(path)
+        shift = Correction(shift_ms * 10**6)
+        frame.channels["velodyne_points"] = frame.channels["velodyne_points"]._corrected(shift)
+        clocks = clocks_of(frame)
+        (lidar,), (lag,) = clocks.measured, clocks.lags
+        assert lidar.residual == pytest.approx(-shift_ms / 1000, abs=0.015)
+        assert lag.columns == ("wx", "wy", "wz") and lag.seconds == pytest.approx(0.065, abs=0.01)
+
+
+def test_a_phone_s_rolling_shutter(real):
+    found = hf.estimate_offsets(hf.load(real / "datasets" / "phone-in-car"))["camera"]
+    assert found.reliable and found.offset == pytest.approx(0.012, abs=0.002)
+    assert found.readout == pytest.approx(0.024, abs=0.005)
+
+
+def test_a_laser_scanner_against_odometry(real):
+    found = hf.estimate_offsets(hf.load(real / "ros" / "bag1-2dlidar-odom-tf"))["/scan"]
+    assert found.reliable and found.offset == pytest.approx(-0.111, abs=0.004)
 
 
 def test_ground_truth_poses_agree_with_their_imu(real):

@@ -117,6 +117,15 @@ class Answers:
             (other,) = {name, failed.theirs[0]} - {failed.stabilised}
             cause = stabilisation_text(failed.stabilised, other)
             return replace(estimate, sentence=f"{estimate.sentence}. {cause}", notes=(f"{cause}.",))
+        channels = {n: self._frame.channels[n] for n in (name, failed.theirs[0])}
+        receivers = [n for n, ch in channels.items() if MotionSignals(n, ch).is_gps_alone]
+        if receivers and outcome.failure in NO_EVIDENCE and outcome.curves:
+            reason = (
+                f"the changes in speed and heading are too small for the noise of {receivers[0]}"
+            )
+            reason += ", or they are unrelated"
+            sentence = f"{name} cannot be timed against {self._reference}: {reason}"
+            return replace(estimate, reason=reason, sentence=sentence)
         return estimate
 
     def _from_solution(

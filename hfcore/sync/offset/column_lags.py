@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -38,7 +39,7 @@ class ColumnLag:
 
     @property
     def sentence(self) -> str:
-        columns = f"{self.part.value} ({', '.join(self.columns)})"
+        columns = f"{self.part.value} ({_abbreviated(self.columns)})"
         pose = "orientation" if self.part is Part.RATES else "position"
         size = rounded_text(abs(self.seconds), self.uncertainty)
         if not self.timed_by_pose:
@@ -47,6 +48,14 @@ class ColumnLag:
         verb = "lag" if self.seconds > 0 else "lead"
         lags = f"The {columns} of {self.channel} {verb} its own {pose} by {size}"
         return f"{lags}, so it is timed by its pose"
+
+
+def _abbreviated(columns: Sequence[str]) -> str:
+    """`twist.x, y, z` for three columns with the same start."""
+    start = re.sub(r"[^._ ]*$", "", columns[0])
+    if not all(column.startswith(start) for column in columns):
+        start = ""
+    return start + ", ".join(column.removeprefix(start) for column in columns)
 
 
 def join_parts(

@@ -28,8 +28,9 @@ from hfcore.timing.units import SECOND
 _SYSTEMATIC = 0.012
 """The systematic error from exposure, filters and interpolation, as a share of the longer period.
 """
-_WORST_ANTENNA_LEAD = 0.4
-"""Seconds. A GPS heading that may lead by more says nothing useful about a clock."""
+_WINDOWS_FOR_A_LAG = 6
+_WINDOWS_FOR_A_CONVENTION = 3
+_LONG_SECONDS = 60
 _STABILISED = 0.25
 """Even a fisheye's image moves by a larger share of the rotation than this."""
 _LEAST_TURNING_RAD_S = 0.01
@@ -96,16 +97,17 @@ class Comparer:
         clocks = (ours.name, pairing.ours.part), (theirs.name, pairing.theirs.part)
         if limits[0] >= limits[1]:
             return Comparison(*clocks, pairing.motion, Outcome(0, FailureReason.NO_OVERLAP))
-        narrow = self._narrow and ours is not theirs
         searches = [
-            Search(own, other, *limits, pairing.least_fit, self._advance, narrow)
+            Search(own, other, *limits, pairing.least_fit, self._advance, self._narrow)
             for own in pairing.ours.sources()
             for other in pairing.theirs.sources()
         ]
+        if ours is theirs:
+            searches = [replace(s, narrow=False, most_windows=_WINDOWS_FOR_A_LAG) for s in searches]
         if pairing.motion == EVENTS:
             search, outcome = searches[0], match_events(searches[0])
         else:
-            search, outcome = _best_outcome(searches)
+            search, outcome = _best_outcome(_shortlist(searches))
         stabilised = ""
         if pairing.motion == TURNING and ours.is_camera != theirs.is_camera:
             if ours.is_camera:
@@ -139,6 +141,17 @@ def _shift_limits(ours: Channel, theirs: Channel, reach: float) -> tuple[float, 
     return low, min(centre + reach, (their_last - their_first) / SECOND)
 
 
+def _shortlist(searches: list[Search]) -> list[Search]:
+    """Of long tables, a few windows are enough to choose between a quaternion's conventions."""
+    first = searches[0]
+    long = min(first.ours.duration, first.theirs.duration) > _LONG_SECONDS
+    conventions = len(searches) > 1 and all(search.period == first.period for search in searches)
+    if not (long and conventions) or first.ours.cost or first.theirs.cost:
+        return searches
+    best, _ = _best_outcome([replace(s, most_windows=_WINDOWS_FOR_A_CONVENTION) for s in searches])
+    return [replace(best, most_windows=first.most_windows)]
+
+
 def _best_outcome(searches: list[Search]) -> tuple[Search, Outcome]:
     tried = [(search, measure(search)) for search in searches]
     search, outcome = max(tried, key=lambda pair: pair[1].evidence)
@@ -149,8 +162,6 @@ def _best_outcome(searches: list[Search]) -> tuple[Search, Outcome]:
     floor = max(_SYSTEMATIC * search.period, 5e-5)
     lead = math.hypot(search.ours.systematic, search.theirs.systematic)
     outcome = replace(outcome, uncertainty=math.hypot(outcome.uncertainty, floor, lead))
-    if lead > _WORST_ANTENNA_LEAD and outcome.failure not in NO_EVIDENCE:
-        outcome = replace(outcome, failure=FailureReason.TOO_SLOW_FOR_GPS)
     return search, outcome
 
 

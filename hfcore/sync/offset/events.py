@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hfcore.motion.increments import Motion, MotionSource
-from hfcore.sync.offset.outcome import Curves, FailureReason, Outcome
+from hfcore.sync.offset.outcome import Curves, FailureReason, Outcome, mirrored
 from hfcore.sync.offset.window_match import Search, thinned
 from hfcore.timing.matching import runs
 from hfcore.timing.units import Array
@@ -33,12 +33,13 @@ class _Events:
 
 
 def match_events(search: Search) -> Outcome:
-    ours, theirs = _events(_read(search.ours)), _events(_read(search.theirs))
-    if not len(ours.onsets) or not len(theirs.onsets):
-        return Outcome(
-            search.centre,
-            FailureReason.REFERENCE_STILL if len(ours.onsets) else FailureReason.CHANNEL_STILL,
-        )
+    if search.ours.cost and not search.theirs.cost:
+        # If the table has no event, no image needs to be read.
+        return mirrored(match_events(search.mirrored()))
+    if not len((ours := _events(_read(search.ours))).onsets):
+        return Outcome(search.centre, FailureReason.CHANNEL_STILL)
+    if not len((theirs := _events(_read(search.theirs))).onsets):
+        return Outcome(search.centre, FailureReason.REFERENCE_STILL)
     slack = search.ours.period + search.theirs.period + 0.01
     slack += float(np.median(ours.rises) + np.median(theirs.rises)) / 2
     gaps = theirs.onsets - ours.onsets[:, None]

@@ -18,10 +18,12 @@ USUAL_REACH = 1.0
 """Seconds. A user who searches less than this vouches that the offset lies within the search."""
 _PARTNERS = 2
 """For each kind of motion, a channel is compared with this many others, so that loops form."""
-_RETRIES = 3
+_RETRIES = 2
 """A channel that matched none of its partners is compared with up to this many more."""
 _MOST_CONSIDERED = 50
 """Partners are looked for among this many of the best channels, so that the work stays linear."""
+_MANY = 20
+"""With more channels than this, those further down have one partner and no retries."""
 _STEPS_PER_CHANNEL = 150
 
 
@@ -92,7 +94,7 @@ class Measuring:
 
     def _retry_unmatched(self, every: Sequence[MotionSignals]) -> None:
         group = self.matched_with(self.best_reference([signals.name for signals in every]))
-        for ours in (signals for signals in every if signals.name not in group):
+        for ours in (signals for signals in every[:_MANY] if signals.name not in group):
             others = (s for s in every if s.name in group and pairings(ours, s))
             new = [s for s in others if frozenset((ours.name, s.name)) not in self._tried]
             for theirs in new[:_RETRIES]:
@@ -161,7 +163,7 @@ def _partners(every: Sequence[MotionSignals], at: int) -> list[MotionSignals]:
     for theirs in every[: min(at, _MOST_CONSIDERED)]:
         ways = pairings(ours, theirs)
         motions = {way.motion for way in ways if not (way.last_resort and chosen)}
-        if any(counts[motion] < _PARTNERS for motion in motions):
+        if any(counts[motion] < (_PARTNERS if at < _MANY else 1) for motion in motions):
             chosen.append(theirs)
             counts.update(motions)
     return chosen

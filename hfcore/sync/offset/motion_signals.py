@@ -26,6 +26,10 @@ FEWEST_SAMPLES = 12
 _STILL_RAD_S = 0.002
 _STILL_M_S = 0.005
 _IMAGES_PER_WINDOW, _SCANS_PER_WINDOW = 330, 200
+_UNEVEN_SCENE = 0.05
+"""A spinning lidar sees its left and right half a period apart, and the side with more structure
+weighs more. A 60 to 40 split moves the offset by this share of the period.
+"""
 _ANTENNA_OFFSET_M = 1.0
 """How far a GPS antenna may be from the axle that does not steer.
 
@@ -140,7 +144,8 @@ class MotionSignals:
         def sources() -> list[MotionSource]:
             samples = self.flow if self.is_camera else self._odometry
             duration = float(samples.times[-1])
-            return [MotionSource(duration, samples.period, read, floor, self.cost, radians=1)]
+            uneven = _UNEVEN_SCENE * samples.period if self.is_lidar else 0.0
+            return [MotionSource(duration, samples.period, read, floor, self.cost, 1, uneven)]
 
         return Signal(sources)
 

@@ -28,7 +28,6 @@ class FailureReason(Enum):
     CHANNEL_TURNS_LESS = auto()
     """A camera or lidar turns much less than the sensor that it is compared with."""
     REFERENCE_TURNS_LESS = auto()
-    TOO_SLOW_FOR_GPS = auto()
 
 
 NO_MOTION = (
@@ -44,7 +43,6 @@ NO_EVIDENCE = (
     FailureReason.TOO_SMOOTH,
     FailureReason.CHANNEL_TURNS_LESS,
     FailureReason.REFERENCE_TURNS_LESS,
-    FailureReason.TOO_SLOW_FOR_GPS,
 )
 """Failures that say nothing about the clocks, so that another motion may be tried."""
 _OTHER_SIDE: dict[FailureReason | None, FailureReason] = {

@@ -114,11 +114,16 @@ def _directions(y: Array, x: Array) -> Array:
 def _regress(design: Array, target: Array) -> tuple[Array, Array]:
     """The residuals of a robust fit, and the weights that it gave."""
     weights = np.ones(len(target))
+    rank = round(0.8 * (len(target) - 1))
     for _ in range(3):
         weighted = design.T * weights
         residuals = target - design @ _solved(weighted @ design, weighted @ target)
         # Take the scale from well above the median, so that a period of rest does not set it.
-        spread = np.percentile(np.abs(residuals), 80) / 1.28 + 1e-7 * np.abs(target).max() + 1e-150
+        spread = (
+            np.partition(np.abs(residuals), rank)[rank] / 1.28
+            + 1e-7 * np.abs(target).max()
+            + 1e-150
+        )
         weights = 1 / (1 + (residuals / (3 * spread)) ** 2)
     return residuals, weights
 

@@ -19,8 +19,8 @@ from hfcore.timing.units import Array
 _BANDS = 4
 _FEWEST_CORNERS = 6
 _MOST_WINDOWS = 3
-_LEAST_READOUT = 0.003
-"""Global shutters measure up to a millisecond or two, because parallax differs between bands."""
+_LEAST_READOUT = 0.005
+"""Global shutters measure a few milliseconds, because parallax differs between bands."""
 _DIRECTIONS = (("left to right", "right to left"), ("top to bottom", "bottom to top"))
 
 
@@ -51,7 +51,7 @@ def find_rolling_shutter(
         middle, slope = np.average(values, axis=0, weights=weights).tolist()
         middle_error, slope_error = (weights.sum(axis=0) ** -0.5).tolist()
         longest = 1.1 * flow.period + slope_error
-        if max(_LEAST_READOUT, 1.5 * slope_error) < abs(slope) < longest:
+        if max(_LEAST_READOUT, 2.5 * slope_error) < abs(slope) < longest:
             direction = _DIRECTIONS[axis][slope < 0]
             return RollingShutter(abs(slope), slope_error, direction, middle, middle_error)
     return None

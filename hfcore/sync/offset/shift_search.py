@@ -20,6 +20,10 @@ _CHUNK = 60_000
 _FEWEST_SCALES = 14
 EXACT = 0.965
 """A fit above this is an exact match: two different strides of one gait never reach it."""
+_EVIDENCE_IF_EXACT = 0.6
+"""Brief, smooth motion gives little evidence even if it matches exactly. Of 2,000 unrelated pairs
+of such motion, none fitted exactly with as much as 0.5.
+"""
 _CLOSE, _LEAD = 0.9, 4
 """A close fit stands out if the next peak leaves this many times as much motion unexplained."""
 _AUTOCORRELATION_SCALES = 40
@@ -43,6 +47,10 @@ class ShiftScores:
     """Another shift that fits about as well."""
     flat: bool
     """The best fit is a plateau rather than a peak."""
+
+    @property
+    def is_significant(self) -> bool:
+        return self.evidence >= (_EVIDENCE_IF_EXACT if self.fit.max() > EXACT else 1)
 
     @property
     def stands_out(self) -> bool:

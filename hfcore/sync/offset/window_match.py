@@ -32,6 +32,7 @@ class Search:
     advance: Callable[[], None]
     narrow: bool = False
     """Whether the user vouches for this range, which settles a repeating motion."""
+    most_windows: int = 24
 
     @property
     def centre(self) -> float:
@@ -67,7 +68,7 @@ def compare(search: Search, ours: Motion, read_theirs: Callable[[float, float], 
             return Outcome(search.centre, FailureReason.TOO_SHORT)
         return Outcome(search.centre, FailureReason.NO_OVERLAP)
     scans.sort(key=lambda found: -found.evidence)
-    related = [s for s in scans if s.evidence >= 1 and s.best_fit >= search.least_fit]
+    related = [s for s in scans if s.is_significant and s.best_fit >= search.least_fit]
     if search.narrow and not related:
         related = [s for s in scans if s.best_fit > _RHYTHM_FIT]
     # Periodic motion such as a gait fits at every stride, so choosing one needs much more evidence.

@@ -2,19 +2,30 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
 
 from hfcore.motion.increments import Motion, MotionSource
 from hfcore.sync.offset.drift_fit import fit_offset_and_drift
-from hfcore.sync.offset.outcome import NO_MOTION, FailureReason, Outcome, mirrored
+from hfcore.sync.offset.outcome import (
+    NO_MOTION,
+    NOTHING_IN_COMMON,
+    FailureReason,
+    Outcome,
+    mirrored,
+)
 from hfcore.sync.offset.window_match import Search, compare
 
 _WINDOW_SECONDS = 20.0
-_MOST_WINDOWS = 24
 MOST_COSTLY_WINDOWS = 7
+_TRIAL_WINDOWS = 3
+"""The liveliest windows are compared first. If they show nothing, the others are not read."""
+_HOPELESS = 0.6
+"""The evidence, where 1 is enough, that unrelated signals reach by chance."""
 _CANDIDATES = 40
 _WIDE_SEARCH_SECONDS = 12.0
 """A search over more seconds than this first finds a coarse shift from a single window."""
@@ -47,12 +58,27 @@ def _measure_in_windows(search: Search) -> Outcome:
     if stop <= start:
         return Outcome(search.centre, FailureReason.NO_OVERLAP)
     windows = _windows(search, start, stop)
-    ours = [search.ours.read(*window) for window in windows]
-    theirs = [search.theirs.read(*search.around(*window)) for window in windows]
-    outcomes = [_compare(search, a, b) for a, b in zip(ours, theirs, strict=True)]
-    cost = search.ours.cost
-    if cost and not cost.windows and any(outcome.failure is None for outcome in outcomes):
-        cost.windows += windows
+    theirs = cache(lambda window: search.theirs.read(*search.around(*window)))
+    ours = cache(lambda window: search.ours.read(*window))
+    outcome_of = cache(lambda window: _compare(search, ours(window), theirs(window)))
+
+    def pooled(some: list[Window]) -> Outcome:
+        return _compare(search, *(Motion.joined(list(map(side, some))) for side in (ours, theirs)))
+
+    if search.ours.cost and not search.theirs.cost:
+        liveliest = max(map(theirs, windows), key=Motion.activity)
+        floor = search.theirs.floor
+        if len(windows) > 1 and liveliest.activity() < 2 * floor and liveliest.is_still(floor):
+            return Outcome(search.centre, FailureReason.REFERENCE_STILL)
+    if len(windows) > _TRIAL_WINDOWS:
+        sides = [side for side, s in ((ours, search.ours), (theirs, search.theirs)) if not s.cost]
+        by_activity = sorted(windows, key=lambda w: -math.prod(s(w).activity() for s in sides))
+        trial = sorted(by_activity[:_TRIAL_WINDOWS])
+        if all(outcome_of(window).failure in NOTHING_IN_COMMON for window in trial):
+            together = pooled(trial) if stop - start <= _LONGEST_POOL else outcome_of(trial[0])
+            if together.failure in NOTHING_IN_COMMON and together.evidence < _HOPELESS:
+                return together
+    outcomes = list(map(outcome_of, windows))
     if len(outcomes) == 1:
         return outcomes[0]
     if sum(outcome.failure is None for outcome in outcomes) >= 2:
@@ -63,7 +89,7 @@ def _measure_in_windows(search: Search) -> Outcome:
         return fit_offset_and_drift(outcomes, windows, search.ours.duration)
     # Windows that are each too weak may still give enough evidence together.
     if stop - start <= _LONGEST_POOL:
-        return _compare(search, Motion.joined(ours), Motion.joined(theirs))
+        return pooled(windows)
     return best if best.failure else replace(best, failure=FailureReason.UNRELATED)
 
 
@@ -72,14 +98,23 @@ def _compare(search: Search, ours: Motion, theirs: Motion) -> Outcome:
 
 
 def _windows(search: Search, start: float, stop: float) -> list[Window]:
+    cost = search.ours.cost
+    if cost is None:
+        return _choose_windows(search, start, stop)
+    if np.abs(np.subtract(cost.span, (start, stop))).sum() > 0.2 * (stop - start):
+        cost.span, cost.windows = (start, stop), _choose_windows(search, start, stop)
+    return [(max(a, start), min(b, stop)) for a, b in cost.windows if a < stop and start < b]
+
+
+def _choose_windows(search: Search, start: float, stop: float) -> list[Window]:
     """The window with the most motion in each of a few equal parts of the overlap."""
     cost = search.ours.cost
-    if cost and cost.windows and start < cost.windows[0][1] and cost.windows[-1][0] < stop:
-        return [(max(low, start), min(high, stop)) for low, high in cost.windows]
     usual = cost.samples_per_window * search.ours.period if cost else _WINDOW_SECONDS
     length = max(usual, 8, 120 * search.period)
     shortest = max(8.0, 100 * search.period)
-    count = min(int((stop - start) / shortest), MOST_COSTLY_WINDOWS if cost else _MOST_WINDOWS)
+    count = min(
+        int((stop - start) / shortest), MOST_COSTLY_WINDOWS if cost else search.most_windows
+    )
     if count < 3:
         return [(start, stop)]
     cuts = np.linspace(start, stop, count + 1).tolist()

@@ -91,7 +91,4 @@ def failure_text(outcome: Outcome, name: str, reference: str, residual: float, l
         ),
         FailureReason.CHANNEL_TURNS_LESS: stabilisation_text(name, reference),
         FailureReason.REFERENCE_TURNS_LESS: stabilisation_text(reference, name),
-        FailureReason.TOO_SLOW_FOR_GPS: (
-            "at this speed, where the GPS antenna sits shifts its heading more than a clock would"
-        ),
     }[outcome.failure]
