@@ -52,10 +52,12 @@ class Details(QWidget):
             button("", partial(self._try_candidate, at), hint="Correct the clock by this offset")
             for at in range(_MOST_CANDIDATES)
         ]
+        candidates = row(label("Try", "field"), spacing=4)
         for each in self.candidates:
+            candidates.addWidget(each, stretch=1)
             each.setCheckable(True)
             each.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self._candidates = framed(row(label("Try", "field"), *self.candidates, spacing=4))
+        self._candidates = framed(candidates)
         self.confirm = button(
             "Confirm with a narrow search",
             self._confirm,
@@ -70,10 +72,10 @@ class Details(QWidget):
             column(
                 self.title,
                 self.verdict,
-                self.notes,
                 self._candidates,
                 self.confirm,
                 self.search_all,
+                self.notes,
                 self.motion,
                 self.fit,
                 self.further_notes,
