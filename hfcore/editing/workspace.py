@@ -14,7 +14,9 @@ from hfcore.errors import HyperframeError
 from hfcore.model.edited import detach
 from hfcore.model.frame import Hyperframe, recipe_of
 from hfcore.readers.loading import Recording, Reloader, choose_episode
-from hfcore.storage.files import PathLike
+from hfcore.storage.files import PathLike, allow_many_open_files
+
+_MANY_EPISODES = 20
 
 
 class Workspace:
@@ -71,6 +73,8 @@ class Workspace:
         if self.episodes:
             name = self.episodes[0] if episode is None else choose_episode(self.episodes, episode)
         if name not in self.editors and self.recording:
+            if len(self.editors) == _MANY_EPISODES:
+                allow_many_open_files()
             opened = self.recording.open(name or episode)
             history = EditHistory(
                 opened.source, opened.edits, opened, self._owner, lambda work: self.on_disk(work)

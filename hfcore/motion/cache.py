@@ -3,54 +3,36 @@
 from __future__ import annotations
 
 import hashlib
-import io
-from collections.abc import Callable
-from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 
-from hfcore.errors import HyperframeError
 from hfcore.model.channel import Channel
 from hfcore.model.frame import Hyperframe
-from hfcore.storage.files import digest, user_folder, write_whole
+from hfcore.readers import caches
+from hfcore.storage.files import digest
 from hfcore.storage.fingerprint import Fingerprint
 from hfcore.timing.units import Array
 
 _VERSION = 1
 """Increase this when optical flow or lidar odometry changes, so that old results are not used."""
-_MOST_BYTES = 500 * 2**20
-"""The files that were used longest ago are deleted beyond this. A camera takes up to 12 MB."""
 _PROBED_SAMPLES = 3
 
 
 class CachedRows(dict[int, Array]):
     """Equally shaped results, by the row of the sample that they were computed from."""
 
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, key: str | None) -> None:
         super().__init__()
-        self._path = path
-        if path:
-            with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile):
-                with np.load(io.BytesIO(path.read_bytes())) as stored:
-                    self.update(zip(stored["rows"].tolist(), stored["values"], strict=True))
-                path.touch()
+        self._key = key
+        if key and (stored := caches.recall(key)):
+            rows, (values,) = stored
+            self.update(zip(rows, np.array(values), strict=True))
         self._stored = len(self)
 
-    def computed(self, row: int, compute: Callable[[int], Array]) -> Array:
-        if row not in self:
-            self[row] = compute(row)
-        return self[row]
-
     def save(self) -> None:
-        if self._path and len(self) > self._stored:
-            data = io.BytesIO()
-            np.savez(data, rows=list(self), values=np.array(list(self.values())))
-            with suppress(OSError, HyperframeError):  # Without a cache, it only takes longer.
-                write_whole(self._path, data.getvalue())
-                _delete_oldest(self._path.parent)
+        if self._key and len(self) > self._stored:
+            caches.remember(self._key, list(self), [np.array(list(self.values()), float)])
             self._stored = len(self)
 
 
@@ -68,11 +50,11 @@ class MotionCache:
 
     def rows(self, name: str, channel: Channel, what: str) -> CachedRows:
         if (name, what) not in self._open:
-            path = None
+            key = None
             if self._paths:
-                key = digest(_VERSION, self._sources, self._episode, name, what, _content(channel))
-                path = user_folder("cache") / "motion" / f"{key}.npz"
-            self._open[name, what] = CachedRows(path)
+                parts = self._sources, self._episode, name, what, _content(channel)
+                key = f"motion-{digest(_VERSION, *parts)}"
+            self._open[name, what] = CachedRows(key)
         return self._open[name, what]
 
     def save(self) -> None:
@@ -87,12 +69,3 @@ def _content(channel: Channel) -> str:
         if (sample := channel[row]) is not None:
             content.update(np.asarray(sample).tobytes())
     return content.hexdigest()
-
-
-def _delete_oldest(folder: Path) -> None:
-    files = [(path.stat(), path) for path in folder.glob("*.npz")]
-    total = 0
-    for info, path in sorted(files, key=lambda file: -file[0].st_mtime_ns):
-        total += info.st_size
-        if total > _MOST_BYTES:
-            path.unlink()

@@ -42,7 +42,10 @@ class LidarOdometry:
     def steps(self, start: float, stop: float) -> tuple[Array, Array]:
         """The times of the scans, and from each to the next a rotation vector and a translation."""
         rows = rows_between(self.times, start, stop)
-        steps = [self._steps.computed(row, self._step) for row in range(rows.start, rows.stop - 1)]
+        for row in range(rows.start, rows.stop - 1):
+            if row not in self._steps:
+                self._steps[row] = self._step(row)
+        steps = [self._steps[row] for row in range(rows.start, rows.stop - 1)]
         return self.times[rows], np.array(steps).reshape(-1, 6)
 
     def turning(self, start: float, stop: float) -> Motion:

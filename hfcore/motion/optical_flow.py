@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +20,17 @@ _LONG_SIDE = 480
 _PER_CELL = 5
 _MOST_CORNERS = CELLS**2 * _PER_CELL
 _FASTEST_HZ = 65
+_READ_AHEAD = 4
+
+
+@dataclass(frozen=True, eq=False)
+class _Greys:
+    """Small grey versions of an image."""
+
+    even: Array
+    """With uneven lighting removed."""
+    soft: Array
+    """With noise smoothed away."""
 
 
 class OpticalFlow:
@@ -34,20 +47,19 @@ class OpticalFlow:
         self._flows = cached(f"flow/{stride}")
         self._changes = cached(f"change/{stride}")
         self._turns: dict[tuple[int, int], Motion] = {}
-        self._recent: dict[int, tuple[Array, Array] | None] = {}
+        self._near: dict[int, Future[_Greys | None]] = {}
 
     @cached_property
     def extent(self) -> tuple[float, float]:
         """The width and height of the images, in units of their long side."""
-        images = (self._image(row) for row in range(len(self._camera)))
-        height, width = next((image[0].shape for image in images if image), (1, 1))
+        images = map(self._read, range(len(self._camera)))
+        height, width = next((image.even.shape for image in images if image), (1, 1))
         return width / max(width, height), height / max(width, height)
 
     def corner_flows(self, start: float, stop: float) -> tuple[Array, CornerFlows]:
         """The times of the images, and the flow from each to the next."""
         rows = rows_between(self.times, start, stop)
-        flows = [self._flows.computed(row, self._flow) for row in range(rows.start, rows.stop - 1)]
-        table = np.array(flows, float).reshape(-1, _MOST_CORNERS, 7)
+        table = self._computed(rows, self._flows, self._flow).reshape(-1, _MOST_CORNERS, 7)
         parts = table[..., 0:2], table[..., 2:4], table[..., 4:6], table[..., 6]
         return self.times[rows], CornerFlows(*parts)
 
@@ -64,52 +76,56 @@ class OpticalFlow:
     def change(self, start: float, stop: float) -> Motion:
         """How much each image differs from the one before."""
         rows = rows_between(self.times, start, stop)
-        steps = [self._changes.computed(r, self._change) for r in range(rows.start, rows.stop - 1)]
-        return Motion.of(self.times[rows], np.array(steps).reshape(-1, 1), self.period)
+        steps = self._computed(rows, self._changes, self._change)
+        return Motion.of(self.times[rows], steps.reshape(-1, 1), self.period)
 
-    def _image(self, row: int) -> tuple[Array, Array] | None:
-        """The image in small grey versions: unfiltered, and with uneven lighting removed."""
+    def _computed(self, rows: slice, known: CachedRows, compute: Callable[[int], Array]) -> Array:
+        """A result for each image but the last. Meanwhile another thread decodes the next ones."""
+        with ThreadPoolExecutor(1, "hfcore-decode") as decoder:
+            for row in (row for row in range(rows.start, rows.stop - 1) if row not in known):
+                self._advance()
+                self._near = {
+                    near: self._near.get(near) or decoder.submit(self._read, near)
+                    for near in range(row - 1, min(row + _READ_AHEAD, rows.stop))
+                }
+                known[row] = compute(row)
+        return np.array([known[row] for row in range(rows.start, rows.stop - 1)], float)
+
+    def _read(self, row: int) -> _Greys | None:
         import cv2
 
-        if row not in self._recent:
-            self._advance()
-            image = self._camera[row] if 0 <= row < len(self._camera) else None
-            self._recent = {r: p for r, p in self._recent.items() if abs(r - row) <= 2}
-            self._recent[row] = None
-            if image is not None and min(imaging.plain(image).shape[:2]) >= 16:
-                grey = imaging.small_grey(image, _LONG_SIDE)
-                self._recent[row] = (
-                    grey,
-                    cv2.addWeighted(grey, 1, cv2.blur(grey, (51, 51)), -0.9, 115),
-                )
-        return self._recent[row]
+        image = self._camera[row] if row >= 0 else None
+        if image is None or min(imaging.plain(image).shape[:2]) < 16:
+            return None
+        grey = imaging.small_grey(image, _LONG_SIDE)
+        even = cv2.addWeighted(grey, 1, cv2.blur(grey, (51, 51)), -0.9, 115)
+        return _Greys(even, cv2.blur(grey, (5, 5)))
 
     def _change(self, row: int) -> Array:
         import cv2
 
-        first, second = self._image(row), self._image(row + 1)
-        if not (first and second and first[0].shape == second[0].shape):
+        first, second = (self._near[r].result() for r in (row, row + 1))
+        if not (first and second and first.soft.shape == second.soft.shape):
             return np.array([np.nan])
-        a, b = (cv2.blur(image[0], (5, 5)) for image in (first, second))
         # Differences of a few levels are noise, which would drown a small moving thing.
-        return np.array([cv2.mean(cv2.subtract(cv2.absdiff(a, b), 3))[0] / 255])
+        return np.array([cv2.mean(cv2.subtract(cv2.absdiff(first.soft, second.soft), 3))[0] / 255])
 
     def _flow(self, row: int) -> Array:
         """A row for each corner, with the fields of `CornerFlows`. Unused rows are NaN."""
         table = np.full((_MOST_CORNERS, 7), np.nan, np.float32)
-        before, here, after = (self._image(r) for r in (row - 1, row, row + 1))
-        self._changes.computed(row, self._change)
+        before, here, after = (self._near[r].result() for r in (row - 1, row, row + 1))
+        self._changes[row] = self._change(row)
         if not (here and after):
             return table
-        image = here[1]
+        image = here.even
         corners, cells = _corners(image)
         if len(corners) < FEWEST_CORNERS:
             return table
         intervals = np.diff(self.times[max(row - 1, 0) : row + 2])
         # Over unequal intervals, as at a dropped frame, the parallax does not cancel.
-        earlier = before[1] if before and np.ptp(intervals) < 0.5 * self.period else None
+        earlier = before.even if before and np.ptp(intervals) < 0.5 * self.period else None
         arriving = -_lucas_kanade(image, earlier, corners)
-        leaving = _lucas_kanade(image, after[1], corners)
+        leaving = _lucas_kanade(image, after.even, corners)
         from_centre = corners - np.array(image.shape[::-1]) / 2
         table[: len(corners), :6] = np.hstack([from_centre, arriving, leaving]) / max(image.shape)
         table[: len(corners), 6] = cells

@@ -65,7 +65,7 @@ def voxel_size(points: Array) -> float:
     if is_planar(points):
         return spread / _VOXELS_PER_RANGE_2D
     size, most = spread / 60, max(len(points) / _POINTS_PER_VOXEL, _FEWEST_VOXELS)
-    while size and len(np.unique(np.floor(points / size), axis=0)) > most:
+    while size and len(np.unique(np.floor(points / size) @ (1, 2**16, 2**32))) > most:
         size *= 1.25
     return size
 

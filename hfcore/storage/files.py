@@ -47,6 +47,16 @@ def user_folder(kind: str) -> Path:
     return find("hfviewer", appauthor=False)
 
 
+def allow_many_open_files() -> None:
+    """Each open episode keeps its file open, and the usual limit is as low as 256 files."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        most = 10_240 if hard == resource.RLIM_INFINITY else hard  # The most that macOS takes.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, most), hard))
+
+
 def digest(*parts: object) -> str:
     return hashlib.blake2b(ascii(parts).encode(), digest_size=12).hexdigest()
 

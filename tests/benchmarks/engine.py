@@ -4,7 +4,8 @@ import numpy as np
 
 import hfcore as hf
 from benchmarks import recordings
-from benchmarks.measure import at_most, faster, in_turn, python
+from benchmarks.measure import at_most, faster, in_turn, python, seconds
+from hfcore.demo import demo_frame
 
 
 def load(data):
@@ -96,6 +97,16 @@ def windows(data):
     yield faster("5,000 random training windows from `.hframe`, against h5py", *times, 2)
 
 
+def clocks(data):
+    path = data / "demo.hframe"
+    if not path.exists():
+        hf.save(demo_frame(), path)
+    code = "import sys, hfcore as hf; hf.estimate_offsets(hf.load(sys.argv[1]))"
+    first, again = (seconds(lambda: python(code, path)) for _ in range(2))
+    yield at_most("measure the demo's clocks, against how long it lasts", first, 20, 0.5)
+    yield at_most("the same, again, against the first time", again, first, 0.4)
+
+
 def imports(data):
     times = in_turn(lambda: python("import hfcore"), lambda: python("import numpy"), 9)
     yield at_most("`import hfcore`, against `import numpy`", *times, 2)
@@ -107,4 +118,4 @@ def imports(data):
     yield at_most("the same, with `Channel` and `Hyperframe` in use", *times, 2)
 
 
-ROWS = {row.__name__: row for row in (load, hframe, align, windows, imports)}
+ROWS = {row.__name__: row for row in (load, hframe, align, windows, clocks, imports)}

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import h5py
 import numpy as np
 import pytest
 from support import rigs
@@ -80,6 +81,21 @@ def test_sync_measures_and_applying_twice_changes_nothing(run, late):
     assert abs(frame.channels["wrist"].timestamps_ns[0] - rigs.EPOCH_NS) < 10**6
     assert "Nothing was changed" in run(*words, "--apply") and content(late) == after
     run("check", late, "--max-offset", "10ms")
+
+
+def test_sync_corrects_all_episodes_from_one(run, late, tmp_path):
+    with h5py.File(path := tmp_path / "demos.h5", "w") as file:
+        for episode in range(3):
+            for name, channel in hf.load(late).channels.items():
+                group = file.create_group(f"data/demo_{episode}/{name}")
+                group["gyro"], group["timestamps"] = channel.to_numpy(), channel.timestamps_ns
+    run("sync", path, "--all-episodes", status=2)
+    assert "in 3 episodes" in run("sync", path, "--apply", "--all-episodes", "--episode", "1")
+    for episode in range(3):
+        firsts = [
+            channel.timestamps_ns[0] for channel in hf.load(path, episode=episode).channels.values()
+        ]
+        assert firsts == pytest.approx([rigs.EPOCH_NS] * 2, abs=10**6, rel=0)
 
 
 def test_sync_applies_nothing_unreliable(run, tmp_path):

@@ -81,7 +81,7 @@ def test_odometry_is_cached_until_the_file_changes(car, tmp_path, monkeypatch):
     path = tmp_path / "drive.hframe"
     save()
     assert [registrations(), registrations()] == [79, 0]
-    (cached,) = (user_folder("cache") / "motion").iterdir()
+    (cached,) = user_folder("cache").rglob("motion-*")
     cached.write_bytes(cached.read_bytes()[:500])
     assert registrations() == 79
     save()

@@ -84,6 +84,7 @@ class Answers:
         return (
             failure in NOTHING_IN_COMMON and not failed.stabilised,
             failure in NO_EVIDENCE,
+            self._lags(failed),
             indirect,
         )
 
@@ -91,7 +92,13 @@ class Answers:
         """A comparison that saw the offset jump, unless a reliable one would have seen it too."""
         best = min((c.outcome.uncertainty for c in comparisons if c.reliable), default=0)
         jumps = [c for c in comparisons if c.outcome.failure is FailureReason.OFFSET_JUMPS]
-        return next((c for c in jumps if abs(c.outcome.size) < 2 * best), None)
+        return next(
+            (c for c in jumps if abs(c.outcome.size) < 2 * best and not self._lags(c)), None
+        )
+
+    def _lags(self, comparison: Comparison) -> bool:
+        """Whether either side is known to come through a filter."""
+        return any(lag.clock in (comparison.ours, comparison.theirs) for lag in self.lags)
 
     def _corrected(self, name: str, outcome: Outcome, drifts: bool) -> Outcome:
         """An outcome against the reference, from uncorrected time to corrected time."""
@@ -163,10 +170,9 @@ class Answers:
 
     def _cross_checks(self, name: str, comparisons: Sequence[Comparison]) -> list[Comparison]:
         """The best comparison of each motion with each channel that is not timed through this."""
-        lagging = {(lag.channel, lag.part if lag.timed_by_pose else Part.POSE) for lag in self.lags}
 
         def merit(c: Comparison) -> tuple[bool, float]:
-            return bool({c.ours, c.theirs} & lagging), c.outcome.uncertainty
+            return self._lags(c), c.outcome.uncertainty
 
         best: dict[tuple[str, str], Comparison] = {}
         for comparison in sorted((c for c in comparisons if c.reliable), key=merit):

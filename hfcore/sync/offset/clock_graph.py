@@ -152,7 +152,8 @@ def _least_squares(
     column = {clock: at for at, clock in enumerate(clocks)}
     normal, right = np.zeros((len(clocks), len(clocks))), np.zeros(len(clocks))
     for link, miss in zip(links, misses, strict=True):
-        weight = max(link.outcome.uncertainty, 1e-5) ** -2
+        # A weaker link has the stronger one's noise and more, so it counts for less than usual.
+        weight = max(link.outcome.uncertainty, 1e-4) ** -3
         ends = [column[link.ours], column[link.theirs]]
         normal[np.ix_(ends, ends)] += weight * np.array([[1, -1], [-1, 1]])
         right[ends] += weight * miss * np.array([1, -1])

@@ -33,6 +33,11 @@ class ColumnLag:
     timed_by_pose: bool
 
     @property
+    def clock(self) -> Clock:
+        """The part that the channel is not timed by."""
+        return self.channel, self.part if self.timed_by_pose else Part.POSE
+
+    @property
     def is_half_a_sample(self) -> bool:
         """As when each value is the difference between the last two poses."""
         return 0 < self.seconds < 0.55 * self.period
@@ -86,7 +91,7 @@ def join_parts(
                 seen = _lag_as_plotted(links, clock) or seconds
                 within = max(uncertainty, abs(seen - seconds))
                 lags.append(ColumnLag(name, part, columns, seen, within, period, by_pose))
-                links = _loosened(links, clock if by_pose else (name, Part.POSE), seconds)
+                links = _loosened(links, lags[-1].clock, seconds)
     return links, lags, main
 
 

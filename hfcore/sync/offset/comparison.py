@@ -108,6 +108,8 @@ class Comparer:
             search, outcome = searches[0], match_events(searches[0])
         else:
             search, outcome = _best_outcome(_shortlist(searches))
+        if ours is theirs:
+            outcome = _as_lag(outcome)
         stabilised = ""
         if pairing.motion == TURNING and ours.is_camera != theirs.is_camera:
             if ours.is_camera:
@@ -139,6 +141,15 @@ def _shift_limits(ours: Channel, theirs: Channel, reach: float) -> tuple[float, 
     centre = (first - their_first) / SECOND
     low = max(centre - reach, (first - last) / SECOND)
     return low, min(centre + reach, (their_last - their_first) / SECOND)
+
+
+def _as_lag(outcome: Outcome) -> Outcome:
+    """Columns of one channel share a clock. Where their shift varies, a filter's lag does."""
+    varies = outcome.failure in (FailureReason.OFFSET_JUMPS, FailureReason.OFFSETS_SCATTER)
+    if varies and math.isfinite(outcome.uncertainty):
+        uncertainty = math.hypot(outcome.uncertainty, outcome.size)
+        outcome = replace(outcome, failure=None, uncertainty=uncertainty)
+    return replace(outcome, drift=0.0)
 
 
 def _shortlist(searches: list[Search]) -> list[Search]:
