@@ -15,7 +15,7 @@ from hfviewer.widgets.basic import CENTRE, column, draw_text, quietly, set_font,
 from hfviewer.widgets.listing import Index
 from hfviewer.widgets.theme import colours, faded
 
-_ROW_HEIGHT = 36
+_ROW_HEIGHT = 34
 _LINE_HEIGHT = 15
 _AXIS_HEIGHT = 16
 _TEXT_SHARE = 0.47
@@ -95,7 +95,7 @@ class _Delegate(QStyledItemDelegate):
             painter.setBrush(QColor(colours.control))
             painter.drawRoundedRect(area, 5, 5)
         # The title has the whole width, because the names of ROS topics are long.
-        title = QRectF(6, area.top() + 3, area.width() - 12, _LINE_HEIGHT)
+        title = QRectF(6, area.top() + 2, area.width() - 12, _LINE_HEIGHT)
         detail = title.translated(0, _LINE_HEIGHT)
         set_font(painter, 12, bold=True)
         _draw_elided(painter, title, bar.title, colours.text)

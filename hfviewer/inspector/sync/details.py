@@ -45,7 +45,7 @@ class Details(QWidget):
         self.verdict = label(wrap=True)
         self.notes = label(role="muted", wrap=True)
         self.further_notes = label(role="muted", wrap=True)
-        self.motion, self.fit = Chart(108), Chart(96)
+        self.motion, self.fit = Chart(94), Chart(80)
         self.fit.clicked.connect(self._try_peak)
         self.fit.setToolTip("The line is the present correction. Ctrl+Z takes a trial back.")
         self.candidates = [
