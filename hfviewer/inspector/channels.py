@@ -14,7 +14,6 @@ from hfcore.identity.findings import DOUBTED, SET_ASIDE
 from hfcore.model.channel import outline
 from hfcore.model.finding import Finding
 from hfcore.timing.units import SECOND
-from hfviewer.state.measuring import error_text
 from hfviewer.state.session import Session
 from hfviewer.widgets.basic import action_button, button, column, label, row
 from hfviewer.widgets.flags import READER_FIELDS, without_flags
@@ -144,7 +143,7 @@ class ChannelsCard(QFrame):
     def _finding(self, finding: Finding) -> Entry:
         mark = self._icons.get(finding.severity)
         if estimate := self._estimate(finding):
-            unbroken = error_text(estimate).replace(" ", "\N{NO-BREAK SPACE}", 3)
+            unbroken = estimate.brief.replace(" ", "\N{NO-BREAK SPACE}", 3)
             title = f"{estimate.channel} is {unbroken}"
             return Entry(title, "clock offset", mark, "Fix", finding.message)
         at = (

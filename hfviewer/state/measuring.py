@@ -14,7 +14,6 @@ from PySide6.QtWidgets import QApplication
 from hfcore.errors import HyperframeError, Progress
 from hfcore.model.finding import Finding
 from hfcore.model.frame import Hyperframe
-from hfcore.timing.units import SECOND, span_text
 from hfviewer.state.document import Document
 from hfviewer.state.playhead import Playhead
 from hfviewer.state.preferences import Preferences
@@ -33,8 +32,6 @@ _EPISODE_DWELL_MS = 1000
 """An episode that is left sooner than this was only flicked through."""
 _GIVE_WAY_SECONDS = 0.3
 """Longer than the pauses within a drag or between repeats of a key."""
-_LONG_OFFSET_SECONDS = 1
-"""From here on, an offset with all its digits and its uncertainty does not fit in a row."""
 T = TypeVar("T")
 
 
@@ -55,16 +52,6 @@ class _Kept:
     source: Hyperframe
     reference: str | None
     on_opening: bool
-
-
-def error_text(estimate: Estimate) -> str:
-    """How a clock is off, short enough for a row."""
-    size = abs(estimate.residual)
-    if size <= estimate.uncertainty:
-        return "drifting"  # It is right in the middle only, which is what `brief` describes.
-    if size >= _LONG_OFFSET_SECONDS:
-        return f"{span_text(size * SECOND)} {'late' if estimate.residual < 0 else 'early'}"
-    return estimate.brief
 
 
 def _guarded(work: Callable[..., T], *arguments: Any) -> T:

@@ -125,8 +125,9 @@ def test_a_repeating_motion_offers_candidates_and_a_narrower_search_settles_it(r
     }
     frame = hf.Hyperframe(channels)
     found = hf.estimate_offsets(frame)["a"]
-    assert "repeats" in found.reason and len(found.candidates) > 2
-    assert min(abs(offset + 0.03) for offset in found.candidates) < 0.003
+    apart = float(re.search(r"repeats.*\((\d+) ms apart", found.reason)[1])
+    assert apart == pytest.approx(500 / hertz, abs=10) and len(found.candidates) > 2
+    assert found.candidates[0] == pytest.approx(-0.03, abs=0.003)
     assert_found(hf.estimate_offsets(frame, search="60ms")["a"], -0.03)
 
 

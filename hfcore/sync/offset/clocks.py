@@ -20,14 +20,17 @@ class SensorSync:
     estimate: Estimate | None = None
     reason: str = ""
     """Why it is unreliable or not measured."""
-    largest_error: float = 0.0
-    """Seconds by which the present correction is off at the worse end of the channel."""
+
+    @staticmethod
+    def of(estimate: Estimate) -> SensorSync:
+        status = "measured" if estimate.reliable else "unreliable"
+        return SensorSync(estimate.channel, status, estimate, estimate.reason)
 
     def is_off(self, limit: float = LEAST_OFFSET) -> bool:
         """Whether the clock, even as corrected, is certainly off by more than `limit` seconds."""
         if self.estimate is None or not self.estimate.reliable:
             return False
-        return self.largest_error > max(limit, self.estimate.uncertainty)
+        return self.estimate.largest_residual > max(limit, self.estimate.uncertainty)
 
 
 @dataclass(frozen=True)

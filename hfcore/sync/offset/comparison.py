@@ -22,12 +22,9 @@ from hfcore.sync.offset.outcome import (
 from hfcore.sync.offset.pairings import EVENTS, TURNING, Pairing
 from hfcore.sync.offset.rolling_shutter import RollingShutter, find_rolling_shutter
 from hfcore.sync.offset.window_match import Search
-from hfcore.sync.offset.windowed_offset import measure
+from hfcore.sync.offset.windowed_offset import SYSTEMATIC, measure
 from hfcore.timing.units import SECOND
 
-_SYSTEMATIC = 0.012
-"""The systematic error from exposure, filters and interpolation, as a share of the longer period.
-"""
 _WINDOWS_FOR_A_LAG = 6
 _WINDOWS_FOR_A_CONVENTION = 3
 _LONG_SECONDS = 60
@@ -170,7 +167,7 @@ def _best_outcome(searches: list[Search]) -> tuple[Search, Outcome]:
     close = [(s, o) for s, o in tried if not o.failure and o.evidence >= 0.75 * outcome.evidence]
     if close and outcome.failure in (None, FailureReason.TOO_SMOOTH):
         search, outcome = min(close, key=lambda pair: pair[1].uncertainty)
-    floor = max(_SYSTEMATIC * search.period, 5e-5)
+    floor = max(SYSTEMATIC * search.period, 5e-5)
     lead = math.hypot(search.ours.systematic, search.theirs.systematic)
     outcome = replace(outcome, uncertainty=math.hypot(outcome.uncertainty, floor, lead))
     return search, outcome

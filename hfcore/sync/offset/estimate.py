@@ -9,13 +9,14 @@ import numpy as np
 
 from hfcore.model.channel import Channel
 from hfcore.model.frame import Hyperframe
-from hfcore.sync.offset.outcome import Curves, FailureReason, Outcome
+from hfcore.sync.offset.outcome import NO_MOTION, Curves, FailureReason, Outcome
 from hfcore.sync.offset.shift_search import peaks
 from hfcore.sync.offset.wording import brief_text, failure_text, result_text
 from hfcore.timing.clocks import Correction
 from hfcore.timing.units import SECOND, Array
 
 _MOST_CANDIDATES = 5
+_AS_HIGH = 0.97
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +65,8 @@ class Estimate:
     _: KW_ONLY
     readout: float | None = None
     """A rolling shutter's seconds from its top row to its bottom. `offset` is the middle row's."""
+    largest_residual: float = field(default=0.0, repr=False)
+    """The size of the residual at the worse end of the channel, where a drift adds to it."""
     candidates: tuple[float, ...] = field(default=(), repr=False)
     """If it is not reliable, the values of `offset` that fit best, the best first."""
     notes: tuple[str, ...] = field(default=(), repr=False)
@@ -75,7 +78,11 @@ class Estimate:
     @property
     def brief(self) -> str:
         """The result in a few words, such as `81 ± 8 ms early`."""
-        return brief_text(self.residual, self.uncertainty) if self.reliable else "cannot tell"
+        if not self.reliable:
+            return "cannot tell"
+        if abs(self.residual) <= self.uncertainty < self.largest_residual:
+            return "drifting"
+        return brief_text(self.residual, self.uncertainty)
 
     @property
     def correction(self) -> Correction:
@@ -99,14 +106,14 @@ def estimate_from(
         return (their_first - first) / SECOND + outcome.shift + outcome.drift * since
 
     residual = residual_at((first + last) // 2)
+    largest = max(abs(residual_at(first)), abs(residual_at(last)))
     offset = now.offset_ns / SECOND + residual_at(timebase.first_ns + now.offset_ns)
     drift_ppm = now.drift_ppm + outcome.drift * (1e6 + now.drift_ppm)
     # Keep an existing correction if the new fit differs from it only by noise.
-    settled = max(abs(residual_at(first)), abs(residual_at(last))) < outcome.uncertainty / 2
-    if now and settled and outcome.failure is None:
+    if now and largest < outcome.uncertainty / 2 and outcome.failure is None:
         offset = now.offset_ns / SECOND
         drift_ppm = now.drift_ppm
-        residual = 0.0
+        residual = largest = 0.0
     reason = doubt or failure_text(outcome, name, through, residual, first - frame._zero_ns)
     if reason:
         sentence = f"{name} cannot be timed against {reference}: {reason}"
@@ -121,7 +128,7 @@ def estimate_from(
         None: None,
     }
     curves = outcome.curves
-    moving = outcome.failure not in (FailureReason.CHANNEL_STILL, FailureReason.REFERENCE_STILL)
+    doubtful = bool(reason) and outcome.failure not in NO_MOTION
     evidence = _evidence(curves, channel, their_first, drift_ppm, through) if curves else None
     return Estimate(
         offset=float(offset),
@@ -135,7 +142,8 @@ def estimate_from(
         sentence=sentence,
         evidence=evidence,
         suspect_ns=suspect.get(outcome.failure),
-        candidates=_candidates(evidence) if evidence and reason and moving else (),
+        largest_residual=float(largest),
+        candidates=_candidates(evidence, now) if evidence and doubtful else (),
     )
 
 
@@ -146,11 +154,15 @@ def unmeasured(channel: Channel, name: str, reference: str, reason: str) -> Esti
     return Estimate(*numbers, False, reason, name, reference, 0.0, sentence)
 
 
-def _candidates(evidence: Evidence) -> tuple[float, ...]:
+def _candidates(evidence: Evidence, now: Correction) -> tuple[float, ...]:
     """The highest peaks of the fit, each placed between its samples by a parabola."""
     shifts, fit = evidence.shifts, evidence.fit
-    rows = peaks(fit)[:_MOST_CANDIDATES]
-    rows = rows[fit[rows] >= fit.max(initial=0) / 2]
+    rows, best = peaks(fit), fit.max(initial=0)
+    rows = rows[fit[rows] >= best / 2]
+    # Of the peaks that are equally high, the nearest to the present correction is the likeliest.
+    heights = np.minimum(fit[rows], _AS_HIGH * best)
+    distances = np.abs(shifts[rows] - now.offset_ns / SECOND)
+    rows = rows[np.lexsort((distances, -heights))][:_MOST_CANDIDATES]
     before, top, after = fit[rows - 1], fit[rows], fit[rows + 1]
     steps = (before - after) / (2 * (before - 2 * top + after))
     return tuple((shifts[rows] + steps * (shifts[rows + 1] - shifts[rows - 1]) / 2).tolist())

@@ -42,7 +42,10 @@ def find_rolling_shutter(
     """`found` is the reliable outcome of `search`, whose own side is the camera's turning."""
     assert search.ours.cost
     windows = sorted(search.ours.cost.windows, key=lambda w: -search.ours.read(*w).activity())
-    for axis in (1, 0):
+    width, height = flow.extent
+    # An upright image has usually been rotated, so that the sensor's rows are its columns.
+    axes = (1,) if width > height else (0, 1)
+    for axis in axes:
         lines = [_line(flow, search, found, window, axis) for window in windows[:_MOST_WINDOWS]]
         fitted = np.array([line for line in lines if line is not None]).reshape(-1, 2, 2)
         if not len(fitted):

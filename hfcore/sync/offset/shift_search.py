@@ -44,7 +44,7 @@ class ShiftScores:
     evidence: float
     """Twice the log likelihood ratio of "related" to "unrelated", divided by its chance level."""
     rival: float | None
-    """Another shift that fits about as well."""
+    """The nearest other shift that fits about as well."""
     flat: bool
     """The best fit is a plateau rather than a peak."""
 
@@ -216,4 +216,5 @@ def _peak(gain: Array, best: int, share: float) -> tuple[int, int]:
 def _rival(gain: Array, best: int, share: float) -> int | None:
     others = np.where(gain >= share * gain[best], gain, 0)
     others[slice(*_peak(gain, best, share))] = 0
-    return int(np.argmax(others)) if others.any() else None
+    rows = peaks(np.pad(others, 1)) - 1
+    return int(rows[np.argmin(np.abs(rows - best))]) if len(rows) else None

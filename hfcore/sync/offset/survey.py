@@ -12,7 +12,6 @@ from hfcore.sync.latency import Latency, joint_latencies
 from hfcore.sync.offset.answers import Answers
 from hfcore.sync.offset.clocks import Clocks, SensorSync
 from hfcore.sync.offset.comparison import Comparison
-from hfcore.sync.offset.estimate import Estimate
 from hfcore.sync.offset.measuring import Measuring
 from hfcore.sync.offset.motion_signals import Columns
 from hfcore.sync.offset.references import obstacle, rank
@@ -49,7 +48,7 @@ class Survey:
             if name == reference:
                 return SensorSync(name, "reference")
             if answers.was_compared(name):
-                return sensor_state(frame, answers.estimate(name))
+                return SensorSync.of(answers.estimate(name))
             reason = self.obstacles.get(name) or answers.estimate(name).reason
             return SensorSync(name, "not measured", None, reason)
 
@@ -115,15 +114,6 @@ def survey_sensors(
     return Survey(
         reference, measuring.comparisons, measuring.shutters, obstacles | measuring.errors
     )
-
-
-def sensor_state(frame: Hyperframe, estimate: Estimate) -> SensorSync:
-    timebase = frame.channels[estimate.channel].timebase
-    first, last = timebase.ends
-    drift = (estimate.drift_ppm - timebase.correction.drift_ppm) * 1e-6
-    largest = abs(estimate.residual) + abs(drift) * (last - first) / SECOND / 2
-    status = "measured" if estimate.reliable else "unreliable"
-    return SensorSync(estimate.channel, status, estimate, estimate.reason, largest)
 
 
 def _later_by(latency: Latency, seconds: float) -> Latency:

@@ -176,8 +176,12 @@ def _curves(ours: Motion, theirs: Motion, found: ShiftScores, search: Search) ->
     a, b = (
         v / (np.sqrt(np.mean(v[both] ** 2)) or 1 if both.any() else 1) for v in (strongest, alike)
     )
-    reach = abs(found.shift - search.centre) + 4 * found.scale
-    shown = np.abs(found.shifts - search.centre) <= max(reach, search.high - search.centre)
+    # A best fit beyond the search is shown too, if it is the only one.
+    beyond = found.rival is None and found.is_significant
+    reach = abs(found.shift - search.centre) + 4 * found.scale if beyond else 0
+    shown = np.abs(found.shifts - search.centre) <= max(
+        reach, search.high - search.centre, found.scale
+    )
     shifts, fit = thinned(found.shifts[shown], found.fit[shown])
     return Curves(times[x_known], a[x_known], times[y_known] + found.shift, b[y_known], shifts, fit)
 

@@ -22,6 +22,10 @@ from hfcore.sync.offset.window_match import Search, compare
 
 _WINDOW_SECONDS = 20.0
 MOST_COSTLY_WINDOWS = 7
+SYSTEMATIC = 0.012
+"""The systematic error from exposure, filters and interpolation, as a share of the longer period.
+"""
+_SHORTEST_SAMPLED_SECONDS = 15
 _TRIAL_WINDOWS = 3
 """The liveliest windows are compared first. If they show nothing, the others are not read."""
 _HOPELESS = 0.6
@@ -70,6 +74,13 @@ def _measure_in_windows(search: Search) -> Outcome:
         floor = search.theirs.floor
         if len(windows) > 1 and liveliest.activity() < 2 * floor and liveliest.is_still(floor):
             return Outcome(search.centre, FailureReason.REFERENCE_STILL)
+        if len(windows) == 1 and stop - start >= _SHORTEST_SAMPLED_SECONDS:
+            # Half of the samples are tried first. More cannot improve on the systematic error.
+            half = _most_active_in_parts(search, start, stop, 3, (stop - start) / 6)
+            found = pooled(half)
+            if found.failure is None and found.uncertainty <= SYSTEMATIC * search.period:
+                search.ours.cost.windows = half
+                return found
     if len(windows) > _TRIAL_WINDOWS:
         sides = [side for side, s in ((ours, search.ours), (theirs, search.theirs)) if not s.cost]
         by_activity = sorted(windows, key=lambda w: -math.prod(s(w).activity() for s in sides))
@@ -107,7 +118,6 @@ def _windows(search: Search, start: float, stop: float) -> list[Window]:
 
 
 def _choose_windows(search: Search, start: float, stop: float) -> list[Window]:
-    """The window with the most motion in each of a few equal parts of the overlap."""
     cost = search.ours.cost
     usual = cost.samples_per_window * search.ours.period if cost else _WINDOW_SECONDS
     length = max(usual, 8, 120 * search.period)
@@ -117,8 +127,15 @@ def _choose_windows(search: Search, start: float, stop: float) -> list[Window]:
     )
     if count < 3:
         return [(start, stop)]
+    return _most_active_in_parts(search, start, stop, count, length)
+
+
+def _most_active_in_parts(
+    search: Search, start: float, stop: float, count: int, length: float
+) -> list[Window]:
+    """The window with the most motion in each of `count` equal parts of the overlap."""
     cuts = np.linspace(start, stop, count + 1).tolist()
-    guide, shift = (search.theirs, search.centre) if cost else (search.ours, 0.0)
+    guide, shift = (search.theirs, search.centre) if search.ours.cost else (search.ours, 0.0)
     windows = []
     for low, high in pairwise(cuts):
         search.advance()

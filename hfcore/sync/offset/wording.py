@@ -7,6 +7,9 @@ import math
 from hfcore.sync.offset.outcome import FailureReason, Outcome
 from hfcore.timing.units import SECOND, clock_text, span_text
 
+_LONG_SECONDS = 10
+"""From here on, an offset with all its digits and its uncertainty is no longer brief."""
+
 
 def offset_text(seconds: float) -> str:
     """Format an offset to a tenth of a millisecond, however large it is."""
@@ -44,7 +47,9 @@ def _milliseconds(uncertainty: float) -> str:
 def brief_text(residual: float, uncertainty: float) -> str:
     if abs(residual) <= uncertainty:
         return f"in sync, ± {_milliseconds(uncertainty)} ms"
-    return f"{rounded_text(abs(residual), uncertainty)} {'late' if residual < 0 else 'early'}"
+    size = abs(residual)
+    amount = rounded_text(size, uncertainty) if size < _LONG_SECONDS else span_text(size * SECOND)
+    return f"{amount} {'late' if residual < 0 else 'early'}"
 
 
 def stabilisation_text(camera: str, other: str) -> str:

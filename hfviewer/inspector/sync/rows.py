@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from hfcore.model.channel import Channel
 from hfcore.timing.units import SECOND, counted
-from hfviewer.state.measuring import error_text
 from hfviewer.widgets.error_bars import Bar
 from hfviewer.widgets.theme import colours
 
@@ -63,7 +62,7 @@ def _sensor_bar(sensor: SensorSync, channel: Channel, is_off: bool) -> Bar:
     return Bar(
         name,
         name,
-        error_text(estimate) if is_off else estimate.brief,
+        estimate.brief,
         colours.warning if is_off else colours.good,
         value=-estimate.residual,
         uncertainty=estimate.uncertainty,
