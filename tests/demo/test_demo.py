@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from support.rigs import clocks_of
 
 import hfcore as hf
 from hfcore import demo
+from hfcore.editing.clocks import correct_clocks
 from hfcore.errors import CancelledError
 from hfcore.model.rules import is_sensor
 from hfcore.sync.overlay import project
@@ -47,6 +49,22 @@ def test_the_planted_faults_are_found_and_nothing_else(path):
     for finding, size, way in ((found[1], 25, "early"), (found[2], 40, "late")):
         words = finding.message.split()
         assert float(words[3]) == pytest.approx(size, abs=1) and words[4:6] == ["ms", way]
+
+
+def test_correcting_the_measured_clocks_settles_the_overlay(path):
+    def pixels(frame):
+        found = project(frame, "camera", 280, "lidar", 100, (640, 360))
+        return found.pixels[found.ranges.argmax()]
+
+    with hf.edit(path) as editor:
+        as_recorded = pixels(editor.frame)
+        clocks = clocks_of(editor.frame)
+        assert correct_clocks(editor, clocks.off, False) == ["camera", "lidar"]
+        as_measured = pixels(editor.frame)
+        editor.set_clock("camera", "-40ms")
+        editor.set_clock("lidar", "25ms")
+        true = pixels(editor.frame)
+    assert np.abs(as_measured - true).max() < 0.2 and np.abs(as_recorded - true).max() > 3
 
 
 @pytest.mark.parametrize("row", [0, 250, 400])

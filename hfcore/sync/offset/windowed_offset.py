@@ -78,7 +78,8 @@ def _measure_in_windows(search: Search) -> Outcome:
             # Half of the samples are tried first. More cannot improve on the systematic error.
             half = _most_active_in_parts(search, start, stop, 3, (stop - start) / 6)
             found = pooled(half)
-            if found.failure is None and found.uncertainty <= SYSTEMATIC * search.period:
+            enough = max(SYSTEMATIC * search.period, search.ours.systematic / 2)
+            if found.failure is None and found.uncertainty <= enough:
                 search.ours.cost.windows = half
                 return found
     if len(windows) > _TRIAL_WINDOWS:

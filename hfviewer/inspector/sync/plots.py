@@ -8,7 +8,7 @@ import numpy as np
 from PySide6.QtGui import QColor
 
 from hfcore.model.channel import Channel
-from hfcore.timing.units import SECOND, span_text
+from hfcore.timing.units import SECOND, Array, span_text
 from hfviewer.render.ticks import time_ticks
 from hfviewer.widgets.chart_data import Plot, Series, histogram
 from hfviewer.widgets.theme import colours
@@ -40,10 +40,9 @@ def motion_plot(
     correction = timebase.correction
     if estimate.reliable and not correction:
         correction = estimate.correction
-    change = np.nan_to_num(np.abs(np.diff(evidence.motion)))
-    liveliest = int(np.convolve(change, np.hanning(min(len(change), 101)), "same").argmax())
-    middle_ns = int(estimate.correction.apply(evidence.times_ns, timebase.first_ns)[liveliest])
     reach_ns = max(_CURVE_SECONDS * SECOND, _LEAST_CURVE_SAMPLES * timebase.cadence.period_ns) / 2
+    matched_ns = estimate.correction.apply(evidence.times_ns, timebase.first_ns)
+    middle_ns = _liveliest_time(matched_ns, evidence.motion, reach_ns)
     corrected_ns = correction.apply(evidence.times_ns, timebase.first_ns)
     series = []
     for times_ns, motion, colour, name, style in (
@@ -52,10 +51,23 @@ def motion_plot(
         (corrected_ns, evidence.motion, own, estimate.channel, "line"),
     ):
         near = np.abs(times_ns - middle_ns) <= reach_ns
-        series.append(
-            Series((times_ns[near] - zero_ns) / SECOND, motion[near], colour, name, style)
-        )
+        x, y = (times_ns[near] - zero_ns) / SECOND, motion[near]
+        series.append(Series(x, np.where(_after_gap(x), np.nan, y), colour, name, style))
     return Plot(series, caption="dashed: as recorded" if len(series[1].x) else "")
+
+
+def _after_gap(times: Array) -> Array:
+    steps = np.diff(times, prepend=times[:1])
+    after: Array = steps > 2 * (np.median(steps[1:]) if len(steps) > 1 else 0)
+    return after
+
+
+def _liveliest_time(times_ns: Array, motion: Array, reach_ns: float) -> int:
+    """The middle of the stretch in which the motion changes most."""
+    changes = np.abs(np.diff(motion, prepend=motion[:1])) * ~_after_gap(times_ns)
+    totals = np.concatenate([[0], np.cumsum(changes)])
+    starts, stops = (np.searchsorted(times_ns, times_ns + side * int(reach_ns)) for side in (-1, 1))
+    return int(times_ns[np.argmax(totals[stops] - totals[starts])])
 
 
 def _peaks(estimate: Estimate) -> list[float]:
