@@ -12,9 +12,10 @@ from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import is_rejected
 from hfcore.readers.base import Options
 from hfcore.readers.loading import Paths, load_all
+from hfcore.sync.checks.clocks import clock_findings
 from hfcore.sync.checks.limits import threshold_findings
 from hfcore.sync.checks.report import report_html
-from hfcore.sync.checks.run import check
+from hfcore.sync.checks.run import check, in_order
 from hfcore.sync.offset.survey import survey_clocks
 
 
@@ -65,11 +66,15 @@ def check_recording(
 def report(results: list[CheckedEpisode], checks: Checks, progress: Progress = no_progress) -> str:
     """The page shows the worst episode's timeline, and the findings of all."""
     worst = max(results, key=lambda result: (result.count("error"), result.count("warning")))
+    clocks = survey_clocks(worst.frame, progress=progress).solve(worst.frame)
+    worst = replace(
+        worst, findings=in_order([*worst.findings, *clock_findings(worst.frame, clocks)])
+    )
+    others = [result for result in results if result.episode != worst.episode]
     findings = [
         replace(f, message=f"{r.episode}: {f.message}") if r.episode else f
-        for r in sorted(results, key=lambda result: result is not worst)
+        for r in (worst, *others)
         for f in r.findings
     ]
     coverage = judged_coverage(worst.frame, checks.alignment.alignment(worst.frame))
-    clocks = survey_clocks(worst.frame, progress=progress).solve(worst.frame)
     return report_html(worst.frame, findings, coverage, clocks)

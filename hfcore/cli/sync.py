@@ -50,8 +50,7 @@ def sync(
     """Measure each sensor's clock against a reference."""
     from hfcore.editing.clocks import correct_all_episodes, correct_clocks, corrections_of
     from hfcore.editing.workspace import Workspace
-    from hfcore.sync.offset.clocks import Clocks, SensorSync
-    from hfcore.sync.offset.estimating import estimate_offset
+    from hfcore.sync.offset.estimating import pair_clocks
     from hfcore.sync.offset.survey import survey_clocks
 
     if column and not channel:
@@ -64,8 +63,7 @@ def sync(
         frame = editor.frame
         if channel:
             columns = column or None, reference_column or None
-            one = estimate_offset(frame, channel, reference, search, *columns, progress=progress)
-            clocks = Clocks(one.reference, [SensorSync.of(one)], [], [])
+            clocks = pair_clocks(frame, channel, reference, search, *columns, progress)
         else:
             clocks = survey_clocks(frame, reference, search, progress).solve(frame)
         moved = correct_clocks(editor, clocks.measured, alone) if apply else []

@@ -45,6 +45,9 @@ class Motion:
 
     @staticmethod
     def of_rates(times: Array, rates: Array, period: float, main: int | None = None) -> Motion:
+        """A column that is never filled counts as zero, if another is filled."""
+        empty = np.isnan(rates).all(axis=0)
+        rates = np.where(empty & ~empty.all(), 0, rates)
         with np.errstate(invalid="ignore", over="ignore"):
             steps = (rates[1:] + rates[:-1]) / 2 * np.diff(times)[:, None]
         return Motion.of(times, steps, period, main)

@@ -11,7 +11,7 @@ from hfcore.model.frame import Hyperframe
 from hfcore.sync.offset import notes
 from hfcore.sync.offset.clock_graph import SolvedClock, solve_clocks
 from hfcore.sync.offset.column_lags import join_parts
-from hfcore.sync.offset.comparison import Comparison, rate_of
+from hfcore.sync.offset.comparison import Comparison, rate_of, within_channel
 from hfcore.sync.offset.estimate import Estimate, estimate_from, unmeasured
 from hfcore.sync.offset.motion_signals import MotionSignals, Part
 from hfcore.sync.offset.outcome import (
@@ -45,14 +45,16 @@ class Answers:
         self._shutters = {name: shutter for name, shutter in shutters.items() if shutter}
         names = {reference, *(clock[0] for c in comparisons for clock in (c.ours, c.theirs))}
         signals = {n: MotionSignals(n, ch) for n, ch in frame.channels.items() if n in names}
-        links, self.lags, self._main = join_parts([c for c in comparisons if c.reliable], signals)
+        links, self.lags = join_parts([c for c in comparisons if c.reliable], signals)
+        self._main = {name: (name, Part.POSE) for name in names}
+        failed = [comparison for comparison in comparisons if not comparison.reliable]
         for name, shutter in self._shutters.items():
             self._main[name] = (name, Part.MIDDLE_ROW)
-            outcome = Outcome(shutter.middle_row, None, shutter.middle_row_uncertainty)
-            links.append(Comparison(self._main[name], (name, Part.POSE), "", outcome))
+            middle = shutter.middle_row, shutter.middle_row_uncertainty
+            links.append(within_channel(self._main[name], (name, Part.POSE), *middle))
         self._solved = solve_clocks(links, self._main[reference])
         self._with_others: dict[str, list[Comparison]] = defaultdict(list)
-        for comparison in comparisons:
+        for comparison in [*links, *failed]:
             if comparison.ours[0] != comparison.theirs[0]:
                 self._with_others[comparison.ours[0]].append(comparison)
                 self._with_others[comparison.theirs[0]].append(comparison.mirrored())
@@ -69,12 +71,12 @@ class Answers:
         failed = [jump] if solved and jump else [c for c in usable if not c.reliable]
         if failed:
             return self._from_failure(name, min(failed, key=self._least_telling))
-        if others := self._with_others.get(name):
+        if (others := self._with_others.get(name)) and self._reference in self._with_others:
             reason = (
                 f"it shares motion only with {others[0].theirs[0]}, which cannot be timed either"
             )
         else:
-            both = (MotionSignals(n, self._frame.channels[n]) for n in (name, self._reference))
+            both = (MotionSignals(n, self._frame.channels[n]) for n in (self._reference, name))
             reason = why_not(*both)
         return unmeasured(self._frame.channels[name], name, self._reference, reason)
 
@@ -98,7 +100,7 @@ class Answers:
 
     def _lags(self, comparison: Comparison) -> bool:
         """Whether either side is known to come through a filter."""
-        return any(lag.clock in (comparison.ours, comparison.theirs) for lag in self.lags)
+        return any(lag.concerns(comparison) for lag in self.lags)
 
     def _corrected(self, name: str, outcome: Outcome, drifts: bool) -> Outcome:
         """An outcome against the reference, from uncorrected time to corrected time."""
@@ -114,7 +116,7 @@ class Answers:
         return self._solved[comparison.theirs].against_root(comparison.outcome)
 
     def _from_failure(self, name: str, failed: Comparison) -> Estimate:
-        outcome = self._corrected(name, self._against_reference(failed), failed.drifts)
+        outcome = self._corrected(name, self._against_reference(failed), bool(failed.drift))
         if outcome.failure in NOTHING_IN_COMMON:
             firsts = [self._frame.channels[n].timebase.ends[0] for n in (name, self._reference)]
             unmoved = (firsts[0] - firsts[1]) / SECOND
@@ -143,21 +145,24 @@ class Answers:
         seen = self._against_reference(shown)
         shift = solved.time(seen.at) - seen.at
         outcome = replace(seen, shift=shift, drift=solved.rate - 1, uncertainty=solved.uncertainty)
-        drifts = any(step.drifts for step in solved.route)
+        drifts = bool(solved.drift)
         outcome = self._corrected(name, outcome, drifts)
         loop, doubt = solved.open_loop, ""
-        if loop and loop.broken and loop.miss > _WORST_MISS:
+        if loop and solved.is_blamed and loop.miss > _WORST_MISS:
             doubt = notes.open_loop_text(loop)
         estimate = estimate_from(
             self._frame, name, self._reference, outcome, shown.theirs[0], doubt
         )
         channel, shutter = self._frame.channels[name], self._shutters.get(name)
         answers = [(c, self._residual_by(c, estimate)) for c in direct]
-        involved = {clock[0] for step in solved.route for clock in (step.ours, step.theirs)}
+        involved = {name, self._reference} | {
+            clock[0] for step in solved.route for clock in (step.ours, step.theirs)
+        }
         sentences = [
             *notes.comparisons(answers, None if doubt else loop),
-            *notes.drift(channel, estimate, drifts),
-            *notes.shutter(shutter),
+            *notes.drift(channel, solved.rate - 1 if drifts else 0.0, self._reference),
+            *(notes.shutter(n, s) for n, s in self._shutters.items() if n in involved),
+            *notes.narrow_search(solved.route),
             *notes.scan_timestamp(channel, estimate),
             *(lag.sentence for lag in self.lags if lag.channel in involved),
         ]
@@ -176,8 +181,9 @@ class Answers:
 
         best: dict[tuple[str, str], Comparison] = {}
         for comparison in sorted((c for c in comparisons if c.reliable), key=merit):
-            route = self._solved[comparison.theirs].route
-            if all(step.theirs[0] != name for step in route):
+            partner = self._solved[comparison.theirs]
+            trusted = not partner.is_blamed or self._solved[comparison.ours].is_blamed
+            if trusted and all(step.theirs[0] != name for step in partner.route):
                 best.setdefault((comparison.motion, comparison.theirs[0]), comparison)
         return list(best.values())
 

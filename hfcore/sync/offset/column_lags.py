@@ -10,15 +10,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hfcore.sync.offset.clock_graph import best_routes
-from hfcore.sync.offset.comparison import Clock, Comparison
+from hfcore.sync.offset.comparison import Clock, Comparison, within_channel
 from hfcore.sync.offset.motion_signals import MotionSignals, Part
-from hfcore.sync.offset.outcome import Curves, Outcome
+from hfcore.sync.offset.outcome import Curves
+from hfcore.sync.offset.pairings import TURNING
 from hfcore.sync.offset.wording import rounded_text
 from hfcore.timing.units import SECOND
 
 _LEAST_LAG = 0.002
 _FILTER_SPREAD = 0.1
 """A filter delays slow and quick motion differently, by about this share of its lag."""
+
+Lag = tuple[float, float]
+"""How far a part lags its channel's pose, and the uncertainty."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,13 @@ class ColumnLag:
     @property
     def clock(self) -> Clock:
         """The part that the channel is not timed by."""
-        return self.channel, self.part if self.timed_by_pose else Part.POSE
+        return self.channel, self.part if self.timed_by_pose else Part.ORIENTATION
+
+    def concerns(self, comparison: Comparison) -> bool:
+        link = (
+            comparison if self.timed_by_pose else _with_orientation_apart(comparison, self.channel)
+        )
+        return self.clock in (link.ours, link.theirs)
 
     @property
     def is_half_a_sample(self) -> bool:
@@ -65,42 +75,64 @@ def _abbreviated(columns: Sequence[str]) -> str:
 
 def join_parts(
     links: Sequence[Comparison], signals: Mapping[str, MotionSignals]
-) -> tuple[list[Comparison], list[ColumnLag], dict[str, Clock]]:
+) -> tuple[list[Comparison], list[ColumnLag]]:
     """Relate each channel's turn rates and velocities to its pose.
 
-    Returns the links with those relations, the lags, and the clock that stands for each channel.
+    Returns links in which each channel's `POSE` stands for its clock, and the lags.
     """
     links, lags = list(links), []
-    main = {name: (name, Part.POSE) for name in signals}
     for name, own in signals.items():
-        for part in own.parts_beside_pose:
+        pose = (name, Part.POSE)
+        measured = {part: _lag(links, (name, part)) for part in own.parts_beside_pose}
+        for part, lag in measured.items():
             clock = (name, part)
-            found = _lag(links, clock)
-            if found is None:
-                links.append(Comparison(clock, (name, Part.POSE), "", Outcome(0, None, 0)))
-                continue
-            seconds, uncertainty = found
-            lagging = abs(seconds) > max(_LEAST_LAG, 1.5 * uncertainty)
-            # An IMU's orientation is computed from its gyro, so it can only be the later one.
-            by_pose = not (own.is_imu and part is Part.RATES) or (lagging and seconds > 0)
-            if not by_pose:
-                main[name] = clock
-            if lagging:
+            by_pose = part is not Part.RATES or not _gyro_is_earliest(own, measured)
+            if lag and _is_significant(lag):
                 columns = tuple(own.column_names(part))
                 period = own.channel.timebase.cadence.period_ns / SECOND
-                seen = _lag_as_plotted(links, clock) or seconds
-                within = max(uncertainty, abs(seen - seconds))
+                seen = _lag_as_plotted(links, clock) or lag[0]
+                within = max(lag[1], abs(seen - lag[0]))
                 lags.append(ColumnLag(name, part, columns, seen, within, period, by_pose))
-                links = _loosened(links, lags[-1].clock, seconds)
-    return links, lags, main
+            if not by_pose:
+                links = [_with_orientation_apart(link, name) for link in links]
+            if lag and _is_significant(lag):
+                links = _loosened(links, lags[-1].clock, lag[0])
+            if lag is None or not by_pose:
+                links.append(within_channel(clock, pose))
+    return links, lags
+
+
+def _is_significant(lag: Lag) -> bool:
+    return abs(lag[0]) > max(_LEAST_LAG, 1.5 * lag[1])
+
+
+def _gyro_is_earliest(signals: MotionSignals, measured: Mapping[Part, Lag | None]) -> bool:
+    """Whether the turn rates give the channel's time. A filter delays, and never leads."""
+    rates, velocity = measured[Part.RATES], measured.get(Part.VELOCITY)
+    if rates is None:
+        return False
+    if not _is_significant(rates):
+        return signals.is_imu
+    # If the velocities lead too, both are differences to the next pose.
+    only_rates = velocity is not None and velocity[0] > rates[0] / 2
+    return rates[0] < 0 and (signals.is_imu or only_rates)
+
+
+def _with_orientation_apart(link: Comparison, channel: str) -> Comparison:
+    if link.motion != TURNING:
+        return link
+    apart = {(channel, Part.POSE): (channel, Part.ORIENTATION)}
+    return replace(
+        link, ours=apart.get(link.ours, link.ours), theirs=apart.get(link.theirs, link.theirs)
+    )
 
 
 def _own_link(links: Sequence[Comparison], clock: Clock) -> Comparison | None:
     return next((c for c in links if (c.ours, c.theirs) == (clock, (clock[0], Part.POSE))), None)
 
 
-def _lag(links: Sequence[Comparison], clock: Clock) -> tuple[float, float] | None:
-    """How far a part lags its channel's pose, and the uncertainty. `None` if nothing shows it."""
+def _lag(links: Sequence[Comparison], clock: Clock) -> Lag | None:
+    """`None` if nothing shows it."""
     if own := _own_link(links, clock):
         return -own.outcome.shift, own.outcome.uncertainty
     if not any(clock in (link.ours, link.theirs) for link in links):

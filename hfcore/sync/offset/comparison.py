@@ -45,8 +45,12 @@ class Comparison:
     motion: str
     outcome: Outcome
     """In uncorrected seconds from each channel's first sample, so no correction outdates it."""
-    drifts: bool = False
-    """Whether a drift was measured."""
+    drift: float = 0.0
+    """The drift that was measured on top of the corrections of that time."""
+    seconds: float = 0.0
+    """How long the shorter channel lasts."""
+    narrow: bool = False
+    """Whether equally good fits outside the search were ignored."""
     stabilised: str = ""
     """The name of a camera that turns much less than the other channel."""
 
@@ -54,11 +58,21 @@ class Comparison:
     def reliable(self) -> bool:
         return self.outcome.failure is None
 
-    def seen_from(self, channel: str) -> Comparison:
-        return self if self.ours[0] == channel else self.mirrored()
-
     def mirrored(self) -> Comparison:
-        return replace(self, ours=self.theirs, theirs=self.ours, outcome=mirrored(self.outcome))
+        return replace(
+            self,
+            ours=self.theirs,
+            theirs=self.ours,
+            outcome=mirrored(self.outcome),
+            drift=-self.drift,
+        )
+
+
+def within_channel(
+    ours: Clock, theirs: Clock, shift: float = 0, uncertainty: float = 0
+) -> Comparison:
+    """A known relation between two parts of one channel."""
+    return Comparison(ours, theirs, "", Outcome(shift, None, uncertainty, largest_drift=0))
 
 
 def rate_of(channel: Channel) -> float:
@@ -117,7 +131,10 @@ class Comparer:
             if less:
                 stabilised = ours.name if ours.is_camera else theirs.name
         raw = retimed(outcome, 1 / rate_of(ours.channel), 0, 1 / rate_of(theirs.channel))
-        return Comparison(*clocks, pairing.motion, raw, bool(outcome.drift), stabilised)
+        seconds = min(search.ours.duration, search.theirs.duration)
+        return Comparison(
+            *clocks, pairing.motion, raw, outcome.drift, seconds, search.narrow, stabilised
+        )
 
     def _look_at_camera(
         self, camera: MotionSignals, search: Search, outcome: Outcome
@@ -146,7 +163,7 @@ def _as_lag(outcome: Outcome) -> Outcome:
     if varies and math.isfinite(outcome.uncertainty):
         uncertainty = math.hypot(outcome.uncertainty, outcome.size)
         outcome = replace(outcome, failure=None, uncertainty=uncertainty)
-    return replace(outcome, drift=0.0)
+    return replace(outcome, drift=0.0, largest_drift=0.0)
 
 
 def _shortlist(searches: list[Search]) -> list[Search]:

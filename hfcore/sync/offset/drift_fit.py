@@ -43,6 +43,7 @@ def fit_offset_and_drift(
     uncertainty = errors[0]
     if len(times) >= 3:
         line, line_errors, line_residuals = _fit(design, shifts, sigmas, strict=True)
+        whole = replace(whole, largest_drift=float(abs(line[1]) + line_errors[1] / 1.5))
         gained = abs(line[1]) * np.ptp(times)
         if line_errors[1] < abs(line[1]) < _WORST_DRIFT and gained > _LEAST_DRIFT:
             (values, errors, _) = _fit(design, shifts, sigmas)

@@ -8,6 +8,7 @@ from hfcore.errors import HyperframeError, Progress, no_progress
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import sensors
 from hfcore.sync.offset.answers import Answers
+from hfcore.sync.offset.clocks import Clocks, SensorSync
 from hfcore.sync.offset.estimate import Estimate, unmeasured
 from hfcore.sync.offset.measuring import Measuring
 from hfcore.sync.offset.motion_signals import Columns, MotionSignals
@@ -60,15 +61,32 @@ def estimate_offset(
     correction, or `"all"` for unrelated clocks. `columns` and `reference_columns` name the columns
     or groups to compare, where the channels' own names do not say.
     """
+    options = search, columns, reference_columns
+    (sensor,) = pair_clocks(frame, channel, reference, *options, progress).sensors
+    assert sensor.estimate
+    return sensor.estimate
+
+
+def pair_clocks(
+    frame: Hyperframe,
+    channel: str,
+    reference: str | None,
+    search: Duration,
+    columns: Columns,
+    reference_columns: Columns,
+    progress: Progress,
+) -> Clocks:
+    """The state of one channel's clock, and the columns of the two channels that lag."""
     frame._channel(channel)
     measuring = Measuring(frame, search_reach(search), progress)
     reference = _default_reference(frame, channel) if reference is None else reference
     measuring.pair(channel, reference, columns, reference_columns)
-    found = Answers(frame, reference, measuring.comparisons, measuring.shutters).estimate(channel)
+    answers = Answers(frame, reference, measuring.comparisons, measuring.shutters)
+    found = answers.estimate(channel)
     commands = [name for name in (channel, reference) if holds_commands(measuring.signals(name))]
     if found.reliable and len(commands) == 1:
-        return replace(found, sentence=_as_latency(found))
-    return found
+        found = replace(found, sentence=_as_latency(found))
+    return Clocks(reference, [SensorSync.of(found)], answers.lags, [])
 
 
 def _as_latency(found: Estimate) -> str:

@@ -25,6 +25,8 @@ from hfcore.timing.units import SECOND, Array
 FEWEST_SAMPLES = 12
 _STILL_RAD_S = 0.002
 _STILL_M_S = 0.005
+_NO_VALUE = 1e30
+"""Some drivers write the largest float where they have no value."""
 _IMAGES_PER_WINDOW, _SCANS_PER_WINDOW = 330, 200
 _UNEVEN_SCENE = 0.05
 """A spinning lidar sees its left and right half a period apart, and the side with more structure
@@ -53,6 +55,8 @@ class Part(Enum):
     RATES = "turn rates"
     """A gyro and the accelerometer beside it."""
     VELOCITY = "velocities"
+    ORIENTATION = "orientation"
+    """Only where it is set apart from `POSE`, because the channel is not timed by it."""
     MIDDLE_ROW = "middle row"
     """Of a camera with a rolling shutter. Its `POSE` is that of the rows where the corners lie."""
 
@@ -116,7 +120,7 @@ class MotionSignals:
     def _values(self, rows: slice, columns: Sequence[int]) -> Array:
         table = self.channel.samples.take(rows).array().reshape(rows.stop - rows.start, -1)
         values: Array = table[:, list(columns)].astype(float)
-        values[~(np.abs(values) < 1e100)] = np.nan
+        values[~(np.abs(values) < _NO_VALUE)] = np.nan
         return values
 
     def _from_columns(

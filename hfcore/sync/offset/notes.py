@@ -48,20 +48,27 @@ def open_loop_text(loop: OpenLoop) -> str:
     )
 
 
-def drift(channel: Channel, estimate: Estimate, measured: bool) -> Iterator[str]:
+def drift(channel: Channel, measured: float, reference: str) -> Iterator[str]:
     first, last = channel.timebase.ends
-    over = span_text(last - first)
-    if measured and estimate.drift_ppm:
-        verb = "loses" if estimate.drift_ppm > 0 else "gains"
-        yield f"As recorded, its clock {verb} {abs(estimate.drift_ppm):.1f} ppm over {over}"
-    elif last - first >= _SHORTEST_FOR_DRIFT_NS and not estimate.drift_ppm:
+    over, ppm = span_text(last - first), abs(measured) * 1e6
+    if measured:
+        verb = "loses" if measured > 0 else "gains"
+        yield f"As recorded, its clock {verb} {ppm:.1f} ppm against {reference}, over {over}"
+    elif last - first >= _SHORTEST_FOR_DRIFT_NS and not channel.timebase.correction.drift_ppm:
         yield f"No drift is seen over {over}"
 
 
-def shutter(found: RollingShutter | None) -> Iterator[str]:
-    if found:
-        readout = rounded_text(found.readout, found.uncertainty)
-        yield f"Rolling shutter: {readout} from {found.direction}. The offset is the middle row's"
+def shutter(camera: str, found: RollingShutter) -> str:
+    readout = rounded_text(found.readout, found.uncertainty)
+    return (
+        f"{camera} has a rolling shutter of {readout} from {found.direction}, "
+        "and is timed by its middle row"
+    )
+
+
+def narrow_search(route: Sequence[Comparison]) -> Iterator[str]:
+    if any(step.narrow for step in route):
+        yield "The search was narrow. If the motion repeats, an offset outside it may fit as well"
 
 
 def scan_timestamp(channel: Channel, estimate: Estimate) -> Iterator[str]:
@@ -77,6 +84,6 @@ def scan_timestamp(channel: Channel, estimate: Estimate) -> Iterator[str]:
     ):
         end = "start" if estimate.offset > 0 else "end"
         yield (
-            f"That is about half a scan, so each scan seems to be stamped at its {end}. "
+            f"That is about half a scan, as when a spinning lidar's scan is stamped at its {end}. "
             "Correcting it moves the timestamps to the middle of the scan"
         )

@@ -84,6 +84,8 @@ class Outcome:
     """The distance to a competing shift, or the size of the jump or of the scatter."""
     between: tuple[float, float] = (0.0, 0.0)
     """In our time, the range that contains the jump, or the range that matches."""
+    largest_drift: float = float("inf")
+    """If no drift was found, the largest that could have gone unseen."""
 
     def their_time(self, our_time: float) -> float:
         return our_time + self.shift + self.drift * (our_time - self.at)

@@ -60,13 +60,7 @@ def compare(search: Search, ours: Motion, read_theirs: Callable[[float, float], 
         if found := scan(ours, read_theirs, *search.around(0, 0), scale, preferred):
             scans.append(found)
     if not scans:
-        unreadable = len(ours) > 30 and np.isnan(ours.steps[:, 0]).mean() > 0.5
-        brief = min(search.ours.duration, search.theirs.duration) < _FEWEST_SAMPLES * search.period
-        if unreadable:
-            return Outcome(search.centre, FailureReason.TOO_FEW_READABLE)
-        if brief:
-            return Outcome(search.centre, FailureReason.TOO_SHORT)
-        return Outcome(search.centre, FailureReason.NO_OVERLAP)
+        return Outcome(search.centre, _why_no_scan(search))
     scans.sort(key=lambda found: -found.evidence)
     related = [s for s in scans if s.is_significant and s.best_fit >= search.least_fit]
     if search.narrow and not related:
@@ -98,6 +92,18 @@ def compare(search: Search, ours: Motion, read_theirs: Callable[[float, float], 
             size=float(np.ptp([s.shift for s in clear])),
         )
     return _refined(search, ours, theirs, clear, rough)
+
+
+def _why_no_scan(search: Search) -> FailureReason:
+    ours, theirs, least = (
+        search.ours.duration,
+        search.theirs.duration,
+        _FEWEST_SAMPLES * search.period,
+    )
+    if min(ours, theirs) < least:
+        return FailureReason.TOO_SHORT
+    overlap = min(ours, theirs - search.low) - max(0.0, -search.high)
+    return FailureReason.NO_OVERLAP if overlap < least else FailureReason.TOO_FEW_READABLE
 
 
 def _fit_at(found: ShiftScores, other: ShiftScores) -> float:

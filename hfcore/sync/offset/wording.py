@@ -70,7 +70,7 @@ def failure_text(outcome: Outcome, name: str, reference: str, residual: float, l
         ),
         FailureReason.TOO_SHORT: "the recording is too short, with too little motion to tell",
         FailureReason.TOO_FEW_READABLE: (
-            "too few samples can be read, or they have too little texture or shape to track"
+            "too few samples can be used: they are missing, or have too few corners or points"
         ),
         FailureReason.CHANNEL_STILL: f"{name} shows too little motion",
         FailureReason.REFERENCE_STILL: f"{reference} shows too little motion",
