@@ -6,7 +6,7 @@ Times here are float seconds from a channel's first timestamp.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -69,6 +69,10 @@ class Motion:
 
     def __len__(self) -> int:
         return len(self.steps)
+
+    def between(self, start: float, stop: float) -> Motion:
+        rows = rows_between(self.times, start, stop)
+        return replace(self, times=self.times[rows], steps=self.steps[rows.start : rows.stop - 1])
 
     @cached_property
     def _totals(self) -> Array:

@@ -83,6 +83,14 @@ def test_sync_measures_and_applying_twice_changes_nothing(run, late):
     run("check", late, "--max-offset", "10ms")
 
 
+def test_the_report_lists_a_wrong_clock_once_with_or_without_a_deep_check(run, late, tmp_path):
+    counts = []
+    for name, flags in (("quick.html", []), ("deep.html", ["--deep"])):
+        run("check", late, "--report", tmp_path / name, *flags)
+        counts.append((tmp_path / name).read_text("utf-8").count("wrist is stamped 40.0 ms late"))
+    assert counts[0] == counts[1] > 0
+
+
 def test_sync_corrects_all_episodes_from_one(run, late, tmp_path):
     with h5py.File(path := tmp_path / "demos.h5", "w") as file:
         for episode in range(3):

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from support.rigs import GYRO, channel, clocks_of, gyro, pose, still, turn_rates, wander
+from support.rigs import EPOCH_NS, GYRO, channel, clocks_of, gyro, pose, still, turn_rates, wander
 from support.vehicles import Vehicle, filtered, rig_of_several
 
 import hfcore as hf
@@ -111,6 +111,32 @@ def test_a_loop_that_does_not_close_is_never_hidden(car, lag, reliable):
     assert ("disagree by" in found.reason + "".join(found.notes)) == bool(lag)
     assert ("They agree." in found.notes) == (not lag)
     assert reliable or min(abs(offset + 0.1) for offset in found.candidates) < 0.003
+
+
+def test_a_broken_loop_is_laid_on_the_sensor_that_breaks_it(car):
+    twist = car.odometry(0.1, rate=50, with_pose=False, speed_lag=0.1)
+    channels = {"imu": car.imu(), "pose": car.odometry(0.2), "wheels": car.wheels(-0.1)}
+    found = hf.estimate_offsets(hf.Hyperframe(channels | {"other": car.odometry(), "twist": twist}))
+    assert not found["twist"].reliable and "disagree by" in found["twist"].reason
+    for name, offset in {"pose": -0.2, "wheels": 0.1, "other": 0}.items():
+        assert_found(found[name], offset)
+
+
+def test_a_drift_stays_with_its_own_clock_along_a_route(rng):
+    car = Vehicle(rng, 70, smooth=0.2)
+    channels = {"gyro": car.gyro(), "odometry": car.odometry(), "wheels": car.wheels()}
+    own = channels["odometry"]
+    seconds = (own.timestamps_ns - EPOCH_NS) / 1e9
+    channels["odometry"] = channel(np.asarray(own), seconds * 1.0003, columns=own.columns)
+    found = hf.estimate_offsets(hf.Hyperframe(channels), "gyro")
+    assert found["odometry"].drift_ppm == pytest.approx(-300, abs=30)
+    assert found["wheels"].drift_ppm == pytest.approx(0, abs=40)
+
+
+def test_a_steady_clock_is_told_how_much_drift_could_hide(rng):
+    car = Vehicle(rng, 70, smooth=0.2)
+    found = hf.estimate_offsets(hf.Hyperframe({"imu": car.gyro(), "a": car.gyro()}))["a"]
+    assert 0 < int(re.search(r"any is under (\d+) ppm", "".join(found.notes))[1]) < 50
 
 
 @pytest.mark.parametrize("hertz", [1.0, 3.0])

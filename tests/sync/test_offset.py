@@ -1,5 +1,7 @@
 """Offsets and drift on generated rigs, whose true clocks are known."""
 
+import re
+
 import numpy as np
 import pytest
 from support.rigs import (
@@ -291,3 +293,33 @@ def test_progress_can_cancel():
 
     with pytest.raises(CancelledError):
         hf.estimate_offset(trial(1)[0], "a", progress=cancel)
+
+
+@pytest.mark.parametrize(("rate", "other_rate"), [(50, 50), (100, 50), (200, 40)])
+def test_a_noisy_sensor_is_not_drawn_to_half_a_sample(rate, other_rate):
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        angles = wander(rng, 20, smooth=0.4)
+        clean = gyro(rng, angles, at(other_rate, 20), noise=1e-4)
+        noisy = gyro(rng, angles, at(rate, 20), noise=0.15)
+        found = hf.estimate_offset(hf.Hyperframe({"a": clean, "b": noisy}), "a", "b")
+        assert found.reliable and abs(found.offset) < 2 * found.uncertainty
+
+
+@pytest.mark.parametrize("jump", [0.03, 0.12])
+def test_a_jump_in_a_short_recording_is_not_averaged_away(rng, jump):
+    angles, times = wander(rng, 15), at(30, 15)
+    jumping = gyro(rng, angles, times, times + jump * (times > 7))
+    frame = hf.Hyperframe({"a": jumping, "b": gyro(rng, angles, at(100, 15))})
+    found = hf.estimate_offset(frame, "a", "b")
+    apart = float(re.search(r"up to ([\d.]+) ms apart", found.reason)[1])
+    assert not found.reliable and apart == pytest.approx(1000 * jump, abs=2)
+
+
+def test_an_unfilled_axis_and_a_driver_s_largest_float_do_no_harm(rng):
+    angles, times = wander(rng, 12), at(50)
+    rates = turn_rates(angles, times) + rng.normal(0, 0.01, (len(times), 3))
+    rates[:, 0], rates[::97, 1] = np.nan, np.finfo(np.float32).max
+    channels = {"a": channel(rates, times + 0.1, columns=GYRO), "b": gyro(rng, angles, at(100))}
+    found = hf.estimate_offset(hf.Hyperframe(channels), "a", "b")
+    assert found.reliable and found.offset == pytest.approx(-0.1, abs=1e-3)

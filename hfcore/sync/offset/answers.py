@@ -160,7 +160,7 @@ class Answers:
         }
         sentences = [
             *notes.comparisons(answers, None if doubt else loop),
-            *notes.drift(channel, solved.rate - 1 if drifts else 0.0, self._reference),
+            *notes.drift(channel, solved, self._reference),
             *(notes.shutter(n, s) for n, s in self._shutters.items() if n in involved),
             *notes.narrow_search(solved.route),
             *notes.scan_timestamp(channel, estimate),

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 
 from hfcore.model.channel import Channel
-from hfcore.sync.offset.clock_graph import OpenLoop
+from hfcore.sync.offset.clock_graph import OpenLoop, SolvedClock
 from hfcore.sync.offset.comparison import Comparison
 from hfcore.sync.offset.estimate import Estimate
 from hfcore.sync.offset.rolling_shutter import RollingShutter
@@ -48,14 +49,19 @@ def open_loop_text(loop: OpenLoop) -> str:
     )
 
 
-def drift(channel: Channel, measured: float, reference: str) -> Iterator[str]:
+def drift(channel: Channel, solved: SolvedClock, reference: str) -> Iterator[str]:
+    measured = solved.rate - 1 if solved.drift else 0.0
+    unseen = sum(abs(step.drift) or step.outcome.largest_drift for step in solved.route)
     first, last = channel.timebase.ends
     over, ppm = span_text(last - first), abs(measured) * 1e6
     if measured:
         verb = "loses" if measured > 0 else "gains"
         yield f"As recorded, its clock {verb} {ppm:.1f} ppm against {reference}, over {over}"
     elif last - first >= _SHORTEST_FOR_DRIFT_NS and not channel.timebase.correction.drift_ppm:
-        yield f"No drift is seen over {over}"
+        if math.isfinite(unseen):
+            yield f"No drift is seen over {over}, so any is under {math.ceil(unseen * 1e6)} ppm"
+        else:
+            yield "Too few stretches of the motion fit to tell whether it drifts"
 
 
 def shutter(camera: str, found: RollingShutter) -> str:

@@ -1,7 +1,8 @@
 """Refine a coarse shift between two motion signals.
 
-The slower sensor's increments are regressed on the faster sensor's motion over the same intervals.
-The residuals are whitened, so that each frequency is weighted by its signal-to-noise ratio.
+One sensor's increments, usually the slower one's, are regressed on the other's motion over the same
+intervals. The residuals are whitened, so that each frequency is weighted by its signal-to-noise
+ratio.
 """
 
 from __future__ import annotations
@@ -18,10 +19,16 @@ _FEWEST_INTERVALS = 14
 _BLOCKS = 16
 _ROUNDS = 12
 _BLUR = 0.5
-"""The smoothing width, in periods of the faster sensor.
+"""The smoothing width, in periods of the interpolated sensor.
 
 Without smoothing, the fit is biased towards shifts at which interpolation averages out the noise.
 """
+_SIMILAR_RATES = 2.1
+"""Up to this ratio of rates, noise decides which sensor is interpolated."""
+_MUCH_NOISIER = 6
+"""Real motion alone makes a pose up to this many times rougher than its own rates."""
+_NOISY = 0.3
+"""The roughness from which chance ripples can make a fit look sharp. White noise has 6."""
 
 
 @dataclass(frozen=True)
@@ -48,33 +55,61 @@ def refine(ours: Motion, theirs: Motion, shift: float, scale: float) -> RefinedS
     """Refine `shift`. Returns `None` if the fit has no clear optimum near it."""
     if min(len(ours), len(theirs)) < _FEWEST_INTERVALS:
         return None
-    if ours.period >= 0.99 * theirs.period:
+    if _is_fixed(ours, theirs):
         return _refine(ours, theirs, shift, scale)
     found = _refine(theirs, ours, -shift, scale)
     return found and RefinedShift(-found.shift, found.uncertainty, found.at + found.shift)
 
 
-def _intervals(slow: Motion, fast: Motion, scale: float) -> tuple[Array, Array, Array, Motion]:
-    """Return interval edges, the slow rates in them, their mask, and the smoothed fast motion."""
-    if scale > 1.5 * slow.period:
-        edges = np.arange(slow.times[0], slow.times[-1], scale)
-        sigma = max(0.35 * scale, _BLUR * slow.period)
-        return edges, *slow.smoothed(sigma).rates(edges), fast.smoothed(sigma)
-    sigma = max(_BLUR * fast.period, scale / 20)
+def interpolates_noise(ours: Motion, theirs: Motion) -> bool:
+    """Whether the signal that is interpolated is mostly noise at the finest time scale."""
+    shifted = theirs if _is_fixed(ours, theirs) else ours
+    return _roughness(shifted, max(ours.period, theirs.period)) > _NOISY
+
+
+def _is_fixed(ours: Motion, theirs: Motion) -> bool:
+    """Whether ours keeps its own samples, while theirs is shifted and interpolated.
+
+    That is the slower one. But interpolation averages out noise half-way between samples, which
+    draws the fit there. So of two sensors at similar rates, a much noisier one is fixed.
+    """
+    shorter, longer = sorted((ours.period, theirs.period))
+    if longer <= _SIMILAR_RATES * shorter:
+        own, other = _roughness(ours, longer), _roughness(theirs, longer)
+        if max(own, other) > _MUCH_NOISIER * min(own, other):
+            return own > other
+    return ours.period >= 0.99 * theirs.period
+
+
+def _roughness(motion: Motion, period: float) -> float:
+    """The share of the motion that changes from one `period` to the next. Noise raises it."""
+    rates, known = motion.rates(motion.times[:: round(period / motion.period)])
+    rates, usable = rates[:, : motion.main], eroded(known, 1)[1:-1]
+    bends = np.diff(rates, 2, axis=0)[usable]
+    return float((bends**2).sum() / ((rates[1:-1][usable] ** 2).sum() or 1))
+
+
+def _intervals(fixed: Motion, shifted: Motion, scale: float) -> tuple[Array, Array, Array, Motion]:
+    """Return interval edges, the fixed side's rates in them, their mask, and the other smoothed."""
+    if scale > 1.5 * fixed.period:
+        edges = np.arange(fixed.times[0], fixed.times[-1], scale)
+        sigma = max(0.35 * scale, _BLUR * max(fixed.period, shifted.period))
+        return edges, *fixed.smoothed(sigma).rates(edges), shifted.smoothed(sigma)
+    sigma = max(_BLUR * shifted.period, scale / 20)
     # Samples that arrive in bursts are taken together.
-    edges = slow.times[np.diff(slow.times, prepend=-np.inf) > 0.3 * slow.period]
-    rates, known = slow.rates(edges)
-    share = (sigma**2 + fast.period**2 / 6) / (2 * slow.period**2)
+    edges = fixed.times[np.diff(fixed.times, prepend=-np.inf) > 0.3 * fixed.period]
+    rates, known = fixed.rates(edges)
+    share = (sigma**2 + shifted.period**2 / 6) / (2 * fixed.period**2)
     rates[1:-1] += share * np.diff(rates, 2, axis=0)
-    return edges, rates, eroded(known, 1), fast.smoothed(sigma)
+    return edges, rates, eroded(known, 1), shifted.smoothed(sigma)
 
 
-def _refine(slow: Motion, fast: Motion, rough: float, scale: float) -> RefinedShift | None:
-    edges, y, y_known, fast = _intervals(slow, fast, scale)
+def _refine(fixed: Motion, shifted: Motion, rough: float, scale: float) -> RefinedShift | None:
+    edges, y, y_known, shifted = _intervals(fixed, shifted, scale)
     shift, reach = rough, scale / 3
     taps: list[Array] = []
     for round_ in range(_ROUNDS):
-        trials = [fast.rates(edges + shift + side * reach) for side in (-1, 0, 1)]
+        trials = [shifted.rates(edges + shift + side * reach) for side in (-1, 0, 1)]
         known = y_known & trials[0][1] & trials[2][1]
         if np.count_nonzero(known) < _FEWEST_INTERVALS + trials[1][0].shape[1]:
             return None

@@ -9,7 +9,7 @@ import numpy as np
 
 from hfcore.motion.increments import Motion, MotionSource
 from hfcore.sync.offset.outcome import Curves, FailureReason, Outcome
-from hfcore.sync.offset.refine import refine
+from hfcore.sync.offset.refine import interpolates_noise, refine
 from hfcore.sync.offset.shift_search import ShiftScores, scales_for, scan
 from hfcore.timing.units import Array
 
@@ -149,7 +149,7 @@ def _refined(
     ]
     # The finest scale may be too weak for a scan, yet still refine a shift from a coarser one.
     finest = scales_for(search.period)[0]
-    if fits and all(s.scale > finest for _, s in fits):
+    if fits and all(s.scale > finest for _, s in fits) and not interpolates_noise(ours, theirs):
         coarse, found = min(fits, key=lambda pair: pair[0].uncertainty)
         if coarse.uncertainty < finest and (fine := refine(ours, theirs, coarse.shift, finest)):
             agrees = abs(fine.shift - coarse.shift) < coarse.uncertainty

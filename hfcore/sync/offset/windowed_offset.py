@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from functools import cache
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from hfcore.sync.offset.outcome import (
     Outcome,
     mirrored,
 )
+from hfcore.sync.offset.shift_search import EXACT
 from hfcore.sync.offset.window_match import Search, compare
 
 _WINDOW_SECONDS = 20.0
@@ -35,6 +36,11 @@ _WIDE_SEARCH_SECONDS = 12.0
 """A search over more seconds than this first finds a coarse shift from a single window."""
 _WORST_DRIFT = 300e-6
 _LONGEST_POOL = 3600.0
+_TIGHT = 0.001
+"""A jump or a drift inside a window leaves more uncertainty than this, or an inexact fit."""
+_SHORTEST_PART_SECONDS = 3
+_LEAST_GAP = 0.02
+"""A filter's lag makes the parts of one recording differ too, but by fewer seconds than this."""
 Window = tuple[float, float]
 
 
@@ -92,7 +98,7 @@ def _measure_in_windows(search: Search) -> Outcome:
                 return together
     outcomes = list(map(outcome_of, windows))
     if len(outcomes) == 1:
-        return outcomes[0]
+        return _checked_in_parts(search, outcomes[0], ours(windows[0]), theirs(windows[0]))
     if sum(outcome.failure is None for outcome in outcomes) >= 2:
         return fit_offset_and_drift(outcomes, windows, search.ours.duration)
     best = max(outcomes, key=lambda outcome: (outcome.failure is None, outcome.evidence))
@@ -107,6 +113,25 @@ def _measure_in_windows(search: Search) -> Outcome:
 
 def _compare(search: Search, ours: Motion, theirs: Motion) -> Outcome:
     return compare(search, ours, lambda start, stop: theirs)
+
+
+def _checked_in_parts(search: Search, whole: Outcome, ours: Motion, theirs: Motion) -> Outcome:
+    """One window would average over a jump, so a loose fit is checked against its thirds."""
+    tight = whole.failure is None and whole.uncertainty < _TIGHT and whole.fit > EXACT
+    if tight or whole.failure not in (None, FailureReason.MOTION_REPEATS, FailureReason.TOO_SMOOTH):
+        return whole
+    cuts = np.linspace(ours.times[0], ours.times[-1], 4).tolist()
+    if cuts[1] - cuts[0] < _SHORTEST_PART_SECONDS:
+        return whole
+    parts = [_compare(search, ours.between(*part), theirs) for part in pairwise(cuts)]
+    good = [outcome for outcome in (whole, *parts) if outcome.failure is None]
+    least = _LEAST_GAP + search.ours.systematic + search.theirs.systematic
+    gaps = [
+        gap
+        for a, b in combinations(good, 2)
+        if (gap := abs(a.shift - b.shift)) > max(2 * (a.uncertainty + b.uncertainty), least)
+    ]
+    return replace(whole, failure=FailureReason.OFFSETS_SCATTER, size=max(gaps)) if gaps else whole
 
 
 def _windows(search: Search, start: float, stop: float) -> list[Window]:

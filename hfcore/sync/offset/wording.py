@@ -87,7 +87,9 @@ def failure_text(outcome: Outcome, name: str, reference: str, residual: float, l
         FailureReason.OFFSET_JUMPS: (
             f"the offset jumps by {size} between {start} and {stop}, so no single correction fits"
         ),
-        FailureReason.OFFSETS_SCATTER: f"parts of the motion give offsets up to {size} apart",
+        FailureReason.OFFSETS_SCATTER: (
+            f"parts of the motion give offsets up to {size} apart, as when a clock jumps or wanders"
+        ),
         FailureReason.PARTIAL_FIT: (
             f"they fit only from {start} to {stop}, so a clock may jump there; search wider"
         ),
