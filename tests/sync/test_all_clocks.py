@@ -42,6 +42,14 @@ def test_the_truth_lies_within_the_stated_uncertainty(first):
     assert inside >= 45
 
 
+@pytest.mark.parametrize("seed", [5017, 5269])
+def test_a_lag_that_is_too_smooth_to_measure_widens_the_uncertainty(seed):
+    frame, offsets = rig_of_several(seed)
+    found = hf.estimate_offsets(frame, "imu")["attitude"]
+    assert abs(found.offset - offsets["attitude"]) < 1.5 * found.uncertainty < 0.15
+    assert "the turn rates of attitude may lag its own pose" in "".join(found.notes)
+
+
 def test_a_sensor_is_reached_through_another(car):
     channels = {"gyro": car.gyro(), "odometry": car.odometry(0.2), "wheels": car.wheels(-0.3)}
     frame = hf.Hyperframe(channels)

@@ -45,7 +45,7 @@ class Answers:
         self._shutters = {name: shutter for name, shutter in shutters.items() if shutter}
         names = {reference, *(clock[0] for c in comparisons for clock in (c.ours, c.theirs))}
         signals = {n: MotionSignals(n, ch) for n, ch in frame.channels.items() if n in names}
-        links, self.lags = join_parts([c for c in comparisons if c.reliable], signals)
+        links, self.lags = join_parts(comparisons, signals)
         self._main = {name: (name, Part.POSE) for name in names}
         failed = [comparison for comparison in comparisons if not comparison.reliable]
         for name, shutter in self._shutters.items():
@@ -162,6 +162,7 @@ class Answers:
             *notes.comparisons(answers, None if doubt else loop),
             *notes.drift(channel, solved, self._reference),
             *(notes.shutter(n, s) for n, s in self._shutters.items() if n in involved),
+            *notes.suspected_lags(solved.route),
             *notes.narrow_search(solved.route),
             *notes.scan_timestamp(channel, estimate),
             *(lag.sentence for lag in self.lags if lag.channel in involved),

@@ -12,12 +12,13 @@ import numpy as np
 from hfcore.sync.offset.clock_graph import best_routes
 from hfcore.sync.offset.comparison import Clock, Comparison, within_channel
 from hfcore.sync.offset.motion_signals import MotionSignals, Part
-from hfcore.sync.offset.outcome import Curves
+from hfcore.sync.offset.outcome import Curves, FailureReason
 from hfcore.sync.offset.pairings import TURNING
 from hfcore.sync.offset.wording import rounded_text
 from hfcore.timing.units import SECOND
 
 _LEAST_LAG = 0.002
+_ALIKE = 0.7
 _FILTER_SPREAD = 0.1
 """A filter delays slow and quick motion differently, by about this share of its lag."""
 
@@ -74,13 +75,13 @@ def _abbreviated(columns: Sequence[str]) -> str:
 
 
 def join_parts(
-    links: Sequence[Comparison], signals: Mapping[str, MotionSignals]
+    comparisons: Sequence[Comparison], signals: Mapping[str, MotionSignals]
 ) -> tuple[list[Comparison], list[ColumnLag]]:
     """Relate each channel's turn rates and velocities to its pose.
 
-    Returns links in which each channel's `POSE` stands for its clock, and the lags.
+    Returns reliable links in which each channel's `POSE` stands for its clock, and the lags.
     """
-    links, lags = list(links), []
+    links, lags = [c for c in comparisons if c.reliable], []
     for name, own in signals.items():
         pose = (name, Part.POSE)
         measured = {part: _lag(links, (name, part)) for part in own.parts_beside_pose}
@@ -98,7 +99,7 @@ def join_parts(
             if lag and _is_significant(lag):
                 links = _loosened(links, lags[-1].clock, lag[0])
             if lag is None or not by_pose:
-                links.append(within_channel(clock, pose))
+                links.append(within_channel(clock, pose, 0, _suspected_lag(comparisons, clock)))
     return links, lags
 
 
@@ -143,6 +144,14 @@ def _lag(links: Sequence[Comparison], clock: Clock) -> Lag | None:
     at = found.route[0].outcome.at
     lag = at - found.time(at)
     return (lag, found.uncertainty) if abs(lag) > max(_LEAST_LAG, 2 * found.uncertainty) else None
+
+
+def _suspected_lag(comparisons: Sequence[Comparison], clock: Clock) -> float:
+    """Where a part seems to lag its pose but the motion is too smooth to be sure, by how much."""
+    own = _own_link(comparisons, clock)
+    if own and own.outcome.failure is FailureReason.TOO_SMOOTH and own.outcome.fit > _ALIKE:
+        return max(-own.outcome.shift, 0)
+    return 0
 
 
 def _lag_as_plotted(links: Sequence[Comparison], clock: Clock) -> float | None:

@@ -9,6 +9,7 @@ from hfcore.model.channel import Channel
 from hfcore.sync.offset.clock_graph import OpenLoop, SolvedClock
 from hfcore.sync.offset.comparison import Comparison
 from hfcore.sync.offset.estimate import Estimate
+from hfcore.sync.offset.motion_signals import Part
 from hfcore.sync.offset.rolling_shutter import RollingShutter
 from hfcore.sync.offset.wording import brief_text, rounded_text
 from hfcore.timing.units import SECOND, span_text
@@ -70,6 +71,16 @@ def shutter(camera: str, found: RollingShutter) -> str:
         f"{camera} has a rolling shutter of {readout} from {found.direction}, "
         "and is timed by its middle row"
     )
+
+
+def suspected_lags(route: Sequence[Comparison]) -> Iterator[str]:
+    for step in route:
+        parts = {step.ours[1], step.theirs[1]} & {Part.RATES, Part.VELOCITY}
+        if parts and not step.motion and step.outcome.uncertainty:
+            yield (
+                f"The uncertainty is widened, because the {parts.pop().value} of {step.ours[0]} "
+                "may lag its own pose"
+            )
 
 
 def narrow_search(route: Sequence[Comparison]) -> Iterator[str]:
