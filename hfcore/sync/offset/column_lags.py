@@ -19,6 +19,7 @@ from hfcore.timing.units import SECOND
 
 _LEAST_LAG = 0.002
 _ALIKE = 0.7
+"""The fit from which a rough shift between a part and its pose is taken seriously."""
 _FILTER_SPREAD = 0.1
 """A filter delays slow and quick motion differently, by about this share of its lag."""
 
