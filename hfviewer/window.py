@@ -38,6 +38,7 @@ from hfviewer.inspector.align import AlignTab
 from hfviewer.inspector.annotate import AnnotateTab
 from hfviewer.inspector.channels import ChannelsCard
 from hfviewer.inspector.episodes import EpisodesCard
+from hfviewer.inspector.findings import FindingsList
 from hfviewer.inspector.metadata import MetadataTab
 from hfviewer.inspector.sync.tab import SyncTab
 from hfviewer.panels.area import PanelArea
@@ -97,7 +98,8 @@ class Window(QMainWindow):
         for page in (self.start, self.area):
             self._pages.addWidget(page)
         self.setCentralWidget(self._pages)
-        self.channels = ChannelsCard(session, actions)
+        self.findings = FindingsList(session, actions)
+        self.channels = ChannelsCard(session, self.findings)
         self.episodes = EpisodesCard(session, actions)
         self.timeline, self.inspector = Timeline(session, actions), QTabWidget(documentMode=True)
         self.align, self.sync = AlignTab(session, actions), SyncTab(session, actions)

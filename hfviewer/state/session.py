@@ -32,6 +32,8 @@ class Session(QObject):
     """Asks every view to cancel the drag that is in progress."""
     show_aligned_changed = Signal()
     panel_wanted = Signal(str)
+    plot_wanted = Signal(str, str)
+    """Asks to plot a field of a channel, named as `Channel.field` takes it."""
     episode_wanted = Signal(str)
     paths_wanted = Signal(object)
     """Asks to open these paths in place of the current recording, whose edits are already saved."""

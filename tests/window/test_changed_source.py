@@ -12,7 +12,7 @@ from support.numbered_images import (
 )
 
 import hfcore as hf
-from hfviewer.inspector.channels import ChannelsCard
+from hfviewer.inspector.findings import FindingsList
 
 
 def test_edits_that_are_set_aside_have_buttons_under_their_finding(show, tmp_path):
@@ -20,7 +20,7 @@ def test_edits_that_are_set_aside_have_buttons_under_their_finding(show, tmp_pat
     draw_and_save(cam, "cam", 1, 5)
     write_image(cam / "frame_0005.png", 77)
     ui = show(cam)
-    card = ui.window.findChild(ChannelsCard)
+    card = ui.window.findChild(FindingsList)
     assert card.place.isVisible() and not card.accept.isVisible()
     ui.press(card.discard)
     assert not card.place.isVisible() and boxed(ui.document.frame) == [1]

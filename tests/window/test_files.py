@@ -178,7 +178,7 @@ def test_the_time_column_is_picked_from_the_tables_own(show, tmp_path):
 def test_a_rate_can_be_given_to_data_without_time(show, tmp_path):
     np.savez(tmp_path / "steps.npz", speed=np.arange(50.0) % 7)
     ui = show(tmp_path / "steps.npz")
-    ui.press(ui.window.channels.timing)
+    ui.press(ui.window.findings.timing)
     ui.reply("25")
     assert ui.document.frame.channels["speed"].sample_rate == 25
     ui.key("Ctrl+W")

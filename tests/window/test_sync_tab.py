@@ -19,7 +19,7 @@ def rows(bars):
 
 
 def fixable(ui):
-    listing = ui.window.channels.findings
+    listing = ui.window.findings.findings
     areas = [listing.button_area(listing.model().index(at)) for at in range(len(listing.keys))]
     pairs = zip(listing.keys, areas, strict=True)
     return {finding.channel: area.center().toPoint() for finding, area in pairs if area}
@@ -54,7 +54,7 @@ def test_a_finding_fixes_its_own_clock_and_the_deep_check_does_not_repeat_it(two
     ui = two_off
     ui.act("deep_check")
     assert [f.channel for f in ui.document.findings if f.kind == "offset"].count("wrist") == 1
-    ui.click(ui.window.channels.findings.viewport(), fixable(ui)["wrist"])
+    ui.click(ui.window.findings.findings.viewport(), fixable(ui)["wrist"])
     assert starts(ui) == pytest.approx({"body": 0, "wrist": 0, "head": -0.05, "foot": 0}, abs=1e-3)
     assert fixable(ui).keys() == {"head"}
 

@@ -131,7 +131,7 @@ def test_a_lane_has_a_hole_for_lost_samples_and_none_for_bursts(show):
 
 
 def test_a_finding_leads_to_its_place_and_becomes_an_exclusion(ui):
-    card = ui.window.channels
+    card = ui.window.findings
     ui.pick_row(card.findings, [f.kind for f in card.findings.keys].index("gap"))
     assert ui.panel("lidar").notice.startswith("No sample within")
     ui.press(card.exclude)
