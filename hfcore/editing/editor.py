@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
+from hfcore.editing.derived import DerivedCommands
 from hfcore.editing.history import EditHistory
 from hfcore.editing.importing import Imported, apply_import, plan_import
 from hfcore.editing.spans import SpanCommands
@@ -25,7 +26,7 @@ from hfcore.timing.clocks import Correction
 from hfcore.timing.units import LIMIT_NS, Duration, duration_ns, exact
 
 
-class Editor(TrackCommands, SpanCommands):
+class Editor(TrackCommands, SpanCommands, DerivedCommands):
     """Changes a recording's annotations, clocks and metadata; never its samples.
 
     Every change can be undone and is journalled at once. Only `save` saves.

@@ -17,6 +17,7 @@ from hfcore.model.annotations.edits import (
 )
 from hfcore.model.annotations.ranges import Range
 from hfcore.model.annotations.tracks import Track
+from hfcore.model.derived.defining import unused_name
 
 
 @dataclass(frozen=True)
@@ -55,12 +56,13 @@ def numbers_now(before: Edits, after: Edits, saved: Edits) -> dict[int, int]:
 def rebased(mine: Change, base: Edits, theirs: Edits, new_number: Callable[[], int]) -> Rebased:
     """Turn `mine`, a change to `base`, into a change to `theirs` that loses nothing of either.
 
-    A track or range that both changed is kept twice. For a setting, mine wins.
+    A track, range or derived signal that both changed is kept twice. For a setting, mine wins.
     """
     before, now = base.values_of(mine), theirs.values_of(mine)
     newly_used = theirs.numbers() - base.numbers()
     change: Change = {}
     numbers = {}
+    displaced = []
     for (section, key), value in mine.items():
         old, other = before[section, key], now[section, key]
         if same_value(value, old) or same_value(value, other):
@@ -70,5 +72,23 @@ def rebased(mine: Change, base: Edits, theirs: Edits, new_number: Callable[[], i
             if value is None:
                 continue
             numbers[key] = new_number()
+        elif section == "derived" and both_changed:
+            if value is None:
+                continue
+            displaced.append(key)
         change[section, key] = value
+    change = _under_other_names(displaced, base, theirs, change) | change
     return Rebased(with_distinct_keys(renumbered(change, numbers), theirs), numbers)
+
+
+def _under_other_names(names: list[str], base: Edits, theirs: Edits, mine: Change) -> Change:
+    """Keep their derived signals whose names mine take, and what they have derived from those."""
+    taken = {*theirs.derived, *(key for section, key in mine if section == "derived")}
+    new = {name: unused_name(name, taken) for name in names}
+    change: Change = {}
+    for name, item in theirs.derived.items():
+        uses_one = new.keys() & item.derived_inputs and item != base.derived.get(name)
+        if name in new or uses_one:
+            moved = item.on_channels(lambda old: new.get(old, old), derived=True)
+            change["derived", new.get(name, name)] = moved
+    return change

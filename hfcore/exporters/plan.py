@@ -14,12 +14,13 @@ from hfcore.errors import Advice, HyperframeError, one_of
 from hfcore.exporters.recipe import Recipe
 from hfcore.model.annotations.box import BOX
 from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED, bounds
+from hfcore.model.annotations.registry import annotation_kinds
 from hfcore.model.annotations.tracks import TrackSamples
 from hfcore.model.channel import is_ranges, is_table
 from hfcore.model.coverage import Coverage, Matcher
 from hfcore.model.edited import owner_of
 from hfcore.model.frame import Hyperframe
-from hfcore.model.frame_data import resolve_time, sensors
+from hfcore.model.frame_data import resolve_time
 from hfcore.timing.clocks import cadence
 from hfcore.timing.intervals import first_containing, touched
 from hfcore.timing.units import Array, counted
@@ -55,7 +56,7 @@ class Plan:
         self.matcher = Matcher(frame)
         self.coverage: Coverage = self.matcher.coverage(recipe.alignment(frame))
         coverage, times = self.coverage, self.coverage.times_ns
-        if not sensors({name: frame.channels[name] for name in self.channels}):
+        if all(frame.channels[name].kind in annotation_kinds() for name in self.channels):
             raise HyperframeError(
                 "No channel is chosen. Name one with --channel.", options=["channel"]
             )

@@ -27,3 +27,18 @@ def is_pose(poses: Array) -> Array:
     """Which rows of x, y, z, qx, qy, qz, qw are finite and have a rotation."""
     usable: Array = np.isfinite(poses).all(axis=1) & (np.abs(poses[:, 3:]).max(axis=1) > 1e-6)
     return usable
+
+
+def roll_pitch_yaw(quaternions: Array) -> Array:
+    """From rows of x, y, z, w to radians about the fixed x, y and z axes, in that order.
+
+    A quaternion's sign and length do not matter. One that is all zero gives NaN.
+    """
+    x, y, z, w = quaternions.T
+    # Unlike the arcsine formula, half angles still give the right rotation at a pitch of 90°.
+    half_sum, half_difference = np.arctan2(z + x, w - y), np.arctan2(z - x, w + y)
+    pitch = 2 * np.arctan2(np.hypot(w + y, z - x), np.hypot(w - y, z + x)) - np.pi / 2
+    angles = np.column_stack([half_sum - half_difference, pitch, half_sum + half_difference])
+    angles -= 2 * np.pi * np.rint(angles / (2 * np.pi))
+    angles[~quaternions.any(axis=1)] = np.nan
+    return angles

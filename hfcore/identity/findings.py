@@ -9,6 +9,7 @@ from hfcore.identity.records import SampleIdentities
 from hfcore.identity.register import IdentityRegister
 from hfcore.model.annotations.aside import Aside
 from hfcore.model.annotations.edits import Edits
+from hfcore.model.derived.channels import build
 from hfcore.model.finding import Finding, assumed, unreadable
 from hfcore.model.frame_data import FrameData
 from hfcore.timing.units import counted
@@ -66,6 +67,10 @@ def unshown_findings(edits: Edits, register: IdentityRegister) -> list[Finding]:
             message = f"{name} lacks the frames of {counted(counts[name], 'keyframe')}. "
             message += "The keyframes are kept, but not shown."
             found.append(unreadable(None, message, code=NOT_SHOWN))
+    recorded = {name: samples.channel for name, samples in register.samples.items()}
+    for name, problem in build(edits.derived, recorded).problems.items():
+        message = f"The derived signal {name} is kept, but not shown. {problem}"
+        found.append(assumed(None, message, "warning", code="derived_not_shown"))
     return found
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from hfcore.errors import HyperframeError
 from hfcore.model.annotations.aside import Aside
+from hfcore.model.annotations.derivation import Derivation
 from hfcore.model.annotations.edits import Change
 from hfcore.model.annotations.ranges import Range
 from hfcore.model.annotations.tracks import Track, TrackPatch
@@ -106,6 +107,9 @@ def edited_positions(change: Change) -> dict[str, set[int]]:
         elif isinstance(item, Range):
             for anchor in item.anchors:
                 found.setdefault(anchor.channel, set()).add(anchor.position)
+        elif isinstance(item, Derivation):
+            for channel in item.recorded_inputs:
+                found.setdefault(channel, set())
         if name := channel_of(section, key, item):
             found.setdefault(name, set())
     return found
@@ -115,6 +119,8 @@ def channel_of(section: str, key: Any, value: Any) -> str | None:
     """The one channel that an entry of the edits applies to, if there is one."""
     if isinstance(value, Track | Range | Aside):
         return value.channel
+    if isinstance(value, Derivation):
+        return value.recorded_inputs[0] if len(set(value.recorded_inputs)) == 1 else None
     if section == "metadata":
         key = key[0]
     return str(key) if key and section in ("clocks", "metadata", "doubts") else None

@@ -37,6 +37,9 @@ _SPELLINGS = {
 _ANGLE = re.compile(r"\b(roll|pitch|yaw|heading|azimuth|bearing|course|theta|euler)\b")
 _NOT_ANGLE = re.compile(r"\b(rate|vel|velocity|speed|acc|accuracy|std|error|joint|wrist|pos)\b")
 _COMMAND = re.compile(r"\b(actions?|commands?|cmd|gripper|setpoint|rewards?|dones?|terminals?)\b")
+_LATITUDE = re.compile(r"(\w+ )*lat(itude)?( deg(rees)?)?")
+_LONGITUDE = re.compile(r"(\w+ )*(lon|lng|long|longitude)( deg(rees)?)?")
+_ALTITUDE = re.compile(r"(\w+ )*(alt|altitude|height|elevation)( m)?")
 TURNS = {"rad": 2 * math.pi, "deg": 360.0}
 
 
@@ -72,6 +75,23 @@ def _stem_and_axis(name: str) -> tuple[str, str]:
         r"([agmpqtvw]|acc|accel|gyr|gyro|mag|pos|quat)([xyzw])", "".join(parts[-1:])
     )
     return (" ".join([*parts[:-1], glued[1]]), glued[2]) if glued else ("", "")
+
+
+def axis_of(name: str) -> str:
+    """The x, y, z or w that a column's name gives it, or ""."""
+    return _stem_and_axis(name)[1]
+
+
+def gps_columns(columns: Sequence[str], groups: Groups) -> tuple[int, ...]:
+    """The columns of latitude, longitude and, if there is one, altitude. Empty without a pair."""
+    if len(groups.get("gps", ())) >= 2:
+        return groups["gps"][:3]
+    texts = [" ".join(words(split_unit(name)[0])) for name in columns]
+    latitude, longitude, altitude = (
+        tuple(at for at, text in enumerate(texts) if pattern.fullmatch(text))[:1]
+        for pattern in (_LATITUDE, _LONGITUDE, _ALTITUDE)
+    )
+    return latitude + longitude + altitude if latitude and longitude else ()
 
 
 def family_of(name: str, unit: str = "") -> str | None:

@@ -25,6 +25,7 @@ from hfcore.model.annotations.registry import track_kinds
 from hfcore.model.annotations.tracks import Track, TrackSamples
 from hfcore.model.annotations.types import AnnotationType
 from hfcore.model.channel import Channel, assemble
+from hfcore.model.derived.channels import build, split_off
 from hfcore.model.frame_data import Frame, FrameData, Memo, extent, main_channel, sensors
 from hfcore.model.layout import Layout
 from hfcore.model.resolved_ranges import ResolvedRanges
@@ -57,6 +58,9 @@ def apply_edits(source: Frame, edits: Edits, shown: FrameData | None = None) -> 
     resolve = partial(Range.resolve, channels=channels, whole=extent(channels))
     ranges, lost, gained = before.updated(edits.ranges, resolve)
     _mark_excluded(channels, ranges, lost, gained)
+    if edits.derived:
+        derived = build(edits.derived, channels, shown).channels
+        channels |= {free_name(source.channels, name): ch for name, ch in derived.items()}
     grouped: dict[tuple[str, AnnotationType], list[Track]] = {}
     for track in edits.tracks.values():
         grouped.setdefault((track.channel, track.type), []).append(track)
@@ -64,15 +68,15 @@ def apply_edits(source: Frame, edits: Edits, shown: FrameData | None = None) -> 
         grouped.setdefault((camera or "", BOX), [])
     for (owner, type), tracks in grouped.items():
         if owner in source.channels:
-            name = free_name(source.channels, f"{owner}/{type.kind}")
+            name = free_name(channels, f"{owner}/{type.kind}")
             tracks.sort(key=lambda track: track.id)
             channels[name] = _tracks_channel(
                 TrackSamples(owner, type, channels[owner].timebase, tracks)
             )
-    labels = free_name(source.channels, "labels")
+    labels = free_name(channels, "labels")
     if labelled := ranges.of_kind[LABEL]:
         if earlier and labelled is before.of_kind[LABEL]:
-            channels[labels] = earlier.channels[labels]
+            channels[labels] = earlier.channels[earlier.context.labels_channel or labels]
         else:
             channels[labels] = _labels_channel(ranges)
     metadata = _overlaid(source.metadata, edits, None) | {OURS: _overview(edits, ranges)}
@@ -186,7 +190,10 @@ def detach(frame: Frame) -> tuple[Frame, Edits]:
     context = frame.context
     channels = {}
     tracks = {}
-    for name, channel in frame.channels.items():
+    derived, replaced = split_off(frame)
+    for name, channel in (frame.channels | replaced).items():
+        if channel is None:
+            continue
         samples = channel.samples
         shown, rows = (
             (samples.parent, samples.rows)
@@ -225,7 +232,13 @@ def detach(frame: Frame) -> tuple[Frame, Edits]:
         if key != "alignment" or not context.aligned
     }
     edits = replace(
-        context.edits, tracks=tracks, ranges=ranges, clocks=clocks, metadata={}, settings=settings
+        context.edits,
+        tracks=tracks,
+        ranges=ranges,
+        clocks=clocks,
+        metadata={},
+        settings=settings,
+        derived=derived,
     )
     metadata = {k: v for k, v in frame.metadata.items() if k != OURS or not context.edits}
     bare = replace(

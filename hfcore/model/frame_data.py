@@ -146,8 +146,9 @@ def is_rejected(frame: FrameData) -> bool:
 
 
 def sensors(channels: Mapping[str, Channel]) -> dict[str, Channel]:
+    """The channels that were recorded, without annotations and derived signals."""
     annotations = annotation_kinds()
-    return {name: ch for name, ch in channels.items() if ch.kind not in annotations}
+    return {n: c for n, c in channels.items() if c.kind not in annotations and not c.layout.derived}
 
 
 def extent(channels: Mapping[str, Channel]) -> tuple[int, int]:

@@ -27,6 +27,8 @@ class Layout:
     """Names along the last axis."""
     units: tuple[str, ...] = ()
     groups: Groups = field(default_factory=dict)
+    derived: bool = False
+    """Whether the edits compute it from other channels."""
 
     def entries(self, axis: int, shape: Shape) -> tuple[tuple[str, ...], Groups]:
         """The names and the groups along one axis of a sample."""

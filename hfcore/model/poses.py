@@ -27,7 +27,7 @@ def has_poses(channel: Channel) -> bool:
     groups = channel.layout.groups
     if not groups or not is_table(channel) or len(channel.shape) != 2 or len(channel) == 0:
         return False
-    if channel.metadata.get("mixed_frames"):
+    if channel.metadata.get("mixed_frames") or channel.layout.derived:
         return False
     sizes = len(groups.get("position", ())), len(groups.get("orientation", ()))
     return _is_oxts(channel) or (sizes == (3, 4) and _metres_per_unit(channel) is not None)

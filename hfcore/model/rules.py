@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import HyperframeError, one_of
-from hfcore.model.annotations.registry import annotation_kinds, track_kinds
+from hfcore.model.annotations.registry import track_kinds
 from hfcore.model.channel import Channel, is_ranges, is_table
 from hfcore.model.columns import is_command
 from hfcore.model.edited import owner_of
@@ -149,7 +149,7 @@ class Settings:
                 continue
             usual = self.channels is not None or is_sensor(channel, frames)
             required = self.required.get(name, usual and name not in owners)
-            required = required and channel.kind not in annotation_kinds()
+            required = required and name in sensors({name: channel})
             method = default_method(name, channel) if usual else "hold"
             if usual and self.method in methods_for(channel):
                 method = self.method or method

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hfcore.geometry.geodetic import has_fix
 from hfcore.motion.increments import Motion, rows_between
 from hfcore.timing.units import Array
 
@@ -25,7 +26,7 @@ class GpsTrack:
     @staticmethod
     def of(times: Array, degrees: Array, period: float) -> GpsTrack:
         """From rows of latitude and longitude. Zero for both means that there is no fix."""
-        valid = (np.abs(degrees) <= (90, 360)).all(axis=1) & degrees.any(axis=1)
+        valid = has_fix(degrees)
         times, degrees = times[valid], degrees[valid]
         new = np.diff(degrees, axis=0, prepend=np.nan).any(axis=1)
         between_new = np.diff(times[new])

@@ -26,7 +26,8 @@ from hfcore.storage.packing import parse_json, relative
 from hfcore.storage.unpacking import refuse_newer
 
 VERSION = 2
-"""Version 2 adds the identities of channels and samples. Edits without any are still version 1."""
+"""Version 2 adds identities and these sections. Edits without any of them are still version 1."""
+_NEW_SECTIONS = ("aside", "doubts", "derived")
 
 
 class Chain(NamedTuple):
@@ -183,7 +184,7 @@ def unsealed(data: bytes, path: Path) -> dict[str, Any]:
 
 
 def _needs_version_2(episode: Mapping[str, Any]) -> bool:
-    return "channels" in episode or any(e[0] in ("aside", "doubts") for e in episode["entries"])
+    return "channels" in episode or any(e[0] in _NEW_SECTIONS for e in episode["entries"])
 
 
 def _adds_to(stored: Mapping[str, Any] | None, channels: Mapping[str, Any]) -> bool:

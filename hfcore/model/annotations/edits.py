@@ -14,6 +14,7 @@ import numpy as np
 from hfcore.diagnosis import MalformedError
 from hfcore.errors import HyperframeError
 from hfcore.model.annotations.aside import Aside
+from hfcore.model.annotations.derivation import Derivation
 from hfcore.model.annotations.ranges import Range
 from hfcore.model.annotations.tracks import Track, TrackPatch
 from hfcore.timing.clocks import Correction
@@ -50,6 +51,7 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "settings": lambda data: data,
     "aside": Aside.from_json,
     "doubts": str,
+    "derived": Derivation.from_json,
 }
 
 
@@ -73,6 +75,7 @@ class Edits:
 
     Keyed by channel, or by "" for the whole recording.
     """
+    derived: Mapping[str, Derivation] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return any(getattr(self, section) for section in _PARSERS)
@@ -131,6 +134,7 @@ class Edits:
             clocks={new(name): correction for name, correction in self.clocks.items()},
             metadata={(name and new(name), key): e for (name, key), e in self.metadata.items()},
             settings=settings,
+            derived={name: item.on_channels(new) for name, item in self.derived.items()},
         )
 
     def class_names(self) -> list[str]:
@@ -217,7 +221,7 @@ def same_value(a: Any, b: Any) -> bool:
 
 
 def _stored(value: Any) -> Any:
-    if isinstance(value, Track | TrackPatch | Range | Aside):
+    if isinstance(value, Track | TrackPatch | Range | Aside | Derivation):
         return value.to_json()
     return asdict(value) if isinstance(value, Correction | LabelClass | MetadataEdit) else value
 

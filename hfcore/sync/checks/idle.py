@@ -11,6 +11,7 @@ from hfcore.errors import Progress, no_progress
 from hfcore.model.channel import Channel, is_table
 from hfcore.model.columns import is_command, words
 from hfcore.model.frame import Hyperframe
+from hfcore.model.frame_data import sensors
 from hfcore.model.rules import is_sensor
 from hfcore.sync.checks.samples import frozen_rows, read_through
 from hfcore.timing.matching import runs
@@ -33,7 +34,7 @@ def idle_stretches(frame: Hyperframe, least: Duration = "1s") -> list[tuple[int,
     least_ns = limit_ns(least, "The least length") or 0
     tables = {
         name: channel
-        for name, channel in frame.channels.items()
+        for name, channel in sensors(frame.channels).items()
         if is_table(channel) and is_sensor(channel) and len(channel.shape) <= 2 and len(channel) > 3
     }
     chosen = {

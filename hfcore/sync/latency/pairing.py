@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from hfcore.model.channel import Channel, is_table
 from hfcore.model.columns import split_unit, words
 from hfcore.model.frame import Hyperframe
+from hfcore.model.frame_data import sensors
 from hfcore.sync.latency.trajectories import is_trajectory
 
 _COMMAND = {
@@ -57,7 +58,7 @@ def command_pairs(frame: Hyperframe) -> list[tuple[str, str]]:
 
     Only names and shapes are looked at. A channel that holds both is paired with itself.
     """
-    tables = {name: channel for name, channel in frame.channels.items() if _has_columns(channel)}
+    tables = {name: ch for name, ch in sensors(frame.channels).items() if _has_columns(ch)}
     commands = {name: own for name in tables if (own := _commands(name, tables[name]))}
     states = {
         name: _states(name, channel)
