@@ -12,10 +12,10 @@ from hfcore.exporters.plan import Plan, lost_labels
 from hfcore.exporters.recipe import Recipe
 from hfcore.exporters.registry import FORMATS
 from hfcore.exporters.run import dropped_counts, make_plan
-from hfcore.model.channel import stored_or_none
 from hfcore.model.coverage import suggest_tolerance
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import is_rejected
+from hfcore.model.sample_copies import stored_or_none
 from hfcore.timing.units import counted, span_text
 
 _MOST_LOSS_NOTES = 3

@@ -31,7 +31,11 @@ def aligned(frame: Frame, coverage: Coverage, rows: Array | None = None) -> Fram
             matched = AlignedRows(~coverage.excluded, index, np.zeros(len(channel), np.int64))
             samples = _samples_at(channel, index) if coverage.excluded.any() else channel.samples
             channels[name] = channel._with(
-                samples=samples, timebase=timebase, matched=matched, excluded=None
+                samples=samples,
+                messages=channel._messages_at(index),
+                timebase=timebase,
+                matched=matched,
+                excluded=None,
             )
         elif name in coverage.rules:
             channels[name] = aligned_channel(name, channel, coverage, timebase)
@@ -64,7 +68,8 @@ def aligned_channel(name: str, channel: Channel, coverage: Coverage, timebase: T
             layout = replace(layout, kind=kind, axis_labels=labels[: 1 + len(samples.shape)])
     else:
         samples = _samples_at(channel, index)
-    out = assemble(samples, timebase, layout, channel.metadata)
+    messages = None if found.match.method == "collect" else channel._messages_at(index)
+    out = assemble(samples, timebase, layout, channel.metadata, messages)
     out._matched = AlignedRows(valid, index, error)
     return out
 

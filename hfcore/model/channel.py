@@ -3,39 +3,46 @@
 from __future__ import annotations
 
 import operator
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from hfcore.errors import HyperframeError, SampleError
+from hfcore.errors import HyperframeError
 from hfcore.model import imaging
-from hfcore.model.file_array import FileArray, FileColumns
+from hfcore.model.field_paths import parse_path, plain
 from hfcore.model.layout import Layout, describe, with_columns
+from hfcore.model.message_sources import (
+    MessageSource,
+    RowMessages,
+    field_samples,
+    samples_of,
+    unknown_field,
+    values_at,
+)
+from hfcore.model.sample_copies import copied, narrowed
 from hfcore.model.samples import (
-    ArraySamples,
-    ComputedSamples,
-    DeferredSamples,
-    IndexedSamples,
     Rows,
     Samples,
     Shape,
 )
-from hfcore.model.sources import Files, ListedSamples, as_samples
+from hfcore.model.sources import ListedSamples, as_samples
 from hfcore.model.tables import indexed_by_time
 from hfcore.model.timebase import Timebase
 from hfcore.timing.clocks import Correction
 from hfcore.timing.units import SECOND, Array, counted, timestamps_ns
 
+Ordered = TypeVar("Ordered", Samples, MessageSource)
+_FIELD_METADATA = ("clock", "frame_id", "latched", "source")
+"""What is as true of one field as of its channel."""
 _PARTS = {
     "samples": "samples",
     "timebase": "timebase",
     "layout": "layout",
     "matched": "_matched",
     "excluded": "_excluded",
+    "messages": "_messages",
 }
 
 
@@ -64,6 +71,8 @@ class Channel:
     layout: Layout
     _matched: AlignedRows | None = None
     _excluded: Array | None = None
+    _messages: MessageSource | None = None
+    """The whole message of each row, where the samples hold only a part of it."""
     metadata: dict[str, Any]
 
     def __init__(
@@ -120,10 +129,7 @@ class Channel:
             if index.step is not None and index.step < 1:
                 raise HyperframeError("Time does not run backwards: a slice's step is at least 1.")
             return self._take(index)
-        at = operator.index(index)
-        if not -len(self) <= at < len(self):
-            raise IndexError(f"There is no sample {at} among {len(self)}.")
-        return self.samples.get(at % len(self))
+        return self.samples.get(self._row(index))
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.samples.get, range(len(self)))
@@ -230,18 +236,67 @@ class Channel:
             return self
         axis, picked = self.layout.find(name, dim, samples.shape)
         layout = self.layout.narrowed(axis, picked, samples.shape)
-        samples = _narrowed(samples, axis, picked)
+        samples = narrowed(samples, axis, picked)
         return self._with(samples=samples, layout=with_columns(layout, samples))
+
+    def message(self, index: int) -> dict[str, Any] | None:
+        """The whole decoded message or row as dicts and lists; `None` if missing or damaged."""
+        message: dict[str, Any] | None = plain(self._message_source().get(self._row(index)))
+        return message
+
+    def field(self, path: str) -> Channel:
+        """One field of every message, such as `"pose.covariance[4]"`, or one column."""
+        is_column = is_table(self) and len(self.shape) <= 2 and path in self.layout.columns
+        if self._messages is not None or not is_column:
+            source = self._message_source()
+            for steps in dict.fromkeys([parse_path(path), (path,)]):
+                if (samples := field_samples(source, steps)) is not None:
+                    return self._as_field(path, samples, source.unit(steps))
+        if not is_column:
+            raise unknown_field(self._message_source(), path)
+        column = self.select(path)
+        samples = column.samples
+        if self._matched and self.dtype.kind != "f":  # Missing rows hold zeros.
+            rows = np.where(self._matched.valid, np.arange(len(self)), -1)
+            samples = samples_of(values_at(column.to_numpy(), rows))
+        return self._as_field(path, samples, "".join(column.units))
+
+    def _as_field(self, path: str, samples: Samples, unit: str) -> Channel:
+        layout = describe(samples, "text")
+        if samples.form == "regular":
+            layout = describe(samples, "signal", columns=[path], units=unit)
+        kept = {key: self.metadata[key] for key in _FIELD_METADATA if key in self.metadata}
+        return self._with(kept, samples=samples, layout=layout)
+
+    def _row(self, index: int) -> int:
+        at = operator.index(index)
+        if not -len(self) <= at < len(self):
+            raise IndexError(f"There is no sample {at} among {len(self)}.")
+        return at % len(self)
+
+    def _message_source(self) -> MessageSource:
+        if self._messages is not None:
+            return self._messages
+        found = self._matched.valid if self._matched and is_table(self) else None
+        return RowMessages(self.samples, self.layout, found)
+
+    def _messages_at(self, rows: Rows) -> MessageSource | None:
+        return None if self._messages is None else self._messages.take(rows)
 
     def compact(self) -> Channel:
         """A copy in memory that holds on to no parent array or file."""
         matched = self._matched and self._matched.take(np.arange(len(self)))
         excluded = None if self._excluded is None else self._excluded.copy()
-        samples, timebase = _copied(self.samples), self.timebase.copied()
+        samples, timebase = copied(self.samples), self.timebase.copied()
         return self._with(samples=samples, timebase=timebase, matched=matched, excluded=excluded)
 
     def _with(self, metadata: dict[str, Any] | None = None, **parts: Any) -> Channel:
-        """A channel that shares every part with this one, except those given."""
+        """A channel that shares every part with this one, except those given.
+
+        Other samples are not those of its messages, unless `messages` are given with them.
+        """
+        if "samples" in parts:
+            parts.setdefault("messages", None)
         other = object.__new__(Channel)
         other.__dict__ = self.__dict__ | {_PARTS[name]: part for name, part in parts.items()}
         if metadata is not None:
@@ -251,6 +306,7 @@ class Channel:
     def _take(self, rows: Rows) -> Channel:
         return self._with(
             samples=self.samples.take(rows),
+            messages=self._messages_at(rows),
             timebase=self.timebase.take(rows),
             matched=self._matched and self._matched.take(rows),
             excluded=None if self._excluded is None else self._excluded[rows],
@@ -263,13 +319,18 @@ class Channel:
 
 
 def assemble(
-    samples: Samples, timebase: Timebase, layout: Layout, metadata: Mapping[str, Any] | None = None
+    samples: Samples,
+    timebase: Timebase,
+    layout: Layout,
+    metadata: Mapping[str, Any] | None = None,
+    messages: MessageSource | None = None,
 ) -> Channel:
     """A channel from parts that are known to fit, with the samples already in time order."""
     channel = object.__new__(Channel)
     channel.samples = samples
     channel.timebase = timebase
     channel.layout = layout
+    channel._messages = messages
     channel.metadata = dict(metadata or {})
     return channel
 
@@ -278,7 +339,7 @@ def with_timebase(channel: Channel, timebase: Timebase) -> Channel:
     return channel._with(timebase=timebase)
 
 
-def in_order(samples: Samples, timebase: Timebase) -> Samples:
+def in_order(samples: Ordered, timebase: Timebase) -> Ordered:
     return samples if isinstance(timebase.positions, range) else samples.take(timebase.positions)
 
 
@@ -322,59 +383,3 @@ def _table_columns(channel: Channel) -> dict[str, Any]:
         records = channel.to_numpy()
         return {name: records[name].tolist() for name in channel.dtype.names}
     return {"value": list(channel)}
-
-
-def _narrowed(samples: Samples, axis: int, picked: int | tuple[int, ...]) -> Samples:
-    along: Any = picked
-    shape = list(samples.shape)
-    if isinstance(picked, int):
-        del shape[axis]
-    else:
-        shape[axis] = len(picked)
-        # Evenly spaced entries make a slice, and so a view.
-        step = picked[1] - picked[0] if len(picked) > 1 else 1
-        even = step != 0 and picked == tuple(range(picked[0], picked[-1] + step, step))
-        stop = picked[-1] + step
-        along = slice(picked[0], stop if stop >= 0 else None, step) if even else list(picked)
-    key = (*[slice(None)] * axis, along)
-    if isinstance(samples, ArraySamples) and isinstance(samples.data, np.ndarray):
-        return ArraySamples(samples.array()[(slice(None), *key)])
-    if isinstance(samples, ArraySamples) and isinstance(samples.data, FileArray | FileColumns):
-        return ArraySamples(FileColumns(samples.data, key, tuple(shape)), samples.rows)
-    if samples.form == "regular" and len(samples.shape) == 1:
-        return DeferredSamples(
-            len(samples), tuple(shape), samples.dtype, lambda: samples.array()[:, along]
-        )
-    form = "ragged" if None in shape else "regular"
-    return ComputedSamples(
-        len(samples), lambda i: samples.read(i)[key], form, tuple(shape), samples.dtype
-    )
-
-
-def _copied(samples: Samples) -> Samples:
-    rows = range(len(samples))
-    if samples.form == "file":
-        stored = [stored_or_none(samples, i) for i in rows]
-        return Files([Path(os.fsdecode(path)) if path else None for path in stored], "file")
-    if samples.form == "encoded":
-        items: list[Any] = [stored_or_none(samples, i) for i in rows]
-    elif isinstance(samples, ArraySamples | DeferredSamples) or (
-        isinstance(samples, IndexedSamples)
-        and samples.form == "regular"
-        and np.min(samples.rows, initial=0) >= 0
-    ):
-        return ArraySamples(np.array(samples.array()))
-    else:
-        items = [s.copy() if isinstance(s := samples.get(i), np.ndarray) else s for i in rows]
-    return ListedSamples(items, samples.form, samples.shape, samples.dtype)
-
-
-def stored_or_none(samples: Samples, index: int) -> bytes | None:
-    """The bytes to keep for an `encoded` or `file` sample; `None` if it is absent."""
-    try:
-        data = samples.stored(index)
-        if data is None and samples.form == "encoded":
-            return imaging.encode(samples.read(index))
-    except SampleError:
-        return None
-    return data

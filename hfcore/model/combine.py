@@ -11,10 +11,11 @@ import numpy as np
 from hfcore.errors import HyperframeError
 from hfcore.model.annotations.edits import Change, Edits
 from hfcore.model.annotations.ranges import Anchor, Range
-from hfcore.model.channel import AlignedRows, Channel, assemble, in_order
+from hfcore.model.channel import AlignedRows, Channel, assemble
 from hfcore.model.edited import apply_edits, detach
 from hfcore.model.frame import Hyperframe, build
 from hfcore.model.frame_data import Context, Origin, extent, main_channel, sensors
+from hfcore.model.message_sources import JoinedMessages
 from hfcore.model.samples import JoinedSamples
 from hfcore.model.timebase import Timebase
 from hfcore.timing.units import NO_TIMESTAMP
@@ -108,9 +109,11 @@ def end_to_end(name: str, parts: Sequence[Channel]) -> Channel:
         )
     faults = tuple(fault for part in filled for fault in part.timebase.faults)
     timebase = replace(Timebase.ordered(times), raw=raw, receive=receive, faults=faults)
-    out = assemble(
-        JoinedSamples([part.samples for part in filled]), timebase, first.layout, first.metadata
-    )
+    messages = None
+    if any(part._messages is not None for part in filled):
+        messages = JoinedMessages([part._message_source() for part in filled])
+    samples = JoinedSamples([part.samples for part in filled])
+    out = assemble(samples, timebase, first.layout, first.metadata, messages)
     if any(part._matched for part in filled):
         names = ("valid", "source_index", "time_error_ns")
         out._matched = AlignedRows(
@@ -127,12 +130,7 @@ def in_time(frames: Sequence[Hyperframe]) -> Hyperframe:
         whole = end_to_end(name, [s.channels[name] for s, _ in shards if name in s.channels])
         times = whole.timestamps_ns
         if (times[1:] < times[:-1]).any():
-            order = np.argsort(times, kind="stable")
-            timebase = whole.timebase.take(order)
-            matched = whole._matched and whole._matched.take(order)
-            whole = whole._with(
-                samples=in_order(whole.samples, timebase), timebase=timebase, matched=matched
-            )
+            whole = whole._take(np.argsort(times, kind="stable"))
         channels[name] = whole
     change: Change = {}
     before = dict.fromkeys(channels, 0)

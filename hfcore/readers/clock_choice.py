@@ -155,10 +155,11 @@ def with_shared_resets(channels: Mapping[str, Channel]) -> dict[str, Channel]:
 def _retimed(channel: Channel, timebase: Timebase, metadata: dict[str, Any]) -> Channel:
     """The channel with another timebase, which was made from timestamps in the source's order."""
     timebase = replace(timebase, correction=channel.timebase.correction)
-    samples = channel.samples
     if not isinstance(channel.timebase.positions, range):
-        samples = samples.take(_source_order(channel))
-    return channel._with(metadata, samples=in_order(samples, timebase), timebase=timebase)
+        channel = channel._take(_source_order(channel))
+    messages = None if channel._messages is None else in_order(channel._messages, timebase)
+    samples = in_order(channel.samples, timebase)
+    return channel._with(metadata, samples=samples, messages=messages, timebase=timebase)
 
 
 def _source_times(channel: Channel, rows: Rows) -> SourceTimes:

@@ -14,7 +14,8 @@ import numpy as np
 from hfcore.diagnosis import MalformedError
 from hfcore.errors import HyperframeError, SampleError
 from hfcore.model.annotations.edits import json_typed, to_bytes
-from hfcore.model.channel import Channel, stored_or_none
+from hfcore.model.channel import Channel
+from hfcore.model.sample_copies import stored_or_none
 from hfcore.model.samples import (
     ArraySamples,
     BlankError,

@@ -117,14 +117,14 @@ def write_mcap(path, messages, ros=2, little_endian=True, change=bytes, **option
     return path
 
 
-def write_raw_mcap(path, encoding, topics):
+def write_raw_mcap(path, encoding, topics, schema_encoding=None):
     """`topics` gives each name its type, schema and messages' bytes."""
     with path.open("wb") as file:
         writer = Writer(file)
         writer.start()
         for topic, (kind, schema, messages) in topics.items():
             channel = writer.register_channel(
-                topic, encoding, writer.register_schema(kind, encoding, schema)
+                topic, encoding, writer.register_schema(kind, schema_encoding or encoding, schema)
             )
             for n, data in enumerate(messages):
                 writer.add_message(channel, START + n * 100 * MS, data, 0)

@@ -18,6 +18,7 @@ from hfcore.readers.logs.log import Log
 from hfcore.readers.logs.messages import Messages
 from hfcore.readers.logs.topics import Content, content_of, empty
 from hfcore.readers.logs.transform_clock import on_common_clock
+from hfcore.readers.logs.whole_messages import WholeMessages
 from hfcore.timing.clocks import cadence
 from hfcore.timing.resets import SourceTimes, join_runs
 from hfcore.timing.units import Array, counted
@@ -136,7 +137,10 @@ def read_log(path: Path, files: Sequence[Path], options: Options, notes: list[st
         if (topic.latched and not steady) or name in static:
             metadata["latched"] = True
         samples = in_order(content.samples, timebase)
-        channels[name] = assemble(samples, timebase, content.layout, metadata)
+        whole = None
+        if name in topics:
+            whole = in_order(WholeMessages(topics[name], content.field_units), timebase)
+        channels[name] = assemble(samples, timebase, content.layout, metadata, whole)
         # A static transform is valid at all times, so its clock does not matter.
         if choice.finding and name not in static:
             findings.append(choice.finding)

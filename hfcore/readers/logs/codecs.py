@@ -6,6 +6,7 @@ import base64
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,14 @@ class Codec:
     def _decode(self, data: Any) -> Message:
         raise NotImplementedError
 
+    def decode_as_sent(self, data: Any, only: str | int | None = None) -> Message:
+        """Without defaults for what the sender left unset. `only` is the one field needed."""
+        return self.decode(data)
+
+    def example(self, path: FieldPath) -> Any:
+        """A value of the type that the definition gives a field; `None` if it has no such field."""
+        return None
+
     def timestamp_ns(self, data: Any) -> int:
         return timestamp_of(self.decode(data)) or 0
 
@@ -96,40 +105,84 @@ class ProtobufCodec(Codec):
     def _decode(self, data: Any) -> Message:
         return _from_protobuf(self._class.FromString(bytes(data)), ())
 
-    def timestamp_ns(self, data: Any) -> int:
+    def _parsed(self, data: Any) -> Any:
         try:
-            message = self._class.FromString(bytes(data))
+            return self._class.FromString(bytes(data))
         except Exception as error:
             raise SampleError("The message does not fit its type.") from error
+
+    def decode_as_sent(self, data: Any, only: str | int | None = None) -> Message:
+        names = () if only is None else (str(only),)
+        return _from_protobuf(self._parsed(data), (), names, defaults=False)
+
+    def example(self, path: FieldPath) -> Any:
+        return _protobuf_example(self._class.DESCRIPTOR, path)
+
+    def timestamp_ns(self, data: Any) -> int:
+        message = self._parsed(data)
         listed = [field.name for field in message.DESCRIPTOR.fields] == ["transforms"]
         only = () if listed else ("header", *TIMESTAMP_FIELDS)
         return timestamp_of(_from_protobuf(message, (), only)) or 0
 
 
-def _from_protobuf(message: Any, ancestors: tuple[Any, ...], only: tuple[str, ...] = ()) -> Message:
-    """Convert to a dict. Unset fields get their defaults, because protobuf never sends zeros."""
+def _is_repeated(field: Any) -> bool:
+    return bool(field.is_repeated if hasattr(field, "is_repeated") else field.label == 3)
+
+
+def _protobuf_example(descriptor: Any, path: FieldPath) -> Any:
+    if not path:
+        return {}
+    field, rest = descriptor.fields_by_name.get(str(path[0])), path[1:]
+    if field is None:
+        return None
+    if _is_repeated(field):
+        is_map = bool(field.message_type and field.message_type.GetOptions().map_entry)
+        if not rest:
+            return []
+        if isinstance(rest[0], str) != is_map:
+            return None
+        field = field.message_type.fields_by_name["value"] if is_map else field
+        rest = rest[1:]
+    if field.message_type:
+        return _protobuf_example(field.message_type, rest)
+    if field.type == field.TYPE_BYTES and len(rest) == 1 and isinstance(rest[0], int):
+        return 0
+    return None if rest else {field.TYPE_STRING: "", field.TYPE_BYTES: b""}.get(field.type, 0)
+
+
+def _from_protobuf(
+    message: Any, ancestors: tuple[Any, ...], only: tuple[str, ...] = (), defaults: bool = True
+) -> Message:
+    """Convert to a dict. Unset fields get their defaults, because protobuf never sends zeros.
+
+    Without `defaults`, that holds only where protobuf cannot tell whether a field is set.
+    """
     out: Message = {}
     ancestors = (*ancestors, message.DESCRIPTOR)
+    convert = partial(_from_protobuf, ancestors=ancestors, defaults=defaults)
     for field in message.DESCRIPTOR.fields:
         if only and field.name not in only:
             continue
         value = getattr(message, field.name)
         nested = field.message_type
-        repeated = field.is_repeated if hasattr(field, "is_repeated") else field.label == 3
+        repeated = _is_repeated(field)
+        optional = (
+            (nested in ancestors or field.containing_oneof) if defaults else field.has_presence
+        )
         if nested and repeated and len(value) > MAX_PARTS:
             raise too_many_parts()
         if nested and nested.GetOptions().map_entry:
             pairs = sorted(value.items(), key=lambda pair: pair[0])
             value = {
-                str(key): _from_protobuf(item, ancestors) if hasattr(item, "DESCRIPTOR") else item
+                str(key): convert(item) if hasattr(item, "DESCRIPTOR") else item
                 for key, item in pairs
             }
         elif repeated:
-            value = [_from_protobuf(item, ancestors) for item in value] if nested else list(value)
-        elif (nested in ancestors or field.containing_oneof) and not message.HasField(field.name):
+            value = [convert(item) for item in value] if nested else list(value)
+        elif optional and not message.HasField(field.name):
             value = None if nested or isinstance(value, str | bytes) else np.nan
         elif nested:
-            value = _from_protobuf(value, ancestors)
+            value = convert(value)
         out[field.name] = value
     return out
 

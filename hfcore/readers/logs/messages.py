@@ -76,8 +76,18 @@ class Messages:
         return len(self.where)
 
     def __getitem__(self, index: int) -> Message:
-        part = self.parts[self._part_of[index] if len(self.parts) > 1 else 0]
-        return part.codec.decode(self.log.message(self.where[index]))
+        return self.codec_at(index).decode(self.log.message(self.where[index]))
+
+    def codec_at(self, index: int) -> Codec:
+        return self.parts[self._part_of[index] if len(self.parts) > 1 else 0].codec
+
+    def parts_at(self, rows: Array) -> list[Part]:
+        """The parts of a topic that would have only these rows."""
+        if len(self.parts) == 1:
+            return [Part(self.parts[0].codec, slice(None), self.where[rows])]
+        places = [np.flatnonzero(self._part_of[rows] == n) for n in range(len(self.parts))]
+        pairs = zip(self.parts, places, strict=True)
+        return [Part(part.codec, at, self.where[rows[at]]) for part, at in pairs]
 
     def spread(self, count: int) -> list[int]:
         """The indexes of `count` messages from the first to the last, and each part's first."""

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from hfcore.diagnosis import MalformedError
 from hfcore.errors import SampleError
-from hfcore.model.messages import ROS_TRANSFORMS, TIMESTAMP_FIELDS, Message, short_type
+from hfcore.model.messages import ROS_TRANSFORMS, TIMESTAMP_FIELDS, FieldPath, Message, short_type
 from hfcore.readers.logs.codecs import Codec, Template
 from hfcore.readers.logs.compression import is_zstd, unzipped
 from hfcore.readers.logs.definitions import message_type
 from hfcore.readers.logs.index import Topic
 from hfcore.readers.logs.wire import ENCAPSULATIONS, Decoder, OffsetRecorder
-from hfcore.readers.logs.wire_types import Items, Member, Number, Struct, Union, WireType
+from hfcore.readers.logs.wire_types import Items, Member, Number, Struct, Text, Union, WireType
 
 D = TypeVar("D", bound=Decoder)
 _MISFITS = (MalformedError, ValueError, struct.error)
@@ -55,6 +56,21 @@ def _fields_vary(kind: WireType, seen: set[WireType]) -> bool:
     return isinstance(kind, Union)
 
 
+def _example(kind: WireType, path: FieldPath) -> Any:
+    if not path:
+        if isinstance(kind, Number):
+            return {"?": False, "f": 0.0, "d": 0.0}.get(kind.code, 0)
+        return "" if isinstance(kind, Text) else {}
+    step = path[0]
+    if isinstance(kind, Items):
+        inside = isinstance(step, int) and (kind.count is None or step < kind.count)
+        return _example(kind.item, path[1:]) if inside else None
+    members: Iterable[Member] = kind.members if isinstance(kind, Struct) else ()
+    if isinstance(kind, Union):
+        members = kind.cases.values()
+    return next((_example(m.type, path[1:]) for m in members if m.name == step), None)
+
+
 class RosCodec(Codec):
     def __init__(self, topic: Topic) -> None:
         self._type = message_type(topic)
@@ -92,6 +108,9 @@ class RosCodec(Codec):
 
     def _decode(self, data: Any) -> Message:
         return self._run(Decoder, data if self._ros1 else unzipped(data))[1]
+
+    def example(self, path: FieldPath) -> Any:
+        return _example(self._type, path)
 
     def template(self, data: Any) -> Template | None:
         if not self._ros1 and is_zstd(data):

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import SampleError
+from hfcore.model.field_paths import field_at
 from hfcore.model.messages import FieldPath, Message, value_at
 from hfcore.readers.logs.codecs import Codec
 from hfcore.readers.logs.messages import Messages, Part
-from hfcore.readers.logs.signals import Plan, field_at
+from hfcore.readers.logs.signals import Plan
 from hfcore.timing.units import Array
 
 _MAX_TEMPLATES = 16
@@ -131,10 +132,11 @@ def _as_columns(plan: Plan, rows: Array) -> Array:
     return table
 
 
-def read_table(messages: Messages, plan: Plan) -> Array:
-    """One row per message, with NaN for damaged ones."""
-    table = np.empty((len(messages), len(plan.columns)))
-    for part in messages.parts:
+def read_table(messages: Messages, plan: Plan, only: Array | None = None) -> Array:
+    """One row per message, or for each of the ascending rows `only`, with NaN for damaged ones."""
+    table = np.empty((len(messages if only is None else only), len(plan.columns)))
+    parts = messages.parts if only is None else messages.parts_at(only)
+    for part in (part for part in parts if len(part.where)):
         reader = _PartReader(messages, part, plan)
         step = max(_BATCH_BYTES // reader.size, 1)
         for start in range(0, len(part.where), step):

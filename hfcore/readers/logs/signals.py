@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from hfcore.model.field_paths import field_at, is_number
+from hfcore.model.message_sources import LARGEST_EXACT
 from hfcore.model.messages import TIMESTAMP_FIELDS, FieldPath, Message, value_at
 from hfcore.readers.logs.absent_values import AbsenceRule, absence_rules
 
@@ -15,8 +17,6 @@ MAX_COLUMNS = 512
 MAX_ARRAY = 256
 _MAX_RECORDS = 8
 _MAX_DEPTH = 16
-LARGEST_EXACT = 2**53
-"""Above this, float64 does not hold every integer."""
 
 # For each type: group, the field that holds the vector, its unit.
 _POSE = [("position", "position", "m"), ("orientation", "orientation", "")]
@@ -55,25 +55,11 @@ class Plan:
     """Integers that float64 rounds. Their remainders are the last columns, beyond `locate`'s."""
 
 
-def field_at(message: Any, path: FieldPath) -> Any:
-    """`None` if the message has no such field."""
-    try:
-        for step in path:
-            message = message[step]
-    except (KeyError, IndexError, TypeError):
-        return None
-    return message
-
-
 def _is_framing(name: str, value: Any) -> bool:
     """Whether a field describes the values and is not one of them."""
     if name.endswith("covariance"):
-        return not _is_number(value)
+        return not is_number(value)
     return name in ("header", "layout", *TIMESTAMP_FIELDS) and isinstance(value, dict)
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float | np.number | np.bool_)
 
 
 def _numeric_paths(value: Any, path: FieldPath, records: bool) -> Iterator[FieldPath]:
@@ -82,7 +68,7 @@ def _numeric_paths(value: Any, path: FieldPath, records: bool) -> Iterator[Field
     Lists of sub-messages are included only with `records`, because a position in such a list may
     mean something different in each message.
     """
-    if _is_number(value):
+    if is_number(value):
         yield path
     elif isinstance(value, dict) and len(path) < _MAX_DEPTH:
         for name, item in value.items():
@@ -179,7 +165,7 @@ def plan_for(kind: str, messages: Sequence[Message]) -> Plan | None:
 def _fields_outside(value: Any, path: FieldPath, used: set[FieldPath]) -> Iterator[FieldPath]:
     """The outermost fields that hold something, and of which nothing is among `used`."""
     if path not in used:
-        if _is_number(value) or (value is not None and len(value)):
+        if is_number(value) or (value is not None and len(value)):
             yield path
     elif isinstance(value, dict):
         for name, item in value.items():

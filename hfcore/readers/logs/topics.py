@@ -17,6 +17,7 @@ from hfcore.model.finding import Finding, assumed, unreadable
 from hfcore.model.layout import Layout, describe
 from hfcore.model.messages import (
     TRANSFORMS,
+    FieldPath,
     Message,
     frame_id_of,
     short_type,
@@ -73,6 +74,7 @@ class Content:
     metadata: dict[str, Any] = field(default_factory=dict)
     stamped: bool = False
     findings: list[Finding] = field(default_factory=list)
+    field_units: dict[FieldPath, str] = field(default_factory=dict)
 
 
 def _left_out(name: str, parts: list[str]) -> list[Finding]:
@@ -263,6 +265,8 @@ def _signal(messages: Messages, at: int, first: Message) -> Content | None:
         )
         findings.append(assumed(name, text, code="rounded_integers"))
     content = Content(samples, layout, findings=findings)
+    units = zip(plan.locate(first), plan.units or (), strict=False)
+    content.field_units = {path: unit for path, unit in units if path}
     if messages.kind == "Odometry":
         content.metadata["velocity_frame"] = "body"
     return content

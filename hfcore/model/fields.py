@@ -1,0 +1,105 @@
+"""The fields of a channel's messages or rows, as the window lists and shows them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from hfcore.model.channel import Channel, is_table
+from hfcore.model.field_paths import (
+    LONG_ARRAY,
+    field_at,
+    format_path,
+    is_number,
+    parse_path,
+    plain,
+)
+from hfcore.model.messages import FieldPath, Message
+
+MAX_LISTED_NUMBERS = 256
+"""Of one array. `Channel.field` reaches the later ones too."""
+MAX_LISTED_RECORDS = 32
+"""Of one list of sub-messages."""
+MAX_LISTED_FIELDS = 10_000
+_MAX_DEPTH = 64
+
+
+@dataclass(frozen=True)
+class Field:
+    path: str
+    """What `Channel.field` and `value_at` take."""
+    numeric: bool
+    steps: FieldPath
+    """The names and indexes that `path` is made of."""
+
+
+def has_messages(channel: Channel) -> bool:
+    """Whether the channel has fields beyond its columns. It reads nothing."""
+    return channel._messages is not None or channel.samples.form == "json"
+
+
+def decoded_message(channel: Channel, index: int) -> Message | None:
+    """Like `Channel.message`, but quick however long the arrays are, for they stay NumPy's."""
+    return channel._message_source().get(index)
+
+
+def value_at(message: Message | None, path: str) -> Any:
+    """The value of a field or a column in one message; `None` if the message lacks it."""
+    value = field_at(message, parse_path(path))
+    return plain(field_at(message, (path,)) if value is None else value)
+
+
+def leaves(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
+    """The innermost fields and their values. Bytes and images count as one field each."""
+    if len(path) >= _MAX_DEPTH:
+        yield path, value
+    elif isinstance(value, dict) and value:
+        for name, item in value.items():
+            yield from leaves(item, (*path, name))
+    elif isinstance(value, list | np.ndarray) and len(value) and not _is_blob(value):
+        most = MAX_LISTED_NUMBERS if is_number(value[0]) else MAX_LISTED_RECORDS
+        for index, item in enumerate(value[:most]):
+            yield from leaves(item, (*path, index))
+    elif path:
+        yield path, value
+
+
+def _is_blob(value: Any) -> bool:
+    is_long = isinstance(value, np.ndarray) and value.size > LONG_ARRAY
+    return is_long and (value.dtype == np.uint8 or value.ndim > 1)
+
+
+def _merge(tree: dict[Any, Any], path: FieldPath, numeric: bool) -> None:
+    """Note a leaf under the key `None`, in a tree that keeps the children of a field together."""
+    for step in path:
+        tree = tree.setdefault(step, {})
+    tree[None] = tree.get(None, False) or numeric
+
+
+def _listed(tree: dict[Any, Any], path: FieldPath) -> Iterator[Field]:
+    if None in tree and (tree[None] or len(tree) == 1):
+        yield Field(format_path(path), tree[None], path)
+    for step, branch in tree.items():
+        if step is not None:
+            yield from _listed(branch, (*path, step))
+
+
+def list_fields(channel: Channel) -> list[Field]:
+    """Every innermost field, also those that only some messages have. It reads the source."""
+    if is_table(channel) and len(channel.shape) <= 2 and not has_messages(channel):
+        return [Field(name, True, (name,)) for name in channel.columns[:MAX_LISTED_FIELDS]]
+    seen: set[tuple[FieldPath, bool]] = set()
+    tree: dict[Any, Any] = {}
+    for message in channel._message_source().survey():
+        for path, value in islice(leaves(message), MAX_LISTED_FIELDS):
+            leaf = path, is_number(value)
+            if leaf not in seen:
+                seen.add(leaf)
+                _merge(tree, *leaf)
+        if len(seen) >= MAX_LISTED_FIELDS:
+            break
+    return list(islice(_listed(tree, ()), MAX_LISTED_FIELDS))
