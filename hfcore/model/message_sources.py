@@ -270,7 +270,8 @@ def samples_of(values: Array) -> Samples:
 
 def unknown_field(source: MessageSource, path: str) -> HyperframeError:
     """Names the fields that there are at the place where `path` goes wrong."""
-    steps, holder = parse_path(path), next(source.survey(), {})
+    steps = parse_path(path)
+    holder: Any = next(source.survey(), {})
     known = 0
     while (
         known < len(steps)
