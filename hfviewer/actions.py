@@ -10,6 +10,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu
 
+from hfcore.model.annotations.ranges import LABEL
 from hfviewer.dialogs.keys import keys_text
 from hfviewer.state.preferences import RESOURCES
 from hfviewer.state.session import Session
@@ -161,6 +162,7 @@ MENUS: dict[str, list[Spec | str | None]] = {
         S("label_range", "Label the range", short="Label range ", icon="label"),
         S("label_instant", "Label this instant…"),
         S("label_all", "Label the whole recording…"),
+        "Tier",
         S("reviewed", "Mark as reviewed", "camera"),
     ],
     "&Clean": [
@@ -181,15 +183,22 @@ SUBMENUS: dict[str, list[Spec | str | None]] = {
         S(f"nudge_{way}", f"Nudge {way}", "track") for way in ("left", "right", "up", "down")
     ],
     "Class": [
-        *(S(f"class_{n}", f"Class {n}", "camera") for n in range(1, 10)),
+        *(S(f"class_{n}", f"Class {n}") for n in range(1, 10)),
         GAP,
         S("add_class", "Add a class…", short="Add"),
-        S("rename_class", "Rename or merge the class…", "class", "Rename"),
+        S("rename_class", "Rename or merge the class…", "class or tier", "Rename"),
         S("recolour_class", "Change the class's colour…", "class", "Colour"),
-        S("remove_class", "Remove the class", "class", "Remove"),
+        S("remove_class", "Remove the class", "class or tier", "Remove"),
         GAP,
         S("load_classes", "Load a class list…"),
         S("save_classes", "Save the class list…"),
+    ],
+    "Tier": [
+        S("add_tier", "Add a tier…", short="Add tier"),
+        S("rename_tier", "Rename or merge the tier…", "tier"),
+        S("remove_tier", "Remove the tier", "tier"),
+        GAP,
+        S("move_to_tier", "Move the label to a tier…", "label"),
     ],
 }
 CONTEXT_MENUS = {
@@ -206,7 +215,16 @@ CONTEXT_MENUS = {
         "copy",
         "delete",
     ],
-    "range_menu": ["label_range", "exclude", "exclude_channel", "reviewed", "rename", "delete"],
+    "range_menu": [
+        "label_range",
+        "exclude",
+        "exclude_channel",
+        "reviewed",
+        "rename",
+        "move_to_tier",
+        "delete",
+    ],
+    "tier_menu": ["add_class", "add_tier", "rename_tier", "remove_tier"],
 }
 
 
@@ -303,6 +321,9 @@ class Actions(dict[str, QAction]):
 
     def _conditions(self) -> dict[str, object]:
         document, chosen = self._session.document, self._session.selection.now
+        name, tier = chosen.chosen_class
+        has_class = name in document.edits.classes if tier is None else name
+        span = document.frame.context.ranges.numbered(chosen.span)
         return {
             ALWAYS: True,
             "recording": document.is_open,
@@ -314,7 +335,10 @@ class Actions(dict[str, QAction]):
             "doubts": document.edits.doubts,
             "aside": any(group.hides_edits for group in document.edits.aside.values()),
             "camera": chosen.camera,
-            "class": chosen.label in document.edits.classes,
+            "class": has_class,
+            "tier": tier,
+            "class or tier": has_class or tier,
+            "label": span and span.kind == LABEL,
             "track": chosen.tracks,
             "tracks": len(chosen.tracks) > 1,
             "item": chosen.tracks or chosen.span is not None,

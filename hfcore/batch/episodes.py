@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from hfcore.editing.editor import Editor
-from hfcore.exporters.plan import labelled
 from hfcore.model.annotations.ranges import EXCLUSION, bounds
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import is_rejected
+from hfcore.model.labels import labelled
 from hfcore.sync.checks.idle import idle_stretches
 from hfcore.sync.checks.run import check
 from hfcore.timing.units import SECOND, exact
@@ -33,7 +33,7 @@ def episode_facts(frame: Hyperframe) -> EpisodeFacts:
 
 
 def label_names(frame: Hyperframe) -> str:
-    return ", ".join(dict.fromkeys(label for *_, label in labelled(frame)))
+    return ", ".join(dict.fromkeys(item.of_class.label for item in labelled(frame)))
 
 
 def idle_ends(frame: Hyperframe) -> list[tuple[int, int]]:

@@ -11,6 +11,7 @@ from hfcore.editing.history import EditHistory
 from hfcore.editing.image_names import own_task
 from hfcore.editing.range_import import place_ranges
 from hfcore.editing.spans import anchored
+from hfcore.editing.tiers import with_classes_listed
 from hfcore.errors import HyperframeError, reading
 from hfcore.labelformats.registry import read_labels
 from hfcore.model.annotations.ranges import Span
@@ -95,8 +96,7 @@ def apply_import(history: EditHistory, plan: ImportPlan) -> Imported:
     for track in plan.tracks:
         number = history.new_id()
         change["tracks", number] = replace(track, id=number)
-    for span in plan.spans:
-        item = anchored(history, replace(span, id=history.new_id()))
-        change["ranges", item.id] = item
+    ranges = [anchored(history, replace(span, id=history.new_id())) for span in plan.spans]
+    change |= with_classes_listed(history.edits, ranges)
     history.apply("Import labels", change)
     return plan.report

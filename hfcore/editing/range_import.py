@@ -9,7 +9,7 @@ import numpy as np
 
 from hfcore.errors import HyperframeError
 from hfcore.labelformats.base import ALREADY_PRESENT, Labels
-from hfcore.model.annotations.ranges import LABEL, Span
+from hfcore.model.annotations.ranges import Span
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import main_channel, sensors
 from hfcore.model.timebase import Timebase
@@ -46,7 +46,7 @@ def place_ranges(frame: Hyperframe, channel: str | None, labels: Labels) -> list
         for row, (start, stop) in zip(rows.tolist(), best[0][rows].tolist(), strict=True):
             instant = ranges[row].stop_ns == ranges[row].start_ns + 1
             stop = start + 1 if instant else max(stop, start + 1)
-            placed[numbers[row]] = Span(0, LABEL, ranges[row].label, start, stop, name)
+            placed[numbers[row]] = replace(ranges[row], start_ns=start, stop_ns=stop, channel=name)
     if not placed:
         raise HyperframeError(
             "None of its ranges lies within the recording. Check its times' unit."

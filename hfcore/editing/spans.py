@@ -8,6 +8,7 @@ import numpy as np
 
 from hfcore.editing.classes import label_text
 from hfcore.editing.history import Commands, EditHistory
+from hfcore.editing.tiers import optional_tier, with_classes_listed
 from hfcore.errors import HyperframeError
 from hfcore.identity.following import without_lost_ends
 from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED, Range, Span
@@ -20,13 +21,20 @@ _NAMES = {LABEL: "Label range", EXCLUSION: "Exclude", REVIEWED: "Mark reviewed"}
 
 class SpanCommands(Commands):
     def add_label(
-        self, start: Time | None, stop: Time | None, label: str, channel: str | None = None
+        self,
+        start: Time | None,
+        stop: Time | None,
+        label: str,
+        channel: str | None = None,
+        *,
+        tier: str | None = None,
     ) -> int:
         """Label a range, and return its number.
 
         Without `stop` it labels one instant; without either, the whole recording or episode.
+        A `tier` that is new is added.
         """
-        return self._add_span(LABEL, start, stop, label_text(label), channel)
+        return self._add_span(LABEL, start, stop, label_text(label), channel, optional_tier(tier))
 
     def exclude(self, start: Time, stop: Time, reason: str = "", channel: str | None = None) -> int:
         """Keep a range out of alignment and exports, for all channels or for one."""
@@ -68,8 +76,13 @@ class SpanCommands(Commands):
         start: Time | None = None,
         stop: Time | None = None,
         label: str | None = None,
+        *,
+        tier: str | None = None,
     ) -> None:
-        """Move the ends of a label, exclusion or reviewed range, or change its text."""
+        """Move the ends of a label, exclusion or reviewed range, or change its text.
+
+        `tier` moves a label to that tier, or with `""` to none.
+        """
         span, item = _span(self.history, number), self.history.edits.ranges[number]
         forgotten = {}
         if start is not None or stop is not None:
@@ -84,7 +97,12 @@ class SpanCommands(Commands):
             forgotten = without_lost_ends(self.history.edits, number)
         if label is not None:
             item = replace(item, label=label_text(label) if span.kind == LABEL else str(label))
-        self.history.apply("Change range", forgotten | {("ranges", number): item})
+        if tier is not None:
+            if span.kind != LABEL:
+                raise HyperframeError(f"Range {number} is not a label, so it cannot have a tier.")
+            item = replace(item, tier=optional_tier(tier))
+        change = with_classes_listed(self.history.edits, [item])
+        self.history.apply("Change range", forgotten | change)
 
     def attach_range(self, number: int, channel: str | None) -> None:
         """Make a label or exclusion apply to one channel, or with `None` to all."""
@@ -96,7 +114,13 @@ class SpanCommands(Commands):
         self.history.apply("Remove range", {("ranges", _span(self.history, number).id): None})
 
     def _add_span(
-        self, kind: str, start: Time | None, stop: Time | None, label: str, channel: str | None
+        self,
+        kind: str,
+        start: Time | None,
+        stop: Time | None,
+        label: str,
+        channel: str | None,
+        tier: str = "",
     ) -> int:
         low = (
             self.history.timed.start_ns
@@ -113,10 +137,11 @@ class SpanCommands(Commands):
                 f"The range from {start} to {stop} lies outside the recording. A number is seconds "
                 'on its own clock; write "+1.5s" to count from its start.'
             )
-        item = anchored(self.history, Span(self.history.new_id(), kind, label, low, high, channel))
+        span = Span(self.history.new_id(), kind, label, low, high, channel, tier)
+        item = anchored(self.history, span)
         if start is None:
             item = replace(item, start=None, stop=None if stop is None else item.stop)
-        self.history.apply(_NAMES[kind], {("ranges", item.id): item})
+        self.history.apply(_NAMES[kind], with_classes_listed(self.history.edits, [item]))
         return item.id
 
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from hfcore.exporters.plan import labelled
 from hfcore.exporters.recipe import Recipe
 from hfcore.model.channel import Channel, is_ranges
 from hfcore.model.edited import owner_of
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import resolve_time
+from hfcore.model.labels import labelled_as
 from hfcore.timing.intervals import touched
 from hfcore.timing.units import Array
 
@@ -19,9 +19,7 @@ def cleaned(frame: Hyperframe, recipe: Recipe) -> Hyperframe:
     chosen = recipe.channels or list(frame.channels)
     for name in chosen:
         frame._channel(name)
-    labels = [
-        (start, stop) for start, stop, label in labelled(frame) if label in (recipe.labels or ())
-    ]
+    labels = labelled_as(frame, recipe.labels or ())
 
     def kept(channel: Channel) -> Array:
         times, keep = channel.timestamps_ns, channel.valid.copy()

@@ -206,7 +206,7 @@ class _Dataset:
                 new.add_channel(name, keys[name], channel)
             elif name != "task":
                 self.job.leave_out(name, channel, "the export has a column of that name itself")
-        labels = piece.label_columns()
+        labels = piece.label_columns(".")
         new.arrays |= {
             f"label.{safe}": labels[label] for label, safe in safe_names(list(labels)).items()
         }

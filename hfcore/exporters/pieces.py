@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import SampleError
-from hfcore.exporters.plan import UNREADABLE, Plan, labelled
+from hfcore.exporters.plan import UNREADABLE, Plan
 from hfcore.exporters.resizing import resize_camera
 from hfcore.model import imaging
 from hfcore.model.aligned import aligned
-from hfcore.model.annotations.ranges import Span
+from hfcore.model.annotations.ranges import RangeClass, Span
 from hfcore.model.channel import AlignedRows, Channel, assemble
 from hfcore.model.edited import apply_edits, detach, free_name, owner_of
 from hfcore.model.finding import NO_TIME
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import sensors
+from hfcore.model.labels import Labelled, class_names, labelled
 from hfcore.model.layout import describe
 from hfcore.model.resolved_ranges import ResolvedRanges
 from hfcore.model.samples import ArraySamples
@@ -83,9 +84,14 @@ class Piece:
         listed = given.items() if isinstance(given, dict) else ()
         return {key: value for key, value in listed if holds(key, value)}
 
-    def label_columns(self) -> dict[str, Array]:
+    def label_columns_by_class(self) -> dict[RangeClass, Array]:
         channels = self.frame.channels.values()
-        return {ch.metadata["label"]: ch.to_numpy() for ch in channels if is_label_column(ch)}
+        return {_class_of(ch): ch.to_numpy() for ch in channels if is_label_column(ch)}
+
+    def label_columns(self, separator: str = "/") -> dict[str, Array]:
+        """By name. In the name of a label on a tier, `separator` follows the tier."""
+        columns = self.label_columns_by_class()
+        return {name: columns[item] for item, name in class_names(columns, separator).items()}
 
     def sensors(self) -> dict[str, Channel]:
         return {n: ch for n, ch in sensors(self.frame.channels).items() if not is_label_column(ch)}
@@ -93,6 +99,10 @@ class Piece:
 
 def is_label_column(channel: Channel) -> bool:
     return channel.metadata.get("role") == "label" and "label" in channel.metadata
+
+
+def _class_of(column: Channel) -> RangeClass:
+    return RangeClass(column.metadata.get("tier", ""), column.metadata["label"])
 
 
 def inspect(plan: Plan, tick: Callable[[float], None]) -> dict[str, Array]:
@@ -128,7 +138,7 @@ def inspect(plan: Plan, tick: Callable[[float], None]) -> dict[str, Array]:
 
 
 def make_pieces(
-    plan: Plan, name: str, parts: list[Array], sizes: dict[str, Array], labels: list[str]
+    plan: Plan, name: str, parts: list[Array], sizes: dict[str, Array], labels: list[RangeClass]
 ) -> Iterator[Piece]:
     """A piece for each of `parts`, which are rows of the plan."""
     source, times = plan.frame, plan.coverage.times_ns
@@ -159,14 +169,15 @@ def make_pieces(
         bare.channels = {
             n: ch
             for n, ch in bare.channels.items()
-            if not (is_label_column(ch) and ch.metadata["label"] in columns)
+            if not (is_label_column(ch) and _class_of(ch) in columns)
         }
-        for label, values in columns.items():
-            column = ArraySamples(values[done : done + len(rows)])
-            channel = assemble(
-                column, timebase, describe(column), {"role": "label", "label": label}
-            )
-            bare.channels[free_name(bare.channels, LABEL_COLUMN + label)] = channel
+        for item, title in class_names(columns).items():
+            column = ArraySamples(columns[item][done : done + len(rows)])
+            metadata = {"role": "label", "label": item.label}
+            if item.tier:
+                metadata["tier"] = item.tier
+            channel = assemble(column, timebase, describe(column), metadata)
+            bare.channels[free_name(bare.channels, LABEL_COLUMN + title)] = channel
         done += len(rows)
         yield Piece(
             f"{name or 'part'}.{number}" if len(parts) > 1 else name,
@@ -192,10 +203,10 @@ def _spans_by_part(spans: Sequence[Span], times: Array, parts: list[Array]) -> l
 
 
 def _label_columns(
-    times: Array, ranges: list[tuple[int, int, str]], labels: list[str]
-) -> dict[str, Array]:
+    times: Array, ranges: list[Labelled], labels: list[RangeClass]
+) -> dict[RangeClass, Array]:
     """For each label, which of the times have it."""
-    by_label: dict[str, list[tuple[int, int]]] = {label: [] for label in labels}
+    by_label: dict[RangeClass, list[tuple[int, int]]] = {label: [] for label in labels}
     for start, stop, label in ranges:
         by_label[label].append((start, stop))
     half_step = np.median(np.diff(times)) / 2 if labels and len(times) > 1 else 0

@@ -13,14 +13,15 @@ import numpy as np
 from hfcore.errors import Advice, HyperframeError, one_of
 from hfcore.exporters.recipe import Recipe
 from hfcore.model.annotations.box import BOX
-from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED, bounds
+from hfcore.model.annotations.ranges import EXCLUSION, REVIEWED, RangeClass, bounds
 from hfcore.model.annotations.registry import annotation_kinds
 from hfcore.model.annotations.tracks import TrackSamples
-from hfcore.model.channel import is_ranges, is_table
+from hfcore.model.channel import is_table
 from hfcore.model.coverage import Coverage, Matcher
 from hfcore.model.edited import owner_of
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import resolve_time
+from hfcore.model.labels import labelled_as
 from hfcore.timing.clocks import cadence
 from hfcore.timing.intervals import first_containing, touched
 from hfcore.timing.units import Array, counted
@@ -70,7 +71,7 @@ class Plan:
         if recipe.stop is not None:
             self.drop(times >= resolve_time(frame, recipe.stop), "outside the range")
         if recipe.labels is not None:
-            chosen = [(a, b) for a, b, label in labelled(frame) if label in recipe.labels]
+            chosen = labelled_as(frame, recipe.labels)
             self.drop(~touched(times, times + 1, chosen), "without the chosen labels")
         first = int(np.argmax(self.why == 0)) if len(times) else 0
         self.drop((np.arange(len(times)) - first) % recipe.every != 0, THINNED)
@@ -240,18 +241,10 @@ def lost_labels(plans: Iterable[Plan]) -> list[str]:
     return [Advice(text, "missing")] if count else []
 
 
-def labelled(frame: Hyperframe) -> list[tuple[int, int, str]]:
-    """Every labelled range, from the edits or from the source."""
-    found = [(s.start_ns, s.stop_ns, s.label) for s in frame.context.spans if s.kind == LABEL]
-    for name, channel in frame.channels.items():
-        if is_ranges(channel) and name != frame.context.labels_channel:
-            found += channel.to_numpy()[["start_ns", "stop_ns", "label"]].tolist()
-    return found
-
-
-def check_labels(recipe: Recipe, known: list[str]) -> None:
+def check_labels(recipe: Recipe, classes: list[RangeClass]) -> None:
+    known = [*(item.name for item in classes), *(item.label for item in classes)]
     for label in recipe.labels or ():
-        one_of("label", label, known)
+        one_of("label", label, list(dict.fromkeys(known)))
 
 
 def track_channels(frame: Hyperframe) -> dict[tuple[str, str], str]:

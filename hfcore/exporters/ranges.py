@@ -6,7 +6,7 @@ from hfcore.errors import HyperframeError
 from hfcore.exporters.base import NativeRateFormat, NativeRateJob
 from hfcore.exporters.recipe import Recipe
 from hfcore.labelformats import ranges_csv
-from hfcore.model.annotations.ranges import LABEL, Span
+from hfcore.model.annotations.ranges import LABEL, RangeClass, Span
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import resolve_time
 from hfcore.timing.units import counted
@@ -20,7 +20,7 @@ def _chosen_spans(frame: Hyperframe, recipe: Recipe) -> list[Span]:
         span
         for span in frame.context.spans
         if span.kind == LABEL
-        and (recipe.labels is None or span.label in recipe.labels)
+        and (recipe.labels is None or RangeClass(span.tier, span.label).is_named(recipe.labels))
         and (start is None or span.stop_ns > start)
         and (stop is None or span.start_ns < stop)
     ]

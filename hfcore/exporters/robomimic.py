@@ -155,7 +155,7 @@ def _write_demo(job: Job, output: Hdf5Output, demo: Any, piece: Piece) -> None:
     facts["time_ns"] = piece.times_ns
     for name, safe in safe_names(list(channels), readable=True).items():
         facts.update(provenance(safe, channels[name]))
-    labels = piece.label_columns()
+    labels = piece.label_columns(".")
     for label, safe in safe_names(list(labels)).items():
         facts[f"labels/{safe}"] = labels[label]
     _write_episode_attributes(demo, piece)

@@ -20,7 +20,6 @@ from hfcore.exporters.plan import (
     Needs,
     Plan,
     check_labels,
-    labelled,
     lost_labels,
     track_channels,
 )
@@ -29,8 +28,10 @@ from hfcore.exporters.registry import FORMATS, format_for
 from hfcore.exporters.split import hold_out, on_one_side
 from hfcore.identity.findings import warnings_about_edits
 from hfcore.model.annotations.edits import json_typed
+from hfcore.model.annotations.ranges import RangeClass
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import is_rejected
+from hfcore.model.labels import classes_in_use
 from hfcore.readers.base import Options, head_of
 from hfcore.readers.loading import Episodes, load_all
 from hfcore.storage import sidecar
@@ -116,7 +117,7 @@ def run_export(
     kept = {name: frame for name, frame in frames.items() if name not in rejected}
     if not kept:
         raise HyperframeError("every episode is rejected. Keep at least one.", path=out)
-    labels = sorted({label for frame in kept.values() for *_, label in labelled(frame)})
+    labels = classes_in_use(kept.values())
     check_labels(recipe, labels)
     manifest: dict[str, Any] = {
         "hfviewer_manifest": VERSION,
@@ -215,7 +216,7 @@ def _aligned_job(
     output: Output,
     meter: _ProgressCounter,
     kind: AlignedFormat,
-    labels: list[str],
+    labels: list[RangeClass],
     all_validation: bool | None,
 ) -> Job:
     recipe = output.recipe

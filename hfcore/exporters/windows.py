@@ -1,4 +1,4 @@
-"""Fixed windows of signals, N × T × C in one `.npz`, each with its majority label."""
+"""Fixed windows of signals, N × T × C in one `.npz`, each with its labels."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from hfcore.exporters.losses import LOST_EPISODES, episode_notes
 from hfcore.exporters.pieces import Piece
 from hfcore.exporters.plan import Needs, Plan
 from hfcore.exporters.rows import in_table
+from hfcore.exporters.window_labels import window_labels
 from hfcore.model.annotations.ranges import EXCLUSION, bounds
 from hfcore.timing.intervals import touched
 from hfcore.timing.units import Array, counted, duration_ns
@@ -61,18 +62,6 @@ def _write_npy(
         np.lib.format.write_array_header_2_0(file, header)
         for batch in batches:
             file.write(np.ascontiguousarray(batch, dtype).tobytes())
-
-
-def _majority(piece: Piece, firsts: Array, length: int) -> tuple[Array, Array]:
-    """The majority label of each window, and the share of the window that it covers.
-
-    Unlabelled frames count as the label "", so that a brief event does not label a whole window.
-    """
-    columns = piece.label_columns()
-    none = ~np.any([*columns.values(), np.zeros(len(piece), bool)], axis=0)
-    sums = np.cumsum(np.pad([*columns.values(), none], ((0, 0), (1, 0))), axis=1)
-    counts = sums[:, firsts + length] - sums[:, firsts]
-    return np.array([*columns, ""])[counts.argmax(axis=0)], counts.max(axis=0) / length
 
 
 def _write(job: Job) -> None:
@@ -138,16 +127,12 @@ def _write(job: Job) -> None:
                 job.tick(0)
             job.tick(len(piece) if fact == "x" else 0)
 
-    labels, shares = zip(
-        *(_majority(piece, starts, length) for piece, starts in pairs), strict=True
-    )
     job.manifest["windows"] = count
     held = sum(int(piece.validation[starts].sum()) for piece, starts in pairs)
     share = f", {held:,} of them for validation" if recipe.validation else ""
     job.notes.append(f"They make {counted(count, 'window')} of {length:,} frames{share}.")
     small = {
-        "label": np.concatenate(labels),
-        "label_share": np.concatenate(shares),
+        **window_labels(pairs, length),
         "episode": np.repeat([piece.name for piece in job.pieces], list(map(len, firsts))),
         "split": np.concatenate([np.where(p.validation[s], "val", "train") for p, s in pairs]),
         "columns": np.array(titles),

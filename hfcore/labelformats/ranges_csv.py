@@ -6,7 +6,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from hfcore.errors import HyperframeError
@@ -31,6 +31,7 @@ _ROLES = {
     "label": {"label", "name", "class", "text", "activity", "event", "annotation", "action"},
     "channel": {"channel"},
     "episode": {"episode"},
+    "tier": {"tier"},
     "length": {"duration", "length", "dur"},
 }
 _UNITS = {
@@ -55,7 +56,7 @@ def _roles(row: list[str]) -> dict[str, int]:
     clear: dict[str, int] = {}
     for at, cell in enumerate(row):
         title = words(cell)[:2]
-        order = ("length", "stop", "start", "channel", "episode", "label")
+        order = ("length", "stop", "start", "channel", "episode", "tier", "label")
         role = next((role for role in order if _ROLES[role] & set(title)), "")
         # "Start" wins over "time", and "label" over "file name" or "event id".
         if title[:1] == [role] and not {"id", "frame"} & set(title):
@@ -139,7 +140,7 @@ def read(path: Path, encoding: str | None) -> Labels:
         raise HyperframeError("Its ranges are in frames. Give them as times.")
     units = {r: next(filter(None, map(_unit, title)), "s") for r, title in titles.items()}
     labels = Labels("CSV")
-    if first and rows[first - 1] == _OUR_HEADER:
+    if first and rows[first - 1] in (_OUR_HEADER, [*_OUR_HEADER, "tier"]):
         labels.corrections = _exported_corrections(path.with_name(f"{path.name}.{MANIFEST}"))
     for number, row in enumerate(rows[first:], first + 1):
         cells = {role: row[at].strip() if at < len(row) else "" for role, at in roles.items()}
@@ -155,24 +156,30 @@ def read(path: Path, encoding: str | None) -> Labels:
         if stop < start or not cells["label"]:
             labels.skipped["ranges without a label, or that stop before they start"] += 1
             continue
-        label, channel, episode = (
-            from_spreadsheet_text(cells.get(role, "")) for role in ("label", "channel", "episode")
+        label, channel, episode, tier = (
+            from_spreadsheet_text(cells.get(role, ""))
+            for role in ("label", "channel", "episode", "tier")
         )
         labels.episodes.append(episode)
-        labels.ranges.append(Span(0, LABEL, label, start, max(stop, start + 1), channel or None))
+        labels.ranges.append(
+            Span(0, LABEL, label, start, max(stop, start + 1), channel or None, tier)
+        )
     if not labels.ranges:
         raise HyperframeError("It has no labelled ranges. Check that it is the right file.")
     return labels
 
 
-def write(path: Path, spans: Iterable[tuple[str | None, Span]]) -> None:
+def write(path: Path, spans: Sequence[tuple[str | None, Span]]) -> None:
     """Write the spans. Each comes with its episode's name, or with `None`."""
+    header = [*_OUR_HEADER, "tier"] if any(span.tier for _, span in spans) else _OUR_HEADER
     with path.open("w", encoding="utf-8", newline="") as file:
         out = csv.writer(file)
-        out.writerow(_OUR_HEADER)
+        out.writerow(header)
         for episode, span in spans:
-            texts = map(spreadsheet_text, (span.label, span.channel or "", episode or ""))
-            out.writerow([span.start_ns, span.stop_ns, *texts])
+            texts = map(
+                spreadsheet_text, (span.label, span.channel or "", episode or "", span.tier)
+            )
+            out.writerow([span.start_ns, span.stop_ns, *texts][: len(header)])
 
 
 FORMAT = LabelFormat("a CSV file of ranges (start, stop, label)", find, read)

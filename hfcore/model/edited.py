@@ -133,7 +133,7 @@ def _mark_excluded(
 def _labels_channel(ranges: ResolvedRanges) -> Channel:
     """The records are made when they are first read, and not after every edit."""
     labels, table = ranges.of_kind[LABEL], ranges.table_of(LABEL)
-    dtype = label_dtype(table["label_length"].max(), table["channel_length"].max())
+    dtype = label_dtype(*(table[f"{text}_length"].max() for text in ("label", "channel", "tier")))
     samples = DeferredSamples(len(labels), (), dtype, partial(label_records, labels))
     starts_ns = np.sort(table["start_ns"])
     return assemble(samples, Timebase.ordered(starts_ns), Layout("labels", ("time",)))
@@ -156,13 +156,16 @@ def _overlaid(metadata: dict[str, Any], edits: Edits, owner: str | None) -> dict
 
 def _overview(edits: Edits, ranges: ResolvedRanges) -> dict[str, Any]:
     classes = sorted(edits.classes.items(), key=lambda item: item[1].order)
-    return {
+    overview = {
         "classes": [{"name": name, "colour": c.colour, "key": c.key} for name, c in classes],
         "exclusions": ranges.listed[EXCLUSION],
         "reviewed": ranges.listed[REVIEWED],
         "clocks": {name: asdict(correction) for name, correction in edits.clocks.items()},
         **edits.settings,
     }
+    if edits.tiers:
+        overview["tiers"] = sorted(edits.tiers, key=edits.tiers.__getitem__)
+    return overview
 
 
 def owner_of(frame: FrameData, name: str) -> str | None:

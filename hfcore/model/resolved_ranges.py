@@ -5,20 +5,21 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from hfcore.model.annotations.edits import other_keys
-from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED, Range, Span
+from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED, Range, RangeClass, Span
 from hfcore.model.samples import as_items
 from hfcore.timing.units import Array
 
 KINDS = (LABEL, EXCLUSION, REVIEWED)
 _COLUMNS = np.dtype(
     [(name, "i8") for name in ("id", "start_ns", "stop_ns")]
-    + [(name, "i4") for name in ("kind", "text", "label_length", "channel_length")]
+    + [(name, "i4") for name in ("kind", "class", "label_length", "channel_length", "tier_length")]
 )
 
 
@@ -33,9 +34,9 @@ class ResolvedRanges:
     )
     """`of_kind` in the form that a frame's metadata shows."""
     table: Array = field(default_factory=lambda: np.zeros(0, _COLUMNS))
-    """`spans` as an array. `kind` is an index into `KINDS`, and `text` a number from `texts`."""
-    texts: Mapping[str, int] = field(default_factory=dict)
-    """A number for each label so far, in the order of first use."""
+    """`spans` as an array. `kind` is an index into `KINDS`, and `class` a number from `classes`."""
+    classes: Mapping[RangeClass, int] = field(default_factory=dict)
+    """A number for each class of label so far, in the order of first use."""
 
     def updated(
         self, ranges: Mapping[int, Range], resolve: Callable[[Range], Span]
@@ -57,30 +58,37 @@ class ResolvedRanges:
             spans.insert(_place(spans, span.id), span)
             of_kind[span.kind].insert(at, span)
             listed[span.kind].insert(at, _as_metadata(span))
-        table, texts = self._table_with(lost, gained)
-        return ResolvedRanges(ranges, tuple(spans), of_kind, listed, table, texts), lost, gained
+        table, classes = self._table_with(lost, gained)
+        return ResolvedRanges(ranges, tuple(spans), of_kind, listed, table, classes), lost, gained
 
     def _table_with(
         self, lost: Sequence[Span], gained: Sequence[Span]
-    ) -> tuple[Array, dict[str, int]]:
-        texts = dict(self.texts)
+    ) -> tuple[Array, dict[RangeClass, int]]:
+        classes = dict(self.classes)
         rows = []
         for span in gained:
-            text = texts.setdefault(span.label, len(texts)) if span.kind == LABEL else 0
-            times, lengths = (
-                (span.start_ns, span.stop_ns),
-                (len(span.label), len(span.channel or "")),
-            )
-            rows.append((span.id, *times, KINDS.index(span.kind), text, *lengths))
+            number = 0
+            if span.kind == LABEL:
+                number = classes.setdefault(RangeClass(span.tier, span.label), len(classes))
+            times = span.start_ns, span.stop_ns
+            lengths = len(span.label), len(span.channel or ""), len(span.tier)
+            rows.append((span.id, *times, KINDS.index(span.kind), number, *lengths))
         new = np.array(rows, _COLUMNS)
         kept = np.delete(as_items(self.table), self.table["id"].searchsorted([s.id for s in lost]))
         places = kept.view(_COLUMNS)["id"].searchsorted(new["id"])
-        return np.insert(kept, places, as_items(new)).view(_COLUMNS), texts
+        return np.insert(kept, places, as_items(new)).view(_COLUMNS), classes
 
     def table_of(self, kind: str) -> Array:
         """The rows of `table` for `of_kind[kind]`."""
         rows: Array = self.table.compress(self.table["kind"] == KINDS.index(kind))
         return rows
+
+    @cached_property
+    def classes_in_use(self) -> dict[RangeClass, int]:
+        """How many labels each class has, for those that have any."""
+        numbers = self.table["class"][self.table["kind"] == KINDS.index(LABEL)]
+        counts = np.bincount(numbers, minlength=len(self.classes)).tolist()
+        return {item: count for item, count in zip(self.classes, counts, strict=True) if count}
 
     def numbered(self, number: int | None) -> Span | None:
         return self.spans[_place(self.spans, number)] if number in self.ranges else None

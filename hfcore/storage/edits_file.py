@@ -27,7 +27,7 @@ from hfcore.storage.unpacking import refuse_newer
 
 VERSION = 2
 """Version 2 adds identities and these sections. Edits without any of them are still version 1."""
-_NEW_SECTIONS = ("aside", "doubts", "derived")
+_NEW_SECTIONS = ("aside", "doubts", "derived", "tiers", "range_classes")
 
 
 class Chain(NamedTuple):
@@ -184,7 +184,10 @@ def unsealed(data: bytes, path: Path) -> dict[str, Any]:
 
 
 def _needs_version_2(episode: Mapping[str, Any]) -> bool:
-    return "channels" in episode or any(e[0] in _NEW_SECTIONS for e in episode["entries"])
+    return "channels" in episode or any(
+        section in _NEW_SECTIONS or (section == "ranges" and "tier" in value)
+        for section, _, value in episode["entries"]
+    )
 
 
 def _adds_to(stored: Mapping[str, Any] | None, channels: Mapping[str, Any]) -> bool:

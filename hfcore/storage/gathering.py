@@ -176,7 +176,7 @@ class Gathered:
             if section in NUMBERED:
                 in_main, *held = (key in known for known in numbers)
             else:
-                in_main = entry in main or section == "classes"
+                in_main = entry in main or section in ("classes", "tiers", "range_classes")
                 held = [entry in holding and entry != _ALIGNMENT for holding in holdings]
             holders = [holding for holding, has in zip(holdings, held, strict=True) if has]
             home = homes.get(channel_of(section, key, value) or "")
@@ -277,7 +277,11 @@ def _is_copy(number: int, edits: Edits, shown: Change) -> bool:
 
 
 def _with_classes(part: Edits, whole: Edits) -> Edits:
-    """`part` with the classes that its tracks use, so that it looks the same when opened alone."""
+    """`part` with the classes and tiers that it uses, so that it looks the same alone."""
     unlisted = {track.label for track in part.tracks.values()} - part.classes.keys()
     wanted = whole.values_of(("classes", name) for name in sorted(unlisted & whole.classes.keys()))
+    used = {(item.tier, item.label) for item in part.ranges.values()} - part.range_classes.keys()
+    listed = sorted(used & whole.range_classes.keys())
+    wanted |= whole.values_of(("range_classes", item) for item in listed)
+    wanted |= whole.values_of(("tiers", tier) for tier, _ in listed if tier not in part.tiers)
     return part.changed(with_distinct_keys(wanted, part))

@@ -13,20 +13,22 @@ import numpy as np
 
 from hfcore.errors import HyperframeError, one_of
 from hfcore.model.aligned import aligned
-from hfcore.model.annotations.ranges import EXCLUSION, label_records
+from hfcore.model.annotations.ranges import EXCLUSION, RangeClass, label_records
 from hfcore.model.channel import Channel, is_ranges
 from hfcore.model.coverage import Matcher
 from hfcore.model.file_array import FileArray
 from hfcore.model.frame import Hyperframe, recipe_of
 from hfcore.model.frame_data import is_rejected
+from hfcore.model.labels import class_names, classes_in_use
 from hfcore.model.rules import Settings
 from hfcore.model.samples import ArraySamples
 from hfcore.readers.base import Options
 from hfcore.readers.loading import REMEMBERED, check_options, load_all
 from hfcore.storage.files import as_path
 from hfcore.timing.clocks import cadence
-from hfcore.timing.intervals import OverlapIndex, touched
+from hfcore.timing.intervals import touched
 from hfcore.timing.units import Array, Duration
+from hfcore.training import labels
 from hfcore.training.table import FrameTable
 
 Item = dict[str, Any]
@@ -35,6 +37,7 @@ Reader = Callable[[int], Any]
 Cuts = tuple[int, dict[str, Reader]]
 """How many items a frame gives, and the reader of each entry."""
 _LABELS = "labels"
+_MULTI_LABEL = "multi_label"
 
 
 def _frames(source: Any, options: Options) -> list[Hyperframe]:
@@ -79,7 +82,11 @@ def _picklable(source: Any) -> Any:
 
 class _Dataset:
     def __init__(
-        self, source: Any, transform: Callable[[Item], Any] | None, load: dict[str, Any]
+        self,
+        source: Any,
+        transform: Callable[[Item], Any] | None,
+        multi_label: bool,
+        load: dict[str, Any],
     ) -> None:
         for name in load:
             one_of("option", name, ["clock", "follow_links", *REMEMBERED])
@@ -89,14 +96,30 @@ class _Dataset:
         self._source = _rereadable(source)
         self._cuts: list[Cuts] | None = None
         self._starts: list[int] = []
+        self._multi_label = multi_label
+        self._classes: list[RangeClass] = []
         self._opened()
+
+    @property
+    def classes(self) -> list[str]:
+        """The names of the entries of "multi_label". That of a label on a tier is "tier/label"."""
+        return list(class_names(self._classes).values())
+
+    @property
+    def _tiered(self) -> bool:
+        return any(item.tier for item in self._classes)
 
     def _cut(self, frame: Hyperframe) -> Cuts:
         raise NotImplementedError
 
     def _opened(self) -> list[Cuts]:
         if self._cuts is None:
-            found = [self._cut(frame) for frame in _frames(self._source, self._options)]
+            frames = _frames(self._source, self._options)
+            if self._multi_label and any(_MULTI_LABEL in frame.channels for frame in frames):
+                raise HyperframeError(f"A channel is named {_MULTI_LABEL}. Rename it first.")
+            if not self._starts:  # A worker that opens the files again keeps the same classes.
+                self._classes = classes_in_use(frames)
+            found = [self._cut(frame) for frame in frames]
             sizes = [count for count, _ in found]
             self._starts = self._starts or [0, *accumulate(sizes)]
             # A recording that is still being written may have grown, which does no harm.
@@ -140,12 +163,6 @@ def _rows(channel: Channel, first: Array, last: Array, step: int = 1) -> Reader:
     return lambda at: array[first[at] : last[at] : step].copy()
 
 
-def _overlapping(records: Array, starts: Array, stops: Array) -> Reader:
-    """The records of the labelled ranges that overlap each stretch of time."""
-    index = OverlapIndex(records["start_ns"], records["stop_ns"])
-    return lambda at: records[index.overlapping(starts[at], stops[at])]
-
-
 def _each(read: Reader, first: Array, last: Array, step: int) -> Reader:
     return lambda at: [read(row) for row in range(first[at], last[at], step)]
 
@@ -173,6 +190,7 @@ class WindowDataset(_Dataset):
     No window overlaps an exclusion. `source` is a path, a `Hyperframe`, a `FrameTable` or a list of
     them; the other arguments are those of `Hyperframe.window` and `load`. With `times`, items also
     hold "<channel>/time_ns". A channel of labels is included only if `channels` names it.
+    With `multi_label`, "multi_label" says which of `classes` overlap the window.
     """
 
     def __init__(
@@ -185,6 +203,7 @@ class WindowDataset(_Dataset):
         of: str | None = None,
         *,
         times: bool = False,
+        multi_label: bool = False,
         transform: Callable[[Item], Any] | None = None,
         **load: Any,
     ) -> None:
@@ -197,8 +216,8 @@ class WindowDataset(_Dataset):
         }
         self._with_times = times
         self._unnamed_labels: set[str] = set()
-        super().__init__(source, transform, load)
-        if self._unnamed_labels:
+        super().__init__(source, transform, multi_label, load)
+        if self._unnamed_labels and not multi_label:
             warnings.warn(
                 f"The items do not hold {', '.join(sorted(self._unnamed_labels))}. To include "
                 "labels, name them in `channels`.",
@@ -220,18 +239,18 @@ class WindowDataset(_Dataset):
         windows = windows.subset(
             _not_excluded(frame, list(chosen), windows.starts_ns, windows.stops_ns)
         )
-        cuts = {}
+        cuts, ends = {}, (windows.starts_ns, windows.stops_ns)
         for name, channel in chosen.items():
-            first, last = (
-                channel.timestamps_ns.searchsorted(t) for t in (windows.starts_ns, windows.stops_ns)
-            )
+            first, last = map(channel.timestamps_ns.searchsorted, ends)
             if name == windows.of and windows.first_rows is not None:
                 first, last = windows.first_rows, windows.first_rows + windows.samples
             cuts[name] = _rows(channel, first, last)
             if self._with_times:
                 cuts[f"{name}/time_ns"] = _rows(_times(channel.timestamps_ns), first, last)
         for name in filter(ranges.__contains__, self._channels):
-            cuts[name] = _overlapping(ranges[name], windows.starts_ns, windows.stops_ns)
+            cuts[name] = labels.overlapping(ranges[name], *ends, self._tiered)
+        if self._multi_label:
+            cuts[_MULTI_LABEL] = labels.multi_label(frame, self._classes, *ends)
         return len(windows), cuts
 
 
@@ -240,6 +259,7 @@ class ClipDataset(_Dataset):
 
     A clip starts every `stride` frames and takes every `step`th. It holds complete frames only,
     and crosses no gap, exclusion or episode's end. The other arguments are `align`'s and `load`'s.
+    With `multi_label`, "multi_label" says which of `classes` each frame has.
     """
 
     def __init__(
@@ -253,6 +273,7 @@ class ClipDataset(_Dataset):
         channels: Sequence[str] | None = None,
         method: str | Mapping[str, str] | None = None,
         tolerance: Duration | Mapping[str, Duration | None] | None = None,
+        multi_label: bool = False,
         transform: Callable[[Item], Any] | None = None,
         **load: Any,
     ) -> None:
@@ -262,7 +283,7 @@ class ClipDataset(_Dataset):
         if min(frames, step, self._stride) < 1:
             raise HyperframeError("A clip's frames, stride and step must each be at least 1.")
         self._align = (target, channels, method, tolerance)
-        super().__init__(source, transform, load)
+        super().__init__(source, transform, multi_label, load)
 
     def _cut(self, frame: Hyperframe) -> Cuts:
         coverage = Matcher(frame).coverage(Settings.saved(frame).given(*self._align))
@@ -283,7 +304,11 @@ class ClipDataset(_Dataset):
         clips = first, first + self._span, self._step
         cuts = {name: _rows(channel, *clips) for name, channel in whole.channels.items()}
         for name, channel in ranges.items():
-            cuts[name] = _each(_overlapping(channel.to_numpy(), times, times + 1), *clips)
+            records = labels.overlapping(channel.to_numpy(), times, times + 1, self._tiered)
+            cuts[name] = _each(records, *clips)
+        if self._multi_label:
+            each = _each(labels.multi_label(frame, self._classes, times, times + 1), *clips)
+            cuts[_MULTI_LABEL] = lambda at: np.array(each(at))
         return len(first), cuts | {"time_ns": _rows(_times(times), *clips)}
 
 

@@ -119,7 +119,11 @@ class Boxes(Commands):
         elif chosen.span is not None:
             item = edits.ranges[chosen.span]
             texts = list(
-                dict.fromkeys(r.label for r in edits.ranges.values() if r.kind == item.kind)
+                dict.fromkeys(
+                    r.label
+                    for r in edits.ranges.values()
+                    if (r.kind, r.tier) == (item.kind, item.tier)
+                )
             )
             ask_text(
                 self.window, "Relabel", "The range's text:", self.session.relabel, texts, item.label

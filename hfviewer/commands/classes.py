@@ -1,66 +1,73 @@
-"""Commands on the class that is chosen for the next box, and on the list of classes."""
+"""Commands on the class of boxes or of range labels that is chosen, and on the list of classes."""
 
 from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from PySide6.QtWidgets import QColorDialog, QWidget
+from PySide6.QtWidgets import QColorDialog
 
 from hfcore.editing.classes import ClassList, add_classes, read_classes, write_classes
+from hfcore.model.annotations.ranges import RangeClass
+from hfcore.model.labels import tiers_of
 from hfviewer.commands import Commands
-from hfviewer.state.session import Session
 from hfviewer.widgets.prompts import ask_path, ask_text
+from hfviewer.widgets.span_colours import range_class_colour
 from hfviewer.widgets.theme import class_colour
 
 
 class Classes(Commands):
-    def __init__(self, window: QWidget, session: Session) -> None:
-        super().__init__(window, session)
-        for key in range(1, 10):
-            session.commands.register(f"class_{key}", partial(self._use_class, key))
-
-    def _use_class(self, key: int) -> None:
-        name = next(
-            (name for name, item in self.document.edits.classes.items() if item.key == key), None
-        )
-        if name is None:
-            self.session.said.emit(f"No class has the key {key}. Add one in the Annotate tab.")
-        elif self.selection.now.tracks and self.selection.now.tool == "select":
-            self.session.relabel(name)
-        else:
+    def _choose(self, name: str, tier: str | None) -> None:
+        if tier is None:
             self.selection.set(label=name)
+        else:
+            self.selection.set(range_class=RangeClass(tier, name))
 
-    def _set(self, name: str, **changes: Any) -> None:
+    def _set(self, name: str, tier: str | None, colour: str | None = None) -> None:
         with self.document.editing("Change class") as editor:
-            editor.set_class(name, **changes)
-        self.selection.set(label=name)
+            editor.set_class(name, colour, tier=tier)
+        self._choose(name, tier)
 
     def do_add_class(self) -> None:
-        ask_text(self.window, "Add a class", "Its name:", self._set)
+        _, tier = self.selection.now.chosen_class
+        if tier is None and not self.selection.now.camera:
+            tier = ""
+        whose = "boxes" if tier is None else tier or "range labels"
+        ask_text(self.window, f"Add a class of {whose}", "Its name:", partial(self._set, tier=tier))
 
     def do_rename_class(self) -> None:
-        old, names = self.selection.now.label, self.document.edits.class_names()
+        old, tier = self.selection.now.chosen_class
+        if not old:
+            self.session.commands.run("rename_tier")
+            return
 
         def rename(new: str) -> None:
             with self.document.editing("Rename class") as editor:
-                editor.rename_class(old, new)
-            self.selection.set(label=new)
+                editor.rename_class(old, new, tier=tier)
+            self._choose(new, tier)
 
-        text = "Choosing another class merges the two."
+        frame, text = self.document.frame, "Choosing another class merges the two."
+        names = self.document.edits.class_names() if tier is None else tiers_of(frame)[tier]
         ask_text(self.window, "Rename the class", text, rename, names, old)
 
     def do_recolour_class(self) -> None:
-        name = self.selection.now.label
-        dialog = QColorDialog(class_colour(self.document.edits, name), self.window)
-        dialog.colorSelected.connect(lambda colour: self._set(name, colour=colour.name()))
+        name, tier = self.selection.now.chosen_class
+        if tier is None:
+            current = class_colour(self.document.edits, name)
+        else:
+            current = range_class_colour(self.document.frame, RangeClass(tier, name))
+        dialog = QColorDialog(current, self.window)
+        dialog.colorSelected.connect(lambda colour: self._set(name, tier, colour.name()))
         dialog.finished.connect(dialog.deleteLater)
         dialog.open()
 
     def do_remove_class(self) -> None:
+        name, tier = self.selection.now.chosen_class
+        if not name:
+            self.session.commands.run("remove_tier")
+            return
         with self.document.editing("Remove class") as editor:
-            editor.remove_class(self.selection.now.label)
+            editor.remove_class(name, tier=tier)
 
     def do_load_classes(self) -> None:
         def add(classes: ClassList) -> None:

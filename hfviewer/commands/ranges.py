@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+from PySide6.QtWidgets import QWidget
+
 from hfcore.editing.editor import Editor
 from hfcore.errors import Progress
-from hfcore.model.annotations.ranges import LABEL
 from hfcore.model.frame_data import is_rejected
 from hfcore.timing.units import counted, exact, span_text
 from hfviewer.commands import Commands
-from hfviewer.widgets.prompts import Prompt, ask_text
+from hfviewer.commands.labels import LabelCommands
+from hfviewer.state.session import Session
+from hfviewer.widgets.prompts import Prompt
 
 Ranges = list[tuple[int, int]]
 
 
 class RangeCommands(Commands):
-    _last_label = ""
+    def __init__(self, window: QWidget, session: Session) -> None:
+        super().__init__(window, session)
+        self._labels = LabelCommands(window, session)
 
     def _sample_range(self, name: str) -> tuple[int, int] | None:
         """The selected range or, without one, the time range of the channel's sample on screen."""
@@ -25,45 +30,6 @@ class RangeCommands(Commands):
         start = int(channel.timestamps_ns[row])
         later = channel.timestamps_ns[row + 1 : row + 2].tolist()
         return start, max(min([*later, start + channel.timebase.cadence.period_ns]), start + 1)
-
-    def _ask_label(self, start: int | None, stop: int | None, what: str) -> None:
-        def add(text: str) -> None:
-            self._last_label = text
-            number = None
-            first, last = (None if time is None else exact(time) for time in (start, stop))
-            with self.document.editing("Label range") as editor:
-                number = editor.add_label(first, last, text)
-            self.selection.set(range_ns=None, span=number, tracks=())
-            self.playhead.play(playing)
-
-        used = list(
-            dict.fromkeys(s.label for s in self.document.frame.context.spans if s.kind == LABEL)
-        )
-        playing = self.playhead.playing
-        self.playhead.play(False)
-        ask_text(
-            self.window,
-            f"Label {what}",
-            "Type a label, or pick one that is in use.",
-            add,
-            used,
-            self._last_label,
-        )
-
-    def do_label_range(self) -> None:
-        chosen, now = self.selection.now, self.session.snapped(self.playhead.time_ns)
-        if not chosen.range_ns and chosen.mark_ns in (None, now):
-            self.selection.set(mark_ns=now if chosen.mark_ns is None else None)
-            return
-        start, stop = chosen.range_ns or sorted((chosen.mark_ns or 0, now))
-        self.selection.set(range_ns=(start, stop), mark_ns=None)
-        self._ask_label(start, stop, f"these {span_text(stop - start)}")
-
-    def do_label_instant(self) -> None:
-        self._ask_label(self.session.snapped(self.playhead.time_ns), None, "this instant")
-
-    def do_label_all(self) -> None:
-        self._ask_label(None, None, "the whole recording")
 
     def _exclude(self, channel: str | None) -> None:
         if chosen := self._sample_range(channel or self.playhead.step_by):

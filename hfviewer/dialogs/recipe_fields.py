@@ -15,10 +15,10 @@ from PySide6.QtWidgets import (
 )
 
 from hfcore.exporters.base import AlignedFormat
-from hfcore.exporters.plan import labelled
 from hfcore.exporters.recipe import Recipe
 from hfcore.exporters.registry import FORMATS
 from hfcore.model.frame import Hyperframe
+from hfcore.model.labels import classes_in_use
 from hfcore.timing.units import SECOND, exact, limit_ns
 from hfviewer.dialogs.channel_list import ChannelList
 from hfviewer.state.session import Session
@@ -67,7 +67,7 @@ def _offer_part(
 
 
 def labels_in(frames: dict[str, Hyperframe]) -> dict[str, None]:
-    return dict.fromkeys(label for frame in frames.values() for *_, label in labelled(frame))
+    return dict.fromkeys(item.name for item in classes_in_use(frames.values()))
 
 
 class RecipeFields:

@@ -7,17 +7,23 @@ from collections.abc import Mapping
 from itertools import repeat
 from typing import Any
 
+import numpy as np
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QListView
 
-from hfcore.model.annotations.ranges import LABEL, REVIEWED
+from hfcore.model.annotations.ranges import LABEL, REVIEWED, Span
 from hfcore.model.annotations.tracks import TRACKED
-from hfcore.timing.units import SECOND, counted
+from hfcore.model.labels import tiers_of
+from hfcore.model.resolved_ranges import KINDS
+from hfcore.timing.units import SECOND, Array, counted
+from hfviewer.inspector.classes import ClassList
 from hfviewer.inspector.tab import Tab
 from hfviewer.state.session import Session
-from hfviewer.widgets.basic import action_button, column, form, framed, label, row
+from hfviewer.widgets.basic import action_button, column, form, framed, row
 from hfviewer.widgets.fields import Choice
+from hfviewer.widgets.label_prompts import tier_choices
 from hfviewer.widgets.listing import Entry, Listing
+from hfviewer.widgets.span_colours import span_colour
 from hfviewer.widgets.theme import class_colour, colours, icon
 
 _TRACK_ACTIONS = (
@@ -42,11 +48,17 @@ def typed_value(text: str) -> Any:
         return text
 
 
+def _has_all(words: list[str], text: str) -> bool:
+    return all(map(text.casefold().__contains__, words))
+
+
 class AnnotateTab(Tab):
     def __init__(self, session: Session, actions: Mapping[str, QAction]) -> None:
         super().__init__(session)
         self._listed: tuple[object, ...] = (None, None, None)
-        self.search = QLineEdit(placeholderText="Search tracks and ranges", clearButtonEnabled=True)
+        self.search = QLineEdit(
+            placeholderText="Search labels, tiers and tracks", clearButtonEnabled=True
+        )
         self.search.textChanged.connect(self.outdated)
         self.search.returnPressed.connect(self.search.clearFocus)
         self.items = Listing(
@@ -66,34 +78,29 @@ class AnnotateTab(Tab):
         )
         self.range_label = Choice(session.relabel, editable=True)
         self.range_channel = Choice(self._attach)
-        fields = form(("Text", self.range_label), ("Applies to", self.range_channel))
-        self._range_box = framed(column(fields, action_button(actions["delete"])))
-        self.classes = Listing(
-            self._class,
-            "one line",
-            lambda name: session.selection.set(label=name),
-            lambda name: session.commands.run("rename_class"),
+        self.range_tier = Choice(self._move_to_tier, editable=True)
+        self.range_tier.setToolTip("The label's tier. Type to add one.")
+        delete = action_button(actions["delete"])
+        delete.setFixedWidth(64)
+        self._range_box = framed(
+            form(
+                ("Text, tier", row(self.range_label, self.range_tier, spacing=4)),
+                ("Applies to", row(self.range_channel, delete, spacing=4)),
+            )
         )
-        self.class_key = Choice(self._set_key)
-        self.class_key.setMaximumWidth(84)
-        tools = [
-            action_button(actions[f"{n}_class"]) for n in ("add", "rename", "recolour", "remove")
-        ]
-        for listing in (self.items, self.classes):
-            listing.setProperty("role", "well")
+        self.classes = ClassList(session, actions)
+        self.items.setProperty("role", "well")
         layout = column(
             self.search,
             self.items,
             self._track_box,
             self._range_box,
             2,
-            row(label("Classes", "heading"), None, self.class_key),
             self.classes,
-            row(*tools, spacing=4),
             margins=(0, 8, 6, 0),
             spacing=5,
         )
-        layout.setStretchFactor(self.items, 2)
+        layout.setStretchFactor(self.items, 1)
         layout.setStretchFactor(self.classes, 1)
         self.setLayout(layout)
 
@@ -101,7 +108,7 @@ class AnnotateTab(Tab):
         edits = self.document.edits
         spans = self.document.frame.context.spans
         chosen = self.session.selection.now
-        wanted = self.search.text().casefold()
+        wanted = self.search.text().casefold().split()
         if (
             self._listed[0] is not edits.tracks
             or self._listed[1] is not spans
@@ -112,12 +119,10 @@ class AnnotateTab(Tab):
                 t
                 for t in edits.tracks.values()
                 if not wanted
-                or wanted in f"{t.label} #{t.id} {t.channel} {t.attributes or ''}".casefold()
+                or _has_all(wanted, f"{t.label} #{t.id} {t.channel} {t.attributes or ''}")
             ]
             keys = [("track", number) for number in sorted(track.id for track in tracks)]
-            table = self.document.frame.context.ranges.table
-            if wanted:
-                table = table[[wanted in f"{s.label} {s.kind}".casefold() for s in spans]]
+            table = self._matching_ranges(wanted)
             in_time = table["id"][table["start_ns"].argsort(kind="stable")]
             keys += zip(repeat("range"), in_time.tolist())
             empty = (
@@ -145,20 +150,37 @@ class AnnotateTab(Tab):
         span = self.document.frame.context.ranges.numbered(chosen.span)
         self._range_box.setVisible(span is not None)
         if span:
-            self.range_label.offer(
-                list(dict.fromkeys([s.label for s in spans if s.kind == span.kind])), span.label
-            )
-            self.range_channel.offer(
-                [("all channels", ""), *self.document.sensors], span.channel or ""
-            )
-            self.range_channel.setEnabled(span.kind != REVIEWED)
-        self.classes.offer(names, "Classes get a colour and a number key.")
-        self.classes.choose([chosen.label] if chosen.label in names else [])
-        self.class_key.setEnabled(chosen.label in names)
-        item = edits.classes.get(chosen.label)
-        self.class_key.offer(
-            [("no key", 0), *((f"key {n}", n) for n in range(1, 10))], (item and item.key) or 0
-        )
+            self._show_range(span)
+        self.classes.refresh()
+
+    def _matching_ranges(self, wanted: list[str]) -> Array:
+        """The rows of the ranges' table that have all these words. Labels are tried by class."""
+        ranges = self.document.frame.context.ranges
+        table = ranges.table
+        if not wanted:
+            return table
+        found = np.zeros(len(table), bool)
+        for number, kind in enumerate(KINDS):
+            rows = table["kind"] == number
+            if kind == LABEL:
+                by_class = [_has_all(wanted, f"{c.name} {kind}") for c in ranges.classes]
+                found[rows] = np.array(by_class, bool)[table["class"][rows]]
+            else:
+                found[rows] = [_has_all(wanted, f"{s.label} {kind}") for s in ranges.of_kind[kind]]
+        return table.compress(found)
+
+    def _show_range(self, span: Span) -> None:
+        frame = self.document.frame
+        tiers = tiers_of(frame)
+        if span.kind == LABEL:
+            texts = tiers[span.tier]
+        else:
+            texts = list(dict.fromkeys(s.label for s in frame.context.ranges.of_kind[span.kind]))
+        self.range_label.offer(texts, span.label)
+        self.range_tier.offer(tier_choices(tiers), span.tier)
+        self.range_tier.setEnabled(span.kind == LABEL)
+        self.range_channel.offer([("all channels", ""), *self.document.sensors], span.channel or "")
+        self.range_channel.setEnabled(span.kind != REVIEWED)
 
     def _entry(self, key: Key) -> Entry:
         edits, chosen = self.document.edits, self.session.selection.now
@@ -179,20 +201,11 @@ class AnnotateTab(Tab):
                 f"{(t - self.session.playhead.whole[0]) / SECOND:.1f}"
                 for t in (span.start_ns, span.stop_ns)
             )
-            return Entry(
-                " · ".join(filter(None, [span.label or span.kind, span.channel])),
-                "–".join(times) + " s",
-                icon({LABEL: "label", REVIEWED: "note"}.get(span.kind, "exclude"), colours.muted),
-            )
+            title = " · ".join(filter(None, [span.label or span.kind, span.tier, span.channel]))
+            symbol = icon("note" if span.kind == REVIEWED else "exclude", colours.muted)
+            mark = span_colour(self.document.frame, span) if span.kind == LABEL else symbol
+            return Entry(title, "–".join(times) + " s", mark)
         return Entry("")
-
-    def _class(self, name: str) -> Entry:
-        item = self.document.edits.classes.get(name)
-        return Entry(
-            name,
-            f"key {item.key}" if item and item.key else "",
-            class_colour(self.document.edits, name),
-        )
 
     def _pick(self, key: Key) -> None:
         session = self.session
@@ -212,6 +225,10 @@ class AnnotateTab(Tab):
             and not resolved.rows[0] <= row <= resolved.rows[-1]
         ):
             session.playhead.seek_sample(track.channel, int(resolved.rows[0]))
+
+    def _move_to_tier(self, tier: str) -> None:
+        with self.document.editing("Move to tier") as editor:
+            editor.set_range(self.session.selection.now.span or 0, tier=tier)
 
     def _attach(self, channel: str) -> None:
         with self.document.editing("Attach range") as editor:
@@ -236,7 +253,3 @@ class AnnotateTab(Tab):
                     for name, value in (dict.fromkeys(shown.keys() - new.keys()) | changed).items():
                         editor.set_attribute(number, name, value)
         self.attributes.clearFocus()
-
-    def _set_key(self, key: int) -> None:
-        with self.document.editing("Change class") as editor:
-            editor.set_class(self.session.selection.now.label, key=key)

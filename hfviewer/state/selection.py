@@ -7,7 +7,9 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
+from hfcore.model.annotations.ranges import RangeClass
 from hfcore.model.frame_data import main_channel
+from hfcore.model.labels import tiers_of
 from hfviewer.state.document import Document
 
 
@@ -17,11 +19,15 @@ class SelectionState:
     """`select`, `box`, or `redraw` for a new keyframe of the selected track."""
     label: str = "object"
     """The class of the next box."""
+    range_class: RangeClass | None = None
+    """The class of range labels that is chosen in the list, or without a label the tier."""
     tracks: tuple[int, ...] = ()
     span: int | None = None
     range_ns: tuple[int, int] | None = None
     mark_ns: int | None = None
     """Where a range that is being marked with the keyboard starts."""
+    range_is_latest: bool = False
+    """Whether a range was selected since the last box was. Number keys act on the latest."""
     sync_marks: tuple[tuple[str, int], ...] = ()
     """The channel and sample of each event that was picked to sync by."""
     channel: str = ""
@@ -31,6 +37,17 @@ class SelectionState:
     whole_device: bool = True
     show_aligned: bool = False
     overlay: bool = True
+
+    @property
+    def chosen_class(self) -> tuple[str, str | None]:
+        """The name and the tier of the class that commands act on. Boxes have the tier `None`."""
+        if self.range_class is None:
+            return self.label, None
+        return self.range_class.label, self.range_class.tier
+
+    @property
+    def tier(self) -> str:
+        return self.range_class.tier if self.range_class else ""
 
 
 class Selection(QObject):
@@ -53,10 +70,29 @@ class Selection(QObject):
             changes.setdefault("camera", changes["channel"])
         elif changes.get("camera"):
             changes.setdefault("channel", changes["camera"])
+        if "label" in changes:
+            changes.setdefault("range_class", None)
+        if changes.get("range_ns") or changes.get("mark_ns") is not None:
+            changes.setdefault("range_is_latest", True)
+        elif changes.get("tracks") or changes.get("tool", "select") != "select":
+            changes.setdefault("range_is_latest", False)
         now = self.now
         self.now = replace(self.now, **changes)
         if now != self.now:
             self.changed.emit()
+
+    def range_keys(self) -> dict[int, tuple[RangeClass, str]]:
+        """The class and the colour that each number key gives a range.
+
+        Keys that were set up in another open episode work here too, unless they are taken.
+        """
+        own = self._document.edits.range_classes
+        found = {item.key: (RangeClass(*name), item.colour) for name, item in own.items()}
+        for editor in list(self._document.workspace.editors.values()):
+            for name, item in editor.history.edits.range_classes.items():
+                if name not in own:
+                    found.setdefault(item.key, (RangeClass(*name), item.colour))
+        return {key: value for key, value in found.items() if key}
 
     def _opened(self) -> None:
         channels, classes = self._document.sensors, self._document.edits.class_names()
@@ -80,4 +116,16 @@ class Selection(QObject):
         if edits.classes and not self._had_classes and self.now.label == SelectionState.label:
             self.set(label=edits.class_names()[0])
         self._had_classes = bool(edits.classes)
-        self.set(tracks=tracks, span=self.now.span if self.now.span in edits.ranges else None)
+        self.set(
+            tracks=tracks,
+            span=self.now.span if self.now.span in edits.ranges else None,
+            range_class=self._existing(self.now.range_class),
+            range_is_latest=self.now.range_is_latest,
+        )
+
+    def _existing(self, item: RangeClass | None) -> RangeClass | None:
+        """The class if it is still there, or else its tier if that is."""
+        labels = tiers_of(self._document.frame).get(item.tier) if item else None
+        if item is None or labels is None:
+            return None
+        return item if item.label in labels else item._replace(label="")

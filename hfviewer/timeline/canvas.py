@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt, QTimer
 from PySide6.QtGui import (
@@ -21,9 +22,10 @@ from PySide6.QtWidgets import QScrollBar, QToolTip, QWidget
 from hfviewer.state.playhead import zoomed
 from hfviewer.state.session import Session
 from hfviewer.timeline.axis import Axis
-from hfviewer.timeline.lane import Drag, Lane
+from hfviewer.timeline.key_hints import paint_key_hints
+from hfviewer.timeline.lane import REACH, Drag, Lane
 from hfviewer.timeline.sample_lanes import HeatLane
-from hfviewer.timeline.span_lane import SpanLane
+from hfviewer.timeline.span_lane import SpanLane, TierLane
 from hfviewer.timeline.stack import make_lanes, squeeze
 from hfviewer.timeline.track_lane import TrackLane
 from hfviewer.widgets.basic import RIGHT, draw_text, set_font, tip
@@ -68,10 +70,7 @@ class TimelineCanvas(QWidget):
         session.playhead.moved.connect(self._playhead_moved)
 
     def _opened(self) -> None:
-        widest = max(
-            map(self.fontMetrics().horizontalAdvance, self._session.document.sensors), default=0
-        )
-        self._titles = min(max(widest + 22, 104), 210)
+        self._fit_titles()
         self._drag = None
         document = self._session.document
         if document.workspace is not self._workspace:
@@ -79,14 +78,26 @@ class TimelineCanvas(QWidget):
         self._edits, self._workspace = document.edits, document.workspace
         self._outdated()
 
+    def _fit_titles(self) -> None:
+        document = self._session.document
+        titles = [*document.sensors, *(f"tier: {name}" for name in document.edits.tiers)]
+        widest = max(map(self.fontMetrics().horizontalAdvance, titles), default=0)
+        self._titles = min(max(widest + 22, 104), 210)
+
     def _reveal_track(self) -> None:
         before, self._tracks = self._tracks, self._session.selection.now.tracks
         if self._tracks and self._tracks != before:
             self._reveal(lambda lane: isinstance(lane, TrackLane) and lane.selected)
 
     def _reveal_edit(self) -> None:
-        """Scroll to a new range, or to the heatmap if an alignment setting changed."""
+        """Scroll to a new range or tier, or to the heatmap if an alignment setting changed."""
         before, self._edits = self._edits, self._session.document.edits
+        if before.range_classes is not self._edits.range_classes:
+            self._outdated()
+        if before.tiers is not self._edits.tiers:
+            self._fit_titles()
+            self._outdated()
+            self._reveal(lambda lane: isinstance(lane, TierLane))
         if before.ranges is not self._edits.ranges:
             last = max(self._edits.ranges, default=None)
             new = None if last in before.ranges else last
@@ -223,11 +234,15 @@ class TimelineCanvas(QWidget):
             painter.setPen(QColor(colours.accent))
             painter.setBrush(faded(colours.accent, 45))
             painter.drawRect(QRectF(left, -1, right - left, self.height() + 2))
+            for end in (left, right):
+                painter.fillRect(QRectF(end - 2, RULER, 5, 14), QColor(colours.accent))
         if chosen.mark_ns is not None:
             painter.setPen(QPen(QColor(colours.accent), 2, Qt.PenStyle.DashLine))
             painter.drawLine(
                 QPointF(axis.x(chosen.mark_ns), 0), QPointF(axis.x(chosen.mark_ns), self.height())
             )
+        painter.setClipping(False)
+        paint_key_hints(painter, self._session, QRectF(0, 0, self.width(), RULER))
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         playhead = self._session.playhead
@@ -249,15 +264,29 @@ class TimelineCanvas(QWidget):
         start, stop = self._session.playhead.view
         self._session.playhead.seek(min(max(time_ns, start), stop))
 
+    def _select(self, fixed_ns: int, time_ns: int) -> None:
+        """Move one end of the selected range. The playhead follows, so the panels show that end."""
+        session = self._session
+        moving_ns = session.snapped(time_ns)
+        low, high = sorted((fixed_ns, moving_ns))
+        session.selection.set(range_ns=(low, high) if high > low else None, mark_ns=None)
+        session.playhead.play(False)
+        self._scrub(moving_ns)
+
+    def _other_end(self, event: QMouseEvent) -> int | None:
+        """If the pointer is on one end of the selected range, the time of its other end."""
+        ends, axis = self._session.selection.now.range_ns, self.axis
+        if not ends or event.modifiers() & _KEYS.ControlModifier:
+            return None
+        near, far = sorted(ends, key=lambda end: abs(axis.x(end) - event.position().x()))
+        in_view = axis.start_ns <= near <= axis.stop_ns
+        return far if in_view and abs(axis.x(near) - event.position().x()) <= REACH else None
+
     def mousePressEvent(self, event: QMouseEvent) -> None:
         session = self._session
         axis = self.axis
         found = self._lane_at(event.position())
         pressed, view = axis.time(event.position().x()), session.playhead.view
-
-        def select(time_ns: int) -> None:
-            low, high = sorted(session.snapped(t) for t in (pressed, time_ns))
-            session.selection.set(range_ns=(low, high) if high > low else None, mark_ns=None)
 
         def pan(time_ns: int) -> None:
             self._pan(view, pressed - time_ns)
@@ -266,11 +295,19 @@ class TimelineCanvas(QWidget):
         if event.button() == Qt.MouseButton.MiddleButton:
             drag = pan
         elif event.modifiers() & _KEYS.ShiftModifier:
-            drag = select
+            drag = partial(self._select, session.snapped(pressed))
+        elif (
+            event.button() == Qt.MouseButton.LeftButton
+            and (fixed := self._other_end(event)) is not None
+        ):
+            drag = partial(self._select, fixed)
         else:
             if found:
                 found[0].select()
             if event.position().x() < axis.left - 6:
+                is_tier = found and isinstance(found[0], TierLane)
+                if is_tier and event.button() == Qt.MouseButton.RightButton:
+                    session.commands.run("tier_menu")
                 return
             drag = (
                 found[0].grab(found[1], axis, event.modifiers()) if found else None
@@ -293,6 +330,7 @@ class TimelineCanvas(QWidget):
         else:
             found = self._lane_at(event.position())
             resizes = found and found[0].resizes(found[1], self.axis)
+            resizes = resizes or self._other_end(event) is not None
             self.setCursor(Qt.CursorShape.SizeHorCursor if resizes else Qt.CursorShape.ArrowCursor)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
@@ -300,7 +338,11 @@ class TimelineCanvas(QWidget):
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         found = self._lane_at(event.position())
-        if found and (event.position().x() < self.axis.left or isinstance(found[0], SpanLane)):
+        if event.modifiers() & _KEYS.ShiftModifier:  # A quick second Shift+drag.
+            self.mousePressEvent(event)
+        elif found and event.position().x() < self.axis.left:
+            found[0].activate_title()
+        elif found and isinstance(found[0], SpanLane):
             found[0].activate()
         else:
             self.mousePressEvent(event)

@@ -51,6 +51,10 @@ class Lane:
     def activate(self) -> None:
         """Handle a double click."""
 
+    def activate_title(self) -> None:
+        """Handle a double click on the title."""
+        self.activate()
+
     def grab(self, at: QPointF, axis: Axis, modifiers: Qt.KeyboardModifier) -> Drag | None:
         """Start a drag, or return `None` to let the pointer scrub.
 

@@ -9,13 +9,14 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPen
 
-from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED, Span
+from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED, RangeClass, Span
 from hfcore.timing.units import Array, clock_text, exact
 from hfviewer.state.session import Session
 from hfviewer.timeline.axis import Axis
 from hfviewer.timeline.lane import REACH, Drag, Lane, diamond
 from hfviewer.widgets.basic import draw_text, set_font
-from hfviewer.widgets.theme import colours, faded, range_colour
+from hfviewer.widgets.span_colours import span_colour, text_colour_on
+from hfviewer.widgets.theme import colours, faded
 
 _ROW = 21
 _MOST_ROWS = 5
@@ -28,17 +29,21 @@ _MOST_DIAMONDS = 60
 class SpanRows:
     """Ranges in the order of time, as arrays. Those that overlap are on separate rows."""
 
-    def __init__(self, spans: Sequence[Span], table: Array) -> None:
-        """`table` has a row for each of `spans`, as in `ResolvedRanges`."""
-        self.by_number = spans
-        self.order = np.argsort(table["start_ns"], kind="stable")
-        self.starts_ns, self.stops_ns, self.label_numbers = (
-            table[column][self.order] for column in ("start_ns", "stop_ns", "text")
+    def __init__(self, spans: Sequence[Span], table: Array, only: Array | None = None) -> None:
+        """`table` has a row for each of `spans`, as in `ResolvedRanges`. `only` picks some rows."""
+        self._spans = spans
+        picked = np.arange(len(table)) if only is None else only
+        self.order = picked[np.argsort(table["start_ns"][picked], kind="stable")]
+        self.starts_ns, self.stops_ns, self.class_numbers = (
+            table[column][self.order] for column in ("start_ns", "stop_ns", "class")
         )
         self.rows = self._rows()
 
+    def __len__(self) -> int:
+        return len(self.order)
+
     def __getitem__(self, at: int) -> Span:
-        return self.by_number[int(self.order[at])]
+        return self._spans[int(self.order[at])]
 
     def _rows(self) -> Array:
         rows = np.zeros(len(self.order), int)
@@ -75,7 +80,7 @@ class SpanLane(Lane):
     def figure(self) -> str:
         """For reviewed ranges, the share of the camera's frames that they cover."""
         spans = self._spans
-        if not spans.by_number or spans[0].kind != REVIEWED:
+        if not spans or spans[0].kind != REVIEWED:
             return ""
         camera = self.session.document.frame.channels.get(spans[0].channel or "")
         if not camera:
@@ -92,18 +97,19 @@ class SpanLane(Lane):
         )
         return lefts, np.maximum(rights, lefts + 2)
 
-    def _colour(self, label_number: int) -> QColor:
-        kind = self._spans[0].kind
-        if kind == LABEL:
-            return range_colour(label_number)
-        return QColor("#4d515e" if kind == EXCLUSION else "#3d6b4a")
+    def _colour(self, at: int) -> QColor:
+        return span_colour(self.session.document.frame, self._spans[at])
+
+    @property
+    def hint(self) -> str:
+        """What the lane says while it is empty."""
+        return "Shift+drag to select a range, then label or exclude it"
 
     def paint(self, painter: QPainter, area: QRectF, axis: Axis) -> None:
         spans = self._spans
         set_font(painter, 11)
-        if not spans.by_number:
-            hint = "Shift+drag to select a range, then label or exclude it"
-            draw_text(painter, area, hint, colours.faint)
+        if not spans:
+            draw_text(painter, area, self.hint, colours.faint)
             return
         lefts, rights = self._sides(axis)
         seen = (spans.stops_ns >= axis.start_ns) & (spans.starts_ns <= axis.stop_ns)
@@ -135,9 +141,10 @@ class SpanLane(Lane):
         steps = np.arange((stops - firsts).max())[:, None]
         columns = np.minimum(firsts + steps, stops - 1).clip(0, width - 1)
         shown = np.full((spans.rows.max() + 1, width), -1)
-        shown[spans.rows[places], columns] = spans.label_numbers[places]
-        numbers, inverse = np.unique(shown, return_inverse=True)
-        palette = [0 if n < 0 else self._colour(n).rgba() for n in numbers.tolist()]
+        shown[spans.rows[places], columns] = places
+        classes = np.where(shown < 0, -1, spans.class_numbers[shown])
+        _, examples, inverse = np.unique(classes, return_index=True, return_inverse=True)
+        palette = [0 if at < 0 else self._colour(at).rgba() for at in shown.flat[examples]]
         pixels = np.array(palette, np.uint32)[inverse].reshape(shown.shape)
         for row in range(len(shown)):
             image = QImage(pixels[row].data, width, 1, QImage.Format.Format_ARGB32)
@@ -154,7 +161,7 @@ class SpanLane(Lane):
         return [at for at in starting if self._spans[at] is span]
 
     def _paint_span(self, painter: QPainter, at: int, rect: QRectF, area: QRectF) -> None:
-        span, colour = self._spans[at], self._colour(self._spans.label_numbers[at])
+        span, colour = self._spans[at], self._colour(at)
         chosen = span.id == self.session.selection.now.span
         text = " · ".join(filter(None, [span.label, span.channel if span.kind != REVIEWED else ""]))
         painter.setPen(QPen(QColor(colours.text), 1.5) if chosen else QPen(Qt.PenStyle.NoPen))
@@ -168,7 +175,9 @@ class SpanLane(Lane):
         if span.kind == EXCLUSION:
             painter.fillRect(rect, QBrush(faded("black", 70), Qt.BrushStyle.FDiagPattern))
         if rect.width() > 3 * _NARROW:
-            draw_text(painter, rect.intersected(area).adjusted(6, 0, -3, 0), text, "#eef1f5")
+            draw_text(
+                painter, rect.intersected(area).adjusted(6, 0, -3, 0), text, text_colour_on(colour)
+            )
 
     def _at(self, at: QPointF, axis: Axis) -> tuple[Span, str] | None:
         """The range under the pointer, and which of its ends the pointer is on, if either."""
@@ -224,3 +233,29 @@ class SpanLane(Lane):
             dict.fromkeys(clock_text(t - axis.zero_ns) for t in (span.start_ns, span.stop_ns))
         )
         return f"{span.label or span.kind}\n{times}, for {span.channel or 'all channels'}"
+
+
+class TierLane(SpanLane):
+    """The labels of one tier, or those without a tier."""
+
+    def __init__(self, session: Session, tier: str, spans: SpanRows) -> None:
+        super().__init__(session, f"tier: {tier}" if tier else "labels", spans)
+        self.tier = tier
+
+    @property
+    def selected(self) -> bool:
+        return bool(self.tier) and self.session.selection.now.tier == self.tier
+
+    @property
+    def hint(self) -> str:
+        keys = sorted(self.session.selection.range_keys().items())
+        own = [f"{key} for {item.label}" for key, (item, _) in keys if item.tier == self.tier]
+        return f"Shift+drag to select a range, then press {', '.join(own)}" if own else super().hint
+
+    def select(self) -> None:
+        if self.session.selection.now.tier != self.tier:
+            self.session.selection.set(range_class=RangeClass(self.tier, "") if self.tier else None)
+
+    def activate_title(self) -> None:
+        if self.tier:
+            self.session.commands.run("rename_tier")

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from itertools import compress
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
-from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED, Span
+from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED, RangeClass, Span
 from hfcore.model.annotations.tracks import TrackSamples
+from hfcore.model.labels import tiers_of
 from hfcore.timing.units import Array
 from hfviewer.state.session import Session
 from hfviewer.timeline.lane import Lane
 from hfviewer.timeline.sample_lanes import CoverageHeading, HeatLane, TicksLane, frame_columns
-from hfviewer.timeline.span_lane import SpanLane, SpanRows
+from hfviewer.timeline.span_lane import SpanLane, SpanRows, TierLane
 from hfviewer.timeline.track_lane import TrackLane
 
 T = TypeVar("T")
@@ -53,8 +54,20 @@ def _track_lanes(session: Session) -> list[Lane]:
 def _by_camera(reviewed: Sequence[Span], table: Array) -> dict[str | None, SpanRows]:
     cameras = np.array([span.channel for span in reviewed], object)
     return {
-        name: SpanRows(list(compress(reviewed, cameras == name)), table[cameras == name])
+        name: SpanRows(reviewed, table, np.flatnonzero(cameras == name))
         for name in dict.fromkeys(cameras)
+    }
+
+
+def _by_tier(
+    classes: Iterable[RangeClass], labels: Sequence[Span], table: Array
+) -> dict[str, SpanRows]:
+    numbers: dict[str, int] = {}
+    of_class = np.array([numbers.setdefault(item.tier, len(numbers)) for item in classes], int)
+    tiers = of_class[table["class"]]
+    return {
+        name: SpanRows(labels, table, np.flatnonzero(tiers == number))
+        for name, number in numbers.items()
     }
 
 
@@ -67,7 +80,10 @@ def _span_lanes(session: Session) -> list[Lane]:
             ("lane", kind), (spans,), lambda: arrange(spans, context.ranges.table_of(kind))
         )
 
-    lanes: list[Lane] = [SpanLane(session, "labels", kept(LABEL, SpanRows))]
+    by_tier = kept(LABEL, partial(_by_tier, context.ranges.classes))
+    empty = SpanRows([], context.ranges.table[:0])
+    tiers = list(tiers_of(session.document.frame)) or [""]
+    lanes: list[Lane] = [TierLane(session, tier, by_tier.get(tier, empty)) for tier in tiers]
     if context.ranges.of_kind[EXCLUSION]:
         lanes.append(SpanLane(session, "excluded", kept(EXCLUSION, SpanRows)))
     alone = len(session.document.cameras) == 1

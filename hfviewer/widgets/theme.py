@@ -61,7 +61,6 @@ _LIGHT = Colours(
     ("#1f6fd1", "#0d9673", "#8a4fc7", "#c07d10", "#c8408f", "#5d8f12", "#1190ab"),
     ("#d2382b", "#0d9673", "#1f6fd1", "#c07d10", "#8a4fc7", "#5d8f12", "#c8408f", "#555d6a"),
 )  # fmt: skip
-_RANGES = ("#2f7468", "#5f4b8f", "#8a5f25", "#2f5f96", "#8a4468", "#55752c")
 _SHEET = Template((RESOURCES / "theme.qss").read_text("utf-8"))
 _ICONS = json.loads((RESOURCES / "icons.json").read_bytes())
 
@@ -89,11 +88,6 @@ def channel_colour(names: list[str], name: str) -> QColor:
 
 def class_colour(edits: Edits, label: str) -> QColor:
     return QColor(edits.classes[label].colour if label in edits.classes else colours.warning)
-
-
-def range_colour(number: int) -> QColor:
-    """The colour of a recording's nth range label."""
-    return QColor(_RANGES[number % len(_RANGES)])
 
 
 def faded(colour: QColor | str, alpha: int) -> QColor:

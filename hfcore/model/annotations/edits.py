@@ -22,6 +22,7 @@ from hfcore.timing.clocks import Correction
 K = TypeVar("K")
 Change = dict[tuple[str, Any], Any]
 """New values by (section, key). `None` removes the entry, and a `TrackPatch` changes it."""
+NUMBER_KEYS = range(1, 10)
 NUMBERED = ("tracks", "ranges")
 """The sections whose keys are numbers. A number is used in only one of them."""
 
@@ -52,6 +53,8 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "aside": Aside.from_json,
     "doubts": str,
     "derived": Derivation.from_json,
+    "tiers": int,
+    "range_classes": lambda data: LabelClass(**data),
 }
 
 
@@ -76,6 +79,10 @@ class Edits:
     Keyed by channel, or by "" for the whole recording.
     """
     derived: Mapping[str, Derivation] = field(default_factory=dict)
+    tiers: Mapping[str, int] = field(default_factory=dict)
+    """Each tier's place in their order."""
+    range_classes: Mapping[tuple[str, str], LabelClass] = field(default_factory=dict)
+    """Keyed by (tier, label). Their number keys are apart from those of the tracks' `classes`."""
 
     def __bool__(self) -> bool:
         return any(getattr(self, section) for section in _PARSERS)
@@ -172,10 +179,15 @@ def renumbered(change: Change, numbers: Mapping[int, int]) -> Change:
 
 def with_distinct_keys(change: Change, edits: Edits) -> Change:
     """`change`, without the number keys of classes that other classes of `edits` have already."""
-    taken = {item.key for name, item in edits.classes.items() if ("classes", name) not in change}
+    taken = {
+        (section, item.key)
+        for section in ("classes", "range_classes")
+        for name, item in getattr(edits, section).items()
+        if (section, name) not in change
+    }
     return {
         key: replace(value, key=None)
-        if isinstance(value, LabelClass) and value.key and value.key in taken
+        if isinstance(value, LabelClass) and value.key and (key[0], value.key) in taken
         else value
         for key, value in change.items()
     }

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -13,6 +13,21 @@ from hfcore.model.timebase import Timebase
 from hfcore.timing.units import Array
 
 LABEL, EXCLUSION, REVIEWED = "label", "exclusion", "reviewed"
+
+
+class RangeClass(NamedTuple):
+    """What a label says. The same text on two tiers is two classes."""
+
+    tier: str
+    label: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.tier}/{self.label}" if self.tier else self.label
+
+    def is_named(self, names: Collection[str]) -> bool:
+        """A label's text alone names it on every tier."""
+        return self.label in names or self.name in names
 
 
 class Timed(Protocol):
@@ -69,6 +84,8 @@ class Span:
     start_ns: int
     stop_ns: int
     channel: str | None = None
+    tier: str = ""
+    """Empty for a label without a tier, and for the other kinds."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +98,7 @@ class Range:
     start: Anchor | None
     stop: Anchor | None
     channel: str | None = None
+    tier: str = ""
 
     @property
     def instant(self) -> bool:
@@ -106,7 +124,7 @@ class Range:
         start = Anchor.at(span.start_ns, name, channel)
         instant = span.kind == LABEL and span.stop_ns == span.start_ns + 1
         stop = None if instant else Anchor.at(span.stop_ns, name, channel)
-        return Range(span.id, span.kind, span.label, start, stop, span.channel)
+        return Range(span.id, span.kind, span.label, start, stop, span.channel, span.tier)
 
     def resolve(self, channels: Mapping[str, Timed], whole: tuple[int, int]) -> Span:
         start = self.start.resolve(channels) if self.start else whole[0]
@@ -117,13 +135,17 @@ class Range:
         else:
             stop = whole[1]
         start = start if self.start else min(start, stop - 1)
-        return Span(self.id, self.kind, self.label, start, max(stop, start + 1), self.channel)
+        stop = max(stop, start + 1)
+        return Span(self.id, self.kind, self.label, start, stop, self.channel, self.tier)
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {
+        data = vars(self) | {
             "start": self.start and vars(self.start),
             "stop": self.stop and vars(self.stop),
         }
+        if not self.tier:
+            del data["tier"]
+        return data
 
     @staticmethod
     def from_json(data: dict[str, Any]) -> Range:
@@ -136,9 +158,8 @@ class Range:
             )
             for a in (data["start"], data["stop"])
         )
-        return Range(
-            int(data["id"]), data["kind"], str(data["label"]), start, stop, data["channel"]
-        )
+        label, tier = str(data["label"]), str(data.get("tier", ""))
+        return Range(int(data["id"]), data["kind"], label, start, stop, data["channel"], tier)
 
 
 def bounds(spans: Sequence[Span], kind: str, channel: str | None) -> list[tuple[int, int]]:
@@ -148,13 +169,16 @@ def bounds(spans: Sequence[Span], kind: str, channel: str | None) -> list[tuple[
     ]
 
 
-def label_dtype(label_length: int, channel_length: int) -> np.dtype[Any]:
+def label_dtype(label_length: int, channel_length: int, tier_length: int) -> np.dtype[Any]:
+    """The field `tier` is there only if some label has one."""
     texts = [("label", f"U{max(label_length, 1)}"), ("channel", f"U{max(channel_length, 1)}")]
+    if tier_length:
+        texts.append(("tier", f"U{tier_length}"))
     return np.dtype([("start_ns", "i8"), ("stop_ns", "i8"), *texts])
 
 
 def label_records(spans: Sequence[Span]) -> Array:
     labels = sorted((s for s in spans if s.kind == LABEL), key=lambda s: (s.start_ns, s.id))
-    rows: list[Any] = [(s.start_ns, s.stop_ns, s.label, s.channel or "") for s in labels]
-    lengths = (max((len(row[at]) for row in rows), default=0) for at in (2, 3))
-    return np.array(rows, label_dtype(*lengths))
+    rows: list[Any] = [(s.start_ns, s.stop_ns, s.label, s.channel or "", s.tier) for s in labels]
+    dtype = label_dtype(*(max((len(row[at]) for row in rows), default=0) for at in (2, 3, 4)))
+    return np.array([row[: len(dtype.names or ())] for row in rows], dtype)
