@@ -27,7 +27,11 @@ class DerivedCommands(Commands):
         name, defined = self._name_in_edits(name), self.history.edits.derived
         if name in self.frame.channels and name not in defined:
             raise HyperframeError(f"There is a channel {name!r} already. Choose another name.")
-        derivation = define(self.frame, operation, channel, columns, parameters)
+        signal = define(self.frame, operation, channel, columns, parameters)
+        derivation = signal.derivation
+        for operand in signal.operands:
+            if operand.reads_fields:
+                self.history.on_disk(operand.check_fields)
         if name in defined:
             self._check_redefinition(name, derivation)
         self.history.apply("Derive signal", {("derived", name): derivation})

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 import zarr
+from support.log_files import imu, write_mcap
 from support.small_recordings import STORES, store
 
 import hfcore as hf
@@ -181,3 +182,18 @@ def test_redefining(folder):
         ]:
             with pytest.raises(hf.HyperframeError, match=message):
                 editor.derive(name, operation, source)
+
+
+def test_any_number_of_a_message_is_a_source(tmp_path):
+    write_mcap(tmp_path / "log.mcap", imu(50))
+    with hf.edit(tmp_path / "log.mcap") as editor:
+        editor.derive("tick", "derivative", "/imu", "header.stamp.nanosec")
+        for path, message in (("header.frame_id", "not a number"), ("acel", "groups are: gyro")):
+            with pytest.raises(hf.HyperframeError, match=message):
+                editor.derive("other", "scale", "/imu", path)
+        editor.save()
+    frame = hf.load(tmp_path / "log.mcap")
+    assert list(derived_channels(frame)) == ["tick"]
+    hf.save(frame, tmp_path / "copy.hframe")
+    for copy in (frame, frame.compact(), hf.load(tmp_path / "copy.hframe")):
+        assert column(copy, "tick") == pytest.approx(1e9)

@@ -37,8 +37,8 @@ def _input(frame: FrameData, name: str, columns: Columns) -> Input:
 
 def define(
     frame: FrameData, operation: str, channel: str, columns: Columns, parameters: Mapping[str, Any]
-) -> Derivation:
-    """A definition that is known to work on `frame`."""
+) -> DerivedSamples:
+    """A signal whose `derivation` works on `frame`, as far as can be told without reading."""
     one_of("operation", operation, list(OPERATIONS))
     checked = OPERATIONS[operation].checked(parameters)
     names, inputs = [channel], [_input(frame, channel, columns)]
@@ -52,16 +52,17 @@ def define(
         inputs.append(_input(frame, names[1], other_columns))
     given = {key: value for key, value in checked.items() if value is not None}
     derivation = Derivation(operation, tuple(inputs), given)
-    DerivedSamples("", derivation, [frame.channels[name] for name in names])
-    return derivation
+    return DerivedSamples("", derivation, [frame.channels[name] for name in names])
 
 
 def _counterpart(frame: FrameData, channel: str, columns: Columns, other: str) -> Columns:
     """The columns of `other` with the same names. If it lacks any, all of its columns."""
     names = _names(columns) or frame.channels[channel].columns
     try:
-        Operand.of(other, frame._channel(other), names)
+        theirs = Operand.of(other, frame._channel(other), names)
     except HyperframeError:
+        return None
+    if theirs.reads_fields and not Operand.of(channel, frame.channels[channel], names).reads_fields:
         return None
     return names or None
 
