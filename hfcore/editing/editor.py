@@ -83,7 +83,7 @@ class Editor(TrackCommands, SpanCommands, TierCommands, DerivedCommands):
         change: Change = {}
         names = [channel] if isinstance(channel, str) else list(channel)
         for name in names:
-            timebase = self.history.source._channel(name).timebase
+            timebase = self.history.recorded_channel(name).timebase
             if abs(timebase.first_ns + correction.offset_ns) > LIMIT_NS:
                 raise HyperframeError(f"An offset of {offset} puts {name} beyond any date.")
             # Drift is counted from each channel's own first timestamp. Adjust the offset so that
@@ -170,7 +170,7 @@ class Editor(TrackCommands, SpanCommands, TierCommands, DerivedCommands):
                 f"{key!r} cannot be set: a key is text, and {OURS!r} is reserved."
             )
         if channel is not None:
-            self.history.source._channel(channel)
+            self.history.recorded_channel(channel)
         owner = self.frame if channel is None else self.frame.channels[channel]
         tree = json_typed({top: item for top, item in owner.metadata.items() if top == path[0]})
         try:

@@ -15,6 +15,7 @@ from hfcore.editing.saving import Merge, Saver, Snapshot, write_edits
 from hfcore.editing.steps import Step, Steps
 from hfcore.errors import HyperframeError
 from hfcore.model.annotations.edits import Change, Edits, difference, renumbered
+from hfcore.model.channel import Channel
 from hfcore.model.edited import apply_edits
 from hfcore.model.frame import Hyperframe
 from hfcore.readers.loading import OpenedRecording
@@ -86,6 +87,17 @@ class EditHistory:
     def timed(self) -> Hyperframe:
         """A frame with the current clock corrections, whose other edits may be out of date."""
         return self._frame if self._frame.context.edits.clocks is self.edits.clocks else self.frame
+
+    def recorded_channel(self, name: str) -> Channel:
+        """The source's channel, for an edit that a derived signal cannot have."""
+        if (
+            isinstance(name, str)
+            and name in self.edits.derived
+            and name not in self.source.channels
+        ):
+            origin = self.edits.derived[name].inputs[0].channel
+            raise HyperframeError(f"{name} is derived from {origin}. Choose that channel instead.")
+        return self.source._channel(name)
 
     @property
     def store(self) -> EditStore | None:

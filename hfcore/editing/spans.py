@@ -157,7 +157,7 @@ def anchored(history: EditHistory, span: Span) -> Range:
     if span.stop_ns <= span.start_ns:
         raise HyperframeError("A range must stop after it starts.")
     if span.channel is not None:
-        history.source._channel(span.channel)
+        history.recorded_channel(span.channel)
     name = span.channel or main_channel(history.source.channels) or ""
     return Range.over(span, name, history.timed.channels.get(name))
 

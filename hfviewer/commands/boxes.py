@@ -80,7 +80,7 @@ class Boxes(Commands):
         if chosen.tool != "select" or chosen.range_ns or chosen.mark_ns is not None:
             self.selection.set(tool="select", range_ns=None, mark_ns=None)
         else:
-            self.selection.set(tracks=(), span=None)
+            self.selection.set(tracks=(), span=None, range_class=None)
 
     def do_select_all(self) -> None:
         camera = self.selection.now.camera

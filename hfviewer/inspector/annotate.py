@@ -80,8 +80,7 @@ class AnnotateTab(Tab):
         self.range_channel = Choice(self._attach)
         self.range_tier = Choice(self._move_to_tier, editable=True)
         self.range_tier.setToolTip("The label's tier. Type to add one.")
-        delete = action_button(actions["delete"])
-        delete.setFixedWidth(64)
+        delete = action_button(actions["delete"], "both")
         self._range_box = framed(
             form(
                 ("Text, tier", row(self.range_label, self.range_tier, spacing=4)),
@@ -100,8 +99,8 @@ class AnnotateTab(Tab):
             margins=(0, 8, 6, 0),
             spacing=5,
         )
-        layout.setStretchFactor(self.items, 1)
-        layout.setStretchFactor(self.classes, 1)
+        layout.setStretchFactor(self.items, 4)
+        layout.setStretchFactor(self.classes, 5)
         self.setLayout(layout)
 
     def refresh(self) -> None:

@@ -29,8 +29,7 @@ class ClassList(QWidget):
         self.listing.setProperty("role", "well")
         self.key = Choice(self._set_key)
         self.key.setMaximumWidth(84)
-        self.add_tier = action_button(actions["add_tier"])
-        self.add_tier.setFixedWidth(76)
+        self.add_tier = action_button(actions["add_tier"], "both")
         tools = [
             action_button(actions[f"{n}_class"]) for n in ("add", "rename", "recolour", "remove")
         ]
@@ -42,7 +41,9 @@ class ClassList(QWidget):
         keys: list[Key] = [*self._document.edits.class_names()]
         for tier, labels in tiers_of(self._document.frame).items():
             keys += [RangeClass(tier, text) for text in ("", *labels)]
-        self.listing.offer(keys, "Classes get a colour and a number key.")
+        self.listing.offer(
+            keys, "Add a tier of labels, or a class. Classes get a colour and a number key."
+        )
         key = chosen.range_class or chosen.label
         self.listing.choose([key] if key in keys else [])
         self.key.setEnabled(key in keys and (isinstance(key, str) or bool(key.label)))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 
-from hfcore.timing.units import span_text
 from hfviewer.state.session import Session
 from hfviewer.widgets.basic import CENTRE, draw_text, set_font, text_width
 from hfviewer.widgets.span_colours import text_colour_on
@@ -20,8 +19,7 @@ def key_hints(session: Session) -> list[tuple[str, str | None]]:
     chosen = session.selection.now
     if chosen.range_ns is None and chosen.mark_ns is None:
         return []
-    length = span_text(chosen.range_ns[1] - chosen.range_ns[0]) if chosen.range_ns else "Up to here"
-    hints: list[tuple[str, str | None]] = [(length, None)]
+    hints: list[tuple[str, str | None]] = []
     tier = ""
     keys = session.selection.range_keys()
     for key, (item, colour) in sorted(keys.items(), key=lambda pair: pair[0]):
@@ -29,7 +27,7 @@ def key_hints(session: Session) -> list[tuple[str, str | None]]:
             tier = item.tier
             hints.append((f"{tier or 'no tier'}:", None))
         hints.append((f"{key}  {item.label}", colour))
-    return hints if keys else [*hints, ("Press a number key to give it a label", None)]
+    return hints or [("1 to 9 or L labels it", None)]
 
 
 def paint_key_hints(painter: QPainter, session: Session, area: QRectF) -> None:

@@ -96,6 +96,8 @@ def test_clocks_and_exclusions_of_the_inputs_carry_over(folder):
         editor.exclude(1.0, 1.2, channel="b")
         excluded = [(~editor.frame.channels[name].valid).sum() for name in ("speed", "error")]
         assert excluded == [10, 30]
+        with pytest.raises(hf.HyperframeError, match="speed is derived from a"):
+            editor.set_clock("speed", "1ms")
         editor.set_clock("a", 0, drift_ppm=1000)
         assert column(editor.frame, "speed") == pytest.approx(3 / 1.001)
 

@@ -42,7 +42,9 @@ def fill_in(ui, first, second):
 
 def add_tiers(ui):
     for name, classes in (("gait", "walk, run"), ("surface", "grass")):
-        ui.press(ui.tab("Annotate").classes.add_tier)
+        classes_list = ui.tab("Annotate").classes
+        at = classes_list.add_tier.geometry().center()
+        ui.press(classes_list.childAt(at))
         fill_in(ui, name, classes)
 
 
@@ -95,7 +97,7 @@ def test_the_keys_show_while_a_range_is_selected(show):
     add_tiers(ui)
     assert not key_hints(ui.session)
     select(ui, 8, 9)
-    hints = key_hints(ui.session)[1:]
+    hints = key_hints(ui.session)
     assert [text for text, _ in hints] == ["gait:", "1  walk", "2  run", "surface:", "3  grass"]
     assert int(hints[-1][1][1:], 16) in ui.colours(ui.timeline)[4]
 

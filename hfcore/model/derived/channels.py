@@ -153,7 +153,8 @@ def split_off(frame: FrameData) -> tuple[dict[str, Derivation], dict[str, Channe
     if frame.context.zero_ns is None:
         defined = frame.context.edits.derived
         recorded = {n: c for n, c in frame.channels.items() if n not in derived}
-        kept |= {name: defined[name] for name in build(defined, recorded).problems}
+        unshown = build(defined, recorded).problems
+        kept |= {name: defined[name] for name in unshown if name not in derived}
     return kept, channels
 
 
