@@ -27,6 +27,7 @@ from hfcore.model.samples import (
     Samples,
     Shape,
 )
+from hfcore.model.sound import Sound
 from hfcore.model.sources import ListedSamples, as_samples
 from hfcore.model.tables import indexed_by_time
 from hfcore.model.timebase import Timebase
@@ -43,6 +44,7 @@ _PARTS = {
     "matched": "_matched",
     "excluded": "_excluded",
     "messages": "_messages",
+    "sound": "_sound",
 }
 
 
@@ -73,6 +75,8 @@ class Channel:
     _excluded: Array | None = None
     _messages: MessageSource | None = None
     """The whole message of each row, where the samples hold only a part of it."""
+    _sound: Sound | None = None
+    """For a loudness channel, the sound that it measures."""
     metadata: dict[str, Any]
 
     def __init__(
@@ -293,10 +297,10 @@ class Channel:
     def _with(self, metadata: dict[str, Any] | None = None, **parts: Any) -> Channel:
         """A channel that shares every part with this one, except those given.
 
-        Other samples are not those of its messages, unless `messages` are given with them.
+        Other samples leave its messages and its sound behind, unless those are given too.
         """
         if "samples" in parts:
-            parts.setdefault("messages", None)
+            parts = {"messages": None, "sound": None} | parts
         other = object.__new__(Channel)
         other.__dict__ = self.__dict__ | {_PARTS[name]: part for name, part in parts.items()}
         if metadata is not None:
@@ -307,6 +311,7 @@ class Channel:
         return self._with(
             samples=self.samples.take(rows),
             messages=self._messages_at(rows),
+            sound=self._sound,
             timebase=self.timebase.take(rows),
             matched=self._matched and self._matched.take(rows),
             excluded=None if self._excluded is None else self._excluded[rows],

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from hfcore.model.channel import Channel, is_table
+from hfcore.model.channel import Channel, assemble, is_table
 from hfcore.model.field_paths import (
     LONG_ARRAY,
     field_at,
@@ -18,7 +18,12 @@ from hfcore.model.field_paths import (
     parse_path,
     plain,
 )
+from hfcore.model.layout import describe
 from hfcore.model.messages import FieldPath, Message
+from hfcore.model.samples import ArraySamples
+from hfcore.model.timebase import Timebase
+from hfcore.timing.clocks import Correction
+from hfcore.timing.units import SECOND
 
 MAX_LISTED_NUMBERS = 256
 """Of one array. `Channel.field` reaches the later ones too."""
@@ -103,3 +108,30 @@ def list_fields(channel: Channel) -> list[Field]:
         if len(seen) >= MAX_LISTED_FIELDS:
             break
     return list(islice(_listed(tree, ()), MAX_LISTED_FIELDS))
+
+
+def has_waveform(channel: Channel) -> bool:
+    """Whether it is the loudness of a sound that can be decoded. It reads nothing."""
+    return channel._sound is not None and len(channel) > 0
+
+
+def waveform(channel: Channel) -> Channel | None:
+    """The sound during a loudness channel, or a slice of one, on the same corrected clock.
+
+    A sound of over `sound.MAX_SAMPLES` is low-pass filtered and resampled to a whole fraction of
+    its `metadata["recorded_rate"]`. A shorter slice of it has the full rate.
+    """
+    if channel._sound is None or len(channel) == 0:
+        return None
+    clock = channel.timebase
+    half_ns = round(SECOND / (clock.rate or 1) / 2)
+    first_ns, last_ns = (int(clock.take(np.array([at])).uncorrected_ns[0]) for at in (0, -1))
+    sound = channel._sound.decode(first_ns - half_ns, last_ns + half_ns)
+    # Drift counts from a channel's first timestamp, which is another for the waveform.
+    first_corrected_ns = int(clock.correction.apply(np.array([sound.first_ns]), clock.first_ns)[0])
+    correction = Correction(first_corrected_ns - sound.first_ns, clock.correction.drift_ppm)
+    timebase = Timebase.at_rate(len(sound.values), sound.rate, sound.first_ns)
+    samples = ArraySamples(sound.values)
+    layout = describe(samples, "signal", columns=sound.columns)
+    metadata = {"recorded_rate": sound.recorded_rate}
+    return assemble(samples, replace(timebase, correction=correction), layout, metadata)

@@ -89,7 +89,7 @@ class MessageSource(ABC):
         return None
 
     def each(self, rows: Array) -> Iterator[Message | None]:
-        """The messages at ascending rows."""
+        """The messages at ascending rows. A view holds them all in memory at once."""
         return map(self.get, rows.tolist())
 
     def survey(self) -> Iterator[Message]:
@@ -180,6 +180,16 @@ class _IndexedMessages(MessageSource):
             raise SampleError("There is no message for this frame.")
         return self._parent.read(int(self._rows[index]))
 
+    def each(self, rows: Array) -> Iterator[Message | None]:
+        wanted = self._in_parent(rows)
+        needed = np.unique(wanted[wanted >= 0])
+        found = dict(zip(needed.tolist(), self._parent.each(needed), strict=True))
+        return map(found.get, wanted.tolist())
+
+    def _in_parent(self, rows: Array) -> Array:
+        mine = self._rows
+        return mine.start + rows * mine.step if isinstance(mine, range) else mine[rows]
+
     def survey(self) -> Iterator[Message]:
         return self._parent.survey()
 
@@ -187,7 +197,7 @@ class _IndexedMessages(MessageSource):
         return self._parent.example(path)
 
     def numbers(self, path: FieldPath, rows: Array) -> Array:
-        wanted = as_array(self._rows)[rows]
+        wanted = self._in_parent(rows)
         needed = np.unique(wanted[wanted >= 0])
         places = np.where(wanted >= 0, needed.searchsorted(wanted), -1)
         return values_at(self._parent.numbers(path, needed), places)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ import numpy as np
 from hfcore.errors import HyperframeError, SampleError, TooLargeError
 from hfcore.model.finding import Finding, assumed, unreadable
 from hfcore.model.layout import Layout, describe
+from hfcore.model.log_lines import log_levels
 from hfcore.model.messages import (
     TRANSFORMS,
     FieldPath,
@@ -49,11 +49,6 @@ _COMPRESSED = ("CompressedImage", "CompressedVideo", "FFMPEGPacket")
 _EMPTY_KINDS = {
     "image": ("Image", "RawImage", *_COMPRESSED),
     "points": ("PointCloud2", "LaserScan"),
-}
-_LEVELS = {
-    "rosgraph_msgs": {1: "DEBUG", 2: "INFO", 4: "WARN", 8: "ERROR", 16: "FATAL"},
-    "rcl_interfaces": {10: "DEBUG", 20: "INFO", 30: "WARN", 40: "ERROR", 50: "FATAL"},
-    "foxglove": {1: "DEBUG", 2: "INFO", 3: "WARN", 4: "ERROR", 5: "FATAL"},
 }
 _SHOWN_ITEMS = 64
 _FIRST_TRIES = 8
@@ -289,8 +284,7 @@ def _abridged(value: Any, depth: int = 0) -> Any:
 
 
 def _text(messages: Messages) -> Content:
-    package = re.split(r"[/.:]", messages.topic.type)[0].replace("foxglove_msgs", "foxglove")
-    levels = _LEVELS.get(package) if messages.kind == "Log" else None
+    levels = log_levels(messages.topic.type)
 
     def text(message: Message) -> str:
         if levels:
