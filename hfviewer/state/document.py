@@ -21,8 +21,10 @@ from hfcore.model.coverage import Coverage, Matcher
 from hfcore.model.finding import SEVERITIES, Finding
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import sensors
+from hfcore.model.roles import opening_settings
 from hfcore.model.rules import Settings
 from hfcore.model.samples import ArraySamples
+from hfcore.overview.first_screen import FirstScreen, first_screen
 from hfcore.sync.overlay import overlay_sources
 from hfcore.timing.units import Array
 from hfviewer.state.opening import Opening, Request
@@ -36,6 +38,10 @@ def nan_rows(values: Array) -> Array | None:
     holes = np.isnan(values.reshape(len(values), -1))
     used = ~holes.all(axis=0)
     return np.asarray(holes[:, used].any(axis=1) if used.any() else holes[:, 0])
+
+
+def _columns(channels: dict[str, Channel]) -> dict[str, tuple[str, ...]]:
+    return {name: channel.layout.columns for name, channel in channels.items() if len(channel)}
 
 
 class Document(QObject):
@@ -60,6 +66,8 @@ class Document(QObject):
         self.workspace, self.editor = Workspace.of(Hyperframe())
         self._unsubscribe = self.editor.history.subscribe(self._edited)
         self.is_open = False
+        self.first_screen = FirstScreen()
+        """What to show of the recording if it has no saved layout."""
         self._sensors: tuple[Hyperframe | None, dict[str, Channel]] = None, {}
         self._coverage_request = LatestRequest(
             workers, self._set_coverage, self._set_coverage_problem
@@ -75,6 +83,7 @@ class Document(QObject):
     def _reset(self) -> None:
         self._seen = self.frame
         self._matcher = Matcher(self.frame)
+        self._opening_settings = opening_settings(self.frame)
         self._suggested_ns: int | None = None
         self.coverage: Coverage | None = None
         self.coverage_problem = ""
@@ -124,10 +133,11 @@ class Document(QObject):
     @property
     def settings(self) -> Settings:
         """The alignment settings. Until someone chooses a tolerance, it follows the data."""
-        saved = Settings.saved(self.frame)
-        if saved.suggested or "alignment" not in self.edits.settings:
-            return replace(saved, tolerance_ns=self._suggested_ns, suggested=True)
-        return saved
+        is_saved = "alignment" in self.edits.settings
+        settings = Settings.saved(self.frame) if is_saved else self._opening_settings
+        if settings.suggested:
+            return replace(settings, tolerance_ns=self._suggested_ns)
+        return settings
 
     def adopt(self, opening: Opening | None) -> None:
         self.workspace.close()
@@ -137,11 +147,14 @@ class Document(QObject):
             (opening.workspace, opening.editor) if opening else Workspace.of(Hyperframe())
         )
         self.workspace.on_disk = self._workers.on_disk
-        self.show(editor)
+        self.show(editor, screen=opening.first_screen if opening else FirstScreen())
 
-    def show(self, editor: Editor, source: Hyperframe | None = None) -> None:
+    def show(
+        self, editor: Editor, source: Hyperframe | None = None, screen: FirstScreen | None = None
+    ) -> None:
         """Show another episode's editor, or the same editor with a `source` on another clock."""
         self._unsubscribe()
+        columns_before = _columns(self.sensors)
         if source is not None:
             editor.history.replace_source(source)
         self.editor = editor
@@ -150,6 +163,10 @@ class Document(QObject):
         if any(ch.kind == "image" and len(ch) for ch in self.sensors.values()):
             self._workers.image_shown.clear()
         self._reset()
+        if screen is not None:
+            self.first_screen = screen
+        elif _columns(self.sensors) != columns_before:
+            self.first_screen = first_screen(self.frame, look=False)
         self.opened.emit()
         self._rematch()
         self._recheck()

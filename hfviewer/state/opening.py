@@ -13,6 +13,7 @@ from hfcore.editing.workspace import Workspace
 from hfcore.errors import Progress, no_progress
 from hfcore.model.channel import with_timebase
 from hfcore.model.frame import Hyperframe, build
+from hfcore.overview.first_screen import FirstScreen, first_screen
 from hfcore.readers.base import Options
 from hfcore.readers.loading import Answers, Recording, opens_slowly
 from hfcore.timing.units import Time
@@ -36,6 +37,7 @@ class Opening:
     request: Request
     workspace: Workspace
     editor: Editor
+    first_screen: FirstScreen
     provisional: bool = False
     """True while the recording is on receive times, until the capture times have been read."""
 
@@ -61,7 +63,7 @@ def prepared(editor: Editor) -> Editor:
 def open_request(request: Request, progress: Progress, quick: bool) -> Opening:
     if request.frame is not None:
         workspace, editor = Workspace.of(request.frame)
-        return Opening(request, workspace, prepared(editor))
+        return Opening(request, workspace, prepared(editor), first_screen(editor.frame))
     if request.demo:
         from hfcore.demo import demo_path
 
@@ -76,7 +78,8 @@ def open_request(request: Request, progress: Progress, quick: bool) -> Opening:
     for each in dict.fromkeys([editor, *workspace.left_unsaved()]):
         prepared(each)
     watch[0] = no_progress  # Later episodes must not report to this task.
-    return Opening(request, workspace, editor, provisional and not workspace.episodes)
+    screen = first_screen(editor.frame)
+    return Opening(request, workspace, editor, screen, provisional and not workspace.episodes)
 
 
 def with_capture_times(request: Request, progress: Progress) -> Hyperframe:

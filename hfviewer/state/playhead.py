@@ -7,7 +7,6 @@ import time
 import numpy as np
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
-from hfcore.model.frame_data import main_channel
 from hfcore.timing.matching import closest
 from hfcore.timing.units import SECOND, Array
 from hfviewer.state.document import Document
@@ -58,13 +57,13 @@ class Playhead(QObject):
 
     def _opened(self) -> None:
         channels = self._document.sensors
+        main = self._document.first_screen.lead
         if not len(channels.get(self.step_by, ())):
-            self.step_by = main_channel(channels) or ""
+            self.step_by = main or ""
         self._timer.stop()
         self._update_extent()
         self.view = self.whole
         self._row = None
-        main = main_channel(channels)
         self.time_ns = channels[main].timebase.ends[0] if main else self.whole[0]
         first, last = channels[main].timebase.ends if main else self.whole
         # The clocks are far apart, so show only the main channel.
