@@ -8,6 +8,8 @@ from dataclasses import KW_ONLY, dataclass, field
 SEVERITIES = ("error", "warning", "note")
 NO_TIME = "no_time"
 """The code of the finding that a source has no time, so that a step counts as a second."""
+CLOCK_OFF = "clock_off"
+"""The code of a finding that the channel's estimate corrects."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,9 @@ class Finding:
     options: Sequence[str] = field(default=(), compare=False)
     """The arguments of `load` that can resolve the finding."""
     count: int | None = field(default=None, compare=False)
-    """How many samples it is about, where that is known."""
+    """How many samples it is about, or how many gaps or jumps, where that is known."""
+    size_ns: int | None = field(default=None, compare=False)
+    """The latency, lag or distance between clocks that it reports, if any."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "code", self.code or self.kind)

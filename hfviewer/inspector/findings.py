@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from PySide6.QtGui import QAction
@@ -11,7 +12,7 @@ from PySide6.QtWidgets import QWidget
 from hfcore.editing.spans import exclude_finding
 from hfcore.identity.findings import DOUBTED, SET_ASIDE
 from hfcore.model.finding import Finding
-from hfcore.timing.units import SECOND
+from hfcore.overview.finding_lines import FindingGroup, FindingLines
 from hfviewer.state.session import Session
 from hfviewer.widgets.basic import action_button, button, column, label, row
 from hfviewer.widgets.flags import READER_FIELDS, without_flags
@@ -21,13 +22,34 @@ from hfviewer.widgets.theme import colours, icon
 if TYPE_CHECKING:
     from hfcore.sync.offset.estimate import Estimate
 
+_FIRST_LISTED = 50
+"""Rows that wrap are measured one by one, so a large group is listed a part at a time."""
+
+
+@dataclass(frozen=True)
+class _Rest:
+    """The row that lists more of a group."""
+
+    group: FindingGroup
+
+
+Row = Finding | FindingGroup | _Rest
+
 
 class FindingsList(QWidget):
+    """A click on a group lists its findings. One on a finding goes there and shows all its text."""
+
     def __init__(self, session: Session, actions: Mapping[str, QAction]) -> None:
         super().__init__()
         self._session = session
-        self._off = session.measuring.off
-        self.findings = Listing(self._finding, "wrapped", self._go_to)
+        self._lines = FindingLines(session.document.frame, {})
+        self._items: list[Finding | FindingGroup] = []
+        self._nested: set[Row] = set()
+        self._listed: dict[str, int] = {}
+        """For each kind whose group is unfolded, how many of its findings are listed."""
+        self._detailed: Finding | None = None
+        self._empty = ""
+        self.findings = Listing(self._entry, "wrapped", self._clicked)
         self.findings.button_clicked.connect(self._fix)
         self.exclude = button(
             "Exclude it", self._exclude, hint="Keep this time range out of exports"
@@ -53,7 +75,7 @@ class FindingsList(QWidget):
         )
         layout.setStretchFactor(self.findings, 1)
         self.setLayout(layout)
-        session.document.opened.connect(self._list_findings)
+        session.document.opened.connect(self._opened)
         session.document.findings_changed.connect(self._list_findings)
         session.restyled.connect(self._restyle)
 
@@ -61,12 +83,18 @@ class FindingsList(QWidget):
         tones = {"error": colours.error, "warning": colours.warning, "note": colours.muted}
         self._icons = {severity: icon(severity, colour) for severity, colour in tones.items()}
 
+    def _opened(self) -> None:
+        self._listed = {}
+        self._detailed = None
+        self._list_findings()
+
     def _list_findings(self) -> None:
         found = self._session.document.findings
         fine = "The timestamps look healthy. A deep check reads the samples too."
-        self._off = self._session.measuring.off
-        self.findings.offer(found or [], "Checking…" if found is None else fine)
-        self.exclude.setVisible(bool(self.findings.chosen()) and self.exclude.isVisible())
+        self._empty = "Checking…" if found is None else fine
+        self._lines = FindingLines(self._session.document.frame, self._session.measuring.off)
+        self._items = self._lines.grouped(found or [])
+        self._show_rows()
         self.timing.setVisible(any(READER_FIELDS.keys() & set(f.options) for f in found or ()))
         codes = {finding.code for finding in found or ()}
         self.accept.setVisible(DOUBTED in codes)
@@ -76,31 +104,52 @@ class FindingsList(QWidget):
             any(f.kind == "separate_clocks" and f.severity == "error" for f in found or ())
         )
 
-    def _estimate(self, finding: Finding) -> Estimate | None:
-        """The estimate that fixes a finding."""
-        if finding.channel not in self._off:
-            return None
-        # A clock has been measured, so this import is no longer a slow one.
-        from hfcore.sync.checks.clocks import CLOCK_OFF
+    def _show_rows(self) -> None:
+        rows: list[Row] = []
+        for item in self._items:
+            rows.append(item)
+            if isinstance(item, FindingGroup) and (count := self._listed.get(item.kind, 0)):
+                rows += item.findings[:count]
+                if count < len(item.findings):
+                    rows.append(_Rest(item))
+        self._nested = set(rows).difference(self._items)
+        self.findings.offer(rows, self._empty)
+        self.findings.doItemsLayout()
+        self.findings.choose([self._detailed])
+        self.exclude.setVisible(bool(self.findings.chosen()) and self.exclude.isVisible())
 
-        return self._off[finding.channel] if finding.code == CLOCK_OFF else None
+    def _estimates(self, row: Finding | FindingGroup) -> list[Estimate]:
+        findings = row.findings if isinstance(row, FindingGroup) else [row]
+        return list(filter(None, map(self._lines.estimate, findings)))
 
-    def _fix(self, finding: Finding) -> None:
-        if estimate := self._estimate(finding):
-            self._session.fix_clocks([estimate])
+    def _fix(self, row: Finding | FindingGroup) -> None:
+        if estimates := self._estimates(row):
+            self._session.fix_clocks(estimates)
 
-    def _finding(self, finding: Finding) -> Entry:
-        mark = self._icons.get(finding.severity)
-        if estimate := self._estimate(finding):
-            unbroken = estimate.brief.replace(" ", "\N{NO-BREAK SPACE}", 3)
-            title = f"{estimate.channel} is {unbroken}"
-            return Entry(title, "clock offset", mark, "Fix", finding.message)
-        at = (
-            ""
-            if finding.start_ns is None
-            else f"at {(finding.start_ns - self._session.playhead.whole[0]) / SECOND:.1f} s"
-        )
-        return Entry(without_flags(finding).rstrip("."), at, mark)
+    def _entry(self, row: Row) -> Entry:
+        if isinstance(row, _Rest):
+            left = len(row.group.findings) - self._listed[row.group.kind]
+            return Entry(f"{left:,} more…", nested=True)
+        mark = self._icons.get(row.severity)
+        fix = "Fix" if self._estimates(row) else ""
+        if isinstance(row, FindingGroup):
+            unfolded = row.kind in self._listed
+            return Entry(*self._lines.group_line(row), mark, fix, unfolded=unfolded)
+        nested, message = row in self._nested, without_flags(row)
+        title, detail = self._lines.member_line(row) if nested else self._lines.line(row)
+        if row == self._detailed or not title:
+            return Entry(title, "", mark, fix, message, body=message, nested=nested)
+        return Entry(title, detail, mark, fix, message, nested=nested)
+
+    def _clicked(self, row: Row) -> None:
+        if isinstance(row, Finding):
+            self._detailed = None if row == self._detailed else row
+            self._go_to(row)
+        elif isinstance(row, _Rest):
+            self._listed[row.group.kind] *= 2
+        elif not self._listed.pop(row.kind, 0):
+            self._listed[row.kind] = _FIRST_LISTED
+        self._show_rows()
 
     def _go_to(self, finding: Finding) -> None:
         session, start, stop = self._session, finding.start_ns, finding.stop_ns

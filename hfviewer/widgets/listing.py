@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from PySide6.QtCore import (
@@ -15,7 +15,7 @@ from PySide6.QtCore import (
     Qt,
     Signal,
 )
-from PySide6.QtGui import QColor, QIcon, QMouseEvent, QPainter, QPaintEvent, QPixmap
+from PySide6.QtGui import QColor, QFontMetrics, QIcon, QMouseEvent, QPainter, QPaintEvent, QPixmap
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from hfviewer.widgets.basic import CENTRE, RIGHT, draw_text, quietly, set_font, tip
@@ -26,9 +26,11 @@ _WRAPPED = Qt.TextFlag.TextWordWrap
 _INDENT = 22
 _SCROLLBAR = 14
 """The width reserved for the scrollbar, so that text does not rewrap when it appears."""
-_MOST_LINES = 7
+_MOST_LINES = 30
+_NESTING = 12
+_DETAIL_HEIGHT = 15
 _KEPT_ROWS = 100
-_BUTTON = QSize(36, 22)
+_BUTTON = QSize(36, 18)
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,22 @@ class Entry:
     """The text of a small button at the right of a `wrapped` entry."""
     hint: str = ""
     """The tooltip, if it should say more than the entry."""
+    _: KW_ONLY
+    body: str = ""
+    """A paragraph beneath a `wrapped` entry."""
+    nested: bool = False
+    unfolded: bool | None = None
+    """For an entry that has others beneath it, whether they are listed."""
 
 
 def _button_area(row: QRectF) -> QRectF:
-    return QRectF(row.right() - _BUTTON.width() - 3, row.top() + 4, *_BUTTON.toTuple())
+    return QRectF(row.right() - _BUTTON.width() - 3, row.top() + 1, *_BUTTON.toTuple())
+
+
+def _wrapping(metrics: QFontMetrics, text: str, width: int) -> Qt.TextFlag:
+    """Lines break between words, unless a word is too long for a line."""
+    fits = metrics.boundingRect(0, 0, width, 999, _WRAPPED, text).width() <= width
+    return _WRAPPED if fits else Qt.TextFlag.TextWrapAnywhere
 
 
 class _Model(QStringListModel):
@@ -70,19 +84,32 @@ class _Delegate(QStyledItemDelegate):
         self._rows: dict[tuple[object, ...], QPixmap] = {}
 
     def _wrap_width(self, entry: Entry) -> int:
-        return self._view.width() - _INDENT - _SCROLLBAR - (_BUTTON.width() if entry.button else 0)
+        return self._view.width() - _INDENT - _SCROLLBAR - (_NESTING if entry.nested else 0)
+
+    def _title_width(self, entry: Entry) -> int:
+        return self._wrap_width(entry) - (_BUTTON.width() if entry.button else 0)
+
+    def _wrapped_height(self, text: str, width: int, pixels: int) -> int:
+        font = self._view.font()
+        font.setPixelSize(pixels)
+        metrics = QFontMetrics(font)
+        needed = metrics.boundingRect(0, 0, width, 999, _wrapping(metrics, text, width), text)
+        return min(needed.height(), _MOST_LINES * metrics.lineSpacing()) if text else 0
 
     def _title_height(self, entry: Entry) -> int:
-        metrics = self._view.fontMetrics()
         if self._style != "wrapped":
-            return metrics.height()
-        needed = metrics.boundingRect(0, 0, self._wrap_width(entry), 999, _WRAPPED, entry.title)
-        return min(needed.height(), _MOST_LINES * metrics.lineSpacing())
+            return self._view.fontMetrics().height()
+        return self._wrapped_height(entry.title, self._title_width(entry), 12)
+
+    def _muted_text(self, entry: Entry) -> str:
+        return "\n".join(filter(None, (entry.detail, entry.body)))
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
         entry = self._model.describe(self._model.keys[index.row()])
-        second = self._style == "two lines" or (self._style == "wrapped" and bool(entry.detail))
-        return QSize(50, self._title_height(entry) + 8 + 15 * second)
+        below = _DETAIL_HEIGHT if self._style == "two lines" else 0
+        if self._style == "wrapped":
+            below = self._wrapped_height(self._muted_text(entry), self._wrap_width(entry), 11)
+        return QSize(50, self._title_height(entry) + 8 + below)
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         """An edit repaints every row in view, so each is drawn once and then copied."""
@@ -103,6 +130,9 @@ class _Delegate(QStyledItemDelegate):
             entry.title,
             entry.detail,
             entry.button,
+            entry.body,
+            entry.nested,
+            entry.unfolded,
             mark,
             lit,
             size.toTuple(),
@@ -126,6 +156,7 @@ class _Delegate(QStyledItemDelegate):
         if lit:
             painter.setBrush(QColor(colours.control))
             painter.drawRoundedRect(area, 4, 4)
+        area = area.adjusted(_NESTING if entry.nested else 0, 0, 0, 0)
         if isinstance(entry.mark, QIcon):
             entry.mark.paint(painter, int(area.left()) + 3, int(area.top()) + 4, 14, 14)
         elif entry.mark:
@@ -143,6 +174,9 @@ class _Delegate(QStyledItemDelegate):
             self._title_height(entry),
         )
         set_font(painter, 11)
+        if self._style == "wrapped":
+            self._draw_wrapped(painter, entry, area, title)
+            return
         if self._style == "one line":
             draw_text(
                 painter,
@@ -160,24 +194,28 @@ class _Delegate(QStyledItemDelegate):
         else:
             draw_text(
                 painter,
-                QRectF(title.left(), title.bottom(), title.width(), 15),
+                QRectF(title.left(), title.bottom(), title.width(), _DETAIL_HEIGHT),
                 entry.detail,
                 colours.muted,
             )
         set_font(painter, 12)
-        if self._style == "wrapped":
-            painter.setPen(QColor(colours.text))
-            title.setWidth(self._wrap_width(entry))
-            painter.drawText(title, _WRAPPED, entry.title)
-        else:
-            draw_text(
-                painter,
-                title,
-                painter.fontMetrics().elidedText(
-                    entry.title, Qt.TextElideMode.ElideMiddle, int(title.width())
-                ),
-                colours.text,
-            )
+        middle = Qt.TextElideMode.ElideMiddle
+        shown = painter.fontMetrics().elidedText(entry.title, middle, int(title.width()))
+        draw_text(painter, title, shown, colours.text)
+
+    def _draw_wrapped(self, painter: QPainter, entry: Entry, area: QRectF, title: QRectF) -> None:
+        if entry.unfolded is not None:
+            arrow = QRectF(area.left() + 3, area.top() + 18, 14, _DETAIL_HEIGHT)
+            draw_text(painter, arrow, "▾" if entry.unfolded else "▸", colours.muted, CENTRE)
+        title.setWidth(self._title_width(entry))
+        rest = QRectF(title.left(), title.bottom(), self._wrap_width(entry), area.height())
+        for box, text, pixels, colour in (
+            (title, entry.title, 12, colours.text),
+            (rest, self._muted_text(entry), 11, colours.muted),
+        ):
+            set_font(painter, pixels)
+            painter.setPen(QColor(colour))
+            painter.drawText(box, _wrapping(painter.fontMetrics(), text, int(box.width())), text)
 
 
 class Listing(QListView):

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from hfcore.model.finding import Finding
+from hfcore.model.finding import CLOCK_OFF, Finding
 from hfcore.model.frame import Hyperframe
 from hfcore.sync.offset.clocks import LEAST_OFFSET, Clocks
-
-CLOCK_OFF = "clock_off"
-"""The code of a finding that the channel's estimate corrects."""
+from hfcore.timing.units import SECOND
 
 
 def clock_findings(frame: Hyperframe, clocks: Clocks) -> list[Finding]:
     found = list(offset_findings(frame, clocks))
     for lag in clocks.lags:
         severity = "note" if lag.is_half_a_sample else "warning"
-        found.append(Finding("lag", severity, lag.channel, None, None, f"{lag.sentence}."))
+        message, size = f"{lag.sentence}.", round(lag.seconds * SECOND)
+        found.append(Finding("lag", severity, lag.channel, None, None, message, size_ns=size))
     for latency in clocks.latencies:
         message = f"{latency.sentence}."
-        found.append(
-            Finding("lag", "note", latency.state, None, None, message, code="joint_latency")
-        )
+        timed = [joint.seconds for joint in latency.joints if joint.seconds is not None]
+        longest = round(max(timed) * SECOND) if timed and not latency.in_steps else None
+        facts = ("lag", "note", latency.state, None, None, message)
+        found.append(Finding(*facts, code="joint_latency", size_ns=longest))
     return found
 
 

@@ -150,11 +150,14 @@ def sample_findings(name: str, channel: Channel, progress: Progress) -> Iterator
         yield replace(found("unreadable", "error", runs(facts.unreadable), text), count=count)
     if count := int(facts.not_numbers.sum()):
         text = f"has NaN or infinity in {count:,} of its {counted(len(channel), 'sample')}"
-        yield found("nan", "warning", runs(facts.not_numbers), text)
+        yield replace(found("nan", "warning", runs(facts.not_numbers), text), count=count)
     if empty := facts.empty_columns:
         listed = _listed(empty)
         severity = "warning" if len(empty) == len(channel.columns) else "note"
-        yield Finding("nan", severity, name, None, None, f"{name} has only NaN in {listed}.")
+        message = f"{name} has only NaN in {listed}."
+        yield Finding(
+            "nan", severity, name, None, None, message, code="empty_columns", count=len(empty)
+        )
     if len(facts.shapes) > 1:
         (usual, most), (odd, _) = facts.shapes.most_common(2)
         others, row = counted(facts.shapes.total() - most, "image"), facts.first_of_shape[odd]

@@ -39,7 +39,9 @@ def timestamp_findings(name: str, channel: Channel) -> Iterator[Finding]:
     first, last = channel.timebase.ends
     if first == last and len(channel) >= _AROUND and channel.kind != "text":
         message = f"{name} has the same timestamp on all {len(channel):,} samples. Give it a rate."
-        yield Finding("duplicate_stamps", "error", name, first, last + 1, message)
+        yield Finding(
+            "duplicate_stamps", "error", name, first, last + 1, message, count=len(channel) - 1
+        )
     elif channel.timebase.placed is not None and not channel.metadata.get("latched"):
         changed = _rate_change(name, channel)
         yield from changed
@@ -69,7 +71,15 @@ def _faults(name: str, channel: Channel) -> Iterator[Finding]:
         message = (
             f"{name} has a clock that jumps {len(resets):,} times; the parts are put end to end."
         )
-        yield Finding("clock_reset", severity, name, resets[0][0], resets[-1][0] + 1, message)
+        yield Finding(
+            "clock_reset",
+            severity,
+            name,
+            resets[0][0],
+            resets[-1][0] + 1,
+            message,
+            count=len(resets),
+        )
         return
     for at, fault in resets:
         yield Finding(fault.kind, severity, name, at, at + 1, f"{name} {fault.text}.")
@@ -83,7 +93,9 @@ def _duplicates(name: str, channel: Channel) -> Iterator[Finding]:
             f"{name} has {counted(len(repeated), 'sample')} with the timestamp of the one before."
         )
         start, stop = int(repeated[0]), int(repeated[-1]) + 1
-        yield Finding("duplicate_stamps", "warning", name, start, stop, message)
+        yield Finding(
+            "duplicate_stamps", "warning", name, start, stop, message, count=len(repeated)
+        )
 
 
 def _blocks(times: Array, most: int | None = None) -> tuple[Array, Array]:
@@ -147,7 +159,8 @@ def _gaps(name: str, channel: Channel, rate_changes: bool) -> Iterator[Finding]:
             f"The longest is {span_text(steps[row])}."
         )
         severity = "note" if share < 0.001 and missing.max() <= 3 else "warning"
-        yield Finding("gap", severity, name, int(times[row]), int(times[row + 1]), message)
+        ends = int(times[row]), int(times[row + 1])
+        yield Finding("gap", severity, name, *ends, message, code="gaps", count=len(at))
 
 
 def _latency(name: str, channel: Channel) -> Iterator[Finding]:
@@ -162,6 +175,7 @@ def _latency(name: str, channel: Channel) -> Iterator[Finding]:
     parts = [np.median(part) for part in np.array_split(lags, max(min(len(lags) // 3, 40), 2))]
     usual, low, high = np.median(lags), min(parts), max(parts)
     other_clock = min(abs(low), abs(high)) > OTHER_CLOCK_NS
+    code, size = "varying_latency", high - low
     if other_clock and high - low > _LEAST_LAG_NS:
         text = (
             f"is received on another clock, which shifts by {span_text(high - low)} against its own"
@@ -173,6 +187,8 @@ def _latency(name: str, channel: Channel) -> Iterator[Finding]:
             f"from {span_text(low)} to {span_text(high)}"
         )
     elif not other_clock and not -_LEAST_LAG_NS / 5 < usual < _LEAST_LAG_NS:
+        code = "latency" if usual > 0 else "negative_latency"
+        size = usual
         text = (
             f"is received {span_text(abs(usual))} {'after' if usual > 0 else 'before'} "
             "its timestamps"
@@ -181,7 +197,9 @@ def _latency(name: str, channel: Channel) -> Iterator[Finding]:
         return
     first, last = channel.timebase.ends
     severity = "note" if other_clock else "warning"
-    yield Finding("latency", severity, name, first, last + 1, f"{name} {text}.")
+    yield Finding(
+        "latency", severity, name, first, last + 1, f"{name} {text}.", code=code, size_ns=int(size)
+    )
 
 
 def extent_findings(channels: Mapping[str, Channel]) -> Iterator[Finding]:
@@ -208,7 +226,7 @@ def extent_findings(channels: Mapping[str, Channel]) -> Iterator[Finding]:
             'Measure its offset with the search "all".'
         )
         severity = "error" if apart > OTHER_CLOCK_NS else "warning"
-        yield Finding("separate_clocks", severity, name, first, last + 1, message)
+        yield Finding("separate_clocks", severity, name, first, last + 1, message, size_ns=apart)
     yield from _distant_event_channels(channels, ends, firsts[0], -lasts[0])
     # With many sensors, one that starts early must not make all the others count as late.
     start, stop = firsts[len(main) // 5], -lasts[len(main) // 5]
@@ -237,4 +255,6 @@ def _distant_event_channels(
                     f"{name} lies {span_text(apart)} {side} the sensors, perhaps on another clock."
                 )
                 severity = "warning" if len(channel) > 1 else "note"
-                yield Finding("separate_clocks", severity, name, first, last + 1, message)
+                yield Finding(
+                    "separate_clocks", severity, name, first, last + 1, message, size_ns=apart
+                )
