@@ -46,6 +46,26 @@ class Plot:
         return [series for series in self.series if np.isfinite(series.y).any()]
 
 
+@dataclass(frozen=True)
+class Bar:
+    """A row of a list of error bars."""
+
+    key: object
+    title: str
+    detail: str = ""
+    colour: str = ""
+    _: KW_ONLY
+    value: float | None = None
+    uncertainty: float = 0.0
+    guesses: tuple[float, ...] = ()
+    """Possible values, drawn as rings."""
+    hint: str = ""
+
+    @property
+    def is_drawn(self) -> bool:
+        return self.value is not None or bool(self.guesses)
+
+
 def histogram(values_ns: Array, colour: QColor, empty: str) -> Plot:
     """Counts are on a log scale, so that one stray value shows beside thousands."""
     if len(values_ns) == 0:

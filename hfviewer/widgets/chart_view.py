@@ -46,36 +46,43 @@ def _item(series: Series, floor: float) -> Any:
     return pg.PlotCurveItem(x, y, pen=pen, connect="finite", antialias=True)
 
 
-class _Axis(pg.AxisItem):  # type: ignore[misc]
+class Overlay(pg.GraphicsView):  # type: ignore[misc]
+    """A clear view over its parent. It takes no input: the wheel and clicks go to what is below."""
+
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent, background=None)
+        self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setStyleSheet("background: transparent; border: none;")
+        self.tick_font = QFont(self.font())
+        self.tick_font.setPixelSize(10)
+        self.box = pg.ViewBox(enableMouse=False, enableMenu=False)
+        self.box.disableAutoRange()
+        self.addItem(self.box)
+
+
+class Axis(pg.AxisItem):  # type: ignore[misc]
+    def __init__(self, side: str, view: Overlay) -> None:
+        super().__init__(side)
+        self.setStyle(tickFont=view.tick_font, tickAlpha=255)
+        self.setPen(pg.mkPen(None))
+        self.linkToView(view.box)
+        self.setZValue(-1000)  # The grid lies behind the curves.
+        view.addItem(self)
+
     def boundingRect(self) -> QRectF:
         """pyqtgraph drops a label that reaches beyond this, as those at the axis's ends would."""
         bounds: QRectF = super().boundingRect()
         return bounds.adjusted(-_OVERHANG, -_ROW_HEIGHT, _OVERHANG, _ROW_HEIGHT)
 
 
-class ChartView(pg.GraphicsView):  # type: ignore[misc]
-    """It takes no input: the wheel scrolls the inspector, and clicks go to the parent."""
-
+class ChartView(Overlay):
     def __init__(self, parent: QWidget, top: int, bottom: int) -> None:
-        super().__init__(parent, background=None)
-        self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setStyleSheet("background: transparent; border: none;")
+        super().__init__(parent)
         self._top = top
         self._bottom = bottom
-        self._font = QFont(self.font())
-        self._font.setPixelSize(10)
-        self.box = pg.ViewBox(enableMouse=False, enableMenu=False)
-        self.box.disableAutoRange()
-        self.x_axis = _Axis("bottom")
-        self.y_axis = _Axis("left")
-        for axis in (self.x_axis, self.y_axis):
-            axis.setStyle(tickFont=self._font, tickAlpha=255)
-            axis.setPen(pg.mkPen(None))
-            axis.linkToView(self.box)
-            axis.setZValue(-1000)  # The grid lies behind the curves.
-            self.addItem(axis)
-        self.addItem(self.box)
+        self.x_axis = Axis("bottom", self)
+        self.y_axis = Axis("left", self)
         self.x_ticks: Ticks = []
 
     def value_at(self, x: float) -> float:
@@ -120,7 +127,7 @@ class ChartView(pg.GraphicsView):  # type: ignore[misc]
             axis.setTextPen(colours.muted)
 
     def _widest(self, ticks: Ticks) -> int:
-        metrics = QFontMetrics(self._font)
+        metrics = QFontMetrics(self.tick_font)
         return max((metrics.horizontalAdvance(text) for _, text in ticks), default=0)
 
     def _ticks_that_fit(self, rule: TickRule, x_range: tuple[float, float], area: QRectF) -> Ticks:

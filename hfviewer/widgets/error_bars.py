@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import QPointF, QRectF, QSize, QStringListModel, Qt
-from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
+from PySide6.QtCore import QEvent, QObject, QRectF, QSize, QStringListModel, Qt
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
 from hfviewer.render.ticks import TickRule, Ticks, round_up, time_ticks
-from hfviewer.widgets.basic import CENTRE, column, draw_text, quietly, set_font, tip
+from hfviewer.widgets.basic import column, draw_text, quietly, set_font, tip
+from hfviewer.widgets.chart_data import Bar
 from hfviewer.widgets.listing import Index
 from hfviewer.widgets.theme import colours, faded
+
+if TYPE_CHECKING:
+    from hfviewer.widgets.error_bar_view import ErrorBarView
 
 _ROW_HEIGHT = 34
 _LINE_HEIGHT = 15
@@ -25,20 +28,6 @@ _LEAST_REACH = 0.01
 """A narrower axis would make errors that do not matter look large."""
 _MOST_RATIO = 200
 """A value this many times another would squeeze that one into a pixel, so it is left off scale."""
-
-
-@dataclass(frozen=True)
-class Bar:
-    key: object
-    title: str
-    detail: str = ""
-    colour: str = ""
-    _: KW_ONLY
-    value: float | None = None
-    uncertainty: float = 0.0
-    guesses: tuple[float, ...] = ()
-    """Possible values, drawn as rings."""
-    hint: str = ""
 
 
 def axis_range(bars: Sequence[Bar], centred: bool) -> tuple[float, float]:
@@ -100,41 +89,12 @@ class _Delegate(QStyledItemDelegate):
         set_font(painter, 12, bold=True)
         _draw_elided(painter, title, bar.title, colours.text)
         set_font(painter, 11)
-        if bar.value is None and not bar.guesses:
+        if not bar.is_drawn:
             draw_text(painter, detail, bar.detail, bar.colour or colours.muted)
         else:
-            self._draw_bar(painter, bar, detail)
             detail.setRight(area.width() * _TEXT_SHARE)
             _draw_elided(painter, detail, bar.detail, bar.colour or colours.muted)
         painter.restore()
-
-    def _draw_bar(self, painter: QPainter, bar: Bar, area: QRectF) -> None:
-        x_of, (low, high) = self._owner.x_of, self._owner.range
-        y, colour = area.center().y(), QColor(bar.colour or colours.muted)
-        painter.setPen(faded(colours.faint, 110))
-        painter.drawLine(QPointF(x_of(low), y), QPointF(x_of(high), y))
-        painter.setPen(QColor(colours.faint))
-        painter.drawLine(QPointF(x_of(0), area.top()), QPointF(x_of(0), area.bottom()))
-        painter.setPen(QPen(colour, 1.2))
-        painter.setBrush(Qt.BrushStyle.NoBrush)
-        for guess in bar.guesses:
-            if low <= guess <= high:
-                painter.drawEllipse(QPointF(x_of(guess), y), 3, 3)
-        if bar.value is None:
-            return
-        start, stop = max(bar.value - bar.uncertainty, low), min(bar.value + bar.uncertainty, high)
-        if start < stop:
-            painter.setPen(QPen(faded(colour, 130), 4, c=Qt.PenCapStyle.FlatCap))
-            painter.drawLine(QPointF(x_of(start), y), QPointF(x_of(stop), y))
-        painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(colour)
-        if low <= bar.value <= high:
-            painter.drawEllipse(QPointF(x_of(bar.value), y), 3.5, 3.5)
-        else:
-            base, way = (x_of(high) + 4, 1) if bar.value > high else (x_of(low) - 4, -1)
-            painter.drawPolygon(
-                [QPointF(base, y - 5), QPointF(base + 9 * way, y), QPointF(base, y + 5)]
-            )
 
 
 class ErrorBars(QWidget):
@@ -153,6 +113,7 @@ class ErrorBars(QWidget):
         self.legend = legend
         self.tick_rule: TickRule = time_ticks
         self.range = axis_range([], centred)
+        self.view: ErrorBarView | None = None
         self._model = _Model(self)
         self.list = QListView(uniformItemSizes=True)
         self.list.setModel(self._model)
@@ -171,6 +132,8 @@ class ErrorBars(QWidget):
         self._chosen: object = None
         self._layout = column(self.list)
         self.setLayout(self._layout)
+        self.list.verticalScrollBar().valueChanged.connect(self._draw_bars)
+        self.list.viewport().installEventFilter(self)
 
     @property
     def bars(self) -> Sequence[Bar]:
@@ -178,7 +141,7 @@ class ErrorBars(QWidget):
 
     @property
     def ticks(self) -> Ticks:
-        drawn = any(bar.value is not None or bar.guesses for bar in self.bars)
+        drawn = any(bar.is_drawn for bar in self.bars)
         return self.tick_rule(*self.range, 3) if drawn else []
 
     def x_of(self, value: float) -> float:
@@ -199,6 +162,7 @@ class ErrorBars(QWidget):
         self.list.setFixedHeight(round(rows * _ROW_HEIGHT))
         self._layout.setContentsMargins(0, 0, 0, _AXIS_HEIGHT if self.ticks else 0)
         self._choose(chosen)
+        self._draw_bars()
         self.list.viewport().update()
         self.update()
 
@@ -213,6 +177,40 @@ class ErrorBars(QWidget):
                         self.list.scrollTo(index)
         self._chosen = key
 
+    def _draw_bars(self) -> None:
+        if self.view is None and self.ticks and self.isVisible():
+            # Importing pyqtgraph takes 0.2 s, which must not delay the first image.
+            from hfviewer.widgets.error_bar_view import ErrorBarView
+
+            self.view = ErrorBarView(self)
+        if self.view is None:
+            return
+        self.view.setGeometry(self.rect())
+        self.view.setVisible(bool(self.ticks))
+        scrolled = self.list.verticalScrollBar().value()
+        first = scrolled // _ROW_HEIGHT
+        in_sight = {
+            (at + 1) * _ROW_HEIGHT - _LINE_HEIGHT / 2 - 2 - scrolled: bar
+            for at, bar in enumerate(self.bars[first : first + self._most_rows + 1], first)
+            if bar.is_drawn
+        }
+        left, right = map(self.x_of, self.range)
+        if self.ticks and left < right:
+            area = QRectF(left, 0, right - left, self.list.height())
+            self.view.show_bars(in_sight, area, self.range, self.ticks)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """The list's viewport also changes its width when the scrollbar comes or goes."""
+        if event.type() == QEvent.Type.Resize:
+            self._draw_bars()
+        return False
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._draw_bars()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._draw_bars()
+
     def paintEvent(self, event: QPaintEvent) -> None:
         if not self.ticks:
             return
@@ -221,6 +219,3 @@ class ErrorBars(QWidget):
             top = self.height() - _AXIS_HEIGHT
             room = self.x_of(self.range[0]) - _END_MARGIN - 8
             draw_text(painter, QRectF(6, top, room, _AXIS_HEIGHT), self.legend, colours.muted)
-            for value, text in self.ticks:
-                area = QRectF(self.x_of(value) - 40, top, 80, _AXIS_HEIGHT)
-                draw_text(painter, area, text if value else "0", colours.muted, CENTRE)

@@ -5,11 +5,13 @@ import sys
 
 import numpy as np
 import pytest
+from PySide6.QtCore import QPoint
 from PySide6.QtGui import QColor
 
 from hfviewer.render.ticks import log_time_ticks, time_ticks
 from hfviewer.widgets.chart import Chart
-from hfviewer.widgets.chart_data import Plot, Series
+from hfviewer.widgets.chart_data import Bar, Plot, Series
+from hfviewer.widgets.error_bars import ErrorBars
 
 
 @pytest.mark.parametrize(
@@ -59,3 +61,20 @@ main(sys.argv[1:])
 """
     run = subprocess.run([sys.executable, "-c", script, rig_path], capture_output=True, timeout=120)
     assert run.stdout.strip() == b"set()"
+
+
+def test_an_error_bar_is_drawn_at_its_value_in_its_row_also_after_scrolling(qtbot):
+    bars = ErrorBars(3, "", centred=True)
+    qtbot.addWidget(bars)
+    bars.resize(300, 110)
+    bars.show()
+    grey = [Bar(n, "", value=-0.05, uncertainty=0.001, colour="#808080") for n in range(9)]
+    bars.offer([*grey, Bar("last", "", colour="#ff0000", value=0.04, uncertainty=0.001)], "last")
+    qtbot.waitUntil(bars.list.verticalScrollBar().isVisible)
+    bars.list.scrollToBottom()
+    image = bars.grab().toImage()
+    pixels = np.frombuffer(image.constBits(), np.uint8).reshape(image.height(), -1, 4).astype(int)
+    y, x = np.argwhere(pixels[..., 2] - pixels[..., 1] > 200).mean(axis=0)
+    assert x == pytest.approx(bars.x_of(0.04), abs=2)
+    assert bars.list.indexAt(QPoint(20, round(y))).row() == 9
+    bars.close()  # Or it may be collected in the middle of its next painting.

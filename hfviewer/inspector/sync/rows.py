@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from hfcore.model.channel import Channel
 from hfcore.timing.units import SECOND, counted
-from hfviewer.widgets.error_bars import Bar
+from hfviewer.widgets.chart_data import Bar
 from hfviewer.widgets.theme import colours
 
 if TYPE_CHECKING:
