@@ -115,6 +115,21 @@ class Coverage:
             distances = np.sort(found.match.distance_ns[~self.excluded])
         return np.searchsorted(distances, tolerances_ns, "right") / max(self.candidates, 1)
 
+    def complete_curve(self, tolerances_ns: Array) -> Array:
+        """How many frames would be complete at each of some ascending shared tolerances.
+
+        A channel with its own tolerance keeps that.
+        """
+        possible = ~self.excluded
+        needed_ns = np.zeros(len(self.times_ns), np.int64)
+        for name, rule in self.rules.items():
+            if rule.required and name in self.settings.tolerances_ns:
+                possible &= self.valid[name]
+            elif rule.required:
+                np.maximum(needed_ns, self.found[name].match.distance_ns, out=needed_ns)
+        first_enough = np.minimum(tolerances_ns, NEVER - 1).searchsorted(needed_ns[possible])
+        return np.bincount(first_enough, minlength=len(tolerances_ns) + 1).cumsum()[:-1]
+
     def nan_frames(self, name: str, nan_rows: Array) -> Array:
         """The frames whose matched samples of a channel contain NaN."""
         found = self.found[name]

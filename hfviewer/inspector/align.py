@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
 import numpy as np
 from PySide6.QtCore import Qt
@@ -15,7 +14,9 @@ from PySide6.QtWidgets import QCheckBox, QLineEdit
 from hfcore.errors import HyperframeError
 from hfcore.model.coverage import Coverage
 from hfcore.model.rules import methods_for
-from hfcore.timing.units import SECOND, counted, span_text
+from hfcore.overview.finding_lines import short_names
+from hfcore.timing.units import LIMIT_NS, SECOND, counted, span_text
+from hfviewer.inspector.cost import CostTable
 from hfviewer.inspector.tab import Tab
 from hfviewer.render.ticks import log_time_ticks, percent_ticks
 from hfviewer.state.session import Session
@@ -30,38 +31,54 @@ from hfviewer.widgets.basic import (
     label,
     quietly,
     row,
+    tip,
 )
 from hfviewer.widgets.chart import Chart
 from hfviewer.widgets.chart_data import Plot, Series, histogram
 from hfviewer.widgets.fields import NO_LIMIT, Choice, Slider, tolerance_text, typed_tolerance
-from hfviewer.widgets.theme import channel_colour
+from hfviewer.widgets.theme import channel_colour, colours
 
 _DECADES = (5, 10)
 """The slider runs from 0.1 ms to 10 s; its last step is "no limit"."""
 _USUAL_DECADES = (-3, 0)
 """The coverage chart spans 1 ms to 1 s, and more if the tolerance lies outside."""
 _LOWEST_DECADE = -6
+_DECADES_IN_SECOND = 9
+_POINTS = 800
+_MOST_CURVES = 3
 _STEPS = 40
 _TOP = (_DECADES[1] - _DECADES[0]) * _STEPS + 1
 _ROWS = 4
 _SHARED = "same as above"
 
 
+def _round_tolerance(decades: float) -> int:
+    """Ten to the power of `decades` nanoseconds, to two significant digits."""
+    return round(float(f"{10**decades:.2g}"))
+
+
 def _tolerance_at(position: int) -> int | None:
-    return (
-        None if position >= _TOP else round(float(f"{10 ** (_DECADES[0] + position / _STEPS):.2g}"))
-    )
+    return None if position >= _TOP else _round_tolerance(_DECADES[0] + position / _STEPS)
 
 
-def _plots(coverage: Coverage, shown: dict[str, QColor], detail: str) -> tuple[Plot, Plot, str]:
+def _plots(
+    coverage: Coverage, shown: dict[str, tuple[str, QColor]], detail: str
+) -> tuple[Plot, Plot, str]:
+    """`shown` has the short name and the colour of each channel that gets a curve."""
     limit = coverage.settings.tolerance_ns
     marker = None if limit is None else math.log10(max(limit, 1) / SECOND)
     shown_decades = [*_USUAL_DECADES, *([] if marker is None else [marker])]
     low = max(math.floor(min(shown_decades)), _LOWEST_DECADE)
-    x = np.linspace(low, math.ceil(max(shown_decades)), 120)
-    series = [
-        Series(x, coverage.curve(name, 10**x * SECOND), colour, name)
-        for name, colour in shown.items()
+    # Every tolerance that a click can set is a point of the curves, and so is the present one.
+    decades = np.linspace(low, math.ceil(max(shown_decades)), _POINTS) + _DECADES_IN_SECOND
+    tolerances = np.unique([*map(_round_tolerance, decades), max(limit or SECOND, 1)])
+    tolerances = np.minimum(tolerances, LIMIT_NS).astype(np.int64)
+    x = np.log10(tolerances / SECOND)
+    complete = coverage.complete_curve(tolerances) / max(coverage.candidates, 1)
+    series = [Series(x, complete, QColor(colours.text), "complete", "wide")] if shown else []
+    series += [
+        Series(x, coverage.curve(name, tolerances), colour, title)
+        for name, (title, colour) in shown.items()
     ]
     curves = Plot(
         series,
@@ -74,7 +91,7 @@ def _plots(coverage: Coverage, shown: dict[str, QColor], detail: str) -> tuple[P
     spread = Plot()
     if detail:
         errors = coverage.found[detail].match.error_ns[coverage.valid[detail]]
-        spread = histogram(errors, shown[detail], "No frame has a sample")
+        spread = histogram(errors, shown[detail][1], "No frame has a sample")
     return curves, spread, _missing_summary(coverage)
 
 
@@ -94,7 +111,8 @@ class AlignTab(Tab):
         super().__init__(session, session.document.coverage_changed)
         self._plotter = LatestRequest(session.workers, self._plotted)
         self._plotted_for: object = None
-        self.document.opened.connect(lambda: setattr(self, "_plotted_for", None))
+        self._short: dict[str, str] = {}
+        self.document.opened.connect(self._opened)
         self._detail = ""
         self._names = list[str]()
         self._series = object()
@@ -117,15 +135,21 @@ class AlignTab(Tab):
         )
         self.slider.sliderPressed.connect(lambda: setattr(self, "_series", object()))
         self.curves, self.spread = Chart(124), Chart(92)
+        self.curves.clicked.connect(self._curve_clicked)
+        self.curves.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.curves.setToolTip(tip("Click to set the tolerance"))
+        self.cost = CostTable(session)
         self.complete = label(role="figure", wrap=True)
         self.lacking = label(role="muted", wrap=True)
         self.channel = Choice(lambda name: session.selection.set(channel=name))
         self.own_tolerance = Choice(self._set_own_tolerance, editable=True)
         self.required = QCheckBox("Required for a complete frame")
-        self.required.clicked.connect(lambda on: self._set("required", self._detail, on))
+        self.required.clicked.connect(self._set_required)
         own = form(("Channel", self.channel), ("Own tolerance", self.own_tolerance))
         self._details = framed(
-            column(8, own, self.required, 2, label("Time errors", "heading"), self.spread)
+            column(
+                8, own, self.required, 2, label("Time errors", "heading"), self.spread, self.cost
+            )
         )
         self.setLayout(
             column(
@@ -136,7 +160,7 @@ class AlignTab(Tab):
                 self.lacking,
                 row(action_button(actions["suggest"]), action_button(actions["next_missing"])),
                 2,
-                label("Coverage against tolerance", "heading"),
+                label("Complete frames against tolerance", "heading"),
                 self.curves,
                 self._details,
                 None,
@@ -145,13 +169,28 @@ class AlignTab(Tab):
             )
         )
 
-    def _set(self, field: str, name: str, value: Any) -> None:
+    def _opened(self) -> None:
+        self._plotted_for = None
+        self._short = short_names(self.document.sensors)
+
+    def _set_required(self, required: bool) -> None:
+        settings, name = self.document.settings, self._detail
+        own = dict(settings.tolerances_ns)
+        # Without a limit every frame has a sample, so requiring the channel would change nothing.
+        if required and name in own and own[name] is None:
+            del own[name]
         self.document.change_settings(
-            **{field: {**getattr(self.document.settings, field), name: value}}
+            required={**settings.required, name: required}, tolerances_ns=own
         )
 
+    def _curve_clicked(self, x: float) -> None:
+        plotted = self.curves.plot.drawable[0].x
+        nearest = plotted[np.abs(plotted - x).argmin()]
+        self.document.change_settings(tolerance_ns=_round_tolerance(nearest + _DECADES_IN_SECOND))
+
     def _set_method(self, at: int, method: str) -> None:
-        self._set("methods", self._names[at], method)
+        methods = {**self.document.settings.methods, self._names[at]: method}
+        self.document.change_settings(methods=methods)
 
     def _set_target(self, target: str) -> None:
         self.document.change_settings(target=target)
@@ -213,7 +252,7 @@ class AlignTab(Tab):
         for at, (title, choice) in enumerate(zip(self._titles, self.methods, strict=True)):
             self._form.setRowVisible(choice, at < len(self._names))
             for name in self._names[at : at + 1]:
-                title.setText(name)
+                title.setText(self._short.get(name, name))
                 rule = rules[name]
                 extra = (
                     ""
@@ -235,7 +274,9 @@ class AlignTab(Tab):
             self._plotted_for = None
             return
         if self._detail:
-            self.channel.offer([name for name in channels if name in rules], self._detail)
+            self.channel.offer(
+                [(self._short.get(n, n), n) for n in channels if n in rules], self._detail
+            )
             own = (
                 tolerance_text(settings.tolerances_ns[self._detail])
                 if self._detail in settings.tolerances_ns
@@ -243,16 +284,15 @@ class AlignTab(Tab):
             )
             self.own_tolerance.offer([_SHARED, NO_LIMIT, "5 ms", "20 ms", "100 ms"], own)
             self.required.setChecked(rules[self._detail].required)
+            self.cost.show_channel(coverage, self._detail)
         self.complete.setText(
             f"{np.count_nonzero(coverage.complete):,} of "
             f"{counted(coverage.candidates, 'frame')} complete"
         )
-        shown = {
-            n: channel_colour(list(channels), n)
-            for n in self._names
-            if rules[n].required or n == self._detail
-        }
         detail = self._detail
+        others = [n for n in self._names if rules[n].required and n != detail]
+        curved = [detail, *others][:_MOST_CURVES] if detail else []
+        shown = {n: (self._short.get(n, n), channel_colour(list(channels), n)) for n in curved}
         if self._plotted_for != (coverage, shown, detail):
             self._plotted_for = (coverage, shown, detail)
             self._plotter.ask(lambda: _plots(coverage, shown, detail))

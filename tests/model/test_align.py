@@ -5,6 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hfcore as hf
+from hfcore.model.coverage import Matcher
+from hfcore.model.rules import Settings
 
 NAN = np.nan
 
@@ -244,3 +246,17 @@ def test_class_numbers_may_be_labels_too():
     frame = hf.Hyperframe({"x": hf.Channel([0.0, 1], [0.5, 1.5]), "class": classes})
     assert list(frame.align("x").channels["class"]) == [3, 4]
     assert list(frame.select_time(0.5).channels["class"]) == [4]
+
+
+@pytest.mark.parametrize("method", ["nearest", "hold", "linear", "unique", "mean"])
+def test_the_curve_of_complete_frames_counts_as_align_does(method):
+    random = np.random.default_rng(0)
+    times = {name: np.sort(random.uniform(0, 5, 100)) for name in ("frames", "a", "b", "own")}
+    frame = hf.Hyperframe({name: hf.Channel(at, at) for name, at in times.items()})
+    names, tolerances = ["a", "b", "own"], [1, 10, 25, 60, 1000]
+    settings = Settings().given("frames", names, method, "5ms").given(tolerance={"own": "40ms"})
+    curve = Matcher(frame).coverage(settings).complete_curve(np.array(tolerances) * 10**6)
+    for count, milliseconds in zip(curve, tolerances, strict=True):
+        limits = dict.fromkeys(names, f"{milliseconds}ms") | {"own": "40ms"}
+        aligned = frame.align("frames", names, method, limits, missing="drop")
+        assert count == len(aligned.channels["frames"])
