@@ -19,11 +19,11 @@ from hfcore.model.field_paths import (
     plain,
 )
 from hfcore.model.layout import describe
-from hfcore.model.messages import FieldPath, Message
+from hfcore.model.messages import FieldPath, Message, timestamp_of
 from hfcore.model.samples import ArraySamples
 from hfcore.model.timebase import Timebase
 from hfcore.timing.clocks import Correction
-from hfcore.timing.units import SECOND
+from hfcore.timing.units import NO_TIMESTAMP, SECOND
 
 MAX_LISTED_NUMBERS = 256
 """Of one array. `Channel.field` reaches the later ones too."""
@@ -58,17 +58,46 @@ def value_at(message: Message | None, path: str) -> Any:
     return plain(field_at(message, (path,)) if value is None else value)
 
 
-def leaves(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
+def path_in(channel: Channel, steps: FieldPath) -> str:
+    """What `Channel.field` takes for a field of one of its messages."""
+    is_column = not has_messages(channel) and len(steps) == 1 and is_table(channel)
+    return str(steps[0]) if is_column else format_path(steps)
+
+
+def unit_of(channel: Channel, steps: FieldPath) -> str:
+    return channel._message_source().unit(steps)
+
+
+def message_times(channel: Channel, row: int, message: Message | None) -> dict[str, int]:
+    """When a sample was `captured` and `received`, or else its one `timestamp`, as recorded.
+
+    If it is placed at another time, that is given as `corrected`.
+    """
+    one = channel[row : row + 1]
+    raw_ns, received = int(one.raw_timestamps_ns[0]), one.receive_time_ns
+    if received is None:
+        times = {"timestamp": raw_ns}
+    else:
+        own_ns = timestamp_of(message) if message and has_messages(channel) else None
+        if own_ns is None and channel.metadata.get("clock") != "receive":
+            own_ns = raw_ns
+        times = {"captured": own_ns or NO_TIMESTAMP, "received": int(received[0])}
+    if (placed_ns := int(one.timestamps_ns[0])) not in times.values():
+        times["corrected"] = placed_ns
+    return {name: time_ns for name, time_ns in times.items() if time_ns != NO_TIMESTAMP}
+
+
+def _leaves(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
     """The innermost fields and their values. Bytes and images count as one field each."""
     if len(path) >= _MAX_DEPTH:
         yield path, value
     elif isinstance(value, dict) and value:
         for name, item in value.items():
-            yield from leaves(item, (*path, name))
+            yield from _leaves(item, (*path, name))
     elif isinstance(value, list | np.ndarray) and len(value) and not _is_blob(value):
         most = MAX_LISTED_NUMBERS if is_number(value[0]) else MAX_LISTED_RECORDS
         for index, item in enumerate(value[:most]):
-            yield from leaves(item, (*path, index))
+            yield from _leaves(item, (*path, index))
     elif path:
         yield path, value
 
@@ -100,7 +129,7 @@ def list_fields(channel: Channel) -> list[Field]:
     seen: set[tuple[FieldPath, bool]] = set()
     tree: dict[Any, Any] = {}
     for message in channel._message_source().survey():
-        for path, value in islice(leaves(message), MAX_LISTED_FIELDS):
+        for path, value in islice(_leaves(message), MAX_LISTED_FIELDS):
             leaf = path, is_number(value)
             if leaf not in seen:
                 seen.add(leaf)

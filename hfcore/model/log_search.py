@@ -71,6 +71,10 @@ class FoundLines:
     total: int = 0
     """The number of lines that have been read, with those that do not pass."""
     share_read: float = 0.0
+    filter: LogFilter = LogFilter()
+    has_levels: bool = False
+    longest_source: int = 0
+    """In characters."""
     blocks: Mapping[int, _Block] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -89,6 +93,8 @@ class LogSearch:
         self._rules = LineRules(channel)
         self._unread = set(range(-(-len(channel) // BLOCK_MESSAGES)))
         self._blocks: dict[int, _Block] = {}
+        self._has_levels = False
+        self._longest_source = 0
         self._filter = LogFilter()
         self._matches: dict[int, tuple[Array, Array]] = {}
 
@@ -102,6 +108,8 @@ class LogSearch:
                 lines.append(line)
         self._blocks[number] = _Block(rows, lines)
         self._unread.remove(number)
+        self._has_levels |= any(line.level for line in lines)
+        self._longest_source = max([self._longest_source, *(len(line.source) for line in lines)])
 
     def step(self, near_row: int, wanted: LogFilter) -> FoundLines:
         """Read some more, nearest to `near_row` first. Call it until `share_read` is 1."""
@@ -124,5 +132,12 @@ class LogSearch:
         total = sum(len(block.rows) for block in self._blocks.values())
         share = len(self._blocks) / (len(self._blocks) + len(self._unread))
         return FoundLines(
-            np.concatenate(keys), np.concatenate(rows), total, share, dict(self._blocks)
+            np.concatenate(keys),
+            np.concatenate(rows),
+            total,
+            share,
+            wanted,
+            self._has_levels,
+            self._longest_source,
+            dict(self._blocks),
         )

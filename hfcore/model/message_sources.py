@@ -164,6 +164,10 @@ class RowMessages(MessageSource):
             return super().example(path)
         return field_at(first, path)
 
+    def unit(self, path: FieldPath) -> str:
+        columns, units = self._layout.columns, self._layout.units
+        return units[columns.index(str(path[0]))] if units and path[0] in columns else ""
+
 
 class _IndexedMessages(MessageSource):
     """Some rows of a source. Its fields are the whole source's, whichever rows have them."""

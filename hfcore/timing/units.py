@@ -28,6 +28,8 @@ _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?"
 _QUANTITY = re.compile(rf"\s*({_NUMBER})\s*(ns|us|µs|ms|s|min|h|Hz|hz)?\s*")
 _FRACTION = re.compile(r"(?<=\d:\d\d)[.,](\d+)")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_WALL_CLOCK_NS = (946_684_800 * SECOND, 4_102_444_800 * SECOND)
+"""The years 2000 to 2099."""
 
 
 def _too_large(value: object) -> HyperframeError:
@@ -200,6 +202,25 @@ def clock_text(nanoseconds: int) -> str:
     sign = "-" if nanoseconds < 0 else ""
     hours_text = f"{hours}:" if hours else ""
     return f"{sign}{hours_text}{minutes:02}:{seconds:02}.{millis:03}"
+
+
+def is_wall_clock(time_ns: int) -> bool:
+    """Whether a timestamp is a date. Other clocks count from boot, or from a simulation's start."""
+    return _WALL_CLOCK_NS[0] <= time_ns < _WALL_CLOCK_NS[1]
+
+
+def seconds_text(nanoseconds: int, decimals: int = 9) -> str:
+    """Seconds that have not passed through a float: `1432235603.611753873`."""
+    whole, rest = divmod(abs(nanoseconds), SECOND)
+    return f"{'-' if nanoseconds < 0 else ''}{whole}.{f'{rest:09}'[:decimals]}"
+
+
+def absolute_text(time_ns: int, decimals: int = 9) -> str:
+    """The date in UTC on a wall clock, and otherwise the timestamp in seconds."""
+    if not is_wall_clock(time_ns):
+        return f"{seconds_text(time_ns, decimals)} s"
+    whole, fraction = seconds_text(time_ns, decimals).split(".")
+    return f"{_EPOCH + timedelta(seconds=int(whole)):%Y-%m-%d %H:%M:%S}.{fraction} UTC"
 
 
 def counted(count: int, noun: str) -> str:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import re
-
 from hfcore.errors import HyperframeError, Progress
 from hfcore.model.coverage import suggest_tolerance
 from hfcore.model.finding import Finding
-from hfcore.model.frame_data import resolve_time
-from hfcore.timing.units import counted, decimal_ns, exact, span_text
+from hfcore.timing.go_to import FORMS, typed_row, typed_time_ns
+from hfcore.timing.units import counted, span_text
 from hfviewer.commands import Commands
 from hfviewer.state.playhead import zoomed
 from hfviewer.widgets.prompts import ask_text
@@ -42,21 +40,26 @@ class Navigation(Commands):
         self.playhead.seek(self.playhead.whole[1])
 
     def do_go_to(self) -> None:
-        def go(text: str) -> None:
-            since = re.fullmatch(r"(?:(\d+):)?(\d+(?:\.\d*)?)", text)
-            try:
-                if since:
-                    text = "+" + exact(decimal_ns(since[1] or "0", "min") + decimal_ns(since[2]))
-                self.playhead.seek(resolve_time(self.document.frame, text))
-            except HyperframeError as error:
-                self.document.refused.emit(str(error))
+        ask_text(self.window, "Go to a time or frame", FORMS, self._go_to)
 
-        ask_text(
-            self.window,
-            "Go to a time",
-            "Seconds or minutes:seconds from the start, a date, or nanoseconds (…ns).",
-            go,
-        )
+    def _go_to(self, text: str) -> None:
+        playhead = self.playhead
+        start_ns, stop_ns = playhead.whole
+        try:
+            row = typed_row(text, len(self.document.frame.channels.get(playhead.step_by, ())))
+            if row is not None:
+                playhead.seek_sample(playhead.step_by, row)
+                return
+            time_ns = typed_time_ns(text, start_ns, stop_ns)
+        except HyperframeError as error:
+            self.document.refused.emit(str(error))
+            return
+        playhead.seek(time_ns)
+        if not start_ns <= time_ns <= stop_ns:
+            side = "before the start" if time_ns < start_ns else "after the end"
+            self.session.said.emit(
+                f"That time is {span_text(abs(time_ns - playhead.time_ns))} {side}."
+            )
 
     def do_fit(self) -> None:
         self.playhead.show(self.playhead.whole)

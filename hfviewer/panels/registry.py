@@ -8,9 +8,11 @@ from hfcore.model.channel import Channel
 from hfcore.registry import Registry
 from hfviewer.panels.base import Panel
 from hfviewer.panels.image.panel import ImagePanel
+from hfviewer.panels.log.panel import LogPanel
 from hfviewer.panels.message.panel import MessagePanel
 from hfviewer.panels.plot.panel import PlotPanel
 from hfviewer.panels.scene.panel import ScenePanel
+from hfviewer.panels.trajectory.panel import TrajectoryPanel
 
 # A channel opens in the first type that accepts it. A panel's menu offers the others.
 PANEL_TYPES = Registry[type[Panel]](
@@ -19,6 +21,8 @@ PANEL_TYPES = Registry[type[Panel]](
         "image": ImagePanel,
         "scene": ScenePanel,
         "plot": PlotPanel,
+        "trajectory": TrajectoryPanel,
+        "log": LogPanel,
         "message": MessagePanel,
     },
 )

@@ -3,16 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 
-from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QFrame, QScrollBar
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QAction, QGuiApplication, QMouseEvent
+from PySide6.QtWidgets import QFrame, QMenu, QScrollBar
 
-from hfcore.timing.units import clock_text, span_text
+from hfcore.timing.units import absolute_text, clock_text, seconds_text, span_text
 from hfviewer.state.playhead import SPEEDS
 from hfviewer.state.session import Session
 from hfviewer.timeline.canvas import TimelineCanvas
 from hfviewer.widgets.basic import RIGHT, Elided, action_button, column, label, row, text_width
 from hfviewer.widgets.fields import Choice
+
+
+class _Readout(Elided):
+    pressed = Signal()
+
+    def __init__(self, role: str) -> None:
+        super().__init__(role)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setToolTip("Click to copy the time or the frame number, or to go to another")
+
+    def make_room_for(self, text: str) -> None:
+        self.ensurePolished()
+        self.setFixedWidth(text_width(self.font(), text) + 4)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.pressed.emit()
 
 
 class Timeline(QFrame):
@@ -21,10 +39,14 @@ class Timeline(QFrame):
         self.setObjectName("card")
         self._session = session
         playhead = session.playhead
-        self.time = Elided("figure")
+        self.time = _Readout("figure")
+        self.absolute = _Readout("muted")
+        self.frame_number = _Readout("muted")
+        self._go_to = actions["go_to"]
+        for readout in (self.time, self.absolute, self.frame_number):
+            readout.pressed.connect(self._show_menu)
         self._length = label(role="muted")
         self._note = Elided("muted", RIGHT)
-        self.time.setFixedWidth(92)
         self.speed = Choice(lambda speed: playhead.set_mode(speed=speed))
         self.step_by = Choice(lambda name: playhead.set_mode(step_by=name))
         self.speed.setFixedWidth(76)
@@ -46,7 +68,10 @@ class Timeline(QFrame):
             8,
             self.time,
             self._length,
-            12,
+            4,
+            self.absolute,
+            4,
+            self.frame_number,
             self.speed,
             action_button(actions["loop"], "both"),
             self.step_by,
@@ -67,11 +92,35 @@ class Timeline(QFrame):
     def _show_time(self) -> None:
         playhead = self._session.playhead
         self.time.setText(clock_text(playhead.time_ns - playhead.whole[0]))
+        self.absolute.setText(absolute_text(playhead.time_ns, decimals=3))
+        row = playhead.row_of(playhead.step_by)
+        self.frame_number.setText("" if row is None else f"frame {row + 1:,}")
+
+    def _show_menu(self) -> None:
+        now = self._session.playhead.time_ns
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        texts = [
+            absolute_text(now),
+            f"{seconds_text(now)} s",
+            f"{now} ns",
+            self.time.text(),
+            self.frame_number.text(),
+        ]
+        for text in filter(None, dict.fromkeys(texts)):
+            menu.addAction(f"Copy {text}", partial(QGuiApplication.clipboard().setText, text))
+        menu.addSeparator()
+        menu.addAction(self._go_to)
+        menu.popup(self.cursor().pos())
 
     def _show_mode(self) -> None:
         playhead, chosen = self._session.playhead, self._session.selection.now
         self._show_time()
-        self.time.setFixedWidth(11 * len(clock_text(playhead.whole[1] - playhead.whole[0])) - 8)
+        self.time.make_room_for(clock_text(playhead.whole[1] - playhead.whole[0]))
+        ends = (absolute_text(end_ns, decimals=3) for end_ns in playhead.whole)
+        self.absolute.make_room_for(max(ends, key=len))
+        frames = len(self._session.document.frame.channels.get(playhead.step_by, ()))
+        self.frame_number.make_room_for(f"frame {frames:,}")
         self._length.setText(f"of {clock_text(playhead.whole[1] - playhead.whole[0])}")
         self.speed.offer([(f"{speed:g}×", speed) for speed in SPEEDS], playhead.speed)
         names = [name for name, channel in self._session.document.sensors.items() if len(channel)]

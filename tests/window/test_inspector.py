@@ -41,7 +41,8 @@ def test_a_second_panel_of_a_channel_and_each_panels_options_are_remembered(show
     ui.viewer.close()
     again = show(rig_path)
     assert again.panel("imu #2").spec == PanelSpec("imu #2", "message", ("imu",), {})
-    assert again.panel("imu #2").view.toPlainText() == "gyro_x: 0.0\ngyro_y: 0.0\ngyro_z: 0.0"
+    shown = [(node.name, node.text) for node in again.panel("imu #2").view.nodes if node.path]
+    assert shown == [("gyro_x", "0.0"), ("gyro_y", "0.0"), ("gyro_z", "0.0")]
     assert again.panel("imu").spec.type == "plot"
     assert again.panel("lidar").colour_by == "range"
     again.window.area.toggle("imu")

@@ -1,1 +1,1 @@
-"""One sample as text."""
+"""The message tree."""
