@@ -121,7 +121,8 @@ def slerp(first: Array, second: Array, share: Array) -> Array:
 
     result: Array = first + (second - first) * share[:, None]
     lengths, other_lengths = np.linalg.norm(first, axis=1), np.linalg.norm(second, axis=1)
-    rows = np.flatnonzero(np.isfinite(result).all(axis=1) & (lengths * other_lengths > 1e-12))
+    product = lengths * other_lengths
+    rows = np.flatnonzero(np.isfinite(result).all(axis=1) & (product > 1e-12) & (product < np.inf))
     rows = rows[share[rows] != 0]
     if len(rows):
         start, stop = Rotation.from_quat(first[rows]), Rotation.from_quat(second[rows])

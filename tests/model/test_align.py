@@ -260,3 +260,10 @@ def test_the_curve_of_complete_frames_counts_as_align_does(method):
         limits = dict.fromkeys(names, f"{milliseconds}ms") | {"own": "40ms"}
         aligned = frame.align("frames", names, method, limits, missing="drop")
         assert count == len(aligned.channels["frames"])
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_a_quaternion_too_large_to_normalise_is_interpolated_linearly():
+    huge = np.full((2, 4), 1e200)
+    aligned = one(huge, [0, 1], [0.5], channel={"columns": ["qx", "qy", "qz", "qw"]})
+    assert_array_equal(aligned[0], huge[0])
