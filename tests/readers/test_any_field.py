@@ -4,6 +4,8 @@ import json
 import struct
 
 import numpy as np
+import pyarrow.csv
+import pyarrow.parquet
 import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from support.log_files import (
@@ -227,6 +229,23 @@ def test_messages_follow_several_sources(tmp_path):
     joined = in_time([hf.load(path) for path in paths]).channels["/imu"]
     assert follows_its_rows(joined) and follows_its_rows(joined[3:9])
     same(values(joined, "header.stamp.nanosec"), np.arange(20) * 10 * MS)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+def test_a_tables_64_bit_integers_are_exact(tmp_path, suffix):
+    columns = {
+        "time": [2.0, 1.0, 3.0],
+        "id": [WIDE, 5, -WIDE],
+        "a.b": [None, WIDE, 1],
+        "v": [0.5] * 3,
+    }
+    write = pyarrow.csv.write_csv if suffix == ".csv" else pyarrow.parquet.write_table
+    write(pyarrow.table(columns), tmp_path / f"t{suffix}")
+    channel = hf.load(tmp_path / f"t{suffix}").channels["t"]
+    assert values(channel, "id").tolist() == [5, WIDE, -WIDE]
+    assert list(channel.field("a.b")) == [WIDE, None, 1]
+    assert values(channel[1:], "v").tolist() == [0.5, 0.5]
+    assert channel.message(1) == {"id": WIDE, "a.b": None, "v": 0.5}
 
 
 def test_any_channel_gives_its_row_and_its_columns():

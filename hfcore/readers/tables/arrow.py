@@ -67,7 +67,8 @@ def _columns(name: str, column: Any, left_out: list[str]) -> Iterator[Column]:
     elif values.ndim == 1:
         # Decimals, and integer columns with nulls, would lose digits as floats.
         exact = pa.types.is_decimal(kind) or (pa.types.is_integer(kind) and column.null_count)
-        yield Column(name, numbers=values, text=pc.cast(column, pa.string()) if exact else None)
+        digits = pc.cast(column, pa.string()) if exact else None
+        yield Column(name, numbers=values, text=digits, digits=digits)
     else:
         for at, part in enumerate(values.reshape(len(values), -1).T):
             yield Column(f"{name}.{at}", numbers=part)

@@ -17,6 +17,7 @@ from hfcore.model.samples import ArraySamples, ComputedSamples, Samples, as_arra
 from hfcore.model.sources import contained, image_files
 from hfcore.model.timebase import Timebase
 from hfcore.readers.base import Options, absent_files
+from hfcore.readers.tables.exact_rows import exact_rows
 from hfcore.readers.tables.table import Column, Table
 from hfcore.readers.tables.times import Timing, timing_of
 from hfcore.timing.units import NO_TIMESTAMP, Array, counted
@@ -74,7 +75,9 @@ def _signal(columns: list[Column], name: str, kept: Array, timebase: Timebase) -
     samples = ArraySamples(values)
     groups = infer_groups(names, units, name.rpartition("/")[2])
     layout = describe(samples, "signal", None, names, units, groups)
-    return assemble(in_order(samples, timebase), timebase, layout)
+    exact = exact_rows(columns, samples, layout, kept)
+    messages = None if exact is None else in_order(exact, timebase)
+    return assemble(in_order(samples, timebase), timebase, layout, messages=messages)
 
 
 def _texts(

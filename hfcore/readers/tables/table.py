@@ -18,6 +18,8 @@ class Column:
     """An Arrow array: the cells of a text column, or the exact digits of a time column."""
     dates_ns: Array | None = None
     named: bool = True
+    digits: Any = None
+    """An Arrow array with the cells whose `numbers` may be rounded integers."""
 
 
 @dataclass

@@ -21,6 +21,7 @@ from hfcore.readers.base import Options, head_of
 from hfcore.readers.infer_time import is_time_name
 from hfcore.readers.tables import limits
 from hfcore.readers.tables.dialect import HEAD_BYTES, Dialect, is_comment, sniff
+from hfcore.readers.tables.exact_rows import may_be_rounded
 from hfcore.readers.tables.table import Column, Table, distinct
 from hfcore.text import cells
 from hfcore.text.delimiter import SPACES, split
@@ -181,6 +182,16 @@ def _decimal_marks(dialect: Dialect, numeric: list[bool]) -> tuple[list[str], st
     return [mark or usual for mark in own], comma
 
 
+def _joined_digits(batches: list[Any]) -> Any:
+    """A batch is its cells, or only their number if none of them is rounded."""
+    import pyarrow as pa
+
+    kinds = [batch.type for batch in batches if not isinstance(batch, int)]
+    if not kinds:
+        return None
+    return pa.chunked_array([pa.nulls(b, kinds[0]) if isinstance(b, int) else b for b in batches])
+
+
 def _columns(batches: Iterator[list[Any]], dialect: Dialect, options: Options) -> Table:
     import pyarrow as pa
 
@@ -196,6 +207,7 @@ def _columns(batches: Iterator[list[Any]], dialect: Dialect, options: Options) -
     ]
     numbers: list[list[Any]] = [[] for _ in names]
     texts: list[list[Any]] = [[] for _ in names]
+    digits: list[list[Any]] = [[] for _ in names]
     garbled = [0] * len(names)
     rows = 0
     for batch in batches:
@@ -205,6 +217,8 @@ def _columns(batches: Iterator[list[Any]], dialect: Dialect, options: Options) -
             tidy = cells.tidy_numbers(column, marks[at], suffixes[at]) if numeric[at] else column
             if numeric[at]:
                 numbers[at].append(cells.floats(tidy))
+                wide = may_be_rounded(numbers[at][-1])
+                digits[at].append(tidy if wide else len(tidy))
                 garbled[at] += cells.garbled(column, tidy)
             # A column that is empty at first may turn out to be text.
             if not numeric[at] or exact[at] or not samples[at]:
@@ -215,6 +229,7 @@ def _columns(batches: Iterator[list[Any]], dialect: Dialect, options: Options) -
             unit = tidy_unit(suffixes[at]) if numeric[at] and suffixes[at] else dialect.units[at]
             column = Column(name, unit, named=bool(dialect.names[at]))
             column.numbers = np.concatenate(numbers[at]) if numeric[at] else None
+            column.digits = _joined_digits(digits[at])
             column.text = pa.concat_arrays(texts[at]) if texts[at] else None
             if column.numbers is not None and not samples[at] and not exact[at]:
                 if garbled[at] > np.isfinite(column.numbers).sum():

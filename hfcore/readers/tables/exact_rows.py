@@ -1,0 +1,75 @@
+"""A table's rows with the 64-bit integers that its signal rounds, for `message` and `field`."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hfcore.model.layout import Layout
+from hfcore.model.message_sources import LARGEST_EXACT, RowMessages, exact_array
+from hfcore.model.messages import FieldPath, Message
+from hfcore.model.samples import Samples
+from hfcore.readers.tables.table import Column
+from hfcore.timing.units import Array
+
+_INTEGER = re.compile(r"[+-]?\d{1,20}")
+
+
+def may_be_rounded(numbers: Array) -> bool:
+    """Whether some are as large as the 64-bit integers that float64 rounds."""
+    if numbers.itemsize < 8 or len(numbers) == 0:
+        return False
+    largest = max(-float(np.fmin.reduce(numbers)), float(np.fmax.reduce(numbers)))
+    return LARGEST_EXACT <= largest <= 2**64
+
+
+def _cell(column: Column, row: int) -> Any:
+    assert column.numbers is not None
+    value = column.numbers[row].item()
+    if isinstance(value, int):
+        return value
+    if abs(value) < LARGEST_EXACT:
+        return int(value) if value.is_integer() else value
+    digits = str(column.digits[row].as_py()) if column.digits is not None else ""
+    if _INTEGER.fullmatch(digits):
+        return int(digits)
+    return None if math.isnan(value) else value
+
+
+class ExactRows(RowMessages):
+    def __init__(
+        self, samples: Samples, layout: Layout, wide: dict[str, Column], rows: Array
+    ) -> None:
+        """`rows` gives each sample's row in the `wide` columns."""
+        super().__init__(samples, layout, None)
+        self._wide = wide
+        self._rows = rows
+
+    def read(self, index: int) -> Message:
+        row = int(self._rows[index])
+        return super().read(index) | {name: _cell(c, row) for name, c in self._wide.items()}
+
+    def example(self, path: FieldPath) -> Any:
+        return 0.0 if len(path) == 1 and path[0] in self._layout.columns else None
+
+    def numbers(self, path: FieldPath, rows: Array) -> Array:
+        name = str(path[0])
+        if name in self._wide:
+            return exact_array([_cell(self._wide[name], row) for row in self._rows[rows].tolist()])
+        return np.asarray(self._samples.array()[rows, self._layout.columns.index(name)])
+
+
+def exact_rows(
+    columns: Sequence[Column], samples: Samples, layout: Layout, kept: Array
+) -> ExactRows | None:
+    """`None` if the signal, which has the rows in the mask `kept`, rounds nothing."""
+    wide = {
+        name: column
+        for name, column in zip(layout.columns, columns, strict=True)
+        if column.numbers is not None and may_be_rounded(column.numbers)
+    }
+    return ExactRows(samples, layout, wide, np.flatnonzero(kept)) if wide else None
