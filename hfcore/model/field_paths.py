@@ -10,10 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from hfcore.errors import HyperframeError
 from hfcore.model.messages import FieldPath
 
 LONG_ARRAY = 4096
 """Above this many items, bytes and images are not made into lists, which take 8 times the room."""
+_MAX_DEPTH = 200
+"""Deeper JSON would exhaust Python's stack."""
 _NAME = r"[^.\[\]]+"
 _STEP = re.compile(rf'(?:^|(?<=.)\.)({_NAME})|\[(\d{{1,18}})\]|\[("(?:[^"\\]|\\.)*")\]', re.DOTALL)
 
@@ -64,12 +67,14 @@ def is_absent(value: Any) -> bool:
     return value is None or value is np.nan
 
 
-def plain(value: Any) -> Any:
+def plain(value: Any, depth: int = 0) -> Any:
     """A decoded value as dicts, lists and Python's own numbers, with `None` for what is absent."""
+    if depth > _MAX_DEPTH:
+        raise HyperframeError(f"The message has over {_MAX_DEPTH} levels. Read single fields.")
     if isinstance(value, dict):
-        return {name: plain(item) for name, item in value.items()}
+        return {name: plain(item, depth + 1) for name, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [plain(item, depth + 1) for item in value]
     if isinstance(value, np.ndarray) and value.size > LONG_ARRAY:
         if value.ndim > 1:
             return value

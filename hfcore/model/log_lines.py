@@ -80,6 +80,12 @@ class LineRules:
         type_name = str(channel.metadata.get("type") or "")
         self._levels = log_levels(type_name)
         self._is_diagnostics = "Diagnostic" in type_name
+        self.needed: tuple[str, ...] = ()
+        """The fields that make a line. If it is empty, any may."""
+        if self._levels:
+            self.needed = ("level", "name", "msg", "message")
+        elif type_name.startswith("std_msgs/"):
+            self.needed = ("data",)
         self._only_text = channel._messages is None
 
     def lines(self, message: Message | None) -> Iterator[Line]:

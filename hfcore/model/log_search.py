@@ -102,7 +102,9 @@ class LogSearch:
         start = number * BLOCK_MESSAGES
         wanted = np.arange(start, min(start + BLOCK_MESSAGES, len(self._source)))
         rows, lines = [], []
-        for row, message in zip(wanted.tolist(), self._source.each(wanted), strict=True):
+        for row, message in zip(
+            wanted.tolist(), self._source.each(wanted, self._rules.needed), strict=True
+        ):
             for line in self._rules.lines(message):
                 rows.append(row)
                 lines.append(line)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import accumulate
 from typing import Any
@@ -88,8 +88,11 @@ class MessageSource(ABC):
             return self.read(index)
         return None
 
-    def each(self, rows: Array) -> Iterator[Message | None]:
-        """The messages at ascending rows. A view holds them all in memory at once."""
+    def each(self, rows: Array, needed: Collection[str] = ()) -> Iterator[Message | None]:
+        """The messages at ascending rows, which may all be held in memory at once.
+
+        If only some fields are `needed`, the others may be left out.
+        """
         return map(self.get, rows.tolist())
 
     def survey(self) -> Iterator[Message]:
@@ -184,10 +187,10 @@ class _IndexedMessages(MessageSource):
             raise SampleError("There is no message for this frame.")
         return self._parent.read(int(self._rows[index]))
 
-    def each(self, rows: Array) -> Iterator[Message | None]:
+    def each(self, rows: Array, needed: Collection[str] = ()) -> Iterator[Message | None]:
         wanted = self._in_parent(rows)
-        needed = np.unique(wanted[wanted >= 0])
-        found = dict(zip(needed.tolist(), self._parent.each(needed), strict=True))
+        distinct = np.unique(wanted[wanted >= 0])
+        found = dict(zip(distinct.tolist(), self._parent.each(distinct, needed), strict=True))
         return map(found.get, wanted.tolist())
 
     def _in_parent(self, rows: Array) -> Array:

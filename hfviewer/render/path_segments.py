@@ -8,8 +8,8 @@ import numpy as np
 
 from hfcore.timing.units import Array
 
-MOST_SEGMENTS = 12_000
-"""They take under 10 ms to draw. A path that needs more is drawn on a coarser grid."""
+MOST_SEGMENTS = 30_000
+"""They take about 10 ms to draw. A path that needs more is drawn on a coarser grid."""
 _BLOCK_ROWS = 2**18
 _CELL_BITS = 15
 
@@ -51,14 +51,28 @@ def _lines(xy: Array, joined: Array, low: Array, high: Array, cell: float) -> Ar
     return np.asarray(np.column_stack([kept[:-1], kept[1:]])[after[kept[:-1]]])
 
 
+def _cells(places: Array, low: Array, cell: float) -> Array:
+    """A number for each place's cell. Those far outside the view share the outermost cells."""
+    limit = 2 ** (_CELL_BITS - 1)
+    cells = np.floor((places - low) / cell).clip(-limit, limit - 1).astype(np.int64) + limit
+    return np.asarray(cells[..., 0] << _CELL_BITS | cells[..., 1])
+
+
 def _first_passes(xy: Array, pairs: Array, low: Array, cell: float) -> Array:
     """Of the segments between the same two cells, the earliest."""
-    limit = 2 ** (_CELL_BITS - 1)
-    cells = np.floor((xy[pairs] - low) / cell).clip(-limit, limit - 1).astype(np.int64) + limit
-    ends = cells[..., 0] << _CELL_BITS | cells[..., 1]
+    one, other = _cells(xy[pairs], low, cell).T
     is_dot = pairs[:, 0] == pairs[:, 1]
-    keys = (ends[:, 0] << 2 * _CELL_BITS | ends[:, 1]) << 1 | is_dot
+    keys = (np.minimum(one, other) << 2 * _CELL_BITS | np.maximum(one, other)) << 1 | is_dot
     return np.asarray(pairs[np.sort(np.unique(keys, return_index=True)[1])])
+
+
+def _meeting(ends: Array, low: Array, cell: float) -> Array:
+    """Move the ends in each cell to the first of them, so that a skipped segment opens no gap."""
+    places = ends.reshape(-1, 2)
+    _, first, which = np.unique(_cells(places, low, cell), return_index=True, return_inverse=True)
+    shared = places[first[which]]
+    near = (np.abs(shared - places) <= cell).all(axis=1, keepdims=True)
+    return np.where(near, shared, places).reshape(ends.shape)
 
 
 def _block_pairs(
@@ -82,6 +96,6 @@ def segments_in(xy: Array, joined: Array, low: Array, high: Array, pixel: float)
         more = _block_pairs(xy, joined, start, low, high, cell)
         pairs = _first_passes(xy, np.vstack([pairs, more]), low, cell)
         while len(pairs) > MOST_SEGMENTS:
-            cell *= 1.5
+            cell *= 2
             pairs = _first_passes(xy, pairs, low, cell)
-    return Segments(pairs, xy[pairs])
+    return Segments(pairs, _meeting(xy[pairs], low, cell))

@@ -87,6 +87,29 @@ def test_logs_and_diagnostics_have_levels_also_once_saved(tmp_path, write, kind,
         ]
 
 
+@pytest.mark.parametrize("little_endian", [True, False])
+def test_lines_of_every_length_and_a_damaged_one(tmp_path, little_endian):
+    sent = [
+        Sent(
+            "/rosout",
+            "rcl_interfaces/Log",
+            START + n * MS,
+            {"level": 20, "name": "n" * n, "msg": "é" * n},
+        )
+        for n in range(9)
+    ]
+
+    def cut_one(data):
+        return data[:30] if b"n" * 8 in data else data
+
+    path = write_mcap(tmp_path / "a.mcap", sent, little_endian=little_endian, change=cut_one)
+    expected = [(n, "INFO", "n" * n, "é" * n) for n in range(8)]
+    assert lines_of(hf.load(path).channels["/rosout"]) == [
+        *expected,
+        (8, "", "", "(absent or damaged)"),
+    ]
+
+
 @pytest.mark.parametrize(
     ("text", "level"),
     [

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -58,6 +58,10 @@ class Codec:
     def decode_as_sent(self, data: Any, only: str | int | None = None) -> Message:
         """Without defaults for what the sender left unset. `only` is the one field needed."""
         return self.decode(data)
+
+    def leading(self, messages: Sequence[Any], names: Collection[str]) -> list[Message | None]:
+        """Some fields of many messages, where that is quicker than to decode them; else `None`."""
+        return [None] * len(messages)
 
     def example(self, path: FieldPath) -> Any:
         """A value of the type that the definition gives a field; `None` if it has no such field."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, TypeVar
 
 from hfcore.diagnosis import MalformedError
@@ -13,6 +13,7 @@ from hfcore.readers.logs.codecs import Codec, Template
 from hfcore.readers.logs.compression import is_zstd, unzipped
 from hfcore.readers.logs.definitions import message_type
 from hfcore.readers.logs.index import Topic
+from hfcore.readers.logs.leading_fields import leading_fields
 from hfcore.readers.logs.wire import ENCAPSULATIONS, Decoder, OffsetRecorder
 from hfcore.readers.logs.wire_types import Items, Member, Number, Struct, Text, Union, WireType
 
@@ -108,6 +109,9 @@ class RosCodec(Codec):
 
     def _decode(self, data: Any) -> Message:
         return self._run(Decoder, data if self._ros1 else unzipped(data))[1]
+
+    def leading(self, messages: Sequence[Any], names: Collection[str]) -> list[Message | None]:
+        return leading_fields(self._type, self._ros1, messages, names)
 
     def example(self, path: FieldPath) -> Any:
         return _example(self._type, path)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -59,7 +59,12 @@ class WholeMessages(MessageSource):
         codecs = map(messages.codec_at, rows.tolist())
         return zip(codecs, messages.log.each(messages.where[rows]), strict=True)
 
-    def each(self, rows: Array) -> Iterator[Message | None]:
+    def each(self, rows: Array, needed: Collection[str] = ()) -> Iterator[Message | None]:
+        if needed and len(self._codecs) == 1:
+            (codec,) = self._codecs
+            encoded = [data or b"" for data in self._messages.log.each(self._messages.where[rows])]
+            pairs = zip(codec.leading(encoded, needed), encoded, strict=True)
+            return (part or _decoded(codec, data or None) for part, data in pairs)
         return (_decoded(codec, data) for codec, data in self._encoded(rows))
 
     def _surveyed_rows(self) -> Array:

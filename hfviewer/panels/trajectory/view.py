@@ -29,6 +29,18 @@ _MOST_ZOOM = 1e6
 _MOST_WIDENING = 1e3
 
 
+def _dimmed(colour: QColor) -> QColor:
+    """It is opaque, or a place that is passed often would look bright."""
+    behind = QColor(colours.well)
+    pairs = [
+        (colour.red(), behind.red()),
+        (colour.green(), behind.green()),
+        (colour.blue(), behind.blue()),
+    ]
+    red, green, blue = (round(0.42 * own + 0.58 * other) for own, other in pairs)
+    return QColor(red, green, blue)
+
+
 class _Stroke:
     """Some segments of a path: lines, and dots for the samples that stand alone."""
 
@@ -60,7 +72,7 @@ class Trace:
     def __init__(self, box: Any, colour: QColor, title: str) -> None:
         self.colour = colour
         self.title = title
-        self.whole = _Stroke(box, faded(colour, 110), 0, cached=True)
+        self.whole = _Stroke(box, _dimmed(colour), 0, cached=True)
         self.earlier = _Stroke(box, colour, 1, cached=True)
         self.recent = _Stroke(box, colour, 1, cached=False)
         pen = pg.mkPen(colour, width=2)
