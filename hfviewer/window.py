@@ -31,12 +31,13 @@ from hfviewer.commands.files import Files
 from hfviewer.commands.navigation import Navigation
 from hfviewer.commands.ranges import RangeCommands
 from hfviewer.commands.saving import Saving
+from hfviewer.commands.signals import SignalCommands
 from hfviewer.dialogs.keys import KeysDialog
 from hfviewer.dialogs.questions import report_error
 from hfviewer.dialogs.start import StartPage, recent_name, recent_sets
 from hfviewer.inspector.align import AlignTab
 from hfviewer.inspector.annotate import AnnotateTab
-from hfviewer.inspector.channels import ChannelsCard
+from hfviewer.inspector.channels.card import ChannelsCard
 from hfviewer.inspector.episodes import EpisodesCard
 from hfviewer.inspector.findings import FindingsList
 from hfviewer.inspector.metadata import MetadataTab
@@ -90,6 +91,7 @@ class Window(QMainWindow):
             self.saving,
             self.files,
             *(c(self, session) for c in (Navigation, Boxes, Classes, RangeCommands, ClockCommands)),
+            SignalCommands(self, session),
         ]
         session.document.opened.connect(self._opened)
         self.start = StartPage(session, actions, self.files.open_paths)
@@ -99,7 +101,7 @@ class Window(QMainWindow):
             self._pages.addWidget(page)
         self.setCentralWidget(self._pages)
         self.findings = FindingsList(session, actions)
-        self.channels = ChannelsCard(session, self.findings)
+        self.channels = ChannelsCard(session, self.findings, self.area.offer_panels)
         self.episodes = EpisodesCard(session, actions)
         self.timeline, self.inspector = Timeline(session, actions), QTabWidget(documentMode=True)
         self.align, self.sync = AlignTab(session, actions), SyncTab(session, actions)
@@ -123,6 +125,7 @@ class Window(QMainWindow):
         self.setStatusBar(self.status)
         actions.submenus["Open recent"].aboutToShow.connect(self._list_recent)
         actions.submenus["Panels"].aboutToShow.connect(self._list_panels)
+        self.area.enlarged_changed.connect(self._show_docks)
         session.commands.add_handlers(self)
         session.document.overlays_changed.connect(
             lambda: self._overlay.setVisible(bool(session.document.overlays))
@@ -183,8 +186,7 @@ class Window(QMainWindow):
         self._pages.setCurrentWidget(self.area if document.is_open else self.start)
         self._toolbar.setVisible(document.is_open)
         episodes = self._listing_episodes
-        for name, dock in self._docks.items():
-            dock.setVisible(document.is_open and (episodes or name != "episodes"))
+        self._show_docks()
         # A list of episodes needs the window's whole height.
         side = _AREAS.LeftDockWidgetArea if episodes else _AREAS.BottomDockWidgetArea
         self.setCorner(Qt.Corner.BottomLeftCorner, side)
@@ -196,6 +198,11 @@ class Window(QMainWindow):
         if self._was_open:
             self._collector.collect_all(lambda: self.session.playhead.playing)
         self._was_open = document.is_open
+
+    def _show_docks(self) -> None:
+        shown = self.session.document.is_open and not self.area.is_enlarged
+        for name, dock in self._docks.items():
+            dock.setVisible(shown and (self._listing_episodes or name != "episodes"))
 
     def _size_docks(self, episodes: bool, saved: Any = None) -> None:
         lanes = min(2 * len(self.session.document.sensors) + 1, 13)

@@ -2,22 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import count, pairwise
+from typing import Any
 
-from PySide6.QtCore import QByteArray, QRectF, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtCore import QByteArray, QRectF, Qt, Signal
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QMainWindow, QMenu
 
 from hfcore.model.channel import Channel, is_table
 from hfcore.model.frame_data import main_channel
 from hfviewer.panels.base import Panel, draw_notice
+from hfviewer.panels.plot.panel import PlotPanel
+from hfviewer.panels.plot.rows import Place, added, row_showing, without_channel
 from hfviewer.panels.registry import PANEL_TYPES, types_for
-from hfviewer.panels.saved_layouts import layout_key, save_layout, saved_layout
+from hfviewer.panels.saved_layouts import SavedLayout, layout_key, remember_layout, usable_layout
 from hfviewer.panels.spec import PanelSpec
+from hfviewer.state.plots import (
+    Row,
+    Target,
+    channel_rows,
+    dragged_channels,
+    dragged_rows,
+    rows_to_json,
+)
 from hfviewer.state.session import Session
+from hfviewer.widgets.basic import literal
 
 _ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 _MOST_SIDE_BY_SIDE = 8
@@ -55,6 +67,8 @@ def useful_few(channels: dict[str, Channel], absent: set[str | None]) -> list[li
 
 
 class PanelArea(QMainWindow):
+    enlarged_changed = Signal()
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.setWindowFlags(Qt.WindowType.Widget)
@@ -67,8 +81,11 @@ class PanelArea(QMainWindow):
         self.panels: dict[str, Panel] = {}
         """The open panels, by the ids of their specs."""
         self._before_enlarging: QByteArray | None = None
+        self._last_plot = ""
+        self.setAcceptDrops(True)
         session.document.opened.connect(self._opened)
         session.panel_wanted.connect(self.open_panel)
+        session.rows_wanted.connect(self.plot)
 
     def _opened(self) -> None:
         channels = self._session.document.sensors
@@ -79,20 +96,26 @@ class PanelArea(QMainWindow):
             return
         self.remember()
         self._layout_key = key
-        self._clear()
-        if saved := saved_layout(self._session.preferences, key, channels):
-            specs, docks = saved
-            for spec in specs:
-                self.addDockWidget(Qt.DockWidgetArea.TopDockWidgetArea, self._make(spec))
-            self.restoreState(docks)
+        saved = self._session.preferences.get("layouts").get(key)
+        if layout := usable_layout(saved, self._session.document.frame.channels):
+            self.restore(layout)
         else:
             self.arrange()
 
-    def remember(self) -> None:
+    def restore(self, layout: SavedLayout) -> None:
+        self._clear()
+        for spec in layout.panels:
+            self.addDockWidget(Qt.DockWidgetArea.TopDockWidgetArea, self._make(spec))
+        self.restoreState(layout.docks)
+
+    def current_layout(self) -> SavedLayout:
         self._shrink()
+        specs = [replace(panel.spec, options=panel.options()) for panel in self.panels.values()]
+        return SavedLayout(specs, self.saveState())
+
+    def remember(self) -> None:
         if self.panels:
-            specs = [replace(p.spec, options=p.options()) for p in self.panels.values()]
-            save_layout(self._session.preferences, self._layout_key, specs, self.saveState())
+            remember_layout(self._session.preferences, self._layout_key, self.current_layout())
 
     def _clear(self) -> None:
         for panel_id in list(self.panels):
@@ -101,26 +124,76 @@ class PanelArea(QMainWindow):
     def _types_for(self, names: Sequence[str]) -> list[str]:
         return types_for([self._session.document.frame.channels[name] for name in names])
 
-    def _new_spec(self, names: Sequence[str], type: str | None = None) -> PanelSpec:
-        ids = (names[0] if n == 1 else f"{names[0]} #{n}" for n in count(1))
+    def _new_spec(
+        self, names: Sequence[str], type: str | None = None, options: Mapping[str, Any] = {}
+    ) -> PanelSpec:
+        type = type or self._types_for(names)[0]
+        name = names[0] if names else type
+        ids = (name if n == 1 else f"{name} #{n}" for n in count(1))
         free = next(panel_id for panel_id in ids if panel_id not in self.panels)
-        return PanelSpec(free, type or self._types_for(names)[0], tuple(names))
+        return PanelSpec(free, type, tuple(names), options)
 
     def _make(self, spec: PanelSpec) -> Panel:
         panel = self.panels[spec.id] = PANEL_TYPES[spec.type](self._session, spec)
         panel.closed.connect(self._remove)
-        panel.menu_opening.connect(partial(self._offer_other_panels, spec.channels))
+        panel.enlarge_wanted.connect(self.enlarge)
+        panel.channels_changed.connect(self._publish_shown_channels)
+        panel.menu_opening.connect(partial(self._offer_other_panels, spec.id))
+        if isinstance(panel, PlotPanel):
+            self._last_plot = spec.id
+            panel.plot.focused.connect(partial(setattr, self, "_last_plot", spec.id))
         self._publish_shown_channels()
         return panel
 
-    def _offer_other_panels(self, names: Sequence[str], menu: QMenu) -> None:
-        for type in self._types_for(names):
-            menu.addAction(f"Open in a new {type} panel", partial(self.add_panel, names, type))
+    def _offer_other_panels(self, panel_id: str, menu: QMenu) -> None:
+        panel = self.panels[panel_id]
+        if len(panel.spec.channels) == 1 or not isinstance(panel, PlotPanel):
+            self.offer_panels(panel.spec.channels, menu)
+
+    def offer_panels(self, names: Sequence[str], menu: QMenu) -> None:
+        if all(name in self._session.document.frame.channels for name in names):
+            for type in self._types_for(names):
+                menu.addAction(f"Open in a new {type} panel", partial(self.add_panel, names, type))
+
+    def fill_add_menu(self, menu: QMenu) -> None:
+        """An empty plot, and for each other type of panel the channels that it can show."""
+        menu.addAction("Plot", partial(self.add_panel, [], "plot"))
+        sensors = self._session.document.sensors
+        for type, panel in PANEL_TYPES.items():
+            names = [name for name, channel in sensors.items() if panel.accepts([channel])]
+            if names and panel is not PlotPanel:
+                submenu = menu.addMenu(type.capitalize())
+                for name in names:
+                    submenu.addAction(literal(name), partial(self.add_panel, [name], type))
+
+    @property
+    def current_plot(self) -> PlotPanel | None:
+        """The plot that was last used or made."""
+        plots = {key: panel for key, panel in self.panels.items() if isinstance(panel, PlotPanel)}
+        return plots.get(self._last_plot) or next(iter(plots.values()), None)
+
+    def plot(self, rows: Sequence[Row], target: Target) -> None:
+        panel = None if target is Target.NEW_PLOT else self.current_plot
+        if panel is None:
+            names = list(dict.fromkeys(field.channel for row in rows for field in row.fields))
+            rows = added((), rows, lambda _: "", Place(0, False))
+            self.add_panel(names, "plot", {"rows": rows_to_json(rows)})
+            return
+        if target is Target.EMPTIED_PLOT:
+            panel.plot.set_rows(())
+        self._bring_forward(panel)
+        panel.plot.add(rows)
+
+    def _bring_forward(self, panel: Panel) -> None:
+        if not panel.isVisible():
+            self._shrink()
+        panel.show()
+        panel.raise_()
 
     def _remove(self, panel_id: str) -> None:
         self._shrink()
         if panel := self.panels.pop(panel_id, None):
-            panel.loader.close()
+            panel.stop()
             self._session.selection.shown_rows.pop(panel.name, None)
             self.removeDockWidget(panel)
             panel.deleteLater()
@@ -160,46 +233,70 @@ class PanelArea(QMainWindow):
         for panels in rows:
             self.resizeDocks(panels, [self.width() // len(panels)] * len(panels), _ACROSS)
 
-    def enlarge(self) -> None:
-        """Give all the room to the selected channel's panel, or give it back."""
-        chosen = self._session.selection.now
-        if self._before_enlarging is not None:
+    @property
+    def is_enlarged(self) -> bool:
+        return self._before_enlarging is not None
+
+    def enlarge(self, panel_id: str = "") -> None:
+        """Give all the room to one panel, or give it back."""
+        if self.is_enlarged:
             self._shrink()
-        elif showing := self._showing(chosen.channel) or self._showing(chosen.camera):
-            focused = [panel for panel in showing if panel.isAncestorOf(self.focusWidget() or self)]
-            alone = (focused or showing)[0]
+        elif alone := self.panels.get(panel_id) or self._panel_in_use():
             self._before_enlarging = self.saveState()
             alone.setFloating(False)
+            alone.setFocus()  # Or it could pass to a text field, which would take the next key.
             for panel in self.panels.values():
                 panel.setVisible(panel is alone)
+            self.enlarged_changed.emit()
+
+    def _panel_in_use(self) -> Panel | None:
+        """The one under the pointer, else that with the focus, else the selected channel's."""
+        chosen, panels = self._session.selection.now, list(self.panels.values())
+        pointed = [panel for panel in panels if panel.underMouse()]
+        focused = [panel for panel in panels if panel.isAncestorOf(self.window().focusWidget())]
+        showing = [*self._showing(chosen.channel), *self._showing(chosen.camera)]
+        return next(iter([*pointed, *focused, *showing, *panels]), None)
 
     def _shrink(self) -> None:
         state = self._before_enlarging
         self._before_enlarging = None
         if state is not None:
+            self.enlarged_changed.emit()
+            self.window().layout().activate()  # type: ignore[union-attr]
             self.restoreState(state)
 
     def toggle(self, name: str) -> None:
-        """Close the panels that show a channel, or open one if none does."""
+        """Take a channel out of every panel, or open one for it if none shows it."""
         showing = self._showing(name)
         for panel in showing:
-            self._remove(panel.spec.id)
+            if isinstance(panel, PlotPanel) and len(panel.spec.channels) > 1:
+                panel.plot.set_rows(without_channel(panel.plot.rows, name))
+            else:
+                self._remove(panel.spec.id)
         if not showing:
             self.add_panel([name])
 
     def open_panel(self, name: str) -> None:
-        """Bring a panel that shows a channel to the front, opening one if need be."""
-        self._shrink()
-        panel = next(iter(self._showing(name)), None) or self.add_panel([name])
-        panel.show()
-        panel.raise_()
+        """Bring forward a panel that shows a whole channel in the usual way, or open one."""
+        channel = self._session.document.frame.channels[name]
+        usual = self._types_for([name])[0]
+        for panel in self._showing(name):
+            is_partial = isinstance(panel, PlotPanel) and any(
+                row_showing(panel.plot.rows, row) is None for row in channel_rows(name, channel)
+            )
+            if panel.spec.type == usual and not is_partial:
+                self._bring_forward(panel)
+                return
+        self.add_panel([name])
 
-    def add_panel(self, names: Sequence[str], type: str | None = None) -> Panel:
+    def add_panel(
+        self, names: Sequence[str], type: str | None = None, options: Mapping[str, Any] = {}
+    ) -> Panel:
         """Add a panel. It takes half of the largest panel, which is split along its longer side."""
         self._shrink()
         docked = [panel for panel in self.panels.values() if not panel.isFloating()]
         host = max(docked, key=lambda panel: panel.width() * panel.height(), default=None)
-        panel = self._make(self._new_spec(names, type))
+        panel = self._make(self._new_spec(names, type, options))
         self.addDockWidget(Qt.DockWidgetArea.TopDockWidgetArea, panel)
         if host and len(docked) >= _MOST_SIDE_BY_SIDE:
             self.tabifyDockWidget(host, panel)
@@ -211,6 +308,20 @@ class PanelArea(QMainWindow):
         panel.show()
         panel.raise_()
         return panel
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        data = event.mimeData()
+        event.setAccepted(bool(dragged_rows(data) or dragged_channels(data)))
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        """What is dropped outside any plot gets a new panel."""
+        channels = self._session.document.frame.channels
+        if rows := dragged_rows(event.mimeData()):
+            self.plot(rows, Target.NEW_PLOT)
+        for name in dragged_channels(event.mimeData()):
+            if name in channels and not is_table(channels[name]):
+                self.add_panel([name])
+        event.accept()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if not self.panels:

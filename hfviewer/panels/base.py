@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -35,24 +36,24 @@ class Panel(QDockWidget):
     """A type of panel implements `accepts`, `refresh` and `show_result`, and calls `set_body`."""
 
     closed = Signal(str)
+    channels_changed = Signal()
+    enlarge_wanted = Signal(str)
     menu_opening = Signal(QMenu)
     urgent = False
 
     def __init__(self, session: Session, spec: PanelSpec) -> None:
-        heading = ", ".join(spec.channels)
-        super().__init__(literal(heading))
+        super().__init__()
         self.setObjectName(f"panel:{spec.id}")
         self.session = session
         self.spec = spec
-        self.name = spec.channels[0]
+        self.name = ""
         self.problem = ""
         self.loader = LatestRequest(session.workers, self._loaded, self._failed, urgent=self.urgent)
         self._asked: object = None
-        self._dot = QLabel()
-        title = Elided("heading")
+        self._dot = QLabel(self)
+        self._title = title = Elided("heading")
         self.status = Elided("muted", RIGHT)
-        title.setText(heading)
-        title.setToolTip(tip(heading))
+        self.set_channels(spec.channels, ", ".join(spec.channels))
         self._buttons = {"more": QToolButton(), "close": QToolButton()}
         for widget, hint in zip(
             self._buttons.values(), ("Options", "Close this panel"), strict=True
@@ -76,6 +77,33 @@ class Panel(QDockWidget):
         """Whether one panel of this type can show these channels."""
         raise NotImplementedError
 
+    @classmethod
+    def restores(cls, spec: PanelSpec, channels: Mapping[str, Channel]) -> bool:
+        """Whether a saved panel of this type suits a recording with these channels."""
+        present = [channels[name] for name in spec.channels if name in channels]
+        return 0 < len(present) == len(spec.channels) and cls.accepts(present)
+
+    def set_channels(self, names: tuple[str, ...], heading: str) -> None:
+        changed = names != self.spec.channels
+        self.spec = replace(self.spec, channels=names)
+        self.name = names[0] if names else ""
+        self.setWindowTitle(literal(heading))
+        self._title.setText(heading)
+        self._title.setToolTip(tip("\n".join(names)))
+        self._title.updateGeometry()
+        self._show_colour()
+        if changed:
+            self.channels_changed.emit()
+
+    def _show_colour(self) -> None:
+        sensors = list(self.session.document.sensors)
+        self._dot.setPixmap(swatch(channel_colour(sensors, self.name)).pixmap(15, 15))
+        self._dot.setHidden(len(self.spec.channels) != 1 or self.name not in sensors)
+
+    def stop(self) -> None:
+        """Called before the panel is deleted. No result of background work may arrive later."""
+        self.loader.close()
+
     def options(self) -> dict[str, Any]:
         """What the user has chosen here, to be saved as the spec's options."""
         return {}
@@ -90,8 +118,7 @@ class Panel(QDockWidget):
         return self.session.document.frame.channels[self.name]
 
     def restyle(self) -> None:
-        colour = channel_colour(list(self.session.document.sensors), self.name)
-        self._dot.setPixmap(swatch(colour).pixmap(15, 15))
+        self._show_colour()
         for name, widget in self._buttons.items():
             widget.setIcon(icon(name, colours.muted))
         self._asked = None
@@ -176,6 +203,7 @@ class Panel(QDockWidget):
         self.fill_menu(menu)
         menu.addSeparator()
         self.menu_opening.emit(menu)
+        menu.addAction("Enlarge or shrink", lambda: self.enlarge_wanted.emit(self.spec.id))
         menu.addAction(
             "Dock" if self.isFloating() else "Float",
             lambda: self.setFloating(not self.isFloating()),

@@ -2,11 +2,36 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 
 from hfcore.timing.units import Array
 
 _FACTOR = 8
+_NO_GAPS = np.empty(0, np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """Points to join with lines. A NaN breaks the line."""
+
+    x: Array
+    """In pixels from the start of the view."""
+    y: Array
+    """A column for each curve."""
+    exact: bool
+    """Whether the points are the samples themselves, and not each pixel's extremes."""
+
+    def stepped(self, end: float | None) -> Trace:
+        """Each value held until the next point, and the last one until the pixel `end`."""
+        corners = np.flatnonzero(np.diff(self.x) > (0 if self.exact else 1)) + 1
+        x = np.insert(self.x, corners, self.x[corners])
+        y = np.insert(self.y, corners, self.y[corners - 1], axis=0)
+        if end is not None and len(x) and x[-1] < end:
+            x, y = np.append(x, end), np.concatenate([y, y[-1:]])
+        return Trace(x, y, self.exact)
 
 
 class Pyramid:
@@ -19,41 +44,70 @@ class Pyramid:
             self._levels.append((_folded(np.fmin, low), _folded(np.fmax, high)))
 
     def trace(
-        self, times_ns: Array, start_ns: int, stop_ns: int, width: int, gap_ns: int | None
-    ) -> tuple[Array, Array]:
-        """The pixel columns and values to join with lines.
-
-        A NaN breaks the line, as at each gap.
-        """
+        self,
+        times_ns: Array,
+        view: tuple[int, int],
+        width: int,
+        columns: Sequence[int],
+        gaps_ns: Array = _NO_GAPS,
+    ) -> Trace:
+        """The line through `columns`. It breaks after each sample whose time is in `gaps_ns`."""
+        start_ns, stop_ns = view
         scale = width / max(stop_ns - start_ns, 1)
-        first, last = np.searchsorted(times_ns, [start_ns, stop_ns])
-        first, last = max(first - 1, 0), min(last + 1, len(times_ns))
-        if last - first <= 2 * width:
-            times, y = times_ns[first:last], self.values[first:last].astype(np.float64)
-            x, jumps = (times - start_ns) * scale, np.diff(times)
+        first = int(times_ns.searchsorted(start_ns))
+        last = int(times_ns.searchsorted(stop_ns, "right"))
+        exact = last - first <= 2 * width
+        if exact:
+            rows = np.arange(max(first - 1, 0), min(last + 1, len(times_ns)))
+            x = (times_ns[rows] - start_ns) * scale
+            y = self.values[rows][:, columns].astype(np.float64)
         else:
-            edges = start_ns + (np.arange(width + 1) / scale).astype(np.int64)
-            rows = np.searchsorted(times_ns, edges)
-            filled = np.flatnonzero(np.diff(rows))
-            begins, end = rows[filled], int(rows[-1])
-            level = min(
-                int(np.log(max((last - first) / width / 2, 1)) / np.log(_FACTOR)),
-                len(self._levels) - 1,
-            )
-            block = _FACTOR**level
-            cuts, stop = begins // block, -(-end // block)
-            low, high = (
-                reduce.reduceat(table[cuts[0] : stop], cuts - cuts[0], axis=0)
-                for reduce, table in zip((np.fmin, np.fmax), self._levels[level], strict=True)
-            )
-            # Alternate the order of min and max, so that joining the columns draws no extra stroke.
-            low[1::2], high[1::2] = high[1::2].copy(), low[1::2].copy()
-            x = np.repeat(filled + 0.5, 2)
-            y = np.stack([low, high], 1).reshape(-1, low.shape[1]).astype(np.float64)
-            jumps = np.zeros(len(x) - 1, np.int64)
-            jumps[1::2] = (times_ns[begins[1:]] - times_ns[begins[1:] - 1]) * (np.diff(filled) > 1)
-        breaks = np.flatnonzero(jumps > gap_ns) + 1 if gap_ns else np.empty(0, np.int64)
-        return np.insert(x, breaks, x[breaks]), np.insert(y, breaks, np.nan, axis=0)
+            edges = times_ns.searchsorted(start_ns + (np.arange(width) / scale).astype(np.int64))
+            edges = np.append(edges, last)
+            filled = np.flatnonzero(np.diff(edges))
+            bounds = np.append(edges[filled], last)
+            y = self._extremes(times_ns, bounds, list(columns), 1 / scale)
+            # A line across empty pixels joins two real samples, and so does one out of the view.
+            holes = np.flatnonzero(np.diff(filled, prepend=-2, append=width + 1) > 1)
+            holes = holes[(bounds[holes] > 0) | (holes > 0)]
+            ends = np.stack([bounds[holes] - 1, bounds[holes]], 1).ravel()
+            ends = ends.clip(max=len(times_ns) - 1)
+            places = (2 * holes).repeat(2)
+            x = np.insert(np.repeat(filled + 0.5, 2), places, (times_ns[ends] - start_ns) * scale)
+            y = np.insert(y, places, self.values[ends][:, columns], axis=0)
+            rows = np.insert(np.full(2 * len(filled), -1), places, ends)
+        y[np.isinf(y)] = np.nan
+        if len(gaps_ns):
+            before = np.flatnonzero((rows[:-1] >= 0) & (np.diff(rows) == 1))
+            times, following = times_ns[rows[before]], times_ns[rows[before] + 1]
+            is_gap = gaps_ns.take(gaps_ns.searchsorted(times), mode="clip") == times
+            breaks = before[is_gap & (following > times)] + 1
+            x, y = np.insert(x, breaks, x[breaks - 1]), np.insert(y, breaks, np.nan, axis=0)
+        return Trace(x, y, exact)
+
+    def _extremes(
+        self, times_ns: Array, bounds: Array, columns: list[int], pixel_ns: float
+    ) -> Array:
+        """Two rows for each run of samples between consecutive `bounds`: its least and greatest."""
+        per_pixel = (bounds[-1] - bounds[0]) / (len(bounds) - 1)
+        level = min(int(np.log(max(per_pixel / 2, 1)) / np.log(_FACTOR)), len(self._levels) - 1)
+        block = _FACTOR**level
+        cuts, stop = bounds[:-1] // block, -(-int(bounds[-1]) // block)
+        low, high = (
+            reduce.reduceat(table[cuts[0] : stop].T[columns], cuts - cuts[0], axis=1).T
+            for reduce, table in zip((np.fmin, np.fmax), self._levels[level], strict=True)
+        )
+        # A block that reaches across a gap would move its extremes to the gap's other side.
+        used = np.append(cuts * block, min(stop * block, len(times_ns)))
+        is_last = np.arange(len(bounds)) == len(cuts)
+        moved = np.abs(times_ns[bounds - is_last] - times_ns[used - is_last]) > pixel_ns
+        used[moved] = bounds[moved]
+        for at in np.flatnonzero(moved[:-1] | moved[1:]).tolist():
+            run = self.values[used[at] : used[at + 1]].T[columns]
+            low[at], high[at] = np.fmin.reduce(run, axis=1), np.fmax.reduce(run, axis=1)
+        # Alternate the order of min and max, so that joining the pixels draws no extra stroke.
+        low[1::2], high[1::2] = high[1::2].copy(), low[1::2].copy()
+        return np.stack([low, high], 1).reshape(-1, len(columns)).astype(np.float64)
 
 
 def _folded(reduce: np.ufunc, table: Array) -> Array:

@@ -75,3 +75,14 @@ def number_ticks(low: float, high: float, most: int) -> Ticks:
 def percent_ticks(low: float, high: float, most: int) -> Ticks:
     """For an axis of fractions."""
     return [(value, f"{_number(100 * value)}%") for value in _round_values(low, high, most)]
+
+
+def value_ticks(low: float, high: float, most: int) -> Ticks:
+    """Like `number_ticks`, but very large and very small values are written with an exponent."""
+    values = _round_values(low, high, most)
+    largest = max(abs(low), abs(high))
+    if 1e-3 <= largest < 1e6 or not values:
+        return [(value, _number(value)) for value in values]
+    power = math.floor(math.log10(largest))
+    exponent = f"e{power}".replace("-", _MINUS)
+    return [(v, _number(v / 10.0**power) + exponent if v else "0") for v in values]

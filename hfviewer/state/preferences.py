@@ -19,6 +19,7 @@ _DEFAULTS: dict[str, Any] = {
     "recent": [],
     "keys": {},
     "layouts": {},
+    "named_layouts": {},
     "window": {},
     "measure_on_opening": True,
 }

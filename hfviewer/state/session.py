@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
+from hfcore.model.annotations.ranges import Span
 from hfcore.model.annotations.tracks import ResolvedTrack, Track
 from hfcore.model.edited import tracks_of
 from hfcore.timing.matching import closest
@@ -15,6 +16,7 @@ from hfviewer.state.dispatch import Dispatcher
 from hfviewer.state.document import Document
 from hfviewer.state.measuring import ClockMeasurer
 from hfviewer.state.playhead import Playhead
+from hfviewer.state.plots import TimeLink
 from hfviewer.state.preferences import Preferences
 from hfviewer.state.selection import Selection, SelectionState
 from hfviewer.state.workers import Workers
@@ -34,6 +36,12 @@ class Session(QObject):
     panel_wanted = Signal(str)
     plot_wanted = Signal(str, str)
     """Asks to plot a field of a channel, named as `Channel.field` takes it."""
+    rows_wanted = Signal(object, object)
+    """Asks to plot rows, at a `Target`."""
+    derive_wanted = Signal(str, object)
+    """Asks to apply an operation to some columns of each of some channels."""
+    compare_wanted = Signal(str, str, object)
+    """Asks to plot two channels joint by joint, or only the joints of some fields."""
     episode_wanted = Signal(str)
     paths_wanted = Signal(object)
     """Asks to open these paths in place of the current recording, whose edits are already saved."""
@@ -47,9 +55,10 @@ class Session(QObject):
         self.workers = Workers(self)
         self.preferences = Preferences(self.workers, remember)
         self.document = Document(self, self.workers)
-        # These two connect first, so every view finds them up to date.
+        # These three connect first, so every view finds them up to date.
         self.playhead = Playhead(self, self.document)
         self.selection = Selection(self, self.document)
+        self.time_link = TimeLink(self, self.document, self.playhead)
         self.measuring = ClockMeasurer(
             self, self.workers, self.document, self.playhead, self.preferences, self.interactive
         )
@@ -70,6 +79,15 @@ class Session(QObject):
             return time_ns
         near = int(found.timestamps_ns[closest(found.timestamps_ns, time_ns)])
         return near if abs(near - time_ns) <= 0.6 * found.timebase.cadence.period_ns else time_ns
+
+    def move_range_end(self, span: Span, start: bool, time_ns: int, series: object) -> None:
+        """Move one end of a range, or an instant. The playhead follows."""
+        instant = span.stop_ns == span.start_ns + 1
+        if instant or (time_ns < span.stop_ns if start else time_ns > span.start_ns):
+            ends = (exact(time_ns), None) if start or instant else (None, exact(time_ns))
+            with self.document.editing("Move range", series) as editor:
+                editor.set_range(span.id, *ends)
+            self.playhead.seek(time_ns)
 
     def resolved(self, track: Track) -> ResolvedTrack | None:
         tracks = tracks_of(self.document.frame, track.channel, track.type)

@@ -86,6 +86,10 @@ def channel_colour(names: list[str], name: str) -> QColor:
     )
 
 
+def curve_colour(number: int) -> QColor:
+    return QColor(colours.curves[number % len(colours.curves)])
+
+
 def class_colour(edits: Edits, label: str) -> QColor:
     return QColor(edits.classes[label].colour if label in edits.classes else colours.warning)
 

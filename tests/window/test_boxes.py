@@ -194,9 +194,11 @@ def test_a_panel_is_enlarged_and_a_new_tracks_lane_comes_into_view(ui):
     height = view.height()
     ui.key("Z")
     assert view.height() > 1.4 * height
+    assert view.width() > 0.95 * ui.window.width()
+    assert not ui.timeline.isVisible()
     for n in range(8):
         ui.draw(5 + 18 * n, 10, 12, 12)
-    assert "object #8" in [lane.title for lane, _ in ui.timeline.placed_lanes()]
     ui.key("Z")
+    assert "object #8" in [lane.title for lane, _ in ui.timeline.placed_lanes()]
     assert ui.panel("imu").isVisible()
     assert view.height() == pytest.approx(height, abs=2)

@@ -22,7 +22,8 @@ def test_every_panel_follows_and_says_how_far_its_sample_is(ui):
     assert ui.panel("camera").shown.image[0, 0, 0] == 12
     assert ui.panel("camera").status.text().endswith("frame 13 of 40 · 30 ms before the playhead")
     assert ui.panel("lidar").status.text().endswith("10 ms before the playhead")
-    np.testing.assert_allclose(ui.panel("imu").values, np.sin(1.23 * np.array([1, 2, 3])))
+    values = [sample.value for sample in ui.panel("imu").plot.readings.playhead.values()]
+    np.testing.assert_allclose(values, np.sin(1.23 * np.array([1, 2, 3])))
     ui.viewer.seek("+2.2s")
     ui.wait()
     assert ui.panel("lidar").notice.startswith("No sample within 20 ms")

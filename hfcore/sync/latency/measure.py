@@ -78,7 +78,7 @@ def _measure(frame: Hyperframe, command: str, state: str, progress: Progress) ->
         return Latency(command, state, apart, in_steps)
     commands = read_series(ours, pairing.commands, stretches, tick)
     states = read_series(theirs, pairing.states, stretches, tick)
-    order = _match_by_value(commands, states) if pairing.by == "value" else range(count)
+    order = match_by_value(commands, states) if pairing.by == "value" else range(count)
     joints = []
     for series, at in zip(commands, order, strict=True):
         joints.append(time_joint(names[at], series, states[at]))
@@ -88,7 +88,7 @@ def _measure(frame: Hyperframe, command: str, state: str, progress: Progress) ->
     return Latency(command, state, tuple(joints), in_steps)
 
 
-def _match_by_value(commands: list[Series], states: list[Series]) -> list[int]:
+def match_by_value(commands: list[Series], states: list[Series]) -> list[int]:
     """For each command, the state whose values are nearest to its own. No state is used twice."""
     from scipy.optimize import linear_sum_assignment
 

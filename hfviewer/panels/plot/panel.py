@@ -1,286 +1,205 @@
-"""The signal panel: a strip for each group of columns, with the values at the playhead."""
+"""The plot panel: rows of curves from any channels, over time."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
-from PySide6.QtWidgets import QMenu, QWidget
+from PySide6.QtWidgets import QMenu
 
 from hfcore.model.channel import Channel, is_table
-from hfcore.timing.units import SECOND, Array, span_text
-from hfviewer.panels.base import Panel, draw_notice
-from hfviewer.panels.plot.drawing import (
-    PAD,
-    Curves,
-    PlotRequest,
-    RenderedPlot,
-    Strip,
-    draw_curves,
-    strips_of,
-)
+from hfviewer.panels.base import Panel
+from hfviewer.panels.plot import menus, saving
+from hfviewer.panels.plot.model import PlotModel, ReadingRequest, Readings
+from hfviewer.panels.plot.sources import Series
+from hfviewer.panels.plot.tracing import Request, TracedRow, trace_rows
+from hfviewer.panels.plot.view import PlotView
 from hfviewer.panels.spec import PanelSpec
-from hfviewer.state.playhead import fitted, zoomed
+from hfviewer.state.plots import COLUMN, MESSAGE, TIME_ERROR, channel_rows
 from hfviewer.state.session import Session
-from hfviewer.widgets.basic import RIGHT, draw_text, literal, set_font, text_width
-from hfviewer.widgets.theme import colours, faded
-
-_GUTTER = 48
-_LEAST_STRIP = 58
+from hfviewer.state.workers import LatestRequest
+from hfviewer.widgets.basic import set_role, text_width
+from hfviewer.widgets.prompts import ask_path
 
 
 class PlotPanel(Panel):
     @staticmethod
     def accepts(channels: Sequence[Channel]) -> bool:
-        return len(channels) == 1 and is_table(channels[0])
+        return all(map(is_table, channels))
+
+    @classmethod
+    def restores(cls, spec: PanelSpec, channels: Mapping[str, Channel]) -> bool:
+        """A curve whose channel is missing stays in the legend, which says so."""
+        return not spec.channels or any(name in channels for name in spec.channels)
 
     def __init__(self, session: Session, spec: PanelSpec) -> None:
         super().__init__(session, spec)
-        self.view = PlotView(self)
-        self.show_aligned = session.selection.now.show_aligned
-        self.stale = ""
-        saved = spec.options.get("strips")
-        self._chosen: list[Strip] | None = [
-            strip
-            for strip in strips_of(self.channel)
-            if isinstance(saved, list) and list(strip.columns) in saved
-        ]
-        self._start_over()
-        session.fit_wanted.connect(self.fit)
+        channels = session.document.frame.channels
+        present = [name for name in spec.channels if name in channels]
+        rows = [row for name in present for row in channel_rows(name, channels[name])]
+        self.plot = plot = PlotModel(self, session, rows)
+        plot.restore(spec.options)
+        self.view = PlotView(plot)
+        self._reader = LatestRequest(session.workers, self._show_readings, self._failed)
+        self._read: ReadingRequest | None = None
+        self._playhead_ns = session.playhead.time_ns
+        self._under_pointer: tuple[int | None, int | None] = None, None
+        plot.changed.connect(self.refresh_if_shown)
+        plot.rows_changed.connect(self._rows_changed)
+        plot.row_added.connect(self.view.scroll_to)
+        plot.menu_wanted.connect(self._show_menu_at)
+        session.document.changed.connect(self.refresh_if_shown)
+        session.document.marks_changed.connect(self.view.redraw)
+        session.selection.changed.connect(self.view.redraw_overlay)
+        session.cancelled.connect(self._cancel)
+        session.fit_wanted.connect(plot.fit)
         session.show_aligned_changed.connect(self._set_show_aligned)
+        self._rows_changed()
         self.set_body(self.view)
 
-    def _start_over(self) -> None:
-        self.strips = strips_of(self.channel)
-        whole = self.session.playhead.whole
-        self._chosen = [strip for strip in self._chosen or () if strip in self.strips] or None
-        cadence = self.channel.timebase.cadence
-        span = max(10 * SECOND, 100 * cadence.period_ns) if cadence.regular else whole[1] - whole[0]
-        self.range_ns = fitted((whole[0], whole[0] + span), whole)
-        self._last_playhead_ns = -1
-        self.image: RenderedPlot | None = None
-        self.values: Array | None = None
-        self.row: int | None = None
-        self._painted: tuple[object, ...] = (None,)
-        self._cache: dict[str, Any] = {}
-        """Used only by the worker, which runs one request at a time."""
-
     def options(self) -> dict[str, Any]:
-        return {"strips": [list(strip.columns) for strip in self._chosen or ()]}
+        return self.plot.options()
+
+    def stop(self) -> None:
+        super().stop()
+        self._reader.close()
+        self.plot.sources.close()
 
     def reopen(self) -> None:
-        self._start_over()
+        self.plot.start_over()
+        self._read = None
+        self._playhead_ns = self.session.playhead.time_ns
+        self.view.show_rows(None)
         super().reopen()
 
-    def fit(self) -> None:
-        self.look(self.session.playhead.whole)
+    def _cancel(self) -> None:
+        self.view.gestures.cancel()
+        self.view.redraw_overlay()
+
+    def _rows_changed(self) -> None:
+        channels = self.plot.channels
+        self.set_channels(channels, channels[0] if len(channels) == 1 else "Plot")
 
     def _set_show_aligned(self) -> None:
-        self.show_aligned = self.session.selection.now.show_aligned
+        self.plot.show_aligned = self.session.selection.now.show_aligned
         self.refresh_if_shown()
 
-    def look(self, view: tuple[int, int]) -> None:
-        self.range_ns = fitted(view, self.session.playhead.whole)
-        self.refresh_if_shown()
-
-    def shown_strips(self) -> list[Strip]:
-        return self._chosen or self.strips[: max(self.view.height() // _LEAST_STRIP, 1)]
+    def refresh_if_shown(self) -> None:
+        if self.isVisible():
+            self.refresh()
 
     def refresh(self) -> None:
-        playhead, coverage = self.session.playhead, self.session.document.coverage
-        start, stop = self.range_ns
-        # Move the view a page at a time, so that most moves of the playhead redraw no curve.
-        if (
-            playhead.time_ns != self._last_playhead_ns
-            and not start <= playhead.time_ns <= stop
-            and not self.view.scrubbing
-        ):
+        self._follow_playhead()
+        request = self._request()
+        if request.rows:
+            self.load((request, self.plot.cursors is None), lambda: (request, trace_rows(request)))
+        else:
+            self._asked = None
+            self.view.show_rows(None)
+        self._ask_for_readings(request)
+        self._say_status(request)
+        self.view.problem = self.problem
+        self.view.redraw_overlay()
+
+    def _follow_playhead(self) -> None:
+        """Move the view a page at a time, so that most moves of the playhead redraw no curve."""
+        playhead = self.session.playhead
+        start, stop = self.plot.view
+        moved = playhead.time_ns != self._playhead_ns
+        self._playhead_ns = playhead.time_ns
+        if moved and not start <= playhead.time_ns <= stop and not self.view.gestures.dragging:
             first = playhead.time_ns - (stop - start) // (10 if playhead.playing else 2)
-            self.range_ns = fitted((first, first + stop - start), playhead.whole)
-        self._last_playhead_ns = playhead.time_ns
-        name = self.name
-        channel = self.channel
-        cache = self._cache
-        row = playhead.row_of(self.name)
-        rule = coverage.rules.get(name) if coverage and self.show_aligned else None
-        over = coverage if rule and rule.method != "collect" else None
-        size = (self.view.width() - _GUTTER, self.view.height())
-        wanted = PlotRequest(
-            self.range_ns,
-            size,
-            self.devicePixelRatioF(),
-            tuple(self.shown_strips()),
-            channel.timebase,
-            over,
+            self.plot.look((first, first + stop - start))
+
+    def _request(self) -> Request:
+        plot, document = self.plot, self.session.document
+        seen = self.view.rows_in_view()
+        rows = plot.rows[seen.start : seen.stop]
+        series = {field: plot.sources.series(field) for row in rows for field in row.fields}
+        coverage, channels = document.coverage, document.frame.channels
+        rules = coverage.rules if coverage and plot.show_aligned else {}
+        aligned = {
+            name: channels[name]
+            for name in (field.channel for field in series if field.kind == COLUMN)
+            if name in channels and name in rules and rules[name].method != "collect"
+        }
+        needed = aligned or any(field.kind == TIME_ERROR for field in series)
+        return Request(
+            plot.view,
+            self.session.playhead.whole[0],
+            round(self.view.width() * self.devicePixelRatioF()),
+            seen.start,
+            rows,
+            series,
+            coverage if needed else None,
+            aligned,
         )
-        theme = colours.well
 
-        def work() -> tuple[RenderedPlot, int, Array, Array | None]:
-            curves = cache.get("curves") or cache.setdefault("curves", Curves(channel))
-            curves.check_source()
-            if cache.get("key") != (wanted, theme):
-                cache.update(key=(wanted, theme), image=draw_curves(name, channel, curves, wanted))
-            return cache["image"], row or 0, np.array(curves.pyramid.values[row]), curves.nans
+    def show_result(self, result: tuple[Request, list[TracedRow]]) -> None:
+        if self.plot.rows:
+            self.view.show_rows(result)
 
-        if row is not None:
-            self.load((wanted, row), work)
-        hidden = len(self.strips) - len(wanted.strips)
+    def _ask_for_readings(self, request: Request) -> None:
+        plot, playhead = self.plot, self.session.playhead
+        series = {field: s for field, s in request.series.items() if isinstance(s, Series)}
+        sampled = [field for field in series if field.kind in (COLUMN, MESSAGE)]
+        rows = {name: playhead.row_of(name) for name in {field.channel for field in sampled}}
+        own_rows = {field: rows[field.channel] for field in sampled}
+        wanted = ReadingRequest(series, playhead.time_ns, own_rows, plot.hover_ns, plot.cursors)
+        if wanted != self._read:
+            self._read = wanted
+            self._reader.ask(wanted.read)
+
+    def _show_readings(self, readings: Readings) -> None:
+        self.plot.readings = readings
+        self.view.redraw_overlay()
+
+    def _say_status(self, request: Request) -> None:
+        plot, coverage = self.plot, request.coverage
+        methods = {coverage.rules[name].method for name in request.aligned} if coverage else ()
+        count, first = len(plot.rows), request.first_row + 1
         notes = [
-            f"{hidden} more under Options" if hidden > 0 else "",
-            f"aligned by {rule.method}" if rule and over else "",
+            "" if plot.linked else "own time",
+            f"aligned by {', '.join(sorted(methods))}" if methods else "",
+            f"rows {first}–{first + len(request.rows) - 1} of {count}"
+            if count > len(request.rows)
+            else "",
         ]
-        self.stale = self.say_distance(self.row, *notes)
-        # While another time range is being drawn, wait for it: its arrival causes a repaint.
-        state = (self.image, self.row, bool(self.stale), playhead.time_ns)
-        if state != self._painted and (
-            self.image is None or self._current or self._painted[0] is not self.image
-        ):
-            self._painted = state
-            self.view.update()
+        if len(plot.channels) == 1 and self.name in self.session.document.frame.channels:
+            self.say_distance(self.session.playhead.row_of(self.name), *notes)
+            return
+        notes = list(filter(None, notes))
+        while notes and text_width(self.status.font(), " · ".join(notes)) > self.status.width():
+            del notes[0]
+        set_role(self.status, "muted")
+        self.status.setToolTip("")
+        self.status.setText(" · ".join(notes))
 
-    @property
-    def _current(self) -> bool:
-        return self.image is not None and self.image.wanted.view == self.range_ns
-
-    def show_result(self, result: tuple[RenderedPlot, int, Array, Array | None]) -> None:
-        self.image, self.row, self.values, nans = result
-        self.session.document.note_nans({self.name: nans})
-
-    def _toggle(self, strip: Strip) -> None:
-        shown = set(self.shown_strips()) ^ {strip}
-        self._chosen = [strip for strip in self.strips if strip in shown] or None
-        self.refresh_if_shown()
+    def _show_menu_at(self, row: int | None, curve: int | None) -> None:
+        self._under_pointer = row, curve
+        self.show_menu()
+        self._under_pointer = None, None
 
     def fill_menu(self, menu: QMenu) -> None:
-        self.add_choices(
-            menu, [("Raw samples", False), ("Aligned values over the raw", True)], "show_aligned"
-        )
-        for strip in self.strips:
-            action = menu.addAction(
-                literal(strip.title or ", ".join(strip.names)[:60]), partial(self._toggle, strip)
-            )
-            action.setCheckable(True)
-            action.setChecked(strip in self.shown_strips())
+        row, curve = self._under_pointer
+        if row is not None and curve is not None:
+            menus.add_curve_entries(menu, self.plot, row, curve)
+            return
+        if row is not None:
+            menus.add_row_entries(menu, self.plot, row)
+        menus.add_plot_entries(menu, self.plot)
+        savers = {
+            "Save as PNG…": ("png", partial(saving.save_png, self.plot, self.view)),
+            "Save as SVG…": ("svg", partial(saving.save_svg, self.plot, self.view)),
+            "Save the visible data as CSV…": ("csv", partial(saving.save_csv, self.plot)),
+        }
+        for text, (suffix, save) in savers.items():
+            action = menu.addAction(text, partial(self._ask_to_save, text, suffix, save))
+            action.setEnabled(self.view.placed is not None)
 
-
-class PlotView(QWidget):
-    def __init__(self, panel: PlotPanel) -> None:
-        super().__init__()
-        self._panel = panel
-        self._last = 0.0
-        self.scrubbing = False
-        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
-
-    def _time_at(self, x: float) -> int:
-        start, stop = self._panel.range_ns
-        return start + round((x - _GUTTER) / max(self.width() - _GUTTER, 1) * (stop - start))
-
-    def _x_of(self, time_ns: int) -> float:
-        start, stop = self._panel.range_ns
-        return _GUTTER + (time_ns - start) / (stop - start) * (self.width() - _GUTTER)
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        self._panel.refresh_if_shown()
-
-    def wheelEvent(self, event: QWheelEvent) -> None:
-        factor = 0.8 ** (event.angleDelta().y() / 120)
-        self._panel.look(zoomed(self._panel.range_ns, factor, self._time_at(event.position().x())))
-
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._last = event.position().x()
-        self.scrubbing = event.button() == Qt.MouseButton.LeftButton
-        self._panel.session.selection.set(channel=self._panel.name)
-        if event.button() == Qt.MouseButton.RightButton:
-            self._panel.show_menu()
-        else:
-            self.mouseMoveEvent(event)
-
-    def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        before = self._last
-        self._last = event.position().x()
-        if self.scrubbing:
-            self._panel.session.playhead.seek(
-                self._time_at(min(max(self._last, _GUTTER), self.width()))
-            )
-        else:
-            shift = self._time_at(before) - self._time_at(self._last)
-            (start, stop) = self._panel.range_ns
-            self._panel.look((start + shift, stop + shift))
-
-    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        self.scrubbing = False
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        panel, image = self._panel, self._panel.image
-        with QPainter(self) as painter:
-            painter.fillRect(self.rect(), QColor(colours.card))
-            if image is None:
-                waiting = (
-                    "Reading…"
-                    if len(panel.session.document.frame.channels.get(panel.name, ()))
-                    else "This channel has no samples."
-                )
-                draw_notice(painter, QRectF(self.rect()), panel.problem or waiting)
-                return
-            # Until the next image is ready, draw the last one stretched to the current time axis.
-            left, right = (self._x_of(time) for time in image.wanted.view)
-            painter.setClipRect(_GUTTER, 0, self.width(), self.height())
-            if right - left < 50 * self.width():
-                painter.drawImage(QRectF(left, 0, right - left, self.height()), image.image)
-            x = self._x_of(panel.session.playhead.time_ns)
-            painter.setPen(faded(colours.text, 200))
-            tall = self.height() / max(len(image.wanted.strips), 1)
-            for at in range(len(image.wanted.strips)):  # Leave gaps for the legends.
-                painter.drawLine(QPointF(x, at * tall + 14), QPointF(x, (at + 1) * tall - 1))
-            painter.setClipping(False)
-            for at, strip in enumerate(image.wanted.strips):
-                self._draw_legend(
-                    painter, strip, QRectF(0, at * tall, self.width(), tall), image.ranges[at]
-                )
-            roomy = self.width() > 150 + 90 * max(
-                (len(s.columns) for s in image.wanted.strips[:1]), default=0
-            )
-            span = span_text(panel.range_ns[1] - panel.range_ns[0])
-            draw_text(
-                painter,
-                QRectF(0, 0, self.width() - 2, 13),
-                f"{span} wide" if roomy else "",
-                colours.faint,
-                RIGHT,
-            )
-
-    def _draw_legend(
-        self, painter: QPainter, strip: Strip, area: QRectF, limits: tuple[float, float]
-    ) -> None:
-        set_font(painter, 9)
-        for limit, y in zip(limits, (area.bottom() - PAD - 7, area.top() + PAD + 8), strict=True):
-            text = (
-                f"{limit:.3g}" if len(f"{limit:.3g}") < 8 else f"{limit:.1e}".replace("e-0", "e-")
-            )
-            draw_text(
-                painter, QRectF(0, y, _GUTTER - 5, 11), text.replace("+0", ""), colours.muted, RIGHT
-            )
-        set_font(painter, 10)
-        values = None if self._panel.stale else self._panel.values
-        parts = [(" ".join(filter(None, [strip.title, strip.unit])), QColor(colours.muted))]
-        for n, (name, column) in enumerate(zip(strip.names, strip.columns, strict=True)):
-            value = (
-                "–" if values is None else f"{values[column]:.{9 if strip.title == 'gps' else 4}g}"
-            )
-            colon = ":" if name[-1:].isdigit() else ""
-            text = value if name == strip.title else f"{name[-22:]}{colon} {value}"
-            parts.append((text, QColor(colours.curves[n % len(colours.curves)])))
-        x = 2.0
-        for n, (text, colour) in enumerate(parts):
-            # Fixed widths keep the legend from jittering as the numbers change.
-            widest = text if n == 0 else f"{strip.names[n - 1][-22:]} -0.000000"
-            width = max(text_width(painter.font(), t) for t in (text, widest)) + 8 * bool(text)
-            draw_text(
-                painter, QRectF(x, area.top(), min(width, area.right() - x), 13), text, colour
-            )
-            x += width
+    def _ask_to_save(self, title: str, suffix: str, save: Callable[[Path], None]) -> None:
+        filters = f"{suffix.upper()} (*.{suffix})"
+        name = f"plot.{suffix}"
+        ask_path(self.window(), title.rstrip("…"), "save", lambda p: save(p[0]), name, filters)
