@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from PySide6.QtWidgets import QWidget
 
@@ -18,16 +18,17 @@ from hfviewer.state.plots import (
     COLUMN,
     MESSAGE,
     TIME_ERROR,
-    Curve,
     Field,
     Row,
     Target,
     channel_rows,
+    joint_row,
 )
 from hfviewer.state.session import Session
 from hfviewer.widgets.derive_menu import Inputs, needs_form
 
-_COMMAND_COLOUR, _STATE_COLOUR = 3, 2
+if TYPE_CHECKING:
+    from hfcore.sync.latency.joints import ComparedJoints
 
 
 class SignalCommands(Commands):
@@ -92,26 +93,16 @@ class SignalCommands(Commands):
         """A row for each joint, or for the joints of the `only` fields."""
         frame = self.document.frame
 
-        def work(progress: Progress) -> tuple[str, str, list[tuple[str, str]], str]:
+        def work(progress: Progress) -> ComparedJoints:
             from hfcore.sync.latency.joints import compared_joints
 
-            found = compared_joints(frame, first, second)
-            return found.command, found.state, found.columns, found.by
+            return compared_joints(frame, first, second)
 
-        def done(result: tuple[str, str, list[tuple[str, str]], str]) -> None:
-            command, state, columns, by = result
-            rows = [
-                Row(
-                    (
-                        Curve(Field(command, ours), _COMMAND_COLOUR),
-                        Curve(Field(state, theirs), _STATE_COLOUR),
-                    )
-                )
-                for ours, theirs in columns
-            ]
+        def done(found: ComparedJoints) -> None:
+            rows = [joint_row(found.command, found.state, columns) for columns in found.columns]
             rows = [row for row in rows if not only or set(only) & set(row.fields)]
             if rows:
-                self.session.said.emit(f"The columns of {command} and {state} were paired by {by}.")
+                self.session.said.emit(f"The columns were paired by {found.by}.")
                 self._plot(rows, Target.CURRENT_PLOT if only else Target.NEW_PLOT)
             else:
                 self.session.said.emit("The other channel has no column that matches it.")

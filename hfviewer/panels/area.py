@@ -1,4 +1,4 @@
-"""The area that the panels dock in, and the default layout of a recording's panels."""
+"""The area that the panels dock in."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from PySide6.QtCore import QByteArray, QRectF, Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QMainWindow, QMenu
 
-from hfcore.model.channel import Channel, is_table
-from hfcore.model.frame_data import main_channel
+from hfcore.model.channel import is_table
 from hfviewer.panels.base import Panel, draw_notice
+from hfviewer.panels.first_layout import first_layout, share_of
 from hfviewer.panels.plot.panel import PlotPanel
-from hfviewer.panels.plot.rows import Place, added, row_showing, without_channel
+from hfviewer.panels.plot.rows import row_showing, with_distinct_colours, without_channel
 from hfviewer.panels.registry import PANEL_TYPES, types_for
 from hfviewer.panels.saved_layouts import SavedLayout, layout_key, remember_layout, usable_layout
 from hfviewer.panels.spec import PanelSpec
@@ -34,36 +34,6 @@ from hfviewer.widgets.basic import literal
 _ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 _MOST_SIDE_BY_SIDE = 8
 """Further panels become tabs, as they would be too small to read."""
-
-
-def useful_few(channels: dict[str, Channel], absent: set[str | None]) -> list[list[str]]:
-    """The channels to show by default, in rows: cameras above, lidar and key signals below."""
-    filled, main = {n: ch for n, ch in channels.items() if len(ch)}, main_channel(channels)
-
-    def interest(name: str) -> tuple[bool, ...]:
-        channel, groups = filled[name], filled[name].layout.groups
-        named = "state" in name or "action" in name
-        return (
-            len(channel) < 2,
-            not channel.timebase.cadence.regular,
-            "gyro" not in groups,
-            not groups,
-            not named,
-            len(channel.columns) < 2,
-        )
-
-    cameras = sorted(
-        (n for n, ch in filled.items() if ch.kind == "image"),
-        key=lambda n: (n in absent, n != main),
-    )[:2]
-    clouds = sorted((n for n, ch in filled.items() if ch.kind == "points"), key=interest)[:1]
-    signals = sorted((n for n, ch in filled.items() if is_table(ch)), key=interest)
-    if cameras:
-        rows = [cameras, [*clouds, *signals][:2]]
-    else:
-        rest = [*clouds, *signals][:4] or list(filled)[:2]
-        rows = [rest[: len(rest) // 2], rest[len(rest) // 2 :]]
-    return [names for names in rows if names]
 
 
 class PanelArea(QMainWindow):
@@ -176,8 +146,7 @@ class PanelArea(QMainWindow):
         panel = None if target is Target.NEW_PLOT else self.current_plot
         if panel is None:
             names = list(dict.fromkeys(field.channel for row in rows for field in row.fields))
-            rows = added((), rows, lambda _: "", Place(0, False))
-            self.add_panel(names, "plot", {"rows": rows_to_json(rows)})
+            self.add_panel(names, "plot", {"rows": rows_to_json(with_distinct_colours(rows))})
             return
         if target is Target.EMPTIED_PLOT:
             panel.plot.set_rows(())
@@ -210,28 +179,27 @@ class PanelArea(QMainWindow):
 
     def arrange(self) -> None:
         self._clear()
-        frame = self._session.document.frame
-        absent = {f.channel for f in frame.context.findings if f.kind == "unreadable"}
-        rows = [
-            [self._make(self._new_spec([name])) for name in names]
-            for names in useful_few(self._session.document.sensors, absent)
+        layout = first_layout(self._session.document.first_screen)
+        between, along = (_DOWN, _ACROSS) if layout.in_rows else (_ACROSS, _DOWN)
+        strips = [
+            [self._make(self._new_spec(s.channels, s.type, s.options)) for s in strip.panels]
+            for strip in layout.strips
         ]
-        for panels in rows:
-            self.addDockWidget(Qt.DockWidgetArea.TopDockWidgetArea, panels[0], _DOWN)
-        for panels in rows:
-            for left, right in pairwise(panels):
-                self.splitDockWidget(left, right, _ACROSS)
+        firsts = [panels[0] for panels in strips]
+        for panel in firsts:
+            self.addDockWidget(Qt.DockWidgetArea.TopDockWidgetArea, panel, between)
+        for panels in strips:
+            for first, second in pairwise(panels):
+                self.splitDockWidget(first, second, along)
         for panel in self.panels.values():
             panel.show()
-        if rows:
-            first = 0.6 if rows[0][0].channel.kind == "image" else 0.5
-            self.resizeDocks(
-                [r[0] for r in rows],
-                [round(self.height() * s) for s in (first, 1 - first)[: len(rows)]],
-                _DOWN,
-            )
-        for panels in rows:
-            self.resizeDocks(panels, [self.width() // len(panels)] * len(panels), _ACROSS)
+        self._share_room(firsts, [strip.size for strip in layout.strips], between)
+        for panels in strips:
+            self._share_room(panels, [share_of(panel.spec) for panel in panels], along)
+
+    def _share_room(self, panels: list[Panel], shares: list[float], way: Qt.Orientation) -> None:
+        room = self.width() if way == _ACROSS else self.height()
+        self.resizeDocks(panels, [round(room * share / sum(shares)) for share in shares], way)
 
     @property
     def is_enlarged(self) -> bool:

@@ -20,6 +20,7 @@ COLUMN, MESSAGE, WAVEFORM, TIME_ERROR = "column", "message", "waveform", "time_e
 _ROWS_TYPE = "application/x-hfviewer-rows"
 _CHANNELS_TYPE = "application/x-hfviewer-channels"
 _MOST_DEFAULT_ROWS = 32
+_COMMAND_COLOUR, _STATE_COLOUR = 3, 2
 
 Limits = tuple[float, float]
 
@@ -87,6 +88,12 @@ def set_rows(name: str, group: str, columns: Sequence[str]) -> list[Row]:
     if group == "gps":
         return [Row((Curve(field, at),)) for at, field in enumerate(fields)]
     return [Row.of(fields)]
+
+
+def joint_row(command: str, state: str, columns: tuple[str, str]) -> Row:
+    """A joint's command and its measured state."""
+    ours = Curve(Field(command, columns[0]), _COMMAND_COLOUR)
+    return Row((ours, Curve(Field(state, columns[1]), _STATE_COLOUR)))
 
 
 def rows_to_json(rows: Sequence[Row]) -> list[Any]:

@@ -43,6 +43,11 @@ def added(rows: Rows, new: Sequence[Row], unit_of: UnitOf, place: Place | None =
     return rows
 
 
+def with_distinct_colours(rows: Sequence[Row]) -> Rows:
+    """For a new plot: curves that are alone in their rows get different colours."""
+    return added((), rows, lambda _: "", Place(0, False)) if rows else ()
+
+
 def row_showing(rows: Rows, wanted: Row) -> int | None:
     for at, row in enumerate(rows):
         shown = {curve.field for curve in row.curves if not curve.hidden}
