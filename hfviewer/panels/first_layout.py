@@ -12,6 +12,8 @@ from hfviewer.state.plots import Field, Row, joint_row, rows_to_json
 _MOST_ROWS = 4
 _WIDER = 1.7
 """A plot is so many times as wide as a panel beside it."""
+_HIGHER = 1.25
+"""Images are so many times as high as a few panels below them."""
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,9 @@ def first_layout(screen: FirstScreen) -> FirstLayout:
     if not cameras:
         strips = [Strip(plot, _WIDER), Strip([*cloud, *trajectory, *log, *message], 1)]
     else:
-        views, rest = [*cameras, *cloud], [*plot, *trajectory, *log, *message]
-        above = 2 if len(views) + len(rest) <= 5 and len(rest) < 3 else 3
-        strips = [Strip(views[:above], 1.1), Strip([*views[above:], *rest], 1)]
+        rest = [*plot, *trajectory, *log, *message]
+        above, below = (cameras, cloud + rest) if len(rest) < 2 else (cameras + cloud, rest)
+        strips = [Strip(above, _HIGHER if len(rest) < 2 else 1), Strip(below, 1)]
     return FirstLayout([strip for strip in strips if strip.panels], in_rows=bool(cameras))
 
 

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QMenu
 from hfcore.model.derived import OPERATIONS, applies
 from hfviewer.state.plots import COLUMN, MESSAGE, Field
 from hfviewer.state.session import Session
+from hfviewer.widgets.basic import literal
 
 Inputs = dict[str, list[str] | None]
 """Columns or fields, by their channel. `None` stands for the whole channel."""
@@ -27,17 +28,23 @@ def add_derive_menu(menu: QMenu, session: Session, inputs: Inputs) -> None:
     channels = session.document.frame.channels
     if not inputs or not all(name in channels for name in inputs):
         return
-    suitable = [
-        operation
-        for operation in OPERATIONS
-        if all(applies(operation, channels[name], columns) for name, columns in inputs.items())
-    ]
-    if suitable:
+
+    def suits(operation: str, inputs: Inputs) -> bool:
+        return all(applies(operation, channels[name], columns) for name, columns in inputs.items())
+
+    entries = []
+    for operation, each in OPERATIONS.items():
+        if suits(operation, inputs):
+            entries.append((each.title + ("…" if needs_form(operation) else ""), operation, inputs))
+        elif operation == "magnitude" and not any(inputs.values()):
+            for group in channels[next(iter(inputs))].layout.groups:
+                vectors: Inputs = {name: channels[name].groups.get(group) for name in inputs}
+                if group != "angles" and all(vectors.values()) and suits(operation, vectors):
+                    entries.append((f"{each.title} of {group}", operation, vectors))
+    if entries:
         derive = menu.addMenu("Derive")
-        for operation in suitable:
-            ending = "…" if needs_form(operation) else ""
-            wanted = partial(session.derive_wanted.emit, operation, inputs)
-            derive.addAction(OPERATIONS[operation].title + ending, wanted)
+        for text, operation, given in entries:
+            derive.addAction(literal(text), partial(session.derive_wanted.emit, operation, given))
 
 
 def needs_form(operation: str) -> bool:

@@ -20,7 +20,7 @@ TIME_AXIS_HEIGHT = 18
 LEAST_ROW_HEIGHT = 52
 """Without the legend. Rows that would be lower are reached by scrolling."""
 _ROW_GAP = 5
-_TICK_SPACING = 24
+_TICK_SPACING = 44
 _HALF_LABEL = 3
 _LEAST_GUTTER = 40
 _GUTTER_STEP = 12
@@ -138,7 +138,7 @@ def _value_ticks(limits: Limits | None, height: int) -> Ticks:
         return []
     margin = (limits[1] - limits[0]) * min(_HALF_LABEL / height, 0.2)
     low, high = limits[0] + margin, limits[1] - margin
-    ticks = value_ticks(low, high, max(height // _TICK_SPACING, 3))
+    ticks = value_ticks(low, high, 2 + height // _TICK_SPACING)
     return ticks if len(ticks) > 1 else value_ticks(low, high, max(height // 12, 2))
 
 
