@@ -15,10 +15,12 @@ from PySide6.QtWidgets import (
     QDockWidget,
     QFrame,
     QMainWindow,
+    QMenu,
     QSizePolicy,
     QStackedWidget,
     QTabWidget,
     QToolBar,
+    QToolButton,
     QWidget,
 )
 
@@ -43,10 +45,11 @@ from hfviewer.inspector.findings import FindingsList
 from hfviewer.inspector.metadata import MetadataTab
 from hfviewer.inspector.sync.tab import SyncTab
 from hfviewer.panels.area import PanelArea
+from hfviewer.panels.named_layouts import NamedLayouts
 from hfviewer.state.collector import Collector
 from hfviewer.state.session import Session
 from hfviewer.timeline.transport import Timeline
-from hfviewer.widgets.basic import action_button, column, framed, literal, scrolling
+from hfviewer.widgets.basic import action_button, column, framed, literal, refill_on_show, scrolling
 from hfviewer.widgets.fields import Choice
 from hfviewer.widgets.prompts import Prompt, tell
 from hfviewer.widgets.status import StatusBar
@@ -123,9 +126,14 @@ class Window(QMainWindow):
         }
         self._toolbar, self.status = self._make_toolbar(), StatusBar(session)
         self.setStatusBar(self.status)
-        actions.submenus["Open recent"].aboutToShow.connect(self._list_recent)
-        actions.submenus["Panels"].aboutToShow.connect(self._list_panels)
         self.area.enlarged_changed.connect(self._show_docks)
+        for title, fill in (
+            ("Open recent", self._list_recent),
+            ("Panels", self.area.fill_toggle_menu),
+            ("Add panel", self.area.fill_add_menu),
+            ("Layouts", NamedLayouts(session, self.area).fill_menu),
+        ):
+            refill_on_show(actions.submenus[title], fill)
         session.commands.add_handlers(self)
         session.document.overlays_changed.connect(
             lambda: self._overlay.setVisible(bool(session.document.overlays))
@@ -172,6 +180,12 @@ class Window(QMainWindow):
         bar.addWidget(gap)
         self._overlay = bar.addWidget(action_button(self.actions_by_name["overlay"], "both"))
         self._overlay.setVisible(False)
+        self.add_panel = QToolButton()
+        self.add_panel.setText("Add panel ▾")
+        self.add_panel.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        self.add_panel.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.add_panel.setMenu(self.actions_by_name.submenus["Add panel"])
+        bar.addWidget(self.add_panel)
         bar.addWidget(action_button(self.actions_by_name["export"], "both", "primary"))
         self.addToolBar(bar)
         return bar
@@ -236,25 +250,12 @@ class Window(QMainWindow):
         )
         self.new_class.setEnabled(bool(chosen.camera))
 
-    def _list_recent(self) -> None:
-        menu = self.actions_by_name.submenus["Open recent"]
-        menu.clear()
+    def _list_recent(self, menu: QMenu) -> None:
         for paths in recent_sets(self.session):
             menu.addAction(
                 literal(recent_name(paths)),
                 partial(self.files.open_paths, list(map(Path, paths))),
             )
-
-    def _list_panels(self) -> None:
-        menu = self.actions_by_name.submenus["Panels"]
-        menu.clear()
-        for name in self.session.document.sensors:
-            action = menu.addAction(
-                literal(name),
-                partial(self.area.toggle, name),
-            )
-            action.setCheckable(True)
-            action.setChecked(name in self.session.selection.shown_channels)
 
     def _restyle(self) -> None:
         sheet, palette = use_theme(self.session.preferences.get("theme"))
@@ -270,12 +271,13 @@ class Window(QMainWindow):
 
     def do_reset_layout(self) -> None:
         self.session.preferences.reset("layouts", "window")
+        self.area.shrink()
         self._size_docks(self._listing_episodes)
         self.area.arrange()
 
     def do_reset_settings(self) -> None:
         def reset() -> None:
-            self.session.preferences.reset("theme", "recent")
+            self.session.preferences.reset("theme", "recent", "named_layouts")
             self.session.measuring.set_on_opening(True)
             self.actions_by_name.reset_keys()
             self._restyle()
@@ -288,6 +290,10 @@ class Window(QMainWindow):
 
     def do_enlarge(self) -> None:
         self.area.enlarge()
+
+    def do_cursors(self) -> None:
+        if panel := self.area.current_plot:
+            panel.plot.toggle_cursors()
 
     def do_show_sync(self) -> None:
         self.inspector.setCurrentWidget(self.sync)

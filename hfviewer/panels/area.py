@@ -29,7 +29,7 @@ from hfviewer.state.plots import (
     rows_to_json,
 )
 from hfviewer.state.session import Session
-from hfviewer.widgets.basic import literal
+from hfviewer.widgets.basic import literal, refill_on_show
 
 _ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 _MOST_SIDE_BY_SIDE = 8
@@ -79,7 +79,7 @@ class PanelArea(QMainWindow):
         self.restoreState(layout.docks)
 
     def current_layout(self) -> SavedLayout:
-        self._shrink()
+        self.shrink()
         specs = [replace(panel.spec, options=panel.options()) for panel in self.panels.values()]
         return SavedLayout(specs, self.saveState())
 
@@ -125,16 +125,26 @@ class PanelArea(QMainWindow):
             for type in self._types_for(names):
                 menu.addAction(f"Open in a new {type} panel", partial(self.add_panel, names, type))
 
+    def fill_toggle_menu(self, menu: QMenu) -> None:
+        for name in self._session.document.sensors:
+            action = menu.addAction(literal(name), partial(self.toggle, name))
+            action.setCheckable(True)
+            action.setChecked(name in self._session.selection.shown_channels)
+
     def fill_add_menu(self, menu: QMenu) -> None:
         """An empty plot, and for each other type of panel the channels that it can show."""
-        menu.addAction("Plot", partial(self.add_panel, [], "plot"))
+        plot = menu.addAction("Plot", partial(self.add_panel, [], "plot"))
+        plot.setEnabled(self._session.document.is_open)
         sensors = self._session.document.sensors
         for type, panel in PANEL_TYPES.items():
             names = [name for name, channel in sensors.items() if panel.accepts([channel])]
             if names and panel is not PlotPanel:
                 submenu = menu.addMenu(type.capitalize())
-                for name in names:
-                    submenu.addAction(literal(name), partial(self.add_panel, [name], type))
+                refill_on_show(submenu, partial(self._list_channels, names, type))
+
+    def _list_channels(self, names: Sequence[str], type: str, menu: QMenu) -> None:
+        for name in names:
+            menu.addAction(literal(name), partial(self.add_panel, [name], type))
 
     @property
     def current_plot(self) -> PlotPanel | None:
@@ -154,13 +164,13 @@ class PanelArea(QMainWindow):
         panel.plot.add(rows)
 
     def _bring_forward(self, panel: Panel) -> None:
-        if not panel.isVisible():
-            self._shrink()
+        if not panel.isVisible() and self.is_enlarged:
+            self.shrink()
         panel.show()
         panel.raise_()
 
     def _remove(self, panel_id: str) -> None:
-        self._shrink()
+        self.shrink()
         if panel := self.panels.pop(panel_id, None):
             panel.stop()
             self._session.selection.shown_rows.pop(panel.name, None)
@@ -208,7 +218,7 @@ class PanelArea(QMainWindow):
     def enlarge(self, panel_id: str = "") -> None:
         """Give all the room to one panel, or give it back."""
         if self.is_enlarged:
-            self._shrink()
+            self.shrink()
         elif alone := self.panels.get(panel_id) or self._panel_in_use():
             self._before_enlarging = self.saveState()
             alone.setFloating(False)
@@ -225,7 +235,7 @@ class PanelArea(QMainWindow):
         showing = [*self._showing(chosen.channel), *self._showing(chosen.camera)]
         return next(iter([*pointed, *focused, *showing, *panels]), None)
 
-    def _shrink(self) -> None:
+    def shrink(self) -> None:
         state = self._before_enlarging
         self._before_enlarging = None
         if state is not None:
@@ -261,7 +271,7 @@ class PanelArea(QMainWindow):
         self, names: Sequence[str], type: str | None = None, options: Mapping[str, Any] = {}
     ) -> Panel:
         """Add a panel. It takes half of the largest panel, which is split along its longer side."""
-        self._shrink()
+        self.shrink()
         docked = [panel for panel in self.panels.values() if not panel.isFloating()]
         host = max(docked, key=lambda panel: panel.width() * panel.height(), default=None)
         panel = self._make(self._new_spec(names, type, options))

@@ -11,7 +11,7 @@ from hfviewer.state.plots import Field, Row, joint_row, rows_to_json
 
 _MOST_ROWS = 4
 _WIDER = 1.7
-"""A plot is so many times as wide as a panel beside it."""
+"""Plots, images and point clouds get so many times the room of another panel."""
 _HIGHER = 1.25
 """Images are so many times as high as a few panels below them."""
 
@@ -33,7 +33,7 @@ class FirstLayout:
 
 
 def share_of(panel: PanelSpec) -> float:
-    return _WIDER if panel.type == "plot" else 1
+    return _WIDER if panel.type in ("plot", "image", "scene") else 1
 
 
 def first_layout(screen: FirstScreen) -> FirstLayout:

@@ -120,6 +120,16 @@ class MenuLabel(QPushButton):
         menu.popup(self.mapToGlobal(self.rect().bottomLeft()))
 
 
+def refill_on_show(menu: QMenu, fill: Callable[[QMenu], object]) -> None:
+    def refill() -> None:
+        for submenu in menu.findChildren(QMenu):
+            submenu.deleteLater()
+        menu.clear()
+        fill(menu)
+
+    menu.aboutToShow.connect(refill)
+
+
 def draw_text(
     painter: QPainter, area: QRectF, text: str, colour: QColor | str, align: Qt.AlignmentFlag = LEFT
 ) -> None:
