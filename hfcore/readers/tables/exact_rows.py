@@ -16,7 +16,7 @@ from hfcore.model.samples import Samples
 from hfcore.readers.tables.table import Column
 from hfcore.timing.units import Array
 
-_INTEGER = re.compile(r"[+-]?\d{1,20}")
+_INTEGER = re.compile(r"([+-]?\d{1,20})(\.0*)?")
 
 
 def may_be_rounded(numbers: Array) -> bool:
@@ -35,8 +35,8 @@ def _cell(column: Column, row: int) -> Any:
     if abs(value) < LARGEST_EXACT:
         return int(value) if value.is_integer() else value
     digits = str(column.digits[row].as_py()) if column.digits is not None else ""
-    if _INTEGER.fullmatch(digits):
-        return int(digits)
+    if whole := _INTEGER.fullmatch(digits):
+        return int(whole[1])
     return None if math.isnan(value) else value
 
 
