@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, QPointF
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QMenu
+from PySide6.QtWidgets import QGraphicsItem, QMenu
 
 import hfcore as hf
 from hfviewer.render import path_segments
@@ -80,6 +80,20 @@ def test_zoom_and_pan_keep_the_aspect_and_fit_undoes_them(show, path):
     assert drawn(view.traces[0].whole)[..., 0].min() > 10
     ui.act("fit")
     assert view.box.viewRect().getRect() == pytest.approx(whole.getRect())
+
+
+def test_the_pixels_that_are_kept_follow_a_pan(show, path):
+    ui = show(path)
+    view = opened(ui, "pose").view
+    ui.wheel(view.viewport(), on_screen(view, 100, 10), 2)
+    for _ in range(5):
+        ui.colours(view)  # Each paint uses the cache.
+        view.box.translateBy((15 * view.pixel, 0))
+        ui.wait()
+    kept = ui.colours(view)
+    view.traces[0].whole.lines.setCacheMode(QGraphicsItem.CacheMode.NoCache)
+    difference = kept.view(np.uint8).astype(int) - ui.colours(view).view(np.uint8)
+    assert np.abs(difference).max() < 16
 
 
 def test_a_further_channel_is_added_from_the_menu_and_remembered(show, path):

@@ -46,13 +46,19 @@ class _Stroke:
 
     def __init__(self, box: Any, colour: QColor, height: int, cached: bool) -> None:
         self._colour = colour
+        self._cached = cached
         self.lines = pg.PlotCurveItem(antialias=True, skipFiniteCheck=True)
         self.dots = pg.ScatterPlotItem(size=4, pen=None, brush=colour)
         self._shown: object = None
         for item in (self.lines, self.dots):
             item.setZValue(height)
             box.addItem(item, ignoreBounds=True)
-            if cached:
+
+    def forget_pixels(self) -> None:
+        """Qt misplaces what it has kept of an item whose bounds or view have changed."""
+        for item in (self.lines, self.dots):
+            item.setCacheMode(QGraphicsItem.CacheMode.NoCache)
+            if self._cached:
                 item.setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
 
     def show(self, segments: Segments, start: int, stop: int, width: float) -> None:
@@ -64,6 +70,7 @@ class _Stroke:
             self.lines.setData(x, y, connect="pairs", pen=pg.mkPen(self._colour, width=width))
             if lone.any() or len(self.dots.data):
                 self.dots.setData(*ends[lone, 0].T)
+            self.forget_pixels()
 
 
 class Trace:
@@ -124,6 +131,9 @@ class TrajectoryView(pg.GraphicsView):  # type: ignore[misc]
         self.box.sigRangeChanged.connect(self._repaint)
 
     def _repaint(self) -> None:
+        for trace in self.traces:
+            trace.whole.forget_pixels()
+            trace.earlier.forget_pixels()
         self.viewport().update()
 
     def set_traces(self, styles: Sequence[tuple[QColor, str]], unit: str) -> None:
@@ -178,10 +188,14 @@ class TrajectoryView(pg.GraphicsView):  # type: ignore[misc]
         set_font(painter, 11)
         line = QRectF(7, 4, self.width() - 14, _LINE_HEIGHT)
         for trace in self.traces:
-            painter.fillRect(QRectF(line.left(), line.center().y() - 4, 8, 8), trace.colour)
             room = line.adjusted(13, 0, 0, 0)
             middle = Qt.TextElideMode.ElideMiddle
             title = painter.fontMetrics().elidedText(trace.title, middle, int(room.width()) - 2)
+            behind = QRectF(
+                line.left() - 3, line.top(), text_width(painter.font(), title) + 19, _LINE_HEIGHT
+            )
+            painter.fillRect(behind, faded(colours.well, 200))
+            painter.fillRect(QRectF(line.left(), line.center().y() - 4, 8, 8), trace.colour)
             draw_text(painter, room, title, trace.colour)
             line.translate(0, _LINE_HEIGHT)
         line.moveBottom(self.height() - 3)
