@@ -25,6 +25,7 @@ from hfviewer.widgets.basic import (
     RIGHT,
     Elided,
     action_button,
+    button,
     column,
     form,
     framed,
@@ -145,10 +146,17 @@ class AlignTab(Tab):
         self.own_tolerance = Choice(self._set_own_tolerance, editable=True)
         self.required = QCheckBox("Required for a complete frame")
         self.required.clicked.connect(self._set_required)
+        self.plot_error = button("Plot the time error", self._plot_time_error)
         own = form(("Channel", self.channel), ("Own tolerance", self.own_tolerance))
         self._details = framed(
             column(
-                8, own, self.required, 2, label("Time errors", "heading"), self.spread, self.cost
+                8,
+                own,
+                self.required,
+                2,
+                row(label("Time errors", "heading"), None, self.plot_error),
+                self.spread,
+                self.cost,
             )
         )
         self.setLayout(
@@ -182,6 +190,11 @@ class AlignTab(Tab):
         self.document.change_settings(
             required={**settings.required, name: required}, tolerances_ns=own
         )
+
+    def _plot_time_error(self) -> None:
+        # The target may be selected, and then the tab shows another channel.
+        self.session.selection.set(channel=self._detail)
+        self.session.commands.run("plot_time_error")
 
     def _curve_clicked(self, x: float) -> None:
         plotted = self.curves.plot.drawable[0].x

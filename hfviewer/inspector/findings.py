@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -12,7 +13,7 @@ from PySide6.QtWidgets import QWidget
 from hfcore.editing.spans import exclude_finding
 from hfcore.identity.findings import DOUBTED, SET_ASIDE
 from hfcore.model.finding import Finding
-from hfcore.overview.finding_lines import FindingGroup, FindingLines
+from hfcore.overview.finding_lines import FindingGroup, FindingLines, Line
 from hfviewer.state.session import Session
 from hfviewer.widgets.basic import action_button, button, column, label, row
 from hfviewer.widgets.flags import READER_FIELDS, without_flags
@@ -24,6 +25,13 @@ if TYPE_CHECKING:
 
 _FIRST_LISTED = 50
 """Rows that wrap are measured one by one, so a large group is listed a part at a time."""
+_BEFORE_UNIT = re.compile(r"(?<=\d) (?=([mµ]?s|min|h)\b)")
+
+
+def _unbroken(line: Line) -> tuple[str, str]:
+    """If a line wraps, a number stays with its unit."""
+    title, detail = (_BEFORE_UNIT.sub("\N{NO-BREAK SPACE}", text) for text in line)
+    return title, detail
 
 
 @dataclass(frozen=True)
@@ -134,9 +142,9 @@ class FindingsList(QWidget):
         fix = "Fix" if self._estimates(row) else ""
         if isinstance(row, FindingGroup):
             unfolded = row.kind in self._listed
-            return Entry(*self._lines.group_line(row), mark, fix, unfolded=unfolded)
+            return Entry(*_unbroken(self._lines.group_line(row)), mark, fix, unfolded=unfolded)
         nested, message = row in self._nested, without_flags(row)
-        title, detail = self._lines.member_line(row) if nested else self._lines.line(row)
+        title, detail = _unbroken(self._lines.member_line(row) if nested else self._lines.line(row))
         if row == self._detailed or not title:
             return Entry(title, "", mark, fix, message, body=message, nested=nested)
         return Entry(title, detail, mark, fix, message, nested=nested)

@@ -24,7 +24,7 @@ from hfviewer.widgets.theme import colours
 Index = QModelIndex | QPersistentModelIndex
 _WRAPPED = Qt.TextFlag.TextWordWrap
 _INDENT = 22
-_SCROLLBAR = 14
+_SCROLLBAR = 10
 """The width reserved for the scrollbar, so that text does not rewrap when it appears."""
 _MOST_LINES = 30
 _NESTING = 12

@@ -6,6 +6,7 @@ from PySide6.QtCore import QPoint
 
 import hfcore as hf
 from hfcore.model.finding import Finding
+from hfviewer.state.plots import TIME_ERROR, Field, Row
 
 
 def signal(step, seconds=10, gaps=(), **options):
@@ -94,3 +95,11 @@ def test_the_cost_of_the_tolerance_is_shown_in_the_signals_unit(show):
     ui.type(tab.tolerance, "5 s")
     assert tab.cost.cells["linear"][1].text() == "?"
     assert tab.cost.remarks.text().startswith("Cannot tell, because the signal is too short")
+
+
+def test_the_align_tab_plots_the_time_error_of_the_channel_that_it_shows(ui):
+    tab, asked = ui.tab("Align"), []
+    ui.session.rows_wanted.connect(lambda rows, _: asked.extend(rows))
+    assert ui.chosen.channel == "camera"
+    ui.press(tab.plot_error)
+    assert asked == [Row.of([Field(tab.channel.value(), kind=TIME_ERROR)])]
