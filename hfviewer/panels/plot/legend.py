@@ -34,7 +34,9 @@ def small_font() -> QFont:
 
 
 def _field_title(field: Field) -> str:
-    return {TIME_ERROR: "time error", WAVEFORM: "waveform"}.get(field.kind, field.name)
+    if field.kind == WAVEFORM:
+        return f"waveform {field.name}".strip()
+    return "time error" if field.kind == TIME_ERROR else field.name
 
 
 def full_name(field: Field) -> str:

@@ -3,18 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
 from hfcore.model.column_sets import short_names
 from hfviewer.panels.plot.legend import row_names
-from hfviewer.panels.plot.rows import Place, Rows, added, fitted_values, row_showing
+from hfviewer.panels.plot.rows import (
+    Place,
+    Rows,
+    added,
+    fitted_values,
+    row_showing,
+    with_field_split,
+)
 from hfviewer.panels.plot.sources import Series, Sources
 from hfviewer.panels.plot.tracing import Samples, sample_at
 from hfviewer.state.playhead import fitted
-from hfviewer.state.plots import COLUMN, TIME_ERROR, Field, Row, rows_from_json, rows_to_json
+from hfviewer.state.plots import (
+    COLUMN,
+    TIME_ERROR,
+    WAVEFORM,
+    Field,
+    Row,
+    rows_from_json,
+    rows_to_json,
+)
 from hfviewer.state.session import Session
 
 
@@ -56,7 +71,7 @@ class PlotModel(QObject):
         super().__init__(parent)
         self.session = session
         self.rows: Rows = tuple(rows)
-        self.sources = Sources(session.workers, session.document, self.changed.emit)
+        self.sources = Sources(session.workers, session.document, self._source_arrived)
         self.show_aligned = session.selection.now.show_aligned
         self.cursors: tuple[int, int] | None = None
         self.hover_ns: int | None = None
@@ -73,6 +88,21 @@ class PlotModel(QObject):
         self.sources.keep_only(each for row in rows for each in row.fields)
         self.rows_changed.emit()
         self.changed.emit()
+
+    def _source_arrived(self) -> None:
+        """Only now is it known whether a sound is stereo, and needs a curve for each side."""
+        rows = self.rows
+        for at, row in enumerate(rows):
+            for each in row.fields:
+                is_whole_sound = each.kind == WAVEFORM and not each.name
+                sound = self.sources.sound(each.channel) if is_whole_sound else None
+                if sound is not None and len(sound.columns) > 1:
+                    sides = [replace(each, name=name) for name in sound.columns]
+                    rows = with_field_split(rows, at, each, sides)
+        if rows is self.rows:
+            self.changed.emit()
+        else:
+            self.set_rows(rows)
 
     def add(self, rows: Sequence[Row], place: Place | None = None) -> None:
         self.set_rows(added(self.rows, rows, self.unit, place))

@@ -17,7 +17,7 @@ from hfviewer.panels.plot.sources import Series
 from hfviewer.panels.plot.tracing import Request, TracedRow, trace_rows
 from hfviewer.panels.plot.view import PlotView
 from hfviewer.panels.spec import PanelSpec
-from hfviewer.state.plots import COLUMN, MESSAGE, TIME_ERROR, channel_rows
+from hfviewer.state.plots import COLUMN, MESSAGE, TIME_ERROR, WAVEFORM, channel_rows
 from hfviewer.state.session import Session
 from hfviewer.state.workers import LatestRequest
 from hfviewer.widgets.basic import set_role, text_width
@@ -162,6 +162,7 @@ class PlotPanel(Panel):
         count, first = len(plot.rows), request.first_row + 1
         notes = [
             "" if plot.linked else "own time",
+            *self._resampled_sounds(request),
             f"aligned by {', '.join(sorted(methods))}" if methods else "",
             f"rows {first}–{first + len(request.rows) - 1} of {count}"
             if count > len(request.rows)
@@ -176,6 +177,11 @@ class PlotPanel(Panel):
         set_role(self.status, "muted")
         self.status.setToolTip("")
         self.status.setText(" · ".join(notes))
+
+    def _resampled_sounds(self, request: Request) -> list[str]:
+        sounds = [self.plot.sources.sound(f.channel) for f in request.series if f.kind == WAVEFORM]
+        rates = {(s.sample_rate or 0, s.metadata["recorded_rate"]) for s in sounds if s is not None}
+        return [f"sound resampled to {rate / 1000:g} kHz" for rate, full in rates if rate < full]
 
     def _show_menu_at(self, row: int | None, curve: int | None) -> None:
         self._under_pointer = row, curve

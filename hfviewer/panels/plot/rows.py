@@ -111,6 +111,16 @@ def without_channel(rows: Rows, name: str) -> Rows:
     return rows
 
 
+def with_field_split(rows: Rows, at: int, whole: Field, parts: Sequence[Field]) -> Rows:
+    """A curve for each of `parts` in place of that for `whole`. A spectrogram takes the first."""
+    curves: list[Curve] = []
+    for curve in rows[at].curves:
+        own = parts[:1] if rows[at].spectrogram else parts
+        fields = own if curve.field == whole else [curve.field]
+        curves += [replace(curve, field=f, colour=curve.colour + n) for n, f in enumerate(fields)]
+    return changed(rows, at, curves=tuple(curves))
+
+
 def soloed(rows: Rows, at: int, curve: int) -> Rows:
     """Hide the row's other curves, or show them again if they are all hidden."""
     curves = rows[at].curves

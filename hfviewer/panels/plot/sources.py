@@ -14,6 +14,7 @@ from hfcore.model.aligned import aligned_channel
 from hfcore.model.channel import Channel, is_table
 from hfcore.model.column_sets import column_units, is_held
 from hfcore.model.coverage import Coverage
+from hfcore.model.fields import waveform
 from hfcore.model.file_array import FileArray, FileColumns
 from hfcore.model.samples import ArraySamples
 from hfcore.model.timebase import Timebase
@@ -83,8 +84,6 @@ def _time_errors(coverage: Coverage, name: str) -> Source:
 
 
 def _waveform(channel: Channel) -> Source:
-    from hfcore.model.fields import waveform
-
     sound = waveform(channel)
     if sound is None:
         raise HyperframeError("no sound")
@@ -127,7 +126,11 @@ class _Wanted:
         if isinstance(source, str):
             return source
         if field.kind in _OWN_TIMES:
-            return Series(source, 0, source.channel.timebase, False)
+            names = source.channel.columns
+            if field.name and field.name not in names:
+                return ABSENT
+            column = names.index(field.name) if field.name else 0
+            return Series(source, column, source.channel.timebase, False)
         judged = self.channel if field.kind == COLUMN else source.channel
         held = is_held(field.channel, judged, field.name)
         return Series(source, self.column, self.channel.timebase, held)
@@ -191,6 +194,11 @@ class Sources:
         source = self._known.get(field, (None, ""))[1]
         return "".join(source.channel.layout.units[:1]) if isinstance(source, Source) else ""
 
+    def sound(self, name: str) -> Channel | None:
+        """A channel's waveform, once it is read."""
+        source = self._known.get((name, WAVEFORM), (None, ""))[1]
+        return source.channel if isinstance(source, Source) else None
+
     def _columns_of(self, name: str) -> dict[str, tuple[int, str]]:
         """The index and the unit of each column."""
         channel = self._document.frame.channels.get(name)
@@ -212,7 +220,7 @@ class Sources:
         if field.kind == MESSAGE:
             return wanted(field, (channel.samples,), lambda: Source(channel.field(field.name)))
         if field.kind == WAVEFORM:
-            return wanted(field, (channel.timebase,), partial(_waveform, channel))
+            return wanted((name, WAVEFORM), (channel.timebase,), partial(_waveform, channel))
         if field.kind == TIME_ERROR:
             coverage = self._document.coverage
             if coverage is None:
