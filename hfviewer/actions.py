@@ -114,7 +114,7 @@ MENUS: dict[str, list[Spec | str | None]] = {
         S("forward_ten", "Forward ten samples"),
         S("home", "Go to the start"),
         S("end", "Go to the end"),
-        S("go_to", "Go to a time…"),
+        S("go_to", "Go to a time or frame…"),
         GAP,
         S("previous_episode", "Previous episode", "episodes", icon="previous"),
         S("next_episode", "Next episode", "episodes", icon="next"),

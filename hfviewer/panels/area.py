@@ -34,6 +34,12 @@ from hfviewer.widgets.basic import literal, refill_on_show
 _ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 _MOST_SIDE_BY_SIDE = 8
 """Further panels become tabs, as they would be too small to read."""
+_ROOMY = 380
+"""A panel of this height in pixels can be halved."""
+
+
+def _is_roomy(panel: Panel) -> bool:
+    return panel.height() >= _ROOMY or panel.width() >= 1.5 * _ROOMY
 
 
 class PanelArea(QMainWindow):
@@ -175,6 +181,7 @@ class PanelArea(QMainWindow):
             panel.stop()
             self._session.selection.shown_rows.pop(panel.name, None)
             self.removeDockWidget(panel)
+            panel.setObjectName("")  # Or restoring a layout could show it again before it is gone.
             panel.deleteLater()
             self._publish_shown_channels()
 
@@ -273,8 +280,11 @@ class PanelArea(QMainWindow):
         """Add a panel. It takes half of the largest panel, which is split along its longer side."""
         self.shrink()
         docked = [panel for panel in self.panels.values() if not panel.isFloating()]
-        host = max(docked, key=lambda panel: panel.width() * panel.height(), default=None)
-        panel = self._make(self._new_spec(names, type, options))
+        spec = self._new_spec(names, type, options)
+        # A minor panel, such as a message, takes its room from another minor one if it can.
+        minor = [p for p in docked if share_of(p.spec) == share_of(spec) == 1 and _is_roomy(p)]
+        host = max(minor or docked, key=lambda each: each.width() * each.height(), default=None)
+        panel = self._make(spec)
         self.addDockWidget(Qt.DockWidgetArea.TopDockWidgetArea, panel)
         if host and len(docked) >= _MOST_SIDE_BY_SIDE:
             self.tabifyDockWidget(host, panel)

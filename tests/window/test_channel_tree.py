@@ -76,7 +76,9 @@ def test_a_field_that_only_later_messages_have_is_listed_and_plotted(show, tmp_p
     ui = show(write_raw_mcap(tmp_path / "a.mcap", "json", topics, "jsonschema"))
     tree = Tree(ui)
     tree.search("late")
-    tree.menu([line.strip() for line in tree.lines[: tree.lines.index("/json") + 2]], "Plot only this")
+    tree.menu(
+        [line.strip() for line in tree.lines[: tree.lines.index("/json") + 2]], "Plot only this"
+    )
     x, y = Plot(ui).dots()[0]
     assert (x.round(3).tolist(), y.tolist()) == ([0.7, 0.8, 0.9], [3.5, 4, 4.5])
 
@@ -167,7 +169,7 @@ def test_the_form_derives_from_any_channel_and_says_what_is_wrong(ui):
 
 def arm(state_names):
     times = np.arange(300) / 30
-    actions = np.sin(times[:, None] * [1, 2, 3]) + [0, 10, 20]
+    actions = np.sin(times[:, None] * [1, 2, 3]) + np.array([0, 10, 20])
     state = np.roll(actions, 3, axis=0)[:, [2, 0, 1]]
     action_names = ["shoulder", "elbow", "wrist"] if state_names else None
     return hf.Hyperframe(
@@ -184,7 +186,7 @@ def test_compare_gives_a_row_for_each_joint(show, named):
     Tree(ui).menu(["state"], "Compare with action")
     plot = Plot(ui)
     assert [row[1][1] for row in plot.fields] == ["shoulder", "elbow", "wrist"]
-    ui.key("Z")
+    plot.menu(plot.at(1), "Enlarge or shrink")
     for row, level in enumerate((0, 10, 20)):
         assert [np.median(y) for _, y in plot.curves(row)] == pytest.approx([level] * 2, abs=0.5)
 

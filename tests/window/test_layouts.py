@@ -8,8 +8,10 @@ import pytest
 from PySide6.QtCore import QPoint
 from support.driver import CTRL, SHIFT, small_rig
 from support.plots import Plot, Tree, choose, double_click
+from support.small_recordings import demos
 
 import hfcore as hf
+from hfcore.storage.files import user_folder
 from hfviewer.state.plots import rows_from_json
 
 
@@ -19,7 +21,9 @@ def layouts_menu(ui, *path):
 
 
 def copied(real, name, tmp_path):
-    return shutil.copytree(real / name, tmp_path / "copy", copy_function=shutil.copyfile)
+    copy = shutil.copytree(real / name, tmp_path / "copy", copy_function=shutil.copyfile)
+    copy.chmod(0o755)
+    return copy
 
 
 def compose(ui):
@@ -46,15 +50,14 @@ def test_a_named_layout_suits_another_recording(show, ui, tmp_path):
     layouts_menu(ui, "Save this layout as…")
     ui.reply("R&D")
     ui.viewer.close()
-    other = hf.Hyperframe({"imu": small_rig(6).channels["imu"]})
+    other = hf.Hyperframe({"imu": small_rig(5).channels["imu"]})
     ui = show(other)
     layouts_menu(ui, "R&&D")
     plot = Plot(ui)
     assert list(ui.window.area.panels) == ["imu"]
     assert plot.fields == [[("imu", "gyro_z")], [("|imu|", "magnitude")]]
-    assert plot.ranges()[0] == pytest.approx((0, 6), abs=0.02)
-    assert "derived" in plot.box(1).traced.notice
-    plot.menu(plot.entry(1, 0), "Derive it in this recording")
+    assert plot.ranges()[0] == pytest.approx((0, 5), abs=0.02)
+    assert not ui.document.workspace.unsaved
     expected = np.linalg.norm(other.channels["imu"].to_numpy(), axis=1)
     np.testing.assert_allclose(plot.curves(1)[0][1], expected)
     ui.viewer.close()
@@ -66,14 +69,25 @@ def test_a_named_layout_suits_another_recording(show, ui, tmp_path):
     assert ui.session.preferences.get("named_layouts") == {}
 
 
+def test_a_derived_curve_is_computed_for_the_next_episode_too(show, tmp_path):
+    ui = show(demos(tmp_path))
+    Tree(ui).menu(["actions"], "Plot only this")
+    Tree(ui).menu(["actions"], "Derive", "Magnitude")
+    ui.key("PgDown")
+    actions = ui.document.frame.channels["actions"].to_numpy()
+    np.testing.assert_allclose(Plot(ui).curves(1)[0][1][::2], np.linalg.norm(actions, axis=1), 1e-6)
+    assert not ui.document.edits.derived
+
+
 @pytest.mark.parametrize("rows", [7, [7], [{"curves": [{}]}], "rows", None, [{"curves": []}]])
-def test_damaged_rows_give_way_to_the_channels_usual_ones(show, ui, rig_path, state_folder, rows):
+def test_damaged_rows_give_way_to_the_channels_usual_ones(show, ui, rig_path, rows):
     assert rows_from_json(rows) == []
     ui.viewer.close()
-    settings = json.loads((state_folder / "settings.json").read_text())
+    path = user_folder("state") / "settings.json"
+    settings = json.loads(path.read_text())
     for panel in next(iter(settings["layouts"].values()))["panels"]:
         panel["options"] = {"rows": rows, "time_ns": rows, "derived": rows}
-    (state_folder / "settings.json").write_text(json.dumps(settings))
+    path.write_text(json.dumps(settings))
     assert len(Plot(show(rig_path)).curves()) == 3
 
 
@@ -145,8 +159,8 @@ def test_two_wearables_magnitudes_are_overlaid_and_labelled(show, real, tmp_path
         accel = ui.document.frame.channels[name].select("accel").to_numpy()
         assert np.nanmax(y) == pytest.approx(np.linalg.norm(accel, axis=1).max())
     with ui.document.editing("Set up") as editor:
-        editor.add_tier("gait", ["stance"])
-        editor.add_tier("surface", ["grass"])
+        editor.set_class("stance", tier="gait", key=1)
+        editor.set_class("grass", tier="surface", key=2)
     for n in range(10):
         ui.drag(plot.view, plot.at(2 + 3 * n), plot.at(4 + 3 * n), SHIFT)
         ui.key("12"[n % 2])

@@ -95,7 +95,8 @@ def lay_out_legend(title: str, names: tuple[str, ...], width: int, value_prefix:
     for name in names:
         example = _PRECISE_VALUE if needs_precision(name) else _USUAL_VALUE
         value_width = text_width(font, value_prefix + example) + 5
-        text = whole_words(name, width - SWATCH_WIDTH - value_width)
+        colon = ":" if name[-1:].isdigit() else ""  # It parts the name from the value.
+        text = whole_words(name + colon, width - SWATCH_WIDTH - value_width)
         own_width = SWATCH_WIDTH + text_width(font, text) + value_width
         if x and x + own_width > width and line + 1 < _MOST_LINES:
             x = 0

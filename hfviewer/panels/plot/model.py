@@ -9,6 +9,7 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 
 from hfcore.model.column_sets import short_names
+from hfviewer.panels.plot.channels import PlotChannels
 from hfviewer.panels.plot.legend import row_names
 from hfviewer.panels.plot.rows import (
     Place,
@@ -71,13 +72,20 @@ class PlotModel(QObject):
         super().__init__(parent)
         self.session = session
         self.rows: Rows = tuple(rows)
-        self.sources = Sources(session.workers, session.document, self._source_arrived)
+        self._available = PlotChannels(session.document)
+        self.sources = Sources(
+            session.workers, session.document, self._available, self._source_arrived
+        )
         self.show_aligned = session.selection.now.show_aligned
         self.cursors: tuple[int, int] | None = None
         self.hover_ns: int | None = None
         self.readings = Readings()
         self._own_view: tuple[int, int] | None = None
         session.time_link.changed.connect(self.changed)
+        session.document.changed.connect(self._note_definitions)
+
+    def _note_definitions(self) -> None:
+        self._available.note_definitions(self.channels)
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -85,6 +93,7 @@ class PlotModel(QObject):
 
     def set_rows(self, rows: Rows) -> None:
         self.rows = rows
+        self._note_definitions()
         self.sources.keep_only(each for row in rows for each in row.fields)
         self.rows_changed.emit()
         self.changed.emit()
@@ -137,6 +146,7 @@ class PlotModel(QObject):
     def start_over(self) -> None:
         """For another episode or clock."""
         self.sources.forget()
+        self._available.start_over()
         self.cursors = None
         self.readings = Readings()
         self._own_view = self._own_view and self.session.playhead.view
@@ -170,22 +180,29 @@ class PlotModel(QObject):
             titles = {self.channels[0]: ""}
         fields = []
         for each in row.fields:
-            channel = channels.get(each.channel)
+            channel = self._available.get(each.channel)
             alone = channel is not None and len(channel.layout.columns) == 1
             unnamed = channel is not None and (channel.layout.derived or each.name == "value")
-            if alone and unnamed and each.kind == COLUMN and titles.get(each.channel):
+            if alone and unnamed and each.kind == COLUMN and titles.get(each.channel) != "":
                 each = Field(each.channel)
             fields.append(each)
         return row_names(fields, titles)
 
     def options(self) -> dict[str, Any]:
         times = {"of": self.session.playhead.whole, "view": self.view}
-        return {"rows": rows_to_json(self.rows), "linked": self.linked, "time_ns": times}
+        return {
+            "rows": rows_to_json(self.rows),
+            "derived": self._available.to_json(),
+            "linked": self.linked,
+            "time_ns": times,
+        }
 
     def restore(self, options: Mapping[str, Any]) -> None:
         """The time range comes back only for a recording with the same start and end."""
         if rows := rows_from_json(options.get("rows", ())):
             self.rows = tuple(rows)
+        self._available.restore(options.get("derived", {}))
+        self._note_definitions()
         self.link(options.get("linked") is not False)
         match options.get("time_ns"):
             case {"of": [*whole], "view": [int(start), int(stop)]}:

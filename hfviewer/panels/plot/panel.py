@@ -32,7 +32,10 @@ class PlotPanel(Panel):
     @classmethod
     def restores(cls, spec: PanelSpec, channels: Mapping[str, Channel]) -> bool:
         """A curve whose channel is missing stays in the legend, which says so."""
-        return not spec.channels or any(name in channels for name in spec.channels)
+        if not spec.channels or any(name in channels for name in spec.channels):
+            return True
+        derived = spec.options.get("derived", {}).values()
+        return any(each["channel"] in channels for signal in derived for each in signal["inputs"])
 
     def __init__(self, session: Session, spec: PanelSpec) -> None:
         super().__init__(session, spec)

@@ -20,6 +20,7 @@ from hfcore.model.samples import ArraySamples
 from hfcore.model.timebase import Timebase
 from hfcore.timing.matching import NEVER
 from hfcore.timing.units import Array
+from hfviewer.panels.plot.channels import PlotChannels
 from hfviewer.render.pyramid import Pyramid
 from hfviewer.state.document import Document, nan_rows
 from hfviewer.state.plots import COLUMN, MESSAGE, TIME_ERROR, WAVEFORM, Field
@@ -140,7 +141,14 @@ class _Wanted:
 
 
 class Sources:
-    def __init__(self, workers: Workers, document: Document, arrived: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        workers: Workers,
+        document: Document,
+        channels: PlotChannels,
+        arrived: Callable[[], None],
+    ) -> None:
+        self._channels = channels
         self._document = document
         self._arrived = arrived
         self._reader = LatestRequest(workers, self._store)
@@ -201,7 +209,7 @@ class Sources:
 
     def _columns_of(self, name: str) -> dict[str, tuple[int, str]]:
         """The index and the unit of each column."""
-        channel = self._document.frame.channels.get(name)
+        channel = self._channels.get(name)
         if channel is None:
             return {}
         if self._columns.get(name, (None,))[0] is not channel.layout:
@@ -211,7 +219,7 @@ class Sources:
 
     def _wanted(self, field: Field) -> _Wanted | str:
         name = field.channel
-        channel = self._document.frame.channels.get(name)
+        channel = self._channels.get(name)
         if channel is None:
             return ABSENT
         if len(channel) == 0:
