@@ -95,12 +95,20 @@ class Recipe:
             self.max_gap,
             self.allow_extrapolate,
         )
-        settings = settings.given(method=self.methods, tolerance=self.tolerances)
-        for name in self.required or ():
+        # A channel that is not required may be absent, as it is from some episodes or logs.
+        optional = {name for name, required in (self.required or {}).items() if not required}
+        absent = optional - frame.channels.keys()
+
+        def present(by_name: Mapping[str, Any] | None) -> dict[str, Any]:
+            return {name: value for name, value in (by_name or {}).items() if name not in absent}
+
+        settings = settings.given(method=present(self.methods), tolerance=present(self.tolerances))
+        required = present(self.required)
+        for name in required:
             frame._channel(name)
         # Naming a channel makes it required, whatever the saved settings say.
         saved = {n: r for n, r in settings.required.items() if n not in (self.channels or ())}
-        return replace(settings, required=saved | dict(self.required or {}))
+        return replace(settings, required=saved | required)
 
     def spelled_out(self, frame: Hyperframe, settings: Settings) -> Recipe:
         """Fill unset alignment fields from `settings`, so that the recipe is self-contained."""

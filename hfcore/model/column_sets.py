@@ -7,7 +7,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
@@ -21,7 +20,6 @@ MOST_COLUMNS = 4096
 MOST_IN_A_SET = 8
 """More curves than this cannot be told apart by their colour."""
 _USUAL_ORDER = ("gyro", "accel", "position", "orientation")
-_SAYS_NOTHING = ("data", "raw", "value", "values")
 
 
 @dataclass(frozen=True)
@@ -83,26 +81,6 @@ def split_stem(columns: Sequence[str]) -> tuple[str, list[str]]:
     shared = [s for s in stems if all(name.startswith(s) and name != s for name in names)]
     stem = shared[-1] if shared and "[" not in shared[-1] else ""
     return stem.strip(" _./"), [name[len(stem) :] for name in names]
-
-
-@lru_cache(4)
-def short_names(channels: tuple[str, ...]) -> dict[str, str]:
-    """Each channel's name without as many of its namespaces as it can lose and stay unique."""
-    endings = {name: _endings(name) for name in channels}
-    uses = Counter(ending for own in endings.values() for ending in set(own))
-    return {
-        name: next((ending for ending in own if uses[ending] == 1), name)
-        for name, own in endings.items()
-    }
-
-
-def _endings(name: str) -> list[str]:
-    """The shortest first."""
-    if not re.fullmatch(r"[\w/.-]+", name):
-        return [name]
-    parts = name.strip("/").split("/")
-    least = 2 if parts[-1] in _SAYS_NOTHING or parts[-1].isdigit() else 1
-    return ["/".join(parts[-count:]) for count in range(least, len(parts) + 1)]
 
 
 def is_held(name: str, channel: Channel, column: str) -> bool:

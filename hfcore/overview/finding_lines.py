@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from hfcore.model.finding import CLOCK_OFF, SEVERITIES, Finding
 from hfcore.model.frame_data import FrameData
+from hfcore.model.short_names import short_names
 from hfcore.overview.finding_wordings import WORDINGS, Wording, filled, wording_of
 from hfcore.timing.units import SECOND, counted, span_text
 
@@ -17,9 +16,6 @@ if TYPE_CHECKING:
     from hfcore.sync.offset.estimate import Estimate
 
 _LINE_LETTERS = 26
-_SHORT_NAME_LETTERS = 12
-_SAYS_NOTHING = re.compile(r"data|raw|image(_raw|_rect|_color)?|compressed\w*|points|state|.?|\d+")
-"""The last part of a topic's name that needs the part before it."""
 _MOST_APART = 3
 """This many wrong clocks get a line each, so that each has its own Fix button in sight."""
 _LONGEST_IN_SECONDS = 10**5 * SECOND
@@ -45,27 +41,6 @@ class FindingGroup:
     @property
     def severity(self) -> str:
         return self.findings[0].severity
-
-
-def _endings(name: str) -> list[str]:
-    """`c`, `b/c` and `a/b/c` for `/a/b/c`."""
-    parts = name.strip("/").split("/")
-    return ["/".join(parts[-count:]) for count in range(1, len(parts) + 1)]
-
-
-def short_names(names: Iterable[str]) -> dict[str, str]:
-    """For each long name, the shortest end that says something and that no other name ends in."""
-    endings = {name: _endings(name) for name in names}
-    uses = Counter(ending for own in endings.values() for ending in own)
-    short = {}
-    for name, own in endings.items():
-        telling = (
-            ending
-            for ending in own
-            if uses[ending] == 1 and not all(map(_SAYS_NOTHING.fullmatch, ending.split("/")))
-        )
-        short[name] = name if len(name) <= _SHORT_NAME_LETTERS else next(telling, name)
-    return short
 
 
 class FindingLines:
@@ -95,7 +70,9 @@ class FindingLines:
         if finding.start_ns is not None:
             since = finding.start_ns - self._start_ns
             is_near = abs(since) < _LONGEST_IN_SECONDS
-            fields["at"] = f"{since / SECOND:z.1f} s" if is_near else span_text(since)
+            fields["at"] = (
+                f"{since / SECOND:z.1f}\N{NO-BREAK SPACE}s" if is_near else span_text(since)
+            )
             if finding.stop_ns is not None:
                 fields["length"] = span_text(finding.stop_ns - finding.start_ns)
         if estimate := self.estimate(finding):

@@ -15,6 +15,8 @@ from hfcore.timing.units import SECOND, Array
 
 _BRIDGED_PERIODS = 5.5
 """Up to four lost samples in a row are no gap. Wireless sensors lose that many all the time."""
+_BURST_PERIODS = 0.2
+"""A shorter step between timestamps says how the samples were sent, not when they were taken."""
 _FILTER_ORDER = 4
 _SETTLING_CYCLES = 3
 """A filter settles within this many periods of its cutoff frequency."""
@@ -49,11 +51,27 @@ def _series(times_ns: Array, values: Array) -> Series:
     return Series(times_ns, values, gaps, period_ns)
 
 
-def _each_series(times_ns: Array, values: Array) -> Iterator[tuple[Series, list[int], Array]]:
+def _burst_starts(times_ns: Array) -> Array:
+    """Which samples start a burst: samples that a driver sent, and stamped, almost at once."""
+    steps = np.diff(times_ns)
+    if len(steps) < 2:
+        return np.append(True, steps > 0)
+    period_ns = np.minimum(steps, _BRIDGED_PERIODS * np.percentile(steps, 90)).mean()
+    starts = np.append(True, steps > _BURST_PERIODS * period_ns)
+    firsts = np.flatnonzero(starts)
+    counts = np.diff(firsts, append=len(times_ns))
+    # A long run of short steps is no burst, but a stretch at a higher rate.
+    is_long = times_ns[firsts + counts - 1] - times_ns[firsts] > period_ns
+    return np.asarray(starts | (is_long.repeat(counts) & np.append(True, steps > 0)))
+
+
+def _each_series(
+    times_ns: Array, values: Array, bursts: bool = False
+) -> Iterator[tuple[Series, list[int], Array]]:
     """Split a table into series of the columns that have values in the same rows.
 
     Also yields those columns, and each row's place in the series (-1 if it has no value).
-    Samples that share a timestamp are averaged.
+    Samples that share a timestamp are averaged, and with `bursts` so are those of a burst.
     """
     finite = np.isfinite(values)
     alike: dict[bytes, list[int]] = {}
@@ -63,19 +81,23 @@ def _each_series(times_ns: Array, values: Array) -> Iterator[tuple[Series, list[
         known = finite[:, columns[0]]
         if known.any():
             times, table = times_ns[known], values[:, columns][known]
-            is_new = np.append(True, times[1:] != times[:-1])
+            is_new = _burst_starts(times) if bursts else np.append(True, times[1:] != times[:-1])
             if not is_new.all():
                 firsts = np.flatnonzero(is_new)
                 counts = np.diff(firsts, append=len(times))
-                times, table = times[firsts], np.add.reduceat(table, firsts) / counts[:, None]
+                later = np.add.reduceat(times - times[firsts].repeat(counts), firsts) // counts
+                times = times[firsts] + later
+                table = np.add.reduceat(table, firsts) / counts[:, None]
             places = np.full(len(known), -1)
             places[known] = np.cumsum(is_new) - 1
             yield _series(times, table), columns, places
 
 
-def _mapped(times_ns: Array, values: Array, work: Callable[[Series], Array]) -> Array:
+def _mapped(
+    times_ns: Array, values: Array, work: Callable[[Series], Array], bursts: bool = False
+) -> Array:
     out = np.full(values.shape, np.nan)
-    for series, columns, places in _each_series(times_ns, values):
+    for series, columns, places in _each_series(times_ns, values, bursts):
         result = work(series)[places]
         result[places < 0] = np.nan
         out[:, columns] = result
@@ -110,7 +132,7 @@ def derivative(times_ns: Array, values: Array) -> Array:
         total = totals[1:] + totals[:-1]
         return np.asarray((sums[1:] + sums[:-1]) / np.where(total > 0, total, np.nan))
 
-    return _mapped(times_ns, values, work)
+    return _mapped(times_ns, values, work, bursts=True)
 
 
 def integral(times_ns: Array, values: Array) -> Array:

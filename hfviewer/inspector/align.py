@@ -14,7 +14,7 @@ from PySide6.QtWidgets import QCheckBox, QLineEdit
 from hfcore.errors import HyperframeError
 from hfcore.model.coverage import Coverage
 from hfcore.model.rules import methods_for
-from hfcore.overview.finding_lines import short_names
+from hfcore.model.short_names import short_names
 from hfcore.timing.units import LIMIT_NS, SECOND, counted, span_text
 from hfviewer.inspector.cost import CostTable
 from hfviewer.inspector.tab import Tab

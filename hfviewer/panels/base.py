@@ -16,7 +16,7 @@ from hfcore.model.channel import Channel
 from hfcore.timing.units import span_text
 from hfviewer.panels.spec import PanelSpec
 from hfviewer.state.session import Session
-from hfviewer.state.workers import LatestRequest
+from hfviewer.state.workers import Done, Failed, LatestRequest
 from hfviewer.widgets.basic import (
     RIGHT,
     Elided,
@@ -48,7 +48,8 @@ class Panel(QDockWidget):
         self.spec = spec
         self.name = ""
         self.problem = ""
-        self.loader = LatestRequest(session.workers, self._loaded, self._failed, urgent=self.urgent)
+        self._requests: list[LatestRequest] = []
+        self.loader = self.new_request(self._loaded, self._failed)
         self._asked: object = None
         self._dot = QLabel(self)
         self._title = title = Elided("heading")
@@ -100,9 +101,15 @@ class Panel(QDockWidget):
         self._dot.setPixmap(swatch(channel_colour(sensors, self.name)).pixmap(15, 15))
         self._dot.setHidden(len(self.spec.channels) != 1 or self.name not in sensors)
 
+    def new_request(self, done: Done, failed: Failed | None = None) -> LatestRequest:
+        """A queue for background work, which ends with the panel."""
+        self._requests.append(LatestRequest(self.session.workers, done, failed, urgent=self.urgent))
+        return self._requests[-1]
+
     def stop(self) -> None:
         """Called before the panel is deleted. No result of background work may arrive later."""
-        self.loader.close()
+        for request in self._requests:
+            request.close()
 
     def options(self) -> dict[str, Any]:
         """What the user has chosen here, to be saved as the spec's options."""

@@ -238,12 +238,13 @@ class Document(QObject):
             retimed
             or before.spans is not now.spans
             or before.edits.settings is not now.edits.settings
+            or before.edits.derived is not now.edits.derived
         ):
             self._rematch()
         if before.edits.metadata is not now.edits.metadata:  # Calibration is metadata.
             self._find_overlays()
         self.changed.emit()
-        drawn = ("tracks", "ranges", "clocks", "classes")
+        drawn = ("tracks", "ranges", "clocks", "classes", "tiers", "range_classes")
         if any(getattr(before.edits, name) is not getattr(now.edits, name) for name in drawn):
             self.marks_changed.emit()
 

@@ -8,7 +8,6 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 
 from hfcore.model.annotations.ranges import RangeClass
-from hfcore.model.frame_data import main_channel
 from hfcore.model.labels import tiers_of
 from hfviewer.state.document import Document
 
@@ -96,7 +95,7 @@ class Selection(QObject):
 
     def _opened(self) -> None:
         channels, classes = self._document.sensors, self._document.edits.class_names()
-        main = main_channel(channels) or ""
+        main = self._document.first_screen.lead or ""
         camera = main if main and channels[main].kind == "image" else ""
         label = classes[0] if classes and self.now.label not in classes else self.now.label
         self.now = SelectionState(

@@ -10,7 +10,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPen
 
 from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED, RangeClass, Span
-from hfcore.timing.units import Array, clock_text, exact
+from hfcore.timing.units import Array, clock_text
 from hfviewer.state.session import Session
 from hfviewer.timeline.axis import Axis
 from hfviewer.timeline.lane import REACH, Drag, Lane, diamond
@@ -211,17 +211,11 @@ class SpanLane(Lane):
         if not found or not found[1]:
             return None
         span, end = found
-        instant = span.stop_ns == span.start_ns + 1
 
         def move(time_ns: int) -> None:
-            time_ns = session.snapped(time_ns, span.channel)
-            if instant or (time_ns < span.stop_ns if end == "start" else time_ns > span.start_ns):
-                with session.document.editing("Move range", series) as editor:
-                    editor.set_range(
-                        span.id,
-                        *((exact(time_ns), None) if end == "start" else (None, exact(time_ns))),
-                    )
-                session.playhead.seek(time_ns)
+            session.move_range_end(
+                span, end == "start", session.snapped(time_ns, span.channel), series
+            )
 
         return move
 

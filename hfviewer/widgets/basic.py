@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
@@ -157,6 +158,14 @@ def _width(font_text: str, text: str) -> int:
     font = QFont()
     font.fromString(font_text)
     return QFontMetrics(font).horizontalAdvance(text) + 1
+
+
+def whole_words(font: QFont, text: str, width: float) -> str:
+    """The text, without as many of its first words as it must lose to fit. The last one stays."""
+    text = " ".join(text.splitlines())
+    starts = [word.start() for word in re.finditer(r"(?<=[ _./:])[^ _./:]", text)]
+    choices = [text, *(f"…{text[start:]}" for start in starts)]
+    return next((each for each in choices if text_width(font, each) <= width), choices[-1])
 
 
 def set_font(painter: QPainter, pixels: int, bold: bool = False) -> None:

@@ -8,7 +8,7 @@ from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QWidget
 
-from hfviewer.widgets.basic import CENTRE, RIGHT, draw_text, set_font
+from hfviewer.widgets.basic import CENTRE, RIGHT, draw_text, set_font, whole_words
 from hfviewer.widgets.chart_data import Plot
 from hfviewer.widgets.theme import colours
 
@@ -79,6 +79,6 @@ class Chart(QWidget):
         named = [series for series in self.plot.drawable if series.name][:_MOST_NAMES]
         for at, series in enumerate(named):
             room = int(area.width() / (len(named) - at)) - 8
-            name = metrics.elidedText(series.name, Qt.TextElideMode.ElideLeft, room)
+            name = whole_words(painter.font(), series.name, room)
             draw_text(painter, area, name, series.colour)
             area.setLeft(area.left() + metrics.horizontalAdvance(name) + 10)

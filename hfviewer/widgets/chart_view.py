@@ -62,11 +62,11 @@ class Overlay(pg.GraphicsView):  # type: ignore[misc]
 
 
 class Axis(pg.AxisItem):  # type: ignore[misc]
-    def __init__(self, side: str, view: Overlay) -> None:
+    def __init__(self, side: str, view: Any, box: Any, font: QFont) -> None:
         super().__init__(side)
-        self.setStyle(tickFont=view.tick_font, tickAlpha=255)
+        self.setStyle(tickFont=font, tickAlpha=255)
         self.setPen(pg.mkPen(None))
-        self.linkToView(view.box)
+        self.linkToView(box)
         self.setZValue(-1000)  # The grid lies behind the curves.
         view.addItem(self)
 
@@ -81,8 +81,8 @@ class ChartView(Overlay):
         super().__init__(parent)
         self._top = top
         self._bottom = bottom
-        self.x_axis = Axis("bottom", self)
-        self.y_axis = Axis("left", self)
+        self.x_axis = Axis("bottom", self, self.box, self.tick_font)
+        self.y_axis = Axis("left", self, self.box, self.tick_font)
         self.x_ticks: Ticks = []
 
     def value_at(self, x: float) -> float:

@@ -25,7 +25,7 @@ class ErrorBarView(Overlay):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.box.invertY()
-        self.axis = Axis("bottom", self)
+        self.axis = Axis("bottom", self, self.box, self.tick_font)
 
     def show_bars(
         self, bars: Mapping[float, Bar], area: QRectF, ends: tuple[float, float], ticks: Ticks

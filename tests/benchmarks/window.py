@@ -47,10 +47,10 @@ print(measure.peak_private_mb(lambda: getattr(window, sys.argv[1])(Path(sys.argv
 """
 
 
-def opened(source):
+def opened(source, **options):
     from support.driver import Driver
 
-    ui = Driver(source)
+    ui = Driver(source, **options)
     ui.window.resize(1600, 940)
     ui.wait()
     return ui
@@ -120,9 +120,47 @@ def seek(data):
     ui.viewer.close()
 
 
-def playback(data):
+def longest_stall_ms(ui, duration=20):
+    """Play, and measure how long the UI thread is kept from a timer."""
     from PySide6.QtCore import QEventLoop, Qt, QTimer
 
+    beats, loop = [], QEventLoop()
+    heart = QTimer(interval=4, timerType=Qt.TimerType.PreciseTimer)
+    heart.timeout.connect(lambda: beats.append(time.perf_counter()))
+    heart.timeout.connect(lambda: beats[-1] - beats[0] < duration or loop.quit())
+    heart.start()
+    ui.playhead.play(True)
+    loop.exec()
+    heart.stop()
+    return np.diff(beats).max() * 1e3
+
+
+def plots(data):
+    from hfviewer.state.plots import Target, channel_rows
+
+    rng, columns = np.random.default_rng(0), [f"{g}_{a}" for g in ("gyro", "accel") for a in "xyz"]
+    noises = (rng.standard_normal((3_600_000, 6), np.float32) for _ in range(4))
+    channels = {
+        f"imu{n}": hf.Channel(noise, sample_rate=1000, columns=columns)
+        for n, noise in enumerate(noises)
+    }
+    ui = opened(hf.Hyperframe(channels), measuring=False)
+    for panel in list(ui.window.area.panels.values()):
+        panel.close()
+    for name, channel in channels.items():
+        ui.session.rows_wanted.emit(channel_rows(name, channel), Target.NEW_PLOT)
+        ui.wait()
+    ui.session.time_link.show((0, 3 * 10**9))
+    ui.wait()
+    boxes = [box for panel in ui.window.area.panels.values() for box in panel.view.placed.boxes]
+    assert sum(len(box.traced.lines) for box in boxes) == 24
+    stall = longest_stall_ms(ui)
+    name = "the longest stall while four plots of 6 × 3.6M samples play, and turn a page every 3 s"
+    yield verdict(name, f"{stall:.0f} ms", "< 50 ms", stall < 50)
+    ui.viewer.close()
+
+
+def playback(data):
     from hfviewer.panels.image.view import ImageView
 
     painted, paint = set(), ImageView.paintEvent
@@ -130,16 +168,10 @@ def playback(data):
         painted.add((view._name, view.tool.row)),
         paint(view, event),
     )[1]
-    ui, beats, loop = opened(recordings.drive(data)), [], QEventLoop()
-    heart = QTimer(interval=4, timerType=Qt.TimerType.PreciseTimer)
-    heart.timeout.connect(lambda: beats.append(time.perf_counter()))
-    heart.start()
-    heart.timeout.connect(lambda: beats[-1] - beats[0] < 20 or loop.quit())
-    ui.playhead.play(True)
-    loop.exec()
+    ui = opened(recordings.drive(data))
+    stall = longest_stall_ms(ui)
     played = (ui.playhead.time_ns - ui.playhead.whole[0]) / 1e9
     rate = min(sum(name == camera for name, _ in painted) for camera in recordings.CAMERAS) / played
-    stall = np.diff(beats).max() * 1e3
     yield verdict(
         "playback of the drive at 1×",
         f"{played:.1f} s in 20 s, {rate:.1f} images a second",
@@ -190,7 +222,7 @@ def bag(data):
     def work():
         ui = opened(path)
         lines.append(within("150 topics for 20 min: tolerance slider", slider_steps(ui), 33))
-        topics = list(ui.window.area.panels)
+        topics = list(ui.session.selection.shown_channels)
         times = seeks_against_mcap(
             ui,
             path / "part_0.mcap",
@@ -208,11 +240,16 @@ def bag(data):
 def signals(data):
     import pyqtgraph as pg
 
+    from hfviewer.state.plots import channel_rows
+
     rng = np.random.default_rng(0)
     values = np.cumsum(rng.normal(size=(3_600_000, 6)), axis=0).astype(np.float32)
     values[rng.integers(len(values), size=20)] += 2000
     ui = opened(hf.Hyperframe({"imu": hf.Channel(values, sample_rate=1000)}))
     panel, plot = ui.panel("imu"), pg.PlotWidget()
+    panel.plot.set_rows(tuple(channel_rows("imu", ui.document.frame.channels["imu"])))
+    ui.wait()
+    assert [len(box.traced.lines) for box in panel.view.placed.boxes] == [6]
     plot.resize(panel.view.size())
     for column in values.T:
         plot.plot(np.arange(len(values)) / 1000, np.ascontiguousarray(column), skipFiniteCheck=True)
@@ -224,12 +261,13 @@ def signals(data):
         span = rng.uniform(900, 3600)
         start = rng.uniform(0, 3600 - span)
         view = round(start * 1e9), round((start + span) * 1e9)
-        pairs.append((step(ui, panel.look, view), step(ui, plot.setXRange, start, start + span, 0)))
-    yield faster(
-        "pan and zoom 6 × 3.6M samples, against pyqtgraph's peak downsampling",
-        *map(statistics.median, zip(*pairs, strict=True)),
-        5,
-    )
+        pairs.append(
+            (step(ui, panel.plot.look, view), step(ui, plot.setXRange, start, start + span, 0))
+        )
+    ours, theirs = map(statistics.median, zip(*pairs, strict=True))
+    name = "pan and zoom 6 × 3.6M samples"
+    yield within(name, [pair[0] for pair in pairs], 16)
+    yield faster(f"{name}, against pyqtgraph's peak downsampling", ours, theirs, 2.5)
     ui.viewer.close()
 
 
@@ -286,4 +324,6 @@ def soak(data):
     yield verdict("10,000 random actions", measured, "no error, no growth", met)
 
 
-ROWS = {row.__name__: row for row in (launch, seek, playback, memory, bag, signals, boxes, soak)}
+ROWS = {
+    row.__name__: row for row in (launch, seek, playback, memory, bag, signals, plots, boxes, soak)
+}

@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 import hfcore as hf
 from hfcore.editing.workspace import Workspace
 from hfcore.model.derived import OPERATIONS, applies, suggested_name, suggested_parameters
+from hfcore.timing.calculus import derivative
 
 EVEN = np.arange(2000) / 100
 UNEVEN = EVEN + np.random.default_rng(0).uniform(0, 0.004, len(EVEN))
@@ -226,3 +227,16 @@ def test_suggestions_for_the_window():
     for expected in ("|accel|", "|accel| of imu", "|accel| of imu 2"):
         assert suggested_name(editor.frame, "magnitude", "imu", "accel") == expected
         editor.derive(expected, "magnitude", "imu", "accel")
+
+
+def test_samples_that_are_stamped_in_bursts_give_the_true_slope():
+    taken = np.arange(300) / 20
+    stamped = (np.arange(300) // 3 * 3 + 2) / 20 + np.arange(300) % 3 * 2e-5
+    slopes = derivative(np.rint(stamped * 1e9).astype(np.int64), 0.1 * taken[:, None])
+    np.testing.assert_allclose(slopes, 0.1, rtol=1e-6)
+
+
+def test_a_stretch_at_a_much_higher_rate_is_no_burst():
+    times = np.concatenate([np.arange(1000) / 10, 100 + np.arange(500) / 1000])
+    slopes = derivative(np.rint(times * 1e9).astype(np.int64), times[:, None] ** 2)
+    np.testing.assert_allclose(slopes[1001:-1, 0], 2 * times[1001:-1])

@@ -7,7 +7,8 @@ import numpy as np
 
 import hfcore as hf
 from hfcore.model.finding import Finding
-from hfcore.overview.finding_lines import FindingLines, short_names
+from hfcore.model.short_names import short_names
+from hfcore.overview.finding_lines import FindingLines
 from hfcore.overview.finding_wordings import WORDINGS
 
 

@@ -103,3 +103,14 @@ def test_the_align_tab_plots_the_time_error_of_the_channel_that_it_shows(ui):
     assert ui.chosen.channel == "camera"
     ui.press(tab.plot_error)
     assert asked == [Row.of([Field(tab.channel.value(), kind=TIME_ERROR)])]
+
+
+def test_an_episode_without_an_optional_channel_is_exported_too(show, tmp_path):
+    episodes = {
+        "a": hf.Hyperframe({"speed": signal(0.1), "cmd_vel": signal(0.2)}),
+        "b": hf.Hyperframe({"speed": signal(0.1)}),
+    }
+    hf.save(episodes, path := tmp_path / "runs.hframe")
+    ui = show(path)
+    ui.act("export")
+    assert ui.dialog.headline.text().startswith("200 of 200 frames stay")

@@ -20,7 +20,6 @@ from hfviewer.panels.message.outline import Node
 from hfviewer.panels.message.tree import MessageTree
 from hfviewer.panels.spec import PanelSpec
 from hfviewer.state.session import Session
-from hfviewer.state.workers import LatestRequest
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +67,7 @@ class MessagePanel(Panel):
         self.view = MessageTree(
             set(map(str, saved)) if isinstance(saved, list) else None, self._unit
         )
-        self._copier = LatestRequest(session.workers, QGuiApplication.clipboard().setText)
+        self._copier = self.new_request(QGuiApplication.clipboard().setText)
         self.view.activated.connect(self._plot)
         self.view.copy_wanted.connect(self._copy_current)
         self.view.picked.connect(lambda: session.selection.set(channel=self.name))

@@ -17,27 +17,19 @@ from hfviewer.panels.plot.layout import TIME_AXIS_HEIGHT, PlotLayout, RowBox, Sc
 from hfviewer.panels.plot.legend import small_font
 from hfviewer.panels.plot.tracing import Line
 from hfviewer.render.ticks import Ticks
+from hfviewer.widgets.chart_view import Axis
 from hfviewer.widgets.theme import colours, curve_colour, faded
 
 _SMOOTH_LENGTH = 12
 """Antialiasing is slow, so only a line that is at most this many times the row's width has it."""
-_OVERHANG = 60
 
 
-class _Axis(pg.AxisItem):  # type: ignore[misc]
-    def __init__(self, side: str, box: Any, grid: bool) -> None:
-        super().__init__(side)
-        self.setStyle(tickFont=small_font(), tickAlpha=255, tickLength=0)
-        self.setPen(pg.mkPen(None))
-        self.linkToView(box)
-        self.setGrid(255 if grid else False)
-        self.setZValue(-1000)  # The grid lies behind the curves.
+class _Axis(Axis):
+    def __init__(self, side: str, view: Any, box: Any) -> None:
+        super().__init__(side, view, box, small_font())
+        self.setStyle(tickLength=0)
+        self.setGrid(False if side == "right" else 255)
         self._look: object = None
-
-    def boundingRect(self) -> QRectF:
-        """pyqtgraph drops a label that reaches beyond this, as those at the axis's ends would."""
-        bounds: QRectF = super().boundingRect()
-        return bounds.adjusted(-_OVERHANG, -_OVERHANG, _OVERHANG, _OVERHANG)
 
     def place(self, area: QRectF, ticks: Ticks) -> None:
         if self._look != (area, colours.line):
@@ -78,11 +70,10 @@ class Side:
     def __init__(self, view: Any, side: str) -> None:
         self.box = pg.ViewBox(enableMouse=False, enableMenu=False)
         self.box.disableAutoRange()
-        self.axis = _Axis(side, self.box, grid=side == "left")
+        self.axis = _Axis(side, view, self.box)
         self.curves: list[Any] = []
         self.dots: list[Any] = []
-        for item in (self.axis, self.box):
-            view.addItem(item)
+        view.addItem(self.box)
 
     def set_visible(self, visible: bool) -> None:
         for item in (self.axis, self.box):
@@ -138,8 +129,7 @@ class RowItems:
         self.left = Side(view, "left")
         self.right: Side | None = None
         self.image: Any = None
-        self.time_axis = _Axis("bottom", self.left.box, grid=True)
-        view.addItem(self.time_axis)
+        self.time_axis = _Axis("bottom", view, self.left.box)
 
     def hide(self) -> None:
         self.time_axis.hide()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -14,7 +13,7 @@ from PySide6.QtGui import QFont
 from hfcore.model.column_sets import split_stem
 from hfcore.model.columns import split_unit
 from hfviewer.state.plots import TIME_ERROR, WAVEFORM, Field
-from hfviewer.widgets.basic import text_width
+from hfviewer.widgets.basic import text_width, whole_words
 from hfviewer.widgets.numbers import brief_number, needs_precision, rounded
 
 LINE_HEIGHT = 16
@@ -86,7 +85,7 @@ class Legend:
 @lru_cache(256)
 def lay_out_legend(title: str, names: tuple[str, ...], width: int, value_prefix: str) -> Legend:
     font = small_font()
-    title = whole_words(title, width)
+    title = whole_words(font, title, width)
     x = text_width(font, title) + _GAP if title else 0
     heading = Entry(title, QRectF(0, 0, x, LINE_HEIGHT))
     line = 0
@@ -96,7 +95,7 @@ def lay_out_legend(title: str, names: tuple[str, ...], width: int, value_prefix:
         example = _PRECISE_VALUE if needs_precision(name) else _USUAL_VALUE
         value_width = text_width(font, value_prefix + example) + 5
         colon = ":" if name[-1:].isdigit() else ""  # It parts the name from the value.
-        text = whole_words(name + colon, width - SWATCH_WIDTH - value_width)
+        text = whole_words(font, name + colon, width - SWATCH_WIDTH - value_width)
         own_width = SWATCH_WIDTH + text_width(font, text) + value_width
         if x and x + own_width > width and line + 1 < _MOST_LINES:
             x = 0
@@ -113,14 +112,6 @@ def lay_out_legend(title: str, names: tuple[str, ...], width: int, value_prefix:
         area = QRectF(x, line * LINE_HEIGHT, more_width, LINE_HEIGHT)
         more = Entry(f"+{len(names) - len(entries)} more", area)
     return Legend(heading, tuple(entries), more, (line + 1) * LINE_HEIGHT)
-
-
-def whole_words(text: str, width: float) -> str:
-    """The text, without as many of its first words as it must lose to fit. The last one stays."""
-    text = " ".join(text.splitlines())
-    starts = [word.start() for word in re.finditer(r"(?<=[ _./:])[^ _./:]", text)]
-    choices = [text, *(f"…{text[start:]}" for start in starts)]
-    return next((c for c in choices if text_width(small_font(), c) <= width), choices[-1])
 
 
 def fitting_number(value: float, name: str, width: float, prefix: str = "") -> str:

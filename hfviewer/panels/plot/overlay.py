@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
@@ -16,12 +17,12 @@ from hfviewer.panels.plot.legend import (
     exact_value,
     fitting_number,
     small_font,
-    whole_words,
 )
 from hfviewer.panels.plot.rows import Place
 from hfviewer.panels.plot.sources import READING
 from hfviewer.panels.plot.tracing import Sample, Samples
-from hfviewer.widgets.basic import CENTRE, RIGHT, draw_text, text_width
+from hfviewer.state.plots import TIME_ERROR
+from hfviewer.widgets.basic import CENTRE, RIGHT, draw_text, text_width, whole_words
 from hfviewer.widgets.theme import colours, curve_colour, faded
 
 DIFFERENCE = "Δ "
@@ -55,6 +56,8 @@ def paint_legend_values(
         if isinstance(series, str):
             text = "…" if series == READING else "no data"
             colour = QColor(colours.warning)
+        elif sample and curve.field.kind == TIME_ERROR and np.isnan(sample.value):
+            text = "none"
         elif sample and before is None:
             text = fitting_number(sample.value.item(), entry.text, area.width())
         elif sample and before and (first := before.get(curve.field)):
@@ -183,7 +186,10 @@ def paint_readouts(painter: QPainter, lines: list[Readout], at: QPointF, within:
         return
     values = max(text_width(small_font(), value) for _, value, _ in lines)
     room = within.width() - values - 24
-    lines = [(whole_words(name, room) if v else name, v, colour) for name, v, colour in lines]
+    lines = [
+        (whole_words(small_font(), name, room) if v else name, v, colour)
+        for name, v, colour in lines
+    ]
     widths = (text_width(small_font(), name) + (values + 10 if v else 0) for name, v, _ in lines)
     area = QRectF(0, 0, max(widths) + 12, len(lines) * LINE_HEIGHT + 6)
     fits = at.x() + 14 + area.width() < within.right()

@@ -19,7 +19,6 @@ from hfviewer.panels.plot.view import PlotView
 from hfviewer.panels.spec import PanelSpec
 from hfviewer.state.plots import COLUMN, MESSAGE, TIME_ERROR, WAVEFORM, channel_rows
 from hfviewer.state.session import Session
-from hfviewer.state.workers import LatestRequest
 from hfviewer.widgets.basic import set_role, text_width
 from hfviewer.widgets.prompts import ask_path
 
@@ -45,7 +44,7 @@ class PlotPanel(Panel):
         self.plot = plot = PlotModel(self, session, rows)
         plot.restore(spec.options)
         self.view = PlotView(plot)
-        self._reader = LatestRequest(session.workers, self._show_readings, self._failed)
+        self._reader = self.new_request(self._show_readings, self._failed)
         self._read: ReadingRequest | None = None
         self._playhead_ns = session.playhead.time_ns
         self._under_pointer: tuple[int | None, int | None] = None, None
@@ -67,7 +66,6 @@ class PlotPanel(Panel):
 
     def stop(self) -> None:
         super().stop()
-        self._reader.close()
         self.plot.sources.close()
 
     def reopen(self) -> None:

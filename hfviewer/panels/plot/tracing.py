@@ -90,7 +90,11 @@ def _trace_row(request: Request, row: Row) -> TracedRow:
     left, right = ([n.y for n in lines if n.curve.on_right == side] for side in (False, True))
     right_limits = (row.right_limits or _fitted(right)) if right else None
     traced = TracedRow(row, lines, row.limits or _fitted(left), right_limits)
-    return _with_tolerance(request, traced) if row.fields[0].kind == TIME_ERROR else traced
+    if row.fields[0].kind == TIME_ERROR:
+        return _with_tolerance(request, traced)
+    if any(len(line.y) for line in lines) and all(np.isnan(line.y).all() for line in lines):
+        return replace(traced, notice="Every value in view is NaN or missing.")
+    return traced
 
 
 def _lines(request: Request, shared: Series, batch: list[tuple[Curve, Series]]) -> list[Line]:

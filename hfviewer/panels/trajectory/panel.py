@@ -19,7 +19,6 @@ from hfviewer.panels.base import Panel
 from hfviewer.panels.spec import PanelSpec
 from hfviewer.render.path_segments import Segments, segments_in
 from hfviewer.state.session import Session
-from hfviewer.state.workers import LatestRequest
 from hfviewer.widgets.basic import CENTRE, column, framed, label, literal
 from hfviewer.widgets.theme import channel_colour, colours
 
@@ -62,7 +61,7 @@ class TrajectoryPanel(Panel):
         self._wanted = list(map(str, saved if isinstance(saved, list) else spec.channels))
         self._fitted = True
         """Whether the view follows the panel's size, as it does until the user zooms or pans."""
-        self._thinner = LatestRequest(session.workers, self._show_segments)
+        self._thinner = self.new_request(self._show_segments)
         self.notice = label(role="muted", wrap=True)
         self.notice.setAlignment(CENTRE)
         self._body = column(self.notice)
