@@ -256,6 +256,7 @@ def signals(data):
     plot.setDownsampling(auto=True, mode="peak")
     plot.setClipToView(True)
     plot.show()
+    ui.wait_for_clocks()
     pairs = []
     for _ in range(40):
         span = rng.uniform(900, 3600)

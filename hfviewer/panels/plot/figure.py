@@ -10,7 +10,7 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
-from PySide6.QtWidgets import QGraphicsView, QWidget
+from PySide6.QtWidgets import QGraphicsScene, QGraphicsView, QWidget
 
 from hfcore.timing.units import Array
 from hfviewer.panels.plot.layout import TIME_AXIS_HEIGHT, PlotLayout, RowBox, Scale
@@ -31,6 +31,12 @@ class _Axis(Axis):
         self.setGrid(False if side == "right" else 255)
         self._look: object = None
 
+    def paint(self, painter: QPainter, option: Any, widget: Any) -> None:
+        """pyqtgraph would first record it for later use, but each drawing is painted only once."""
+        painter.setFont(small_font())
+        if specs := self.generateDrawSpecs(painter):
+            self.drawPicture(painter, *specs)
+
     def place(self, area: QRectF, ticks: Ticks) -> None:
         if self._look != (area, colours.line):
             self._look = area, colours.line
@@ -45,6 +51,12 @@ class _Axis(Axis):
 
 
 class _Curve(pg.PlotCurveItem):  # type: ignore[misc]
+    in_view = QRectF()
+
+    def boundingRect(self) -> QRectF:
+        """Quicker than pyqtgraph's, which searches the data."""
+        return self.in_view
+
     def paint(self, painter: QPainter, option: Any, widget: Any) -> None:
         """For SVG, which keeps only six digits, the line is written in pixels and not in units."""
         if self._exportOpts is False:
@@ -94,6 +106,8 @@ class Side:
             pen = QPen(_colour(line), ratio if smooth else 1)
             pen.setCosmetic(True)
             connect = "all" if np.isfinite(line.y).all() else "finite"
+            item.prepareGeometryChange()
+            item.in_view = self.box.viewRect()
             item.setData(
                 line.x,
                 line.y,
@@ -175,6 +189,7 @@ class Figure(pg.GraphicsView):  # type: ignore[misc]
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setAcceptDrops(False)
+        self.scene().setItemIndexMethod(QGraphicsScene.ItemIndexMethod.NoIndex)
         self.setViewportUpdateMode(QGraphicsView.ViewportUpdateMode.NoViewportUpdate)
         self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
 

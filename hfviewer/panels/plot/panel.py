@@ -101,8 +101,9 @@ class PlotPanel(Panel):
             self.view.show_rows(None)
         self._ask_for_readings(request)
         self._say_status(request)
-        self.view.problem = self.problem
-        self.view.redraw_overlay()
+        if self.view.problem != self.problem:
+            self.view.problem = self.problem
+            self.view.redraw_overlay()
 
     def _follow_playhead(self) -> None:
         """Move the view a page at a time, so that most moves of the playhead redraw no curve."""
@@ -138,7 +139,9 @@ class PlotPanel(Panel):
             aligned,
         )
 
-    def show_result(self, result: tuple[Request, list[TracedRow]]) -> None:
+    def _loaded(self, result: tuple[Request, list[TracedRow]]) -> None:
+        """Unlike other panels, a plot has nothing more to ask for once its result is in."""
+        self.problem = self.view.problem = ""
         if self.plot.rows:
             self.view.show_rows(result)
 
