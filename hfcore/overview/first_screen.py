@@ -174,7 +174,8 @@ def _of_signals(frame: Hyperframe, channels: Mapping[str, Channel], look: bool) 
     promising = sorted(tables, key=lambda name: -promise(name, tables[name]))[:_MOST_GLIMPSED]
     paths, pairs = _paths(tables), _pairs(frame, tables)
     wanted = [*promising, *paths, *(name for pair in pairs for name in pair)]
-    seen = glimpses({name: tables[name] for name in wanted}) if look else {}
+    hurried = any(channel.kind == "image" for channel in channels.values())
+    seen = glimpses({name: tables[name] for name in wanted}, hurried) if look else {}
     path = next((name for name in paths if _ground_covered(tables[name], seen.get(name))), None)
     comparison = next(filter(None, (_comparison(*pair, tables, seen) for pair in pairs)), None)
     compared = (comparison.action, comparison.state) if comparison else ()

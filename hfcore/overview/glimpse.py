@@ -32,6 +32,8 @@ _PLACES_ON_DISK = np.array([0, 8, 4, 12, 2, 10, 6, 14, 1, 9, 5, 13, 3, 11, 7, 15
 _FEWEST_PLACES = 3
 _BUDGET_SECONDS = 0.1
 """A place in a compressed log costs one chunk, which can take from 1 to 100 ms to unpack."""
+_HURRIED_SECONDS = 0.02
+"""The budget while an image waits to be shown."""
 _LIMIT_SECONDS = 0.5
 """If even the fewest places take this long, the names have to decide."""
 _SMALL_TABLE = 2**18
@@ -105,7 +107,7 @@ def _from_memory(channel: Channel) -> Glimpse:
     return Glimpse(channel.timestamps_ns[rows], values, following)
 
 
-def glimpses(channels: Mapping[str, Channel]) -> dict[str, Glimpse]:
+def glimpses(channels: Mapping[str, Channel], hurried: bool = False) -> dict[str, Glimpse]:
     """Glimpses of tables that have columns and two or more rows. Those too slow to read get none.
 
     All channels are read at one place before the next, so that a log's chunks are unpacked once.
@@ -123,7 +125,7 @@ def glimpses(channels: Mapping[str, Channel]) -> dict[str, Glimpse]:
         spent = time.monotonic() - started
         if visited < _FEWEST_PLACES and spent > _LIMIT_SECONDS:
             return found
-        if visited >= _FEWEST_PLACES and spent > _BUDGET_SECONDS:
+        if visited >= _FEWEST_PLACES and spent > (_HURRIED_SECONDS if hurried else _BUDGET_SECONDS):
             break
         _add_pair(pairs[name], channels[name], share)
     for name, by_row in pairs.items():
