@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -72,6 +73,10 @@ def _view(given: argparse.Namespace) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    # Importing makes no garbage, and looking for some would add 40 ms to the launch. The window
+    # collects it by itself.
+    was_collecting = gc.isenabled()
+    gc.disable()
     try:
         _view(_parser().parse_intermixed_args(arguments))
     except HyperframeError as error:
@@ -79,4 +84,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
+    finally:
+        if was_collecting:
+            gc.enable()
     return 0
