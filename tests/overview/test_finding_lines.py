@@ -25,7 +25,10 @@ def lines_of(**channels):
 
 def test_the_gaps_of_one_channel_are_one_line():
     lines, (group,) = lines_of(odom=without((100, 110), (1943, 1963)))
-    assert lines.group_line(group) == ("odom has 2 gaps", "longest 210 ms, at 19.4 s")
+    assert lines.group_line(group) == (
+        "odom has 2 gaps",
+        "longest 210 ms, at 19.4\N{NO-BREAK SPACE}s",
+    )
     assert lines.member_line(group.findings[0]) == ("odom", "110 ms, at 1.0 s")
 
 
