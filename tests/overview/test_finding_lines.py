@@ -29,7 +29,7 @@ def test_the_gaps_of_one_channel_are_one_line():
         "odom has 2 gaps",
         "longest 210 ms, at 19.4\N{NO-BREAK SPACE}s",
     )
-    assert lines.member_line(group.findings[0]) == ("odom", "110 ms, at 1.0 s")
+    assert lines.member_line(group.findings[0]) == ("odom", "110 ms, at 1.0\N{NO-BREAK SPACE}s")
 
 
 def test_findings_are_grouped_by_kind():
