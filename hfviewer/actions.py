@@ -94,6 +94,7 @@ MENUS: dict[str, list[Spec | str | None]] = {
         "Panels",
         "Layouts",
         S("enlarge", "Give a panel the whole window, or shrink it again"),
+        S("enlarge_among_panels", "Give it the other panels' room only"),
         GAP,
         S("derive", "Derive a signal…"),
         S("cursors", "Two cursors in the plot"),

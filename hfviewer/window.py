@@ -214,7 +214,7 @@ class Window(QMainWindow):
         self._was_open = document.is_open
 
     def _show_docks(self) -> None:
-        shown = self.session.document.is_open and not self.area.is_enlarged
+        shown = self.session.document.is_open and not self.area.fills_window
         for name, dock in self._docks.items():
             dock.setVisible(shown and (self._listing_episodes or name != "episodes"))
 
@@ -290,6 +290,9 @@ class Window(QMainWindow):
 
     def do_enlarge(self) -> None:
         self.area.enlarge()
+
+    def do_enlarge_among_panels(self) -> None:
+        self.area.enlarge(whole_window=False)
 
     def do_cursors(self) -> None:
         if panel := self.area.current_plot:

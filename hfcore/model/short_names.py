@@ -6,6 +6,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+LONGEST_FULL_NAME = 32
+"""A title or a button shows a name of up to so many letters in full."""
 _SHORT_NAME_LETTERS = 12
 _SAYS_NOTHING = re.compile(r"data|raw|image(_raw|_rect|_color)?|compressed\w*|points|state|.?|\d+")
 """The last part of a topic's name that needs the part before it."""

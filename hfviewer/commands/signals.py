@@ -12,7 +12,6 @@ from hfcore.model.channel import is_table
 from hfcore.model.column_sets import column_names
 from hfcore.model.derived import suggested_name, suggested_parameters
 from hfcore.model.derived.defining import unused_name
-from hfcore.model.short_names import short_names
 from hfviewer.commands import Commands
 from hfviewer.dialogs.derive import DeriveDialog
 from hfviewer.state.plots import (
@@ -82,7 +81,7 @@ class SignalCommands(Commands):
             for channel, columns in inputs.items():
                 new = name or suggested_name(before, operation, channel, columns, **parameters)
                 if len(inputs) > 1 and channel not in new:
-                    new = f"{new} of {short_names(before.channels)[channel]}"
+                    new = f"{new} of {self.document.short_name(channel)}"
                 names.append(unused_name(new, editor.frame.channels))
                 editor.derive(names[-1], operation, channel, columns, **parameters)
         rows = [row for new in names for row in channel_rows(new, editor.frame.channels[new])]

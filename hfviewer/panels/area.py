@@ -57,6 +57,7 @@ class PanelArea(QMainWindow):
         self.panels: dict[str, Panel] = {}
         """The open panels, by the ids of their specs."""
         self._before_enlarging: QByteArray | None = None
+        self.fills_window = False
         self._last_plot = ""
         self.setAcceptDrops(True)
         session.document.opened.connect(self._opened)
@@ -222,12 +223,13 @@ class PanelArea(QMainWindow):
     def is_enlarged(self) -> bool:
         return self._before_enlarging is not None
 
-    def enlarge(self, panel_id: str = "") -> None:
+    def enlarge(self, panel_id: str = "", whole_window: bool = True) -> None:
         """Give all the room to one panel, or give it back."""
         if self.is_enlarged:
             self.shrink()
         elif alone := self.panels.get(panel_id) or self._panel_in_use():
             self._before_enlarging = self.saveState()
+            self.fills_window = whole_window
             alone.setFloating(False)
             alone.setFocus()  # Or it could pass to a text field, which would take the next key.
             for panel in self.panels.values():
@@ -245,6 +247,7 @@ class PanelArea(QMainWindow):
     def shrink(self) -> None:
         state = self._before_enlarging
         self._before_enlarging = None
+        self.fills_window = False
         if state is not None:
             self.enlarged_changed.emit()
             self.window().layout().activate()  # type: ignore[union-attr]

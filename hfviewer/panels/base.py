@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QDockWidget, QLabel, QMenu, QToolButton, QWidget
 
 from hfcore.errors import HyperframeError
 from hfcore.model.channel import Channel
+from hfcore.model.short_names import LONGEST_FULL_NAME
 from hfcore.timing.units import span_text
 from hfviewer.panels.spec import PanelSpec
 from hfviewer.state.session import Session
@@ -89,7 +90,8 @@ class Panel(QDockWidget):
         self.spec = replace(self.spec, channels=names)
         self.name = names[0] if names else ""
         self.setWindowTitle(literal(heading))
-        self._title.setText(heading)
+        self._title.shorter = self.session.document.short_name(heading)
+        self._title.setText(heading if len(heading) <= LONGEST_FULL_NAME else self._title.shorter)
         self._title.setToolTip(tip("\n".join(names)))
         self._title.updateGeometry()
         self._show_colour()
@@ -201,7 +203,9 @@ class Panel(QDockWidget):
         for extra in reversed([part for part in before if part]):
             if text_width(self.status.font(), " · ".join([extra, *parts])) < self.status.width():
                 parts.insert(0, extra)
-        self.status.setText(" · ".join(parts))
+        fits = text_width(self.status.font(), parts[-1]) <= self.status.width()
+        mark = "!" if stale else ""
+        self.status.setText(" · ".join(parts) if fits else mark)
         return stale and f"{stale[0].upper()}{stale[1:]}\nThe nearest is {text}"
 
     def show_menu(self) -> None:

@@ -54,7 +54,10 @@ def first_layout(screen: FirstScreen) -> FirstLayout:
     else:
         rest = [*plot, *trajectory, *log, *message]
         above, below = (cameras, cloud + rest) if len(rest) < 2 else (cameras + cloud, rest)
-        strips = [Strip(above, _HIGHER if len(rest) < 2 else 1), Strip(below, 1)]
+        height = _HIGHER if len(rest) < 2 else 1
+        if len(cameras) > 2 and not below:
+            above, below, height = cameras[:2], cameras[2:], 1
+        strips = [Strip(above, height), Strip(below, 1)]
     return FirstLayout([strip for strip in strips if strip.panels], in_rows=bool(cameras))
 
 

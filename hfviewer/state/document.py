@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -24,11 +24,14 @@ from hfcore.model.frame_data import sensors
 from hfcore.model.roles import opening_settings
 from hfcore.model.rules import Settings
 from hfcore.model.samples import ArraySamples
+from hfcore.model.short_names import short_names
 from hfcore.overview.first_screen import FirstScreen, first_screen
 from hfcore.sync.overlay import overlay_sources
 from hfcore.timing.units import Array
 from hfviewer.state.opening import Opening, Request
 from hfviewer.state.workers import LatestRequest, Workers
+
+_short_names = lru_cache(4)(short_names)
 
 
 def nan_rows(values: Array) -> Array | None:
@@ -108,6 +111,10 @@ class Document(QObject):
         if self._sensors[0] is not self.frame:
             self._sensors = self.frame, sensors(self.frame.channels)
         return self._sensors[1]
+
+    def short_name(self, name: str) -> str:
+        """A channel's name without the namespaces that it can do without. Other text is kept."""
+        return _short_names(tuple(self.frame.channels)).get(name, name)
 
     @property
     def cameras(self) -> list[str]:

@@ -28,7 +28,7 @@ from hfviewer.timeline.sample_lanes import HeatLane
 from hfviewer.timeline.span_lane import SpanLane, TierLane
 from hfviewer.timeline.stack import make_lanes, squeeze
 from hfviewer.timeline.track_lane import TrackLane
-from hfviewer.widgets.basic import RIGHT, draw_text, set_font, tip
+from hfviewer.widgets.basic import RIGHT, draw_text, set_font, text_width, tip
 from hfviewer.widgets.theme import colours, faded
 
 RULER = 22
@@ -206,9 +206,10 @@ class TimelineCanvas(QWidget):
                     QRectF(0, area.top(), axis.left - 8, area.height()), faded(colours.accent, 36)
                 )
             set_font(painter, 12 if lane.height > 14 else 11, lane.bold)
-            title = painter.fontMetrics().elidedText(
-                lane.title, Qt.TextElideMode.ElideMiddle, axis.left - 16
-            )
+            title, room = lane.title, axis.left - 16
+            if text_width(painter.font(), title) > room:
+                title = self._session.document.short_name(title)
+            title = painter.fontMetrics().elidedText(title, Qt.TextElideMode.ElideMiddle, room)
             draw_text(
                 painter,
                 QRectF(4, area.top(), axis.left - 12, min(lane.height, 22)),

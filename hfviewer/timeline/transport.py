@@ -9,6 +9,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QAction, QGuiApplication, QMouseEvent
 from PySide6.QtWidgets import QFrame, QMenu, QScrollBar
 
+from hfcore.model.short_names import LONGEST_FULL_NAME, short_names
 from hfcore.timing.units import absolute_text, clock_text, seconds_text, span_text
 from hfviewer.state.playhead import SPEEDS
 from hfviewer.state.session import Session
@@ -124,9 +125,11 @@ class Timeline(QFrame):
         self._length.setText(f"of {clock_text(playhead.whole[1] - playhead.whole[0])}")
         self.speed.offer([(f"{speed:g}×", speed) for speed in SPEEDS], playhead.speed)
         names = [name for name, channel in self._session.document.sensors.items() if len(channel)]
-        self.step_by.offer([(f"Step by {name}", name) for name in names], playhead.step_by)
+        short = short_names(names)
+        titles = {name: name if len(name) <= LONGEST_FULL_NAME else short[name] for name in names}
+        self.step_by.offer([(f"Step by {titles[name]}", name) for name in names], playhead.step_by)
         width = text_width(self.step_by.font(), self.step_by.currentText()) + 48
-        self.step_by.setFixedWidth(min(width, 300))
+        self.step_by.setFixedWidth(min(width, 330))
         note = "Press the key again where the range ends" if chosen.mark_ns is not None else ""
         if chosen.range_ns:
             start, stop = chosen.range_ns

@@ -65,6 +65,8 @@ class Elided(QLabel):
         super().__init__(alignment=align)
         self.setProperty("role", role)
         self._text = ""
+        self.shorter = ""
+        """Shown in place of a text that has no room."""
 
     def text(self) -> str:
         return self._text
@@ -88,7 +90,7 @@ class Elided(QLabel):
             # Channel names tend to differ at their ends.
             text, mode = self._text, Qt.TextElideMode.ElideMiddle
             if text_width(self.font(), text) > self.width():
-                text = self.fontMetrics().elidedText(text, mode, self.width() - 1)
+                text = self.fontMetrics().elidedText(self.shorter or text, mode, self.width() - 1)
             draw_text(painter, QRectF(self.rect()), text, colour, self.alignment())
 
 
@@ -142,9 +144,11 @@ def draw_text(
     # No letter is much wider than the font is high, so most texts need no measuring.
     tight = not 0 < 1.2 * font.pixelSize() * len(shown) < area.width()
     if tight and text_width(font, shown) > area.width():
-        shown = painter.fontMetrics().elidedText(
+        cut = painter.fontMetrics().elidedText(
             shown, Qt.TextElideMode.ElideRight, int(area.width())
         )
+        words = shown[: len(cut)].rpartition(" ")[0]
+        shown = f"{words}…" if cut != shown and len(words) > len(cut) / 2 else cut
     painter.drawText(area, align, shown)
 
 

@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent, QResizeEvent, QShowEven
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
 from hfviewer.render.ticks import TickRule, Ticks, round_up, time_ticks
-from hfviewer.widgets.basic import column, draw_text, quietly, set_font, tip
+from hfviewer.widgets.basic import column, draw_text, quietly, set_font, tip, whole_words
 from hfviewer.widgets.chart_data import Bar
 from hfviewer.widgets.listing import Index
 from hfviewer.widgets.theme import colours, faded
@@ -45,7 +45,7 @@ def axis_range(bars: Sequence[Bar], centred: bool) -> tuple[float, float]:
 
 
 def _draw_elided(painter: QPainter, area: QRectF, text: str, colour: str) -> None:
-    """Names differ at their ends, and a result ends with "early" or "late"."""
+    """A result ends with "early" or "late"."""
     middle = Qt.TextElideMode.ElideMiddle
     draw_text(
         painter, area, painter.fontMetrics().elidedText(text, middle, int(area.width()) - 2), colour
@@ -87,7 +87,9 @@ class _Delegate(QStyledItemDelegate):
         title = QRectF(6, area.top() + 2, area.width() - 12, _LINE_HEIGHT)
         detail = title.translated(0, _LINE_HEIGHT)
         set_font(painter, 12, bold=True)
-        _draw_elided(painter, title, bar.title, colours.text)
+        draw_text(
+            painter, title, whole_words(painter.font(), bar.title, title.width()), colours.text
+        )
         set_font(painter, 11)
         if not bar.is_drawn:
             draw_text(painter, detail, bar.detail, bar.colour or colours.muted)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hfcore.demo import demo_path
 from support.driver import Driver
+from support.plots import Plot, Tree
 
 IMAGES = Path(__file__).resolve().parents[2] / "docs" / "images"
 
@@ -23,12 +24,29 @@ def take(ui):
     ui.window.inspector.parentWidget().grab().save(str(IMAGES / "sync.png"))
     ui.type(ui.tab("Align").tolerance, "30")
     ui.window.timeline.grab().save(str(IMAGES / "coverage.png"))
-    ui.key("Ctrl+Z", "P", "Z", "Ctrl+A", "R")
+    ui.key("Ctrl+Z", "P", "Shift+Z", "Ctrl+A", "R")
     ui.tab("Annotate")
     ui.viewer.screenshot(IMAGES / "annotate.jpg")
     ui.key("Ctrl+E")
     ui.dialog.output.setText("warehouse-coco")
     ui.dialog.grab().save(str(IMAGES / "export.png"))
+    ui.key("Esc", "Shift+Z")
+    take_plot(ui)
+
+
+def take_plot(ui):
+    tree, plot = Tree(ui), Plot(ui)
+    tree.search("imu")
+    tree.open("imu")
+    gyro = next(line.strip() for line in tree.lines if "gyro" in line or "angular" in line)
+    tree.menu(["imu", gyro], "Plot only this")
+    tree.menu(["imu"], "Derive", "Magnitude of accel")
+    tree.search("lidar")
+    tree.menu(["lidar"], "Time error")
+    plot.menu(plot.at(10), "Enlarge or shrink")
+    ui.window.resize(1100, 620)
+    ui.key("C")
+    plot.panel.grab().save(str(IMAGES / "plot.png"))
 
 
 with tempfile.TemporaryDirectory() as home:

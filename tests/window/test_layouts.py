@@ -79,6 +79,14 @@ def test_a_derived_curve_is_computed_for_the_next_episode_too(show, tmp_path):
     assert not ui.document.edits.derived
 
 
+def test_a_panel_can_take_the_other_panels_room_and_leave_the_timeline(ui):
+    ui.key("Shift+Z")
+    assert [panel.name for panel in ui.window.area.panels.values() if panel.isVisible()] == [
+        "camera"
+    ]
+    assert ui.timeline.isVisible()
+
+
 @pytest.mark.parametrize("rows", [7, [7], [{"curves": [{}]}], "rows", None, [{"curves": []}]])
 def test_damaged_rows_give_way_to_the_channels_usual_ones(show, ui, rig_path, rows):
     assert rows_from_json(rows) == []

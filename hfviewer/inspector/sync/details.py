@@ -91,6 +91,7 @@ class Details(QWidget):
             return
         correction = self._session.document.sensors[name].timebase.correction
         self.title.setText(name)
+        self.title.shorter = self._session.document.short_name(name)
         self.title.setToolTip(tip(name))
         unreliable = sensor.status == "unreliable"
         if sensor.status == "reference":

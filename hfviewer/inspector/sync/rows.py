@@ -37,7 +37,7 @@ def sensor_bars(clocks: Clocks, channels: Mapping[str, Channel], unfolded: bool)
     timed = sorted((sensor for sensor in sensors if sensor.status != _NOT_MEASURED), key=rank)
     bars = [_sensor_bar(each, channels[each.channel], each.channel in off) for each in timed]
     rest = [
-        Bar(sensor.channel, sensor.channel, f"{_NOT_MEASURED}: {sensor.reason}")
+        Bar(sensor.channel, sensor.channel, _with_reason(_NOT_MEASURED, sensor), hint=sensor.reason)
         for sensor in sensors
         if sensor.status == _NOT_MEASURED
     ]
@@ -49,6 +49,11 @@ def sensor_bars(clocks: Clocks, channels: Mapping[str, Channel], unfolded: bool)
     return [*bars, fold, *(rest if unfolded else [])]
 
 
+def _with_reason(status: str, sensor: SensorSync) -> str:
+    """The row's title has the name already."""
+    return f"{status}: {sensor.reason.removeprefix(f'{sensor.channel} ')}"
+
+
 def _sensor_bar(sensor: SensorSync, channel: Channel, is_off: bool) -> Bar:
     """The axis shows each clock's error, which is the opposite of the correction that it needs."""
     name, estimate = sensor.channel, sensor.estimate
@@ -57,7 +62,7 @@ def _sensor_bar(sensor: SensorSync, channel: Channel, is_off: bool) -> Bar:
     if not estimate.reliable:
         present = channel.timebase.correction.offset_ns / SECOND
         guesses = tuple(present - candidate for candidate in estimate.candidates)
-        detail = "unreliable" if guesses else f"unreliable: {sensor.reason}"
+        detail = "unreliable" if guesses else _with_reason("unreliable", sensor)
         return Bar(name, name, detail, guesses=guesses, hint=estimate.sentence)
     return Bar(
         name,

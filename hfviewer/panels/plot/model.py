@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
-from hfcore.model.short_names import short_names
 from hfviewer.panels.plot.channels import PlotChannels
 from hfviewer.panels.plot.legend import row_names
 from hfviewer.panels.plot.rows import (
@@ -33,8 +31,6 @@ from hfviewer.state.plots import (
     rows_to_json,
 )
 from hfviewer.state.session import Session
-
-_short_names = lru_cache(4)(short_names)
 
 
 @dataclass(frozen=True)
@@ -178,7 +174,9 @@ class PlotModel(QObject):
     def names(self, row: Row) -> tuple[str, list[str]]:
         """The legend's title, and each curve's name."""
         channels = self.session.document.frame.channels
-        titles = _short_names(tuple(channels))
+        titles = {
+            each.channel: self.session.document.short_name(each.channel) for each in row.fields
+        }
         if len(self.channels) == 1 and self.channels[0] in channels:
             titles = {self.channels[0]: ""}
         fields = []
