@@ -206,8 +206,8 @@ def _matching(node: Node, words: Sequence[str]) -> Node | None:
 
 
 def _has(path: str, word: str) -> bool:
-    """A single letter, such as an axis, must stand alone."""
-    if len(word) == 1 and word.isascii() and word.isalpha():
+    """The letter of an axis must stand alone."""
+    if word in ("x", "y", "z", "w"):
         return word in "".join(c if c.isalpha() else " " for c in path).split()
     return word in path
 
