@@ -32,9 +32,10 @@ _WALL_CLOCK_NS = (946_684_800 * SECOND, 4_102_444_800 * SECOND)
 """The years 2000 to 2099."""
 
 
-def _too_large(value: object) -> HyperframeError:
+def _too_large(value: object, unit: str) -> HyperframeError:
+    meant = "seconds" if unit == "s" else f"a time in {unit}"
     return HyperframeError(
-        f"{value} is too large to be seconds. Write an exact time as text with its unit "
+        f"{value} is too large to be {meant}. Write an exact time as text with its unit "
         '("1403715273262142976ns") or as np.datetime64; for a channel, pass timestamp_unit.'
     )
 
@@ -44,12 +45,12 @@ def decimal_ns(text: str, unit: str = "s") -> int:
     try:
         number = Decimal(text)
         if number.is_finite() and number.adjusted() > 30:
-            raise _too_large(text)
+            raise _too_large(text, unit)
         value = int((number * UNIT_NS[unit]).to_integral_value())
     except (InvalidOperation, ValueError, OverflowError):
         raise HyperframeError(f"{text!r} is not a number.") from None
     if abs(value) > LIMIT_NS:
-        raise _too_large(text)
+        raise _too_large(text, unit)
     return value
 
 
@@ -92,7 +93,7 @@ def timestamps_ns(values: Any, unit: str = "s") -> Array:
     known = np.isfinite(array) if array.dtype.kind == "f" else array != NO_TIMESTAMP
     numbers = array if known.all() else np.where(known, array, 0)
     if len(array) and max(-float(numbers.min()), float(numbers.max())) * scale > LIMIT_NS:
-        raise _too_large(numbers[np.abs(numbers).argmax()])
+        raise _too_large(numbers[np.abs(numbers).argmax()], unit)
     if array.dtype.kind == "f":
         # Scale the whole and fractional parts separately, as a float cannot hold nanoseconds
         # exactly.

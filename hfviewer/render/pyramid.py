@@ -10,6 +10,8 @@ import numpy as np
 from hfcore.timing.units import Array
 
 _FACTOR = 8
+_LARGEST_DRAWN = 1e300
+"""Beyond this an axis overflows. Drivers write the largest float to mean "no value"."""
 _NO_GAPS = np.empty(0, np.int64)
 
 
@@ -76,7 +78,7 @@ class Pyramid:
             x = np.insert(np.repeat(filled + 0.5, 2), places, (times_ns[ends] - start_ns) * scale)
             y = np.insert(y, places, self.values[ends][:, columns], axis=0)
             rows = np.insert(np.full(2 * len(filled), -1), places, ends)
-        y[np.isinf(y)] = np.nan
+        y[np.abs(y) > _LARGEST_DRAWN] = np.nan
         if len(gaps_ns):
             before = np.flatnonzero((rows[:-1] >= 0) & (np.diff(rows) == 1))
             times, following = times_ns[rows[before]], times_ns[rows[before] + 1]

@@ -12,6 +12,8 @@ SHORTEST_WINDOW = 16
 _LONGEST_WINDOW = 1024
 _MOST_SAMPLES = 2_000_000
 """In a longer view, windows are spread evenly and leave out the samples between them."""
+_LARGEST_VALUE = 1e150
+"""The power of a larger one overflows, so it counts as missing."""
 _LEVELS_DB = 70
 """The range of the colours, down from the strongest power in view."""
 
@@ -48,7 +50,7 @@ def spectrogram(
     gaps_before = gaps_ns.searchsorted(times_ns[[firsts, firsts + window - 1]])
     usable &= gaps_before[0] == gaps_before[1]
     pieces = np.lib.stride_tricks.sliding_window_view(values, window)[firsts].astype(np.float64)
-    usable &= np.isfinite(pieces).all(axis=1)
+    usable &= (np.abs(pieces) < _LARGEST_VALUE).all(axis=1)
     pieces[~usable] = 0
     taper = np.hanning(window + 1)[:-1]
     spectra = np.fft.rfft((pieces - pieces.mean(axis=1, keepdims=True)) * taper)

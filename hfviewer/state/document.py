@@ -36,7 +36,7 @@ _short_names = lru_cache(4)(short_names)
 
 def nan_rows(values: Array) -> Array | None:
     """Which rows hold NaN; `None` if none does. A column that is NaN throughout is not a hole."""
-    if values.dtype.kind != "f" or not values.size or not np.isnan(values.sum()):
+    if values.dtype.kind != "f" or not values.size or not np.isnan(values.min()):
         return None
     holes = np.isnan(values.reshape(len(values), -1))
     used = ~holes.all(axis=0)

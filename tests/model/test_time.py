@@ -131,3 +131,8 @@ def test_sensors_are_told_from_events():
     assert cadence(TICKS[::5].repeat(5) + np.tile(np.arange(5), 20)).regular
     assert not cadence(np.cumsum(rng.exponential(SECOND, 100)).astype(np.int64)).regular
     assert cadence(np.full(5, EPOCH)).rate is None
+
+
+def test_a_time_beyond_the_limit_is_refused_in_its_own_unit():
+    with pytest.raises(hf.HyperframeError, match="too large to be a time in ms"):
+        timestamps_ns([EPOCH], "ms")

@@ -6,6 +6,7 @@ from PySide6.QtGui import QContextMenuEvent, QDragEnterEvent, QDragMoveEvent, QD
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from hfviewer.state.plots import Field, Row, Target
 from support.driver import LEFT, PLAIN
 
 RIGHT = Qt.MouseButton.RightButton
@@ -80,6 +81,16 @@ class Plot:
     def menu(self, at, *path):
         QTest.mouseClick(self.view, RIGHT, PLAIN, at)
         choose(self.ui, *path)
+
+
+def plotted(ui, *rows):
+    """A new plot in place of all panels. Each row is a list of `"channel.column"`."""
+    for panel in list(ui.window.area.panels.values()):
+        panel.close()
+    rows = [Row.of([Field(*name.split(".")) for name in row]) for row in rows]
+    ui.session.rows_wanted.emit(rows, Target.NEW_PLOT)
+    ui.wait()
+    return Plot(ui)
 
 
 class Tree:

@@ -9,14 +9,14 @@ import pytest
 from PySide6.QtCore import QPoint, QPointF, QSize
 from PySide6.QtGui import QImage
 from support.driver import CTRL, MIDDLE, SHIFT
-from support.plots import Plot, Tree, double_click
+from support.plots import Plot, Tree, double_click, plotted
 from support.video_files import write_video
 
 import hfcore as hf
 from hfviewer.panels.plot.legend import lay_out_legend, small_font
 from hfviewer.panels.plot.overlay import cross_area, time_difference
 from hfviewer.panels.plot.saving import save_csv
-from hfviewer.state.plots import TIME_ERROR, Field, Row, Target
+from hfviewer.state.plots import TIME_ERROR, Field, Row
 from hfviewer.widgets.basic import text_width
 from hfviewer.widgets.theme import colours
 
@@ -40,16 +40,6 @@ def robot():
             "mode": channel(np.array([2**60 + 1, 7, 3]), [1, 4, 4.5]),
         }
     )
-
-
-def plotted(ui, *rows):
-    """A new plot in place of all panels. Each row is a list of `"channel.column"`."""
-    for panel in list(ui.window.area.panels.values()):
-        panel.close()
-    rows = [Row.of([Field(*name.split(".")) for name in row]) for row in rows]
-    ui.session.rows_wanted.emit(rows, Target.NEW_PLOT)
-    ui.wait()
-    return Plot(ui)
 
 
 XYZ = ["imu.gyro_x", "imu.gyro_y", "imu.gyro_z"]

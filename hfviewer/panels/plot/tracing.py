@@ -20,6 +20,8 @@ from hfviewer.state.plots import COLUMN, TIME_ERROR, Curve, Field, Limits, Row
 _DOT_SPACING = 7
 """Samples are drawn as dots once they are this many pixels apart on average."""
 _PADDING = 0.08
+_SMALLEST_SCALE = 1e-280
+"""Smaller values are drawn as zero, since the steps of their axis would underflow."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ def _trace_row(request: Request, row: Row) -> TracedRow:
     if row.fields[0].kind == TIME_ERROR:
         return _with_tolerance(request, traced)
     if any(len(line.y) for line in lines) and all(np.isnan(line.y).all() for line in lines):
-        return replace(traced, notice="Every value in view is NaN or missing.")
+        return replace(traced, notice="Every value in view is NaN, infinite or missing.")
     return traced
 
 
@@ -145,10 +147,11 @@ def _fitted(values: list[Array]) -> Limits:
     high = max((float(np.fmax.reduce(y, initial=-np.inf)) for y in values), default=-np.inf)
     if low > high:
         return 0, 1
-    low, high = max(low, -1e300), min(high, 1e300)
     size = max(abs(low), abs(high))
+    if size < _SMALLEST_SCALE:
+        return -1, 1
     # A constant, or one with rounding noise, is a level line.
-    pad = (high - low) * _PADDING if high - low > size * 1e-11 else size / 10 or 1
+    pad = (high - low) * _PADDING if high - low > size * 1e-11 else size / 10
     return low - pad, high + pad
 
 
