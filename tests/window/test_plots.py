@@ -2,6 +2,7 @@
 
 import csv
 import re
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -15,7 +16,7 @@ from support.video_files import write_video
 import hfcore as hf
 from hfviewer.panels.plot.legend import lay_out_legend, small_font
 from hfviewer.panels.plot.overlay import cross_area, time_difference
-from hfviewer.panels.plot.saving import save_csv
+from hfviewer.panels.plot.saving import save_csv, save_svg
 from hfviewer.state.plots import TIME_ERROR, Field, Row
 from hfviewer.widgets.basic import text_width
 from hfviewer.widgets.theme import colours
@@ -347,6 +348,18 @@ def test_a_plot_is_saved_as_png_and_as_svg_with_its_text_as_text(show, tmp_path)
     longest = max((path.get("d") for path in svg.iterfind(".//{*}path")), key=len)
     x, y = np.array(re.findall(r"([-\d.]+),([-\d.]+)", longest), float).T
     assert np.interp(on_curve.x(), x, y) == pytest.approx(on_curve.y(), abs=1.5)
+
+
+def test_a_legend_gives_no_value_that_could_be_misread(ui, tmp_path):
+    plot = plotted(ui, ["imu.gyro_x"])
+    errors = Row.of([Field("wheel", kind=TIME_ERROR)])
+    plot.model.set_rows((replace(plot.model.rows[0], spectrogram=True), errors))
+    ui.wait()
+    save_svg(plot.model, plot.view, tmp_path / "a.svg")
+    ui.wait()
+    texts = [text.text for text in ElementTree.parse(tmp_path / "a.svg").iterfind(".//{*}text")]
+    assert texts[texts.index("imu: gyro_x") + 1] == "ms"
+    assert "no match" in texts
 
 
 def test_a_plot_is_never_saved_over_the_recording(show, tmp_path):

@@ -56,8 +56,10 @@ def paint_legend_values(
         if isinstance(series, str):
             text = "…" if series == READING else "no data"
             colour = QColor(colours.warning)
+        elif box.traced.row.spectrogram:
+            text = ""  # The row's unit is hertz, and the sample's is not.
         elif sample and curve.field.kind == TIME_ERROR and np.isnan(sample.value):
-            text = "none"
+            text = "no match"
         elif sample and before is None:
             text = fitting_number(sample.value.item(), entry.text, area.width())
         elif sample and before and (first := before.get(curve.field)):

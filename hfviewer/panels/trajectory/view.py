@@ -92,8 +92,10 @@ class Trace:
     def show(self, segments: Segments, row: int, place: Array | None) -> None:
         count = segments.count_until(row)
         settled = count - count % _RECENT_SEGMENTS
-        width = 2 if len(segments.rows) <= _MOST_WIDE_SEGMENTS else 1
-        self.whole.show(segments, 0, len(segments.rows), 1)
+        # Pen widths are in the screen's own pixels.
+        ratio = self.marker.getViewWidget().devicePixelRatioF()
+        thin, width = (ratio, 2 * ratio) if len(segments.rows) <= _MOST_WIDE_SEGMENTS else (1, 1)
+        self.whole.show(segments, 0, len(segments.rows), thin)
         self.earlier.show(segments, 0, settled, width)
         self.recent.show(segments, settled, count, width)
         self.marker.setVisible(place is not None)
