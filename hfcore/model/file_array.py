@@ -19,8 +19,9 @@ LARGEST_COPY = 128 * 2**20
 _BLOCK_BYTES = 2**14
 """Reading less than this from a file takes no less time."""
 _BLOCKS_AT_ONCE = 64
-_RECENT: LruCache[_Copy] = LruCache(LARGEST_COPY)
-"""Keeps the latest copies alive, because signals are read many times."""
+_RECENT: LruCache[list[_Copy]] = LruCache(LARGEST_COPY)
+"""Keeps the latest copies alive, because signals are read many times. Each is in a list
+that is emptied when its array goes, since a finalizer must not wait for the cache's lock."""
 
 
 class _Copy:
@@ -91,7 +92,9 @@ class FileArray:
         # If its copy was dropped for lack of room, a new one for a few rows would be dropped too.
         if copy is None and self._fits and (self._copy is None or stop - start == self.shape[0]):
             copy = _Copy(self.shape, self.dtype, self._row_bytes)
-            self._copy = weakref.ref(_RECENT.put(object(), copy, max(copy.nbytes, _BLOCK_BYTES)))
+            self._copy = weakref.ref(copy)
+            kept = _RECENT.put(object(), [copy], max(copy.nbytes, _BLOCK_BYTES))
+            weakref.finalize(self, kept.clear)
         if copy is None:
             return self._read(start, max(stop - start, 0))
         return copy.rows(start, stop, self._read)

@@ -1,10 +1,12 @@
 """A source that changes while it is open gives its old samples or an error, and never a crash."""
 
+import gc
 import os
 import pickle
 import shutil
 import subprocess
 import sys
+import weakref
 
 import h5py
 import numpy as np
@@ -91,6 +93,16 @@ def test_an_array_too_large_to_copy_is_mapped_only_while_it_is_unchanged(tmp_pat
     os.truncate(path, 2000)
     with pytest.raises(hf.HyperframeError, match="changed"):
         channel.to_numpy()
+
+
+def test_the_copy_of_an_array_goes_with_its_recording(tmp_path):
+    channel = opened(write(tmp_path / "own.hframe", VALUES))
+    memory = weakref.ref(channel.to_numpy().base)
+    gc.collect()
+    assert memory() is not None
+    del channel
+    gc.collect()
+    assert memory() is None
 
 
 def test_parts_read_in_any_order_make_up_the_array(tmp_path):
