@@ -94,6 +94,7 @@ def gps_columns(columns: Sequence[str], groups: Groups) -> tuple[int, ...]:
     return latitude + longitude + altitude if latitude and longitude else ()
 
 
+@lru_cache(4096)
 def family_of(name: str, unit: str = "") -> str | None:
     """The family (`gyro`, `accel`, ...) that a vector's name or unit implies.
 

@@ -10,6 +10,7 @@ from support.vehicles import Vehicle, filtered, rig_of_several
 import hfcore as hf
 from hfcore.editing.clocks import correct_clocks
 from hfcore.editing.workspace import Workspace
+from hfcore.sync.offset import measuring
 from hfcore.sync.offset.survey import survey_clocks
 
 
@@ -219,3 +220,12 @@ def test_commands_against_their_effect_are_not_called_a_clock_error(rng):
     assert hf.estimate_offsets(frame) == {}
     assert [(f.kind, f.severity) for f in hf.check(frame, deep=True)] == [("lag", "note")]
     assert "latency" in hf.estimate_offset(frame, "state", "action", columns="elbow").sentence
+
+
+def test_measuring_can_pause_or_stop_while_it_chooses_pairs_among_many_channels(monkeypatch):
+    events = []
+    pairings = measuring.pairings
+    monkeypatch.setattr(measuring, "pairings", lambda *both: events.append("p") or pairings(*both))
+    still = {f"gyro{n}": channel(np.ones((40, 3)), np.arange(40) / 20) for n in range(30)}
+    survey_clocks(hf.Hyperframe(still), progress=lambda done, total: events.append("|"))
+    assert 0 < max(map(len, "".join(events).split("|"))) < 2 * len(still)

@@ -82,8 +82,11 @@ class Measuring:
     def everything(self, ranked: Sequence[str]) -> None:
         """Compare the channels, of which the first is the reference and the earlier are better."""
         every = list(map(self.signals, ranked))
-        pairs = [(ours, theirs) for at, ours in enumerate(every) for theirs in _partners(every, at)]
         with self._running(ranked):
+            pairs = []
+            for at, ours in enumerate(every):
+                self._advance()
+                pairs += [(ours, theirs) for theirs in _partners(every, at)]
             for signals in every:
                 with self._noting_errors(signals):
                     self._with_itself(signals)
