@@ -86,7 +86,8 @@ def _table(text: str) -> tuple[list[list[str]], int, dict[str, int]]:
             if roles := _roles(row):
                 return rows, at + 1, roles
     for rows in _tables(text):
-        if any(rows) and all(len(row) == 3 for row in rows if row):
+        first = next((row[0] for row in rows if row and not is_comment(row[0])), "")
+        if re.search(r"\d", first) and all(len(row) == 3 for row in rows if row):
             return rows, 0, {"start": 0, "stop": 1, "label": 2}
     raise HyperframeError(
         "It has no MOT or YOLO boxes, and no columns named start, stop and label. "
@@ -164,6 +165,8 @@ def read(path: Path, encoding: str | None) -> Labels:
         labels.ranges.append(
             Span(0, LABEL, label, start, max(stop, start + 1), channel or None, tier)
         )
+    if not labels.ranges and labels.skipped:
+        raise HyperframeError(f"It has only {', '.join(labels.skipped)}. Check its columns.")
     if not labels.ranges:
         raise HyperframeError("It has no labelled ranges. Check that it is the right file.")
     return labels

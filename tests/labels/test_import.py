@@ -128,6 +128,8 @@ def test_images_of_one_name_go_by_their_folder(tmp_path):
         ("frame_000001.TXT", "0 100 100 20 20", "in pixels"),
         ("a.csv", "start,stop,label\n#N/A,1,turn\n0,1,stop", "Line 2"),
         ("a.txt", "", "no columns"),
+        ("a.csv", "start,end,tier\n0,1,gait", "no columns named start, stop and label"),
+        ("a.csv", "start,end,label,tier\n0,1,,gait", "only ranges without a label"),
         ("a.csv", "start,stop,label\n1,x,turn", "Line 2"),
         ("a.csv", "start_frame,stop_frame,label\n1,2,turn", "in frames"),
         ("a.csv", "start,stop,label\n500,600,turn", "within the recording"),
