@@ -54,6 +54,11 @@ class Driver:
     def wait(self):
         self.viewer.wait_idle()
 
+    def wait_unless_playing(self):
+        """A window that plays in a loop is never idle."""
+        if not self.playhead.playing:
+            self.wait()
+
     def wait_until(self, condition, timeout=60):
         deadline = time.monotonic() + timeout
         while not condition():
@@ -155,7 +160,7 @@ class Driver:
         QApplication.sendEvent(
             widget, QWheelEvent(place, place, QPoint(), turn, buttons, modifiers, phase, False)
         )
-        self.wait()
+        self.wait_unless_playing()
 
     def on_lane(self, title, seconds, nth=0):
         """The place on the timeline of a time since the start, in the lane with this title."""

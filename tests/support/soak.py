@@ -31,7 +31,7 @@ def write_recordings(folder):
 
 def answer_dialogs(ui, rng):
     for menu in ui.window.findChildren(QMenu):
-        menu.hide()
+        menu.close()
     while dialog := ui.dialog:
         if isinstance(dialog, QFileDialog) or not isinstance(dialog, Prompt):
             dialog.reject()
@@ -46,7 +46,7 @@ def one_action(ui, rng, recordings):
     if roll < 0.012 or not ui.document.is_open:
         ui.window.files.open_paths([rng.choice(recordings)])
         answer_dialogs(ui, rng)
-        ui.wait()
+        ui.wait_unless_playing()
     elif roll < 0.5:
         actions = ui.window.actions_by_name
         name = rng.choice([n for n in actions if actions[n].isEnabled() and n not in LEFT_OUT])
@@ -82,8 +82,8 @@ def soak(ui, recordings, actions, seed):
     for _ in range(actions):
         one_action(ui, rng, recordings)
         # Mostly without waiting, so that results arrive after the state has moved on.
-        if rng.random() < 0.2 and not ui.playhead.playing:
-            ui.wait()
+        if rng.random() < 0.2:
+            ui.wait_unless_playing()
         QApplication.processEvents()
         answer_dialogs(ui, rng)
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
