@@ -51,6 +51,8 @@ class Document(QObject):
     opened = Signal()
     """Emitted when another recording, episode or clock is shown."""
     changed = Signal()
+    ranges_changed = Signal()
+    """Emitted when labels, exclusions or their colours change, but not for boxes."""
     marks_changed = Signal()
     """Emitted when tracks, ranges, clocks or classes change.
 
@@ -188,6 +190,7 @@ class Document(QObject):
             lambda: {name: nan_rows(ch.to_numpy()) for name, ch in in_memory.items()}
         )
         self.changed.emit()
+        self.ranges_changed.emit()
         self.marks_changed.emit()
 
     @contextmanager
@@ -231,28 +234,26 @@ class Document(QObject):
         before = self._seen.context
         now = self.frame.context
         self._seen = self.frame
-        retimed = before.edits.clocks is not now.edits.clocks
+
+        def differ(*sections: str) -> bool:
+            return any(getattr(before.edits, n) is not getattr(now.edits, n) for n in sections)
+
+        retimed = differ("clocks")
         if retimed:
             self._deep = []
             self._recheck()
             self.timing_changed.emit()
-        elif any(
-            getattr(before.edits, n) is not getattr(now.edits, n) for n in ("aside", "doubts")
-        ):
+        elif differ("aside", "doubts"):
             self._deep = [f for f in self._deep if f.code not in (DOUBTED, SET_ASIDE)]
             self._recheck()
-        if (
-            retimed
-            or before.spans is not now.spans
-            or before.edits.settings is not now.edits.settings
-            or before.edits.derived is not now.edits.derived
-        ):
+        if retimed or before.spans is not now.spans or differ("settings", "derived"):
             self._rematch()
-        if before.edits.metadata is not now.edits.metadata:  # Calibration is metadata.
+        if differ("metadata"):  # Calibration is metadata.
             self._find_overlays()
         self.changed.emit()
-        drawn = ("tracks", "ranges", "clocks", "classes", "tiers", "range_classes")
-        if any(getattr(before.edits, name) is not getattr(now.edits, name) for name in drawn):
+        if differ("ranges", "clocks", "tiers", "range_classes"):
+            self.ranges_changed.emit()
+        if differ("tracks", "classes", "ranges", "clocks", "tiers", "range_classes"):
             self.marks_changed.emit()
 
     def _rematch(self) -> None:

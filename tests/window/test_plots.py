@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, QPointF, QSize
 from PySide6.QtGui import QImage
-from support.driver import CTRL, MIDDLE, SHIFT
+from support.driver import CTRL, MIDDLE, SHIFT, small_rig
 from support.plots import Plot, Tree, double_click, plotted
 from support.video_files import write_video
 
@@ -300,6 +300,20 @@ def test_a_sound_has_a_waveform_and_a_spectrogram(show, tmp_path):
     ui.wait()
     x, y = plot.dots()[0]
     np.testing.assert_allclose(y, 0.5 * np.sin(2 * np.pi * 1000 * x), atol=1e-3)
+
+
+def test_a_label_redraws_the_curves_and_a_box_does_not(show, monkeypatch):
+    ui = show(small_rig())
+    figure, drawn = Plot(ui).view.figure, []
+    monkeypatch.setattr(figure, "paint_items", lambda *_: drawn.append(True))
+    with ui.document.editing("Box") as editor:
+        editor.set_box(editor.add_track("camera", "car"), 0, (1, 1, 9, 9))
+    ui.wait()
+    assert not drawn
+    with ui.document.editing("Label") as editor:
+        editor.add_label("+0.5s", "+1s", "turn")
+    ui.wait()
+    assert drawn
 
 
 def test_many_rows_scroll(show):

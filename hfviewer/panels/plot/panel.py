@@ -53,7 +53,7 @@ class PlotPanel(Panel):
         plot.row_added.connect(self.view.scroll_to)
         plot.menu_wanted.connect(self._show_menu_at)
         session.document.changed.connect(self.refresh_if_shown)
-        session.document.marks_changed.connect(self.view.redraw)
+        session.document.ranges_changed.connect(self.view.redraw)
         session.selection.changed.connect(self.view.redraw_overlay)
         session.cancelled.connect(self._cancel)
         session.fit_wanted.connect(plot.fit)
