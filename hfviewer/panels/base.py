@@ -41,6 +41,8 @@ class Panel(QDockWidget):
     enlarge_wanted = Signal(str)
     menu_opening = Signal(QMenu)
     urgent = False
+    slow_to_show = False
+    """Whether several such panels would stall the window if they all showed a result at once."""
 
     def __init__(self, session: Session, spec: PanelSpec) -> None:
         super().__init__()
@@ -50,7 +52,7 @@ class Panel(QDockWidget):
         self.name = ""
         self.problem = ""
         self._requests: list[LatestRequest] = []
-        self.loader = self.new_request(self._loaded, self._failed)
+        self.loader = self.new_request(self._loaded, self._failed, self.slow_to_show)
         self._asked: object = None
         self._dot = QLabel(self)
         self._title = title = Elided("heading")
@@ -103,10 +105,15 @@ class Panel(QDockWidget):
         self._dot.setPixmap(swatch(channel_colour(sensors, self.name)).pixmap(15, 15))
         self._dot.setHidden(len(self.spec.channels) != 1 or self.name not in sensors)
 
-    def new_request(self, done: Done, failed: Failed | None = None) -> LatestRequest:
+    def new_request(
+        self, done: Done, failed: Failed | None = None, slow_to_show: bool = False
+    ) -> LatestRequest:
         """A queue for background work, which ends with the panel."""
-        self._requests.append(LatestRequest(self.session.workers, done, failed, urgent=self.urgent))
-        return self._requests[-1]
+        request = LatestRequest(
+            self.session.workers, done, failed, urgent=self.urgent, slow_to_show=slow_to_show
+        )
+        self._requests.append(request)
+        return request
 
     def stop(self) -> None:
         """Called before the panel is deleted. No result of background work may arrive later."""

@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from threading import _register_atexit  # type: ignore[attr-defined]
 from typing import Any
 
-from PySide6.QtCore import QObject, Qt, QThread, Signal
+from PySide6.QtCore import QObject, Qt, QThread, QTimer, Signal
 
 from hfcore.errors import CancelledError, HyperframeError, Progress
 
@@ -79,6 +80,9 @@ class Workers(QObject):
         self.image_shown.set()
         self.tasks: list[Task] = []
         self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+        self._spaced: deque[Callable[[], None]] = deque()
+        self._next_pass = QTimer(self, singleShot=True, interval=0)
+        self._next_pass.timeout.connect(self._deliver_one_spaced)
 
     @property
     def busy(self) -> bool:
@@ -88,6 +92,18 @@ class Workers(QObject):
         self._running -= 1
         if not self._stopped:
             finish()
+
+    def deliver_spaced(self, finish: Callable[[], None]) -> None:
+        """Call one of these in each pass of the event loop, so that input is handled in between."""
+        self._running += 1
+        self._spaced.append(finish)
+        self._next_pass.start()
+
+    def _deliver_one_spaced(self) -> None:
+        finish = self._spaced.popleft()
+        if self._spaced:
+            self._next_pass.start()
+        self._deliver(finish)
 
     def submit(
         self, pool: ThreadPoolExecutor, work: Work, finish: Callable[[Any, Exception | None], None]
@@ -182,11 +198,13 @@ class LatestRequest:
         failed: Failed | None = None,
         background: bool = False,
         urgent: bool = False,
+        slow_to_show: bool = False,
     ) -> None:
         self._workers = workers
         self._done = done
         self._failed = failed
         self._urgent = urgent
+        self._slow_to_show = slow_to_show
         self._background = background
         """Nobody waits for a background request, so it does not count towards `Workers.busy`."""
         self._waiting: tuple[Work, int] | None = None
@@ -221,4 +239,8 @@ class LatestRequest:
                 shown.set()
             return work()
 
-        self._workers.submit(self._workers.quick, in_turn, finish)
+        def finish_spaced(result: Any, error: Exception | None) -> None:
+            self._workers.deliver_spaced(lambda: finish(result, error))
+
+        ending = finish_spaced if self._slow_to_show else finish
+        self._workers.submit(self._workers.quick, in_turn, ending)

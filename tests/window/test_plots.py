@@ -2,6 +2,7 @@
 
 import csv
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, QPointF, QSize
 from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QApplication
 from support.driver import CTRL, MIDDLE, SHIFT, small_rig
 from support.plots import Plot, Tree, double_click, plotted
 from support.video_files import write_video
@@ -17,7 +19,7 @@ import hfcore as hf
 from hfviewer.panels.plot.legend import lay_out_legend, small_font
 from hfviewer.panels.plot.overlay import cross_area, time_difference
 from hfviewer.panels.plot.saving import save_csv, save_svg
-from hfviewer.state.plots import TIME_ERROR, Field, Row
+from hfviewer.state.plots import TIME_ERROR, Field, Row, Target
 from hfviewer.widgets.basic import text_width
 from hfviewer.widgets.theme import colours
 
@@ -314,6 +316,24 @@ def test_a_label_redraws_the_curves_and_a_box_does_not(show, monkeypatch):
         editor.add_label("+0.5s", "+1s", "turn")
     ui.wait()
     assert drawn
+
+
+def test_plots_that_are_ready_together_leave_the_window_a_turn_between_them(ui, monkeypatch):
+    plotted(ui, XYZ)
+    ui.session.rows_wanted.emit([Row.of([Field("wheel", "speed")])], Target.NEW_PLOT)
+    ui.wait()
+    shown, workers = [], ui.session.workers
+    for panel in ui.window.area.panels.values():
+        monkeypatch.setattr(panel.view, "show_rows", shown.append)
+    workers.quick.shutdown()
+    workers.quick = ThreadPoolExecutor(1)
+    ui.session.time_link.show((START_NS, START_NS + 10**9))
+    workers.quick.submit(lambda: None).result()
+    counts = set()
+    while workers.busy:
+        QApplication.processEvents()
+        counts.add(len(shown))
+    assert counts - {0} == {1, 2}
 
 
 def test_many_rows_scroll(show):

@@ -24,6 +24,8 @@ from hfviewer.widgets.prompts import ask_path
 
 
 class PlotPanel(Panel):
+    slow_to_show = True
+
     @staticmethod
     def accepts(channels: Sequence[Channel]) -> bool:
         return all(map(is_table, channels))
