@@ -86,7 +86,8 @@ def _table(text: str) -> tuple[list[list[str]], int, dict[str, int]]:
             if roles := _roles(row):
                 return rows, at + 1, roles
     for rows in _tables(text):
-        first = next((row[0] for row in rows if row and not is_comment(row[0])), "")
+        filled = (row for row in rows if "".join(row).strip() and not is_comment(row[0]))
+        first = next(filled, [""])[0]
         if re.search(r"\d", first) and all(len(row) == 3 for row in rows if row):
             return rows, 0, {"start": 0, "stop": 1, "label": 2}
     raise HyperframeError(

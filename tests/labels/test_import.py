@@ -146,6 +146,7 @@ def test_a_bad_file_is_named_with_the_cause(editor, tmp_path, name, text, cause)
     "text",
     [
         "start,stop,label\n0.5,1.25,über",
+        ",,\n0.5,1.25,über",
         "start,stop,label\n1700000000.5,1700000001.25,über",
         "Notes of the drive\n\nLabel;Start (s);End (s)\nüber;0,5;1,25\n;;\n",
         "onset\tduration\tlabel\n0.5\t0.75\tüber",
