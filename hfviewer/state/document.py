@@ -251,9 +251,10 @@ class Document(QObject):
         if differ("metadata"):  # Calibration is metadata.
             self._find_overlays()
         self.changed.emit()
-        if differ("ranges", "clocks", "tiers", "range_classes"):
+        ranges_differ = differ("ranges", "clocks", "tiers", "range_classes")
+        if ranges_differ:
             self.ranges_changed.emit()
-        if differ("tracks", "classes", "ranges", "clocks", "tiers", "range_classes"):
+        if ranges_differ or differ("tracks", "classes"):
             self.marks_changed.emit()
 
     def _rematch(self) -> None:
