@@ -10,16 +10,12 @@ from typing import Any, NamedTuple
 from hfcore.editing.history import Commands
 from hfcore.editing.tiers import listing_range_classes, optional_tier, reclassified
 from hfcore.errors import HyperframeError, one_of, reading
-from hfcore.model.annotations.edits import NUMBER_KEYS, Change, Edits, LabelClass
+from hfcore.model.annotations.edits import Change, Edits, listing_classes
 from hfcore.model.annotations.ranges import RangeClass
 from hfcore.model.labels import tiers_of
 from hfcore.storage.files import PathLike, as_path, write_whole
 from hfcore.text.encoding import read_text
 
-COLOURS = (
-    "#f2b44d", "#5aa9ff", "#4fd1b0", "#c792ea", "#f0776c", "#a5d65a", "#f08fc8",
-    "#5fd0e6", "#c9a27e",
-)  # fmt: skip
 _VERSION = 1
 
 
@@ -140,17 +136,3 @@ def add_classes(editor: ClassCommands, classes: ClassList) -> None:
     with editor.history.one_step("Add classes"):
         for name, colour, key, tier in classes:
             editor.set_class(name, colour, key, tier=tier)
-
-
-def listing_classes(edits: Edits, *names: str) -> Change:
-    """The change that adds those of `names` that are new to the list of classes."""
-    classes = dict(edits.classes)
-    change: Change = {}
-    for name in names:
-        if name not in classes:
-            used = {item.key for item in classes.values()}
-            key = next((n for n in NUMBER_KEYS if n not in used), None)
-            order = max((item.order for item in classes.values()), default=-1) + 1
-            classes[name] = LabelClass(COLOURS[order % len(COLOURS)], key, order)
-            change["classes", name] = classes[name]
-    return change

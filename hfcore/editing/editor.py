@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
+from hfcore.editing.cuboids import CuboidCommands
 from hfcore.editing.derived import DerivedCommands
 from hfcore.editing.history import EditHistory
 from hfcore.editing.importing import Imported, apply_import, plan_import
 from hfcore.editing.spans import SpanCommands
 from hfcore.editing.tiers import TierCommands
-from hfcore.editing.tracks import TrackCommands
 from hfcore.errors import HyperframeError, Progress, no_progress
 from hfcore.identity.following import forced_back
 from hfcore.identity.records import SourceSamples
@@ -27,7 +27,7 @@ from hfcore.timing.clocks import Correction
 from hfcore.timing.units import LIMIT_NS, Duration, duration_ns, exact
 
 
-class Editor(TrackCommands, SpanCommands, TierCommands, DerivedCommands):
+class Editor(CuboidCommands, SpanCommands, TierCommands, DerivedCommands):
     """Changes a recording's annotations, clocks and metadata; never its samples.
 
     Every change can be undone and is journalled at once. Only `save` saves.

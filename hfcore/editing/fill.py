@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,8 +14,10 @@ from hfcore.editing.history import EditHistory
 from hfcore.errors import HyperframeError, Progress
 from hfcore.model.annotations.tracks import TRACKED, ResolvedTrack, Track, make_keys, no_keys
 from hfcore.model.channel import Channel
+from hfcore.model.frame import Hyperframe
 from hfcore.model.samples import as_array
 from hfcore.timing.units import Array
+from hfcore.tracking.base import Advance, Read, Tracker, TrackerResult
 from hfcore.tracking.registry import TRACKERS
 
 
@@ -26,12 +31,21 @@ class Fill:
 
 
 @dataclass(frozen=True, eq=False)
+class FillRequest:
+    resolved: ResolvedTrack
+    forward: bool = False
+    backward: bool = False
+
+
+@dataclass(frozen=True, eq=False)
 class FillPlan:
     """The keyframes that tracking found for a track, which are not yet part of the edits."""
 
     track: Track
     keys: Array
     result: Fill
+    uncertainty: float
+    """That of the doubtful sample, from 0 to 1."""
 
 
 def apply_fill(history: EditHistory, plan: FillPlan) -> Fill:
@@ -45,55 +59,123 @@ def apply_fill(history: EditHistory, plan: FillPlan) -> Fill:
     return plan.result
 
 
-def plan_fill(
-    channel: Channel, resolved: ResolvedTrack, forward: bool, progress: Progress
-) -> FillPlan:
-    tracker = TRACKERS.choose(resolved.track.type.name)
+def fillable(frame: Hyperframe) -> list[Track]:
+    """The tracks that are filled when all are."""
+    return [
+        track
+        for track in frame.context.edits.tracks.values()
+        if track.type.name in TRACKERS
+        and track.channel in frame.channels
+        and not (track.single or track.projected_from)
+        and (track.keys["origin"] != TRACKED).any()
+    ]
+
+
+class _Run(NamedTuple):
+    """The rows to track, from a keyframe up to `stop`, which may lie before it."""
+
+    start: int
+    key: Any
+    stop: int
+    stop_key: Any = None
+    """The keyframe on `stop`, if that shows where the object is."""
+
+
+def _runs(request: FillRequest) -> list[_Run]:
+    resolved = request.resolved
     drawn = resolved.keys["origin"] != TRACKED
     anchors = list(zip(resolved.rows[drawn].tolist(), resolved.keys[drawn], strict=True))
     if not anchors:
         raise HyperframeError("This track has no keyframe to start tracking from. Draw one first.")
+    runs = [
+        _Run(start, key, stop, None if stop_key["outside"] else stop_key)
+        for (start, key), (stop, stop_key) in pairwise(anchors)
+        if stop - start > 1
+    ]
+    if request.forward:
+        runs.append(_Run(*anchors[-1], len(resolved.times_ns)))
+    if request.backward:
+        runs.append(_Run(*anchors[0], -1))
     # A keyframe marked outside does not show where the object is, so tracking cannot start there.
-    spans = [(a, b) for a, b in pairwise(anchors) if not a[1]["outside"] and b[0] - a[0] > 1]
-    last, final = anchors[-1]
-    onward = forward and not final["outside"]
-    total = sum(b[0] - a[0] + 1 for a, b in spans) + onward * (len(channel) - last)
+    return [run for run in runs if not run.key["outside"]]
+
+
+def _track(
+    tracker: Tracker, read: Read, times_ns: Array, run: _Run, advance: Advance
+) -> TrackerResult:
+    geometry = tuple(run.key["geometry"])
+    if run.stop_key is not None:
+        end = tuple(run.stop_key["geometry"])
+        return tracker.between(read, times_ns, run.start, geometry, run.stop, end, advance)
+    if run.stop > run.start:
+        return tracker.onward(read, times_ns, run.start, geometry, run.stop, advance)
+    # Tracking backwards is tracking onward through the reversed channel.
+    last = len(times_ns) - 1
+    found = tracker.onward(
+        lambda row: read(last - row),
+        times_ns[-1] - times_ns[::-1],
+        last - run.start,
+        geometry,
+        last - run.stop,
+        advance,
+    )
+    return replace(found, rows=last - found.rows)
+
+
+def plan_fills(
+    frame: Hyperframe, requests: Sequence[FillRequest], progress: Progress
+) -> list[FillPlan]:
+    """The tracks of one channel share what is read and computed from its samples."""
+    every_run = [_runs(request) for request in requests]
+    total = sum(abs(run.stop - run.start) for runs in every_run for run in runs)
     done = 0
-    read = channel.samples.get
-    times = channel.timestamps_ns
+    limit = 0
 
     def advance() -> None:
         nonlocal done
-        done += 1
-        progress(min(done, total), total)
+        done = min(done + 1, limit)
+        progress(done, total)
 
-    results = []
-    for (first, start), (second, stop) in spans:
-        if stop["outside"]:
-            found = tracker.onward(read, times, first, tuple(start["geometry"]), second, advance)
-        else:
-            ends = tuple(start["geometry"]), tuple(stop["geometry"])
-            found = tracker.between(read, times, first, ends[0], second, ends[1], advance)
-        results.append((found, start["occluded"]))
-    if onward:
-        found = tracker.onward(read, times, last, tuple(final["geometry"]), len(channel), advance)
-        results.append((found, final["occluded"]))
+    plans = []
+    readers: dict[tuple[str, str], Read] = {}
+    with ExitStack() as stack:
+        for request, runs in zip(requests, every_run, strict=True):
+            track = request.resolved.track
+            channel = frame.channels[track.channel]
+            tracker = TRACKERS.choose(track.type.name)
+            source = track.channel, track.type.name
+            if tracker.reader and source not in readers:
+                readers[source] = stack.enter_context(tracker.reader(frame, track.channel))
+            read = readers.get(source, channel.samples.get)
+            tracker = tracker.when_parked if track.parked and tracker.when_parked else tracker
+            results = []
+            for run in runs:
+                done = limit
+                limit += abs(run.stop - run.start)
+                results.append((run, _track(tracker, read, channel.timestamps_ns, run, advance)))
+            plans.append(_plan(request, channel, results))
+    return plans
+
+
+def _plan(
+    request: FillRequest, channel: Channel, results: list[tuple[_Run, TrackerResult]]
+) -> FillPlan:
+    resolved = request.resolved
     positions = as_array(channel.timebase.positions)
     parts = [no_keys(resolved.track.type)]
-    for found, occluded in results:
-        good = found.tracked
+    uncertain_rows: list[tuple[float, int]] = []
+    for run, found in results:
+        good, occluded = found.tracked, run.key["occluded"]
         parts.append(
             make_keys(positions[found.rows[good]], found.geometry[good], TRACKED, False, occluded)
         )
-    keys = np.concatenate(parts)
-    if not forward:  # Keep what an earlier fill found after the last keyframe.
-        keys = np.concatenate([keys, resolved.keys[resolved.rows > last]])
-    uncertain_rows = [
-        pair
-        for found, _ in results
-        for pair in zip(found.uncertainty.tolist(), found.rows.tolist(), strict=True)
-    ]
+        uncertain_rows += zip(found.uncertainty.tolist(), found.rows.tolist(), strict=True)
     tracked = sum(map(len, parts))
-    least_certain = max(uncertain_rows)[1] if uncertain_rows else None
+    # Keep what an earlier fill found beyond the ends that are not tracked again.
+    if not request.forward:
+        parts.append(resolved.keys[resolved.rows > resolved.anchors[-1]])
+    if not request.backward:
+        parts.append(resolved.keys[resolved.rows < resolved.anchors[0]])
+    uncertainty, least_certain = max(uncertain_rows, default=(0.0, None))
     result = Fill(tracked, len(uncertain_rows) - tracked, least_certain)
-    return FillPlan(resolved.track, keys, result)
+    return FillPlan(resolved.track, np.concatenate(parts), result, uncertainty)

@@ -57,7 +57,7 @@ class EditHistory:
             self.journal = Journal(owner or Owner(), source.context.paths, register)
             self._leftovers = self.journal.leftovers(edits, opened.saved.revision)
             # Edits from before identities were stored gain theirs now, while the source is as read.
-            register.records(edits.entries())
+            register.records(opened.saved.edits.entries())
         self._saved = Snapshot(edits, frozenset())
         self._steps = Steps()
         self._last_id = max(edits.numbers(), default=0)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hfcore.editing.box_import import NO_IMAGE, place_boxes
-from hfcore.editing.classes import listing_classes
 from hfcore.editing.history import EditHistory
 from hfcore.editing.image_names import own_task
 from hfcore.editing.range_import import place_ranges
@@ -14,6 +13,7 @@ from hfcore.editing.spans import anchored
 from hfcore.editing.tiers import with_classes_listed
 from hfcore.errors import HyperframeError, reading
 from hfcore.labelformats.registry import read_labels
+from hfcore.model.annotations.edits import listing_classes
 from hfcore.model.annotations.ranges import Span
 from hfcore.model.annotations.tracks import Track
 from hfcore.model.frame import Hyperframe

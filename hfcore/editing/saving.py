@@ -86,13 +86,14 @@ class Saver:
         if stale and conflict == "merge":
             known = self._gathered_again(known, files, listed)
             snapshot = self._merged(snapshot, known.edits)
-        mine, *parts = known.split(snapshot.edits, self.opened.sources)
+        own_edits = self.opened.dataset_labels.taken_from(snapshot.edits)
+        mine, *parts = known.split(own_edits, self.opened.sources)
         shares = [self._put(known.shares[0], mine, file, listed, with_main=True)]
         for share, part, now in zip(known.shares[1:], parts, files[1:], strict=True):
             revision = now.revision(share.episode)
             untouched = revision == share.revision and not difference(share.edits, part)
             shares.append(share if untouched else self._write_other(share, part, revision))
-        self._written = Gathered(tuple(shares), snapshot.edits)
+        self._written = Gathered(tuple(shares), own_edits)
         options = file.options | dict(self.opened.answers)
         file.options = {name: dict(given) for name, given in options.items() if given}
         return snapshot
@@ -122,7 +123,8 @@ class Saver:
         return Gathered.of(shares)
 
     def _merged(self, snapshot: Snapshot, theirs: Edits) -> Snapshot:
-        base, highest = self.saved.edits, max(theirs.numbers(), default=0)
+        base, theirs = map(self.opened.dataset_labels.added_to, (self.saved.edits, theirs))
+        highest = max(theirs.numbers(), default=0)
         change = difference(base, snapshot.edits)
         mine = rebased(change, base, theirs, lambda: self._new_number(highest))
         merge = Merge(real_difference(base, theirs), mine)

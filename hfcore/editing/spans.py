@@ -58,7 +58,7 @@ class SpanCommands(Commands):
                 )
 
     def mark_reviewed(self, channel: str, start: Time, stop: Time) -> int:
-        """Record that these frames of a camera were reviewed: every object in them has a box."""
+        """Record that these images or scans were reviewed: every object in them is labelled."""
         low, high = resolve_time(self.history.timed, start), resolve_time(self.history.timed, stop)
         with self.history.one_step(_NAMES[REVIEWED]):
             ranges = self.frame.context.ranges

@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.editing.classes import ClassCommands, label_text, listing_classes
-from hfcore.editing.fill import Fill, apply_fill, plan_fill
+from hfcore.editing.classes import ClassCommands, label_text
+from hfcore.editing.fill import Fill, FillRequest, apply_fill, fillable, plan_fills
 from hfcore.editing.history import EditHistory
 from hfcore.errors import HyperframeError, Progress, no_progress
+from hfcore.geometry.cuboid import SIZE
 from hfcore.model.annotations.box import BOX
-from hfcore.model.annotations.edits import json_typed
+from hfcore.model.annotations.cuboid import CUBOID
+from hfcore.model.annotations.edits import Change, json_typed, listing_classes
 from hfcore.model.annotations.registry import ANNOTATION_TYPES
 from hfcore.model.annotations.tracks import (
     DRAWN,
@@ -25,12 +27,13 @@ from hfcore.model.annotations.tracks import (
     no_keys,
 )
 from hfcore.model.annotations.types import AnnotationType
+from hfcore.model.scan_poses import ScanPoses
 from hfcore.timing.units import Array
 
 
 class TrackCommands(ClassCommands):
     def add_track(self, channel: str, label: str) -> int:
-        """Start an empty track on a camera, and return its number."""
+        """Start an empty track, and return its number. On a point cloud it holds cuboids."""
         return start_track(self.history, channel, label)
 
     def set_box(self, track: int, sample: int, box: Sequence[float]) -> None:
@@ -51,25 +54,26 @@ class TrackCommands(ClassCommands):
         """Mark the track occluded or visible, from this sample to the next drawn keyframe."""
         with self.history.one_step("Mark occluded" if occluded else "Mark visible"):
             _set_key(self.history, "", track, sample, occluded=occluded)
-            if _resolved(self.history, track).at(np.array([sample]))["outside"][0]:
-                raise HyperframeError(f"Track {track} has no box on sample {sample}. Draw one.")
+            if resolved_track(self.history, track).at(np.array([sample]))["outside"][0]:
+                raise HyperframeError(f"Track {track} is not on sample {sample}. Draw it there.")
             tracked = self._tracked_after(track, sample)
             tracked["occluded"] = occluded
             self._put("", track_numbered(self.history, track).with_keys(tracked))
 
     def remove_keyframe(self, track: int, sample: int) -> None:
         """Remove a keyframe. Removing the last keyframe deletes the track."""
-        resolved = _resolved(self.history, track)
+        resolved = resolved_track(self.history, track)
         if sample not in resolved.rows:
             raise HyperframeError(f"Track {track} has no keyframe on sample {sample}.")
         rest = resolved.track.without(resolved.keys["position"][resolved.rows == sample])
         gone = (rest.keys["outside"] | (rest.keys["origin"] == TRACKED)).all()
-        self.history.apply("Remove keyframe", {("tracks", track): None if gone else rest})
+        if gone:
+            self._remove("Remove keyframe", track)
+        else:
+            self._put("Remove keyframe", rest)
 
     def remove_track(self, track: int) -> None:
-        self.history.apply(
-            "Remove track", {("tracks", track_numbered(self.history, track).id): None}
-        )
+        self._remove("Remove track", track_numbered(self.history, track).id)
 
     def set_track_label(self, track: int, label: str) -> None:
         if track_numbered(self.history, track).label != label_text(label):
@@ -89,8 +93,8 @@ class TrackCommands(ClassCommands):
 
     def split_track(self, track: int, sample: int) -> int:
         """Move the boxes from `sample` on to a new track, and return its number."""
-        resolved = _resolved(self.history, track)
-        shown = resolved.visible()["position"]
+        resolved = resolved_track(self.history, track)
+        shown = resolved.visible_rows
         if len(shown) == 0 or not shown[0] < sample <= shown[-1]:
             raise HyperframeError("A track splits only after its first box and up to its last.")
         ends = _states(self.history, resolved, np.array([sample - 1, sample]))
@@ -98,7 +102,7 @@ class TrackCommands(ClassCommands):
         ends["origin"][ends["origin"] == TRACKED] = INTERPOLATED
         both = resolved.track.with_keys(ends)
         later = self.frame.channels[both.channel].timebase.rows_of(both.keys["position"]) >= sample
-        new = replace(both, id=self.history.new_id(), keys=both.keys[later])
+        new = replace(both, id=self.history.new_id(), keys=both.keys[later], projected_from=None)
         old = replace(both, keys=both.keys[~later])
         self.history.apply("Split track", {("tracks", track): old, ("tracks", new.id): new})
         return new.id
@@ -112,8 +116,8 @@ class TrackCommands(ClassCommands):
             )
         (early, early_rows), (late, late_rows) = sorted(
             (
-                (p, p.visible()["position"])
-                for p in (_resolved(self.history, track), _resolved(self.history, other))
+                (p, p.visible_rows)
+                for p in (resolved_track(self.history, track), resolved_track(self.history, other))
             ),
             key=lambda pair: pair[1][:1].tolist(),
         )
@@ -129,26 +133,67 @@ class TrackCommands(ClassCommands):
                 keys = np.concatenate([keys, _states(self.history, early, early_rows[-1:])])
             merged = merged.without(late.keys["position"][late.rows < late_rows[0]]).with_keys(keys)
         attributes = second.attributes | first.attributes
-        merged = replace(first, keys=merged.keys, attributes=attributes, single=False)
-        self.history.apply("Merge tracks", {("tracks", track): merged, ("tracks", other): None})
+        keys = merged.keys.copy()
+        if first.one_size and len(first.keys):
+            keys["geometry"][:, SIZE] = first.keys["geometry"][0, SIZE]
+        merged = replace(first, keys=keys, attributes=attributes, single=False, parked=False)
+        with self.history.one_step("Merge tracks"):
+            self._put("", merged)
+            self._remove("", other)
 
     def fill_track(
-        self, track: int, forward: bool = False, *, progress: Progress = no_progress
+        self,
+        track: int,
+        forward: bool = False,
+        *,
+        backward: bool = False,
+        progress: Progress = no_progress,
     ) -> Fill:
-        """Track the object between the keyframes; with `forward`, also on from the last one.
+        """Track the object between the keyframes.
 
-        The result says how many boxes were `tracked` and which sample is most `doubtful`.
+        With `forward` it is also tracked on from the last one, and with `backward` from the first.
+        The result says how many samples were `tracked` and which is most `doubtful`.
         """
-        resolved = _resolved(self.history, track)
-        plan = plan_fill(self.frame.channels[resolved.track.channel], resolved, forward, progress)
-        return apply_fill(self.history, plan)
+        request = FillRequest(resolved_track(self.history, track), forward, backward)
+        return apply_fill(self.history, plan_fills(self.frame, [request], progress)[0])
+
+    def fill_tracks(
+        self,
+        tracks: Sequence[int] | None = None,
+        *,
+        forward: bool = False,
+        backward: bool = False,
+        progress: Progress = no_progress,
+    ) -> dict[int, Fill]:
+        """`fill_track` for several tracks, as one step. Returns the results by track.
+
+        By default it takes every track with a keyframe, apart from projected and single ones.
+        """
+        if tracks is None:
+            tracks = [track.id for track in fillable(self.frame)]
+        numbers = list(dict.fromkeys(tracks))
+        requests = [
+            FillRequest(resolved_track(self.history, n), forward, backward) for n in numbers
+        ]
+        plans = plan_fills(self.frame, requests, progress)
+        with self.history.one_step("Fill tracks"):
+            return {plan.track.id: apply_fill(self.history, plan) for plan in plans}
 
     def _put(self, name: str, track: Track) -> None:
         self.history.apply(name, {("tracks", track.id): track})
 
+    def _remove(self, name: str, number: int) -> None:
+        """Its projections stay, and forget its number, which a later track may get."""
+        change: Change = {("tracks", number): None}
+        if self.history.edits.tracks[number].type != BOX:
+            for track in self.history.edits.tracks.values():
+                if track.projected_from == number:
+                    change["tracks", track.id] = replace(track, projected_from=None)
+        self.history.apply(name, change)
+
     def _tracked_after(self, track: int, sample: int) -> Array:
         """The boxes that a fill found between `sample` and the next keyframe."""
-        resolved = _resolved(self.history, track)
+        resolved = resolved_track(self.history, track)
         stop = min(resolved.anchors[resolved.anchors > sample], default=np.inf)
         keys: Array = resolved.keys[(resolved.rows > sample) & (resolved.rows < stop)]
         return keys
@@ -173,6 +218,7 @@ def start_track(
         raise HyperframeError(f"{channel} is not a {roles}, so it cannot have {kinds}.")
     chosen = fitting[0]
     track = Track(history.new_id(), channel, label_text(label), no_keys(chosen), type=chosen)
+    track = replace(track, one_size=chosen == CUBOID)
     change = listing_classes(history.edits, label) | {("tracks", track.id): track}
     history.apply("Add track", change)
     return track.id
@@ -185,9 +231,26 @@ def set_keyframe(history: EditHistory, track: int, sample: int, geometry: Any) -
     _set_key(history, f"Set {type.name}", track, sample, geometry=row, outside=False)
 
 
-def _resolved(history: EditHistory, track: int) -> ResolvedTrack:
+def resolved_track(history: EditHistory, track: int) -> ResolvedTrack:
     found = track_numbered(history, track)
-    return ResolvedTrack.on(found, history.timed._channel(found.channel).timebase)
+    timebase = history.timed._channel(found.channel).timebase
+    poses = ScanPoses.of(history.timed, found.channel) if found.type.carry else None
+    return ResolvedTrack.on(found, timebase, poses)
+
+
+def _check_sample(resolved: ResolvedTrack, sample: int, needs_keyframe: bool) -> None:
+    track = resolved.track
+    if not isinstance(sample, int | np.integer) or not 0 <= sample < len(resolved.times_ns):
+        last = len(resolved.times_ns) - 1
+        raise HyperframeError(f"{track.channel} has samples 0 to {last}, not {sample!r}.")
+    if needs_keyframe and len(resolved.rows) == 0:
+        raise HyperframeError(f"Track {track.id} has no {track.type.name} yet. Draw one first.")
+
+
+def state_on(resolved: ResolvedTrack, sample: int) -> Any:
+    """The track's state on a sample that the user named."""
+    _check_sample(resolved, sample, needs_keyframe=True)
+    return resolved.at(np.array([sample]))[0]
 
 
 def _states(history: EditHistory, resolved: ResolvedTrack, rows: Array) -> Array:
@@ -199,14 +262,8 @@ def _states(history: EditHistory, resolved: ResolvedTrack, rows: Array) -> Array
 
 
 def _set_key(history: EditHistory, step: str, track: int, sample: int, **fields: Any) -> None:
-    resolved = _resolved(history, track)
-    if not isinstance(sample, int | np.integer) or not 0 <= sample < len(resolved.times_ns):
-        last = len(resolved.times_ns) - 1
-        raise HyperframeError(f"{resolved.track.channel} has samples 0 to {last}, not {sample!r}.")
-    if "geometry" not in fields and len(resolved.rows) == 0:
-        raise HyperframeError(
-            f"Track {track} has no {resolved.track.type.name} yet. Draw one first."
-        )
+    resolved = resolved_track(history, track)
+    _check_sample(resolved, sample, needs_keyframe="geometry" not in fields)
     key = _states(history, resolved, np.array([operator.index(sample)]))
     key["origin"] = DRAWN
     for field, value in fields.items():

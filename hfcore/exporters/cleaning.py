@@ -6,9 +6,8 @@ import numpy as np
 
 from hfcore.exporters.recipe import Recipe
 from hfcore.model.channel import Channel, is_ranges
-from hfcore.model.edited import owner_of
 from hfcore.model.frame import Hyperframe
-from hfcore.model.frame_data import resolve_time
+from hfcore.model.frame_data import owner_of, resolve_time
 from hfcore.model.labels import labelled_as
 from hfcore.timing.intervals import touched
 from hfcore.timing.units import Array

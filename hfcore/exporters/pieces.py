@@ -15,10 +15,10 @@ from hfcore.model import imaging
 from hfcore.model.aligned import aligned
 from hfcore.model.annotations.ranges import RangeClass, Span
 from hfcore.model.channel import AlignedRows, Channel, assemble
-from hfcore.model.edited import apply_edits, detach, free_name, owner_of
+from hfcore.model.edited import apply_edits, detach, free_name
 from hfcore.model.finding import NO_TIME
 from hfcore.model.frame import Hyperframe
-from hfcore.model.frame_data import sensors
+from hfcore.model.frame_data import owner_of, sensors
 from hfcore.model.labels import Labelled, class_names, labelled
 from hfcore.model.layout import describe
 from hfcore.model.resolved_ranges import ResolvedRanges

@@ -18,9 +18,8 @@ from hfcore.model.annotations.registry import annotation_kinds
 from hfcore.model.annotations.tracks import TrackSamples
 from hfcore.model.channel import is_table
 from hfcore.model.coverage import Coverage, Matcher
-from hfcore.model.edited import owner_of
 from hfcore.model.frame import Hyperframe
-from hfcore.model.frame_data import resolve_time
+from hfcore.model.frame_data import owner_of, resolve_time
 from hfcore.model.labels import labelled_as
 from hfcore.timing.clocks import cadence
 from hfcore.timing.intervals import first_containing, touched
@@ -276,5 +275,5 @@ def boxed(frame: Hyperframe, camera: str) -> Array:
         return np.array([b is not None and len(b) > 0 for b in frame.channels[name]], bool)
     shown = np.zeros(len(boxes) + 1, bool)
     for track in boxes.tracks:
-        shown[boxes.resolved(track).visible()["position"]] = True
+        shown[boxes.resolved(track).visible_rows] = True
     return shown[np.asarray(getattr(samples, "rows", range(len(samples))), np.int64)]

@@ -13,8 +13,8 @@ from hfcore.exporters.recipe import Recipe
 from hfcore.model import calibration, imaging
 from hfcore.model.annotations.registry import track_kinds
 from hfcore.model.annotations.types import AnnotationType
-from hfcore.model.edited import owner_of
 from hfcore.model.frame import Hyperframe
+from hfcore.model.frame_data import owner_of
 from hfcore.model.layout import describe
 from hfcore.model.samples import ComputedSamples, Samples
 from hfcore.timing.units import Array

@@ -37,7 +37,7 @@ def track_attributes(channel: Channel) -> dict[int, list[dict[str, Any]]]:
     found: dict[int, list[dict[str, Any]]] = {}
     if isinstance(samples, TrackSamples) and any(track.attributes for track in samples.tracks):
         for track in samples.tracks:
-            for row in samples.resolved(track).visible()["position"].tolist():
+            for row in samples.resolved(track).visible_rows.tolist():
                 found.setdefault(row, []).append(track.attributes)
     return found
 

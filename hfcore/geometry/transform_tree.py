@@ -21,6 +21,8 @@ class StaticEdge:
     parent: str
     child: str
     parent_from_child: Array
+    at: Callable[[int], Array] | None = None
+    """The matrix at a time, if the samples were not all taken with one calibration."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,14 @@ def is_rigid(edge: Edge) -> bool:
 
 def parent_from_child(edge: Edge, time_ns: int | None) -> Array:
     if isinstance(edge, StaticEdge):
-        return edge.parent_from_child
+        if edge.at and time_ns is None:
+            raise HyperframeError(
+                f"A time is needed, because the calibration of {edge.child} differs from sample "
+                "to sample.",
+                code="time_needed",
+                options=["time"],
+            )
+        return edge.at(time_ns) if edge.at and time_ns is not None else edge.parent_from_child
     trajectory = edge.read()
     if is_rigid(edge):
         return trajectory.at(int(trajectory.times_ns[0]))

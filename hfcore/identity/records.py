@@ -121,6 +121,8 @@ def channel_of(section: str, key: Any, value: Any) -> str | None:
         return value.channel
     if isinstance(value, Derivation):
         return value.recorded_inputs[0] if len(set(value.recorded_inputs)) == 1 else None
+    if section == "replaced":
+        return value and str(value)
     if section == "metadata":
         key = key[0]
     return str(key) if key and section in ("clocks", "metadata", "doubts") else None

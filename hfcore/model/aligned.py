@@ -10,8 +10,7 @@ import numpy as np
 from hfcore.model.channel import AlignedRows, Channel, assemble, is_ranges, is_table
 from hfcore.model.columns import geometry, is_command
 from hfcore.model.coverage import ChannelMatch, Coverage
-from hfcore.model.edited import owner_of
-from hfcore.model.frame_data import Frame
+from hfcore.model.frame_data import Frame, owner_of
 from hfcore.model.samples import ArraySamples, ComputedSamples, IndexedSamples, Samples, blank
 from hfcore.model.timebase import Timebase
 from hfcore.timing.interpolation import Geometry, blend

@@ -11,6 +11,7 @@ import numpy as np
 from hfcore.errors import HyperframeError
 from hfcore.model.annotations.edits import Change, Edits
 from hfcore.model.annotations.ranges import Anchor, Range
+from hfcore.model.annotations.tracks import Track
 from hfcore.model.channel import AlignedRows, Channel, assemble
 from hfcore.model.edited import apply_edits, detach
 from hfcore.model.frame import Hyperframe, build
@@ -51,6 +52,7 @@ def side_by_side(frames: Sequence[Hyperframe], names: Sequence[str]) -> Hyperfra
     origins: dict[str, Origin] = {}
     metadata: dict[str, object] = {}
     findings = []
+    labels: list[Track | Range] = []
     new_names = merged_names([frame.channels for frame in frames], names)
     for frame, source, renamed in zip(frames, names, new_names, strict=True):
         for name, channel in frame.channels.items():
@@ -61,7 +63,14 @@ def side_by_side(frames: Sequence[Hyperframe], names: Sequence[str]) -> Hyperfra
             for found in frame.context.findings
         ]
         metadata = frame.metadata | metadata
-    context = replace(frames[0].context, findings=tuple(findings), origins=origins)
+        highest = max((item.id for item in labels), default=0)
+        labels += [
+            replace(item.on_channels(renamed.__getitem__), id=highest + item.id)
+            for item in frame.context.dataset_labels
+        ]
+    context = replace(
+        frames[0].context, findings=tuple(findings), origins=origins, dataset_labels=tuple(labels)
+    )
     return build(channels, metadata, context)
 
 
@@ -154,7 +163,10 @@ def _shift_into(change: Change, shard: Hyperframe, edits: Edits, before: dict[st
     for track in edits.tracks.values():
         keys = track.keys.copy()
         keys["position"] += before[track.channel]
-        change["tracks", base + track.id] = replace(track, id=base + track.id, keys=keys)
+        source = track.projected_from and base + track.projected_from
+        change["tracks", base + track.id] = replace(
+            track, id=base + track.id, keys=keys, projected_from=source
+        )
     main = main_channel(shard.channels) or ""
     for item in edits.ranges.values():
         # An open-ended range must end with this shard.

@@ -19,6 +19,7 @@ _ODOMETRY = "odom"
 class Coordinates:
     def __init__(self, frame: FrameData) -> None:
         self._recording = RecordingTree(frame)
+        self._roots: dict[str, str] = {}
 
     @cached_property
     def _world(self) -> str | None:
@@ -67,7 +68,7 @@ class Coordinates:
         """The matrix `target_from_source`."""
         ends = self._recording.meant(target), self._recording.meant(source)
         if self._recording.calibrated.joins(*ends):
-            return self._recording.calibrated.transform(*ends)
+            return self._recording.calibrated.transform(*ends, time_ns)
         if any(
             self._is_slashed(name) and name not in self._recording.channels
             for name in (target, source)
@@ -85,7 +86,7 @@ class Coordinates:
             return np.eye(4)
         tree, own_edges = self._recording.tree, self._recording.own_edges
         if all(is_rigid(edge) for edge, _ in tree.route(target, source)):
-            return tree.transform(target, source)
+            return tree.transform(target, source, time_ns)
         first, last = own_edges.get(source), own_edges.get(target)
         matrix = tree.transform(
             last.parent if last else target, first.parent if first else source, time_ns
@@ -99,6 +100,25 @@ class Coordinates:
     def joins(self, first: str, second: str) -> bool:
         """Whether any transform leads from one channel to the other."""
         return self._recording.tree.joins(self._recording.node(first), self._recording.node(second))
+
+    def moves(self, name: str) -> bool:
+        """Whether poses or moving transforms say where a channel is."""
+        tree, node = self._recording.tree, self._recording.node(name)
+        return node in tree and not all(is_rigid(e) for e, _ in tree.route(self.root(name), node))
+
+    def root(self, name: str) -> str:
+        """The top of the frames that a channel is joined to."""
+        if name not in self._roots:
+            tree, node = self._recording.tree, self._recording.node(name)
+            if self._world and tree.joins(self._world, node):
+                self._roots[name] = self._world
+            else:
+                self._roots[name] = tree.root_of(node)
+        return self._roots[name]
+
+    def in_world(self, name: str, time_ns: int) -> Array:
+        """The matrix from a channel's frame to its `root`."""
+        return self._recording.tree.transform(self.root(name), self._recording.node(name), time_ns)
 
     def between(self, target: str, target_ns: int, source: str, source_ns: int) -> Array | None:
         """From one channel's frame at its time to another's at another time, by the poses.
@@ -120,5 +140,5 @@ class Coordinates:
         """`transform` for two channels, even if frames have the same names."""
         ends = self._recording.node(target), self._recording.node(source)
         if self._recording.calibrated.joins(*ends):
-            return self._recording.calibrated.transform(*ends)
+            return self._recording.calibrated.transform(*ends, time_ns)
         return self._recording.tree.transform(*ends, time_ns)

@@ -21,15 +21,16 @@ from hfcore.model.annotations.ranges import (
     label_dtype,
     label_records,
 )
-from hfcore.model.annotations.registry import track_kinds
+from hfcore.model.annotations.registry import types_on
 from hfcore.model.annotations.tracks import Track, TrackSamples
 from hfcore.model.annotations.types import AnnotationType
 from hfcore.model.channel import Channel, assemble
 from hfcore.model.derived.channels import build, split_off
-from hfcore.model.frame_data import Frame, FrameData, Memo, extent, main_channel, sensors
+from hfcore.model.frame_data import Frame, FrameData, Memo, extent, main_channel, owner_of, sensors
 from hfcore.model.layout import Layout
 from hfcore.model.resolved_ranges import ResolvedRanges
 from hfcore.model.samples import DeferredSamples, IndexedSamples, as_array
+from hfcore.model.scan_poses import ScanPoses
 from hfcore.model.timebase import Timebase
 from hfcore.timing.matching import inside
 
@@ -64,14 +65,17 @@ def apply_edits(source: Frame, edits: Edits, shown: FrameData | None = None) -> 
     grouped: dict[tuple[str, AnnotationType], list[Track]] = {}
     for track in edits.tracks.values():
         grouped.setdefault((track.channel, track.type), []).append(track)
-    for camera in dict.fromkeys([span.channel for span in ranges.of_kind[REVIEWED]]):
-        grouped.setdefault((camera or "", BOX), [])
+    for owner in dict.fromkeys([span.channel or "" for span in ranges.of_kind[REVIEWED]]):
+        for type in types_on(channels[owner].kind)[:1] if owner in channels else ():
+            grouped.setdefault((owner, type), [])
+    recorded = source._rebuilt(dict(channels), {}, replace(source.context, pose_channels=None))
     for (owner, type), tracks in grouped.items():
         if owner in source.channels:
             name = free_name(channels, f"{owner}/{type.kind}")
             tracks.sort(key=lambda track: track.id)
+            poses = ScanPoses.of(recorded, owner) if type.carry else None
             channels[name] = _tracks_channel(
-                TrackSamples(owner, type, channels[owner].timebase, tracks)
+                TrackSamples(owner, type, channels[owner].timebase, tracks, poses)
             )
     labels = free_name(channels, "labels")
     if labelled := ranges.of_kind[LABEL]:
@@ -168,17 +172,6 @@ def _overview(edits: Edits, ranges: ResolvedRanges) -> dict[str, Any]:
     return overview
 
 
-def owner_of(frame: FrameData, name: str) -> str | None:
-    """For a channel of tracks, the channel that they are drawn on. The two share their rows."""
-    channel = frame.channels[name]
-    type = track_kinds().get(channel.kind)
-    if type is None:
-        return None
-    owner = str(channel.metadata.get(type.owner_role) or name.removesuffix(f"/{type.kind}"))
-    found = owner != name and owner in frame.channels and len(frame.channels[owner]) == len(channel)
-    return owner if found else None
-
-
 def tracks_of(frame: FrameData, owner: str, type: AnnotationType = BOX) -> TrackSamples | None:
     """The tracks of one type on a channel of a whole, edited frame."""
     for channel in frame.channels.values():
@@ -206,6 +199,8 @@ def detach(frame: Frame) -> tuple[Frame, Edits]:
         if isinstance(shown, TrackSamples) and owner_of(frame, name):
             mapping = as_array(rows)
             same = isinstance(shown.timebase.positions, range) and shown is samples
+            if isinstance(shown.poses, ScanPoses):
+                same = same and shown.poses.hold_in(frame.channels)
             for track in shown.tracks:
                 moved = (
                     track
@@ -242,10 +237,12 @@ def detach(frame: Frame) -> tuple[Frame, Edits]:
         metadata={},
         settings=settings,
         derived=derived,
+        replaced={},
     )
     metadata = {k: v for k, v in frame.metadata.items() if k != OURS or not context.edits}
     bare = replace(
         context,
+        dataset_labels=(),
         edits=Edits(),
         ranges=ResolvedRanges(),
         labels_channel=None,

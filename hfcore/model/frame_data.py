@@ -11,8 +11,9 @@ import numpy as np
 
 from hfcore.errors import one_of
 from hfcore.model.annotations.edits import Edits
-from hfcore.model.annotations.ranges import Span
-from hfcore.model.annotations.registry import annotation_kinds
+from hfcore.model.annotations.ranges import Range, Span
+from hfcore.model.annotations.registry import annotation_kinds, track_kinds
+from hfcore.model.annotations.tracks import Track
 from hfcore.model.channel import Channel, is_ranges, is_table
 from hfcore.model.columns import is_command
 from hfcore.model.finding import Finding
@@ -57,6 +58,8 @@ class Context:
     paths: tuple[Path, ...] = ()
     origins: Mapping[str, Origin] = field(default_factory=dict)
     episode: str | None = None
+    dataset_labels: tuple[Track | Range, ...] = ()
+    """The labels that a reader found with the recording, numbered from 1. They join the edits."""
     edits: Edits = field(default_factory=Edits)
     ranges: ResolvedRanges = field(default_factory=ResolvedRanges)
     labels_channel: str | None = None
@@ -149,6 +152,17 @@ def sensors(channels: Mapping[str, Channel]) -> dict[str, Channel]:
     """The channels that were recorded, without annotations and derived signals."""
     annotations = annotation_kinds()
     return {n: c for n, c in channels.items() if c.kind not in annotations and not c.layout.derived}
+
+
+def owner_of(frame: FrameData, name: str) -> str | None:
+    """For a channel of tracks, the channel that they are drawn on. The two share their rows."""
+    channel = frame.channels[name]
+    type = track_kinds().get(channel.kind)
+    if type is None:
+        return None
+    owner = str(channel.metadata.get(type.owner_role) or name.removesuffix(f"/{type.kind}"))
+    found = owner != name and owner in frame.channels and len(frame.channels[owner]) == len(channel)
+    return owner if found else None
 
 
 def extent(channels: Mapping[str, Channel]) -> tuple[int, int]:

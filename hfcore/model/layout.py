@@ -106,7 +106,8 @@ def infer_kind(samples: Samples, labels: Sequence[str] = ()) -> str:
     if fields:
         if {"start_ns", "stop_ns", "label"} <= fields:
             return "labels"
-        return next((k for k, type in track_kinds().items() if set(type.fields) <= fields), "text")
+        fitting = (kind for kind, type in track_kinds().items() if set(type.required) <= fields)
+        return next(fitting, "text")
     if samples.form == "encoded" or ({"height", "width"} <= set(labels) and len(shape) <= 3):
         return "image"
     sizes = [10**6 if size is None else size for size in shape]

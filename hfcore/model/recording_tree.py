@@ -9,13 +9,15 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from hfcore.errors import HyperframeError
 from hfcore.geometry.transform_tree import MovingEdge, StaticEdge, TransformTree
-from hfcore.model.calibration import lens_of, rig_from
+from hfcore.model.calibration import lens_of, rig_from, varies
 from hfcore.model.channel import Channel
-from hfcore.model.edited import owner_of
-from hfcore.model.frame_data import FrameData
+from hfcore.model.frame_data import FrameData, owner_of
 from hfcore.model.poses import has_poses, has_transforms, trajectory_of
 from hfcore.model.transform_topics import TopicPoses, topic_edges
+from hfcore.timing.matching import closest
+from hfcore.timing.units import Array
 
 WORLD = "world"
 
@@ -29,6 +31,13 @@ def own_frame_id(channel: Channel) -> str:
     if channel.metadata.get("mixed_frames"):
         return ""
     return _frame_id(channel, "child_frame_id" if has_poses(channel) else "frame_id")
+
+
+def _mount_at(name: str, channel: Channel, time_ns: int) -> Array:
+    mount = rig_from(channel, closest(channel.timestamps_ns, time_ns))
+    if mount is None:
+        raise HyperframeError(f"At that time {name} has no calibration.", code="no_link")
+    return mount[1]
 
 
 def _listed_edges(name: str, channel: Channel, by_headers: bool) -> list[StaticEdge | MovingEdge]:
@@ -68,7 +77,8 @@ class RecordingTree:
         for name, channel in self.channels.items():
             own = own_frame_id(channel)
             if mount := rig_from(channel):
-                yield StaticEdge(mount[0], self.node(name), mount[1])
+                at = partial(_mount_at, name, channel) if varies(channel) and len(channel) else None
+                yield StaticEdge(mount[0], self.node(name), mount[1], at)
             elif own:
                 yield StaticEdge(own, self.node(name), np.eye(4))
 

@@ -16,8 +16,7 @@ from hfcore.errors import HyperframeError, one_of
 from hfcore.model.annotations.registry import track_kinds
 from hfcore.model.channel import Channel, is_ranges, is_table
 from hfcore.model.columns import is_command
-from hfcore.model.edited import owner_of
-from hfcore.model.frame_data import FrameData, extent, main_channel, sensors
+from hfcore.model.frame_data import FrameData, extent, main_channel, owner_of, sensors
 from hfcore.timing.matching import BLENDING, METHODS
 from hfcore.timing.units import Array, Duration, limit_ns, period_ns, span_text, times_ns
 

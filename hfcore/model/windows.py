@@ -9,8 +9,7 @@ from typing import Any, overload
 import numpy as np
 
 from hfcore.errors import HyperframeError, one_of
-from hfcore.model.edited import owner_of
-from hfcore.model.frame_data import Frame, FrameData, cut, extent, main_channel, sensors
+from hfcore.model.frame_data import Frame, FrameData, cut, extent, main_channel, owner_of, sensors
 from hfcore.timing.matching import match
 from hfcore.timing.units import Array, Duration, duration_ns, times_ns
 

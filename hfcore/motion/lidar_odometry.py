@@ -25,14 +25,20 @@ _FASTEST_HZ = 42
 _PROBED_SCANS = 5
 
 
+def _step_matrix(step: Array) -> Array:
+    from scipy.spatial.transform import Rotation
+
+    return rigid_matrix(Rotation.from_rotvec(step[:3]).as_matrix(), step[3:])
+
+
 class LidarOdometry:
     """Registers each scan at most once, however many time windows include it."""
 
     def __init__(
         self, lidar: Channel, cached: Callable[[str], CachedRows], advance: Callable[[], None]
     ) -> None:
-        self._lidar, stride = at_most(lidar, _FASTEST_HZ)
-        self._steps = cached(f"odometry/{stride}")
+        self._lidar, self._stride = at_most(lidar, _FASTEST_HZ)
+        self._steps = cached(f"odometry/{self._stride}")
         self._advance = advance
         timestamps = self._lidar.timestamps_ns
         self.times = (timestamps - timestamps[0]) / SECOND
@@ -42,11 +48,24 @@ class LidarOdometry:
     def steps(self, start: float, stop: float) -> tuple[Array, Array]:
         """The times of the scans, and from each to the next a rotation vector and a translation."""
         rows = rows_between(self.times, start, stop)
-        for row in range(rows.start, rows.stop - 1):
-            if row not in self._steps:
-                self._steps[row] = self._step(row)
-        steps = [self._steps[row] for row in range(rows.start, rows.stop - 1)]
+        steps = [self._known_step(row) for row in range(rows.start, rows.stop - 1)]
         return self.times[rows], np.array(steps).reshape(-1, 6)
+
+    def between(self, target: int, source: int) -> Array | None:
+        """`target_from_source` for two rows of the lidar; `None` if a registration failed."""
+        first_from_last = np.eye(4)
+        for row in range(min(target, source), max(target, source)):
+            # A fast lidar is registered only every few scans, which then share that step.
+            step = self._known_step(max(min(row // self._stride, len(self._lidar) - 2), 0))
+            if not np.isfinite(step).all():
+                return None
+            first_from_last = first_from_last @ _step_matrix(step / self._stride)
+        return first_from_last if target < source else np.linalg.inv(first_from_last)
+
+    def _known_step(self, row: int) -> Array:
+        if row not in self._steps:
+            self._steps[row] = self._step(row)
+        return self._steps[row]
 
     def turning(self, start: float, stop: float) -> Motion:
         times, steps = self.steps(start, stop)
@@ -81,13 +100,15 @@ class LidarOdometry:
     def _step(self, row: int) -> Array:
         from scipy.spatial.transform import Rotation
 
+        if row + 1 >= len(self._lidar):
+            return np.full(6, np.nan)
         previous, current = self._scan(row), self._scan(row + 1)
         if previous is None or current is None:
             return np.full(6, np.nan)
-        # The motion is expected to go on as in the step before.
-        before, guess = self._steps.get(row - 1), None
+        # The motion is expected to be like that of a neighbouring step.
+        before, guess = self._steps.get(row - 1, self._steps.get(row + 1)), None
         if before is not None and np.isfinite(before).all():
-            guess = rigid_matrix(Rotation.from_rotvec(before[:3]).as_matrix(), before[3:])
+            guess = _step_matrix(before)
         pose = current.register(previous, guess)
         if pose is None:
             return np.full(6, np.nan)

@@ -24,6 +24,7 @@ from hfcore.readers.base import Options, Reader
 from hfcore.readers.clock_choice import CLOCKS
 from hfcore.readers.registry import reader_for
 from hfcore.storage import sidecar
+from hfcore.storage.dataset_labels import DatasetLabels
 from hfcore.storage.files import PathLike, as_path
 from hfcore.storage.finding_stores import Stores
 from hfcore.storage.fingerprint import Fingerprints
@@ -46,10 +47,9 @@ class OpenedRecording:
     sources: OpenSources
     answers: Answers
     follow_links: bool
-
-    @property
-    def edits(self) -> Edits:
-        return self.saved.edits
+    dataset_labels: DatasetLabels
+    edits: Edits
+    """The saved edits, with the dataset's own labels."""
 
 
 def load(
@@ -228,12 +228,15 @@ class Recording:
         register = IdentityRegister(frame, self.fingerprints)
         opened = OpenSources(register, self.fingerprints, dict(zip(sources, names, strict=True)))
         saved, about_edits = gather(stores, opened, name)
+        labels = DatasetLabels(frame.context.dataset_labels, register.samples)
+        edits = labels.added_to(saved.edits)
+        about_edits += labels.findings(edits)
         findings = [*frame.context.findings, *findings, *stores.findings, *about_edits]
         unedited = build(
             frame.channels, frame.metadata, replace(frame.context, findings=tuple(findings))
         )
         return OpenedRecording(
-            unedited, saved, stores, opened, self.answers, self.options.follow_links
+            unedited, saved, stores, opened, self.answers, self.options.follow_links, labels, edits
         )
 
     def _read(

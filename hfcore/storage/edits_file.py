@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from hfcore.diagnosis import MalformedError
 from hfcore.identity.records import ChannelRecord
 from hfcore.model.annotations.edits import (
+    NUMBERED,
     Change,
     Edits,
     change_from_json,
@@ -26,8 +27,8 @@ from hfcore.storage.packing import parse_json, relative
 from hfcore.storage.unpacking import refuse_newer
 
 VERSION = 2
-"""Version 2 adds identities and these sections. Edits without any of them are still version 1."""
-_NEW_SECTIONS = ("aside", "doubts", "derived", "tiers", "range_classes")
+"""Version 2 adds identities, cuboids and these sections. Other edits are still version 1."""
+_NEW_SECTIONS = ("aside", "doubts", "derived", "tiers", "range_classes", "replaced")
 
 
 class Chain(NamedTuple):
@@ -185,7 +186,7 @@ def unsealed(data: bytes, path: Path) -> dict[str, Any]:
 
 def _needs_version_2(episode: Mapping[str, Any]) -> bool:
     return "channels" in episode or any(
-        section in _NEW_SECTIONS or (section == "ranges" and "tier" in value)
+        section in _NEW_SECTIONS or (section in NUMBERED and value.keys() & {"tier", "type"})
         for section, _, value in episode["entries"]
     )
 

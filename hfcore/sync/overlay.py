@@ -50,7 +50,7 @@ def project(
 ) -> Overlay:
     """Project one scan onto one image of `size` (width, height)."""
     images, scans = frame._channel(camera), frame._channel(lidar)
-    lens = lens_of(images)
+    lens = lens_of(images, row)
     if lens is None:
         raise HyperframeError(f"{camera} has no camera intrinsics, so there is no overlay.")
     scan_ns, image_ns = int(scans.timestamps_ns[lidar_row]), int(images.timestamps_ns[row])

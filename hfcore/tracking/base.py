@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import Any
 
+from hfcore.model.frame import Hyperframe
 from hfcore.timing.units import Array
 
-Read = Callable[[int], Array | None]
+Read = Callable[[int], Any]
 """Returns the sample on a row, or `None` if it cannot be read."""
 Advance = Callable[[], None]
 """Called for each sample that is read. It stops the work by raising."""
@@ -31,3 +34,7 @@ class Tracker:
     """Tracks between two keyframes, given all timestamps and each keyframe's row and geometry."""
     onward: Callable[[Read, Array, int, Geometry, int, Advance], TrackerResult]
     """Tracks from a keyframe up to a given row, for as long as the object is found."""
+    reader: Callable[[Hyperframe, str], AbstractContextManager[Read]] | None = None
+    """Makes the `Read` for a channel, if the tracker needs more than the bare samples."""
+    when_parked: Tracker | None = None
+    """Used in its place for a track that is fixed in the world."""

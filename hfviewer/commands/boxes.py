@@ -9,9 +9,8 @@ import numpy as np
 from PySide6.QtWidgets import QWidget
 
 from hfcore.editing.editor import Editor
-from hfcore.editing.fill import Fill, FillPlan, apply_fill, plan_fill
+from hfcore.editing.fill import Fill, FillPlan, FillRequest, apply_fill, plan_fills
 from hfcore.editing.tracks import set_keyframe
-from hfcore.errors import Progress
 from hfcore.model.annotations.box import BOX
 from hfcore.model.annotations.tracks import ResolvedTrack, Track
 from hfcore.model.edited import tracks_of
@@ -241,18 +240,11 @@ class Boxes(Commands):
         self._fill(forward=True)
 
     def _fill(self, forward: bool) -> None:
-        channels = self.document.frame.channels
+        # A single keyframe has nothing to fill towards, so tracking runs on from it.
         jobs = [
-            (channels[resolved.track.channel], resolved)
+            FillRequest(resolved, forward or len(resolved.anchors) == 1)
             for resolved, _, _ in self._selected_states()
         ]
-
-        def work(progress: Progress) -> list[FillPlan]:
-            # A single keyframe has nothing to fill towards, so tracking runs on from it.
-            return [
-                plan_fill(channel, resolved, forward or len(resolved.anchors) == 1, progress)
-                for channel, resolved in jobs
-            ]
 
         def done(plans: list[FillPlan]) -> None:
             with self.document.editing("Fill") as editor:
@@ -262,7 +254,7 @@ class Boxes(Commands):
                 self.session.said.emit(_fill_report(fills))
 
         if jobs:
-            self.workers.task("Tracking", work, done)
+            self.workers.task("Tracking", partial(plan_fills, self.document.frame, jobs), done)
 
 
 def _fill_report(fills: list[Fill]) -> str:

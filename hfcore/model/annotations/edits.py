@@ -23,6 +23,10 @@ K = TypeVar("K")
 Change = dict[tuple[str, Any], Any]
 """New values by (section, key). `None` removes the entry, and a `TrackPatch` changes it."""
 NUMBER_KEYS = range(1, 10)
+COLOURS = (
+    "#f2b44d", "#5aa9ff", "#4fd1b0", "#c792ea", "#f0776c", "#a5d65a", "#f08fc8",
+    "#5fd0e6", "#c9a27e",
+)  # fmt: skip
 NUMBERED = ("tracks", "ranges")
 """The sections whose keys are numbers. A number is used in only one of them."""
 
@@ -55,6 +59,7 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "derived": Derivation.from_json,
     "tiers": int,
     "range_classes": lambda data: LabelClass(**data),
+    "replaced": str,
 }
 
 
@@ -83,6 +88,8 @@ class Edits:
     """Each tier's place in their order."""
     range_classes: Mapping[tuple[str, str], LabelClass] = field(default_factory=dict)
     """Keyed by (tier, label). Their number keys are apart from those of the tracks' `classes`."""
+    replaced: Mapping[str, str] = field(default_factory=dict)
+    """The dataset's own labels that were changed or deleted: the channel of each, by its key."""
 
     def __bool__(self) -> bool:
         return any(getattr(self, section) for section in _PARSERS)
@@ -141,6 +148,7 @@ class Edits:
             clocks={new(name): correction for name, correction in self.clocks.items()},
             metadata={(name and new(name), key): e for (name, key), e in self.metadata.items()},
             settings=settings,
+            replaced={key: new(name) for key, name in self.replaced.items()},
             derived={name: item.on_channels(new) for name, item in self.derived.items()},
         )
 
@@ -148,6 +156,20 @@ class Edits:
         """The listed classes in their order, then any that only tracks use."""
         listed = sorted(self.classes, key=lambda name: self.classes[name].order)
         return listed + sorted({track.label for track in self.tracks.values()} - set(listed))
+
+
+def listing_classes(edits: Edits, *names: str) -> Change:
+    """The change that adds those of `names` that are new to the list of classes."""
+    classes = dict(edits.classes)
+    change: Change = {}
+    for name in names:
+        if name not in classes:
+            used = {item.key for item in classes.values()}
+            key = next((n for n in NUMBER_KEYS if n not in used), None)
+            order = max((item.order for item in classes.values()), default=-1) + 1
+            classes[name] = LabelClass(COLOURS[order % len(COLOURS)], key, order)
+            change["classes", name] = classes[name]
+    return change
 
 
 def aligned_channels(alignment: Mapping[str, Any]) -> list[str]:
@@ -167,6 +189,8 @@ def renumbered(change: Change, numbers: Mapping[int, int]) -> Change:
             return replace(value, tracks=tracks, ranges=ranges, ends=ends)
         if isinstance(value, TrackPatch):
             return replace(value, changed=moved(value.changed))
+        if isinstance(value, Track) and value.projected_from in numbers:
+            value = replace(value, projected_from=numbers[value.projected_from or 0])
         if isinstance(value, Track | Range) and numbers.get(value.id, value.id) != value.id:
             return replace(value, id=numbers[value.id])
         return value

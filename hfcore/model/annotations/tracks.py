@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from hfcore.timing.units import Array
 ORIGINS = ("drawn", "interpolated", "tracked", "imported")
 DRAWN, INTERPOLATED, TRACKED, IMPORTED = range(4)
 _STORED_FIELDS = ("id", "channel", "label", "attributes", "single")
+_OPTIONS: dict[str, type] = {"one_size": bool, "parked": bool, "projected_from": int}
+"""These are stored only where they are set."""
 _KEY_FLAGS = ("origin", "outside", "occluded")
 
 
@@ -58,6 +60,12 @@ class Track:
     single: bool = False
     """True for a lone annotation that is not part of a track. Its `track` field reads -1."""
     type: AnnotationType = BOX
+    one_size: bool = False
+    """For cuboids: a new size applies to every keyframe."""
+    parked: bool = False
+    """For cuboids: every keyframe is at one place in the world, and they move together."""
+    projected_from: int | None = None
+    """For boxes: the number of the cuboid track that they were projected from."""
 
     def with_keys(self, keys: Array) -> Track:
         """This track with `keys` added; they replace any on the same samples."""
@@ -83,7 +91,8 @@ class Track:
         keys = {name: self.keys[name].tolist() for name in ("position", *_KEY_FLAGS)}
         keys[self.type.name] = self.keys["geometry"].tolist()
         typed = {} if self.type == BOX else {"type": self.type.name}
-        return {name: getattr(self, name) for name in _STORED_FIELDS} | typed | {"keys": keys}
+        names = [*_STORED_FIELDS, *(name for name in _OPTIONS if getattr(self, name))]
+        return {name: getattr(self, name) for name in names} | typed | {"keys": keys}
 
     @staticmethod
     def from_json(data: dict[str, Any]) -> Track:
@@ -102,7 +111,8 @@ class Track:
             raise MalformedError("a track has an impossible number")
         names = str(data["channel"]), str(data["label"])
         attributes, single = dict(data["attributes"]), bool(data["single"])
-        return Track(int(data["id"]), *names, keys, attributes, single, type)
+        options = {name: kind(data[name]) for name, kind in _OPTIONS.items() if name in data}
+        return Track(int(data["id"]), *names, keys, attributes, single, type, **options)
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +145,15 @@ class TrackPatch:
         return TrackPatch(Track.from_json(data), np.array(data["removed"], np.int64))
 
 
+class Poses(Protocol):
+    """Where the channel of a track was at each of its rows."""
+
+    @property
+    def moving(self) -> bool: ...
+
+    def between(self, target: int, source: int) -> Array | None: ...
+
+
 @dataclass(frozen=True, eq=False)
 class ResolvedTrack:
     """A track's keyframes, mapped to the current rows of its channel, in time order."""
@@ -144,12 +163,13 @@ class ResolvedTrack:
     keys: Array
     times_ns: Array
     """The channel's timestamps."""
+    poses: Poses | None = None
 
     @staticmethod
-    def on(track: Track, timebase: Timebase) -> ResolvedTrack:
+    def on(track: Track, timebase: Timebase, poses: Poses | None = None) -> ResolvedTrack:
         rows = timebase.rows_of(track.keys["position"])
         order = np.argsort(rows, kind="stable")[np.count_nonzero(rows < 0) :]
-        return ResolvedTrack(track, rows[order], track.keys.take(order), timebase.ns)
+        return ResolvedTrack(track, rows[order], track.keys.take(order), timebase.ns, poses)
 
     @property
     def anchors(self) -> Array:
@@ -172,19 +192,42 @@ class ResolvedTrack:
         share = np.where(span > 0, by_time, (rows - first) / np.maximum(second - first, 1))
         states: Array = self.keys[left]
         ends = states["geometry"], self.keys["geometry"][right]
+        self._carry_into(rows, (first, second), ends)
         states["geometry"] = self.track.type.interpolate(*ends, share)
         states["outside"] |= (rows < self.rows[0]) | (rows > self.rows[-1])
         states["origin"][rows != first] = INTERPOLATED
         states["position"] = rows
         return states
 
+    @property
+    def in_world(self) -> bool:
+        """Whether it is interpolated in the world frame, and so depends on the poses."""
+        return bool(self.track.type.carry and self.poses and self.poses.moving)
+
+    def _carry_into(
+        self, rows: Array, key_rows: tuple[Array, Array], ends: tuple[Array, Array]
+    ) -> None:
+        """Move the geometries of each row's two keyframes into that row's own frame, in place."""
+        carry, poses = self.track.type.carry, self.poses
+        if carry is None or poses is None:
+            return
+        for at in np.flatnonzero(rows != key_rows[0]).tolist():
+            first, second = (poses.between(int(rows[at]), int(own[at])) for own in key_rows)
+            if first is not None and second is not None:
+                ends[0][at] = carry(ends[0][at], first)
+                ends[1][at] = carry(ends[1][at], second)
+
+    @property
+    def visible_rows(self) -> Array:
+        if len(self.rows) == 0:
+            return self.rows
+        rows = np.arange(self.rows[0], self.rows[-1] + 1)
+        shown: Array = rows[~self.keys["outside"][np.searchsorted(self.rows, rows, "right") - 1]]
+        return shown
+
     def visible(self) -> Array:
         """The track's state on every row where it is visible."""
-        states = self.at(
-            np.arange(self.rows[0], self.rows[-1] + 1) if len(self.rows) else self.rows
-        )
-        shown: Array = states[~states["outside"]]
-        return shown
+        return self.at(self.visible_rows)
 
     def moved_to(self, rows: Array, times_ns: Array) -> Track:
         """The track for a resampled channel, whose sample n is this one's `rows[n]`.
@@ -201,6 +244,8 @@ class ResolvedTrack:
         states["outside"] |= old < 0
         states["position"] = here
         keep = np.isin(old, self.rows) & (np.diff(old, prepend=-2) != 0)
+        if self.in_world:  # The new channel may have other poses, or none.
+            keep |= ~states["outside"]
         return replace(self.track, keys=fewest_keys(self.track.type, states, keep, times_ns, 1e-9))
 
 
@@ -240,8 +285,14 @@ class TrackSamples(Samples):
     shape = (None,)
 
     def __init__(
-        self, owner: str, type: AnnotationType, timebase: Timebase, tracks: Sequence[Track]
+        self,
+        owner: str,
+        type: AnnotationType,
+        timebase: Timebase,
+        tracks: Sequence[Track],
+        poses: Poses | None = None,
     ) -> None:
+        self.poses = poses
         self.owner = owner
         self.type = type
         self.timebase = timebase
@@ -254,7 +305,7 @@ class TrackSamples(Samples):
 
     def resolved(self, track: Track) -> ResolvedTrack:
         if track.id not in self._resolved:
-            self._resolved[track.id] = ResolvedTrack.on(track, self.timebase)
+            self._resolved[track.id] = ResolvedTrack.on(track, self.timebase, self.poses)
         return self._resolved[track.id]
 
     @cached_property
@@ -288,4 +339,6 @@ class TrackSamples(Samples):
 
 def _record(track: Track, state: Any) -> tuple[Any, ...]:
     number = -1 if track.single else track.id
-    return (*state["geometry"], number, track.label, ORIGINS[state["origin"]], state["occluded"])
+    facts = number, track.label, ORIGINS[state["origin"]], state["occluded"]
+    count = len(track.type.required)
+    return (*state["geometry"][:count], *facts, *state["geometry"][count:])

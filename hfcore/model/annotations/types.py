@@ -45,13 +45,26 @@ class AnnotationType:
 
     Types drawn on images need it.
     """
+    carry: Callable[[Array, Array], Array] | None = None
+    """Moves a geometry by a 4 × 4 matrix. With it, tracks are interpolated in the world frame."""
+    optional: int = 0
+    """How many of the last fields may be left out. Records have them at their end."""
 
-    def checked(self, geometry: Any) -> Array:
-        """Return `geometry` as a row of floats, or raise an error that says what it should be."""
+    @property
+    def required(self) -> tuple[str, ...]:
+        return self.fields[: len(self.fields) - self.optional]
+
+    def checked(self, geometry: Any, old: Array | None = None) -> Array:
+        """Return `geometry` as a row of floats, or raise an error that says what it should be.
+
+        Optional fields that it leaves out are those of `old`, or else zero.
+        """
         try:
             row = np.array(list(map(float, geometry)))
         except (TypeError, ValueError):
             row = np.empty(0)
+        if len(row) == len(self.required):
+            row = np.append(row, np.zeros(self.optional) if old is None else old[len(row) :])
         if len(row) != len(self.fields) or not np.isfinite(row).all() or not self.is_valid(row):
             raise HyperframeError(f"{self.requirement}, not {geometry!r}.")
         return row
@@ -60,4 +73,6 @@ class AnnotationType:
         """The dtype of the records that a channel of these tracks has for each sample."""
         geometry = [(name, "f8") for name in self.fields]
         label = ("label", f"U{max(label_length, 1)}")
-        return np.dtype([*geometry, ("track", "i8"), label, ("origin", "U12"), ("occluded", "?")])
+        facts = [("track", "i8"), label, ("origin", "U12"), ("occluded", "?")]
+        count = len(self.required)
+        return np.dtype([*geometry[:count], *facts, *geometry[count:]])

@@ -1,0 +1,72 @@
+"""Turn a cuboid track into a track of boxes on a camera."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from hfcore.editing.history import EditHistory
+from hfcore.model.annotations.box import BOX
+from hfcore.model.annotations.tracks import (
+    DRAWN,
+    INTERPOLATED,
+    TRACKED,
+    ResolvedTrack,
+    Track,
+    make_keys,
+    no_keys,
+)
+from hfcore.model.cuboid_projection import CuboidProjector
+from hfcore.model.frame import Hyperframe
+from hfcore.model.samples import as_array
+from hfcore.timing.matching import runs
+
+
+def plan_projection(frame: Hyperframe, resolved: ResolvedTrack, camera: str) -> Track | None:
+    """The boxes of a cuboid track, without a number yet; `None` if the camera never sees it."""
+    source = resolved.track
+    projector = CuboidProjector(frame, camera, source.channel)
+    timebase, lidar = frame.channels[camera].timebase, frame.channels[source.channel]
+    if len(resolved.rows) == 0:
+        return None
+    reach_ns = lidar.timebase.cadence.period_ns if len(lidar) > 1 else 2**61
+    first_ns, last_ns = resolved.times_ns[resolved.rows[[0, -1]]].tolist()
+    rows = np.arange(*timebase.ns.searchsorted([first_ns - reach_ns, last_ns + reach_ns + 1]))
+    keys = make_keys(
+        as_array(timebase.positions)[rows], np.zeros((len(rows), 4)), TRACKED, outside=True
+    )
+    for key, row in zip(keys, rows.tolist(), strict=True):
+        seen, view = projector.seen(resolved, row), projector.view(row)
+        if seen and view and (box := view.box(seen.corners)):
+            key["geometry"] = np.round(box, 2)
+            key["outside"] = False
+            key["occluded"] = seen.state["occluded"]
+    stretches = runs(~keys["outside"]).tolist()
+    if not stretches:
+        return None
+    kept = ~keys["outside"]
+    for start, stop in stretches:
+        # The ends of each stretch are keyframes that a later fill leaves alone.
+        keys["origin"][[start, stop - 1]] = INTERPOLATED
+    for _, stop in stretches[:-1]:
+        kept[stop] = True
+        keys["origin"][stop] = INTERPOLATED
+        keys["geometry"][stop] = keys["geometry"][stop - 1]
+    track = Track(0, camera, source.label, no_keys(BOX), dict(source.attributes), source.single)
+    return replace(track.with_keys(keys[kept]), projected_from=source.id)
+
+
+def apply_projection(history: EditHistory, projected: Track) -> int:
+    """Add the boxes. They replace an earlier projection, apart from the boxes drawn on it."""
+    link = projected.projected_from, projected.channel
+    tracks = history.edits.tracks.values()
+    earlier = next((t for t in tracks if (t.projected_from, t.channel) == link), None)
+    if earlier is None:
+        track = replace(projected, id=history.new_id())
+    else:
+        attributes = earlier.attributes | projected.attributes
+        track = replace(projected, id=earlier.id, attributes=attributes)
+        track = track.with_keys(earlier.keys[earlier.keys["origin"] == DRAWN])
+    history.apply("Project track", {("tracks", track.id): track})
+    return track.id
