@@ -1,0 +1,1 @@
+"""Fitting cuboids to the points of a lidar scan, and tracking them through the scans."""
