@@ -55,7 +55,8 @@ class TrackCommands(ClassCommands):
         with self.history.one_step("Mark occluded" if occluded else "Mark visible"):
             _set_key(self.history, "", track, sample, occluded=occluded)
             if resolved_track(self.history, track).at(np.array([sample]))["outside"][0]:
-                raise HyperframeError(f"Track {track} is not on sample {sample}. Draw it there.")
+                shape = track_numbered(self.history, track).type.name
+                raise HyperframeError(f"Track {track} has no {shape} on sample {sample}. Draw one.")
             tracked = self._tracked_after(track, sample)
             tracked["occluded"] = occluded
             self._put("", track_numbered(self.history, track).with_keys(tracked))

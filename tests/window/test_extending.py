@@ -89,7 +89,7 @@ def registered():
 
 def annotate(path):
     with hf.edit(path) as editor:
-        ball = editor.add_track("lidar", "ball")
+        ball = start_track(editor.history, "lidar", "ball", SPHERE)
         set_keyframe(editor.history, ball, 0, (0, 0, 0, 1))
         set_keyframe(editor.history, ball, 10, (4, 0, 0, 1))
         nose = start_track(editor.history, "camera", "nose", KEYPOINT)
