@@ -116,11 +116,11 @@ def import_labels(
         list[str], Argument(metavar="PATH... LABELS", help="The recording, then the labels.")
     ],
     load: LoadFlags,
-    channel: Annotated[Text, Option(help="The camera; by default the main one.")] = None,
+    channel: Annotated[Text, Option(help="The camera or lidar; by default the main one.")] = None,
     format: Annotated[Text, Option(help=f"One of {', '.join(LABEL_FORMATS)}.")] = None,
     output: EditsOutput = None,
 ) -> None:
-    """Add COCO, YOLO, MOT or CVAT boxes, or ranges from a CSV file, and save.
+    """Add COCO, YOLO, MOT or CVAT boxes, KITTI or CVAT cuboids, or CSV ranges, and save.
 
     --encoding is that of the label file.
     """

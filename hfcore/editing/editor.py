@@ -157,7 +157,7 @@ class Editor(CuboidCommands, SpanCommands, TierCommands, DerivedCommands):
         *,
         encoding: str | None = None,
     ) -> Imported:
-        """Add COCO, YOLO, MOT or CVAT boxes, or ranges from a CSV file, as one step."""
+        """Add COCO, YOLO, MOT or CVAT boxes, KITTI or CVAT cuboids, or CSV ranges, as one step."""
         plan = plan_import(self.frame, as_path(path), channel, format, encoding=encoding)
         return apply_import(self.history, plan)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hfcore.editing.box_import import NO_IMAGE, place_boxes
+from hfcore.editing.cuboid_import import own_sequence, place_scan_labels
 from hfcore.editing.history import EditHistory
 from hfcore.editing.image_names import own_task
 from hfcore.editing.range_import import place_ranges
@@ -13,6 +14,7 @@ from hfcore.editing.spans import anchored
 from hfcore.editing.tiers import with_classes_listed
 from hfcore.errors import HyperframeError, reading
 from hfcore.labelformats.registry import read_labels
+from hfcore.labelformats.scan_labels import ScanLabels
 from hfcore.model.annotations.edits import listing_classes
 from hfcore.model.annotations.ranges import Span
 from hfcore.model.annotations.tracks import Track
@@ -34,9 +36,13 @@ class Imported:
     ranges: int = 0
     skipped: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    cuboids: int = field(default=0, kw_only=True)
 
     def __str__(self) -> str:
-        what = f"{counted(self.boxes, 'box')} on {counted(self.frames, 'frame')}"
+        in_3d = self.cuboids or (not self.boxes and self.format.startswith(("KITTI", "CVAT 3D")))
+        shapes = [counted(self.cuboids, "cuboid")] if in_3d else []
+        shapes += [counted(self.boxes, "box")] if self.boxes or not in_3d else []
+        what = f"{' and '.join(shapes)} on {counted(self.frames, 'frame')}"
         what += f", in {counted(self.tracks, 'track')}" if self.tracks else ""
         what = counted(self.ranges, "range") if self.ranges or self.format == "CSV" else what
         lost = [
@@ -66,6 +72,9 @@ def plan_import(
 ) -> ImportPlan:
     """Read a label file and match it to `frame`. This is the slow part, and changes nothing."""
     labels = read_labels(path, format, encoding)
+    if isinstance(labels, ScanLabels):
+        with reading(path, f"{labels.format} labels"):
+            return _plan_scan_labels(frame, channel, default_camera, labels)
     if not labels.ranges and not any(ch.kind == "image" for ch in frame.channels.values()):
         raise HyperframeError("these are boxes, and the recording has no camera.", path=path)
     with reading(path, f"{labels.format} labels"):
@@ -87,8 +96,22 @@ def plan_import(
     return ImportPlan(tracks, spans, labels.classes, report)
 
 
+def _plan_scan_labels(
+    frame: Hyperframe, channel: str | None, default_camera: str | None, labels: ScanLabels
+) -> ImportPlan:
+    labels = own_sequence(frame, labels)
+    placed = place_scan_labels(frame, channel, default_camera, labels)
+    track_count = sum(not track.single for track in placed.tracks)
+    report = Imported(
+        labels.format, placed.boxes, track_count, len(placed.frames), cuboids=placed.cuboids
+    )
+    report.skipped = dict(+labels.skipped)
+    report.notes = labels.notes
+    return ImportPlan(placed.tracks, placed.reviewed, {}, report)
+
+
 def apply_import(history: EditHistory, plan: ImportPlan) -> Imported:
-    names = [*plan.classes, *(track.label for track in plan.tracks)]
+    names = dict.fromkeys([*plan.classes, *(track.label for track in plan.tracks)])
     change = listing_classes(history.edits, *names)
     for name, colour in plan.classes.items():
         if colour and ("classes", name) in change:

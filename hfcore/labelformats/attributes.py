@@ -1,4 +1,4 @@
-"""The attributes of a box that label formats give a meaning to."""
+"""The attributes of a box or cuboid that label formats give a meaning to."""
 
 from __future__ import annotations
 
@@ -12,6 +12,26 @@ IGNORED = "ignored"
 FLAGS = (CROWD, IGNORED)
 SCORE = "score"
 VISIBILITY = "visibility"
+TRUNCATED = "truncated"
+"""The share of an object that lies outside the image, in KITTI's object labels."""
+TRUNCATION_LEVEL = "truncation_level"
+"""0, 1 or 2, in KITTI's tracking labels."""
+OCCLUSION_LEVEL = "occlusion_level"
+"""KITTI's 0 (visible), 1 (partly occluded), 2 (largely occluded) or 3 (unknown)."""
+VISIBILITY_LEVEL = "visibility_level"
+"""nuScenes' range of percentages, such as `v40-60`."""
+OCCLUDED_VISIBILITY = ("v0-40", "v40-60", "none", "partial")
+"""The levels at which an object counts as occluded. The last two are TIER IV's names for them."""
+TRACK_ID = "track_id"
+"""The number that a track has in its dataset."""
+MEASUREMENTS = {
+    SCORE: "confidence scores",
+    TRUNCATED: "truncation fractions",
+    TRUNCATION_LEVEL: "truncation levels",
+    OCCLUSION_LEVEL: "occlusion levels",
+    VISIBILITY_LEVEL: "visibility levels",
+}
+"""Measurements of one cuboid. The first of them would be wrong for the rest of its track."""
 
 
 def is_set(value: Any) -> bool:

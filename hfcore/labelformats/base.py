@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -10,12 +11,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hfcore.errors import Advice, HyperframeError
+from hfcore.errors import Advice, HyperframeError, reading
 from hfcore.model.annotations.box import Box
 from hfcore.model.annotations.ranges import Span
 from hfcore.storage.outputs import MANIFEST
 from hfcore.text.delimiter import SPACES, delimiter_of, split
-from hfcore.text.encoding import decode, encoding_of, legacy_note, read_text, whole_characters
+from hfcore.text.encoding import (
+    decode,
+    encoding_of,
+    legacy_note,
+    parse_file,
+    read_text,
+    whole_characters,
+)
 from hfcore.timing.clocks import Correction
 from hfcore.timing.units import Array
 
@@ -227,6 +235,25 @@ def encoding_notes(path: Path) -> list[str]:
     declared = data.startswith(b"<?xml") and b"utf" not in data.partition(b"?>")[0].lower()
     note = None if declared else legacy_note(encoding_of(data))
     return [Advice(f"{path.name} {note}.", *note.options)] if note else []
+
+
+def small_text(path: Path, encoding: str | None = None) -> str:
+    """`read_text` for datasets of thousands of files, where detecting each encoding is too slow."""
+    with reading(path, "text"):
+        data = path.read_bytes()
+    plain = encoding is None and data.isascii() and b"\0" not in data
+    return data.decode() if plain else read_text(path, encoding)
+
+
+def parse_json(path: Path, encoding: str | None, parse: Callable[[Any], Any] = json.loads) -> Any:
+    """A JSON file's content, or an error that names the file and the line."""
+    with reading(path, "JSON"):
+        try:
+            return parse_file(path, parse, encoding)
+        except json.JSONDecodeError as error:
+            raise HyperframeError(
+                f"line {error.lineno} is not valid JSON ({error.msg}). Correct it."
+            ) from None
 
 
 def head(path: Path) -> str:

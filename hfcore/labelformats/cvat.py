@@ -12,6 +12,7 @@ from typing import Any
 from xml.etree import ElementTree as xml
 
 from hfcore.errors import HyperframeError
+from hfcore.labelformats import kitti_tracklets
 from hfcore.labelformats.base import (
     NOT_BOXES,
     LabelFormat,
@@ -46,6 +47,8 @@ def _shape(element: Any, image: int | str, label: str, track: str | None) -> Sha
 def read(path: Path, encoding: str | None) -> Labels:
     from defusedxml.ElementTree import fromstring
 
+    if tracklets := kitti_tracklets.find(path):
+        return kitti_tracklets.read(tracklets, encoding, cvat=True)
     root = parse_file(path, lambda data: fromstring(data.lstrip()), encoding)
     if root.tag != "annotations":
         raise HyperframeError(

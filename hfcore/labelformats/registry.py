@@ -13,6 +13,9 @@ from hfcore.text.encoding import check_encoding
 FORMATS: Registry[LabelFormat] = Registry(
     "label format",
     {
+        "kitti": Lazy("hfcore.labelformats.kitti", "FORMAT"),
+        "kitti-tracklets": Lazy("hfcore.labelformats.kitti_tracklets", "KITTI"),
+        "cvat-3d": Lazy("hfcore.labelformats.kitti_tracklets", "CVAT"),
         "coco": Lazy("hfcore.labelformats.coco", "FORMAT"),
         "cvat": Lazy("hfcore.labelformats.cvat", "FORMAT"),
         "mot": Lazy("hfcore.labelformats.mot", "FORMAT"),
@@ -37,7 +40,7 @@ def read_labels(path: Path, format: str | None = None, encoding: str | None = No
                 if encoding is None:
                     labels.notes += encoding_notes(found or path)
                 return labels
-    *titles, last = (candidate.title for candidate in FORMATS.values())
+    *titles, last = dict.fromkeys(candidate.title for candidate in FORMATS.values())
     raise HyperframeError(
         f"these labels are not {', '.join(titles)} or {last}. Export them in one of those formats.",
         path=path,

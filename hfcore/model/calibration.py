@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +11,6 @@ import numpy as np
 
 from hfcore.geometry.lens import Lens
 from hfcore.model.channel import Channel
-from hfcore.timing.matching import closest
 from hfcore.timing.units import Array
 
 KEY = "calibration"
@@ -41,18 +41,21 @@ def lens(
 def varying(times_ns: Array, calibrations: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """The calibration of a channel whose samples, at these times, each have their own.
 
-    Its plain keys are the first sample's.
+    That of a sample without one is empty. The plain keys are those of the first that has one.
     """
-    texts = [json.dumps(item) for item in calibrations]
-    numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
-    if len(numbers) == 1:
-        return dict(calibrations[0])
+    # Thousands of samples usually share a few objects, so each is serialised once.
+    objects = {id(item): item for item in calibrations}
+    by_object = {key: json.dumps(item) for key, item in objects.items()}
+    numbers = {text: number for number, text in enumerate(dict.fromkeys(by_object.values()))}
+    first = dict(next(filter(None, calibrations), {}))
+    if len(numbers) <= 1:
+        return first
     listed = {
         "times_ns": times_ns.tolist(),
-        "used": [numbers[text] for text in texts],
+        "used": [numbers[by_object[id(item)]] for item in calibrations],
         "calibrations": list(map(json.loads, numbers)),
     }
-    return calibrations[0] | {_VARYING: listed}
+    return first | {_VARYING: listed}
 
 
 def varies(channel: Channel) -> bool:
@@ -60,13 +63,26 @@ def varies(channel: Channel) -> bool:
     return isinstance(calibration, dict) and _VARYING in calibration
 
 
-def _calibration(channel: Channel, row: int | None) -> Any:
-    calibration = channel.metadata[KEY]
+def calibration_of(channel: Channel, row: int | None = None) -> dict[str, Any]:
+    """One sample's calibration, which is empty if it has none."""
+    calibration = channel.metadata.get(KEY)
+    if not isinstance(calibration, dict):
+        return {}
     if row is None or _VARYING not in calibration:
         return calibration
     listed = calibration[_VARYING]
-    nearest = closest(np.array(listed["times_ns"]), int(channel.timebase.uncorrected_ns[row]))
-    return listed["calibrations"][listed["used"][nearest]]
+    row %= len(channel)
+    times, time_ns = (
+        listed["times_ns"],
+        channel.timebase.take(slice(row, row + 1)).uncorrected_ns[0],
+    )
+    after = bisect_left(times, int(time_ns))
+    nearest = min(
+        range(max(after - 1, 0), min(after + 1, len(times))),
+        key=lambda at: abs(times[at] - time_ns),
+    )
+    found: dict[str, Any] = listed["calibrations"][listed["used"][nearest]]
+    return found
 
 
 def scaled(calibration: dict[str, Any], old: Sequence[int], new: Sequence[int]) -> dict[str, Any]:
@@ -86,7 +102,7 @@ def scaled(calibration: dict[str, Any], old: Sequence[int], new: Sequence[int]) 
 
 def rig_from(channel: Channel, row: int | None = None) -> tuple[str, Array] | None:
     try:
-        calibration = _calibration(channel, row)
+        calibration = calibration_of(channel, row)
         matrix = np.array(calibration["rig_from_sensor"], float).reshape(4, 4)
         usable = abs(np.linalg.det(matrix)) > 1e-6
         return (str(calibration.get("rig", "rig")), matrix) if usable else None
@@ -96,7 +112,7 @@ def rig_from(channel: Channel, row: int | None = None) -> tuple[str, Array] | No
 
 def lens_of(channel: Channel, row: int | None = None) -> Lens | None:
     try:
-        data = _calibration(channel, row)
+        data = calibration_of(channel, row)
         fx, fy, cx, cy = map(float, data["intrinsics"])
         distortion = (*map(float, data.get("distortion", ())), *[0.0] * 8)[:8]
         size = tuple(map(int, data.get("size", ())))

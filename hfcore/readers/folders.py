@@ -43,6 +43,8 @@ _SEARCHED_FOLDERS = 32
 _CALIBRATION = re.compile(r"(?i)calib(ration)?|calib_\w+|(in|ex)trinsics?|camera_matrix")
 _EPISODES: LruCache[tuple[list[Path], dict[str, Path]]] = LruCache(4)
 
+ReadFolder = Callable[[Path, Options], Hyperframe]
+
 
 def _find_episodes(inside: list[Path]) -> dict[str, Path]:
     found = [path for path in inside if path.name.lower().endswith(_EPISODE_SUFFIXES)]
@@ -63,7 +65,7 @@ def _episode_files(folder: Path) -> dict[str, Path]:
     return {} if few and len(sequences.files_in(folder)) > 10 * len(known[1]) else known[1]
 
 
-def _sensors(folder: Path) -> list[Path]:
+def sensor_paths(folder: Path) -> list[Path]:
     """The paths of a folder's sensors: tables, videos, and folders of images or point clouds.
 
     If the folder mainly holds images or point clouds itself, it is the only sensor.
@@ -88,21 +90,23 @@ def _sensors(folder: Path) -> list[Path]:
     )
 
 
-def _only_subfolder(folder: Path) -> Path | None:
+def only_subfolder(folder: Path) -> Path | None:
     """The only subfolder of a folder with no recording of its own, as left by unzipping."""
-    if _episode_files(folder) or _sensors(folder):
+    if _episode_files(folder) or sensor_paths(folder):
         return None
     inner = [path for path in members(folder) if path.is_dir() and path.name != "__MACOSX"]
     return inner[0] if len(inner) == 1 and not inner[0].is_symlink() else None
 
 
 def _detect(path: Path) -> bool:
-    return path.is_dir() and bool(_episode_files(path) or _sensors(path) or _only_subfolder(path))
+    return path.is_dir() and bool(
+        _episode_files(path) or sensor_paths(path) or only_subfolder(path)
+    )
 
 
 def _episodes(path: Path, options: Options) -> list[str]:
     files = _episode_files(path)
-    only = next(iter(files.values())) if len(files) == 1 else _only_subfolder(path)
+    only = next(iter(files.values())) if len(files) == 1 else only_subfolder(path)
     if only is None:
         return list(files)
     with reading(only, (reader := reader_for(only)).name):
@@ -133,8 +137,9 @@ def _read_episode(files: dict[str, Path], options: Options) -> Hyperframe:
 class _SensorLoader:
     """Opens each sensor of a folder. A sensor that fails is skipped and reported as a finding."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, read_folder: ReadFolder) -> None:
         self.options = options
+        self._read_folder = read_folder
         self.findings: list[Finding] = []
         self.errors: list[HyperframeError] = []
         self.column_found = options.time_column in (None, NO_TIME_COLUMN)
@@ -153,7 +158,7 @@ class _SensorLoader:
 
     def read(self, path: Path, options: Options) -> Hyperframe:
         if path.is_dir():
-            return sequences.read_sequence(path, options)
+            return self._read_folder(path, options)
         if not path.stat().st_size:
             raise HyperframeError("it is empty. Copy it again from its source.", path=path)
         if not tables.named_as_table(path):
@@ -220,18 +225,25 @@ def _of_evenly_filled_files(frame: Hyperframe) -> dict[str, Channel]:
 def _read(path: Path, options: Options) -> Hyperframe:
     if files := _episode_files(path):
         return _read_episode(files, options)
-    if inner := _only_subfolder(path):
+    if inner := only_subfolder(path):
         return _read_episode({inner.name: inner}, options)
-    paths = _sensors(path)
+    paths = sensor_paths(path)
     if paths == [path]:
         return sequences.read_sequence(path, options)
+    return read_sensors(path, paths, options, sequences.read_sequence)
+
+
+def read_sensors(
+    path: Path, paths: list[Path], options: Options, read_folder: ReadFolder
+) -> Hyperframe:
+    """One recording from the sensors at `paths`, which lie in the folder `path`."""
     if len(paths) > MAX_SENSORS:
         raise HyperframeError(
             f"it has {len(paths):,} tables and videos, and the limit for one recording is "
             f"{MAX_SENSORS}. Name the files that belong together.",
             path=path,
         )
-    loader = _SensorLoader(options)
+    loader = _SensorLoader(options, read_folder)
     frames = loader.frames(paths)
     if not frames:
         raise loader.errors[0]

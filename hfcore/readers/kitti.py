@@ -1,35 +1,45 @@
-"""KITTI raw drives: cameras, Velodyne, OXTS and the day's calibration."""
+"""KITTI raw drives: cameras, Velodyne, OXTS, tracklets and the day's calibration."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hfcore.errors import HyperframeError, SampleError
+from hfcore.errors import HyperframeError, SampleError, reading
 from hfcore.geometry.rigid import rigid_matrix
+from hfcore.labelformats import kitti_calibration, kitti_tracklets
+from hfcore.labelformats.base import stated_size
+from hfcore.labelformats.kitti_calibration import (
+    FROM_IMU,
+    FROM_LIDAR,
+    RECTIFICATION,
+    KittiCalibration,
+)
+from hfcore.labelformats.rotations import is_rigid
+from hfcore.labelformats.scan_labels import NO_SCAN
 from hfcore.model import calibration
+from hfcore.model.annotations.cuboid import CUBOID
 from hfcore.model.channel import Channel
 from hfcore.model.combine import with_origins
 from hfcore.model.finding import Finding, unreadable
 from hfcore.model.frame import Hyperframe
 from hfcore.model.samples import DeferredSamples
 from hfcore.model.sources import ArrayFiles, file_bytes, image_files
+from hfcore.readers import oxts
 from hfcore.readers.base import Options, Reader, absent_files, frame_of, skipped
+from hfcore.readers.bundled_labels import BAD_CALIBRATION, BAD_LABELS, BundledLabels
 from hfcore.readers.clock_choice import with_shared_resets
 from hfcore.text.encoding import read_text
 from hfcore.timing.units import NO_TIMESTAMP, Array, counted, date_ns
 
 _SENSOR = re.compile(r"image_\d\d|velodyne_points|oxts")
-_OXTS = (
-    ("lat lon", "deg"), ("alt", "m"), ("roll pitch yaw", "rad"), ("vn ve vf vl vu", "m/s"),
-    ("ax ay az af al au", "m/s²"), ("wx wy wz wf wl wu", "rad/s"), ("pos_accuracy", "m"),
-    ("vel_accuracy", "m/s"), ("navstat numsats posmode velmode orimode", ""),
-)  # fmt: skip
-_COLUMNS = {name: unit for names, unit in _OXTS for name in names.split()}
+_LIDAR = "velodyne_points"
+_COUNTS = {"R": 9, "T": 3, "K": 9, "P": 12, "S": 2}
+"""How many numbers an entry of a calibration file has, by its first letter."""
 
 
 def _sensors(drive: Path) -> list[Path]:
@@ -80,7 +90,7 @@ def _scan(path: Path) -> Array:
 
 
 def _oxts(paths: Sequence[Path]) -> Array:
-    table = np.full((len(paths), len(_COLUMNS)), np.nan)
+    table = np.full((len(paths), len(oxts.COLUMNS)), np.nan)
     for row, path in zip(table, paths, strict=True):
         try:
             row[:] = np.array(file_bytes(path).split(), float).reshape(len(row))
@@ -97,15 +107,12 @@ def _channel(folder: Path) -> tuple[Channel, list[Finding]]:
     suffix = usual if not files or any(f.suffix == usual for f in files) else files[0].suffix
     paths = [folder / "data" / f"{n:010}{suffix}" for n in range(len(timestamps))]
     if name == "oxts":
-        groups = {"gps": ["lat", "lon", "alt"], "velocity": ["vf", "vl", "vu"]}
-        table = DeferredSamples(len(paths), (len(_COLUMNS),), float, lambda: _oxts(paths))
-        options: dict[str, Any] = {"columns": list(_COLUMNS), "units": list(_COLUMNS.values())}
-        channel = Channel(table, timestamps, timestamp_unit="ns", groups=groups, **options)
-        channel.metadata["velocity_frame"] = "body"
+        table = DeferredSamples(len(paths), (len(oxts.COLUMNS),), float, lambda: _oxts(paths))
+        channel = oxts.oxts_channel(table, timestamps=timestamps, timestamp_unit="ns")
     else:
         scans = ArrayFiles(paths, _scan, (None, 4), np.float32)
-        samples = scans if name == "velodyne_points" else image_files(paths)
-        kind = "points" if name == "velodyne_points" else "image"
+        samples = scans if name == _LIDAR else image_files(paths)
+        kind = "points" if name == _LIDAR else "image"
         channel = Channel(samples, timestamps, timestamp_unit="ns", kind=kind)
     findings = absent_files(name, channel, paths)
     if extra := len({file.stem for file in files} - {path.stem for path in paths}):
@@ -114,37 +121,84 @@ def _channel(folder: Path) -> tuple[Channel, list[Finding]]:
     return channel, findings
 
 
-def _calibrate(drive: Path, channels: dict[str, Channel]) -> None:
+class _CalibrationFile:
+    """The entries of one of the day's files. It is false if there is no such file."""
+
+    def __init__(self, drive: Path, name: str) -> None:
+        places = (folder / f"calib_{name}.txt" for folder in (drive, drive.parent))
+        self._path = next(filter(Path.is_file, places), None)
+        self._lines: dict[str, tuple[int, str]] = {}
+        if self._path:
+            with reading(self._path, "KITTI calibration"):
+                entries = kitti_calibration.entries_of(read_text(self._path))
+                self._lines = {key: (number, text) for number, key, text in entries}
+
+    def __bool__(self) -> bool:
+        return self._path is not None
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._lines
+
+    def __getitem__(self, key: str) -> Array:
+        with reading(self._path or "", "KITTI calibration"):
+            if key not in self._lines:
+                raise HyperframeError(f"it has no line for {key}. Add it.")
+            number, text = self._lines[key]
+            values, count = kitti_calibration.numbers_of(number, key, text), _COUNTS.get(key[0])
+            if count not in (None, len(values)):
+                raise HyperframeError(
+                    f"line {number} ({key}) has {len(values)} numbers, not {count}. Correct it."
+                )
+            if key[0] == "R" and not is_rigid(values.reshape(3, 3)):
+                raise HyperframeError(
+                    f"line {number} ({key}) does not hold a rotation. Correct it."
+                )
+            if key[0] in "KP" and min(np.diag(values.reshape(3, -1))) <= 0:
+                raise HyperframeError(f"line {number} ({key}) is not a camera's. Correct it.")
+            return values
+
+    def transform(self) -> Array:
+        return rigid_matrix(self["R"], self["T"])
+
+
+def _for_labels(
+    cam_to_cam: _CalibrationFile, velo_to_cam: _CalibrationFile, imu_to_velo: _CalibrationFile
+) -> dict[str, Any]:
+    """The calibration as the benchmarks give it. Their labels need it, even without a camera."""
+    if "R_rect_00" not in cam_to_cam:
+        return {}
+    keys = {f"P{n}": f"P_rect_0{n}" for n in range(4)} | {RECTIFICATION: "R_rect_00"}
+    found = {
+        name: cam_to_cam[key].reshape(3, -1) for name, key in keys.items() if key in cam_to_cam
+    }
+    found[FROM_LIDAR] = velo_to_cam.transform()[:3]
+    if imu_to_velo:
+        found[FROM_IMU] = imu_to_velo.transform()[:3]
+    size = stated_size(*cam_to_cam["S_rect_02"]) if "S_rect_02" in cam_to_cam else None
+    return {kitti_calibration.KEY: KittiCalibration(found, size).to_json()}
+
+
+def _calibrate(drive: Path, channels: Mapping[str, Channel]) -> None:
     """Set each sensor's extrinsics relative to the lidar, and each camera's intrinsics."""
-
-    def read(name: str) -> dict[str, Array]:
-        file = next((f for folder in (drive, drive.parent) if (f := folder / name).is_file()), None)
-        if file is None:
-            return {}
-        pairs = [line.split(":", 1) for line in read_text(file).splitlines() if ":" in line]
-        return {key: np.array(text.split(), float) for key, text in pairs if key != "calib_time"}
-
-    cam_to_cam, velo_to_cam, imu_to_velo = (
-        read(f"calib_{n}.txt") for n in ("cam_to_cam", "velo_to_cam", "imu_to_velo")
-    )
+    files = [_CalibrationFile(drive, name) for name in ("cam_to_cam", "velo_to_cam", "imu_to_velo")]
+    cam_to_cam, velo_to_cam, imu_to_velo = files
     found = {}
     for name, channel in channels.items():
-        if name == "velodyne_points" and velo_to_cam:
-            found[name] = calibration.mounting(np.eye(4))
+        if name == _LIDAR and velo_to_cam:
+            found[name] = calibration.mounting(np.eye(4)) | _for_labels(*files)
         elif name == "oxts" and imu_to_velo:
-            found[name] = calibration.mounting(rigid_matrix(imu_to_velo["R"], imu_to_velo["T"]))
+            found[name] = calibration.mounting(imu_to_velo.transform())
         elif name.startswith("image") and cam_to_cam:
             found[name], camera_from_cam0 = _camera(cam_to_cam, name[-2:], channel, drive)
             if velo_to_cam:
-                cam0_from_lidar = rigid_matrix(velo_to_cam["R"], velo_to_cam["T"])
-                lidar_from_sensor = np.linalg.inv(camera_from_cam0 @ cam0_from_lidar)
+                lidar_from_sensor = np.linalg.inv(camera_from_cam0 @ velo_to_cam.transform())
                 found[name] = calibration.mounting(lidar_from_sensor) | found[name]
     for name, own in found.items():
         channels[name].metadata[calibration.KEY] = own
 
 
 def _camera(
-    values: dict[str, Array], n: str, channel: Channel, drive: Path
+    values: _CalibrationFile, n: str, channel: Channel, drive: Path
 ) -> tuple[dict[str, Any], Array]:
     """Camera `n`'s intrinsics, and its pose from camera 0, for raw or for rectified images."""
     shown = channel.shape[2:0:-1]
@@ -169,11 +223,17 @@ def _camera(
 
 def _unread(drive: Path) -> list[Finding]:
     untimed = {f for f in drive.iterdir() if _SENSOR.fullmatch(f.name)} - set(_sensors(drive))
-    findings = [skipped(folder.name, "it has no timestamps.txt") for folder in sorted(untimed)]
-    if (drive / "tracklet_labels.xml").is_file():
-        message = "tracklet_labels.xml was skipped: 3D boxes are not supported."
-        findings.append(unreadable(None, message, "note", code="skipped"))
-    return findings
+    return [skipped(folder.name, "it has no timestamps.txt") for folder in sorted(untimed)]
+
+
+def _add_tracklets(file: Path, labels: BundledLabels, encoding: str | None) -> None:
+    found = kitti_tracklets.read(file, encoding)
+    labels.skipped.update(found.skipped)
+    labels.notes += found.notes
+    if _LIDAR in labels.channels:
+        labels.add(_LIDAR, CUBOID, found.cuboids, found.images or None, found.counts_samples)
+    else:
+        labels.skipped[NO_SCAN] += len(found.cuboids)
 
 
 def _read(path: Path, options: Options) -> Hyperframe:
@@ -189,16 +249,14 @@ def _read(path: Path, options: Options) -> Hyperframe:
         raise HyperframeError(
             "no sensor has readable timestamps. Unpack the drive again.", path=drive
         )
-    try:
-        _calibrate(drive, channels)
-    except (KeyError, ValueError, OSError):
-        findings.append(
-            unreadable(None, "The drive's calib_*.txt files cannot be read, so they are not used.")
-        )
-    frame = frame_of(
-        with_shared_resets(channels), {"format": "KITTI raw", "drive": drive.name}, findings
-    )
-    return with_origins(frame, drive)
+    labels = BundledLabels(with_shared_resets(channels))
+    with labels.attempt(BAD_CALIBRATION):
+        _calibrate(drive, labels.channels)
+    if (tracklets := drive / kitti_tracklets.FILE_NAME).is_file():
+        with labels.attempt(BAD_LABELS):
+            _add_tracklets(tracklets, labels, options.encoding)
+    frame = frame_of(labels.channels, {"format": "KITTI raw", "drive": drive.name}, findings)
+    return with_origins(labels.added_to(frame), drive)
 
 
 READER = Reader("a KITTI raw drive", lambda path: bool(_drives(path)), _read, _episodes)

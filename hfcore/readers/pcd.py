@@ -46,14 +46,14 @@ class Header:
 
 
 @contextmanager
-def _parsing() -> Iterator[None]:
+def parsing() -> Iterator[None]:
     try:
         yield
     except (ValueError, KeyError, IndexError, TypeError, OverflowError, struct.error) as error:
         raise SampleError("The point cloud is damaged or cut short.") from error
 
 
-@_parsing()
+@parsing()
 def header_of(data: bytes) -> Header:
     lines: dict[str, list[str]] = {}
     at = 0
@@ -80,7 +80,7 @@ def header_of(data: bytes) -> Header:
     return Header(fields, points, lines["DATA"][0].lower(), viewpoint, at)
 
 
-@_parsing()
+@parsing()
 def fields_of(data: bytes) -> dict[str, Array]:
     """The values of each field. A field with several values gives its first."""
     header = header_of(data)

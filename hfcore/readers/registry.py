@@ -21,6 +21,10 @@ READERS = Registry[Reader](
     {
         "own": Lazy("hfcore.readers.own", "READER"),
         "kitti": Lazy("hfcore.readers.kitti", "READER"),
+        "kitti-tracking": Lazy("hfcore.readers.labelled.kitti_benchmarks", "TRACKING"),
+        "kitti-object": Lazy("hfcore.readers.labelled.kitti_benchmarks", "OBJECT"),
+        "nuscenes": Lazy("hfcore.readers.labelled.nuscenes", "READER"),
+        "sustechpoints": Lazy("hfcore.readers.labelled.sustechpoints", "READER"),
         "euroc": Lazy("hfcore.readers.euroc", "READER"),
         "tum": Lazy("hfcore.readers.tum", "READER"),
         "lerobot": Lazy("hfcore.readers.lerobot.reader", "READER"),
@@ -34,8 +38,8 @@ READERS = Registry[Reader](
 )
 KNOWN = (
     ".hframe, MCAP, ROS 1 and ROS 2 bags, video, CSV and other text tables, Parquet, HDF5, Zarr, "
-    ".npz, LeRobot, KITTI raw, EuRoC, TUM RGB-D, and folders of images, point clouds, tables "
-    "or episodes"
+    ".npz, LeRobot, KITTI (raw, object and tracking), nuScenes, SUSTechPOINTS, EuRoC, TUM RGB-D, "
+    "and folders of images, point clouds, tables or episodes"
 )
 
 

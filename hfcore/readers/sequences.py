@@ -25,15 +25,19 @@ from hfcore.model.sources import (
     image_files,
     read_file,
 )
-from hfcore.readers import clouds, pcd
+from hfcore.readers import clouds, pcd, ply
 from hfcore.readers.base import Options, Reader, frame_of, head_of, members
 from hfcore.storage.hdf5_input import is_hdf5
 from hfcore.timing.units import Array, counted
 
 T = TypeVar("T")
-_CLOUDS = (".pcd", ".bin", ".npy")
+BIN_WIDTH = "bin_width"
+"""The code of the finding that says how many values a point of a `.bin` file was taken to have."""
+_CLOUDS = (".pcd", ".bin", ".npy", ".ply")
+_FEWEST_OF_A_SENSOR = 3
 _SIZES_CHECKED = 500
 _BIN_WIDTHS = (4, 5, 3, 6)
+_FEWEST_TELLING_VALUES = 400
 _POINT_ROUNDING = 1e-4
 """A tenth of a millimetre, which float32 keeps up to a kilometre from the origin."""
 _UNDECODABLE = (
@@ -55,6 +59,9 @@ def files_in(folder: Path) -> list[Path]:
         suffix = file.suffix.lower()
         if suffix in imaging.SUFFIXES or suffix in _CLOUDS:
             kinds.setdefault(suffix if suffix in _CLOUDS else "image", []).append(file)
+    # PLY files beside a sensor's own are usually made from those, as meshes or coloured clouds.
+    if any(len(files) >= _FEWEST_OF_A_SENSOR for kind, files in kinds.items() if kind != ".ply"):
+        kinds.pop(".ply", None)
     return max(kinds.values(), key=len, default=[])
 
 
@@ -92,10 +99,14 @@ def _bin_width(files: Sequence[Path]) -> int:
             )
         steps = [np.abs(np.nan_to_num(values[w:] - values[:-w])).clip(0, 1e3) for w in fits]
     roughness = [float(step.mean()) if len(step) else 0.0 for step in steps]
+    # KITTI's scans have four values, so it takes many points that clearly say otherwise.
+    unclear = len(values) < _FEWEST_TELLING_VALUES or roughness[0] <= 2 * min(roughness)
+    if unclear and fits[0] == 4 and "velodyne" in files[0].parts[-3:-1]:
+        return 4
     return next(w for w, r in zip(fits, roughness, strict=True) if r <= 1.2 * min(roughness))
 
 
-def _bin_cloud(path: Path, width: int) -> Array:
+def bin_cloud(path: Path | None, width: int) -> Array:
     data = file_bytes(path)
     if len(data) % (4 * width):
         raise SampleError(f"{path} is cut short.")
@@ -180,7 +191,7 @@ def _without_rounding(array: Array, dtype: np.dtype[Any], path: Path, allowed: f
     raise SampleError(f"{path} holds {array.dtype}, and the files before it {dtype}.")
 
 
-def _pcd_clouds(name: str, files: Sequence[Path]) -> _Content:
+def pcd_clouds(name: str, files: Sequence[Path]) -> _Content:
     header = _first_readable(files, lambda path: pcd.header_of(file_bytes(path)))
     vectors = [field for field in header.fields if field.count > 1 and field.name != "_"]
     content = _clouds(name, files, _pcd_fields, [f"{v.name}[1:{v.count}]" for v in vectors])
@@ -188,6 +199,15 @@ def _pcd_clouds(name: str, files: Sequence[Path]) -> _Content:
         pose = " ".join(f"{number:g}" for number in header.viewpoint)
         message = f"{name} has the VIEWPOINT {pose}. Its points are given as they are stored."
         content.findings.append(assumed(name, message, code="viewpoint"))
+    return content
+
+
+def _ply_clouds(name: str, files: Sequence[Path]) -> _Content:
+    header = _first_readable(files, lambda path: ply.header_of(file_bytes(path)))
+    content = _clouds(name, files, lambda path: ply.fields_of(file_bytes(path)), [])
+    if unread := ply.unread_parts(header):
+        message = f"{name} is read as its vertices alone, without {', '.join(unread)}."
+        content.findings.append(unreadable(name, message, "note", code="fields_left_out"))
     return content
 
 
@@ -205,13 +225,17 @@ def _content(name: str, files: Sequence[Path]) -> _Content:
     suffix = files[0].suffix.lower()
     if suffix == ".bin":
         width = _bin_width(files)
-        points = ArrayFiles(files, lambda path: _bin_cloud(path, width), (None, width), "f4")
+        points = ArrayFiles(files, lambda path: bin_cloud(path, width), (None, width), "f4")
         message = (
             f"{name} is read as {width} float32 values a point. Convert it to .pcd if it is not."
         )
-        return _Content(points, describe(points, "points"), [assumed(name, message)])
+        return _Content(
+            points, describe(points, "points"), [assumed(name, message, code=BIN_WIDTH)]
+        )
+    if suffix == ".ply":
+        return _ply_clouds(name, files)
     if _is_pcd(files[0]):
-        return _pcd_clouds(name, files)
+        return pcd_clouds(name, files)
     first = _first_readable(files, read_file)
     if suffix != ".npy":
         samples = image_files(files)
@@ -248,12 +272,18 @@ def _is_pcd(path: Path) -> bool:
     return path.suffix.lower() == ".pcd" or head_of(path, 6) == b"# .PCD"
 
 
-def read_sequence(path: Path, options: Options) -> Hyperframe:
+def name_of(path: Path) -> str:
+    """The name of the channel that a folder or a file makes."""
+    if not path.is_dir():
+        return path.stem
+    return (path.parent.name or path.name) if path.name == "data" else path.name
+
+
+def read_sequence(path: Path, options: Options, name: str | None = None) -> Hyperframe:
     from hfcore.readers.sequence_times import times_of
 
-    files, name = (files_in(path), path.name) if path.is_dir() else ([path], path.stem)
-    if path.is_dir() and name == "data":
-        name = path.parent.name or name
+    files = files_in(path) if path.is_dir() else [path]
+    name = name or name_of(path)
     samples, layout, findings = _content(name, files)
     findings += _other_files(name, path, files)
     timebase, found = times_of(name, files, options, alone=not path.is_dir())
@@ -275,7 +305,7 @@ def _detect(path: Path) -> bool:
         return isinstance(array, np.ndarray) and _is_cloud(array)
     by_content = imaging.suffix_of(head_of(path, 8)) in (".png", ".jpg", ".tif")
     raw = suffix == ".bin" and not is_hdf5(path)
-    return suffix in imaging.SUFFIXES or raw or by_content or _is_pcd(path)
+    return suffix in (*imaging.SUFFIXES, ".ply") or raw or by_content or _is_pcd(path)
 
 
 READER = Reader("an image or a point cloud", _detect, read_sequence)

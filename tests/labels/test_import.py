@@ -133,7 +133,7 @@ def test_images_of_one_name_go_by_their_folder(tmp_path):
         ("a.csv", "start,stop,label\n1,x,turn", "Line 2"),
         ("a.csv", "start_frame,stop_frame,label\n1,2,turn", "in frames"),
         ("a.csv", "start,stop,label\n500,600,turn", "within the recording"),
-        ("a.bin", "\0\1", "not COCO, CVAT, MOT, YOLO"),
+        ("a.bin", "\0\1", "not KITTI, COCO, CVAT, MOT, YOLO"),
     ],
 )
 def test_a_bad_file_is_named_with_the_cause(editor, tmp_path, name, text, cause):

@@ -66,7 +66,7 @@ def test_damaged_kitti_lists_and_calibration_are_reported(kitti):
     timestamps.write_text("\n".join(timestamps.read_text().splitlines()[:3]))
     frame = hf.load(kitti)
     assert {n: len(c) for n, c in frame.channels.items()} == {"image_02": 3, "velodyne_points": 4}
-    for words in ("oxts was skipped", "calib_*.txt files cannot be read", "1 file without a line"):
+    for words in ("oxts was skipped", "to_cam.txt: line 1 (R) has 2", "1 file without a line"):
         assert words in said(frame)
 
 
