@@ -7,6 +7,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from hfcore.model.frame import Hyperframe
 from hfcore.timing.units import Array
 
@@ -38,3 +40,10 @@ class Tracker:
     """Makes the `Read` for a channel, if the tracker needs more than the bare samples."""
     when_parked: Tracker | None = None
     """Used in its place for a track that is fixed in the world."""
+
+
+def time_shares(times_ns: Array) -> Array:
+    """Each row's fraction of the time span, or of the row count if no time passes."""
+    span = int(times_ns[-1]) - int(times_ns[0])
+    shares: Array = (times_ns - times_ns[0]) / span if span else np.linspace(0, 1, len(times_ns))
+    return shares

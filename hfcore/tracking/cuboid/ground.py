@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hfcore.timing.units import Array
-from hfcore.tracking.cuboid.points import around, cell_numbers
+from hfcore.tracking.cuboid.points import around, cell_numbers, range_m
 
 _CELL_M = 0.5
 _FLAT_M = 0.15
@@ -43,7 +43,7 @@ def clearance_m(object_height_m: float) -> float:
 
 def ground_reach_m(centre: Array, length_m: float) -> float:
     """How far to look for the ground. The rings of a lidar lie further apart with range."""
-    return length_m / 2 + 4 + 0.1 * min(float(np.hypot(*centre[:2])), 80)
+    return length_m / 2 + 4 + 0.1 * range_m(centre)
 
 
 def find_ground(points: Array, centre: Array, length_m: float) -> Ground | None:

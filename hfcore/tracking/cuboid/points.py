@@ -10,6 +10,10 @@ _PLANAR_M = 1e-3
 """A scan whose heights differ by less than this is a 2D laser scan."""
 _FARTHEST_M = 1e8
 """Some drivers put a beam without a return absurdly far away. Map coordinates stay below this."""
+_BEAM_GAP_RAD = 0.008
+"""Between two beams of a 64-beam lidar."""
+_LONGEST_RANGE_M = 80.0
+"""Beyond this, the origin is probably not the sensor."""
 
 
 def returns(sample: Array) -> Array:
@@ -24,6 +28,15 @@ def returns(sample: Array) -> Array:
 
 def is_2d(points: Array) -> bool:
     return len(points) > 0 and bool(np.ptp(points[:, 2]) < _PLANAR_M)
+
+
+def range_m(place: Array) -> float:
+    return min(float(np.hypot(*place[:2])), _LONGEST_RANGE_M)
+
+
+def beam_gap_m(place: Array) -> float:
+    """About how far apart the points on a surface at this place are."""
+    return _BEAM_GAP_RAD * range_m(place)
 
 
 def around(points: Array, centre: Array, reach_m: float) -> Array:
