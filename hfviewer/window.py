@@ -16,24 +16,23 @@ from PySide6.QtWidgets import (
     QFrame,
     QMainWindow,
     QMenu,
-    QSizePolicy,
     QStackedWidget,
     QTabWidget,
-    QToolBar,
-    QToolButton,
     QWidget,
 )
 
 import hfcore
 from hfviewer.actions import Actions
-from hfviewer.commands.boxes import Boxes
 from hfviewer.commands.classes import Classes
 from hfviewer.commands.clocks import ClockCommands
+from hfviewer.commands.cuboids import Cuboids
 from hfviewer.commands.files import Files
 from hfviewer.commands.navigation import Navigation
 from hfviewer.commands.ranges import RangeCommands
 from hfviewer.commands.saving import Saving
 from hfviewer.commands.signals import SignalCommands
+from hfviewer.commands.tracking import Tracking
+from hfviewer.commands.tracks import Tracks
 from hfviewer.dialogs.keys import KeysDialog
 from hfviewer.dialogs.questions import report_error
 from hfviewer.dialogs.start import StartPage, recent_name, recent_sets
@@ -42,6 +41,7 @@ from hfviewer.inspector.annotate import AnnotateTab
 from hfviewer.inspector.channels.card import ChannelsCard
 from hfviewer.inspector.episodes import EpisodesCard
 from hfviewer.inspector.findings import FindingsList
+from hfviewer.inspector.frames import FramesCard
 from hfviewer.inspector.metadata import MetadataTab
 from hfviewer.inspector.sync.tab import SyncTab
 from hfviewer.panels.area import PanelArea
@@ -49,26 +49,14 @@ from hfviewer.panels.named_layouts import NamedLayouts
 from hfviewer.state.collector import Collector
 from hfviewer.state.session import Session
 from hfviewer.timeline.transport import Timeline
-from hfviewer.widgets.basic import action_button, column, framed, literal, refill_on_show, scrolling
-from hfviewer.widgets.fields import Choice
+from hfviewer.widgets.basic import column, framed, literal, refill_on_show, scrolling
 from hfviewer.widgets.prompts import Prompt, tell
 from hfviewer.widgets.status import StatusBar
 from hfviewer.widgets.theme import colours, icon, use_theme
+from hfviewer.widgets.toolbar import Toolbar
 
 _AREAS = Qt.DockWidgetArea
-_TOOLBAR = [
-    "open",
-    "save",
-    "undo",
-    "redo",
-    "",
-    "select_tool",
-    "box_tool",
-    "class",
-    "",
-    "label_range",
-    "exclude",
-]
+_SCROLLING_TABS = ("Align", "Annotate", "Metadata")
 
 
 class Window(QMainWindow):
@@ -93,8 +81,8 @@ class Window(QMainWindow):
         self.commands = [
             self.saving,
             self.files,
-            *(c(self, session) for c in (Navigation, Boxes, Classes, RangeCommands, ClockCommands)),
-            SignalCommands(self, session),
+            *(c(self, session) for c in (Navigation, Tracks, Tracking, Cuboids, Classes)),
+            *(c(self, session) for c in (RangeCommands, ClockCommands, SignalCommands)),
         ]
         session.document.opened.connect(self._opened)
         self.start = StartPage(session, actions, self.files.open_paths)
@@ -106,17 +94,20 @@ class Window(QMainWindow):
         self.findings = FindingsList(session, actions)
         self.channels = ChannelsCard(session, self.findings, self.area.offer_panels)
         self.episodes = EpisodesCard(session, actions)
+        self.frames = FramesCard(session)
+        self.frames.listed.connect(self._show_frames)
         self.timeline, self.inspector = Timeline(session, actions), QTabWidget(documentMode=True)
         self.align, self.sync = AlignTab(session, actions), SyncTab(session, actions)
         self.annotate, self.metadata = AnnotateTab(session, actions), MetadataTab(session)
         self.inspector.addTab(self.sync, "Sync")  # It scrolls by itself, between fixed buttons.
-        for title in ("Align", "Annotate", "Metadata"):
+        for title in _SCROLLING_TABS:
             self.inspector.addTab(scrolling(getattr(self, title.lower())), title)
         self.inspector.tabBar().setDrawBase(False)
         self.inspector.setMinimumWidth(304)
         self._docks = {
             "episodes": self._dock("episodes", self.episodes, _AREAS.LeftDockWidgetArea),
             "channels": self._dock("channels", self.channels, _AREAS.LeftDockWidgetArea),
+            "frames": self._dock("frames", self.frames, _AREAS.LeftDockWidgetArea),
             "inspector": self._dock(
                 "inspector",
                 framed(column(self.inspector, margins=(11, 4, 3, 8)), "card"),
@@ -124,7 +115,11 @@ class Window(QMainWindow):
             ),
             "timeline": self._dock("timeline", self.timeline, _AREAS.BottomDockWidgetArea),
         }
-        self._toolbar, self.status = self._make_toolbar(), StatusBar(session)
+        self.toolbar, self.status = (
+            Toolbar(session, actions, actions.submenus["Add panel"]),
+            StatusBar(session),
+        )
+        self.addToolBar(self.toolbar)
         self.setStatusBar(self.status)
         self.area.enlarged_changed.connect(self._show_docks)
         for title, fill in (
@@ -135,12 +130,8 @@ class Window(QMainWindow):
         ):
             refill_on_show(actions.submenus[title], fill)
         session.commands.add_handlers(self)
-        session.document.overlays_changed.connect(
-            lambda: self._overlay.setVisible(bool(session.document.overlays))
-        )
         session.workers.failed.connect(lambda error: tell(self, "That did not work", error))
-        for signal in (session.document.changed, session.selection.changed):
-            signal.connect(self._show_state)
+        session.document.changed.connect(self._show_state)
         room = self.screen().availableSize() if remember else QSize(1600, 940)
         self.resize(QSize(1600, 940).boundedTo(room.expandedTo(QSize(1280, 720))))
         geometry = str(session.preferences.get("window").get("geometry", ""))
@@ -159,37 +150,6 @@ class Window(QMainWindow):
         self.addDockWidget(area, dock)
         return dock
 
-    def _make_toolbar(self) -> QToolBar:
-        bar = QToolBar(movable=False, iconSize=QSize(15, 15))
-        self.new_class = Choice(
-            lambda name: self.session.selection.set(label=name or "object"), editable=True
-        )
-        self.new_class.setToolTip("The class of the next box. Type to add one.")
-        self.new_class.setFixedWidth(130)
-        for name in _TOOLBAR:
-            if not name:
-                bar.addSeparator()
-            else:
-                bar.addWidget(
-                    self.new_class
-                    if name == "class"
-                    else action_button(self.actions_by_name[name], "both")
-                )
-        gap = QWidget()
-        gap.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
-        bar.addWidget(gap)
-        self._overlay = bar.addWidget(action_button(self.actions_by_name["overlay"], "both"))
-        self._overlay.setVisible(False)
-        self.add_panel = QToolButton()
-        self.add_panel.setText("Add panel ▾")
-        self.add_panel.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-        self.add_panel.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.add_panel.setMenu(self.actions_by_name.submenus["Add panel"])
-        bar.addWidget(self.add_panel)
-        bar.addWidget(action_button(self.actions_by_name["export"], "both", "primary"))
-        self.addToolBar(bar)
-        return bar
-
     @property
     def _listing_episodes(self) -> bool:
         return len(self.session.document.workspace.episodes) > 1
@@ -198,7 +158,7 @@ class Window(QMainWindow):
         """Runs before the panels are made, so that they are sized in the room they will have."""
         document = self.session.document
         self._pages.setCurrentWidget(self.area if document.is_open else self.start)
-        self._toolbar.setVisible(document.is_open)
+        self.toolbar.setVisible(document.is_open)
         episodes = self._listing_episodes
         self._show_docks()
         # A list of episodes needs the window's whole height.
@@ -215,8 +175,16 @@ class Window(QMainWindow):
 
     def _show_docks(self) -> None:
         shown = self.session.document.is_open and not self.area.fills_window
+        wanted = {"episodes": self._listing_episodes, "frames": bool(self.frames.frames)}
         for name, dock in self._docks.items():
-            dock.setVisible(shown and (self._listing_episodes or name != "episodes"))
+            dock.setVisible(shown and wanted.get(name, True))
+
+    def _show_frames(self) -> None:
+        channels, frames = self._docks["channels"], self._docks["frames"]
+        room = channels.height() + (frames.height() if frames.isVisible() else 0)
+        self._show_docks()
+        own = min(44 + 21 * len(self.frames.frames), room // 3)
+        self.resizeDocks([channels, frames], [room - own, own], Qt.Orientation.Vertical)
 
     def _size_docks(self, episodes: bool, saved: Any = None) -> None:
         lanes = min(2 * len(self.session.document.sensors) + 1, 13)
@@ -240,15 +208,10 @@ class Window(QMainWindow):
             layout.activate()
 
     def _show_state(self) -> None:
-        document, chosen = self.session.document, self.session.selection.now
+        document = self.session.document
         unsaved_mark = "• " if document.workspace.unsaved else ""
         title = f"{unsaved_mark}{document.name} – hfviewer"
         self.setWindowTitle(title if document.is_open else "hfviewer")
-        self.new_class.offer(
-            sorted(document.edits.classes, key=lambda n: document.edits.classes[n].order),
-            chosen.label,
-        )
-        self.new_class.setEnabled(bool(chosen.camera))
 
     def _list_recent(self, menu: QMenu) -> None:
         for paths in recent_sets(self.session):
@@ -300,6 +263,14 @@ class Window(QMainWindow):
 
     def do_show_sync(self) -> None:
         self.inspector.setCurrentWidget(self.sync)
+
+    def do_show_cuboid(self) -> None:
+        self.inspector.setCurrentIndex(1 + _SCROLLING_TABS.index("Annotate"))
+        self.area.prepare_for_cuboids(self.session.selection.now.cloud)
+
+    def do_arrange_for_cuboids(self) -> None:
+        self.area.arrange_for_cuboids(self.session.selection.now.cloud)
+        self.do_show_cuboid()
 
     def do_keys(self) -> None:
         actions = self.actions_by_name

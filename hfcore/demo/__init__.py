@@ -16,7 +16,7 @@ from hfcore.storage.layouts import save
 
 __all__ = ["demo_frame", "demo_path"]
 
-_VERSION = 3
+_VERSION = 4
 """Increase this when the demo changes, so that cached copies are regenerated."""
 
 

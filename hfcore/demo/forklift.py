@@ -11,6 +11,8 @@ from hfcore.demo.panels import Panel, Panels, upright
 _PAINT, _STEEL, _TYRE = (244, 176, 20), (40, 42, 46), (22, 22, 24)
 _VEST, _SKIN, _HELMET = (196, 228, 40), (206, 158, 126), (244, 244, 240)
 _HALF, _TOP = 0.56, 2.15
+CUBOID = np.array([0.56, 0, 1.12, 3.2, 1.2, 2.24, 0, 0, 0])
+"""Around the forklift and its load, in the forklift's own frame."""
 
 
 def _tail() -> Texture:

@@ -9,10 +9,12 @@ from typing import Any
 import cv2
 import numpy as np
 
-from hfcore.demo import camera, drive, lidar
+from hfcore.demo import camera, drive, forklift, lidar
 from hfcore.demo.scene import Scene
 from hfcore.errors import Progress
+from hfcore.geometry.cuboid import carried
 from hfcore.model import calibration
+from hfcore.model.annotations.cuboid import CUBOID
 from hfcore.model.annotations.edits import Edits, LabelClass
 from hfcore.model.annotations.ranges import LABEL, Range, Span
 from hfcore.model.annotations.tracks import DRAWN, TRACKED, Track, make_keys
@@ -28,7 +30,8 @@ LIDAR_EARLY = 0.025
 LIDAR_DROPOUT = (11.0, 12.2)
 _LABELS = (("pull away", 0.7, 2.5), ("swerve", 7.0, 13.2), ("turn to the docks", 16.5, 19.5))
 _CLASSES = {"forklift": "#f5a623", "pallet": "#4fc3f7", "person": "#ec6fb0"}
-_KEYFRAME_INTERVAL = 30
+_IMAGES_PER_KEYFRAME = 30
+_SCANS_PER_KEYFRAME = 20
 
 
 def record(progress: Progress) -> Hyperframe:
@@ -55,7 +58,7 @@ def record(progress: Progress) -> Hyperframe:
     }
     metadata = {"robot": "rover_03", "scene": "warehouse", "generated": True}
     return apply_edits(
-        Hyperframe(channels, metadata), _labels(scene, image_times, channels["camera"])
+        Hyperframe(channels, metadata), _labels(scene, image_times, scan_times, channels["camera"])
     )
 
 
@@ -130,10 +133,23 @@ def _battery(rng: np.random.Generator) -> Channel:
     return _channel(level[:, None].astype(np.float32), times, {}, columns=["level"], units="%")
 
 
-def _labels(scene: Scene, image_times: Array, images: Channel) -> Edits:
+def _origins(count: int, interval: int) -> Array:
+    rows = np.arange(count)
+    return np.where((rows % interval == 0) | (rows == rows[-1]), DRAWN, TRACKED)
+
+
+def _cuboids(number: int, scan_times: Array) -> Track:
+    world_from_lidar = drive.world_from_rover(scan_times) @ lidar.ROVER_FROM_LIDAR
+    poses = np.linalg.solve(world_from_lidar, drive.world_from_forklift(scan_times))
+    cuboids = np.round([carried(forklift.CUBOID, pose) for pose in poses], 3)
+    keys = make_keys(range(len(poses)), cuboids, _origins(len(poses), _SCANS_PER_KEYFRAME))
+    return Track(number, "lidar", "forklift", keys, type=CUBOID, one_size=True)
+
+
+def _labels(scene: Scene, image_times: Array, scan_times: Array, images: Channel) -> Edits:
     poses, rows = drive.world_from_rover(image_times), np.arange(len(image_times))
     boxes = [camera.box_around(scene.forklift(image_times[row]), poses[row]) for row in rows]
-    origins = np.where((rows % _KEYFRAME_INTERVAL == 0) | (rows == rows[-1]), DRAWN, TRACKED)
+    origins = _origins(len(rows), _IMAGES_PER_KEYFRAME)
     track = Track(1, "camera", "forklift", make_keys(rows, np.round(boxes, 1), origins))
     ranges = {}
     for number, (label, *ends) in enumerate(_LABELS, start=2):
@@ -143,4 +159,5 @@ def _labels(scene: Scene, image_times: Array, images: Channel) -> Edits:
         name: LabelClass(colour, order + 1, order)
         for order, (name, colour) in enumerate(_CLASSES.items())
     }
-    return Edits(tracks={track.id: track}, ranges=ranges, classes=classes)
+    cuboids = _cuboids(max(ranges) + 1, scan_times)
+    return Edits(tracks={track.id: track, cuboids.id: cuboids}, ranges=ranges, classes=classes)

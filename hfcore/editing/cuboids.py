@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from hfcore.editing.history import EditHistory
-from hfcore.editing.projecting import apply_projection, plan_projection
+from hfcore.editing.projecting import apply_projections, plan_projection
 from hfcore.editing.tracks import (
     TrackCommands,
     resolved_track,
@@ -18,7 +18,7 @@ from hfcore.editing.tracks import (
 )
 from hfcore.errors import HyperframeError, Progress, no_progress
 from hfcore.geometry import cuboid
-from hfcore.geometry.cuboid import CENTRE, ROLL, SIZE
+from hfcore.geometry.cuboid import CENTRE, ROLL, SIZE, YAW
 from hfcore.model.annotations.cuboid import CUBOID
 from hfcore.model.annotations.edits import Edits
 from hfcore.model.annotations.tracks import TRACKED, ResolvedTrack, Track
@@ -38,9 +38,9 @@ class CuboidCommands(TrackCommands):
 
     def fit_cuboid(self, track: int, sample: int) -> None:
         """Snap the track's cuboid on this scan to the object's points, as a keyframe."""
-        fitted = refitted(self.frame, _resolved(self.history, track), sample)
+        geometry = refitted(self.frame, _resolved(self.history, track), sample)
         with self.history.one_step("Fit cuboid"):
-            place_cuboid(self.history, track, sample, fitted.tolist(), keep_faces=True)
+            place_cuboid(self.history, track, sample, geometry.tolist(), keep_faces=True)
 
     def set_one_size(self, track: int, one_size: bool = True, *, sample: int | None = None) -> None:
         """Give the whole track the size that it has on `sample`, or let its size vary again."""
@@ -74,7 +74,7 @@ class CuboidCommands(TrackCommands):
         projected = plan_projection(self.frame, _resolved(self.history, track), camera)
         if projected is None:
             raise HyperframeError(f"Track {track} is on no image of {camera}. Try another camera.")
-        return apply_projection(self.history, projected)
+        return apply_projections(self.history, [projected])[0]
 
 
 def _resolved(history: EditHistory, track: int) -> ResolvedTrack:
@@ -113,6 +113,17 @@ def place_cuboid(
                 keys["geometry"][:, SIZE] = new[SIZE]
             history.apply("", {("tracks", track): replace(resolved.track, keys=keys)})
         set_keyframe(history, track, sample, new)
+
+
+def paste_cuboid(
+    history: EditHistory, track: int, sample: int, geometry: Array, copied_from: int
+) -> None:
+    """Set a keyframe where a cuboid of another scan is in the world, as far as poses tell."""
+    resolved = _resolved(history, track)
+    known = resolved.poses and copied_from < len(resolved.times_ns)
+    matrix = resolved.poses.between(sample, copied_from) if resolved.poses and known else None
+    moved = geometry if matrix is None else cuboid.carried(geometry, matrix)
+    place_cuboid(history, track, sample, moved.tolist())
 
 
 def _keep_faces(keys: Array, old: Array, new: Array) -> None:
@@ -173,6 +184,15 @@ def parked_at(
     return replace(track.with_keys(keys), parked=True, one_size=True)
 
 
+def turn_heading(history: EditHistory, track: int) -> None:
+    """Make the left side the front, on the whole track. No cuboid moves."""
+    old = _resolved(history, track).track
+    keys = old.keys.copy()
+    for key in keys:
+        key["geometry"] = cuboid.headed_left(key["geometry"])
+    history.apply("Turn the heading", {("tracks", track): replace(old, keys=keys)})
+
+
 def labelled_size(edits: Edits, label: str, but: int | None = None) -> Array | None:
     """The median size of a class's other cuboid tracks, if it has any."""
     sizes = [
@@ -190,6 +210,34 @@ def scan_points(frame: Hyperframe, lidar: str, row: int) -> Array:
     return points
 
 
+def fitted(frame: Hyperframe, lidar: str, row: int, label: str, where: Array) -> Array:
+    """A cuboid for the object at a point (x, y, z) or in a rectangle (x, y, length, width, yaw).
+
+    It reads the scan.
+    """
+    from hfcore.tracking.cuboid.fit import fit_at_point, fit_in_rectangle
+
+    fit = fit_at_point if len(where) == 3 else fit_in_rectangle
+    size = labelled_size(frame.context.edits, label)
+    return fit(scan_points(frame, lidar, row), where.tolist(), label, size)
+
+
+def resized_like(geometry: Array, other: Array) -> Array:
+    """A cuboid with another's size, roll and pitch, and with the heading that is nearest to its.
+
+    The faces that the lidar sees, and the bottom, stay where they are.
+    """
+    choices = [geometry]
+    while len(choices) < 4:
+        choices.append(cuboid.headed_left(choices[-1]))
+    headed = min(choices, key=lambda each: abs(float(cuboid.wrapped(each[YAW] - other[YAW]))))
+    away = np.append(-np.sign(cuboid.to_local(headed, np.zeros((1, 3)))[0, :2]), 1)
+    result = cuboid.shifted(headed, away * (other[SIZE] - headed[SIZE]) / 2)
+    result[SIZE] = other[SIZE]
+    result[ROLL:] = other[ROLL:]
+    return result
+
+
 def refitted(frame: Hyperframe, resolved: ResolvedTrack, sample: int) -> Array:
     """The track's cuboid on a scan, fitted to the points. It reads the scan."""
     from hfcore.tracking.cuboid.fit import refit
@@ -200,6 +248,6 @@ def refitted(frame: Hyperframe, resolved: ResolvedTrack, sample: int) -> Array:
     keep_size = track.one_size and bool((resolved.anchors != sample).any())
     size = labelled_size(frame.context.edits, track.label, but=track.id)
     points = scan_points(frame, track.channel, sample)
-    fitted: Array = refit(points, old, track.label, size, keep_size)
-    fitted[ROLL:] = old[ROLL:]
-    return fitted
+    new: Array = refit(points, old, track.label, size, keep_size)
+    new[ROLL:] = old[ROLL:]
+    return new

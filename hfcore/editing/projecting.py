@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -57,16 +58,17 @@ def plan_projection(frame: Hyperframe, resolved: ResolvedTrack, camera: str) -> 
     return replace(track.with_keys(keys[kept]), projected_from=source.id)
 
 
-def apply_projection(history: EditHistory, projected: Track) -> int:
+def apply_projections(history: EditHistory, projections: Sequence[Track]) -> list[int]:
     """Add the boxes. They replace an earlier projection, apart from the boxes drawn on it."""
-    link = projected.projected_from, projected.channel
-    tracks = history.edits.tracks.values()
-    earlier = next((t for t in tracks if (t.projected_from, t.channel) == link), None)
-    if earlier is None:
-        track = replace(projected, id=history.new_id())
-    else:
-        attributes = earlier.attributes | projected.attributes
-        track = replace(projected, id=earlier.id, attributes=attributes)
-        track = track.with_keys(earlier.keys[earlier.keys["origin"] == DRAWN])
-    history.apply("Project track", {("tracks", track.id): track})
-    return track.id
+    linked = {(t.projected_from, t.channel): t for t in history.edits.tracks.values()}
+    tracks = []
+    for projected in projections:
+        earlier = linked.get((projected.projected_from, projected.channel))
+        if earlier is None:
+            tracks.append(replace(projected, id=history.new_id()))
+        else:
+            attributes = earlier.attributes | projected.attributes
+            track = replace(projected, id=earlier.id, attributes=attributes)
+            tracks.append(track.with_keys(earlier.keys[earlier.keys["origin"] == DRAWN]))
+    history.apply("Project track", {("tracks", track.id): track for track in tracks})
+    return [track.id for track in tracks]

@@ -87,6 +87,22 @@ def shifted(cuboid: Array, forward_left_up: Array) -> Array:
     return result
 
 
+def turned(cuboid: Array, angle: float) -> Array:
+    """The cuboid, turned to its left about its centre."""
+    result = np.array(cuboid, float)
+    result[YAW] = wrapped(result[YAW] + angle)
+    return result
+
+
+def headed_left(cuboid: Array) -> Array:
+    """The same space, described with its left side as its front."""
+    forward, left, up = rotation(cuboid).T
+    yaw, pitch = np.arctan2(left[1], left[0]), np.arcsin(np.clip(-left[2], -1, 1))
+    roll = np.arctan2(-forward[2], up[2])
+    # Adding zero turns a negative zero into a plain one.
+    return np.array([*cuboid[CENTRE], *cuboid[[4, 3, 5]], yaw, roll + 0.0, pitch + 0.0])
+
+
 def interpolate(first: Array, second: Array, share: Array) -> Array:
     """Between two arrays of cuboids, with a share for each row. Angles go the short way."""
     step = second - first

@@ -42,6 +42,17 @@ class Trajectory:
     def _cadence(self) -> Cadence:
         return cadence(self.times_ns)
 
+    @property
+    def _longest_step_ns(self) -> float:
+        if not self._cadence.regular:
+            return np.inf
+        return max(_DROPOUT_PERIODS * self._cadence.period_ns, _DROPOUT_NS)
+
+    @cached_property
+    def dropouts(self) -> Array:
+        """The rows after which the poses drop out."""
+        return np.flatnonzero(np.diff(self.times_ns) > self._longest_step_ns)
+
     def _moves_away(self, after_ns: int, until_ns: int) -> bool:
         """Whether the frame has another parent at some time in (`after_ns`, `until_ns`]."""
         if self.elsewhere_ns is None:
@@ -54,9 +65,7 @@ class Trajectory:
         if not 0 <= left < len(self.times_ns) - 1:
             return False
         start, stop = self.times_ns[left : left + 2].tolist()
-        longest = max(_DROPOUT_PERIODS * self._cadence.period_ns, _DROPOUT_NS)
-        dropout = self._cadence.regular and stop - start > longest
-        return not dropout and not self._moves_away(start, stop)
+        return stop - start <= self._longest_step_ns and not self._moves_away(start, stop)
 
     def _rows_around(self, time_ns: int) -> tuple[int, int]:
         """The two poses to interpolate between, or to extrapolate from by up to one period."""

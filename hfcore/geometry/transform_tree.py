@@ -166,6 +166,10 @@ class TransformTree:
                     seen.add(there)
                     waiting.append((there, [*route, (edge, upward)]))
 
+    def below(self, root: str) -> Iterator[tuple[str, Route]]:
+        """Each frame that is joined to `root`, nearest first, with the route to it."""
+        return self._walk(root, lambda edge, upward: True)
+
     def _search(self, target: str, source: str, without: set[Edge]) -> Route | None:
         walk = self._walk(source, lambda edge, upward: edge not in without)
         return next((route for frame_id, route in walk if frame_id == target), None)

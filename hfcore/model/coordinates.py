@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from hfcore.errors import HyperframeError, one_of
-from hfcore.geometry.transform_tree import is_rigid, parent_from_child
+from hfcore.geometry.transform_tree import MovingEdge, TransformTree, is_rigid, parent_from_child
 from hfcore.model.frame_data import FrameData
 from hfcore.model.recording_tree import WORLD, RecordingTree, own_frame_id
 from hfcore.timing.units import Array
@@ -37,6 +37,19 @@ class Coordinates:
 
         parents = tree.moving_parents()
         return tree.root_of(max(parents, key=rank)) if parents else None
+
+    @property
+    def tree(self) -> TransformTree:
+        return self._recording.tree
+
+    @property
+    def pose_edges(self) -> list[MovingEdge]:
+        """The edge of each pose channel, whether or not it is what moves the rig."""
+        return list(self._recording.pose_edges())
+
+    def node(self, name: str) -> str:
+        """A channel's place in the tree."""
+        return self._recording.node(name)
 
     @property
     def frame_ids(self) -> list[str]:

@@ -112,7 +112,7 @@ class RecordingTree:
         for edge in constant:
             tree.add(edge)
         own_edges = {}
-        for pose in self._pose_edges():
+        for pose in self.pose_edges():
             same = [
                 at
                 for at, edge in enumerate(moving)
@@ -169,7 +169,7 @@ class RecordingTree:
             or (self._file_of(edge), edge.child) not in taken
         ]
 
-    def _pose_edges(self) -> Iterator[MovingEdge]:
+    def pose_edges(self) -> Iterator[MovingEdge]:
         """Ground truth is trusted first, and then the channels with the most poses."""
         posed = {name: channel for name, channel in self.channels.items() if has_poses(channel)}
         for name in sorted(posed, key=lambda n: ("groundtruth" not in n, -len(posed[n]))):

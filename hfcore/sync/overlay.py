@@ -19,6 +19,8 @@ from hfcore.timing.units import SECOND, Array
 _SAME_MOMENT_NS = 10**5
 _FARTHEST_PERIODS = 3
 """A speed that was measured longer ago than this is not used."""
+_PICK_REACH = 0.015
+"""As a share of an image's width. That is about the gap between the beams of a 32-beam lidar."""
 _LONGEST_NS = SECOND
 """Over a longer time, the scene itself moves too much for ego-motion compensation to help."""
 
@@ -31,6 +33,8 @@ class Overlay:
     """Metres from the camera."""
     compensated: bool
     """Whether the ego-motion between the scan and the image is compensated."""
+    rows: Array
+    """The row of each point in its scan."""
 
 
 def overlay_sources(frame: Hyperframe) -> dict[str, list[str]]:
@@ -49,14 +53,28 @@ def project(
     frame: Hyperframe, camera: str, row: int, lidar: str, lidar_row: int, size: tuple[int, int]
 ) -> Overlay:
     """Project one scan onto one image of `size` (width, height)."""
+    points = frame._channel(lidar)[lidar_row]
+    points = np.zeros((0, 3), "f4") if points is None else points
+    return project_points(frame, camera, row, lidar, lidar_row, points, size)
+
+
+def project_points(
+    frame: Hyperframe,
+    camera: str,
+    row: int,
+    lidar: str,
+    lidar_row: int,
+    points: Array,
+    size: tuple[int, int],
+) -> Overlay:
+    """`project`, for the points of a scan that has been read already."""
     images, scans = frame._channel(camera), frame._channel(lidar)
     lens = lens_of(images, row)
     if lens is None:
         raise HyperframeError(f"{camera} has no camera intrinsics, so there is no overlay.")
     scan_ns, image_ns = int(scans.timestamps_ns[lidar_row]), int(images.timestamps_ns[row])
     camera_from_lidar, compensated = _camera_from_lidar(frame, camera, image_ns, lidar, scan_ns)
-    points = scans[lidar_row]
-    xyz = np.zeros((0, 3), "f4") if points is None else points[:, :3]
+    xyz = points[:, :3]
     # float64 points may be in a map's frame, far from its origin.
     matrix = camera_from_lidar.astype(np.result_type(xyz, np.float32))
     own = np.array(lens.size if len(lens.size) == 2 and all(lens.size) else size)
@@ -64,14 +82,35 @@ def project(
         in_camera = matrix[:3, :3] @ xyz.T + matrix[:3, 3:]
         # Most of a scan lies far outside the field of view, so discard it before projecting.
         widest = 8 if lens.fisheye else 2.5 * float(own[0]) / 2 / abs(lens.intrinsics[0])
-        in_camera = in_camera.take(
-            np.flatnonzero(np.abs(in_camera[0]) < widest * in_camera[2]), axis=1
-        )
+        ahead = np.flatnonzero(np.abs(in_camera[0]) < widest * in_camera[2])
+        in_camera = in_camera.take(ahead, axis=1)
         pixels, kept = lens.project(in_camera.T)
     x, y = ((pixels[:, axis] + 0.5) * float(size[axis] / own[axis]) for axis in (0, 1))
     inside = np.flatnonzero((x >= 0) & (x < size[0]) & (y >= 0) & (y < size[1]))
     ranges = np.linalg.norm(in_camera.take(kept[inside], axis=1), axis=0)
-    return Overlay(np.column_stack([x[inside], y[inside]]).astype("f4"), ranges, compensated)
+    pixels = np.column_stack([x[inside], y[inside]]).astype("f4")
+    return Overlay(pixels, ranges, compensated, ahead[kept[inside]])
+
+
+def point_under(
+    frame: Hyperframe,
+    camera: str,
+    row: int,
+    lidar: str,
+    lidar_row: int,
+    size: tuple[int, int],
+    pixel: Array,
+) -> Array:
+    """The point of a scan that an image shows at a pixel. Of those near it, the nearest wins."""
+    points = frame._channel(lidar)[lidar_row]
+    if points is not None:
+        found = project_points(frame, camera, row, lidar, lidar_row, points, size)
+        away = np.linalg.norm(found.pixels - pixel, axis=1)
+        if len(away) and away.min() <= _PICK_REACH * size[0]:
+            near = np.flatnonzero(away <= away.min() + _PICK_REACH * size[0] / 4)
+            xyz: Array = points[found.rows[near[found.ranges[near].argmin()]], :3]
+            return xyz
+    raise HyperframeError(f"{lidar} has no point there. Click on another part of the object.")
 
 
 def _camera_from_lidar(

@@ -30,9 +30,9 @@ class Classes(Commands):
 
     def do_add_class(self) -> None:
         _, tier = self.selection.now.chosen_class
-        if tier is None and not self.selection.now.camera:
+        if tier is None and not self.selection.now.canvas:
             tier = ""
-        whose = "boxes" if tier is None else tier or "range labels"
+        whose = "objects" if tier is None else tier or "range labels"
         ask_text(self.window, f"Add a class of {whose}", "Its name:", partial(self._set, tier=tier))
 
     def do_rename_class(self) -> None:

@@ -35,7 +35,7 @@ class LabelCommands(Commands):
         """Label the selected range, unless the key is a class of boxes and those are in hand."""
         chosen, ends = self.selection.now, self._marked_range()
         of_ranges = self.selection.range_keys().get(key)
-        classes = self.document.edits.classes if chosen.camera else {}
+        classes = self.document.edits.classes if chosen.canvas else {}
         of_boxes = next((name for name, item in classes.items() if item.key == key), None)
         span = self.document.frame.context.ranges.numbered(chosen.span)
         if of_boxes is not None and not (of_ranges and ends and chosen.range_is_latest):

@@ -49,7 +49,7 @@ class RangeCommands(Commands):
         After a single frame the playhead advances, so that holding the key walks through the
         images.
         """
-        camera, ranged = self.selection.now.camera, self.selection.now.range_ns
+        camera, ranged = self.selection.now.canvas, self.selection.now.range_ns
         if chosen := self._sample_range(camera):
             times = self.document.frame.channels[camera].timestamps_ns
             after = int(times.searchsorted(chosen[1]))

@@ -11,12 +11,14 @@ import numpy as np
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QListView
 
+from hfcore.model.annotations.box import BOX
 from hfcore.model.annotations.ranges import LABEL, REVIEWED, Span
 from hfcore.model.annotations.tracks import TRACKED
 from hfcore.model.labels import tiers_of
 from hfcore.model.resolved_ranges import KINDS
 from hfcore.timing.units import SECOND, Array, counted
 from hfviewer.inspector.classes import ClassList
+from hfviewer.inspector.cuboid_fields import CuboidFields
 from hfviewer.inspector.tab import Tab
 from hfviewer.state.session import Session
 from hfviewer.widgets.basic import action_button, column, form, framed, row
@@ -67,7 +69,7 @@ class AnnotateTab(Tab):
         self.items.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
         self.items.setMinimumHeight(96)
         self.track_class = Choice(session.relabel, editable=True)
-        self.attributes = QLineEdit(placeholderText="parked=true; colour=red")
+        self.attributes = QLineEdit(placeholderText="towing=true; colour=red")
         self.attributes.editingFinished.connect(self._set_attributes)
         grid = QGridLayout()
         grid.setSpacing(4)
@@ -76,6 +78,7 @@ class AnnotateTab(Tab):
         self._track_box = framed(
             column(form(("Class", self.track_class), ("Attributes", self.attributes)), grid)
         )
+        self.cuboid = CuboidFields(session, actions)
         self.range_label = Choice(session.relabel, editable=True)
         self.range_channel = Choice(self._attach)
         self.range_tier = Choice(self._move_to_tier, editable=True)
@@ -93,6 +96,7 @@ class AnnotateTab(Tab):
             self.search,
             self.items,
             self._track_box,
+            self.cuboid,
             self._range_box,
             2,
             self.classes,
@@ -127,7 +131,7 @@ class AnnotateTab(Tab):
             empty = (
                 "Nothing matches."
                 if wanted
-                else "Draw a box with the Box tool, or select a range on the timeline and label it."
+                else "Draw a box or a cuboid, or select a range on the timeline and label it."
             )
             self.items.offer(keys, empty)
         selected = [("track", number) for number in chosen.tracks]
@@ -136,6 +140,7 @@ class AnnotateTab(Tab):
         self.items.choose(selected)
         names = edits.class_names()
         self._track_box.setVisible(bool(chosen.tracks))
+        self.cuboid.setVisible(self.session.selected_cuboid() is not None)
         if chosen.tracks:
             track = edits.tracks[chosen.tracks[0]]
             self.track_class.offer(names, track.label)
@@ -190,9 +195,13 @@ class AnnotateTab(Tab):
                 detail = "locked"
             elif track.single:
                 detail = f"one {track.type.name}"
+            elif track.projected_from:
+                detail = f"boxes of #{track.projected_from}"
             else:
                 detail = counted(int((track.keys["origin"] != TRACKED).sum()), "keyframe")
-            if len(self.document.cameras) > 1:
+            if track.type != BOX and not track.single:
+                detail = f"{track.type.name} · {detail}"
+            if len(self.document.cameras if track.type == BOX else self.document.clouds) > 1:
                 detail = f"{track.channel} · {detail}"
             return Entry(f"{track.label} #{track.id}", detail, class_colour(edits, track.label))
         if span := self.document.frame.context.ranges.numbered(key[1]):
@@ -215,7 +224,7 @@ class AnnotateTab(Tab):
             return
         track = self.document.edits.tracks[key[1]]
         tracks = tuple(number for kind, number in self.items.chosen() if kind == "track")
-        session.selection.set(tracks=tracks, span=None, camera=track.channel)
+        session.selection.set(tracks=tracks, span=None, channel=track.channel)
         resolved, row = session.resolved(track), session.playhead.row_of(track.channel) or 0
         if (
             resolved

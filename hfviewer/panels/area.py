@@ -19,6 +19,7 @@ from hfviewer.panels.plot.panel import PlotPanel
 from hfviewer.panels.plot.rows import row_showing, with_distinct_colours, without_channel
 from hfviewer.panels.registry import PANEL_TYPES, types_for
 from hfviewer.panels.saved_layouts import SavedLayout, layout_key, remember_layout, usable_layout
+from hfviewer.panels.scene.panel import ScenePanel
 from hfviewer.panels.spec import PanelSpec
 from hfviewer.state.plots import (
     Row,
@@ -34,6 +35,8 @@ from hfviewer.widgets.basic import literal, refill_on_show
 _ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 _MOST_SIDE_BY_SIDE = 8
 """Further panels become tabs, as they would be too small to read."""
+_CUBOID_WIDTH = 260
+_MOST_CAMERAS_ABOVE = 3
 _ROOMY = 380
 """A panel of this height in pixels can be halved."""
 
@@ -59,6 +62,10 @@ class PanelArea(QMainWindow):
         self._before_enlarging: QByteArray | None = None
         self.fills_window = False
         self._last_plot = ""
+        self._had_cuboid_panel = False
+        """One that the user has closed is not opened again unasked."""
+        self._is_first_layout = False
+        """Whether the panels are those that `arrange` chose."""
         self.setAcceptDrops(True)
         session.document.opened.connect(self._opened)
         session.panel_wanted.connect(self.open_panel)
@@ -95,6 +102,7 @@ class PanelArea(QMainWindow):
             remember_layout(self._session.preferences, self._layout_key, self.current_layout())
 
     def _clear(self) -> None:
+        self._had_cuboid_panel = False
         for panel_id in list(self.panels):
             self._remove(panel_id)
 
@@ -112,6 +120,7 @@ class PanelArea(QMainWindow):
 
     def _make(self, spec: PanelSpec) -> Panel:
         panel = self.panels[spec.id] = PANEL_TYPES[spec.type](self._session, spec)
+        self._had_cuboid_panel |= spec.type == "cuboid"
         panel.closed.connect(self._remove)
         panel.enlarge_wanted.connect(self.enlarge)
         panel.channels_changed.connect(self._publish_shown_channels)
@@ -180,7 +189,6 @@ class PanelArea(QMainWindow):
         self.shrink()
         if panel := self.panels.pop(panel_id, None):
             panel.stop()
-            self._session.selection.shown_rows.pop(panel.name, None)
             self.removeDockWidget(panel)
             panel.setObjectName("")  # Or restoring a layout could show it again before it is gone.
             panel.deleteLater()
@@ -189,9 +197,14 @@ class PanelArea(QMainWindow):
     def _showing(self, name: str) -> list[Panel]:
         return [panel for panel in self.panels.values() if name in panel.spec.channels]
 
+    def _scenes(self) -> list[ScenePanel]:
+        return [panel for panel in self.panels.values() if isinstance(panel, ScenePanel)]
+
     def _publish_shown_channels(self) -> None:
+        self._is_first_layout = False
         shown = (name for panel in self.panels.values() for name in panel.spec.channels)
         self._session.selection.shown_channels = frozenset(shown)
+        self._session.selection.has_scene = bool(self._scenes())
         self._session.selection.changed.emit()
         self.update()
 
@@ -204,16 +217,58 @@ class PanelArea(QMainWindow):
             for strip in layout.strips
         ]
         firsts = [panels[0] for panels in strips]
-        for panel in firsts:
-            self.addDockWidget(Qt.DockWidgetArea.TopDockWidgetArea, panel, between)
-        for panels in strips:
-            for first, second in pairwise(panels):
-                self.splitDockWidget(first, second, along)
-        for panel in self.panels.values():
-            panel.show()
+        self._place(strips, between, along)
+        self._is_first_layout = True
         self._share_room(firsts, [strip.size for strip in layout.strips], between)
         for panels in strips:
             self._share_room(panels, [share_of(panel.spec) for panel in panels], along)
+
+    def arrange_for_cuboids(self, cloud: str) -> None:
+        """Cameras above the scene and the cuboid's views. Other panels become tabs of the scene."""
+        self.shrink()
+        scene = next(iter(self._scenes()), None) or self.add_panel([cloud], "scene")
+        views = self._cuboid_panel() or self._make(self._new_spec([cloud], "cuboid"))
+        cameras = [panel for panel in self.panels.values() if panel.spec.type == "image"]
+        cameras = cameras[:_MOST_CAMERAS_ABOVE]
+        others = [p for p in self.panels.values() if p not in (scene, views, *cameras)]
+        for panel in self.panels.values():
+            panel.setFloating(False)
+            self.removeDockWidget(panel)
+        self._place([cameras, [scene, views]] if cameras else [[scene, views]], _DOWN, _ACROSS)
+        for panel in others:
+            self.tabifyDockWidget(scene, panel)
+            panel.show()
+        scene.raise_()
+        if cameras:
+            self._share_room([cameras[0], scene], [1, 1.6], _DOWN)
+        self._share_room([scene, views], [self.width() - _CUBOID_WIDTH, _CUBOID_WIDTH], _ACROSS)
+        self._is_first_layout = False
+
+    def _cuboid_panel(self) -> Panel | None:
+        return next((p for p in self.panels.values() if p.spec.type == "cuboid"), None)
+
+    def prepare_for_cuboids(self, cloud: str) -> None:
+        """Show a scene and the cuboid's views. A layout that is the user's own only gains them."""
+        if self.is_enlarged and any(scene.isVisible() for scene in self._scenes()):
+            return
+        if self._is_first_layout:
+            self.arrange_for_cuboids(cloud)
+            return
+        if cloud not in self._session.selection.shown_rows:
+            self.open_panel(cloud)
+        if self._cuboid_panel() is None and not self._had_cuboid_panel:
+            self.add_panel([cloud], "cuboid")
+
+    def _place(
+        self, strips: list[list[Panel]], between: Qt.Orientation, along: Qt.Orientation
+    ) -> None:
+        for panels in strips:
+            self.addDockWidget(Qt.DockWidgetArea.TopDockWidgetArea, panels[0], between)
+        for panels in strips:
+            for first, second in pairwise(panels):
+                self.splitDockWidget(first, second, along)
+            for panel in panels:
+                panel.show()
 
     def _share_room(self, panels: list[Panel], shares: list[float], way: Qt.Orientation) -> None:
         room = self.width() if way == _ACROSS else self.height()
@@ -274,6 +329,11 @@ class PanelArea(QMainWindow):
             )
             if panel.spec.type == usual and not is_partial:
                 self._bring_forward(panel)
+                return
+        for scene in self._scenes() if usual == "scene" else ():
+            if scene.can_show(name):
+                scene.show_layer(name)
+                self._bring_forward(scene)
                 return
         self.add_panel([name])
 

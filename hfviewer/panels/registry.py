@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from hfcore.model.channel import Channel
 from hfcore.registry import Registry
 from hfviewer.panels.base import Panel
+from hfviewer.panels.cuboid.panel import CuboidPanel
 from hfviewer.panels.image.panel import ImagePanel
 from hfviewer.panels.log.panel import LogPanel
 from hfviewer.panels.message.panel import MessagePanel
@@ -19,9 +20,10 @@ PANEL_TYPES = Registry[type[Panel]](
     "panel type",
     {
         "image": ImagePanel,
-        "scene": ScenePanel,
         "plot": PlotPanel,
         "trajectory": TrajectoryPanel,
+        "scene": ScenePanel,
+        "cuboid": CuboidPanel,
         "log": LogPanel,
         "message": MessagePanel,
     },

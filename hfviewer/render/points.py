@@ -1,109 +1,77 @@
-"""Point clouds drawn with a z-buffer in numpy, which needs no OpenGL."""
+"""Points drawn with a z-buffer in numpy, which needs no OpenGL."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from hfcore.timing.units import Array
-from hfviewer.render.colours import colour_map, levels
+from hfviewer.render.colours import colour_map
 
-_FOCAL = 1.2
+_CODE_BITS = 15
+_CODES = 2**_CODE_BITS - 1
 _FAR = 1e38
 """Depths above this mean no point. Erosion turns infinity into the largest finite float."""
 
 
-@dataclass(frozen=True)
-class Orbit:
-    """Looks at `centre` from `distance`. At yaw 0 it looks along x, with z up."""
+class ZBuffer:
+    """Keeps the colour code of the nearest point on each pixel."""
 
-    yaw: float = 0.0
-    pitch: float = 0.6
-    distance: float = 0.0
-    """0 until the first cloud has been fitted."""
-    centre: tuple[float, float, float] = (0, 0, 0)
-    flat: bool = False
-    """Straight down, without perspective."""
+    def __init__(self, width: int, height: int) -> None:
+        self._width, self._height = width, height
+        # Points outside the view land on a border, which is faster than filtering them out.
+        self._cells = np.full((height + 2) * (width + 2), np.inf, np.float32)
 
-    def axes(self) -> Array:
-        """The view's right, down and forward unit vectors, as rows."""
-        pitch = np.pi / 2 if self.flat else self.pitch
-        ahead = np.array([np.cos(self.yaw), np.sin(self.yaw), 0])
-        forward = ahead * np.cos(pitch) - np.array([0, 0, np.sin(pitch)])
-        right = np.array([ahead[1], -ahead[0], 0])
-        return np.array([right, np.cross(forward, right), forward])
+    def add(self, seen: Array, codes: Array) -> None:
+        """`seen` is three float32 rows of column, row and positive depth, and is overwritten."""
+        for values, size in zip(seen[:2], (self._width, self._height), strict=True):
+            values += 1
+            np.fmin(np.fmax(values, 0, out=values), size + 1, out=values)
+        columns, cells = seen[:2].astype(np.int32)
+        cells *= self._width + 2
+        cells += columns
+        # With the code in the depth's low bits, the minimum gives the nearest point's code.
+        keys = seen[2].view(np.int32)
+        keys &= ~_CODES
+        keys |= codes
+        with np.errstate(invalid="ignore"):
+            np.minimum.at(self._cells, cells.astype(np.intp), seen[2])
 
-    def metres_per_pixel(self, height: int) -> float:
-        return self.distance / (_FOCAL * max(height, 1))
+    def paint(self, pixels: Array, palette: Array, dot: int) -> None:
+        """Draw the points `dot` pixels wide, each in the palette's colour for its code."""
+        import cv2
 
-    def project(self, xyz: Array, width: int, height: int) -> tuple[Array, Array, Array]:
-        """Column, row and depth of points given as three rows. Those behind the eye are NaN."""
-        axes = self.axes().astype(np.float32)
-        centre = np.array(self.centre, float)
-        if xyz.dtype == np.float64:
-            # Map coordinates are too large for float32 until the centre is subtracted.
-            xyz, centre = (xyz - centre[:, None]).astype(np.float32), np.zeros(3)
-        shift = (axes @ centre).astype(np.float32)
-        with np.errstate(all="ignore"):
-            # Sum the rows directly, because a matrix product this thin would wake every BLAS
-            # thread.
-            seen, part = np.empty(xyz.shape, np.float32), np.empty(xyz.shape[1], np.float32)
-            for out, axis, by in zip(seen, axes, shift, strict=True):
-                np.multiply(xyz[0], axis[0], out=out)
-                for at in (1, 2):
-                    out += np.multiply(xyz[at], axis[at], out=part)
-                out -= by
-            depth = seen[2]
-            depth += self.distance
-            np.divide(_FOCAL * height, self.distance if self.flat else depth, out=part)
-            if not self.flat:
-                part[depth <= self.distance / 100] = np.nan
-            seen[:2] *= part
-            seen[:2] += np.array([[width / 2], [height / 2]], np.float32)
-            return seen[0], seen[1], depth
+        nearest = self._cells.reshape(self._height + 2, -1)[1:-1, 1:-1]
+        nearest = cv2.erode(nearest, np.ones((dot, dot), np.uint8)).ravel()
+        hit = np.flatnonzero(nearest < _FAR)
+        pixels.ravel()[hit] = palette.take(nearest.take(hit).view(np.int32) & _CODES)
+
+
+def rgb_codes(rgb: Array) -> Array:
+    """Colours as codes of `rgb_palette`, with five bits each for red, green and blue."""
+    red, green, blue = np.moveaxis(rgb.astype(np.uint16) >> 3, -1, 0)
+    codes: Array = red << 10 | green << 5 | blue
+    return codes
+
+
+def pixel_codes(pixels: Array) -> Array:
+    """`rgb_codes`, for colours given as 0xAARRGGBB."""
+    return rgb_codes(np.stack([pixels >> shift & 255 for shift in (16, 8, 0)], axis=-1))
+
+
+@cache
+def rgb_palette() -> Array:
+    codes = np.arange(_CODES + 1, dtype=np.uint32)
+    red, green, blue = ((codes >> shift & 31) * 255 // 31 for shift in (10, 5, 0))
+    palette: Array = 0xFF000000 | red << 16 | green << 8 | blue
+    return palette
 
 
 def splat(
     pixels: Array, column: Array, row: Array, depth: Array, shades: Array, map_name: str, dot: int
 ) -> None:
     """Draw the nearest point on each of `pixels`, `dot` pixels wide."""
-    import cv2
-
-    height, width = pixels.shape
-    seen = (column >= 0) & (column < width) & (row >= 0) & (row < height)
-    # Pack the shade into the depth's low bits, so that the minimum gives the nearest point's shade.
-    keys = depth.astype(np.float32, copy=False).view(np.int32) & -256 | shades.astype(np.uint8)
-    buffer = np.full(1 + height * width, np.inf, np.float32)
-    with np.errstate(invalid="ignore"):
-        # Points outside the view go to a spare cell, which is faster than filtering them out.
-        cells = (row.astype(np.int32) * width + column.astype(np.int32) + 1) * seen
-        np.minimum.at(buffer, cells.astype(np.intp), keys.view(np.float32))
-    nearest = buffer[1:]
-    if dot > 1:
-        nearest = cv2.erode(nearest.reshape(height, width), np.ones((dot, dot), np.uint8)).ravel()
-    hit = np.flatnonzero(nearest < _FAR)
-    pixels.ravel()[hit] = colour_map(map_name).take(nearest.take(hit).view(np.int32) & 255)
-
-
-def colour_values(xyz: Array, points: Array, colour_by: str, intensity_column: int) -> Array:
-    if colour_by == "range":
-        return np.asarray(np.sqrt(xyz[0] ** 2 + xyz[1] ** 2 + xyz[2] ** 2))
-    return np.asarray(points[:, intensity_column] if colour_by == "intensity" else xyz[2])
-
-
-def draw_cloud(
-    xyz: Array,
-    values: Array,
-    limits: tuple[float, float],
-    orbit: Orbit,
-    size: tuple[int, int],
-    background: int,
-    dot: int,
-) -> Array:
-    pixels = np.full(size[::-1], background, np.uint32)
-    # Skip the ends of the colour map, which vanish against a dark or a light background.
-    span = limits[1] - limits[0]
-    shades = np.clip(levels(values, limits[0] - 0.25 * span, limits[1]), 50, 245)
-    splat(pixels, *orbit.project(xyz, *size), shades, "viridis", dot)
-    return pixels
+    buffer = ZBuffer(*pixels.shape[::-1])
+    buffer.add(np.array([column, row, depth], np.float32), shades.astype(np.uint8))
+    buffer.paint(pixels, colour_map(map_name), dot)

@@ -123,6 +123,10 @@ class Document(QObject):
         return [name for name, channel in self.sensors.items() if channel.kind == "image"]
 
     @property
+    def clouds(self) -> list[str]:
+        return [name for name, channel in self.sensors.items() if channel.kind == "points"]
+
+    @property
     def name(self) -> str:
         paths, episode = self.frame.context.paths, self.frame.context.episode
         name = " + ".join(path.name for path in paths) or "Frame in memory"

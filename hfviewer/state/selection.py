@@ -9,13 +9,14 @@ from PySide6.QtCore import QObject, Signal
 
 from hfcore.model.annotations.ranges import RangeClass
 from hfcore.model.labels import tiers_of
+from hfcore.model.roles import main_cloud
 from hfviewer.state.document import Document
 
 
 @dataclass(frozen=True)
 class SelectionState:
     tool: str = "select"
-    """`select`, `box`, or `redraw` for a new keyframe of the selected track."""
+    """`select`, `box` or `cuboid`; `redraw` and `redraw cuboid` add to the selected track."""
     label: str = "object"
     """The class of the next box."""
     range_class: RangeClass | None = None
@@ -31,6 +32,7 @@ class SelectionState:
     """The channel and sample of each event that was picked to sync by."""
     channel: str = ""
     camera: str = ""
+    cloud: str = ""
     hidden: frozenset[int] = field(default_factory=frozenset)
     locked: frozenset[int] = field(default_factory=frozenset)
     whole_device: bool = True
@@ -43,6 +45,19 @@ class SelectionState:
         if self.range_class is None:
             return self.label, None
         return self.range_class.label, self.range_class.tier
+
+    @property
+    def canvas(self) -> str:
+        """The camera or the point cloud that is being annotated, if there is either."""
+        return self.cloud if self.channel == self.cloud or not self.camera else self.camera
+
+    @property
+    def draws_boxes(self) -> bool:
+        return self.tool in ("box", "redraw")
+
+    @property
+    def draws_cuboids(self) -> bool:
+        return self.tool in ("cuboid", "redraw cuboid")
 
     @property
     def tier(self) -> str:
@@ -58,7 +73,10 @@ class Selection(QObject):
         self.now = SelectionState()
         self._had_classes = False
         self.shown_rows: dict[str, int] = {}
-        """The sample on screen in each camera's panel, which may lag behind the playhead."""
+        """By camera and point cloud, the sample on screen. It may lag behind the playhead."""
+        self.doubtful: dict[int, int | None] = {}
+        """By track, the sample that its latest fill was least sure of."""
+        self.has_scene = False
         self.shown_channels: frozenset[str] = frozenset()
         document.opened.connect(self._opened)
         document.changed.connect(self._prune)
@@ -67,6 +85,8 @@ class Selection(QObject):
         # Commands act on the camera that is highlighted, so the two go together.
         if changes.get("channel") in self._document.cameras:
             changes.setdefault("camera", changes["channel"])
+        elif changes.get("channel") in self._document.clouds:
+            changes.setdefault("cloud", changes["channel"])
         elif changes.get("camera"):
             changes.setdefault("channel", changes["camera"])
         if "label" in changes:
@@ -102,10 +122,12 @@ class Selection(QObject):
             label=label,
             channel=main,
             camera=camera,
+            cloud=main_cloud(channels) or "",
             show_aligned=self.now.show_aligned,
             overlay=self.now.overlay,
         )
         self.shown_rows = {}
+        self.doubtful = {}
         self._had_classes = bool(classes)
 
     def _prune(self) -> None:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
+from hfcore.model.annotations.cuboid import CUBOID
 from hfcore.model.annotations.ranges import Span
 from hfcore.model.annotations.tracks import ResolvedTrack, Track
 from hfcore.model.edited import tracks_of
 from hfcore.timing.matching import closest
-from hfcore.timing.units import exact
+from hfcore.timing.units import Array, exact
 from hfviewer.state.dispatch import Dispatcher
 from hfviewer.state.document import Document
 from hfviewer.state.measuring import ClockMeasurer
@@ -23,6 +24,15 @@ from hfviewer.state.workers import Workers
 
 if TYPE_CHECKING:
     from hfcore.sync.offset.estimate import Estimate
+
+
+class CuboidTarget(NamedTuple):
+    """Where a new cuboid is wanted."""
+
+    lidar: str
+    row: int
+    where: Array
+    """In the scan's frame: a point (x, y, z), or a rectangle (x, y, length, width, yaw)."""
 
 
 class Session(QObject):
@@ -42,6 +52,9 @@ class Session(QObject):
     """Asks to apply an operation to some columns of each of some channels."""
     compare_wanted = Signal(str, str, object)
     """Asks to plot two channels joint by joint, or only the joints of some fields."""
+    cuboid_wanted = Signal(object)
+    """Asks for a cuboid at the `CuboidTarget` that a function finds, in the background."""
+    fixed_frame_wanted = Signal(str)
     episode_wanted = Signal(str)
     paths_wanted = Signal(object)
     """Asks to open these paths in place of the current recording, whose edits are already saved."""
@@ -92,6 +105,12 @@ class Session(QObject):
     def resolved(self, track: Track) -> ResolvedTrack | None:
         tracks = tracks_of(self.document.frame, track.channel, track.type)
         return tracks.resolved(track) if tracks else None
+
+    def selected_cuboid(self) -> ResolvedTrack | None:
+        """The first selected track that has a cuboid."""
+        tracks = (self.document.edits.tracks.get(n) for n in self.selection.now.tracks)
+        every = (self.resolved(track) for track in tracks if track and track.type == CUBOID)
+        return next((resolved for resolved in every if resolved and len(resolved.rows)), None)
 
     def relabel(self, text: str) -> None:
         """Give the selected tracks this class, or the selected range this text."""

@@ -86,9 +86,11 @@ def _span_lanes(session: Session) -> list[Lane]:
     lanes: list[Lane] = [TierLane(session, tier, by_tier.get(tier, empty)) for tier in tiers]
     if context.ranges.of_kind[EXCLUSION]:
         lanes.append(SpanLane(session, "excluded", kept(EXCLUSION, SpanRows)))
-    alone = len(session.document.cameras) == 1
+    usual = session.document.cameras or session.document.clouds
     for camera, spans in kept(REVIEWED, _by_camera).items():
-        lanes.append(SpanLane(session, "reviewed" if alone else f"reviewed {camera}", spans))
+        lanes.append(
+            SpanLane(session, "reviewed" if usual == [camera] else f"reviewed {camera}", spans)
+        )
     return lanes
 
 

@@ -35,7 +35,7 @@ class TrackLane(Lane):
 
     def select(self) -> None:
         self.session.selection.set(
-            tracks=(self._number,), span=None, camera=self._resolved.track.channel
+            tracks=(self._number,), span=None, channel=self._resolved.track.channel
         )
 
     def activate(self) -> None:

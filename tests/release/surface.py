@@ -18,7 +18,7 @@ from hfcore.exporters.registry import FORMATS as EXPORT_FORMATS
 from hfcore.labelformats.registry import FORMATS as LABEL_FORMATS
 from hfcore.readers.base import Options
 from hfcore.timing.matching import METHODS
-from hfviewer.actions import MENUS, SUBMENUS
+from hfviewer.action_table import MENUS, SUBMENUS
 from hfviewer.app import _parser
 
 INTERNAL = {"context", "history", "layout", "samples", "timebase"}

@@ -156,7 +156,7 @@ def test_fill_tracks_the_object_in_one_step(ui):
 
 def test_the_annotate_tab_searches_selects_and_sets_attributes(ui, rig_path):
     ui.draw(10, 10, 20, 20)
-    ui.type(ui.window.new_class, "cone")
+    ui.type(ui.window.toolbar.new_class, "cone")
     ui.key("Shift+F")
     ui.draw(60, 10, 20, 20)
     ui.key("Esc", "Home")

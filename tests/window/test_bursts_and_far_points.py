@@ -5,7 +5,7 @@ import pytest
 
 import hfcore as hf
 from hfcore.timing.matching import runs
-from hfviewer.render.points import Orbit
+from hfviewer.render.orbit import Orbit
 from hfviewer.timeline.axis import Axis
 from hfviewer.timeline.sample_lanes import _tick_columns
 

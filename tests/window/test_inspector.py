@@ -36,7 +36,7 @@ def test_a_second_panel_of_a_channel_and_each_panels_options_are_remembered(show
     menu = ui.panel("imu").findChild(QMenu)
     next(a for a in menu.actions() if a.text() == "Open in a new message panel").trigger()
     menu.close()
-    ui.panel("lidar").colour_by = "range"
+    ui.panel("lidar").change(colour_by="range")
     ui.wait()
     ui.viewer.close()
     again = show(rig_path)
@@ -44,7 +44,7 @@ def test_a_second_panel_of_a_channel_and_each_panels_options_are_remembered(show
     shown = [(node.name, node.text) for node in again.panel("imu #2").view.nodes if node.path]
     assert shown == [("gyro_x", "0.0"), ("gyro_y", "0.0"), ("gyro_z", "0.0")]
     assert again.panel("imu").spec.type == "plot"
-    assert again.panel("lidar").colour_by == "range"
+    assert again.panel("lidar").settings.colour_by == "range"
     again.window.area.toggle("imu")
     assert set(again.window.area.panels) == {"camera", "lidar"}
 

@@ -42,7 +42,7 @@ def test_scrub_tighten_box_save_reopen_export(show, drive, tmp_path):
     ui.key("Ctrl+Z")
     assert (ui.colours(ui.timeline) == RED).sum() == red
 
-    ui.type(ui.window.new_class, "car")
+    ui.type(ui.window.toolbar.new_class, "car")
     ui.key("Home", "F", "F")
     first = ui.panel(camera).shown.row
     ui.draw(10, 10, 30, 24, camera)

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from hfviewer.render.colours import colour_map
 from hfviewer.render.heatmap import Columns
-from hfviewer.render.points import Orbit, splat
+from hfviewer.render.orbit import Orbit
+from hfviewer.render.points import splat
 from hfviewer.render.pyramid import Pyramid
 from hfviewer.render.spectrogram import spectrogram
 

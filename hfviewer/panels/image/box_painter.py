@@ -1,20 +1,15 @@
-"""Draw boxes. Each origin has its own line style, so that colour is never the only cue."""
+"""Draw boxes."""
 
 from __future__ import annotations
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QPainter, QPen, QTransform
 
-from hfviewer.panels.image.box_tool import HANDLES, BoxTool, OnScreen, handle_point
+from hfviewer.panels.image.box_tool import HANDLES, BoxTool, handle_point
+from hfviewer.panels.marks import LINE_STYLES, draw_tag, track_title
 from hfviewer.state.session import Session
-from hfviewer.widgets.basic import CENTRE, draw_text, set_font
 from hfviewer.widgets.theme import class_colour, faded
 
-_LINES = {
-    "interpolated": Qt.PenStyle.DashLine,
-    "tracked": Qt.PenStyle.DashDotLine,
-    "ghost": Qt.PenStyle.DotLine,
-}
 _MOST_TAGS = 40
 
 
@@ -22,7 +17,6 @@ def paint_boxes(painter: QPainter, tool: BoxTool, to_screen: QTransform, session
     chosen = session.selection.now
     edits = session.document.edits
     boxes = tool.boxes()
-    set_font(painter, 11, bold=True)
     for box in sorted(boxes, key=lambda box: box.track.id in chosen.tracks):
         number, colour = box.track.id, class_colour(edits, box.track.label)
         rect = to_screen.mapRect(tool.preview.get(number, box.rect))
@@ -33,7 +27,8 @@ def paint_boxes(painter: QPainter, tool: BoxTool, to_screen: QTransform, session
         if selected or len(boxes) <= _MOST_TAGS:
             # The object that a ghost is to be dragged onto may lie just under its tag.
             painter.setOpacity(0.6 if box.origin == "ghost" else 1)
-            _tag(painter, rect, colour, _title(box, selected, number in chosen.locked))
+            title = track_title(box.track, box.origin, selected, number in chosen.locked)
+            draw_tag(painter, rect, colour, title)
             painter.setOpacity(1)
         if selected and number not in chosen.locked:
             painter.setPen(faded("black", 170))
@@ -54,32 +49,12 @@ def paint_boxes(painter: QPainter, tool: BoxTool, to_screen: QTransform, session
         )
 
 
-def _title(box: OnScreen, selected: bool, locked: bool) -> str:
-    name = box.track.label if box.track.single else f"{box.track.label} #{box.track.id}"
-    state = {"ghost": "drag on", "drawn": "", "imported": ""}.get(box.origin, box.origin)
-    if locked:
-        return f"{name} · locked"
-    return f"{name} · {state}" if selected and state else name
-
-
 def _outline(painter: QPainter, rect: QRectF, colour: QColor, origin: str, selected: bool) -> None:
-    width = 2 if selected or origin not in _LINES else 1.5
+    width = 2 if selected or origin not in LINE_STYLES else 1.5
     painter.setBrush(faded(colour, 28 if selected and origin != "ghost" else 0))
     # Zoomed far in, a dashed line many screens long is slow.
     rect = rect.intersected(QRectF(painter.viewport()).adjusted(-9, -9, 9, 9))
     painter.setPen(QPen(faded("black", 90), width + 2))
     painter.drawRect(rect)
-    painter.setPen(QPen(colour, width, _LINES.get(origin, Qt.PenStyle.SolidLine)))
+    painter.setPen(QPen(colour, width, LINE_STYLES.get(origin, Qt.PenStyle.SolidLine)))
     painter.drawRect(rect)
-
-
-def _tag(painter: QPainter, rect: QRectF, colour: QColor, text: str) -> None:
-    width = min(painter.fontMetrics().horizontalAdvance(text) + 10, 260)
-    left = (
-        max(min(rect.left() - 1, painter.window().width() - width), 0)
-        if rect.right() > 0
-        else -width
-    )
-    area = QRectF(left, rect.top() - 19 if rect.top() >= 19 else rect.bottom() + 4, width, 16)
-    painter.fillRect(area, colour)
-    draw_text(painter, area, text, "#15181e" if colour.lightness() > 110 else "white", CENTRE)

@@ -66,7 +66,7 @@ class BoxTool:
         """React to a change of the edits or selection, and cancel a drag that is now invalid."""
         self._boxes = None
         gesture = self._gesture
-        drawing = self._session.selection.now.tool != "select"
+        drawing = self._session.selection.now.draws_boxes
         if gesture and (
             drawing == bool(gesture.boxes)
             or gesture.boxes.keys() - self._session.document.edits.tracks.keys()
@@ -149,7 +149,7 @@ class BoxTool:
         selection, chosen = self._session.selection, self._session.selection.now
         if self.row is None:
             return False
-        if chosen.tool != "select":
+        if chosen.draws_boxes:
             self._session.playhead.play(False)
             self._gesture = self._gesture or Gesture(self._clamped(at), self.row)
             return True

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+from PySide6.QtCore import QPointF
 from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QMenu
 
@@ -15,7 +17,9 @@ from hfcore.errors import HyperframeError, SampleError
 from hfcore.model import imaging
 from hfcore.model.channel import Channel
 from hfcore.model.frame import Hyperframe
-from hfcore.sync.overlay import project
+from hfcore.scene.content import timing_of
+from hfcore.scene.cuboids import ImageCuboid, cuboid_tracks, on_image
+from hfcore.sync.overlay import point_under, project
 from hfcore.timing.matching import closest
 from hfcore.timing.units import Array
 from hfviewer.panels.base import Panel
@@ -23,7 +27,7 @@ from hfviewer.panels.image.view import ImageView
 from hfviewer.panels.spec import PanelSpec
 from hfviewer.render.colours import MAPS, is_depth, levels, screen_pixels, usual_range
 from hfviewer.render.points import splat
-from hfviewer.state.session import Session
+from hfviewer.state.session import CuboidTarget, Session
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +38,8 @@ class LoadedImage:
     limits: tuple[float, float] | None = None
     note: str = ""
     size: tuple[int, int] = (0, 0)
+    request: ImageRequest | None = None
+    cuboids: list[ImageCuboid] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -65,7 +71,7 @@ def _read(channel: Channel, wanted: ImageRequest) -> tuple[Array, tuple[int, int
     return image, (image.shape[1], image.shape[0])
 
 
-def _load(frame: Hyperframe, name: str, wanted: ImageRequest) -> LoadedImage:
+def _load_image(frame: Hyperframe, name: str, wanted: ImageRequest) -> LoadedImage:
     try:
         image, size = _read(frame.channels[name], wanted)
     except SampleError as error:
@@ -78,7 +84,32 @@ def _load(frame: Hyperframe, name: str, wanted: ImageRequest) -> LoadedImage:
     note = ""
     if wanted.lidar:
         note = _overlay(frame, name, wanted, pixels)
-    return LoadedImage(wanted.row, image, pixels, limits, note, size)
+    return LoadedImage(wanted.row, image, pixels, limits, note, size, wanted)
+
+
+def _load(
+    frame: Hyperframe,
+    name: str,
+    wanted: ImageRequest,
+    shown: LoadedImage | None,
+    with_cuboids: bool,
+) -> LoadedImage:
+    """An edit of a cuboid does not decode the image again."""
+    loaded = shown if shown and shown.request == wanted else _load_image(frame, name, wanted)
+    has_image = with_cuboids and loaded.image is not None
+    return replace(
+        loaded, cuboids=on_image(frame, name, wanted.row, loaded.size) if has_image else []
+    )
+
+
+def _target(
+    frame: Hyperframe, name: str, shown: LoadedImage, lidar: str, pixel: Array
+) -> CuboidTarget:
+    image_ns = int(frame.channels[name].timestamps_ns[shown.row])
+    row = closest(frame.channels[lidar].timestamps_ns, image_ns)
+    return CuboidTarget(
+        lidar, row, point_under(frame, name, shown.row, lidar, row, shown.size, pixel)
+    )
 
 
 def _overlay(frame: Hyperframe, name: str, wanted: ImageRequest, pixels: Array) -> str:
@@ -123,13 +154,27 @@ class ImagePanel(Panel):
         self.colour_map = spec.option("colour_map", list(MAPS), "turbo" if depth else "grey")
         self.lidar = spec.option("lidar", [None, "", *session.document.sensors], None)
         """The point cloud to overlay: `None` for the first that fits, and "" for none."""
+        self.with_cuboids = spec.option("cuboids", [False, True], True)
         self._limits: tuple[float, float] | None = None
         self.view = ImageView(session, self.name)
         self.view.detail_wanted.connect(self.refresh_if_shown)
         self.view.menu_wanted.connect(self.show_menu)
         session.selection.changed.connect(self.refresh_if_shown)
         session.document.overlays_changed.connect(self.refresh_if_shown)
+        session.document.changed.connect(self.refresh_if_shown)
+        self.view.cuboid_wanted.connect(self._want_cuboid)
         self.set_body(self.view)
+
+    def _want_cuboid(self, at: QPointF) -> None:
+        lidars, cloud = self._lidars(), self.session.selection.now.cloud
+        if not lidars:
+            self.session.said.emit(f"{self.name} is not calibrated to a lidar. Click in the scene.")
+        elif self.shown:
+            frame, lidar = self.session.document.frame, cloud if cloud in lidars else lidars[0]
+            pixel = np.array([at.x(), at.y()])
+            self.session.cuboid_wanted.emit(
+                partial(_target, frame, self.name, self.shown, lidar, pixel)
+            )
 
     def _lidars(self) -> list[str]:
         return self.session.document.overlays.get(self.name, [])
@@ -142,7 +187,7 @@ class ImagePanel(Panel):
         return self.lidar if self.lidar and self.lidar in lidars else next(iter(lidars), "")
 
     def options(self) -> dict[str, Any]:
-        return {"colour_map": self.colour_map, "lidar": self.lidar}
+        return {"colour_map": self.colour_map, "lidar": self.lidar, "cuboids": self.with_cuboids}
 
     def reopen(self) -> None:
         self.shown = None
@@ -157,15 +202,19 @@ class ImagePanel(Panel):
             small = size is not None and self.view.half_will_do(size)
             return ImageRequest(row, self.colour_map, self._limits, "", None, None, small)
         scan = closest(lidar.timestamps_ns, int(self.channel.timestamps_ns[row]))
-        clocks = dict(frame.context.edits.clocks)
+        clocks = timing_of(frame)
         return ImageRequest(row, self.colour_map, self._limits, name, scan, clocks, False)
 
     def refresh(self) -> None:
         frame, playhead, shown = self.session.document.frame, self.session.playhead, self.shown
         row = playhead.row_of(self.name)
         if row is not None:
-            wanted, name = self._wanted(row), self.name
-            self.load(wanted, lambda: _load(frame, name, wanted))
+            wanted = self._wanted(row)
+            with_cuboids = self.with_cuboids and bool(self._lidars() and cuboid_tracks(frame))
+            edits = frame.context.edits if with_cuboids else None
+            self.load(
+                (wanted, edits), partial(_load, frame, self.name, wanted, shown, with_cuboids)
+            )
         broken = shown is not None and shown.image is None
         count = f"frame {shown.row + 1:,} of {len(self.channel):,}" if shown else ""
         stale = self.say_distance(
@@ -182,6 +231,7 @@ class ImagePanel(Panel):
         self._limits = self._limits or result.limits
         if self.isVisible():
             self.session.selection.shown_rows[self.name] = result.row
+        self.view.cuboids = result.cuboids
         self.view.set_image(result.row, result.image, result.pixels, result.size)
         self.session.workers.image_shown.set()
 
@@ -189,6 +239,10 @@ class ImagePanel(Panel):
         # A hidden panel is not updated, so commands must use the playhead's sample instead.
         self.session.selection.shown_rows.pop(self.name, None)
         self._asked = None
+
+    def stop(self) -> None:
+        self.session.selection.shown_rows.pop(self.name, None)
+        super().stop()
 
     def _refit(self) -> None:
         self._limits = None
@@ -200,6 +254,8 @@ class ImagePanel(Panel):
             self.add_choices(
                 menu, [("No overlay", ""), *((f"Overlay {n}", n) for n in lidars)], "lidar"
             )
+        if self._lidars() and cuboid_tracks(self.session.document.frame):
+            self.add_choices(menu, [("Cuboids", True), ("No cuboids", False)], "with_cuboids")
         if self._limits:
             self.add_choices(menu, [(name.capitalize(), name) for name in MAPS], "colour_map")
             menu.addAction("Fit the colours to this image", self._refit)

@@ -16,12 +16,14 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QWidget
 
+from hfcore.scene.cuboids import ImageCuboid
 from hfcore.timing.units import Array
 from hfviewer.panels.base import draw_notice
 from hfviewer.panels.image.box_painter import paint_boxes
 from hfviewer.panels.image.box_tool import BoxTool
+from hfviewer.panels.image.cuboids import cuboid_at, paint_cuboids
+from hfviewer.panels.marks import draw_readout
 from hfviewer.state.session import Session
-from hfviewer.widgets.basic import CENTRE, draw_text, set_font
 from hfviewer.widgets.theme import as_image, colours, faded
 
 _BUTTONS = Qt.MouseButton
@@ -30,6 +32,8 @@ _BUTTONS = Qt.MouseButton
 class ImageView(QWidget):
     menu_wanted = Signal()
     detail_wanted = Signal()
+    cuboid_wanted = Signal(QPointF)
+    """Asks for a cuboid on the object at a pixel of the image."""
 
     def __init__(self, session: Session, name: str) -> None:
         super().__init__(mouseTracking=True)
@@ -38,6 +42,7 @@ class ImageView(QWidget):
         self._session = session
         self._name = name
         self.tool = BoxTool(session, name)
+        self.cuboids: list[ImageCuboid] = []
         self._image: Array | None = None
         self._pixels: Array | None = None
         """The buffer behind `_qimage`, which must be kept alive."""
@@ -120,17 +125,28 @@ class ImageView(QWidget):
         self._session.selection.set(camera=self._name)
         at = self._in_image(event.position())
         if event.button() == _BUTTONS.RightButton:
-            if self.tool.select_at(at):
+            if self.tool.select_at(at) or self._select_cuboid(at):
                 self._session.commands.run("track_menu")
             else:
                 self.menu_wanted.emit()
+            return
+        if event.button() == _BUTTONS.LeftButton and self._session.selection.now.draws_cuboids:
+            self.cuboid_wanted.emit(at)
             return
         more = bool(
             event.modifiers()
             & (Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier)
         )
         self._panning = event.button() != _BUTTONS.LeftButton or not self.tool.press(at, more)
+        if self._panning and event.button() == _BUTTONS.LeftButton and not more:
+            self._select_cuboid(at)
         self.update()
+
+    def _select_cuboid(self, at: QPointF) -> bool:
+        number = cuboid_at(self.cuboids, at, self._session)
+        if number is not None:
+            self._session.selection.set(tracks=(number,), span=None)
+        return number is not None
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         before = self._pointer
@@ -190,6 +206,7 @@ class ImageView(QWidget):
                 painter.setTransform(to_screen)
                 painter.drawImage(self._size, self._qimage)
                 painter.resetTransform()
+                paint_cuboids(painter, self.cuboids, QRectF(self._size), to_screen, self._session)
                 paint_boxes(painter, self.tool, to_screen, self._session)
             draw_notice(painter, QRectF(self.rect()), self.notice)
             if self._pointer is not None and self._session.selection.now.tool != "select":
@@ -198,10 +215,4 @@ class ImageView(QWidget):
                     painter.setPen(colour)
                     painter.drawLine(x + shift, 0, x + shift, self.height())
                     painter.drawLine(0, y + shift, self.width(), y + shift)
-            if text := self.readout():
-                set_font(painter, 11)
-                area = QRectF(
-                    4, self.height() - 22, painter.fontMetrics().horizontalAdvance(text) + 14, 18
-                )
-                painter.fillRect(area, faded(colours.window, 215))
-                draw_text(painter, area, text, colours.text, CENTRE)
+            draw_readout(painter, QRectF(self.rect()), self.readout())

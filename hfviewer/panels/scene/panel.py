@@ -1,227 +1,234 @@
-"""The lidar panel: orbit or top view, coloured by height, range or intensity."""
+"""The scene panel: every sensor in one 3D view."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
-import numpy as np
-from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
-from PySide6.QtWidgets import QMenu, QWidget
+from PySide6.QtCore import QPoint
+from PySide6.QtGui import QColor, QDragEnterEvent, QDropEvent, QHideEvent
+from PySide6.QtWidgets import QMenu
 
-from hfcore.errors import SampleError
 from hfcore.model.channel import Channel
-from hfcore.timing.units import Array, counted
-from hfviewer.panels.base import Panel, draw_notice
+from hfcore.model.frame import Hyperframe
+from hfcore.model.poses import has_poses
+from hfcore.scene.colouring import RANGE, colourings
+from hfcore.scene.content import SceneRequest
+from hfcore.scene.cuboids import SceneCuboid, in_scene
+from hfcore.scene.depth import has_points
+from hfcore.timing.units import counted
+from hfviewer.panels.base import Panel
+from hfviewer.panels.scene.layers import LayersPopup
+from hfviewer.panels.scene.settings import SceneSettings
+from hfviewer.panels.scene.view import SceneView
 from hfviewer.panels.spec import PanelSpec
-from hfviewer.render.colours import usual_range
-from hfviewer.render.points import Orbit, colour_values, draw_cloud
+from hfviewer.render.scene import Look, Palette, SceneImage, SceneRenderer, is_planar
+from hfviewer.state.plots import dragged_channels
 from hfviewer.state.session import Session
-from hfviewer.widgets.basic import draw_text, set_font
-from hfviewer.widgets.theme import as_image, colours
-
-_COLOURINGS = ("height", "range", "intensity")
+from hfviewer.widgets.basic import literal
+from hfviewer.widgets.theme import channel_colour, colours
 
 
 @dataclass(frozen=True, eq=False)
-class RenderedCloud:
-    row: int
-    points: Array
-    pixels: Array
-    orbit: Orbit
-    limits: dict[str, tuple[float, float]]
-    problem: str = ""
+class LoadedScene:
+    image: SceneImage
+    cuboids: list[SceneCuboid]
 
 
-def _intensity_column(channel: Channel) -> int:
-    named = [
-        at
-        for at, name in enumerate(channel.columns)
-        if name.lower() in ("intensity", "reflectivity", "i")
-    ]
-    return named[0] if named else 3
-
-
-def _draw(
-    channel: Channel,
-    row: int,
-    before: RenderedCloud | None,
-    orbit: Orbit,
-    colour_by: str,
-    size: tuple[int, int],
-    background: int,
-) -> RenderedCloud:
-    problem = ""
-    limits = dict(before.limits) if before else {}
-    try:
-        known = before is not None and before.row == row and not before.problem
-        points = before.points if before and known else np.asarray(channel.samples.read(row))
-    except SampleError as error:
-        points, problem = np.zeros((0, 4), np.float32), str(error)
-    xyz = np.ascontiguousarray(points[:, :3].T, np.result_type(points, np.float32))
-    values = colour_values(
-        xyz, points, colour_by, min(_intensity_column(channel), points.shape[1] - 1)
-    )
-    if len(points) and colour_by not in limits:
-        limits[colour_by] = usual_range(values)
-    if len(points) and not orbit.distance:
-        some = xyz[:, :: max(len(points) // 2000, 1)]
-        some = some[:, np.isfinite(some).all(axis=0)]
-        if some.size:
-            middle = np.median(some, axis=1)
-            reach = float(np.percentile(np.linalg.norm(some - middle[:, None], axis=0), 85))
-            orbit = replace(orbit, distance=2.2 * max(reach, 0.05), centre=tuple(middle.tolist()))
-    dot = 1 + (len(points) * 6 < size[0] * size[1]) + (len(points) < 2000)
-    pixels = draw_cloud(
-        xyz,
-        values,
-        limits.get(colour_by, (0, 1)),
-        orbit if orbit.distance else Orbit(distance=10),
-        size,
-        background,
-        dot,
-    )
-    return RenderedCloud(row, points, pixels, orbit, limits, problem)
+def _load(
+    renderer: SceneRenderer,
+    frame: Hyperframe,
+    request: SceneRequest,
+    look: Look,
+    selected: tuple[int, ...],
+) -> LoadedScene:
+    image = renderer.render(frame, request, look)
+    return LoadedScene(image, list(in_scene(frame, image.content, selected)))
 
 
 class ScenePanel(Panel):
     @staticmethod
     def accepts(channels: Sequence[Channel]) -> bool:
-        return len(channels) == 1 and channels[0].kind == "points"
+        return bool(channels) and all(has_points(c) or has_poses(c) for c in channels)
 
     def __init__(self, session: Session, spec: PanelSpec) -> None:
         super().__init__(session, spec)
-        self.drawn: RenderedCloud | None = None
-        self.orbit = Orbit()
-        self.notice = ""
-        self.flat = spec.option("flat", [False, True], False)
-        self.colour_by = spec.option("colour_by", _COLOURINGS, "height")
-        self.view = CloudView(self)
-        session.fit_wanted.connect(self.fit)
+        # The first channel leads. The others are layers, which can be turned off again.
+        asked = dict.fromkeys(spec.channels[1:], True)
+        self.set_channels(spec.channels[:1], self.name)
+        settings = SceneSettings.from_options(spec.options)
+        self.settings = replace(settings, layers=asked | settings.layers)
+        self._renderer = SceneRenderer()
+        self._is_new = not spec.options
+        self.view = SceneView(session, self.new_request)
+        self.view.look_changed.connect(self.refresh_if_shown)
+        self.view.settings_wanted.connect(lambda changes: self.change(**changes))
+        self.view.layers_wanted.connect(self.show_layers)
+        self.view.menu_wanted.connect(self.show_menu)
+        self.view.show_settings(self.settings)
+        self.setAcceptDrops(True)
+        session.fit_wanted.connect(self.view.fit)
+        session.fixed_frame_wanted.connect(self._fix_frame)
+        for signal in (session.document.changed, session.selection.changed):
+            signal.connect(self.refresh_if_shown)
         self.set_body(self.view)
 
-    def fit(self) -> None:
-        self.look(Orbit())
+    def options(self) -> dict[str, Any]:
+        return asdict(self.settings)
 
-    def look(self, orbit: Orbit) -> None:
-        self.orbit = orbit
+    def change(self, **changes: Any) -> None:
+        self._is_new = False
+        self.settings = replace(self.settings, **changes)
+        self.view.show_settings(self.settings)
         self.refresh_if_shown()
 
-    def options(self) -> dict[str, Any]:
-        return {"flat": self.flat, "colour_by": self.colour_by}
+    def can_show(self, name: str) -> bool:
+        return self.view.image is not None and name in self.view.image.content.layers
+
+    def show_layer(self, name: str) -> None:
+        self.change(layers=self.settings.layers | {name: True})
+
+    def _fix_frame(self, frame_id: str) -> None:
+        if self.view.image and frame_id in self.view.image.content.frame_ids:
+            self.change(fixed_frame_id=frame_id)
 
     def reopen(self) -> None:
-        self.drawn = None
+        self._renderer = SceneRenderer()
+        self.view.show_scene(None, [])
         super().reopen()
 
-    def refresh(self) -> None:
-        channel = self.channel
-        row = self.session.playhead.row_of(self.name)
-        before = self.drawn
-        ratio = self.devicePixelRatioF()
-        size = (max(round(self.view.width() * ratio), 1), max(round(self.view.height() * ratio), 1))
-        wanted = (
-            replace(self.orbit, flat=self.flat),
-            self.colour_by,
-            size,
-            QColor(colours.well).rgba(),
+    def _look(self) -> Look:
+        settings, ratio = self.settings, self.devicePixelRatioF()
+        width, height = (max(round(n * ratio), 1) for n in (self.view.width(), self.view.height()))
+        sensors = list(self.session.document.sensors)
+        palette = Palette(
+            background=QColor(colours.well).rgba(),
+            grid=QColor(colours.line).rgba(),
+            path=QColor(colours.muted).rgba(),
+            axes=tuple(QColor(name).rgba() for name in colours.curves[:3]),
+            channels={
+                name: channel_colour(sensors, name).rgba() for name in self._drawn_channels()
+            },
         )
-        if row is not None:
-            self.load((row, wanted), lambda: _draw(channel, row, before, *wanted))
-        count = counted(len(before.points), "point") if before else ""
-        stale = self.say_distance(before.row if before else None, count, f"by {self.colour_by}")
-        if before:
-            about_scan = before.problem
-        else:
-            about_scan = "" if len(channel) else "This channel has no scans."
-        notice = self.problem or stale or about_scan
-        if notice != self.notice:
-            self.notice = notice
-            self.view.update()
+        switches = settings.grid, settings.frusta, settings.paths
+        orbit = replace(self.view.orbit, flat=settings.flat)
+        return Look(
+            orbit,
+            (width, height),
+            palette,
+            settings.colour_by,
+            settings.point_size,
+            ratio,
+            *switches,
+        )
 
-    def show_result(self, result: RenderedCloud) -> None:
-        if (
-            self.drawn is None
-            and not self.spec.options
-            and len(result.points)
-            and np.nanmax(np.abs(result.points[:, 2]), initial=0) == 0
-        ):
-            self.flat, self.colour_by = True, "range"  # A planar scan.
-        self.drawn = result
-        self.orbit = self.orbit if self.orbit.distance else result.orbit
-        self.view.update()
+    def _drawn_channels(self) -> list[str]:
+        sensors = self.session.document.sensors
+        return [n for n, c in sensors.items() if c.kind in ("image", "points") or has_poses(c)]
+
+    def refresh(self) -> None:
+        session, settings = self.session, self.settings
+        frame, playhead = session.document.frame, session.playhead
+        names = [name for name, channel in session.document.sensors.items() if has_points(channel)]
+        rows = {n: row for n in (self.name, *names) if (row := playhead.row_of(n)) is not None}
+        if self.name in rows:
+            request = SceneRequest(
+                self.name,
+                rows,
+                settings.layers,
+                settings.fixed_frame_id,
+                settings.follow,
+                settings.scans,
+                settings.clipping,
+                settings.all_axes,
+            )
+            wanted = request, self._look(), session.selection.now.tracks
+            self.load(
+                (*wanted, frame.context.edits), partial(_load, self._renderer, frame, *wanted)
+            )
+        image = self.view.image
+        stale = self.say_distance(
+            image.content.request.rows[self.name] if image else None, *self._status_parts()
+        )
+        empty = "" if len(self.channel) else "This channel has no scans."
+        self.view.set_notice(self.problem or stale or (image.content.problem if image else empty))
+
+    def _status_parts(self) -> list[str]:
+        """The least important come first, as those are the first to go when there is no room."""
+        if self.view.image is None:
+            return []
+        content, settings = self.view.image.content, self.settings
+        count = sum(scan.xyz.shape[1] for scan in content.scans)
+        return [
+            counted(count, "point"),
+            f"by {settings.colour_by}",
+            f"fixed frame: {content.fixed_frame_id}" if content.frame_ids else "",
+            f"last {settings.scans} scans" if settings.scans > 1 else "",
+        ]
+
+    def show_result(self, result: LoadedScene) -> None:
+        content = result.image.content
+        if self._is_new and is_planar(content):
+            self.change(flat=True, colour_by=RANGE)
+            return
+        self._is_new = self._is_new and not content.scans
+        self._forget_rows()
+        if self.isVisible():
+            self.session.selection.shown_rows |= {
+                name: content.request.rows[name] for name in self._clouds(result.image)
+            }
+        self.view.show_scene(result.image, result.cuboids)
+
+    def _clouds(self, image: SceneImage) -> list[str]:
+        """The point clouds whose scan is on screen."""
+        clouds = self.session.document.clouds
+        return [s.channel for s in image.content.scans if s.age == 0 and s.channel in clouds]
+
+    def _forget_rows(self) -> None:
+        for name in self._clouds(self.view.image) if self.view.image else ():
+            self.session.selection.shown_rows.pop(name, None)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        # A hidden panel is not updated, so commands must use the playhead's scan instead.
+        self._forget_rows()
+        self._asked = None
+
+    def stop(self) -> None:
+        self._forget_rows()
+        super().stop()
+
+    def _colourings(self) -> list[str]:
+        content = self.view.image.content if self.view.image else None
+        shown = [name for name, on in content.layers.items() if on] if content else []
+        channels = self.session.document.frame.channels
+        return colourings((channels[name] for name in shown), content.cameras if content else [])
+
+    def show_layers(self) -> None:
+        if self.view.image:
+            content = self.view.image.content
+            popup = LayersPopup(self, self.settings, content, self._colourings(), self.change)
+            popup.adjustSize()
+            button = self.view.buttons["layers"]
+            at = button.mapToGlobal(QPoint(button.width() - popup.width(), button.height() + 4))
+            room = self.screen().availableGeometry()
+            popup.move(max(at.x(), room.left()), min(at.y(), room.bottom() - popup.height()))
+            popup.show()
 
     def fill_menu(self, menu: QMenu) -> None:
-        self.add_choices(menu, [("Orbit", False), ("Top view", True)], "flat")
-        ways = _COLOURINGS[: 2 + ((self.channel.shape[-1] or 3) > 3)]
-        self.add_choices(menu, [(f"Colour by {way}", way) for way in ways], "colour_by")
-        menu.addAction("Reset the view", self.fit)
+        submenu = menu.addMenu("Colour by")
+        for way in self._colourings():
+            action = submenu.addAction(literal(way), partial(self.change, colour_by=way))
+            action.setCheckable(True)
+            action.setChecked(way == self.settings.colour_by)
+        menu.addAction("Layers…", self.show_layers)
+        menu.addAction("Reset the view", self.view.fit)
 
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(any(map(self.can_show, dragged_channels(event.mimeData()))))
 
-class CloudView(QWidget):
-    def __init__(self, panel: ScenePanel) -> None:
-        super().__init__()
-        self._panel = panel
-        self._last = QPointF()
-        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
-        self.setToolTip("Drag to orbit, Shift+drag or middle drag to pan, wheel to zoom")
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        self._panel.refresh_if_shown()
-
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._last = event.position()
-        self._panel.session.selection.set(channel=self._panel.name)
-        if event.button() == Qt.MouseButton.RightButton:
-            self._panel.show_menu()
-
-    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        self._panel.flat = not self._panel.flat
-        self._panel.refresh_if_shown()
-
-    def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        by = event.position() - self._last
-        self._last = event.position()
-        orbit = replace(self._panel.orbit, flat=self._panel.flat)
-        if orbit.flat or event.buttons() & Qt.MouseButton.MiddleButton or event.modifiers():
-            right, down, _ = orbit.axes() * orbit.metres_per_pixel(self.height())
-            self._panel.look(
-                replace(
-                    orbit, centre=tuple((orbit.centre - right * by.x() - down * by.y()).tolist())
-                )
-            )
-        else:
-            pitch = min(max(orbit.pitch + by.y() / 150, -1.5), 1.55)
-            self._panel.look(replace(orbit, yaw=orbit.yaw - by.x() / 150, pitch=pitch))
-
-    def wheelEvent(self, event: QWheelEvent) -> None:
-        distance = self._panel.orbit.distance * 0.85 ** (event.angleDelta().y() / 120)
-        self._panel.look(replace(self._panel.orbit, distance=min(max(distance, 0.01), 1e6)))
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        drawn = self._panel.drawn
-        with QPainter(self) as painter:
-            painter.fillRect(self.rect(), QColor(colours.well))
-            if drawn:
-                painter.drawImage(QRectF(self.rect()), as_image(drawn.pixels))
-            if drawn and drawn.orbit.distance:
-                self._draw_scale(painter, drawn.orbit)
-            draw_notice(painter, QRectF(self.rect()), self._panel.notice)
-
-    def _draw_scale(self, painter: QPainter, orbit: Orbit) -> None:
-        """Draw the sensor's axes, a round number of metres long."""
-        length = 10 ** np.floor(np.log10(orbit.distance / 5))
-        ends = np.hstack([np.zeros((3, 1)), np.eye(3) * length]).astype(np.float32)
-        x, y, _ = orbit.project(ends, self.width(), self.height())
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        if np.isfinite(x).all():
-            for axis in range(3):
-                painter.setPen(QColor(colours.curves[axis]))
-                painter.drawLine(QPointF(x[0], y[0]), QPointF(x[axis + 1], y[axis + 1]))
-        set_font(painter, 10)
-        draw_text(
-            painter, QRectF(6, self.height() - 18, 200, 14), f"axes {length:g} m", colours.muted
-        )
+    def dropEvent(self, event: QDropEvent) -> None:
+        for name in filter(self.can_show, dragged_channels(event.mimeData())):
+            self.show_layer(name)
+        event.accept()

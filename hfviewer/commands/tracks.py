@@ -1,45 +1,46 @@
-"""Commands on the selected tracks, at the image on screen."""
+"""Commands on the selected tracks, at the image or scan on screen."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 from PySide6.QtWidgets import QWidget
 
+from hfcore.editing.cuboids import paste_cuboid
 from hfcore.editing.editor import Editor
-from hfcore.editing.fill import Fill, FillPlan, FillRequest, apply_fill, plan_fills
 from hfcore.editing.tracks import set_keyframe
+from hfcore.geometry.cuboid import shifted
 from hfcore.model.annotations.box import BOX
+from hfcore.model.annotations.cuboid import CUBOID
+from hfcore.model.annotations.registry import types_on
 from hfcore.model.annotations.tracks import ResolvedTrack, Track
 from hfcore.model.edited import tracks_of
 from hfcore.timing.units import Array, counted
-from hfviewer.commands import Commands
+from hfviewer.commands.selected import SelectedTracks
 from hfviewer.state.session import Session
 from hfviewer.widgets.prompts import ask_text
 
-_NUDGES = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
+_NUDGES = {
+    "left": (-1, 0, 0),
+    "right": (1, 0, 0),
+    "up": (0, 1, 0),
+    "down": (0, -1, 0),
+    "higher": (0, 0, 1),
+    "lower": (0, 0, -1),
+}
+"""As on an image, or in a cuboid's top view, where it heads to the right."""
+_NUDGE_M = 0.05
 
 
-class Boxes(Commands):
+class Tracks(SelectedTracks):
     def __init__(self, window: QWidget, session: Session) -> None:
         super().__init__(window, session)
-        self._clipboard: list[tuple[Track, list[float]]] = []
+        self._clipboard: list[tuple[Track, int, Array]] = []
         for direction, by in _NUDGES.items():
             session.commands.register(f"nudge_{direction}", partial(self._nudge, *by))
-
-    def _selected_states(
-        self, locked_too: bool = False
-    ) -> Iterator[tuple[ResolvedTrack, int, Array]]:
-        """Each selected track, the row on screen, and its state there."""
-        chosen = self.selection.now
-        for track in [self.document.edits.tracks[number] for number in chosen.tracks]:
-            resolved, row = self.session.resolved(track), self.session.row_on_screen(track.channel)
-            if track.id in chosen.locked and not locked_too:
-                self.session.said.emit(f"{track.label} #{track.id} is locked.")
-            elif resolved and row is not None and len(resolved.rows):
-                yield resolved, row, resolved.at(np.array([row]))[0]
 
     def _edit(
         self,
@@ -48,7 +49,7 @@ class Boxes(Commands):
         series: object = None,
     ) -> None:
         with self.document.editing(name, series) as editor:
-            for resolved, row, state in list(self._selected_states()):
+            for resolved, row, state in list(self.selected_states()):
                 change(editor, resolved, row, state)
 
     def do_undo(self) -> None:
@@ -64,12 +65,16 @@ class Boxes(Commands):
         self._draw("box")
 
     def do_redraw_tool(self) -> None:
-        self._draw("redraw")
+        if self.session.selected_cuboid():
+            self.session.commands.run("cuboid_tool")
+            self.selection.set(tool="redraw cuboid")
+        else:
+            self._draw("redraw")
 
     def _draw(self, tool: str) -> None:
         # Lidar points would hide the edges that are about to be traced.
         self.selection.set(tool=tool, overlay=False)
-        if not self.selection.shown_rows:
+        if self.selection.shown_rows.keys().isdisjoint(self.document.cameras):
             self.session.panel_wanted.emit(self.selection.now.camera)
         self.session.said.emit("Drag, or click two corners. Esc cancels.")
 
@@ -81,10 +86,15 @@ class Boxes(Commands):
         else:
             self.selection.set(tracks=(), span=None, range_class=None)
 
+    def _shown_on(self, name: str) -> list[int]:
+        """The tracks on a channel's sample on screen."""
+        frame, row = self.document.frame, self.session.row_on_screen(name)
+        every = [tracks_of(frame, name, type) for type in types_on(frame.channels[name].kind)]
+        found = [] if row is None else [tracks.states(row) for tracks in every if tracks]
+        return [track.id for states in found for track, _ in states]
+
     def do_select_all(self) -> None:
-        camera = self.selection.now.camera
-        boxes, row = tracks_of(self.document.frame, camera), self.session.row_on_screen(camera)
-        shown = [track.id for track, _ in boxes.states(row)] if boxes and row is not None else []
+        shown = self._shown_on(self.selection.now.canvas)
         self.selection.set(
             tracks=tuple(n for n in shown if n not in self.selection.now.hidden), span=None
         )
@@ -130,41 +140,50 @@ class Boxes(Commands):
 
     def do_copy(self) -> None:
         self._clipboard = [
-            (resolved.track, state["geometry"].tolist())
-            for resolved, _, state in self._selected_states(True)
-            if resolved.track.type == BOX
+            (resolved.track, row, state["geometry"])
+            for resolved, row, state in self.selected_states(True)
+            if resolved.track.type in (BOX, CUBOID)
         ]
-        self.session.said.emit(f"Copied {counted(len(self._clipboard), 'box')}.")
+        counts = Counter(track.type.name for track, _, _ in self._clipboard)
+        what = " and ".join(counted(count, name) for name, count in counts.items())
+        self.session.said.emit(f"Copied {what or 'nothing'}.")
 
     def do_paste(self) -> None:
-        """Paste the copied boxes.
+        """Paste the copied boxes and cuboids.
 
-        On another frame of the same camera, a box continues its track. Anywhere else it starts a
+        On another sample of the same channel, each continues its track. Anywhere else it starts a
         new track.
         """
-        camera = self.selection.now.camera
-        pasted = []
-        row, boxes = self.session.row_on_screen(camera), tracks_of(self.document.frame, camera)
-        if row is None or not self._clipboard:
-            return
-        taken = {track.id for track, _ in boxes.states(row)} if boxes else set()
+        chosen, pasted = self.selection.now, []
         with self.document.editing("Paste") as editor:
-            for track, box in self._clipboard:
+            for track, copied_row, geometry in self._clipboard:
+                name = chosen.camera if track.type == BOX else chosen.cloud
+                row = self.session.row_on_screen(name)
+                if row is None:
+                    continue
                 now = self.document.edits.tracks.get(track.id)
-                same = now and now.channel == camera and now.label == track.label and not now.single
-                again = same and track.id not in taken | self.selection.now.locked
-                pasted.append(track.id if again else editor.add_track(camera, track.label))
-                editor.set_box(pasted[-1], row, box)
-        self.selection.set(
-            tracks=tuple(n for n in pasted if n in self.document.edits.tracks), span=None
-        )
+                same = now and (now.channel, now.label) == (name, track.label) and not now.single
+                again = same and track.id not in {*self._shown_on(name), *chosen.locked}
+                pasted.append(track.id if again else editor.add_track(name, track.label))
+                if track.type == BOX:
+                    editor.set_box(pasted[-1], row, geometry.tolist())
+                else:
+                    source = copied_row if name == track.channel else row
+                    paste_cuboid(editor.history, pasted[-1], row, geometry, source)
+        if pasted:
+            self.selection.set(
+                tracks=tuple(n for n in pasted if n in self.document.edits.tracks), span=None
+            )
 
-    def _nudge(self, x: int, y: int) -> None:
+    def _nudge(self, x: int, y: int, z: int) -> None:
         def move(editor: Editor, resolved: ResolvedTrack, row: int, state: Array) -> None:
-            if resolved.track.type == BOX:
-                editor.set_box(resolved.track.id, row, state["geometry"] + (x, y, 0, 0))
+            if resolved.track.type == BOX and not z:
+                editor.set_box(resolved.track.id, row, state["geometry"] + (x, -y, 0, 0))
+            elif resolved.track.type == CUBOID:
+                moved = shifted(state["geometry"], _NUDGE_M * np.array([x, y, z]))
+                editor.set_cuboid(resolved.track.id, row, moved.tolist())
 
-        self._edit("Nudge", move, ("nudge", self.selection.now.tracks, self.playhead.time_ns))
+        self._edit("Nudge", move, self.series("nudge"))
 
     def do_keyframe(self) -> None:
         def toggle(editor: Editor, resolved: ResolvedTrack, row: int, state: Array) -> None:
@@ -220,7 +239,7 @@ class Boxes(Commands):
         self.selection.set(locked=self.selection.now.locked ^ set(self.selection.now.tracks))
 
     def _go_to_keyframe(self, direction: int) -> None:
-        for resolved, _, _ in list(self._selected_states(True))[:1]:
+        for resolved, _, _ in list(self.selected_states(True))[:1]:
             channel = resolved.track.channel
             current = self.playhead.row_of(channel) or 0
             rows = resolved.anchors[(resolved.anchors - current) * direction > 0]
@@ -232,39 +251,3 @@ class Boxes(Commands):
 
     def do_next_keyframe(self) -> None:
         self._go_to_keyframe(1)
-
-    def do_fill(self) -> None:
-        self._fill(forward=False)
-
-    def do_fill_forward(self) -> None:
-        self._fill(forward=True)
-
-    def _fill(self, forward: bool) -> None:
-        # A single keyframe has nothing to fill towards, so tracking runs on from it.
-        jobs = [
-            FillRequest(resolved, forward or len(resolved.anchors) == 1)
-            for resolved, _, _ in self._selected_states()
-        ]
-
-        def done(plans: list[FillPlan]) -> None:
-            with self.document.editing("Fill") as editor:
-                fills = [apply_fill(editor.history, plan) for plan in plans]
-                if fills[0].doubtful is not None:
-                    self.playhead.seek_sample(plans[0].track.channel, fills[0].doubtful)
-                self.session.said.emit(_fill_report(fills))
-
-        if jobs:
-            self.workers.task("Tracking", partial(plan_fills, self.document.frame, jobs), done)
-
-
-def _fill_report(fills: list[Fill]) -> str:
-    tracked = sum(fill.tracked for fill in fills)
-    interpolated = sum(fill.interpolated for fill in fills)
-    if not tracked and not interpolated:
-        return "Tracking failed. Move to a later frame and add a keyframe."
-    sentences = [f"Tracked {counted(tracked, 'frame')}."]
-    if interpolated:
-        sentences.append(f"{interpolated:,} stay interpolated.")
-    if fills[0].doubtful is not None:
-        sentences.append("This frame is the least certain: check it.")
-    return " ".join(sentences)

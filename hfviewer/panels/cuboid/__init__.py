@@ -1,0 +1,1 @@
+"""The selected cuboid from the top, the side and the front."""

@@ -1,0 +1,59 @@
+"""The window's toolbar. It shows the tools that the recording has a use for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QMenu, QSizePolicy, QToolBar, QToolButton, QWidget
+
+from hfviewer.state.session import Session
+from hfviewer.widgets.basic import action_button
+from hfviewer.widgets.fields import Choice
+
+
+class Toolbar(QToolBar):
+    def __init__(self, session: Session, actions: Mapping[str, QAction], panels: QMenu) -> None:
+        super().__init__(movable=False, iconSize=QSize(15, 15))
+        self._session = session
+        self._actions = actions
+        self._buttons: dict[str, QAction] = {}
+        self.new_class = Choice(
+            lambda name: session.selection.set(label=name or "object"), editable=True
+        )
+        self.new_class.setToolTip("The class of the next box or cuboid. Type to add one.")
+        self.new_class.setFixedWidth(130)
+        self.add_panel = QToolButton()
+        self.add_panel.setText("Add panel ▾")
+        self.add_panel.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        self.add_panel.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.add_panel.setMenu(panels)
+        gap = QWidget()
+        gap.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        self._add("open", "save", "undo", "redo")
+        self.addSeparator()
+        self._add("select_tool", "box_tool", "cuboid_tool")
+        self.addWidget(self.new_class)
+        self.addSeparator()
+        self._add("label_range", "exclude")
+        self.addWidget(gap)
+        self._add("overlay")
+        self.addWidget(self.add_panel)
+        self.addWidget(action_button(actions["export"], "both", "primary"))
+        document = session.document
+        for signal in (document.changed, document.overlays_changed, session.selection.changed):
+            signal.connect(self._show_state)
+        self._show_state()
+
+    def _add(self, *names: str) -> None:
+        for name in names:
+            self._buttons[name] = self.addWidget(action_button(self._actions[name], "both"))
+
+    def _show_state(self) -> None:
+        document, chosen = self._session.document, self._session.selection.now
+        classes = document.edits.classes
+        self.new_class.offer(sorted(classes, key=lambda name: classes[name].order), chosen.label)
+        self.new_class.setEnabled(bool(chosen.canvas))
+        self._buttons["overlay"].setVisible(bool(document.overlays))
+        self._buttons["cuboid_tool"].setVisible(bool(chosen.cloud))
