@@ -112,7 +112,7 @@ class ExportFlags:
     every: Annotated[int | None, Option(help="Every Nth frame.")] = None
     size: Annotated[Text, Option(help='Image size: "640x480", or a width.')] = None
     unreviewed: Annotated[
-        bool, Option("--unreviewed", help="For box formats, include unreviewed frames.")
+        bool, Option("--unreviewed", help="For label formats, include unreviewed frames.")
     ] = False
     gaps: Annotated[Text, Option(help="Gaps in fixed-rate formats: split, close or drop.")] = None
     validation: Annotated[float | None, Option(help="The share held out for validation.")] = None

@@ -68,9 +68,14 @@ class AlignedFormat:
     bytes_per_pixel: float | None = None
     """Used to estimate the output's size, if the format re-encodes images."""
     holds_boxes: bool = False
+    """Unless the format `needs` boxes or cuboids, this goes for tracks of every type."""
     item: str = "frame"
     most_items: Callable[[Plan], int] | None = None
     """If its items are not frames, the most items that it can make from a plan."""
+
+    @property
+    def holds_cuboids(self) -> bool:
+        return self.needs.cuboids or (self.holds_boxes and not self.needs.boxes)
 
 
 def _sample_count(frame: Hyperframe, recipe: Recipe) -> int:

@@ -71,7 +71,7 @@ def forecast(frames: dict[str, Hyperframe], recipe: Recipe) -> tuple[int, str, s
     if episodes > 1:
         headline += f", in {episodes:,} episodes"
     notes = [left_out(dropped_counts(by_name)), *lost_labels(plans)]
-    notes += loss_notes(losses(by_name, kind.holds_boxes))[:_MOST_LOSS_NOTES]
+    notes += loss_notes(losses(by_name, kind))[:_MOST_LOSS_NOTES]
     notes += _hints(sample or plans[0]) if plans else []
     detail = joined(notes) or "None is left out."
     if sample is None:
@@ -86,13 +86,15 @@ def forecast(frames: dict[str, Hyperframe], recipe: Recipe) -> tuple[int, str, s
 def _hints(plan: Plan) -> list[str]:
     settings, lacking = plan.coverage.settings, plan.coverage.lacking()
     lowered = plan.recipe.every > 1 or plan.coverage.target is None
-    hints = plan.advice()[:1] if lowered and not plan.needs.boxes else []
+    hints = plan.advice()[:1] if lowered and not plan.needs.labels else []
     if lacking and settings.tolerance_ns is not None and plan.recipe.missing == "drop":
         fitting = suggest_tolerance(plan.frame, settings, plan.matcher)
         if fitting > settings.tolerance_ns:
             hints.insert(0, f"A tolerance of {span_text(fitting)} would suit this target.")
     unwritten = [name for name in lacking if not plan.needs.holds(plan.frame.channels[name].kind)]
-    if unwritten and not plan.needs.boxes:  # The box formats list other channels in a table.
+    if (
+        unwritten and not plan.needs.labels
+    ):  # The formats for labels list other channels in a table.
         hints.insert(
             0, f"This format does not hold {unwritten[0]}: leave it out to keep its frames."
         )

@@ -1,4 +1,4 @@
-"""Name the episodes, the boxed images and the image values that an export loses."""
+"""Name the episodes, the labelled samples and the image values that an export loses."""
 
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from hfcore.exporters.base import AlignedFormat
 from hfcore.exporters.pieces import Piece
-from hfcore.exporters.plan import REPEATED, UNREADABLE, Plan, boxed
+from hfcore.exporters.plan import REPEATED, UNREADABLE, UNREADABLE_SCAN, Plan, boxed
 from hfcore.model import imaging
 from hfcore.timing.units import counted
 
-LOST_EPISODES, LOST_BOXES = "lost_episodes", "lost_boxes"
+LOST_EPISODES, LOST_BOXES, LOST_CUBOIDS = "lost_episodes", "lost_boxes", "lost_cuboids"
 """Keys of the manifest."""
 _WORDING = {REPEATED: "repeating an earlier image", UNREADABLE: "without a readable image"}
 _UNMATCHED = "matched to no frame of the target"
@@ -29,7 +30,7 @@ def left_out(dropped: Mapping[str, int]) -> str:
     return f"Left out: {_counts(dropped)}." if dropped else ""
 
 
-def losses(plans: Mapping[str, Plan], holds_boxes: bool) -> dict[str, Any]:
+def losses(plans: Mapping[str, Plan], kind: AlignedFormat) -> dict[str, Any]:
     """The manifest's entries for what is lost."""
     episodes = {
         name: f"no frame is left: {_counts(plan.dropped())}"
@@ -38,18 +39,25 @@ def losses(plans: Mapping[str, Plan], holds_boxes: bool) -> dict[str, Any]:
         for name, plan in plans.items()
         if name and not len(plan.rows)
     }
-    boxes = [
-        {"episode": name, "channel": camera} | run
-        for name, plan in plans.items()
-        for camera in plan.channels
-        if holds_boxes and plan.frame.channels[camera].kind == "image"
-        for run in _lost_images(plan, camera)
-    ]
-    return {LOST_EPISODES: episodes, LOST_BOXES: boxes}
+
+    def lost(owner_kind: str) -> list[dict[str, Any]]:
+        return [
+            {"episode": name, "channel": owner} | run
+            for name, plan in plans.items()
+            for owner in plan.channels
+            if plan.frame.channels[owner].kind == owner_kind
+            for run in _lost_images(plan, owner)
+        ]
+
+    return {
+        LOST_EPISODES: episodes,
+        LOST_BOXES: lost("image") if kind.holds_boxes else [],
+        LOST_CUBOIDS: lost("points") if kind.holds_cuboids else [],
+    }
 
 
 def _lost_images(plan: Plan, camera: str) -> list[dict[str, Any]]:
-    """The runs of a camera's boxed images that are not written, each with its reason."""
+    """The runs of a sensor's labelled images or scans that are not written, with the reasons."""
     images = plan.source_rows(camera)
     written = (plan.why == 0) & plan.usable.get(camera, True) & (images >= 0)
     lost = boxed(plan.frame, camera)
@@ -57,7 +65,8 @@ def _lost_images(plan: Plan, camera: str) -> list[dict[str, Any]]:
     if not lost.any():
         return []
     # A frame that is kept without its image could not read that image.
-    reasons = [UNREADABLE, *plan.reasons[1:], "excluded", _UNMATCHED]
+    unreadable = UNREADABLE if plan.frame.channels[camera].kind == "image" else UNREADABLE_SCAN
+    reasons = [unreadable, *plan.reasons[1:], "excluded", _UNMATCHED]
     why = np.where(plan.frame.channels[camera].valid, len(reasons) - 1, len(reasons) - 2)
     matched, first_frames = np.unique(images, return_index=True)
     why[matched[matched >= 0]] = plan.why[first_frames[matched >= 0]]
@@ -97,18 +106,20 @@ def episode_notes(lost: Mapping[str, str]) -> list[str]:
 
 
 def loss_notes(manifest: Mapping[str, Any]) -> list[str]:
-    by_camera: dict[str, list[dict[str, Any]]] = {}
-    for run in manifest.get(LOST_BOXES, ()):
-        place = f"{run['channel']} in {run['episode']}" if run["episode"] else run["channel"]
-        by_camera.setdefault(place, []).append(run)
-    notes = [_boxes_note(place, runs) for place, runs in by_camera.items()]
+    by_sensor: dict[tuple[str, str], list[dict[str, Any]]] = {}
+    for key, noun in ((LOST_CUBOIDS, "labelled scan"), (LOST_BOXES, "boxed frame")):
+        for run in manifest.get(key, ()):
+            place = f"{run['channel']} in {run['episode']}" if run["episode"] else run["channel"]
+            by_sensor.setdefault((place, noun), []).append(run)
+    notes = [_boxes_note(*sensor, runs) for sensor, runs in by_sensor.items()]
     if len(notes) > _MOST_NAMED:
         more = len(notes) - _MOST_NAMED
-        notes[_MOST_NAMED:] = [f"The manifest lists those of {counted(more, 'more camera')}."]
+        noun = "more sensor" if manifest.get(LOST_CUBOIDS) else "more camera"
+        notes[_MOST_NAMED:] = [f"The manifest lists those of {counted(more, noun)}."]
     return episode_notes(manifest.get(LOST_EPISODES, {})) + notes
 
 
-def _boxes_note(place: str, runs: list[dict[str, Any]]) -> str:
+def _boxes_note(place: str, noun: str, runs: list[dict[str, Any]]) -> str:
     by_reason: dict[str, list[str]] = {}
     for run in runs[:_MOST_NAMED]:
         numbers = "–".join(map(str, dict.fromkeys((run["first"], run["last"]))))
@@ -116,4 +127,4 @@ def _boxes_note(place: str, runs: list[dict[str, Any]]) -> str:
     named = "; ".join(f"{', '.join(numbers)} ({reason})" for reason, numbers in by_reason.items())
     more = ", and more that the manifest lists" if len(runs) > _MOST_NAMED else ""
     count = sum(run["last"] - run["first"] + 1 for run in runs)
-    return f"Left out {counted(count, 'boxed frame')} of {place}: {named}{more}."
+    return f"Left out {counted(count, noun)} of {place}: {named}{more}."

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import SampleError
-from hfcore.exporters.plan import UNREADABLE, Plan
+from hfcore.exporters.plan import UNREADABLE, UNREADABLE_SCAN, Plan
 from hfcore.exporters.resizing import resize_camera
-from hfcore.model import imaging
+from hfcore.model import calibration, imaging
 from hfcore.model.aligned import aligned
 from hfcore.model.annotations.ranges import RangeClass, Span
 from hfcore.model.channel import AlignedRows, Channel, assemble
@@ -133,7 +133,8 @@ def inspect(plan: Plan, tick: Callable[[float], None]) -> dict[str, Array]:
         if name in plan.usable:
             plan.usable[name] &= ~broken
     if plan.usable:  # Even a format that keeps incomplete frames has nothing to write for these.
-        plan.drop(~np.any(list(plan.usable.values()), axis=0), UNREADABLE)
+        reason = UNREADABLE_SCAN if plan.needs.cuboids else UNREADABLE
+        plan.drop(~np.any(list(plan.usable.values()), axis=0), reason)
     return sizes
 
 
@@ -157,6 +158,9 @@ def make_pieces(
         bare, edits = detach(
             whole._derive(channels, ranges=ResolvedRanges(spans=tuple(spans[number])))
         )
+        for sensor, channel in bare.channels.items():
+            if calibration.varies(channel):
+                bare.channels[sensor] = _with_own_calibrations(channel, source.channels[sensor])
         image_sizes = {n: s[rows] for n, s in sizes.items() if bare.channels[n].kind == "image"}
         tracks = dict(edits.tracks)
         if plan.recipe.size is not None:
@@ -189,6 +193,14 @@ def make_pieces(
             {camera: usable[rows] for camera, usable in plan.usable.items()},
             plan.frame,
         )
+
+
+def _with_own_calibrations(channel: Channel, source: Channel) -> Channel:
+    """Each sample keeps its calibration, though alignment gave it another time."""
+    rows = channel.source_index.tolist()
+    each = [calibration.calibration_of(source, row) if row >= 0 else {} for row in rows]
+    own = calibration.varying(channel.timebase.uncorrected_ns, each)
+    return channel._with(channel.metadata | {calibration.KEY: own})
 
 
 def _spans_by_part(spans: Sequence[Span], times: Array, parts: list[Array]) -> list[list[Span]]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -12,15 +12,19 @@ import numpy as np
 
 from hfcore.errors import Advice, HyperframeError, one_of
 from hfcore.exporters.recipe import Recipe
+from hfcore.labelformats.scan_labels import main_lidar
 from hfcore.model.annotations.box import BOX
+from hfcore.model.annotations.cuboid import CUBOID
 from hfcore.model.annotations.ranges import EXCLUSION, REVIEWED, RangeClass, bounds
 from hfcore.model.annotations.registry import annotation_kinds
 from hfcore.model.annotations.tracks import TrackSamples
 from hfcore.model.channel import is_table
 from hfcore.model.coverage import Coverage, Matcher
+from hfcore.model.finding import NO_TIME
 from hfcore.model.frame import Hyperframe
-from hfcore.model.frame_data import owner_of, resolve_time
+from hfcore.model.frame_data import owner_of, resolve_time, sensors
 from hfcore.model.labels import labelled_as
+from hfcore.model.rules import SUGGESTED, Settings
 from hfcore.timing.clocks import cadence
 from hfcore.timing.intervals import first_containing, touched
 from hfcore.timing.units import Array, counted
@@ -29,7 +33,11 @@ THINNED = "between every Nth frame"
 UNREVIEWED = "neither boxed nor reviewed"
 REPEATED = "repeating an earlier picture"
 UNREADABLE = "without a readable picture"
+UNREVIEWED_SCAN = "with neither a cuboid nor a review"
+REPEATED_SCAN = "repeating an earlier scan"
+UNREADABLE_SCAN = "without a readable scan"
 """Reasons are keys of `Exported.dropped` and of the manifest, so their spelling is kept."""
+_SAME_STEP = "1ms"
 _POOLING = ("collect", "mean")
 
 
@@ -39,10 +47,16 @@ class Needs:
 
     boxes: bool = False
     """The format takes only images that have a box or were marked as reviewed."""
+    cuboids: bool = field(default=False, kw_only=True)
+    """The format takes only the scans of one lidar that have a cuboid or were reviewed."""
     unbroken: bool = False
     """The format needs a constant rate, without gaps."""
     kinds: tuple[str, ...] | None = None
     """The kinds of channel that the format holds; `None` for all kinds."""
+
+    @property
+    def labels(self) -> bool:
+        return self.boxes or self.cuboids
 
     def holds(self, kind: str) -> bool:
         return self.kinds is None or kind in self.kinds
@@ -50,6 +64,7 @@ class Needs:
 
 class Plan:
     def __init__(self, frame: Hyperframe, recipe: Recipe, needs: Needs) -> None:
+        recipe = for_cuboids(frame, recipe, Settings.saved(frame)) if needs.cuboids else recipe
         self.frame = frame
         self.recipe = recipe
         self.needs = needs
@@ -82,9 +97,9 @@ class Plan:
             if rule.required:
                 self.lack(~coverage.valid[name], f"lacking {name}")
         self.usable: dict[str, Array] = {}
-        """For each camera, the frames that a box format takes an image from."""
+        """For each camera or lidar, the frames that a format for labels takes its sample from."""
         self.labelled_but_incomplete = 0
-        if needs.boxes:
+        if needs.labels:
             self._keep_reviewed(incomplete=wanted & (self.why != 0))
 
     @property
@@ -142,21 +157,30 @@ class Plan:
 
     def _keep_reviewed(self, incomplete: Array) -> None:
         anywhere = np.zeros(len(self.why), bool)
-        for name in self.channels:
-            if self.frame.channels[name].kind == "image":
-                rows = self.source_rows(name)
-                looked = np.append(looked_at(self.frame, name) | self.recipe.unreviewed, False)
-                # An image that serves several frames is written once.
-                kept = np.flatnonzero(self.why == 0)
-                first = np.zeros(len(rows), bool)
-                first[kept[np.unique(rows[kept], return_index=True)[1]]] = True
-                self.usable[name] = looked[rows] & first
-                anywhere |= looked[rows]
-        if not self.usable:
+        if self.needs.cuboids:
+            owners = [labelled_lidar(self.frame, self.recipe)]
+        else:
+            owners = [name for name in self.channels if self.frame.channels[name].kind == "image"]
+        if not owners:
             raise HyperframeError("This format is for images with boxes. Include a camera.")
+        if owners[0] not in self.channels:
+            raise HyperframeError(f"This format is for scans with cuboids. Include {owners[0]}.")
+        for name in owners:
+            rows = self.source_rows(name)
+            looked = np.append(looked_at(self.frame, name) | self.recipe.unreviewed, False)
+            # A sample that serves several frames is written once.
+            kept = np.flatnonzero(self.why == 0)
+            if self.needs.cuboids and name != self.coverage.target:
+                distances = self.coverage.found[name].match.distance_ns
+                kept = kept[np.argsort(distances[kept], kind="stable")]
+            first = np.zeros(len(rows), bool)
+            first[kept[np.unique(rows[kept], return_index=True)[1]]] = True
+            self.usable[name] = looked[rows] & first
+            anywhere |= looked[rows]
         self.labelled_but_incomplete = int(np.count_nonzero(anywhere & incomplete))
-        self.drop(~anywhere, UNREVIEWED)
-        self.drop(~np.any(list(self.usable.values()), axis=0), REPEATED)
+        in_3d = self.needs.cuboids
+        self.drop(~anywhere, UNREVIEWED_SCAN if in_3d else UNREVIEWED)
+        self.drop(~np.any(list(self.usable.values()), axis=0), REPEATED_SCAN if in_3d else REPEATED)
 
     @cached_property
     def period_ns(self) -> int:
@@ -233,10 +257,50 @@ class Plan:
         return [f"{name} {text}" for name in fast[:3]]
 
 
-def lost_labels(plans: Iterable[Plan]) -> list[str]:
+def labelled_lidar(frame: Hyperframe, recipe: Recipe) -> str:
+    """The target if it is a point cloud, or else the first chosen one that has cuboids."""
+    clouds = {name: channel for name, channel in frame.channels.items() if channel.kind == "points"}
+    if isinstance(recipe.target, str) and recipe.target in clouds:
+        return recipe.target
+    if recipe.channels is not None:
+        chosen = {owner_of(frame, n) or n for n in recipe.channels if n in frame.channels}
+        clouds = {name: channel for name, channel in clouds.items() if name in chosen}
+    tracks = track_channels(frame)
+    labelled = (name for name in clouds if (name, CUBOID.kind) in tracks)
+    if lidar := next(labelled, None) or main_lidar(clouds):
+        return lidar
+    raise HyperframeError("This format is for scans with cuboids. Include a point cloud.")
+
+
+def for_cuboids(frame: Hyperframe, recipe: Recipe, saved: Settings) -> Recipe:
+    """The defaults under which a labelled scan is lost only if it has no image of its time."""
+    lidar = labelled_lidar(frame, recipe)
+    recorded = sensors(frame.channels)
+    seeing = [name for name, channel in recorded.items() if channel.kind in ("image", "points")]
+    optional = [n for n, channel in recorded.items() if n != lidar and channel.kind != "image"]
+    limited = recipe.tolerance is not None or saved.tolerance_ns is not None
+    # Without time, the neighbouring frame may show another place altogether.
+    untimed = any(finding.code == NO_TIME for finding in frame.context.findings)
+    usual = _SAME_STEP if untimed else SUGGESTED
+    nearest = {name: "nearest" for name in seeing if name not in saved.methods}
+    # A lone sample has no period by which to judge what is near.
+    lone = all(len(recorded[name]) <= 1 for name in seeing) and recipe.allow_extrapolate is None
+    return replace(
+        recipe,
+        allow_extrapolate=True if lone else recipe.allow_extrapolate,
+        target=lidar if recipe.target is None else recipe.target,
+        tolerance=recipe.tolerance if limited else usual,
+        methods=({} if recipe.method else nearest) | dict(recipe.methods or {}),
+        required=dict.fromkeys(optional, False) | dict(recipe.required or {}),
+    )
+
+
+def lost_labels(plans: Sequence[Plan]) -> list[str]:
     """A warning if annotated frames are dropped only because another sensor has no sample."""
+    in_3d = any(plan.needs.cuboids for plan in plans)
+    noun = "labelled or reviewed scan" if in_3d else "boxed or reviewed frame"
     count = sum(plan.labelled_but_incomplete for plan in plans if not plan.recipe.unreviewed)
-    text = f"That includes {counted(count, 'boxed or reviewed frame')}: set --missing to keep them."
+    text = f"That includes {counted(count, noun)}: set --missing to keep them."
     return [Advice(text, "missing")] if count else []
 
 
@@ -258,15 +322,16 @@ def boxes_of(frame: Hyperframe, camera: str) -> str | None:
 
 
 def looked_at(frame: Hyperframe, camera: str) -> Array:
-    """Which of a camera's samples have a box or lie in a reviewed range."""
+    """Which of a camera's or lidar's samples have a box or a cuboid, or lie in a reviewed range."""
     times = frame.channels[camera].timestamps_ns
     reviewed = touched(times, times + 1, bounds(frame.context.spans, REVIEWED, camera))
     return np.asarray(reviewed | boxed(frame, camera))
 
 
 def boxed(frame: Hyperframe, camera: str) -> Array:
-    """Which of a camera's samples have a box."""
-    name = boxes_of(frame, camera)
+    """Which of a camera's samples have a box, or which of a lidar's have a cuboid."""
+    type = CUBOID if frame.channels[camera].kind == CUBOID.owner_kind else BOX
+    name = track_channels(frame).get((camera, type.kind))
     if name is None:
         return np.zeros(len(frame.channels[camera]), bool)
     samples = frame.channels[name].samples

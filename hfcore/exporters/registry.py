@@ -23,6 +23,8 @@ FORMATS: Registry[Format] = Registry(
         "yolo": Lazy("hfcore.exporters.boxes", "YOLO"),
         "mot": Lazy("hfcore.exporters.boxes", "MOT"),
         "cvat": Lazy("hfcore.exporters.boxes", "CVAT"),
+        "kitti": Lazy("hfcore.exporters.kitti", "FORMAT"),
+        "nuscenes": Lazy("hfcore.exporters.nuscenes", "FORMAT"),
         "lerobot": Lazy("hfcore.exporters.lerobot", "FORMAT"),
         "robomimic": Lazy("hfcore.exporters.robomimic", "FORMAT"),
         "windows": Lazy("hfcore.exporters.windows", "FORMAT"),

@@ -35,7 +35,15 @@ def resize_camera(
     if (scales == 1).all():
         return old
     metadata = dict(channel.metadata)
-    if isinstance(metadata.get(calibration.KEY), dict):
+    if calibration.varies(channel):
+        each = [
+            calibration.scaled(calibration.calibration_of(channel, row), before, after)
+            for row, (before, after) in enumerate(
+                zip(kinds[which.ravel()].tolist(), sizes.tolist(), strict=True)
+            )
+        ]
+        metadata[calibration.KEY] = calibration.varying(channel.timebase.uncorrected_ns, each)
+    elif isinstance(metadata.get(calibration.KEY), dict):
         metadata[calibration.KEY] = calibration.scaled(metadata[calibration.KEY], first, new)
     samples = _resized(channel.samples, sizes)
     frame.channels[camera] = channel._with(

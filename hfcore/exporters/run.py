@@ -17,6 +17,7 @@ from hfcore.exporters.losses import left_out, loss_notes, losses
 from hfcore.exporters.pieces import Piece, inspect, make_pieces
 from hfcore.exporters.plan import (
     UNREVIEWED,
+    UNREVIEWED_SCAN,
     Needs,
     Plan,
     check_labels,
@@ -227,16 +228,18 @@ def _aligned_job(
     parts = {name: found for name, plan in plans.items() if (found := plan.episodes())}
     if not parts:
         dropped = dropped_counts(plans)
+        unreviewed = UNREVIEWED in dropped or UNREVIEWED_SCAN in dropped
+        shapes = "cuboids" if kind.needs.cuboids else "boxes"
         remedy = (
-            "Draw boxes or mark frames reviewed, or pass --unreviewed."
-            if UNREVIEWED in dropped
+            f"Draw {shapes} or mark frames reviewed, or pass --unreviewed."
+            if unreviewed
             else "Change the settings."
         )
         raise HyperframeError(
             f"no frame is left to export. {left_out(dropped)} {remedy}",
             path=output.out,
             code="nothing_to_export",
-            options=["unreviewed"] if UNREVIEWED in dropped else [],
+            options=["unreviewed"] if unreviewed else [],
         )
     hold_out({name: plans[name] for name in parts}, recipe, all_validation)
     pieces: list[Piece] = []
@@ -253,7 +256,7 @@ def _aligned_job(
         {
             "frames": sum(map(len, pieces)),
             "dropped": dropped_counts(plans),
-            **losses(plans, kind.holds_boxes),
+            **losses(plans, kind),
             "episodes": [_episode_manifest(name, plan) for name, plan in plans.items()],
             "outputs": outputs,
         }
@@ -263,10 +266,10 @@ def _aligned_job(
     output.notes += [*_differing_target_notes(plans), *_stale_notes(every)]
     if recipe.validation and all_validation is None:
         output.notes += _one_sided_notes(pieces)
-    if not kind.holds_boxes:
+    if not kind.holds_boxes and not kind.holds_cuboids:
         for piece in pieces:
-            for name in track_channels(piece.frame).values():
-                output.leave_out(name, piece.frame.channels[name], "this format holds no boxes")
+            for (_, held), name in track_channels(piece.frame).items():
+                output.leave_out(name, piece.frame.channels[name], f"this format holds no {held}")
     return Job(**vars(output), pieces=pieces, classes=_classes(every))
 
 

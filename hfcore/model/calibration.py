@@ -92,12 +92,7 @@ def scaled(calibration: dict[str, Any], old: Sequence[int], new: Sequence[int]) 
     (fx, fy, cx, cy), (sx, sy) = calibration["intrinsics"], np.divide(new, old).tolist()
     # Pixel centres lie on whole numbers, so the image's corner is at -0.5.
     moved = [fx * sx, fy * sy, (cx + 0.5) * sx - 0.5, (cy + 0.5) * sy - 0.5]
-    result = calibration | {"intrinsics": moved, "size": list(new)}
-    if listed := calibration.get(_VARYING):
-        # A lens is scaled to whatever size its image has, so each can take the same new size.
-        each = [scaled(item, item.get("size") or old, new) for item in listed["calibrations"]]
-        result[_VARYING] = listed | {"calibrations": each}
-    return result
+    return calibration | {"intrinsics": moved, "size": list(new)}
 
 
 def rig_from(channel: Channel, row: int | None = None) -> tuple[str, Array] | None:

@@ -13,9 +13,9 @@ from hfcore.model.finding import Finding, assumed
 from hfcore.timing.units import Array
 
 MAX_COLUMNS = 16
-_INTENSITY_NAMES = ("intensity", "i", "reflectivity", "reflectance", "remission", "signal")
+INTENSITY_NAMES = ("intensity", "i", "reflectivity", "reflectance", "remission", "signal")
 _COLOURS = ("r", "g", "b")
-_BOUNDED_NAMES = frozenset(("t", "offset_time", "range", "index", "ring", *_INTENSITY_NAMES))
+_BOUNDED_NAMES = frozenset(("t", "offset_time", "range", "index", "ring", *INTENSITY_NAMES))
 """Integers that drivers start anew in each scan: nanoseconds, millimetres, beams and counts."""
 _LARGEST_BOUNDED = 2**28
 """Above the nanoseconds of a scan at 5 Hz. Up to here, float32 rounds an integer by at most 8."""
@@ -30,7 +30,7 @@ def all_columns_of(fields: Sequence[str]) -> list[str]:
     rest = [name for name in dict.fromkeys(fields) if name not in ("x", "y", "z", "_", "")]
     rest.sort(
         key=lambda name: (
-            _INTENSITY_NAMES.index(name) if name in _INTENSITY_NAMES else len(_INTENSITY_NAMES)
+            INTENSITY_NAMES.index(name) if name in INTENSITY_NAMES else len(INTENSITY_NAMES)
         )
     )
     spread = [part for name in rest for part in (_COLOURS if name in ("rgb", "rgba") else [name])]

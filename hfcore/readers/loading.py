@@ -228,7 +228,7 @@ class Recording:
         register = IdentityRegister(frame, self.fingerprints)
         opened = OpenSources(register, self.fingerprints, dict(zip(sources, names, strict=True)))
         saved, about_edits = gather(stores, opened, name)
-        labels = DatasetLabels(frame.context.dataset_labels, register.samples)
+        labels = DatasetLabels(frame.context.dataset_labels, register)
         edits = labels.added_to(saved.edits)
         about_edits += labels.findings(edits)
         findings = [*frame.context.findings, *findings, *stores.findings, *about_edits]

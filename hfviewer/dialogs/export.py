@@ -15,10 +15,11 @@ from shiboken6 import isValid
 
 from hfcore.errors import HyperframeError
 from hfcore.exporters.forecast import forecast
+from hfcore.exporters.plan import for_cuboids
 from hfcore.exporters.recipe import Recipe
 from hfcore.exporters.registry import FORMATS, fitting_format
 from hfcore.model.frame import Hyperframe
-from hfviewer.dialogs.recipe_fields import RecipeFields, labels_in
+from hfviewer.dialogs.recipe_fields import RecipeFields, labels_in, needs_cuboids, usual_format
 from hfviewer.state.session import Session
 from hfviewer.state.workers import LatestRequest
 from hfviewer.widgets.basic import (
@@ -82,7 +83,7 @@ class ExportDialog(QDialog):
         if output:
             self.output.setText(str(output))
             self.output.setModified(True)
-        self.show_recipe(recipe or Recipe(format="coco" if document.edits.tracks else "hframe"))
+        self.show_recipe(recipe or Recipe(format=usual_format(document.frame)))
 
     def show_recipe(self, recipe: Recipe) -> None:
         self.fields.show(recipe)
@@ -91,7 +92,10 @@ class ExportDialog(QDialog):
 
     def recipe(self) -> Recipe:
         document = self._session.document
-        return self.fields.chosen().spelled_out(document.frame, document.settings)
+        chosen = self.fields.chosen()
+        if needs_cuboids(chosen.format):
+            chosen = for_cuboids(document.frame, chosen, document.settings)
+        return chosen.spelled_out(document.frame, document.settings)
 
     def _frames(self) -> LoadEpisodes:
         document, known = self._session.document, self._all

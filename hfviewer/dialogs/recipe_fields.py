@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,9 +15,12 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from hfcore.errors import HyperframeError
 from hfcore.exporters.base import AlignedFormat
+from hfcore.exporters.plan import labelled_lidar
 from hfcore.exporters.recipe import Recipe
 from hfcore.exporters.registry import FORMATS
+from hfcore.model.annotations.cuboid import CUBOID
 from hfcore.model.frame import Hyperframe
 from hfcore.model.labels import classes_in_use
 from hfcore.timing.units import SECOND, exact, limit_ns
@@ -70,6 +74,19 @@ def labels_in(frames: dict[str, Hyperframe]) -> dict[str, None]:
     return dict.fromkeys(item.name for item in classes_in_use(frames.values()))
 
 
+def usual_format(frame: Hyperframe) -> str:
+    """The format that is offered first, which holds the recording's labels."""
+    types = {track.type for track in frame.context.edits.tracks.values()}
+    if CUBOID in types:
+        return "kitti"
+    return "coco" if types else "hframe"
+
+
+def needs_cuboids(format: str | None) -> bool:
+    kind = FORMATS[format] if format else None
+    return isinstance(kind, AlignedFormat) and kind.needs.cuboids
+
+
 class RecipeFields:
     """Calls `format_picked` when the user picks a format, and `changed` for any other setting."""
 
@@ -83,6 +100,7 @@ class RecipeFields:
         self._session = session
         self._changed = changed
         self._base = Recipe()
+        self._offered_target: Any = None
         document = session.document
         self._labels = labels_in({"": document.frame})
         special: dict[str, Callable[[Any], object]] = {
@@ -139,6 +157,9 @@ class RecipeFields:
     @property
     def _usual_target(self) -> Any:
         document = self._session.document
+        if needs_cuboids(self.format):
+            with suppress(HyperframeError):  # The preview says that there is no point cloud.
+                return labelled_lidar(document.frame, Recipe())
         return document.settings.target or (document.coverage and document.coverage.target)
 
     def pick_format(self, name: str) -> None:
@@ -154,6 +175,7 @@ class RecipeFields:
         """Show only the fields that the format and the recording have a use for."""
         c, document = self._choices, self._session.document
         kind = FORMATS[self.format]
+        self._follow_usual_target()
         optional: dict[str, QWidget] = {"unreviewed": self.unreviewed, "task": self.task, **c}
         shown = {optional[setting]: setting in kind.settings for setting in _OPTIONAL}
         shown[c["size"]] &= bool(document.cameras)
@@ -163,6 +185,17 @@ class RecipeFields:
         self.channels.keep(c["target"].value())
         for widget, visible in shown.items():
             self._form.setRowVisible(widget, visible)
+
+    def _offer_targets(self, target: Any) -> None:
+        self._offered_target = self._usual_target
+        targets = [*self._session.document.sensors, "10Hz", "30Hz"]
+        self._choices["target"].offer(targets, target or self._offered_target)
+
+    def _follow_usual_target(self) -> None:
+        """A target that the user has not chosen changes with the format."""
+        if self._choices["target"].value() == self._offered_target != self._usual_target:
+            self._offer_targets(None)
+        self._offered_target = self._usual_target
 
     def _offer_ranges(self, recipe: Recipe) -> None:
         frame, chosen = self._session.document.frame, self._session.selection.now.range_ns
@@ -181,7 +214,7 @@ class RecipeFields:
         c["format"].offer([(kind.title, name) for name, kind in FORMATS.items()], recipe.format)
         c["scope"].offer([("All kept episodes", "all"), ("This episode", "one")])
         self._offer_ranges(recipe)
-        c["target"].offer([*document.sensors, "10Hz", "30Hz"], recipe.target or self._usual_target)
+        self._offer_targets(recipe.target)
         means = ("Mean for signals, to lower a rate", {"method": "mean"})
         _offer_part(c["method"], [("As in the Align tab", {}), means], recipe, _METHODS)
         settings = document.settings

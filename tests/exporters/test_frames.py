@@ -275,7 +275,12 @@ def test_a_recipe_its_command_and_the_manifest_replay_alike(tmp_path, chosen):
 @pytest.mark.parametrize("format", FORMATS)
 @pytest.mark.parametrize("failure", [CancelledError("Stopped."), OSError(28, "No space")], ids=repr)
 def test_a_cancel_or_a_failure_leaves_the_earlier_output_alone(tmp_path, format, failure):
-    editor, told = editor_of(drive(4)), []
+    frame = drive(4)
+    if format in ("kitti", "nuscenes"):
+        scans = [np.ones((n + 1, 3), np.float32) for n in range(4)]
+        times = frame.channels["camera"].timestamps_ns
+        frame.channels["lidar"] = hf.Channel(scans, times, timestamp_unit="ns", kind="points")
+    editor, told = editor_of(frame), []
     editor.add_label(at(0), at(2), "turn")
     given = {"window": "0.2s", "unreviewed": True, "overwrite": True}
     out = tmp_path / f"out{FORMATS[format].suffix}"
