@@ -11,7 +11,7 @@ from hfcore.tracking.cuboid.ground import Ground, clearance_m, find_ground
 from hfcore.tracking.cuboid.points import around, beam_gap_m, thinned
 from hfcore.tracking.cuboid.scans import Scan
 from hfcore.tracking.cuboid.search import likely_poses, plausibility
-from hfcore.tracking.cuboid.shape import MARGIN_M, MOST_MATCHED, Match, Shape, to_local
+from hfcore.tracking.cuboid.shape import MOST_MATCHED, Match, Shape, to_local
 
 FEWEST_POINTS = 3
 _FARTHEST_REACH_M = 20.0
@@ -70,7 +70,8 @@ class Finder:
                 continue
             error = match.pose - expected
             surprise = float(error @ prior @ error)
-            score = float(match.matched * plausibility(surprise))
+            # A nearer neighbour has more points, which must not make it the better match.
+            score = float(min(match.matched, self._recent_points) * plausibility(surprise))
             if np.hypot(*error[:2]) < _NEAR_M:
                 enough = match.matched >= _LEAST_SHARE_NEAR * match.inside
             else:
@@ -112,7 +113,7 @@ class Finder:
         low, high = then.min(axis=0) - same_m, then.max(axis=0) + same_m
         others = around(self._seen_in.points, (low + high) / 2, np.hypot(*(high - low)[:2]) / 2)
         others = others[(others[:, 2] > low[2]) & (others[:, 2] < high[2])]
-        others = others[~self.shape.holds(to_local(self._seen_at, others), 2 * MARGIN_M)]
+        others = others[~self.shape.holds(to_local(self._seen_at, others), 2 * self.shape.margin_m)]
         tree = KDTree(others, balanced_tree=False, compact_nodes=False)
         found: Array = np.isfinite(tree.query(then, distance_upper_bound=same_m)[0])
         return found

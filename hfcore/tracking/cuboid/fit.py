@@ -6,75 +6,145 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from hfcore.errors import HyperframeError
-from hfcore.geometry.cuboid import SIZE, YAW, rows_inside, wrapped
+from hfcore.geometry.cuboid import SIZE, YAW, iou, rows_inside, to_local, wrapped
 from hfcore.timing.units import Array
-from hfcore.tracking.cuboid import outline, segment
-from hfcore.tracking.cuboid.ground import clearance_m, find_ground
-from hfcore.tracking.cuboid.points import around, is_2d, returns, turn
-from hfcore.tracking.cuboid.sizes import usual_size
+from hfcore.tracking.cuboid import outline
+from hfcore.tracking.cuboid.candidates import Candidate, candidates
+from hfcore.tracking.cuboid.hints import Click, Footprint, Hint
+from hfcore.tracking.cuboid.points import returns
+from hfcore.tracking.cuboid.sizes import CAR, VAN, usual_size
+from hfcore.tracking.cuboid.surroundings import Surroundings
 
 Numbers = Sequence[float] | Array
+
+_FEWEST_POINTS = 3
+_SETTLED_IOU = 0.98
+"""A cuboid that fitting would change less than this is left as it is."""
+_MOST_REFITS = 4
+_ANY_OBJECT_M, _TALLEST_M = np.array([13.0, 4.0, 2.0]), 4.5
+"""An object of no known class is no larger than a bus, and its points up to 2 m outline it."""
+_UNKNOWN_HEIGHT_M = 1.0
+"""The height of such an object in a 2D laser scan."""
+_LEAST_CAR_SHARE, _LARGEST_CAR_SHARE = 0.7, 1.25
+"""Points may be a car if their height and one side are within these shares of the usual size."""
+_LEAST_CAR_SCORE = 13.0
+"""Two thirds of the best score: few rays cross the cuboid, and its size is not unusual."""
+_CABIN_SHARE = 0.8
+"""Above this share of a vehicle's height there is only its cabin."""
+_CABIN_SETBACK_M = 0.2
+"""A car's cabin is set back this far from its ends. A crate or a wall goes straight up."""
+_BONNET_M, _VAN_BONNET_M, _VAN_HEIGHT_M = 1.15, 0.6, 1.8
+"""A cabin is set back further than this from the front, and less from the rear."""
 
 
 def fit_at_point(points: Array, xyz: Numbers, label: str, size: Numbers | None = None) -> Array:
     """The cuboid of the object at a clicked point, or of the nearest if that is on the ground."""
-    return _fit(points, np.array([*xyz[:3], 2, 2, 99, 0, 0, 0.0]), label, size, True)
+    return _fit(returns(points), Click(np.array(xyz[:3], float)), _usual(label, size))
 
 
 def fit_in_rectangle(
     points: Array, rectangle: Numbers, label: str, size: Numbers | None = None
 ) -> Array:
     """The cuboid of the object in a rectangle of the top view: (x, y, length, width, yaw)."""
-    x, y, length, width, yaw = rectangle
-    return _fit(points, np.array([x, y, 0, length, width, 99, yaw, 0, 0]), label, size)
+    return _fit(returns(points), Footprint.of(*rectangle), _usual(label, size))
 
 
 def refit(
     points: Array, cuboid: Numbers, label: str, size: Numbers | None = None, keep_size: bool = False
 ) -> Array:
     """Snap a roughly placed cuboid to the points. It keeps the direction of its heading."""
+    scan = returns(points)
     old = np.array([*cuboid[:7], 0, 0], float)
-    new = _fit(points, old, label, old[SIZE] if keep_size else size, exact=keep_size)
-    if np.cos(new[YAW] - old[YAW]) < 0:
-        new[YAW] = wrapped(new[YAW] + np.pi)
-    return new
+    usual = old[SIZE] if keep_size else _usual(label, size)
+    for _ in range(_MOST_REFITS):
+        new = _fit(scan, Footprint.of(*old[[0, 1, 3, 4, YAW]]), usual, keep_size)
+        if usual is None and abs(np.sin(new[YAW] - old[YAW])) > np.sqrt(0.5):
+            new[[3, 4, YAW]] = new[4], new[3], new[YAW] + np.pi / 2
+        if np.cos(new[YAW] - old[YAW]) < 0:
+            new[YAW] += np.pi
+        new[YAW] = wrapped(new[YAW])
+        if keep_size:
+            new[SIZE] = old[SIZE]
+        if iou(old, new) > _SETTLED_IOU:
+            break
+        old = new
+    return old
 
 
-def _fit(
-    scan: Array,
-    region: Array,
-    label: str,
-    size: Numbers | None,
-    click: bool = False,
-    exact: bool = False,
-) -> Array:
-    usual = usual_size(label) if size is None else np.array(size, float)
-    scan = returns(scan)
-    length, _, height = (5, 2, 3) if usual is None else usual
-    points = around(scan, region, 1.5 * length + 1)
-    ground = None if is_2d(scan) else find_ground(scan, region, length)
-    if ground:
-        heights = ground.heights(points)
-        points = points[(heights > clearance_m(height)) & (heights < 1.4 * height)]
-    votes = np.zeros(len(points))
-    votes[rows_inside(region, points)] = 1
-    if not votes.any():
-        raise HyperframeError("There is no object here. Click on one of its points.")
-    if click:
-        votes = np.arange(len(points)) == np.linalg.norm(points - region[:3], axis=1).argmin()
-    own = points[segment.object_rows(points, votes, usual)]
-    found = []
-    first = outline.face_yaw(own)
-    for yaw in (first, first - np.pi / 2):
-        seen = outline.bounds(own @ turn(yaw))
-        seen[0, 2] = ground.z_at(own.mean(axis=0)) if ground else seen[0, 2] - height / 2
-        if usual is None:
-            box, cost = seen, seen[0, 0] - seen[1, 0]
-        else:
-            box, cost = outline.grown(seen, usual, scan @ turn(yaw), exact)
-        found.append((cost, outline.as_cuboid(box, yaw)))
-    return min(found, key=lambda pair: pair[0])[1]
+def _usual(label: str, size: Numbers | None) -> Array | None:
+    return usual_size(label) if size is None else np.array(size, float)
+
+
+def _fit(scan: Array, hint: Hint, usual: Array | None, exact: bool = False) -> Array:
+    if usual is None:
+        return _fit_unknown(scan, hint)
+    best, around = _best(scan, hint, usual, exact)
+    if around.ground is None or outline.is_slender(usual):
+        return best.cuboid
+    return _facing_forward(best.cuboid, scan)
+
+
+def _voted(scan: Array, hint: Hint, size: Array, reach_m: float) -> tuple[Surroundings, Array]:
+    around = Surroundings.of(scan, hint.centre, hint.radius_m + reach_m, size)
+    votes = hint.votes(around)
+    if not votes.any() or len(around.body) < _FEWEST_POINTS:
+        raise HyperframeError(hint.nothing_there, code="no_object")
+    return around, votes
+
+
+def _best(scan: Array, hint: Hint, usual: Array, exact: bool) -> tuple[Candidate, Surroundings]:
+    # A wall must reach further than the largest object does, or it would pass for one.
+    around, votes = _voted(scan, hint, usual, 1.5 * usual[:2].max())
+    found = candidates(around, votes, usual, exact)
+    return max(found, key=lambda one: one.score + hint.agreement(one.cuboid)), around
+
+
+def _fit_unknown(scan: Array, hint: Hint) -> Array:
+    """The cuboid of the points alone, unless they are part of a car."""
+    around, votes = _voted(scan, hint, np.array([*CAR[:2], _ANY_OBJECT_M[2]]), _ANY_OBJECT_M[0])
+    points = hint.object_points(around.body, votes, _ANY_OBJECT_M[:2])
+    yaw = outline.face_yaw(points)
+    seen = around.bounds_of(points, yaw, _UNKNOWN_HEIGHT_M, _TALLEST_M)
+    cuboid = outline.as_cuboid(seen, yaw)
+    if cuboid[4] > cuboid[3]:
+        cuboid[[3, 4, YAW]] = cuboid[4], cuboid[3], yaw + np.pi / 2
+    if around.ground is None:
+        return cuboid
+    for usual in (CAR, VAN):
+        if (cuboid[SIZE] < usual * _LARGEST_CAR_SHARE).all():
+            with suppress(HyperframeError):
+                car = _best(scan, hint, usual, False)[0]
+                if _is_car(car, usual, scan):
+                    return _facing_forward(car.cuboid, scan)
+    return cuboid
+
+
+def _is_car(car: Candidate, usual: Array, scan: Array) -> bool:
+    length, width, height = shares = car.seen / usual
+    large_enough = max(length, width) > _LEAST_CAR_SHARE and height > _LEAST_CAR_SHARE
+    if not large_enough or shares.max() > _LARGEST_CAR_SHARE or car.score < _LEAST_CAR_SCORE:
+        return False
+    local = to_local(car.cuboid, scan[rows_inside(car.cuboid, scan)])
+    cabin = local[local[:, 2] + car.cuboid[5] / 2 > _CABIN_SHARE * car.seen[2], 0]
+    return len(cabin) > 0 and bool(car.seen[0] - np.ptp(cabin) > _CABIN_SETBACK_M)
+
+
+def _facing_forward(cuboid: Array, scan: Array) -> Array:
+    """A vehicle's cuboid, turned about if the end that the sensor sees says so."""
+    local = to_local(cuboid, scan[rows_inside(cuboid, scan)])
+    length, _, height = cuboid[SIZE]
+    cabin = local[local[:, 2] > (_CABIN_SHARE - 0.5) * height, 0]
+    if len(cabin) < _FEWEST_POINTS:
+        return cuboid
+    near_end = np.sign(to_local(cuboid, np.zeros((1, 3)))[0, 0])
+    setback_m = length / 2 - np.percentile(cabin * near_end, 98)
+    near_is_front = setback_m > (_VAN_BONNET_M if height > _VAN_HEIGHT_M else _BONNET_M)
+    turned = cuboid.copy()
+    if near_is_front != (near_end > 0):
+        turned[YAW] = wrapped(cuboid[YAW] + np.pi)
+    return turned

@@ -56,6 +56,9 @@ def find_ground(points: Array, centre: Array, length_m: float) -> Ground | None:
     near, starts = near[order], np.flatnonzero(np.diff(cells[order], prepend=cells.min() - 1))
     lowest = np.minimum.reduceat(near[:, 2], starts)
     flat = np.maximum.reduceat(near[:, 2], starts) - lowest < _FLAT_M
+    # The lowest of many points lies below the ground by their noise, and their mean does not.
+    means = np.add.reduceat(near[:, 2], starts) / np.diff(starts, append=len(near))
+    lowest = np.where(flat, means, lowest)
     offsets = near[starts, :2] - centre[:2]
     nearness = 1 / (1 + (np.hypot(*offsets.T) / (length_m / 2 + 1)) ** 4) ** 0.75
     trust = nearness * np.where(flat, 1, _OBJECT_CELL_WEIGHT)

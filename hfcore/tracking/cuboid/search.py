@@ -6,7 +6,7 @@ import numpy as np
 
 from hfcore.timing.units import Array
 from hfcore.tracking.cuboid.points import turn
-from hfcore.tracking.cuboid.shape import MARGIN_M, Shape, to_local
+from hfcore.tracking.cuboid.shape import Shape, to_local
 
 _BANDS = 4
 """Bands of height, which tell a car from a kerb. OpenCV correlates up to four channels."""
@@ -42,14 +42,14 @@ def likely_poses(
         cells = np.rint(local[:, :2] / cell_m).astype(int)
         bands = ((local[:, 2] / shape.half[2] + 1) / 2 * _BANDS).astype(int).clip(0, _BANDS - 1)
         shown = (np.abs(cells) <= half_cells).all(axis=1)
-        shown &= np.abs(local[:, 2]) <= shape.half[2] + MARGIN_M
+        shown &= np.abs(local[:, 2]) <= shape.half[2] + shape.margin_m
         image = np.zeros((*(2 * half_cells + 1), _BANDS), np.float32)
         image[(*(cells[shown] + half_cells).T, bands[shown])] = 1
         return image
 
     known = top_view(shape.points, half)
     near = np.maximum(known, 0.5 * cv2.dilate(known, np.ones((3, 3), np.uint8)))
-    body = np.ceil((shape.half[:2] + MARGIN_M) / cell_m).astype(int)
+    body = np.ceil((shape.half[:2] + shape.margin_m) / cell_m).astype(int)
     within = tuple(map(slice, half - body, half + body + 1))
     pattern = np.full_like(near, _BORDER_SCORE)
     pattern[within] = near[within]

@@ -5,31 +5,32 @@ from __future__ import annotations
 import numpy as np
 
 from hfcore.timing.units import Array
-from hfcore.tracking.cuboid.points import cell_numbers
+from hfcore.tracking.cuboid.points import at_most, beam_gap_m, cell_numbers
 
-LARGEST_SHARE = 1.4
-"""An object is at most this many times the usual size of its class."""
-_SLACK_M = 0.3
-_LINK_M, _LINK_PER_M = 0.25, 0.008
-"""Points this near are one object. The distance grows with range, as the gaps between beams do."""
-_HEIGHT_SHARE = 0.4
+_LINK_M = 0.2
+"""Points this near, plus the gap between two beams, are one cluster. People stand further apart."""
+_TIGHTER_LINKS = (0.7, 0.5, 0.35)
+_HEIGHT_SHARE = 0.35
 """Gaps in height count for less, since a lidar's beams lie further apart than its columns."""
+_WALL_M = 0.12
+"""Half the thickness of a wall or a fence in a scan."""
+_WALL_VOTES = 0.75
+"""A straight line with this share of the votes is what the user means, such as a row of cars."""
+_LARGEST_GAP_SHARE = 0.55
+"""Windows and dark paint leave gaps of up to this share of a vehicle's length."""
+_MOST_PARTS = 40
 
 
-def link_m(place: Array) -> float:
-    return _LINK_M + _LINK_PER_M * min(float(np.hypot(*place[:2])), 80)
-
-
-def clusters(points: Array, link: float) -> Array:
-    """A number for each point, which is the same for points joined by steps of up to `link`."""
+def clusters(points: Array, link_m: float) -> Array:
+    """A number for each point, which is the same for points joined by steps of up to `link_m`."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
     from scipy.spatial import KDTree
 
     squashed = points * (1, 1, _HEIGHT_SHARE)
-    cells = cell_numbers(squashed, link / 3)
+    cells = cell_numbers(squashed, link_m / 3)
     _, first, members = np.unique(cells, return_index=True, return_inverse=True)
-    pairs = KDTree(squashed[first]).query_pairs(link, output_type="ndarray")
+    pairs = KDTree(squashed[first]).query_pairs(link_m, output_type="ndarray")
     graph = coo_array((np.ones(len(pairs), bool), pairs.T), shape=(len(first), len(first)))
     numbers: Array = connected_components(graph, directed=False)[1][members]
     return numbers
@@ -43,22 +44,82 @@ def footprint_m(points: Array) -> Array:
     return np.sort(sides)[::-1]
 
 
-def fits(points: Array, usual: Array) -> bool:
-    """Whether the points could be one object of a class."""
-    largest = np.sort(usual[:2])[::-1] * LARGEST_SHARE + _SLACK_M
-    return bool((footprint_m(points) <= largest).all())
+def fits(points: Array, largest_m: Array) -> bool:
+    return bool((footprint_m(points) <= largest_m).all())
 
 
-def object_rows(points: Array, votes: Array, usual: Array | None) -> Array:
-    """The rows of the cluster with the most votes, split until it is small enough for its class."""
-    rows = np.arange(len(points))
-    link = link_m(points[votes.argmax()])
-    for share in (1, 0.7, 0.5, 0.35):
-        numbers = clusters(points[rows], link * share)
-        rows = rows[numbers == np.bincount(numbers, votes[rows]).argmax()]
-        if usual is None or fits(points[rows], usual):
-            return rows
-    assert usual is not None
-    centre = np.average(points[rows, :2], axis=0, weights=votes[rows])
-    distances = np.hypot(*(points[rows, :2] - centre).T)
-    return rows[distances <= distances.min() + np.hypot(*usual[:2]) / 2]
+def numbered(points: Array, votes: Array, largest_m: Array) -> tuple[Array, Array]:
+    """A cluster's number for each point, and which points are in the one with the most votes.
+
+    That cluster is split until its length and width are within `largest_m`.
+    """
+    link_m = _LINK_M + beam_gap_m(points[votes.argmax()])
+    numbers = clusters(points, link_m)
+    first = _most_voted(numbers, votes)
+    if not fits(points[first], largest_m):
+        parts = _split(points[first], votes[first], link_m, largest_m)
+        numbers[first] = numbers.max() + 1 + parts
+        first[first] = _most_voted(parts, votes[first] * (parts > 0))
+    return numbers, first
+
+
+def _most_voted(numbers: Array, votes: Array) -> Array:
+    chosen: Array = numbers == np.bincount(numbers, votes).argmax()
+    return chosen
+
+
+def _split(points: Array, votes: Array, link_m: float, largest_m: Array) -> Array:
+    """Number the parts of a cluster that is too large, so that the most voted one is not.
+
+    Part 0 is what was left out.
+    """
+    wall = _on_wall(points, largest_m[0])
+    for left_out in (np.zeros(len(points), bool), wall):
+        if votes[left_out].sum() >= _WALL_VOTES * votes.sum():
+            continue
+        for share in (1, *_TIGHTER_LINKS):
+            numbers = np.zeros(len(points), int)
+            numbers[~left_out] = 1 + clusters(points[~left_out], link_m * share)
+            if fits(points[_most_voted(numbers, votes * ~left_out)], largest_m):
+                return numbers
+    # Nothing separates the object from what it touches, so take what is near the votes.
+    centre = np.average(points[:, :2], axis=0, weights=votes)
+    distances = np.hypot(*(points[:, :2] - centre).T)
+    return np.asarray(distances <= distances[votes > 0].min() + largest_m[0] / 3, int)
+
+
+def _on_wall(points: Array, longer_than_m: float) -> Array:
+    """Which points lie on the longest straight line, if that is too long to be the object."""
+    places = points[:, :2] - points[0, :2]
+    first = np.unique(cell_numbers(places, _WALL_M), return_index=True)[1]
+    sample = at_most(places[first], 500)
+    angles = np.radians(np.arange(0, 180, 0.5))
+    normals = np.array([np.cos(angles), np.sin(angles)])
+    offsets = np.rint(sample @ normals / _WALL_M).astype(int)
+    lines, counts = np.unique(offsets * len(angles) + np.arange(len(angles)), return_counts=True)
+    offset, angle = divmod(lines[counts.argmax()], len(angles))
+    across = places @ normals[:, angle]
+    middle = np.median(across[np.abs(across - offset * _WALL_M) <= _WALL_M])
+    wall: Array = np.abs(across - middle) <= _WALL_M
+    return wall if footprint_m(points[wall])[0] > longer_than_m else np.zeros_like(wall)
+
+
+def groupings(points: Array, votes: Array, largest_m: Array) -> list[Array]:
+    """Sets of points that could be the object, each of which holds the one before.
+
+    To the most voted cluster the nearest others are added, as long as the whole is small enough.
+    """
+    from scipy.spatial import KDTree
+
+    numbers, first = numbered(points, votes, largest_m)
+    found = [points[first]]
+    others = np.flatnonzero(~first)
+    tree = KDTree(at_most(found[0], 500)[:, :2])
+    reach_m = _LARGEST_GAP_SHARE * largest_m[0]
+    gaps = tree.query(points[others, :2], distance_upper_bound=reach_m)[0]
+    nearest_first = numbers[others[np.argsort(gaps)[: np.isfinite(gaps).sum()]]]
+    for number in list(dict.fromkeys(nearest_first.tolist()))[:_MOST_PARTS]:
+        joined = np.concatenate([found[-1], points[numbers == number]])
+        if fits(joined, largest_m):
+            found.append(joined)
+    return found

@@ -12,8 +12,8 @@ import numpy as np
 from hfcore.timing.units import Array
 from hfcore.tracking.cuboid.points import at_most, beam_gap_m, thinned, turn
 
-MARGIN_M = 0.15
-"""A point this far outside the cuboid still belongs to the object: a mirror, or a tight cuboid."""
+_MARGIN_M, _MARGIN_SHARE = 0.15, 0.08
+"""A point this far outside a car's cuboid may be its mirror. Narrow objects get less."""
 MOST_MATCHED = 300
 """More points than this, or than `_MOST_GATHERED`, add time but no accuracy."""
 _MOST_GATHERED = 2500
@@ -53,12 +53,13 @@ class Shape:
         self.half = size / 2
         # 4 cm for a person, and 9 cm for a car.
         self.cell_m = float(np.clip(np.sqrt(size[0] * size[1]) / 30, 0.04, 0.12))
+        self.margin_m = min(_MARGIN_M, _MARGIN_SHARE * float(size[:2].min()))
         self.points = np.zeros((0, 3))
         self._gap_m = np.inf
 
-    def holds(self, local: Array, margin: float = MARGIN_M) -> Array:
-        inside: Array = (np.abs(local) <= self.half + margin).all(axis=1)
-        return inside
+    def holds(self, local: Array, margin_m: float | None = None) -> Array:
+        reach = self.half + (self.margin_m if margin_m is None else margin_m)
+        return np.asarray((np.abs(local) <= reach).all(axis=1))
 
     def add(self, pose: Array, points: Array) -> None:
         """Gather those in the cuboid. Older points stay, since they were placed with less drift."""

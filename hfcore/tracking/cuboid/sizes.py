@@ -20,13 +20,15 @@ _SIZES_M = {
     "child": (0.5, 0.5, 1.3),
     "cyclist bicyclist rider bicyclerider": (1.8, 0.7, 1.72),
     "bicycle bike": (1.75, 0.6, 1.2),
-    "motorcycle motorbike motorcyclist moped scooter": (2.0, 0.8, 1.5),
+    "motorcycle motor motorbike motorcyclist moped scooter": (2.0, 0.8, 1.5),
     "forklift": (2.8, 1.15, 2.15),
     "pallet": (1.2, 0.8, 0.15),
     "cone trafficcone": (0.4, 0.4, 0.7),
     "barrier": (2.0, 0.5, 1.0),
 }
 _BY_WORD = {word: size for words, size in _SIZES_M.items() for word in words.split()}
+CAR = np.array(_BY_WORD["car"])
+VAN = np.array(_BY_WORD["van"])
 
 
 def usual_size(label: str) -> Array | None:

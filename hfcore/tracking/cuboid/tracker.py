@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from hfcore.geometry.cuboid import CENTRE, SIZE, YAW, interpolate, iou, wrapped
+from hfcore.geometry.cuboid import SIZE, YAW, interpolate, iou, wrapped
 from hfcore.timing.units import Array
 from hfcore.tracking.base import Advance, Geometry, Read, Tracker, TrackerResult, time_shares
 from hfcore.tracking.cuboid.run import POSE_FIELDS, Sighting, run
@@ -151,7 +151,7 @@ def _result(
     rows: Array, times_ns: Array, cuboids: Array, uncertainty: Array, wanted: slice
 ) -> TrackerResult:
     """Interpolate the rows without a cuboid. The middle of the longest gap is the least certain."""
-    tracked = np.isfinite(cuboids[:, CENTRE]).all(axis=1)
+    tracked = np.isfinite(cuboids[:, 0])
     known, gaps = np.flatnonzero(tracked), np.flatnonzero(~tracked)
     following = np.searchsorted(known, gaps)
     before, after = known[following - 1], known[following]
