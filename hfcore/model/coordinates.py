@@ -119,6 +119,11 @@ class Coordinates:
         tree, node = self._recording.tree, self._recording.node(name)
         return node in tree and not all(is_rigid(e) for e, _ in tree.route(self.root(name), node))
 
+    def is_fixed(self, name: str) -> bool:
+        """Whether a channel's frame is rigidly joined to the world, as a map's is."""
+        in_world = self._world and self.tree.joins(self._world, self.node(name))
+        return bool(in_world) and not self.moves(name)
+
     def root(self, name: str) -> str:
         """The top of the frames that a channel is joined to."""
         if name not in self._roots:

@@ -39,12 +39,17 @@ class ScanPoses:
         """Whether poses or transforms say how the sensor moves."""
         return self._coordinates.moves(self._name)
 
+    @cached_property
+    def _fixed(self) -> bool:
+        return self._coordinates.is_fixed(self._name)
+
     def world_from_scan(self, row: int) -> Array | None:
         """`None` where no pose is known."""
         if row not in self._known:
             time_ns = int(self._frame.channels[self._name].timestamps_ns[row])
+            known = self.moving or self._fixed
             try:
-                pose = self._coordinates.in_world(self._name, time_ns) if self.moving else None
+                pose = self._coordinates.in_world(self._name, time_ns) if known else None
             except HyperframeError:
                 pose = None
             self._known[row] = pose

@@ -241,6 +241,7 @@ class PanelArea(QMainWindow):
         scene.raise_()
         if cameras:
             self._share_room([cameras[0], scene], [1, 1.6], _DOWN)
+            self._share_room(cameras, [1.0] * len(cameras), _ACROSS)
         self._share_room([scene, views], [self.width() - _CUBOID_WIDTH, _CUBOID_WIDTH], _ACROSS)
         self._is_first_layout = False
 

@@ -52,7 +52,10 @@ def draw_view(
     buffer = ZBuffer(*size)
     for local, code in ((gathered, GATHERED), (points, INSIDE)):
         beyond = np.abs(local) - size_m / 2
-        near = beyond[:, facing.towards_eye] <= _BEYOND_M
+        # The surroundings of all the other scans would be a blur.
+        near = (
+            beyond.max(axis=1) if code == GATHERED else beyond[:, facing.towards_eye]
+        ) <= _BEYOND_M
         local, beyond = local[near], beyond[near]
         codes = np.where((beyond <= 0).all(axis=1), code, OUTSIDE).astype(np.uint8)
         columns = size[0] / 2 + scale * local[:, facing.across]

@@ -76,7 +76,7 @@ def _some_points(content: SceneContent) -> Array:
 
 def is_planar(content: SceneContent) -> bool:
     scan = content.current(content.request.lead)
-    return scan is not None and len(scan.points) > 0 and not scan.points[:, 2].any()
+    return scan is not None and len(scan.points) > 0 and not np.ptp(scan.points[:, 2])
 
 
 def _fitted(content: SceneContent, look: Look) -> Orbit:

@@ -4,6 +4,7 @@ import sys
 import tempfile
 import time
 import traceback
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from benchmarks.measure import (
     verdict,
     within,
 )
+from hfcore.model import calibration
 
 BARE = """
 import os, pyqtgraph as pg
@@ -169,18 +171,81 @@ def playback(data):
         paint(view, event),
     )[1]
     ui = opened(recordings.drive(data))
+    scans, scene_view = set(), ui.panel(recordings.LIDAR).view
+    show = scene_view.show_scene
+    scene_view.show_scene = lambda image, cuboids: (
+        scans.add(image.content.scans[0].row),
+        show(image, cuboids),
+    )
     stall = longest_stall_ms(ui)
     played = (ui.playhead.time_ns - ui.playhead.whole[0]) / 1e9
     rate = min(sum(name == camera for name, _ in painted) for camera in recordings.CAMERAS) / played
     yield verdict(
         "playback of the drive at 1×",
-        f"{played:.1f} s in 20 s, {rate:.1f} images a second",
-        "≥ 28",
-        rate >= 28,
+        f"{played:.1f} s in 20 s, {rate:.1f} images and {len(scans) / played:.1f} scans a second",
+        "≥ 28 and 9.5",
+        rate >= 28 and len(scans) / played >= 9.5,
     )
     yield verdict(
         "the UI thread's longest stall meanwhile", f"{stall:.0f} ms", "< 50 ms", stall < 50
     )
+    ui.viewer.close()
+    peak = float(python(IN_A_PROCESS, "playing", recordings.drive(data)))
+    yield verdict("private memory meanwhile", f"{peak:.0f} MB", "≤ 300 MB", peak <= 300)
+
+
+def street(points):
+    """Scans at 10 Hz with poses. Their points are spread like a street's, in no order."""
+    rng, times = np.random.default_rng(0), np.arange(12) / 10
+    scans = [(rng.normal(size=(points, 4)) * [12, 12, 1, 1]).astype("f4") for _ in times]
+    poses = np.column_stack([10 * times, np.zeros((len(times), 5)), np.ones(len(times))])
+    columns = ["x", "y", "z", "qx", "qy", "qz", "qw"]
+    groups = {"position": columns[:3], "orientation": columns[3:]}
+    mounted = {"metadata": {"calibration": calibration.mounting(np.eye(4))}}
+    channels = {
+        "lidar": hf.Channel(scans, times, kind="points", **mounted),
+        "pose": hf.Channel(poses, times, columns=columns, groups=groups, **mounted),
+    }
+    return hf.Hyperframe(channels)
+
+
+def plain_z_buffer(xyz, size):
+    """The baseline: one projection and one `minimum.at` over all points, without any colour."""
+    x, y, depth = xyz[1], xyz[2], xyz[0] + 100
+    columns, rows = (
+        (a / depth * 900 + n / 2).astype(int).clip(0, n - 1)
+        for a, n in zip((x, y), size, strict=True)
+    )
+    np.minimum.at(np.full(size[0] * size[1], np.inf, "f4"), rows * size[0] + columns, depth)
+
+
+def scene(data):
+    ui = opened(street(120_000), measuring=False)
+    panel = ui.panel("lidar")
+    ui.window.area.enlarge("lidar", whole_window=False)
+    panel.change(scans=10)
+    ui.key("End")
+    view = panel.view
+    xyz = np.hstack([scan.xyz for scan in view.image.content.scans])
+
+    def turn():
+        view.look(replace(view.orbit, yaw=view.orbit.yaw + 0.02))
+        settle(ui)
+
+    ours, plain = in_turn(turn, partial(plain_z_buffer, xyz, view.image.look.size), 100)
+    yield verdict(
+        f"a step of orbiting {xyz.shape[1]:,} points at {view.width()}×{view.height()}",
+        f"{ours * 1e3:.0f} ms against a bare z-buffer's {plain * 1e3:.0f} ms: {ours / plain:.2f}×",
+        "≤ 33 ms",
+        ours <= 0.033,
+    )
+    ui.viewer.close()
+
+
+def playing(path):
+    ui = opened(path)
+    assert ui.panel(recordings.LIDAR).isVisible()
+    longest_stall_ms(ui)
     ui.viewer.close()
 
 
@@ -326,5 +391,6 @@ def soak(data):
 
 
 ROWS = {
-    row.__name__: row for row in (launch, seek, playback, memory, bag, signals, plots, boxes, soak)
+    row.__name__: row
+    for row in (launch, seek, playback, scene, memory, bag, signals, plots, boxes, soak)
 }

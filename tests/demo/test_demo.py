@@ -8,6 +8,7 @@ import hfcore as hf
 from hfcore import demo
 from hfcore.editing.clocks import correct_clocks
 from hfcore.errors import CancelledError
+from hfcore.geometry.cuboid import rows_inside
 from hfcore.model.rules import is_sensor
 from hfcore.sync.overlay import project
 from hfcore.timing.clocks import Correction
@@ -27,13 +28,30 @@ def path(tmp_path_factory):
 def test_its_sensors_and_labels(path):
     frame = hf.load(path)
     rates = {name: round(ch.sample_rate) for name, ch in frame.channels.items() if is_sensor(ch)}
-    assert rates == {"camera": 30, "imu": 100, "lidar": 10, "odometry": 50, "camera/boxes": 30}
+    labels = {"camera/boxes": 30, "lidar/cuboids": 10}
+    assert rates == {"camera": 30, "imu": 100, "lidar": 10, "odometry": 50} | labels
     assert len(frame.channels["battery"]) > 8 and frame.duration == 20
     assert frame.channels["camera"][0].shape == (360, 640, 3)
     assert frame.channels["camera/boxes"][0][["label", "origin"]].tolist() == [
         ("forklift", "drawn")
     ]
     assert len(frame.channels["labels"]) == 3
+
+
+def test_the_forklifts_cuboid_encloses_its_points_and_its_box(path):
+    with hf.edit(path) as editor:
+        editor.set_clock("camera", "-40ms")
+        editor.set_clock("lidar", "25ms")
+        track = editor.frame.context.edits.tracks[5]
+        for key in track.keys[::20]:
+            points = editor.frame.channels["lidar"][key["position"]]
+            points = points[points[:, 2] > -1.1]
+            inside, near = (len(rows_inside(key["geometry"], points, m)) for m in (0.03, 0.3))
+            assert inside >= 0.98 * near > 50
+        editor.project_track(track.id, "camera")
+        for boxes in editor.frame.channels["camera/boxes"][::50]:
+            drawn, projected = np.array(boxes[["x", "y", "w", "h"]].tolist())
+            assert np.abs(drawn - projected).max() < 0.15 * drawn[3]
 
 
 def test_the_planted_faults_are_found_and_nothing_else(path):

@@ -14,6 +14,7 @@ import hfcore as hf
 from hfviewer.widgets.chart import Chart
 from hfviewer.widgets.fields import Choice
 from hfviewer.widgets.prompts import Prompt
+from support.curved_drive import curved_drive, in_scan
 from support.driver import CTRL, LEFT, MIDDLE, PLAIN, SHIFT, small_rig
 from support.drives import write_kitti
 
@@ -26,7 +27,12 @@ def write_recordings(folder):
         for n in range(3):
             file[f"data/demo_{n}/actions"] = np.sin(np.arange(20.0 + n))[:, None] * [1, 2]
             file[f"data/demo_{n}/obs/camera"] = np.full((20 + n, 32, 32, 3), 40 * n, np.uint8)
-    return [folder / "rig.hframe", folder / "demos.hdf5", write_kitti(folder / "day")]
+    hf.save(curved_drive(), folder / "drive.hframe")
+    with hf.edit(folder / "drive.hframe") as editor:
+        editor.set_cuboid(editor.add_track("lidar", "car"), 0, in_scan(0))
+        editor.save()
+    own = [folder / name for name in ("rig.hframe", "demos.hdf5", "drive.hframe")]
+    return [*own, write_kitti(folder / "day")]
 
 
 def answer_dialogs(ui, rng):
@@ -41,6 +47,10 @@ def answer_dialogs(ui, rng):
             rng.choice(list(dialog.buttons.values())).click()
 
 
+def view_of(panel, rng):
+    return rng.choice(list(panel.views.values())) if panel.spec.type == "cuboid" else panel.view
+
+
 def one_action(ui, rng, recordings):
     roll, panels = rng.random(), list(ui.window.area.panels.values())
     if roll < 0.012 or not ui.document.is_open:
@@ -53,9 +63,10 @@ def one_action(ui, rng, recordings):
         slow = name in ("close", "light", "reset_layout", "reset_settings")
         actions["box_tool" if slow and rng.random() < 0.7 else name].trigger()
     elif roll < 0.88:
-        widget = rng.choice([ui.timeline, *(panel.view for panel in panels[:1] + panels)])
+        views = [view_of(panel, rng) for panel in panels[:1] + panels]
+        widget = rng.choice([ui.timeline, *views])
         start, stop = (
-            QPoint(rng.randrange(widget.width()), rng.randrange(widget.height())) for _ in "ab"
+            QPoint(rng.randint(0, widget.width()), rng.randint(0, widget.height())) for _ in "ab"
         )
         button, keys = rng.choice([LEFT] * 5 + [MIDDLE]), rng.choice([PLAIN] * 4 + [SHIFT, CTRL])
         QTest.mousePress(widget, button, keys, start)

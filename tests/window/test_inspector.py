@@ -25,7 +25,7 @@ def test_panels_close_reopen_and_keep_their_layout(show, ui, rig_path):
     assert set(again.window.area.panels) == {"camera", "imu"}
     again.session.panel_wanted.emit("lidar")
     again.wait()
-    assert len(again.panel("lidar").drawn.points) == 500
+    assert len(again.panel("lidar").view.image.content.scans[0].points) == 500
     again.panel("imu").close()
     again.act("reset_layout")
     assert set(again.window.area.panels) == {"camera", "imu", "lidar"}

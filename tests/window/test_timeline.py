@@ -26,7 +26,7 @@ def test_every_panel_follows_and_says_how_far_its_sample_is(ui):
     np.testing.assert_allclose(values, np.sin(1.23 * np.array([1, 2, 3])))
     ui.viewer.seek("+2.2s")
     ui.wait()
-    assert ui.panel("lidar").notice.startswith("No sample within 20 ms")
+    assert ui.panel("lidar").view.notice.startswith("No sample within 20 ms")
 
 
 def test_stepping_goes_by_the_chosen_channel(ui):
@@ -134,7 +134,7 @@ def test_a_lane_has_a_hole_for_lost_samples_and_none_for_bursts(show):
 def test_a_finding_leads_to_its_place_and_becomes_an_exclusion(ui):
     card = ui.window.findings
     ui.pick_row(card.findings, [f.kind for f in card.findings.keys].index("gap"))
-    assert ui.panel("lidar").notice.startswith("No sample within")
+    assert ui.panel("lidar").view.notice.startswith("No sample within")
     ui.press(card.exclude)
     assert [span[0] for span in spans(ui)] == ["lidar gap"]
     # The scans at 1.92 s and 2.52 s are the gap's ends, and are good.

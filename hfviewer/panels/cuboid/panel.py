@@ -83,7 +83,7 @@ class CuboidPanel(Panel):
         self.gather.setChecked(spec.option("gathered", [False, True], False))
         for signal in (session.document.marks_changed, session.selection.changed):
             signal.connect(self.refresh_if_shown)
-        session.fit_wanted.connect(lambda: self._zoom_by(1 / self._zoom))
+        session.fit_wanted.connect(self._reset_zoom)
         self.set_body(framed(column(*self.views.values(), self.gather, spacing=4)))
         self.widget().setMinimumHeight(150)
 
@@ -93,6 +93,9 @@ class CuboidPanel(Panel):
     def _zoom_by(self, factor: float) -> None:
         self._zoom = min(max(self._zoom * factor, 0.5), 8)
         self.refresh_if_shown()
+
+    def _reset_zoom(self) -> None:
+        self._zoom_by(1 / self._zoom)
 
     def reopen(self) -> None:
         self._gatherer = PointGatherer()
@@ -137,4 +140,4 @@ class CuboidPanel(Panel):
         self._show(result)
 
     def fill_menu(self, menu: QMenu) -> None:
-        menu.addAction("Reset the zoom", lambda: self._zoom_by(1 / self._zoom))
+        menu.addAction("Reset the zoom", self._reset_zoom)

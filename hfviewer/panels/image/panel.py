@@ -211,9 +211,9 @@ class ImagePanel(Panel):
         if row is not None:
             wanted = self._wanted(row)
             with_cuboids = self.with_cuboids and bool(self._lidars() and cuboid_tracks(frame))
-            edits = frame.context.edits if with_cuboids else None
+            cuboids = (frame.context.edits.tracks, timing_of(frame)) if with_cuboids else None
             self.load(
-                (wanted, edits), partial(_load, frame, self.name, wanted, shown, with_cuboids)
+                (wanted, cuboids), partial(_load, frame, self.name, wanted, shown, with_cuboids)
             )
         broken = shown is not None and shown.image is None
         count = f"frame {shown.row + 1:,} of {len(self.channel):,}" if shown else ""

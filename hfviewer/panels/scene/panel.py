@@ -15,7 +15,7 @@ from hfcore.model.channel import Channel
 from hfcore.model.frame import Hyperframe
 from hfcore.model.poses import has_poses
 from hfcore.scene.colouring import RANGE, colourings
-from hfcore.scene.content import SceneRequest
+from hfcore.scene.content import SceneRequest, timing_of
 from hfcore.scene.cuboids import SceneCuboid, in_scene
 from hfcore.scene.depth import has_points
 from hfcore.timing.units import counted
@@ -101,7 +101,6 @@ class ScenePanel(Panel):
 
     def _look(self) -> Look:
         settings, ratio = self.settings, self.devicePixelRatioF()
-        width, height = (max(round(n * ratio), 1) for n in (self.view.width(), self.view.height()))
         sensors = list(self.session.document.sensors)
         palette = Palette(
             background=QColor(colours.well).rgba(),
@@ -116,7 +115,7 @@ class ScenePanel(Panel):
         orbit = replace(self.view.orbit, flat=settings.flat)
         return Look(
             orbit,
-            (width, height),
+            self.view.size_in_pixels,
             palette,
             settings.colour_by,
             settings.point_size,
@@ -146,7 +145,8 @@ class ScenePanel(Panel):
             )
             wanted = request, self._look(), session.selection.now.tracks
             self.load(
-                (*wanted, frame.context.edits), partial(_load, self._renderer, frame, *wanted)
+                (*wanted, frame.context.edits.tracks, timing_of(frame)),
+                partial(_load, self._renderer, frame, *wanted),
             )
         image = self.view.image
         stale = self.say_distance(

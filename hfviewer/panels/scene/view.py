@@ -43,6 +43,8 @@ class SceneView(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self._session = session
         self.orbit = Orbit()
+        self._is_fitted = True
+        """Until the user moves the view, it is fitted again whenever its shape changes."""
         self.image: SceneImage | None = None
         self.notice = ""
         self.tool = CuboidTool(session)
@@ -75,6 +77,8 @@ class SceneView(QWidget):
         self.settings_wanted.emit({name: self.buttons[name].isChecked()})
 
     def show_settings(self, settings: SceneSettings) -> None:
+        if self._is_fitted and settings.flat != self._flat:
+            self.orbit = Orbit()
         self._flat = settings.flat
         for name in ("flat", "follow"):
             with quietly(self.buttons[name]):
@@ -88,11 +92,21 @@ class SceneView(QWidget):
         else:
             self.buttons["follow"].setVisible(image.content.moves)
             has_content = image.content.scans or image.content.paths
-            if not self.orbit.distance and not image.look.orbit.distance and has_content:
+            is_current = (image.look.size, image.orbit.flat) == (self.size_in_pixels, self._flat)
+            if (
+                not (self.orbit.distance or image.look.orbit.distance)
+                and has_content
+                and is_current
+            ):
                 self.orbit = image.orbit
         self.image = image
         self.tool.show(image, cuboids)
         self.update()
+
+    @property
+    def size_in_pixels(self) -> tuple[int, int]:
+        ratio = self.devicePixelRatioF()
+        return max(round(self.width() * ratio), 1), max(round(self.height() * ratio), 1)
 
     def set_notice(self, text: str) -> None:
         if text != self.notice:
@@ -104,6 +118,7 @@ class SceneView(QWidget):
 
     def look(self, orbit: Orbit) -> None:
         self.orbit = orbit
+        self._is_fitted = not orbit.distance
         self.look_changed.emit()
 
     def _selection_changed(self) -> None:
@@ -152,7 +167,7 @@ class SceneView(QWidget):
         self.update()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self.look_changed.emit()
+        self.look(Orbit() if self._is_fitted else self.orbit)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._pointer = self._pressed_at = event.position()
