@@ -183,7 +183,7 @@ class Window(QMainWindow):
         channels, frames = self._docks["channels"], self._docks["frames"]
         room = channels.height() + (frames.height() if frames.isVisible() else 0)
         self._show_docks()
-        own = min(44 + 21 * len(self.frames.frames), room // 3)
+        own = min(self.frames.wanted_height, room // 3)
         self.resizeDocks([channels, frames], [room - own, own], Qt.Orientation.Vertical)
 
     def _size_docks(self, episodes: bool, saved: Any = None) -> None:

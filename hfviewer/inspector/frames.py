@@ -12,8 +12,12 @@ from hfcore.scene.content import timing_of
 from hfcore.scene.frame_list import ListedFrame, list_frames
 from hfviewer.state.session import Session
 from hfviewer.state.workers import LatestRequest
-from hfviewer.widgets.basic import RIGHT, column, label, row, tip
+from hfviewer.widgets.basic import RIGHT, button, column, tip
 from hfviewer.widgets.theme import colours
+
+_HEADING_HEIGHT = 32
+_ROW_HEIGHT = 19
+_ANY_HEIGHT = 2**24 - 1
 
 
 class FramesCard(QFrame):
@@ -27,6 +31,7 @@ class FramesCard(QFrame):
         self._session = session
         self.frames: list[ListedFrame] = []
         self._asked: object = None
+        self._chosen: bool | None = None
         self._request = LatestRequest(session.workers, self._set_frames)
         self.tree = tree = QTreeWidget(columnCount=2)
         tree.setHeaderHidden(True)
@@ -39,8 +44,8 @@ class FramesCard(QFrame):
         tree.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         tree.header().setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
         tree.itemActivated.connect(lambda item: session.fixed_frame_wanted.emit(item.text(0)))
-        heading = row(4, label("Coordinate frames", "heading"))
-        self.setLayout(column(heading, tree, margins=(6, 9, 6, 6), spacing=4))
+        self.heading = button("", self._toggle, "fold", "Show or hide the list")
+        self.setLayout(column(self.heading, tree, margins=(6, 6, 6, 6), spacing=4))
         for signal in (session.document.changed, session.selection.changed):
             signal.connect(self._ask)
         session.restyled.connect(self._fill)
@@ -52,11 +57,30 @@ class FramesCard(QFrame):
             self._asked = wanted
             self._request.ask(partial(list_frames, frame) if wanted else list)
 
+    @property
+    def is_unfolded(self) -> bool:
+        """Until the user chooses, a rig whose frames are all static leaves its room to findings."""
+        return any(frame.source for frame in self.frames) if self._chosen is None else self._chosen
+
+    @property
+    def wanted_height(self) -> int:
+        return _HEADING_HEIGHT + self.is_unfolded * (_ROW_HEIGHT * len(self.frames) + 8)
+
+    def _toggle(self) -> None:
+        self._chosen = not self.is_unfolded
+        self._fold()
+
+    def _fold(self) -> None:
+        self.heading.setText(f"Coordinate frames {'▾' if self.is_unfolded else '▸'}")
+        self.tree.setVisible(self.is_unfolded)
+        self.setMaximumHeight(_ANY_HEIGHT if self.is_unfolded else _HEADING_HEIGHT)
+        self.listed.emit()
+
     def _set_frames(self, frames: list[ListedFrame]) -> None:
         if frames != self.frames:
             self.frames = frames
             self._fill()
-            self.listed.emit()
+            self._fold()
 
     def _fill(self) -> None:
         self.tree.clear()

@@ -10,6 +10,7 @@ from pathlib import Path
 from hfcore.demo import demo_path
 from support.driver import Driver
 from support.plots import Plot, Tree
+from support.scenes import Scene
 
 IMAGES = Path(__file__).resolve().parents[2] / "docs" / "images"
 
@@ -31,7 +32,19 @@ def take(ui):
     ui.dialog.output.setText("warehouse-coco")
     ui.dialog.grab().save(str(IMAGES / "export.png"))
     ui.key("Esc", "Shift+Z")
+    take_scene(ui)
     take_plot(ui)
+
+
+def take_scene(ui):
+    ui.act("arrange_for_cuboids")
+    ui.session.selection.set(tracks=(5,), channel="lidar")
+    scene = Scene(ui)
+    scene.panel.change(scans=10, highest_m=1.6)
+    ui.press(scene.views.gather)
+    ui.viewer.screenshot(IMAGES / "scene.jpg")
+    ui.key("Esc")
+    ui.act("reset_layout")
 
 
 def take_plot(ui):

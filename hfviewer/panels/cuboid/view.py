@@ -181,19 +181,31 @@ class CuboidView(QWidget):
                 target = QRectF(QPointF(), image.deviceIndependentSize())
                 target.moveCenter(area.center())
                 painter.drawImage(target.topLeft(), image)
-                self._paint_cuboid(painter, self.shown)
             elif self._facing.name == "side":
                 draw_text(painter, area, "Select a cuboid", colours.muted, CENTRE)
-            draw_text(painter, QRectF(6, 3, 60, 14), self._facing.name, colours.muted)
+            caption = self._caption()
+            line = QRectF(0, 0, painter.fontMetrics().horizontalAdvance(caption) + 12, 16)
+            painter.fillRect(line, faded(colours.well, 215))
+            draw_text(painter, line, caption, colours.muted, CENTRE)
+            if self.shown:
+                self._paint_cuboid(painter, self.shown)
+
+    def _caption(self) -> str:
+        """The view's name, and during a drag its result."""
+        if self.shown is None or self._drag is None:
+            return self._facing.name
+        size, shift, turn = self._dragged(self.shown)
+        if self._drag.handle == TURN:
+            return f"{np.degrees(turn):+.1f}°"
+        if self._drag.handle == MOVE:
+            return f"{np.linalg.norm(shift):.2f} m"
+        return " × ".join(f"{metres:.2f}" for metres in size[self._axes]) + " m"
 
     def _paint_cuboid(self, painter: QPainter, shown: ShownCuboid) -> None:
         size, shift, turn = self._dragged(shown)
         scale = shown.pixels_per_metre
         (x, y), (width, height) = shift[self._axes] * scale, size[self._axes] * scale
         colour = class_colour(self._session.document.edits, shown.track.label)
-        text = " × ".join(f"{metres:.2f}" for metres in size[self._axes]) + " m"
-        corner = QRectF(6, self.height() - 17, self.width() - 12, 14)
-        draw_text(painter, corner, f"{np.degrees(turn):+.1f}°" if turn else text, colours.muted)
         painter.save()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.translate(QRectF(self.rect()).center() + QPointF(x, -y))

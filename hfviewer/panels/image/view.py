@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import (
@@ -194,6 +196,16 @@ class ImageView(QWidget):
         scale = channel.metadata.get("depth_scale") if channel else None
         return text + (f"  ·  {values[0] * scale:.3f} m" if isinstance(scale, int | float) else "")
 
+    def _paint_tracks(self, painter: QPainter, to_screen: QTransform) -> None:
+        """Whichever kind is selected lies on top."""
+        session = self._session
+        layers: list[Callable[[], None]] = [
+            lambda: paint_cuboids(painter, self.cuboids, QRectF(self._size), to_screen, session),
+            lambda: paint_boxes(painter, self.tool, to_screen, session),
+        ]
+        for paint in reversed(layers) if session.selected_cuboid() else layers:
+            paint()
+
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), QColor(colours.well))
@@ -206,8 +218,7 @@ class ImageView(QWidget):
                 painter.setTransform(to_screen)
                 painter.drawImage(self._size, self._qimage)
                 painter.resetTransform()
-                paint_cuboids(painter, self.cuboids, QRectF(self._size), to_screen, self._session)
-                paint_boxes(painter, self.tool, to_screen, self._session)
+                self._paint_tracks(painter, to_screen)
             draw_notice(painter, QRectF(self.rect()), self.notice)
             if self._pointer is not None and self._session.selection.now.tool != "select":
                 x, y = int(self._pointer.x()), int(self._pointer.y())
