@@ -84,9 +84,10 @@ def _owners(
     lidar = channel if kind == "points" else main_lidar(frame.channels)
     cameras = [name for name, own in frame.channels.items() if own.kind == "image"]
     usual = [name for name in cameras if name in CAMERAS]
+    # The other cameras of a KITTI drive see the scene from elsewhere.
     if len(cameras) == 1 and not cameras[0].startswith("image_"):
         usual = cameras
-    if default_camera and not default_camera.startswith("image_"):
+    if default_camera in cameras and not default_camera.startswith("image_"):
         usual.append(default_camera)
     return lidar, channel if kind == "image" else next(iter(usual), None)
 

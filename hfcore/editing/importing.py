@@ -72,6 +72,8 @@ def plan_import(
 ) -> ImportPlan:
     """Read a label file and match it to `frame`. This is the slow part, and changes nothing."""
     labels = read_labels(path, format, encoding)
+    if default_camera and frame._channel(default_camera).kind != "image":
+        default_camera = None
     if isinstance(labels, ScanLabels):
         with reading(path, f"{labels.format} labels"):
             return _plan_scan_labels(frame, channel, default_camera, labels)

@@ -96,7 +96,7 @@ class BundledLabels:
                 yield unreadable(None, message, "error", code=code, count=more)
         lost = [f"Left out {count:,}: {reason}." for reason, count in (+self.skipped).items()]
         if lost or self.notes:
-            message = " ".join(["The dataset's labels are shown.", *lost, *self.notes])
+            message = f"About the dataset's labels: {' '.join([*lost, *self.notes])}"
             yield unreadable(None, message, "note", code=LABELS_LEFT_OUT)
 
     def added_to(self, frame: Hyperframe) -> Hyperframe:

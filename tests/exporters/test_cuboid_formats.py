@@ -168,6 +168,23 @@ def test_nuscenes_keeps_poses_tracks_and_attributes(tmp_path):
     assert {record["num_lidar_pts"] for record in records} == {data.POINTS_PER_OBJECT}
 
 
+def test_a_nuscenes_radar_opens_and_is_copied_as_it_is(tmp_path):
+    root = data.nuscenes(tmp_path / "in", scenes=1)
+    header = "FIELDS x y z dyn_prop\nSIZE 4 4 4 1\nTYPE F F F I\nPOINTS 1\nDATA binary\n"
+    content = header.encode() + np.float32([5, 1, 0]).tobytes() + b"\x02\n"
+    name = "samples/RADAR_FRONT/a.pcd"
+    data.write(root / name, content)
+    mount = {"token": "radar", "translation": [3, 0, 0.5], "rotation": [1, 0, 0, 0]}
+    data.change_table(root, "calibrated_sensor", lambda rows: rows.append(mount))
+    own = {"token": "radar", "calibrated_sensor_token": "radar", "filename": name}
+    data.change_table(root, "sample_data", lambda rows: rows.append(rows[0] | own))
+    out = hf.export(root, tmp_path / "out", "nuscenes").path
+    assert [file.read_bytes() for file in out.glob("samples/RADAR_FRONT/*")] == [content]
+    back = hf.load(out)
+    assert back.channels["RADAR_FRONT"][0].tolist() == [[5, 1, 0, 2]]
+    assert back.transform("ego_pose", "RADAR_FRONT")[:3, 3] == pytest.approx([3, 0, 0.5])
+
+
 def test_the_devkit_loads_a_nuscenes_export(tmp_path):
     python = os.environ.get("HFVIEWER_NUSCENES_PYTHON")
     if not python:

@@ -53,6 +53,13 @@ def test_kitti_folders_keep_their_other_sensors_and_name_the_other_split(objects
     assert {"depth", "speed"} <= frame.channels.keys() and "To see testing" in said(frame)
 
 
+def test_another_kind_of_calib_folder_does_not_make_it_kitti(objects):
+    for name in ("label_2", "calib"):
+        shutil.rmtree(objects / "training" / name)
+    write(objects / "training/calib/camera.txt", "fx: 60")
+    assert hf.load(objects).metadata["format"] == "folder"
+
+
 def test_kitti_without_scans_or_calibration_shows_its_boxes(objects):
     for name in ("velodyne", "calib"):
         shutil.rmtree(objects / "training" / name)

@@ -56,14 +56,19 @@ def _label_folder(split: Path) -> Path | None:
     return next((split / n for n in kitti.LABEL_FOLDERS if (split / n).is_dir()), None)
 
 
+def _has_calibration(split: Path) -> bool:
+    """Other recordings have a folder of that name too, but not with numbered text files."""
+    return any(re.search(r"[0-9]{4}.*\.txt$", file.name) for file in members(split / "calib"))
+
+
 def _is_object(split: Path) -> bool:
-    annotated = _label_folder(split) or (split / "calib").is_dir()
+    annotated = _label_folder(split) or _has_calibration(split)
     return bool(annotated) and any(map(sequences.files_in, _sensor_folders(split)))
 
 
 def _sequences(split: Path) -> list[str]:
     sensors = _sensor_folders(split)
-    if not (_label_folder(split) or (split / "calib").is_dir() or len(sensors) > 1):
+    if not (_label_folder(split) or _has_calibration(split) or len(sensors) > 1):
         return []
     numbered = (p for sensor in sensors for p in members(sensor) if p.name.isdecimal())
     return sorted({folder.name for folder in numbered if sequences.files_in(folder)}, key=natural)
@@ -87,7 +92,7 @@ class _Calibrations:
     def __init__(self, split: Path, labels: BundledLabels, file_of: CalibrationFile) -> None:
         self._labels = labels
         self._file_of = file_of
-        self._expected = (split / "calib").is_dir()
+        self._expected = _has_calibration(split)
         self._known: dict[Path, KittiCalibration | None] = {}
         self._sensor = cache(_sensor_calibration)
 
@@ -243,7 +248,10 @@ def _read_tracking(path: Path, options: Options) -> Hyperframe:
     if (folder := _label_folder(split)) and (folder / file_name).is_file():
         with labels.attempt(BAD_LABELS):
             found = read_file(folder / file_name, options.encoding, tracking=True)
-            _show(found, None, labels, calibrations)
+            if not found.cuboids and not found.boxes:
+                labels.notes.append(f"{folder.name}/{file_name} is empty.")
+            else:
+                _show(found, None, labels, calibrations)
     return _finished(labels.added_to(frame), "KITTI tracking", splits, findings)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -48,7 +49,7 @@ def _sensor_folders(scene: Path, kind: str) -> list[Path]:
 
 
 def _is_scene(path: Path) -> bool:
-    if not (path / _LIDAR).is_dir() or not sequences.files_in(path / _LIDAR):
+    if not os.path.isdir(path / _LIDAR) or not sequences.files_in(path / _LIDAR):
         return False
     heads = ("".join(head(file).split()) for file in _label_files(path)[:_SEARCHED])
     labelled = any('"psr"' in text or text in ("[]", '{"objs":[]}') for text in heads)
@@ -125,11 +126,11 @@ def _cuboid(item: Any, frame: str) -> Annotation:
         raise ValueError("has a scale that is not above zero")
     if item.get("obj_type") in (None, ""):
         raise ValueError('has no "obj_type"')
-    track = None if item.get("obj_id") in (None, "") else str(item["obj_id"])
+    track = None if item.get("obj_id") in (None, "") else str(item["obj_id"]).removesuffix(".0")
     given = {TRACK_ID: track, "obj_attr": item.get("obj_attr"), SCORE: item.get(SCORE)}
     attributes = {name: value for name, value in given.items() if value not in (None, "")}
     occluded = "occluded" in str(item.get("obj_attr", ""))
-    return Annotation(frame, values, str(item["obj_type"]), track, occluded, attributes)
+    return Annotation(frame, values, str(item["obj_type"]).strip(), track, occluded, attributes)
 
 
 def _cuboids(file: Path, encoding: str | None) -> list[Annotation]:
