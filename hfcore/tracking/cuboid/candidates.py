@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -17,14 +18,19 @@ _LARGEST_SHARE, _SLACK_M = 1.3, 0.25
 """An object is at most this many times the usual size of its class, and this much more."""
 _TALLEST_SHARE, _TALLEST_LOAD_M = 1.4, 2.0
 """The same for its height. A pallet may be much taller than usual, with its load."""
+_LARGEST_GAP_SHARE = 0.9
+"""Windows and dark paint can leave nothing of a vehicle but its two ends."""
 _MOST_GROUPINGS = 6
-_ALL_POINTS_SCORE = 20
+_ALL_POINTS_SCORE = 12
 """The score for holding all the points. A size that is one standard deviation off costs 0.5."""
+_POINTS_PER_RAY = 3
+"""A ray through a cuboid outweighs this many points in it: few rays find a narrow gap."""
 _FEW_POINTS = 10
 """Added to the number of all points, so that a handful cannot outweigh the usual size."""
-_ALONG_ROAD_SCORE = 0.5
-"""Settles which side is the length if nothing else does."""
-_SLOPE_MARGIN_M = 0.05
+_END_ON_SCORE = 0.5
+"""If nothing else says which side is the length, the object is taken to be seen end on."""
+_MARGIN_M = 0.05
+"""A point this far outside a cuboid counts as inside."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +49,10 @@ def candidates(around: Surroundings, votes: Array, usual: Array, exact: bool) ->
     """
     largest_m = np.sort(usual[:2])[::-1] * _LARGEST_SHARE + _SLACK_M
     tallest_m = max(_TALLEST_SHARE * usual[2], _TALLEST_LOAD_M)
-    groups = _most_different(segment.groupings(around.body, votes, largest_m))
+    numbers, main = segment.numbered(around.body, votes, largest_m)
+    fits = partial(segment.fits, largest_m=largest_m)
+    reach_m = _LARGEST_GAP_SHARE * usual[:2].max()
+    groups = _most_different(segment.groupings(around.body, numbers, main, reach_m, fits))
     every = groups[-1]
     ends, rays_per_end = around.rays_towards(every.mean(axis=0), largest_m[0])
     slender = outline.is_slender(usual)
@@ -55,12 +64,14 @@ def candidates(around: Surroundings, votes: Array, usual: Array, exact: bool) ->
             seen = around.bounds_of(points, yaw, usual[2], tallest_m)
             box, surprise = outline.grown(seen, usual, rays, exact)
             cuboid = around.standing(outline.as_cuboid(box, yaw))
-            own = len(rows_inside(cuboid, every, _SLOPE_MARGIN_M))
-            against = float(len(rows_inside(cuboid, around.body, _SLOPE_MARGIN_M)) - own)
+            own = len(rows_inside(cuboid, every, _MARGIN_M))
+            against = float(len(rows_inside(cuboid, around.body, _MARGIN_M)) - own)
             if not slender:
-                against += rays.count_through(box) * rays_per_end
+                against += _POINTS_PER_RAY * rays.count_through(box) * rays_per_end
             score = _ALL_POINTS_SCORE * (own - against) / (len(every) + _FEW_POINTS)
-            score += _ALONG_ROAD_SCORE * abs(np.cos(yaw)) - surprise / 2
+            score += (
+                _END_ON_SCORE * abs(np.cos(yaw - np.arctan2(cuboid[1], cuboid[0]))) - surprise / 2
+            )
             found.append(Candidate(cuboid, seen[1] - seen[0], score))
     return found
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,12 +26,22 @@ _LEAST_SHARE_NEAR, _LEAST_SHARE_FAR = 0.2, 0.4
 """Of the points in the cuboid, this share must lie on the known surface."""
 _LEAST_OF_BEFORE = 0.25
 """A match that is not near must have this share of the points that the object had lately."""
+_RECENT_WEIGHT = 0.3
+"""Of the latest scan, in the running mean of those points."""
 _MOST_NEIGHBOURS = 0.4
 """A place where this share of the points were there before holds another object."""
 _SAME_POINT_M = 0.15
 """A point this near to one of an earlier scan is on the same surface."""
 _GROUND_M, _GROUND_DOUBT_M = 0.04, 0.15
 """How well the ground gives an object's height, and the disagreement at which it is doubted."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Earlier:
+    scan: Scan
+    scan_from_world: Array | None
+    pose: Array | None
+    """Where the object was in that scan, if it was found."""
 
 
 class Finder:
@@ -44,19 +54,23 @@ class Finder:
         self.shape.add(pose, points)
         self._above_ground_m = float(pose[2] - ground.z_at(pose)) if ground else 0.0
         self._recent_points = float(min(len(self.shape.points), MOST_MATCHED))
-        self._seen_in = scan
-        self._seen_at = pose
+        self._last_seen = self._previous = _Earlier(scan, np.eye(4), pose)
         self._points = points
 
     def find(
-        self, scan: Scan, from_last_seen: Array | None, expected: Array, covariance: Array
+        self, scan: Scan, scan_from_world: Array | None, expected: Array, covariance: Array
     ) -> Match | None:
-        """`from_last_seen` carries points into `scan` from the scan that was last remembered."""
+        """The world is the keyframe's scan. `scan_from_world` is `None` without ego-motion."""
         spread_m = float(np.sqrt(np.linalg.eigvalsh(covariance[:2, :2])[-1]))
         reach_m = min(4 * spread_m + _NEAR_M, _FARTHEST_REACH_M)
         points, ground = self._points_near(scan, expected, reach_m)
-        is_neighbour = self._are_neighbours(points, from_last_seen)
-        points, neighbours = points[~is_neighbour], points[is_neighbour]
+        # What stood beside the object when it was last seen, and still does, is not the object.
+        is_neighbour = was_there = self._seen_before(points, scan_from_world, self._last_seen)
+        if self._previous is not self._last_seen:
+            was_there = is_neighbour | self._seen_before(points, scan_from_world, self._previous)
+        self._previous = _Earlier(scan, scan_from_world, None)
+        new, old = points[~was_there], points[was_there]
+        points = points[~is_neighbour]
         if len(points) < FEWEST_POINTS:
             return None
         starts = likely_poses(self.shape, points, expected, covariance, reach_m)
@@ -75,7 +89,7 @@ class Finder:
             if np.hypot(*error[:2]) < _NEAR_M:
                 enough = match.matched >= _LEAST_SHARE_NEAR * match.inside
             else:
-                enough = self._is_convincing(match, points, neighbours)
+                enough = self._is_convincing(match, new, old)
             if enough and score > best_score and surprise < _LARGEST_SURPRISE:
                 best, best_score = match, score
         if best is None:
@@ -85,12 +99,11 @@ class Finder:
         self._points = points
         return self._on_ground(best, ground) if ground else best
 
-    def remember(self, scan: Scan, match: Match, pose: Array) -> None:
+    def remember(self, match: Match, pose: Array) -> None:
         """Take the points of the latest match into the shape, with the object at `pose`."""
         self.shape.add(pose, self._points)
-        self._recent_points += 0.3 * (match.inside - self._recent_points)
-        self._seen_in = scan
-        self._seen_at = pose
+        self._recent_points += _RECENT_WEIGHT * (match.inside - self._recent_points)
+        self._last_seen = self._previous = replace(self._previous, pose=pose)
 
     def _points_near(self, scan: Scan, pose: Array, reach_m: float) -> tuple[Array, Ground | None]:
         """The points at the object's height that are not ground."""
@@ -102,27 +115,32 @@ class Finder:
             points = points[ground.heights(points) > clearance_m(height)]
         return thinned(points, self.shape.cell_m), ground
 
-    def _are_neighbours(self, points: Array, from_last_seen: Array | None) -> Array:
-        """What stood beside the object when it was last seen, and still does, is not the object."""
+    def _seen_before(
+        self, points: Array, scan_from_world: Array | None, earlier: _Earlier
+    ) -> Array:
+        """Which points an earlier scan had too, other than on the object."""
         from scipy.spatial import KDTree
 
-        if len(points) == 0 or from_last_seen is None:
+        if len(points) == 0 or scan_from_world is None or earlier.scan_from_world is None:
             return np.zeros(len(points), bool)
-        same_m = max(_SAME_POINT_M, beam_gap_m(self._seen_at))
-        then = (points - from_last_seen[:3, 3]) @ from_last_seen[:3, :3]
+        matrix = earlier.scan_from_world @ np.linalg.inv(scan_from_world)
+        then = points @ matrix[:3, :3].T + matrix[:3, 3]
+        same_m = max(_SAME_POINT_M, beam_gap_m(then.mean(axis=0)))
         low, high = then.min(axis=0) - same_m, then.max(axis=0) + same_m
-        others = around(self._seen_in.points, (low + high) / 2, np.hypot(*(high - low)[:2]) / 2)
+        others = around(earlier.scan.points, (low + high) / 2, np.hypot(*(high - low)[:2]) / 2)
         others = others[(others[:, 2] > low[2]) & (others[:, 2] < high[2])]
-        others = others[~self.shape.holds(to_local(self._seen_at, others), 2 * self.shape.margin_m)]
+        if earlier.pose is not None:
+            local = to_local(earlier.pose, others)
+            others = others[~self.shape.holds(local, 2 * self.shape.margin_m)]
         tree = KDTree(others, balanced_tree=False, compact_nodes=False)
         found: Array = np.isfinite(tree.query(then, distance_upper_bound=same_m)[0])
         return found
 
-    def _is_convincing(self, match: Match, points: Array, neighbours: Array) -> bool:
-        """Whether a match is the object, though it is not where that was expected."""
-        new, old = (self.shape.holds(to_local(match.pose, p)).sum() for p in (points, neighbours))
+    def _is_convincing(self, match: Match, new: Array, old: Array) -> bool:
+        """Whether a match far from the prediction is the object, and not one that stood there."""
+        arrived, stayed = (self.shape.holds(to_local(match.pose, p)).sum() for p in (new, old))
         least = max(_LEAST_OF_BEFORE * self._recent_points, _LEAST_SHARE_FAR * match.inside)
-        return bool(match.matched >= least and old < _MOST_NEIGHBOURS * (old + new))
+        return bool(match.matched >= least and stayed < _MOST_NEIGHBOURS * (stayed + arrived))
 
     def _on_ground(self, match: Match, ground: Ground) -> Match:
         """A few rings say little about an object's height, so the ground is measured too."""

@@ -26,15 +26,15 @@ _FEWEST_POINTS = 3
 _SETTLED_IOU = 0.98
 """A cuboid that fitting would change less than this is left as it is."""
 _MOST_REFITS = 4
-_ANY_OBJECT_M, _TALLEST_M = np.array([13.0, 4.0, 2.0]), 4.5
-"""An object of no known class is no larger than a bus, and its points up to 2 m outline it."""
+_UNKNOWN_REACH_M, _TALLEST_M = 13.0, 4.5
+"""An object of no known class is no larger than a bus."""
 _UNKNOWN_HEIGHT_M = 1.0
 """The height of such an object in a 2D laser scan."""
 _LEAST_CAR_SHARE, _LARGEST_CAR_SHARE = 0.7, 1.25
 """Points may be a car if their height and one side are within these shares of the usual size."""
-_LEAST_CAR_SCORE = 13.0
-"""Two thirds of the best score: few rays cross the cuboid, and its size is not unusual."""
-_CABIN_SHARE = 0.8
+_LEAST_CAR_SCORE = 7.0
+"""Over half of the best score: few rays cross the cuboid, and its size is not unusual."""
+_CABIN_SHARE = 0.75
 """Above this share of a vehicle's height there is only its cabin."""
 _CABIN_SETBACK_M = 0.2
 """A car's cabin is set back this far from its ends. A crate or a wall goes straight up."""
@@ -64,7 +64,7 @@ def refit(
     for _ in range(_MOST_REFITS):
         new = _fit(scan, Footprint.of(*old[[0, 1, 3, 4, YAW]]), usual, keep_size)
         if usual is None and abs(np.sin(new[YAW] - old[YAW])) > np.sqrt(0.5):
-            new[[3, 4, YAW]] = new[4], new[3], new[YAW] + np.pi / 2
+            new = _quarter_turned(new)
         if np.cos(new[YAW] - old[YAW]) < 0:
             new[YAW] += np.pi
         new[YAW] = wrapped(new[YAW])
@@ -105,23 +105,24 @@ def _best(scan: Array, hint: Hint, usual: Array, exact: bool) -> tuple[Candidate
 
 
 def _fit_unknown(scan: Array, hint: Hint) -> Array:
-    """The cuboid of the points alone, unless they are part of a car."""
-    around, votes = _voted(scan, hint, np.array([*CAR[:2], _ANY_OBJECT_M[2]]), _ANY_OBJECT_M[0])
-    points = hint.object_points(around.body, votes, _ANY_OBJECT_M[:2])
-    yaw = outline.face_yaw(points)
-    seen = around.bounds_of(points, yaw, _UNKNOWN_HEIGHT_M, _TALLEST_M)
-    cuboid = outline.as_cuboid(seen, yaw)
-    if cuboid[4] > cuboid[3]:
-        cuboid[[3, 4, YAW]] = cuboid[4], cuboid[3], yaw + np.pi / 2
-    if around.ground is None:
-        return cuboid
+    """The cuboid of the points alone, unless they are part of a car or a van."""
+    around, votes = _voted(scan, hint, VAN, _UNKNOWN_REACH_M)
     for usual in (CAR, VAN):
-        if (cuboid[SIZE] < usual * _LARGEST_CAR_SHARE).all():
-            with suppress(HyperframeError):
-                car = _best(scan, hint, usual, False)[0]
-                if _is_car(car, usual, scan):
-                    return _facing_forward(car.cuboid, scan)
-    return cuboid
+        with suppress(HyperframeError):
+            car = _best(scan, hint, usual, False)[0]
+            if around.ground and _is_car(car, usual, scan):
+                return _facing_forward(car.cuboid, scan)
+    points = hint.object_points(around, votes)
+    yaw = outline.face_yaw(points)
+    cuboid = outline.as_cuboid(around.bounds_of(points, yaw, _UNKNOWN_HEIGHT_M, _TALLEST_M), yaw)
+    return _quarter_turned(cuboid) if cuboid[4] > cuboid[3] else cuboid
+
+
+def _quarter_turned(cuboid: Array) -> Array:
+    """The same space, with its length and width exchanged."""
+    turned = cuboid.copy()
+    turned[[3, 4, YAW]] = cuboid[4], cuboid[3], cuboid[YAW] + np.pi / 2
+    return turned
 
 
 def _is_car(car: Candidate, usual: Array, scan: Array) -> bool:
@@ -129,22 +130,32 @@ def _is_car(car: Candidate, usual: Array, scan: Array) -> bool:
     large_enough = max(length, width) > _LEAST_CAR_SHARE and height > _LEAST_CAR_SHARE
     if not large_enough or shares.max() > _LARGEST_CAR_SHARE or car.score < _LEAST_CAR_SCORE:
         return False
-    local = to_local(car.cuboid, scan[rows_inside(car.cuboid, scan)])
-    cabin = local[local[:, 2] + car.cuboid[5] / 2 > _CABIN_SHARE * car.seen[2], 0]
-    return len(cabin) > 0 and bool(car.seen[0] - np.ptp(cabin) > _CABIN_SETBACK_M)
+    setback_m = _cabin_setback_m(car.cuboid, scan)
+    return setback_m is not None and setback_m > _CABIN_SETBACK_M
+
+
+def _near_end(cuboid: Array) -> int:
+    """1 if the front is nearer to the sensor, and -1 if the rear is."""
+    return 1 if to_local(cuboid, np.zeros((1, 3)))[0, 0] > 0 else -1
+
+
+def _cabin_setback_m(cuboid: Array, scan: Array) -> float | None:
+    """How far a vehicle's highest points are from its nearer end, if any are seen."""
+    local = to_local(cuboid, scan[rows_inside(cuboid, scan)])
+    length, _, height = cuboid[SIZE]
+    cabin = local[local[:, 2] + height / 2 > _CABIN_SHARE * height, 0]
+    if len(cabin) < _FEWEST_POINTS:
+        return None
+    return float(length / 2 - np.percentile(cabin * _near_end(cuboid), 98))
 
 
 def _facing_forward(cuboid: Array, scan: Array) -> Array:
-    """A vehicle's cuboid, turned about if the end that the sensor sees says so."""
-    local = to_local(cuboid, scan[rows_inside(cuboid, scan)])
-    length, _, height = cuboid[SIZE]
-    cabin = local[local[:, 2] > (_CABIN_SHARE - 0.5) * height, 0]
-    if len(cabin) < _FEWEST_POINTS:
+    """A vehicle's cuboid, turned about if its nearer end says so."""
+    setback_m = _cabin_setback_m(cuboid, scan)
+    if setback_m is None:
         return cuboid
-    near_end = np.sign(to_local(cuboid, np.zeros((1, 3)))[0, 0])
-    setback_m = length / 2 - np.percentile(cabin * near_end, 98)
-    near_is_front = setback_m > (_VAN_BONNET_M if height > _VAN_HEIGHT_M else _BONNET_M)
+    near_is_front = setback_m > (_VAN_BONNET_M if cuboid[5] > _VAN_HEIGHT_M else _BONNET_M)
     turned = cuboid.copy()
-    if near_is_front != (near_end > 0):
+    if near_is_front != (_near_end(cuboid) > 0):
         turned[YAW] = wrapped(cuboid[YAW] + np.pi)
     return turned

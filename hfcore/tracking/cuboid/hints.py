@@ -8,19 +8,25 @@ import numpy as np
 
 from hfcore.geometry.cuboid import SIZE, iou, rows_inside, to_local
 from hfcore.timing.units import Array
-from hfcore.tracking.cuboid import segment
+from hfcore.tracking.cuboid import outline, segment
+from hfcore.tracking.cuboid.points import turn
+from hfcore.tracking.cuboid.rays import Rays
 from hfcore.tracking.cuboid.surroundings import Surroundings
 
 _CLICK_REACH_M = 1.2
 """A click on the ground means an object this near."""
 _ROOF_REACH_M = 2.5
 """A point on a roof may be a vehicle's width from the side that the lidar sees."""
-_MISS_SCORE_PER_M = 5
+_MISS_SCORE_PER_M = 3
 """What it costs a cuboid to leave the click outside."""
-_OVERLAP_SCORE = 10
+_OVERLAP_SCORE = 6
 """Half the score for holding all the points, so that a rough footprint settles what they do not."""
 _SLOPPY_M = 0.5
 """How far an object may reach out of a footprint."""
+_LARGEST_M = np.array([13.0, 4.0])
+"""A clicked object of no known class is no larger than a bus."""
+_PARTS_APART_M, _SEE_THROUGH_SHARE = 2.0, 0.03
+"""Its parts are this near, and for each of its points at most this many rays pass between them."""
 _ANY_HEIGHT_M = 1e6
 
 
@@ -46,9 +52,20 @@ class Click:
         outside = np.abs(to_local(cuboid, self.centre[None])[0]) - cuboid[SIZE] / 2
         return float(-_MISS_SCORE_PER_M * max(outside[:2].max(), 0))
 
-    def object_points(self, points: Array, votes: Array, largest_m: Array) -> Array:
-        """The points of an object whose size is not known."""
-        return points[segment.numbered(points, votes, largest_m)[1]]
+    def object_points(self, around: Surroundings, votes: Array) -> Array:
+        """The points of an object of unknown size: a cluster, and those that no rays part from it."""
+        ends, rays_per_end = around.rays_towards(self.centre, _LARGEST_M[0] / 3)
+
+        def could_be_one(points: Array) -> bool:
+            if not segment.fits(points, _LARGEST_M):
+                return False
+            yaw = outline.face_yaw(points)
+            rays = Rays(ends @ turn(yaw), around.ground is None)
+            through = rays.count_through(around.bounds_of(points, yaw, 1, 0)) * rays_per_end
+            return through <= _SEE_THROUGH_SHARE * len(points)
+
+        numbers, main = segment.numbered(around.body, votes, _LARGEST_M)
+        return segment.groupings(around.body, numbers, main, _PARTS_APART_M, could_be_one)[-1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,8 +101,9 @@ class Footprint:
         column[[2, 5]] = 0, _ANY_HEIGHT_M
         return _OVERLAP_SCORE * iou(column, self.column)
 
-    def object_points(self, points: Array, votes: Array, largest_m: Array) -> Array:
+    def object_points(self, around: Surroundings, votes: Array) -> Array:
         """The main cluster, with the others that lie wholly in the footprint."""
+        points = around.body
         numbers, main = segment.numbered(points, votes, np.full(2, 2 * self.radius_m))
         outside = np.ones(len(points), bool)
         outside[rows_inside(self.column, points)] = False

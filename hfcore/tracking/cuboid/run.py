@@ -35,6 +35,8 @@ _PATIENCE_S, _STILL_PATIENCE_S = 2.0, 6.0
 """How long a hidden object is waited for. A bus takes the longer time to pass a parked car."""
 _LARGEST_WALKER_M = 1.3
 """A person's cuboid is shorter than this, and a bicycle's is longer."""
+_LEFT_ITS_PLACE_M = 0.5
+"""A parked object is gone once it is this far, and half its width, from its place."""
 _SHORTEST_STEP_S = 0.01
 """Scans with equal timestamps are taken to be this far apart."""
 
@@ -61,6 +63,12 @@ def _placed(key: Array, pose: Array, target_from_source: Array) -> Array:
     return carried(cuboid, target_from_source)
 
 
+def _is_in_place(pose: Array, parked: Array | None) -> bool:
+    if parked is None:
+        return False
+    return bool(np.hypot(*(pose[:2] - parked[:2])) < max(_LEFT_ITS_PLACE_M, parked[4] / 2))
+
+
 class _Run:
     def __init__(self, scan: Scan, key: Array, parked: bool) -> None:
         self._key = key
@@ -69,7 +77,7 @@ class _Run:
         self._agility = VEHICLE if key[SIZE][:2].max() > _LARGEST_WALKER_M else WALKER
         self.finder = Finder(scan, key[POSE_FIELDS], key[SIZE])
         self._first = self._estimate = Estimate.at_keyframe(key[POSE_FIELDS], self._agility)
-        self._scan_from_world = self._seen_from_world = np.eye(4)
+        self._scan_from_world = np.eye(4)
         self._ego_known = True
         self._steps: list[Step] = []
         self._sightings: list[tuple[Sighting, Array]] = []
@@ -99,11 +107,11 @@ class _Run:
         axes = np.eye(4)
         axes[:3, :3] = turn(np.arctan2(self._scan_from_world[1, 0], self._scan_from_world[0, 0]))
         covariance = axes @ self._estimate.covariance[POSE, POSE] @ axes.T
-        from_last_seen = self._scan_from_world @ np.linalg.inv(self._seen_from_world)
-        match = self.finder.find(
-            scan, None if ego_step is None else from_last_seen, self._pose_in_scan(), covariance
-        )
+        scan_from_world = None if ego_step is None else self._scan_from_world
+        match = self.finder.find(scan, scan_from_world, self._pose_in_scan(), covariance)
         if_still = carried(self._key, self._scan_from_world) if self._ego_known else None
+        if self._parked and match and not _is_in_place(match.pose, if_still):
+            match = None
         sighting = Sighting(row, False, self._key, if_still, covariance, 0, 0.0)
         if match is None:
             self._hidden_s += seconds
@@ -112,8 +120,7 @@ class _Run:
             information = axes.T @ match.information @ axes
             step = replace(step, pose=pose, information=information)
             self._estimate = self._estimate.corrected(pose, information)
-            self.finder.remember(scan, match, self._pose_in_scan())
-            self._seen_from_world = self._scan_from_world
+            self.finder.remember(match, self._pose_in_scan())
             new_share = max(1 - match.matched / max(match.inside, 1), 0)
             sighting = replace(sighting, found=True, points=match.inside, new_share=new_share)
             # One match after a gap may be chance. The next scan has to confirm it.

@@ -17,8 +17,8 @@ _MARGIN_M, _MARGIN_SHARE = 0.15, 0.08
 MOST_MATCHED = 300
 """More points than this, or than `_MOST_GATHERED`, add time but no accuracy."""
 _MOST_GATHERED = 2500
-_CAPTURE_M = 0.6
-"""Points further than this from the cuboid take no part in registration."""
+_CAPTURE_MARGINS = 4
+"""Points more margins than this from the cuboid take no part in registration."""
 _NEIGHBOURS = 8
 _NOISE_M = 0.04
 """Twice the range noise of a common lidar, since two scans are compared."""
@@ -80,7 +80,8 @@ class Shape:
 
         `prior` is the inverse covariance of `expected`. It decides what the points leave open.
         """
-        points = at_most(points[self.holds(to_local(start, points), _CAPTURE_M)], MOST_MATCHED)
+        captured = self.holds(to_local(start, points), _CAPTURE_MARGINS * self.margin_m)
+        points = at_most(points[captured], MOST_MATCHED)
         if len(points) == 0:
             return None
         pose = start.copy()
