@@ -21,6 +21,7 @@ from hfcore.exporters.plan import labelled_lidar
 from hfcore.exporters.recipe import Recipe
 from hfcore.exporters.registry import FORMATS
 from hfcore.model.annotations.cuboid import CUBOID
+from hfcore.model.annotations.tracks import DRAWN
 from hfcore.model.frame import Hyperframe
 from hfcore.model.labels import classes_in_use
 from hfcore.timing.units import SECOND, exact, limit_ns
@@ -76,10 +77,12 @@ def labels_in(frames: dict[str, Hyperframe]) -> dict[str, None]:
 
 def usual_format(frame: Hyperframe) -> str:
     """The format that is offered first, which holds the recording's labels."""
-    types = {track.type for track in frame.context.edits.tracks.values()}
-    if CUBOID in types:
+    tracks = frame.context.edits.tracks.values()
+    boxes = (track for track in tracks if track.type != CUBOID and not track.projected_from)
+    has_drawn_boxes = any((track.keys["origin"] == DRAWN).any() for track in boxes)
+    if not has_drawn_boxes and any(track.type == CUBOID for track in tracks):
         return "kitti"
-    return "coco" if types else "hframe"
+    return "coco" if tracks else "hframe"
 
 
 def needs_cuboids(format: str | None) -> bool:

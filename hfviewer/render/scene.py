@@ -165,7 +165,7 @@ class SceneRenderer:
         orbit = look.orbit if look.orbit.distance else _fitted(content, look)
         (width, height), palette = look.size, look.palette
         pixels = np.full((height, width), palette.background, np.uint32)
-        step_m = float(10 ** np.floor(np.log10(orbit.distance / 2)))
+        step_m = float(10 ** np.floor(np.log10(orbit.distance / 1.3)))
         image = SceneImage(content, look, orbit, pixels, step_m)
         if look.grid:
             _draw_lines(image, *_grid(image, self._ground_height(content)), palette.grid)
