@@ -7,9 +7,9 @@ changed, and a mark for each original that is no longer to be shown.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import count, filterfalse
 
 import numpy as np
@@ -25,7 +25,14 @@ from hfcore.timing.units import counted
 LABELS_CHANGED = "dataset_labels_changed"
 _DECIMALS = 4
 """Geometry is compared this roughly, as its last digits depend on the machine."""
-
+_GONE = (
+    "The dataset no longer has the original of {} of {} that you changed or deleted. "
+    "If it has a newer version, that is shown too."
+)
+_GROWN = (
+    "The dataset has new labels for {} of {} that you changed or deleted. "
+    "They are shown as separate tracks: merge or delete those."
+)
 
 Label = Track | Range
 
@@ -34,16 +41,26 @@ def _section(item: Label) -> str:
     return "tracks" if isinstance(item, Track) else "ranges"
 
 
-def _start(item: Label) -> tuple[str, int]:
-    """The channel and the position of its first sample."""
-    if isinstance(item, Track):
-        return item.channel, item.reach[0]
-    return item.anchors[0].channel, item.anchors[0].position
+def _channel(item: Label) -> str:
+    return item.channel if isinstance(item, Track) else item.anchors[0].channel
+
+
+def _unmarked(item: Label, marked: Collection[int]) -> Label | None:
+    """What is left of a label without the marked positions, if anything is."""
+    if not marked:
+        return item
+    if isinstance(item, Range):
+        return None
+    keys = item.keys.copy()
+    keys["outside"] |= np.isin(keys["position"], list(marked))
+    left = np.flatnonzero(~keys["outside"])
+    return replace(item, keys=keys[left[0] : left[-1] + 1]) if len(left) else None
 
 
 class DatasetLabels:
     """A mark's key is `sample-content-n/channel`, so it follows a label and not its number.
 
+    A track has a mark for each keyframe, so those hold when other samples are added or deleted.
     `n` tells equal labels apart. The last part is never compared: it only keeps apart the marks of
     two copies of a dataset that are opened together.
     """
@@ -51,69 +68,77 @@ class DatasetLabels:
     def __init__(self, items: Sequence[Label], register: IdentityRegister) -> None:
         self._items = items
         self._register = register
-        self._renumbered: dict[int, Label] = {}
-        """By their own number, those that are shown under another, as a saved edit has theirs."""
-        self._keys: dict[tuple[str, int], dict[int, str]] = {}
-
-    @cached_property
-    def _by_start(self) -> dict[tuple[str, int], list[Label]]:
-        found: dict[tuple[str, int], list[Label]] = {}
-        for item in self._items:
-            found.setdefault(_start(item), []).append(item)
-        return found
+        self._numbers: dict[int, int] = {}
+        """The number that a label is shown under, where a saved edit has its own."""
 
     def _sample_hash(self, channel: str, position: int) -> str:
         key = self._register.samples[channel].key(position)
         return short_hash(to_bytes(position if key is None else key))
 
-    def _content_hash(self, item: Label) -> str:
+    def _contents(self, item: Label) -> Iterator[tuple[int, bytes]]:
+        """What a track holds on each sample that it is labelled on, or a range on its first."""
         if isinstance(item, Range):
             ends = [self._sample_hash(anchor.channel, anchor.position) for anchor in item.anchors]
-            return short_hash(to_bytes([item.kind, item.label, ends]))
-        geometry = np.round(item.keys["geometry"], _DECIMALS) + 0.0
-        return short_hash(to_bytes([item.label, geometry.tolist()]))
+            yield item.anchors[0].position, to_bytes([item.kind, item.label, ends])
+            return
+        keys, label = item.keys[~item.keys["outside"]], to_bytes(item.label)
+        geometries = (keys["geometry"].round(_DECIMALS) + 0.0).astype("<f8")
+        for position, geometry in zip(keys["position"].tolist(), geometries, strict=True):
+            yield position, label + geometry.tobytes()
 
-    def _keys_at(self, start: tuple[str, int]) -> dict[int, str]:
-        """By number, the keys of the labels that begin on a sample. Few are ever needed."""
-        if start not in self._keys:
-            sample, seen, keys = self._sample_hash(*start), Counter[str](), {}
-            for item in self._by_start[start]:
-                content = self._content_hash(item)
-                seen[content] += 1
-                keys[item.id] = f"{sample}-{content}-{seen[content]}"
-            self._keys[start] = keys
-        return self._keys[start]
+    @cached_property
+    def _keys(self) -> dict[int, dict[str, int]]:
+        """By a label's number, the keys that its marks would have, each with its position."""
+        sample_hash, seen = cache(self._sample_hash), Counter[tuple[str, str]]()
+        keys: dict[int, dict[str, int]] = {}
+        for item in self._items:
+            channel, own = _channel(item), keys.setdefault(item.id, {})
+            for position, content in self._contents(item):
+                key = f"{sample_hash(channel, position)}-{short_hash(content)}"
+                seen[channel, key] += 1
+                own[f"{key}-{seen[channel, key]}"] = position
+        return keys
 
-    def _marked(self, replaced: Mapping[str, str]) -> dict[str, int]:
-        """The number of the label that each mark is for, if the dataset still has it."""
-        if not replaced:
-            return {}
-        samples = {(name, key.partition("-")[0]) for key, name in replaced.items()}
-        numbers = {
-            (start[0], key): number
-            for start in self._by_start
-            if (start[0], self._sample_hash(*start)) in samples
-            for number, key in self._keys_at(start).items()
-        }
-        marks = {key: (name, key.partition("/")[0]) for key, name in replaced.items()}
-        return {key: numbers[mark] for key, mark in marks.items() if mark in numbers}
+    def _marked(self, replaced: Mapping[str, str]) -> dict[int, dict[str, int]]:
+        """By a label's number, its marks, each with the position that it is on."""
+        by_key: dict[tuple[str, str], list[str]] = {}
+        for mark, channel in replaced.items():
+            by_key.setdefault((channel, mark.partition("/")[0]), []).append(mark)
+        marked: dict[int, dict[str, int]] = {}
+        for item in self._items if replaced else ():
+            channel = _channel(item)
+            for key, position in self._keys[item.id].items():
+                for mark in by_key.get((channel, key), ()):
+                    marked.setdefault(item.id, {})[mark] = position
+        return marked
+
+    def _as_shown(self, item: Label, marks: Mapping[str, int]) -> Label | None:
+        left = _unmarked(item, marks.values())
+        if left and item.id in self._numbers:
+            return replace(left, id=self._numbers[item.id])
+        return left
 
     def added_to(self, saved: Edits) -> Edits:
-        """The edits to show, given those that were saved."""
+        """The edits to show, given those that were saved.
+
+        They keep only the marks that `taken_from` could not make again: those without a label,
+        and those of a track that is partly shown.
+        """
         if not self._items:
             return saved
-        marked = self._marked(saved.replaced)
-        hidden, taken = set(marked.values()), saved.numbers()
-        change: Change = {("replaced", key): None for key in marked}
-        used = taken | {item.id for item in self._renumbered.values()}
+        marked, taken = self._marked(saved.replaced), saved.numbers()
+        used = taken | set(self._numbers.values())
         free = filterfalse(used.__contains__, count(max(item.id for item in self._items) + 1))
+        change: Change = {}
         classes: dict[str, None] = {}
         for item in self._items:
-            if item.id in hidden:
+            shown = self._as_shown(item, marked.get(item.id, {}))
+            if shown is None:
+                change |= {("replaced", key): None for key in marked[item.id]}
                 continue
-            shown = self._renumbered.get(item.id, item)
             if shown.id in taken:
-                shown = self._renumbered[item.id] = replace(item, id=next(free))
+                self._numbers[item.id] = next(free)
+                shown = replace(shown, id=self._numbers[item.id])
             change[_section(item), shown.id] = shown
             if isinstance(item, Track):
                 classes[item.label] = None
@@ -122,28 +147,28 @@ class DatasetLabels:
     def taken_from(self, shown: Edits) -> Edits:
         """The edits to save, given those that are shown."""
         change: Change = {}
+        marked = self._marked(shown.replaced)
         # A number that was given for this session only is kept by saving the track under it.
         linked = {track.projected_from for track in shown.tracks.values()}
         for item in self._items:
-            own, section = self._renumbered.get(item.id, item), _section(item)
-            pinned = own is not item and own.id in linked
-            if not pinned and same_value(getattr(shown, section).get(own.id), own):
+            own, section = self._as_shown(item, marked.get(item.id, {})), _section(item)
+            pinned = self._numbers.get(item.id, 0) in linked
+            if own and not pinned and same_value(getattr(shown, section).get(own.id), own):
                 change[section, own.id] = None
-            else:
-                start = _start(item)
-                place = short_hash(to_bytes(list(map(str, self._register.origins[start[0]]))))
-                change["replaced", f"{self._keys_at(start)[item.id]}/{place}"] = start[0]
+                continue
+            channel = _channel(item)
+            place = short_hash(to_bytes(list(map(str, self._register.origins[channel]))))
+            change |= {("replaced", f"{key}/{place}"): channel for key in self._keys[item.id]}
         return shown.changed(change) if change else shown
 
     def findings(self, shown: Edits) -> list[Finding]:
+        marked = self._marked(shown.replaced)
+        found = {key for marks in marked.values() for key in marks}
         labelled = {item.channel for item in self._items}
-        counts = Counter(name for name in shown.replaced.values() if name in labelled)
+        gone = Counter(n for key, n in shown.replaced.items() if n in labelled and key not in found)
+        grown = Counter(_channel(item) for item in self._items if item.id in marked)
         return [
-            assumed(
-                name,
-                f"The dataset no longer has the original of {counted(number, 'label')} of {name} "
-                "that you changed or deleted. If it has a newer version, that is shown too.",
-                code=LABELS_CHANGED,
-            )
+            assumed(name, text.format(counted(number, noun), name), code=LABELS_CHANGED)
+            for counts, noun, text in ((gone, "label", _GONE), (grown, "track", _GROWN))
             for name, number in counts.items()
         ]

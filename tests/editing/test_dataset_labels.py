@@ -11,6 +11,8 @@ import hfcore as hf
 from hfcore.readers.registry import READERS
 from hfcore.storage import sidecar
 
+CUBOIDS = "velodyne/cuboids"
+
 
 @pytest.fixture
 def root(tmp_path):
@@ -57,6 +59,49 @@ def test_changes_follow_their_labels_when_the_dataset_changes(root):
     frame = hf.load(moved)
     assert_cuboids(shown(frame), [*wanted[:3], {"Car": car(5)}])
     assert "no longer has the original of 1 label" in said(frame)
+
+
+@pytest.fixture
+def tracking(tmp_path):
+    return data.kitti_tracking(tmp_path / "tracking")
+
+
+def rename_car_and_delete_pedestrian(root):
+    with hf.edit(root) as editor:
+        editor.set_track_label(1, "Van")
+        editor.remove_track(2)
+        editor.save()
+
+
+@pytest.mark.parametrize("scan", [0, 4])
+def test_changed_tracks_stay_changed_when_a_scan_is_deleted(tracking, scan):
+    rename_car_and_delete_pedestrian(tracking)
+    file = tracking / f"training/velodyne/0000/{scan:06}.bin"
+    content = file.read_bytes()
+    file.unlink()
+    with hf.edit(tracking) as editor:
+        assert_cuboids(shown(editor.frame), [{"Van": car(n)} for n in range(6) if n != scan])
+        editor.add_label("+0.1s", "+0.2s", "seen")
+        editor.save()
+    file.write_bytes(content)
+    assert_cuboids(shown(hf.load(tracking)), [{"Van": car(n)} for n in range(6)])
+
+
+def test_a_changed_track_shows_only_its_labels_on_added_scans(tracking):
+    file = tracking / "training/velodyne/0000/000005.bin"
+    content = file.read_bytes()
+    file.unlink()
+    rename_car_and_delete_pedestrian(tracking)
+    file.write_bytes(content)
+    wanted = [*({"Van": car(n)} for n in range(5)), data.sequence()[5]]
+    with hf.edit(tracking) as editor:
+        assert_cuboids(shown(editor.frame), wanted)
+        assert "new labels for 2 tracks of velodyne" in said(editor.frame)
+        numbers = {str(r["label"]): int(r["track"]) for r in editor.frame.channels[CUBOIDS][5]}
+        editor.merge_tracks(1, numbers["Car"])
+        editor.save()
+    wanted[5] = {"Van": car(5), "Pedestrian": data.walker(5)}
+    assert_cuboids(shown(hf.load(tracking)), wanted)
 
 
 def test_two_editors_merge(root):
