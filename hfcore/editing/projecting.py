@@ -9,6 +9,7 @@ import numpy as np
 
 from hfcore.editing.history import EditHistory
 from hfcore.model.annotations.box import BOX
+from hfcore.model.annotations.edits import Change
 from hfcore.model.annotations.tracks import (
     DRAWN,
     INTERPOLATED,
@@ -59,16 +60,23 @@ def plan_projection(frame: Hyperframe, resolved: ResolvedTrack, camera: str) -> 
 
 
 def apply_projections(history: EditHistory, projections: Sequence[Track]) -> list[int]:
-    """Add the boxes. They replace an earlier projection, apart from the boxes drawn on it."""
-    linked = {(t.projected_from, t.channel): t for t in history.edits.tracks.values()}
-    tracks = []
+    """Add the boxes. They replace earlier projections, apart from the boxes drawn on those.
+
+    A merged track has the projections of both its parts, and they become one.
+    """
+    linked: dict[tuple[int | None, str], list[Track]] = {}
+    for _, track in sorted(history.edits.tracks.items()):
+        linked.setdefault((track.projected_from, track.channel), []).append(track)
+    change: Change = {}
+    numbers = []
     for projected in projections:
-        earlier = linked.get((projected.projected_from, projected.channel))
-        if earlier is None:
-            tracks.append(replace(projected, id=history.new_id()))
-        else:
-            attributes = earlier.attributes | projected.attributes
-            track = replace(projected, id=earlier.id, attributes=attributes)
-            tracks.append(track.with_keys(earlier.keys[earlier.keys["origin"] == DRAWN]))
-    history.apply("Project track", {("tracks", track.id): track for track in tracks})
-    return [track.id for track in tracks]
+        earlier = linked.get((projected.projected_from, projected.channel), [])
+        track = replace(projected, id=earlier[0].id if earlier else history.new_id())
+        for old in earlier:
+            track = replace(track, attributes=old.attributes | track.attributes)
+            track = track.with_keys(old.keys[old.keys["origin"] == DRAWN])
+            change["tracks", old.id] = None
+        change["tracks", track.id] = track
+        numbers.append(track.id)
+    history.apply("Project track", change)
+    return numbers

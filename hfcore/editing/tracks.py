@@ -140,7 +140,7 @@ class TrackCommands(ClassCommands):
         merged = replace(first, keys=keys, attributes=attributes, single=False, parked=False)
         with self.history.one_step("Merge tracks"):
             self._put("", merged)
-            self._remove("", other)
+            self._remove("", other, merged_into=track)
 
     def fill_track(
         self,
@@ -183,13 +183,13 @@ class TrackCommands(ClassCommands):
     def _put(self, name: str, track: Track) -> None:
         self.history.apply(name, {("tracks", track.id): track})
 
-    def _remove(self, name: str, number: int) -> None:
-        """Its projections stay, and forget its number, which a later track may get."""
+    def _remove(self, name: str, number: int, merged_into: int | None = None) -> None:
+        """Its projections stay. They forget its number, which a later track may get."""
         change: Change = {("tracks", number): None}
         if self.history.edits.tracks[number].type != BOX:
             for track in self.history.edits.tracks.values():
                 if track.projected_from == number:
-                    change["tracks", track.id] = replace(track, projected_from=None)
+                    change["tracks", track.id] = replace(track, projected_from=merged_into)
         self.history.apply(name, change)
 
     def _tracked_after(self, track: int, sample: int) -> Array:

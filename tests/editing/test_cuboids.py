@@ -298,6 +298,16 @@ def test_projecting_again_updates_the_boxes_and_keeps_those_that_were_drawn(ed):
     assert ed.frame.context.edits.tracks[boxes].projected_from is None
 
 
+def test_projecting_a_merged_track_replaces_the_boxes_of_both_parts(ed):
+    first, second = add_car(ed, 0, 3), add_car(ed, 6, 10)
+    boxes = ed.project_track(first, "camera")
+    ed.set_box(ed.project_track(second, "camera"), 8, (1, 2, 3, 4))
+    ed.merge_tracks(first, second)
+    assert ed.project_track(first, "camera") == boxes
+    assert [len(boxes_on(ed.frame, image)) for image in range(11)] == [1] * 11
+    assert boxes_on(ed.frame, 8) == [(1, 2, 3, 4)]
+
+
 def test_a_camera_without_calibration_is_refused(ed):
     car = add_car(ed, 0)
     ed.remove_metadata([calibration.KEY, "rig_from_sensor"], "camera")
