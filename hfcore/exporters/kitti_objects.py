@@ -80,7 +80,8 @@ def _paired(
     scores = np.zeros((len(cuboids), len(boxes)))
     for row, (item, seen) in enumerate(zip(cuboids, projected, strict=True)):
         for column, box in enumerate(boxes):
-            if box.label == item.label and not is_ignored(box.attributes):
+            may_pair = item.label == DONT_CARE or not is_ignored(box.attributes)
+            if box.label == item.label and may_pair:
                 track = item.attributes.get(TRACK_ID)
                 scores[row, column] = track is not None and track == box.attributes.get(TRACK_ID)
                 # The two halves of an imported line have the same attributes.
@@ -145,9 +146,10 @@ def label_lines(
         losses.update({(text, "cuboid"): int(count) for text, count in counts.items()})
     for at, box in enumerate(boxes):
         corners = _corners(box.geometry).tolist()
-        if is_ignored(box.attributes):
+        alone = at not in paired.values()
+        if alone and is_ignored(box.attributes):
             lines.append(format_line(DONT_CARE, -1, -1, corners, None, None))
-        elif at not in paired.values():
+        elif alone:
             lines.append(_line(box, words[box.label], 0, corners, None))
             losses["The 3D values are KITTI's -1 and -1000 for {} without a cuboid.", "box"] += 1
         lost = box.attributes.keys() - _HELD - set(FLAGS)

@@ -102,8 +102,9 @@ def parse_line(text: str) -> Line | None:
 def _add(line: Line, frame: FrameName, labels: ScanLabels) -> None:
     truncation, occlusion, _, left, top, right, bottom, *rest = line.values
     in_3d, score = rest[:7], rest[7:]
-    has_cuboid = line.label != DONT_CARE and any(in_3d[:3]) and _ABSENT_PLACE not in in_3d
-    has_cuboid = has_cuboid and in_3d[:3] != [-1, -1, -1]
+    has_cuboid = any(in_3d[:3]) and in_3d[:3] != [-1, -1, -1] and _ABSENT_PLACE not in in_3d
+    # KITTI's own DontCare lines have no size, but other tools give cuboids that class.
+    has_cuboid = has_cuboid and (line.label != DONT_CARE or min(in_3d[:3]) > 0)
     has_box = right > left and bottom > top
     if has_cuboid and min(in_3d[:3]) <= 0:
         raise ValueError("has a height, width or length that is not above zero")

@@ -128,11 +128,16 @@ class CuboidProjector:
             return None
         if not resolved.rows[0] <= scan <= resolved.rows[-1]:
             return None
+        image_ns = int(self._images.timestamps_ns[row])
+        away_ns = abs(image_ns - int(resolved.times_ns[scan]))
+        # The image's own scan is missing, and the frames of lone cuboids may be unrelated.
+        if resolved.track.single and 0 < self._scans.timebase.cadence.period_ns <= away_ns:
+            return None
         state = resolved.at(np.array([scan]))[0]
         matrix = None if state["outside"] else self._camera_from_scan(row, scan)
         if matrix is None:
             return None
-        geometry = _at_time(resolved, scan, state["geometry"], int(self._images.timestamps_ns[row]))
+        geometry = _at_time(resolved, scan, state["geometry"], image_ns)
         return SeenCuboid(state, cuboid.corners(geometry) @ matrix[:3, :3].T + matrix[:3, 3])
 
     def _camera_from_scan(self, row: int, scan: int) -> Array | None:

@@ -240,3 +240,12 @@ def test_each_image_keeps_its_calibration_through_a_shift_and_a_resize(tmp_path)
     lenses = [calibration.lens_of(back.channels["image_2"], row) for row in range(3)]
     assert [lens.intrinsics[0] for lens in lenses] == pytest.approx([30, 30, 60 * 48 / 92])
     assert_cuboids(shown(back), data.OBJECTS[1:])
+
+
+def test_a_cuboid_of_the_class_dontcare_outlasts_kitti(tmp_path):
+    source = data.kitti_object(tmp_path / "kitti")
+    data.write(source / "training/label_2/000001.txt", data.kitti_line("DontCare", car(1)))
+    hf.export(hf.load(source), tmp_path / "out", format="kitti")
+    again = hf.load(tmp_path / "out")
+    assert_cuboids(shown(again)[1:2], [{"DontCare": car(1)}])
+    assert list(map(len, again.channels["image_2/boxes"])) == [3, 1, 1, 1]

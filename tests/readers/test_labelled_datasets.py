@@ -45,6 +45,22 @@ def test_a_missing_file_shifts_no_other_frame(objects):
     assert "Left out 2: cuboids on scans" in said(frame)
 
 
+def test_an_image_without_its_scan_shows_no_cuboid_of_another_frame(objects):
+    (objects / "training/velodyne/000003.bin").unlink()
+    with hf.edit(objects) as editor:
+        tracks = editor.history.edits.tracks
+        (car,) = (t.id for t in tracks.values() if t.channel == "velodyne" and t.reach[0] == 2)
+        boxes = editor.project_track(car, "image_2")
+        assert editor.history.edits.tracks[boxes].reach == (2, 2)
+
+
+def test_kitti_tracking_opens_with_only_scans_and_oxts(tmp_path):
+    root = data.kitti_tracking(tmp_path / "kitti")
+    for name in ("image_02", "label_02", "calib"):
+        shutil.rmtree(root / "training" / name)
+    assert list(hf.load(root, episode="0001").channels) == ["velodyne", "oxts"]
+
+
 def test_kitti_folders_keep_their_other_sensors_and_name_the_other_split(objects):
     shutil.copytree(objects / "training/image_2", objects / "training/depth")
     shutil.copytree(objects / "training", objects / "testing")

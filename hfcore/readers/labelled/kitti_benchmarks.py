@@ -56,9 +56,13 @@ def _label_folder(split: Path) -> Path | None:
     return next((split / n for n in kitti.LABEL_FOLDERS if (split / n).is_dir()), None)
 
 
+def _has_numbered_text(folder: Path) -> bool:
+    """Other recordings have a `calib` or an `oxts` too, but not with numbered text files."""
+    return any(re.search(r"[0-9]{4}.*\.txt$", file.name) for file in members(folder))
+
+
 def _has_calibration(split: Path) -> bool:
-    """Other recordings have a folder of that name too, but not with numbered text files."""
-    return any(re.search(r"[0-9]{4}.*\.txt$", file.name) for file in members(split / "calib"))
+    return _has_numbered_text(split / "calib")
 
 
 def _is_object(split: Path) -> bool:
@@ -68,7 +72,8 @@ def _is_object(split: Path) -> bool:
 
 def _sequences(split: Path) -> list[str]:
     sensors = _sensor_folders(split)
-    if not (_label_folder(split) or _has_calibration(split) or len(sensors) > 1):
+    several = len(sensors) > 1 or _has_numbered_text(split / "oxts")
+    if not (several or _label_folder(split) or _has_calibration(split)):
         return []
     numbered = (p for sensor in sensors for p in members(sensor) if p.name.isdecimal())
     return sorted({folder.name for folder in numbered if sequences.files_in(folder)}, key=natural)

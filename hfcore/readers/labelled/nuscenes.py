@@ -56,7 +56,8 @@ def _episodes(path: Path, options: Options) -> list[str]:
     tables = tables_in(_table_folders(path)[0], options.encoding)
     if not tables.scenes:
         raise HyperframeError(
-            "none of its records belongs to a scene. Unpack the tables again.",
+            'none of its records has a "filename", a number as its "timestamp", and a sample of a '
+            "scene. Unpack the tables again.",
             path=tables.file("sample_data"),
         )
     return list(tables.scenes)
