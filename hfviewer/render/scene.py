@@ -223,6 +223,5 @@ def _draw_lines(image: SceneImage, starts: Array, stops: Array, colour: int) -> 
     ends = (image.orbit.segments(starts, stops, *image.look.size) - 0.5) * 2**fraction_bits
     canvas = image.pixels.view(np.uint8).reshape(*image.pixels.shape, 4)
     bgra = tuple(colour.to_bytes(4, "little"))
-    width = max(int(image.look.pixel_ratio), 1)
     lines = list(np.rint(ends).astype(np.int32))
-    cv2.polylines(canvas, lines, False, bgra, width, cv2.LINE_AA, fraction_bits)
+    cv2.polylines(canvas, lines, False, bgra, 1, cv2.LINE_AA, fraction_bits)

@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QAction
+from PySide6.QtGui import QAction, QResizeEvent
 from PySide6.QtWidgets import QMenu, QSizePolicy, QToolBar, QToolButton, QWidget
 
 from hfviewer.state.session import Session
 from hfviewer.widgets.basic import action_button
 from hfviewer.widgets.fields import Choice
+
+_KNOWN_BY_ICON = ("open", "save", "undo", "redo")
+_ROOMY_WIDTH = 1420
+"""In a narrower toolbar those lose their text, or Export would be pushed out."""
 
 
 class Toolbar(QToolBar):
@@ -31,7 +35,7 @@ class Toolbar(QToolBar):
         self.add_panel.setMenu(panels)
         gap = QWidget()
         gap.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
-        self._add("open", "save", "undo", "redo")
+        self._add(*_KNOWN_BY_ICON)
         self.addSeparator()
         self._add("select_tool", "box_tool", "cuboid_tool")
         self.addWidget(self.new_class)
@@ -49,6 +53,14 @@ class Toolbar(QToolBar):
     def _add(self, *names: str) -> None:
         for name in names:
             self._buttons[name] = self.addWidget(action_button(self._actions[name], "both"))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        styles, is_roomy = Qt.ToolButtonStyle, self.width() >= _ROOMY_WIDTH
+        for name in _KNOWN_BY_ICON:
+            if isinstance(button := self.widgetForAction(self._buttons[name]), QToolButton):
+                button.setToolButtonStyle(
+                    styles.ToolButtonTextBesideIcon if is_roomy else styles.ToolButtonIconOnly
+                )
 
     def _show_state(self) -> None:
         document, chosen = self._session.document, self._session.selection.now

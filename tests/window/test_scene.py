@@ -109,3 +109,9 @@ def test_lines_are_cut_off_at_the_view_and_behind_the_eye():
     stops = np.array([(0, 0, -1), (-20, 1, 0), (0, 1000, 0)], float)
     expected = [[(50, 104), (50, 62)], [(104, 50), (-4, 50)]]
     assert_allclose(orbit.segments(starts, stops, 100, 100), expected, atol=1e-6)
+
+
+def test_the_toolbar_fits_a_small_screen_with_every_tool(scene):
+    toolbar = scene.ui.window.toolbar
+    assert scene.ui.window.width() == 1280 and scene.ui.document.overlays
+    assert toolbar.widgetForAction(toolbar.actions()[-1]).isVisible()
