@@ -19,6 +19,8 @@ _SIGNALS = {
     "accelerometer": (["ax", "ay", "az"], {"accel": "m/s²"}),
 }
 _METRES_PER_DEPTH_UNIT = 1 / 5000
+_KINECT = calibration.lens((525, 525, 319.5, 239.5), (640, 480))
+"""The folders hold no intrinsics. The benchmark's authors recommend these for all its sequences."""
 
 
 def _detect(path: Path) -> bool:
@@ -55,6 +57,8 @@ def _read(path: Path, options: Options) -> Hyperframe:
     # The ground truth is the colour camera's pose, and the depth images are registered to it.
     for name in channels.keys() & {"rgb", "depth", "groundtruth"}:
         channels[name].metadata[calibration.KEY] = calibration.mounting(np.eye(4), "camera")
+        if "freiburg" in path.name and channels[name].shape[1:3] == (480, 640):
+            channels[name].metadata[calibration.KEY] |= _KINECT
     return frame_of(with_shared_resets(channels), {"format": "TUM RGB-D"}, findings)
 
 

@@ -118,6 +118,16 @@ def test_tum(tmp_path):
     assert frame.align().channels["groundtruth"][0][0] == pytest.approx(17.5304)
 
 
+@pytest.mark.parametrize(("name", "known"), [("rgbd_dataset_freiburg1_xyz", True), ("mine", False)])
+def test_tum_intrinsics_are_known_only_for_the_benchmark(tmp_path, monkeypatch, name, known):
+    monkeypatch.setattr(drives, "WIDTH", 640)
+    monkeypatch.setattr(drives, "HEIGHT", 480)
+    depth = hf.load(drives.write_tum(tmp_path / name, frames=1)).channels["depth"]
+    assert depth.metadata["calibration"].get("intrinsics") == (
+        [525, 525, 319.5, 239.5] if known else None
+    )
+
+
 def test_tum_lists_without_their_images_still_align(tmp_path):
     shutil.rmtree(drives.write_tum(tmp_path) / "depth")
     frame = hf.load(tmp_path)
