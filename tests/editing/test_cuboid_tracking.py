@@ -134,6 +134,15 @@ def test_it_stops_when_the_object_vanishes_among_others(tracker, last):
     assert found.rows.tolist() == list(range(1, last + 1))
 
 
+def test_a_person_who_is_lost_is_not_found_again_in_a_fence():
+    def scene(time):
+        walker = box(20, -1.5 * time, 0.5, 0.5, 1.7, bottom=0 if time < 0.35 else -10)
+        # The fence is behind a van at first, so it is new when the van has left.
+        return [walker, box(20, -4, 0.1, 4, 3), box(12, -3 - 40 * (time > 0.95), 2, 4, 3)]
+
+    assert Trial(scene, 22).onward().rows.tolist() == [1, 2, 3]
+
+
 def test_it_stops_at_the_end_of_the_lidars_range():
     trial = Trial(lambda t: [car(40 + 15 * t, 2)])
     assert trial.onward().rows[-1] in (7, 8)

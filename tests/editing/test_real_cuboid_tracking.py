@@ -1,7 +1,9 @@
 """Fitting and tracking, against KITTI's own labels. Run with `-s` to see the figures."""
 
+import os
 import shutil
 import time
+from itertools import product
 
 import numpy as np
 import pytest
@@ -18,6 +20,9 @@ DRIVES = {
 }
 TARGETS = {"0048": 0.87, "0005": 0.75}
 FEWEST_POINTS = 30
+TRIALS = [("most points", True), ("first", True), ("most points", False)]
+if os.environ.get("HFVIEWER_ALL_STARTS"):
+    TRIALS = list(product(("most points", "first", "middle", "last"), (True, False)))
 
 
 def cuboids_of(frame):
@@ -51,9 +56,7 @@ def scored(folder, labels):
     return scans, objects
 
 
-@pytest.mark.parametrize(
-    ("start", "poses"), [("most points", True), ("first", True), ("most points", False)]
-)
+@pytest.mark.parametrize(("start", "poses"), TRIALS)
 def test_one_true_cuboid_is_tracked_both_ways(drive, start, poses, tmp_path):
     name, folder, labels = drive
     _, objects = scored(folder, labels)
@@ -63,7 +66,8 @@ def test_one_true_cuboid_is_tracked_both_ways(drive, start, poses, tmp_path):
     with hf.edit(folder) as editor:
         numbers = []
         for label, true, fullest in objects:
-            row = min(true) if start == "first" else fullest
+            middle = sorted(true)[len(true) // 2]
+            row = {"first": min(true), "middle": middle, "last": max(true)}.get(start, fullest)
             numbers.append(editor.add_track(LIDAR, label))
             editor.set_cuboid(numbers[-1], row, true[row])
         began = time.perf_counter()

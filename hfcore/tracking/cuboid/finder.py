@@ -26,8 +26,12 @@ _LEAST_SHARE_NEAR, _LEAST_SHARE_FAR = 0.2, 0.4
 """Of the points in the cuboid, this share must lie on the known surface."""
 _LEAST_OF_BEFORE = 0.25
 """A match that is not near must have this share of the points that the object had lately."""
+_FEWEST_TO_REAPPEAR, _LEAST_TO_REAPPEAR = 8, 0.08
+"""After a scan without it, any match needs this many points, and this share of those."""
+_MOST_OUTSIDE = 0.5
+"""It may then have this many points just outside the cuboid for each one inside."""
 _RECENT_WEIGHT = 0.3
-"""Of the latest scan, in the running mean of those points."""
+"""Of the latest scan, in the running mean of the object's points."""
 _MOST_NEIGHBOURS = 0.4
 """A place where this share of the points were there before holds another object."""
 _SAME_POINT_M = 0.15
@@ -66,11 +70,12 @@ class Finder:
         points, ground = self._points_near(scan, expected, reach_m)
         # What stood beside the object when it was last seen, and still does, is not the object.
         is_neighbour = was_there = self._seen_before(points, scan_from_world, self._last_seen)
-        if self._previous is not self._last_seen:
+        was_hidden = self._previous is not self._last_seen
+        if was_hidden:
             was_there = is_neighbour | self._seen_before(points, scan_from_world, self._previous)
         self._previous = _Earlier(scan, scan_from_world, None)
         new, old = points[~was_there], points[was_there]
-        points = points[~is_neighbour]
+        every, points = points, points[~is_neighbour]
         if len(points) < FEWEST_POINTS:
             return None
         starts = likely_poses(self.shape, points, expected, covariance, reach_m)
@@ -90,6 +95,8 @@ class Finder:
                 enough = match.matched >= _LEAST_SHARE_NEAR * match.inside
             else:
                 enough = self._is_convincing(match, new, old)
+            if was_hidden:
+                enough = enough and self._has_reappeared(match, every)
             if enough and score > best_score and surprise < _LARGEST_SURPRISE:
                 best, best_score = match, score
         if best is None:
@@ -141,6 +148,14 @@ class Finder:
         arrived, stayed = (self.shape.holds(to_local(match.pose, p)).sum() for p in (new, old))
         least = max(_LEAST_OF_BEFORE * self._recent_points, _LEAST_SHARE_FAR * match.inside)
         return bool(match.matched >= least and stayed < _MOST_NEIGHBOURS * (stayed + arrived))
+
+    def _has_reappeared(self, match: Match, points: Array) -> bool:
+        """A few points fit any shape, and so does part of a wall, a hedge or a post."""
+        local = to_local(match.pose, points)
+        inside = self.shape.holds(local).sum()
+        outside = self.shape.holds(local, _NEAR_M).sum() - inside
+        least = max(_FEWEST_TO_REAPPEAR, _LEAST_TO_REAPPEAR * self._recent_points)
+        return bool(match.matched >= least and outside < _MOST_OUTSIDE * inside)
 
     def _on_ground(self, match: Match, ground: Ground) -> Match:
         """A few rings say little about an object's height, so the ground is measured too."""

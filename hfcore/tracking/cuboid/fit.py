@@ -107,10 +107,12 @@ def _best(scan: Array, hint: Hint, usual: Array, exact: bool) -> tuple[Candidate
 def _fit_unknown(scan: Array, hint: Hint) -> Array:
     """The cuboid of the points alone, unless they are part of a car or a van."""
     around, votes = _voted(scan, hint, VAN, _UNKNOWN_REACH_M)
-    for usual in (CAR, VAN):
+    if around.ground:
         with suppress(HyperframeError):
-            car = _best(scan, hint, usual, False)[0]
-            if around.ground and _is_car(car, usual, scan):
+            usual, car = CAR, _best(scan, hint, CAR, False)[0]
+            if car.seen[2] > _VAN_HEIGHT_M:
+                usual, car = VAN, _best(scan, hint, VAN, False)[0]
+            if _is_car(car, usual, scan):
                 return _facing_forward(car.cuboid, scan)
     points = hint.object_points(around, votes)
     yaw = outline.face_yaw(points)

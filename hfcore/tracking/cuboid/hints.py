@@ -53,7 +53,7 @@ class Click:
         return float(-_MISS_SCORE_PER_M * max(outside[:2].max(), 0))
 
     def object_points(self, around: Surroundings, votes: Array) -> Array:
-        """The points of an object of unknown size: a cluster, and those that no rays part from it."""
+        """An object of unknown size: a cluster, and those that no rays part from it."""
         ends, rays_per_end = around.rays_towards(self.centre, _LARGEST_M[0] / 3)
 
         def could_be_one(points: Array) -> bool:

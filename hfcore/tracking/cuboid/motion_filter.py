@@ -1,7 +1,7 @@
 """A Kalman filter and smoother for an object's pose in the world.
 
 The state is x, y, z and yaw, then the speeds forward and to the left, and the turn rate. The
-noise figures are round guesses for road traffic; halving or doubling them changes little on KITTI.
+noise figures are round guesses for road traffic, checked on two KITTI drives.
 """
 
 from __future__ import annotations
@@ -39,7 +39,7 @@ _EGO_ERROR = np.array([0.06, 0.06, 0.08, 0.01])
 _EGO_ERROR_PER_M = np.array([0.002, 0.002, 0.003, 0])
 """An error in the lidar's attitude moves a far object more."""
 _STILL_M_PER_S = 0.5
-"""Parked cars on the KITTI drives seem to move at up to this speed."""
+"""Slower than a person walks, and faster than drifting poses make a parked car seem to move."""
 _SLOPE = 0.03
 """How much a moving object rises or falls for each metre."""
 

@@ -60,10 +60,11 @@ def thinned(points: Array, cell_m: float) -> Array:
 
 
 def at_most(points: Array, count: int) -> Array:
-    """A random choice, which is the same each time."""
+    """A choice that looks random but goes by position, so like sets keep the same points."""
     if len(points) <= count:
         return points
-    return points[np.random.default_rng(0).choice(len(points), count, replace=False)]
+    lots = (points[:, 0].astype(float) * 9973.1 + points[:, 1].astype(float) * 7919.3) % 1
+    return points[np.sort(np.argpartition(lots, count)[:count])]
 
 
 def turn(yaw: float) -> Array:

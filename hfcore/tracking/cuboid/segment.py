@@ -32,7 +32,7 @@ def clusters(points: Array, link_m: float) -> Array:
     from scipy.spatial import KDTree
 
     squashed = points * (1, 1, _HEIGHT_SHARE)
-    cells = cell_numbers(squashed, link_m / 3)
+    cells = cell_numbers(squashed, link_m / 2)
     _, first, members = np.unique(cells, return_index=True, return_inverse=True)
     pairs = KDTree(squashed[first]).query_pairs(link_m, output_type="ndarray")
     graph = coo_array((np.ones(len(pairs), bool), pairs.T), shape=(len(first), len(first)))
@@ -49,6 +49,9 @@ def footprint_m(points: Array) -> Array:
 
 
 def fits(points: Array, largest_m: Array) -> bool:
+    # Most clusters that are too large can be told without finding their rectangle.
+    if max(np.ptp(points[:, 0]), np.ptp(points[:, 1])) > np.hypot(*largest_m):
+        return False
     return bool((footprint_m(points) <= largest_m).all())
 
 
@@ -89,12 +92,12 @@ def _split(points: Array, votes: Array, link_m: float, largest_m: Array) -> Arra
     for left_out in (np.zeros(len(points), bool), wall):
         if votes[left_out].sum() >= _WALL_VOTES * votes.sum():
             continue
+        numbers, chosen = np.zeros(len(points), int), ~left_out
         for share in (1, *_TIGHTER_LINKS):
-            numbers = np.zeros(len(points), int)
-            numbers[~left_out] = 1 + clusters(points[~left_out], link_m * share)
-            chosen = points[_most_voted(numbers, votes * ~left_out)]
-            if fits(chosen, largest_m):
-                ways.append((len(chosen), numbers))
+            numbers[chosen] = numbers.max() + 1 + clusters(points[chosen], link_m * share)
+            chosen = _most_voted(numbers, votes * ~left_out)
+            if fits(points[chosen], largest_m):
+                ways.append((np.count_nonzero(chosen), numbers))
                 break
     if ways:
         # A short link can shatter the object too, so the way that keeps most of it is taken.

@@ -12,8 +12,8 @@ from hfcore.tracking.cuboid.ground import Ground, clearance_m, find_ground
 from hfcore.tracking.cuboid.points import around, at_most, beam_gap_m, is_2d, turn
 
 _LOWEST_BODY_M = 1.0
-_MOST_RAYS = 10_000
-"""More rays than this add time but no accuracy."""
+_MOST_POINTS, _MOST_RAYS = 10_000, 10_000
+"""More than these add time but no accuracy."""
 _GAP_ABOVE_M, _GAP_ABOVE_BEAMS = 0.2, 3
 """A gap of this height, plus that of a few beams, separates a roof from a branch above it."""
 
@@ -26,6 +26,8 @@ class Surroundings:
     """The points from just above the ground up to the usual height, which leaves out branches."""
     higher: Array
     scan: Array
+    body_share: float = 1.0
+    """The share of such points that `body` holds."""
 
     @staticmethod
     def of(scan: Array, centre: Array, reach_m: float, size: Array) -> Surroundings:
@@ -36,10 +38,11 @@ class Surroundings:
         heights = ground.heights(points)
         low = heights <= max(size[2], _LOWEST_BODY_M)
         body = points[low & (heights > clearance_m(size[2]))]
-        return Surroundings(ground, body, points[~low], scan)
+        share = _MOST_POINTS / max(len(body), _MOST_POINTS)
+        return Surroundings(ground, at_most(body, _MOST_POINTS), points[~low], scan, share)
 
     def rays_towards(self, centre: Array, radius_m: float) -> tuple[Array, float]:
-        """The ends of some rays that pass near a place, and how many rays each stands for."""
+        """The ends of some rays that pass near a place, and how many body points each is worth."""
         ends = self.scan
         distance = float(np.hypot(*centre[:2]))
         if distance > radius_m:
@@ -48,7 +51,9 @@ class Surroundings:
             ahead, aside = x * cos + y * sin, y * cos - x * sin
             spread = radius_m / np.sqrt(distance**2 - radius_m**2)
             ends = ends[(ahead > distance - radius_m) & (np.abs(aside) < spread * ahead)]
-        return at_most(ends, _MOST_RAYS).astype(float), max(len(ends) / _MOST_RAYS, 1)
+        return at_most(ends, _MOST_RAYS).astype(float), max(
+            len(ends) / _MOST_RAYS, 1
+        ) * self.body_share
 
     def bounds_of(
         self, points: Array, yaw: float, usual_height_m: float, tallest_m: float

@@ -17,7 +17,7 @@ _STILL_IOU = 0.93
 _SAME_OBJECT_IOU = 0.1
 """Two cuboids that overlap less are on different objects."""
 _DRIFT = 0.03
-"""The IoU that is lost in gathering one scan's worth of new surface, on the KITTI drives."""
+"""About the IoU that is lost in gathering one scan's worth of new surface."""
 _NOT_FOUND = 0.5
 """The least uncertainty of a scan where the object was not found."""
 
