@@ -53,9 +53,10 @@ class CuboidFields(Tab):
         self._request = LatestRequest(session.workers, self._show)
         self.numbers: dict[str, Number] = {}
         for at, name in enumerate(CUBOID.fields):
-            self.numbers[name] = field = Number("", 2, 1e8 if at < YAW else 360)
+            self.numbers[name] = field = Number("", 2, 1e8) if at < YAW else Number("", 1, 360)
             field.setButtonSymbols(QAbstractSpinBox.ButtonSymbols.NoButtons)
             field.setMinimumWidth(40)
+            field.setProperty("role", "tight")
             field.setSizePolicy(field.sizePolicy().Policy.Ignored, field.sizePolicy().Policy.Fixed)
             field.setSingleStep(0.05 if at < YAW else 1)
             field.setToolTip(name.capitalize())

@@ -101,7 +101,7 @@ def test_keys_and_typed_values(with_car):
     expected = cuboid.turned(cuboid.shifted(before, np.array([0.1, 0.05, -0.05])), np.radians(1))
     assert_allclose(shown(scene), expected, atol=1e-9)
     fields = ui.window.annotate.cuboid
-    assert fields.numbers["yaw"].value() == pytest.approx(np.degrees(expected[6]), abs=0.01)
+    assert fields.numbers["yaw"].value() == pytest.approx(np.degrees(expected[6]), abs=0.05)
     ui.type(fields.numbers["length"], "5.5")
     ui.type(fields.numbers["yaw"], "90")
     expected[[3, 6]] = 5.5, np.pi / 2
@@ -191,3 +191,38 @@ def test_no_scan_is_read_on_the_ui_thread(show):
     scene.ui.key("F", "A", "K", "S", "T", "J", "Alt+Up", "Ctrl+C", "F", "Ctrl+V")
     scene.hover(roof(2))
     assert threads and threading.main_thread().name not in threads
+
+
+def test_a_real_drives_eight_vehicles_take_a_click_each(show, real):
+    path = real / "datasets/kitti-raw-0048"
+    with hf.edit(path) as editor:
+        editor.import_labels(real / "labels/kitti-0048-tracklets/tracklet_labels.xml")
+        truth = editor.frame
+    ui = show(path)
+    steps = [
+        *("van", (490, 230), "car", (160, 275), (960, 275)),
+        *("Shift+F", (235, 275), (740, 225)),
+        *("End", (245, 270), (395, 238), (505, 206)),
+    ]
+    for step in steps:
+        if step in ("van", "car"):
+            ui.type(ui.window.toolbar.new_class, step)
+        elif isinstance(step, str):
+            ui.key(step)
+        else:
+            ui.key("B")
+            ui.click(ui.panel("image_02").view, ui.pixel(*step, "image_02"))
+    ui.key("Ctrl+Shift+T", "Shift+J")
+    scores = []
+    for scan, points in enumerate(truth.channels["velodyne_points"]):
+        wanted, made = (
+            [
+                np.r_[record[:7], 0, 0]
+                for record in frame.channels["velodyne_points/cuboids"][scan].tolist()
+            ]
+            for frame in (truth, ui.document.frame)
+        )
+        scored = [each for each in wanted if len(cuboid.rows_inside(each, points)) >= 30]
+        scores += [max(cuboid.iou(each, mine) for mine in made) for each in scored]
+    print(f"mean IoU {np.mean(scores):.3f}")
+    assert len(ui.document.edits.tracks) == 16 and np.mean(scores) > 0.8

@@ -9,7 +9,7 @@ import numpy as np
 
 from hfcore.timing.matching import runs
 from hfcore.timing.units import Array
-from hfcore.tracking.base import Read, Tracker, TrackerResult
+from hfcore.tracking.base import Read, Tracker, TrackerResult, time_shares
 from hfcore.tracking.box.correlation_filter import CONFIDENT, UNCERTAIN, CorrelationFilter
 from hfcore.tracking.box.fusion import fuse_runs
 from hfcore.tracking.box.images import ImageCache
@@ -31,7 +31,7 @@ def track_between(
     """Track the rows strictly between two keyframes. `advance` is called for each image read."""
     rows = range(first_row, last_row + 1)
     ends = np.array([first_box, last_box], float)
-    share = _shares(times_ns[first_row : last_row + 1])
+    share = time_shares(times_ns[first_row : last_row + 1])
     straight = ends[0] + (ends[1] - ends[0]) * share[:, None]
     boxes = straight
     tracked = np.zeros(len(rows), bool)
@@ -88,7 +88,7 @@ def track_onward(
         if at - latest > _PATIENCE:
             break
     kept_confidence = np.array(confidence[: latest + 1])
-    tracked, share = kept_confidence >= UNCERTAIN, _shares(times_ns[row : row + latest + 1])
+    tracked, share = kept_confidence >= UNCERTAIN, time_shares(times_ns[row : row + latest + 1])
     found = images.outward(_gaps_interpolated(np.array(boxes[: latest + 1]), tracked, share))
     # With nothing to check it against, a run grows less certain the longer it goes on.
     uncertainty = np.where(tracked, 0.3 * (1 - kept_confidence) + 0.2 * share, 0.8)
@@ -108,13 +108,6 @@ def _visible_share(box: Array, image: Array) -> float:
     low, high = box[:2] - box[2:] / 2, box[:2] + box[2:] / 2
     inside = np.minimum(high, image.shape[1::-1]) - np.maximum(low, 0)
     return float(np.prod(np.maximum(inside, 0) / box[2:]))
-
-
-def _shares(times_ns: Array) -> Array:
-    """Each row's fraction of the time span, or of the row count if no time passes."""
-    span = int(times_ns[-1]) - int(times_ns[0])
-    shares: Array = (times_ns - times_ns[0]) / span if span else np.linspace(0, 1, len(times_ns))
-    return shares
 
 
 def _gaps_interpolated(boxes: Array, tracked: Array, share: Array) -> Array:

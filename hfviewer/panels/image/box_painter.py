@@ -24,7 +24,7 @@ def paint_boxes(painter: QPainter, tool: BoxTool, to_screen: QTransform, session
         _outline(painter, rect, colour, "drawn" if number in tool.preview else box.origin, selected)
         if box.occluded:
             painter.fillRect(rect, QBrush(faded(colour, 150), Qt.BrushStyle.BDiagPattern))
-        if selected or len(boxes) <= _MOST_TAGS:
+        if selected or (len(boxes) <= _MOST_TAGS and not box.track.projected_from):
             # The object that a ghost is to be dragged onto may lie just under its tag.
             painter.setOpacity(0.6 if box.origin == "ghost" else 1)
             title = track_title(box.track, box.origin, selected, number in chosen.locked)
