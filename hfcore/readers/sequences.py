@@ -40,6 +40,10 @@ _BIN_WIDTHS = (4, 5, 3, 6)
 _FEWEST_TELLING_VALUES = 400
 _POINT_ROUNDING = 1e-4
 """A tenth of a millimetre, which float32 keeps up to a kilometre from the origin."""
+_UNDECODABLE_ALONE = (
+    "it cannot be decoded. It is damaged, cut short, or a variant that is not read here; see "
+    "whether another program opens it."
+)
 _UNDECODABLE = (
     "neither it nor its neighbours can be decoded. They are damaged, cut short, or a variant that "
     "is not read here; see whether another program opens them."
@@ -144,7 +148,8 @@ def _first_readable(files: Sequence[Path], read: Callable[[Path], T]) -> T:
         except TooLargeError:
             raise
         except SampleError:
-            raise refusal(files[0], _UNDECODABLE) from None
+            message = _UNDECODABLE if len(files) > 1 else _UNDECODABLE_ALONE
+            raise refusal(files[0], message) from None
 
 
 def _clouds(

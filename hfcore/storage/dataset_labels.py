@@ -148,7 +148,7 @@ class DatasetLabels:
         """The edits to save, given those that are shown."""
         change: Change = {}
         marked = self._marked(shown.replaced)
-        # A number that was given for this session only is kept by saving the track under it.
+        # A number that was given at this opening is kept by saving the track under it.
         linked = {track.projected_from for track in shown.tracks.values()}
         for item in self._items:
             own, section = self._as_shown(item, marked.get(item.id, {})), _section(item)

@@ -62,3 +62,9 @@ def test_a_wrong_count_is_refused(tmp_path, old, new, cause):
     (path := tmp_path / "a.ply").write_bytes(mesh("binary_little_endian").replace(old, new))
     with pytest.raises(hf.HyperframeError, match=cause):
         hf.load(path)
+
+
+def test_a_single_file_that_is_cut_short_is_refused_on_its_own(tmp_path):
+    (path := tmp_path / "a.ply").write_bytes(mesh("binary_little_endian")[:-20])
+    with pytest.raises(hf.HyperframeError, match=r"a\.ply: it cannot be decoded"):
+        hf.load(path)
