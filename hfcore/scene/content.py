@@ -148,7 +148,8 @@ class SceneBuilder:
                 # Even steps would drop whole beams of a lidar that lists its points by column.
                 points = points[np.random.default_rng(row).random(len(points)) < 1 / stride]
             # A copy of a memory map can be read without touching the disk.
-            points = points if points.flags.owndata else np.array(points)
+            owner = points.base if isinstance(points.base, np.ndarray) else points
+            points = points if owner.flags.owndata else np.array(points)
         self._points[key] = points
         return points
 

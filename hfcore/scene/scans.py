@@ -44,7 +44,7 @@ class PlacedScan:
         with np.errstate(all="ignore"):
             for start in range(0, len(points), _BLOCK):
                 block = slice(start, start + _BLOCK)
-                xyz[:, block] = matrix[:3, :3] @ points[block, :3].T + matrix[:3, 3:]
+                np.add(matrix[:3, :3] @ points[block, :3].T, matrix[:3, 3:], out=xyz[:, block])
         return PlacedScan(channel, row, age, points, scene_from_scan, xyz)
 
     def shown(self, values: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,10 +32,12 @@ class Orbit:
     def axes(self) -> Array:
         """The view's right, down and forward unit vectors, as rows."""
         pitch = np.pi / 2 if self.flat else self.pitch
-        ahead = np.array([np.cos(self.yaw), np.sin(self.yaw), 0])
-        forward = ahead * np.cos(pitch) - np.array([0, 0, np.sin(pitch)])
-        right = np.array([ahead[1], -ahead[0], 0])
-        return np.array([right, np.cross(forward, right), forward])
+        x, y = math.cos(self.yaw), math.sin(self.yaw)
+        level, steep = math.cos(pitch), math.sin(pitch)
+        right = y, -x, 0
+        down = -x * steep, -y * steep, -level
+        forward = x * level, y * level, -steep
+        return np.array([right, down, forward])
 
     def metres_per_pixel(self, height: int) -> float:
         return self.distance / (_FOCAL * max(height, 1))
@@ -74,10 +77,10 @@ class Orbit:
                 seen[:2] *= scale
         return seen
 
-    def segments(self, starts: Array, stops: Array, width: int, height: int) -> Array:
+    def segments(self, starts: Array, stops: Array, width: int, height: int) -> tuple[Array, Array]:
         """Lines between rows of points as (N, 2 ends, column and row), cut off at the view's sides.
 
-        Lines that are wholly out of view are left out.
+        Lines that are wholly out of view are left out. The second array says which are kept.
         """
         matrix = self.matrix(width, height)
         first, second = (ends @ matrix[:, :3].T + matrix[:, 3] for ends in (starts, stops))
@@ -95,8 +98,7 @@ class Orbit:
         kept &= np.isfinite(first + second).all(axis=1)
         shares = np.column_stack([enters, leaves])[kept, :, None]
         ends = first[kept, None] + (second - first)[kept, None] * shares
-        found: Array = ends[..., :2] / ends[..., 2:]
-        return found
+        return ends[..., :2] / ends[..., 2:], kept
 
     def at_pixel(self, x: float, y: float, width: int, height: int) -> Array:
         """The point under a pixel, on the plane through the centre that faces the eye."""

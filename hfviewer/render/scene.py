@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -64,6 +65,12 @@ class PickedPoint:
     values: Array
     """As recorded: x, y and z in the sensor's frame, then the other fields."""
     in_scene: Array
+
+
+class _Lines(NamedTuple):
+    starts: Array
+    stops: Array
+    colour: int
 
 
 def _some_points(content: SceneContent) -> Array:
@@ -168,7 +175,7 @@ class SceneRenderer:
         step_m = float(10 ** np.floor(np.log10(orbit.distance / 1.3)))
         image = SceneImage(content, look, orbit, pixels, step_m)
         if look.grid:
-            _draw_lines(image, *_grid(image, self._ground_height(content)), palette.grid)
+            _draw_lines(image, [_grid(image, self._ground_height(content))])
         buffer = ZBuffer(width, height)
         for scan, codes in zip(content.scans, self._codes, strict=True):
             for start, seen in _projected(scan, orbit, look.size):
@@ -176,11 +183,11 @@ class SceneRenderer:
         count = sum(map(len, self._codes))
         usual = 1 + (count * 12 < width * height / look.pixel_ratio**2) + (count < 2000)
         buffer.paint(pixels, rgb_palette(), round((look.point_size or usual) * look.pixel_ratio))
-        _draw_outlines(image)
+        _draw_lines(image, list(_outlines(image)))
         return image
 
 
-def _grid(image: SceneImage, ground_m: float) -> tuple[Array, Array]:
+def _grid(image: SceneImage, ground_m: float) -> _Lines:
     """Its lines lie at round coordinates of the fixed frame, so they show how the rig moves."""
     matrix, step = image.content.scene_from_fixed, image.grid_step_m
     # In a camera's frame, which is turned upright, the grid just follows the scene's axes.
@@ -194,34 +201,41 @@ def _grid(image: SceneImage, ground_m: float) -> tuple[Array, Array]:
         pairs = np.column_stack([across, np.full(len(across), side)])
         xy = (middle + np.vstack([pairs, pairs[:, ::-1]])) * step @ turn.T + shift
         ends.append(np.column_stack([xy, np.full(len(xy), ground_m)]))
-    return ends[0], ends[1]
+    return _Lines(ends[0], ends[1], image.look.palette.grid)
 
 
-def _draw_outlines(image: SceneImage) -> None:
+def _outlines(image: SceneImage) -> Iterator[_Lines]:
     content, look, palette = image.content, image.look, image.look.palette
     length = image.orbit.distance / 25
     for path in content.paths if look.paths else ():
         positions = _moved(content, path.positions)
         colour = palette.channels.get(path.source, palette.path)
-        _draw_lines(image, positions[:-1], positions[1:], colour)
+        yield _Lines(positions[:-1], positions[1:], colour)
     for frustum in content.frusta if look.frusta else ():
         apex, *rim = _moved(
             content, np.vstack([(0, 0, 0), frustum.corner_rays]) * length, frustum.pose
         )
         stops = np.array([apex] * 4 + rim[1:] + rim[:1])
-        _draw_lines(image, np.array(rim * 2), stops, palette.channels[frustum.camera])
+        yield _Lines(np.array(rim * 2), stops, palette.channels[frustum.camera])
     for pose in content.axes.values():
         origin, *tips = _moved(content, np.vstack([(0, 0, 0), np.eye(3)]) * length, pose)
         for tip, colour in zip(tips, palette.axes, strict=True):
-            _draw_lines(image, origin[None], tip[None], colour)
+            yield _Lines(origin[None], tip[None], colour)
 
 
-def _draw_lines(image: SceneImage, starts: Array, stops: Array, colour: int) -> None:
+def _draw_lines(image: SceneImage, groups: list[_Lines]) -> None:
+    """All groups are projected in one go, which costs little more than projecting one."""
     import cv2
 
+    if not groups:
+        return
     fraction_bits = 4
-    ends = (image.orbit.segments(starts, stops, *image.look.size) - 0.5) * 2**fraction_bits
+    starts, stops, colours = zip(*groups, strict=True)
+    ends, kept = image.orbit.segments(np.vstack(starts), np.vstack(stops), *image.look.size)
+    ends = np.rint((ends - 0.5) * 2**fraction_bits).astype(np.int32)
+    colour_of_line = np.repeat(colours, list(map(len, starts)))[kept]
     canvas = image.pixels.view(np.uint8).reshape(*image.pixels.shape, 4)
-    bgra = tuple(colour.to_bytes(4, "little"))
-    lines = list(np.rint(ends).astype(np.int32))
-    cv2.polylines(canvas, lines, False, bgra, 1, cv2.LINE_AA, fraction_bits)
+    for colour in dict.fromkeys(colours):
+        lines = list(ends[colour_of_line == colour])
+        bgra = tuple(colour.to_bytes(4, "little"))
+        cv2.polylines(canvas, lines, False, bgra, 1, cv2.LINE_AA, fraction_bits)

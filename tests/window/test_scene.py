@@ -108,7 +108,7 @@ def test_lines_are_cut_off_at_the_view_and_behind_the_eye():
     starts = np.array([(-50, 0, -1), (-50, 1, 0), (0, -1000, 0)], float)
     stops = np.array([(0, 0, -1), (-20, 1, 0), (0, 1000, 0)], float)
     expected = [[(50, 104), (50, 62)], [(104, 50), (-4, 50)]]
-    assert_allclose(orbit.segments(starts, stops, 100, 100), expected, atol=1e-6)
+    assert_allclose(orbit.segments(starts, stops, 100, 100)[0], expected, atol=1e-6)
 
 
 def test_the_toolbar_fits_a_small_screen_with_every_tool(scene):

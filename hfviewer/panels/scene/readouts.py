@@ -26,7 +26,7 @@ def on_screen(image: SceneImage, points: Array) -> Array:
 
 
 def segments_on_screen(image: SceneImage, starts: Array, stops: Array) -> Array:
-    return image.orbit.segments(starts, stops, *image.look.size) / image.look.pixel_ratio
+    return image.orbit.segments(starts, stops, *image.look.size)[0] / image.look.pixel_ratio
 
 
 def point_text(point: PickedPoint, channels: Mapping[str, Channel], content: SceneContent) -> str:
