@@ -14,7 +14,7 @@ from hfcore.model.derived import OPERATIONS, Parameter, suggested_parameters
 from hfcore.model.frame import Hyperframe
 from hfviewer.widgets.basic import button, column, form, label, row
 from hfviewer.widgets.derive_menu import Inputs
-from hfviewer.widgets.fields import Choice
+from hfviewer.widgets.fields import Choice, plain_number
 
 Derive = Callable[[str, Inputs, Mapping[str, Any], str], None]
 """Takes the operation, its inputs and parameters, and a name, which may be empty."""
@@ -139,7 +139,7 @@ class DeriveDialog(QDialog):
         if parameter.kind == "text" or not text:
             return text or None
         try:
-            return float(text.replace(",", ".").replace("−", "-"))
+            return float(plain_number(text))
         except ValueError:
             raise HyperframeError(f"{parameter.label}: {text!r} is not a number.") from None
 

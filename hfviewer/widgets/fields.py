@@ -15,6 +15,11 @@ from hfcore.timing.units import limit_ns, span_text
 NO_LIMIT = "no limit"
 
 
+def plain_number(text: str) -> str:
+    """A typed number with a decimal point and an ASCII minus."""
+    return text.replace(",", ".").replace("−", "-")
+
+
 class Choice(QComboBox):
     """A combo box that reports only what the user picks or types."""
 
@@ -85,6 +90,10 @@ class Number(QDoubleSpinBox):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.editingFinished.connect(self.clearFocus)
 
+    def validate(self, text: str, position: int) -> object:
+        # Qt would take a decimal comma for a thousands separator, and read 3,5 as 35.
+        return super().validate(plain_number(text), position)
+
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()
 
@@ -107,7 +116,7 @@ def tolerance_text(tolerance_ns: int | None) -> str:
 
 def typed_tolerance(text: str) -> int | None:
     """Parse a tolerance. A bare number means milliseconds, the unit that the window shows."""
-    text = text.strip().replace(",", ".")
+    text = plain_number(text.strip())
     if text in (NO_LIMIT, ""):
         return None
     try:

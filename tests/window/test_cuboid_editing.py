@@ -110,6 +110,11 @@ def test_keys_and_typed_values(with_car):
     assert_allclose(shown(scene)[3:5], (1.8, 5.5))
 
 
+def test_a_typed_comma_is_the_decimal_mark(with_car):
+    with_car.ui.type(with_car.ui.window.annotate.cuboid.numbers["y"], "-3,5")
+    assert shown(with_car)[1] == pytest.approx(-3.5)
+
+
 def test_a_locked_or_hidden_cuboid_is_left_alone(with_car):
     scene, ui, before = with_car, with_car.ui, shown(with_car)
     ui.key("Shift+H", "Alt+Right", ",", "A")

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QCheckBox, QFrame, QGridLayout, QLineEdit, QWidget
 from hfcore.scene.content import SceneContent
 from hfviewer.panels.scene.settings import LIMITS, POINT_SIZES, SCAN_COUNTS, SceneSettings
 from hfviewer.widgets.basic import column, form, framed, label, literal, row, scrolling, tip
-from hfviewer.widgets.fields import Choice
+from hfviewer.widgets.fields import Choice, plain_number
 
 _SWITCHES = {
     "grid": "Ground grid",
@@ -95,7 +95,7 @@ class LayersPopup(QFrame):
 
     def _typed(self, name: str, text: str) -> None:
         try:
-            value = float(text.replace(",", ".").replace("−", "-"))
+            value = float(plain_number(text))
         except ValueError:
             value = math.nan
         self._set(name, value if math.isfinite(value) else None)
