@@ -34,13 +34,16 @@ def track_title(
 
 
 def draw_tag(painter: QPainter, rect: QRectF, colour: QColor, text: str) -> None:
-    """A label above `rect`, or below it if there is no room."""
+    """A label above `rect`, else below it, else inside it: wherever there is room."""
     set_font(painter, 11, bold=True)
     width = min(painter.fontMetrics().horizontalAdvance(text) + 10, 260)
     left = -width
     if rect.right() > 0:
         left = max(min(int(rect.left()) - 1, painter.window().width() - width), 0)
-    area = QRectF(left, rect.top() - 19 if rect.top() >= 19 else rect.bottom() + 4, width, 16)
+    top = rect.top() - 19
+    if top < 0 and rect.bottom() + 20 <= painter.window().height():
+        top = rect.bottom() + 4
+    area = QRectF(left, max(top, 0), width, 16)
     painter.fillRect(area, colour)
     draw_text(painter, area, text, "#15181e" if colour.lightness() > 110 else "white", CENTRE)
 
