@@ -8,8 +8,8 @@ import numpy as np
 
 from hfcore.timing.units import Array
 
-_BLOCK = 2**14
-"""So few points are multiplied on one thread, and stay in the processor's cache."""
+BLOCK = 28_672
+"""So few points stay in the processor's cache, and OpenBLAS multiplies them on one thread."""
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ class PlacedScan:
         matrix = scene_from_scan.astype(np.result_type(points, np.float32))
         xyz = np.empty((3, len(points)), np.float32)
         with np.errstate(all="ignore"):
-            for start in range(0, len(points), _BLOCK):
-                block = slice(start, start + _BLOCK)
+            for start in range(0, len(points), BLOCK):
+                block = slice(start, start + BLOCK)
                 np.add(matrix[:3, :3] @ points[block, :3].T, matrix[:3, 3:], out=xyz[:, block])
         return PlacedScan(channel, row, age, points, scene_from_scan, xyz)
 

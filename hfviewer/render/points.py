@@ -25,18 +25,20 @@ class ZBuffer:
 
     def add(self, seen: Array, codes: Array) -> None:
         """`seen` is three float32 rows of column, row and positive depth, and is overwritten."""
-        for values, size in zip(seen[:2], (self._width, self._height), strict=True):
-            values += 1
-            np.fmin(np.fmax(values, 0, out=values), size + 1, out=values)
-        columns, cells = seen[:2].astype(np.int32)
+        seen[:2] += 1
+        with np.errstate(invalid="ignore"):
+            # As unsigned integers, negative values are huge. NaN becomes 0 or huge, by processor.
+            columns, cells = seen[:2].astype(np.int32).view(np.uint32)
+        columns.clip(0, self._width + 1, out=columns)
+        cells.clip(0, self._height + 1, out=cells)
         cells *= self._width + 2
         cells += columns
         # With the code in the depth's low bits, the minimum gives the nearest point's code.
         keys = seen[2].view(np.int32)
         keys &= ~_CODES
         keys |= codes
-        with np.errstate(invalid="ignore"):
-            np.minimum.at(self._cells, cells.astype(np.intp), seen[2])
+        # Positive floats have the order of their bits, and integers compare faster.
+        np.minimum.at(self._cells.view(np.int32), cells.astype(np.intp), keys)
 
     def paint(self, pixels: Array, palette: Array, dot: int) -> None:
         """Draw the points `dot` pixels wide, each in the palette's colour for its code."""

@@ -10,14 +10,12 @@ import numpy as np
 
 from hfcore.model.frame import Hyperframe
 from hfcore.scene.content import SceneBuilder, SceneContent, SceneRequest, timing_of
-from hfcore.scene.scans import PlacedScan
+from hfcore.scene.scans import BLOCK, PlacedScan
 from hfcore.timing.units import Array
 from hfviewer.render.orbit import Orbit
 from hfviewer.render.points import ZBuffer, rgb_palette
 from hfviewer.render.scene_colours import PointColours
 
-_BLOCK = 2**14
-"""So few points are projected on one thread, and stay in the processor's cache."""
 _GRID_LINES = 12
 """On each side of the view's centre."""
 _SPARSE = 5000
@@ -107,8 +105,8 @@ def _projected(
     scan: PlacedScan, orbit: Orbit, size: tuple[int, int]
 ) -> Iterator[tuple[int, Array]]:
     matrix = orbit.matrix(*size).astype(np.float32)
-    for start in range(0, scan.xyz.shape[1], _BLOCK):
-        yield start, orbit.project_by(matrix, scan.xyz[:, start : start + _BLOCK])
+    for start in range(0, scan.xyz.shape[1], BLOCK):
+        yield start, orbit.project_by(matrix, scan.xyz[:, start : start + BLOCK])
 
 
 def pick(
@@ -179,7 +177,7 @@ class SceneRenderer:
         buffer = ZBuffer(width, height)
         for scan, codes in zip(content.scans, self._codes, strict=True):
             for start, seen in _projected(scan, orbit, look.size):
-                buffer.add(seen, codes[start : start + _BLOCK])
+                buffer.add(seen, codes[start : start + BLOCK])
         count = sum(map(len, self._codes))
         usual = 1 + (count * 12 < width * height / look.pixel_ratio**2) + (count < 2000)
         buffer.paint(pixels, rgb_palette(), round((look.point_size or usual) * look.pixel_ratio))

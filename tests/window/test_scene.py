@@ -3,14 +3,17 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from PySide6.QtCore import QPoint
+from PySide6.QtCore import QPoint, QRectF
+from PySide6.QtGui import QColor, QImage, QPainter
 from PySide6.QtTest import QTest
 from support import curved_drive as drive
 from support.scenes import Scene
 
 import hfcore as hf
+from hfviewer.panels.marks import draw_tag
 from hfviewer.panels.scene.settings import SceneSettings
 from hfviewer.render.orbit import Orbit
+from hfviewer.render.points import ZBuffer
 
 
 @pytest.fixture
@@ -115,3 +118,24 @@ def test_the_toolbar_fits_a_small_screen_with_every_tool(scene):
     toolbar = scene.ui.window.toolbar
     assert scene.ui.window.width() == 1280 and scene.ui.document.overlays
     assert toolbar.widgetForAction(toolbar.actions()[-1]).isVisible()
+
+
+def test_only_the_nearest_point_in_view_is_drawn():
+    outside = [-0.5, -1.5, -3e9, 4, 5.5, 3e9, np.inf, -np.inf, np.nan]
+    points = [(3.9, 0, 5), (3.1, 0.9, 2), (3.5, 0.5, 9), (0, 3.5, 7)]
+    points += [(far, 1, 1) for far in outside] + [(1, far, 1) for far in outside]
+    buffer, pixels = ZBuffer(4, 4), np.zeros((4, 4), np.uint32)
+    buffer.add(np.array(points, "f4").T.copy(), np.arange(len(points), dtype="u2") + 1)
+    buffer.paint(pixels, np.arange(99), 1)
+    assert pixels.tolist() == [[0, 0, 0, 2], [0] * 4, [0] * 4, [4, 0, 0, 0]]
+
+
+@pytest.mark.parametrize(("top", "height", "tag_top"), [(30, 20, 11), (5, 20, 29), (0, 80, 0)])
+def test_a_tag_goes_above_below_or_inside_its_shape(show, top, height, tag_top):
+    show()
+    image = QImage(80, 80, QImage.Format.Format_RGB32)
+    image.fill(0)
+    with QPainter(image) as painter:
+        draw_tag(painter, QRectF(10, top, 40, height), QColor("red"), "van")
+    red = [y for y in range(80) if image.pixelColor(10, y) == QColor("red")]
+    assert red == list(range(tag_top, tag_top + 16))
