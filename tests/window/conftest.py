@@ -1,6 +1,7 @@
 import threading
 
 import pytest
+from PySide6.QtGui import QCursor
 from support.driver import Driver, small_rig
 
 import hfcore as hf
@@ -10,6 +11,7 @@ import hfcore as hf
 def show(qtbot):
     """Opens windows. An error in any slot, or a thread left running, fails the test."""
     drivers = []
+    QCursor.setPos(0, 0)  # Or it stays where the last test left it, over one of the panels.
 
     def open_window(source=None, measuring=False, **options):
         drivers.append(Driver(source, measuring, **options))
