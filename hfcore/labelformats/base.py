@@ -237,14 +237,6 @@ def encoding_notes(path: Path) -> list[str]:
     return [Advice(f"{path.name} {note}.", *note.options)] if note else []
 
 
-def small_text(path: Path, encoding: str | None = None) -> str:
-    """`read_text` for datasets of thousands of files, where detecting each encoding is too slow."""
-    with reading(path, "text"):
-        data = path.read_bytes()
-    plain = encoding is None and data.isascii() and b"\0" not in data
-    return data.decode() if plain else read_text(path, encoding)
-
-
 def parse_json(path: Path, encoding: str | None, parse: Callable[[Any], Any] = json.loads) -> Any:
     """A JSON file's content, or an error that names the file and the line."""
     with reading(path, "JSON"):

@@ -18,10 +18,11 @@ import numpy as np
 from hfcore.errors import HyperframeError, reading
 from hfcore.geometry.cuboid import CENTRE, YAW
 from hfcore.geometry.rigid import rigid_matrix
-from hfcore.labelformats.base import is_comment, small_text
+from hfcore.labelformats.base import is_comment
 from hfcore.labelformats.rotations import cuboid_angles, is_rigid
 from hfcore.model.calibration import calibration_of
 from hfcore.model.channel import Channel
+from hfcore.text.encoding import read_text
 from hfcore.timing.units import Array
 
 KEY = "kitti"
@@ -187,4 +188,4 @@ def _parsed(text: str) -> KittiCalibration:
 def read_calibration(path: Path) -> KittiCalibration:
     """Files with the same text give the same object."""
     with reading(path, "KITTI calibration"):
-        return _parsed(small_text(path))
+        return _parsed(read_text(path))

@@ -20,10 +20,11 @@ from hfcore.labelformats.attributes import (
     TRUNCATED,
     TRUNCATION_LEVEL,
 )
-from hfcore.labelformats.base import is_comment, small_text
+from hfcore.labelformats.base import is_comment
 from hfcore.labelformats.kitti_calibration import KittiCalibration
 from hfcore.labelformats.scan_labels import Annotation, FrameName, ScanLabels
 from hfcore.text.delimiter import SPACES, split
+from hfcore.text.encoding import read_text
 
 DONT_CARE = "DontCare"
 NO_CUBOID = (-1.0, -1.0, -1.0, -1000.0, -1000.0, -1000.0, -10.0)
@@ -134,7 +135,7 @@ def read_file(path: Path, encoding: str | None = None, tracking: bool | None = N
     """One label file. Unless `tracking` says which kind it must be, its first line does."""
     labels = ScanLabels("KITTI", in_camera_frame=True)
     with reading(path, "KITTI labels"):
-        lines = small_text(path, encoding).rstrip("\0\x1a").splitlines()
+        lines = read_text(path, encoding).rstrip("\0\x1a").splitlines()
     title = None
     begun = False
     for number, text in enumerate(map(str.strip, lines), 1):

@@ -14,7 +14,7 @@ import numpy as np
 from hfcore.errors import HyperframeError, reading
 from hfcore.geometry.rigid import rigid_matrix
 from hfcore.labelformats import kitti, kitti_calibration
-from hfcore.labelformats.base import is_comment, small_text
+from hfcore.labelformats.base import is_comment
 from hfcore.labelformats.kitti_calibration import FROM_IMU, KittiCalibration, read_calibration
 from hfcore.labelformats.kitti_lines import in_lidar_frame, read_file
 from hfcore.labelformats.scan_labels import NO_SCAN, FrameName, ScanLabels
@@ -36,6 +36,7 @@ from hfcore.readers.labelled.frame_folders import (
     set_calibrations,
     stems_of,
 )
+from hfcore.text.encoding import read_text
 from hfcore.text.sorting import natural
 
 _SPLITS = ("training", "testing")
@@ -200,7 +201,8 @@ def _read_object(path: Path, options: Options) -> Hyperframe:
 
 def _oxts(file: Path, rate: float) -> Channel:
     """A line for each frame."""
-    lines = [line.strip() for line in small_text(file).splitlines()]
+    with reading(file, "text"):
+        lines = [line.strip() for line in read_text(file).splitlines()]
     rows = []
     for number, line in enumerate(lines, 1):
         if line and not is_comment(line):
