@@ -87,7 +87,7 @@ class _Writer:
             lens = lens_of(rig.piece.frame.channels[camera], row)
             assert lens is not None
             view = FrameCamera(CameraView(lens, (int(size[0]), int(size[1]))), from_lidar)
-            if lens.fisheye or any(lens.distortion):
+            if lens.distorts:
                 text = "KITTI has no place for lens distortion, so P2 is only roughly right for {}."
                 self.losses[text, "image"] += 1
         elif "P2" in matrices:

@@ -10,6 +10,7 @@ import numpy as np
 
 from hfcore.exporters.scans import Losses
 from hfcore.geometry import cuboid
+from hfcore.geometry.rigid import transformed
 from hfcore.labelformats.attributes import (
     FLAGS,
     OCCLUSION_LEVEL,
@@ -46,8 +47,7 @@ class FrameCamera:
 
     def project(self, geometry: Array) -> Projected | None:
         """KITTI counts pixels from the centre of the first, and clips boxes to that of the last."""
-        matrix = self.camera_from_lidar
-        corners = cuboid.corners(geometry) @ matrix[:3, :3].T + matrix[:3, 3]
+        corners = transformed(self.camera_from_lidar, cuboid.corners(geometry))
         box = self.view.box(corners)
         if box is None:
             return None

@@ -106,7 +106,7 @@ class _Scene:
         fields |= {"sensor_token": sensor["token"], "camera_intrinsic": []}
         if modality == "camera" and (lens := lens_of(self.rig.piece.frame.channels[name], row)):
             fields["camera_intrinsic"] = self.rig.intrinsic_matrix(name, row).tolist()
-            if lens.fisheye or any(lens.distortion):
+            if lens.distorts:
                 model = "equidistant" if lens.fisheye else "radtan"
                 fields |= {"camera_distortion": list(lens.distortion), "distortion_model": model}
                 text = "The devkit ignores camera_distortion, so it projects only roughly onto {}."

@@ -107,7 +107,7 @@ class Rig:
         lens = lens_of(self.piece.frame.channels[camera], row)
         assert lens is not None
         size = self.piece.sizes[camera][row]
-        stated = lens.size if len(lens.size) == 2 and all(lens.size) else size
+        stated = lens.size_or(size)
         (fx, fy, cx, cy), (sx, sy) = lens.intrinsics, size / np.array(stated)
         return np.array(
             [[fx * sx, 0, (cx + 0.5) * sx - 0.5], [0, fy * sy, (cy + 0.5) * sy - 0.5], [0, 0, 1]]

@@ -10,6 +10,7 @@ from itertools import combinations, product
 
 import numpy as np
 
+from hfcore.geometry.rigid import rigid_matrix
 from hfcore.timing.units import Array
 
 CENTRE, SIZE = slice(0, 3), slice(3, 6)
@@ -42,10 +43,7 @@ def rotation(cuboid: Array) -> Array:
 
 def pose(cuboid: Array) -> Array:
     """The matrix `cloud_from_cuboid`."""
-    matrix = np.eye(4)
-    matrix[:3, :3] = rotation(cuboid)
-    matrix[:3, 3] = cuboid[CENTRE]
-    return matrix
+    return rigid_matrix(rotation(cuboid), cuboid[CENTRE])
 
 
 def corners(cuboid: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,14 @@ class Lens:
     size: tuple[int, ...]
     distortion: tuple[float, ...]
     fisheye: bool
+
+    @property
+    def distorts(self) -> bool:
+        return self.fisheye or any(self.distortion)
+
+    def size_or(self, image_size: Sequence[int]) -> Sequence[int]:
+        """The image size that the intrinsics are for, or `image_size` if none is stated."""
+        return self.size if len(self.size) == 2 and all(self.size) else image_size
 
     def _radial(self, r2: Array) -> Array:
         if self.fisheye:

@@ -23,6 +23,12 @@ def rigid_matrix(rotation: Any, translation: Any = (0, 0, 0)) -> Array:
     return matrix
 
 
+def transformed(target_from_source: Array, points: Array) -> Array:
+    """Rows of x, y, z in the source frame, as rows in the target frame."""
+    moved: Array = points @ target_from_source[:3, :3].T + target_from_source[:3, 3]
+    return moved
+
+
 def is_pose(poses: Array) -> Array:
     """Which rows of x, y, z, qx, qy, qz, qw are finite and have a rotation."""
     usable: Array = np.isfinite(poses).all(axis=1) & (np.abs(poses[:, 3:]).max(axis=1) > 1e-6)

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +54,7 @@ def find(path: Path) -> Path | None:
     for folder in (path, *inner):
         files = label_files(folder)
         filled = (file for file in files if file.stat().st_size)
-        sampled = (file for file, _ in zip(filled, range(_SAMPLED_FILES), strict=False))
+        sampled = islice(filled, _SAMPLED_FILES)
         if files and (_is_in_dataset(folder) or any(map(_is_kitti, sampled))):
             return folder
     return None

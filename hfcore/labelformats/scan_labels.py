@@ -66,13 +66,15 @@ def main_lidar(channels: Mapping[str, Channel]) -> str | None:
     return min(clouds, key=lambda name: "radar" in name.lower(), default=None)
 
 
-def stem_of(file_name: str) -> str:
-    return file_name.rpartition(".")[0] or file_name
+def stems_of(channel: Channel) -> list[str]:
+    """Each row's file name without its suffix. It is empty for a row that has no file."""
+    names = (channel.samples.file_name(row) or "" for row in range(len(channel)))
+    return [name.rpartition(".")[0] or name for name in names]
 
 
 def frame_numbers(channel: Channel) -> list[int]:
     """Each row's frame: the number that names its file, or else its position in the source."""
-    stems = [stem_of(channel.samples.file_name(row) or "") for row in range(len(channel))]
+    stems = stems_of(channel)
     if all(stem.isdecimal() and int(stem) <= _LARGEST_FRAME_NUMBER for stem in stems):
         numbers = list(map(int, stems))
         if len(set(numbers)) == len(numbers):
@@ -83,8 +85,7 @@ def frame_numbers(channel: Channel) -> list[int]:
 
 def row_finder(channel: Channel, counts_samples: bool = False) -> Callable[[FrameName], int | None]:
     """A function from a frame to the channel's row, if it has that frame."""
-    names = (channel.samples.file_name(row) for row in range(len(channel)))
-    by_stem = {stem_of(name): row for row, name in enumerate(names) if name}
+    by_stem = {stem: row for row, stem in enumerate(stems_of(channel)) if stem}
     positions = as_array(channel.timebase.positions).tolist()
     numbers = positions if counts_samples else frame_numbers(channel)
     by_number = {number: row for row, number in enumerate(numbers)}

@@ -11,6 +11,7 @@ import numpy as np
 from hfcore.errors import HyperframeError
 from hfcore.geometry import cuboid
 from hfcore.geometry.lens import Lens
+from hfcore.geometry.rigid import transformed
 from hfcore.model import imaging
 from hfcore.model.annotations.box import Box
 from hfcore.model.annotations.tracks import ResolvedTrack
@@ -36,7 +37,7 @@ class CameraView:
 
     def pixels(self, points: Array) -> Array:
         """The pixel of each point in the camera's frame; NaN if the lens does not see it."""
-        own = self.lens.size if len(self.lens.size) == 2 and all(self.lens.size) else self.size
+        own = self.lens.size_or(self.size)
         found, seen = self.lens.project(points)
         pixels = np.full((len(points), 2), np.nan)
         pixels[seen] = (found + 0.5) * np.divide(self.size, own)
@@ -138,7 +139,7 @@ class CuboidProjector:
         if matrix is None:
             return None
         geometry = _at_time(resolved, scan, state["geometry"], image_ns)
-        return SeenCuboid(state, cuboid.corners(geometry) @ matrix[:3, :3].T + matrix[:3, 3])
+        return SeenCuboid(state, transformed(matrix, cuboid.corners(geometry)))
 
     def _camera_from_scan(self, row: int, scan: int) -> Array | None:
         if row not in self._matrices:

@@ -10,6 +10,7 @@ import numpy as np
 
 from hfcore.errors import HyperframeError
 from hfcore.geometry import cuboid
+from hfcore.geometry.rigid import transformed
 from hfcore.model.annotations.cuboid import CUBOID
 from hfcore.model.annotations.tracks import ORIGINS, Track, TrackSamples
 from hfcore.model.cuboid_projection import CameraView, CuboidProjector
@@ -35,10 +36,8 @@ class SceneCuboid:
 
     def corners(self, geometry: Array | None = None) -> Array:
         """In scene coordinates."""
-        matrix = self.scan.scene_from_scan
         own = cuboid.corners(self.geometry if geometry is None else geometry)
-        corners: Array = own @ matrix[:3, :3].T + matrix[:3, 3]
-        return corners
+        return transformed(self.scan.scene_from_scan, own)
 
 
 @dataclass(frozen=True, eq=False)

@@ -47,7 +47,7 @@ def rays_through(lens: Lens, pixels: Array, size: tuple[int, int]) -> Array:
     """The point at a depth of 1 behind each pixel, which counts from the image's corner."""
     import cv2
 
-    own = lens.size if len(lens.size) == 2 and all(lens.size) else size
+    own = lens.size_or(size)
     fx, fy, cx, cy = lens.intrinsics
     bent = (pixels * np.divide(own, size) - 0.5 - (cx, cy)) / (fx, fy)
     flat = bent

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hfcore.geometry.rigid import transformed
 from hfcore.geometry.trajectory import Trajectory
 from hfcore.model import imaging
 from hfcore.model.calibration import lens_of
@@ -80,4 +81,4 @@ def paths(frame: FrameData, placement: Placement, time_ns: int) -> Iterator[Path
     for edge in edges[:_MOST_TRAJECTORIES]:
         pose = placement.fixed_from_frame(edge.parent, time_ns)
         if pose is not None:
-            yield Path(edge.source, _thinned(edge.read()) @ pose[:3, :3].T + pose[:3, 3])
+            yield Path(edge.source, transformed(pose, _thinned(edge.read())))

@@ -7,6 +7,8 @@ keeps the coordinates small enough for float32.
 
 from __future__ import annotations
 
+from copy import copy
+
 import numpy as np
 
 from hfcore.errors import HyperframeError
@@ -48,8 +50,8 @@ class Placement:
 
     def on_rig(self) -> Placement:
         """The same scene with the rig as its fixed frame, which needs no poses."""
-        other = object.__new__(Placement)
-        vars(other).update(vars(self), fixed_frame_id=self.rig_frame_id)
+        other = copy(self)
+        other.fixed_frame_id = self.rig_frame_id
         return other
 
     def is_linked(self, name: str) -> bool:

@@ -77,7 +77,7 @@ def project_points(
     xyz = points[:, :3]
     # float64 points may be in a map's frame, far from its origin.
     matrix = camera_from_lidar.astype(np.result_type(xyz, np.float32))
-    own = np.array(lens.size if len(lens.size) == 2 and all(lens.size) else size)
+    own = np.array(lens.size_or(size))
     with np.errstate(invalid="ignore", over="ignore"):
         in_camera = matrix[:3, :3] @ xyz.T + matrix[:3, 3:]
         # Most of a scan lies far outside the field of view, so discard it before projecting.

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hfcore.geometry.rigid import transformed
 from hfcore.model.frame import Hyperframe
 from hfcore.scene.content import SceneBuilder, SceneContent, SceneRequest, timing_of
 from hfcore.scene.scans import BLOCK, PlacedScan
@@ -97,8 +98,7 @@ def _fitted(content: SceneContent, look: Look) -> Orbit:
 def _moved(content: SceneContent, points: Array, fixed_from_points: Array | None = None) -> Array:
     matrix = content.scene_from_fixed
     matrix = matrix if fixed_from_points is None else matrix @ fixed_from_points
-    moved: Array = points @ matrix[:3, :3].T + matrix[:3, 3]
-    return moved
+    return transformed(matrix, points)
 
 
 def _projected(

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from hfcore.labelformats.scan_labels import stem_of
 from hfcore.model import calibration
 from hfcore.model.channel import Channel, with_timebase
 from hfcore.model.finding import NO_TIME, Finding
@@ -24,10 +23,6 @@ from hfcore.text.sorting import natural
 from hfcore.timing.units import SECOND, Array
 
 _FRAME_NUMBER_DIGITS = 6
-
-
-def stems_of(channel: Channel) -> list[str]:
-    return [stem_of(channel.samples.file_name(row) or "") for row in range(len(channel))]
 
 
 def _is_frame_number(stem: str) -> bool:

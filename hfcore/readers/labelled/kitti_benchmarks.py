@@ -17,7 +17,7 @@ from hfcore.labelformats import kitti, kitti_calibration
 from hfcore.labelformats.base import is_comment
 from hfcore.labelformats.kitti_calibration import FROM_IMU, KittiCalibration, read_calibration
 from hfcore.labelformats.kitti_lines import in_lidar_frame, read_file
-from hfcore.labelformats.scan_labels import NO_SCAN, FrameName, ScanLabels
+from hfcore.labelformats.scan_labels import NO_SCAN, FrameName, ScanLabels, stems_of
 from hfcore.model import calibration
 from hfcore.model.annotations.box import BOX
 from hfcore.model.annotations.cuboid import CUBOID
@@ -34,7 +34,6 @@ from hfcore.readers.labelled.frame_folders import (
     image_size,
     read_frame_folders,
     set_calibrations,
-    stems_of,
 )
 from hfcore.text.encoding import read_text
 from hfcore.text.sorting import natural

@@ -14,7 +14,7 @@ from hfcore.errors import HyperframeError, reading
 from hfcore.labelformats.attributes import SCORE, TRACK_ID
 from hfcore.labelformats.base import head, parse_json
 from hfcore.labelformats.rotations import from_xyz_euler, is_rigid
-from hfcore.labelformats.scan_labels import Annotation, FrameName
+from hfcore.labelformats.scan_labels import Annotation, FrameName, stems_of
 from hfcore.model import calibration
 from hfcore.model.annotations.cuboid import CUBOID
 from hfcore.model.channel import Channel
@@ -28,7 +28,6 @@ from hfcore.readers.labelled.frame_folders import (
     image_size,
     read_frame_folders,
     set_calibrations,
-    stems_of,
 )
 from hfcore.timing.units import Array
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hfcore.geometry.rigid import transformed
 from hfcore.timing.units import Array
 from hfcore.tracking.cuboid.ground import Ground, clearance_m, find_ground
 from hfcore.tracking.cuboid.points import around, beam_gap_m, thinned
@@ -131,7 +132,7 @@ class Finder:
         if len(points) == 0 or scan_from_world is None or earlier.scan_from_world is None:
             return np.zeros(len(points), bool)
         matrix = earlier.scan_from_world @ np.linalg.inv(scan_from_world)
-        then = points @ matrix[:3, :3].T + matrix[:3, 3]
+        then = transformed(matrix, points)
         same_m = max(_SAME_POINT_M, beam_gap_m(then.mean(axis=0)))
         low, high = then.min(axis=0) - same_m, then.max(axis=0) + same_m
         others = around(earlier.scan.points, (low + high) / 2, np.hypot(*(high - low)[:2]) / 2)
