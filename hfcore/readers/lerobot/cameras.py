@@ -57,6 +57,9 @@ def _frame_indexes(
     high = (
         len(times) if stop is None else int(np.searchsorted(times, stop * SECOND - half_period_ns))
     )
+    # Some recorders give the time of the video's last frame, where others give the time after it.
+    if high + 1 == len(times) == low + count:
+        high += 1
     if high - low == count:
         return np.arange(low, high), count
     if high <= low:
