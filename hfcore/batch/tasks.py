@@ -11,8 +11,8 @@ from hfcore.batch.checking import Checks, check_recording, report
 from hfcore.errors import HyperframeError, joined, name_in_front, no_progress
 from hfcore.exporters.losses import left_out, loss_notes
 from hfcore.exporters.recipe import Recipe
-from hfcore.exporters.registry import FORMATS
 from hfcore.exporters.run import run_export
+from hfcore.exporters.settings import suffix_of
 from hfcore.readers.base import Options
 from hfcore.readers.loading import load_all
 from hfcore.storage import sidecar
@@ -59,9 +59,7 @@ class Task:
 
     @property
     def output(self) -> Path:
-        suffix = (
-            ".html" if isinstance(self.work, Checks) else FORMATS[self.work.format or ""].suffix
-        )
+        suffix = ".html" if isinstance(self.work, Checks) else suffix_of(self.work)
         return self.folder / (self.name + suffix)
 
     def identity(self) -> str:

@@ -123,10 +123,22 @@ class ExportFlags:
     stride: Annotated[Text, Option(help="The step between windows.")] = None
     compression: Annotated[Text, Option(help="gzip, for HDF5.")] = None
     task: Annotated[Text, Option(help="The task text, for LeRobot and robomimic.")] = None
+    task_tier: Annotated[Text, Option(help="For LeRobot, the tier whose labels are tasks.")] = None
+    aligned: Annotated[
+        bool | None, Option("--align/--no-align", help="Resample, or keep each channel's rate.")
+    ] = None
+    annotations: Annotated[
+        bool, Option("--annotations", help="For logs, add boxes, cuboids and labels as topics.")
+    ] = False
+    bookkeeping: Annotated[
+        bool | None,
+        Option("--bookkeeping/--no-bookkeeping", help="Say where each frame's samples came from."),
+    ] = None
 
     def recipe(self, align: AlignFlags) -> Recipe:
         given = vars(self) | {"labels": self.label or None, "unreviewed": self.unreviewed or None}
-        del given["label"]
+        given |= {"align": self.aligned, "annotations": self.annotations or None}
+        del given["label"], given["aligned"]
         return align.settings(**given)
 
 

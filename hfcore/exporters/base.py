@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from hfcore.exporters.cleaning import cleaned, sample_count
+from hfcore.exporters.episode_ends import with_true_ends
 from hfcore.exporters.pieces import Piece
 from hfcore.exporters.plan import Needs, Plan
 from hfcore.exporters.recipe import Recipe
@@ -21,6 +24,8 @@ class Output:
     recipe: Recipe
     out: Path
     """The temporary name to write under."""
+    name: str
+    """The name that the output gets once it is complete."""
     manifest: dict[str, Any]
     tick: Callable[[float], None]
     """Called with the number of frames just written."""
@@ -28,10 +33,14 @@ class Output:
     """The metadata of the dataset as a whole."""
     notes: list[str] = field(default_factory=list)
 
+    def note(self, text: str) -> None:
+        """Each episode may give the same note, and it is said once."""
+        if text not in self.notes:
+            self.notes.append(text)
+
     def leave_out(self, name: str, channel: Channel, why: str) -> None:
         why = why if channel.valid.any() else "none of these frames has a sample of it"
-        if (note := f"{name} was left out: {why}.") not in self.notes:
-            self.notes.append(note)
+        self.note(f"{name} was left out: {why}.")
 
 
 @dataclass(kw_only=True)
@@ -49,8 +58,17 @@ class Job(Output):
 
 @dataclass(kw_only=True)
 class NativeRateJob(Output):
-    frames: dict[str, Hyperframe]
-    """Each episode, cleaned and not aligned. A plain recording has the name ""."""
+    sources: dict[str, Hyperframe]
+    """Each episode, whole. A plain recording has the name ""."""
+
+    @cached_property
+    def frames(self) -> dict[str, Hyperframe]:
+        """Each episode that has samples left, without what is cut."""
+        return {
+            name: with_true_ends(cleaned(frame, self.recipe), frame, self.note)
+            for name, frame in self.sources.items()
+            if sample_count(frame, self.recipe)
+        }
 
 
 @dataclass(frozen=True)
@@ -72,14 +90,14 @@ class AlignedFormat:
     item: str = "frame"
     most_items: Callable[[Plan], int] | None = None
     """If its items are not frames, the most items that it can make from a plan."""
+    unaligned: NativeRateFormat | None = None
+    """What `align=False` writes, if the format can hold each channel at its own rate."""
+    holds_calibration: bool = False
+    """Whether it has a place of its own for calibration. Other folders get a file."""
 
     @property
     def holds_cuboids(self) -> bool:
         return self.needs.cuboids or (self.holds_boxes and not self.needs.boxes)
-
-
-def _sample_count(frame: Hyperframe, recipe: Recipe) -> int:
-    return sum(map(len, frame.channels.values()))
 
 
 @dataclass(frozen=True)
@@ -92,8 +110,11 @@ class NativeRateFormat:
     other_suffixes: tuple[str, ...] = ()
     settings: tuple[str, ...] = ()
     item: str = "sample"
-    count: Callable[[Hyperframe, Recipe], int] = _sample_count
-    """How many `item`s it writes for a cleaned frame."""
+    count: Callable[[Hyperframe, Recipe], int] = sample_count
+    """How many `item`s it writes for a recording or an episode."""
+    holds_calibration: bool = False
+    writes_samples: bool = True
+    """If it writes none, the manifest counts the frames that an aligned export would have."""
 
 
 Format = AlignedFormat | NativeRateFormat

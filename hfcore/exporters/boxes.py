@@ -20,6 +20,7 @@ from hfcore.labelformats import coco, cvat, mot, yolo
 from hfcore.labelformats.attributes import FLAGS, VISIBILITY, is_ignored
 from hfcore.labelformats.base import SOURCE_NAMES, LabelledImage
 from hfcore.model.annotations.box import BOX
+from hfcore.model.annotations.edits import COLOURS
 from hfcore.model.channel import Channel
 from hfcore.storage.files import safe_names
 from hfcore.timing.units import SECOND, Array, counted
@@ -140,7 +141,7 @@ def _sequences(
                     boxes = _boxes(tracks, row)
                     own = attributes.get(row) or [{} for _ in boxes]
                     for label in boxes["label"].tolist():
-                        job.classes.setdefault(label, "#f2b44d")
+                        job.classes.setdefault(label, COLOURS[0])
                     image = LabelledImage(path, (width, height), boxes, facts, own)
                     sequence.images.append(_clipped(image, changes) if clip else image)
                     job.tick(1 / len(piece.usable))
@@ -150,7 +151,7 @@ def _sequences(
     write_rows(job.out, job.recipe.table, parts)
     _note_changes(job, changes)
     _note_unwritten(job)
-    job.notes += conversion_notes(job.pieces)
+    job.notes += conversion_notes(piece.frame for piece in job.pieces)
 
 
 def _with_other_attributes(images: list[LabelledImage], held: tuple[str, ...]) -> int:
@@ -252,7 +253,11 @@ def _cvat(job: Job) -> None:
 def _box_format(title: str, write: Callable[[Job], None]) -> AlignedFormat:
     needs = Needs(boxes=True, kinds=("image",))
     return AlignedFormat(
-        title, write, needs, settings=("size", "unreviewed", "table"), holds_boxes=True
+        title,
+        write,
+        needs,
+        settings=("size", "unreviewed", "table", "bookkeeping"),
+        holds_boxes=True,
     )
 
 

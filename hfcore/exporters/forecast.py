@@ -6,12 +6,11 @@ import numpy as np
 
 from hfcore.errors import joined
 from hfcore.exporters.base import AlignedFormat, NativeRateFormat
-from hfcore.exporters.cleaning import cleaned
 from hfcore.exporters.losses import left_out, loss_notes, losses
 from hfcore.exporters.plan import Plan, lost_labels
 from hfcore.exporters.recipe import Recipe
-from hfcore.exporters.registry import FORMATS
 from hfcore.exporters.run import dropped_counts, make_plan
+from hfcore.exporters.settings import format_of
 from hfcore.model.coverage import suggest_tolerance
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import is_rejected
@@ -58,9 +57,9 @@ def _size_text(size: float) -> str:
 def forecast(frames: dict[str, Hyperframe], recipe: Recipe) -> tuple[int, str, str]:
     """Return the number of items to write, a headline with the size, and why frames are dropped."""
     chosen = {name: frame for name, frame in frames.items() if not (name and is_rejected(frame))}
-    kind = FORMATS.choose(recipe.format or "")
+    kind = format_of(recipe)
     if isinstance(kind, NativeRateFormat):
-        count = sum(kind.count(cleaned(frame, recipe), recipe) for frame in chosen.values())
+        count = sum(kind.count(frame, recipe) for frame in chosen.values())
         return count, counted(count, kind.item), "Nothing is aligned or resampled."
     by_name = {name: make_plan(name, frame, recipe, kind.needs) for name, frame in chosen.items()}
     plans = list(by_name.values())

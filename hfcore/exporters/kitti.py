@@ -164,13 +164,14 @@ def _write(job: Job) -> None:
         listed = ", ".join(f"{name!r} as {word}" for word, name in respelled.items())
         job.notes.append(f"A KITTI class is one word, so this writes {listed}.")
     writer.losses.note(job)
-    job.notes += conversion_notes(job.pieces)
+    job.notes += conversion_notes(piece.frame for piece in job.pieces)
 
 
 FORMAT = AlignedFormat(
     "KITTI object",
     _write,
     Needs(cuboids=True, kinds=("points", "image")),
-    settings=("size", "unreviewed", "table"),
+    settings=("size", "unreviewed", "table", "bookkeeping"),
+    holds_calibration=True,
     holds_boxes=True,
 )

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from hfcore.exporters.base import AlignedFormat
-from hfcore.exporters.pieces import Piece
 from hfcore.exporters.plan import REPEATED, UNREADABLE, UNREADABLE_SCAN, Plan, boxed
 from hfcore.model import imaging
+from hfcore.model.frame import Hyperframe
 from hfcore.timing.units import counted
 
 LOST_EPISODES, LOST_BOXES, LOST_CUBOIDS = "lost_episodes", "lost_boxes", "lost_cuboids"
@@ -79,12 +79,13 @@ def _lost_images(plan: Plan, camera: str) -> list[dict[str, Any]]:
     ]
 
 
-def conversion_notes(pieces: Iterable[Piece]) -> list[str]:
+def conversion_notes(frames: Iterable[Hyperframe]) -> list[str]:
     """For a format that writes image files: what PNG and TIFF do not keep of a camera's values."""
     notes = []
-    for piece in pieces:
-        for name in piece.sizes:
-            channel = piece.frame.channels[name]
+    for frame in frames:
+        for name, channel in frame.channels.items():
+            if channel.kind != "image":
+                continue
             dtype = channel.dtype.newbyteorder("=")
             shape = [size or 0 for size in channel.shape[1:]]
             if channel.samples.form not in ("regular", "ragged") or not all(shape):

@@ -240,12 +240,13 @@ def _write(job: Job) -> None:
     tables.write(job.out, {f"custom_{split}": scenes for split, scenes in splits.items()})
     write_rows(job.out, job.recipe.table, parts)
     losses.note(job)
-    job.notes += conversion_notes(job.pieces)
+    job.notes += conversion_notes(piece.frame for piece in job.pieces)
 
 
 FORMAT = AlignedFormat(
     "nuScenes",
     _write,
     Needs(cuboids=True, kinds=("points", "image")),
-    settings=("size", "unreviewed", "table"),
+    settings=("size", "unreviewed", "table", "bookkeeping"),
+    holds_calibration=True,
 )

@@ -6,7 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from hfcore.exporters.base import AlignedFormat, Job
+from hfcore.exporters.base import AlignedFormat, Job, NativeRateFormat, NativeRateJob, Output
+from hfcore.exporters.corrected import corrected
 from hfcore.exporters.pieces import Piece
 from hfcore.model.channel import assemble
 from hfcore.model.edited import free_name
@@ -27,31 +28,47 @@ def _with_split(piece: Piece, job: Job) -> Hyperframe:
     return frame
 
 
-def _write(layout: str, job: Job) -> None:
-    frames = {piece.name if job.episodic else None: _with_split(piece, job) for piece in job.pieces}
-    if not job.episodic:
-        frames[None].metadata["export"] = job.manifest
-    rows = sum(map(len, job.pieces))
+def _store(layout: str, job: Output, frames: dict[str, Hyperframe]) -> None:
+    """Progress is counted in the manifest's frames."""
+    is_episodic = any(frames)
+    named = {name if is_episodic else None: frame for name, frame in frames.items()}
+    if not is_episodic:
+        named[None].metadata["export"] = job.manifest
     reported = 0
 
     def progress(done: int, total: int) -> None:
         nonlocal reported
-        job.tick((done - reported) * rows / max(total, 1))
+        job.tick((done - reported) * job.manifest["frames"] / max(total, 1))
         reported = done
 
     compression = job.recipe.compression if layout == "hdf5" else None
-    write_layout(
-        frames, job.metadata | {"export": job.manifest}, job.out, layout, compression, progress
+    metadata = job.metadata | {"export": job.manifest}
+    lost = write_layout(named, metadata, job.out, layout, compression, progress)
+    job.notes += [finding.message for finding in lost]
+
+
+def _write(layout: str, job: Job) -> None:
+    _store(layout, job, {piece.name: _with_split(piece, job) for piece in job.pieces})
+
+
+def _write_unaligned(layout: str, job: NativeRateJob) -> None:
+    _store(layout, job, {name: corrected(frame) for name, frame in job.frames.items()})
+
+
+def _format(title: str, layout: str, suffixes: tuple[str, ...], *settings: str) -> AlignedFormat:
+    suffix, others = suffixes[0], suffixes[1:]
+    unaligned = NativeRateFormat(title, partial(_write_unaligned, layout), suffix, others, settings)
+    return AlignedFormat(
+        title,
+        partial(_write, layout),
+        suffix=suffix,
+        other_suffixes=others,
+        settings=("size", *settings),
+        holds_boxes=True,
+        unaligned=unaligned,
     )
 
 
-HFRAME = AlignedFormat(".hframe", partial(_write, "hframe"), suffix=".hframe", holds_boxes=True)
-HDF5 = AlignedFormat(
-    "HDF5",
-    partial(_write, "hdf5"),
-    suffix=".h5",
-    other_suffixes=(".hdf5",),
-    settings=("size", "compression"),
-    holds_boxes=True,
-)
-ZARR = AlignedFormat("Zarr", partial(_write, "zarr"), suffix=".zarr", holds_boxes=True)
+HFRAME = _format(".hframe", "hframe", (".hframe",))
+HDF5 = _format("HDF5", "hdf5", (".h5", ".hdf5"), "compression")
+ZARR = _format("Zarr", "zarr", (".zarr",))

@@ -245,6 +245,14 @@ def _mark_unreadable(frame: Hyperframe, name: str, readable: Array) -> None:
             frame.channels[other] = channel._with(samples=samples, matched=matched)
 
 
+def checked_image_file(
+    channel: Channel, row: int, suffixes: tuple[str, ...] = (".png", ".jpg")
+) -> tuple[bytes, str]:
+    """`image_file` for an image that was not inspected. A damaged one raises `SampleError`."""
+    channel.samples.read(row)
+    return image_file(channel, row, suffixes)
+
+
 def image_file(
     channel: Channel, row: int, suffixes: tuple[str, ...] = (".png", ".jpg")
 ) -> tuple[bytes, str]:

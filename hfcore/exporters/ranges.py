@@ -29,7 +29,7 @@ def _chosen_spans(frame: Hyperframe, recipe: Recipe) -> list[Span]:
 def _write(job: NativeRateJob) -> None:
     spans = [
         (name, span)
-        for name, frame in job.frames.items()
+        for name, frame in job.sources.items()
         for span in _chosen_spans(frame, job.recipe)
     ]
     if not spans:
@@ -47,5 +47,6 @@ FORMAT = NativeRateFormat(
     _write,
     ".csv",
     item="labelled range",
+    writes_samples=False,
     count=lambda frame, recipe: len(_chosen_spans(frame, recipe)),
 )

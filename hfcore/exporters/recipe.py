@@ -65,6 +65,10 @@ class Recipe:
     stride: Duration | None = None
     compression: str | None = None
     task: str | None = None
+    align: bool = True
+    annotations: bool = False
+    bookkeeping: bool = True
+    task_tier: str | None = None
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -198,6 +202,8 @@ class Recipe:
                 raise HyperframeError("A command cannot take an array of times. Save a recipe.")
             if name == "allow_extrapolate":
                 words.append(flag if value else "--no-extrapolate")
+            elif name in ("align", "bookkeeping"):
+                words.append(f"--no-{name}")
             elif name == "required":
                 words += [
                     f"--{'required' if on else 'optional'}={key}" for key, on in value.items()

@@ -101,11 +101,6 @@ def _is_camera(key: str, channel: Channel) -> bool:
     return channel.kind == "image" and key.startswith(("obs/", "next_obs/")) and pixel <= 4
 
 
-def _note(job: Job, note: str) -> None:
-    if note not in job.notes:
-        job.notes.append(note)
-
-
 def _write_channel(
     job: Job, output: Hdf5Output, demo: Any, key: str, name: str, channel: Channel
 ) -> None:
@@ -120,7 +115,7 @@ def _write_channel(
         job.leave_out(name, channel, "robomimic has no place for samples whose size varies")
         return
     if _is_camera(key, channel) and imaging.channel_count(channel.shape[1:]) in (2, 4):
-        _note(job, f"The last channel of {name} was left out: robomimic takes 1 or 3 channels.")
+        job.note(f"The last channel of {name} was left out: robomimic takes 1 or 3 channels.")
     large = channel.samples.large
     tail = _shaped(key, channel, channel[:1].to_numpy()).shape[1:]
     dataset = demo.create_dataset(
@@ -150,16 +145,17 @@ def _write_demo(job: Job, output: Hdf5Output, demo: Any, piece: Piece) -> None:
             given = piece.attributes(channels[name].metadata.get("attributes"))
             _set_attributes(demo[key], {k: v for k, v in given.items() if k not in demo[key].attrs})
     if "actions" not in demo:
-        _note(job, "No channel is named actions or action, and robomimic trains only with one.")
-    facts = demo.create_group("hfviewer")
-    facts["time_ns"] = piece.times_ns
-    for name, safe in safe_names(list(channels), readable=True).items():
-        facts.update(provenance(safe, channels[name]))
+        job.note("No channel is named actions or action, and robomimic trains only with one.")
+    if job.recipe.bookkeeping:
+        demo.attrs["source_episode"] = piece.name
+        demo["hfviewer/time_ns"] = piece.times_ns
+        for name, safe in safe_names(list(channels), readable=True).items():
+            demo.update(provenance(f"hfviewer/{safe}", channels[name]))
     labels = piece.label_columns(".")
     for label, safe in safe_names(list(labels)).items():
-        facts[f"labels/{safe}"] = labels[label]
+        demo[f"hfviewer/labels/{safe}"] = labels[label]
     _write_episode_attributes(demo, piece)
-    demo.attrs.update({"num_samples": len(piece), "source_episode": piece.name})
+    demo.attrs["num_samples"] = len(piece)
     if task := job.recipe.task or piece.frame.metadata.get("task"):
         demo.attrs["task"] = str(task)
     output.raise_if_failed()
@@ -212,6 +208,6 @@ FORMAT = AlignedFormat(
     _write,
     Needs(unbroken=True),
     ".hdf5",
-    settings=("size", "gaps", "task", "compression"),
+    settings=("size", "gaps", "task", "compression", "bookkeeping"),
     bytes_per_pixel=3,
 )

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import csv
 import json
+import math
 from collections.abc import Iterable
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +14,11 @@ import numpy as np
 
 from hfcore.exporters.base import Job
 from hfcore.exporters.pieces import LABEL_COLUMN, Piece
+from hfcore.exporters.plan import track_channels
 from hfcore.labelformats.base import spreadsheet_text
 from hfcore.model.annotations.tracks import TrackSamples
 from hfcore.model.channel import Channel, is_table
+from hfcore.model.frame import Hyperframe
 from hfcore.timing.units import Array
 
 Columns = dict[str, Any]
@@ -50,34 +54,68 @@ def as_text(sample: Any) -> str | None:
     )
 
 
+def has_attributes(frames: Iterable[Hyperframe]) -> bool:
+    return any(t.attributes for frame in frames for t in frame.context.edits.tracks.values())
+
+
+def track_column(tracks: Channel, kind: str, with_attributes: bool) -> list[Any]:
+    """Each row's annotations. Attributes are JSON text, because their names and types vary."""
+    fields = tracks.dtype.names or ()
+    attributes = track_attributes(tracks)
+    listed = []
+    for row, found in enumerate(tracks):
+        records = (
+            [] if found is None else [dict(zip(fields, b, strict=True)) for b in found.tolist()]
+        )
+        if with_attributes:
+            for record, given in zip(records, attributes.get(row) or repeat({}), strict=False):
+                record["attributes"] = json.dumps(given, ensure_ascii=False)
+        listed.append(records)
+    return listed if kind == "parquet" else list(map(json.dumps, listed))
+
+
+def track_columns(frame: Hyperframe, kind: str, with_attributes: bool) -> Columns:
+    names = track_channels(frame).values()
+    return {name: track_column(frame.channels[name], kind, with_attributes) for name in names}
+
+
+def with_free_names(named: Iterable[tuple[str, Any]]) -> Columns:
+    columns: Columns = {}
+    for name, values in named:
+        while name in columns:
+            name += "_"
+        columns[name] = values
+    return columns
+
+
+def value_columns(channel: Channel, text_title: str, prefix: str = "") -> Columns:
+    """For a channel that fits `in_table`."""
+    if channel.kind == "text":
+        return {text_title: list(map(as_text, channel))}
+    width = math.prod(size or 0 for size in channel.shape[1:])
+    values = channel.to_numpy().reshape(len(channel), width)
+    titles = channel.columns if len(channel.shape) <= 2 else map(str, range(width))
+    pairs = zip(titles, values.T, strict=True)
+    return with_free_names((prefix + title, np.ascontiguousarray(part)) for title, part in pairs)
+
+
 def frame_rows(job: Job, piece: Piece, files: dict[str, list[str | None]]) -> Columns:
     """Time, values, where each channel's sample came from, and a column for each range label."""
-    columns: Columns = {"episode": [piece.name] * len(piece)} if job.episodic else {}
-    columns["time_ns"] = piece.times_ns
+    columns: list[tuple[str, Any]] = []
+    if job.episodic:
+        columns.append(("episode", [piece.name] * len(piece)))
+    columns.append(("time_ns", piece.times_ns))
     if job.recipe.validation:
-        columns["split"] = np.where(piece.validation, "val", "train").tolist()
-
-    def add(new: Columns) -> None:
-        for name, values in new.items():
-            while name in columns:
-                name += "_"
-            columns[name] = values
-
+        columns.append(("split", np.where(piece.validation, "val", "train").tolist()))
     for name, channel in piece.sensors().items():
-        add(provenance(name, channel))
+        if job.recipe.bookkeeping:
+            columns += provenance(name, channel).items()
         if name in files:
-            add({name: files[name]})
-        elif channel.kind == "text":
-            add({name: list(map(as_text, channel))})
+            columns.append((name, files[name]))
         elif in_table(channel):
-            values = channel.to_numpy().reshape(len(channel), -1)
-            titles = (
-                channel.columns if len(channel.shape) <= 2 else map(str, range(values.shape[1]))
-            )
-            for title, column in zip(titles, values.T, strict=True):
-                add({f"{name}.{title}": np.ascontiguousarray(column)})
-    add({LABEL_COLUMN + label: column for label, column in piece.label_columns().items()})
-    return columns
+            columns += value_columns(channel, name, f"{name}.").items()
+    columns += [(LABEL_COLUMN + label, held) for label, held in piece.label_columns().items()]
+    return with_free_names(columns)
 
 
 def _csv_cell(value: Any) -> Any:
@@ -88,14 +126,18 @@ def _csv_cell(value: Any) -> Any:
 
 
 def write_rows(folder: Path, kind: str, parts: Iterable[Columns]) -> None:
+    write_table(folder / f"frames.{kind}", kind, parts)
+
+
+def write_table(path: Path, kind: str, parts: Iterable[Columns]) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     table = pa.concat_tables([pa.table(part) for part in parts], promote_options="permissive")
     if kind == "parquet":
-        pq.write_table(table, folder / "frames.parquet")
+        pq.write_table(table, path)
         return
-    with (folder / "frames.csv").open("w", encoding="utf-8", newline="") as file:
+    with path.open("w", encoding="utf-8", newline="") as file:
         out = csv.writer(file)
         out.writerow(map(spreadsheet_text, table.column_names))
         for batch in table.to_batches(4096):

@@ -11,9 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from hfcore.errors import Advice, HyperframeError, Progress, joined, name_in_front, no_progress
+from hfcore.exporters import calibration_file
 from hfcore.exporters.base import AlignedFormat, Job, NativeRateFormat, NativeRateJob, Output
 from hfcore.exporters.cleaning import cleaned
-from hfcore.exporters.losses import left_out, loss_notes, losses
+from hfcore.exporters.episode_ends import with_true_ends
+from hfcore.exporters.losses import LOST_EPISODES, episode_notes, left_out, loss_notes, losses
+from hfcore.exporters.notes import (
+    differing_target_notes,
+    dropped_sensor_notes,
+    notes_about_edits,
+    one_sided_notes,
+    stale_notes,
+)
 from hfcore.exporters.pieces import Piece, inspect, make_pieces
 from hfcore.exporters.plan import (
     UNREVIEWED,
@@ -25,10 +34,10 @@ from hfcore.exporters.plan import (
     track_channels,
 )
 from hfcore.exporters.recipe import VERSION, Recipe
-from hfcore.exporters.registry import FORMATS, format_for
+from hfcore.exporters.registry import format_for
+from hfcore.exporters.settings import format_of, ignored_notes
 from hfcore.exporters.split import hold_out, on_one_side
-from hfcore.identity.findings import warnings_about_edits
-from hfcore.model.annotations.edits import json_typed
+from hfcore.model.annotations.edits import COLOURS, json_typed
 from hfcore.model.annotations.ranges import RangeClass
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import is_rejected
@@ -45,7 +54,7 @@ from hfcore.storage.files import (
     write_whole,
 )
 from hfcore.storage.outputs import FILES, MANIFEST, files_in
-from hfcore.timing.units import counted, span_text
+from hfcore.timing.units import counted
 
 
 @dataclass(frozen=True)
@@ -64,8 +73,11 @@ class Exported:
 
 
 def report(done: Exported) -> Advice:
-    if isinstance(FORMATS[done.manifest["format"]], NativeRateFormat):
-        return joined([f"Wrote {done.path}.", *done.notes])
+    is_aligned = done.manifest["settings"].get("align", True)
+    kind = format_of(Recipe(format=done.manifest["format"], align=is_aligned))
+    if isinstance(kind, NativeRateFormat):
+        what = f"{counted(done.frames, kind.item)} to " if kind.writes_samples else ""
+        return joined([f"Wrote {what}{done.path}.", *done.notes])
     wrote = f"Wrote {counted(done.frames, 'frame')} to {done.path}."
     return joined([wrote, left_out(done.dropped), *done.notes])
 
@@ -109,7 +121,7 @@ def run_export(
     If `all_validation` is given, every frame goes to validation (`True`) or to training (`False`).
     """
     recipe = replace(recipe, format=format_for(out, recipe.format))
-    kind = FORMATS[recipe.format or ""]
+    kind = format_of(recipe)
     sources = list(dict.fromkeys(p for frame in frames.values() for p in frame.context.paths))
     refuse_sources(out, sources)
     sidecar.refuse_as_output(out)
@@ -128,20 +140,28 @@ def run_export(
         "rejected_episodes": rejected,
     }
     meter, shared = _ProgressCounter(progress), dict(getattr(frames, "metadata", {}))
-    output = Output(recipe=recipe, out=out, manifest=manifest, tick=meter.tick, metadata=shared)
+    output = Output(
+        recipe=recipe, out=out, name=out.name, manifest=manifest, tick=meter.tick, metadata=shared
+    )
     if rejected:
         output.notes.append(f"Rejected episodes were left out: {', '.join(rejected)}.")
-    output.notes += _notes_about_edits(frames)
+    output.notes += [*notes_about_edits(frames), *ignored_notes(recipe)]
     write: Callable[[Any], None] = kind.write
     job: Output
     if isinstance(kind, NativeRateFormat):
-        job = _native_rate_job(kept, output, meter)
+        job = _native_rate_job(kept, output, meter, kind)
+        written = {} if kind.holds_calibration or not kind.writes_samples else job.frames
     else:
         job = _aligned_job(kept, output, meter, kind, labels, all_validation)
+        written = {} if kind.holds_calibration else {p.name: p.frame for p in job.pieces}
+    if calibrations := calibration_file.calibrations(written):
+        manifest["calibration"] = calibrations
     with staged(out, overwrite) as job.out:
         write(job)
         manifest["notes"] = job.notes
         if not kind.suffix:
+            if calibrations:
+                (job.out / calibration_file.FILE).write_text(json.dumps(calibrations, indent=1))
             manifest[FILES] = files_in(job.out)
         text = json.dumps(manifest, indent=1).encode()
         if not kind.suffix:
@@ -153,18 +173,6 @@ def run_export(
         if kind.suffix and (not beside.exists() or b"hfviewer_manifest" in head_of(beside, 64)):
             write_whole(beside, text)
     return Exported(out, manifest["frames"], manifest["dropped"], job.notes, manifest)
-
-
-def _notes_about_edits(frames: dict[str, Hyperframe]) -> list[str]:
-    """Repeat every warning that edits may be missing or misplaced."""
-    episodes: dict[str, list[str]] = {}
-    for name, frame in frames.items():
-        for finding in warnings_about_edits(frame):
-            episodes.setdefault(finding.message, []).append(name)
-    return [
-        message if len(names) == len(frames) else f"{', '.join(names)}: {message}"
-        for message, names in episodes.items()
-    ]
 
 
 @dataclass
@@ -180,29 +188,56 @@ class _ProgressCounter:
         self.progress(min(int(self.done), self.total), self.total)
 
 
-def _native_rate_job(
-    frames: dict[str, Hyperframe], output: Output, meter: _ProgressCounter
-) -> NativeRateJob:
-    """Nothing is aligned. The manifest counts the target's frames in the chosen range of time."""
-    counting = replace(output.recipe, channels=[], missing="keep", labels=None, min_coverage=None)
+def _target_frames(frames: dict[str, Hyperframe], recipe: Recipe) -> dict[str, Any]:
+    """Entries of the manifest that count the target's frames in the chosen range of time."""
+    counting = replace(recipe, channels=[], missing="keep", labels=None, min_coverage=None)
     plans = {name: make_plan(name, frame, counting, Needs()) for name, frame in frames.items()}
-    clean = {name: cleaned(frame, output.recipe) for name, frame in frames.items()}
     episodes = [
         _episode_manifest(name, plan)
-        | {"corrections": _corrections(plan.frame, clean[name].channels)}
+        | {"corrections": _corrections(plan.frame, cleaned(plan.frame, recipe).channels)}
         for name, plan in plans.items()
     ]
     outputs = [{"name": n, "frames": len(plan.rows), "validation": 0} for n, plan in plans.items()]
-    meter.total = sum(len(plan.rows) for plan in plans.values())
-    output.manifest |= json_typed(
-        {
-            "frames": meter.total,
-            "dropped": dropped_counts(plans),
-            "episodes": episodes,
-            "outputs": outputs,
-        }
+    return {"dropped": dropped_counts(plans), "episodes": episodes, "outputs": outputs}
+
+
+def _samples(
+    frames: dict[str, Hyperframe], output: Output, kind: NativeRateFormat
+) -> dict[str, Any]:
+    """Entries of the manifest that count the samples or messages."""
+    counts = {name: kind.count(frame, output.recipe) for name, frame in frames.items()}
+    if not any(counts.values()):
+        raise HyperframeError(
+            f"no {kind.item} is left to export. Change the range, the exclusions or the channels.",
+            path=output.out,
+            code="nothing_to_export",
+        )
+    lost = {name: f"no {kind.item} is left" for name, count in counts.items() if not count}
+    output.notes += episode_notes(lost)
+    return {
+        "dropped": {},
+        LOST_EPISODES: lost,
+        "episodes": [
+            {"name": name, "corrections": _corrections(frame, frame.channels)}
+            for name, frame in frames.items()
+        ],
+        "outputs": [
+            {"name": n, "frames": count, "validation": 0} for n, count in counts.items() if count
+        ],
+    }
+
+
+def _native_rate_job(
+    frames: dict[str, Hyperframe], output: Output, meter: _ProgressCounter, kind: NativeRateFormat
+) -> NativeRateJob:
+    entries = (
+        _samples(frames, output, kind)
+        if kind.writes_samples
+        else _target_frames(frames, output.recipe)
     )
-    return NativeRateJob(**vars(output), frames=clean)
+    meter.total = sum(part["frames"] for part in entries["outputs"])
+    output.manifest |= json_typed({"frames": meter.total} | entries)
+    return NativeRateJob(**vars(output), sources=frames)
 
 
 def dropped_counts(plans: dict[str, Plan]) -> dict[str, int]:
@@ -249,6 +284,8 @@ def _aligned_job(
         pieces += make_pieces(plans[name], name, kept, sizes[name], labels)
     if kind.needs.unbroken:
         pieces = list(on_one_side(pieces))
+        output.notes += dropped_sensor_notes(list(plans.values()))
+    pieces = [replace(p, frame=with_true_ends(p.frame, p.source, output.note)) for p in pieces]
     outputs = [
         {"name": p.name, "frames": len(p), "validation": int(p.validation.sum())} for p in pieces
     ]
@@ -263,9 +300,9 @@ def _aligned_job(
     )
     every = list(plans.values())
     output.notes += [*lost_labels(every), *loss_notes(output.manifest)]
-    output.notes += [*_differing_target_notes(plans), *_stale_notes(every)]
+    output.notes += [*differing_target_notes(plans), *stale_notes(every)]
     if recipe.validation and all_validation is None:
-        output.notes += _one_sided_notes(pieces)
+        output.notes += one_sided_notes(pieces)
     if not kind.holds_boxes and not kind.holds_cuboids:
         for piece in pieces:
             for (_, held), name in track_channels(piece.frame).items():
@@ -284,44 +321,12 @@ def make_plan(name: str, frame: Hyperframe, recipe: Recipe, needs: Needs) -> Pla
     return plan
 
 
-def _differing_target_notes(plans: dict[str, Plan]) -> list[str]:
-    """Warn about episodes whose saved target differs from that of most others.
-
-    An episode's saved alignment applies wherever the export's settings name none.
-    """
-    used = {n: p.coverage.target or str(p.coverage.settings.target) for n, p in plans.items()}
-    usual = max(set(used.values()), key=list(used.values()).count, default=None)
-    odd = [name for name, how in used.items() if how != usual]
-    text = "has another target than most. Set --target for all."
-    return [Advice(f"{name} {text}", "target") for name in odd[:3]]
-
-
-def _one_sided_notes(pieces: Sequence[Piece]) -> list[str]:
-    held = sum(int(piece.validation.sum()) for piece in pieces)
-    if 0 < held < sum(map(len, pieces)):
-        return []
-    return [
-        f"There are too few frames to split, so none is for {'training' if held else 'validation'}."
-    ]
-
-
-def _stale_notes(plans: Sequence[Plan]) -> list[str]:
-    worst: Counter[str] = Counter()
-    for plan in plans:
-        worst |= Counter(plan.stale())
-    remedy = "set --tolerance to drop those"
-    return [
-        Advice(f"{name} is up to {span_text(distance)} from its frame: {remedy}.", "tolerance")
-        for name, distance in worst.most_common(3)
-    ]
-
-
 def _classes(plans: Sequence[Plan]) -> dict[str, str]:
     classes: dict[str, str] = {}
     for edits in (plan.frame.context.edits for plan in plans):
         for name in edits.class_names():
             classes.setdefault(
-                name, edits.classes[name].colour if name in edits.classes else "#f2b44d"
+                name, edits.classes[name].colour if name in edits.classes else COLOURS[0]
             )
     return classes
 

@@ -133,7 +133,8 @@ def scan_values(job: Job, name: str, lidar: Channel, row: int, extra: Sequence[s
         notes.append(f"This format has no place for {name}'s {', '.join(lost)}.")
     if points.itemsize > 4 and np.abs(values[:, :3]).max(initial=0) > _FLOAT32_MILLIMETRE_M:
         notes.append(f"{name}'s points lie far from the origin, and were rounded to float32.")
-    job.notes += [note for note in notes if note not in job.notes]
+    for note in notes:
+        job.note(note)
     return values
 
 

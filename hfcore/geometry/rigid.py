@@ -23,6 +23,13 @@ def rigid_matrix(rotation: Any, translation: Any = (0, 0, 0)) -> Array:
     return matrix
 
 
+def pose_row(matrix: Array) -> Array:
+    """A rigid matrix as x, y, z, qx, qy, qz, qw."""
+    from scipy.spatial.transform import Rotation
+
+    return np.concatenate([matrix[:3, 3], Rotation.from_matrix(matrix[:3, :3]).as_quat()])
+
+
 def transformed(target_from_source: Array, points: Array) -> Array:
     """Rows of x, y, z in the source frame, as rows in the target frame."""
     moved: Array = points @ target_from_source[:3, :3].T + target_from_source[:3, 3]

@@ -108,6 +108,10 @@ class TransformTree:
     def frame_ids(self) -> list[str]:
         return list(self._edges)
 
+    @property
+    def edges(self) -> list[Edge]:
+        return list(dict.fromkeys(edge for edges in self._edges.values() for edge in edges))
+
     def __contains__(self, frame_id: object) -> bool:
         return frame_id in self._edges
 

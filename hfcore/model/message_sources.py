@@ -122,6 +122,10 @@ class MessageSource(ABC):
         """A view. In an array of rows, -1 stands for a missing message."""
         return _IndexedMessages(self, range(len(self))[rows] if isinstance(rows, slice) else rows)
 
+    def origin(self) -> tuple[MessageSource, range | Array]:
+        """The source of which this is a view, and this one's rows in it."""
+        return self, range(len(self))
+
 
 class RowMessages(MessageSource):
     """The samples themselves as messages, for a channel that has no others.
@@ -216,6 +220,9 @@ class _IndexedMessages(MessageSource):
         if isinstance(rows, slice):
             return _IndexedMessages(self._parent, self._rows[rows])
         return _IndexedMessages(self._parent, pick(as_array(self._rows), rows, -1))
+
+    def origin(self) -> tuple[MessageSource, range | Array]:
+        return self._parent, self._rows
 
 
 class JoinedMessages(MessageSource):

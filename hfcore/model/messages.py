@@ -25,25 +25,46 @@ def short_type(type_name: str) -> str:
     return re.split(r"[/.:]", type_name)[-1]
 
 
-def timestamp_of(message: Message) -> int | None:
-    """The capture time in a message's header, or in its own `timestamp` or `stamp`.
-
-    A list of transforms has the time of its first one.
-    """
+def _is_list_of_transforms(message: Message) -> bool:
     listed = message.get("transforms")
-    if len(message) == 1 and isinstance(listed, list) and listed and isinstance(listed[0], dict):
-        return timestamp_of(listed[0])
-    for holder in (message.get("header"), message):
+    return len(message) == 1 and isinstance(listed, list) and bool(listed)
+
+
+def timestamp_field(message: Message) -> tuple[FieldPath, Message, tuple[str, str]] | None:
+    """The path and the value of a message's capture time, and the names of its two parts.
+
+    It is in the header, or is the message's own `timestamp` or `stamp`.
+    """
+    for path, holder in ((("header",), message.get("header")), ((), message)):
         for name in TIMESTAMP_FIELDS if isinstance(holder, dict) else ():
             timestamp = (holder or {}).get(name)
             for whole, part in _TIME_PARTS if isinstance(timestamp, dict) else ():
                 if timestamp and whole in timestamp and part in timestamp:
-                    try:
-                        value = int(timestamp[whole]) * SECOND + int(timestamp[part])
-                    except (TypeError, ValueError, OverflowError):
-                        return NO_TIMESTAMP
-                    return value if abs(value) <= LIMIT_NS else NO_TIMESTAMP
+                    return (*path, name), timestamp, (whole, part)
     return None
+
+
+def timestamp_of(message: Message) -> int | None:
+    """A message's capture time. A list of transforms has the time of its first one."""
+    if _is_list_of_transforms(message) and isinstance(message["transforms"][0], dict):
+        return timestamp_of(message["transforms"][0])
+    found = timestamp_field(message)
+    if found is None:
+        return None
+    _, timestamp, (whole, part) = found
+    try:
+        value = int(timestamp[whole]) * SECOND + int(timestamp[part])
+    except (TypeError, ValueError, OverflowError):
+        return NO_TIMESTAMP
+    return value if abs(value) <= LIMIT_NS else NO_TIMESTAMP
+
+
+def timestamped_parts(message: Message) -> list[tuple[FieldPath, Message]]:
+    """Each transform in a list of them, with its path; for any other message, itself."""
+    if not _is_list_of_transforms(message):
+        return [((), message)]
+    listed = enumerate(message["transforms"])
+    return [(("transforms", at), item) for at, item in listed if isinstance(item, dict)]
 
 
 def frame_id_of(message: Message) -> str:

@@ -7,6 +7,7 @@ from hfcore.geometry.trajectory import Trajectory
 from hfcore.model.channel import Channel, is_table
 from hfcore.model.columns import tidy_unit
 from hfcore.model.messages import TRANSFORMS, short_type
+from hfcore.timing.units import Array
 
 _METRES = {"": 1.0, "m": 1.0, "cm": 0.01, "mm": 0.001, "km": 1000.0}
 _OXTS_COLUMNS = ("lat", "lon", "alt", "roll", "pitch", "yaw", "vn", "ve", "vf", "vl", "vu")
@@ -38,11 +39,15 @@ def has_transforms(channel: Channel) -> bool:
     return channel.kind == "text" and short_type(str(channel.metadata.get("type"))) in TRANSFORMS
 
 
-def trajectory_of(channel: Channel) -> Trajectory:
+def poses_of(channel: Channel) -> Array:
+    """A row of x, y, z, qx, qy, qz, qw for each sample, in metres."""
     values, groups = channel.to_numpy(), channel.layout.groups
     if _is_oxts(channel):
-        poses = oxts_poses(values[:, :6].astype(float))
-    else:
-        poses = values[:, [*groups["position"], *groups["orientation"]]].astype(float)
-        poses[:, :3] *= _metres_per_unit(channel) or 1
-    return Trajectory.of(channel.timestamps_ns, poses)
+        return oxts_poses(values[:, :6].astype(float))
+    poses: Array = values[:, [*groups["position"], *groups["orientation"]]].astype(float)
+    poses[:, :3] *= _metres_per_unit(channel) or 1
+    return poses
+
+
+def trajectory_of(channel: Channel) -> Trajectory:
+    return Trajectory.of(channel.timestamps_ns, poses_of(channel))

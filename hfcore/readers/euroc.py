@@ -21,7 +21,7 @@ from hfcore.text.encoding import read_text
 from hfcore.text.sorting import natural
 from hfcore.text.yaml_files import load_yaml
 
-_SENSOR = re.compile(r"(cam|imu|vicon|leica|mocap|depth|state_groundtruth_estimate)\d+")
+SENSOR_NAME = re.compile(r"(cam|imu|vicon|leica|mocap|depth|state_groundtruth_estimate)\d+")
 _DISTORTION_MODELS = {
     "", "none", "radtan", "radial-tangential", "radialtangential", "radial_tangential", "plumb_bob",
     "rational_polynomial", "equi", "equidistant", "fisheye", "kannala_brandt",
@@ -31,7 +31,7 @@ _DISTORTION_MODELS = {
 def _sensors(path: Path) -> list[Path]:
     root = path / "mav0" if (path / "mav0").is_dir() else path
     folders = sorted((file.parent for file in root.glob("*/data.csv")), key=natural)
-    typical = any(_SENSOR.fullmatch(f.name) or (f / "sensor.yaml").is_file() for f in folders)
+    typical = any(SENSOR_NAME.fullmatch(f.name) or (f / "sensor.yaml").is_file() for f in folders)
     return folders if typical or root.name == "mav0" else []
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QListWidget, QListWidgetItem
@@ -27,15 +27,20 @@ class ChannelList(QListWidget):
 
     def ticked(self) -> list[str] | None:
         """The names of the ticked channels, or `None` if all are ticked."""
-        names = [name for name, item in self._items.items() if item.checkState() == _TICKED]
-        return names if len(names) < len(self._items) else None
+        shown = {name: item for name, item in self._items.items() if not item.isHidden()}
+        names = [name for name, item in shown.items() if item.checkState() == _TICKED]
+        return names if len(names) < len(shown) else None
+
+    def hide_names(self, names: Collection[str]) -> None:
+        for name, item in self._items.items():
+            item.setHidden(name in names)
 
     def tick(self, names: Sequence[str] | None) -> None:
         with quietly(self):
             for name, item in self._items.items():
                 item.setCheckState(_TICKED if names is None or name in names else _CLEAR)
 
-    def keep(self, target: str) -> None:
+    def keep(self, target: str | None) -> None:
         """The target is always written, so its tick cannot be cleared."""
         with quietly(self):
             for name, item in self._items.items():

@@ -14,12 +14,16 @@ from PySide6.QtWidgets import (
 from shiboken6 import isValid
 
 from hfcore.errors import HyperframeError
+from hfcore.exporters.base import NativeRateFormat
 from hfcore.exporters.forecast import forecast
+from hfcore.exporters.own_format import usual_format
 from hfcore.exporters.plan import for_cuboids
 from hfcore.exporters.recipe import Recipe
-from hfcore.exporters.registry import FORMATS, fitting_format
+from hfcore.exporters.registry import fitting_format
+from hfcore.exporters.settings import format_of, suffix_of
+from hfcore.model.annotations.ranges import RangeClass
 from hfcore.model.frame import Hyperframe
-from hfviewer.dialogs.recipe_fields import RecipeFields, labels_in, needs_cuboids, usual_format
+from hfviewer.dialogs.recipe_fields import RecipeFields, labels_in, needs_cuboids
 from hfviewer.state.session import Session
 from hfviewer.state.workers import LatestRequest
 from hfviewer.widgets.basic import (
@@ -36,6 +40,7 @@ from hfviewer.widgets.flags import without_flags
 from hfviewer.widgets.prompts import ask_path
 
 LoadEpisodes = Callable[[], dict[str, Hyperframe]]
+_TABLE_SUFFIXES = (".parquet", ".csv")
 
 
 class ExportDialog(QDialog):
@@ -93,6 +98,8 @@ class ExportDialog(QDialog):
     def recipe(self) -> Recipe:
         document = self._session.document
         chosen = self.fields.chosen()
+        if isinstance(format_of(chosen), NativeRateFormat):
+            return chosen
         if needs_cuboids(chosen.format):
             chosen = for_cuboids(document.frame, chosen, document.settings)
         return chosen.spelled_out(document.frame, document.settings)
@@ -115,13 +122,17 @@ class ExportDialog(QDialog):
         self._format = name
         path = Path(self.output.text().strip())
         if self.output.isModified() and fitting_format(path, name) != name:
-            self.output.setText(str(path.with_suffix(FORMATS[name].suffix)))
+            self.output.setText(str(path.with_suffix(suffix_of(self.fields.outline))))
             self.output.setModified(True)
         self._changed()
 
     def _match_format_to_suffix(self) -> None:
-        name = fitting_format(Path(self.output.text().strip()), self._format)
-        if name != self.fields.format:
+        path = Path(self.output.text().strip())
+        name = fitting_format(path, self._format)
+        is_table = path.suffix in _TABLE_SUFFIXES and suffix_of(Recipe(name)) == _TABLE_SUFFIXES[0]
+        if is_table:
+            self.fields.pick_table(path.suffix[1:])
+        if is_table or name != self.fields.format:
             self.fields.pick_format(name)
             self._changed()
 
@@ -129,13 +140,17 @@ class ExportDialog(QDialog):
         self.note.setText("")
         document = self._session.document
         name = self.fields.format
-        kind = FORMATS[name]
+        suffix, path = suffix_of(self.fields.outline), Path(self.output.text().strip())
+        if suffix != path.suffix and {suffix, path.suffix} <= set(_TABLE_SUFFIXES):
+            was_typed = self.output.isModified()
+            self.output.setText(str(path.with_suffix(suffix)))
+            self.output.setModified(was_typed)
         self.fields.show_relevant()
         if not self.output.isModified():
             source = next(iter(document.frame.context.paths), None)
             home = Path.home() / (source.name if source else "frames")
             place = home if source is None or document.request.demo else source
-            ending = f"export{kind.suffix}" if kind.suffix else name
+            ending = f"export{suffix}" if suffix else name
             self.output.setText(str((self._folder or place.parent) / f"{place.stem}-{ending}"))
         self.go.setEnabled(False)
         try:
@@ -144,7 +159,7 @@ class ExportDialog(QDialog):
         except HyperframeError as error:
             self._show_error(error)
 
-    def _show_preview(self, result: tuple[dict[str, None], int, str, str]) -> None:
+    def _show_preview(self, result: tuple[dict[RangeClass, None], int, str, str]) -> None:
         labels, count, headline, detail = result
         self.go.setEnabled(count > 0)
         self.headline.setText(headline)

@@ -17,11 +17,12 @@ from PySide6.QtWidgets import (
 
 from hfcore.errors import HyperframeError
 from hfcore.exporters.base import AlignedFormat
+from hfcore.exporters.logs.selection import unread_topics
 from hfcore.exporters.plan import labelled_lidar
 from hfcore.exporters.recipe import Recipe
 from hfcore.exporters.registry import FORMATS
-from hfcore.model.annotations.cuboid import CUBOID
-from hfcore.model.annotations.tracks import DRAWN
+from hfcore.exporters.settings import format_of, only_used, used_settings
+from hfcore.model.annotations.ranges import RangeClass
 from hfcore.model.frame import Hyperframe
 from hfcore.model.labels import classes_in_use
 from hfcore.timing.units import SECOND, exact, limit_ns
@@ -51,9 +52,7 @@ _GAPS = [
 _RANGE, _METHODS = ("start", "stop", "labels"), ("method", "methods", "required")
 _TOLERANCES = ("tolerance", "tolerances")
 _TYPED = ("target", "tolerance", "size", "window", "stride")
-_OPTIONAL = ("size", "unreviewed", "gaps", "task", "table", "window", "stride")
-"""Settings whose fields show only for the formats that use them."""
-_PICKED = ("format", "scope", "range", "method", "missing", "gaps", "table")
+_PICKED = ("format", "scope", "range", "method", "missing", "gaps", "task_tier", "table")
 
 
 def _offer_part(
@@ -71,18 +70,8 @@ def _offer_part(
     choice.offer(items, own)
 
 
-def labels_in(frames: dict[str, Hyperframe]) -> dict[str, None]:
-    return dict.fromkeys(item.name for item in classes_in_use(frames.values()))
-
-
-def usual_format(frame: Hyperframe) -> str:
-    """The format that is offered first, which holds the recording's labels."""
-    tracks = frame.context.edits.tracks.values()
-    boxes = (track for track in tracks if track.type != CUBOID and not track.projected_from)
-    has_drawn_boxes = any((track.keys["origin"] == DRAWN).any() for track in boxes)
-    if not has_drawn_boxes and any(track.type == CUBOID for track in tracks):
-        return "kitti"
-    return "coco" if tracks else "hframe"
+def labels_in(frames: dict[str, Hyperframe]) -> dict[RangeClass, None]:
+    return dict.fromkeys(classes_in_use(frames.values()))
 
 
 def needs_cuboids(format: str | None) -> bool:
@@ -119,12 +108,18 @@ class RecipeFields:
         self.every = QSpinBox(minimum=1, maximum=10**6)
         self.validation = QSpinBox(maximum=90, suffix=" %", singleStep=5)
         self.unreviewed = QCheckBox("Also frames that nobody has looked at")
-        self.channels = ChannelList(list(document.sensors), self._changed)
+        self.own_rates = QCheckBox("Keep each channel's own rate")
+        self.annotations = QCheckBox("Add boxes, cuboids and labels as topics")
+        self.bookkeeping = QCheckBox("Say where each frame's samples came from")
+        self._unread = unread_topics(document.frame)
+        self.channels = ChannelList([*document.sensors, *self._unread], self._changed)
         self._form = form(
             ("Format", c["format"]),
             ("Output", row(self.output, button("Choose…", browse))),
             ("Episodes", c["scope"]),
             ("Range", c["range"]),
+            ("", self.own_rates),
+            ("", self.annotations),
             ("Target", c["target"]),
             ("Methods", c["method"]),
             ("Tolerance", c["tolerance"]),
@@ -134,24 +129,31 @@ class RecipeFields:
             ("", self.unreviewed),
             ("A gap", c["gaps"]),
             ("Task", self.task),
+            ("Sub-tasks", c["task_tier"]),
             ("Table", c["table"]),
             ("Window", c["window"]),
             ("Stride", c["stride"]),
             ("Validation", self.validation),
+            ("", self.bookkeeping),
         )
         ticks = [button(text, partial(self._tick, n)) for text, n in (("All", None), ("None", []))]
         channels = column(row(label("Channels", "field"), None, *ticks), self.channels)
         self.layout = row(column(self._form, None), channels, spacing=16)
-        for signal in (
-            self.every.valueChanged,
-            self.validation.valueChanged,
-            self.unreviewed.toggled,
-        ):
-            signal.connect(self._changed)
+        self._boxes = self.unreviewed, self.own_rates, self.annotations, self.bookkeeping
+        for number in (self.every, self.validation):
+            number.valueChanged.connect(self._changed)
+        for box in self._boxes:
+            box.toggled.connect(self._changed)
 
     @property
     def format(self) -> str:
         return str(self._choices["format"].value())
+
+    @property
+    def outline(self) -> Recipe:
+        """The settings that decide what kind of file is written."""
+        table = self._choices["table"].value()
+        return Recipe(format=self.format, align=not self.own_rates.isChecked(), table=table)
 
     @property
     def one_episode(self) -> bool:
@@ -168,24 +170,51 @@ class RecipeFields:
     def pick_format(self, name: str) -> None:
         self._choices["format"].setCurrentIndex(list(FORMATS).index(name))
 
-    def add_labels(self, labels: dict[str, None]) -> None:
+    def add_labels(self, labels: dict[RangeClass, None]) -> None:
         """Offer the ranges of labels that were found in other episodes too."""
         if labels.keys() - self._labels.keys():
             self._labels |= labels
             self._offer_ranges(Recipe(**self._choices["range"].value()))
+            self._offer_tiers(self._choices["task_tier"].value())
+            self.show_relevant()
+
+    def pick_table(self, kind: str) -> None:
+        self._choices["table"].offer([("Parquet", "parquet"), ("CSV", "csv")], kind)
+
+    def _offer_tiers(self, chosen: Any) -> None:
+        """A field's value cannot be `None`, so `False` stands for no tier."""
+        tiers = dict.fromkeys(item.tier for item in self._labels)
+        if isinstance(chosen, str):  # Its labels may be in episodes that are not read yet.
+            tiers[chosen] = None
+        items = [
+            (f"From the tier {t}" if t else "From the labels without a tier", t) for t in tiers
+        ]
+        self._choices["task_tier"].offer([("None", False), *items], chosen)
 
     def show_relevant(self) -> None:
         """Show only the fields that the format and the recording have a use for."""
         c, document = self._choices, self._session.document
-        kind = FORMATS[self.format]
+        used = used_settings(self.outline)
+        is_aligned = isinstance(format_of(self.outline), AlignedFormat)
         self._follow_usual_target()
-        optional: dict[str, QWidget] = {"unreviewed": self.unreviewed, "task": self.task, **c}
-        shown = {optional[setting]: setting in kind.settings for setting in _OPTIONAL}
+        by_setting: dict[str, QWidget] = {
+            **{name: c[name] for name in c if name not in ("scope", "range")},
+            "every": self.every,
+            "validation": self.validation,
+            "unreviewed": self.unreviewed,
+            "task": self.task,
+            "annotations": self.annotations,
+            "bookkeeping": self.bookkeeping,
+        }
+        shown = {widget: setting in used for setting, widget in by_setting.items()}
+        shown[self.own_rates] = getattr(FORMATS[self.format], "unaligned", None) is not None
         shown[c["size"]] &= bool(document.cameras)
+        shown[c["task_tier"]] &= bool(self._labels)
+        shown[self.annotations] &= bool(self._labels or document.frame.context.edits.tracks)
         shown[c["scope"]] = bool(document.workspace.episodes)
-        framing = [*(c[n] for n in ("target", "method", "tolerance", "missing")), self.every]
-        shown |= dict.fromkeys([*framing, self.validation], isinstance(kind, AlignedFormat))
-        self.channels.keep(c["target"].value())
+        self.channels.keep(c["target"].value() if is_aligned else None)
+        # Only a log has a place for the topics that cannot be decoded.
+        self.channels.hide_names([] if "annotations" in used else self._unread)
         for widget, visible in shown.items():
             self._form.setRowVisible(widget, visible)
 
@@ -207,7 +236,8 @@ class RecipeFields:
             start, stop = (f"+{exact(time - frame.start_ns)}" for time in chosen)
             title = f"The selected {(chosen[1] - chosen[0]) / SECOND:.1f} s"
             ranges.append((title, {"start": start, "stop": stop}))
-        ranges += [(f"Labelled {name}", {"labels": [name]}) for name in self._labels]
+        names = dict.fromkeys(item.name for item in self._labels)
+        ranges += [(f"Labelled {name}", {"labels": [name]}) for name in names]
         _offer_part(self._choices["range"], ranges, recipe, _RANGE)
 
     def show(self, recipe: Recipe) -> None:
@@ -234,13 +264,17 @@ class RecipeFields:
         )
         c["size"].offer([("Unchanged", ""), "1280", "640", "320", "224x224"], size)
         c["gaps"].offer(_GAPS, recipe.gaps or "")
-        c["table"].offer([("Parquet", "parquet"), ("CSV", "csv")], recipe.table)
+        self.pick_table(recipe.table)
+        self._offer_tiers(False if recipe.task_tier is None else recipe.task_tier)
         c["window"].offer(["2s", "1s", "5s"], str(recipe.window or "2s"))
         c["stride"].offer([("As long as the window", ""), "0.5s", "1s"], str(recipe.stride or ""))
-        with quietly(self.every, self.validation, self.unreviewed):
+        with quietly(self.every, self.validation, *self._boxes):
             self.every.setValue(recipe.every)
             self.validation.setValue(round(recipe.validation * 100))
             self.unreviewed.setChecked(recipe.unreviewed)
+            self.own_rates.setChecked(not recipe.align)
+            self.annotations.setChecked(recipe.annotations)
+            self.bookkeeping.setChecked(recipe.bookkeeping)
         self.channels.tick(recipe.channels)
         self.task.setText(recipe.task or "")
 
@@ -256,13 +290,13 @@ class RecipeFields:
     def chosen(self) -> Recipe:
         """The recipe in the fields. Settings that come from the Align tab are left unset."""
         value = {name: choice.value() for name, choice in self._choices.items()}
-        used, tolerance = FORMATS[value["format"]].settings, value["tolerance"]
+        tolerance = value["tolerance"]
         if isinstance(tolerance, str):
             limit = typed_tolerance(tolerance)
             limit_text = "none" if limit is None else exact(limit)
             tolerance = {"tolerance": limit_text} if tolerance else {}
         decided = dict.fromkeys([*_RANGE, *_METHODS, *_TOLERANCES])
-        return replace(
+        chosen = replace(
             self._base,
             **(decided | value["range"] | value["method"] | tolerance),
             format=value["format"],
@@ -275,7 +309,12 @@ class RecipeFields:
             gaps=value["gaps"] or None,
             validation=self.validation.value() / 100,
             table=value["table"],
-            window=value["window"] if "window" in used else None,
-            stride=(value["stride"] or None) if "stride" in used else None,
+            window=value["window"],
+            stride=value["stride"] or None,
             task=self.task.text() or None,
+            task_tier=None if value["task_tier"] is False else value["task_tier"],
+            align=not self.own_rates.isChecked(),
+            annotations=self.annotations.isChecked(),
+            bookkeeping=self.bookkeeping.isChecked(),
         )
+        return only_used(chosen)

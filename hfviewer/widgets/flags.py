@@ -12,6 +12,7 @@ READER_FIELDS = {
     "encoding": "Text encoding",
 }
 _FIELDS = READER_FIELDS | {
+    "annotations": "Add boxes, cuboids and labels as topics",
     "channel": "Channels",
     "format": "Format",
     "gaps": "A gap",

@@ -9,7 +9,7 @@ import pytest
 from support.small_recordings import demos, drive, encoded
 
 import hfcore as hf
-from hfcore.exporters.lerobot_parts import Stats
+from hfcore.exporters.lerobot.stats import Stats
 
 
 def document(folder, name):
@@ -128,7 +128,9 @@ def assert_signals_kept(source, out, stop=None):
         for name, a in theirs.select_time(stop=stop).channels.items():
             b = ours.channels[name]
             assert a.shape == b.shape and a.columns == b.columns
-            if a.kind == "signal":
+            if name == "next.done":
+                assert np.flatnonzero(b.to_numpy()).tolist() == [len(b) - 1]
+            elif a.kind == "signal":
                 np.testing.assert_array_equal(b.to_numpy(), a.to_numpy(), strict=True)
 
 

@@ -3,70 +3,14 @@
 import json
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from support.lerobot_files import ACTION, CAMERA, VIDEO, describe, put, version_2, version_3
 from support.reader_findings import said
 from support.video_files import number_of, numbered, write_flat_video, write_video
 
 import hfcore as hf
 from hfcore.model import imaging
-
-CAMERA = "observation.images.top"
-ACTION = {"dtype": "float32", "shape": [2], "names": {"motors": ["pan", "lift"]}}
-VIDEO = {"dtype": "video", "shape": [48, 64, 3]}
-
-
-def put(path, columns):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    pq.write_table(pa.table(columns), path, row_group_size=7)
-
-
-def rows(episodes, length, late=0):
-    steps = np.tile(np.arange(length), len(episodes))
-    return {
-        "action": [[float(n), 0.0] for n in range(len(steps))],
-        "timestamp": ((steps + late) / 30).astype("f4"),
-        "episode_index": np.repeat(episodes, length),
-        "task_index": np.zeros(len(steps), int),
-    }
-
-
-def describe(root, version, camera, **paths):
-    (root / "meta").mkdir(exist_ok=True)
-    info = {"codebase_version": version, "fps": 30, "robot_type": "arm", "chunks_size": 1000}
-    info["features"] = {"action": ACTION, CAMERA: camera, "timestamp": {"dtype": "float32"}}
-    (root / "meta/info.json").write_text(json.dumps(info | paths))
-
-
-def version_2(root, frames=10, late=0):
-    data = "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet"
-    videos = "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4"
-    describe(root, "v2.1", VIDEO, data_path=data, video_path=videos)
-    (root / "meta/tasks.jsonl").write_text('{"task_index": 0, "task": "stack"}\n')
-    for n in (0, 1):
-        put(root / data.format(episode_chunk=0, episode_index=n), rows([n], 10, late))
-    write_video(
-        root / videos.format(episode_chunk=0, episode_index=0, video_key=CAMERA), range(frames)
-    )
-    return root
-
-
-def version_3(root, camera, episodes, length, columns=None):
-    root.mkdir(exist_ok=True)
-    data = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
-    videos = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
-    describe(root, "v3.0", camera, data_path=data, video_path=videos)
-    numbers = np.arange(episodes)
-    put(root / "data/chunk-000/file-000.parquet", rows(numbers, length) | (columns or {}))
-    put(root / "meta/tasks.parquet", {"task_index": [0], "__index_level_0__": ["pour"]})
-    starts = (np.arange(episodes + 1) * length / 30).astype("f4")
-    spans = {
-        f"videos/{CAMERA}/from_timestamp": starts[:-1],
-        f"videos/{CAMERA}/to_timestamp": starts[1:],
-    }
-    put(root / "meta/episodes/chunk-000/file-000.parquet", {"episode_index": numbers} | spans)
-    return root
 
 
 def test_rows_that_start_a_step_late_still_meet_their_images(tmp_path):
@@ -80,6 +24,14 @@ def test_rows_that_start_a_step_late_still_meet_their_images(tmp_path):
     assert facts == {"format": "LeRobot v2.1", "task": "stack", "fps": 30, "robot_type": "arm"}
     action = frame.channels["action"]
     assert (action.columns, action.metadata["feature"]) == (["pan", "lift"], ACTION)
+
+
+def test_a_video_whose_stated_end_is_its_last_frame_keeps_that_frame(tmp_path):
+    root = version_3(tmp_path, VIDEO, 1, 10)
+    ends = {f"videos/{CAMERA}/from_timestamp": [0.0], f"videos/{CAMERA}/to_timestamp": [9 / 30]}
+    put(root / "meta/episodes/chunk-000/file-000.parquet", {"episode_index": [0]} | ends)
+    write_video(root / f"videos/{CAMERA}/chunk-000/file-000.mp4", range(10))
+    assert list(map(number_of, hf.load(root).channels[CAMERA])) == list(range(10))
 
 
 def test_a_short_or_absent_video_leaves_images_empty(tmp_path):
@@ -126,7 +78,10 @@ def test_depth_codes_become_metres(tmp_path, pixels, use_log, middle):
     channel = hf.load(root).channels[CAMERA]
     assert (channel.shape, channel.metadata["depth_scale"]) == ((3, 64, 72), 1)
     assert channel.to_numpy()[:, 63, 71] == pytest.approx([1, middle, 13])
-    assert f"{CAMERA} was left out" in str(hf.export(root, tmp_path / "out", "lerobot"))
+    copy = hf.load(hf.export(root, tmp_path / "out", "lerobot").path).channels[CAMERA]
+    np.testing.assert_array_equal(copy.to_numpy(), channel.to_numpy())
+    resized = hf.export(root, tmp_path / "small", "lerobot", size=32)
+    assert f"{CAMERA} was left out" in str(resized)
 
 
 def test_language_columns_stay_records_and_keep_their_moment_through_a_trim(tmp_path):

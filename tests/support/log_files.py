@@ -5,7 +5,9 @@ import sqlite3
 from functools import cache
 
 import numpy as np
+from mcap.reader import make_reader
 from mcap.writer import Writer
+from rosbags.highlevel import AnyReader
 from rosbags.interfaces import Nodetype
 from rosbags.rosbag1 import Writer as BagWriter
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
@@ -170,3 +172,28 @@ def write_db3(path, messages, wal=False):
         return database
     database.close()
     return path
+
+
+def transform(ns, parent, child, x=0.0):
+    moved = {"translation": {"x": x}, "rotation": {"w": 1.0}}
+    return {"header": header(ns, parent), "child_frame_id": child, "transform": moved}
+
+
+def mcap_messages(path):
+    """(topic, log time, bytes) in the file's order, as the `mcap` library reads them."""
+    with path.open("rb") as file:
+        found = make_reader(file, validate_crcs=True).iter_messages(log_time_order=False)
+        return [(channel.topic, message.log_time, message.data) for _, channel, message in found]
+
+
+def bag_messages(path, decode=False):
+    """The same in the order of time, as `rosbags` reads them."""
+    with AnyReader([path], default_typestore=store(2)) as reader:
+        return [
+            (c.topic, ns, reader.deserialize(data, c.msgtype) if decode else bytes(data))
+            for c, ns, data in reader.messages()
+        ]
+
+
+def stamp_ns(stamp):
+    return stamp.sec * 10**9 + stamp.nanosec

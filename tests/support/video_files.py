@@ -19,11 +19,19 @@ def number_of(image):
 
 
 def write_video(
-    path, numbers, rate=30, times_ms=None, codec="libx264", rotation=0, aspect=None, sound=None
+    path,
+    numbers,
+    rate=30,
+    times_ms=None,
+    codec="libx264",
+    rotation=0,
+    aspect=None,
+    sound=None,
+    open_gop=True,
 ):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
-        options = {"x264-params": "bframes=3:b-adapt=0:keyint=12:scenecut=0:open-gop=1"}
+        options = {"x264-params": f"bframes=3:b-adapt=0:keyint=12:scenecut=0:open-gop={open_gop:d}"}
         stream = container.add_stream(codec, rate, options=options if "264" in codec else {})
         stream.width, stream.height, stream.pix_fmt = 64, 48, "yuv420p"
         if times_ms is not None:

@@ -17,7 +17,7 @@ MAX_EPISODES = 10**6
 _EPISODE_NAME = re.compile(
     r"(?i)(demo|demonstration|episode|ep|traj|trajectory|rollout|trial)[ _-]?\d+"
 )
-_END_FLAGS = (
+END_FLAGS = (
     "terminals", "timeouts", "terminations", "truncations", "terminated", "truncated", "dones",
     "done", "is_last", "is_terminal",
 )  # fmt: skip
@@ -101,7 +101,7 @@ def find_episodes(tree: Tree) -> dict[str, Episode]:
         return _episodes_from_ends(
             tree, "data" if "data" in top else "", ends.astype(np.int64), int(ends[-1])
         )
-    flags = [f for name in _END_FLAGS if name in top and (f := _vector(tree, name)) is not None]
+    flags = [f for name in END_FLAGS if name in top and (f := _vector(tree, name)) is not None]
     if not flags or len({len(flag) for flag in flags}) > 1:
         return {}
     # Some datasets keep the flag set for as long as the goal is reached.

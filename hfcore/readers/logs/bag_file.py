@@ -21,6 +21,7 @@ from hfcore.readers.logs.compression import (
 )
 from hfcore.readers.logs.index import (
     Block,
+    Connection,
     Entries,
     Index,
     Topic,
@@ -54,11 +55,15 @@ def _number(value: bytes) -> int:
     return int.from_bytes(value, "little")
 
 
+def connection_number(header: bytes) -> int:
+    """From the header of a message's record."""
+    return _number(_fields(header)[b"conn"])
+
+
 class _Indexer:
     def __init__(self, file: BinaryIO, size: int) -> None:
         self.file, self.size = file, size
         self.index = Index()
-        self.topics: dict[int, Topic] = {}
         self.entries: dict[int, Entries] = defaultdict(Entries)
         self.damaged = 0
         self.closed = False
@@ -82,9 +87,13 @@ class _Indexer:
         name, kind = (text.decode(errors="replace") for text in (header[b"topic"], fields[b"type"]))
         schema = fields.get(b"message_definition", b"")
         latched = fields.get(b"latching") == b"1"
-        self.topics[_number(header[b"conn"])] = Topic(
-            name, kind, "ros1", schema, "ros1msg", latched
+        details = tuple(
+            (key, fields[key.encode()].decode(errors="replace"))
+            for key in ("md5sum", "callerid", "latching")
+            if key.encode() in fields
         )
+        topic = Topic(name, kind, "ros1", schema, "ros1msg", latched)
+        self.index.connections[_number(header[b"conn"])] = Connection(topic, details)
 
     def parse_chunk(self, block: int, messages: bool = True) -> int:
         """Index a chunk by parsing its records.
@@ -213,11 +222,11 @@ def read_index(path: Path, progress: Progress) -> Index:
         indexer.read(progress)
         for connection, entries in list(indexer.entries.items()):
             # A connection is also written into the first chunk that uses it.
-            if connection not in indexer.topics:
+            if connection not in indexer.index.connections:
                 indexer.parse_chunk(entries.blocks[0], messages=False)
     index = indexer.index
-    for connection, topic in sorted(indexer.topics.items()):
-        index.streams.append(indexer.entries.pop(connection, Entries()).stream(topic, _ENTRY))
+    for number, known in sorted(index.connections.items()):
+        index.streams.append(indexer.entries.pop(number, Entries()).stream(known.topic, _ENTRY))
     if indexer.damaged:
         index.losses.append(f"has {counted(indexer.damaged, 'damaged chunk')}, read in part")
     if orphans := sum(len(entries.data) // 12 for entries in indexer.entries.values()):

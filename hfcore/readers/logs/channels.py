@@ -39,6 +39,7 @@ def _contents(log: Log) -> tuple[dict[str, Content], dict[str, Messages], list[F
             contents[name], topics[name] = content_of(messages), messages
         except HyperframeError as error:
             findings.append(skipped(name, error))
+            log.skipped.append(name)
     return contents, topics, findings
 
 

@@ -12,13 +12,16 @@ import numpy as np
 from hfcore.errors import SampleError
 from hfcore.model.source_file import WatchedGrowingFile
 from hfcore.readers.caches import LruCache
+from hfcore.readers.logs.bag_file import connection_number
 from hfcore.readers.logs.compression import require_within_limit, unpack
-from hfcore.readers.logs.index import Block, gone
+from hfcore.readers.logs.index import Block, Record, gone
 from hfcore.timing.units import Array
 
 _CHUNKS: LruCache[Any] = LruCache(48 * 2**20, least=2)
 _MCAP_PREFIX = 31
 _MCAP_MESSAGE = 5
+_MCAP_HEAD = struct.Struct("<BQHIQQ")
+_LENGTH = struct.Struct("<I")
 _MAX_PREFIX_BYTES = 256
 """No known writer puts a longer record header before a message's payload."""
 _SPARSE_BYTES = 2**15
@@ -31,6 +34,22 @@ def numbers_at(data: Array, offsets: Array, dtype: str) -> Array:
     """
     spread = offsets[:, None] + np.arange(np.dtype(dtype).itemsize)
     return data.take(spread, mode="clip").view(dtype)[:, 0].astype(np.int64)
+
+
+def _mcap_record(chunk: bytes, offset: int) -> Record | None:
+    opcode, size, channel, sequence, _, published_ns = _MCAP_HEAD.unpack_from(chunk, offset)
+    start, stop = offset + _MCAP_PREFIX, offset + 9 + size
+    if opcode != _MCAP_MESSAGE or not start <= stop <= len(chunk):
+        return None
+    return channel, chunk[start:stop], published_ns, sequence
+
+
+def _bag_record(chunk: bytes, offset: int) -> Record | None:
+    start = offset + 8 + _LENGTH.unpack_from(chunk, offset)[0]
+    stop = start + _LENGTH.unpack_from(chunk, start - 4)[0]
+    if stop > len(chunk):
+        return None
+    return connection_number(chunk[offset + 4 : start - 4]), chunk[start:stop], None, 0
 
 
 class Chunks:
@@ -144,6 +163,19 @@ class Chunks:
                 else:
                     yield self._payload(lambda at, n: view[at : at + n], offset, len(view))
             except SampleError:
+                yield None
+
+    def records(self, block: Block, offsets: Array) -> Iterator[Record | None]:
+        """Like `each`, with all that a copy of a message needs. The chunk is always verified."""
+        try:
+            chunk = self._whole(block, verify=True)
+        except SampleError:
+            chunk = b""
+        parse = _mcap_record if self._mcap else _bag_record
+        for offset in offsets.tolist():
+            try:
+                yield parse(chunk, offset)
+            except (struct.error, KeyError, ValueError):
                 yield None
 
     def heads(self, block: Block, offsets: Array, out: Array, lengths: Array, verify: bool) -> None:

@@ -104,14 +104,14 @@ class ProtobufCodec(Codec):
 
         for name in files:
             add(name)
-        self._class = message_factory.GetMessageClass(pool.FindMessageTypeByName(topic.type))
+        self.message_class = message_factory.GetMessageClass(pool.FindMessageTypeByName(topic.type))
 
     def _decode(self, data: Any) -> Message:
-        return _from_protobuf(self._class.FromString(bytes(data)), ())
+        return _from_protobuf(self.message_class.FromString(bytes(data)), ())
 
     def _parsed(self, data: Any) -> Any:
         try:
-            return self._class.FromString(bytes(data))
+            return self.message_class.FromString(bytes(data))
         except Exception as error:
             raise SampleError("The message does not fit its type.") from error
 
@@ -120,7 +120,7 @@ class ProtobufCodec(Codec):
         return _from_protobuf(self._parsed(data), (), names, defaults=False)
 
     def example(self, path: FieldPath) -> Any:
-        return _protobuf_example(self._class.DESCRIPTOR, path)
+        return _protobuf_example(self.message_class.DESCRIPTOR, path)
 
     def timestamp_ns(self, data: Any) -> int:
         message = self._parsed(data)

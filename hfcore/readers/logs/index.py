@@ -15,6 +15,8 @@ from hfcore.timing.units import Array
 LARGE_BYTES = 50 * 2**20
 """From this size on, a pass over a whole log takes noticeable time."""
 MAX_TOPICS = 20_000
+QOS, TYPE_HASH = "offered_qos_profiles", "topic_type_hash"
+"""Keys of a connection's details."""
 OFFSET_BITS = 32
 OFFSET_MASK = 2**OFFSET_BITS - 1
 
@@ -28,6 +30,19 @@ class Topic:
     schema: bytes = b""
     schema_encoding: str = ""
     latched: bool = field(default=False, compare=False)
+
+
+@dataclass(frozen=True)
+class Connection:
+    """One publisher of a topic: a channel in MCAP, and a connection in a bag."""
+
+    topic: Topic
+    details: tuple[tuple[str, str], ...] = ()
+    """Its QoS, latching, caller and type hash, under the keys that they have in MCAP."""
+
+
+Record = tuple[int, Any, int | None, int]
+"""A message's connection number, bytes, publish time and sequence number."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +76,7 @@ class Index:
 
     streams: list[Stream] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
+    connections: dict[int, Connection] = field(default_factory=dict)
     losses: list[str] = field(default_factory=list)
     """What could not be read, as phrases that follow the file's name in a sentence."""
     notes: list[str] = field(default_factory=list)

@@ -19,6 +19,7 @@ from hfcore.errors import (
     HyperframeError,
     Progress,
     SampleError,
+    no_progress,
     reading,
     reason_of,
     refusal,
@@ -28,14 +29,22 @@ from hfcore.readers import caches
 from hfcore.readers.base import head_of
 from hfcore.readers.logs import bag_file, mcap_file, sqlite_file
 from hfcore.readers.logs.chunks import Chunks
-from hfcore.readers.logs.compression import CHUNK_LIMIT, chunk_limit, is_zstd, unzip_file
+from hfcore.readers.logs.compression import (
+    CHUNK_LIMIT,
+    COMPRESSIONS,
+    chunk_limit,
+    is_zstd,
+    unzip_file,
+)
 from hfcore.readers.logs.index import (
     LARGE_BYTES,
     MAX_TOPICS,
     OFFSET_BITS,
     OFFSET_MASK,
     Block,
+    Connection,
     Index,
+    Record,
     Stream,
     Topic,
     in_file_order,
@@ -174,6 +183,8 @@ class Log:
         self.streams: dict[str, Stream] = {}
         self.losses: list[str] = []
         self.notes: list[str] = []
+        self.skipped: list[str] = []
+        """The streams that give no channel, because they cannot be decoded."""
         self._verifies = True
         """Whether reading a message checks its chunk's checksum."""
         self._files: list[tuple[str, str, list[int]]] = []
@@ -304,6 +315,28 @@ class Log:
         for number, rows in _by_block(where):
             with self._reading(number) as (reader, block):
                 yield from reader.each(block, where[rows] & OFFSET_MASK, self._verifies)
+
+    @property
+    def paths(self) -> list[tuple[Path, str]]:
+        """Each file's readable path, and its container."""
+        return [(Path(path), container) for path, container, _ in self._files]
+
+    @property
+    def compression(self) -> str:
+        """That of most chunks."""
+        used = self._blocks[:, Block._fields.index("compression")]
+        return COMPRESSIONS[int(np.bincount(used, minlength=1).argmax())]
+
+    def connections(self) -> list[dict[int, Connection]]:
+        """For each file, its connections by their numbers. Only a copy of the log needs them."""
+        return [_index(path, no_progress)[2].connections for path, _ in self.paths]
+
+    def records(self, where: Array) -> Iterator[tuple[int, slice, Iterator[Record | None]]]:
+        """The messages at ascending positions, by block: its file, their rows, and the records."""
+        for number, rows in _by_block(where):
+            with self._reading(number) as (reader, block):
+                records = reader.records(block, where[rows] & OFFSET_MASK)
+                yield int(self._blocks[number, -1]), rows, records
 
     def heads(self, where: Array, size: int) -> tuple[Array, Array]:
         """The first `size` bytes of the messages at ascending positions, and their lengths.

@@ -21,7 +21,9 @@ from hfcore.readers.logs.compression import (
 )
 from hfcore.readers.logs.index import (
     LARGE_BYTES,
+    QOS,
     Block,
+    Connection,
     Entries,
     Index,
     Topic,
@@ -84,7 +86,7 @@ class _Indexer:
         self.file, self.size, self.progress = file, size, progress
         self.index = Index()
         self.schemas: dict[int, tuple[str, str, bytes]] = {}
-        self.channels: dict[int, tuple[str, int, str, bool]] = {}
+        self.channels: dict[int, tuple[str, int, str, dict[str, str]]] = {}
         self.entries: dict[int, Entries] = defaultdict(Entries)
         self.attachments: dict[str, None] = {}
         self.damaged = 0
@@ -107,9 +109,7 @@ class _Indexer:
             while pairs.at < len(pairs.data):
                 key = pairs.text()
                 extras[key] = pairs.text()
-            qos = extras.get("offered_qos_profiles", "")
-            latched = extras.get("latching") in ("1", "true") or is_latched(qos)
-            self.channels[number] = (name, schema, encoding, latched)
+            self.channels[number] = (name, schema, encoding, extras)
 
     def add_block(
         self, start: int, stored: int, size: int, compression: str, whole: bool = True
@@ -297,9 +297,11 @@ def read_index(path: Path, progress: Progress) -> Index:
         if not indexer.from_summary():
             indexer.from_records()
     index = indexer.index
-    for number, (name, schema, encoding, latched) in indexer.channels.items():
+    for number, (name, schema, encoding, extras) in indexer.channels.items():
+        latched = extras.get("latching") in ("1", "true") or is_latched(extras.get(QOS, ""))
         kind, schema_encoding, text = indexer.schemas.get(schema, ("", "", b""))
         topic = Topic(name, kind, encoding, text, schema_encoding, latched)
+        index.connections[number] = Connection(topic, tuple(extras.items()))
         index.streams.append(indexer.entries.pop(number, Entries()).stream(topic, _ENTRY))
     if names := list(indexer.attachments):
         listed = ", ".join(names[:5])

@@ -14,7 +14,7 @@ from hfcore.readers.logs.compression import is_zstd, unzipped
 from hfcore.readers.logs.definitions import message_type
 from hfcore.readers.logs.index import Topic
 from hfcore.readers.logs.leading_fields import leading_fields
-from hfcore.readers.logs.wire import ENCAPSULATIONS, Decoder, OffsetRecorder
+from hfcore.readers.logs.wire import ENCAPSULATIONS, Decoder, IntegerRecorder, OffsetRecorder
 from hfcore.readers.logs.wire_types import Items, Member, Number, Struct, Text, Union, WireType
 
 D = TypeVar("D", bound=Decoder)
@@ -115,6 +115,13 @@ class RosCodec(Codec):
 
     def example(self, path: FieldPath) -> Any:
         return _example(self._type, path)
+
+    def with_integer_offsets(self, data: Any) -> tuple[Message, IntegerRecorder]:
+        try:
+            recorder, message = self._run(IntegerRecorder, data)
+        except _MISFITS as error:
+            raise SampleError("The message does not fit its type.") from error
+        return message, recorder
 
     def template(self, data: Any) -> Template | None:
         if not self._ros1 and is_zstd(data):

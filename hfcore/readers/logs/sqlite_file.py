@@ -13,7 +13,18 @@ import numpy as np
 
 from hfcore.errors import Progress, SampleError
 from hfcore.model.sources import Handle
-from hfcore.readers.logs.index import Block, Entries, Index, Topic, gone, is_latched
+from hfcore.readers.logs.index import (
+    QOS,
+    TYPE_HASH,
+    Block,
+    Connection,
+    Entries,
+    Index,
+    Record,
+    Topic,
+    gone,
+    is_latched,
+)
 from hfcore.timing.units import Array, counted
 
 MAGIC = b"SQLite format 3\0"
@@ -38,20 +49,23 @@ def is_bag(path: Path) -> bool:
         return {"topics", "messages"} <= {name for (name,) in tables}
 
 
-def _topics(database: sqlite3.Connection) -> dict[int, Topic]:
+def _connections(database: sqlite3.Connection) -> dict[int, Connection]:
     definitions = {}
     with suppress(sqlite3.Error):  # Bags from before ROS 2 Iron have no message definitions.
         query = "SELECT topic_type, encoded_message_definition, encoding FROM message_definitions"
         definitions = {kind: (text.encode(), form) for kind, text, form in database.execute(query)}
     cursor = database.execute("SELECT * FROM topics")
-    topics = {}
+    connections = {}
     for values in cursor:
         row = dict(zip((column[0] for column in cursor.description), values, strict=True))
         schema, form = definitions.get(row["type"], (b"", ""))
-        latched = is_latched(row.get("offered_qos_profiles") or "")
+        details = {QOS: row.get(QOS) or ""}
+        if type_hash := row.get("type_description_hash"):
+            details[TYPE_HASH] = type_hash
         encoding = row["serialization_format"] or "cdr"
-        topics[row["id"]] = Topic(row["name"], row["type"], encoding, schema, form, latched)
-    return topics
+        topic = Topic(row["name"], row["type"], encoding, schema, form, is_latched(details[QOS]))
+        connections[row["id"]] = Connection(topic, tuple(details.items()))
+    return connections
 
 
 def _read_block(database: sqlite3.Connection, first: int) -> tuple[Array, bool]:
@@ -76,7 +90,7 @@ def read_index(path: Path, progress: Progress) -> Index:
     index = Index()
     entries = defaultdict[int, Entries](Entries)
     with closing(connect(path)) as database:
-        topics = _topics(database)
+        index.connections = _connections(database)
         last = 0
         start = 0
         damaged = False
@@ -100,7 +114,9 @@ def read_index(path: Path, progress: Progress) -> Index:
             index.blocks.append(Block(first, 0, 0))
             start = first + _BLOCK_ROWS
             damaged = damaged or broken
-    index.streams = [entries.pop(n, Entries()).stream(t, _ENTRY) for n, t in topics.items()]
+    index.streams = [
+        entries.pop(n, Entries()).stream(c.topic, _ENTRY) for n, c in index.connections.items()
+    ]
     if orphans := sum(len(rest.data) // _ENTRY.itemsize for rest in entries.values()):
         index.losses.append(f"has {counted(orphans, 'message')} of no known topic, left out")
     if damaged:
@@ -134,6 +150,14 @@ class Rows:
                 yield self.message(block, offset, verify)
             except SampleError:
                 yield None
+
+    def records(self, block: Block, offsets: Array) -> Iterator[Record | None]:
+        for row in (offsets + block.start).tolist():
+            found = None
+            with suppress(sqlite3.Error), self._database as database:
+                query = "SELECT topic_id, data FROM messages WHERE id = ?"
+                found = database.execute(query, (row,)).fetchone()
+            yield (found[0], found[1], None, 0) if found and isinstance(found[1], bytes) else None
 
     def heads(self, block: Block, offsets: Array, out: Array, lengths: Array, verify: bool) -> None:
         size = out.shape[1]

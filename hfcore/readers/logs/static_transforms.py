@@ -121,6 +121,7 @@ def calibrate(contents: Mapping[str, Content], topics: Mapping[str, Messages]) -
         found: dict[str, Any] = {}
         if content.layout.kind == "image" and (topic := _info_for(name, content, infos)):
             info = infos[topic]
+            content.metadata["camera_info"] = topic
             frame = frame or info.frame_id
             rectified = bool(re.search(r"(\b|_)rect", name) and info.projection[0, 0])
             remarks = ["has no intrinsics, because its calibration is damaged"]

@@ -63,6 +63,13 @@ class PacketFrames(VideoFrames):
             raise SampleError("The recording began after this image's keyframe.")
         return key
 
+    def has_parameter_sets(self, key: int) -> bool:
+        """Whether a keyframe decodes by itself. Some encoders send them only with the first."""
+        units = [found[1][0] for found in _UNIT_START.finditer(self.packet(key)[:4096])]
+        if self._codec == "h264":
+            return any(unit & 31 == 7 for unit in units)
+        return self._codec != "hevc" or any(unit >> 1 & 63 == 33 for unit in units)
+
     def decode_from(self, key: int) -> Iterator[tuple[int, Any]]:
         import av
 
@@ -89,7 +96,7 @@ class VideoSamples(ComputedSamples):
 
     def __init__(self, frames: PacketFrames, shape: Shape, dtype: Any) -> None:
         super().__init__(frames.count, frames.read, "encoded", shape, dtype)
-        self._packet = frames.packet
+        self.frames = frames
 
     def content(self, index: int) -> bytes | None:
-        return self._packet(index)
+        return self.frames.packet(index)

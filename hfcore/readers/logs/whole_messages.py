@@ -41,34 +41,34 @@ def _decoded(codec: Codec, data: Any, only: str | int | None = None) -> Message 
 
 class WholeMessages(MessageSource):
     def __init__(self, messages: Messages, units: Mapping[FieldPath, str]) -> None:
-        self._messages = messages
+        self.messages = messages
         self._units = units
         self._codecs = [part.codec for part in messages.parts]
         self._is_ros = messages.topic.encoding in ("ros1", "cdr")
         self._examples: dict[FieldPath, Any] = {}
 
     def __len__(self) -> int:
-        return len(self._messages)
+        return len(self.messages)
 
     def read(self, index: int) -> Message:
-        messages = self._messages
+        messages = self.messages
         return messages.codec_at(index).decode_as_sent(messages.log.message(messages.where[index]))
 
     def _encoded(self, rows: Array) -> Iterator[tuple[Codec, Any]]:
-        messages = self._messages
+        messages = self.messages
         codecs = map(messages.codec_at, rows.tolist())
         return zip(codecs, messages.log.each(messages.where[rows]), strict=True)
 
     def each(self, rows: Array, needed: Collection[str] = ()) -> Iterator[Message | None]:
         if needed and len(self._codecs) == 1:
             (codec,) = self._codecs
-            encoded = [data or b"" for data in self._messages.log.each(self._messages.where[rows])]
+            encoded = [data or b"" for data in self.messages.log.each(self.messages.where[rows])]
             pairs = zip(codec.leading(encoded, needed), encoded, strict=True)
             return (part or _decoded(codec, data or None) for part, data in pairs)
         return (_decoded(codec, data) for codec, data in self._encoded(rows))
 
     def _surveyed_rows(self) -> Array:
-        messages = self._messages
+        messages = self.messages
         rows = np.arange(len(self))
         chunks = messages.where >> OFFSET_BITS
         distinct = np.unique(chunks)
@@ -78,7 +78,7 @@ class WholeMessages(MessageSource):
         return np.asarray(rows[evenly(len(rows), min(affordable, SURVEYED_MESSAGES))])
 
     def survey(self) -> Iterator[Message]:
-        rows = np.unique(self._messages.spread(8))
+        rows = np.unique(self.messages.spread(8))
         if any(codec.fields_vary for codec in self._codecs):
             rows = np.union1d(rows, self._surveyed_rows())
         seen: Counter[tuple[Codec, int]] = Counter()
@@ -90,7 +90,7 @@ class WholeMessages(MessageSource):
                 yield message
 
     def example(self, path: FieldPath) -> Any:
-        if self._messages.topic.encoding == "json":
+        if self.messages.topic.encoding == "json":
             if path not in self._examples:
                 self._examples[path] = super().example(path)
             return self._examples[path]
@@ -102,7 +102,7 @@ class WholeMessages(MessageSource):
             found = (_decoded(codec, data, path[0]) for codec, data in self._encoded(rows))
             return exact_array([plain(field_at(message, path)) for message in found])
         plan = Plan(["value", "remainder"], lambda _: [path], wide=[path])
-        values, remainders = read_table(self._messages, plan, rows).T
+        values, remainders = read_table(self.messages, plan, rows).T
         kinds = {type(codec.example(path)) for codec in self._codecs} - {type(None)}
         absent = np.isnan(values)
         if kinds == {int} and (np.abs(values) >= LARGEST_EXACT).any():

@@ -6,6 +6,7 @@ import threading
 import zlib
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +42,7 @@ class MovieSamples(Samples):
     form = "encoded"
 
     def __init__(self, movie: Movie) -> None:
-        self._movie = movie
+        self.movie = movie
         info = movie.info
         width, height = info.size
         shape = (width, height) if info.turn[0] else (height, width)
@@ -49,13 +50,13 @@ class MovieSamples(Samples):
         self.dtype = np.dtype(info.grey or "u1")
 
     def __len__(self) -> int:
-        return len(self._movie)
+        return len(self.movie)
 
     def read(self, index: int) -> Array:
-        return self._movie.read(index)
+        return self.movie.read(index)
 
     def content(self, index: int) -> bytes | None:
-        return self._movie.content(index)
+        return self.movie.content(index)
 
 
 class Movie(VideoFrames):
@@ -147,6 +148,20 @@ class Movie(VideoFrames):
                     flush.stream = stream
                     yield flush
                     return
+
+    def packets_of(self, frames: range) -> Iterator[Any]:
+        """In decoding order, for frames that start with a keyframe."""
+        pts, dts, _ = self._key_row(frames.start)
+        return islice((packet for packet in self._packets(pts, dts) if packet.size), len(frames))
+
+    def is_cut_cleanly(self, frames: range) -> bool:
+        """Whether these frames decode from their own packets alone."""
+        if len(frames) == len(self):
+            return True
+        if self.info.by_count or self.key_before(frames.start) != frames.start:
+            return False
+        times = sorted(p.pts for p in self.packets_of(frames) if None not in (p.pts, p.dts))
+        return np.array_equal(times, self._times[frames.start : frames.stop])
 
     def decode_from(self, key: int) -> Iterator[tuple[int, Any]]:
         import av
