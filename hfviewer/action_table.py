@@ -104,6 +104,7 @@ MENUS: dict[str, list[Spec | str | None]] = {
         GAP,
         S("previous_episode", "Previous episode", "episodes", icon="previous"),
         S("next_episode", "Next episode", "episodes", icon="next"),
+        S("play_on", "Play on into the next episode", "episodes", icon="play_on", checkable=True),
     ],
     "&Sync": [
         S("deep_check", "Check the samples and clocks", short="Deep check"),
@@ -166,11 +167,13 @@ MENUS: dict[str, list[Spec | str | None]] = {
         S("exclude_channel", "Exclude for the selected channel only"),
         S("trim_start", "Trim all before the playhead"),
         S("trim_end", "Trim all after the playhead"),
+        S("trim_all", "Trim idle ends…", short="Trim idle…"),
+        S("untrim", "Remove the idle trims"),
         S("find_idle", "Suggest idle and frozen stretches…"),
         GAP,
-        S("keep_episode", "Keep this episode", "episodes", "Keep "),
-        S("reject_episode", "Reject this episode", "episodes", "Reject "),
-        S("trim_all", "Trim the idle ends of all episodes", "episodes", "Trim idle"),
+        S("keep_episode", "Keep the selected episodes", "episodes", "Keep "),
+        S("reject_episode", "Reject the selected episodes", "episodes", "Reject "),
+        S("select_episodes", "Select all listed episodes", "episodes"),
     ],
     "&Help": [S("keys", "Keys…", ALWAYS), S("about", "About", ALWAYS)],
 }
@@ -238,5 +241,6 @@ CONTEXT_MENUS = {
         "move_to_tier",
         "delete",
     ],
+    "episode_menu": ["keep_episode", "reject_episode", "trim_all", "untrim", "select_episodes"],
     "tier_menu": ["add_class", "add_tier", "rename_tier", "remove_tier"],
 }

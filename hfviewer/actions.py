@@ -120,13 +120,14 @@ class Actions(dict[str, QAction]):
         has_class = name in document.edits.classes if tier is None else name
         span = document.frame.context.ranges.numbered(chosen.span)
         cuboid = self._session.selected_cuboid()
+        steps, history = document.workspace.joint_steps, document.editor.history
         return {
             ALWAYS: True,
             "recording": document.is_open,
             "files": document.frame.context.paths,
             "episodes": document.workspace.episodes,
-            "undo": document.editor.history.undo_name is not None,
-            "redo": document.editor.history.redo_name is not None,
+            "undo": steps.undo_name(history) is not None,
+            "redo": steps.redo_name(history) is not None,
             "clocks off": self._session.measuring.off,
             "doubts": document.edits.doubts,
             "aside": any(group.hides_edits for group in document.edits.aside.values()),
@@ -152,7 +153,8 @@ class Actions(dict[str, QAction]):
             self[name].setEnabled(bool(conditions[spec.needs]))
         history, chosen = session.document.editor.history, session.selection.now
         cuboid = session.selected_cuboid()
-        for name, step in (("undo", history.undo_name), ("redo", history.redo_name)):
+        steps = session.document.workspace.joint_steps
+        for name, step in (("undo", steps.undo_name(history)), ("redo", steps.redo_name(history))):
             self[name].setText(f"{name.capitalize()} {(step or '').lower()}".strip())
         checked = {
             "select_tool": chosen.tool == "select",
@@ -161,6 +163,7 @@ class Actions(dict[str, QAction]):
             "one_size": bool(cuboid and cuboid.track.one_size),
             "parked": bool(cuboid and cuboid.track.parked),
             "loop": session.playhead.loop,
+            "play_on": session.playhead.play_on,
             "light": session.preferences.get("theme") == "light",
             "measure_on_opening": session.preferences.get("measure_on_opening"),
             "overlay": session.selection.now.overlay,

@@ -26,6 +26,7 @@ from hfviewer.actions import Actions
 from hfviewer.commands.classes import Classes
 from hfviewer.commands.clocks import ClockCommands
 from hfviewer.commands.cuboids import Cuboids
+from hfviewer.commands.episodes import EpisodeCommands
 from hfviewer.commands.files import Files
 from hfviewer.commands.navigation import Navigation
 from hfviewer.commands.ranges import RangeCommands
@@ -46,6 +47,7 @@ from hfviewer.inspector.metadata import MetadataTab
 from hfviewer.inspector.sync.tab import SyncTab
 from hfviewer.panels.area import PanelArea
 from hfviewer.panels.named_layouts import NamedLayouts
+from hfviewer.panels.task_banner import TaskBanner
 from hfviewer.state.collector import Collector
 from hfviewer.state.session import Session
 from hfviewer.timeline.transport import Timeline
@@ -83,6 +85,7 @@ class Window(QMainWindow):
             self.files,
             *(c(self, session) for c in (Navigation, Tracks, Tracking, Cuboids, Classes)),
             *(c(self, session) for c in (RangeCommands, ClockCommands, SignalCommands)),
+            EpisodeCommands(self, session),
         ]
         session.document.opened.connect(self._opened)
         self.start = StartPage(session, actions, self.files.open_paths)
@@ -90,7 +93,10 @@ class Window(QMainWindow):
         self._pages = QStackedWidget()
         for page in (self.start, self.area):
             self._pages.addWidget(page)
-        self.setCentralWidget(self._pages)
+        self.task = TaskBanner(session)
+        centre = column(self.task, self._pages)
+        centre.setStretchFactor(self._pages, 1)
+        self.setCentralWidget(framed(centre))
         self.findings = FindingsList(session, actions)
         self.channels = ChannelsCard(session, self.findings, self.area.offer_panels)
         self.episodes = EpisodesCard(session, actions)
@@ -189,7 +195,7 @@ class Window(QMainWindow):
     def _size_docks(self, episodes: bool, saved: Any = None) -> None:
         lanes = min(2 * len(self.session.document.sensors) + 1, 13)
         height = min(84 + 18 * max(lanes, 8), round(self.height() * 0.35))
-        usual = [372 if episodes else 224, 322, height]
+        usual = [min(max(self.width() * 3 // 10, 372), 520) if episodes else 224, 322, height]
         fits = (
             isinstance(saved, list) and len(saved) == 3 and all(isinstance(n, int) for n in saved)
         )

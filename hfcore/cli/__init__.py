@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    from hfcore.cli import batch, edits, inspecting, sync, writing  # noqa: F401  They add commands.
+    # Importing these adds their commands.
+    from hfcore.cli import batch, edits, inspecting, sync, trimming, writing  # noqa: F401
     from hfcore.cli.app import app, run
 
     return run(app, "hfcore", arguments)

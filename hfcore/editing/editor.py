@@ -10,6 +10,7 @@ from typing import Any, Self
 from hfcore.editing.cuboids import CuboidCommands
 from hfcore.editing.derived import DerivedCommands
 from hfcore.editing.history import EditHistory
+from hfcore.editing.idle import IdleCommands
 from hfcore.editing.importing import Imported, apply_import, plan_import
 from hfcore.editing.spans import SpanCommands
 from hfcore.editing.tiers import TierCommands
@@ -27,7 +28,7 @@ from hfcore.timing.clocks import Correction
 from hfcore.timing.units import LIMIT_NS, Duration, duration_ns, exact
 
 
-class Editor(CuboidCommands, SpanCommands, TierCommands, DerivedCommands):
+class Editor(CuboidCommands, SpanCommands, IdleCommands, TierCommands, DerivedCommands):
     """Changes a recording's annotations, clocks and metadata; never its samples.
 
     Every change can be undone and is journalled at once. Only `save` saves.
@@ -122,11 +123,12 @@ class Editor(CuboidCommands, SpanCommands, TierCommands, DerivedCommands):
         keep_alignment(self.history, Settings.saved(self.frame).given(**settings))
 
     def set_kept(self, kept: bool) -> None:
-        """Keep or reject this episode. A dataset's checks and exports leave out rejected ones."""
-        self.history.apply(
-            "Keep episode" if kept else "Reject episode",
-            {("settings", "rejected"): None if kept else True},
-        )
+        """Keep or reject this episode. A dataset's checks and exports leave out rejected ones.
+
+        Either way, the episode then counts as reviewed.
+        """
+        name = "Keep episode" if kept else "Reject episode"
+        self.history.apply(name, {("settings", "rejected"): not kept})
 
     def accept_changed_source(self) -> None:
         """Say that the edits shown fit a source that has changed, which ends that finding."""

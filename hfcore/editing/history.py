@@ -114,6 +114,15 @@ class EditHistory:
         return self._steps.undone[-1].name if self._steps.undone else None
 
     @property
+    def undo_serial(self) -> int:
+        """The number of the step that `undo` would take back, or 0. Later steps count up."""
+        return self._steps.done[-1].serial if self._steps.done else 0
+
+    @property
+    def redo_serial(self) -> int:
+        return self._steps.undone[-1].serial if self._steps.undone else 0
+
+    @property
     def unsaved(self) -> int:
         """The number of undo steps between the current state and the saved one."""
         return len(self._saved.serials ^ self._steps.serials())

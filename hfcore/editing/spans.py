@@ -101,7 +101,7 @@ class SpanCommands(Commands):
             if span.kind != LABEL:
                 raise HyperframeError(f"Range {number} is not a label, so it cannot have a tier.")
             item = replace(item, tier=optional_tier(tier))
-        change = with_classes_listed(self.history.edits, [item])
+        change = with_classes_listed(self.history.edits, [replace(item, automatic=False)])
         self.history.apply("Change range", forgotten | change)
 
     def attach_range(self, number: int, channel: str | None) -> None:
@@ -160,6 +160,14 @@ def anchored(history: EditHistory, span: Span) -> Range:
         history.recorded_channel(span.channel)
     name = span.channel or main_channel(history.source.channels) or ""
     return Range.over(span, name, history.timed.channels.get(name))
+
+
+def exclude_all(
+    editor: SpanCommands, ranges: list[tuple[int, int]], reason: str, channel: str | None = None
+) -> None:
+    with editor.history.one_step("Exclude"):
+        for start, stop in ranges:
+            editor.exclude(exact(start), exact(stop), reason, channel)
 
 
 def exclude_finding(editor: SpanCommands, finding: Finding) -> None:

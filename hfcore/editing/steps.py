@@ -9,6 +9,9 @@ from typing import Any
 
 from hfcore.model.annotations.edits import NUMBERED, Change, Edits, renumbered
 
+_serials = count(1)
+"""Shared by all episodes, so that their steps have one order."""
+
 
 @dataclass
 class Step:
@@ -24,7 +27,6 @@ class Steps:
     def __init__(self) -> None:
         self.done: list[Step] = []
         self.undone: list[Step] = []
-        self._serials = count(1)
 
     def serials(self) -> frozenset[int]:
         return frozenset(step.serial for step in self.done)
@@ -40,7 +42,7 @@ class Steps:
         if self.done and not self.undone and series is not None and self.done[-1].series == series:
             earlier = self.done.pop().change
             before, keys = before.changed(earlier), [*earlier, *keys]
-        self.done.append(Step(next(self._serials), name, after.change_to(before, keys), series))
+        self.done.append(Step(next(_serials), name, after.change_to(before, keys), series))
         self.undone.clear()
 
     def end_series(self) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from hfcore.editing.editor import Editor
 from hfcore.editing.history import EditHistory, OnDisk, at_once
+from hfcore.editing.joint_steps import JointSteps
 from hfcore.editing.journal import Owner, journalled
 from hfcore.editing.saving import Snapshot, write_edits
 from hfcore.errors import HyperframeError
@@ -24,6 +25,7 @@ class Workspace:
         self.recording = recording
         self._owner = Owner()
         self.editors: dict[str | None, Editor] = {}
+        self.joint_steps = JointSteps()
         self.on_disk: OnDisk = at_once
         self._answered = bool(recording and recording.newly_answered)
 

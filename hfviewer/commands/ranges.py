@@ -1,12 +1,11 @@
-"""Labelling, excluding and reviewing time ranges, and keeping or rejecting episodes."""
+"""Labelling, excluding and reviewing time ranges."""
 
 from __future__ import annotations
 
 from PySide6.QtWidgets import QWidget
 
-from hfcore.editing.editor import Editor
+from hfcore.editing.spans import exclude_all
 from hfcore.errors import Progress
-from hfcore.model.frame_data import is_rejected
 from hfcore.timing.units import counted, exact, span_text
 from hfviewer.commands import Commands
 from hfviewer.commands.labels import LabelCommands
@@ -72,15 +71,14 @@ class RangeCommands(Commands):
         frame = self.document.frame
 
         def work(progress: Progress) -> list[tuple[Ranges, str, str | None]]:
-            from hfcore.sync.checks.idle import frozen_stretches, idle_stretches
+            from hfcore.sync.checks.idle import frozen_stretches, still_stretches
 
             cameras = [name for name, channel in frame.channels.items() if channel.kind == "image"]
             frozen = [(frozen_stretches(frame, name, progress), "frozen", name) for name in cameras]
-            return [found for found in [(idle_stretches(frame), "idle", None), *frozen] if found[0]]
+            idle = still_stretches(frame, progress=progress), "idle", None
+            return [found for found in [idle, *frozen] if found[0]]
 
         def done(found: list[tuple[Ranges, str, str | None]]) -> None:
-            from hfcore.batch.episodes import exclude_all
-
             def accept() -> None:
                 with self.document.editing("Exclude") as editor:
                     for ranges, reason, channel in found:
@@ -102,39 +100,3 @@ class RangeCommands(Commands):
                 self.session.said.emit("Nothing is idle or frozen.")
 
         self.workers.task("Looking for idle and frozen stretches", work, done)
-
-    def _set_kept(self, kept: bool) -> None:
-        with self.document.editing("Keep episode" if kept else "Reject episode") as editor:
-            editor.set_kept(kept)
-        self.session.commands.run("next_episode")
-
-    def do_keep_episode(self) -> None:
-        self._set_kept(True)
-
-    def do_reject_episode(self) -> None:
-        self._set_kept(False)
-
-    def do_trim_all(self) -> None:
-        from hfcore.batch.episodes import exclude_all, idle_ends
-
-        workspace = self.document.workspace
-
-        def work(progress: Progress) -> list[tuple[Editor, Ranges]]:
-            found = []
-            for done, name in enumerate(workspace.episodes):
-                progress(done, len(workspace.episodes))
-                frame = workspace.frame(name)
-                if not is_rejected(frame) and (ends := idle_ends(frame)):
-                    found.append((workspace.editor(name), ends))
-            return found
-
-        def done(found: list[tuple[Editor, Ranges]]) -> None:
-            if workspace is self.document.workspace:
-                for editor, ends in found:
-                    exclude_all(editor, ends, "idle")
-                total = sum(stop - start for _, ends in found for start, stop in ends)
-                self.document.changed.emit()
-                text = f"Trimmed {span_text(total)} from {counted(len(found), 'episode')}."
-                self.session.said.emit(text if found else "No episode has an idle start or end.")
-
-        self.workers.task("Finding the idle ends", work, done, tied=False)

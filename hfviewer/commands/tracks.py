@@ -53,10 +53,16 @@ class Tracks(SelectedTracks):
                 change(editor, resolved, row, state)
 
     def do_undo(self) -> None:
-        self.document.editor.undo()
+        self._moved(self.document.workspace.joint_steps.undo(self.document.editor.history))
 
     def do_redo(self) -> None:
-        self.document.editor.redo()
+        self._moved(self.document.workspace.joint_steps.redo(self.document.editor.history))
+
+    def _moved(self, sentence: str) -> None:
+        """After a joint step, tell the views and the user, who cannot see the other episodes."""
+        if sentence:
+            self.document.changed.emit()
+            self.session.said.emit(sentence)
 
     def do_select_tool(self) -> None:
         self.selection.set(tool="select")

@@ -1,69 +1,46 @@
-"""A dataset's episodes as a sortable table."""
+"""A dataset's episodes as a table that can be sorted and filtered, and selected in."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QSortFilterProxyModel, Qt
-from PySide6.QtGui import QAction, QColor
-from PySide6.QtWidgets import QFrame, QTableView
+import numpy as np
+from PySide6.QtCore import QItemSelection, QItemSelectionModel, QModelIndex, Qt
+from PySide6.QtGui import QAction, QMouseEvent
+from PySide6.QtWidgets import (
+    QFrame,
+    QLineEdit,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTableView,
+)
 
-from hfcore.errors import HyperframeError
-from hfcore.model.frame import Hyperframe
-from hfcore.model.frame_data import is_rejected
+from hfcore.batch.episodes import FILTERS
+from hfcore.timing.matching import runs
+from hfviewer.inspector.episode_model import COLUMNS, EpisodeModel
 from hfviewer.state.session import Session
-from hfviewer.state.workers import LatestRequest
-from hfviewer.widgets.basic import LEFT, action_button, column, label, row
+from hfviewer.widgets.basic import LEFT, RIGHT, Elided, action_button, column, label, quietly, row
+from hfviewer.widgets.fields import Choice
 from hfviewer.widgets.listing import Index
-from hfviewer.widgets.theme import colours
 
-_COLUMNS = {"Episode": 80, "Kept": 42, "Length": 58, "Idle": 48, "Findings": 66, "Labels": 50}
-_BATCH = 8
-_ROLES = Qt.ItemDataRole
+_FLAGS = QItemSelectionModel.SelectionFlag
+_SELECTING_KEYS = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier
 
 
-class EpisodeModel(QAbstractTableModel):
-    def __init__(self, parent: QFrame) -> None:
-        super().__init__(parent)
-        self.names: list[str] = []
-        self.facts: dict[str, list[Any]] = {}
-        """For each episode, the values of the columns after the first."""
+class _Cells(QStyledItemDelegate):
+    def initStyleOption(self, option: QStyleOptionViewItem, index: Index) -> None:
+        super().initStyleOption(option, index)
+        if index.column() == 0:  # Episode names differ at their ends.
+            option.textElideMode = Qt.TextElideMode.ElideLeft
 
-    def rowCount(self, parent: Index | None = None) -> int:
-        return len(self.names)
 
-    def columnCount(self, parent: Index | None = None) -> int:
-        return len(_COLUMNS)
+class _Table(QTableView):
+    is_selecting = False
+    """Whether Ctrl or Shift was held for the latest click, which then opens no episode."""
 
-    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
-        return (
-            list(_COLUMNS)[section]
-            if role == _ROLES.DisplayRole and orientation == Qt.Orientation.Horizontal
-            else None
-        )
-
-    def data(self, index: Index, role: int = 0) -> Any:
-        name, at = self.names[index.row()], index.column()
-        facts = self.facts.get(name)
-        value: Any = name
-        if at > 0:
-            value = facts[at - 1] if facts else None
-        if role == _ROLES.UserRole:
-            return value if at else index.row()
-        if role == _ROLES.ForegroundRole and facts and not facts[0]:
-            return QColor(colours.faint)
-        if role != _ROLES.DisplayRole or value is None:
-            return None
-        if at == 1:
-            return "yes" if value else "no"
-        return f"{value:.1f} s" if at in (2, 3) else str(value)
-
-    def learn(self, facts: dict[str, list[Any]]) -> None:
-        self.facts |= facts
-        for name in facts:
-            at = self.names.index(name)
-            self.dataChanged.emit(self.index(at, 0), self.index(at, len(_COLUMNS) - 1))
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.is_selecting = bool(event.modifiers() & _SELECTING_KEYS)
+        super().mousePressEvent(event)
 
 
 class EpisodesCard(QFrame):
@@ -71,115 +48,137 @@ class EpisodesCard(QFrame):
         super().__init__()
         self.setObjectName("card")
         self._session = session
-        self._workspace = session.document.workspace
-        self._described: dict[str, Hyperframe] = {}
-        self._scanner = LatestRequest(session.workers, self._scanned, background=True)
-        self.model = EpisodeModel(self)
-        self._sorted = QSortFilterProxyModel(self, sortRole=_ROLES.UserRole)
-        self._sorted.setSourceModel(self.model)
-        self.table = table = QTableView(
-            showGrid=False,
-            sortingEnabled=True,
-            wordWrap=False,
-        )
-        table.setTextElideMode(Qt.TextElideMode.ElideLeft)
-        table.setModel(self._sorted)
-        table.sortByColumn(0, Qt.SortOrder.AscendingOrder)
-        table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
-        table.setSelectionMode(QTableView.SelectionMode.SingleSelection)
-        table.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        table.verticalHeader().hide()
-        table.verticalHeader().setDefaultSectionSize(21)
-        table.horizontalHeader().setStretchLastSection(True)
-        table.horizontalHeader().setDefaultAlignment(LEFT)
-        for at, width in enumerate(_COLUMNS.values()):
-            table.setColumnWidth(at, width)
-        table.clicked.connect(lambda index: session.episode_wanted.emit(self._order()[index.row()]))
-        self._title = label(role="heading")
+        self._episodes = episodes = session.episodes
+        self._following = False
+        """Whether the table's selection is being set from code."""
+        self.model = EpisodeModel(self, episodes)
+        self.table = self._make_table()
+        self.title = label(role="heading")
+        self.counts = Elided("muted", RIGHT)
+        self.filter = QLineEdit(placeholderText="Filter by name, task or label")
+        self.filter.setClearButtonEnabled(True)
+        self.filter.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.filter.returnPressed.connect(self.filter.clearFocus)
+        self.filter.textChanged.connect(self._filter)
+        self.only = Choice(self._filter)
+        self.only.offer([("All", ""), *FILTERS])
+        self.only.setFixedWidth(116)
         steps = [
-            action_button(actions[name], "icon") for name in ("previous_episode", "next_episode")
+            action_button(actions[name], "icon")
+            for name in ("previous_episode", "next_episode", "play_on")
         ]
         tools = [
             action_button(actions[name]) for name in ("keep_episode", "reject_episode", "trim_all")
         ]
-        self.setLayout(
-            column(
-                row(4, self._title, None, *steps),
-                table,
-                row(*tools, spacing=4),
-                margins=(6, 6, 6, 6),
-                spacing=4,
-            )
-        )
+        heading = row(4, self.title, self.counts, *steps, spacing=4)
+        heading.setStretchFactor(self.counts, 1)
+        parts = heading, row(self.filter, self.only, spacing=4), self.table, row(*tools, spacing=4)
+        self.setLayout(column(*parts, margins=(6, 6, 6, 6), spacing=4))
+        episodes.in_view = self._in_view
+        episodes.listed_changed.connect(self._relist)
+        episodes.facts_changed.connect(self._show_facts)
+        episodes.selection_changed.connect(self._show_selection)
         session.document.opened.connect(self._opened)
-        session.document.changed.connect(self._edited)
-        session.commands.add_handlers(self)
 
-    def _order(self) -> list[str]:
-        rows = (
-            self._sorted.mapToSource(self._sorted.index(n, 0)).row()
-            for n in range(self._sorted.rowCount())
-        )
-        return [self.model.names[n] for n in rows]
+    def _make_table(self) -> _Table:
+        table = _Table(showGrid=False, sortingEnabled=True, wordWrap=False)
+        table.setItemDelegate(_Cells(table))
+        table.setModel(self.model)
+        table.sortByColumn(0, Qt.SortOrder.AscendingOrder)
+        table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        table.setSelectionMode(QTableView.SelectionMode.ExtendedSelection)
+        table.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
+        table.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        table.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        table.verticalHeader().hide()
+        table.verticalHeader().setDefaultSectionSize(21)
+        header = table.horizontalHeader()
+        header.setStretchLastSection(True)
+        header.setHighlightSections(False)
+        header.setDefaultAlignment(LEFT)
+        for at, item in enumerate(COLUMNS):
+            table.setColumnWidth(at, item.width)
+        table.clicked.connect(self._clicked)
+        table.selectionModel().selectionChanged.connect(self._picked)
+        table.customContextMenuRequested.connect(lambda: self._session.commands.run("episode_menu"))
+        return table
 
-    def do_previous_episode(self) -> None:
-        self._step(-1)
+    def _in_view(self) -> list[str]:
+        first = max(self.table.rowAt(0), 0)
+        count = self.table.height() // self.table.verticalHeader().defaultSectionSize()
+        return self.model.names[first : first + count]
 
-    def do_next_episode(self) -> None:
-        self._step(1)
+    def _filter(self, _: object) -> None:
+        self._episodes.filter(self.filter.text(), self.only.value())
 
-    def _step(self, by: int) -> None:
-        if current := self._session.document.frame.context.episode:
-            order = self._order()
-            at = order.index(current) + by
-            if 0 <= at < len(order):
-                self._session.episode_wanted.emit(order[at])
+    def _clicked(self, index: QModelIndex) -> None:
+        if not self.table.is_selecting:
+            self._session.episode_wanted.emit(self.model.names[index.row()])
+
+    def _selected_in_table(self) -> set[str]:
+        parts = self.table.selectionModel().selection().toList()
+        return {name for part in parts for name in self.model.names[part.top() : part.bottom() + 1]}
+
+    def _picked(self) -> None:
+        if not self._following:
+            self._episodes.select(self._selected_in_table())
+
+    def _relist(self) -> None:
+        scrolled = self.table.verticalScrollBar().value()
+        at = self.table.currentIndex().row()
+        anchor = self.model.names[at] if at >= 0 else None
+        self.model.relist()
+        self._anchor_at(anchor)
+        self._show_selection()
+        self.table.verticalScrollBar().setValue(scrolled)
+
+    def _anchor_at(self, name: str | None) -> QModelIndex:
+        """Make a Shift+click select from this episode on."""
+        at = self.model.names.index(name) if name in self.model.names else -1
+        index = self.model.index(at, max(self.table.columnAt(0), 0))
+        self.table.setAutoScroll(False)
+        self.table.selectionModel().setCurrentIndex(index, _FLAGS.NoUpdate)
+        self.table.setAutoScroll(True)
+        return index
+
+    def _show_selection(self) -> None:
+        selected = self._episodes.selected
+        if selected != self._selected_in_table():
+            wanted = QItemSelection()
+            is_selected = np.array([name in selected for name in self.model.names], bool)
+            for start, stop in runs(is_selected).tolist():
+                wanted.select(self.model.index(start, 0), self.model.index(stop - 1, 0))
+            self._following = True
+            self.table.selectionModel().select(wanted, _FLAGS.ClearAndSelect | _FLAGS.Rows)
+            self._following = False
+        self._show_counts()
 
     def _opened(self) -> None:
-        document = self._session.document
-        if document.workspace is not self._workspace:
-            self._workspace = document.workspace
-            self._described = {}
-            self.model.beginResetModel()
-            self.model.names = list(document.workspace.episodes)
-            self.model.facts = {}
-            self.model.endResetModel()
-        if episode := document.frame.context.episode:
-            self.table.selectRow(self._order().index(episode))
-            self._scan()
+        with quietly(self.filter):
+            self.filter.setText(self._episodes.text)
+        self.only.offer([("All", ""), *FILTERS], self._episodes.only)
+        across = self.table.horizontalScrollBar().value()
+        self.table.scrollTo(self._anchor_at(self._episodes.current))
+        self.table.horizontalScrollBar().setValue(across)
+        self.table.viewport().update()
 
-    def _scan(self) -> None:
-        workspace = self._workspace
-        waiting = [n for n in self.model.names if n not in self.model.facts][:_BATCH]
+    def _show_facts(self) -> None:
+        entries = self._episodes.entries.values()
+        for at, item in enumerate(COLUMNS):
+            if item.optional:
+                self.table.setColumnHidden(at, all(item.value(e) is None for e in entries))
+        rejected = sum(not entry.facts.kept for entry in entries if entry.facts)
+        self.title.setText(f"Episodes: {len(entries) - rejected:,} of {len(entries):,} kept")
+        self.table.viewport().update()
+        self._show_counts()
 
-        def facts(name: str) -> list[Any]:
-            from hfcore.batch.episodes import episode_facts
-
-            try:
-                found = episode_facts(workspace.frame(name))
-            except HyperframeError as error:
-                return [True, None, None, None, str(error)]
-            return [found.kept, found.seconds, found.idle_seconds, found.findings, found.labels]
-
-        if waiting:
-            self._scanner.ask(lambda: {name: facts(name) for name in waiting})
-
-    def _scanned(self, facts: dict[str, list[Any]]) -> None:
-        self.model.learn(facts)
-        for name in facts:
-            self._described.pop(name, None)
-        self._edited()
-        self._scan()
-
-    def _edited(self) -> None:
-        for name, editor in list(self._workspace.editors.items()):
-            facts, frame = self.model.facts.get(name or ""), editor.frame
-            if name and facts and self._described.get(name) is not frame:
-                from hfcore.batch.episodes import label_names
-
-                self._described[name] = frame
-                self.model.learn({name: [not is_rejected(frame), *facts[1:4], label_names(frame)]})
-        rejected = sum(not facts[0] for facts in self.model.facts.values())
-        self._title.setText(
-            f"Episodes: {len(self.model.names) - rejected:,} of {len(self.model.names):,} kept"
-        )
+    def _show_counts(self) -> None:
+        episodes = self._episodes
+        parts = []
+        if len(episodes.listed) < len(episodes.entries):
+            parts.append(f"{len(episodes.listed):,} listed")
+        if len(episodes.selected) > 1:
+            parts.append(f"{len(episodes.selected):,} selected")
+        if unread := episodes.unread:
+            parts.append(f"{unread:,} to read")
+        self.counts.setText(" · ".join(parts))

@@ -33,6 +33,8 @@ class Playhead(QObject):
     moved = Signal()
     view_changed = Signal()
     mode_changed = Signal()
+    ended = Signal()
+    """Emitted when playback has stopped because it reached the end."""
 
     def __init__(self, parent: QObject, document: Document) -> None:
         super().__init__(parent)
@@ -40,6 +42,8 @@ class Playhead(QObject):
         self.time_ns = 0
         self.speed = 1.0
         self.loop = False
+        self.play_on = False
+        """Whether playback runs on into the next episode. It excludes looping."""
         self.step_by = ""
         self.whole = self.view = (0, SECOND)
         self.loop_range: tuple[int, int] | None = None
@@ -129,7 +133,13 @@ class Playhead(QObject):
     ) -> None:
         self.speed, self.step_by = speed or self.speed, step_by or self.step_by
         self.loop = self.loop if loop is None else loop
+        self.play_on = self.play_on and not self.loop
         self._row = None
+        self.mode_changed.emit()
+
+    def set_play_on(self, play_on: bool) -> None:
+        self.play_on = play_on
+        self.loop = self.loop and not play_on
         self.mode_changed.emit()
 
     def play(self, playing: bool) -> None:
@@ -155,3 +165,5 @@ class Playhead(QObject):
         elif at >= stop:
             self.play(False)
         self.seek(at)
+        if at >= stop:
+            self.ended.emit()

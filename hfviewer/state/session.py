@@ -15,6 +15,7 @@ from hfcore.timing.matching import closest
 from hfcore.timing.units import Array, exact
 from hfviewer.state.dispatch import Dispatcher
 from hfviewer.state.document import Document
+from hfviewer.state.episodes import EpisodeList
 from hfviewer.state.measuring import ClockMeasurer
 from hfviewer.state.playhead import Playhead
 from hfviewer.state.plots import TimeLink
@@ -72,6 +73,9 @@ class Session(QObject):
         self.playhead = Playhead(self, self.document)
         self.selection = Selection(self, self.document)
         self.time_link = TimeLink(self, self.document, self.playhead)
+        self.episodes = EpisodeList(self, self.workers, self.document)
+        self.idle_threshold: float | None = None
+        """The threshold that was last used for trimming."""
         self.measuring = ClockMeasurer(
             self, self.workers, self.document, self.playhead, self.preferences, self.interactive
         )

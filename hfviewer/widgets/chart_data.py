@@ -23,7 +23,7 @@ class Series:
     colour: QColor
     name: str = ""
     style: str = "line"
-    """`line`, `dashed`, `dots`, or `wide` for a thick line that others are drawn over.
+    """`line`, `thin`, `dashed`, `dots`, or `wide` for a thick line that others are drawn over.
 
     For `bars`, `x` has the edges, and so one more value than `y`.
     """
@@ -38,6 +38,8 @@ class Plot:
     y_range: tuple[float, float] | None = None
     marker: float | None = None
     """Where a vertical line is drawn."""
+    shaded: Sequence[tuple[float, float]] = ()
+    """Stretches of the horizontal axis that are drawn as excluded."""
     caption: str = ""
     """Drawn in a corner, or in the middle if there are no series."""
 

@@ -41,6 +41,8 @@ def _item(series: Series, floor: float) -> Any:
         pen = pg.mkPen(faded(colour, 150), width=3.5)
     elif series.style == "dashed":
         pen = pg.mkPen(colour, dash=[4, 3])
+    elif series.style == "thin":
+        pen = pg.mkPen(colour)
     else:
         pen = pg.mkPen(colour, width=1.5 if len(x) < _MOST_POINTS_WIDE else 1)
     return pg.PlotCurveItem(x, y, pen=pen, connect="finite", antialias=True)
@@ -101,6 +103,9 @@ class ChartView(Overlay):
         self.box.clear()
         for series in shown:
             self.box.addItem(_item(series, low))
+        for stretch in plot.shaded:
+            brush, pen = faded(colours.error, 50), pg.mkPen(colours.error)
+            self.box.addItem(pg.LinearRegionItem(stretch, brush=brush, pen=pen, movable=False))
         if plot.marker is not None and x_range[0] <= plot.marker <= x_range[1]:
             self.box.addItem(pg.InfiniteLine(plot.marker, pen=pg.mkPen(faded(colours.text, 170))))
         y_range = _padded(low, high, 0.07)

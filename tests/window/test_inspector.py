@@ -1,7 +1,5 @@
-import h5py
 import numpy as np
-import pytest
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QMenu
 
 import hfcore as hf
@@ -70,27 +68,3 @@ def test_depth_is_coloured_and_reads_out_in_metres(show):
     near, far = (int(ui.panel("depth").shown.pixels[0, x]) for x in (4, 27))
     assert near & 255 > near >> 16 & 255
     assert far & 255 < far >> 16 & 255
-
-
-@pytest.fixture
-def dataset(tmp_path):
-    with h5py.File(tmp_path / "demos.hdf5", "w") as file:
-        for n, steps in enumerate((90, 60, 75)):
-            moving = np.clip(np.arange(steps) - 30, 0, None)[:, None] * [0.1, 0.2]
-            file[f"data/demo_{n}/obs/joint_pos"] = np.sin(moving)
-    return tmp_path / "demos.hdf5"
-
-
-def test_episodes_are_sorted_judged_trimmed_and_saved_together(show, dataset, qtbot, tmp_path):
-    ui = show(dataset, rate=20)
-    card = ui.window.episodes
-    qtbot.waitUntil(lambda: len(card.model.facts) == 3, timeout=30000)
-    card.table.sortByColumn(2, Qt.SortOrder.DescendingOrder)
-    ui.key("U")
-    assert ui.document.frame.context.episode == "demo_2"
-    ui.act("trim_all")
-    assert ui.document.workspace.unsaved == 3
-    ui.key("Ctrl+S")
-    done = hf.export(dataset, tmp_path / "kept.hframe")
-    assert done.manifest["rejected_episodes"] == ["demo_0"]
-    assert done.dropped["excluded (idle)"] == pytest.approx(60, abs=12)

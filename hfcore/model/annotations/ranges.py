@@ -99,6 +99,8 @@ class Range:
     stop: Anchor | None
     channel: str | None = None
     tier: str = ""
+    automatic: bool = False
+    """Whether idle trimming made this exclusion. One that the user has changed is the user's."""
 
     @property
     def instant(self) -> bool:
@@ -145,6 +147,8 @@ class Range:
         }
         if not self.tier:
             del data["tier"]
+        if not self.automatic:
+            del data["automatic"]
         return data
 
     @staticmethod
@@ -159,7 +163,8 @@ class Range:
             for a in (data["start"], data["stop"])
         )
         label, tier = str(data["label"]), str(data.get("tier", ""))
-        return Range(int(data["id"]), data["kind"], label, start, stop, data["channel"], tier)
+        item = Range(int(data["id"]), data["kind"], label, start, stop, data["channel"], tier)
+        return replace(item, automatic=True) if data.get("automatic") is True else item
 
 
 def bounds(spans: Sequence[Span], kind: str, channel: str | None) -> list[tuple[int, int]]:

@@ -2,68 +2,157 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
-from hfcore.errors import Progress, no_progress
-from hfcore.model.channel import Channel, is_table
-from hfcore.model.columns import is_command, words
+from hfcore.errors import HyperframeError, Progress, no_progress
+from hfcore.model.channel import Channel
 from hfcore.model.frame import Hyperframe
-from hfcore.model.frame_data import sensors
-from hfcore.model.rules import is_sensor
+from hfcore.model.frame_data import cut, sensors
+from hfcore.motion.rest.images import shows_motion, still_images
+from hfcore.motion.rest.signals import read_signal, signal_steps
 from hfcore.sync.checks.samples import frozen_rows, read_through
 from hfcore.timing.matching import runs
 from hfcore.timing.units import SECOND, Array, Duration, limit_ns
 
-_WINDOW_NS = 3 * SECOND // 10
-_REST_FRACTION = 0.05
-"""Changes below this fraction of a column's largest changes count as rest."""
-_RATES = {"gyro": 0.05, "velocity": 0.03}
-"""For groups that measure a rate, the level above which a constant value counts as motion."""
-_MOVING_GROUPS = ("accel", "position", "orientation", "angles", *_RATES)
-_MOVING_NAME = re.compile(
-    r"\b(states?|observations?|joints?|qpos|qvel|actions?|eef|pos|pose|positions?|gripper)\b"
-)
-_BOOKKEEPING = re.compile(r"\b(time|timestamps?|stamp|index|rewards?|effort|torque|force)\b")
+DEFAULT_THRESHOLD = 0.02
+"""The share of its range by which a signal at rest may wobble."""
+MOST_THRESHOLD = 0.5
+_LEAST_END_NS = 3 * SECOND // 10
+_LEAST_SAMPLES = 3
+_SETTLING_NS = 6 * SECOND // 10
+"""How long a robot may take, as a recording starts, to reach the pose that it is told to hold."""
+_GAP_PERIODS = 5
+"""Across a longer gap in a channel, nothing is known about its motion."""
+
+Stretch = tuple[int, int]
 
 
-def idle_stretches(frame: Hyperframe, least: Duration = "1s") -> list[tuple[int, int]]:
-    """The (start, stop) of each stretch, at least `least` long, in which no signal shows motion."""
-    least_ns = limit_ns(least, "The least length") or 0
-    tables = {
-        name: channel
-        for name, channel in sensors(frame.channels).items()
-        if is_table(channel) and is_sensor(channel) and len(channel.shape) <= 2 and len(channel) > 3
-    }
-    chosen = {
-        name: columns for name, ch in tables.items() if (columns := _motion_columns(name, ch))
-    }
-    chosen = chosen or {
-        name: list(range(len(channel.columns)))
-        for name, channel in tables.items()
-        if channel.dtype.kind == "f" and not _BOOKKEEPING.search(" ".join(words(name)))
-    }
-    covered, busy = [], []
-    for name, columns in chosen.items():
-        times = tables[name].timestamps_ns
-        resting, moving = _rest_and_motion(tables[name], columns, is_command(name))
-        covered += _spans(times, resting | moving)
-        busy += _spans(times, moving)
+@dataclass(frozen=True)
+class IdleEnds:
+    """The idle start and the idle end of a recording, each as (start_ns, stop_ns) or `None`."""
+
+    start: Stretch | None = None
+    end: Stretch | None = None
+    never_moves: bool = False
+    """A recording that is idle throughout is not trimmed, because nothing would be left."""
+    first_to_move: str = ""
+    last_to_move: str = ""
+    """The channels that keep the two ends from being longer."""
+
+    @property
+    def start_seconds(self) -> float:
+        return _length(self.start) / SECOND
+
+    @property
+    def end_seconds(self) -> float:
+        return _length(self.end) / SECOND
+
+    def __bool__(self) -> bool:
+        return bool(self.start or self.end)
+
+
+@dataclass(frozen=True)
+class _Motion:
+    """When one channel moves, and when it was recorded at all."""
+
+    name: str
+    is_command: bool
+    period_ns: int
+    covered: list[Stretch]
+    moving: list[Stretch]
+
+
+def checked_threshold(threshold: object) -> float:
+    if threshold is None:
+        return DEFAULT_THRESHOLD
+    if not isinstance(threshold, Real) or not 0 <= float(threshold) <= MOST_THRESHOLD:
+        raise HyperframeError(
+            f"The threshold is a share of a signal's range, from 0 to {MOST_THRESHOLD}, such as "
+            f"{DEFAULT_THRESHOLD} for {DEFAULT_THRESHOLD:.0%}. It cannot be {threshold!r}.",
+            options=["threshold"],
+        )
+    return float(threshold)
+
+
+def idle_ends(
+    frame: Hyperframe,
+    threshold: float | None = None,
+    within: Stretch | None = None,
+    progress: Progress = no_progress,
+) -> IdleEnds:
+    """The stretches at the two ends of a recording, or of a part of it, in which nothing moves.
+
+    The sample before the first movement and the one after the last are not part of them.
+    """
+    threshold = checked_threshold(threshold)
+    start, stop = within or (frame.start_ns, frame.stop_ns)
+    channels = {name: cut(ch, start, stop) for name, ch in sensors(frame.channels).items()}
+    motions = _motions(channels, threshold)
+    settled = _settled_ns(motions, start)
+    for name, camera in channels.items():
+        if shows_motion(camera):
+            # Images are read only where nothing else has been seen to move.
+            moving = _movements(motions, settled)
+            opening = settled, min((span[0] for span in moving), default=stop)
+            closing = max((span[1] for span in moving), default=start), stop
+            motions += _camera_motion(name, camera, opening, closing, threshold, progress)
+    covered = [span for motion in motions for span in motion.covered]
+    moving = _movements(motions, settled)
+    if not covered or not moving:
+        return IdleEnds(never_moves=bool(covered))
+    first, _, first_to_move = min(moving)
+    _, last, last_to_move = max(moving, key=lambda span: span[1])
+    period_ns = min(motion.period_ns for motion in motions)
+    least_ns = max(_LEAST_END_NS, _LEAST_SAMPLES * period_ns)
+    # A time that no signal or camera saw, as while only a lidar ran, is not known to be idle.
+    seen = _merged(covered, least_ns)
+    first = min(first, seen[0][1]) if seen[0][0] <= start + least_ns else start
+    last = max(last, seen[-1][0]) if seen[-1][1] >= stop - least_ns else stop
+    has_start = first - settled >= max(least_ns, settled - start)
+    has_end = stop - last >= least_ns
+    return IdleEnds(
+        start=(start, first) if has_start else None,
+        end=(last + 1, stop) if has_end else None,
+        first_to_move=first_to_move,
+        last_to_move=last_to_move,
+    )
+
+
+def idle_stretches(frame: Hyperframe, least: Duration = "1s") -> list[Stretch]:
+    """The (start, stop) of each stretch, at least `least` long, in which no signal moves."""
+    motions = _motions(sensors(frame.channels), DEFAULT_THRESHOLD)
+    covered = [span for motion in motions for span in motion.covered]
     if not covered:
         return []
-    edges = np.unique(covered + busy)
-    idle = (_overlap_counts(edges, covered) > 0) & (_overlap_counts(edges, busy) == 0)
+    moving = [span for motion in motions for span in motion.moving]
+    edges = np.unique(covered + moving)
+    idle = (_overlap_counts(edges, covered) > 0) & (_overlap_counts(edges, moving) == 0)
     found = [(int(edges[start]), int(edges[stop])) for start, stop in runs(idle)]
-    slowest = max(tables[name].timebase.cadence.period_ns for name in chosen)
+    period_ns = min(motion.period_ns for motion in motions)
+    least_ns = max(limit_ns(least, "The least length") or 0, _LEAST_SAMPLES * period_ns)
     last = int(np.max(covered))
-    return [(a, b + (b == last)) for a, b in found if b - a >= max(least_ns, 3 * slowest, 1)]
+    return [(a, b + (b == last)) for a, b in found if b - a >= least_ns]
+
+
+def still_stretches(
+    frame: Hyperframe, least: Duration = "1s", progress: Progress = no_progress
+) -> list[Stretch]:
+    """The parts of the `idle_stretches` in which no camera's image moves either."""
+    found = idle_stretches(frame, least)
+    least_ns = limit_ns(least, "The least length") or 0
+    for camera in filter(shows_motion, sensors(frame.channels).values()):
+        parts = (part for stretch in found for part in _still_parts(camera, stretch, progress))
+        found = [part for part in parts if _length(part) >= least_ns]
+    return found
 
 
 def frozen_stretches(
     frame: Hyperframe, camera: str, progress: Progress = no_progress
-) -> list[tuple[int, int]]:
+) -> list[Stretch]:
     """The (start, stop) of each run of images that repeat the image before the run."""
     channel = frame._channel(camera)
     times = channel.timestamps_ns
@@ -71,71 +160,101 @@ def frozen_stretches(
     return [(int(times[start]), int(times[stop - 1]) + 1) for start, stop in rows]
 
 
-def _motion_columns(name: str, channel: Channel) -> list[int]:
-    """The columns that are known to be about motion."""
-    groups, text = channel.layout.groups, " ".join(words(name))
-    named = _MOVING_NAME.search(text) and not _BOOKKEEPING.search(text)
-    grouped = {column for group in _MOVING_GROUPS for column in groups.get(group, ())}
-    return [
-        column
-        for column, title in enumerate(" ".join(words(c)) for c in channel.columns)
-        if column in grouped
-        or ((named or _MOVING_NAME.search(title)) and not _BOOKKEEPING.search(title))
-    ]
+def _motions(channels: dict[str, Channel], threshold: float) -> list[_Motion]:
+    found = []
+    for name, channel in channels.items():
+        if signal := read_signal(name, channel):
+            times = channel.timestamps_ns
+            recorded = np.diff(times) <= _GAP_PERIODS * signal.period_ns
+            covered = _spans(times, recorded & signal.known[1:] & signal.known[:-1])
+            moving = _spans(times, signal_steps(signal, threshold))
+            found.append(_Motion(name, signal.is_command, signal.period_ns, covered, moving))
+    return found
 
 
-def _rest_and_motion(channel: Channel, columns: list[int], commands: bool) -> tuple[Array, Array]:
-    """For each step from one sample to the next, whether it shows rest and whether motion."""
-    from scipy.ndimage import maximum_filter1d, minimum_filter1d
-
-    period, groups = channel.timebase.cadence.period_ns, channel.layout.groups
-    width = max(round(_WINDOW_NS / max(period, 1)), 2) | 1
-    table = channel.to_numpy().reshape(len(channel), -1)
-    known, moving = np.zeros(len(table), bool), np.zeros(len(table), bool)
-    for column, values, finite in _filled(table, columns):
-        spread = maximum_filter1d(values, width) - minimum_filter1d(values, width)
-        # Noise is judged where the column is calmest, so that vibration counts as motion.
-        roughness = np.convolve(np.diff(values, 2) ** 2 / 6, np.ones(25) / 25, "valid")
-        noise, most = float(np.sqrt(np.percentile(roughness, 10))), np.percentile(spread, 99)
-        noise_threshold = 13 * noise
-        if commands or values.std() > 3 * noise:
-            # The column clearly moves. At a low rate motion looks as rough as noise, so cap the
-            # threshold.
-            noise_threshold = min(noise_threshold, 3 * _REST_FRACTION * most)
-        group = next((name for name, members in groups.items() if column in members), "")
-        moving |= finite & (
-            spread > max(_REST_FRACTION * most, noise_threshold, _least_motion(group))
-        )
-        if group in _RATES:
-            unit = 57.3 if "deg" in channel.units[column] else 1
-            moving |= finite & (np.abs(values) > 2 * _RATES[group] * unit + 6 * noise)
-        known |= finite
-    steps = (np.diff(channel.timestamps_ns) <= 5 * period) & known[1:] & known[:-1]
-    busy = moving[1:] & moving[:-1]
-    return steps & ~busy, steps & busy
+def _movements(motions: Sequence[_Motion], after_ns: int) -> list[tuple[int, int, str]]:
+    """The (start, stop, channel) of each movement that lasts beyond a time."""
+    return [(*span, m.name) for m in motions for span in m.moving if span[1] > after_ns]
 
 
-def _least_motion(group: str) -> float:
-    return {"position": 5e-4, "orientation": 1e-3, "angles": 2e-3}.get(group, 0.0)
+def _camera_motion(
+    name: str,
+    camera: Channel,
+    opening: Stretch,
+    closing: Stretch,
+    threshold: float,
+    progress: Progress,
+) -> list[_Motion]:
+    """Where the image first moves in the `opening` stretch, and last moves in the `closing` one.
+
+    The list has that one motion, or is empty if no image can be read there.
+    """
+    times = camera.timestamps_ns
+    # The very first image is skipped, because it is often dark or left over.
+    forwards = range(*times.searchsorted(opening).clip(1))
+    backwards = range(*times.searchsorted(closing).clip(1))[::-1]
+    moving = []
+    readable = False
+    for rows in (forwards, backwards):
+        found = still_images(camera, rows, threshold, progress)
+        readable |= found is not None
+        if found and found.still < found.read:
+            step = sorted(rows[found.still - 1 : found.still + 1])
+            moving.append((int(times[step[0]]), int(times[step[1]])))
+    period_ns = camera.timebase.cadence.period_ns
+    return [_Motion(name, False, period_ns, [camera.timebase.ends], moving)] if readable else []
 
 
-def _filled(table: Array, columns: list[int]) -> Iterator[tuple[int, Array, Array]]:
-    """Yield each column with its NaNs interpolated, and its finite mask. Counters are skipped."""
-    for column in columns:
-        values = table[:, column].astype(float)
-        rows = np.flatnonzero(finite := np.isfinite(values))
-        if len(rows) < 4:
-            continue
-        steps = np.diff(values[rows])
-        if not (steps.min() >= 1 and steps.max() == steps.min()):
-            yield column, np.interp(np.arange(len(values)), rows, values[rows]), finite
+def _settled_ns(motions: Sequence[_Motion], start_ns: int) -> int:
+    """When the robot has reached the pose that it is told to hold, or else `start_ns`.
+
+    A follower arm snaps to its leader as a recording starts. That is no work, because the commands
+    do not change.
+    """
+    commands = [motion for motion in motions if motion.is_command]
+    spans = [span for motion in motions for span in motion.moving]
+    early = [span for span in spans if span[0] < start_ns + _SETTLING_NS]
+    if not commands or not early or min(early)[0] > start_ns + _LEAST_END_NS // 2:
+        return start_ns
+    settled = max(stop for _, stop in early)
+    commanded = any(motion.moving and motion.moving[0][0] < settled for motion in commands)
+    return start_ns if commanded or settled > start_ns + _SETTLING_NS else settled
 
 
-def _spans(times: Array, steps: Array) -> list[tuple[int, int]]:
+def _still_parts(camera: Channel, stretch: Stretch, progress: Progress) -> Iterator[Stretch]:
+    times = camera.timestamps_ns
+    start_ns = stretch[0]
+    row, stop = times.searchsorted(stretch).tolist()
+    while True:
+        found = still_images(camera, range(row, stop), DEFAULT_THRESHOLD, progress)
+        if found is None or found.still == found.read:
+            yield start_ns, stretch[1]
+            return
+        yield start_ns, int(times[row + found.still - 1])
+        row += found.read - 1
+        start_ns = int(times[row])
+
+
+def _length(stretch: Stretch | None) -> int:
+    return stretch[1] - stretch[0] if stretch else 0
+
+
+def _spans(times: Array, steps: Array) -> list[Stretch]:
     return [(start, stop) for start, stop in times[runs(steps)].tolist()]
 
 
-def _overlap_counts(edges: Array, spans: list[tuple[int, int]]) -> Array:
+def _merged(spans: list[Stretch], slack_ns: int) -> list[Stretch]:
+    """The spans in order, joined where no more than `slack_ns` lies between them."""
+    joined: list[Stretch] = []
+    for start, stop in sorted(spans):
+        if joined and start <= joined[-1][1] + slack_ns:
+            joined[-1] = joined[-1][0], max(joined[-1][1], stop)
+        else:
+            joined.append((start, stop))
+    return joined
+
+
+def _overlap_counts(edges: Array, spans: list[Stretch]) -> Array:
     """How many of the spans cover each interval between consecutive edges."""
     starts, stops = np.sort(np.array(spans, np.int64).reshape(-1, 2), axis=0).T
     depth: Array = starts.searchsorted(edges[:-1], "right") - stops.searchsorted(

@@ -1,0 +1,1 @@
+"""Telling rest from movement, in signals and in images."""
