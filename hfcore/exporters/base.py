@@ -8,13 +8,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from hfcore.exporters.cleaning import cleaned, sample_count
+from hfcore.exporters.cleaning import cleaned, emptied_notes, sample_count
 from hfcore.exporters.episode_ends import with_true_ends
 from hfcore.exporters.pieces import Piece
 from hfcore.exporters.plan import Needs, Plan
 from hfcore.exporters.recipe import Recipe
 from hfcore.model.channel import Channel
 from hfcore.model.frame import Hyperframe
+from hfcore.model.frame_data import sensors
 
 
 @dataclass(kw_only=True)
@@ -64,11 +65,14 @@ class NativeRateJob(Output):
     @cached_property
     def frames(self) -> dict[str, Hyperframe]:
         """Each episode that has samples left, without what is cut."""
-        return {
-            name: with_true_ends(cleaned(frame, self.recipe), frame, self.note)
-            for name, frame in self.sources.items()
-            if sample_count(frame, self.recipe)
-        }
+        frames = {}
+        for name, whole in self.sources.items():
+            cut = cleaned(whole, self.recipe)
+            if any(map(len, sensors(cut.channels).values())):
+                frames[name] = with_true_ends(cut, whole, self.note)
+                for note in emptied_notes(whole, cut):
+                    self.note(note)
+        return frames
 
 
 @dataclass(frozen=True)

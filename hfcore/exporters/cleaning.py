@@ -57,5 +57,10 @@ def sample_count(frame: Hyperframe, recipe: Recipe) -> int:
     return sum(map(len, sensors(cleaned(frame, recipe).channels).values()))
 
 
+def emptied_notes(whole: Hyperframe, cut: Hyperframe) -> list[str]:
+    emptied = (n for n, c in sensors(cut.channels).items() if len(whole.channels[n]) and not len(c))
+    return [f"All samples of {name} lie in the parts that were cut." for name in emptied]
+
+
 def unreadable_note(name: str, count: int) -> str:
     return f"Left out {counted(count, 'sample')} of {name} that cannot be read."

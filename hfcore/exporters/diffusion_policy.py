@@ -81,6 +81,12 @@ def _storable(job: Job) -> dict[str, list[Channel]]:
     for name in dict.fromkeys(name for channels in sensors for name in channels):
         parts = [channels[name] for channels in sensors if name in channels]
         first = parts[0]
+        sizes = np.concatenate([piece.sizes.get(name, np.zeros((0, 2))) for piece in job.pieces])
+        if len(np.unique(sizes[sizes[:, 0] > 0], axis=0)) > 1:
+            raise HyperframeError(
+                f"The images of {name} differ in size. Set --size to one such as 96x96.",
+                options=["size"],
+            )
         if first.dtype.kind not in "biuf" or not all(first.shape[1:]):
             job.leave_out(name, first, "a replay buffer holds only arrays of one size")
         elif len(parts) < len(sensors) or len({part.shape[1:] for part in parts}) > 1:

@@ -13,7 +13,7 @@ from hfcore.exporters.run import dropped_counts, make_plan
 from hfcore.exporters.settings import format_of
 from hfcore.model.coverage import suggest_tolerance
 from hfcore.model.frame import Hyperframe
-from hfcore.model.frame_data import is_rejected
+from hfcore.model.frame_data import is_rejected, sensors
 from hfcore.model.sample_copies import stored_or_none
 from hfcore.timing.units import counted, span_text
 
@@ -54,13 +54,29 @@ def _size_text(size: float) -> str:
     )
 
 
+def _corrected_note(frames: dict[str, Hyperframe], recipe: Recipe) -> str:
+    corrected = dict.fromkeys(
+        name
+        for frame in frames.values()
+        for name, channel in sensors(frame.channels).items()
+        if channel.timebase.correction and (recipe.channels is None or name in recipe.channels)
+    )
+    if len(corrected) > _MOST_LOSS_NOTES:
+        return f"The times of {len(corrected):,} channels are corrected."
+    return f"The times of {', '.join(corrected)} are corrected." if corrected else ""
+
+
 def forecast(frames: dict[str, Hyperframe], recipe: Recipe) -> tuple[int, str, str]:
     """Return the number of items to write, a headline with the size, and why frames are dropped."""
     chosen = {name: frame for name, frame in frames.items() if not (name and is_rejected(frame))}
     kind = format_of(recipe)
     if isinstance(kind, NativeRateFormat):
         count = sum(kind.count(frame, recipe) for frame in chosen.values())
-        return count, counted(count, kind.item), "Nothing is aligned or resampled."
+        notes = [
+            "Nothing is aligned or resampled.",
+            _corrected_note(chosen, recipe) if kind.writes_samples else "",
+        ]
+        return count, counted(count, kind.item), joined(notes)
     by_name = {name: make_plan(name, frame, recipe, kind.needs) for name, frame in chosen.items()}
     plans = list(by_name.values())
     episodes = sum(len(plan.episodes()) for plan in plans)

@@ -77,8 +77,10 @@ def _mixes_clocks(capture: Array | None, receive: Array) -> bool:
     return int(np.count_nonzero(np.abs(lags - np.median(lags)) > OTHER_CLOCK_NS)) > 1
 
 
-def place(clocks: Mapping[str, Clocks], clock: str) -> dict[str, ClockChoice]:
-    """Choose each channel's clock."""
+def place(
+    clocks: Mapping[str, Clocks], clock: str, noted_ns: Mapping[str, int | None] | None = None
+) -> dict[str, ClockChoice]:
+    """Choose each channel's clock. `noted_ns` has the shifts of receive times that are known."""
     if clock == "receive":
         return dict.fromkeys(clocks, ClockChoice("receive"))
     streams = {
@@ -101,8 +103,7 @@ def place(clocks: Mapping[str, Clocks], clock: str) -> dict[str, ClockChoice]:
         len(times[1]) > 1 for times in streams.values()
     ):
         common_lag_ns = 0
-    shift = -common_lag_ns if abs(common_lag_ns) > OTHER_CLOCK_NS else 0
-    moved = f", moved by {span_text(shift)} onto the others' clock" if shift else ""
+    usual_shift = -common_lag_ns if abs(common_lag_ns) > OTHER_CLOCK_NS else 0
     choices = {}
     for name, lag in lags.items():
         capture, receive = streams[name]
@@ -121,6 +122,9 @@ def place(clocks: Mapping[str, Clocks], clock: str) -> dict[str, ClockChoice]:
             kind, why = "assumed", "has no capture timestamps"
         else:
             kind, why = "bad_stamps", "has capture timestamps that are zero or all the same"
+        shift = (noted_ns or {}).get(name)
+        shift = usual_shift if shift is None else shift
+        moved = f", moved by {span_text(shift)} onto the others' clock" if shift else ""
         severity = "note" if capture is None or len(receive) == 1 else "warning"
         message = f"{name} {why}, so it is placed by its receive time{moved}."
         choices[name] = ClockChoice(

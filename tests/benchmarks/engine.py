@@ -1,10 +1,12 @@
+import os
 import shutil
+from functools import partial
 
 import numpy as np
 
 import hfcore as hf
 from benchmarks import recordings
-from benchmarks.measure import at_most, faster, in_turn, python, seconds
+from benchmarks.measure import at_most, faster, in_turn, python, seconds, verdict
 from hfcore.demo import demo_frame
 
 
@@ -29,6 +31,55 @@ def load(data):
         "`load` of the drive with capture times, against one pass of mcap", ours, theirs, 1.2
     )
     yield at_most("the same, again", in_turn(lambda: hf.load(path), int, 5)[0], theirs, 0.1)
+
+
+def plain_copy(source, out):
+    from mcap.reader import make_reader
+    from mcap.writer import Writer
+
+    with source.open("rb") as file, out.open("wb") as copy:
+        writer, channels = Writer(copy), {}
+        writer.start("ros2")
+        for schema, channel, message in make_reader(file).iter_messages(log_time_order=False):
+            if channel.id not in channels:
+                known = writer.register_schema(schema.name, schema.encoding, schema.data)
+                channels[channel.id] = writer.register_channel(
+                    channel.topic, channel.message_encoding, known, channel.metadata
+                )
+            facts = message.log_time, message.data, message.publish_time, message.sequence
+            writer.add_message(channels[channel.id], *facts)
+        writer.finish()
+        # An export is on the disk when it returns.
+        copy.flush()
+        os.fsync(copy.fileno())
+
+
+def corrected_copy(source, out):
+    """From opening the log to the finished file, with every sensor's clock corrected."""
+    with hf.edit(source) as editor:
+        sensors = [name for name in editor.frame.channels if name != "/tf"]
+        editor.set_clock(sensors, "-81ms", drift_ppm=20)
+        hf.export(editor.frame, out, overwrite=True)
+        editor.undo()
+
+
+def log_export(data):
+    out = data / "copy.mcap"
+    sources = {
+        "the drive": recordings.drive(data),
+        "small messages": recordings.small_messages(data),
+    }
+    for name, source in sources.items():
+        times = in_turn(partial(corrected_copy, source, out), partial(plain_copy, source, out), 3)
+        yield at_most(f"export {name} corrected, against a plain copy with mcap", *times, 1.5)
+    code = (
+        "import sys; from pathlib import Path; from benchmarks import engine, measure; "
+        "print(measure.peak_private_mb(lambda: engine.corrected_copy(*map(Path, sys.argv[1:]))))"
+    )
+    short, long = (float(python(code, recordings.drive(data, s), out)) for s in (12, 120))
+    measured = f"{short:.0f} MB; {long:.0f} MB at ten times the length"
+    yield verdict("private memory, for 12 s of the drive", measured, "+20%", long <= 1.2 * short)
+    out.unlink()
 
 
 def hframe(data):
@@ -118,4 +169,4 @@ def imports(data):
     yield at_most("the same, with `Channel` and `Hyperframe` in use", *times, 2)
 
 
-ROWS = {row.__name__: row for row in (load, hframe, align, windows, clocks, imports)}
+ROWS = {row.__name__: row for row in (load, log_export, hframe, align, windows, clocks, imports)}

@@ -43,8 +43,9 @@ def log(path, types):
             topic: writer.register_channel(topic, "cdr", schemas[k]) for topic, k in types.items()
         }
 
-        def add(topic, timestamp, message):
-            data = message[:4] + struct.pack("<iI", *divmod(timestamp, 10**9)) + message[12:]
+        def add(topic, timestamp, data, has_header=True):
+            if has_header:
+                data = data[:4] + struct.pack("<iI", *divmod(timestamp, 10**9)) + data[12:]
             writer.add_message(ids[topic], timestamp + 4_000_000, data, timestamp)
 
         yield add
@@ -119,6 +120,29 @@ def drive(folder, seconds=60):
                 add(topic, timestamp, topics[topic][2][n % len(topics[topic][2])])
 
     return once(folder / f"drive-{seconds}.mcap", write)
+
+
+def small_messages(folder, minutes=5):
+    """An IMU at 1 kHz, and odometry at 100 Hz that `/tf` repeats; zstd MCAP."""
+
+    def write(path):
+        from support.log_files import Sent, header, transform
+
+        samples = imu_messages(typestore(), np.random.default_rng(0))
+        types = {"/imu": "sensor_msgs/msg/Imu", "/odom": "nav_msgs/msg/Odometry"}
+        pose = {"pose": {"orientation": {"w": 1.0}}}
+        fields = {"header": header(0, "odom"), "child_frame_id": "base", "pose": pose}
+        odometry = Sent("", "nav_msgs/Odometry", 0, fields).data(2)
+        with log(path, types | {"/tf": "tf2_msgs/msg/TFMessage"}) as add:
+            for n in range(minutes * 60_000):
+                timestamp = START_NS + n * 10**6
+                add("/imu", timestamp, samples[n % len(samples)])
+                if n % 10 == 0:
+                    add("/odom", timestamp, odometry)
+                    edges = {"transforms": [transform(timestamp, "odom", "base", n / 1000)]}
+                    add("/tf", timestamp, Sent("", "tf2_msgs/TFMessage", 0, edges).data(2), False)
+
+    return once(folder / f"small-messages-{minutes}.mcap", write)
 
 
 def busy_bag(folder, topics=150, minutes=20):

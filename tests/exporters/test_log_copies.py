@@ -305,6 +305,42 @@ def test_the_result_opens_with_the_corrected_times_on_any_clock(tmp_path, lag, o
     assert_same_times(frame, copy)
 
 
+@pytest.mark.parametrize(
+    ("write", "name", "kind"),
+    [
+        (write_bag, "in.bag", "rosbag1"),
+        (write_mcap, "in.mcap", "mcap"),
+        (write_db3, "in.db3", "rosbag2"),
+    ],
+)
+def test_a_topic_without_timestamps_stays_in_place_beside_a_simulators(tmp_path, write, name, kind):
+    def lag(n):
+        return 86400 * SECOND + n * 100_000
+
+    source = write(tmp_path / name, by_time(imu(100, lag=lag), commands(lag=lag(0))))
+
+    def edit(editor):
+        editor.set_clock("/imu", "40ms")
+        editor.trim("+0.5s")
+
+    frame, copy, done = exported(source, tmp_path / f"out-{name}", edit, format=kind)
+    again = hf.export(copy, tmp_path / f"again-{name}", kind).path
+    for opened in (copy, hf.load(again)):
+        assert_same_times(frame, opened)
+    for topic, channel in frame.channels.items():
+        wanted = channel.receive_time_ns[channel.valid].tolist()
+        read = mcap_messages if kind == "mcap" else bag_messages
+        assert [ns for _, ns, _ in on(topic, read(done.path))] == wanted
+
+
+def test_single_messages_on_another_clock_keep_their_log_times(tmp_path):
+    sent = by_time(*(imu(1, name, lag=lambda n: 86400 * SECOND) for name in ("/a", "/b")))
+    source = write_bag(tmp_path / "in.bag", sent)
+    frame, copy, done = exported(source, tmp_path / "out.bag", lambda e: e.set_clock("/a", "1ms"))
+    assert_same_times(frame, copy)
+    assert {ns for _, ns, _ in bag_messages(done.path)} == {sent[0].receive}
+
+
 def test_unset_timestamps_stay_unset_and_a_reset_stays_a_reset(tmp_path):
     def capture(n):
         return 0 if n == 7 else START + 10 * MS * n - (5 * SECOND if n >= 150 else 0)

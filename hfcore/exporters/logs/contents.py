@@ -8,7 +8,7 @@ import numpy as np
 
 from hfcore.errors import Advice, HyperframeError, one_of
 from hfcore.exporters.base import Output
-from hfcore.exporters.cleaning import cleaned
+from hfcore.exporters.cleaning import cleaned, emptied_notes
 from hfcore.exporters.logs.annotation_topics import can_be_drawn, label_topics, track_topic
 from hfcore.exporters.logs.converting import Converter, NewTopic
 from hfcore.exporters.logs.ros_messages import Encoder
@@ -68,6 +68,7 @@ class Contents:
         )
         self.converted = cleaned(self._uncut, recipe, converted)
         """The channels that are no log's messages, after the cuts."""
+        self.notes += emptied_notes(self._uncut, self.converted)
 
     @property
     def message_count(self) -> int:

@@ -14,11 +14,11 @@ import numpy as np
 from hfcore.errors import SampleError
 from hfcore.exporters.logs.outputs import Entry, LogOutput
 from hfcore.exporters.logs.ros_messages import typestore
-from hfcore.exporters.logs.selection import LogCopy, TopicCopy
+from hfcore.exporters.logs.selection import LogCopy, TopicCopy, is_by_capture
 from hfcore.exporters.logs.timestamps import Retimer
 from hfcore.readers.logs.codecs import Codec
 from hfcore.readers.logs.compression import ZSTD_MAGIC, unzipped
-from hfcore.readers.logs.index import OFFSET_BITS, Connection, Topic
+from hfcore.readers.logs.index import OFFSET_BITS, RECEIVE_SHIFT, Connection, Topic
 from hfcore.timing.units import Array, counted
 
 _BATCH_MESSAGES = 2**16
@@ -46,6 +46,22 @@ def _with_modern_header(connection: Connection) -> Connection:
     """Bags from before 2011 define `Header` in a package where today's tools do not look."""
     schema = connection.topic.schema.replace(b"\nMSG: roslib/Header\n", b"\nMSG: std_msgs/Header\n")
     return replace(connection, topic=replace(connection.topic, schema=schema))
+
+
+def _shifts_to_note(copy: LogCopy) -> dict[tuple[str, str, str], int]:
+    """A topic without capture times is placed by the others' lag, which any edit may change.
+
+    So the shift that it has now is noted with it.
+    """
+    topics, log = copy.topics, copy.log
+    is_edited = len(topics) < len(log.streams) or any(
+        t.shift_ns is not None or t.transforms or not t.kept.all() for t in topics
+    )
+    if not (is_edited and copy.is_first):
+        return {}
+    return {
+        _key(t.stream.topic): log.receive_shifts_ns[t.messages.name] for t in topics if t.messages
+    }
 
 
 class _Corrector:
@@ -77,12 +93,19 @@ class Copier:
         self.lost: Counter[tuple[str, str]] = Counter()
         """By topic and reason, the chosen messages that could not be written."""
         chosen = {_key(topic.stream.topic) for topic in copy.topics}
+        self._shifts_ns = _shifts_to_note(copy)
         self._connections = [
-            {n: _with_modern_header(c) for n, c in found.items() if _key(c.topic) in chosen}
+            {n: self._for_output(c) for n, c in found.items() if _key(c.topic) in chosen}
             for found in copy.log.connections()
         ]
         for topic in copy.topics:
             self._drop_negative_times(topic)
+
+    def _for_output(self, connection: Connection) -> Connection:
+        if shift_ns := self._shifts_ns.get(_key(connection.topic)):
+            details = dict(connection.details) | {RECEIVE_SHIFT: str(shift_ns)}
+            connection = replace(connection, details=tuple(details.items()))
+        return _with_modern_header(connection)
 
     @property
     def connections(self) -> list[Connection]:
@@ -158,7 +181,10 @@ class Copier:
                     yield log_ns, in_output[connection], data, publish_ns, sequence
 
     def notes(self) -> list[str]:
-        return [
+        channels = ((t.name, t.channel) for t in self.copy.topics if t.channel is not None)
+        moved = [n for n, c in channels if c.timebase.correction and not is_by_capture(c)]
+        notes = [f"The correction of {', '.join(moved)} went into the log time."] if moved else []
+        return notes + [
             f"Left out of {name}: {reason.format(counted(count, 'message'))}."
             for (name, reason), count in self.lost.items()
             if count

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -10,12 +11,14 @@ from urllib.parse import quote
 from mcap.records import Attachment, Metadata
 from mcap.writer import CompressionType, Writer
 from rosbags import interfaces, rosbag1
+from rosbags.rosbag1.reader import Header
+from rosbags.rosbag1.writer import Header as WritableHeader
 from rosbags.rosbag2.enums import CompressionMode
 from rosbags.rosbag2.storage_sqlite3 import Sqlite3Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.msg import normalize_msgtype
 
-from hfcore.readers.logs.index import QOS, TYPE_HASH, Connection
+from hfcore.readers.logs.index import QOS, RECEIVE_SHIFT, TYPE_HASH, Connection
 
 Entry = tuple[int, int, Any, int, int]
 """A message's log time, its connection's number in the output, bytes, publish time and sequence."""
@@ -89,6 +92,20 @@ class McapOutput(LogOutput):
 
 
 class _BagWriter(rosbag1.Writer):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.noted_shifts: dict[int, str] = {}
+
+    def write_connection(self, connection: Any, bio: Any) -> None:  # type: ignore[override]
+        """A connection's header may have any fields, and the library writes only the usual ones."""
+        super().write_connection(connection, record := BytesIO())
+        record.seek(0)
+        outer, fields = Header.read(record), Header.read(record)
+        if shift := self.noted_shifts.get(connection.id):
+            fields[RECEIVE_SHIFT] = shift.encode()
+        for part in (outer, fields):
+            WritableHeader(part).write(bio)
+
     def write_chunk(self, chunk: Any) -> None:
         """The library keeps every message's index entry, though it now only counts them."""
         super().write_chunk(chunk)
@@ -110,21 +127,24 @@ class Bag1Output(LogOutput):
             self._writer.set_compression(kinds.BZ2 if compression == "bz2" else kinds.LZ4)
         self._writer.open()
         self._added: list[Any] = []
+        self._declared: dict[tuple[Any, ...], Any] = {}
 
     def _add(self, connection: Connection) -> None:
         topic, details = connection.topic, dict(connection.details)
         type, definition = normalize_msgtype(topic.type), topic.schema.decode(errors="replace")
         latching = details.get("latching")
-        self._added.append(
-            self._writer.add_connection(
-                topic.name,
-                type,
-                msgdef=definition,
-                md5sum=details.get("md5sum") or _md5sum(type, definition),
-                callerid=details.get("callerid"),
-                latching=int(latching in ("1", "true")) if latching else None,
-            )
-        )
+        facts: dict[str, Any] = {
+            "msgdef": definition,
+            "md5sum": details.get("md5sum") or _md5sum(type, definition),
+            "callerid": details.get("callerid"),
+            "latching": int(latching in ("1", "true")) if latching else None,
+        }
+        # Connections that differ only in other details are one in a bag.
+        key = (topic.name, type, *facts.values())
+        if key not in self._declared:
+            self._writer.noted_shifts[len(self._declared)] = details.get(RECEIVE_SHIFT, "")
+            self._declared[key] = self._writer.add_connection(topic.name, type, **facts)
+        self._added.append(self._declared[key])
 
     def write(self, log_ns: int, number: int, data: Any, publish_ns: int, sequence: int) -> None:
         self._writer.write(self._added[number], log_ns, data)
@@ -173,6 +193,11 @@ class SqliteOutput(LogOutput):
         self._writer.write(self._added[number], log_ns, data)
 
     def finish(self) -> None:
+        noted = [(dict(c.details).get(RECEIVE_SHIFT), n + 1) for c, n in self.connections.items()]
+        if any(shift for shift, _ in noted):
+            database = self._writer.conn
+            database.execute(f"ALTER TABLE topics ADD COLUMN {RECEIVE_SHIFT} TEXT")
+            database.executemany(f"UPDATE topics SET {RECEIVE_SHIFT} = ? WHERE id = ?", noted)
         self._writer.close(*self.bag_metadata)
         self._path.with_name(f"{self._path.parent.name}.db3").rename(self._path)
 

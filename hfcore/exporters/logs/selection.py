@@ -54,6 +54,8 @@ class TopicCopy:
 @dataclass(eq=False)
 class LogCopy:
     log: Log
+    is_first: bool
+    """The log times of any further log are moved onto the clock of the first."""
     topics: list[TopicCopy] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     """The topics that cannot be decoded and were not chosen."""
@@ -92,19 +94,18 @@ def _lag_ns(log_ns: Array, times_ns: Array) -> int:
     return int(lags[len(lags) // 2])
 
 
-def _is_by_capture(channel: Channel) -> bool:
+def is_by_capture(channel: Channel) -> bool:
     return channel.metadata.get("clock") == "capture"
-
-
-def _is_running(channel: Channel) -> bool:
-    return len(channel) > 1 and not channel.metadata.get("latched")
 
 
 def common_lag_ns(frame: Hyperframe) -> int:
     """How far the first log's log times are ahead of its sensors' clock, if that is another one."""
     names = next(iter(logs_of(frame).values()), {}).values()
-    channels = (frame.channels[name] for name in names)
-    stamped = [channel for channel in channels if _is_by_capture(channel) and _is_running(channel)]
+    channels = [frame.channels[name] for name in names]
+    running = [c for c in channels if len(c) > 1 and not c.metadata.get("latched")]
+    stamped = [
+        channel for channel in running or channels if is_by_capture(channel) and len(channel)
+    ]
     if not stamped:
         return 0
     chosen = max(stamped, key=lambda channel: (not channel.timebase.correction, len(channel)))
@@ -129,14 +130,14 @@ class _Selector:
         return next(corrected, channel.timebase)
 
     def _log_shift_ns(
-        self, channel: Channel, shift_ns: Array | None, log_times_follow: bool, is_first_log: bool
+        self, channel: Channel, shift_ns: Array | None, is_first_log: bool
     ) -> Array | int:
         """Log times stay as they are, unless the result would then open with other times."""
         assert channel.receive_time_ns is not None
         own_ns = 0 if shift_ns is None else shift_ns
         if not len(channel) or (shift_ns is None and is_first_log):
             return 0
-        by_capture = _is_by_capture(channel)
+        by_capture = is_by_capture(channel)
         if not by_capture and is_first_log:
             return own_ns
         before_ns = channel.raw_timestamps_ns if by_capture else channel.timebase.uncorrected_ns
@@ -145,12 +146,10 @@ class _Selector:
         # Half the reader's limit, because it measures against another topic's lag.
         stays = by_capture and abs(new_ns) < OTHER_CLOCK_NS // 2
         if abs(old_ns) <= OTHER_CLOCK_NS:
-            return 0 if stays and not log_times_follow else own_ns
+            return 0 if stays else own_ns
         return 0 if stays else own_ns - old_ns
 
-    def decoded(
-        self, name: str, siblings: Collection[str], log_times_follow: bool, is_first_log: bool
-    ) -> TopicCopy:
+    def decoded(self, name: str, siblings: Collection[str], is_first_log: bool) -> TopicCopy:
         channel = self.frame.channels[name]
         messages = messages_of(channel)
         assert messages is not None
@@ -165,10 +164,10 @@ class _Selector:
             shift_ns = clock.correction.apply(times_ns, clock.first_ns) - times_ns
             times_ns = times_ns + shift_ns
         topic.kept = topic.in_file_order(kept_times(self.frame, self.recipe, name, times_ns))
-        moved = self._log_shift_ns(channel, shift_ns, log_times_follow, is_first_log)
+        moved = self._log_shift_ns(channel, shift_ns, is_first_log)
         if np.any(moved):
             topic.log_ns = topic.log_ns + topic.in_file_order(np.zeros_like(times_ns) + moved)
-        by_capture = _is_by_capture(channel)
+        by_capture = is_by_capture(channel)
         if has_transforms(channel):
             usual = clock if by_capture and clock.correction else None
             by_edge = self.odometry_clocks.get(name, {})
@@ -206,13 +205,10 @@ def select(frame: Hyperframe, recipe: Recipe, chosen: Collection[str]) -> list[L
     selector = _Selector(frame, recipe)
     copies = []
     for number, (log, channels) in enumerate(logs_of(frame).items()):
-        copy = LogCopy(log)
+        copy = LogCopy(log, number == 0)
         names = [name for name in channels.values() if name in chosen]
-        running = [frame.channels[name] for name in names if _is_running(frame.channels[name])]
-        # Topics without capture times are then placed by the lag of the others, which must hold.
-        follow = bool(selector.lag_ns) and not all(map(_is_by_capture, running))
         cameras = [n for n in channels.values() if "camera_info" in frame.channels[n].metadata]
-        copy.topics += [selector.decoded(name, cameras, follow, number == 0) for name in names]
+        copy.topics += [selector.decoded(name, cameras, copy.is_first) for name in names]
         guide = max((frame.channels[name] for name in channels.values()), key=len)
         is_whole = recipe.channels is None and all(
             name in channels or name in log.skipped or not len(stream.where)

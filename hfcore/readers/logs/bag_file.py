@@ -20,12 +20,14 @@ from hfcore.readers.logs.compression import (
     unpack,
 )
 from hfcore.readers.logs.index import (
+    RECEIVE_SHIFT,
     Block,
     Connection,
     Entries,
     Index,
     Topic,
     cut_short,
+    noted_shift_ns,
 )
 from hfcore.timing.units import counted
 
@@ -89,10 +91,10 @@ class _Indexer:
         latched = fields.get(b"latching") == b"1"
         details = tuple(
             (key, fields[key.encode()].decode(errors="replace"))
-            for key in ("md5sum", "callerid", "latching")
+            for key in ("md5sum", "callerid", "latching", RECEIVE_SHIFT)
             if key.encode() in fields
         )
-        topic = Topic(name, kind, "ros1", schema, "ros1msg", latched)
+        topic = Topic(name, kind, "ros1", schema, "ros1msg", latched, noted_shift_ns(dict(details)))
         self.index.connections[_number(header[b"conn"])] = Connection(topic, details)
 
     def parse_chunk(self, block: int, messages: bool = True) -> int:

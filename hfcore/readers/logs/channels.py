@@ -128,7 +128,9 @@ def read_log(path: Path, files: Sequence[Path], options: Options, notes: list[st
     transforms = {name: topics[name] for name in capture if topics[name].kind in TRANSFORMS}
     findings += _put_transforms_on_clock(clocks, transforms, static)
     channels = {}
-    for name, choice in place(clocks, options.clock).items():
+    noted_ns = {name: stream.topic.receive_shift_ns for name, stream in log.streams.items()}
+    for name, choice in place(clocks, options.clock, noted_ns).items():
+        log.receive_shifts_ns[name] = choice.shift_ns
         content = contents[name]
         topic = log.streams[name].topic
         timebase = choice.timebase(clocks[name], name in transforms and name not in static)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from array import array
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +18,7 @@ LARGE_BYTES = 50 * 2**20
 """From this size on, a pass over a whole log takes noticeable time."""
 MAX_TOPICS = 20_000
 QOS, TYPE_HASH = "offered_qos_profiles", "topic_type_hash"
+RECEIVE_SHIFT = "hfviewer_receive_shift_ns"
 """Keys of a connection's details."""
 OFFSET_BITS = 32
 OFFSET_MASK = 2**OFFSET_BITS - 1
@@ -30,6 +33,8 @@ class Topic:
     schema: bytes = b""
     schema_encoding: str = ""
     latched: bool = field(default=False, compare=False)
+    receive_shift_ns: int | None = field(default=None, compare=False)
+    """From its receive times to the sensors' clock, if an export of ours noted that."""
 
 
 @dataclass(frozen=True)
@@ -116,6 +121,11 @@ def is_latched(qos: str) -> bool:
     """Whether every publisher in a ROS 2 bag's list of QoS profiles is transient-local."""
     transient_local = qos.count("durability: 1") + qos.count("durability: transient_local")
     return 0 < transient_local == qos.count("durability:")
+
+
+def noted_shift_ns(details: Mapping[str, Any]) -> int | None:
+    text = str(details.get(RECEIVE_SHIFT))
+    return int(text) if re.fullmatch(r"-?[0-9]{1,19}", text) and abs(int(text)) < 2**62 else None
 
 
 def cut_short(lost_bytes: int) -> str:

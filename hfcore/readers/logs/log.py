@@ -53,7 +53,7 @@ from hfcore.storage.files import staged
 from hfcore.timing.units import Array, counted
 
 CACHED_BYTES = 2**21
-_CACHE_VERSION = 2
+_CACHE_VERSION = 3
 """Raise it when what is cached about a log changes its form or its meaning."""
 _MAX_WAL_REPLAY_BYTES = 2**30
 _CONTAINERS: dict[str, Any] = {"mcap": mcap_file, "bag": bag_file, "sqlite": sqlite_file}
@@ -185,6 +185,8 @@ class Log:
         self.notes: list[str] = []
         self.skipped: list[str] = []
         """The streams that give no channel, because they cannot be decoded."""
+        self.receive_shifts_ns: dict[str, int] = {}
+        """By stream, what was added to its receive times to put it on the sensors' clock."""
         self._verifies = True
         """Whether reading a message checks its chunk's checksum."""
         self._files: list[tuple[str, str, list[int]]] = []

@@ -29,6 +29,7 @@ from hfcore.readers.logs.index import (
     Topic,
     cut_short,
     is_latched,
+    noted_shift_ns,
 )
 from hfcore.timing.units import counted
 
@@ -300,7 +301,7 @@ def read_index(path: Path, progress: Progress) -> Index:
     for number, (name, schema, encoding, extras) in indexer.channels.items():
         latched = extras.get("latching") in ("1", "true") or is_latched(extras.get(QOS, ""))
         kind, schema_encoding, text = indexer.schemas.get(schema, ("", "", b""))
-        topic = Topic(name, kind, encoding, text, schema_encoding, latched)
+        topic = Topic(name, kind, encoding, text, schema_encoding, latched, noted_shift_ns(extras))
         index.connections[number] = Connection(topic, tuple(extras.items()))
         index.streams.append(indexer.entries.pop(number, Entries()).stream(topic, _ENTRY))
     if names := list(indexer.attachments):

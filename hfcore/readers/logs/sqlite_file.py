@@ -15,6 +15,7 @@ from hfcore.errors import Progress, SampleError
 from hfcore.model.sources import Handle
 from hfcore.readers.logs.index import (
     QOS,
+    RECEIVE_SHIFT,
     TYPE_HASH,
     Block,
     Connection,
@@ -24,6 +25,7 @@ from hfcore.readers.logs.index import (
     Topic,
     gone,
     is_latched,
+    noted_shift_ns,
 )
 from hfcore.timing.units import Array, counted
 
@@ -62,8 +64,18 @@ def _connections(database: sqlite3.Connection) -> dict[int, Connection]:
         details = {QOS: row.get(QOS) or ""}
         if type_hash := row.get("type_description_hash"):
             details[TYPE_HASH] = type_hash
+        if noted_shift_ns(row) is not None:
+            details[RECEIVE_SHIFT] = str(row[RECEIVE_SHIFT])
         encoding = row["serialization_format"] or "cdr"
-        topic = Topic(row["name"], row["type"], encoding, schema, form, is_latched(details[QOS]))
+        topic = Topic(
+            row["name"],
+            row["type"],
+            encoding,
+            schema,
+            form,
+            is_latched(details[QOS]),
+            noted_shift_ns(row),
+        )
         connections[row["id"]] = Connection(topic, tuple(details.items()))
     return connections
 
