@@ -241,6 +241,6 @@ CONTEXT_MENUS = {
         "move_to_tier",
         "delete",
     ],
-    "episode_menu": ["keep_episode", "reject_episode", "trim_all", "untrim", "select_episodes"],
+    "episode_menu": ["keep_episode", "reject_episode", "trim_all", "select_episodes"],
     "tier_menu": ["add_class", "add_tier", "rename_tier", "remove_tier"],
 }

@@ -28,7 +28,7 @@ from hfviewer.state.workers import LatestRequest, Task
 from hfviewer.widgets.basic import LEFT, button, column, label, row
 from hfviewer.widgets.chart import Chart
 from hfviewer.widgets.chart_data import Plot, Series
-from hfviewer.widgets.fields import Choice, Number
+from hfviewer.widgets.fields import Choice, Number, finish_typing
 from hfviewer.widgets.listing import Index
 from hfviewer.widgets.theme import curve_colour
 
@@ -53,7 +53,7 @@ def _plot(workspace: Workspace, trim: EpisodeTrim) -> Plot:
     shaded = [((low - start_ns) / SECOND, (high - start_ns) / SECOND) for low, high in cuts]
     caption = "Nothing moves."
     if ends.first_to_move:
-        caption = f"{ends.first_to_move} moves first, and {ends.last_to_move} last."
+        caption = f"First to move: {ends.first_to_move}. Last: {ends.last_to_move}."
     if cuts and series:
         caption += " What is shaded is cut."
     return Plot(series, shaded=shaded, caption=caption)
@@ -131,7 +131,7 @@ class TrimDialog(QDialog):
         )
         self.setLayout(column(*parts, margins=[18] * 4, spacing=10))
         self.scope.setVisible(self.scope.count() > 1)
-        self.resize(720, 640 if self._workspace.episodes else 480)
+        self.resize(720, 640 if self._workspace.episodes else 510)
         self.table.setFocus()
         self._poll = QTimer(self, interval=200)
         self._poll.timeout.connect(self._show_progress)
@@ -148,8 +148,9 @@ class TrimDialog(QDialog):
         if 0 < len(episodes.listed) < len(every):
             scopes.append((f"The {len(episodes.listed):,} listed", [*episodes.listed]))
         scopes.append((f"All {counted(len(every), 'episode')}", every))
-        if len(every) > 1:
-            scopes.append(("This episode", [episodes.current]))
+        if len(every) > 1 and len(episodes.selected) < 2:
+            (one,) = episodes.targets
+            scopes.append((f"Only {one}", [one]))
         return scopes
 
     def _make_table(self) -> QTableView:
@@ -214,6 +215,7 @@ class TrimDialog(QDialog):
             self._curves.ask(partial(_plot, self._workspace, trim))
 
     def _trim(self) -> None:
+        finish_typing(self)  # A threshold that was still being typed is previewed first.
         if plan := self.plan:
             work = partial(open_editors, self._workspace, plan.to_change)
             self._start("Opening the episodes", work, partial(self._apply, plan))

@@ -95,6 +95,15 @@ def test_a_steady_speed_is_movement_and_a_gyro_bias_is_not():
     assert (ends.start_seconds, ends.end_seconds) == about(2, 0)
 
 
+def test_a_few_commands_are_not_noise_and_a_wandering_gps_is():
+    keys = hf.Channel(np.array([0, 0, 1, 0, 1, 0, 1, 0]) * 0.3, np.arange(8.0) + 1.5)
+    altitude = 40 + 2 * np.sin(TIMES)
+    fix = np.column_stack([np.full(300, 48.1), np.full(300, 11.5), altitude])
+    gps = hf.Channel(fix, TIMES, columns=["latitude", "longitude", "altitude"])
+    ends = idle_ends(hf.Hyperframe({"state": hf.Channel(arm(), TIMES), "cmd": keys, "gps": gps}))
+    assert (ends.start_seconds, ends.end_seconds) == about(2, 1.5)
+
+
 def test_settling_into_a_held_command_is_idle_but_a_commanded_move_is_not():
     settling = arm() + 0.3 * (1 - ramp(0, 0.35))[:, None]
     assert cuts(state=settling, action=arm(noise=0)) == about(2, 3)

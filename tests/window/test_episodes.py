@@ -64,7 +64,9 @@ def test_trimming_is_previewed_and_removed_for_all(ui):
     ui.act("trim_all")
     assert ui.dialog.message.text().startswith("3 idle starts and 4 idle ends in 4 episodes")
     assert np.ravel(ui.dialog.chart.plot.shaded) == pytest.approx([0, 1.5, 4, 5], abs=0.15)
-    ui.type(ui.dialog.threshold, "10")
+    ui.dialog.threshold.setFocus()
+    ui.key("Ctrl+A", "1", "0")
+    ui.press("Trim")  # What was typed has not been previewed yet.
     assert (ui.dialog.plan.threshold, ui.document.workspace.unsaved) == (0.1, 0)
     ui.press("Trim")
     assert cells(ui, "Trimmed") == ["1.0 s", "1.5 s", "2.0 s", "2.5 s"]

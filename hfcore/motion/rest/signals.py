@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hfcore.model.channel import Channel, is_table
-from hfcore.model.columns import TURNS, is_command, words
+from hfcore.model.columns import TURNS, gps_columns, is_command, words
 from hfcore.model.frame_data import FrameData, sensors
 from hfcore.motion.rest.steps import Limits, moving_steps, spread
 from hfcore.timing.units import SECOND, UNIT_NS, Array
@@ -25,6 +25,8 @@ _RATES_AT_REST = {"gyro": 0.1, "velocity": 0.06}
 """In rad/s and m/s, the bias that a cheap sensor may read at rest. A steady rate above it moves."""
 _LEAST_WOBBLE = {"position": 5e-4, "orientation": 1e-3, "angles": 2e-3}
 """In metres and radians, what a tracker's output wanders by at rest."""
+_GPS_WOBBLE = (3e-5, 3e-5, 6.0)
+"""About 3 m in degrees of latitude and longitude, and twice that in altitude."""
 _MOST_COLUMNS = 512
 """A wider sample is a scan or an embedding."""
 _FEWEST_SAMPLES = 4
@@ -154,6 +156,14 @@ def _groups(signal: Signal) -> list[str]:
     return [group_of.get(column, "") for column in signal.columns]
 
 
+def _wander(signal: Signal) -> Array:
+    """How far each column wanders at rest, by the kind of sensor that it comes from."""
+    layout = signal.channel.layout
+    gps = dict(zip(gps_columns(layout.columns, layout.groups), _GPS_WOBBLE, strict=False))
+    grouped = zip(signal.columns, _groups(signal), strict=True)
+    return np.array([gps.get(column, _LEAST_WOBBLE.get(group, 0.0)) for column, group in grouped])
+
+
 def _rates_at_rest(signal: Signal) -> Array:
     """For each column that is a speed, the most that it reads at rest. Infinite for the others."""
     channel = signal.channel
@@ -175,8 +185,7 @@ def _limits(signal: Signal, values: Array, threshold: float) -> Limits:
     # A switch has one step as large as its range, and that step is no flicker.
     flicker = np.minimum(_ENCODER_COUNTS * smallest_step, ranges / 10)
     rounding = 1e-6 * np.abs(values).max(axis=0)
-    wander = np.array([_LEAST_WOBBLE.get(group, 0.0) for group in _groups(signal)])
-    least = np.max([flicker, rounding, wander], axis=0)
+    least = np.max([flicker, rounding, _wander(signal)], axis=0)
 
     widest = ranges.max()
     is_switch = np.isin(values, (-1, 0, 1)).all(axis=0)
@@ -200,6 +209,8 @@ def _noise(values: Array, period_ns: int) -> Array:
     """
     from scipy.ndimage import uniform_filter1d
 
+    if len(values) < _NOISE_ROWS:  # A few jumps, as of commands from a keyboard, look like noise.
+        return np.zeros(values.shape[1])
     steps = np.diff(values[:: max(min(_NOISE_LAG_NS // period_ns, len(values) // 50), 1)], axis=0)
     bends = uniform_filter1d(np.diff(steps, axis=0) ** 2, _NOISE_ROWS, 0).clip(0)
     slopes = uniform_filter1d(steps[1:] ** 2, _NOISE_ROWS, 0)

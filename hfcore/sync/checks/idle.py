@@ -167,7 +167,11 @@ def _motions(channels: dict[str, Channel], threshold: float) -> list[_Motion]:
             times = channel.timestamps_ns
             recorded = np.diff(times) <= _GAP_PERIODS * signal.period_ns
             covered = _spans(times, recorded & signal.known[1:] & signal.known[:-1])
-            moving = _spans(times, signal_steps(signal, threshold))
+            steps = signal_steps(signal, threshold)
+            if threshold > DEFAULT_THRESHOLD:
+                # A wider band can join two small drifts into one, and so find less rest.
+                steps &= signal_steps(signal, DEFAULT_THRESHOLD)
+            moving = _spans(times, steps)
             found.append(_Motion(name, signal.is_command, signal.period_ns, covered, moving))
     return found
 
@@ -212,11 +216,10 @@ def _settled_ns(motions: Sequence[_Motion], start_ns: int) -> int:
     do not change.
     """
     commands = [motion for motion in motions if motion.is_command]
-    spans = [span for motion in motions for span in motion.moving]
-    early = [span for span in spans if span[0] < start_ns + _SETTLING_NS]
-    if not commands or not early or min(early)[0] > start_ns + _LEAST_END_NS // 2:
+    spans = _merged([span for motion in motions for span in motion.moving], _LEAST_END_NS // 2)
+    if not commands or not spans or spans[0][0] > start_ns + _LEAST_END_NS // 2:
         return start_ns
-    settled = max(stop for _, stop in early)
+    settled = spans[0][1]
     commanded = any(motion.moving and motion.moving[0][0] < settled for motion in commands)
     return start_ns if commanded or settled > start_ns + _SETTLING_NS else settled
 
