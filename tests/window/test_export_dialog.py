@@ -1,9 +1,11 @@
 import shlex
+from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 from support.driver import small_rig
+from support.log_files import START, Sent, bag_messages, by_time, imu, write_db3
 from support.small_recordings import demos
 
 import hfcore as hf
@@ -121,3 +123,53 @@ def test_an_episode_that_is_lost_is_named_before_and_after_the_export(show, tmp_
     ui.press(ui.dialog.go)
     ui.wait()
     assert "demo_1 was left out" in ui.dialog.message.text()
+
+
+def test_a_log_is_offered_as_a_log_with_the_topics_that_cannot_be_decoded(show, tmp_path):
+    wheel = [Sent("/wheel", "acme/Wheel", START, {})]
+    source = write_db3(tmp_path / "in.db3", by_time(imu(20), imu(5, "/other"), wheel))
+    ui = show(source)
+    ui.key("Ctrl+E")
+    dialog, fields = ui.dialog, ui.dialog.fields
+    assert (fields.format, dialog.headline.text()) == ("rosbag2", "26 messages")
+    assert not fields._choices["target"].isVisible()
+    ui.pick(fields._choices["format"], "HDF5")
+    assert fields.channels.item(2).isHidden() and dialog.recipe().channels is None
+    ui.pick(fields._choices["format"], "ROS 2 bag")
+    fields.channels.item(0).setCheckState(Qt.CheckState.Unchecked)
+    ui.wait()
+    out = Path(dialog.output.text())
+    ui.press(dialog.go)
+    assert (
+        "Wrote 6 messages" in ui.dialog.message.text() and "ignores" not in ui.dialog.message.text()
+    )
+    assert {topic for topic, _, _ in bag_messages(out)} == {"/other", "/wheel"}
+
+
+def test_own_rates_hide_the_alignment_and_a_table_follows_its_suffix(ui, tmp_path):
+    ui.key("Ctrl+E")
+    dialog, fields = ui.dialog, ui.dialog.fields
+    fields.every.setValue(2)
+    fields.own_rates.click()
+    ui.wait()
+    assert dialog.headline.text() == "475 samples" and not fields.every.isVisible()
+    assert dialog.recipe().to_json() == {"format": "hframe", "align": False}
+    dialog.output.clear()
+    QTest.keyClicks(dialog.output, "a.parquet")
+    assert fields.format == "table" and dialog.recipe().align
+    ui.pick(fields._choices["table"], "CSV")
+    assert (fields.format, dialog.output.text()) == ("table", "a.csv")
+
+
+def test_a_tier_of_another_episode_is_offered_for_sub_tasks(show, tmp_path):
+    with hf.edit(path := demos(tmp_path), episode=2) as editor:
+        editor.add_label(0.1, 0.3, "reach", tier="step")
+        editor.save()
+    ui = show(path)
+    ui.key("Ctrl+E")
+    fields = ui.dialog.fields
+    assert fields.format == "robomimic"
+    ui.pick(fields._choices["format"], "LeRobot v2.1")
+    ui.pick(fields._choices["task_tier"], "From the tier step")
+    fields.bookkeeping.click()
+    assert (ui.dialog.recipe().task_tier, ui.dialog.recipe().bookkeeping) == ("step", False)
