@@ -83,7 +83,7 @@ def export(
     save_recipe: Annotated[Text, Option(metavar="FILE", help="Also save these settings.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write aligned, clean frames. The format follows OUT's suffix unless given."""
+    """Write clean frames, or a corrected log. The format follows OUT's suffix unless given."""
     from hfcore.exporters.run import run_export
 
     recipe = settings.recipe(align)

@@ -92,7 +92,7 @@ def export(
     progress: Progress = no_progress,
     **settings: Any,
 ) -> Exported:
-    """Write aligned, clean frames with their labels. `format` follows the suffix unless given.
+    """Write clean frames with their labels, or a log. `format` follows the suffix unless given.
 
     `frame` is a `Hyperframe`, a `FrameTable`, or a path, of which all kept episodes are taken.
     The settings are `align`'s and those in docs/export.md; they override a `recipe` file's.

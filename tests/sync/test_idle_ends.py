@@ -182,3 +182,13 @@ def test_the_still_ends_of_a_real_arm_are_found(real):
     found = [idle_ends(recording.load(name)) for name in recording.episodes]
     expected = [about(1.1, 1.5), about(1.5, 0), about(4.4, 3), about(2.9, 2.1)]
     assert [(ends.start_seconds, ends.end_seconds) for ends in found] == expected
+
+
+def test_an_imus_drifting_orientation_is_not_movement():
+    turning = 0.5 * np.sin(np.pi * ramp(2, 7))
+    yaw = np.cumsum(turning + 0.015) / 30
+    values = np.zeros((len(TIMES), 10))
+    values[:, [2, 8, 9]] = np.column_stack([turning + 0.015, np.sin(yaw / 2), np.cos(yaw / 2)])
+    groups = {"gyro": [0, 1, 2], "accel": [3, 4, 5], "orientation": [6, 7, 8, 9]}
+    ends = idle_ends(hf.Hyperframe({"imu": hf.Channel(values, TIMES, groups=groups)}))
+    assert (ends.start_seconds, ends.end_seconds) == about(2, 3)

@@ -76,10 +76,15 @@ def read_signal(name: str, channel: Channel) -> Signal | None:
         return None
     table = channel.to_numpy().reshape(len(channel), width)
     finite = np.isfinite(table)
+    drifting = _estimated_orientation(channel)
     filled = {}
     for column, title in enumerate(_titles(channel, width)):
         rows = np.flatnonzero(finite[:, column])
-        if len(rows) >= _FEWEST_SAMPLES and not _NOT_MOTION.search(title):
+        if (
+            len(rows) >= _FEWEST_SAMPLES
+            and column not in drifting
+            and not _NOT_MOTION.search(title)
+        ):
             values = _unwrapped(table[rows, column].astype(float))
             if not _is_clock(values, channel, (name, column) == ("states", 0)):
                 filled[column] = np.interp(np.arange(len(table)), rows, values)
@@ -116,6 +121,13 @@ def scaled_curves(frame: FrameData, most: int) -> list[tuple[Array, Array]]:
                 values = signal.values[rows, column]
                 curves.append((channel.timestamps_ns[rows], (values - values[0]) / heights[column]))
     return sorted(curves, key=lambda curve: -np.ptp(curve[1]))[:most]
+
+
+def _estimated_orientation(channel: Channel) -> tuple[int, ...]:
+    """An IMU's orientation drifts with its gyro's bias, and says nothing that the gyro does not."""
+    groups = channel.layout.groups
+    is_imu = {"gyro", "accel"} <= groups.keys() and "position" not in groups
+    return groups.get("orientation", ()) if is_imu else ()
 
 
 def _text(name: str) -> str:
