@@ -3,30 +3,31 @@
 from __future__ import annotations
 
 import math
-import re
 from typing import Any
 
 import numpy as np
 
 from hfcore.errors import HyperframeError
 from hfcore.exporters.base import AlignedFormat, Job
-from hfcore.exporters.own_format import own_format
 from hfcore.exporters.plan import Needs
+from hfcore.exporters.replay_buffer_source import (
+    BOOKKEEPING,
+    ENDS,
+    carried_arrays,
+    is_from_replay_buffer,
+)
 from hfcore.exporters.rows import provenance
 from hfcore.model.channel import Channel
-from hfcore.readers.arrays.zarr_tree import ZarrTree
 from hfcore.storage.files import safe_names
 from hfcore.timing.units import SECOND, Array
 
 _CHUNK_BYTES = 2**21
 """What Diffusion Policy itself aims for."""
-_ENDS = "meta/episode_ends"
-_BOOKKEEPING = "hfviewer"
 _ACTION = "action"
 
 
 def _keys(names: list[str]) -> dict[str, str]:
-    """The buffer has no groups, and its loaders look for `action`."""
+    """Diffusion Policy's own loaders expect no groups, and look for `action`."""
     keys = safe_names(names, readable=True)
     return keys | ({"actions": _ACTION} if "actions" in keys and _ACTION not in keys else {})
 
@@ -99,30 +100,6 @@ def _storable(job: Job) -> dict[str, list[Channel]]:
     return found
 
 
-def _carry_over(job: Job, root: Any) -> None:
-    """A source buffer's other arrays. One with a row for each episode follows the episodes."""
-    source = job.pieces[0].source
-    if own_format(source) != "diffusion-policy":
-        return
-    tree = ZarrTree(source.context.paths[0], follow_links=False)
-    if not {"data", "meta"} <= set(tree.names("")):
-        return
-    episodes = (piece.source.context.episode or "" for piece in job.pieces)
-    numbers = [int(re.sub(r"\D", "", episode)) for episode in episodes]
-    skipped: dict[str, str] = {}
-    for group in (name for name in tree.names("") if name not in ("data", _BOOKKEEPING)):
-        for entry in tree.walk(group, skipped):
-            if entry.key not in root:
-                values = np.asarray(entry.data[:] if entry.data.shape else entry.data)
-                if values.shape[:1] == tree.array(_ENDS).shape[:1]:
-                    values = values[numbers]
-                if values.dtype.kind in "OT":
-                    values = np.array(values.tolist(), str)
-                _store(root, entry.key, values, attributes=entry.attributes)
-    for key, cause in skipped.items():
-        job.note(f"{key} was left out: {cause}.")
-
-
 def _write(job: Job) -> None:
     import zarr
 
@@ -134,6 +111,9 @@ def _write(job: Job) -> None:
     columns = [piece.label_columns(".") for piece in job.pieces]
     labels = {f"label.{label}": np.concatenate([c[label] for c in columns]) for label in columns[0]}
     keys = _keys([*channels, *(label for label in labels if label not in channels)])
+    if is_from_replay_buffer(job):
+        origins = first.source.context.origins
+        keys |= {name: name for name in channels if name in origins}
     for name, parts in channels.items():
         _write_channel(job, root, keys[name], parts, 1 / len(channels))
     for name, values in labels.items():
@@ -141,16 +121,18 @@ def _write(job: Job) -> None:
             root[f"data/{keys[name]}"][:] = values
         else:
             _store(root, f"data/{keys[name]}", values)
-    _store(root, _ENDS, np.cumsum([len(piece) for piece in job.pieces], dtype=np.int64))
+    _store(root, ENDS, np.cumsum([len(piece) for piece in job.pieces], dtype=np.int64))
     if job.recipe.validation:
         _store(root, "meta/validation", np.array([piece.validation[0] for piece in job.pieces]))
-    _carry_over(job, root)
+    for key, values, own_attributes in carried_arrays(job):
+        if key not in root:
+            _store(root, key, values, attributes=own_attributes)
     if job.recipe.bookkeeping:
-        _store(root, f"{_BOOKKEEPING}/time_ns", np.concatenate([p.times_ns for p in job.pieces]))
+        _store(root, f"{BOOKKEEPING}/time_ns", np.concatenate([p.times_ns for p in job.pieces]))
         for name, parts in channels.items():
             facts = [provenance(keys[name], part) for part in parts]
             for key in facts[0]:
-                _store(root, f"{_BOOKKEEPING}/{key}", np.concatenate([f[key] for f in facts]))
+                _store(root, f"{BOOKKEEPING}/{key}", np.concatenate([f[key] for f in facts]))
     if _ACTION not in keys.values():
         job.note(
             "No channel is named action or actions, and Diffusion Policy trains only with one."

@@ -69,13 +69,14 @@ def _state_at(source: Hyperframe, stated: dict[str, Any], start_ns: int) -> dict
 def _attributes(cut: Hyperframe, source: Hyperframe, note: Note) -> dict[str, Any]:
     """The episode's attributes, if its initial state has to change."""
     given = cut.metadata.get(_ATTRIBUTES)
-    if not isinstance(given, dict) or cut.start_ns <= source.start_ns:
+    if not isinstance(given, dict) or cut.start_ns <= source._zero_ns:
         return {}
     stale = {key: value for key, value in given.items() if _INITIAL_STATE.fullmatch(key)}
     if not stale:
         return {}
     name = next(iter(stale)).partition("/")[0]
-    if updated := _state_at(source, stale, cut.start_ns):
+    has_first_step = source.start_ns <= source._zero_ns
+    if has_first_step and (updated := _state_at(source, stale, cut.start_ns)):
         note(f"Where an episode's start was cut, its {name} is now that of the new first step.")
         return {_ATTRIBUTES: given | updated}
     note(
@@ -91,4 +92,7 @@ def with_true_ends(cut: Hyperframe, source: Hyperframe, note: Note) -> Hyperfram
         whole = source.channels.get(name)
         if whole and "type" not in whole.metadata and all(map(_is_one_number, (channel, whole))):
             channels[name] = _with_flag_moved(name, channel, whole, note)
+            is_view = source.context.zero_ns is not None
+            if is_view and _last_word(name) in END_FLAGS and not np.any(whole[-1]):
+                note(f"{name} is not set at the end of this view. Use start and stop to move it.")
     return cut._rebuilt(channels, cut.metadata | _attributes(cut, source, note), cut.context)

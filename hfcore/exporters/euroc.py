@@ -5,9 +5,10 @@ from __future__ import annotations
 import csv
 import re
 import shutil
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -49,10 +50,11 @@ def _kind_of(channel: Channel) -> str:
 def _folder_names(channels: dict[str, Channel]) -> dict[str, str]:
     """Names such as `cam0` stay. Other cameras, IMUs and poses are numbered in turn."""
     names = {name: name for name in channels if SENSOR_NAME.fullmatch(name)}
+    numbers: dict[str, Iterator[int]] = defaultdict(count)
     for name, channel in channels.items():
         if name not in names and (kind := _kind_of(channel)):
-            numbered = (f"{kind}{number}" for number in range(len(channels)))
-            names[name] = next(free for free in numbered if free not in names.values())
+            numbered = (f"{kind}{number}" for number in numbers[kind])
+            names[name] = next(free for free in numbered if free not in channels)
     safe = safe_names([*names.values(), *(n for n in channels if n not in names)], readable=True)
     return {name: safe[names.get(name, name)] for name in channels}
 
@@ -171,6 +173,8 @@ def _mounts(
         with suppress(HyperframeError):
             if body is not None:
                 mounts[name] = np.eye(4) if name == body else coordinates.of_channels(body, name)
+        if calibration.varies(channel):
+            job.note(f"The calibration of {name} varies, and its sensor.yaml has only the first.")
         if channel.kind == "image" and not (name in mounts and calibration.lens_of(channel)):
             lacking = "fixed extrinsics" if calibration.lens_of(channel) else "intrinsics"
             job.note(f"{name} has no {lacking}, so its sensor.yaml is incomplete.")

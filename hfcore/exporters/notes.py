@@ -6,8 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from hfcore.errors import Advice
+from hfcore.exporters.own_format import own_format
 from hfcore.exporters.pieces import Piece
 from hfcore.exporters.plan import Plan
+from hfcore.exporters.registry import FORMATS
 from hfcore.identity.findings import warnings_about_edits
 from hfcore.model.frame import Hyperframe
 from hfcore.timing.units import span_text
@@ -22,6 +24,16 @@ def notes_about_edits(frames: dict[str, Hyperframe]) -> list[str]:
     return [
         message if len(names) == len(frames) else f"{', '.join(names)}: {message}"
         for message, names in episodes.items()
+    ]
+
+
+def own_format_notes(frames: dict[str, Hyperframe]) -> list[str]:
+    """A name without a suffix means the folder format, where the source's own may be expected."""
+    own = next(map(own_format, frames.values()), None)
+    if own is None or FORMATS[own].suffix:
+        return []
+    return [
+        Advice(f"This is the folder format. For the source's own, set --format to {own}.", "format")
     ]
 
 

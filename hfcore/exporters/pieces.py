@@ -22,7 +22,7 @@ from hfcore.model.frame_data import owner_of, sensors
 from hfcore.model.labels import Labelled, class_names, labelled
 from hfcore.model.layout import describe
 from hfcore.model.resolved_ranges import ResolvedRanges
-from hfcore.model.samples import ArraySamples
+from hfcore.model.samples import ArraySamples, as_array
 from hfcore.readers.infer_time import stated_rate
 from hfcore.timing.intervals import touched
 from hfcore.timing.units import SECOND, Array
@@ -72,6 +72,12 @@ class Piece:
     def rate_is_known(self) -> bool:
         """False where the source has no time, and its reader counted a step as a second."""
         return not any(finding.code == NO_TIME for finding in self.source.context.findings)
+
+    def source_positions(self, name: str) -> Array:
+        """For each row, the position of that channel's sample in its file; -1 if it has none."""
+        rows = self.frame.channels[name].source_index
+        positions = as_array(self.source.channels[name].timebase.positions)
+        return np.where(rows < 0, -1, positions[rows])
 
     def attributes(self, given: Any) -> dict[str, Any]:
         """The source's attributes that are still true of the exported frames."""

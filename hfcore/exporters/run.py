@@ -21,6 +21,7 @@ from hfcore.exporters.notes import (
     dropped_sensor_notes,
     notes_about_edits,
     one_sided_notes,
+    own_format_notes,
     stale_notes,
 )
 from hfcore.exporters.pieces import Piece, inspect, make_pieces
@@ -120,6 +121,7 @@ def run_export(
 
     If `all_validation` is given, every frame goes to validation (`True`) or to training (`False`).
     """
+    hints = [] if recipe.format or out.suffix else own_format_notes(frames)
     recipe = replace(recipe, format=format_for(out, recipe.format))
     kind = format_of(recipe)
     sources = list(dict.fromkeys(p for frame in frames.values() for p in frame.context.paths))
@@ -145,7 +147,7 @@ def run_export(
     )
     if rejected:
         output.notes.append(f"Rejected episodes were left out: {', '.join(rejected)}.")
-    output.notes += [*notes_about_edits(frames), *ignored_notes(recipe)]
+    output.notes += [*notes_about_edits(frames), *ignored_notes(recipe), *hints]
     write: Callable[[Any], None] = kind.write
     job: Output
     if isinstance(kind, NativeRateFormat):

@@ -126,7 +126,7 @@ class FrameData:
     def _derive(self, channels: dict[str, Channel], **context: Any) -> Self:
         """A view of the same recording with other channels."""
         context = {"zero_ns": self._zero_ns, "bounds": None, "recipe": None} | context
-        if self.context.pose_channels is None:
+        if self.context.pose_channels is None and "pose_channels" not in context:
             context["pose_channels"] = {
                 n: c for n, c in self.channels.items() if has_poses(c) or has_transforms(c)
             }

@@ -49,6 +49,8 @@ def replay_buffer(path):
     root["data/img"] = np.arange(12 * 16 * 16 * 3).reshape(12, 16, 16, 3).astype("u1")
     root["data/done"] = np.isin(np.arange(12), [2, 6, 11])
     root["meta/episode_ends"] = np.array([3, 7, 12])
+    root["data/obs/height"] = np.arange(12.0)
+    root["meta/episode_starts"], root["meta/episode_lengths"] = np.array([[0, 3, 7], [3, 4, 5]])
     root["meta/seed"] = np.array([10, 11, 12], "i2")
     root["meta/scale"] = np.array([0.5, 2])
     return path
@@ -56,7 +58,8 @@ def replay_buffer(path):
 
 def arrays_of(path):
     root = zarr.open_group(path, mode="r")
-    return {f"{g}/{name}": array[...] for g in ("data", "meta") for name, array in root[g].arrays()}
+    nodes = [(f"{g}/{k}", v) for g in ("data", "meta") for k, v in root[g].members(max_depth=None)]
+    return {key: node[...] for key, node in nodes if isinstance(node, zarr.Array)}
 
 
 def assert_same_arrays(theirs, ours):
@@ -74,7 +77,7 @@ def test_a_replay_buffer_comes_back_exactly(tmp_path, monkeypatch):
         out = hf.export(source, tmp_path / "out.zarr", "diffusion-policy", overwrite=True).path
     assert_same_arrays(source, out)
     assert json.loads((out / ".zattrs").read_text()) == {"robot": "arm"}
-    assert hf.load(out, episode=1).channels.keys() == {"action", "img", "done"}
+    assert hf.load(out, episode=1).channels.keys() == {"action", "img", "done", "obs/height"}
 
 
 def test_a_curated_replay_buffer_keeps_its_flags_and_episode_arrays_true(tmp_path):
@@ -84,10 +87,59 @@ def test_a_curated_replay_buffer_keeps_its_flags_and_episode_arrays_true(tmp_pat
     done = hf.export(source, tmp_path / "out", "diffusion-policy", bookkeeping=False)
     found = {key: values.tolist() for key, values in arrays_of(done.path).items()}
     assert (found["meta/episode_ends"], found["meta/seed"]) == ([4, 6], [11, 12])
+    assert (found["meta/episode_starts"], found["meta/episode_lengths"]) == ([0, 4], [4, 2])
+    assert "meta/seed has a row for each episode" in str(done)
     assert found["meta/scale"] == [0.5, 2] and found["data/action"][4] == [16, 17]
     assert np.flatnonzero(found["data/done"]).tolist() == [3, 5]
     assert np.flatnonzero(found["data/label.push"]).tolist() == [5]
     assert "done was moved" in str(done) and not (done.path / "hfviewer").exists()
+
+
+def test_a_replay_buffer_keeps_its_timestamps(tmp_path):
+    source = replay_buffer(tmp_path / "in.zarr")
+    zarr.open_group(source)["data/timestamp"] = times = 1.7e9 + np.arange(12) / 8
+    edit(source, 2, lambda editor: editor.trim("+0.2s"))
+    out = hf.export(source, tmp_path / "out", "diffusion-policy").path
+    np.testing.assert_array_equal(arrays_of(out)["data/timestamp"], np.delete(times, [7, 8]))
+
+
+def test_episodes_of_several_datasets_each_bring_their_own_cells(tmp_path):
+    frames, buffers = [], []
+    for name in "ab":
+        (source := tmp_path / name).mkdir()
+        version_2(source)
+        put(
+            source / "data/chunk-000/episode_000000.parquet",
+            rows([0], 10) | {"events": [[{"set": name}]] * 10},
+        )
+        with_features(source, events={"dtype": "contact", "shape": [1]})
+        frames.append(hf.load(source))
+        buffers.append(hf.load(replay_buffer(tmp_path / f"{name}.zarr")))
+    out = hf.export(hf.FrameTable(frames), tmp_path / "out", "lerobot2").path
+    assert [cell[0]["set"] for cell in all_rows(out)["events"]] == [*"a" * 10, *"b" * 10]
+    done = hf.export(hf.FrameTable(buffers), tmp_path / "buffer", "diffusion-policy")
+    assert "meta/seed" not in arrays_of(done.path) and "several buffers" in str(done)
+
+
+def test_splits_and_column_names_of_lerobot_survive(tmp_path):
+    odd = {"label.put%20it": np.zeros(12, bool), "unlisted": np.arange(12)}
+    source = version_3(tmp_path / "in", VIDEO, 4, 3, odd)
+    info = info_of(source) | {"splits": {"train": "0:3", "test": "3:4"}}
+    (source / "meta/info.json").write_text(json.dumps(info))
+    edit(source, 1, lambda editor: editor.set_kept(False))
+    found = info_of(hf.export(source, tmp_path / "out", "lerobot").path)
+    assert (
+        found["splits"] == {"train": "0:2", "test": "2:3"}
+        and odd.keys() <= found["features"].keys()
+    )
+
+
+def test_a_view_of_an_episode_says_what_it_cannot_keep_true(tmp_path):
+    with h5py.File(source := demos(tmp_path), "a") as file:
+        file["data/demo_0/dones"] = np.arange(6) // 5
+    done = hf.export(hf.load(source).select_time(0.2, 0.4), tmp_path / "out.hdf5", "robomimic")
+    assert "initial_state/pose" not in hf.load(done.path).metadata["episode_attributes"]
+    assert "initial_state was left out" in str(done) and "dones is not set at the end" in str(done)
 
 
 @pytest.mark.parametrize(

@@ -56,9 +56,11 @@ def test_kitti_keeps_its_overlay_and_transforms(tmp_path, name, kind):
     assert topics["/oxts/fix"][0][1].latitude == frame.channels["oxts"][0][0]
 
 
-def test_a_trim_does_not_move_the_world(tmp_path):
+@pytest.mark.parametrize("as_view", [False, True])
+def test_a_cut_does_not_move_the_world(tmp_path, as_view):
     frame = hf.load(write_kitti(tmp_path / "kitti", 6))
-    copy = hf.load(hf.export(frame, tmp_path / "out.mcap", start="+250ms").path)
+    cut, settings = (frame.select_time("+250ms"), {}) if as_view else (frame, {"start": "+250ms"})
+    copy = hf.load(hf.export(cut, tmp_path / "out.mcap", **settings).path)
     moment = f"{frame.channels['oxts'].timestamps_ns[4]}ns"
     wanted = frame.transform("world", "oxts", moment)
     assert np.abs(wanted[:3, 3]).max() > 0.1 and len(copy.channels["/tf"]) == 3

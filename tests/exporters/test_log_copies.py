@@ -408,6 +408,41 @@ def test_the_choice_of_topics_applies_and_a_camera_brings_its_calibration(tmp_pa
         hf.export(source, tmp_path / "none.mcap", channels=["/imu"], start="+9s")
 
 
+def test_added_topics_leave_the_logs_own_alone(tmp_path):
+    moving = series(
+        "/tf",
+        "tf2_msgs/TFMessage",
+        lambda n, ns: {"transforms": [transform(ns, "odom", "base", n)]},
+    )
+    source = write_mcap(tmp_path / "in.mcap", by_time(imu(100), static("imu", 1), moving))
+
+    def edit(editor):
+        editor.derive("turn", "magnitude", "/imu", columns="gyro")
+        editor.add_label("+0.1s", "+0.2s", "bump")
+        editor.set_metadata("calibration", {}, "/imu")
+
+    _, _, done = exported(source, tmp_path / "out.mcap", edit, annotations=True)
+    messages = mcap_messages(done.path)
+    assert [m for m in messages if m[0] not in ("/turn", "/labels")] == mcap_messages(source)
+    assert (len(on("/turn", messages)), len(on("/labels", messages))) == (100, 2)
+    assert "Edits to the metadata of /imu are not in the copied messages." in done.notes
+
+
+def test_two_logs_keep_their_topics_apart(tmp_path):
+    paths = [
+        write_mcap(tmp_path / f"r{n}.mcap", by_time(imu(5 * n), static(f"imu{n}", n)))
+        for n in (1, 2)
+    ]
+    done = hf.export(paths, tmp_path / "out.mcap")
+    counts = {name: len(channel) for name, channel in hf.load(done.path).channels.items()}
+    assert counts == {"/imu": 5, "/r2/imu": 10, "/tf_static": 2} and "/r2/imu" in str(done)
+
+
+def test_a_name_without_a_suffix_still_gives_the_folder_format_and_says_so(tmp_path):
+    done = hf.export(write_db3(tmp_path / "in.db3", imu(5)), tmp_path / "out")
+    assert (done.path / "frames.parquet").exists() and "set --format to rosbag2" in str(done)
+
+
 def test_a_view_gives_its_own_messages(tmp_path):
     source = write_mcap(tmp_path / "in.mcap", by_time(imu(100), static("imu", 1)))
     view = hf.load(source).select_time("+200ms", "+300ms")

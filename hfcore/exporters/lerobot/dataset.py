@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
+from collections.abc import Collection
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from hfcore.errors import Advice, HyperframeError
 from hfcore.exporters.base import AlignedFormat, Job
 from hfcore.exporters.lerobot.episode import Episode, Shared, column_dtypes
-from hfcore.exporters.lerobot.source import SourceRows, carry_files, source_dataset
+from hfcore.exporters.lerobot.source import SourceRows, carry_files, source_dataset, source_splits
 from hfcore.exporters.lerobot.stats import Stats
 from hfcore.exporters.lerobot.tables import write_table
 from hfcore.exporters.lerobot.tasks import episode_task, frame_tasks, require_tier
@@ -31,15 +32,18 @@ _RENAMED = {"actions": "action", "rewards": "next.reward", "dones": "next.done"}
 _RATE_SLACK = 0.02
 
 
-def _keys(channels: dict[str, Channel]) -> dict[str, str]:
+def _keys(channels: dict[str, Channel], columns: Collection[str]) -> dict[str, str]:
     """The feature key of each channel.
 
-    A LeRobot source keeps its names. Other channels get the prefixes that policies look for.
+    The `columns` of a LeRobot source keep their names, unless those must name a video's folder.
+    Other channels get the prefixes that policies look for.
     """
     keys: dict[str, str] = {}
     for name, safe in safe_names(list(channels), readable=True).items():
         channel = channels[name]
-        if "feature" in channel.metadata or name == "action" or name.startswith("observation."):
+        if name in columns and channel.kind != "image":
+            key = name
+        elif "feature" in channel.metadata or name == "action" or name.startswith("observation."):
             key = safe
         else:
             prefix = "observation.images." if channel.kind == "image" else "observation."
@@ -83,7 +87,10 @@ class _Dataset:
         self.job, self.version = job, version
         self.fps = _fps(job)
         self.shared = Shared(job, self.fps, column_dtypes(job), clips_to_copy(job, self.fps))
-        self.source = source_dataset(job.pieces[0])
+        by_paths = {piece.source.context.paths: piece for piece in job.pieces}
+        self.sources = {paths: source_dataset(piece) for paths, piece in by_paths.items()}
+        self.source = next(iter(self.sources.values())) if len(self.sources) == 1 else None
+        """The LeRobot dataset that all episodes come from, if there is one."""
         self.rows = 0
         self.features: dict[str, Any] = {}
         self.stats: dict[str, Stats] = defaultdict(Stats)
@@ -122,14 +129,15 @@ class _Dataset:
 
     def add(self, piece: Piece) -> None:
         job, number, count = self.job, len(self.episodes), len(piece)
-        source = SourceRows(self.source, piece) if self.source else None
+        dataset = self.sources[piece.source.context.paths]
+        source = SourceRows(dataset, piece) if dataset else None
         new = Episode(
             self.shared, piece, source, lambda key: job.out / self.version.path(number, key)
         )
         if job.recipe.bookkeeping:
             new.add_array("hfviewer.time_ns", piece.times_ns)
         channels = piece.sensors()
-        keys = _keys(channels)
+        keys = _keys(channels, piece.source.context.origins if dataset else ())
         for name, channel in channels.items():
             if name in keys:
                 new.add_channel(name, keys[name], channel)
@@ -166,6 +174,13 @@ class _Dataset:
         self.rows += count
         job.tick(0 if piece.sizes else count)
 
+    def _splits(self, training: int) -> dict[str, str]:
+        """A validation share replaces the source's own splits."""
+        job, ranges = self.job, {"train": (0, training), "val": (training, len(self.episodes))}
+        if self.source and not job.recipe.validation and (own := source_splits(job, self.source)):
+            return own
+        return {name: f"{start}:{stop}" for name, (start, stop) in ranges.items() if stop > start}
+
     def finish(self, training: int) -> None:
         meta, total, version = self.job.out / "meta", len(self.episodes), self.version
         meta.mkdir()
@@ -173,7 +188,6 @@ class _Dataset:
         own = version.write_listing(
             self.job, Listing(self.fps, list(self.tasks), videos, self.episodes)
         )
-        splits = {"train": (0, training), "val": (training, total)}
         first = self.job.pieces[0]
         info = {
             "codebase_version": version.name,
@@ -184,7 +198,7 @@ class _Dataset:
             "chunks_size": CHUNK,
             **own,
             "fps": self.fps,
-            "splits": {name: f"{a}:{b}" for name, (a, b) in splits.items() if b > a},
+            "splits": self._splits(training),
             "data_path": version.data_path,
             "video_path": version.video_path if videos else None,
             "features": self.features,
@@ -195,6 +209,10 @@ class _Dataset:
             (meta / f"{name}.json").write_text(json.dumps(document, indent=2))
         if self.source:
             carry_files(self.job, self.source)
+        elif any(self.sources.values()):
+            self.job.note(
+                "The episodes come from several sources, whose splits and other files are left out."
+            )
 
 
 def _write(version: Version, job: Job) -> None:

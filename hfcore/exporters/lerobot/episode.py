@@ -133,7 +133,7 @@ class Episode:
         is_resized = channel.kind == "image" and self.job.recipe.size is not None
         if self.source is None or is_resized or (column := self.source.column(name)) is None:
             return False
-        rows = self.source.positions(name)
+        rows = self.piece.source_positions(name)
         self.columns[key] = column.take(pa.array(rows, mask=rows < 0))
         self.features[key] = channel.metadata["feature"]
         shape = tuple(self.features[key].get("shape") or ())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 from collections.abc import Iterator
 from functools import cached_property
@@ -13,12 +14,10 @@ import numpy as np
 from hfcore.exporters.base import Job
 from hfcore.exporters.own_format import own_format
 from hfcore.exporters.pieces import Piece
-from hfcore.model.samples import as_array
 from hfcore.readers.lerobot.dataset import INFO, Dataset, dataset_at
 from hfcore.readers.lerobot.rows import Rows
 from hfcore.storage import sidecar
 from hfcore.storage.outputs import MANIFEST, files_in
-from hfcore.timing.units import Array
 
 _REWRITTEN_FOLDERS = ("data/", "videos/", "images/", "meta/episodes/")
 _REWRITTEN_FILES = {
@@ -43,7 +42,9 @@ class SourceRows:
 
     @cached_property
     def _table(self) -> Any:
-        path = self.dataset.file(self.record, "", follow_links=True) if self.record else None
+        if not self.record or self._piece.source.context.aligned:
+            return None  # An aligned frame no longer knows its rows in the file.
+        path = self.dataset.file(self.record, "", follow_links=True)
         features = self.dataset.features.items()
         images = [key for key, feature in features if feature.get("dtype") == "image"]
         return Rows(path, self.record["episode_index"], images).table if path else None
@@ -53,18 +54,30 @@ class SourceRows:
         known = self._table is not None and key in self._table.column_names
         return self._table[key] if known else None
 
-    def positions(self, name: str) -> Array:
-        """For each row of the piece, that channel's row in the file; -1 if it has none."""
-        rows = self._piece.frame.channels[name].source_index
-        positions = as_array(self._piece.source.channels[name].timebase.positions)
-        return np.where(rows < 0, -1, positions[rows])
-
     @property
     def is_whole(self) -> bool:
         """Whether the piece has all the episode's rows, each once."""
         every = np.arange(0 if self._table is None else len(self._table))
-        taken = map(self.positions, self._piece.sensors())
+        taken = map(self._piece.source_positions, self._piece.sensors())
         return len(self._piece) == len(every) and all(((t == every) | (t < 0)).all() for t in taken)
+
+
+def source_splits(job: Job, dataset: Dataset) -> dict[str, str]:
+    """The dataset's own splits, such as `test`, in the new numbers of their episodes."""
+    stated = dataset.info.get("splits")
+    records = (dataset.episodes.get(piece.source.context.episode or "", {}) for piece in job.pieces)
+    numbers = np.array([record.get("episode_index", -1) for record in records])
+    splits = {}
+    for name, text in stated.items() if isinstance(stated, dict) else ():
+        ends = re.fullmatch(r"(\d{1,18}):(\d{1,18})", str(text))
+        members = (
+            np.flatnonzero((numbers >= int(ends[1])) & (numbers < int(ends[2]))) if ends else None
+        )
+        if members is None or (np.diff(members) > 1).any():
+            job.note(f"The split {name} was left out: its episodes are not one run of numbers.")
+        elif len(members):
+            splits[name] = f"{members[0]}:{members[-1] + 1}"
+    return splits
 
 
 def _other_files(root: Path) -> Iterator[str]:

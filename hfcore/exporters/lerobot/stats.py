@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,11 @@ from hfcore.timing.units import Array
 
 _QUANTILES = (1, 10, 50, 90, 99)
 _SAMPLED_VALUES = 2**18
+_SLACK = 1.25
+
+
+def _most_rows(rows: Array) -> int:
+    return max(_SAMPLED_VALUES // int(rows.shape[1]), 256)
 
 
 @dataclass
@@ -26,20 +31,27 @@ class Stats:
     seen: Any = 0
     low: Any = np.inf
     high: Any = -np.inf
-    sample: Any = None
-    """A random sample of the rows, for quantiles.
-
-    Each row gets a random key as its first column, and the rows with the smallest keys are kept.
-    """
-
+    _sampled: list[Array] = field(default_factory=list)
+    """Rows for the quantiles, each with a random key as its first column."""
+    _sampled_rows: int = 0
     _key_limit: float = 1.0
 
-    def _sample(self, rows: Array) -> None:
-        most = max(_SAMPLED_VALUES // rows.shape[1], 256)
-        rows = rows if self.sample is None else np.concatenate([self.sample, rows])
-        if len(rows) > most:
+    @property
+    def sample(self) -> Array:
+        """A random sample of the rows: those with the smallest keys."""
+        rows = np.concatenate(self._sampled)
+        if len(rows) > (most := _most_rows(rows)):
             self._key_limit = min(self._key_limit, float(np.partition(rows[:, 0], most)[most]))
-        self.sample = rows[rows[:, 0] < self._key_limit]
+        self._sampled = [rows[rows[:, 0] < self._key_limit]]
+        self._sampled_rows = len(self._sampled[0])
+        return self._sampled[0]
+
+    def _sample(self, rows: Array) -> None:
+        """The rows are thinned only now and then, so that each is copied just a few times."""
+        self._sampled.append(rows)
+        self._sampled_rows += len(rows)
+        if self._sampled_rows > _SLACK * _most_rows(rows):
+            self._sampled = [self.sample]
 
     def _add_moments(self, seen: Any, mean: Any, deviations: Any) -> None:
         share = seen / np.maximum(self.seen + seen, 1)
@@ -72,14 +84,16 @@ class Stats:
         self.count += other.count
         self._add_moments(other.seen, other.mean, other.deviations)
         self.low, self.high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
-        self._key_limit = min(self._key_limit, other._key_limit)
         self._sample(other.sample)
+        self._key_limit = min(self._key_limit, other._key_limit)
 
     def to_json(self, shape: tuple[int, ...]) -> dict[str, Any]:
         spread = np.sqrt(self.deviations / np.maximum(self.seen, 1))
         values = {"min": self.low, "max": self.high, "mean": self.mean, "std": spread}
         with warnings.catch_warnings(action="ignore"):  # A column may be NaN throughout.
-            found = np.nanpercentile(self.sample[:, 1:], _QUANTILES, axis=0)
+            sample = self.sample[:, 1:]
+            percentile = np.nanpercentile if np.isnan(sample).any() else np.percentile
+            found = percentile(sample, _QUANTILES, axis=0)
         values |= {f"q{share:02}": row for share, row in zip(_QUANTILES, found, strict=True)}
         finite = {
             k: np.nan_to_num(v, posinf=0, neginf=0).reshape(shape).tolist()

@@ -57,14 +57,20 @@ class Contents:
                 names = ", ".join(copy.left_out)
                 self.notes.append(f"Topics that cannot be decoded were not chosen: {names}.")
         self._copied = {topic.name: topic for copy in self.copies for topic in copy.topics}
+        if edited := [name for name, _ in frame.context.edits.metadata if name in self._copied]:
+            names = ", ".join(dict.fromkeys(filter(None, edited)))
+            self.notes.append(f"Edits to the metadata of {names} are not in the copied messages.")
         kinds = annotation_kinds()
         converted = [
             name
             for name in chosen
             if name not in self._copied and frame.channels[name].kind not in kinds
         ]
+        # The copied topics bring their own transforms, and a derived signal has none.
+        uncut = {} if frame.context.aligned else frame.context.pose_channels or {}
         self._uncut = frame._derive(
-            {name: frame.channels[name] for name in converted}, pose_channels={}
+            {name: frame.channels[name] for name in converted},
+            pose_channels={name: uncut[name] for name in converted if name in uncut},
         )
         self.converted = cleaned(self._uncut, recipe, converted)
         """The channels that are no log's messages, after the cuts."""
@@ -110,7 +116,7 @@ class Contents:
         annotate = has_annotations and self.recipe.annotations
         if not annotate and not any(self.converted.channels.values()):
             return []
-        taken = [topic.stream.topic.name for topic in self._copied.values()]
+        taken = [topic.new_name or topic.stream.topic.name for topic in self._copied.values()]
         lag_ns = common_lag_ns(self.frame)
         converter = Converter(self._uncut, self.converted, encoder, output, taken, shift_ns, lag_ns)
         start_ns, stop_ns = self._extent()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +12,7 @@ from hfcore.errors import SampleError
 from hfcore.exporters.base import Output
 from hfcore.exporters.cleaning import kept_times, unreadable_note
 from hfcore.exporters.logs.frame_ids import RosFrames
-from hfcore.exporters.logs.ros_messages import Encoder, header, timestamp_columns
+from hfcore.exporters.logs.ros_messages import Encoder, header, timestamp_columns, topic_name
 from hfcore.exporters.logs.signal_topics import pose_columns, signal_topics
 from hfcore.exporters.pieces import checked_image_file
 from hfcore.exporters.rows import as_text
@@ -43,12 +42,6 @@ class NewTopic:
     payloads: Iterable[bytes | None]
     """One for each time, or `None` where there is nothing to write."""
     latched: bool = False
-
-
-def topic_name(name: str) -> str:
-    """ROS allows letters, digits and underscores, and no part may start with a digit."""
-    parts = (re.sub(r"[^A-Za-z0-9]+", "_", part).strip("_") for part in name.split("/"))
-    return "/" + ("/".join(f"_{p}" if p[0].isdigit() else p for p in parts if p) or "channel")
 
 
 def _camera_info(lens: Lens, size: tuple[int, int]) -> Message:
@@ -194,7 +187,7 @@ class Converter:
         times_ns = channel.timestamps_ns + self.shift_ns
         frame_id = self.frames.frame_id(name)
         poses = None
-        if has_poses(whole := self.whole.channels[name]):
+        if has_poses(whole := self.frames.channels[name]):
             poses = poses_of(whole)[whole.timebase.rows_of(as_array(channel.timebase.positions))]
         parts = signal_topics(name, channel, poses, frame_id, times_ns, self.encoder, self.output)
         for suffix, (type, payloads) in parts.items():
@@ -230,6 +223,10 @@ class Converter:
                 static.append(transform | {"transform": {"translation": move, "rotation": turn}})
                 continue
             kept = kept_times(self.whole, self.output.recipe, edge.source, edge.times_ns)
+            if self.whole.context.pose_channels:  # A view keeps the poses beyond its own ends.
+                kept &= (edge.times_ns >= self.whole.start_ns) & (
+                    edge.times_ns < self.whole.stop_ns
+                )
             if kept.any():
                 first = ("transforms", 0)
                 times_ns = edge.times_ns[kept] + self.shift_ns

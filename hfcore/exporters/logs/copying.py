@@ -137,13 +137,15 @@ class Copier:
 
     def entries(self, output: LogOutput, add_definitions: bool) -> Iterator[Entry]:
         """Declare the connections at once, and return the messages."""
-        unread = {_key(topic.stream.topic) for topic in self.copy.topics if topic.channel is None}
+        topics = {_key(topic.stream.topic): topic for topic in self.copy.topics}
 
         def number_of(known: Connection) -> int:
-            decodes = _key(known.topic) not in unread
-            return output.number_of(
-                _with_definition(known) if add_definitions and decodes else known
-            )
+            topic = topics[_key(known.topic)]
+            if add_definitions and topic.channel is not None:
+                known = _with_definition(known)
+            if topic.new_name:
+                known = replace(known, topic=replace(known.topic, name=topic.new_name))
+            return output.number_of(known)
 
         numbers = [{key: number_of(known) for key, known in f.items()} for f in self._connections]
         return self._entries(numbers) if self.copy.topics else iter(())
@@ -184,6 +186,8 @@ class Copier:
         channels = ((t.name, t.channel) for t in self.copy.topics if t.channel is not None)
         moved = [n for n, c in channels if c.timebase.correction and not is_by_capture(c)]
         notes = [f"The correction of {', '.join(moved)} went into the log time."] if moved else []
+        if renamed := [topic.new_name for topic in self.copy.topics if topic.new_name]:
+            notes.append(f"Topics that an earlier log has too were named {', '.join(renamed)}.")
         return notes + [
             f"Left out of {name}: {reason.format(counted(count, 'message'))}."
             for (name, reason), count in self.lost.items()

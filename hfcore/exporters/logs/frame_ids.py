@@ -33,7 +33,10 @@ def _poses(matrices: list[Array], inverted: bool) -> Array:
 
 class RosFrames:
     def __init__(self, frame: Hyperframe) -> None:
-        self._recording = recording = RecordingTree(frame)
+        recorded = {n: c for n, c in frame.channels.items() if not c.layout.derived}
+        self._recording = recording = RecordingTree(frame._derive(recorded))
+        self.channels = frame.channels | recording.channels
+        """Those with poses are whole, even in a view."""
         self._names: dict[str, str] = {}
         """Where a channel only stands for a frame that has a name of its own, that name."""
         for name, channel in recording.channels.items():
@@ -53,6 +56,8 @@ class RosFrames:
         return self._names.get(node, node).lstrip("/")
 
     def frame_id(self, channel: str) -> str:
+        if channel not in self._recording.channels:
+            return own_frame_id(self.channels[channel])
         return self._name(self._recording.node(channel))
 
     def _edge(self, edge: Edge, inverted: bool) -> RosEdge:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any
@@ -62,6 +63,12 @@ def typestore(ros1: bool) -> Any:
         {k: v for name, text in added.items() for k, v in get_types_from_msg(text, name).items()}
     )
     return store
+
+
+def topic_name(name: str) -> str:
+    """ROS allows letters, digits and underscores, and no part may start with a digit."""
+    parts = (re.sub(r"[^A-Za-z0-9]+", "_", part).strip("_") for part in name.split("/"))
+    return "/" + ("/".join(f"_{p}" if p[0].isdigit() else p for p in parts if p) or "channel")
 
 
 def ros_time(time_ns: int) -> Message:

@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hfcore.exporters.cleaning import kept_times
+from hfcore.exporters.logs.ros_messages import topic_name
 from hfcore.exporters.logs.transform_clocks import TransformClocks, odometry_clocks
 from hfcore.exporters.recipe import Recipe
 from hfcore.model.channel import Channel
 from hfcore.model.frame import Hyperframe
+from hfcore.model.messages import TRANSFORMS, short_type
 from hfcore.model.poses import has_transforms
 from hfcore.model.samples import as_array
 from hfcore.model.timebase import Timebase
@@ -39,6 +41,8 @@ class TopicCopy:
     """What to add to the timestamp inside each message."""
     transforms: TransformClocks | None = None
     """In place of `shift_ns`, for a topic whose transforms each have a timestamp."""
+    new_name: str = ""
+    """If an earlier log has a topic of the same name, the one that this topic gets."""
 
     def in_file_order(self, values: Array) -> Array:
         """From a value for each of the channel's rows. Messages that it lacks get zero."""
@@ -200,10 +204,22 @@ class _Selector:
         return TopicCopy(name, stream, kept, stream.receive_ns)
 
 
+def _rename_clashes(copy: LogCopy, earlier: list[LogCopy]) -> None:
+    """As their channels are. Transforms stay together, because ROS looks for them by name."""
+    taken = {t.new_name or t.stream.topic.name for other in earlier for t in other.topics}
+    for topic in copy.topics:
+        name = topic.stream.topic.name
+        is_transforms = short_type(topic.stream.topic.type) in TRANSFORMS
+        if name in taken and len(topic.kept) and not is_transforms:
+            is_named = topic.messages is not None and topic.name != topic.messages.name
+            topic.new_name = topic_name(topic.name if is_named else f"log{len(earlier) + 1}/{name}")
+            topic.name = topic.name if is_named else topic.new_name
+
+
 def select(frame: Hyperframe, recipe: Recipe, chosen: Collection[str]) -> list[LogCopy]:
     """`chosen` are the channels to write. Unread topics are chosen by the recipe alone."""
     selector = _Selector(frame, recipe)
-    copies = []
+    copies: list[LogCopy] = []
     for number, (log, channels) in enumerate(logs_of(frame).items()):
         copy = LogCopy(log, number == 0)
         names = [name for name in channels.values() if name in chosen]
@@ -220,5 +236,6 @@ def select(frame: Hyperframe, recipe: Recipe, chosen: Collection[str]) -> list[L
                     copy.topics.append(selector.unread(name, stream, guide))
                 elif name in log.skipped:
                     copy.left_out.append(name)
+        _rename_clashes(copy, copies)
         copies.append(copy)
     return copies
