@@ -15,6 +15,7 @@ from hfcore.model.coverage import suggest_tolerance
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import is_rejected, sensors
 from hfcore.model.sample_copies import stored_or_none
+from hfcore.model.sources import ListedSamples
 from hfcore.timing.units import counted, span_text
 
 _MOST_LOSS_NOTES = 3
@@ -54,6 +55,14 @@ def _size_text(size: float) -> str:
     )
 
 
+def _mark_absent_videos(plan: Plan) -> None:
+    """Damaged images are found only by reading them, but an absent video is known at once."""
+    for name in filter(plan.required, plan.images_and_scans):
+        samples = plan.frame.channels[name].samples
+        if isinstance(samples, ListedSamples) and all(item is None for item in samples.items):
+            plan.lack(np.ones(len(plan.why), bool), f"with an unreadable sample of {name}")
+
+
 def _corrected_note(frames: dict[str, Hyperframe], recipe: Recipe) -> str:
     corrected = dict.fromkeys(
         name
@@ -79,6 +88,8 @@ def forecast(frames: dict[str, Hyperframe], recipe: Recipe) -> tuple[int, str, s
         return count, counted(count, kind.item), joined(notes)
     by_name = {name: make_plan(name, frame, recipe, kind.needs) for name, frame in chosen.items()}
     plans = list(by_name.values())
+    for plan in plans:
+        _mark_absent_videos(plan)
     episodes = sum(len(plan.episodes()) for plan in plans)
     kept, total = sum(len(plan.rows) for plan in plans), sum(len(plan.why) for plan in plans)
     sample = next((plan for plan in plans if len(plan.rows)), None)
@@ -86,7 +97,10 @@ def forecast(frames: dict[str, Hyperframe], recipe: Recipe) -> tuple[int, str, s
     if episodes > 1:
         headline += f", in {episodes:,} episodes"
     notes = [left_out(dropped_counts(by_name)), *lost_labels(plans)]
-    notes += loss_notes(losses(by_name, kind))[:_MOST_LOSS_NOTES]
+    lost = loss_notes(losses(by_name, kind))
+    notes += lost[:_MOST_LOSS_NOTES]
+    if len(lost) > _MOST_LOSS_NOTES:
+        notes.append(f"The export names {len(lost) - _MOST_LOSS_NOTES:,} more such losses.")
     notes += _hints(sample or plans[0]) if plans else []
     detail = joined(notes) or "None is left out."
     if sample is None:

@@ -15,7 +15,11 @@ from support.small_recordings import demos, drive
 from support.video_files import number_of, write_video
 
 import hfcore as hf
+from hfcore.exporters.forecast import forecast
 from hfcore.exporters.own_format import usual_format
+from hfcore.exporters.recipe import Recipe
+from hfcore.readers.base import Options
+from hfcore.readers.loading import load_all
 
 
 def info_of(root):
@@ -119,6 +123,13 @@ def test_episodes_of_several_datasets_each_bring_their_own_cells(tmp_path):
     assert [cell[0]["set"] for cell in all_rows(out)["events"]] == [*"a" * 10, *"b" * 10]
     done = hf.export(hf.FrameTable(buffers), tmp_path / "buffer", "diffusion-policy")
     assert "meta/seed" not in arrays_of(done.path) and "several buffers" in str(done)
+
+
+def test_the_forecast_knows_that_an_absent_video_loses_its_episode(tmp_path):
+    (source := tmp_path / "in").mkdir()
+    count, _, detail = forecast(load_all(version_2(source), Options()), Recipe("lerobot2"))
+    assert count == hf.export(source, tmp_path / "out", "lerobot2").frames == 10
+    assert "Episode episode_1 was left out" in detail
 
 
 def test_splits_and_column_names_of_lerobot_survive(tmp_path):
