@@ -30,7 +30,7 @@ MENUS: dict[str, list[Spec | str | None]] = {
         GAP,
         S("add_source", "Add source…", "files"),
         S("add_folder", "Add a folder as a source…", "files"),
-        S("reader_options", "Set the rate, time column or encoding…", "files", "Reader options…"),
+        S("reader_options", "Override what the reader guessed…", "files", "Reader options…"),
         GAP,
         S("save", "Save", short="Save", icon="save"),
         S("save_as", "Save the edits as…"),

@@ -32,6 +32,10 @@ def _parser() -> _Parser:
     add("--time-column", help="the column or array that holds time")
     add("--timestamp-unit", help="s, ms, us or ns")
     add("--encoding", help="of text files, such as cp1251")
+    add("--date-order", help="day-first or month-first")
+    add("--decimal-mark", help='"." or ",", in text tables')
+    add("--bin-width", type=int, help="the values of a point in a .bin file")
+    add("--msg-folder", help="the .msg files for a bag without definitions")
     add("--follow-links", action="store_true", help="read files outside the recording's folder")
     add("--skip-damaged-edits", action="store_true", help="open without edits that are damaged")
     add("--version", action="version", version=hfcore.__version__)
@@ -40,7 +44,7 @@ def _parser() -> _Parser:
 
 def _view(given: argparse.Namespace) -> None:
     from hfcore.readers.base import Options
-    from hfcore.readers.loading import as_paths, check_options
+    from hfcore.readers.loading import REMEMBERED, as_paths, check_options
     from hfcore.timing.units import time_ns
 
     if given.demo and given.paths:
@@ -49,9 +53,8 @@ def _view(given: argparse.Namespace) -> None:
     for source in sources:
         if not source.exists():
             raise HyperframeError(f"{source}: there is no such file or folder. Check the path.")
-    timing = (given.rate, given.time_column, given.timestamp_unit)
-    reading = {"encoding": given.encoding, "skip_damaged_edits": given.skip_damaged_edits}
-    options = Options(given.clock, None, *timing, given.follow_links, **reading)
+    names = ("clock", "follow_links", "skip_damaged_edits", *REMEMBERED)
+    options = Options(**{name: getattr(given, name) for name in names})
     check_options(options)
     if given.at:
         time_ns(given.at)

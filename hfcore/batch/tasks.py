@@ -14,7 +14,7 @@ from hfcore.exporters.recipe import Recipe
 from hfcore.exporters.run import run_export
 from hfcore.exporters.settings import suffix_of
 from hfcore.readers.base import Options
-from hfcore.readers.loading import load_all
+from hfcore.readers.loading import REMEMBERED, load_all
 from hfcore.storage import sidecar
 from hfcore.storage.edit_store import EditStore
 from hfcore.storage.files import digest, write_whole
@@ -75,8 +75,9 @@ class Task:
         )
         names = ("clock", "follow_links", "rate", "time_column", "timestamp_unit")
         options = [getattr(self.options, name) for name in names]
-        if self.options.encoding:  # Only if set, so that batches of the first release resume.
-            options.append(self.options.encoding)
+        # Later options count only if they are set, so that batches of the first release resume.
+        later = ((name, getattr(self.options, name)) for name in REMEMBERED if name not in names)
+        options += [f"{name}={value}" for name, value in later if value]
         revisions = {name: edits.revision(name) for name in edits.episodes}
         if folder:
             revisions[".."] = folder.read().revision(as_episode)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -35,6 +35,10 @@ class LoadFlags:
     time_column: Annotated[Text, Option(help="The column or array that holds time.")] = None
     timestamp_unit: Annotated[Text, Option(help="s, ms, us or ns.")] = None
     encoding: Annotated[Text, Option(help="The encoding of text files, such as cp1251.")] = None
+    date_order: Annotated[Text, Option(help="day-first or month-first.")] = None
+    decimal_mark: Annotated[Text, Option(help='"." or ",", in text tables.')] = None
+    bin_width: Annotated[int | None, Option(help="The values of a point in a .bin file.")] = None
+    msg_folder: Annotated[Text, Option(help="The .msg files for a bag without definitions.")] = None
     follow_links: Annotated[
         bool, Option("--follow-links", help="Read files outside the recording's folder.")
     ] = False
@@ -43,8 +47,8 @@ class LoadFlags:
     ] = False
 
     def options(self, progress: Progress = no_progress) -> Options:
-        given = (self.rate, self.time_column, self.timestamp_unit, self.follow_links)
-        return Options(self.clock, None, *given, progress, self.encoding, self.skip_damaged_edits)
+        given = {item.name: getattr(self, item.name) for item in fields(LoadFlags)}
+        return Options(**given | {"episode": None, "progress": progress})
 
 
 def _by_channel(values: Texts, flag: str) -> tuple[Text, dict[str, str] | None]:

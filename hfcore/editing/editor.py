@@ -214,11 +214,16 @@ def edit(
     follow_links: bool = False,
     encoding: str | None = None,
     skip_damaged_edits: bool = False,
+    date_order: str | None = None,
+    decimal_mark: str | None = None,
+    bin_width: int | None = None,
+    msg_folder: PathLike | None = None,
     progress: Progress = no_progress,
 ) -> Editor:
     """Open a recording for editing, as `load` would open it. Leaving `with` does not save."""
     given = (rate, time_column, timestamp_unit, follow_links, progress, encoding)
-    options = Options(clock, None, *given, skip_damaged_edits)
+    overrides = (date_order, decimal_mark, bin_width, msg_folder)
+    options = Options(clock, None, *given, skip_damaged_edits, *overrides)
     opened = Recording(path_or_paths, options).open(episode)
     history = EditHistory(opened.source, opened.edits, opened)
     history.note_samples()

@@ -20,6 +20,8 @@ from hfcore.readers.caches import LruCache, identity
 from hfcore.text.sorting import natural
 from hfcore.timing.units import counted
 
+DATE_ORDERS = ("day-first", "month-first")
+BIN_WIDTHS = range(3, 17)
 _LISTINGS: LruCache[list[Path]] = LruCache(8)
 
 
@@ -36,6 +38,10 @@ class Options:
     progress: Progress = no_progress
     encoding: str | None = None
     skip_damaged_edits: bool = False
+    date_order: str | None = None
+    decimal_mark: str | None = None
+    bin_width: int | None = None
+    msg_folder: str | os.PathLike[str] | None = None
 
 
 def _no_episodes(path: Path, options: Options) -> list[str]:

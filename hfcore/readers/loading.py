@@ -20,7 +20,7 @@ from hfcore.model.edited import apply_edits
 from hfcore.model.finding import Finding, assumed
 from hfcore.model.frame import Hyperframe, build
 from hfcore.readers import own
-from hfcore.readers.base import Options, Reader
+from hfcore.readers.base import BIN_WIDTHS, DATE_ORDERS, Options, Reader
 from hfcore.readers.clock_choice import CLOCKS
 from hfcore.readers.registry import reader_for
 from hfcore.storage import sidecar
@@ -35,7 +35,10 @@ from hfcore.timing.units import UNIT_NS, counted
 Paths = PathLike | Sequence[PathLike]
 Answers = Mapping[str, Mapping[str, Any]]
 """Values of the options in `REMEMBERED`, by source name."""
-REMEMBERED = ("rate", "time_column", "timestamp_unit", "encoding")
+REMEMBERED = (
+    "rate", "time_column", "timestamp_unit", "encoding",
+    "date_order", "decimal_mark", "bin_width", "msg_folder",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,10 @@ def load(
     follow_links: bool = False,
     encoding: str | None = None,
     skip_damaged_edits: bool = False,
+    date_order: str | None = None,
+    decimal_mark: str | None = None,
+    bin_width: int | None = None,
+    msg_folder: PathLike | None = None,
     progress: Progress = no_progress,
 ) -> Hyperframe:
     """Open a recording of any format in place, with its saved edits. Several paths merge.
@@ -70,9 +77,14 @@ def load(
     `follow_links` allows a file to refer to others outside its own folder. `encoding` is the
     encoding of text files, and is needed only if they are neither Unicode nor Western European.
     `skip_damaged_edits` opens a recording without its edits if those cannot be read.
+
+    `date_order` ("day-first" or "month-first"), `decimal_mark` ("." or ",") and `bin_width` (the
+    values of a point in a `.bin` file) override guesses. `msg_folder` holds the `.msg` files for a
+    bag that lacks its definitions.
     """
     given = (rate, time_column, timestamp_unit, follow_links, progress, encoding)
-    options = Options(clock, None, *given, skip_damaged_edits)
+    overrides = (date_order, decimal_mark, bin_width, msg_folder)
+    options = Options(clock, None, *given, skip_damaged_edits, *overrides)
     return load_with(path_or_paths, options, episode)
 
 
@@ -151,6 +163,15 @@ def check_options(options: Options) -> None:
     check_encoding(options.encoding)
     if options.timestamp_unit is not None:
         one_of("timestamp unit", options.timestamp_unit, list(UNIT_NS))
+    if options.date_order is not None:
+        one_of("date order", options.date_order, DATE_ORDERS)
+    if options.decimal_mark not in (None, ".", ","):
+        raise HyperframeError(f'The decimal mark is "." or ",", not {options.decimal_mark!r}.')
+    if options.bin_width is not None and options.bin_width not in BIN_WIDTHS:
+        raise HyperframeError(
+            f"A point of a .bin file has {BIN_WIDTHS[0]} to {BIN_WIDTHS[-1]} values, "
+            f"not {options.bin_width!r}."
+        )
     if options.rate is not None and not (
         isinstance(options.rate, int | float) and 0 < options.rate < 1e10
     ):
@@ -182,6 +203,8 @@ class Recording:
                 **given,
                 **(answers or {}).get(source.name, {}),
             }
+            if known.get("msg_folder"):  # It must be found again from any working folder.
+                known["msg_folder"] = str(as_path(known["msg_folder"]))
             self.answers[source.name] = {
                 k: v for k, v in known.items() if k in REMEMBERED and v is not None
             }

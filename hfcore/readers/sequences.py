@@ -98,8 +98,9 @@ def _bin_width(files: Sequence[Path]) -> int:
         if not fits or not len(values) or sane.mean() < 0.7:
             raise HyperframeError(
                 "it is not a cloud of float32 x, y, z and up to three more values. "
-                "Convert it to .pcd or .npy.",
+                "If its points have more, pass --bin-width; otherwise convert it to .pcd or .npy.",
                 path=files[0],
+                options=["bin_width"],
             )
         steps = [np.abs(np.nan_to_num(values[w:] - values[:-w])).clip(0, 1e3) for w in fits]
     roughness = [float(step.mean()) if len(step) else 0.0 for step in steps]
@@ -226,17 +227,25 @@ def _page_findings(name: str, file: Path) -> list[Finding]:
     return [unreadable(name, message, code="pages_left_out")]
 
 
-def _content(name: str, files: Sequence[Path]) -> _Content:
+def _bin_clouds(name: str, files: Sequence[Path], options: Options) -> _Content:
+    width = int(options.bin_width or _bin_width(files))
+    sizes = [file.stat().st_size for file in files[:: max(len(files) // 16, 1)]]
+    if 2 * sum(size % (4 * width) > 0 for size in sizes) > len(sizes):
+        raise HyperframeError(
+            f"its size is not that of points of {width} float32 values. Check --bin-width.",
+            path=files[0],
+            options=["bin_width"],
+        )
+    points = ArrayFiles(files, lambda path: bin_cloud(path, width), (None, width), "f4")
+    message = f"{name} is read as {width} float32 values a point. Override with --bin-width."
+    guess = assumed(name, message, code=BIN_WIDTH, options=["bin_width"])
+    return _Content(points, describe(points, "points"), [] if options.bin_width else [guess])
+
+
+def _content(name: str, files: Sequence[Path], options: Options) -> _Content:
     suffix = files[0].suffix.lower()
     if suffix == ".bin":
-        width = _bin_width(files)
-        points = ArrayFiles(files, lambda path: bin_cloud(path, width), (None, width), "f4")
-        message = (
-            f"{name} is read as {width} float32 values a point. Convert it to .pcd if it is not."
-        )
-        return _Content(
-            points, describe(points, "points"), [assumed(name, message, code=BIN_WIDTH)]
-        )
+        return _bin_clouds(name, files, options)
     if suffix == ".ply":
         return _ply_clouds(name, files)
     if _is_pcd(files[0]):
@@ -289,7 +298,7 @@ def read_sequence(path: Path, options: Options, name: str | None = None) -> Hype
 
     files = files_in(path) if path.is_dir() else [path]
     name = name or name_of(path)
-    samples, layout, findings = _content(name, files)
+    samples, layout, findings = _content(name, files, options)
     findings += _other_files(name, path, files)
     timebase, found = times_of(name, files, options, alone=not path.is_dir())
     channel = assemble(in_order(samples, timebase), timebase, layout)

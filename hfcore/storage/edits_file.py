@@ -29,6 +29,8 @@ from hfcore.storage.unpacking import refuse_newer
 VERSION = 2
 """Version 2 adds identities, cuboids and these sections. Other edits are still version 1."""
 _NEW_SECTIONS = ("aside", "doubts", "derived", "tiers", "range_classes", "replaced")
+_FIRST_OPTIONS = {"rate", "time_column", "timestamp_unit"}
+"""The first release would ignore any other, and so read the source differently."""
 
 
 class Chain(NamedTuple):
@@ -151,7 +153,8 @@ class EditsFile:
                 for record in episode.get("channels", {}).values():
                     record["samples"] = list({row[0]: row for row in record["samples"]}.values())
         document = {"sources": self.sources, "options": self.options, "episodes": self.episodes}
-        if any(map(_needs_version_2, self.episodes.values())):
+        new_options = any(given.keys() - _FIRST_OPTIONS for given in self.options.values())
+        if new_options or any(map(_needs_version_2, self.episodes.values())):
             return sealed({"version": VERSION, **document, "copied": self.copied})
         return sealed({"version": 1, **document})
 

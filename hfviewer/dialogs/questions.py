@@ -14,6 +14,7 @@ from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 import hfcore
 from hfcore.errors import UndecidedError
+from hfcore.readers.base import DATE_ORDERS
 from hfviewer.widgets.basic import button, form, row
 from hfviewer.widgets.fields import Choice
 from hfviewer.widgets.flags import READER_FIELDS, without_flags
@@ -22,6 +23,9 @@ from hfviewer.widgets.prompts import Prompt
 _USUAL = {
     "timestamp_unit": ("s", "ms", "us", "ns"),
     "encoding": ("utf-8", "cp1252", "cp1250", "cp1251", "gb18030", "shift_jis", "cp949"),
+    "date_order": DATE_ORDERS,
+    "decimal_mark": (".", ","),
+    "bin_width": ("3", "4", "5", "6"),
 }
 
 
@@ -61,6 +65,8 @@ def ask_options(
         given: dict[str, Any] = {
             name: field.currentText().strip() or None for name, field in fields.items()
         }
+        if (given.get("bin_width") or "").isdecimal():
+            given["bin_width"] = int(given["bin_width"])
         if given["rate"]:
             with suppress(ValueError):  # The loader says what is wrong with it.
                 given["rate"] = float(given["rate"].lower().removesuffix("hz").replace(",", "."))

@@ -10,6 +10,10 @@ READER_FIELDS = {
     "time_column": "Time column",
     "timestamp_unit": "Unit of time",
     "encoding": "Text encoding",
+    "date_order": "Order in dates",
+    "decimal_mark": "Decimal mark",
+    "bin_width": "Values of a .bin point",
+    "msg_folder": "Folder of .msg files",
 }
 _FIELDS = READER_FIELDS | {
     "annotations": "Add boxes, cuboids and labels as topics",
