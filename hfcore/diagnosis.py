@@ -14,8 +14,8 @@ _DECODER_ERRORS = (EOFError, struct.error, zlib.error)
 _MISUSE = (AssertionError, AttributeError, ImportError, NameError, TypeError)
 """From a library these mean that it was called wrongly, and say nothing about the file."""
 _PARSERS = {
-    "av", "defusedxml", "gzip", "h5py", "json", "lz4", "numcodecs", "pyarrow", "sqlite3", "xml",
-    "yaml", "zarr", "zipfile", "zstandard", "zstd",
+    "av", "c3d", "defusedxml", "edfio", "gzip", "h5py", "json", "lz4", "numcodecs", "pyarrow",
+    "pyulog", "sqlite3", "xml", "yaml", "zarr", "zipfile", "zstandard", "zstd",
 }  # fmt: skip
 
 
@@ -36,6 +36,7 @@ _SIGNATURES = (
     Signature("a .hframe file", b"\x89HFRAME\n", (".hframe",)),
     Signature("an MCAP file", b"\x89MCAP", (".mcap",)),
     Signature("a ROS 1 bag", b"#ROSBAG", (".bag",)),
+    Signature("a ULog file", b"ULog\x01\x12\x35", (".ulg", ".ulog")),
     Signature("an SQLite database", b"SQLite format 3", (".db3",)),
     Signature("an HDF5 file", b"\x89HDF", (".h5", ".hdf5")),
     Signature("a Parquet file", b"PAR1", (".parquet", ".pq")),

@@ -124,6 +124,11 @@ WORDINGS = {
         "{name} has more streams", "{number} have more streams", "only one is read"
     ),
     "left_out": Wording("Some records are left out", "{number} kinds of record left out"),
+    "cut_short": Wording("The file is cut short", "{number} files are cut short"),
+    "dropouts": Wording("The logger dropped data", "{number} logs have dropouts", "{count} in all"),
+    "untimed_points": Wording(
+        "{name} has untimed points", "{number} have untimed points", "{count} left out"
+    ),
     "skipped": Wording("A part was skipped", "{number} parts were skipped"),
     "absent_files": Wording("{name} lacks files", "{number} channels lack files", "{count} absent"),
     "absent_values": Wording(

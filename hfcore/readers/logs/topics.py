@@ -27,6 +27,7 @@ from hfcore.model.samples import ComputedSamples, DeferredSamples, Samples, Shap
 from hfcore.model.sources import ListedSamples, probe
 from hfcore.model.transform_topics import TransformSamples
 from hfcore.readers import caches, clouds
+from hfcore.readers.left_out import fields_left_out
 from hfcore.readers.logs import images, points, signals, streams
 from hfcore.readers.logs.codecs import bytes_of
 from hfcore.readers.logs.index import LARGE_BYTES
@@ -70,14 +71,6 @@ class Content:
     stamped: bool = False
     findings: list[Finding] = field(default_factory=list)
     field_units: dict[FieldPath, str] = field(default_factory=dict)
-
-
-def _left_out(name: str, parts: list[str]) -> list[Finding]:
-    if not parts:
-        return []
-    listed = ", ".join(parts[:6]) + (f" and {len(parts) - 6:,} more" if len(parts) > 6 else "")
-    message = f"{name} is read without {counted(len(parts), 'field')}: {listed}."
-    return [assumed(name, message, code="fields_left_out")]
 
 
 def empty(type_name: str) -> Content:
@@ -136,7 +129,7 @@ def _images(messages: Messages, first: Message) -> Content | None:
         if image is None:
             read(0)  # This raises the error that names the unknown encoding.
         samples = ComputedSamples(count, read, "regular", *_shape_and_type(image))
-        findings = _left_out(messages.name, ["alpha"] if images.has_alpha(first) else [])
+        findings = fields_left_out(messages.name, ["alpha"] if images.has_alpha(first) else [])
     elif messages.kind not in _COMPRESSED or "data" not in first:
         return None
     elif codec := streams.codec_named(str(form)):
@@ -201,7 +194,7 @@ def _points(messages: Messages, first: Message) -> Content | None:
     samples = ComputedSamples(len(messages), read, "ragged", (None, len(columns)), dtype)
     content = Content(samples, describe(samples, "points", columns=columns))
     unread += clouds.all_columns_of(names)[len(columns) :]
-    content.findings += _left_out(messages.name, list(dict.fromkeys(unread)))
+    content.findings += fields_left_out(messages.name, list(dict.fromkeys(unread)))
     content.findings += clouds.rounding_findings(messages.name, seen, columns, dtype)
     return content
 
@@ -228,7 +221,7 @@ def _signal(messages: Messages, at: int, first: Message) -> Content | None:
     seen = [first, *(message for _, message in messages.decodable(_inspected(messages, at)))]
     try:
         plan = signals.plan_for(messages.kind, seen)
-        findings = _left_out(name, signals.left_out(plan, seen) if plan else [])
+        findings = fields_left_out(name, signals.left_out(plan, seen) if plan else [])
     except MISFITS:
         return None
     if plan is None:

@@ -1,0 +1,1 @@
+"""Files that flight controllers, motion capture, biosignal recorders and GPS loggers write."""
