@@ -124,6 +124,9 @@ WORDINGS = {
         "{name} has more streams", "{number} have more streams", "only one is read"
     ),
     "left_out": Wording("Some records are left out", "{number} kinds of record left out"),
+    "data_left_out": Wording(
+        "A video has more streams", "{number} sets of streams unread", "{count} left out"
+    ),
     "cut_short": Wording("The file is cut short", "{number} files are cut short"),
     "dropouts": Wording("The logger dropped data", "{number} logs have dropouts", "{count} in all"),
     "untimed_points": Wording(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Callable
 from itertools import count
@@ -29,8 +30,8 @@ from hfcore.readers.devices.parts import (
 from hfcore.timing.units import SECOND, Array, counted, decimal_ns
 
 SUFFIXES = (".c3d",)
-_KEY = b"\x50"
-"""The second byte of every C3D file."""
+_BEGINNING = re.compile(rb"[^\0]\x50")
+"""The number of the block that holds the parameters, and the format's key."""
 _BLOCK_BYTES = 512
 _MODEL_OUTPUTS = {"ANGLE": "deg", "FORCE": "N", "MOMENT": "Nmm", "POWER": "W", "SCALAR": ""}
 """Kinds of computed vector that are stored among the markers, with their usual units."""
@@ -168,14 +169,14 @@ def _events(file: Any) -> list[Event]:
 
 def _read(path: Path, options: Options) -> Hyperframe:
     require_size(path)
-    if head_of(path, 2)[1:] != _KEY:
+    if not _BEGINNING.match(head_of(path, 2)):
         raise refusal(path, "it is not a C3D file. Check that it is the right file.")
     with path.open("rb") as stream, warnings.catch_warnings(action="ignore"):
         try:
             file = _open(stream)
             positions, analog = _frames(file, path.stat().st_size, options.progress)
             return _frame(path, file, positions, analog)
-        except (AssertionError, AttributeError, LookupError, TypeError) as error:
+        except (AssertionError, AttributeError, LookupError, NameError, TypeError) as error:
             raise MalformedError("its parameters break the format's rules") from error
 
 

@@ -66,11 +66,11 @@ class Movie(VideoFrames):
         super().__init__(key)
 
         def probed() -> tuple[VideoInfo, Array, Array]:
-            if kept := caches.recall(f"{key}.video2"):
+            if kept := caches.recall(f"{key}.video3"):
                 return VideoInfo(**kept[0]), kept[1][0], kept[1][1]
             info, times, keys = probe_video(path, progress)
             if path.stat().st_size >= _CACHED_BYTES:
-                caches.remember(f"{key}.video2", asdict(info), [times, keys])
+                caches.remember(f"{key}.video3", asdict(info), [times, keys])
             return info, times, keys
 
         self.path = path

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import struct
 from array import array
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -14,6 +15,7 @@ import numpy as np
 
 from hfcore.errors import Progress
 from hfcore.model.imaging import require_pixels
+from hfcore.readers.video import gpmf
 from hfcore.readers.video.frames import MAX_PIXELS
 from hfcore.timing.units import NO_TIMESTAMP, SECOND, Array
 
@@ -80,6 +82,11 @@ class VideoInfo:
     """How many frames at the start cannot be decoded, because their keyframe was cut off."""
     tilt_degrees: float = 0.0
     """The part of the display rotation that is not a quarter turn, and is not applied."""
+    telemetry: list[list[int]] = field(default_factory=list)
+    """For each GPMF payload: its offset and size in the file, and its start and length in ns."""
+    unread_streams: list[str] = field(default_factory=list)
+    """What the streams of data, subtitles and further sound are called."""
+    timecode: str = ""
 
 
 def _display_orientation(frame: Any) -> tuple[bool, bool, bool]:
@@ -103,6 +110,21 @@ def _video_streams(container: Any) -> list[Any]:
     return [stream for stream, flag in flags if not flag & cover_art]
 
 
+def _place_of(packet: Any) -> list[int]:
+    ticks = (packet.pts, packet.duration or 0)
+    return [packet.pos, packet.size, *(round(t * packet.time_base * SECOND) for t in ticks)]
+
+
+def _note_other_streams(info: VideoInfo, container: Any, read: Sequence[Any]) -> None:
+    for stream in container.streams:
+        if stream.type == "data" and "timecode" in stream.metadata and stream.frames <= 1:
+            info.timecode = stream.metadata["timecode"]
+        elif stream.type != "video" and not any(stream is other for other in read):
+            title = stream.metadata.get("title") or stream.metadata.get("handler_name", "")
+            title = "".join(filter(str.isprintable, title)).strip()
+            info.unread_streams.append(f"{stream.type} ({title})" if title else stream.type)
+
+
 def probe_video(path: Path, progress: Progress) -> tuple[VideoInfo, Array, Array]:
     """Read every packet's timestamps. Returns the info, the sorted frame times and the keyframes.
 
@@ -119,7 +141,9 @@ def probe_video(path: Path, progress: Progress) -> tuple[VideoInfo, Array, Array
     with open_container(path) as container:
         video, *others = _video_streams(container) or [None]
         audio = next(iter(container.streams.audio), None)
-        streams = [stream for stream in (video, audio) if stream is not None]
+        data = list(container.streams.data) if "mov" in container.format.name else []
+        streams = [stream for stream in (video, audio, *data) if stream is not None]
+        gpmf_stream = None
         try:
             for count, packet in enumerate(container.demux(streams) if streams else ()):
                 if count % 256 == 0:
@@ -133,11 +157,17 @@ def probe_video(path: Path, progress: Progress) -> tuple[VideoInfo, Array, Array
                     info.damaged |= packet.is_corrupt
                     times = [NO_TIMESTAMP if t is None else t for t in (packet.pts, packet.dts)]
                     packets.extend([*times, packet.is_keyframe, packet.is_discard])
+                elif packet.size and packet.stream.type == "data" and packet.pts is not None:
+                    if gpmf_stream is None and bytes(packet).startswith(gpmf.MAGIC):
+                        gpmf_stream = packet.stream
+                    if packet.stream is gpmf_stream:
+                        info.telemetry.append(_place_of(packet))
                 if packet.stream is video and first is None and len(packets) < 4000:
                     with suppress(av.FFmpegError):
                         first = next(iter(packet.decode()), None)
         except av.FFmpegError:
             info.damaged = True
+        _note_other_streams(info, container, (audio, gpmf_stream))
         if audio_pts and audio is not None and audio.codec_context is not None:
             # Audio before the stream's start time only primes the decoder.
             start = max(audio_pts[0], audio.start_time or 0)

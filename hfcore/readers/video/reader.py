@@ -1,4 +1,4 @@
-"""A video file as an image channel and a loudness signal."""
+"""A video file as an image channel, a loudness signal and any telemetry."""
 
 from __future__ import annotations
 
@@ -9,10 +9,12 @@ from hfcore.model.channel import Channel
 from hfcore.model.finding import Finding, assumed, unreadable
 from hfcore.model.frame import Hyperframe
 from hfcore.readers.base import Options, Reader, frame_of, head_of
+from hfcore.readers.left_out import some_of
 from hfcore.readers.video.listed_times import listed_times
 from hfcore.readers.video.movie import Movie
 from hfcore.readers.video.probe import VideoInfo
 from hfcore.readers.video.sound import loudness
+from hfcore.readers.video.telemetry import telemetry
 from hfcore.timing.units import counted
 
 SUFFIXES = (
@@ -43,6 +45,14 @@ def _left_out(name: str, info: VideoInfo) -> list[Finding]:
         message = f"{name} is not turned by the last {info.tilt_degrees:g}° of its stated rotation."
         findings.append(assumed(name, message, "warning", code="rotation"))
     return findings
+
+
+def _unread_streams(path: Path, info: VideoInfo) -> list[Finding]:
+    if not (count := len(info.unread_streams)):
+        return []
+    listed = some_of(info.unread_streams)
+    message = f"{path.name} is read without {counted(count, 'stream')}: {listed}."
+    return [unreadable(None, message, "note", code="data_left_out", count=count)]
 
 
 def _read(path: Path, options: Options) -> Hyperframe:
@@ -79,6 +89,13 @@ def _read(path: Path, options: Options) -> Hyperframe:
         channels[f"{name}/loudness"] = sound
         if not len(movie) and path.suffix.lower() not in SUFFIXES[-4:]:
             findings.append(unreadable(None, f"{path.name} has no image that can be decoded."))
+    if info.telemetry:
+        sensors, about_sensors = telemetry(path, info.telemetry, shift_ns)
+        channels |= sensors
+        findings += about_sensors
+    findings += _unread_streams(path, info)
+    if info.timecode:
+        metadata["timecode"] = info.timecode
     if not channels:
         raise refusal(
             path,
