@@ -20,6 +20,35 @@ FOXGLOVE_TRANSFORMS = ("FrameTransform", "FrameTransforms")
 TRANSFORMS = (*ROS_TRANSFORMS, *FOXGLOVE_TRANSFORMS)
 
 
+@dataclass(frozen=True)
+class TimeField:
+    """A number in a message that is its capture time."""
+
+    path: FieldPath
+    unit_ns: int
+
+    @staticmethod
+    def can_hold(value: Any) -> bool:
+        return isinstance(value, int | float) and not isinstance(value, bool)
+
+    def number_in(self, message: Message) -> int | float:
+        """Zero if it is absent or is no possible time, as for a timestamp that was never set."""
+        value: Any = message
+        for step in self.path:
+            value = value.get(step) if isinstance(value, dict) else None
+        return value if self.can_hold(value) and abs(value) * self.unit_ns <= LIMIT_NS else 0
+
+    def ns_in(self, message: Message) -> int:
+        whole, fraction = divmod(self.number_in(message), 1)
+        return int(whole) * self.unit_ns + round(fraction * self.unit_ns)
+
+    def shifted(self, number: int | float, shift_ns: int) -> int | float:
+        """An integer moves by the nearest whole unit. JSON writes 5.0 seconds as one too."""
+        if isinstance(number, float) or self.unit_ns == SECOND:
+            return number + shift_ns / self.unit_ns
+        return number + (shift_ns + self.unit_ns // 2) // self.unit_ns
+
+
 def short_type(type_name: str) -> str:
     """`Imu` for `sensor_msgs/msg/Imu`."""
     return re.split(r"[/.:]", type_name)[-1]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -78,9 +78,15 @@ def _mixes_clocks(capture: Array | None, receive: Array) -> bool:
 
 
 def place(
-    clocks: Mapping[str, Clocks], clock: str, noted_ns: Mapping[str, int | None] | None = None
+    clocks: Mapping[str, Clocks],
+    clock: str,
+    noted_ns: Mapping[str, int | None] | None = None,
+    followers: Collection[str] = (),
 ) -> dict[str, ClockChoice]:
-    """Choose each channel's clock. `noted_ns` has the shifts of receive times that are known."""
+    """Choose each channel's clock. `noted_ns` has the shifts of receive times that are known.
+
+    `followers` have a say in the common clock only if no other running channel has capture times.
+    """
     if clock == "receive":
         return dict.fromkeys(clocks, ClockChoice("receive"))
     streams = {
@@ -90,6 +96,8 @@ def place(
     lags = {name: _lag_ns(*times) for name, times in streams.items()}
     mixed = {name for name, times in streams.items() if _mixes_clocks(*times)}
     known = {name: lag for name, lag in lags.items() if lag is not None and name not in mixed}
+    if any(len(streams[name][1]) > 1 for name in known if name not in followers):
+        known = {name: lag for name, lag in known.items() if name not in followers}
 
     def support(name: str) -> tuple[int, bool, int]:
         # A single latched message says little about the clock. In a tie, the recorder's own clock

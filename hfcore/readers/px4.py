@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from hfcore.model.columns import words
 
+PX4_PACKAGE = "px4_msgs/"
 # Group, fields and unit. The first that fits a group is used. An array's items are `name.0`, ...
 _VECTORS = (
     ("gyro", "gyro_rad.0 gyro_rad.1 gyro_rad.2", "rad/s"),
@@ -18,7 +19,7 @@ _VECTORS = (
     ("velocity", "velocity.0 velocity.1 velocity.2", "m/s"),
     ("velocity", "vx vy vz", "m/s"),
     ("velocity", "vel_n_m_s vel_e_m_s vel_d_m_s", "m/s"),
-    ("acceleration", "ax ay az", "m/s²"),  # Without gravity, unlike an accelerometer's.
+    ("accel", "ax ay az", "m/s²"),
     ("gps", "latitude_deg longitude_deg altitude_msl_m", "deg deg m"),
     ("gps", "lat lon alt", "deg deg m"),
 )

@@ -20,6 +20,9 @@ CUSTOM = {
     ),
     "acme/msg/Wheel": "uint8 LEFT=1\nuint8 side\nstring note\nfloat64[] speeds\nint16 load",
     "acme/msg/Late": "float32 value\nstd_msgs/Header header",
+    "acme/msg/Axle": "std_msgs/Header header\nacme/Wheel[] wheels\nfloat32 angle",
+    "acme/msg/Timed": "string note\nfloat32[3] gyro\nfloat64 timestamp",
+    "px4_msgs/msg/SensorGyro": "uint64 timestamp\nfloat32 x\nfloat32 y\nfloat32 z",
     "tf2_msgs/msg/TFMessage": "geometry_msgs/TransformStamped[] transforms",
 }
 

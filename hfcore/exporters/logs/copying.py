@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.errors import SampleError
+from hfcore.errors import HyperframeError, SampleError
 from hfcore.exporters.logs.outputs import Entry, LogOutput
 from hfcore.exporters.logs.ros_messages import typestore
 from hfcore.exporters.logs.selection import LogCopy, TopicCopy, is_by_capture
@@ -72,7 +73,8 @@ class _Corrector:
         self._topic, self._messages = topic, topic.messages
         encoding = topic.stream.topic.encoding
         self._retimers: dict[Codec, Retimer] = {
-            part.codec: Retimer(part.codec, encoding) for part in topic.messages.parts
+            part.codec: Retimer(part.codec, encoding, topic.messages.time_field)
+            for part in topic.messages.parts
         }
         self._raw_ns = topic.in_file_order(topic.channel.raw_timestamps_ns)
         self._placed_ns = topic.in_file_order(topic.channel.timebase.uncorrected_ns)
@@ -102,6 +104,8 @@ class Copier:
             self._drop_negative_times(topic)
 
     def _for_output(self, connection: Connection) -> Connection:
+        with suppress(HyperframeError):  # A topic without usable definitions is copied as it is.
+            connection = replace(connection, topic=self.copy.log.defined(connection.topic))
         if shift_ns := self._shifts_ns.get(_key(connection.topic)):
             details = dict(connection.details) | {RECEIVE_SHIFT: str(shift_ns)}
             connection = replace(connection, details=tuple(details.items()))

@@ -6,7 +6,9 @@ import json
 import re
 import struct
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import reduce
 from operator import itemgetter
 from typing import Any
 
@@ -14,6 +16,7 @@ from hfcore.errors import SampleError
 from hfcore.model.messages import (
     FieldPath,
     Message,
+    TimeField,
     timestamp_field,
     timestamped_parts,
     transforms_in,
@@ -30,6 +33,7 @@ _Field = tuple[int, struct.Struct]
 """The offset and the type of a number."""
 _MOST_LAYOUTS = 256
 """A topic of transforms has a layout for each publisher. Others may have one for each message."""
+_MOST_ROUNDING_NS = 10**6
 _JSON_SPACE = re.compile(r"[\s,:]*")
 _JSON = json.JSONDecoder()
 
@@ -148,9 +152,13 @@ class _RosLayout:
     """Where the timestamps are in all messages with the same lengths and strings as a given one."""
 
     def __init__(self, codec: RosCodec, data: bytes) -> None:
-        message, offsets = codec.with_integer_offsets(data)
+        message, offsets = codec.with_scalar_offsets(data)
         self._guard = itemgetter(slice(0), *offsets.shape, *offsets.texts)
         self._expected = self._guard(data)
+        self.outer_numbers = {
+            path: place for path, place in offsets.numbers.items() if len(path) < 3
+        }
+        """The offset and type of each number of the message itself, or of its header."""
         self._fields: list[tuple[Edge, _Field, _Field]] = []
         for found in _timestamps_in(message):
             places = (offsets.numbers[*found.path, name] for name in found.parts)
@@ -174,11 +182,20 @@ class _RosLayout:
         return out
 
 
+@contextmanager
+def _holding_a_time() -> Iterator[None]:
+    try:
+        yield
+    except (struct.error, LookupError, TypeError, ValueError) as error:
+        raise SampleError("The message cannot hold that time.") from error
+
+
 class Retimer:
     """For the messages of one definition. One that does not fit it raises `SampleError`."""
 
-    def __init__(self, codec: Codec, encoding: str) -> None:
+    def __init__(self, codec: Codec, encoding: str, field: TimeField | None) -> None:
         self._codec = codec
+        self._field = field
         self._ros1 = encoding == "ros1"
         self._stamp = struct.Struct("<II" if self._ros1 else "<iI")
         self._layouts: dict[int, list[_RosLayout]] = {}
@@ -186,6 +203,9 @@ class Retimer:
 
     def shifted(self, data: bytes, shift_ns: int) -> bytes | bytearray:
         """For a message with one timestamp."""
+        if self._field:
+            with _holding_a_time():
+                return self._with_field_shifted(self._field, data, shift_ns)
         at = self._codec.timestamp_at
         # Only little-endian XCDR1 has the timestamp at that offset, in that byte order.
         if at is None or len(data) < at + 8 or not (self._ros1 or data[:2] == b"\0\1"):
@@ -198,16 +218,36 @@ class Retimer:
             raise SampleError("The message cannot hold that time.") from error
         return out
 
+    def _with_field_shifted(
+        self, field: TimeField, data: bytes, shift_ns: int
+    ) -> bytes | bytearray:
+        codec = self._codec
+        if isinstance(codec, RosCodec):
+            at, code = self._layout_of(codec, data).outer_numbers[field.path]
+            out = bytearray(data)
+            (old,) = struct.unpack_from(code, data, at)
+            struct.pack_into(code, out, at, new := field.shifted(old, shift_ns))
+            if abs(struct.unpack_from(code, out, at)[0] - new) * field.unit_ns > _MOST_ROUNDING_NS:
+                raise ValueError("float32 is too coarse for the new time")
+            return out
+        number = field.shifted(field.number_in(codec.decode(data)), shift_ns)
+        if isinstance(codec, ProtobufCodec):
+            message = codec.message_class.FromString(data)
+            *outer, name = map(str, field.path)
+            setattr(reduce(getattr, outer, message), name, number)
+            return bytes(message.SerializeToString())
+        text = data.decode()
+        start, stop = _json_span(text, field.path)
+        return f"{text[:start]}{number!r}{text[stop:]}".encode()
+
     def changed(self, data: bytes, change: Change) -> bytes | bytearray:
-        try:
+        with _holding_a_time():
             if isinstance(self._codec, RosCodec):
                 return self._layout_of(self._codec, data).retimed(data, change)
             if isinstance(self._codec, ProtobufCodec):
                 return _retimed_protobuf(self._codec, data, change)
             self._codec.decode(data)
             return retimed_json(data.decode(), change).encode()
-        except (struct.error, LookupError, TypeError, ValueError) as error:
-            raise SampleError("The message cannot hold that time.") from error
 
     def _layout_of(self, codec: RosCodec, data: bytes) -> _RosLayout:
         for layout in self._layouts.get(len(data), ()):

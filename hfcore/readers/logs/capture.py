@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hfcore.errors import Progress, SampleError
+from hfcore.model.messages import TimeField
 from hfcore.readers import caches
 from hfcore.readers.logs.index import LARGE_BYTES, OFFSET_BITS
 from hfcore.readers.logs.log import CACHED_BYTES, Log
 from hfcore.readers.logs.messages import Messages, Part
-from hfcore.timing.units import NO_TIMESTAMP, SECOND, Array
+from hfcore.timing.units import LIMIT_NS, NO_TIMESTAMP, SECOND, Array
 
 _HEAD_BYTES = 16
 _BATCH_MESSAGES = 2**17
@@ -24,46 +26,66 @@ def cache_of(key: str) -> Path:
     return caches.place_for(f"{key}.capture")
 
 
-def _timestamps_at_offset(heads: Array, lengths: Array, at: int, cdr: bool) -> tuple[Array, Array]:
+class _Source(NamedTuple):
+    """Some messages of one definition, and how their timestamps are stored."""
+
+    part: Part
+    cdr: bool
+    field: TimeField | None
+
+    @property
+    def fixed_place(self) -> tuple[int, bool, int] | None:
+        """The last arguments of `_timestamps_at_offset`, if the messages need not be decoded."""
+        codec, field = self.part.codec, self.field
+        at = codec.leading_integer(field.path) if field else codec.timestamp_at
+        return None if at is None else (at, self.cdr, field.unit_ns if field else 0)
+
+    def timestamp_ns(self, data: Any) -> int:
+        codec = self.part.codec
+        return self.field.ns_in(codec.decode(data)) if self.field else codec.timestamp_ns(data)
+
+
+def _timestamps_at_offset(
+    heads: Array, lengths: Array, at: int, cdr: bool, unit_ns: int
+) -> tuple[Array, Array]:
     """Read timestamps at a fixed offset in the messages' first bytes.
 
-    Also returns a mask of the messages for which that does not work.
+    They are 64-bit counts of `unit_ns` or, if that is zero, ROS timestamps. Also returns a mask of
+    the messages for which that does not work.
     """
-    parts = np.ascontiguousarray(heads[:, at : at + 8]).view("<u4")
+    parts = np.ascontiguousarray(heads[:, at : at + 8]).view("<i8" if unit_ns else "<u4")
     needs_decoding = lengths < at + 8
     if cdr:
         needs_decoding |= (heads[:, 0] != 0) | (heads[:, 1] > 1)
         parts = np.where(heads[:, 1:2] == 0, parts.byteswap(), parts)
+    if unit_ns:
+        needs_decoding |= (parts[:, 0] < 0) | (parts[:, 0] > LIMIT_NS // unit_ns)
+        return parts[:, 0] * unit_ns, needs_decoding
     seconds = parts[:, 0].astype(np.int32 if cdr else np.uint32).astype(np.int64)
     return seconds * SECOND + parts[:, 1], needs_decoding
 
 
-def _read_batch(log: Log, parts: Sequence[Part], cdr: Array, rows: Sequence[slice]) -> list[Array]:
-    """The timestamps of some rows of every part, read together to decompress each chunk once."""
-    where = np.concatenate([part.where[some] for part, some in zip(parts, rows, strict=True)])
-    owner = np.repeat(np.arange(len(parts)), [some.stop - some.start for some in rows])
+def _read_batch(log: Log, sources: Sequence[_Source], rows: Sequence[slice]) -> list[Array]:
+    """The timestamps of some rows of every source, read together to decompress each chunk once."""
+    where = np.concatenate([s.part.where[some] for s, some in zip(sources, rows, strict=True)])
+    owner = np.repeat(np.arange(len(sources)), [some.stop - some.start for some in rows])
     order = np.argsort(where, kind="stable")
-    places = [part.codec.timestamp_at for part in parts]
-    offsets = np.array([-1 if at is None else at for at in places])
+    places = [source.fixed_place for source in sources]
     timestamps = np.full(len(where), NO_TIMESTAMP)
-    slow = offsets[owner] < 0
+    slow = np.array([place is None for place in places])[owner]
     quick = order[~slow[order]]
     heads, lengths = log.heads(where[quick], _HEAD_BYTES)
-    for at, is_cdr in set(zip(offsets.tolist(), cdr.tolist(), strict=True)):
-        alike = ((offsets == at) & (cdr == is_cdr))[owner[quick]]
-        if alike.any():
-            found, needs_decoding = _timestamps_at_offset(heads[alike], lengths[alike], at, is_cdr)
-            timestamps[quick[alike]] = np.where(needs_decoding, NO_TIMESTAMP, found)
-            slow[quick[alike]] = needs_decoding
+    for place in filter(None, set(places)):
+        alike = np.array([other == place for other in places])[owner[quick]]
+        found, needs_decoding = _timestamps_at_offset(heads[alike], lengths[alike], *place)
+        timestamps[quick[alike]] = np.where(needs_decoding, NO_TIMESTAMP, found)
+        slow[quick[alike]] = needs_decoding
     rest = order[slow[order]]
     for row, data in zip(rest.tolist(), log.each(where[rest]), strict=True):
-        try:
-            timestamps[row] = (
-                NO_TIMESTAMP if data is None else parts[owner[row]].codec.timestamp_ns(data)
-            )
-        except SampleError:
-            continue
-    return np.split(timestamps, np.searchsorted(owner, np.arange(1, len(parts))))
+        if data is not None:
+            with suppress(SampleError):
+                timestamps[row] = sources[owner[row]].timestamp_ns(data)
+    return np.split(timestamps, np.searchsorted(owner, np.arange(1, len(sources))))
 
 
 def _read(log: Log, topics: Mapping[str, Messages], progress: Progress) -> dict[str, Array]:
@@ -74,13 +96,16 @@ def _read(log: Log, topics: Mapping[str, Messages], progress: Progress) -> dict[
         return timestamps
     names = [name for name, messages in topics.items() for _ in messages.parts]
     parts = [part for messages in topics.values() for part in messages.parts]
-    cdr = np.array([topics[name].topic.encoding == "cdr" for name in names])
+    sources = [
+        _Source(part, topics[name].topic.encoding == "cdr", topics[name].time_field)
+        for name, part in zip(names, parts, strict=True)
+    ]
     steps = max(total // _BATCH_MESSAGES, log.size // _BATCH_BYTES, 1)
     edges = np.unique(np.linspace(0, log.block_count, steps + 1).astype(np.int64)) << OFFSET_BITS
     cuts = [np.searchsorted(part.where, edges).tolist() for part in parts]
     for step in range(len(edges) - 1):
         rows = [slice(*own[step : step + 2]) for own in cuts]
-        found = _read_batch(log, parts, cdr, rows)
+        found = _read_batch(log, sources, rows)
         for name, part, some, times in zip(names, parts, rows, found, strict=True):
             timestamps[name][some if isinstance(part.rows, slice) else part.rows[some]] = times
         progress(sum(some.stop for some in rows), total)

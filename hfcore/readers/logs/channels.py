@@ -16,6 +16,7 @@ from hfcore.readers.logs import static_transforms
 from hfcore.readers.logs.capture import capture_times
 from hfcore.readers.logs.log import Log
 from hfcore.readers.logs.messages import Messages
+from hfcore.readers.logs.time_fields import find_time_field
 from hfcore.readers.logs.topics import Content, content_of, empty
 from hfcore.readers.logs.transform_clock import on_common_clock
 from hfcore.readers.logs.whole_messages import WholeMessages
@@ -26,6 +27,18 @@ from hfcore.timing.units import Array, counted
 _FIRST_POSES = 16
 """Enough to see a topic that alternates between bodies. Decoding all would delay opening."""
 _FORMATS = {"mcap": "MCAP", "bag": "ROS 1 bag", "sqlite": "ROS 2 bag"}
+
+
+def _supply_definitions(log: Log, options: Options) -> list[Finding]:
+    if not options.msg_folder:
+        return []
+    from hfcore.readers.logs.msg_files import MsgFolder
+
+    if folder := MsgFolder(Path(options.msg_folder)):
+        log.supply(folder.completed)
+        return []
+    message = f"{options.msg_folder} is not a folder with .msg files. Check --msg-folder."
+    return [unreadable(None, message, code="bad_definitions", options=["msg_folder"])]
 
 
 def _contents(log: Log) -> tuple[dict[str, Content], dict[str, Messages], list[Finding]]:
@@ -60,6 +73,16 @@ def _mixed_frame_findings(
     return findings
 
 
+def _find_time_fields(contents: dict[str, Content], topics: dict[str, Messages]) -> list[Finding]:
+    findings = []
+    for name, messages in topics.items():
+        if not contents[name].stamped:
+            messages.time_field, found = find_time_field(messages)
+            contents[name].stamped = messages.time_field is not None
+            findings += found
+    return findings
+
+
 def _put_transforms_on_clock(
     clocks: dict[str, Clocks], transforms: dict[str, Messages], static: set[str]
 ) -> list[Finding]:
@@ -85,8 +108,10 @@ def _put_transforms_on_clock(
 
 def read_log(path: Path, files: Sequence[Path], options: Options, notes: list[str]) -> Hyperframe:
     log = Log(files, options.progress)
+    about_folder = _supply_definitions(log, options)
     with log.unverified():
         contents, topics, findings = _contents(log)
+    findings[:0] = about_folder
     if not topics:
         causes = [*log.losses, *(finding.message for finding in findings)]
         if causes or not contents:
@@ -94,6 +119,7 @@ def read_log(path: Path, files: Sequence[Path], options: Options, notes: list[st
             raise HyperframeError(
                 joined(["it holds no message that can be read.", *causes[:1], remedy]),
                 path=path,
+                options=findings[0].options if findings and not log.losses else (),
             )
     findings = [unreadable(None, loss) for loss in (*notes, *log.losses)] + findings
     static_transforms.calibrate(contents, topics)
@@ -102,6 +128,8 @@ def read_log(path: Path, files: Sequence[Path], options: Options, notes: list[st
     findings += _mixed_frame_findings(contents, topics)
     capture: dict[str, Array] = {}
     if options.clock != "receive":
+        with log.unverified():
+            findings += _find_time_fields(contents, topics)
         stamped = {name: topics[name] for name in topics if contents[name].stamped}
         capture, lost = capture_times(log, stamped, options.progress)
         findings += [
@@ -126,10 +154,14 @@ def read_log(path: Path, files: Sequence[Path], options: Options, notes: list[st
     )
     static = {name for name in topics if static_transforms.is_static(name, topics[name])}
     transforms = {name: topics[name] for name in capture if topics[name].kind in TRANSFORMS}
-    findings += _put_transforms_on_clock(clocks, transforms, static)
+    # A flight controller's many topics, on its own clock, must not displace a camera's header.
+    by_field = {name for name, messages in topics.items() if messages.time_field}
+    by_header = {name: times for name, times in clocks.items() if name not in by_field}
+    findings += _put_transforms_on_clock(by_header, transforms, static)
+    clocks |= by_header
     channels = {}
     noted_ns = {name: stream.topic.receive_shift_ns for name, stream in log.streams.items()}
-    for name, choice in place(clocks, options.clock, noted_ns).items():
+    for name, choice in place(clocks, options.clock, noted_ns, by_field).items():
         log.receive_shifts_ns[name] = choice.shift_ns
         content = contents[name]
         topic = log.streams[name].topic

@@ -67,6 +67,10 @@ class Codec:
         """A value of the type that the definition gives a field; `None` if it has no such field."""
         return None
 
+    def leading_integer(self, path: FieldPath) -> int | None:
+        """The offset of a field, if it is a 64-bit integer with which every message begins."""
+        return None
+
     def timestamp_ns(self, data: Any) -> int:
         return timestamp_of(self.decode(data)) or 0
 

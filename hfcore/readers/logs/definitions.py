@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -32,9 +33,37 @@ _ROS1_TIMES = {
 }
 
 
-@cache
-def _standard_types(store: Stores) -> Any:
-    return get_typestore(store).fielddefs
+_typestore = cache(get_typestore)
+
+
+def _standard_store(name: str, ros1: bool) -> Any:
+    """The first set of standard types that has this one, or `None`."""
+    stores = [Stores.ROS1_NOETIC] if ros1 else [Stores.ROS2_HUMBLE, Stores.LATEST]
+    return next((s for s in map(_typestore, (Stores.EMPTY, *stores)) if name in s.fielddefs), None)
+
+
+def standard_definition(name: str, ros1: bool) -> str | None:
+    """The text of a standard type's `.msg` file."""
+    if (store := _standard_store(name, ros1)) is None:
+        return None
+    with_nested_types: str = store.generate_msgdef(name, ros_version=1 if ros1 else 2)[0]
+    return with_nested_types.split("=" * 80)[0]
+
+
+def needed_types(types: dict[str, Any]) -> Iterator[str]:
+    """The names of the types that the fields of parsed definitions have."""
+    for _, fields in types.values():
+        for _, (node, detail) in fields:
+            if node in (Nodetype.ARRAY, Nodetype.SEQUENCE):
+                node, detail = detail[0]
+            if node == Nodetype.NAME:
+                yield detail
+
+
+def full_name(type_name: str) -> str:
+    """`sensor_msgs/msg/Imu`, however the log spells it."""
+    package, _, short = type_name.replace("::", "/").rpartition("/")
+    return f"{package}/{short}" if "/" in package else f"{package}/msg/{short}"
 
 
 class _MsgTypes:
@@ -47,11 +76,8 @@ class _MsgTypes:
     def _fields(self, name: str) -> Any:
         if name in self._given:
             return self._given[name][1]
-        stores = [Stores.ROS1_NOETIC] if self._ros1 else [Stores.ROS2_HUMBLE, Stores.LATEST]
-        for store in (Stores.EMPTY, *stores):
-            if name in _standard_types(store):
-                return _standard_types(store)[name][1]
-        return None
+        store = _standard_store(name, self._ros1)
+        return None if store is None else store.fielddefs[name][1]
 
     def named(self, name: str, depth: int = 0) -> Struct | None:
         if depth > MAX_NESTING:
@@ -116,7 +142,11 @@ def _require_readable(kind: WireType, seen: set[int], depth: int = 0) -> None:
         name = kind.name.rpartition("/")[2]
         if name in ("wstring", "wchar", "long double", "fixed", "map", "mutable union", "bitset"):
             raise HyperframeError(f"its type has a {name}, which is not read here")
-        raise HyperframeError(f"the log has no definition of {kind.name}")
+        raise HyperframeError(
+            f"the log has no definition of {kind.name}. Pass --msg-folder with its .msg files",
+            code="no_definition",
+            options=["msg_folder"],
+        )
     if id(kind) in seen:
         return
     seen.add(id(kind))
@@ -131,8 +161,7 @@ def message_type(topic: Topic) -> Struct:
     """If the type cannot be read, raises a `HyperframeError` that gives only the cause."""
     ros1 = topic.encoding == "ros1"
     text = topic.schema.decode(errors="replace")
-    package, _, short = topic.type.replace("::", "/").rpartition("/")
-    name = f"{package}/{short}" if "/" in package else f"{package}/msg/{short}"
+    name = full_name(topic.type)
     kind: WireType | None
     if topic.schema_encoding == "omgidl":
         name = topic.type.replace("/", "::").removeprefix("::")
@@ -141,7 +170,7 @@ def message_type(topic: Topic) -> Struct:
         kind = _from_ros2_idl(text, name)
     else:
         given = dict(get_types_from_msg(text, name)) if text.strip() else {}
-        if ros1 and not given and short == "Empty":
+        if ros1 and not given and name.endswith("/Empty"):
             given = {name: ([], [])}
         kind = _MsgTypes(given, ros1).named(name)
     _require_readable(kind if isinstance(kind, Struct) else Unsupported(name), set())

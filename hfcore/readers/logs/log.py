@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import shutil
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, replace
 from itertools import pairwise
@@ -49,7 +49,7 @@ from hfcore.readers.logs.index import (
     Topic,
     in_file_order,
 )
-from hfcore.storage.files import staged
+from hfcore.storage.files import digest, staged
 from hfcore.timing.units import Array, counted
 
 CACHED_BYTES = 2**21
@@ -187,6 +187,8 @@ class Log:
         """The streams that give no channel, because they cannot be decoded."""
         self.receive_shifts_ns: dict[str, int] = {}
         """By stream, what was added to its receive times to put it on the sensors' clock."""
+        self._supplied: dict[Topic, Topic | HyperframeError] = {}
+        """For a topic that lacks definitions, the one that has them, or why there is none."""
         self._verifies = True
         """Whether reading a message checks its chunk's checksum."""
         self._files: list[tuple[str, str, list[int]]] = []
@@ -283,6 +285,25 @@ class Log:
             receive_ns, where = next(remaining), next(remaining)
             variants = tuple((other, next(remaining)) for other in others)
             self.streams[name] = Stream(topic, receive_ns, where, variants)
+
+    def supply(self, completed: Callable[[Topic], Topic]) -> None:
+        """Take definitions from outside the log. What is cached from here on depends on them."""
+        for stream in self.streams.values():
+            for topic in (stream.topic, *(variant for variant, _ in stream.variants)):
+                try:
+                    if (whole := completed(topic)) != topic:
+                        self._supplied[topic] = whole
+                except HyperframeError as error:
+                    self._supplied[topic] = error
+        if schemas := [t.schema for t in self._supplied.values() if isinstance(t, Topic)]:
+            self.key += f"-{digest(schemas)}"
+
+    def defined(self, topic: Topic) -> Topic:
+        """The topic with any definitions that were supplied for it."""
+        found = self._supplied.get(topic, topic)
+        if isinstance(found, HyperframeError):
+            raise found
+        return found
 
     @contextmanager
     def unverified(self) -> Iterator[None]:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from hfcore.errors import HyperframeError, SampleError, TooLargeError
-from hfcore.model.messages import Message, short_type
+from hfcore.model.messages import Message, TimeField, short_type
 from hfcore.readers.logs.codec_choice import codec_for
 from hfcore.readers.logs.codecs import Codec
 from hfcore.readers.logs.log import Log
@@ -55,6 +55,8 @@ class Messages:
         self.log, self.name = log, name
         self.topic, self.where = stream.topic, stream.where
         self.kind = short_type(self.topic.type)
+        self.time_field: TimeField | None = None
+        """The number that is the capture time, in a topic that has no ROS timestamp."""
         self.parts: list[Part] = []
         self.undecodable: list[tuple[int, str]] = []
         """For each definition that cannot be read, its number of messages and the cause."""
@@ -64,7 +66,7 @@ class Messages:
         for number, topic in enumerate([stream.topic, *(topic for topic, _ in stream.variants)]):
             rows = np.flatnonzero(self._part_of == number) if stream.variants else slice(None)
             try:
-                codec = codec_for(topic)
+                codec = codec_for(log.defined(topic))
             except HyperframeError as error:
                 self.undecodable.append((len(self.where[rows]), str(error)))
                 if len(self.undecodable) > len(stream.variants):

@@ -14,7 +14,7 @@ from hfcore.readers.logs.compression import is_zstd, unzipped
 from hfcore.readers.logs.definitions import message_type
 from hfcore.readers.logs.index import Topic
 from hfcore.readers.logs.leading_fields import leading_fields
-from hfcore.readers.logs.wire import ENCAPSULATIONS, Decoder, IntegerRecorder, OffsetRecorder
+from hfcore.readers.logs.wire import ENCAPSULATIONS, Decoder, OffsetRecorder, ScalarRecorder
 from hfcore.readers.logs.wire_types import Items, Member, Number, Struct, Text, Union, WireType
 
 D = TypeVar("D", bound=Decoder)
@@ -116,9 +116,15 @@ class RosCodec(Codec):
     def example(self, path: FieldPath) -> Any:
         return _example(self._type, path)
 
-    def with_integer_offsets(self, data: Any) -> tuple[Message, IntegerRecorder]:
+    def leading_integer(self, path: FieldPath) -> int | None:
+        for first in _first_members(self._type)[:1]:
+            if (first.name,) == path and isinstance(first.type, Number) and first.type.code in "qQ":
+                return 0 if self._ros1 else 4
+        return None
+
+    def with_scalar_offsets(self, data: Any) -> tuple[Message, ScalarRecorder]:
         try:
-            recorder, message = self._run(IntegerRecorder, data)
+            recorder, message = self._run(ScalarRecorder, data)
         except _MISFITS as error:
             raise SampleError("The message does not fit its type.") from error
         return message, recorder

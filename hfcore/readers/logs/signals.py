@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from hfcore.model.columns import family_of
 from hfcore.model.field_paths import field_at, is_number
 from hfcore.model.message_sources import LARGEST_EXACT
 from hfcore.model.messages import TIMESTAMP_FIELDS, FieldPath, Message, value_at
@@ -188,6 +189,19 @@ def left_out(plan: Plan, messages: Sequence[Message]) -> list[str]:
     return list(found)
 
 
+def _array_groups(paths: Sequence[FieldPath]) -> dict[str, list[str]]:
+    """Arrays of three numbers that are named like an IMU's vectors, such as `float32[3] gyro`."""
+    arrays: dict[FieldPath, list[str]] = {}
+    for path in paths:
+        if isinstance(path[-1], int):
+            arrays.setdefault(path[:-1], []).append(_name(path))
+    groups: dict[str, list[str]] = {}
+    for path, columns in arrays.items():
+        if len(columns) == 3 and (family := family_of(_name(path))) in ("gyro", "accel", "mag"):
+            groups.setdefault(family, columns)
+    return groups
+
+
 def _columns_for(kind: str, messages: Sequence[Message]) -> Plan | None:
     if has_joints(kind) and (joints := _joint_plan(messages)):
         return joints
@@ -201,6 +215,6 @@ def _columns_for(kind: str, messages: Sequence[Message]) -> Plan | None:
     paths = sorted(paths, key=lambda path: path[0] not in _GPS_UNITS)[:MAX_COLUMNS]
     columns = [_name(path) for path in paths]
     if not _GPS_UNITS.keys() <= set(columns):
-        return Plan(columns, lambda _: paths)
+        return Plan(columns, lambda _: paths, None, _array_groups(paths))
     units = [_GPS_UNITS.get(column, "") for column in columns]
     return Plan(columns, lambda _: paths, units, {"gps": list(_GPS_UNITS)})

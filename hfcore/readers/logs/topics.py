@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -34,6 +34,7 @@ from hfcore.readers.logs.index import LARGE_BYTES
 from hfcore.readers.logs.messages import MISFITS, Messages
 from hfcore.readers.logs.signal_tables import read_table
 from hfcore.readers.logs.transforms import read_transforms
+from hfcore.readers.px4 import PX4_PACKAGE, units_and_groups
 from hfcore.storage.files import digest
 from hfcore.timing.units import Array, counted
 
@@ -91,6 +92,13 @@ def content_of(messages: Messages) -> Content:
     at, first = next(messages.decodable(tries), (0, None))
     if first is None:
         _refuse_if_too_large(messages.__getitem__)
+        if messages.log.defined(messages.topic) != messages.topic:
+            raise HyperframeError(
+                f"its messages do not fit the .msg files of {messages.topic.type}. "
+                "Pass --msg-folder with the version that was recorded",
+                code="bad_definitions",
+                options=["msg_folder"],
+            )
         raise HyperframeError(f"its messages are damaged or are not {messages.topic.type}")
     content = _images(messages, first) or _points(messages, first)
     if content is None and messages.kind not in _TEXT_TYPES:
@@ -226,6 +234,10 @@ def _signal(messages: Messages, at: int, first: Message) -> Content | None:
         return None
     if plan is None:
         return None
+    # Older PX4 versions count a latitude in 1e-7 degrees, which a `gps` group cannot be in.
+    if messages.topic.type.startswith(PX4_PACKAGE) and not isinstance(first.get("lat"), int):
+        px4_units, groups = units_and_groups(messages.kind, plan.columns)
+        plan = replace(plan, units=px4_units, groups=groups)
     key = f"{log.key}.{digest(name, plan.columns)}"
 
     def table() -> Array:

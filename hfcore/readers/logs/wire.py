@@ -264,12 +264,11 @@ class OffsetRecorder(Decoder):
         return values
 
 
-class IntegerRecorder(OffsetRecorder):
-    """Notes only the integers outside arrays of numbers, so a message may be of any size."""
+class ScalarRecorder(OffsetRecorder):
+    """Notes only the numbers outside arrays of numbers, so a message may be of any size."""
 
     def _note(self, path: FieldPath, code: str, before_end: int = 1) -> None:
-        if code in "iIqQ":
-            self.numbers[path] = self.at - self._formats[code].size, self._order + code
+        self.numbers[path] = self.at - self._formats[code].size, self._order + code
 
     def _numbers(self, code: str, count: int) -> Any:
         return Decoder._numbers(self, code, count)
