@@ -21,6 +21,7 @@ from hfcore.timing.units import Array
 DISK_BYTES = 8 * 2**30
 _VERSION = 1
 _HEAD = struct.Struct("<8sQ24s")
+_SIZE_FILE = ".bytes"
 _MAGIC = b"hfcache\n"
 
 
@@ -84,12 +85,23 @@ def remember(name: str, document: Any, arrays: Sequence[Array]) -> list[Array]:
     return kept[1] if kept else arrays
 
 
+def note_size(folder: Path, size: int) -> None:
+    """For an entry that is a folder, so that pruning need not visit its many files."""
+    (folder / _SIZE_FILE).write_text(str(size))
+
+
+def _folder_bytes(folder: Path) -> int:
+    with suppress(OSError, ValueError):
+        return int((folder / _SIZE_FILE).read_text())
+    return 0
+
+
 def prune(keep: str) -> None:
     """Remove the least recently used entries until the rest fit in `DISK_BYTES`."""
     with suppress(OSError):
         entries = [(path.stat(), path) for path in place_for(keep).parent.iterdir()]
         total = 0
         for stat, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
-            total += stat.st_size
+            total += _folder_bytes(path) if path.is_dir() else stat.st_size
             if total > DISK_BYTES and path.name != keep and not path.name.startswith("."):
                 remove(path)

@@ -19,6 +19,7 @@ ENTRY_POINTS = "hfviewer.readers"
 READERS = Registry[Reader](
     "reader",
     {
+        "zip": Lazy("hfcore.readers.archive", "READER"),
         "own": Lazy("hfcore.readers.own", "READER"),
         "kitti": Lazy("hfcore.readers.kitti", "READER"),
         "euroc": Lazy("hfcore.readers.euroc", "READER"),

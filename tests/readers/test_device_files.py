@@ -199,7 +199,7 @@ def test_another_format_under_these_suffixes_is_not_called_damaged(tmp_path, nam
     (tmp_path / name).write_text("<html><body>Please sign in</body></html>")
     with pytest.raises(hf.HyperframeError) as raised:
         hf.load(tmp_path / name)
-    assert "damaged" not in str(raised.value) and " not " in str(raised.value)
+    assert "damaged" not in str(raised.value) and raised.value.code == "other_format"
 
 
 def test_a_files_own_labels_can_be_edited_and_saved(tmp_path):

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from hfcore.diagnosis import MalformedError
-from hfcore.errors import Progress, refusal
+from hfcore.errors import HyperframeError, Progress
 from hfcore.model.channel import Channel
 from hfcore.model.columns import tidy_unit
 from hfcore.model.finding import assumed, unreadable
@@ -170,7 +170,9 @@ def _events(file: Any) -> list[Event]:
 def _read(path: Path, options: Options) -> Hyperframe:
     require_size(path)
     if not _BEGINNING.match(head_of(path, 2)):
-        raise refusal(path, "it is not a C3D file. Check that it is the right file.")
+        raise HyperframeError(
+            "it is not a C3D file. Check that it is the right file.", code="other_format"
+        )
     with path.open("rb") as stream, warnings.catch_warnings(action="ignore"):
         try:
             file = _open(stream)

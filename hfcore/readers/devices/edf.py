@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from hfcore.diagnosis import MalformedError
-from hfcore.errors import refusal
+from hfcore.errors import HyperframeError
 from hfcore.model.channel import Channel, in_order
 from hfcore.model.columns import tidy_unit
 from hfcore.model.finding import Finding, assumed, unreadable
@@ -164,10 +164,10 @@ def _frame(path: Path, file: Any, head: bytes) -> Hyperframe:
 def _read(path: Path, options: Options) -> Hyperframe:
     head = head_of(path, _HEADER_BYTES)
     if not head.startswith((_EDF[:2], _BDF)):
-        raise refusal(
-            path,
+        raise HyperframeError(
             "it is not in the European Data Format, though other formats, such as EyeLink's, "
             "share that suffix. Export it as CSV with the program that made it.",
+            code="other_format",
         )
     with warnings.catch_warnings(action="ignore"):
         return _frame(path, _parse(path, head), head)

@@ -22,11 +22,14 @@ SUFFIXES = (
     ".flv", ".ogv", ".3gp", ".mxf", ".h264", ".h265", ".hevc", ".mjpeg", ".gif", ".ivf",
     ".wav", ".flac", ".mp3", ".m4a",
 )  # fmt: skip
+_PHOTO_BRANDS = (b"heic", b"heix", b"mif1", b"avif", b"crx ")
+"""HEIF, AVIF and Canon's raw photos begin as an MP4 file does."""
 
 
 def _detect(path: Path) -> bool:
     head = head_of(path, 377)
-    boxed = head[4:8] in (b"ftyp", b"moov", b"mdat") or head[8:12] in (b"AVI ", b"WAVE")
+    is_mp4 = head[4:8] in (b"ftyp", b"moov", b"mdat") and head[8:12] not in _PHOTO_BRANDS
+    boxed = is_mp4 or head[8:12] in (b"AVI ", b"WAVE")
     transport = head[::188] == b"GGG" and b"\0" in head
     named = bool(head) and path.suffix.lower() in SUFFIXES
     return named or boxed or transport or head.startswith(b"\x1a\x45\xdf\xa3")
