@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hfcore.model.channel import Channel, is_table
-from hfcore.model.columns import is_command, split_unit
+from hfcore.model.columns import is_command, without_unit
 from hfcore.model.rules import default_method, is_sensor
 from hfcore.model.timebase import Timebase
 
@@ -72,11 +72,15 @@ def column_sets(channel: Channel) -> list[ColumnSet]:
 
 def split_stem(columns: Sequence[str]) -> tuple[str, list[str]]:
     """The words that all the names start with, and the rest of each name, without its unit."""
-    names = [split_unit(column)[0] for column in columns]
+    names = [without_unit(column) for column in columns]
     if len(set(names)) < len(names):
         names = list(columns)
     if len(names) < 2:
         return "", names
+    arrays = {re.sub(r"\[\d+\]$", "", name) for name in names}
+    if len(arrays) == 1 and not arrays & set(names):
+        (array,) = arrays
+        return array, [name.removeprefix(array) for name in names]
     stems = [names[0][: separator.end()] for separator in re.finditer(r"[ _./]", names[0])]
     shared = [s for s in stems if all(name.startswith(s) and name != s for name in names)]
     stem = shared[-1] if shared and "[" not in shared[-1] else ""

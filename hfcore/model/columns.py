@@ -59,6 +59,12 @@ def split_unit(name: str) -> tuple[str, str]:
     return name[: found.start()].strip(), tidy_unit(found[1] or found[2] or "")
 
 
+def without_unit(name: str) -> str:
+    """A column's name as it is shown. An index, as in `q[0]`, is no unit and stays."""
+    bare, unit = split_unit(name)
+    return name.strip() if unit.isdigit() else bare
+
+
 def _stem_and_axis(name: str) -> tuple[str, str]:
     parts = [word for word in words(split_unit(name)[0]) if word not in ("axis", "element")]
     indexed = re.search(r"\[([012])\]$", name)

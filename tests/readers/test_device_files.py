@@ -17,6 +17,8 @@ from support.device_files import (
 from support.reader_findings import said
 
 import hfcore as hf
+from hfcore.model.column_sets import split_stem
+from hfcore.model.columns import without_unit
 from hfcore.readers.devices import gpx
 
 MS = 10**6
@@ -53,6 +55,11 @@ def test_ulog_topics_instances_lines_and_parameters(tmp_path):
     assert list(frame.channels["parameter_changes"]) == ["GAIN = 2.0"]
     assert frame.metadata["attributes"]["parameters"] == {"GAIN": 1}
     assert codes(frame) == ["dropouts", "fields_left_out"] and "field: tag" in said(frame)
+
+
+def test_an_arrays_items_are_shown_by_their_index():
+    assert split_stem(["accel_m_s2[0]", "accel_m_s2[1]"]) == ("accel_m_s2", ["[0]", "[1]"])
+    assert [without_unit(name) for name in ("q[3]", "x [m]")] == ["q[3]", "x"]
 
 
 def test_ulog_gps_is_in_degrees_and_nan_without_a_fix(tmp_path):

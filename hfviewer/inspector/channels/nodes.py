@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from hfcore.model import fields
 from hfcore.model.channel import Channel, outline
 from hfcore.model.column_sets import MOST_COLUMNS, column_names, column_sets, split_stem
-from hfcore.model.columns import split_unit
+from hfcore.model.columns import without_unit
 from hfviewer.state.plots import COLUMN, MESSAGE, WAVEFORM, Field, Row, channel_rows, set_rows
 
 NAMESPACE, CHANNEL, GROUP, FIELD, TEXT, ALL_FIELDS, NOTE = range(7)
@@ -128,7 +128,7 @@ def _inside_channel(name: str, channel: Channel, listed: Listed) -> list[Node]:
             nodes.append(Node(GROUP, stem or each.group, name, each.group, None, leaves.copy))
             grouped.update(each.names)
     names = column_names(channel)
-    nodes += [leaf(split_unit(column)[0], column) for column in names if column not in grouped]
+    nodes += [leaf(without_unit(column), column) for column in names if column not in grouped]
     if len(names) == MOST_COLUMNS:
         nodes.append(Node(NOTE, f"Only the first {MOST_COLUMNS:,} are listed", name))
     if fields.has_waveform(channel):

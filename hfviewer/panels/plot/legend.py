@@ -11,7 +11,7 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QFont
 
 from hfcore.model.column_sets import split_stem
-from hfcore.model.columns import split_unit
+from hfcore.model.columns import without_unit
 from hfviewer.state.plots import TIME_ERROR, WAVEFORM, Field
 from hfviewer.widgets.basic import text_width, whole_words
 from hfviewer.widgets.numbers import brief_number, needs_precision, rounded
@@ -53,7 +53,7 @@ def row_names(shown: Sequence[Field], channel_titles: Mapping[str, str]) -> tupl
     if len(fields) > 1 and len(set(channels)) == 1:
         stem, names = split_stem(fields)
         return _joined(channels[0], stem), names
-    fields = [split_unit(field)[0] for field in fields]
+    fields = [without_unit(field) for field in fields]
     if len(fields) > 1 and len(set(fields)) == 1:
         return fields[0], channels
     return "", [_joined(*parts) for parts in zip(channels, fields, strict=True)]
