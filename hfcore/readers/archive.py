@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from hfcore.errors import HyperframeError, Progress, reading
-from hfcore.model.finding import unreadable
+from hfcore.model.finding import assumed, unreadable
 from hfcore.model.frame import Hyperframe, build
 from hfcore.model.frame_data import Origin
 from hfcore.readers import caches
@@ -28,6 +28,8 @@ ALLOWANCE_BYTES = 2**28
 """What an archive may unpack to whatever its size."""
 _SIDECAR_SUFFIX = ".edits.hframe"
 _ENCRYPTED_FLAG = 1
+_COPIED_BY_EXPORTS = ("LeRobot", "EuRoC", "Zarr")
+"""Formats whose exports take further files from the source's folder."""
 
 
 def _detect(path: Path) -> bool:
@@ -122,6 +124,9 @@ def _read(path: Path, options: Options) -> Hyperframe:
     if sidecars := sorted(file.name for file in folder.rglob(f"*{_SIDECAR_SUFFIX}")):
         message = f"The edits in {some_of(sidecars)} are not shown. Unpack {path.name} to see them."
         findings.append(unreadable(None, message, code="edits_not_shown"))
+    if str(frame.metadata.get("format")).startswith(_COPIED_BY_EXPORTS):
+        message = f"An export copies this dataset's other files only if {path.name} is unpacked."
+        findings.append(assumed(None, message, code="zipped_dataset"))
     # Edits belong to the archive, so that they outlive the cache.
     origins = {name: Origin(path, name) for name in frame.channels}
     context = replace(frame.context, findings=tuple(findings), origins=origins)
