@@ -72,7 +72,11 @@ def test_ulog_gps_is_in_degrees_and_nan_without_a_fix(tmp_path):
 
 @pytest.mark.parametrize(
     ("damage", "code"),
-    [(lambda data: data[:-5], "cut_short"), (lambda data: data[:-25] + bytes(25), "damaged")],
+    [
+        (lambda data: data[:-5], "cut_short"),
+        (lambda data: data[:-25] + bytes(25), "damaged"),
+        (lambda data: data[:-25] + ulog_message("O", b"1") + data[-25:], "damaged"),
+    ],
 )
 def test_a_ulog_opens_up_to_its_damage_and_prints_nothing(tmp_path, capsys, damage, code):
     path = write_ulog(tmp_path / "a.ulg", [ulog_gyro()])

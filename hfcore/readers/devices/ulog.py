@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hfcore.diagnosis import MalformedError
-from hfcore.errors import HyperframeError, Progress
+from hfcore.errors import HyperframeError
 from hfcore.model.channel import Channel
 from hfcore.model.finding import Finding, assumed, unreadable
 from hfcore.model.frame import Hyperframe
@@ -44,6 +44,13 @@ class _Stream(io.BytesIO):
         super().__init__(data)
         self._size = len(data)
         self._retries = 0
+        self.stopped_early = False
+        """pyulog ends without a word at a message that is too short for its kind."""
+
+    def close(self) -> None:
+        if not self.closed:
+            self.stopped_early = self.tell() < self._size or self._retries > _MAX_RETRIES
+        super().close()
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         if whence == io.SEEK_CUR and offset < -_SYNC_OVERLAP_BYTES:
@@ -69,17 +76,18 @@ def _check_formats(formats: dict[str, Any]) -> None:
     raise MalformedError("a message type is larger than a message can be")
 
 
-def _parse(data: bytes) -> Any:
+def _parse(data: bytes) -> tuple[Any, bool]:
+    """The log, and whether it is damaged."""
     from pyulog import ULog
 
     with redirect_stdout(io.StringIO()):  # It prints what it finds damaged.
         _check_formats(ULog(_Stream(data), parse_header_only=True).message_formats)
-        return ULog(_Stream(data))
+        log = ULog(stream := _Stream(data))
+    return log, log.file_corruption or stream.stopped_early
 
 
-def _ends_within_a_message(data: bytes, progress: Progress) -> bool:
+def _ends_within_a_message(data: bytes) -> bool:
     at, size = _FILE_HEADER_BYTES, len(data)
-    progress(0, size)
     while at + _MESSAGE_HEADER_BYTES <= size:
         at += _MESSAGE_HEADER_BYTES + data[at] + (data[at + 1] << 8)
     return at != size
@@ -164,9 +172,9 @@ def _attributes(log: Any) -> dict[str, Any]:
     return info | long_texts | {"parameters": parameters}
 
 
-def _losses(path: Path, log: Any, is_cut: bool) -> list[Finding]:
+def _losses(path: Path, log: Any, is_damaged: bool, is_cut: bool) -> list[Finding]:
     findings = []
-    if log.file_corruption:
+    if is_damaged:
         message = f"{path.name} is damaged. The messages that could not be read are left out."
         findings.append(unreadable(None, message, code="damaged"))
     elif is_cut and not log.has_data_appended:
@@ -182,10 +190,10 @@ def _losses(path: Path, log: Any, is_cut: bool) -> list[Finding]:
 def _read(path: Path, options: Options) -> Hyperframe:
     require_size(path)
     data = path.read_bytes()
-    is_cut = _ends_within_a_message(data, options.progress)
-    log = _parse(data)
+    is_cut = _ends_within_a_message(data)
+    log, is_damaged = _parse(data)
     channels = {}
-    findings = _losses(path, log, is_cut)
+    findings = _losses(path, log, is_damaged, is_cut)
     for topic in log.data_list:
         name = f"{topic.name}.{topic.multi_id}" if topic.multi_id else topic.name
         try:
