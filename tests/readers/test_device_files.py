@@ -62,6 +62,13 @@ def test_an_arrays_items_are_shown_by_their_index():
     assert [without_unit(name) for name in ("q[3]", "x [m]")] == ["q[3]", "x"]
 
 
+def test_ulog_timestamps_left_at_zero_do_not_reach_back_to_boot(tmp_path):
+    state = "state:uint64_t timestamp;uint8_t mode;", 0, "QB", [(0, 1), (2_000_000, 2), (0, 3)]
+    frame = hf.load(write_ulog(tmp_path / "a.ulg", [state]))
+    assert frame.channels["state"].timestamps_ns.tolist() == [1900 * MS, 2000 * MS, 2000 * MS]
+    assert "2 messages without a timestamp" in said(frame)
+
+
 def test_ulog_gps_is_in_degrees_and_nan_without_a_fix(tmp_path):
     text = "sensor_gps:uint64_t timestamp;int32_t lat;int32_t lon;int32_t alt;uint8_t fix_type;"
     rows = [(1000, 5, 5, 5, 0), (2000, 473977419, 85455938, 488123, 3)]

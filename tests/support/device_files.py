@@ -22,7 +22,7 @@ def ulog_parameter(name, value):
 def write_ulog(path, topics, definitions=b"", more=b""):
     """`topics` lists the format, the instance, a `struct` code and the rows of each."""
     formats = dict.fromkeys(text for text, *_ in topics)
-    data = b"ULog\x01\x12\x35\x01" + bytes(8)
+    data = b"ULog\x01\x12\x35\x01" + struct.pack("<Q", 1_900_000)
     data += b"".join(ulog_message("F", text) for text in formats) + definitions
     for number, (text, instance, code, rows) in enumerate(topics):
         data += ulog_message("A", struct.pack("<BH", instance, number), text.split(":")[0])

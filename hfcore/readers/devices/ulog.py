@@ -93,19 +93,29 @@ def _ends_within_a_message(data: bytes) -> bool:
     return at != size
 
 
-def _timestamps_ns(microseconds: Array) -> Array:
-    possible = microseconds.astype(np.uint64) <= LIMIT_NS // UNIT_NS["us"]
+def _timestamps_ns(stored_us: Array, start_us: int) -> Array:
+    """A timestamp that was left at zero takes the one before it, or else the log's start."""
+    microseconds = np.append(np.uint64(start_us), stored_us.astype(np.uint64))
+    last_set = np.maximum.accumulate(np.where(microseconds, np.arange(len(microseconds)), 0))
+    microseconds = microseconds[last_set[1:]]
+    possible = microseconds <= LIMIT_NS // UNIT_NS["us"]
     return np.where(possible, microseconds.astype(np.int64) * UNIT_NS["us"], NO_TIMESTAMP)
 
 
-def _topic(name: str, topic: Any) -> tuple[Channel, list[Finding]]:
+def _topic(name: str, topic: Any, start_us: int) -> tuple[Channel, list[Finding]]:
     fields = dict(topic.data)
     if "timestamp" not in fields:
         raise HyperframeError("it has no timestamp field")
-    timestamps = _timestamps_ns(fields.pop("timestamp"))
+    timestamps = _timestamps_ns(stored_us := fields.pop("timestamp"), start_us)
     texts = {field.field_name for field in topic.field_data if field.type_str == "char"}
     fields = {key: v for key, v in fields.items() if key not in texts and "_padding" not in key}
     findings = fields_left_out(name, sorted({text.rpartition("[")[0] or text for text in texts}))
+    if start_us and (unset := int((stored_us == 0).sum())):
+        message = (
+            f"{name} has {counted(unset, 'message')} without a timestamp, placed at the message "
+            "before or at the log's start."
+        )
+        findings.append(assumed(name, message))
     if wide := [k for k, v in fields.items() if v.dtype.kind in "iu" and _is_wide(v)]:
         message = f"{name} has integers that are rounded to 53 bits: {', '.join(wide)}."
         findings.append(assumed(name, message, code="rounded_integers"))
@@ -199,7 +209,7 @@ def _read(path: Path, options: Options) -> Hyperframe:
         try:
             if name in channels:
                 raise HyperframeError("it repeats an earlier topic, whose messages are read")
-            channels[name], found = _topic(name, topic)
+            channels[name], found = _topic(name, topic, log.start_timestamp)
         except HyperframeError as error:
             found = [skipped(name, error)]
         findings += found
