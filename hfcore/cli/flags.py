@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -48,7 +48,7 @@ class LoadFlags:
 
     def options(self, progress: Progress = no_progress) -> Options:
         given = {item.name: getattr(self, item.name) for item in fields(LoadFlags)}
-        return Options(**given | {"episode": None, "progress": progress})
+        return replace(Options(**given), episode=None, progress=progress)
 
 
 def _by_channel(values: Texts, flag: str) -> tuple[Text, dict[str, str] | None]:

@@ -23,7 +23,7 @@ from hfcore.model.labels import Labelled, class_names, labelled
 from hfcore.model.layout import describe
 from hfcore.model.resolved_ranges import ResolvedRanges
 from hfcore.model.samples import ArraySamples, as_array
-from hfcore.readers.infer_time import stated_rate
+from hfcore.readers.stated import stated_rate
 from hfcore.timing.intervals import touched
 from hfcore.timing.units import SECOND, Array
 

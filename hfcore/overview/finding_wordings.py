@@ -106,6 +106,8 @@ WORDINGS = {
     "stated_rate": Wording(
         "Timed by a stated rate", "{number} timed by a stated rate", "{name}|as the file states it"
     ),
+    "stated_scale": Wording("A scale factor is stated", "{number} scale factors stated", "{name}"),
+    "date_order": Wording("Day and month guessed", "{number} date orders guessed", "in {name}"),
     "file_name_times": Wording("Timed by file names", "{number} timed by file names", "{name}"),
     "listed_times": Wording("Timed by a list", "{number} timed by a list", "{name}"),
     "guessed_timing": Wording("Timing was guessed", "{number} guesses about timing", "in {name}"),
@@ -131,6 +133,9 @@ WORDINGS = {
     "dropouts": Wording("The logger dropped data", "{number} logs have dropouts", "{count} in all"),
     "untimed_points": Wording(
         "{name} has untimed points", "{number} have untimed points", "{count} left out"
+    ),
+    "bookkeeping": Wording(
+        "Bookkeeping is left out", "{number} have bookkeeping", "{count} arrays"
     ),
     "skipped": Wording("A part was skipped", "{number} parts were skipped"),
     "absent_files": Wording("{name} lacks files", "{number} channels lack files", "{count} absent"),

@@ -31,7 +31,6 @@ from hfcore.readers.logs import reader as logs
 from hfcore.readers.registry import reader_for
 from hfcore.readers.sequence_times import list_of
 from hfcore.readers.tables import reader as tables
-from hfcore.readers.tables.times import find_column
 from hfcore.readers.video import reader as video
 from hfcore.timing.units import counted
 
@@ -163,12 +162,12 @@ class _SensorLoader:
             raise HyperframeError("it is empty. Copy it again from its source.", path=path)
         if not tables.named_as_table(path):
             return video.READER.read(path, options)
-        table = tables.read_table(path, options)
+        found = tables.read_tables(path, options)
         if options.time_column not in (None, NO_TIME_COLUMN):
-            has_it = find_column(table, options.time_column or "") is not None
+            has_it = tables.has_column(found, options.time_column or "")
             self.column_found |= has_it
             options = options if has_it else replace(options, time_column=None)
-        return tables.frame_from(table, path, options)
+        return tables.frame_from(found, path, options)
 
     def frames(self, paths: list[Path]) -> dict[Path, Hyperframe]:
         """Read every path.

@@ -1,15 +1,13 @@
-"""Inferring which columns hold timestamps, their unit, and the sample rate."""
+"""Inferring which columns hold timestamps, and timing samples that have none."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from hfcore.errors import UndecidedError
 from hfcore.model.columns import split_unit, words
 from hfcore.model.finding import NO_TIME, Finding, assumed
 from hfcore.readers.base import Options
@@ -17,6 +15,7 @@ from hfcore.timing.units import NO_TIMESTAMP, SECOND, UNIT_NS, Array, span_text
 
 NO_TIME_COLUMN = "none"
 """The value of `time_column` that ignores the file's own timestamps and sample rate."""
+UNITS = ("s", "ms", "us", "ns")
 UNIT_NAMES = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 UNIT_NAMES |= {"min": "minutes", "h": "hours"}
 XSENS_TICKS = ["sample", "time", "fine"]
@@ -28,7 +27,7 @@ _UNIT_WORDS = {
     "min": "min mins minute minutes",
     "h": "h hr hrs hour hours",
 }
-_UNITS = {word: unit for unit, text in _UNIT_WORDS.items() for word in text.split()}
+_UNIT_OF_WORD = {word: unit for unit, text in _UNIT_WORDS.items() for word in text.split()}
 _TIME = re.compile(
     r"\b(\w*time(s|stamps?|code)?|stamps?|date|epoch|utc|unix|clock|ticks?|elapsed|millis|micros"
     r"|nanos|(milli|micro|nano)?seconds|zeit\w*|uhrzeit|datum|temps|tiempo|tempo|tijd|tid|czas"
@@ -41,11 +40,7 @@ _NOT_TIME = re.compile(
     r"|since last|valid|status|accuracy|error|increment|remaining"
     r"|(left|right|wheel|encoder) ticks?)\b"
 )
-_RATE = re.compile(
-    r"((sampl\w*|frame|output|update|data|control|record\w*|acquisition) ?)?(rate|freq|frequency)"
-    r"( hz)?|fps|fs|hz|sfreq|srate|odr|abtastrate|frames per second"
-)
-_PERIOD = re.compile(r"(control )?dt|(sampl\w* )(period|interval)")
+_COUNTER = re.compile(r"(packet |sample |frame )?(counter|count|number|no|index)|sample|frame")
 _EPOCH_SECONDS = (9e8, 4.2e9)
 
 
@@ -54,100 +49,24 @@ def is_time_name(name: str) -> bool:
     return bool(_TIME.search(text) or _TIME_NON_LATIN.search(name)) and not _NOT_TIME.search(text)
 
 
+def is_counter_name(name: str) -> bool:
+    return bool(_COUNTER.fullmatch(" ".join(words(name))))
+
+
 def named_unit(name: str, unit: str = "") -> str | None:
     """The time unit given by a column's declared unit or by its name."""
     bare, bracketed = split_unit(name)
     parts = words(re.sub("[µμ]", "u", f"{bare} {unit or bracketed}"))
     if parts[-3:] == XSENS_TICKS:
         return "us"
-    return next((_UNITS[word] for word in reversed(parts) if word in _UNITS), None)
-
-
-def stated_rate(facts: Iterable[tuple[str, Any]]) -> float | None:
-    """The rate that one of these (name, value) pairs states, in hertz."""
-    for name, value in facts:
-        text = " ".join(words(name))
-        value = value[0] if isinstance(value, list) and len(value) == 1 else value
-        found = re.fullmatch(r"(?i)\s*(\d+(?:[.,]\d+)?)\s*(k?)(hz)?\s*", str(value)[:40])
-        if found and 0 < (number := float(found[1].replace(",", "."))) < 1e10:
-            if _RATE.fullmatch(text):
-                return number * (1000 if found[2] else 1)
-            if _PERIOD.fullmatch(text):
-                return round(1 / number, 9)
-    return None
+    return next((_UNIT_OF_WORD[word] for word in reversed(parts) if word in _UNIT_OF_WORD), None)
 
 
 def epoch_unit(values: Array) -> str | None:
-    """The unit in which these numbers are dates between 1998 and 2103, if there is one."""
+    """The unit in which these numbers have the size of dates from 1998 to 2103, if there is one."""
     typical = float(np.median(values)) if len(values) else 0.0
     low, high = _EPOCH_SECONDS
-    fitting = [u for u in ("s", "ms", "us", "ns") if low < typical * UNIT_NS[u] / SECOND < high]
-    return fitting[0] if fitting and not _is_uptime(values, fitting[0]) else None
-
-
-def _is_uptime(values: Array, unit: str) -> bool:
-    """Whether values that look like Unix times in ms or µs are really nanoseconds since boot.
-
-    Phones log such timestamps.
-    """
-    steps = np.diff(values[:1000])
-    if (
-        unit not in ("ms", "us")
-        or len(steps) < 10
-        or not 1.5e6 <= (step := np.median(steps)) <= 1e9
-    ):
-        return False
-    steady = (np.abs(steps - step) < 0.2 * step).mean() > 0.8
-    on_the_second = not (values[:1000] % (SECOND // UNIT_NS[unit])).any()
-    # Read as ms, the steps would be 25 minutes or more. Read as µs, they could be a plausible few
-    # seconds.
-    likely_date = unit == "us" and 1.26e15 < values[0] < 2.1e15
-    return bool(steady and not on_the_second and not likely_date)
-
-
-def guess_unit(values: Array, rate: float | None) -> tuple[str, str] | None:
-    """Guess the timestamps' unit from their magnitude and spacing.
-
-    Returns the unit and the reason, or `None` if it is unclear.
-    """
-    values = values[np.isfinite(values)][:100_000]
-    if unit := epoch_unit(values):
-        return unit, "its size is that of a Unix time"
-    steps = np.abs(np.diff(values))
-    step = float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
-    for unit in ("s", "ms", "us", "ns") if rate else ():
-        if 0.7 < step * UNIT_NS[unit] / SECOND * (rate or 0) < 1.4:
-            return unit, f"its steps then fit {rate:g} Hz"
-    if step <= 2:
-        return "s", "nothing names its unit"
-    return ("ns", "no other unit suits its steps") if 1.5e6 <= step <= 1e9 else None
-
-
-def choose_unit(
-    where: str,
-    name: str,
-    unit: str,
-    values: Array,
-    rate: float | None,
-    options: Options,
-    preview: str,
-) -> tuple[str, str]:
-    """The unit of a column of timestamps, and the reason if it is a guess."""
-    if options.timestamp_unit:
-        return options.timestamp_unit, ""
-    named = named_unit(name, unit)
-    largest = float(np.nanmax(np.abs(values), initial=0))
-    if named and largest * UNIT_NS[named] < 9e18:
-        return named, ""
-    if guessed := guess_unit(values, rate or options.rate):
-        return guessed
-    raise UndecidedError(
-        f"the unit of {name!r} is unclear. Pass --timestamp-unit with s, ms, us or ns.",
-        "timestamp_unit",
-        ("s", "ms", "us", "ns"),
-        preview,
-        path=where,
-    )
+    return next((u for u in UNITS if low < typical * UNIT_NS[u] / SECOND < high), None)
 
 
 def time_finding(channel: str | None, subject: str, name: str, unit: str, why: str) -> Finding:

@@ -15,6 +15,8 @@ from hfcore.model.finding import Finding, assumed, unreadable
 from hfcore.model.timebase import Timebase
 from hfcore.readers import infer_time
 from hfcore.readers.base import Options
+from hfcore.readers.infer_unit import CAMERA, guess_unit
+from hfcore.readers.stated import stated_rate
 from hfcore.readers.tables.reader import read_table
 from hfcore.readers.tables.table import Table
 from hfcore.readers.tables.times import options_for, timing_of
@@ -22,6 +24,9 @@ from hfcore.text.encoding import read_text
 from hfcore.timing.units import NO_TIMESTAMP, Array, counted, date_ns, decimal_ns
 
 _LIST_NAMES = ("timestamps", "times", "timestamp", "stamps", "time", "frame_times")
+_LEAST_TIME_STEP = 1000
+"""Numbers in file names that lie closer together are frame numbers, unless they are very large."""
+_MOST_FRAMES = 10**7
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _SPLIT_SECONDS = re.compile(r"(?<!\d)(\d{10})[_-](\d{9}|\d{6})(?!\d)")
 _DATED = re.compile(
@@ -100,17 +105,22 @@ def _timestamps_from_names(files: Sequence[Path], options: Options) -> tuple[Arr
         return None
     texts = list(max(varying, key=lambda column: float(column[-1])))
     values = np.sort(np.array(texts, float))
-    unit = options.timestamp_unit or infer_time.epoch_unit(values)
-    if unit is None and all("." in text for text in texts):
-        unit = "s"
-    elif unit is None and len(values) > 2 and np.median(np.diff(values)) >= 1000:
-        unit = (infer_time.guess_unit(values, None) or [None])[0]
+    step = float(np.median(np.diff(values))) if len(values) > 2 else 0
+    unit = options.timestamp_unit
+    if unit is None and all("." in text for text in texts) and step < _LEAST_TIME_STEP:
+        unit = infer_time.epoch_unit(values) or "s"
+    elif unit is None and (
+        infer_time.epoch_unit(values)
+        or step >= _LEAST_TIME_STEP
+        or (step > 2 and values[0] > _MOST_FRAMES)
+    ):
+        unit = (guess_unit(values, None, CAMERA) or [None])[0]
         if unit is None:
             raise UndecidedError(
                 "its file names look like times in an unclear unit. Pass "
                 "--timestamp-unit with s, ms, us or ns, or --rate if they are not times.",
                 "timestamp_unit",
-                ("s", "ms", "us", "ns"),
+                infer_time.UNITS,
                 "\n".join(file.name for file in files[:10]),
                 path=files[0].parent,
                 options=["timestamp_unit", "rate"],
@@ -124,9 +134,7 @@ def _stated_rate(folder: Path) -> float | None:
     """MOT sequences keep theirs in `seqinfo.ini`."""
     info = folder.parent / "seqinfo.ini"
     lines = read_text(info).splitlines() if info.is_file() else []
-    return infer_time.stated_rate(
-        (line.partition("=")[0], line.partition("=")[2]) for line in lines
-    )
+    return stated_rate((line.partition("=")[0], line.partition("=")[2]) for line in lines)
 
 
 def times_of(

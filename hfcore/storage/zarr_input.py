@@ -6,6 +6,7 @@ Importing this module imports zarr, which is slow.
 from __future__ import annotations
 
 import math
+import re
 import time
 import warnings
 import zipfile
@@ -17,7 +18,7 @@ import zarr
 import zstandard
 from zarr.storage import LocalStore, WrapperStore, ZipStore
 
-from hfcore.errors import TooLargeError
+from hfcore.errors import HyperframeError, TooLargeError
 from hfcore.model.source_file import SourceFile, WatchedPath, changed
 from hfcore.model.sources import Handle
 from hfcore.storage.chunked import Chunked
@@ -82,6 +83,25 @@ class _ZippedArray:
             return array[rows]
 
 
+def _open_array(store: Any, key: str) -> Any:
+    """A process registers imagecodecs' codecs, such as JPEG XL, when it first needs one."""
+    try:
+        return zarr.open_array(store, path=key, mode="r")
+    except (ValueError, KeyError) as error:
+        codec = re.search(r"imagecodecs_\w+", str(error))
+        if not codec:
+            raise
+    try:
+        from imagecodecs.numcodecs import register_codecs
+    except ImportError:
+        raise HyperframeError(
+            f"it needs the codec {codec[0]}. Install hfviewer's `filters` extra (imagecodecs).",
+            code="missing_codec",
+        ) from None
+    register_codecs(verbose=False)
+    return zarr.open_array(store, path=key, mode="r")
+
+
 class ZarrArrays:
     """Opens a store's arrays by key, without reading the groups above them."""
 
@@ -104,7 +124,7 @@ class ZarrArrays:
     def open(self, key: str) -> Any:
         with self._store as shared, warnings.catch_warnings(action="ignore"):
             store = _CheckedStore(shared, None if self._zip else self._path)
-            array = zarr.open_array(store, path=key, mode="r")
+            array = _open_array(store, key)
             store.expect_chunks_of(array)
         store.opened_ns = time.time_ns()
         return array

@@ -145,10 +145,10 @@ def exact_ns(tidy: Any, unit: str) -> Array:
     return out
 
 
-def dates_ns(column: Any) -> tuple[Array, str]:
+def dates_ns(column: Any, order: str | None = None) -> tuple[Array, str]:
     """Parse an Arrow column of dates or times of day into nanoseconds.
 
-    Also returns a remark if the order of day and month had to be guessed.
+    `order` is "day-first" or "month-first". Also returns a remark if it had to be guessed.
     """
     import pyarrow as pa
     import pyarrow.compute as pc
@@ -164,10 +164,10 @@ def dates_ns(column: Any) -> tuple[Array, str]:
         timestamps[known] = unwrapped(timestamps[known], turn)
         return timestamps, ""
     # Dates with dots or dashes usually have the day first, and dates with slashes the month.
-    day_first = "/" not in example
+    day_first = order == "day-first" if order else "/" not in example
     if day_first:
         timestamps, other = other, timestamps
-    if not re.match(r"\d\d?[-/.]\d\d?[-/.]", example):
+    if order or not re.match(r"\d\d?[-/.]\d\d?[-/.]", example):
         return timestamps, ""
 
     def implausibility(reading: Array) -> tuple[int, int]:

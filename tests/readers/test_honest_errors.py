@@ -95,7 +95,7 @@ def test_our_own_faults_and_the_systems_are_not_blamed_on_the_file(
             raise fault
         fault()
 
-    monkeypatch.setattr(table_reader, "read_text_table", read)
+    monkeypatch.setattr(table_reader, "read_text_tables", read)
     (tmp_path / "a.csv").write_text("time,x\n1,2\n2,3\n")
     assert failure(hf.load, tmp_path / "a.csv").code == code
 

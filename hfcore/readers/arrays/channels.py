@@ -5,22 +5,26 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from hfcore.errors import HyperframeError, SampleError
+from hfcore.errors import Advice, HyperframeError, SampleError, reason_of
 from hfcore.model.channel import Channel, assemble, in_order
-from hfcore.model.file_array import FileArray
 from hfcore.model.finding import Finding, assumed, unreadable
 from hfcore.model.frame import Hyperframe
 from hfcore.model.timebase import Timebase
 from hfcore.readers import infer_time
-from hfcore.readers.arrays import infer_layout
+from hfcore.readers.arrays import infer_layout, matlab
 from hfcore.readers.arrays.as_tables import data_frames, with_own_time
+from hfcore.readers.arrays.bookkeeping import bookkeeping_finding, bookkeeping_in, spare_clocks
 from hfcore.readers.arrays.cf_values import decoded
 from hfcore.readers.arrays.episodes import Episode, masks_of
+from hfcore.readers.arrays.settings import Settings, group_of
+from hfcore.readers.arrays.time_axis import put_time_axis_first
 from hfcore.readers.arrays.times import (
     Clock,
     Series,
@@ -29,13 +33,15 @@ from hfcore.readers.arrays.times import (
     find_clocks,
     timestamps_of,
 )
-from hfcore.readers.arrays.tree import Entry, SkippedError, Tree, joined, plain
+from hfcore.readers.arrays.tree import Entry, SkippedError, Tree, joined
 from hfcore.readers.base import Options, frame_of, skipped
 from hfcore.readers.clock_choice import with_shared_resets
+from hfcore.readers.infer_unit import ANY_SENSOR, Rates, rates_of
+from hfcore.readers.stated import states_timing
 from hfcore.readers.steps import disagreement
 from hfcore.readers.tables.records import table_of
 from hfcore.readers.tables.table import Table
-from hfcore.timing.units import NO_TIMESTAMP, counted
+from hfcore.timing.units import NO_TIMESTAMP, Array, counted
 
 MAX_ROWS = 2 * 10**9
 _MAX_METADATA_VALUES = 64
@@ -52,26 +58,36 @@ class _ChannelBuilder:
         self.skipped: dict[str, str] = {}
         self.findings: list[Finding] = []
         self.channels: dict[str, Channel] = {}
-        has_own_group = episode is not None and episode.rows is None
-        self.attributes = tree.attributes("")
-        self.exported = self.attributes.pop("hfviewer_manifest", None) is not None
-        if above := (self.group.rpartition("/")[0] if has_own_group else self.group):
-            self.attributes |= tree.attributes(above)
-        self.own_attributes = tree.attributes(self.group) if has_own_group else {}
-        self.settings = self.own_attributes if has_own_group else self.attributes
+        self.settings = Settings(tree, episode)
+        self.exported = self.settings.of_file.pop("hfviewer_manifest", None) is not None
         self.timebases: dict[Clock, Timebase] = {}
+        self.times: dict[Clock, tuple[Array, str, str]] = {}
+        self.likely_rates: dict[Clock, Rates] = {}
         self.rates: set[float] = set()
+        self.errors: list[HyperframeError] = []
 
     def keep_as_metadata(self, name: str, entry: Entry) -> None:
         try:
-            self.settings[name] = plain(entry.data[:] if entry.data.shape else entry.data[()])
+            self.settings.add(name, entry)
         except SampleError:
             self.skipped[name] = "it is damaged"
+
+    def entries(self) -> Iterator[Entry]:
+        """Every array, with the values that its attributes say it stands for."""
+        found = {entry.key: entry for entry in self.tree.walk(self.group, self.skipped)}
+        for key, entry in found.items():
+            # NWB keeps a factor for each column in an array beside the data.
+            factors = found.get(key.removesuffix("data") + "channel_conversion")
+            try:
+                entry = matlab.as_variable(entry) if matlab.CLASS in entry.attributes else entry
+                yield decoded(entry, np.asarray(factors.data[:]) if factors else 1)
+            except (SkippedError, SampleError) as cause:
+                self.skipped[key] = reason_of(cause)
 
     def collect_series(self) -> list[Series]:
         all_series = []
         episode = self.episode
-        for entry in map(decoded, self.tree.walk(self.group, self.skipped)):
+        for entry in self.entries():
             name = entry.key.removeprefix(joined(self.group, "")) or self.tree.path.stem
             shape = entry.data.shape
             if self.exported and name.rpartition("/")[0] == "hfviewer":
@@ -80,7 +96,7 @@ class _ChannelBuilder:
                 continue  # PyTables' search index.
             if loss := self.tree.losses.get(entry.key):
                 self.findings.append(unreadable(None, f"{name} {loss}.", code="absent_values"))
-            if not shape:
+            if not shape or (math.prod(shape) == 1 and states_timing(name.rpartition("/")[2])):
                 self.keep_as_metadata(name, entry)
             elif shape[0] > MAX_ROWS:
                 self.skipped[name] = f"it has over {MAX_ROWS:,} rows"
@@ -97,28 +113,56 @@ class _ChannelBuilder:
                 self.keep_as_metadata(name, entry)
             else:
                 self.skipped[name] = f"it has {shape[0]:,} rows, and the episodes {episode.total:,}"
-        return _with_time_axis_first(all_series)
+        put_time_axis_first(all_series)
+        self.settings.assign_to_groups(all_series)
+        return all_series
 
-    def stated_rate_of(self, series: Series | None) -> float | None:
-        """The sample rate in the array's attributes, or else in its nearest parent group's."""
-        found = infer_time.stated_rate(facts_in(series.entry.attributes)) if series else None
-        key = series.entry.key if series else ""
-        while not found and len(key := key.rpartition("/")[0]) > len(self.group):
-            prefix = key.removeprefix(joined(self.group, "")) + "/"
-            beside = {n: v for n, v in self.settings.items() if n.startswith(prefix)}
-            found = infer_time.stated_rate(facts_in(self.tree.attributes(key) | beside))
-        for facts in (self.own_attributes, self.attributes):
-            general = {n: v for n, v in facts.items() if "/" not in n or n.startswith("meta")}
-            found = found or infer_time.stated_rate(facts_in(general))
-        return found
+    def stated_start_of(self, series: Series, whole_file: bool) -> int | None:
+        """The time of the first row of an array that has a rate. An episode starts at zero."""
+        if self.episode or not (self.options.rate or self.settings.rate_of(series)):
+            return None
+        return self.settings.start_of(series, whole_file, self.options.date_order)
+
+    def timestamps_of(self, clock: Clock, options: Options) -> tuple[Array, str, str]:
+        stated = self.settings.rate_of(clock.series)
+        rates = self.likely_rates.get(clock, ANY_SENSOR)
+        return timestamps_of(clock, str(self.tree.path), stated, options, rates)
+
+    def drop_unclear(self, timed: dict[Series, Clock | None]) -> None:
+        """Leave out the arrays whose timestamps cannot be used, unless no others have a time.
+
+        A unit given by the user is for the timestamps whose unit is unclear, if there are any.
+        """
+        users: dict[Clock, list[Series]] = {}
+        for series, clock in timed.items():
+            if clock:
+                users.setdefault(clock, []).append(series)
+        errors: dict[Clock, HyperframeError] = {}
+        for clock, own in users.items():
+            self.likely_rates[clock] = rates_of(series.name for series in own)
+            try:
+                self.times[clock] = self.timestamps_of(
+                    clock, replace(self.options, timestamp_unit=None)
+                )
+            except HyperframeError as error:
+                errors[clock] = error
+        if self.options.timestamp_unit:
+            self.times |= {c: self.timestamps_of(c, self.options) for c in errors or users}
+            return
+        if errors and not self.times and not self.channels:
+            raise next(iter(errors.values()))
+        for clock, cause in errors.items():
+            for series in users[clock]:
+                self.skipped[series.name] = Advice(reason_of(cause), *cause.options)
+                del timed[series]
 
     def timebase_from_clock(self, clock: Clock) -> Timebase:
         if clock in self.timebases:
             return self.timebases[clock]
         name = clock.series.name
         options = self.options
-        stated = self.stated_rate_of(clock.series)
-        times, unit, why = timestamps_of(clock, str(self.tree.path), stated, options)
+        stated = self.settings.rate_of(clock.series)
+        times, unit, why = self.times[clock]
         rate = stated or options.rate
         coarse = infer_time.too_coarse(clock.values, times)
         first = int(times[times != NO_TIMESTAMP][0])
@@ -152,7 +196,7 @@ class _ChannelBuilder:
         return self.timebases.setdefault(clock, timebase)
 
     def timebase_from_rate(self, series: Series, first_ns: int) -> Timebase:
-        stated = self.stated_rate_of(series)
+        stated = self.settings.rate_of(series)
         rate, found = infer_time.rate_for(None, self.tree.path.name, stated, self.options)
         self.findings += [finding for finding in found if finding not in self.findings]
         self.rates.add(rate if stated or self.options.rate else 0)
@@ -175,13 +219,21 @@ class _ChannelBuilder:
 
     def add_table(self, name: str, table: Table, series: Series | None = None) -> None:
         from hfcore.readers.tables.channels import channels_of
+        from hfcore.readers.tables.row_types import by_row_type
         from hfcore.readers.tables.times import options_for
 
-        table.facts = {"rate": self.stated_rate_of(series)}
+        table.facts = {"rate": self.settings.rate_of(series)}
         options = options_for(table, self.options)
-        channels, findings = channels_of(table, name, self.tree.path, options)
-        self.channels |= channels
-        self.findings += findings
+        for part in by_row_type(table):
+            own_name = f"{name}/{part.title}" if part.title else name
+            try:
+                channels, findings = channels_of(part, own_name, self.tree.path, options)
+            except HyperframeError as error:
+                self.errors.append(error)
+                self.skipped[own_name] = Advice(reason_of(error), *error.options)
+            else:
+                self.channels |= channels
+                self.findings += findings
 
     def build_channels(self, all_series: list[Series]) -> None:
         tables = data_frames(all_series, self.skipped)
@@ -196,24 +248,39 @@ class _ChannelBuilder:
             s for s in all_series if tables.keys().isdisjoint((s.name, s.name.rpartition("/")[0]))
         ]
         in_tables = any(c.name == asked for table in tables.values() for c in table.columns)
-        clocks = find_clocks(all_series, str(self.tree.path), None if in_tables else asked)
+        clocks = find_clocks(
+            all_series, str(self.tree.path), None if in_tables else asked, self.options.date_order
+        )
         rest = [s for s in all_series if all(s not in (c.series, c.fraction) for c in clocks)]
+        if left_out := bookkeeping_in(rest, "nwb_version" in self.settings.of_file):
+            rest = [series for series in rest if series not in left_out]
+            self.findings.append(bookkeeping_finding(left_out))
         if not rest and not tables:
             rest, clocks = all_series, []
         clocks = [] if asked == infer_time.NO_TIME_COLUMN else clocks
         weights = Counter[int]()
         for series in rest:
             weights[len(series.rows)] += len(series.rows)
-        steps = self.own_attributes.get("num_samples") or max(
+        steps = self.settings.of_episode.get("num_samples") or max(
             weights, key=weights.__getitem__, default=0
         )
-        timed = {series: clock_for(series, clocks) for series in rest}
+        # Timestamps elsewhere in the file may count from another origin than the file's start.
+        own_starts = {series: self.stated_start_of(series, not clocks) for series in rest}
+        # Timestamps that are deep in the bookkeeping serve where no others fit.
+        spare = spare_clocks(left_out) if asked is None else []
+        timed = {series: clock_for(series, clocks) or clock_for(series, spare) for series in rest}
+        for series, clock in timed.items():
+            elsewhere = clock and group_of(clock.series.name) != group_of(series.name)
+            if elsewhere and own_starts[series] is not None and not asked:
+                timed[series] = None
         for series in [s for s in rest if not timed[s] and not self.episode and not asked]:
             if own := with_own_time(series):
                 self.add_table(series.name, own, series)
                 del timed[series]
+        self.drop_unclear(timed)
         starts = [self.timebase_from_clock(clock).first_ns for clock in timed.values() if clock]
         starts += [channel.timebase.first_ns for channel in self.channels.values()]
+        starts += [start for start in own_starts.values() if start is not None]
         untimed = []
         for series, clock in timed.items():
             count, shape = len(series.rows), series.entry.data.shape
@@ -224,10 +291,12 @@ class _ChannelBuilder:
                 count == 1 and steps > 1 and math.prod(shape) <= _MAX_METADATA_VALUES**2
             ):
                 self.keep_as_metadata(series.name, series.entry)
-            elif starts and not (self.stated_rate_of(series) or self.options.rate):
+            elif starts and not (self.settings.rate_of(series) or self.options.rate):
                 untimed.append(series.name)
             else:
-                self.add(series, self.timebase_from_rate(series, min(starts, default=0)))
+                start = own_starts[series]
+                first_ns = min(starts, default=0) if start is None else start
+                self.add(series, self.timebase_from_rate(series, first_ns))
         if untimed:
             message = (
                 f"Left out {counted(len(untimed), 'array')} with no timestamps of the same length: "
@@ -236,14 +305,14 @@ class _ChannelBuilder:
             self.findings.append(assumed(None, message, "warning", options=["rate"]))
 
     def metadata(self) -> dict[str, Any]:
-        metadata: dict[str, Any] = {"format": self.tree.format, "attributes": self.attributes}
+        metadata: dict[str, Any] = {"format": self.tree.format, "attributes": self.settings.of_file}
         if self.episode:
-            metadata["episode_attributes"] = self.own_attributes
+            metadata["episode_attributes"] = self.settings.of_episode
             if masks := masks_of(self.tree, self.episode):
                 metadata["masks"] = masks
         if len(self.rates) == 1 and 0 not in self.rates:
             metadata["fps"] = float(min(self.rates))
-        facts = [*facts_in(self.own_attributes), *facts_in(self.attributes)]
+        facts = [*facts_in(self.settings.of_episode), *facts_in(self.settings.of_file)]
         facts += [
             (n.rpartition("/")[2], c[0]) for n, c in self.channels.items() if c.kind == "text"
         ]
@@ -254,30 +323,28 @@ class _ChannelBuilder:
         return metadata
 
 
-def _with_time_axis_first(all_series: list[Series]) -> list[Series]:
-    """Transpose arrays that have time on their last axis, as MATLAB and some loggers write.
-
-    They are recognised by comparing their shape with the length of the timestamp arrays.
-    """
-    shapes = [
-        s.entry.data.shape for s in all_series if infer_time.is_time_name(s.name.rpartition("/")[2])
-    ]
-    lengths = {max(shape) for shape in shapes if math.prod(shape) == max(shape) > 1}
-    for series in all_series:
-        shape = series.entry.data.shape
-        time_is_last = len(shape) == 2 and shape[1] in lengths and shape[0] not in lengths
-        if time_is_last and shape[0] <= _MAX_METADATA_VALUES and len(series.rows) == shape[0]:
-            data = series.entry.data
-            data = data.transposed() if isinstance(data, FileArray) else np.asarray(data[:]).T
-            series.entry = replace(series.entry, data=data)
-            series.rows = range(shape[1])
-    return all_series
+def timestamp_arrays(tree: Tree, options: Options) -> dict[str, Array]:
+    """In nanoseconds, every array of timestamps whose unit is clear, in a file without episodes."""
+    builder = _ChannelBuilder(tree, None, options)
+    all_series = builder.collect_series()
+    clocks = find_clocks(all_series, str(tree.path), None, options.date_order)
+    taken = {part for clock in clocks for part in (clock.series, clock.fraction)}
+    clocks += spare_clocks([s for s in bookkeeping_in(all_series, False) if s not in taken])
+    found = {}
+    for clock in clocks:
+        for unit in (options.timestamp_unit, None):
+            with suppress(HyperframeError):
+                own = replace(options, timestamp_unit=unit)
+                found[clock.series.name] = builder.timestamps_of(clock, own)[0]
+    return found
 
 
 def read_tree(tree: Tree, episode: Episode | None, options: Options) -> Hyperframe:
     builder = _ChannelBuilder(tree, episode, options)
     builder.build_channels(builder.collect_series())
     left_out = [skipped(name or tree.path.name, cause) for name, cause in builder.skipped.items()]
+    if not builder.channels and builder.errors:
+        raise builder.errors[0]
     if not builder.channels:
         remedy = (
             left_out[0].message

@@ -1,4 +1,4 @@
-"""Recognising HDF5, Zarr and NumPy files, and opening them by episode."""
+"""Recognising HDF5, Zarr, NumPy and MATLAB files, and opening them by episode."""
 
 from __future__ import annotations
 
@@ -6,15 +6,16 @@ import zipfile
 from pathlib import Path
 
 from hfcore.model.frame import Hyperframe
-from hfcore.readers.arrays import numpy_tree, zarr_tree
+from hfcore.readers.arrays import matlab, numpy_tree, zarr_tree
 from hfcore.readers.arrays.episodes import Episode, find_episodes
 from hfcore.readers.arrays.hdf5_tree import Hdf5Tree
 from hfcore.readers.arrays.tree import Tree
 from hfcore.readers.base import Options, Reader, head_of
 from hfcore.readers.caches import LruCache, identity
 from hfcore.storage.hdf5_input import is_hdf5
+from hfcore.timing.units import Array
 
-SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5", ".npz", ".zarr", ".zarr.zip")
+SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5", ".nwb", ".mat", ".npz", ".zarr", ".zarr.zip")
 _EPISODES: LruCache[dict[str, Episode]] = LruCache(4)
 
 
@@ -25,11 +26,13 @@ def is_zarr_folder(path: Path) -> bool:
 def _tree_type(path: Path) -> type[Tree] | None:
     if path.is_dir():
         return zarr_tree.ZarrTree if is_zarr_folder(path) or path.suffix == ".zarr" else None
-    head = head_of(path, 8)
+    head = head_of(path, len(matlab.MAGIC))
     if head.startswith(numpy_tree.MAGIC) or (path.suffix.lower() == ".npz" and not is_hdf5(path)):
         return numpy_tree.NumpyTree
-    if is_hdf5(path) or path.suffix.lower() in SUFFIXES[:4]:
+    if is_hdf5(path) or path.suffix.lower() in SUFFIXES[:5]:
         return Hdf5Tree
+    if head == matlab.MAGIC or path.suffix.lower() == ".mat":
+        return matlab.MatlabTree
     if not head.startswith(b"PK"):
         return None
     with zipfile.ZipFile(path) as archive:
@@ -65,8 +68,14 @@ def _read(path: Path, options: Options) -> Hyperframe:
     return read_tree(_open(path, options), episode, options)
 
 
+def timestamps_in(path: Path, options: Options) -> dict[str, Array]:
+    from hfcore.readers.arrays.channels import timestamp_arrays
+
+    return timestamp_arrays(_open(path, options), options)
+
+
 READER = Reader(
-    "an HDF5, Zarr or NumPy file",
+    "an HDF5, Zarr, NumPy or MATLAB file",
     lambda path: _tree_type(path) is not None,
     _read,
     lambda path, options: list(_episodes(path, options)),

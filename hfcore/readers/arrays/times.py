@@ -16,6 +16,7 @@ from hfcore.model.file_array import in_memory
 from hfcore.readers import infer_time
 from hfcore.readers.arrays.tree import Entry
 from hfcore.readers.base import Options
+from hfcore.readers.infer_unit import Rates, choose_unit
 from hfcore.text import cells
 from hfcore.timing.units import NO_TIMESTAMP, SECOND, Array, timestamps_ns
 
@@ -41,7 +42,7 @@ class Clock:
     fraction: Series | None = None
 
 
-def _as_clock(series: Series) -> Clock | None:
+def as_clock(series: Series, date_order: str | None = None) -> Clock | None:
     data = series.entry.data
     flat = data.shape[1:] in ((), (1,))
     if not flat or data.dtype.kind not in "iufMmSUOT":
@@ -56,16 +57,18 @@ def _as_clock(series: Series) -> Clock | None:
         return None
     import pyarrow as pa
 
-    return Clock(series, cells.dates_ns(pa.array(texts))[0], True)
+    return Clock(series, cells.dates_ns(pa.array(texts), date_order)[0], True)
 
 
-def find_clocks(all_series: Sequence[Series], where: str, asked: str | None) -> list[Clock]:
+def find_clocks(
+    all_series: Sequence[Series], where: str, asked: str | None, date_order: str | None
+) -> list[Clock]:
     if asked is not None and asked != infer_time.NO_TIME_COLUMN:
         wanted = asked.strip("/")
         named = [
             s for s in all_series if wanted in (s.name, s.entry.key, s.name.rpartition("/")[2])
         ]
-        if clocks := [clock for series in named if (clock := _as_clock(series))]:
+        if clocks := [clock for series in named if (clock := as_clock(series, date_order))]:
             return clocks
         names = [s.name for s in all_series if s.entry.data.shape[1:] in ((), (1,))]
         raise UndecidedError(
@@ -85,7 +88,7 @@ def find_clocks(all_series: Sequence[Series], where: str, asked: str | None) -> 
         named_as_time = (
             any(map(infer_time.is_time_name, parts[-2:])) or series.entry.data.dtype.kind == "M"
         )
-        if named_as_time and (clock := _as_clock(series)):
+        if named_as_time and (clock := as_clock(series, date_order)):
             changes = np.count_nonzero(clock.values[1:] != clock.values[:-1])
             own_name = infer_time.is_time_name(parts[-1]) or changes
             if (
@@ -103,7 +106,7 @@ def _merge_split_seconds(clocks: list[Clock], all_series: Sequence[Series]) -> l
         stem = re.sub(r"sec(ond)?s?$", "", whole.series.name)
         names = [stem + ending for ending in ("nanos", "nsec", "nsecs", "nanosec", "nanoseconds")]
         for series in [s for s in all_series if s.name in names and stem != whole.series.name]:
-            part = _as_clock(series)
+            part = as_clock(series)
             if part and len(part.values) == len(whole.values) and part.values.max() < SECOND:
                 whole.values = timestamps_ns(whole.values) + timestamps_ns(part.values, "ns")
                 whole.dated, whole.fraction = True, series
@@ -131,7 +134,7 @@ def clock_for(series: Series, clocks: Sequence[Clock]) -> Clock | None:
 
 
 def timestamps_of(
-    clock: Clock, where: str, stated: float | None, options: Options
+    clock: Clock, where: str, stated: float | None, options: Options, rates: Rates
 ) -> tuple[Array, str, str]:
     """The timestamps in nanoseconds, their stored unit, and the reason if the unit was guessed."""
     if clock.dated:
@@ -140,8 +143,8 @@ def timestamps_of(
     attributes = {k.lower(): v for k, v in clock.series.entry.attributes.items()}
     unit, _, origin = str(attributes.get("units", attributes.get("unit", ""))).partition(" since ")
     preview = "\n".join([name, *map(str, clock.values[:10].tolist())])
-    unit, why = infer_time.choose_unit(
-        where, name.rpartition("/")[2], unit, clock.values, stated, options, preview
+    unit, why = choose_unit(
+        where, name.rpartition("/")[2], unit, clock.values, stated, options, preview, rates
     )
     timestamps = timestamps_ns(clock.values, unit)
     if cells.is_date(origin.strip()):

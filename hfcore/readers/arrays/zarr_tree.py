@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.errors import TooLargeError
+from hfcore.errors import ChangedError, HyperframeError
 from hfcore.readers.arrays.tree import SkippedError, Tree, joined, plain
 
 MARKS = ("zarr.json", ".zgroup", ".zarray")
@@ -88,7 +88,9 @@ class ZarrTree(Tree):
             array = self._arrays.open(key)
             self.budget.admit(key, array)
             return self._arrays.chunked(key, array) if array.shape else np.asarray(array[()])
-        except TooLargeError as error:
+        except ChangedError:
+            raise
+        except HyperframeError as error:
             raise SkippedError(str(error)) from error
         except Exception as error:
             cause = " ".join(str(error).split())[:120]

@@ -22,6 +22,7 @@ from hfcore.readers.lerobot import cameras
 from hfcore.readers.lerobot.dataset import Dataset, Record
 from hfcore.readers.lerobot.depth import depth_scale
 from hfcore.readers.lerobot.rows import Rows
+from hfcore.readers.stated import stated_rate
 from hfcore.readers.steps import disagreement
 from hfcore.readers.tables.arrow import tensor
 from hfcore.timing.units import Array, timestamps_ns
@@ -109,7 +110,7 @@ def read_episode(dataset: Dataset, name: str, options: Options) -> Hyperframe:
         raise HyperframeError(
             f"it has no rows of {name}. Choose another --episode.", path=path, options=["episode"]
         )
-    fps = infer_time.stated_rate([("fps", dataset.info.get("fps"))])
+    fps = stated_rate([("fps", dataset.info.get("fps"))])
     timebase, findings = _timebase(rows, fps, options)
     findings += [unreadable(None, loss) for loss in dataset.losses]
     if record.get("length") not in (None, len(rows)):

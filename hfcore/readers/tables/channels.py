@@ -18,21 +18,19 @@ from hfcore.model.sources import contained, image_files
 from hfcore.model.timebase import Timebase
 from hfcore.readers.base import Options, absent_files
 from hfcore.readers.tables.exact_rows import exact_rows
+from hfcore.readers.tables.scales import scaled
 from hfcore.readers.tables.table import Column, Table
 from hfcore.readers.tables.times import Timing, timing_of
 from hfcore.timing.units import NO_TIMESTAMP, Array, counted
 
 _TRAJECTORY = ["tx", "ty", "tz", "qx", "qy", "qz", "qw"]
+_POSE_MATRIX = ["r11", "r12", "r13", "tx", "r21", "r22", "r23", "ty", "r31", "r32", "r33", "tz"]
 
 
-def _non_empty(column: Column) -> Array:
-    import pyarrow.compute as pc
-
-    if column.numbers is not None:
-        return np.asarray(~np.isnan(column.numbers))
-    if column.dates_ns is not None:
-        return np.asarray(column.dates_ns != NO_TIMESTAMP)
-    return np.asarray(pc.not_equal(pc.utf8_trim_whitespace(column.text), "").fill_null(False))
+def _are_pose_matrices(rows: Array) -> bool:
+    """Whether each row is a 3×4 matrix of a rotation and a position, as KITTI odometry writes."""
+    rotations = rows.reshape(-1, 3, 4)[:, :, :3]
+    return bool(np.allclose(rotations @ rotations.transpose(0, 2, 1), np.eye(3), atol=0.01))
 
 
 def _is_row_index(table: Table) -> bool:
@@ -70,6 +68,8 @@ def _signal(columns: list[Column], name: str, kept: Array, timebase: Timebase) -
         )
         if has_quaternion:
             names = _TRAJECTORY
+        elif len(columns) == len(_POSE_MATRIX) and _are_pose_matrices(values[:100]):
+            names = _POSE_MATRIX
         elif len(columns) == 3:
             names = list("xyz")
     samples = ArraySamples(values)
@@ -107,7 +107,9 @@ def channels_of(
     table: Table, name: str, path: Path, options: Options
 ) -> tuple[dict[str, Channel], list[Finding]]:
     if not table.rows or not table.columns:
-        raise HyperframeError("it has no rows. Check that the recording was saved.", path=path)
+        raise HyperframeError(
+            "it has no rows of numbers or dates. Check that the recording was saved.", path=path
+        )
     timing = timing_of(table, name, str(path), options)
     findings = [
         Finding(
@@ -115,8 +117,7 @@ def channels_of(
         )
         for k, text in table.remarks
     ]
-    findings += [assumed(name, f"{name} {note}.", options=note.options) for note in table.notes]
-    filled = {column: _non_empty(column) for column in table.columns}
+    filled = {column: column.filled() for column in table.columns}
     kept = np.logical_or.reduce(list(filled.values()))
     if timing.timestamps_ns is not None:
         stamped = timing.timestamps_ns != NO_TIMESTAMP
@@ -138,6 +139,9 @@ def channels_of(
     textual = [
         c for c in rest if c.numbers is None and c.text is not None and (filled[c] & kept).any()
     ]
+    numeric, about_scales = scaled(table, numeric)
+    findings += [assumed(name, f"{name} {note}.", options=note.options) for note in table.notes]
+    findings += [assumed(name, f"{name} {note}.", code="stated_scale") for note in about_scales]
     channels = {}
     if not numeric and not textual:
         # A table with only timestamps, such as a trigger's, becomes a running count of its rows.

@@ -12,6 +12,7 @@ from hfcore.readers.tables.table import Column, Table
 from hfcore.text import cells
 from hfcore.timing.units import NO_TIMESTAMP, SECOND, UNIT_NS, Array, timestamps_ns
 
+SPREADSHEET_DAYS = "its numbers are read as a spreadsheet's days"
 _FRACTION_NAMES = {"ns": "nsec nsecs nanosec nanos nanoseconds", "us": "usec usecs"}
 _DAY_NS = 86400 * SECOND
 _SAMPLED_ROWS = 5000
@@ -80,9 +81,7 @@ def _from_numeric_date(column: Column) -> Clock | None:
             np.where(np.abs(column.numbers) < 1e5, column.numbers, np.nan) - _SPREADSHEET_EPOCH_DAYS
         )
         timestamps = timestamps_ns(np.rint(days * 86_400_000), "ms")
-        return Clock(
-            column.name, [column], timestamps, True, "its numbers are read as a spreadsheet's days"
-        )
+        return Clock(column.name, [column], timestamps, True, SPREADSHEET_DAYS)
     return None
 
 
@@ -103,7 +102,7 @@ def _from_calendar(table: Table) -> Clock | None:
     return Clock("year to second", columns, timestamps, True) if known.any() else None
 
 
-def clock_of(column: Column) -> Clock | None:
+def clock_of(column: Column, date_order: str | None) -> Clock | None:
     if column.dates_ns is not None:
         return Clock(column.name, [column], column.dates_ns, True)
     if column.numbers is not None:
@@ -115,12 +114,12 @@ def clock_of(column: Column) -> Clock | None:
         )
     sample = [text.strip() for text in column.text[:200].to_pylist() if text and text.strip()]
     if 2 * sum(map(cells.is_date, sample)) > len(sample):
-        timestamps, remark = cells.dates_ns(column.text)
+        timestamps, remark = cells.dates_ns(column.text, date_order)
         return Clock(column.name, [column], timestamps, True, remark)
     if 2 * sum(map(cells.is_number, sample)) > len(sample):
         column.text = cells.tidy_numbers(column.text, cells.decimal_mark(sample) or ".")
         column.numbers = cells.floats(column.text)
-        return clock_of(column)
+        return clock_of(column, date_order)
     return None
 
 
@@ -169,7 +168,7 @@ def _looks_like_time(column: Column, has_header: bool) -> bool:
     return bool(steady and not (steps == 1).all())
 
 
-def clocks_in(table: Table) -> list[Clock]:
+def clocks_in(table: Table, date_order: str | None) -> list[Clock]:
     has_header = any(column.named for column in table.columns)
     clocks = []
     for at, column in enumerate(table.columns):
@@ -177,7 +176,7 @@ def clocks_in(table: Table) -> list[Clock]:
         # Without a name, only the first column is trusted, or one too large to be a measurement.
         large = not has_header and column.numbers is not None and column.numbers[0] > 1e8
         likely = named or ((at == 0 or large) and _looks_like_time(column, has_header))
-        clock = clock_of(column) if likely or column.numbers is None else None
+        clock = clock_of(column, date_order) if likely or column.numbers is None else None
         if clock and (clock.dated or likely or at == 0):
             clocks.append(clock)
     pairs = [

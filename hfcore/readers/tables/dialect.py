@@ -7,17 +7,29 @@ from collections import Counter
 from dataclasses import dataclass
 
 from hfcore.errors import HyperframeError
-from hfcore.readers.tables.header import Row, facts_in, names_and_units, start_and_rate
+from hfcore.readers.tables.header import (
+    START,
+    Row,
+    facts_in,
+    is_start_and_names,
+    names_and_units,
+    names_in_titles,
+    start_and_rate,
+)
 from hfcore.text.cells import is_absent, is_date
 from hfcore.text.delimiter import SPACES, data_lines, delimiter_of, is_value, split
 
 HEAD_BYTES = 2**20
 MAX_COLUMNS = 20_000
 COMMENTS = ("#", "//", "%")
-_HEAD_LINES = 600
+HEAD_LINES = 600
 _SAMPLE_CELLS = 6000
 _MIN_DATA_RUN = 3
 _DECLARED = re.compile(r'(?i)"?sep=(.)"?[,;\t]*')
+
+
+class NoRowsError(HyperframeError):
+    """The text holds no table."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +50,7 @@ def is_comment(line: str) -> bool:
     return text.startswith(COMMENTS) and not re.match(r"#(N/A|[A-Z/0]+[!?])", text)
 
 
-def _used_width(row: Row) -> int:
+def used_width(row: Row) -> int:
     return max((at + 1 for at, cell in enumerate(row) if cell), default=0)
 
 
@@ -59,10 +71,11 @@ def _value_columns(rows: list[Row]) -> list[int]:
 
 def _is_data(row: Row, value_columns: list[int], width: int) -> bool:
     cells = [row[at] for at in value_columns[:200] if at < len(row) and not is_absent(row[at])]
-    return bool(cells) and 2 * len(row) > width and all(map(is_value, cells))
+    lone_number = width > 2 and used_width(row) == 1
+    return bool(cells) and 2 * len(row) > width and not lone_number and all(map(is_value, cells))
 
 
-def _uncommented(line: str, separator: str) -> Row:
+def uncommented(line: str, separator: str) -> Row:
     text = re.sub(r'^(\s*"?)(#+|//|%) *', r"\1", line)
     if separator != SPACES:
         return split(text, separator)
@@ -70,20 +83,24 @@ def _uncommented(line: str, separator: str) -> Row:
     return [c.strip(",") for c in split(re.sub(r"\s+(?=[\[(])", "", text), separator)]
 
 
-def sniff(text: str, whole: bool) -> Dialect:
-    """Detect the dialect from a table's first lines. `whole` says that `text` is the whole file."""
+def head_lines(text: str, whole: bool) -> list[str]:
+    """A table's first whole lines. `whole` says that `text` is the whole file."""
     lines = re.split(r"\r\n|\n|\r", text.replace("\0", "").rstrip("\x1a"))
-    lines = (lines if whole else lines[:-1])[:_HEAD_LINES]
+    return (lines if whole else lines[:-1])[:HEAD_LINES]
+
+
+def sniff(lines: list[str], separator: str | None = None) -> Dialect:
+    """Detect the dialect from a table's first lines."""
     declared = _DECLARED.fullmatch(lines[0].strip(" ")) if lines else None
     numbered = [(at, line) for at, line in enumerate(lines) if line.strip(' \t,;|"')]
     numbered = numbered[1:] if declared else numbered
     body = [(at, line) for at, line in numbered if not is_comment(line)]
     if not body:
-        raise HyperframeError("it has no rows. Check that the recording was saved.")
+        raise NoRowsError("it has no rows. Check that the recording was saved.")
     texts = [line for _, line in body]
-    separator = declared[1] if declared else delimiter_of(texts)
+    separator = declared[1] if declared else separator or delimiter_of(texts)
     last = [split(line, separator) for line in data_lines(texts)]
-    width = sorted(map(_used_width, last))[len(last) // 2]
+    width = sorted(map(used_width, last))[len(last) // 2]
     if max(map(len, last)) > MAX_COLUMNS:
         raise HyperframeError(f"it has over {MAX_COLUMNS:,} columns. Put each sample on a row.")
     value_columns = _value_columns(last)
@@ -93,17 +110,21 @@ def sniff(text: str, whole: bool) -> Dialect:
         if is_data[-_MIN_DATA_RUN:] == [True] * _MIN_DATA_RUN:
             break
     if not any(is_data):
-        raise HyperframeError("it has no rows of numbers or dates, so it is not a sensor table.")
+        raise NoRowsError("it has no rows of numbers or dates, so it is not a sensor table.")
     start = len(is_data) - _MIN_DATA_RUN if all(is_data[-_MIN_DATA_RUN:]) else is_data.index(True)
     start = max(start, 0)
     sample = [
         split(line, separator)
         for _, line in body[start:][: max(_SAMPLE_CELLS // max(width, 1), 20)]
     ]
-    width = max(width, sorted(map(_used_width, sample))[len(sample) * 3 // 4])
+    width = max(width, sorted(map(used_width, sample))[len(sample) * 3 // 4])
     above = [(at, line) for at, line in numbered if at < body[start][0]]
     if not above and (facts := start_and_rate(sample)):
         return Dialect(separator, body[2][0], [""] * width, [""] * width, sample[2:], facts)
+    top = split(above[0][1], separator) if len(above) == 1 else []
+    if is_start_and_names(top, sample[0]):
+        names, facts = ["elapsed", *top[1:]], {START: top[0]}
+        return Dialect(separator, body[start][0], names, ["s"] + [""] * len(top[1:]), sample, facts)
     return _with_header(above, body[start][0], separator, width, value_columns, sample)
 
 
@@ -115,7 +136,7 @@ def _with_header(
     value_columns: list[int],
     sample: list[Row],
 ) -> Dialect:
-    rows = [_uncommented(line, separator) for _, line in above]
+    rows = [uncommented(line, separator) for _, line in above]
 
     def is_header(at: int) -> bool:
         row = rows[at]
@@ -124,9 +145,9 @@ def _with_header(
         # A comment or a title can have any number of words, so it counts as a header only if it has
         # one per column.
         if separator == SPACES or is_comment(above[at][1]):
-            fits = width <= _used_width(row) <= len(sample[0])
+            fits = width <= used_width(row) <= len(sample[0])
         else:
-            fits = 2 * _used_width(row) > width
+            fits = 2 * used_width(row) > width
         mostly_text = 2 * len(texts) >= sum(map(bool, row)) or (numbered and width > 1)
         is_metadata = any(map(is_date, row)) or row[0].endswith(":")
         return bool(texts) and fits and mostly_text and not is_metadata and not is_value(row[0])
@@ -148,11 +169,14 @@ def _with_header(
     skip = next((above[at][0] for at in range(end, len(rows)) if is_garbled_data(at)), start)
     if not rows and width > 2 and sample[0] == ["", *map(str, range(width - 1))]:
         return Dialect(separator, start + 1, sample[0], [""] * width, sample[1:] or sample, {})
-    if end:
-        names, units, count = names_and_units(rows[:end], max(width, _used_width(rows[end - 1])))
+    titled = end == 0 or is_comment(above[end - 1][1]) or ":" in rows[end - 1][0]
+    if titled and (listed := names_in_titles([line for _, line in above], width)):
+        names, units, count = *names_and_units([listed], width)[:2], 0
+    elif end:
+        names, units, count = names_and_units(rows[:end], max(width, used_width(rows[end - 1])))
     else:
         if len(set(map(len, sample[:-1]))) == 1:
-            width = max(width, *map(_used_width, sample[:-1]))
+            width = max(width, *map(used_width, sample[:-1]))
         names, units, count = [""] * width, [""] * width, 0
     titles = [
         line for n, (at, line) in enumerate(above) if at < skip and not end - count <= n < end

@@ -8,8 +8,9 @@ from collections import Counter
 import numpy as np
 
 from hfcore.model.columns import split_unit, tidy_unit
-from hfcore.readers.infer_time import epoch_unit, is_time_name, stated_rate
-from hfcore.text.cells import UNIT
+from hfcore.readers.infer_time import epoch_unit, is_counter_name, is_time_name
+from hfcore.readers.stated import stated_rate
+from hfcore.text.cells import UNIT, is_number
 
 Row = list[str]
 _UNIT = re.compile(
@@ -24,6 +25,18 @@ _RATE_IN_TEXT = re.compile(
 )
 """Matches a rate in a sentence, in a line of several settings, or under a Vicon section title."""
 START = "start: Unix seconds"
+"""The fact that holds the time from which a table's own times count."""
+DATE_FORMAT = "date format"
+_SPACED_FACT = re.compile(r"([^\W\d][^:=,;\t\d(]{0,50}?(?: \([^()]*\))?) +(\d[\d:./ -]*(?:[AP]M)?)")
+"""A key and a number or date with only a space between, as in `Start Time 09:00:00`."""
+_FACT = re.compile(r"([^:=,;\t]{1,60}?)\s*[:=,;\t][:=,;\t ]*(.{1,500})")
+_NAMES_KEY = re.compile(
+    r'(?i)(?:^|")(?:data )?(?:col(?:umn)?s?|fields?|format|header|variables|channel ?titles?)'
+    r'(?: ?(?:names|order|are))?"?\s*[:=]\s*(?:\[([^\]]*)\]|(.*))'
+)
+_NUMBERED_NAME = re.compile(r"(?i)(?:col(?:umn)?\.? ?#?)?(\d+)\s*[:=.)-]\s*(\D.*)")
+_IDENTIFIER = re.compile(r"(?i)[\da-f-]{16,}|\d+")
+_HEADER_ROWS = 7
 _WIDE_BRACKETS = str.maketrans("（）［］", "()[]")
 
 
@@ -43,9 +56,48 @@ def _forward_filled(row: Row) -> Row:
     return out
 
 
+def _with_owners(names: Row, above: list[Row]) -> tuple[Row, int]:
+    """Tell repeated names apart by the rows above them, and count the rows that this takes.
+
+    Motion capture has rows for a column's kind of body, its body, an identifier and its quantity.
+    """
+    used = 0
+    for count, row in enumerate(reversed(above), 1):
+        taken = Counter(names)
+        spans_table = not row[0] or all(row)
+        if len(taken) == len(names) or not spans_table:
+            break
+        if all(_IDENTIFIER.fullmatch(cell) for cell in row[2:] if cell):
+            continue
+        longer = []
+        for owner, name in zip(_forward_filled(row), names, strict=True):
+            # The nearest row names every column's owner. Higher rows only settle what is left.
+            is_clock = is_time_name(name) or is_counter_name(name)
+            wanted = taken[name] > 1 or not (used or is_clock)
+            longer.append(f"{owner} {name}".strip() if wanted else name)
+        if len(set(longer)) > len(taken):
+            names, used = longer, count
+    return names, used
+
+
+def names_in_titles(lines: list[str], width: int) -> Row | None:
+    """Column names that are listed after a key such as `Columns:`, or numbered on a line each."""
+    texts = [line.strip("#/% \t,;") for line in lines[:200]]
+    for found in filter(None, map(_NAMES_KEY.search, reversed(texts))):
+        listed = (found[1] or found[2] or "").replace('"', "").strip()
+        for separator in (r"\s*[,;|\t]\s*", r"\s+(?![\[(])"):
+            names = re.split(separator, listed)
+            if len(names) == width > 1 and not any(map(is_number, names)):
+                return names
+    numbered = {int(m[1]): m[2] for m in map(_NUMBERED_NAME.fullmatch, texts) if m}
+    first = min(numbered, default=0)
+    complete = first < 2 and list(numbered) == list(range(first, first + width))
+    return list(numbered.values()) if complete and width > 1 else None
+
+
 def names_and_units(rows: list[Row], width: int) -> tuple[Row, Row, int]:
     """The column names and units from the last of `rows`, and how many rows the header takes."""
-    rows = [(row + [""] * width)[:width] for row in rows[-3:]]
+    rows = [(row + [""] * width)[:width] for row in rows[-_HEADER_ROWS:]]
     units = [""] * width
     count = 1
 
@@ -66,7 +118,8 @@ def names_and_units(rows: list[Row], width: int) -> tuple[Row, Row, int]:
             f"{above} {name}".strip()
             for above, name in zip(_forward_filled(rows[-2]), names, strict=True)
         ]
-        count += 1
+        names, more = _with_owners(names, rows[:-2])
+        count += 1 + more
     named = [split_unit(" ".join(name.translate(_WIDE_BRACKETS).split())) for name in names]
     # A whole number in brackets is an index, not a unit. Brackets stay in the name if they are all
     # that distinguishes two columns.
@@ -83,12 +136,22 @@ def facts_in(lines: list[str]) -> dict[str, str]:
     facts = {}
     for line in lines[:200]:
         text = line.replace('"', "").strip("#/% \t,;")
-        if found := re.fullmatch(r"([^:=,;\t]{1,60}?)\s*[:=,;\t][:=,;\t ]*(.{1,500})", text):
+        if found := _SPACED_FACT.fullmatch(text[:200]) or _FACT.fullmatch(text):
             facts[found[1]] = re.sub(r"[,;\t]+(?=\D)", " ", found[2])
+        if found := re.search(rf"(?i)\b{DATE_FORMAT}\W+([dmy]+[-/.][dmy]+[-/.][dmy]+)", text):
+            facts[DATE_FORMAT] = found[1]
     within = _RATE_IN_TEXT.search("\n".join(line[:2000] for line in lines[:200]))
     if within and not stated_rate(facts.items()):
         facts["sample rate"] = next(filter(None, within.groups()))
     return facts
+
+
+def _is_unix_seconds(cell: str) -> bool:
+    return bool(re.fullmatch(r"\d+(\.\d*)?", cell)) and epoch_unit(np.array([float(cell)])) == "s"
+
+
+def _is_small_number(cell: str) -> bool:
+    return bool(re.fullmatch(r"-?\d+(\.\d*)?", cell)) and abs(float(cell)) < 1e6
 
 
 def start_and_rate(rows: list[Row]) -> dict[str, str]:
@@ -96,8 +159,13 @@ def start_and_rate(rows: list[Row]) -> dict[str, str]:
     if len(rows) < 3 or any(len(set(row)) != 1 for row in rows[:2]):
         return {}
     start, rate, first = (row[0] for row in rows[:3])
-    plain = all(re.fullmatch(r"-?\d+(\.\d*)?", cell) for cell in (start, rate, first))
-    dated = plain and epoch_unit(np.array([float(start)])) == "s"
-    if dated and 0 < float(rate) < 1e4 and abs(float(first)) < 1e6:
+    plain = _is_small_number(rate) and _is_small_number(first)
+    if plain and _is_unix_seconds(start) and 0 < float(rate) < 1e4:
         return {START: start, "sample rate": rate}
     return {}
+
+
+def is_start_and_names(header: Row, first_row: Row) -> bool:
+    """Whether a header has the start time where the name of the elapsed seconds would be."""
+    named = len(header) > 1 and not any(map(is_number, header[1:]))
+    return named and _is_unix_seconds(header[0]) and _is_small_number(first_row[0])

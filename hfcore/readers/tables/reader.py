@@ -1,23 +1,37 @@
-"""Recognising a table and opening it."""
+"""Recognising a file of tables and opening it."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
-from hfcore.errors import HyperframeError, refusal
+from hfcore.errors import Advice, HyperframeError, UndecidedError, reason_of, refusal
+from hfcore.model.channel import Channel
+from hfcore.model.finding import NO_TIME, Finding
 from hfcore.model.frame import Hyperframe
-from hfcore.readers.base import Options, Reader, frame_of, head_of
-from hfcore.readers.tables import arrow
+from hfcore.readers.base import Options, Reader, frame_of, head_of, skipped
+from hfcore.readers.infer_time import NO_TIME_COLUMN
+from hfcore.readers.tables import arrow, json_records, spreadsheets
 from hfcore.readers.tables.channels import channels_of
-from hfcore.readers.tables.dialect import sniff
-from hfcore.readers.tables.table import Table
-from hfcore.readers.tables.text import head_text, read_text_table
+from hfcore.readers.tables.dialect import head_lines, sniff
+from hfcore.readers.tables.row_types import by_row_type
+from hfcore.readers.tables.table import Table, distinct
+from hfcore.readers.tables.text import head_text, read_text_tables
+from hfcore.readers.tables.times import find_column
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat", ".parquet", ".pq")
+SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat", ".gcsv", ".parquet", ".pq")
+
+
+def _has_suffix(path: Path, suffixes: tuple[str, ...]) -> bool:
+    return path.name.lower().removesuffix(".gz").endswith(suffixes)
 
 
 def named_as_table(path: Path) -> bool:
-    return path.name.lower().removesuffix(".gz").endswith(SUFFIXES)
+    """Whether a folder's file is taken for a table. For JSON, its first lines decide."""
+    if _has_suffix(path, json_records.SUFFIXES):
+        return path.is_file() and json_records.has_timed_records(path)
+    is_excel_lock = path.name.startswith("~$")
+    return _has_suffix(path, SUFFIXES + spreadsheets.SUFFIXES) and not is_excel_lock
 
 
 def stem_of(path: Path) -> str:
@@ -27,13 +41,14 @@ def stem_of(path: Path) -> str:
 def _detect(path: Path) -> bool:
     if not path.is_file():
         return False
-    if named_as_table(path) or head_of(path, 4) == arrow.MAGIC:
+    named = _has_suffix(path, SUFFIXES + spreadsheets.SUFFIXES + json_records.SUFFIXES)
+    if named or head_of(path, 4) == arrow.MAGIC:
         return True
     try:
         text, _, whole = head_text(path, None, 2**16)
         if _is_binary(text) or text.lstrip().startswith(("{", "[", "<")):
-            return False
-        dialect = sniff(text, whole)
+            return _is_json(text) and json_records.has_timed_records(path)
+        dialect = sniff(head_lines(text, whole))
     except HyperframeError:
         return False
     return len(dialect.names) > 1 and len(dialect.sample) > max(dialect.skip // 2, 1)
@@ -44,27 +59,93 @@ def _is_binary(text: str) -> bool:
     return sum(c < " " and c not in "\t\r\n\f\x1a" for c in head) > len(head) / 50
 
 
-def read_table(path: Path, options: Options) -> Table:
+def _is_json(text: str) -> bool:
+    return "".join(text[:200].split()).startswith(('{"', '[{"'))
+
+
+def _tables_in(path: Path, options: Options) -> list[Table]:
     if head_of(path, 4) == arrow.MAGIC or path.suffix.lower() in (".parquet", ".pq"):
-        return arrow.read_parquet(path)
+        return [arrow.read_parquet(path)]
     try:
-        binary = _is_binary(head_text(path, options.encoding, 4096)[0])
+        text = head_text(path, options.encoding, 4096)[0]
     except HyperframeError:
-        binary = True
-    if binary:
-        raise refusal(path, "it is not text. If it is a spreadsheet, save it as CSV.")
-    return read_text_table(path, options)
+        text = None
+    if text is None or _is_binary(text):
+        if _has_suffix(path, spreadsheets.SUFFIXES):
+            return spreadsheets.read_workbook(path, options)
+        raise refusal(path, "it is not text. If it is a workbook, name it .xlsx or .ods.")
+    if _is_json(text) or _has_suffix(path, json_records.SUFFIXES):
+        return json_records.read_json(path, options)
+    return read_text_tables(path, options)
 
 
-def frame_from(table: Table, path: Path, options: Options) -> Hyperframe:
-    channels, findings = channels_of(table, stem_of(path), path, options)
-    metadata = {"format": "table"} | ({"attributes": table.facts} if table.facts else {})
+def read_tables(path: Path, options: Options) -> list[Table]:
+    """A table for each sheet, section and type of row in a file."""
+    return [part for table in _tables_in(path, options) for part in by_row_type(table)]
+
+
+def read_table(path: Path, options: Options) -> Table:
+    """The longest table in a file."""
+    return max(_tables_in(path, options), key=lambda table: table.rows)
+
+
+def has_column(tables: list[Table], name: str) -> bool:
+    return any(find_column(table, name) for table in tables)
+
+
+def _channels_of_parts(
+    tables: list[Table], path: Path, options: Options
+) -> tuple[dict[str, Channel], list[Finding]]:
+    """The channels of several tables. One that cannot be read or placed in time is left out."""
+    stem = stem_of(path)
+    longest = max(tables, key=lambda table: table.rows)
+    titles = [t.title or ("" if t is longest else f"table {n}") for n, t in enumerate(tables, 1)]
+    names = distinct([f"{stem}/{title}".rstrip("/") for title in titles])
+    asked = options.time_column
+    read = {}
+    errors: dict[str, HyperframeError] = {}
+    for name, table in zip(names, tables, strict=True):
+        for_others = asked and has_column(tables, asked) and not find_column(table, asked)
+        own = replace(options, time_column=None) if for_others else options
+        try:
+            read[name] = channels_of(table, name, path, own)
+        except HyperframeError as error:
+            errors[name] = error
+    untimed = [name for name, (_, found) in read.items() if any(f.code == NO_TIME for f in found)]
+    if len(untimed) == len(read) and errors:
+        undecided = [error for error in errors.values() if isinstance(error, UndecidedError)]
+        if undecided:
+            raise undecided[0]
+        if not read:
+            raise next(iter(errors.values()))
+    findings = [skipped(n, Advice(reason_of(e), *e.options)) for n, e in errors.items()]
+    if len(untimed) < len(read) and asked != NO_TIME_COLUMN:
+        for name in untimed:
+            del read[name]
+            findings.append(
+                skipped(name, Advice("it has no time. Give it one with --rate", "rate"))
+            )
+    if len(read) == 1:  # Notes on another sheet must not change the name of the only sensor.
+        read = {stem: channels_of(tables[names.index(next(iter(read)))], stem, path, options)}
+    channels = {name: channel for own, _ in read.values() for name, channel in own.items()}
+    return channels, [finding for _, found in read.values() for finding in found] + findings
+
+
+def frame_from(tables: list[Table], path: Path, options: Options) -> Hyperframe:
+    if len(tables) == 1:
+        channels, findings = channels_of(tables[0], stem_of(path), path, options)
+    else:
+        channels, findings = _channels_of_parts(tables, path, options)
+    # Facts on which the tables differ, such as their rates, are not true of the file.
+    first, *rest = (table.facts for table in tables)
+    facts = {k: v for k, v in first.items() if all(other.get(k, v) == v for other in rest)}
+    metadata = {"format": "table"} | ({"attributes": facts} if facts else {})
     return frame_of(channels, metadata, findings)
 
 
 READER = Reader(
     "a table",
     _detect,
-    lambda path, options: frame_from(read_table(path, options), path, options),
+    lambda path, options: frame_from(read_tables(path, options), path, options),
     general=True,
 )

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from hfcore.errors import Advice
-from hfcore.timing.units import Array
+from hfcore.timing.units import NO_TIMESTAMP, Array
 
 
 @dataclass(eq=False)
@@ -21,6 +23,22 @@ class Column:
     digits: Any = None
     """An Arrow array with the cells whose `numbers` may be rounded integers."""
 
+    def filled(self) -> Array:
+        """Which rows have a value."""
+        import pyarrow.compute as pc
+
+        if self.numbers is not None:
+            return np.asarray(~np.isnan(self.numbers))
+        if self.dates_ns is not None:
+            return np.asarray(self.dates_ns != NO_TIMESTAMP)
+        return np.asarray(pc.not_equal(pc.utf8_trim_whitespace(self.text), "").fill_null(False))
+
+    def take(self, rows: Array) -> Column:
+        parts = {name: getattr(self, name) for name in ("numbers", "text", "dates_ns", "digits")}
+        return replace(
+            self, **{n: part.take(rows) for n, part in parts.items() if part is not None}
+        )
+
 
 @dataclass
 class Table:
@@ -32,6 +50,8 @@ class Table:
     """Pairs of a finding's kind and a phrase that follows the table's name in a sentence."""
     notes: list[Advice] = field(default_factory=list)
     """Phrases like those, about what was only assumed."""
+    title: str = ""
+    """Its sheet, section or type of row, if its file has several."""
 
 
 def distinct(names: list[str]) -> list[str]:

@@ -13,25 +13,31 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
-
 from hfcore.errors import Advice, HyperframeError
-from hfcore.model.columns import tidy_unit
 from hfcore.readers.base import Options, head_of
-from hfcore.readers.infer_time import is_time_name
 from hfcore.readers.tables import limits
-from hfcore.readers.tables.dialect import HEAD_BYTES, Dialect, is_comment, sniff
-from hfcore.readers.tables.exact_rows import may_be_rounded
-from hfcore.readers.tables.table import Column, Table, distinct
-from hfcore.text import cells
+from hfcore.readers.tables.dialect import (
+    HEAD_BYTES,
+    HEAD_LINES,
+    Dialect,
+    NoRowsError,
+    head_lines,
+    is_comment,
+    sniff,
+)
+from hfcore.readers.tables.header import facts_in
+from hfcore.readers.tables.parts import Part, parts_of
+from hfcore.readers.tables.table import Table
+from hfcore.readers.tables.typed_columns import typed_table
 from hfcore.text.delimiter import SPACES, split
-from hfcore.text.encoding import encoding_of, legacy_note, whole_characters
+from hfcore.text.encoding import decode, encoding_of, legacy_note, whole_characters
 from hfcore.timing.units import counted
 
 MAX_LINE = 2**24
 _GZIP = b"\x1f\x8b"
 _BLOCK_BYTES = 2**22
 _BATCH_CELLS = 2**19
+_CUT_SHORT = ("unreadable", "is cut short: the rows up to there were read")
 _TRUNCATION_ERRORS = (EOFError, zlib.error, gzip.BadGzipFile)
 
 
@@ -39,11 +45,19 @@ class _IrregularError(Exception):
     """Arrow's CSV reader cannot parse these rows, so they must be read one by one."""
 
 
+Source = Path | bytes
+"""A file, or the text of one of the tables in a file."""
+
+
+def _is_gzip(source: Source) -> bool:
+    return isinstance(source, Path) and head_of(source, 2) == _GZIP
+
+
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[Any, IO[bytes]]]:
+def _opened(source: Source) -> Iterator[tuple[Any, IO[bytes]]]:
     """The table's decompressed byte stream, and the underlying file."""
-    with path.open("rb") as file:
-        yield gzip.GzipFile(fileobj=file) if head_of(path, 2) == _GZIP else file, file
+    with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file:
+        yield gzip.GzipFile(fileobj=file) if _is_gzip(source) else file, file
 
 
 def _check_expansion(path: Path) -> None:
@@ -77,11 +91,12 @@ def head_text(path: Path, encoding: str | None, size: int = HEAD_BYTES) -> tuple
 class _RowReader:
     """Reads rows as batches of Arrow string columns, and counts the lines that it skips."""
 
-    def __init__(self, path: Path, encoding: str, dialect: Dialect, options: Options) -> None:
-        self.path, self.encoding, self.dialect = path, encoding, dialect
+    def __init__(self, source: Source, encoding: str, dialect: Dialect, options: Options) -> None:
+        self.source, self.encoding, self.dialect = source, encoding, dialect
         self.progress = options.progress
-        self.size = path.stat().st_size
+        self.size = source.stat().st_size if isinstance(source, Path) else len(source)
         self.lost = 0
+        self.short = 0
         self.undecodable = 0
         self.cut = False
 
@@ -90,7 +105,7 @@ class _RowReader:
         from pyarrow import csv as arrow
 
         width, given = len(self.dialect.names), len(self.dialect.sample[0])
-        if self.dialect.separator == SPACES or given < width or head_of(self.path, 2) == _GZIP:
+        if self.dialect.separator == SPACES or given < width or _is_gzip(self.source):
             raise _IrregularError
         names = list(map(str, range(given)))
         encoding = codecs.lookup(self.encoding).name  # Arrow is quickest under the name "utf-8".
@@ -103,7 +118,10 @@ class _RowReader:
         parsing = arrow.ParseOptions(delimiter=self.dialect.separator)
         converting = arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
         try:
-            with pa.OSFile(str(self.path)) as file:
+            source = self.source
+            with pa.input_stream(
+                source if isinstance(source, Path) else memoryview(source), None
+            ) as file:
                 for count, batch in enumerate(arrow.open_csv(file, reading, parsing, converting)):
                     self.progress(min(count * _BLOCK_BYTES, self.size), self.size)
                     yield batch.columns[:width]
@@ -135,6 +153,7 @@ class _RowReader:
             if any(row[width:]) or (unfinished and any(row)):
                 self.lost += 1
             elif any(row):
+                self.short += len(row) < width
                 yield row[:width] + [""] * (width - len(row))
 
     def _multiline_row(self, line: str, lines: Iterator[str]) -> list[str] | None:
@@ -150,10 +169,15 @@ class _RowReader:
         self.lost += line.count("\n") - 1
         return None
 
+    def all_lines(self) -> list[str]:
+        with _opened(self.source) as (stream, _):
+            text = io.TextIOWrapper(stream, self.encoding, "replace")
+            return [line.rstrip("\n") for line in self._lines(text)]
+
     def read_line_by_line(self) -> Iterator[list[Any]]:
         import pyarrow as pa
 
-        with _opened(self.path) as (stream, file):
+        with _opened(self.source) as (stream, file):
             text = io.TextIOWrapper(stream, self.encoding, "replace")
             rows = self._split(islice(self._lines(text), self.dialect.skip, None))
             while batch := list(islice(rows, max(_BATCH_CELLS // len(self.dialect.names), 1))):
@@ -161,120 +185,81 @@ class _RowReader:
                 yield [pa.array(column, pa.string()) for column in zip(*batch, strict=True)]
 
 
-def _sample_cells(dialect: Dialect, at: int) -> list[str]:
-    return [row[at] for row in dialect.sample if at < len(row) and not cells.is_absent(row[at])]
-
-
-def _decimal_marks(dialect: Dialect, numeric: list[bool]) -> tuple[list[str], str]:
-    """Each column's decimal mark, and an example of an ambiguous number if the mark was guessed."""
-    samples = [
-        _sample_cells(dialect, at)[:200] if wanted else [] for at, wanted in enumerate(numeric)
-    ]
-    own = [cells.decimal_mark(sample) for sample in samples]
-    found = [mark for mark in own if mark]
-    comma = next((cell for sample in samples for cell in sample if "," in cell), "")
-    if found:
-        usual = max(".,", key=found.count)
-        comma = ""
-    else:
-        dotted = any("." in cell for sample in samples for cell in sample)
-        usual = "," if comma and not dotted and dialect.separator != "," else "."
-    return [mark or usual for mark in own], comma
-
-
-def _joined_digits(batches: list[Any]) -> Any:
-    """A batch is its cells, or only their number if none of them is rounded."""
-    import pyarrow as pa
-
-    kinds = [batch.type for batch in batches if not isinstance(batch, int)]
-    if not kinds:
-        return None
-    return pa.chunked_array([pa.nulls(b, kinds[0]) if isinstance(b, int) else b for b in batches])
-
-
-def _columns(batches: Iterator[list[Any]], dialect: Dialect, options: Options) -> Table:
-    import pyarrow as pa
-
-    names = distinct(dialect.names)
-    samples = [_sample_cells(dialect, at)[:60] for at in range(len(names))]
-    numeric = [2 * sum(map(cells.is_number, sample)) >= len(sample) for sample in samples]
-    marks, unclear = _decimal_marks(dialect, numeric)
-    suffixes = [cells.unit_in(sample) for sample in samples]
-    asked = (options.time_column or "").casefold()
-    exact = [
-        n == 0 or is_time_name(name) or name.casefold() in asked or asked == str(n)
-        for n, name in enumerate(names)
-    ]
-    numbers: list[list[Any]] = [[] for _ in names]
-    texts: list[list[Any]] = [[] for _ in names]
-    digits: list[list[Any]] = [[] for _ in names]
-    garbled = [0] * len(names)
-    rows = 0
-    for batch in batches:
-        rows += len(batch[0])
-        limits.check_cells(rows * len(names))
-        for at, column in enumerate(batch):
-            tidy = cells.tidy_numbers(column, marks[at], suffixes[at]) if numeric[at] else column
-            if numeric[at]:
-                numbers[at].append(cells.floats(tidy))
-                wide = may_be_rounded(numbers[at][-1])
-                digits[at].append(tidy if wide else len(tidy))
-                garbled[at] += cells.garbled(column, tidy)
-            # A column that is empty at first may turn out to be text.
-            if not numeric[at] or exact[at] or not samples[at]:
-                texts[at].append(tidy if samples[at] or exact[at] else column)
-    table = Table([], rows, dict(dialect.facts))
-    if rows:
-        for at, name in enumerate(names):
-            unit = tidy_unit(suffixes[at]) if numeric[at] and suffixes[at] else dialect.units[at]
-            column = Column(name, unit, named=bool(dialect.names[at]))
-            column.numbers = np.concatenate(numbers[at]) if numeric[at] else None
-            column.digits = _joined_digits(digits[at])
-            column.text = pa.concat_arrays(texts[at]) if texts[at] else None
-            if column.numbers is not None and not samples[at] and not exact[at]:
-                if garbled[at] > np.isfinite(column.numbers).sum():
-                    column.numbers, garbled[at] = None, 0
-                else:
-                    column.text = None
-            table.columns.append(column)
-    if bad := [name for name, count in zip(names, garbled, strict=True) if count]:
-        count = counted(sum(garbled), "cell")
-        where = ", ".join(bad[:3])
-        table.remarks.append(("unreadable", f"has {count} with no number (in {where}), left empty"))
-    if unclear:
-        role = "a decimal mark" if "," in marks else "a mark between thousands"
-        table.remarks.append(
-            ("assumed", f"has numbers like {unclear}, whose comma is read as {role}")
-        )
-    return table
-
-
-def read_text_table(path: Path, options: Options) -> Table:
-    text, encoding, whole = head_text(path, options.encoding)
-    dialect = sniff(text, whole)
-    _check_expansion(path)
-    rows = _RowReader(path, encoding, dialect, options)
+def _read_rows(
+    source: Source, encoding: str, head: list[str], dialect: Dialect, options: Options
+) -> tuple[Table, bool]:
+    """The table that begins with the lines `head`, and whether any row did not fit its columns."""
+    rows = _RowReader(source, encoding, dialect, options)
     try:
-        if any(map(is_comment, text.splitlines()[dialect.skip :])):
+        if any(map(is_comment, head[dialect.skip :])):
             raise _IrregularError
-        table = _columns(rows.read_with_arrow(), dialect, options)
+        table = typed_table(rows.read_with_arrow(), dialect, options)
     except _IrregularError:
-        table = _columns(rows.read_line_by_line(), dialect, options)
-    table.preview = "\n".join(
-        line[:200] for line in text[: 2**16].splitlines()[max(dialect.skip - 4, 0) :][:12]
-    )
+        table = typed_table(rows.read_line_by_line(), dialect, options)
+    table.preview = "\n".join(line[:200] for line in head[max(dialect.skip - 4, 0) :][:12])
     if rows.lost:
         table.remarks.append(
             ("unreadable", f"has {counted(rows.lost, 'cut or garbled line')}, left out")
         )
-    if rows.undecodable or "\ufffd" in text[:-1]:
+    misfits = rows.short > 0 or any(kind == "unreadable" for kind, _ in table.remarks)
+    if rows.undecodable or any("\ufffd" in line for line in head):
         remedy = "pass --encoding with the one it was saved in"
         text = (
             f"has bytes that are not {encoding.replace('_', '-')} text, shown as \ufffd: {remedy}"
         )
         table.remarks.append(("unreadable", Advice(text, "encoding")))
-    if not options.encoding and (note := legacy_note(encoding)):
-        table.notes.append(note)
     if rows.cut:
-        table.remarks.append(("unreadable", "is cut short: the rows up to there were read"))
+        table.remarks.append(_CUT_SHORT)
+    return table, misfits
+
+
+def _table_of(part: Part, separator: str, options: Options) -> Table:
+    head = part.lines[:HEAD_LINES]
+    try:
+        dialect = sniff(head, separator)
+    except NoRowsError:
+        return Table([], 0, title=part.title)
+    source = "".join(f"{line}\n" for line in part.lines).encode(errors="replace")
+    table, _ = _read_rows(source, "utf-8", head, dialect, options)
+    table.title = part.title
+    table.facts = facts_in(part.preamble) | table.facts
     return table
+
+
+def tables_in_lines(lines: list[str], separator: str, options: Options) -> list[Table]:
+    """One table, or one for each section or tag. A part without values gives an empty table."""
+    parts = parts_of(lines, separator) or [Part("", lines)]
+    return [_table_of(part, separator, options) for part in parts]
+
+
+def whole_text(path: Path, encoding: str | None, limit: int) -> str:
+    with _opened(path) as (stream, _):
+        data = stream.read(limit + 1)
+    if len(data) > limit:
+        raise HyperframeError(
+            f"it holds over {limit // 2**20} MiB of text. Split it, or save it as CSV or Parquet.",
+            code="too_large",
+        )
+    return decode(data, encoding or encoding_of(data))
+
+
+def read_text_tables(path: Path, options: Options) -> list[Table]:
+    text, encoding, whole = head_text(path, options.encoding)
+    head = head_lines(text, whole)
+    dialect = sniff(head)
+    _check_expansion(path)
+    tables = []
+    # Looking through every line is slow, so it is done only if there is a sign of several tables.
+    several = bool(parts_of(head, dialect.separator))
+    if not several:
+        table, several = _read_rows(path, encoding, head, dialect, options)
+        tables = [table]
+    reader = _RowReader(path, encoding, dialect, options)
+    if several and (parts := parts_of(reader.all_lines(), dialect.separator)):
+        tables = [_table_of(part, dialect.separator, options) for part in parts]
+        if reader.cut:
+            tables[-1].remarks.append(_CUT_SHORT)
+    tables = tables or [_read_rows(path, encoding, head, dialect, options)[0]]
+    if not options.encoding and (note := legacy_note(encoding)):
+        tables[0].notes.append(note)
+    return tables

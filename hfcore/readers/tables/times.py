@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,15 +11,14 @@ from hfcore.model.columns import split_unit, words
 from hfcore.model.finding import Finding, assumed
 from hfcore.readers import infer_time
 from hfcore.readers.base import Options
-from hfcore.readers.tables.clocks import Clock, clock_of, clocks_in
-from hfcore.readers.tables.header import START
+from hfcore.readers.infer_unit import choose_unit, rates_of
+from hfcore.readers.stated import stated_date_order, stated_rate, stated_start
+from hfcore.readers.tables.clocks import SPREADSHEET_DAYS, Clock, clock_of, clocks_in
+from hfcore.readers.tables.header import DATE_FORMAT, START
+from hfcore.readers.tables.scales import seconds_per_tick
 from hfcore.readers.tables.table import Column, Table
 from hfcore.text import cells
-from hfcore.timing.units import NO_TIMESTAMP, UNIT_NS, Array, decimal_ns, timestamps_ns
-
-_COUNTER = re.compile(r"(packet |sample |frame )?(counter|count|number|no|index)|sample|frame")
-_SCALES = {"0.001": "ms", "0.000001": "us", "1e-06": "us", "0.000000001": "ns", "1e-09": "ns"}
-"""The time unit for each `tscale` value, the factor by which Gyroflow logs scale their times."""
+from hfcore.timing.units import NO_TIMESTAMP, SECOND, UNIT_NS, Array, decimal_ns, timestamps_ns
 
 
 @dataclass
@@ -51,10 +49,12 @@ def options_for(table: Table, options: Options) -> Options:
     return replace(options, time_column=None) if foreign else options
 
 
-def _requested_clock(table: Table, clocks: list[Clock], where: str, asked: str) -> Clock:
+def _requested_clock(
+    table: Table, clocks: list[Clock], where: str, asked: str, date_order: str | None
+) -> Clock:
     column = find_column(table, asked)
     clock = next((c for c in clocks if column in c.columns), None)
-    clock = clock or (clock_of(column) if column else None)
+    clock = clock or (clock_of(column, date_order) if column else None)
     if clock is None:
         names = [column.name for column in table.columns]
         raise UndecidedError(
@@ -68,11 +68,23 @@ def _requested_clock(table: Table, clocks: list[Clock], where: str, asked: str) 
     return clock
 
 
+def _date_findings(name: str, remark: str) -> list[Finding]:
+    if not remark:
+        return []
+    if remark == SPREADSHEET_DAYS:
+        message = f"In {name}, {remark}. If that is wrong, write it as 2024-03-14 12:00."
+        return [assumed(name, message, "warning")]
+    message = f"In {name}, {remark}. Override with --date-order."
+    return [assumed(name, message, "warning", code="date_order", options=["date_order"])]
+
+
 def _without_timestamps(table: Table, name: str, stated: float | None, options: Options) -> Timing:
     rate, findings = infer_time.rate_for(name, name, stated, options)
+    first_ns, remark = stated_start(table.facts.items(), options.date_order) or (0, "")
+    findings += _date_findings(name, remark)
     if (stated or options.rate) and not options.time_column:
         for column in table.columns[:2]:
-            if column.numbers is not None and _COUNTER.fullmatch(" ".join(words(column.name))):
+            if column.numbers is not None and infer_time.is_counter_name(column.name):
                 # A packet counter shows where samples were lost.
                 count = column.numbers.astype(np.float64)
                 modulus = 2 ** int(np.ceil(np.log2(np.nanmax(count, initial=1) + 1)))
@@ -80,11 +92,11 @@ def _without_timestamps(table: Table, name: str, stated: float | None, options: 
                     count = cells.unwrapped(count, modulus)
                 steps = np.diff(count)
                 if len(steps) and (steps >= 1).all() and 0.5 < (steps == 1).mean() < 1:
-                    timestamps = timestamps_ns((count - count[0]) / rate)
+                    timestamps = first_ns + timestamps_ns((count - count[0]) / rate)
                     return Timing(timestamps, None, 0, [column], findings)
                 if (steps == 1).all():
-                    return Timing(None, rate, 0, [column], findings)
-    return Timing(None, rate, decimal_ns(table.facts.get(START, "0")), findings=findings)
+                    return Timing(None, rate, first_ns, [column], findings)
+    return Timing(None, rate, first_ns, findings=findings)
 
 
 def _numbers_ns(column: Column, unit: str) -> Array:
@@ -114,9 +126,40 @@ def _ticks_at_10_khz(clock: Clock) -> bool:
     )
 
 
+def _counted_ns(
+    table: Table, clock: Clock, name: str, where: str, stated: float | None, options: Options
+) -> tuple[Array, str, str]:
+    """A clock's numbers as nanoseconds, with their unit and the reason if that is a guess."""
+    column = clock.columns[0]
+    tick_s = None if options.timestamp_unit else seconds_per_tick(table)
+    tick_unit = next((u for u in infer_time.UNITS if UNIT_NS[u] / SECOND == tick_s), "")
+    if tick_s and not tick_unit:
+        return timestamps_ns(clock.values * tick_s), "", f"ticks of {tick_s:.10g} s, as stated"
+    rates = rates_of([name, *(other.name for other in table.columns)])
+    unit, why = choose_unit(
+        where,
+        column.name,
+        column.unit or tick_unit,
+        clock.values,
+        stated,
+        options,
+        table.preview,
+        rates,
+    )
+    timestamps = _numbers_ns(column, unit)
+    known = timestamps != NO_TIMESTAMP
+    if not options.timestamp_unit and _ticks_at_10_khz(clock):
+        return np.where(known, timestamps * 100, NO_TIMESTAMP), "", "ticks of 0.1 ms"
+    if START in table.facts:
+        timestamps = np.where(known, timestamps + decimal_ns(table.facts[START]), NO_TIMESTAMP)
+    return timestamps, unit, why
+
+
 def timing_of(table: Table, name: str, where: str, options: Options) -> Timing:
-    stated = infer_time.stated_rate(table.facts.items())
-    clocks = clocks_in(table)
+    stated = stated_rate(table.facts.items())
+    date_order = options.date_order or stated_date_order(str(table.facts.get(DATE_FORMAT, "")))
+    options = replace(options, date_order=date_order)
+    clocks = clocks_in(table, date_order)
     running = [c for c in clocks if c.dated or infer_time.advances(c.values) > 0.5 * table.rows]
     used = [column for clock in running for column in clock.columns]
     if options.time_column == infer_time.NO_TIME_COLUMN and not find_column(table, "none"):
@@ -124,31 +167,19 @@ def timing_of(table: Table, name: str, where: str, options: Options) -> Timing:
         timing.used = used
         return timing
     if options.time_column is not None:
-        clock = _requested_clock(table, clocks, where, options.time_column)
+        clock = _requested_clock(table, clocks, where, options.time_column, date_order)
     else:
         steady = [c for c in clocks if c.steady] or [c for c in clocks if c.plainly_time]
         if not steady:
             return _without_timestamps(table, name, stated, options)
         clock = max(steady, key=lambda clock: clock.rank)
-    timestamps = clock.values
-    column = clock.columns[0]
-    unit = why = ""
+    timestamps, unit, why = clock.values, "", ""
     if not clock.dated:
-        given = column.unit or _SCALES.get(str(table.facts.get("tscale")), "")
-        unit, why = infer_time.choose_unit(
-            where, column.name, given, clock.values, stated, options, table.preview
-        )
-        timestamps = _numbers_ns(column, unit)
-        if not options.timestamp_unit and _ticks_at_10_khz(clock):
-            timestamps = np.where(timestamps == NO_TIMESTAMP, NO_TIMESTAMP, timestamps * 100)
-            unit = ""
-            why = "ticks of 0.1 ms"
+        timestamps, unit, why = _counted_ns(table, clock, name, where, stated, options)
     timing = Timing(timestamps, used=[*used, *clock.columns])
     if options.time_column is None or why:
         timing.findings.append(infer_time.time_finding(name, name, clock.name, unit, why))
-    if clock.remark:
-        message = f"In {name}, {clock.remark}. If that is wrong, write it as 2024-03-14 12:00."
-        timing.findings.append(assumed(name, message, "warning"))
+    timing.findings += _date_findings(name, clock.remark)
     if coarse := infer_time.too_coarse(clock.values, timestamps):
         _replace_coarse(timing, timestamps, name, clock.name, coarse, options.rate or stated)
     return timing
