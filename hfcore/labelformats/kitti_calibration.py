@@ -39,6 +39,7 @@ _ENTRY = re.compile(r'[\s"]*([A-Za-z]\w*)[\s:=,;"]*(.*)')
 _MOST_IGNORED_TILT_RAD = 0.1
 """KITTI's camera leans 0.02 rad from its lidar, in whose frame the cuboids were drawn upright."""
 _MOST_SKEW = 1e-3
+_CAMERA_FROM_VEHICLE = "0 -1 0 0 0 0 -1 0 1 0 0 0"
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,6 +184,19 @@ def _parsed(text: str) -> KittiCalibration:
         if name not in matrices:
             raise HyperframeError(f"it has no line for {name} or {other}. Add it.")
     return KittiCalibration(matrices)
+
+
+def odometry_calibration(text: str) -> KittiCalibration:
+    """The odometry benchmark's `Tr` leads from the lidar straight to the rectified camera 0.
+
+    The copies that come with the images lack it. Those still relate the cameras to each other.
+    """
+    entries = {key: values for _, key, values in entries_of(text)}
+    added = {
+        RECTIFICATION: "1 0 0 0 1 0 0 0 1",
+        FROM_LIDAR: entries.get("Tr", _CAMERA_FROM_VEHICLE),
+    }
+    return _parsed("\n".join([text, *(f"{key}: {values}" for key, values in added.items())]))
 
 
 def read_calibration(path: Path) -> KittiCalibration:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from hfcore.model.annotations.ranges import Anchor, Range
 from hfcore.model.annotations.tracks import Track
 from hfcore.model.channel import AlignedRows, Channel, assemble
 from hfcore.model.edited import apply_edits, detach
+from hfcore.model.finding import Finding
 from hfcore.model.frame import Hyperframe, build
 from hfcore.model.frame_data import Context, Origin, extent, main_channel, sensors
 from hfcore.model.message_sources import JoinedMessages
@@ -46,28 +47,39 @@ def with_origins(frame: Hyperframe, path: Path) -> Hyperframe:
     return build(frame.channels, frame.metadata, replace(frame.context, origins=origins))
 
 
+def with_names(frame: Hyperframe, names: Mapping[str, str]) -> Hyperframe:
+    """`frame`, with a new name for each channel."""
+    context = frame.context
+    findings = [replace(f, channel=names.get(f.channel or "", f.channel)) for f in context.findings]
+    context = replace(
+        context,
+        findings=tuple(findings),
+        origins={names[name]: origin for name, origin in context.origins.items()},
+        dataset_labels=tuple(
+            item.on_channels(names.__getitem__) for item in context.dataset_labels
+        ),
+    )
+    return build(
+        {names[n]: channel for n, channel in frame.channels.items()}, frame.metadata, context
+    )
+
+
 def side_by_side(frames: Sequence[Hyperframe], names: Sequence[str]) -> Hyperframe:
     """Merge the frames' channels. A name that is already taken is prefixed with its source's."""
     channels: dict[str, Channel] = {}
     origins: dict[str, Origin] = {}
     metadata: dict[str, object] = {}
-    findings = []
+    findings: list[Finding] = []
     labels: list[Track | Range] = []
     new_names = merged_names([frame.channels for frame in frames], names)
-    for frame, source, renamed in zip(frames, names, new_names, strict=True):
+    for frame, source in zip(map(with_names, frames, new_names), names, strict=True):
         for name, channel in frame.channels.items():
-            channels[renamed[name]] = channel._with(channel.metadata | {"source": source})
-        origins |= {renamed[name]: origin for name, origin in frame.context.origins.items()}
-        findings += [
-            replace(found, channel=renamed.get(found.channel or "", found.channel))
-            for found in frame.context.findings
-        ]
+            channels[name] = channel._with(channel.metadata | {"source": source})
+        origins |= frame.context.origins
+        findings += frame.context.findings
         metadata = frame.metadata | metadata
         highest = max((item.id for item in labels), default=0)
-        labels += [
-            replace(item.on_channels(renamed.__getitem__), id=highest + item.id)
-            for item in frame.context.dataset_labels
-        ]
+        labels += [replace(item, id=highest + item.id) for item in frame.context.dataset_labels]
     context = replace(
         frames[0].context, findings=tuple(findings), origins=origins, dataset_labels=tuple(labels)
     )

@@ -137,6 +137,8 @@ WORDINGS = {
     "bookkeeping": Wording(
         "Bookkeeping is left out", "{number} have bookkeeping", "{count} arrays"
     ),
+    "sources_left_out": Wording("Some files are left out", "{number} kinds of file left out"),
+    "unclear_times": Wording("Two lists of times fit", "{number} have two lists of times"),
     "skipped": Wording("A part was skipped", "{number} parts were skipped"),
     "absent_files": Wording("{name} lacks files", "{number} channels lack files", "{count} absent"),
     "absent_values": Wording(

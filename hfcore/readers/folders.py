@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,94 +16,47 @@ from hfcore.errors import (
     reason_of,
 )
 from hfcore.model.channel import Channel
-from hfcore.model.combine import side_by_side, with_origins
+from hfcore.model.combine import side_by_side, with_names, with_origins
 from hfcore.model.finding import Finding, assumed
 from hfcore.model.frame import Hyperframe, build
 from hfcore.model.frame_data import Context
 from hfcore.readers import sequences
 from hfcore.readers.arrays import reader as arrays
-from hfcore.readers.base import Options, Reader, members, skipped
-from hfcore.readers.caches import LruCache
+from hfcore.readers.base import Options, Reader, skipped
 from hfcore.readers.clock_choice import with_shared_resets
+from hfcore.readers.folder_contents import (
+    episode_paths,
+    further_sensor_paths,
+    is_video,
+    left_out,
+    left_out_of_episodes,
+    only_subfolder,
+    sensor_paths,
+)
 from hfcore.readers.infer_time import NO_TIME_COLUMN
 from hfcore.readers.logs import reader as logs
+from hfcore.readers.neighbour_times import lacks_time, with_neighbours_times
 from hfcore.readers.registry import reader_for
-from hfcore.readers.sequence_times import list_of
 from hfcore.readers.tables import reader as tables
 from hfcore.readers.video import reader as video
 from hfcore.timing.units import counted
 
 MAX_SENSORS = 500
-MAX_CAMERAS = 8
-"""If a folder has more videos than this, they are treated as separate episodes."""
-_EPISODE_SUFFIXES = (".hframe", *arrays.SUFFIXES, *logs.SUFFIXES)
-_SEARCHED_FOLDERS = 32
-_CALIBRATION = re.compile(r"(?i)calib(ration)?|calib_\w+|(in|ex)trinsics?|camera_matrix")
-_EPISODES: LruCache[tuple[list[Path], dict[str, Path]]] = LruCache(4)
 
 ReadFolder = Callable[[Path, Options], Hyperframe]
 
 
-def _find_episodes(inside: list[Path]) -> dict[str, Path]:
-    found = [path for path in inside if path.name.lower().endswith(_EPISODE_SUFFIXES)]
-    folders = [path for path in inside if not found and path.is_dir()]
-    if any(arrays.is_zarr_folder(f) or logs.is_bag_folder(f) for f in folders[:_SEARCHED_FOLDERS]):
-        found = [f for f in folders if arrays.is_zarr_folder(f) or logs.is_bag_folder(f)]
-    videos = [path for path in inside if path.suffix.lower() in video.SUFFIXES]
-    return {path.name: path for path in found or (videos if len(videos) > MAX_CAMERAS else [])}
-
-
-def _episode_files(folder: Path) -> dict[str, Path]:
-    inside = members(folder)
-    known = _EPISODES.get(folder)
-    if known is None or known[0] is not inside:
-        known = _EPISODES.put(folder, (inside, _find_episodes(inside)))
-    # One stray log or array file among hundreds of images does not make a dataset.
-    few = 10 * len(known[1]) < len(inside)
-    return {} if few and len(sequences.files_in(folder)) > 10 * len(known[1]) else known[1]
-
-
-def sensor_paths(folder: Path) -> list[Path]:
-    """The paths of a folder's sensors: tables, videos, and folders of images or point clouds.
-
-    If the folder mainly holds images or point clouds itself, it is the only sensor.
-    """
-    inside = members(folder)
-    own_files = sequences.files_in(folder)
-    files = [p for p in inside if tables.named_as_table(p) or p.suffix.lower() in video.SUFFIXES]
-    files = [file for file in files if not _CALIBRATION.fullmatch(file.stem)]
-    stems = {file.stem for file in own_files}
-    # A file named like an image holds that image's labels. One or two images beside tables are
-    # plots, not a camera.
-    files = [file for file in files if file.stem not in stems or len(own_files) < 3]
-    if len(own_files) > max(len(files), 2):
-        return [folder]
-    folders = [path for path in inside if path.is_dir()][:_SEARCHED_FOLDERS]
-    sequence_folders = [f if sequences.files_in(f) else f / "data" for f in folders]
-    sequence_folders = [sequence for sequence in sequence_folders if sequences.files_in(sequence)]
-    lists = {list_of(sequence) for sequence in sequence_folders}
-    lists |= {file for file in files if sequence_folders and file.stem.startswith("timestamps")}
-    return [*sequence_folders, *(file for file in files if file not in lists)] or (
-        [folder] if own_files else []
-    )
-
-
-def only_subfolder(folder: Path) -> Path | None:
-    """The only subfolder of a folder with no recording of its own, as left by unzipping."""
-    if _episode_files(folder) or sensor_paths(folder):
-        return None
-    inner = [path for path in members(folder) if path.is_dir() and path.name != "__MACOSX"]
-    return inner[0] if len(inner) == 1 and not inner[0].is_symlink() else None
-
-
 def _detect(path: Path) -> bool:
     return path.is_dir() and bool(
-        _episode_files(path) or sensor_paths(path) or only_subfolder(path)
+        episode_paths(path)
+        or sensor_paths(path)
+        or only_subfolder(path)
+        or further_sensor_paths(path, ())
     )
 
 
 def _episodes(path: Path, options: Options) -> list[str]:
-    files = _episode_files(path)
+    files = episode_paths(path)
     only = next(iter(files.values())) if len(files) == 1 else only_subfolder(path)
     if only is None:
         return list(files)
@@ -128,15 +80,21 @@ def _read_episode(files: dict[str, Path], options: Options) -> Hyperframe:
         findings.append(
             assumed(None, message, "warning", code="first_episode", options=["episode"])
         )
-    context = replace(frame.context, findings=(*frame.context.findings, *findings))
-    frame.context = context
+    return _with_findings(frame, findings)
+
+
+def _with_findings(frame: Hyperframe, findings: Iterable[Finding]) -> Hyperframe:
+    frame.context = replace(frame.context, findings=(*frame.context.findings, *findings))
     return frame
 
 
 class _SensorLoader:
     """Opens each sensor of a folder. A sensor that fails is skipped and reported as a finding."""
 
-    def __init__(self, options: Options, read_folder: ReadFolder) -> None:
+    def __init__(
+        self, options: Options, read_folder: ReadFolder, further: Collection[Path]
+    ) -> None:
+        self._further = further
         self.options = options
         self._read_folder = read_folder
         self.findings: list[Finding] = []
@@ -147,21 +105,35 @@ class _SensorLoader:
         try:
             with reading(path, "a part of the recording"):
                 return work()
-        except (CancelledError, UndecidedError):
-            raise
         except HyperframeError as error:
+            # Only the user's answer about the folder's own sensors is worth waiting for.
+            asks = isinstance(error, UndecidedError) and (
+                path not in self._further or self.options.timestamp_unit
+            )
+            if asks or isinstance(error, CancelledError):
+                raise
             self.errors.append(error)
             reason = reason_of(error) if error.path == path else str(error)
             self.findings.append(skipped(path.name, Advice(reason, *error.options)))
             return None
 
     def read(self, path: Path, options: Options) -> Hyperframe:
-        if path.is_dir():
+        if path.is_dir() and not arrays.is_zarr_folder(path):
             return self._read_folder(path, options)
-        if not path.stat().st_size:
+        if path.is_file() and not path.stat().st_size:
             raise HyperframeError("it is empty. Copy it again from its source.", path=path)
-        if not tables.named_as_table(path):
+        if is_video(path):
             return video.READER.read(path, options)
+        if not tables.named_as_table(path):
+            reader = reader_for(path)
+            if reader.episodes(path, options):
+                raise HyperframeError("it holds episodes. Open it by itself.", path=path)
+            self.column_found |= path not in self._further
+            own_column = options.time_column == NO_TIME_COLUMN or path not in self._further
+            with reading(path, reader.name):
+                return reader.read(
+                    path, options if own_column else replace(options, time_column=None)
+                )
         found = tables.read_tables(path, options)
         if options.time_column not in (None, NO_TIME_COLUMN):
             has_it = tables.has_column(found, options.time_column or "")
@@ -221,28 +193,84 @@ def _of_evenly_filled_files(frame: Hyperframe) -> dict[str, Channel]:
     return {name: frame.channels[name] for name, file in files.items() if len(lengths[file]) == 1}
 
 
+def _with_cameras(folder: Path, file: Path, options: Options) -> Hyperframe | None:
+    """A folder's only file of arrays together with the videos and images that lie around it."""
+    if reader_for(file) is not arrays.READER or _episodes(folder, options) != [file.name]:
+        return None
+    own = [path for path in sensor_paths(folder) if path != folder]
+    around = [*own, *further_sensor_paths(folder, own)]
+    cameras = [path for path in around if path != file and (is_video(path) or path.is_dir())]
+    if not cameras:
+        return None
+    options = replace(options, episode=None)
+    frame = read_sensors(folder, [file], options, sequences.read_sequence, cameras)
+    return _with_findings(frame, left_out(folder, [file, *cameras]))
+
+
 def _read(path: Path, options: Options) -> Hyperframe:
-    if files := _episode_files(path):
-        return _read_episode(files, options)
+    if files := episode_paths(path):
+        first, *others = files.values()
+        if not others and (whole := _with_cameras(path, first, options)):
+            return whole
+        frame = _read_episode(files, options)
+        return _with_findings(frame, left_out_of_episodes(path, files))
     if inner := only_subfolder(path):
         return _read_episode({inner.name: inner}, options)
-    paths = sensor_paths(path)
-    if paths == [path]:
+    own = sensor_paths(path)
+    if own == [path] and len(sequences.files_in(path)) > 2:
+        return _with_findings(sequences.read_sequence(path, options), left_out(path, own))
+    further = further_sensor_paths(path, own)
+    if own == [path] and not further:
         return sequences.read_sequence(path, options)
-    return read_sensors(path, paths, options, sequences.read_sequence)
+    own = [sensor for sensor in own if sensor != path]
+    frame = read_sensors(path, own, options, sequences.read_sequence, further)
+    return _with_findings(frame, left_out(path, [*own, *further]))
+
+
+def _without_untimed(
+    frames: dict[Path, Hyperframe], doubtful: Collection[Path], folder: Path
+) -> tuple[dict[Path, Hyperframe], list[Finding]]:
+    """Leave out the `doubtful` files that have no time, such as notes, if anything else is left."""
+    untimed = [path for path, frame in frames.items() if path in doubtful and lacks_time(frame)]
+    if not untimed or len(untimed) == len(frames):
+        return frames, []
+    names = ", ".join(path.relative_to(folder).as_posix() for path in untimed[:3])
+    message = (
+        f"Left out {counted(len(untimed), 'source')} with no time: {names}. "
+        "Give a rate with --rate to see them."
+    )
+    finding = assumed(None, message, "warning", code="sources_left_out", options=["rate"])
+    return {path: frame for path, frame in frames.items() if path not in untimed}, [finding]
+
+
+def _named_by_place(frame: Hyperframe, path: Path, folder: Path) -> Hyperframe:
+    """A nested sensor's channels, with the folders that lead to it in front of their names."""
+    above = path.parent.parent if path.is_dir() and path.name == "data" else path.parent
+    if above == folder or not above.is_relative_to(folder):
+        return frame
+    prefix = above.relative_to(folder).as_posix()
+    return with_names(frame, {name: f"{prefix}/{name.lstrip('/')}" for name in frame.channels})
 
 
 def read_sensors(
-    path: Path, paths: list[Path], options: Options, read_folder: ReadFolder
+    path: Path,
+    own: list[Path],
+    options: Options,
+    read_folder: ReadFolder,
+    further: Sequence[Path] = (),
 ) -> Hyperframe:
-    """One recording from the sensors at `paths`, which lie in the folder `path`."""
+    """One recording from sensors that lie in the folder `path`.
+
+    The `further` ones may be something else, so they must have a time and raise no question.
+    """
+    paths = [*own, *further]
     if len(paths) > MAX_SENSORS:
         raise HyperframeError(
             f"it has {len(paths):,} tables and videos, and the limit for one recording is "
             f"{MAX_SENSORS}. Name the files that belong together.",
             path=path,
         )
-    loader = _SensorLoader(options, read_folder)
+    loader = _SensorLoader(options, read_folder, further if own else ())
     frames = loader.frames(paths)
     if not frames:
         raise loader.errors[0]
@@ -252,12 +280,19 @@ def read_sensors(
             path=path,
             options=["time_column"],
         )
+    main = frames.get(own[0]) if own and arrays.READER.detect(own[0]) else None
+    if own and arrays.READER.detect(own[0]) and main is None:
+        raise loader.errors[0]
     attributes = {
         p.name: f.metadata["attributes"] for p, f in frames.items() if "attributes" in f.metadata
     }
     frames = {
         file: frame for file, frame in frames.items() if not _is_part_of_other_sensor(file, frames)
     } or frames
+    frames, unclear = with_neighbours_times(frames, options)
+    doubtful = [p for p in paths if p in further or tables.is_often_notes(p)]
+    frames, untimed = _without_untimed(frames, doubtful, path)
+    loader.findings += unclear + untimed
     for file, frame in list(frames.items()):
         named = any(word in file.stem.lower() for word in ("meta", "info", "device", "readme"))
         if named and _is_description(frame) and len(frames) > 1:
@@ -268,6 +303,10 @@ def read_sensors(
             )
             loader.findings.append(Finding("unreadable", "note", None, None, None, message))
     parts = [with_origins(frame, file) for file, frame in frames.items()]
+    parts = [
+        _named_by_place(part, file, path) if file in further else part
+        for file, part in zip(frames, parts, strict=True)
+    ]
     whole = side_by_side(parts, [tables.stem_of(p) for p in frames])
     # The folder counts as one source. If several sources are merged, the loader sets its name.
     for channel in whole.channels.values():
@@ -275,11 +314,15 @@ def read_sensors(
     channels = dict(whole.channels) | with_shared_resets(_of_evenly_filled_files(whole))
     metadata = {"format": "folder"} | ({"attributes": attributes} if attributes else {})
     findings = (*whole.context.findings, *loader.findings)
-    return build(channels, metadata, Context(findings, origins=whole.context.origins))
+    return build(
+        channels,
+        main.metadata if main else metadata,
+        Context(findings, origins=whole.context.origins),
+    )
 
 
 def _slow_capture(path: Path) -> bool:
-    first = next(iter(_episode_files(path).values()), None)
+    first = next(iter(episode_paths(path).values()), None)
     return first is not None and logs.READER.detect(first) and logs.READER.slow_capture(first)
 
 

@@ -92,10 +92,15 @@ class _Spacing:
         ]
 
 
+def _is_near(step: float, periods: Iterable[int]) -> bool:
+    """A logger that sleeps between its readings runs a little slow."""
+    return any(0.99 < step / period < 1.03 for period in periods)
+
+
 def _doubts_about_date(spacing: _Spacing, unit: str, rates: Rates) -> int:
     """How much speaks against reading slow, steady timestamps as Unix times."""
     step_s = spacing.step_s(unit)
-    if any(0.99 < step_s / period < 1.03 for period in _LOGGER_PERIODS_S):
+    if _is_near(step_s, _LOGGER_PERIODS_S):
         doubts = -1
     elif step_s <= 1 / SLOW_SENSOR.low:
         doubts = 1
@@ -124,10 +129,16 @@ def _date_or_uptime(spacing: _Spacing, unix_unit: str, rates: Rates) -> str | No
 def _uptime_unit(spacing: _Spacing, rates: Rates) -> str | None:
     if spacing.step <= _LONGEST_SENSOR_STEP_S:
         return "s"
-    if 1 / ANY_SENSOR.low < spacing.step_s("us") and spacing.step_s("ns") <= 1:
-        return "ns" if rates != SLOW_SENSOR or "us" not in spacing.uptime_units(rates) else None
     units = set(spacing.uptime_units(rates))
-    if rates == ANY_SENSOR and spacing.step in _ROUND_SECONDS:
+    if (
+        "us" not in units
+        and 1 / ANY_SENSOR.low <= spacing.step_s("us")
+        and spacing.step_s("ns") <= 1
+    ):
+        return "ns"
+    if not (spacing.steady or rates in (INERTIAL, CAMERA)):
+        return None  # Events have no rate to go by.
+    if rates == ANY_SENSOR and _is_near(spacing.step, _ROUND_SECONDS):
         units.add("s")
     return units.pop() if len(units) == 1 else None
 

@@ -30,6 +30,7 @@ READERS = Registry[Reader](
         "c3d": Lazy("hfcore.readers.devices.c3d", "READER"),
         "edf": Lazy("hfcore.readers.devices.edf", "READER"),
         # These import the readers of all loose files, which would slow the opening of a log.
+        "kitti-odometry": Lazy("hfcore.readers.labelled.kitti_odometry", "READER"),
         "kitti-tracking": Lazy("hfcore.readers.labelled.kitti_benchmarks", "TRACKING"),
         "kitti-object": Lazy("hfcore.readers.labelled.kitti_benchmarks", "OBJECT"),
         "nuscenes": Lazy("hfcore.readers.labelled.nuscenes", "READER"),
@@ -95,6 +96,14 @@ def _matching(path: Path, general: bool) -> Iterator[Reader]:
             found = reader.general == general and reader.detect(path)
         if found:
             yield reader
+
+
+def has_own_format(path: Path) -> bool:
+    """Whether the reader of a particular format takes it, be it sound or not."""
+    try:
+        return next(_matching(path, general=False), None) is not None
+    except HyperframeError:
+        return True
 
 
 def reader_for(path: Path) -> Reader:

@@ -20,6 +20,7 @@ from hfcore.readers.stated import stated_rate
 from hfcore.readers.tables.reader import read_table
 from hfcore.readers.tables.table import Table
 from hfcore.readers.tables.times import options_for, timing_of
+from hfcore.readers.time_lists import TimeList, fits
 from hfcore.text.encoding import read_text
 from hfcore.timing.units import NO_TIMESTAMP, Array, counted, date_ns, decimal_ns
 
@@ -85,8 +86,9 @@ def _timestamps_from_list(listing: Path, files: Sequence[Path], options: Options
         return timestamps if named is None else named
     # If some numbered files are missing, each file's number still gives its line in the list.
     numbers = [int(file.stem) for file in files if file.stem.isdecimal()]
-    fits = len(numbers) == len(files) and max(numbers) < len(timestamps)
-    return timestamps[numbers] if fits else None
+    if len(numbers) == len(files) and max(numbers) < len(timestamps):
+        return timestamps[numbers]
+    return timestamps if fits(len(timestamps), len(files)) else None
 
 
 def _timestamps_from_names(files: Sequence[Path], options: Options) -> tuple[Array, str] | None:
@@ -152,18 +154,8 @@ def times_of(
         except HyperframeError:
             timestamps = None
         if timestamps is not None:
-            message = (
-                f"{name} takes its times from {listing.name}. Override with --timestamp-unit, or "
-                f"with --time-column {infer_time.NO_TIME_COLUMN} and --rate."
-            )
-            return Timebase.from_source(timestamps, None), [
-                assumed(
-                    name,
-                    message,
-                    code="listed_times",
-                    options=["timestamp_unit", "time_column", "rate"],
-                )
-            ]
+            finding = TimeList(listing, timestamps).finding(name, len(files))
+            return Timebase.from_source(timestamps[: len(files)], None), [finding]
         message = (
             f"{listing.name} does not give a time to each of {name}'s "
             f"{counted(len(files), 'file')}, so it is not used."

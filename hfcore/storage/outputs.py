@@ -34,7 +34,7 @@ def files_in(folder: Path) -> list[str]:
 def added_files(folder: Path) -> list[str] | None:
     """The files that are not part of the output in `folder`; `None` if it holds no output."""
     try:
-        is_ours = _export_files(folder) if _is_marked(folder / MANIFEST) else _zarr_files(folder)
+        is_ours = _export_files(folder) if is_export(folder) else _zarr_files(folder)
         return [
             name
             for name in files_in(folder)
@@ -44,7 +44,8 @@ def added_files(folder: Path) -> list[str] | None:
         return None
 
 
-def _is_marked(file: Path) -> bool:
+def is_export(folder: Path) -> bool:
+    file = folder / MANIFEST
     return file.is_file() and b'"hfviewer_manifest"' in file.read_bytes()
 
 

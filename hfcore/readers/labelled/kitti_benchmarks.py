@@ -25,7 +25,7 @@ from hfcore.model.channel import Channel
 from hfcore.model.finding import NO_TIME, Finding, assumed
 from hfcore.model.frame import Hyperframe, build
 from hfcore.model.frame_data import Origin
-from hfcore.readers import folders, oxts, sequences
+from hfcore.readers import folder_contents, oxts, sequences
 from hfcore.readers.base import Options, Reader, members, skipped
 from hfcore.readers.bundled_labels import BAD_CALIBRATION, BAD_LABELS, BundledLabels
 from hfcore.readers.infer_time import rate_for
@@ -173,7 +173,9 @@ def _read_object(path: Path, options: Options) -> Hyperframe:
     splits = _splits(path, _is_object)
     split = splits[0]
     names = {folder: folder.name for folder in _sensor_folders(split) if sequences.files_in(folder)}
-    others = [sensor for sensor in folders.sensor_paths(split) if sensor not in (split, *names)]
+    others = [
+        sensor for sensor in folder_contents.sensor_paths(split) if sensor not in (split, *names)
+    ]
     names |= {folder: sequences.name_of(folder) for folder in others if folder.is_dir()}
     frame = read_frame_folders(split, names, options, [p for p in others if p not in names])
     labels = BundledLabels(frame.channels)

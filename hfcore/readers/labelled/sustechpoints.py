@@ -20,7 +20,7 @@ from hfcore.model.annotations.cuboid import CUBOID
 from hfcore.model.channel import Channel
 from hfcore.model.finding import unreadable
 from hfcore.model.frame import Hyperframe, build
-from hfcore.readers import folders, sequences
+from hfcore.readers import folder_contents, sequences
 from hfcore.readers.base import Options, Reader, members
 from hfcore.readers.bundled_labels import BAD_CALIBRATION, BAD_LABELS, BundledLabels
 from hfcore.readers.labelled.frame_folders import (
@@ -59,10 +59,10 @@ def _is_scene(path: Path) -> bool:
 def _scenes(path: Path) -> list[Path]:
     """The scenes in a root folder. A lone one that unzipping left is for the folder reader."""
     inside = members(path)
-    if not any(map(_is_scene, inside[:_SEARCHED])) or folders.only_subfolder(path):
+    if not any(map(_is_scene, inside[:_SEARCHED])) or folder_contents.only_subfolder(path):
         return []
     scenes = list(filter(_is_scene, inside))
-    has_sensors = any(sensor.is_dir() for sensor in folders.sensor_paths(path))
+    has_sensors = any(sensor.is_dir() for sensor in folder_contents.sensor_paths(path))
     return [] if has_sensors else scenes
 
 
@@ -162,7 +162,7 @@ def _add_labels(scene: Path, labels: BundledLabels, encoding: str | None) -> Non
 
 def _read(path: Path, options: Options) -> Hyperframe:
     scene = path if _is_scene(path) else path / (options.episode or _scenes(path)[0].name)
-    others = [sensor for sensor in folders.sensor_paths(scene) if sensor != scene]
+    others = [sensor for sensor in folder_contents.sensor_paths(scene) if sensor != scene]
     names = {scene / _LIDAR: _LIDAR} | {p: sequences.name_of(p) for p in others if p.is_dir()}
     for kind in (*_CAMERAS, *_OTHER_CLOUDS):
         for folder in _sensor_folders(scene, kind):

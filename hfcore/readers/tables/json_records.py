@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,9 @@ from typing import Any
 from hfcore.errors import HyperframeError
 from hfcore.readers.base import Options
 from hfcore.readers.infer_time import is_time_name
+from hfcore.readers.stated import stated_rate
 from hfcore.readers.tables import limits
+from hfcore.readers.tables.clocks import clocks_in
 from hfcore.readers.tables.dialect import MAX_COLUMNS
 from hfcore.readers.tables.parts import MAX_PARTS
 from hfcore.readers.tables.row_types import names_row_type
@@ -28,7 +31,7 @@ _MAX_DEPTH = 8
 _KEY = re.compile(r'"([^"\\]{1,60})"\s*:\s*(\[?)')
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
 """Numbers stay text, so that timestamps keep all their digits."""
-_SPACE = re.compile(r"[\s,\0\x1a\x1e]*")
+_PADDING = " \t\r\n,\0\x1a"
 
 Record = dict[str, str]
 
@@ -44,25 +47,22 @@ def has_timed_records(path: Path) -> bool:
 
 
 def _documents(text: str) -> tuple[list[Any], int]:
-    """The JSON values that follow one another in `text`, and how many lines are damaged."""
-    documents: list[Any] = []
-    damaged = 0
-    first_error = None
-    at = _SPACE.match(text).end()  # type: ignore[union-attr]
-    by_line = text[at:].partition("\n")[0].rstrip().endswith("}")
-    for piece in text.split("\n") if by_line else [text]:
-        at = 0
-        while (at := _SPACE.match(piece, at).end()) < len(piece):  # type: ignore[union-attr]
-            try:
-                document, at = _DECODER.raw_decode(piece, at)
-                documents.append(document)
-            except json.JSONDecodeError as error:
-                first_error = first_error or error
-                damaged += 1
-                break
-    if first_error and (not by_line or not documents):
-        raise first_error
-    return documents, damaged
+    """The file's one JSON value or those of its lines, and how many of the lines are damaged."""
+    lines = [line for line in text.split("\n") if line.strip(_PADDING)]
+    if len(lines) < 2 or not _is_one_record(lines[0]):
+        return [_DECODER.decode(text.strip(_PADDING))], 0
+    documents = []
+    for line in lines:
+        with suppress(json.JSONDecodeError):
+            documents.append(_DECODER.decode(line.strip(_PADDING)))
+    return documents, len(lines) - len(documents)
+
+
+def _is_one_record(line: str) -> bool:
+    try:
+        return isinstance(_DECODER.decode(line.strip(_PADDING)), dict | list)
+    except json.JSONDecodeError:
+        return False
 
 
 def _cells(value: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, str]]:
@@ -152,16 +152,20 @@ def read_json(path: Path, options: Options) -> list[Table]:
     documents, damaged = _documents(whole_text(path, options.encoding, MAX_BYTES))
     facts: Record = {}
     tables = []
-    for title, rows in _lists_in(documents[0] if len(documents) == 1 else documents, "", facts):
+    root = documents[0] if len(documents) == 1 else documents
+    for title, rows in _lists_in(root, "", facts):
         for kind, records in _by_type([dict(_cells(row)) for row in rows]).items():
             table = _table(records, options)
             table.title = "/".join(filter(None, (title, kind.strip("/"))))
             table.facts = facts
             tables.append(table)
-    if not tables:
+    # Labels and settings have lists too, under keys of their own.
+    timed = options.rate or stated_rate(facts.items()) or any(clocks_in(t, None) for t in tables)
+    if not tables or (isinstance(root, dict) and not timed):
         raise HyperframeError(
-            "it has no list of records, so it is not a sensor table. If it holds labels, open "
-            "their recording and import it."
+            "it has no list of records with times. If it holds labels, open their recording and "
+            "import it. If it holds samples, pass --rate.",
+            options=["rate"],
         )
     if damaged:
         remark = f"has {counted(damaged, 'cut or garbled line')}, left out"

@@ -34,6 +34,11 @@ def named_as_table(path: Path) -> bool:
     return _has_suffix(path, SUFFIXES + spreadsheets.SUFFIXES) and not is_excel_lock
 
 
+def is_often_notes(path: Path) -> bool:
+    """Whether files of this type hold notes or settings as often as samples."""
+    return _has_suffix(path, spreadsheets.SUFFIXES + json_records.SUFFIXES)
+
+
 def stem_of(path: Path) -> str:
     return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 
 from hfcore.errors import HyperframeError, UndecidedError, reading
-from hfcore.model.finding import Finding, assumed, unreadable
+from hfcore.model.finding import Finding, unreadable
 from hfcore.readers.base import Options
 from hfcore.readers.infer_time import NO_TIME_COLUMN
 from hfcore.readers.tables.table import Table
+from hfcore.readers.time_lists import TimeList, fits
 from hfcore.timing.units import Array, counted
 
 _ENDINGS = ("_timestamps", "-timestamps", ".timestamps", "_times", "_ts")
@@ -19,14 +20,10 @@ _LARGEST_ROW_BYTES = 120
 
 def listed_times(
     video: Path, frames: int, options: Options
-) -> tuple[Path | None, Array | None, list[Finding]]:
-    """Find a video's timestamp file. Returns its path, its timestamps and any findings.
-
-    A file is used only if it has exactly one timestamp per frame, since it may be about something
-    else.
-    """
+) -> tuple[TimeList | None, list[Finding]]:
+    """A video's list of timestamps, or a finding if it has one that does not fit its frames."""
     if options.time_column == NO_TIME_COLUMN:
-        return None, None, []
+        return None, []
     stems = [*(video.stem + ending for ending in _ENDINGS), *_GENERIC_NAMES, video.stem]
     files = [video.with_name(stem + suffix) for stem in stems for suffix in (".txt", ".csv")]
     for file in filter(Path.is_file, files):
@@ -35,15 +32,8 @@ def listed_times(
         timestamps = (
             _timestamps(file, options, named_for_video) if named_for_video or small else None
         )
-        if timestamps is not None and len(timestamps) == frames:
-            message = (
-                f"{video.stem} takes its times from {file.name}. Override with --timestamp-unit, "
-                f"or with --time-column {NO_TIME_COLUMN}."
-            )
-            note = assumed(
-                video.stem, message, code="listed_times", options=["timestamp_unit", "time_column"]
-            )
-            return file, timestamps, [note]
+        if timestamps is not None and fits(len(timestamps), frames):
+            return TimeList(file, timestamps), []
         near = (
             timestamps is not None
             and file.stem in _GENERIC_NAMES
@@ -54,8 +44,8 @@ def listed_times(
                 f"{file.name} does not give one time to each of {video.name}'s "
                 f"{counted(frames, 'frame')}, so it is not used."
             )
-            return None, None, [unreadable(video.stem, message)]
-    return None, None, []
+            return None, [unreadable(video.stem, message)]
+    return None, []
 
 
 def _only_times(table: Table) -> bool:

@@ -10,6 +10,7 @@ from hfcore.model.finding import Finding, assumed, unreadable
 from hfcore.model.frame import Hyperframe
 from hfcore.readers.base import Options, Reader, frame_of, head_of
 from hfcore.readers.left_out import some_of
+from hfcore.readers.time_lists import TimeList
 from hfcore.readers.video.listed_times import listed_times
 from hfcore.readers.video.movie import Movie
 from hfcore.readers.video.probe import VideoInfo
@@ -58,7 +59,8 @@ def _unread_streams(path: Path, info: VideoInfo) -> list[Finding]:
     return [unreadable(None, message, "note", code="data_left_out", count=count)]
 
 
-def _read(path: Path, options: Options) -> Hyperframe:
+def read_video(path: Path, options: Options, listed: TimeList | None = None) -> Hyperframe:
+    """`listed` gives the frames' times, in place of the video's own and of a list beside it."""
     movie = Movie(path, options.progress)
     name = path.stem
     info = movie.info
@@ -71,12 +73,14 @@ def _read(path: Path, options: Options) -> Hyperframe:
         labels = ["height", "width", "channel"][: len(samples.shape)]
         times = None if info.rate else movie.times_ns
         rate = options.rate or info.rate or None
-        listing, listed, findings = listed_times(path, len(movie), options)
-        if listing and listed is not None:
-            shift_ns = int(listed[0]) - int(movie.times_ns[0])
-            times = listed
+        if listed is None:
+            listed, findings = listed_times(path, len(movie), options)
+        if listed:
+            times = listed.times_ns[: len(movie)]
+            shift_ns = int(times[0]) - int(movie.times_ns[0])
             rate = None
-            metadata["times_from"] = listing.name
+            metadata["times_from"] = listed.path.name
+            findings.append(listed.finding(name, len(movie)))
         channels[name] = Channel(samples, times, labels, rate, "ns", kind="image")
         if times is None and not options.rate:
             message = f"{name} has no times, so it runs at {rate:g} Hz. Set another with --rate."
@@ -108,4 +112,4 @@ def _read(path: Path, options: Options) -> Hyperframe:
     return frame_of(channels, metadata, findings)
 
 
-READER = Reader("a video", _detect, _read)
+READER = Reader("a video", _detect, read_video)
