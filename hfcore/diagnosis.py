@@ -30,6 +30,8 @@ class Signature:
     suffixes: tuple[str, ...]
     """The first is the usual one."""
     offset: int = 0
+    is_shared: bool = False
+    """Whether many unrelated formats begin like this, so that it does not say what a file is."""
 
 
 _SIGNATURES = (
@@ -41,10 +43,10 @@ _SIGNATURES = (
     Signature("an HDF5 file", b"\x89HDF", (".h5", ".hdf5")),
     Signature("a Parquet file", b"PAR1", (".parquet", ".pq")),
     Signature("a NumPy array", b"\x93NUMPY", (".npy",)),
-    Signature("a zip archive", b"PK\x03\x04", (".zip", ".npz")),
+    Signature("a zip archive", b"PK\x03\x04", (".zip", ".npz"), is_shared=True),
     Signature("a gzip file", b"\x1f\x8b", (".gz",)),
     Signature("a Zstandard file", b"\x28\xb5\x2f\xfd", (".zstd",)),
-    Signature("an MP4 video", b"ftyp", (".mp4", ".mov", ".m4v"), offset=4),
+    Signature("an MP4 video", b"ftyp", (".mp4", ".mov", ".m4v"), offset=4, is_shared=True),
     Signature("a Matroska video", b"\x1a\x45\xdf\xa3", (".mkv", ".webm")),
     Signature("a PNG image", b"\x89PNG", (".png",)),
     Signature("a JPEG image", b"\xff\xd8\xff", (".jpg", ".jpeg")),
@@ -72,6 +74,11 @@ def _by_content(head: bytes) -> Signature | None:
     return next((s for s in _SIGNATURES if head.startswith(s.magic, s.offset)), None)
 
 
+def _known_content(path: Path) -> Signature | None:
+    found = _by_content(_head(path))
+    return None if found and found.is_shared else found
+
+
 def _by_name(path: Path) -> Signature | None:
     return next((s for s in _SIGNATURES if path.suffix.lower() in s.suffixes), None)
 
@@ -94,6 +101,17 @@ def other_format(path: Path) -> Diagnosis | None:
     content = "it is text" if head.isascii() and b"\0" not in head else "it does not begin like one"
     remedy = "Check that it is the right file, and that its name has the right ending."
     return Diagnosis("other_format", f"it is not {named.name}: {content}. {remedy}")
+
+
+def unknown_format(path: Path) -> Diagnosis:
+    """For a path that no reader takes."""
+    if path.is_dir():
+        text = "it holds no recording in a format that opens here. Name a file or folder inside it."
+        return Diagnosis("unknown_format", text)
+    found = _known_content(path)
+    cause = "its format is not one that opens here" + (f": it is {found.name}." if found else ".")
+    remedy = "Export it as CSV, MCAP, HDF5 or video with the program that made it."
+    return Diagnosis("unknown_format", f"{cause} {remedy}")
 
 
 def _rejected_by_a_parser(error: Exception) -> bool:
@@ -145,7 +163,7 @@ def diagnose(path: Path, what: str, error: Exception) -> Diagnosis:
         )
     if path.suffix.lower() in _TEXT_SUFFIXES:
         return Diagnosis("malformed", f"{failed} Correct it, or export it again.")
-    if path.is_file() and not _by_name(path) and not _by_content(_head(path)):
+    if path.is_file() and not _by_name(path) and not _known_content(path):
         remedy = "Check that it is of that format, and that it was copied whole."
         return Diagnosis("unreadable", f"{failed} {remedy}")
     return Diagnosis(

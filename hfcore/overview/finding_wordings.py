@@ -129,6 +129,10 @@ WORDINGS = {
     "data_left_out": Wording(
         "A video has more streams", "{number} sets of streams unread", "{count} left out"
     ),
+    "time_field": Wording(
+        "{name} has a time field", "{number} topics have time fields", "see how it is used"
+    ),
+    "bad_definitions": Wording("No .msg files were found", "{number} folders lack .msg files"),
     "cut_short": Wording("The file is cut short", "{number} files are cut short"),
     "dropouts": Wording("The logger dropped data", "{number} logs have dropouts", "{count} in all"),
     "untimed_points": Wording(

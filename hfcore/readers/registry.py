@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from hfcore.diagnosis import other_format
+from hfcore.diagnosis import other_format, unknown_format
 from hfcore.errors import HyperframeError, reading
 from hfcore.readers.base import Reader
 from hfcore.registry import Lazy, Registry
@@ -42,11 +42,6 @@ READERS = Registry[Reader](
         "tables": Lazy("hfcore.readers.tables.reader", "READER"),
         "folders": Lazy("hfcore.readers.folders", "READER"),
     },
-)
-KNOWN = (
-    ".hframe, MCAP, ROS 1 and ROS 2 bags, video, CSV and other text tables, Parquet, HDF5, Zarr, "
-    ".npz, LeRobot, KITTI (raw, object and tracking), nuScenes, SUSTechPOINTS, EuRoC, TUM RGB-D, "
-    "and folders of images, point clouds, tables or episodes"
 )
 
 
@@ -125,5 +120,5 @@ def reader_for(path: Path) -> Reader:
     plugins = _plugins(tuple(sys.path))
     if reader := plugins.reader_for(path) or next(_matching(path, general=True), None):
         return reader
-    unknown = f"its format is not one that opens here. Those are {KNOWN}."
-    raise HyperframeError(" ".join([unknown, *plugins.failures]), path=path, code="unknown_format")
+    message = " ".join([unknown_format(path).text, *plugins.failures])
+    raise HyperframeError(message, path=path, code="unknown_format")

@@ -56,6 +56,16 @@ def test_a_spreadsheet_named_csv_is_called_a_zip_archive(tmp_path):
     assert "zip archive" in str(failure(hf.load, tmp_path / "a.csv"))
 
 
+@pytest.mark.parametrize(
+    ("name", "head"),
+    [("a.pcap", b"\xd4\xc3\xb2\xa1"), ("a.pdf", b"%PDF"), ("a.heic", b"\0\0\0\x18ftypheic")],
+)
+def test_an_unknown_format_is_told_so_briefly(tmp_path, name, head):
+    (tmp_path / name).write_bytes(head + np.random.default_rng(0).bytes(300))
+    error = failure(hf.load, tmp_path / name)
+    assert error.code == "unknown_format" and len(str(error)) < len(str(error.path)) + 140
+
+
 def test_a_sound_database_that_is_no_bag_is_not_damaged(tmp_path):
     with closing(sqlite3.connect(tmp_path / "a.db3")) as database:
         database.execute("CREATE TABLE songs(title)")
