@@ -120,7 +120,7 @@ def import_labels(
     format: Annotated[Text, Option(help=f"One of {', '.join(LABEL_FORMATS)}.")] = None,
     output: EditsOutput = None,
 ) -> None:
-    """Add COCO, YOLO, MOT or CVAT boxes, KITTI or CVAT cuboids, or CSV ranges, and save.
+    """Add the boxes, cuboids or ranges of a label file or folder, and save.
 
     --encoding is that of the label file.
     """

@@ -12,9 +12,11 @@ from typing import Any
 import numpy as np
 
 from hfcore.editing.image_names import row_finder
+from hfcore.editing.label_numbers import on_camera_frames
 from hfcore.errors import HyperframeError, SampleError
 from hfcore.labelformats.attributes import FLAGS, SCORE, VISIBILITY, is_set, with_plain_flags
 from hfcore.labelformats.base import ALREADY_PRESENT, Labels, Shape
+from hfcore.labelformats.shapes import ELLIPSE, ROTATED
 from hfcore.model import imaging
 from hfcore.model.annotations.box import BOX
 from hfcore.model.annotations.ranges import REVIEWED, Span, bounds
@@ -48,6 +50,7 @@ class PlacedBoxes:
 def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> PlacedBoxes:
     """The tracks that are new to the camera. What is left out or changed is noted in `labels`."""
     camera = frame.channels[name]
+    labels = on_camera_frames(labels, camera.timebase)
     find = row_finder(frame, name, labels)
     placed = PlacedBoxes(reviewed=_reviewed(frame, name, labels, find))
     shown = np.zeros(len(camera), bool)
@@ -56,6 +59,7 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> PlacedBoxes:
     for track in frame.context.edits.tracks.values():
         if track.type == BOX:
             known[_duplicate_key(track)].append(track.keys["geometry"])
+    already_present = labels.skipped[ALREADY_PRESENT]
     for rows in _grouped(camera, labels, find):
         first = rows[min(rows)][0]
         for states, keep, attributes in _parts(rows, labels):
@@ -72,7 +76,9 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> PlacedBoxes:
             placed.tracks.append(track)
             placed.boxes += len(visible)
             shown[visible] = True
-    if labels.shapes and not placed.tracks and not labels.skipped[ALREADY_PRESENT]:
+            given = (rows[row][0] for row in visible.tolist() if row in rows)
+            labels.converted.update(filter(None, map(_outline, given)))
+    if labels.shapes and not placed.tracks and labels.skipped[ALREADY_PRESENT] == already_present:
         raise HyperframeError(
             f"None of its {counted(len(labels.shapes), 'box')} lies on an image of {name} "
             f"(the first is on {labels.shapes[0].image!r}). Choose the camera they were made for."
@@ -82,9 +88,12 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> PlacedBoxes:
     return placed
 
 
+def _outline(shape: Shape) -> str:
+    """What the file has in place of an upright box, if anything."""
+    return shape.outline or (ROTATED if shape.rotation_deg % 180 else "")
+
+
 def _notes(labels: Labels, name: str, length: int) -> Iterator[str]:
-    if turned := sum(bool(s.rotation_deg % 180) and not s.outside for s in labels.shapes):
-        yield f"Upright boxes were put around its {counted(turned, 'rotated box')}."
     if labels.length not in (None, length) and not labels.source_names:
         made_for = counted(labels.length or 0, "frame")
         yield f"They were made for {made_for}, and {name} has {length:,}."
@@ -162,11 +171,11 @@ def _parts(rows: Rows, labels: Labels) -> Iterator[tuple[Array, Array, dict[str,
     latest = np.searchsorted(given, every, "right") - 1
     listed = given[latest] == every
     outside, occluded, keyframe = np.array([(s.outside, s.occluded, s.keyframe) for s in shapes]).T
-    bridged = np.full(len(given), labels.bridged)
+    bridged = np.array([labels.bridged and not shape.ends for shape in shapes])
     if labels.step > 1:  # Nobody saw the frames between a track's last box and its outside mark.
         bridged[:-1] &= ~outside[1:] | (np.diff(given) > labels.step)
     hidden = outside[latest] | ~(listed | bridged[latest])
-    boxes = _upright_boxes(shapes, given, every) * np.tile(scales, 2)[latest]
+    boxes = _upright_boxes(shapes, np.tile(scales, 2), given, every)
     flags = [tuple(is_set(s.attributes.get(flag)) for flag in FLAGS) for s in shapes]
     settings = dict.fromkeys(f for f, shape in zip(flags, shapes, strict=True) if not shape.outside)
     if len(settings) > 1:
@@ -184,18 +193,25 @@ def _parts(rows: Rows, labels: Labels) -> Iterator[tuple[Array, Array, dict[str,
         yield states[part], keep[part], _attributes(seen, labels)
 
 
-def _upright_boxes(shapes: tuple[Shape, ...], given: Array, every: Array) -> Array:
+def _upright_boxes(shapes: tuple[Shape, ...], scales: Array, given: Array, every: Array) -> Array:
     """On each of `every` row, the box that encloses the interpolated shape."""
-    boxes = np.array([shape.box for shape in shapes], float)
+    boxes: Array = np.array([shape.box for shape in shapes], float) * scales
     if len(every) > len(given):
         boxes = np.column_stack([np.interp(every, given, column) for column in boxes.T])
     if not any(shape.rotation_deg for shape in shapes):
         return boxes
     # A shape turns the shorter way from one keyframe to the next.
     angles = np.interp(every, given, np.unwrap(np.radians([s.rotation_deg for s in shapes])))
-    cos, sin = (np.abs(function(angles)).round(12)[:, None] for function in (np.cos, np.sin))
-    sizes = boxes[:, 2:] * cos + boxes[:, :1:-1] * sin
-    return np.hstack([boxes[:, :2] + (boxes[:, 2:] - sizes) / 2, sizes])
+    cos, sin = (function(angles).round(12)[:, None] for function in (np.cos, np.sin))
+    sizes, swapped = boxes[:, 2:], boxes[:, :1:-1]
+    to_centre = sizes / 2
+    if shapes[0].turns_about_corner:
+        to_centre = (sizes * cos + swapped * sin * (-1, 1)) / 2
+    if shapes[0].outline == ELLIPSE:
+        extents = np.hypot(sizes * cos, swapped * sin)
+    else:
+        extents = sizes * np.abs(cos) + swapped * np.abs(sin)
+    return np.hstack([boxes[:, :2] + to_centre - extents / 2, extents])
 
 
 def _attributes(shapes: list[Shape], labels: Labels) -> dict[str, Any]:

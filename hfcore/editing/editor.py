@@ -159,7 +159,7 @@ class Editor(CuboidCommands, SpanCommands, IdleCommands, TierCommands, DerivedCo
         *,
         encoding: str | None = None,
     ) -> Imported:
-        """Add COCO, YOLO, MOT or CVAT boxes, KITTI or CVAT cuboids, or CSV ranges, as one step."""
+        """Add a label file's boxes, cuboids or ranges as one step. See docs/import.md."""
         plan = plan_import(self.frame, as_path(path), channel, format, encoding=encoding)
         return apply_import(self.history, plan)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache
 from pathlib import PureWindowsPath
 from string import digits
@@ -23,7 +22,7 @@ def _stem(name: str) -> str:
     return PureWindowsPath(name).stem
 
 
-def _rows_by_stem(camera: Channel) -> dict[str, int]:
+def rows_by_stem(camera: Channel) -> dict[str, int]:
     files = map(camera.samples.file_name, range(len(camera)))
     return {_stem(file): row for row, file in enumerate(files) if file}
 
@@ -40,49 +39,29 @@ def _goes_by_file_names(camera: Channel, stems: dict[str, int], labelled: list[s
     return any(not re.fullmatch(f"(.*[^0-9])?0*{row}", stem) for stem, row in alike.items())
 
 
-def _video_names(frame: Hyperframe, name: str) -> set[str]:
-    """The names, without a suffix, that the camera's video or folder may go by."""
-    cameras = sum(channel.kind == "image" for channel in frame.channels.values())
-    files = [path.stem for path in frame.context.paths] if cameras == 1 else []
-    return {name, name.split("/")[-1], *files}
+def original_stem(name: str) -> str:
+    """Without the eight hexadecimal digits that Label Studio puts before an uploaded file."""
+    stem = _stem(name)
+    # Elsewhere, eight plain digits are more likely a date.
+    is_upload = "upload" in PureWindowsPath(name).parts or not stem[:8].isdigit()
+    return re.sub("^[0-9a-f]{8}-", "", stem) if is_upload else stem
 
 
-def own_task(frame: Hyperframe, name: str, labels: Labels) -> Labels:
-    """Of a file with several tasks, the labels that were made for this camera."""
-    if not labels.tasks:
-        return labels
-    stems = _rows_by_stem(frame.channels[name]).keys()
-    held = [stems & {_stem(str(image)) for image in task.images} for task in labels.tasks]
-    # A folder's images may be shared out among tasks, as long as no two tasks claim one of them.
-    chosen = [task for task, own in zip(labels.tasks, held, strict=True) if own]
-    if not chosen or sum(map(len, held)) > len(set().union(*held)):
-        chosen = [_task_named(_video_names(frame, name), name, labels.tasks)]
-    merged = replace(
-        chosen[0],
-        classes=labels.classes,
-        notes=labels.notes,
-        shapes=[shape for task in chosen for shape in task.shapes],
-        images=[image for task in chosen for image in task.images],
-        sizes={image: size for task in chosen for image, size in task.sizes.items()},
-        unboxed={image for task in chosen for image in task.unboxed},
-        skipped=sum((task.skipped for task in chosen), labels.skipped),
-    )
-    visible = sum(not shape.outside for task in labels.tasks for shape in task.shapes)
-    others = visible - sum(not shape.outside for shape in merged.shapes)
-    merged.skipped["boxes of the project's other tasks"] = others
-    return merged
+def file_stems(frame: Hyperframe, name: str) -> set[str]:
+    """The names, without a suffix, that a channel's file or folder may go by."""
+    stems = {name, name.split("/")[-1]}
+    cameras = [other for other, channel in frame.channels.items() if channel.kind == "image"]
+    if cameras == [name]:
+        stems |= {path.stem for path in frame.context.paths}
+    if origin := frame.context.origins.get(name):
+        stems.add(origin.path.stem)
+    return stems
 
 
-def _task_named(names: set[str], camera: str, tasks: list[Labels]) -> Labels:
-    found = [t for t in tasks if any({text, _stem(text)} & names for text in t.made_for)]
-    if len(found) != 1:
-        listed = ", ".join(task.made_for[0] for task in (found or tasks)[:5] if task.made_for)
-        raise HyperframeError(
-            f"It holds {len(tasks)} tasks, and {len(found) or 'none'} of them have the name of "
-            f"{camera} ({listed}). Export that camera's task alone.",
-            code="ambiguous",
-        )
-    return found[0]
+def _of_other_videos(keys: list[str], names: set[str]) -> set[str]:
+    """If some images are in a folder that is named as the video, the keys of all the others."""
+    own = {key for key in keys if names.intersection(PureWindowsPath(key).parent.parts)}
+    return set(keys) - own if own else set()
 
 
 def _of_other_folders(keys: list[str], camera: str) -> set[str]:
@@ -109,7 +88,7 @@ def _numbered_frames(
     """The frame, from 0, that each of these image names gives by the number in it."""
     exported = (name, f"{frame.context.episode or ''}/{name}")
     ours = {safe_names([text], readable=True)[text] for text in exported}
-    videos = _video_names(frame, name) if labels.names_video else set()
+    videos = file_stems(frame, name) if labels.names_video else set()
     prefixes = ours | videos | ({"frame"} if has_files else {"frame", "img", "image", ""})
     separator = "[_-]" if has_files else "[_-]?"
     longest_first = sorted(prefixes, key=len, reverse=True)
@@ -150,13 +129,24 @@ def row_finder(frame: Hyperframe, name: str, labels: Labels) -> Callable[[int | 
     Images match by file name or, failing that, by the frame number in their name.
     """
     length = len(frame.channels[name])
-    stems = _rows_by_stem(frame.channels[name])
-    named = [key for key in labels.images if isinstance(key, str)]
-    others = _of_other_folders(named, name)
+    stems = rows_by_stem(frame.channels[name])
+    has_first_names = any(_stem(str(key)) in stems for key in labels.images)
+    renamed = {} if has_first_names else labels.other_names
+    keys = (renamed.get(key, key) for key in labels.images)
+    named = [key for key in keys if isinstance(key, str)]
+    others = _of_other_videos(named, file_stems(frame, name)) if not stems else set()
+    others |= _of_other_folders([key for key in named if key not in others], name)
+    uploaded = {stem.replace(" ", "_"): stem for stem in stems}
+
+    def stem_of(key: str) -> str:
+        if _stem(key) in stems:
+            return _stem(key)
+        return uploaded.get(original_stem(key), original_stem(key))
+
     # Frame numbers need translating only if the export has another length than the camera. With
     # equal lengths, this recording is the export itself or the export left nothing out.
     renumbered = len(labels.source_names) not in (0, length)
-    unmatched = [_stem(key) for key in named if key not in others and _stem(key) not in stems]
+    unmatched = [stem_of(key) for key in named if key not in others and stem_of(key) not in stems]
     unmatched += labels.source_names if renumbered else []
     has_files = _goes_by_file_names(frame.channels[name], stems, named)
     frames = _numbered_frames(frame, name, unmatched, has_files, labels)
@@ -164,13 +154,14 @@ def row_finder(frame: Hyperframe, name: str, labels: Labels) -> Callable[[int | 
 
     @cache
     def find(key: int | str) -> int | None:
+        key = renamed.get(key, key)
         if isinstance(key, int) and renumbered:
             listed = 0 <= key < len(labels.source_names)
             key = labels.source_names[key] + ".png" if listed else ""
         elif isinstance(key, int) and files is not None:
             return files.get(key)
         if isinstance(key, str):
-            stem = "" if key in others else _stem(key)
+            stem = "" if key in others else stem_of(key)
             if stem in stems:
                 return stems[stem]
             key = frames.get(stem, -1)

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
+from hfcore.editing.label_numbers import add_numbered_ranges
+from hfcore.editing.label_tasks import range_tasks, take_report
 from hfcore.errors import HyperframeError
-from hfcore.labelformats.base import ALREADY_PRESENT, Labels
-from hfcore.model.annotations.ranges import Span
+from hfcore.labelformats.base import ALREADY_PRESENT, OUTSIDE, Labels
+from hfcore.model.annotations.ranges import LABEL, Span
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import main_channel, sensors
 from hfcore.model.timebase import Timebase
 from hfcore.timing.clocks import Correction
-from hfcore.timing.units import Array
+from hfcore.timing.units import Array, counted
 
 _FROM_START = "Its times were counted from the recording's start."
+_NO_TEXT = "unnamed"
 _MAX_STRETCHES = 100
 """How many stretches between clock resets are searched, longest first. Real logs have a few."""
 
@@ -28,6 +32,61 @@ def place_ranges(frame: Hyperframe, channel: str | None, labels: Labels) -> list
     """The ranges that are new to `frame`. What is left out or assumed is noted in `labels`."""
     if channel is not None:
         frame._channel(channel)
+    tasks = range_tasks(frame, labels, channel)
+    titles: dict[str | None, set[str]] = {}
+    for task, name, _ in tasks:
+        titles.setdefault(name, set()).add(task.title)
+    placed: list[Span] = []
+    earlier: set[Span] = set()
+    for task, name, file in tasks:
+        # Where several channels have a task, each one's ranges are for that channel alone.
+        owner = name if len(titles) > 1 else channel
+        anchor = add_numbered_ranges(frame, name, task) if task.numbered_ranges else name
+        spans = _placed(frame, owner, task, anchor, file) if task.ranges else []
+        if len(titles[name]) > 1:
+            spans = [replace(s, tier=f"{task.title}: {s.tier}".removesuffix(": ")) for s in spans]
+            labels.notes.append("Tiers are named by observation, as a video has several of them.")
+        # An event that runs from one video of a playlist into the next is in both their tasks.
+        placed += [span for span in spans if span not in earlier]
+        earlier.update(spans)
+        take_report(labels, task)
+    if not placed and labels.skipped[OUTSIDE] and not any(task.shapes for task, _, _ in tasks):
+        raise HyperframeError(
+            "None of its ranges lies within the recording. Check its times' unit."
+        )
+    if unnamed := sum(not span.label for span in placed):
+        placed = [replace(span, label=span.label or span.tier or _NO_TEXT) for span in placed]
+        labels.notes.append(
+            f"{counted(unnamed, 'range')} without text got the tier's name, or else {_NO_TEXT!r}."
+        )
+    new = _new_spans(frame, placed, max(task.resolution_ns for task, _, _ in tasks))
+    labels.skipped[ALREADY_PRESENT] += len(placed) - len(new)
+    return new
+
+
+def _new_spans(frame: Hyperframe, spans: list[Span], resolution_ns: int) -> list[Span]:
+    """The spans that the recording lacks, as far as times that the file rounded can tell."""
+    known: dict[tuple[str, str, int], list[Span]] = {}
+    for old in frame.context.spans:
+        if old.kind == LABEL:
+            known.setdefault((old.tier, old.label, old.start_ns // resolution_ns), []).append(old)
+
+    def is_known(span: Span) -> bool:
+        step = span.start_ns // resolution_ns
+        near = (known.get((span.tier, span.label, at), ()) for at in (step - 1, step, step + 1))
+        return any(
+            max(abs(old.start_ns - span.start_ns), abs(old.stop_ns - span.stop_ns)) < resolution_ns
+            and (old.channel == span.channel or (resolution_ns > 1 and span.channel is None))
+            for old in chain.from_iterable(near)
+        )
+
+    return [span for span in spans if not is_known(span)]
+
+
+def _placed(
+    frame: Hyperframe, channel: str | None, labels: Labels, anchor: str | None, file: str
+) -> list[Span]:
+    """One task's ranges on the timeline. `anchor` is the channel that it knows as `file`."""
     groups = _by_channel(frame, channel, labels)
     start_ns, stop_ns = frame.start_ns, frame.stop_ns
 
@@ -35,28 +94,43 @@ def place_ranges(frame: Hyperframe, channel: str | None, labels: Labels) -> list
         return np.flatnonzero((reading[0][:, 1] > start_ns) & (reading[0][:, 0] < stop_ns))
 
     placed: dict[int, Span] = {}
-    notes = []
     for (episode, name), numbers in groups.items():
         ranges = [labels.ranges[number] for number in numbers]
         ends = np.array([(span.start_ns, span.stop_ns) for span in ranges], np.int64)
-        readings = _readings(frame, name, episode, ends, labels)
+        readings: Iterable[Reading] = _readings(frame, name, episode, ends, labels)
+        if labels.media_starts is not None:
+            played = _as_played(frame, ends, labels.media_starts, anchor, file)
+            readings = [played] if labels.from_start else chain([played], readings)
         best = max(readings, key=lambda reading: len(within(reading)))
         rows = within(best)
-        notes += best[1] if len(rows) else []
+        labels.notes += best[1] if len(rows) else []
         for row, (start, stop) in zip(rows.tolist(), best[0][rows].tolist(), strict=True):
             instant = ranges[row].stop_ns == ranges[row].start_ns + 1
             stop = start + 1 if instant else max(stop, start + 1)
             placed[numbers[row]] = replace(ranges[row], start_ns=start, stop_ns=stop, channel=name)
-    if not placed:
-        raise HyperframeError(
-            "None of its ranges lies within the recording. Check its times' unit."
-        )
-    labels.notes += dict.fromkeys(notes)
-    labels.skipped["ranges outside the recording"] = sum(map(len, groups.values())) - len(placed)
-    known = {replace(span, id=0) for span in frame.context.spans}
-    new = [placed[number] for number in sorted(placed) if placed[number] not in known]
-    labels.skipped[ALREADY_PRESENT] = len(placed) - len(new)
-    return new
+    labels.skipped[OUTSIDE] += sum(map(len, groups.values())) - len(placed)
+    return [placed[number] for number in sorted(placed)]
+
+
+def _as_played(
+    frame: Hyperframe, ends: Array, starts: dict[str, int], anchor: str | None, file: str
+) -> Reading:
+    """Times in a media player count from the first sample of the channel that it played."""
+    ends = ends - starts.get(file, next(iter(starts.values()), 0))
+    if anchor is None:
+        return ends + frame.start_ns, [_FROM_START]
+    timebase = frame.channels[anchor].timebase
+    notes = [_corrected_note(anchor)] if timebase.correction else []
+    return _corrected(ends + _first_ns(timebase), timebase), notes
+
+
+def _first_ns(timebase: Timebase) -> int:
+    return int(timebase.take(slice(1)).uncorrected_ns[0])
+
+
+def time_into_video(ends: Array, timebase: Timebase) -> Array:
+    """Times on the timeline, as a player of the channel's own file shows them."""
+    return _uncorrected(ends, timebase.correction, timebase.first_ns) - _first_ns(timebase)
 
 
 def _by_channel(
@@ -114,9 +188,7 @@ def _readings(
         for other in [] if name else dict.fromkeys([anchor, *clocks]):
             yield _on_own_clock(ends, other, clocks[other])
     if name and own.correction:
-        start_ns = min(
-            int(timebase.take(slice(1)).uncorrected_ns[0]) for timebase in clocks.values()
-        )
+        start_ns = min(map(_first_ns, clocks.values()))
         yield _corrected(ends + start_ns, own), [_FROM_START, _corrected_note(anchor)]
     yield ends + frame.start_ns, [_FROM_START]
 

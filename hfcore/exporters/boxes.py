@@ -1,4 +1,4 @@
-"""Images with their boxes, as COCO, YOLO, MOT or CVAT."""
+"""Images with their boxes, as COCO, YOLO, MOT, CVAT or Pascal VOC."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from hfcore.exporters.losses import conversion_notes
 from hfcore.exporters.pieces import image_file
 from hfcore.exporters.plan import Needs, boxes_of, track_channels
 from hfcore.exporters.rows import frame_rows, in_table, track_attributes, write_rows
-from hfcore.labelformats import coco, cvat, mot, yolo
+from hfcore.labelformats import coco, cvat, mot, voc, yolo
 from hfcore.labelformats.attributes import FLAGS, VISIBILITY, is_ignored
 from hfcore.labelformats.base import SOURCE_NAMES, LabelledImage
 from hfcore.model.annotations.box import BOX
@@ -99,7 +99,11 @@ def _note_unwritten(job: Job) -> None:
 
 
 def _sequences(
-    job: Job, image_path: ImagePath, clip: bool = True, one_suffix: bool = False
+    job: Job,
+    image_path: ImagePath,
+    clip: bool = True,
+    one_suffix: bool = False,
+    allowed_suffixes: tuple[str, ...] = _IMAGE_SUFFIXES,
 ) -> Iterator[Sequence]:
     """Write the images and the table of frames. Yield each sequence once it is on disk.
 
@@ -124,7 +128,7 @@ def _sequences(
                     piece.period_ns, piece.source.channels[camera].timebase.cadence.period_ns
                 )
                 sequence = Sequence(name, split, SECOND / (period or SECOND), [])
-                suffixes: tuple[str, ...] = _IMAGE_SUFFIXES
+                suffixes = allowed_suffixes
                 for row in np.flatnonzero(usable & wanted).tolist():
                     data, suffix = image_file(channel, row, suffixes)
                     suffixes = (suffix,) if one_suffix else suffixes
@@ -250,6 +254,27 @@ def _cvat(job: Job) -> None:
         _note_source_names(folder, sequence)
 
 
+def _voc(job: Job) -> None:
+    def image_path(sequence: Sequence, index: int) -> str:
+        return f"JPEGImages/{sequence.name}_{index:06}"
+
+    # VOC's readers open `JPEGImages/<name>.jpg`, whatever the annotation says.
+    sequences = list(_sequences(job, image_path, allowed_suffixes=(".jpg",)))
+    (job.out / "Annotations").mkdir()
+    lists: dict[str, list[str]] = {"train": [], "val": [], "trainval": []}
+    for sequence in sequences:
+        for image in sequence.images:
+            stem = Path(image.name).stem
+            voc.write_image(job.out / "Annotations" / f"{stem}.xml", image)
+            lists[sequence.split].append(stem)
+            lists["trainval"].append(stem)
+    (job.out / "ImageSets/Main").mkdir(parents=True)
+    for split, stems in lists.items():
+        text = "".join(f"{stem}\n" for stem in stems)
+        (job.out / f"ImageSets/Main/{split}.txt").write_text(text, "utf-8", newline="\n")
+    job.notes.append("VOC holds JPEG images, so any others were compressed as JPEG.")
+
+
 def _box_format(title: str, write: Callable[[Job], None]) -> AlignedFormat:
     needs = Needs(boxes=True, kinds=("image",))
     return AlignedFormat(
@@ -265,3 +290,4 @@ COCO = _box_format("COCO", _coco)
 YOLO = _box_format("YOLO", _yolo)
 MOT = _box_format("MOT", _mot)
 CVAT = _box_format("CVAT XML", _cvat)
+VOC = _box_format("Pascal VOC", _voc)

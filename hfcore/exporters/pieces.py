@@ -272,5 +272,7 @@ def image_file(
         image = channel[row]
         if image is None:
             raise SampleError("An image became unreadable during the export. Export again.")
+        if suffixes == (".jpg",):
+            image = imaging.to_bytes(image)
         data = imaging.encode(image, None if ".png" in suffixes else suffixes[0])
     return data, imaging.suffix_of(data) or ""

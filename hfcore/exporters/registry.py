@@ -29,6 +29,7 @@ FORMATS: Registry[Format] = Registry(
         "yolo": Lazy("hfcore.exporters.boxes", "YOLO"),
         "mot": Lazy("hfcore.exporters.boxes", "MOT"),
         "cvat": Lazy("hfcore.exporters.boxes", "CVAT"),
+        "voc": Lazy("hfcore.exporters.boxes", "VOC"),
         "kitti": Lazy("hfcore.exporters.kitti", "FORMAT"),
         "nuscenes": Lazy("hfcore.exporters.nuscenes", "FORMAT"),
         "lerobot": Lazy("hfcore.exporters.lerobot.dataset", "LEROBOT"),
@@ -37,6 +38,8 @@ FORMATS: Registry[Format] = Registry(
         "robomimic": Lazy("hfcore.exporters.robomimic", "FORMAT"),
         "windows": Lazy("hfcore.exporters.windows", "FORMAT"),
         "ranges": Lazy("hfcore.exporters.ranges", "FORMAT"),
+        "elan": Lazy("hfcore.exporters.ranges", "ELAN"),
+        "audacity": Lazy("hfcore.exporters.ranges", "AUDACITY"),
     },
 )
 

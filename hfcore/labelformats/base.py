@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ from hfcore.timing.clocks import Correction
 from hfcore.timing.units import Array
 
 NOT_BOXES = "polygons, points, masks and other shapes that are not boxes"
+OUTSIDE = "ranges outside the recording"
 ALREADY_PRESENT = "labels that the recording has already"
 SOURCE_NAMES = "source_names.txt"
 """A file beside an export that renumbers its frames. It lists each frame's original name."""
@@ -49,7 +51,23 @@ class Shape:
     keyframe: bool = False
     attributes: dict[str, Any] = field(default_factory=dict)
     rotation_deg: float = 0.0
-    """How far the box is turned about its centre."""
+    """How far the box is turned clockwise, about its centre unless `turns_about_corner`."""
+    outline: str = ""
+    """What the file has in place of a box, such as a polygon. `box` bounds it, before turning."""
+    turns_about_corner: bool = False
+    ends: bool = False
+    """Whether its track is hidden from the next frame on, until the track's next shape."""
+
+
+@dataclass(frozen=True)
+class NumberedRange:
+    """A range in frames from 0, or else in the unknown unit of a table's column of times."""
+
+    start: Fraction | int
+    stop: Fraction | int
+    label: str
+    tier: str
+    in_frames: bool = False
 
 
 @dataclass
@@ -58,6 +76,8 @@ class Labels:
     shapes: list[Shape] = field(default_factory=list)
     images: list[int | str] = field(default_factory=list)
     """The images that the file lists, with or without boxes."""
+    other_names: dict[int | str, int | str] = field(default_factory=dict)
+    """A second name or a frame number for each image, for a camera with none of the first."""
     classes: dict[str, str | None] = field(default_factory=dict)
     """Each class name and its colour, if the file gives one."""
     unboxed: set[int | str] = field(default_factory=set)
@@ -71,6 +91,10 @@ class Labels:
     """Whether box coordinates are fractions of the image's size."""
     bridged: bool = False
     """Whether a track is interpolated over the frames that it does not list."""
+    held: bool = False
+    """Whether a track's last box stays until the end of the video, unless it `ends`."""
+    rate: float | None = None
+    """The rate at which a tool with `held` tracks counted frames. It may not be the video's."""
     step: int = 1
     """Only every so many frames were shown to whoever made the labels."""
     length: int | None = None
@@ -79,7 +103,13 @@ class Labels:
     ranges: list[Span] = field(default_factory=list)
     episodes: list[str] = field(default_factory=list)
     """The episode of each range, or an empty string where the file names none."""
+    numbered_ranges: list[NumberedRange] = field(default_factory=list)
     from_start: bool = False
+    """Whether the ranges' times can only count from the start of the recording or of a video."""
+    media_starts: dict[str, int] | None = None
+    """For ranges timed by a media player: the time at which each file that they name begins."""
+    resolution_ns: int = 1
+    """The step to which the format rounds times."""
     corrections: dict[str, dict[str, Correction]] | None = None
     """For ranges that this program exported: the clock corrections that their times include.
 
@@ -93,10 +123,14 @@ class Labels:
     names_video: bool = False
     """Its tool names a video's frames `<video>_1`, `<video>_2` and so on."""
     skipped: Counter[str] = field(default_factory=Counter)
+    converted: Counter[str] = field(default_factory=Counter)
+    """How many shapes of each `outline` were imported as boxes."""
     tasks: list[Labels] = field(default_factory=list)
     """In a file that covers several videos or sets of images, the labels of each."""
     made_for: tuple[str, ...] = ()
     """The names of a task: that of its video, if it has one, and its own."""
+    title: str = ""
+    """What tells a task's tiers from those of another task on the same video."""
 
 
 @dataclass(frozen=True)
@@ -200,13 +234,11 @@ def opening_rows(path: Path) -> list[list[str]]:
     ]
 
 
-def only_file(path: Path, suffix: str, marks: tuple[str, ...]) -> Path | None:
-    """`path` if it begins with one of `marks`; in a folder, the one such file with `suffix`."""
+def only_file(path: Path, suffix: str, fits: Callable[[Path], bool]) -> Path | None:
+    """`path` if it fits; in a folder, the one such file with `suffix`."""
     places = (f"*{suffix}", f"annotations/*{suffix}", f"*/annotations{suffix}")
     files = {path} if path.is_file() else {f for place in places for f in path.glob(place)}
-    return only(
-        path, [f for f in files if f.name != MANIFEST and head(f).lstrip().startswith(marks)]
-    )
+    return only(path, [file for file in files if file.name != MANIFEST and fits(file)])
 
 
 def only(folder: Path, found: list[Path]) -> Path | None:

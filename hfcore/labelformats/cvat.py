@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -23,39 +22,57 @@ from hfcore.labelformats.base import (
     source_names,
     stated_size,
 )
-from hfcore.text.encoding import parse_file
+from hfcore.labelformats.documents import add_element, checking, parse_xml, root_tag, write_xml
+from hfcore.labelformats.shapes import (
+    ELLIPSE,
+    MASK,
+    POLYGON,
+    attribute_text,
+    bounding_box,
+    centred_box,
+)
+from hfcore.model.annotations.box import Box
 
-_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _TEXT_ATTRIBUTE = {"mutable": "False", "input_type": "text", "default_value": "", "values": ""}
 
 
 def find(path: Path) -> Path | None:
-    return only_file(path, ".xml", ("<",))
+    return only_file(path, ".xml", lambda file: root_tag(file) == "annotations")
 
 
-def _shape(element: Any, image: int | str, label: str, track: str | None) -> Shape:
-    left, top, right, bottom = (float(element.get(n)) for n in ("xtl", "ytl", "xbr", "ybr"))
+def _box(element: Any) -> Box | None:
+    """The box around a shape, before it is turned; `None` if the shape has no area."""
+
+    def numbers(*names: str) -> list[float]:
+        return [float(element.attrib[name]) for name in names]
+
+    if element.tag == "box":
+        left, top, right, bottom = numbers("xtl", "ytl", "xbr", "ybr")
+        return min(left, right), min(top, bottom), abs(right - left), abs(bottom - top)
+    if element.tag == ELLIPSE:
+        return centred_box(*numbers("cx", "cy", "rx", "ry"))
+    if element.tag == POLYGON and element.get("points"):
+        return bounding_box(re.split("[,;]", element.get("points")))
+    if element.tag == MASK and element.get("rle"):
+        left, top, width, height = numbers("left", "top", "width", "height")
+        return left, top, width, height
+    return None
+
+
+def _shape(element: Any, box: Box, image: int | str, label: str, track: str | None) -> Shape:
     attributes = {item.get("name"): item.text or "" for item in element.iter("attribute")}
     occluded, outside, keyframe = (
         element.get(name) == "1" for name in ("occluded", "outside", "keyframe")
     )
-    box = (min(left, right), min(top, bottom), abs(right - left), abs(bottom - top))
-    rotation = float(element.get("rotation") or 0)
-    return Shape(image, box, label, track, occluded, outside, keyframe, attributes, rotation)
+    turn = float(element.get("rotation") or 0)
+    outline = "" if element.tag == "box" else element.tag
+    return Shape(image, box, label, track, occluded, outside, keyframe, attributes, turn, outline)
 
 
 def read(path: Path, encoding: str | None) -> Labels:
-    from defusedxml.ElementTree import fromstring
-
     if tracklets := kitti_tracklets.find(path):
         return kitti_tracklets.read(tracklets, encoding, cvat=True)
-    root = parse_file(path, lambda data: fromstring(data.lstrip()), encoding)
-    if root.tag != "annotations":
-        raise HyperframeError(
-            f"It is not CVAT's XML: its root is <{root.tag}>, not <annotations>. "
-            "Export the labels as CVAT, COCO, YOLO or MOT.",
-            code="other_format",
-        )
+    root = parse_xml(path, encoding, "annotations")
     tasks = root.findall("meta/project/tasks/task")
     items = [item for item in root if item.tag in ("image", "track")]
     if len(tasks) > 1:
@@ -147,9 +164,11 @@ def _task_labels(task: Any, items: list[Any], offset: int) -> Labels:
         track = str(at) if item.tag == "track" else None
         for element in item:
             image = int(element.get("frame", 0)) - offset if track else name
-            if element.tag == "box":
+            with checking(f"A <{element.tag}> on {image!r}"):
+                box = _box(element)
+            if box:
                 label = (item if track else element).get("label") or "object"
-                labels.shapes.append(_shape(element, image, label, track))
+                labels.shapes.append(_shape(element, box, image, label, track))
             elif element.tag != "attribute" and element.get("outside") != "1":
                 labels.skipped[NOT_BOXES] += 1
                 if element.tag != "tag":
@@ -157,58 +176,52 @@ def _task_labels(task: Any, items: list[Any], offset: int) -> Labels:
     return labels
 
 
-def _add(parent: xml.Element, tag: str, text: object = None, **attributes: object) -> xml.Element:
-    element = xml.SubElement(
-        parent, tag, {k: _NOT_XML.sub("\ufffd", str(v)) for k, v in attributes.items()}
-    )
-    element.text = None if text is None else _NOT_XML.sub("\ufffd", str(text))
-    return element
-
-
 def _add_box(parent: xml.Element, box: Any, attributes: Mapping[str, Any], **more: object) -> None:
     x, y, w, h = (float(box[name]) for name in "xywh")
     corners = {"xtl": x, "ytl": y, "xbr": x + w, "ybr": y + h}
     rounded = {name: f"{value:.3f}" for name, value in corners.items()}
-    element = _add(parent, "box", None, **more, occluded=int(box["occluded"]), **rounded, z_order=0)
+    element = add_element(
+        parent, "box", None, **more, occluded=int(box["occluded"]), **rounded, z_order=0
+    )
     for name, value in attributes.items():
-        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        _add(element, "attribute", text, name=name)
+        add_element(element, "attribute", attribute_text(value), name=name)
 
 
 def write(path: Path, images: Sequence[LabelledImage], colours: Mapping[str, str]) -> None:
     """Write the video form, with every box a keyframe, if there are tracks; else the image form."""
     video = any((image.boxes["track"] >= 0).any() for image in images)
     root = xml.Element("annotations")
-    _add(root, "version", "1.1")
-    task = _add(_add(root, "meta"), "task")
+    add_element(root, "version", "1.1")
+    task = add_element(add_element(root, "meta"), "task")
     facts = {"size": len(images), "mode": "interpolation" if video else "annotation"}
     for tag, value in (facts | {"start_frame": 0, "stop_frame": len(images) - 1}).items():
-        _add(task, tag, value)
-    listed = _add(task, "labels")
+        add_element(task, tag, value)
+    listed = add_element(task, "labels")
     attribute_names = {name for image in images for given in image.attributes for name in given}
     for name, colour in colours.items():
-        label = _add(listed, "label")
-        _add(label, "name", name)
-        _add(label, "color", colour)
-        declared = _add(label, "attributes")
+        label = add_element(listed, "label")
+        add_element(label, "name", name)
+        add_element(label, "color", colour)
+        declared = add_element(label, "attributes")
         for attribute in sorted(attribute_names):
-            element = _add(declared, "attribute")
-            _add(element, "name", attribute)
+            element = add_element(declared, "attribute")
+            add_element(element, "name", attribute)
             for tag, text in _TEXT_ATTRIBUTE.items():
-                _add(element, tag, text)
+                add_element(element, tag, text)
     if video:
-        size = _add(task, "original_size")
-        _add(size, "width", images[0].size[0])
-        _add(size, "height", images[0].size[1])
+        size = add_element(task, "original_size")
+        add_element(size, "width", images[0].size[0])
+        add_element(size, "height", images[0].size[1])
         _add_tracks(root, images)
     else:
         for number, image in enumerate(images):
             width, height = image.size
-            element = _add(root, "image", id=number, name=image.name, width=width, height=height)
+            element = add_element(
+                root, "image", id=number, name=image.name, width=width, height=height
+            )
             for box, attributes in zip(image.boxes, image.attributes, strict=True):
                 _add_box(element, box, attributes, label=box["label"])
-    xml.indent(root)
-    xml.ElementTree(root).write(path, "utf-8", xml_declaration=True)
+    write_xml(path, root)
 
 
 def _add_tracks(root: xml.Element, images: Sequence[LabelledImage]) -> None:
@@ -219,7 +232,7 @@ def _add_tracks(root: xml.Element, images: Sequence[LabelledImage]) -> None:
             tracks.setdefault(key, {})[number] = box, image.attributes[at]
     for at, boxes in enumerate(tracks.values()):
         first, _ = next(iter(boxes.values()))
-        track = _add(root, "track", id=at, label=first["label"], source="file")
+        track = add_element(root, "track", id=at, label=first["label"], source="file")
         for number, (box, attributes) in boxes.items():
             _add_box(track, box, attributes, frame=number, keyframe=1, outside=0)
             # Without an `outside` box, CVAT would continue the track into later frames.

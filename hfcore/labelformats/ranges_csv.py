@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import csv
-import io
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from hfcore.errors import HyperframeError
@@ -17,13 +16,13 @@ from hfcore.labelformats.base import (
     is_comment,
     spreadsheet_text,
 )
+from hfcore.labelformats.range_tables import is_table_file, parse_time, tables
 from hfcore.model.annotations.ranges import LABEL, Span
 from hfcore.model.columns import words
 from hfcore.storage.outputs import MANIFEST
-from hfcore.text.delimiter import likely_delimiters
 from hfcore.text.encoding import read_text
 from hfcore.timing.clocks import Correction
-from hfcore.timing.units import UNIT_NS, decimal_ns, timestamps_ns
+from hfcore.timing.units import UNIT_NS
 
 _ROLES = {
     "start": {"start", "begin", "onset", "from", "time", "timestamp", "t"},
@@ -44,14 +43,13 @@ _UNITS = {
 _OUR_HEADER = ["start_ns", "stop_ns", "label", "channel", "episode"]
 _HEADER_WITHIN = 20
 """The header must be within this many lines of the top."""
-_CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)")
 
 
 def find(path: Path) -> Path | None:
-    return path if path.is_file() and path.suffix.lower() in (".csv", ".tsv", ".txt") else None
+    return path if is_table_file(path) else None
 
 
-def _roles(row: list[str]) -> dict[str, int]:
+def column_roles(row: list[str]) -> dict[str, int]:
     roles: dict[str, int] = {}
     clear: dict[str, int] = {}
     for at, cell in enumerate(row):
@@ -68,31 +66,25 @@ def _roles(row: list[str]) -> dict[str, int]:
 
 def has_header(text: str) -> bool:
     """Whether the text has a header for ranges, which tells it from a MOT or YOLO file."""
-    tables = _tables("\n".join(text.splitlines()[:_HEADER_WITHIN]))
-    return any(_roles(row).keys() & {"stop", "length"} for rows in tables for row in rows)
-
-
-def _tables(text: str) -> Iterator[list[list[str]]]:
-    """The rows under each delimiter, the likeliest first."""
-    for delimiter in likely_delimiters([n for n in text.splitlines() if not is_comment(n)]):
-        lines = io.StringIO(text, newline="")
-        yield list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+    found = tables("\n".join(text.splitlines()[:_HEADER_WITHIN]))
+    return any(column_roles(row).keys() & {"stop", "length"} for rows in found for row in rows)
 
 
 def _table(text: str) -> tuple[list[list[str]], int, dict[str, int]]:
     """The rows, the index of the first data row, and the column index of each role."""
-    for rows in _tables(text):
+    for rows in tables(text):
         for at, row in enumerate(rows[:_HEADER_WITHIN]):
-            if roles := _roles(row):
+            if roles := column_roles(row):
                 return rows, at + 1, roles
-    for rows in _tables(text):
+    for rows in tables(text):
         filled = (row for row in rows if "".join(row).strip() and not is_comment(row[0]))
         first = next(filled, [""])[0]
         if re.search(r"\d", first) and all(len(row) == 3 for row in rows if row):
             return rows, 0, {"start": 0, "stop": 1, "label": 2}
     raise HyperframeError(
-        "It has no MOT or YOLO boxes, and no columns named start, stop and label. "
-        "If it lists ranges, add such a header."
+        "Its format is not one that imports here, and it has no columns named start, stop and "
+        "label. If it lists ranges, add such a header.",
+        code="other_format",
     )
 
 
@@ -102,17 +94,6 @@ def _cell(rows: list[list[str]], row: int, column: int) -> list[str]:
 
 def _unit(word: str) -> str | None:
     return word if word in UNIT_NS else _UNITS.get(word.removesuffix("s"))
-
-
-def _time(cell: str, unit: str, labels: Labels) -> int:
-    if re.fullmatch(r"\d{1,3},\d{3}", cell) and unit != "s":
-        raise HyperframeError(f"the comma in {cell!r} could mark either a fraction or thousands")
-    cell = cell.replace(",", ".")
-    if clock := _CLOCK.fullmatch(cell):
-        labels.from_start = True
-        return decimal_ns(clock[1] or "0", "h") + decimal_ns(clock[2], "min") + decimal_ns(clock[3])
-    labels.from_start |= cell.startswith("+")
-    return int(timestamps_ns([cell], unit)[0])
 
 
 def _exported_corrections(manifest: Path) -> dict[str, dict[str, Correction]]:
@@ -149,10 +130,10 @@ def read(path: Path, encoding: str | None) -> Labels:
         if not any(cells.values()) or is_comment(row[0]):
             continue
         try:
-            start = _time(cells["start"], units["start"], labels)
-            stop = _time(cells["stop"], units["stop"], labels) if cells.get("stop") else start
+            start = parse_time(cells["start"], units["start"], labels)
+            stop = parse_time(cells["stop"], units["stop"], labels) if cells.get("stop") else start
             if cells.get("length") and not cells.get("stop"):
-                stop += _time(cells["length"], units["length"], Labels(""))
+                stop += parse_time(cells["length"], units["length"], Labels(""))
         except HyperframeError as error:
             raise HyperframeError(f"Line {number}: {error}") from None
         if stop < start or not cells["label"]:
@@ -186,4 +167,4 @@ def write(path: Path, spans: Sequence[tuple[str | None, Span]]) -> None:
             out.writerow([span.start_ns, span.stop_ns, *texts][: len(header)])
 
 
-FORMAT = LabelFormat("a CSV file of ranges (start, stop, label)", find, read)
+FORMAT = LabelFormat("CSV ranges", find, read)

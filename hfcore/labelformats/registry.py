@@ -16,8 +16,15 @@ FORMATS: Registry[LabelFormat] = Registry(
         "kitti": Lazy("hfcore.labelformats.kitti", "FORMAT"),
         "kitti-tracklets": Lazy("hfcore.labelformats.kitti_tracklets", "KITTI"),
         "cvat-3d": Lazy("hfcore.labelformats.kitti_tracklets", "CVAT"),
+        "elan": Lazy("hfcore.labelformats.elan", "FORMAT"),
+        "boris": Lazy("hfcore.labelformats.boris", "FORMAT"),
+        "labelme": Lazy("hfcore.labelformats.labelme", "FORMAT"),
+        "label-studio": Lazy("hfcore.labelformats.label_studio", "FORMAT"),
         "coco": Lazy("hfcore.labelformats.coco", "FORMAT"),
         "cvat": Lazy("hfcore.labelformats.cvat", "FORMAT"),
+        "voc": Lazy("hfcore.labelformats.voc", "FORMAT"),
+        "audacity": Lazy("hfcore.labelformats.audacity", "FORMAT"),
+        "elan-text": Lazy("hfcore.labelformats.elan_text", "FORMAT"),
         "mot": Lazy("hfcore.labelformats.mot", "FORMAT"),
         "yolo": Lazy("hfcore.labelformats.yolo", "FORMAT"),
         "ranges": Lazy("hfcore.labelformats.ranges_csv", "FORMAT"),
@@ -42,6 +49,7 @@ def read_labels(path: Path, format: str | None = None, encoding: str | None = No
                 return labels
     *titles, last = dict.fromkeys(candidate.title for candidate in FORMATS.values())
     raise HyperframeError(
-        f"these labels are not {', '.join(titles)} or {last}. Export them in one of those formats.",
+        f"its format is not one that imports here. Those are {', '.join(titles)} and {last}.",
         path=path,
+        code="other_format",
     )

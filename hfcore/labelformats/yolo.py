@@ -21,6 +21,7 @@ from hfcore.labelformats.base import (
     number_rows,
     opening_rows,
 )
+from hfcore.labelformats.shapes import POLYGON, bounding_box
 from hfcore.labelformats.yolo_dataset import INDEX_SUFFIXES, Index, label_files, read_index
 from hfcore.text.encoding import read_text
 
@@ -28,6 +29,7 @@ _MILLION = 10**6
 _BOX_COLUMNS = 5
 """The class, the centre and the size. Keypoints, a confidence and a track id may follow."""
 _MAX_EXTRAS = 2
+_MIN_POLYGON_COLUMNS = 7
 _HUMAN_POSE_VALUES = 17 * 3
 """The keypoints of Ultralytics' pretrained pose models, whose results come with no data.yaml."""
 
@@ -121,10 +123,14 @@ def _add_shapes(labels: Labels, tables: Mapping[str, Rows], index: Index) -> Non
     keypoints = index.keypoint_values or _keypoint_values(every)
     polygons = not keypoints and any(len(row) > _BOX_COLUMNS + _MAX_EXTRAS for row in every)
     boxes = []
+    outlines = []
     lone: dict[str, list[float]] = {}
     for image, rows in tables.items():
         for row in rows:
             extras = _extras(row, keypoints, polygons)
+            if extras is None and not keypoints and _is_polygon(row):
+                outlines.append((image, row))
+                continue
             labels.skipped[NOT_BOXES] += extras is None or len(row) > _BOX_COLUMNS + len(extras)
             if extras is None:
                 labels.unboxed.add(image)
@@ -140,11 +146,28 @@ def _add_shapes(labels: Labels, tables: Mapping[str, Rows], index: Index) -> Non
         label = index.names.get(int(kind), str(int(kind)))
         box = (x - w / 2, y - h / 2, w, h)
         labels.shapes.append(Shape(image, box, label, track, attributes=attributes))
-    if unnamed := {int(box[0]) for _, box, _ in boxes} - index.names.keys():
+    for image, row in outlines:
+        labels.shapes.append(_polygon(image, row, index.names.get(int(row[0]), str(int(row[0])))))
+    if unnamed := {int(row[0]) for row in every} - index.names.keys():
         numbers = ", ".join(map(str, sorted(unnamed)))
         labels.notes.append(f"Classes without a name are named by their numbers: {numbers}.")
-    if polygons and not boxes:
+    if len({len(row) for _, row in outlines}) == 1 and not boxes:
         labels.notes.append("If these lines are poses, give their kpt_shape in a data.yaml.")
+
+
+def _is_polygon(row: list[float]) -> bool:
+    """A keypoint's visibility of 2 cannot be a coordinate. The last number may be a track id."""
+    return len(row) >= _MIN_POLYGON_COLUMNS and max(row[1:-1]) < 2
+
+
+def _polygon(image: str, row: list[float], label: str) -> Shape:
+    """A polygon, or the corners of an oriented box. A confidence and a track id may follow."""
+    values = row[1:]
+    # Coordinates are fractions, so a larger whole number is a track id.
+    has_id = values[-1] % 1 == 0 and values[-1] > 1
+    track = int(values.pop()) if has_id else None
+    attributes = {SCORE: values.pop()} if len(values) % 2 else {}
+    return Shape(image, bounding_box(values), label, track, attributes=attributes, outline=POLYGON)
 
 
 def _axis(start: float, length: float, size: int) -> tuple[int, int]:

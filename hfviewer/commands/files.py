@@ -245,7 +245,7 @@ class Files(Commands):
             "file",
             self.import_labels,
             self._folder,
-            "Labels (*.json *.xml *.txt *.csv *.tsv *.yaml *.data);;All files (*)",
+            "Labels (*.json *.xml *.txt *.csv *.tsv *.yaml *.data *.eaf *.boris);;All files (*)",
         )
 
     def do_import_folder(self) -> None:

@@ -185,7 +185,7 @@ def test_no_window_crosses_an_exclusion_or_the_split(tmp_path, channel):
     ("name", "given", "cause"),
     [
         ("out.xyz", {}, "suffix names no format"),
-        ("out", {"format": "voc"}, "no export format"),
+        ("out", {"format": "tfrecord"}, "no export format"),
         ("out", {"tolerence": 1}, "no export setting"),
         ("out", {"size": "big"}, "image size"),
         ("out", {"every": 0}, "whole number"),

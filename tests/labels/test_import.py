@@ -70,8 +70,9 @@ def test_yolo_counts_classes_from_zero_and_an_empty_file_is_a_reviewed_frame(edi
     write(tmp_path / "set/labels/frame_000002.txt", "1 0.5 0.5 0.25 0.5\n0 .1 .1 .2 .1 .2 .2\n")
     write(tmp_path / "set/labels/frame_000003.txt", "")
     report = editor.import_labels(tmp_path / "set")
-    assert boxes(editor.frame, fields=(*"xywh", "label")) == {2: [(24, 12, 16, 24, "no")]}
-    assert list(report.skipped.values()) == [1]
+    box, triangle = boxes(editor.frame, fields=(*"xywh", "label"))[2]
+    assert box == (24, 12, 16, 24, "no") and triangle[:4] == pytest.approx((6.4, 4.8, 6.4, 4.8))
+    assert report.converted == {"polygon": 1} and triangle[4] == "car"
     assert hf.export(editor.frame, tmp_path / "out", "coco").frames == 2
 
 
@@ -82,14 +83,14 @@ def test_other_shapes_are_counted_as_skipped(editor, tmp_path):
         {"keypoints": [1, 2, 2]},
     ]
     report = editor.import_labels(coco(tmp_path / "a.json", items))
-    assert (report.boxes, list(report.skipped.values())) == (2, [2])
+    assert (report.boxes, list(report.skipped.values())) == (2, [1])
     shapes = '<polygon/><skeleton><points/></skeleton><mask/><box label="a" xtl="1" ytl="2" '
     text = (
         f'<annotations><image name="frame_000004">{shapes} xbr="4" ybr="6"/></image></annotations>'
     )
     report = editor.import_labels(write(tmp_path / "a.xml", text))
     assert (report.boxes, list(report.skipped.values())) == (1, [3])
-    assert "Skipped 3: polygons" in str(report)
+    assert "Skipped 3: points, lines" in str(report)
 
 
 def test_an_import_is_one_step_and_a_second_adds_nothing(editor, tmp_path):
@@ -133,7 +134,7 @@ def test_images_of_one_name_go_by_their_folder(tmp_path):
         ("a.csv", "start,stop,label\n1,x,turn", "Line 2"),
         ("a.csv", "start_frame,stop_frame,label\n1,2,turn", "in frames"),
         ("a.csv", "start,stop,label\n500,600,turn", "within the recording"),
-        ("a.bin", "\0\1", "not KITTI, COCO, CVAT, MOT, YOLO"),
+        ("a.bin", "\0\1", "not one that imports here"),
     ],
 )
 def test_a_bad_file_is_named_with_the_cause(editor, tmp_path, name, text, cause):
@@ -184,7 +185,7 @@ def test_ranges_go_to_their_own_episode(tmp_path):
         assert report.skipped == {"ranges of other episodes": 1}
 
 
-@pytest.mark.parametrize("format", ["coco", "yolo", "mot", "cvat"])
+@pytest.mark.parametrize("format", ["coco", "yolo", "mot", "cvat", "voc"])
 def test_boxes_come_back_from_our_export_on_their_own_frames(editor, tmp_path, format):
     for number, label in enumerate(ODD):
         track = editor.add_track("camera", label)

@@ -154,7 +154,7 @@ def test_boxes_for_resized_images_are_scaled(editor, tmp_path, size, wanted, sai
     assert said in str(editor.import_labels(path)) and boxes(editor.frame) == {3: [wanted]}
 
 
-@pytest.mark.parametrize("format", ["coco", "mot", "cvat"])
+@pytest.mark.parametrize("format", ["coco", "mot", "cvat", "voc"])
 def test_boxes_come_back_from_an_export_of_another_size(editor, tmp_path, format):
     editor.set_box(editor.add_track("camera", "car"), 4, (8, 8, 16, 20))
     out = hf.export(editor.frame, tmp_path / "out", format, size="32x12")
@@ -251,7 +251,7 @@ def test_yolo_lines_with_keypoints_confidences_and_ids(editor, tmp_path, index, 
 
 
 def test_an_image_whose_objects_have_no_boxes_is_not_taken_for_empty(editor, tmp_path):
-    write(tmp_path / "set/frame_000002.txt", "0 .1 .1 .2 .1 .2 .2 .1 .2\n")
+    write(tmp_path / "set/frame_000002.txt", "0 .1 .1\n")
     write(tmp_path / "set/frame_000003.txt", "")
     editor.import_labels(tmp_path / "set")
     assert hf.export(editor.frame, tmp_path / "out", "yolo").frames == 1

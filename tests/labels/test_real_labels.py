@@ -87,3 +87,48 @@ def test_datumaro(real, tmp_path, images, file, wanted, names):
         editor.import_labels(folder / file)
         assert_same(boxes(editor.frame, copy.name), {0: wanted}, 0.01)
         assert editor.frame.channels[f"{copy.name}/boxes"][0]["label"].tolist() == names
+
+
+def import_report(real, tmp_path, folder, recording, file):
+    copy = shutil.copytree(real / "reports" / folder, tmp_path / folder)
+    with hf.edit(copy / recording) as editor:
+        return editor.import_labels(copy / file), editor.frame
+
+
+@pytest.mark.parametrize(
+    ("folder", "recording", "file", "count"),
+    [
+        ("voc-xml", "JPEGImages", "Annotations/2011_000003.xml", 2),
+        ("voc-xml", "JPEGImages", "Annotations", 9),
+        ("voc-xml", "JPEGImages", ".", 9),
+        ("labelme-json", ".", "2011_000003.json", 2),
+        ("labelme-json", ".", ".", 9),
+    ],
+)
+def test_voc_and_labelme(real, tmp_path, folder, recording, file, count):
+    report, frame = import_report(real, tmp_path, folder, recording, file)
+    assert (report.boxes, report.skipped, report.notes) == (count, {}, [])
+    first = boxes(frame, next(iter(frame.channels)))[0]
+    assert np.allclose(first, [(191, 107.369, 122, 222), (365, 83, 135, 250)], atol=0.01)
+
+
+def test_yolo_polygons(real, tmp_path):
+    report, _ = import_report(real, tmp_path, "yolo-polygons", "train/images", "data.yaml")
+    assert (report.boxes, report.converted, report.skipped) == (9, {"polygon": 6}, {})
+
+
+def test_a_cvat_project(real, tmp_path):
+    report, frame = import_report(real, tmp_path, "cvat-project-export", "b.mp4", "annotations.xml")
+    assert report.tracks == 1 and boxes(frame, "b", ["x"]) == {n: [(n,)] for n in range(20)}
+
+
+def test_a_label_studio_video(real, tmp_path):
+    _, frame = import_report(real, tmp_path, "labelstudio-video", "clip.mp4", "export.json")
+    (track,) = frame.context.edits.tracks.values()
+    assert track.keys["position"].tolist() == [0, 50] and list(boxes(frame, "clip")) == [*range(51)]
+
+
+def test_elan_text(real, tmp_path):
+    _, frame = import_report(real, tmp_path, "elan-tab", "clip.mp4", "tiers.txt")
+    found = [(s.tier, s.label, s.start_ns / 1e9, s.stop_ns / 1e9) for s in frame.context.spans]
+    assert found == [("gesture", "walk", 1, 3.5), ("gesture", "rest", 4, 8)]
