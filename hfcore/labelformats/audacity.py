@@ -24,7 +24,8 @@ _LINE = re.compile(r"(-?\d+[.,]\d{6}\t-?\d+[.,]\d{6}|\\\t\S+\t\S+)(\t[^\t]*)?\s*
 def find(path: Path) -> Path | None:
     """Audacity writes six decimals. Lists that only look alike are read as plain ranges."""
     lines = head(path).strip().splitlines() if is_table_file(path) else []
-    return path if lines and _LINE.fullmatch(lines[0]) else None
+    first = next((line for line in lines if not is_comment(line)), "")
+    return path if _LINE.fullmatch(first) else None
 
 
 def _exported_classes(path: Path) -> dict[str, RangeClass]:

@@ -208,9 +208,15 @@ def _row_file(cells: dict[str, str]) -> str:
 
 def _add_row(observation: _Observation, cells: dict[str, str]) -> None:
     skipped = observation.events.skipped
-    if "source" not in cells and _table_players(cells) != observation.players:
+    if _table_players(cells) != observation.players:
+        if "source" in cells:
+            raise HyperframeError(
+                "its source or time offset is not that of the lines above. Correct it."
+            )
         skipped["events on a later video, whose start only the .boris project gives"] += 1
         return
+    if not cells["behavior"]:
+        raise HyperframeError("it has no behavior. Correct it.")
     modifiers = [cell for title, cell in cells.items() if title.startswith("modifier")]
     text = _text(cells["behavior"], "|".join(modifiers).split("|"))
     subject = cells.get("subject", "")

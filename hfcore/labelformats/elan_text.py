@@ -20,7 +20,7 @@ from hfcore.timing.units import SECOND, decimal_ns
 
 _TIME_FORMATS = {
     "hh:mm:ss.ms": re.compile(r"(?:(\d{1,4}):)?(\d\d?):(\d\d(?:[.,]\d+)?)"),
-    "ss.msec": re.compile(r"\d{1,7}([.,]\d+)?"),
+    "ss.msec": re.compile(r"\d{1,7}([.,]\d+)?([eE][-+]?0?\d)?"),
     "msec": re.compile(r"\d{1,10}"),
     "timecode": re.compile(r"(\d\d):(\d\d):(\d\d)[:;](\d\d)"),
 }
@@ -31,6 +31,7 @@ _SAMPLED_ROWS = 40
 _MIN_MILLISECONDS = 1000
 """Whole numbers that all stay below this are seconds, which a spreadsheet wrote without `.0`."""
 _ENDS = (("begin", "end", "duration"), ("begin", "end"), ("begin", "duration"))
+_END_PREFIXES = {"begin": "begin", "end": "end", "du": "duration", "dauer": "duration"}
 
 Row = list[str]
 
@@ -44,6 +45,13 @@ class _Layout:
     formats: tuple[str, ...]
     timecode: str = ""
     """The name of the timecode's standard, if a header gives it."""
+    order: tuple[int, ...] = ()
+    """With a header, the file's columns in the order above. A spreadsheet may have moved them."""
+
+    def arranged(self, row: Row) -> Row:
+        if not self.order:
+            return row
+        return [row[at] if at < len(row) else "" for at in self.order] + row[max(self.order) + 1 :]
 
     @property
     def after(self) -> int:
@@ -96,16 +104,32 @@ def _cells(line: str, delimiter: str) -> Row:
     return [c[1:-1].replace('""', '"') if re.fullmatch('"([^"]|"")*"', c) else c for c in cells]
 
 
+def _end_named(title: str, position: int) -> str:
+    """Titles are in the language of ELAN's menus. Unknown ones go by their usual position."""
+    known = (end for prefix, end in _END_PREFIXES.items() if title.startswith(prefix))
+    return next(known, _ENDS[0][min(position, 2)])
+
+
 def _layout_in_header(row: Row) -> _Layout | None:
     titles = {at: found for at, cell in enumerate(row) if (found := _TIME_TITLE.fullmatch(cell))}
-    ends = list(dict.fromkeys(title[1].lower() for title in titles.values()))
-    if len(ends) not in (2, 3):
+    names = list(dict.fromkeys(title[1].lower() for title in titles.values()))
+    columns = {}
+    timecode = ""
+    for at, title in titles.items():
+        end = _end_named(title[1].lower(), names.index(title[1].lower()))
+        format = title[2].lower() if title[2].lower() in _TIME_FORMATS else "timecode"
+        timecode = title[2].upper() if format == "timecode" else timecode
+        columns[end, format] = at
+    ends = tuple(end for end in _ENDS[0] if any(end == key[0] for key in columns))
+    formats = tuple(f for f in _TIME_FORMATS if all((end, f) in columns for end in ends))
+    if ends not in _ENDS or not formats:
         return None
-    names = list(dict.fromkeys(title[2].lower() for title in titles.values()))
-    formats = tuple(name if name in _TIME_FORMATS else "timecode" for name in names)
-    # The titles are in the language of ELAN's menus: Duration, Durée, Duur, Dauer, ...
-    kinds = _ENDS[2] if ends[1].startswith(("du", "dau")) else _ENDS[0][: len(ends)]
-    return _Layout(min(titles), kinds, formats, names[-1].upper())
+    # Without a column of tiers, each of the other columns is a tier.
+    tier = [at for at, cell in enumerate(row) if cell.lower() == "tier"][:1]
+    times = [columns[key] for key in product(ends, formats)]
+    values = [at for at in range(len(row)) if at not in titles and at not in tier]
+    values.sort(key=lambda at: at < min(titles))
+    return _Layout(len(tier), ends, formats, timecode, (*tier, *times, *values))
 
 
 def _possible_layouts() -> list[_Layout]:
@@ -179,7 +203,8 @@ def read(path: Path, encoding: str | None) -> Labels:
     in_header = False
     for number, line in enumerate(lines, 1):
         row = _cells(line, delimiter)
-        if times := layout.times(row):
+        if times := layout.times(layout.arranged(row)):
+            row = layout.arranged(row)
             values = row[layout.after :]
             named = [cell for cell in values if cell.lower().endswith(".eaf")]
             file = media_name(named[0]) if named else file
@@ -192,7 +217,7 @@ def read(path: Path, encoding: str | None) -> Labels:
             media[media_name(found[1])] = -int(found[2]) * MILLISECOND
             in_header = True
         elif _layout_in_header(row):
-            header = row
+            header = layout.arranged(row)
         elif row and row[0].lower().endswith(".eaf"):
             file = media_name(row[0].removeprefix("#"))
         elif any(row) and not is_comment(row[0]) and (by_file or any(map(_is_time, row))):

@@ -99,6 +99,8 @@ def test_eaf_times_count_from_the_origin_in_the_video_that_it_names(editor, tmp_
         "gait;;1;3,5;2,5;7",
         '"#file:///gone.mp4 -- offset: 500"\n\ngait\t\t0.5\t3.0\t7',
         "Begin Time - msec\tEnd Time - msec\tspeech\tgait\n1000\t3500\t\t7",
+        "gait\tEnd Time - ss.msec\tBegin Time - ss.msec\n7\t3.5\t1.0E+00",
+        "Tier\tWho\tBegin Time - msec\tEnd Time - msec\tText\ngait\tAnn\t1000\t3500\t7",
         "Anfang - ss.msec\tDauer - ss.msec\tgait\tDatei\n1.0\t2.5\t7\ttake.eaf",
         "Begin Time - PAL-50\tEnd Time - PAL-50\tgait\n00:00:01:00\t00:00:03:25\t7",
     ],
