@@ -14,6 +14,8 @@ from hfcore.model.channel import Channel
 from hfcore.model.frame import Hyperframe
 from hfcore.storage.files import safe_names
 
+_IMAGE_FOLDERS = ("img1", "images")
+"""Datasets keep a video's images in a folder of this name, inside one named as the video."""
 _PADDED_DIGITS = 6
 """CVAT and our own exports pad frame numbers to this width, and count them from 0."""
 
@@ -55,6 +57,8 @@ def file_stems(frame: Hyperframe, name: str) -> set[str]:
         stems |= {path.stem for path in frame.context.paths}
     if origin := frame.context.origins.get(name):
         stems.add(origin.path.stem)
+        if origin.path.name in _IMAGE_FOLDERS:
+            stems.add(origin.path.parent.name)
     return stems
 
 

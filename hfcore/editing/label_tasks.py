@@ -47,7 +47,7 @@ def _unmatched(tasks: list[Labels], found: list[Labels], name: str) -> Hyperfram
 
 
 def _note_other_name(task: Labels, labels: Labels) -> None:
-    if task.made_for:
+    if task.made_for and task.made_for[0] != task.title:
         name = PureWindowsPath(task.made_for[0]).name
         labels.notes.append(f"They were made for {name}, and no channel here has that name.")
 

@@ -115,8 +115,8 @@ def _write_audacity(job: NativeRateJob) -> None:
     job.notes.append("Its times count from the start of the recording.")
     if changed := sum(text != item.label for text, item in classes.items()):
         job.notes.append(
-            f"The text of {counted(changed, 'class')} was put on one line, after any tier. "
-            "The manifest restores it at an import."
+            f"Audacity has no tiers or line breaks, so {counted(changed, 'label')} got another "
+            "text, such as tier/label. An import restores them from the manifest."
         )
     if lost := sum(span.channel is not None for span in spans):
         job.notes.append(f"Audacity has no place for the channel of {counted(lost, 'range')}.")

@@ -27,6 +27,7 @@ from hfcore.timing.units import LIMIT_NS, SECOND
 _NO_SUBJECT = "No focal subject"
 _UNPAIRED = "states that lack a start or a stop"
 _UNTIMED = "events without a time"
+_UNDEFINED = "events that the ethogram defines as neither states nor points"
 _COMMENTS = "comments on events"
 _MIN_DATE_NS = 10**8 * SECOND
 """Times from here on (three years) are dates, which a live observation can be set to record."""
@@ -123,7 +124,7 @@ def _tasks(observation: _Observation) -> Iterator[Labels]:
 def _from_project(project: Any) -> Iterator[_Observation]:
     with checking("The project"):
         behaviors = project["behaviors_conf"].values()
-        states = {item["code"] for item in behaviors if "state" in item["type"].lower()}
+        kinds = {item["code"]: str(item["type"]).lower() for item in behaviors}
         entries = list(project["observations"].items())
     for name, entry in entries:
         with checking(f"The observation {name!r}"):
@@ -135,10 +136,12 @@ def _from_project(project: Any) -> Iterator[_Observation]:
             ):
                 time, text = _time(seconds), _text(behavior, modifiers.split("|"))
                 observation.events.skipped[_COMMENTS] += any(rest[:1])
-                if behavior in states:
+                if "state" in kinds.get(behavior, ""):
                     observation.switch(time, subject, text)
-                else:
+                elif "point" in kinds.get(behavior, ""):
                     observation.add(time, time, subject, text)
+                else:
+                    observation.events.skipped[_UNDEFINED] += 1
         yield observation
 
 

@@ -77,6 +77,13 @@ def files_to_read(
     return {file.relative_to(path).as_posix(): file for file in files}
 
 
+def has_json_keys(file: Path, keys: re.Pattern[str]) -> bool:
+    """Whether a file begins as JSON with these keys. A conversion to COCO may keep some of them."""
+    text = head(file).lstrip()
+    is_coco = '"file_name"' in text or '"image_id"' in text
+    return text.startswith(("[", "{")) and bool(keys.search(text)) and not is_coco
+
+
 def media_name(address: str) -> str:
     """The path in a URL or file name, with forward slashes."""
     if "://" in address or address.startswith("/data/"):

@@ -176,7 +176,14 @@ def find(path: Path) -> Path | None:
     has_words = any(cell and not is_number(cell) for row in timed for cell in row)
     # Start, stop and text alone, or columns under a header of another kind, are plain ranges.
     is_plain = layout.after == 2 or any(map(ranges_csv.column_roles, _above(rows, layout)))
-    return path if has_words and not is_plain else None
+    return path if has_words and not is_plain and not _may_be_boxes(timed, layout) else None
+
+
+def _may_be_boxes(rows: list[Row], layout: _Layout) -> bool:
+    """Two plain numbers prove little: a table of boxes has them too, and then more numbers."""
+    if layout.after - layout.first > 2 or layout.formats[0] not in ("ss.msec", "msec"):
+        return False
+    return all(len(row) > layout.after + 1 and is_number(row[layout.after]) for row in rows)
 
 
 def _above(rows: list[Row], layout: _Layout) -> Iterator[Row]:

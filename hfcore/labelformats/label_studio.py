@@ -16,11 +16,16 @@ from hfcore.labelformats.base import (
     Labels,
     NumberedRange,
     Shape,
-    head,
     only,
     parse_json,
 )
-from hfcore.labelformats.documents import checking, files_like, media_name, within_limit
+from hfcore.labelformats.documents import (
+    checking,
+    files_like,
+    has_json_keys,
+    media_name,
+    within_limit,
+)
 from hfcore.labelformats.range_tables import add_range, parse_time
 from hfcore.labelformats.shapes import ELLIPSE, POLYGON, box_of_points, centred_box
 from hfcore.model.annotations.box import Box
@@ -30,7 +35,7 @@ from hfcore.timing.units import decimal_ns
 _TITLE = "Label Studio"
 _PATTERN = "*.[jJ][sS][oO][nN]"
 _KEYS = re.compile(
-    r'"(from_name|annotation_id|completed_by|(rectangle|polygon|timeseries)labels)"\s*:'
+    r'"(from_name|annotation_id|inner_id|completed_by|(rectangle|polygon|timeseries)labels)"\s*:'
     r'|"(annotations|completions|predictions)"\s*:\s*\[\s*\{[^\[\]]{0,999}"result"'
 )
 _SUFFIXES = {
@@ -42,15 +47,8 @@ _SUFFIXES = {
 Json = dict[str, Any]
 
 
-def _is_export(file: Path) -> bool:
-    text = head(file).lstrip()
-    return text.startswith(("[", "{")) and bool(_KEYS.search(text))
-
-
 def find(path: Path) -> Path | None:
-    # Label Studio's COCO export may carry some of these keys too.
-    found = [f for f in files_like(path, _PATTERN, _is_export) if '"file_name"' not in head(f)]
-    return only(path, found)
+    return only(path, list(files_like(path, _PATTERN, lambda file: has_json_keys(file, _KEYS))))
 
 
 def read(path: Path, encoding: str | None) -> Labels:

@@ -14,14 +14,21 @@ from hfcore.labelformats.base import (
     LabelFormat,
     Labels,
     Shape,
-    head,
     parse_json,
     stated_size,
 )
-from hfcore.labelformats.documents import checking, files_like, files_to_read, within_limit
+from hfcore.labelformats.documents import (
+    checking,
+    files_like,
+    files_to_read,
+    has_json_keys,
+    within_limit,
+)
 from hfcore.labelformats.shapes import CIRCLE, MASK, POLYGON, ROTATED, box_of_points, centred_box
 
 _PATTERN = "*.[jJ][sS][oO][nN]"
+_KEYS = re.compile(r'"(imagePath|imageData|shape_type)"\s*:|"shapes"\s*:\s*\[\s*\{\s*"label"')
+"""Any of these will do, because an embedded image may push the others out of the file's head."""
 _OUTLINES = {
     "rectangle": "",
     "polygon": POLYGON,
@@ -33,10 +40,7 @@ _OUTLINES = {
 
 
 def _is_labelme(file: Path) -> bool:
-    # An embedded image may push every other key out of the file's head.
-    text = head(file).lstrip()
-    keys = r'"(imagePath|imageData|shape_type)"\s*:|"shapes"\s*:\s*\[\s*\{\s*"label"'
-    return text.startswith("{") and bool(re.search(keys, text))
+    return has_json_keys(file, _KEYS)
 
 
 def find(path: Path) -> Path | None:

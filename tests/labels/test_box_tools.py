@@ -287,6 +287,7 @@ def test_label_studio_boxes_and_ranges_come_in_one_step(editor, tmp_path):
         ("a.json", [studio("a.txt", region(choices=["yes"]))], "no boxes and no ranges"),
         ("a.json", [{"name": "something else"}], "not one that imports here"),
         ("a.json", {"name": "something else"}, "not one that imports here"),
+        ("a.csv", "a.jpg,10,20,300,400,car\n", "not one that imports here"),
         ("a.xml", "<gpx/>", "not one that imports here"),
         ("a.txt", "File type = ooTextFile\n", "not one that imports here"),
     ],
