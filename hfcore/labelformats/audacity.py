@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hfcore.labelformats.base import LabelFormat, Labels, head, is_comment
 from hfcore.labelformats.documents import checking, within_limit
-from hfcore.labelformats.range_tables import add_range, is_table_file, require_ranges
+from hfcore.labelformats.range_tables import add_range, require_ranges
 from hfcore.model.annotations.ranges import RangeClass, Span
 from hfcore.storage.outputs import MANIFEST
 from hfcore.text.encoding import read_text
@@ -23,7 +23,7 @@ _LINE = re.compile(r"(-?\d+[.,]\d{6}\t-?\d+[.,]\d{6}|\\\t\S+\t\S+)(\t[^\t]*)?\s*
 
 def find(path: Path) -> Path | None:
     """Audacity writes six decimals. Lists that only look alike are read as plain ranges."""
-    lines = head(path).strip().splitlines() if is_table_file(path) else []
+    lines = head(path).strip().splitlines() if path.is_file() else []
     first = next((line for line in lines if not is_comment(line)), "")
     return path if _LINE.fullmatch(first) else None
 

@@ -210,13 +210,13 @@ def test_a_bad_file_gets_one_clear_error(editor, tmp_path, name, text, cause):
     assert str(raised.value).count(name) == 1 and editor.unsaved == 0
 
 
-@pytest.mark.parametrize("name", ["out.eaf", "out.txt"])
-def test_ranges_come_back_from_an_export_with_their_tiers(editor, tmp_path, name):
+@pytest.mark.parametrize(("name", "format"), [("a.eaf", None), ("a.txt", None), ("a", "audacity")])
+def test_ranges_come_back_from_an_export_with_their_tiers(editor, tmp_path, name, format):
     editor.add_label("+3s", "+6.0004s", "<a> & 行人", tier="gait")
     editor.add_label("+4s", "+7s", "two\nlines", "imu", tier="gait")
     editor.add_label("+5s", "+8s", "overlaps", tier="gait")
     editor.add_label("+9s", None, "n/a")
-    out = hf.export(editor.frame, tmp_path / name).path
+    out = hf.export(editor.frame, tmp_path / name, format).path
     assert editor.import_labels(out).ranges == 0
     with hf.edit(recording(tmp_path, "again.hframe")) as again:
         again.import_labels(out)
