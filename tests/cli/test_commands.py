@@ -207,7 +207,7 @@ def test_bad_input_gets_one_line_that_names_it(run, tmp_path, monkeypatch, comma
         "export run.hframe -o a --recipe absent.json",
         "labels import run.hframe",
         "labels import run.hframe absent.xml",
-        "batch export run.hframe -o a --format voc",
+        "batch export run.hframe -o a --format tfrecord",
         "batch check run.hframe -o run.hframe",
     ],
 )
