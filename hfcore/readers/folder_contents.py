@@ -18,6 +18,7 @@ from hfcore.readers.logs import reader as logs
 from hfcore.readers.registry import has_own_format
 from hfcore.readers.sequence_times import list_of
 from hfcore.readers.tables import reader as tables
+from hfcore.readers.tables import spreadsheets
 from hfcore.readers.video import reader as video
 from hfcore.storage.outputs import is_export
 
@@ -29,10 +30,12 @@ MAX_NESTED_TABLES = 32
 MAX_FOLDERS = 500
 _SEARCHED_FOLDERS = 32
 _EPISODE_SUFFIXES = (".hframe", *arrays.SUFFIXES, *logs.SUFFIXES)
-_TRIAL_SUFFIXES = (*ulog.SUFFIXES, *c3d.SUFFIXES, *edf.SUFFIXES, *gpx.SUFFIXES)
+_TRIAL_SUFFIXES = (*ulog.SUFFIXES, *c3d.SUFFIXES, *edf.SUFFIXES, *gpx.SUFFIXES, ".mat", ".nwb")
 """Such a file holds a whole trial or one device's part of it."""
 _CALIBRATION = re.compile(r"(?i)calib(ration)?|calib_\w+|(in|ex)trinsics?|camera_matrix")
-_NOT_SENSORS = re.compile(r"(?i)labels?(_\w+)?|annotations?|gt|det|imagesets|__\w+")
+_NOT_SENSORS = re.compile(
+    r"(?i)labels?(_\w+)?|annotations?|gts?|det|imagesets|meta(data)?|docs?|__\w+"
+)
 _EPISODE_FOLDER = re.compile(
     r"(?i)(episode|ep|demo|traj(ectory)?|trial|session|subject|participant|run|take|rec(ording)?"
     r"|seq(uence)?|[ps])?[ _-]?\d[\d _.:T-]*"
@@ -49,12 +52,6 @@ def _named(paths: list[Path], suffixes: tuple[str, ...]) -> list[Path]:
     return [path for path in paths if path.name.lower().endswith(suffixes)]
 
 
-def _are_trials(files: list[Path], inside: list[Path]) -> bool:
-    """Whether these files are of one format, and no table or video lies beside them."""
-    beside = any(is_video(path) or tables.named_as_table(path) for path in inside)
-    return len({file.suffix.lower() for file in files}) == 1 and not beside
-
-
 def _episode_folders(folders: list[Path]) -> list[Path]:
     """Subfolders that are numbered as episodes are, or that each hold a file of the same name."""
     numbered = [folder for folder in folders if _EPISODE_FOLDER.fullmatch(folder.name)]
@@ -67,22 +64,23 @@ def _episode_folders(folders: list[Path]) -> list[Path]:
 
 
 def _find_episodes(folder: Path, inside: list[Path]) -> list[Path]:
-    files = _named(inside, _EPISODE_SUFFIXES)
-    # A MATLAB file beside tables or videos is one more sensor, or holds their calibration.
-    if len(_named(files, (".mat",))) == len(files) and files and sensor_paths(folder):
-        files = []
-    if files:
-        return [file for file in files if file.suffix.lower() != ".mat"] or files
+    found = _named(inside, _EPISODE_SUFFIXES)
+    if files := [file for file in found if file.suffix.lower() not in _TRIAL_SUFFIXES]:
+        return files
     folders = [path for path in inside if path.is_dir()]
     if any(arrays.is_zarr_folder(f) or logs.is_bag_folder(f) for f in folders[:_SEARCHED_FOLDERS]):
         return [f for f in folders if arrays.is_zarr_folder(f) or logs.is_bag_folder(f)]
     videos = list(filter(is_video, inside))
     if len(videos) > MAX_CAMERAS:
         return videos
-    trials = _named(inside, _TRIAL_SUFFIXES)
-    if _are_trials(trials, inside) and not sensor_paths(folder):
+    trials = _device_files(folder)
+    if len(folders) < 2 and not trials:
+        return []
+    if _has_own_sensors(folder):
+        return []
+    if not folders and len({file.suffix.lower() for file in trials}) == 1:
         return trials
-    return _episode_folders(folders) if len(folders) > 1 and not sensor_paths(folder) else []
+    return _episode_folders(folders)
 
 
 def episode_paths(folder: Path) -> dict[str, Path]:
@@ -120,16 +118,27 @@ def sensor_paths(folder: Path) -> list[Path]:
     )
 
 
+def _has_own_sensors(folder: Path) -> bool:
+    """A workbook above other folders is more likely to describe them."""
+    return any(path.suffix.lower() not in spreadsheets.SUFFIXES for path in sensor_paths(folder))
+
+
 def only_subfolder(folder: Path) -> Path | None:
     """The only subfolder of a folder with no recording of its own, as left by unzipping."""
-    if episode_paths(folder) or sensor_paths(folder) or _device_files(folder):
+    if episode_paths(folder) or _has_own_sensors(folder):
         return None
     inner = [path for path in members(folder) if path.is_dir() and path.name != "__MACOSX"]
-    return inner[0] if len(inner) == 1 and not inner[0].is_symlink() else None
+    if len(inner) != 1 or inner[0].is_symlink():
+        return None
+    has_files = _device_files(folder) or sensor_paths(folder)
+    is_whole = (
+        has_own_format(inner[0]) or episode_paths(inner[0]) or len(sensor_paths(inner[0])) > 1
+    )
+    return None if has_files and not is_whole else inner[0]
 
 
 def _device_files(folder: Path) -> list[Path]:
-    files = _named(members(folder), (*_TRIAL_SUFFIXES, ".mat"))
+    files = _named(members(folder), _TRIAL_SUFFIXES)
     return [file for file in files if not _CALIBRATION.match(file.stem)]
 
 
@@ -174,7 +183,11 @@ def _recordings_in(folder: Path) -> list[Path]:
     files = [*_named(inside, _EPISODE_SUFFIXES + _TRIAL_SUFFIXES), *filter(is_video, inside)]
     if len(sequences.files_in(folder)) > 2:
         return [folder, *files]
-    named = [path for path in inside if path.suffix.lower() in (".csv", ".tsv", ".parquet")]
+    named = [
+        path
+        for path in inside
+        if path.suffix.lower() in (".csv", ".tsv", ".parquet", *spreadsheets.SUFFIXES)
+    ]
     return files + [path for path in named if not _CALIBRATION.fullmatch(path.stem)]
 
 
@@ -185,7 +198,17 @@ def left_out(folder: Path, taken: Collection[Path]) -> list[Finding]:
     rest = _recordings_in(folder)
     for inner in islice(_subfolders(folder, skipped=used - cameras), MAX_FOLDERS):
         rest += [inner] if has_own_format(inner) else _recordings_in(inner)
-    rest = [path for path in dict.fromkeys(rest) if path not in used and path != folder]
+    return _left_out_finding(
+        folder, [p for p in dict.fromkeys(rest) if p not in used and p != folder]
+    )
+
+
+def left_out_beside(subfolder: Path) -> list[Finding]:
+    rest = [path for path in _recordings_in(subfolder.parent) if path != subfolder]
+    return _left_out_finding(subfolder.parent, rest)
+
+
+def _left_out_finding(folder: Path, rest: list[Path]) -> list[Finding]:
     if not rest:
         return []
     names = [path.relative_to(folder).as_posix() for path in rest[:3]]

@@ -130,11 +130,8 @@ def _uptime_unit(spacing: _Spacing, rates: Rates) -> str | None:
     if spacing.step <= _LONGEST_SENSOR_STEP_S:
         return "s"
     units = set(spacing.uptime_units(rates))
-    if (
-        "us" not in units
-        and 1 / ANY_SENSOR.low <= spacing.step_s("us")
-        and spacing.step_s("ns") <= 1
-    ):
+    too_slow_in_us = spacing.step_s("us") >= 1 / ANY_SENSOR.low and "us" not in units
+    if too_slow_in_us and spacing.step_s("ns") <= 1:
         return "ns"
     if not (spacing.steady or rates in (INERTIAL, CAMERA)):
         return None  # Events have no rate to go by.

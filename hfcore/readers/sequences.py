@@ -97,9 +97,10 @@ def _bin_width(files: Sequence[Path]) -> int:
         )
         if not fits or not len(values) or sane.mean() < 0.7:
             raise HyperframeError(
-                "it is not a cloud of float32 x, y, z and up to three more values. "
-                "If its points have more, pass --bin-width; otherwise convert it to .pcd or .npy.",
+                "its format is not one that opens here: it is not a cloud of float32 x, y, z and "
+                "up to three more values. If its points have more, pass --bin-width.",
                 path=files[0],
+                code="unknown_format",
                 options=["bin_width"],
             )
         steps = [np.abs(np.nan_to_num(values[w:] - values[:-w])).clip(0, 1e3) for w in fits]

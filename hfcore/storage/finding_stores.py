@@ -118,10 +118,13 @@ class Stores:
         for path in origins:
             if episode is not None and path not in self.main.sources:
                 self.add_within(path)
-            beside = sidecar.beside(path)
-            found = sidecar.remembered(path) or (beside if beside.is_file() else None)
-            if found and path not in known:
-                self._add_sidecars([(path, found)])
+            # An episode's own folder may lie between the dataset's and its sensors'.
+            inside = [p for p in path.parents if episode and self.main.sources[0] in p.parents]
+            for part in (path, *inside):
+                beside = sidecar.beside(part)
+                found = sidecar.remembered(part) or (beside if beside.is_file() else None)
+                if found and part not in known:
+                    self._add_sidecars([(part, found)])
 
     def _add_sidecars(self, found: Iterable[tuple[Path, Path]]) -> None:
         for source, path in found:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from hfcore.model.columns import words
 from hfcore.model.finding import Finding, unreadable
 from hfcore.readers.arrays.times import Clock, Series, as_clock
 from hfcore.readers.infer_time import advances
@@ -31,6 +32,17 @@ def spare_clocks(bookkeeping: list[Series]) -> list[Clock]:
     """The arrays in groups of timestamps that run forwards, as timestamps do."""
     clocks = [as_clock(series) for series in bookkeeping if _TIMESTAMP_GROUP.search(series.name)]
     return [clock for clock in clocks if clock and 2 * advances(clock.values) > len(clock.values)]
+
+
+def spare_clock_for(series: Series, spare: list[Clock]) -> Clock | None:
+    """Of those with its length, the one with the most similar name, and then the earliest."""
+    own = set(words(series.name))
+    fitting = [clock for clock in spare if len(clock.values) == len(series.rows)]
+    return max(
+        fitting,
+        key=lambda c: (len(own & {*words(c.series.name)}), -float(c.values[0])),
+        default=None,
+    )
 
 
 def bookkeeping_finding(left_out: list[Series]) -> Finding:

@@ -20,7 +20,12 @@ from hfcore.model.timebase import Timebase
 from hfcore.readers import infer_time
 from hfcore.readers.arrays import infer_layout, matlab
 from hfcore.readers.arrays.as_tables import data_frames, with_own_time
-from hfcore.readers.arrays.bookkeeping import bookkeeping_finding, bookkeeping_in, spare_clocks
+from hfcore.readers.arrays.bookkeeping import (
+    bookkeeping_finding,
+    bookkeeping_in,
+    spare_clock_for,
+    spare_clocks,
+)
 from hfcore.readers.arrays.cf_values import decoded
 from hfcore.readers.arrays.episodes import Episode, masks_of
 from hfcore.readers.arrays.settings import Settings, group_of
@@ -268,7 +273,9 @@ class _ChannelBuilder:
         own_starts = {series: self.stated_start_of(series, not clocks) for series in rest}
         # Timestamps that are deep in the bookkeeping serve where no others fit.
         spare = spare_clocks(left_out) if asked is None else []
-        timed = {series: clock_for(series, clocks) or clock_for(series, spare) for series in rest}
+        timed = {
+            series: clock_for(series, clocks) or spare_clock_for(series, spare) for series in rest
+        }
         for series, clock in timed.items():
             elsewhere = clock and group_of(clock.series.name) != group_of(series.name)
             if elsewhere and own_starts[series] is not None and not asked:

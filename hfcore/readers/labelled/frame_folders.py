@@ -15,8 +15,9 @@ from hfcore.model.frame import Hyperframe, build
 from hfcore.model.frame_data import Origin
 from hfcore.model.image_sizes import stored_size
 from hfcore.model.timebase import Timebase
-from hfcore.readers import folders, sequences
+from hfcore.readers import sequences
 from hfcore.readers.base import Options
+from hfcore.readers.folder_sensors import read_sensors
 from hfcore.readers.infer_time import NO_TIME_COLUMN
 from hfcore.readers.sequence_times import list_of
 from hfcore.text.sorting import natural
@@ -69,7 +70,7 @@ def read_frame_folders(
         frame.context = replace(frame.context, origins={name: origin})
         return frame
 
-    frame = folders.read_sensors(source, [*names, *others], options, read_folder)
+    frame = read_sensors(source, [*names, *others], options, read_folder)
     findings = _one_finding_without_time(frame.context.findings, list(names.values()))
     return build(frame.channels, frame.metadata, replace(frame.context, findings=findings))
 

@@ -15,9 +15,10 @@ from hfcore.model.channel import Channel
 from hfcore.model.finding import Finding
 from hfcore.model.frame import Hyperframe, build
 from hfcore.model.frame_data import Origin
-from hfcore.readers import folders, sequences
+from hfcore.readers import sequences
 from hfcore.readers.base import Options, Reader, members, skipped
 from hfcore.readers.folder_contents import sensor_paths
+from hfcore.readers.folder_sensors import read_sensors
 from hfcore.readers.labelled.frame_folders import camera_calibration, image_size
 from hfcore.readers.sequence_times import timestamps_in
 from hfcore.readers.tables.reader import read_table
@@ -98,7 +99,7 @@ def _read(path: Path, options: Options) -> Hyperframe:
     sensors = [p for p in sensor_paths(sequence) if p not in (pose_file, sequence / "times.txt")]
     frame = Hyperframe({})
     if sensors:
-        frame = folders.read_sensors(sequence, sensors, options, sequences.read_sequence)
+        frame = read_sensors(sequence, sensors, options, sequences.read_sequence)
     channels, origins = dict(frame.channels), dict(frame.context.origins)
     # KITTI's scans always have four values a point.
     findings: list[Finding] = [f for f in frame.context.findings if f.code != sequences.BIN_WIDTH]

@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from hfcore.errors import HyperframeError
+from hfcore.readers.stated import states_timing
 from hfcore.readers.tables.header import (
     START,
     Row,
@@ -149,7 +150,8 @@ def _with_header(
         else:
             fits = 2 * used_width(row) > width
         mostly_text = 2 * len(texts) >= sum(map(bool, row)) or (numbered and width > 1)
-        is_metadata = any(map(is_date, row)) or row[0].endswith(":")
+        is_setting = used_width(row) == 2 and states_timing(row[0]) and is_value(row[1])
+        is_metadata = any(map(is_date, row)) or row[0].endswith(":") or is_setting
         return bool(texts) and fits and mostly_text and not is_metadata and not is_value(row[0])
 
     def is_garbled_data(at: int) -> bool:

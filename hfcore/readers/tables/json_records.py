@@ -29,6 +29,7 @@ MAX_BYTES = 2**29
 """Parsed, JSON takes about ten times its size in memory."""
 _MAX_DEPTH = 8
 _KEY = re.compile(r'"([^"\\]{1,60})"\s*:\s*(\[?)')
+_LABEL_KEYS = ("annotations", "categories", "licenses", "date_captured", "shapes")
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
 """Numbers stay text, so that timestamps keep all their digits."""
 _PADDING = " \t\r\n,\0\x1a"
@@ -42,7 +43,10 @@ def has_timed_records(path: Path) -> bool:
         text = head_text(path, None, 2**16)[0]
     except HyperframeError:
         return False
-    found = [(key, bracket) for key, bracket in _KEY.findall(text) if is_time_name(key)]
+    keys = _KEY.findall(text)
+    if any(key in _LABEL_KEYS for key, _ in keys):
+        return False
+    found = [(key, bracket) for key, bracket in keys if is_time_name(key)]
     return len(found) > 2 * len(set(found)) or any(bracket for _, bracket in found)
 
 
@@ -148,6 +152,10 @@ def _table(records: list[Record], options: Options) -> Table:
     return table
 
 
+def _has_time(table: Table) -> bool:
+    return any(clock.steady and clock.rank[0] for clock in clocks_in(table, None))
+
+
 def read_json(path: Path, options: Options) -> list[Table]:
     documents, damaged = _documents(whole_text(path, options.encoding, MAX_BYTES))
     facts: Record = {}
@@ -160,7 +168,7 @@ def read_json(path: Path, options: Options) -> list[Table]:
             table.facts = facts
             tables.append(table)
     # Labels and settings have lists too, under keys of their own.
-    timed = options.rate or stated_rate(facts.items()) or any(clocks_in(t, None) for t in tables)
+    timed = options.rate or stated_rate(facts.items()) or any(map(_has_time, tables))
     if not tables or (isinstance(root, dict) and not timed):
         raise HyperframeError(
             "it has no list of records with times. If it holds labels, open their recording and "

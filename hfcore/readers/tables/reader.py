@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
+from hfcore.diagnosis import unknown_format
 from hfcore.errors import Advice, HyperframeError, UndecidedError, reason_of, refusal
 from hfcore.model.channel import Channel
 from hfcore.model.finding import NO_TIME, Finding
@@ -78,6 +79,9 @@ def _tables_in(path: Path, options: Options) -> list[Table]:
     if text is None or _is_binary(text):
         if _has_suffix(path, spreadsheets.SUFFIXES):
             return spreadsheets.read_workbook(path, options)
+        if path.suffix.lower() == ".dat":  # Many devices give this name to a format of their own.
+            unknown = unknown_format(path)
+            raise HyperframeError(unknown.text, path=path, code=unknown.code)
         raise refusal(path, "it is not text. If it is a workbook, name it .xlsx or .ods.")
     if _is_json(text) or _has_suffix(path, json_records.SUFFIXES):
         return json_records.read_json(path, options)
