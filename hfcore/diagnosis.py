@@ -15,7 +15,7 @@ _MISUSE = (AssertionError, AttributeError, ImportError, NameError, TypeError)
 """From a library these mean that it was called wrongly, and say nothing about the file."""
 _PARSERS = {
     "av", "c3d", "defusedxml", "edfio", "gzip", "h5py", "json", "lz4", "numcodecs", "pyarrow",
-    "python_calamine", "pyulog", "sqlite3", "xml", "yaml", "zarr", "zipfile", "zstandard", "zstd",
+     "pyulog", "sqlite3", "xml", "yaml", "zarr", "zipfile", "zstandard", "zstd",
 }  # fmt: skip
 
 

@@ -87,6 +87,15 @@ def test_structs_cells_and_what_cannot_be_read(tmp_path):
         hf.load(path)
 
 
+def test_a_file_that_crashes_its_parser_gives_an_error(tmp_path):
+    scipy.io.savemat(path := tmp_path / "a.mat", {"gyro": GYRO})
+    data = bytearray(path.read_bytes())
+    data[data.index(b"gyro") + 4] = 0xEF  # The values' type, which SciPy looks up unchecked.
+    path.write_bytes(data)
+    with pytest.raises(hf.HyperframeError, match=r"a\.mat: cannot be read"):
+        hf.load(path)
+
+
 def test_nwb_series_have_their_start_rate_and_conversion(tmp_path):
     with h5py.File(path := tmp_path / "a.nwb", "w") as file:
         file.attrs["nwb_version"] = "2.7.0"

@@ -92,13 +92,15 @@ def test_motion_capture_columns_are_named_by_their_body(tmp_path):
 
 
 @pytest.mark.parametrize("rows", [3, 900])
-@pytest.mark.parametrize("pad", ["", ",,,"])
-def test_sections_are_channels_at_their_own_rates(tmp_path, rows, pad):
+@pytest.mark.parametrize(("pad", "separator"), [("", ","), (",,,", ","), (",,,", ";")])
+def test_sections_are_channels_at_their_own_rates(tmp_path, rows, pad, separator):
     lines = ["Devices", "1000", ",,Plate", "Frame,Sub Frame,Fz", ",,N"]
     lines += [f"{n // 10 + 1},{n % 10},{n}" for n in range(rows)]
     lines += ["", "Trajectories", "100", ",,Heel,", "Frame,Sub Frame,X,Y", ",,mm,mm"]
     lines += ["1,0,7.5,8", "2,0,9.5,10"]
-    channels = load(tmp_path, "".join(f"{line}{pad}\n" for line in lines)).channels
+    channels = load(
+        tmp_path, "".join(f"{line}{pad}\n" for line in lines).replace(",", separator)
+    ).channels
     devices, markers = channels["log/Devices"], channels["log/Trajectories"]
     assert devices.to_numpy()[:, -1].tolist() == list(range(rows)) and devices.sample_rate == 1000
     assert markers.to_numpy()[:, -2].tolist() == [7.5, 9.5] and markers.sample_rate == 100

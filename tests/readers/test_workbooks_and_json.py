@@ -55,7 +55,7 @@ def test_a_cut_or_boundless_workbook_gives_one_clear_error(tmp_path):
         hf.load(path)
     with zipfile.ZipFile(tmp_path / "b.xlsx", "w") as archive:
         archive.writestr("xl/worksheets/sheet1.xml", '<worksheet><dimension ref="A1:XFD1048576"/>')
-    with pytest.raises(hf.HyperframeError, match="reaches to cell XFD1048576"):
+    with pytest.raises(hf.HyperframeError, match="1,048,576 rows and 16,384 columns"):
         hf.load(tmp_path / "b.xlsx")
 
 

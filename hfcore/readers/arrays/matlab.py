@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hfcore.diagnosis import MalformedError
 from hfcore.errors import HyperframeError
 from hfcore.readers.arrays.tree import MAX_ARRAYS, MAX_DEPTH, Entry, SkippedError, Tree, joined
 from hfcore.readers.caches import LruCache, identity
 from hfcore.readers.infer_time import is_time_name
+from hfcore.readers.isolated import isolated
 from hfcore.timing.units import Array
 
 MAGIC = b"MATLAB 5.0 MAT-file"
@@ -29,13 +28,8 @@ _LOADED: LruCache[dict[str, Any]] = LruCache(1)
 def _load(path: Path) -> dict[str, Any]:
     from scipy.io import loadmat
 
-    try:
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            variables = loadmat(file)
-    except MemoryError:
-        raise
-    except Exception as error:  # The library raises errors of many types for bad bytes.
-        raise MalformedError(str(error)) from error
+    with path.open("rb") as file:
+        variables = loadmat(file)
     return {name: value for name, value in variables.items() if not name.startswith("__")}
 
 
@@ -71,7 +65,7 @@ class MatlabTree(Tree):
             raise HyperframeError(
                 f"it is over {MAX_FILE_BYTES // 2**30} GiB. Save it with -v7.3.", code="too_large"
             )
-        self._groups = {"": _LOADED.made(identity([path]), lambda: _load(path))}
+        self._groups = {"": _LOADED.made(identity([path]), lambda: isolated(_load, path))}
         self._arrays: dict[str, Any] = {}
         self._add("", 0)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.errors import UndecidedError
+from hfcore.errors import HyperframeError, UndecidedError
 from hfcore.model.columns import words
 from hfcore.model.file_array import in_memory
 from hfcore.readers import infer_time
@@ -18,7 +18,7 @@ from hfcore.readers.arrays.tree import Entry
 from hfcore.readers.base import Options
 from hfcore.readers.infer_unit import Rates, choose_unit
 from hfcore.text import cells
-from hfcore.timing.units import NO_TIMESTAMP, SECOND, Array, timestamps_ns
+from hfcore.timing.units import LIMIT_NS, NO_TIMESTAMP, SECOND, UNIT_NS, Array, timestamps_ns
 
 
 @dataclass(eq=False)
@@ -146,6 +146,14 @@ def timestamps_of(
     unit, why = choose_unit(
         where, name.rpartition("/")[2], unit, clock.values, stated, options, preview, rates
     )
+    known = clock.values[np.isfinite(clock.values) & (clock.values != NO_TIMESTAMP)]
+    if len(known) and max(-float(known.min()), float(known.max())) * UNIT_NS[unit] > LIMIT_NS:
+        raise HyperframeError(
+            f"{name!r} holds a value that is no time in {infer_time.UNIT_NAMES[unit]}. Check "
+            "--timestamp-unit, or choose another array with --time-column.",
+            path=where,
+            options=["timestamp_unit", "time_column"],
+        )
     timestamps = timestamps_ns(clock.values, unit)
     if cells.is_date(origin.strip()):
         import pyarrow as pa

@@ -19,8 +19,8 @@ _UNIT = re.compile(
 )
 _RATE_IN_TEXT = re.compile(
     r"(?i)\b(?:sampled|recorded|logged|acquired|date format \S+) at (\d+(?:\.\d+)?) ?Hz\b"
-    r'|\bsampl\w*[ _](?:rate|frequency)"?\s*[:=]\s*(\d+(?:\.\d+)?)\s*(?:Hz|[,;}]|$)'
-    r"|^(?:Trajectories|Devices|Model Outputs|Joints|Objects)[,\s]*\n(\d+)[,\s]*$",
+    r"|\bsampl\w*[ _](?:rate|frequency)\s*[:=]\s*(\d+(?:\.\d+)?)\s*(?:Hz|[,;}]|$)"
+    r"|^(?:Trajectories|Devices|Model Outputs|Joints|Objects)[,;\s]*\n(\d+)[,;\s]*$",
     re.MULTILINE,
 )
 """Matches a rate in a sentence, in a line of several settings, or under a Vicon section title."""
@@ -140,7 +140,7 @@ def facts_in(lines: list[str]) -> dict[str, str]:
             facts[found[1]] = re.sub(r"[,;\t]+(?=\D)", " ", found[2])
         if found := re.search(rf"(?i)\b{DATE_FORMAT}\W+([dmy]+[-/.][dmy]+[-/.][dmy]+)", text):
             facts[DATE_FORMAT] = found[1]
-    within = _RATE_IN_TEXT.search("\n".join(line[:2000] for line in lines[:200]))
+    within = _RATE_IN_TEXT.search("\n".join(line[:2000].replace('"', "") for line in lines[:200]))
     if within and not stated_rate(facts.items()):
         facts["sample rate"] = next(filter(None, within.groups()))
     return facts

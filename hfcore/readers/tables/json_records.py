@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -18,7 +19,7 @@ from hfcore.readers.tables import limits
 from hfcore.readers.tables.clocks import clocks_in
 from hfcore.readers.tables.dialect import MAX_COLUMNS
 from hfcore.readers.tables.parts import MAX_PARTS
-from hfcore.readers.tables.row_types import names_row_type
+from hfcore.readers.tables.row_types import names_row_type, usual_spellings
 from hfcore.readers.tables.table import Table
 from hfcore.readers.tables.text import head_text, whole_text
 from hfcore.readers.tables.typed_columns import table_of_cells
@@ -52,21 +53,20 @@ def has_timed_records(path: Path) -> bool:
 
 def _documents(text: str) -> tuple[list[Any], int]:
     """The file's one JSON value or those of its lines, and how many of the lines are damaged."""
-    lines = [line for line in text.split("\n") if line.strip(_PADDING)]
-    if len(lines) < 2 or not _is_one_record(lines[0]):
-        return [_DECODER.decode(text.strip(_PADDING))], 0
-    documents = []
-    for line in lines:
-        with suppress(json.JSONDecodeError):
-            documents.append(_DECODER.decode(line.strip(_PADDING)))
-    return documents, len(lines) - len(documents)
-
-
-def _is_one_record(line: str) -> bool:
     try:
-        return isinstance(_DECODER.decode(line.strip(_PADDING)), dict | list)
+        return [_DECODER.decode(text.strip(_PADDING))], 0
     except json.JSONDecodeError:
-        return False
+        lines = list(filter(None, (line.strip(_PADDING) for line in re.split("[\r\n]", text))))
+        documents = list(filter(None, map(_record_in, lines)))
+        if 2 * len(documents) <= len(lines):
+            raise
+        return documents, len(lines) - len(documents)
+
+
+def _record_in(line: str) -> Any:
+    with suppress(json.JSONDecodeError):
+        return _DECODER.decode(line) if line[0] in "{[" else None
+    return None
 
 
 def _cells(value: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, str]]:
@@ -127,8 +127,9 @@ def _by_type(records: list[Record]) -> dict[str, list[Record]]:
     """The records by their type, if a key names it and the types differ in their other keys."""
     for key in filter(names_row_type, records[len(records) // 2]):
         groups: dict[str, list[Record]] = {}
+        usual = usual_spellings(Counter(record.get(key, "") for record in records))
         for record in records:
-            groups.setdefault(record.get(key, ""), []).append(record)
+            groups.setdefault(usual[record.get(key, "")], []).append(record)
         shapes = {frozenset().union(*group) for group in groups.values()}
         if len(shapes) > 1 and len(groups) <= MAX_PARTS:
             for record in records:

@@ -71,7 +71,7 @@ def _title_in(texts: list[str], separator: str) -> str:
     for line in texts:
         filled = [line] if separator == SPACES else list(filter(None, split(line, separator)))
         title = filled[0].strip(" #%/[]=-*:") if len(filled) == 1 else ""
-        if re.fullmatch(r"[^\W\d][\w-]*( [\w-]+){0,3}", title):
+        if "sep=" not in line.lower() and re.fullmatch(r"[^\W\d][\w-]*( [\w-]+){0,3}", title):
             return title
     return ""
 
@@ -101,7 +101,7 @@ def _sections(lines: list[str], separator: str) -> list[Part]:
             repeated = new_header == header and title in ("", starts[-1][1])
             same_width = len(split(lines[stretch.start - 1], separator)) == len(first_row)
             # A message in the middle of a log may have as many words as the table has columns.
-            if repeated or (same_width and not _names_time(new_header)):
+            if repeated or (same_width and len(texts) == 1 and not _names_time(new_header)):
                 continue
             starts.append((stretch.start, title))
         header, rows = new_header, 0

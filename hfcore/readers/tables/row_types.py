@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+import unicodedata
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -26,6 +28,16 @@ def names_row_type(name: str) -> bool:
     return bool(_SENSOR.fullmatch(text) or _ROW_TYPE.fullmatch(text))
 
 
+def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
+    """For each type's name, the most frequent of its spellings, such as `acc` for `ACC`."""
+
+    def key(name: str) -> str:
+        return unicodedata.normalize("NFKC", name).casefold().strip(" .\0")
+
+    usual = {key(name): name for name in sorted(counts, key=counts.__getitem__)}
+    return {name: usual[key(name)] for name in counts}
+
+
 def _rows_by_value(column: Column) -> dict[str, Array]:
     """Each value's rows, or nothing if there are too many values for them to be sensors."""
     import pyarrow as pa
@@ -41,9 +53,12 @@ def _rows_by_value(column: Column) -> dict[str, Array]:
     if not 1 < len(coded.dictionary) <= min(MAX_PARTS, len(coded) // 2):
         return {}
     codes = np.asarray(coded.indices)
-    rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     titles = [title.replace("{}", str(value)) for value in coded.dictionary.to_pylist()]
-    return dict(zip(titles, rows, strict=True))
+    usual = usual_spellings(dict(zip(titles, np.bincount(codes).tolist(), strict=True)))
+    merged = np.array([titles.index(usual[title]) for title in titles])[codes]
+    rows = np.split(np.argsort(merged, kind="stable"), np.cumsum(np.bincount(merged))[:-1])
+    groups = {title: own for title, own in zip(titles, rows, strict=False) if len(own)}
+    return groups if len(groups) > 1 else {}
 
 
 def _is_steady(times: Array) -> bool:

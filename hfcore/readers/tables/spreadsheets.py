@@ -10,6 +10,7 @@ from typing import Any
 
 from hfcore.errors import HyperframeError
 from hfcore.readers.base import Options
+from hfcore.readers.isolated import isolated
 from hfcore.readers.tables import limits
 from hfcore.readers.tables.table import Table
 from hfcore.readers.tables.text import tables_in_lines
@@ -21,6 +22,15 @@ _ZIP_RATIO = 200
 _EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 
 
+def _check_extent(rows: int, columns: int) -> None:
+    if rows * columns > MAX_SHEET_CELLS:
+        raise HyperframeError(
+            f"a sheet spans {rows:,} rows and {columns:,} columns, and the limit is "
+            f"{MAX_SHEET_CELLS:,} cells. Delete the unused rows and columns.",
+            code="too_large",
+        )
+
+
 def _check_size(path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
@@ -28,15 +38,9 @@ def _check_size(path: Path) -> None:
             raise limits.expands_too_far(_ZIP_RATIO, "save its sheets as CSV")
         for name in archive.namelist():
             found = "worksheets/" in name and _EXTENT.search(archive.open(name).read(4096))
-            if not found:
-                continue
-            columns = sum((letter - 64) * 26**at for at, letter in enumerate(found[1][::-1]))
-            if columns * int(found[2]) > MAX_SHEET_CELLS:
-                raise HyperframeError(
-                    f"a sheet reaches to cell {(found[1] + found[2]).decode()}, and the limit is "
-                    f"{MAX_SHEET_CELLS:,} cells. Delete the unused rows and columns.",
-                    code="too_large",
-                )
+            if found:
+                letters = enumerate(found[1][::-1])
+                _check_extent(int(found[2]), sum((letter - 64) * 26**at for at, letter in letters))
 
 
 def _text(cell: Any) -> str:
@@ -49,26 +53,31 @@ def _text(cell: Any) -> str:
     return " ".join(str(cell).replace('"', "'").split())
 
 
-def read_workbook(path: Path, options: Options) -> list[Table]:
+def _lines_by_sheet(path: Path) -> dict[str, list[str]]:
     from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum
 
-    if zipfile.is_zipfile(path):
-        _check_size(path)
-    tables: list[Table] = []
     try:
-        # Given a file and not its name, the library goes by the content.
-        with path.open("rb") as file:
+        with path.open("rb") as file:  # Given a file and not its name, the library goes by content.
             workbook = CalamineWorkbook.from_filelike(file)
     except PasswordError:
         raise HyperframeError("it has a password. Save a copy without one.") from None
-    sheets = [s.name for s in workbook.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
-    for done, name in enumerate(sheets):
-        options.progress(done, len(sheets))
-        rows = workbook.get_sheet_by_name(name).to_python()
-        lines = ["\t".join(map(_text, row)) for row in rows]
-        for table in tables_in_lines(lines, "\t", options) if rows else []:
-            table.title = "/".join(filter(None, (name, table.title)))
-            tables.append(table)
+    lines = {}
+    for name in [s.name for s in workbook.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]:
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+        _check_extent(sheet.height, sheet.width)
+        lines[name] = ["\t".join(map(_text, row)) for row in sheet.to_python()]
+    return lines
+
+
+def read_workbook(path: Path, options: Options) -> list[Table]:
+    if zipfile.is_zipfile(path):
+        _check_size(path)
+    tables: list[Table] = []
+    for name, lines in isolated(_lines_by_sheet, path, options.progress).items():
+        if lines:
+            for table in tables_in_lines(lines, "\t", options):
+                table.title = "/".join(filter(None, (name, table.title)))
+                tables.append(table)
     if not tables:
         raise HyperframeError("its sheets are empty. Check that the recording was saved.")
     return tables

@@ -50,6 +50,8 @@ class Table:
     """Pairs of a finding's kind and a phrase that follows the table's name in a sentence."""
     notes: list[Advice] = field(default_factory=list)
     """Phrases like those, about what was only assumed."""
+    garbled_columns: int = 0
+    """How many columns of numbers have other text in some cell."""
     title: str = ""
     """Its sheet, section or type of row, if its file has several."""
 

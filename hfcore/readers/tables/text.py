@@ -188,7 +188,7 @@ class _RowReader:
 def _read_rows(
     source: Source, encoding: str, head: list[str], dialect: Dialect, options: Options
 ) -> tuple[Table, bool]:
-    """The table that begins with the lines `head`, and whether any row did not fit its columns."""
+    """The table that begins with the lines `head`, and whether some rows may be another table's."""
     rows = _RowReader(source, encoding, dialect, options)
     try:
         if any(map(is_comment, head[dialect.skip :])):
@@ -201,7 +201,8 @@ def _read_rows(
         table.remarks.append(
             ("unreadable", f"has {counted(rows.lost, 'cut or garbled line')}, left out")
         )
-    misfits = rows.short > 0 or any(kind == "unreadable" for kind, _ in table.remarks)
+    # One cut line or one column with a bad cell is ordinary, and no sign of another table.
+    misfits = rows.short + rows.lost > 1 or table.garbled_columns > 1
     if rows.undecodable or any("\ufffd" in line for line in head):
         remedy = "pass --encoding with the one it was saved in"
         text = (

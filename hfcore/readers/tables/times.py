@@ -90,11 +90,12 @@ def _without_timestamps(table: Table, name: str, stated: float | None, options: 
                 modulus = 2 ** int(np.ceil(np.log2(np.nanmax(count, initial=1) + 1)))
                 if modulus in (2**8, 2**16, 2**32):
                     count = cells.unwrapped(count, modulus)
-                steps = np.diff(count)
+                steps = np.diff(count[np.isfinite(count)])
                 if len(steps) and (steps >= 1).all() and 0.5 < (steps == 1).mean() < 1:
-                    timestamps = first_ns + timestamps_ns((count - count[0]) / rate)
+                    elapsed = timestamps_ns((count - np.nanmin(count)) / rate)
+                    timestamps = np.where(elapsed == NO_TIMESTAMP, elapsed, first_ns + elapsed)
                     return Timing(timestamps, None, 0, [column], findings)
-                if (steps == 1).all():
+                if (steps == 1).all() and np.isfinite(count).any():
                     return Timing(None, rate, first_ns, [column], findings)
     return Timing(None, rate, first_ns, findings=findings)
 

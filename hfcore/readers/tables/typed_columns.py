@@ -104,6 +104,7 @@ def typed_table(batches: Iterable[list[Any]], dialect: Dialect, options: Options
             table.columns.append(column)
     if bad := [name for name, count in zip(names, garbled, strict=True) if count]:
         count = counted(sum(garbled), "cell")
+        table.garbled_columns = len(bad)
         where = ", ".join(bad[:3])
         table.remarks.append(("unreadable", f"has {count} with no number (in {where}), left empty"))
     if unclear:
