@@ -196,8 +196,10 @@ def left_out(folder: Path, taken: Collection[Path]) -> list[Finding]:
     cameras = {path for path in taken if path.is_dir() and sequences.files_in(path)}
     used = {*taken, *map(list_of, cameras)}
     rest = _recordings_in(folder)
-    for inner in islice(_subfolders(folder, skipped=used - cameras), MAX_FOLDERS):
+    subfolders = _subfolders(folder, skipped=used - cameras)
+    for inner in islice(subfolders, MAX_FOLDERS):
         rest += [inner] if has_own_format(inner) else _recordings_in(inner)
+    rest[:0] = islice(subfolders, 1)  # The first folder past the limit stands for the others.
     return _left_out_finding(
         folder, [p for p in dict.fromkeys(rest) if p not in used and p != folder]
     )
