@@ -52,7 +52,7 @@ _SIGNATURES = (
     Signature("a JPEG image", b"\xff\xd8\xff", (".jpg", ".jpeg")),
     Signature("a PDF document", b"%PDF", (".pdf",)),
 )
-_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".xml", ".yaml", ".yml")
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".xml", ".yaml", ".yml", ".eaf", ".boris")
 
 
 @dataclass(frozen=True)

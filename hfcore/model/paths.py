@@ -13,6 +13,8 @@ from hfcore.model.columns import gps_columns, split_unit, tidy_unit
 from hfcore.timing.units import SECOND, Array
 
 _METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "km": 1000.0}
+_FLAT = 0.2
+"""A path is flat along an axis if it spans less than this share of its span along the others."""
 _MOST_COLUMNS = 1024
 """A wider table is a flattened image or a feature vector, whose names are slow to search."""
 _PAUSE_INTERVALS = 10
@@ -79,6 +81,16 @@ def _joined(channel: Channel, xy: Array) -> Array:
     return joined
 
 
+def _has_vertical_y(channel: Channel) -> bool:
+    """Whether a path lies flat in x and z, as in a camera's frame and in some motion capture."""
+    columns = channel.layout.groups.get("position", ())
+    if len(columns) != 3 or len(channel) == 0:
+        return False
+    xyz = _columns(channel, columns)[0]
+    x, y, z = np.fmax.reduce(xyz) - np.fmin.reduce(xyz)
+    return bool(y < _FLAT * min(x, z))
+
+
 def ground_paths(channels: Sequence[Channel]) -> list[GroundPath]:
     """Each channel's path. Those from GPS are metres east and north of one fix, the first."""
     origin = np.empty((0, 2))
@@ -90,10 +102,18 @@ def ground_paths(channels: Sequence[Channel]) -> list[GroundPath]:
             xy = east_north_up(np.vstack([origin, degrees]))[len(origin) :]
             unit, frame_id = "m", "east, north"
         else:
-            xy, unit = _columns(channel, _position_columns(channel))
+            columns, frame_id = (
+                _position_columns(channel),
+                str(channel.metadata.get("frame_id", "")),
+            )
+            if _has_vertical_y(channel):
+                columns, frame_id = (
+                    channel.layout.groups["position"][::2],
+                    f"{frame_id} x, z".strip(),
+                )
+            xy, unit = _columns(channel, columns)
             xy *= _METRES.get(unit, 1)
             xy[~np.isfinite(xy).all(axis=1)] = np.nan
             unit = "m" if unit in _METRES else unit
-            frame_id = str(channel.metadata.get("frame_id", ""))
         paths.append(GroundPath(xy, _joined(channel, xy), unit, frame_id))
     return paths

@@ -143,6 +143,7 @@ WORDINGS = {
     ),
     "sources_left_out": Wording("Some files are left out", "{number} kinds of file left out"),
     "unclear_times": Wording("Two lists of times fit", "{number} have two lists of times"),
+    "turned_world": Wording("{name} is turned to z up", "{number} are turned to z up"),
     "skipped": Wording("A part was skipped", "{number} parts were skipped"),
     "absent_files": Wording("{name} lacks files", "{number} channels lack files", "{count} absent"),
     "absent_values": Wording(

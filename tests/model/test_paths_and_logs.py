@@ -134,3 +134,9 @@ def test_a_long_log_is_read_from_the_playhead_outwards(monkeypatch):
     last = [search.step(33, LogFilter(0, "4")) for _ in range(4)][-1]
     assert (last.rows.tolist(), last.total) == ([4, 14, 24, 34, 40, 41, 42, 43, 44], 45)
     assert last.keys[3] == first.keys[4]
+
+
+def test_a_path_with_a_vertical_y_is_seen_from_above():
+    values = np.array([[0, 0.1, 0], [5, 0.2, 1], [9, 0.0, 8]])
+    (path,) = ground_paths([hf.Channel(values, sample_rate=1, columns=["tx", "ty", "tz"])])
+    assert path.xy.tolist() == values[:, ::2].tolist() and path.frame_id == "x, z"

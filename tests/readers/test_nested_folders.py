@@ -184,7 +184,7 @@ def test_kitti_odometry_has_times_calibration_and_poses(tmp_path):
         ahead = np.array([10, 0, 0, 1])
         assert frame.transform("image_2", "velodyne") @ ahead == pytest.approx([-1, 0, 9.75, 1])
         in_world = frame.transform("world", "velodyne", "+0.5s") @ ahead
-        assert in_world == pytest.approx([0, 0, 13.75, 1])
+        assert in_world == pytest.approx([13.75, 0, 0, 1])
     with hf.edit(folder) as editor:
         editor.set_box(editor.add_track("image_2", "car"), 3, (1, 1, 2, 2))
         editor.add_label("+0s", "+0.25s", "start")

@@ -12,7 +12,7 @@ from hfcore.errors import HyperframeError, reading, reason_of
 from hfcore.labelformats.kitti_calibration import odometry_calibration
 from hfcore.model import calibration
 from hfcore.model.channel import Channel
-from hfcore.model.finding import Finding
+from hfcore.model.finding import Finding, assumed
 from hfcore.model.frame import Hyperframe, build
 from hfcore.model.frame_data import Origin
 from hfcore.readers import sequences
@@ -28,6 +28,7 @@ from hfcore.timing.units import Array
 
 _CAMERA = re.compile(r"image_([0-3])")
 _LIDAR = "velodyne"
+_WORLD_FROM_FIRST_CAMERA = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 _POSE_COLUMNS = ["tx", "ty", "tz", "qx", "qy", "qz", "qw"]
 
 
@@ -53,7 +54,10 @@ def _pose_file(sequence: Path) -> Path | None:
 
 
 def _poses(file: Path, times: Path, options: Options) -> Channel:
-    """Each line is the 3×4 matrix from the left grey camera to where it was at the first frame."""
+    """Each line is the 3×4 matrix from the left grey camera to where it was at the first frame.
+
+    That frame has y down, so it is turned into a world with z up, as other recordings have.
+    """
     from scipy.spatial.transform import Rotation
 
     with reading(times, "a list of timestamps"):
@@ -65,7 +69,7 @@ def _poses(file: Path, times: Path, options: Options) -> Channel:
             raise HyperframeError("not every line has the 12 numbers of a pose. Correct it.")
         if times_ns is None or not fits(len(times_ns), table.rows):
             raise HyperframeError(f"{times.name} does not have a time for each of its poses.")
-        matrices = np.column_stack(columns).reshape(-1, 3, 4)
+        matrices = _WORLD_FROM_FIRST_CAMERA @ np.column_stack(columns).reshape(-1, 3, 4)
         rows = np.hstack([matrices[:, :, 3], Rotation.from_matrix(matrices[:, :, :3]).as_quat()])
     units = ["m"] * 3 + [""] * 4
     return Channel(
@@ -107,6 +111,10 @@ def _read(path: Path, options: Options) -> Hyperframe:
         if pose_file:
             channels["poses"] = _poses(pose_file, sequence / "times.txt", options)
             origins["poses"] = Origin(pose_file, "poses")
+            message = (
+                "poses has z up: its x, y and z are z, −x and −y of KITTI's first camera frame."
+            )
+            findings.append(assumed("poses", message, code="turned_world"))
     except HyperframeError as error:
         if not channels:
             raise
