@@ -20,6 +20,7 @@ _LOGGER_PERIODS_S = (
     *(hours * _HOUR for hours in (1, 2, 3, 4, 6, 8, 12, 24, 168)),
 )
 _ROUND_SECONDS = (3, 4, 5, 10, 15, 20, 30, *_LOGGER_PERIODS_S)
+_TIME_LAPSE_PERIODS_S = (3, 4, 5, 6, 8, 10, 12, 15, 20, 30, 45, 90)
 _RECENT_UNIX_SECONDS = (1.26e9, 2.1e9)
 """From 2010 to 2036."""
 _LONG_UPTIME_S = 3 * _DAY
@@ -65,6 +66,8 @@ class _Spacing:
     step: float
     steady: bool
     """Whether there are enough steps of about one length for that length to mean something."""
+    ticking: bool = False
+    """Whether they are steady whole numbers that seldom repeat, and do not count the rows."""
 
     @staticmethod
     def of(values: Array) -> _Spacing:
@@ -74,7 +77,10 @@ class _Spacing:
             return _Spacing(0.0, 0.0, False)
         step = float(np.median(steps))
         steady = len(steps) >= _FEWEST_STEPS and (np.abs(steps - step) < 0.3 * step).mean() > 0.7
-        return _Spacing(abs(float(np.median(values))), step, bool(steady))
+        counts_rows = step == 1 and values[0] in (0, 1)
+        ticking = steady and 2 * len(steps) > len(values) and not (values % 1).any()
+        size = abs(float(np.median(values)))
+        return _Spacing(size, step, bool(steady), bool(ticking and not counts_rows))
 
     def size_s(self, unit: str) -> float:
         return self.size * UNIT_NS[unit] / SECOND
@@ -102,11 +108,11 @@ def _doubts_about_date(spacing: _Spacing, unit: str, rates: Rates) -> int:
     step_s = spacing.step_s(unit)
     if _is_near(step_s, _LOGGER_PERIODS_S):
         doubts = -1
-    elif step_s <= 1 / SLOW_SENSOR.low:
-        doubts = 1
     else:
-        doubts = 2
-    doubts += rates in (INERTIAL, CAMERA)
+        whole_minutes = step_s < _HOUR and step_s % _MINUTE == 0
+        doubts = 1 + (step_s > 1 / SLOW_SENSOR.low) - whole_minutes
+    is_time_lapse = rates == CAMERA and _is_near(step_s, _TIME_LAPSE_PERIODS_S)
+    doubts += rates in (INERTIAL, CAMERA) and not is_time_lapse
     earliest, latest = _RECENT_UNIX_SECONDS
     if not earliest < spacing.size_s(unit) < latest:
         # Few programs wrote microseconds before 2010.
@@ -128,7 +134,8 @@ def _date_or_uptime(spacing: _Spacing, unix_unit: str, rates: Rates) -> str | No
 
 def _uptime_unit(spacing: _Spacing, rates: Rates) -> str | None:
     if spacing.step <= _LONGEST_SENSOR_STEP_S:
-        return "s"
+        # An IMU's whole numbers may as well be milliseconds since boot, at 500 Hz or 1 kHz.
+        return None if rates == INERTIAL and spacing.ticking else "s"
     units = set(spacing.uptime_units(rates))
     too_slow_in_us = spacing.step_s("us") >= 1 / ANY_SENSOR.low and "us" not in units
     if too_slow_in_us and spacing.step_s("ns") <= 1:

@@ -18,9 +18,10 @@ from hfcore.model.timebase import Timebase
 from hfcore.readers.arrays import reader as arrays
 from hfcore.readers.base import Options
 from hfcore.readers.infer_time import NO_TIME_COLUMN, is_counter_name
+from hfcore.readers.infer_unit import CAMERA
 from hfcore.readers.time_lists import LISTED_TIMES, TimeList, fits
 from hfcore.readers.video import reader as video
-from hfcore.timing.units import Array
+from hfcore.timing.units import SECOND, Array
 
 _FEWEST_SAMPLES = 5
 """Smaller counts are too often equal by chance."""
@@ -85,7 +86,8 @@ def _suits(candidate: _Candidate, path: Path, channel: Channel) -> bool:
         return True
     if channel.kind == "signal":
         return not channel.groups.keys().isdisjoint(("position", "orientation"))
-    if candidate.inertial and path.is_file():
+    too_slow = np.median(np.diff(candidate.times_ns)) > SECOND / CAMERA.low
+    if path.is_file() and (candidate.inertial or (too_slow and not _names(candidate, path))):
         return False
     # A table that already runs beside a video would only hide the offset between the two.
     own, other = channel.timestamps_ns, candidate.times_ns[: len(channel)]

@@ -58,6 +58,10 @@ def test_matlabs_rows_are_samples_even_with_more_columns_and_images_stack_last(m
     assert np.array_equal(channels["video"].to_numpy(), np.moveaxis(images, -1, 0))
 
 
+def test_matlabs_dense_eeg_has_a_row_for_each_electrode(matlab):
+    assert matlab(eeg=np.zeros((128, 2500)), srate=250.0).channels["eeg"].shape == (2500, 128)
+
+
 def test_a_datenum_is_a_date(matlab):
     times = (
         matlab(time=739_373.5 + np.arange(100) / 8_640_000, gyro=GYRO).channels["gyro"].timestamps

@@ -132,6 +132,7 @@ def test_an_equal_count_alone_does_not_move_a_video(tmp_path):
     write_video(tmp_path / "clip.mp4", range(9))
     write_table(tmp_path / "imu.csv", "gx,gy,gz")
     write_table(tmp_path / "wheel.csv", "speed", 0.1 + np.arange(9) / 30)
+    write_table(tmp_path / "weather.csv", "wind", 1_700_000_000 + 3600 * np.arange(9))
     write_table(tmp_path / "short.csv", "frame", TIMES[:8])
     assert hf.load(tmp_path).channels["clip"].timestamps[0] == 0
 

@@ -149,6 +149,8 @@ def test_a_tags_header_may_be_a_comment(tmp_path):
         ("imu_id", [1, 2] * 20, ["log/imu_id 1", "log/imu_id 2"]),
         ("activity", ["sit", "walk"] * 20, ["log", "log/activity"]),
         ("type", (["sit"] * 5 + ["walk"] * 5) * 4, ["log", "log/type"]),
+        ("marker", (["go"] + ["rest"] * 4) * 8, ["log", "log/marker"]),
+        ("signal", [0, 0, 1, 1, 1] * 8, ["log"]),
         ("device", ["old"] * 20 + ["new"] * 20, ["log", "log/device"]),
     ],
 )
@@ -159,7 +161,7 @@ def test_a_column_of_sensors_splits_a_table_and_one_of_labels_does_not(
     channels = load(tmp_path, f"time,{column},x,y,z\n{rows}").channels
     assert list(channels) == names
     step = 1 if names[0] == "log" else 2
-    assert channels[names[0]].to_numpy()[:, 0].tolist() == list(range(0, 40, step))
+    assert channels[names[0]].to_numpy()[:, -3].tolist() == list(range(0, 40, step))
 
 
 def test_the_order_of_day_and_month_can_be_given(tmp_path):

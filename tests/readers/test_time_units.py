@@ -34,6 +34,8 @@ def table(path, first, step, names, time="timestamp", rows=40):
         (5000, 33, PLAIN, "ms"),
         (77, 5001, SLOW, "ms"),
         (0, 1, PLAIN, "s"),
+        (0, 1, IMU, "s"),
+        (1_700_000_000, 420, PLAIN, "s"),
         (1_700_000_000, 1, IMU, "s"),
         (1_700_000_000, 10, PLAIN, "s"),
         (1_700_000_000, 60, IMU, "s"),
@@ -52,7 +54,15 @@ def test_the_likely_unit_is_chosen(tmp_path, first, step, names, unit):
 
 @pytest.mark.parametrize(
     ("first", "step", "names"),
-    [(0, 1000, PLAIN), (0, 10, PLAIN), (0, 60, PLAIN), (1_700_000_000, 10, IMU)],
+    [
+        (0, 1000, PLAIN),
+        (0, 10, PLAIN),
+        (0, 60, PLAIN),
+        (1_700_000_000, 10, IMU),
+        (5_123_456, 1, IMU),
+        (0, 2, IMU),
+        (1_700_000_000, 2400, PLAIN),
+    ],
 )
 def test_two_likely_readings_are_a_question(tmp_path, first, step, names):
     path = table(tmp_path / "log.csv", first, step, names)
@@ -84,6 +94,8 @@ def test_irregular_events_have_no_rate_to_go_by(tmp_path):
         (1_700_000_000_000, 33_333_333, "ns"),
         (86_400_000, 33, "ms"),
         (1_700_000_000, 600, "s"),
+        (1_700_000_000, 10, "s"),
+        (1_700_000_000_000, 5000, "ms"),
         (1_700_000_000_000, 33, "ms"),
     ],
 )

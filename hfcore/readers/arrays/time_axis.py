@@ -15,6 +15,8 @@ from hfcore.readers.infer_time import is_time_name
 
 _MOST_COLUMNS = 64
 """An array that has at most this many rows may be a signal with a row for each of its columns."""
+_MOST_ELECTRODES = 400
+"""EEG, MEG and neural probes have 128 to 385 channels, and far more samples than that."""
 _SMALLEST_IMAGE = 16
 
 
@@ -43,7 +45,9 @@ def _time_is_last_in_matlab(shape: tuple[int, ...], lengths: set[int]) -> bool:
     if first in lengths or last in lengths:
         return first not in lengths
     is_stack = len(shape) > 2 and min(shape[:2]) >= _SMALLEST_IMAGE and (len(shape) > 3 or last > 4)
-    return is_stack or first == 1 or (first <= _MOST_COLUMNS and last >= 4 * first)
+    is_wide = first <= _MOST_COLUMNS and last >= 4 * first
+    is_dense_eeg = first <= _MOST_ELECTRODES and last >= 16 * first
+    return is_stack or first == 1 or is_wide or is_dense_eeg
 
 
 def _has_a_row_for_each_column(shape: tuple[int, ...], lengths: set[int]) -> bool:

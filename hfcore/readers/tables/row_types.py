@@ -15,11 +15,12 @@ from hfcore.readers.tables.parts import MAX_PARTS
 from hfcore.readers.tables.table import Column, Table
 from hfcore.timing.units import NO_TIMESTAMP, Array
 
-_SENSOR = re.compile(
-    r"(sensor|device|imu|node|topic|stream|channel|source|signal|marker)( (id|name|type|location))?"
+_SENSOR = re.compile(r"(sensor|device|imu|node|topic|stream)( (id|name|type|location))?")
+_ROW_TYPE = re.compile(
+    r"((msg|message|record|row|data|packet) )?(type|kind)|tag|name"
+    r"|(channel|source|signal|marker)( (id|name|type|location))?"
 )
-_ROW_TYPE = re.compile(r"((msg|message|record|row|data|packet) )?(type|kind)|tag|name")
-"""These names also suit a column of labels or events, which is why they need more evidence."""
+"""These names also suit labels, events or measurements, which is why they need more evidence."""
 _FEWEST_ROWS = 5
 
 
@@ -69,6 +70,20 @@ def _is_steady(times: Array) -> bool:
     return bool(usual > 0 and (np.abs(steps - usual) < 0.5 * usual).mean() > 0.9)
 
 
+def _take_each_others_place(times: Array, rows: Array) -> bool:
+    """Whether other rows fill the gaps in these `rows` at their own rate, as marked samples do.
+
+    Another sensor's rows would lie between two samples, and leave no gap.
+    """
+    steps, strides = np.diff(times[rows]), np.diff(rows)
+    known = np.isfinite(steps)
+    unbroken, broken = known & (strides == 1), known & (strides > 1)
+    if not (unbroken.any() and broken.any()):
+        return False
+    usual = steps[unbroken].mean()
+    return bool(abs(np.median(steps[broken] / strides[broken]) - usual) < 0.2 * abs(usual))
+
+
 def _run_side_by_side(table: Table, column: Column, groups: list[Array]) -> bool:
     """Whether the groups of rows cover the same time, as sensors do and labels do not."""
     clocks = clocks_in(table, None)
@@ -85,6 +100,8 @@ def _run_side_by_side(table: Table, column: Column, groups: list[Array]) -> bool
         return False
     if _SENSOR.fullmatch(" ".join(words(column.name))):
         return True
+    if _take_each_others_place(times, max(groups, key=len)):
+        return False
     # A label that comes and goes leaves a gap in its rows, while a sensor fills its whole span.
     return all(_is_steady(t) and np.ptp(t) < 1.3 * len(t) * np.median(np.diff(t)) for t in largest)
 
