@@ -15,6 +15,7 @@ from hfcore.model.frame import Hyperframe
 from hfcore.model.layout import describe
 from hfcore.model.sources import as_samples
 from hfcore.storage.layouts import write_layout
+from hfcore.storage.write_settings import WriteSettings
 
 
 def _with_split(piece: Piece, job: Job) -> Hyperframe:
@@ -41,9 +42,9 @@ def _store(layout: str, job: Output, frames: dict[str, Hyperframe]) -> None:
         job.tick((done - reported) * job.manifest["frames"] / max(total, 1))
         reported = done
 
-    compression = job.recipe.compression if layout == "hdf5" else None
+    settings = WriteSettings(job.recipe.compression if layout == "hdf5" else None)
     metadata = job.metadata | {"export": job.manifest}
-    lost = write_layout(named, metadata, job.out, layout, compression, progress)
+    lost = write_layout(named, metadata, job.out, layout, settings, progress)
     job.notes += [finding.message for finding in lost]
 
 

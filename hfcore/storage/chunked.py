@@ -13,6 +13,8 @@ from hfcore.errors import ChangedError, SampleError
 from hfcore.timing.units import Array
 
 _CACHED_BYTES = 128 * 2**20
+CHUNKS_AT_ONCE = 4096
+"""HDF5 and Zarr allocate about 4 KiB for each chunk that one read or write touches."""
 
 
 class Chunked:
@@ -59,6 +61,12 @@ class Chunked:
             return self._chunk(key // self._rows)[key % self._rows]
         start, stop, _ = key.indices(self.shape[0])
         first, last = start // self._rows, (stop - 1) // self._rows
+        if last - first > CHUNKS_AT_ONCE:
+            rows = np.empty((stop - start, *self.shape[1:]), self.dtype)
+            step = self._rows * CHUNKS_AT_ONCE
+            for at in range(start, stop, step):
+                rows[at - start : at - start + step] = self._read(at, min(at + step, stop))
+            return rows
         if not 0 <= last - first <= 1:
             return self._read(start, max(stop, start))
         base = first * self._rows

@@ -4,27 +4,36 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hfcore.diagnosis import MalformedError
-from hfcore.storage import tree
+from hfcore.storage import shards, tree
 from hfcore.storage.files import staged
 from hfcore.storage.hdf5_input import Hdf5File, calling_hdf5, unwritten_chunks
 from hfcore.storage.hdf5_input import is_hdf5 as is_hdf5
 from hfcore.storage.hdf5_output import Hdf5Output, hdf5_output
 from hfcore.storage.limits import MemoryBudget
-from hfcore.storage.packing import Packer
+from hfcore.storage.packing import Description, Packer, parse_json
 from hfcore.storage.unpacking import VERSION, Contents, refuse_newer
+from hfcore.storage.write_settings import DEFAULTS, WriteSettings
+
+
+def stored_type(dtype: np.dtype[Any]) -> Any:
+    import h5py
+
+    return h5py.string_dtype() if dtype.kind == "U" else dtype
 
 
 class Hdf5Tree:
-    def __init__(self, output: Hdf5Output, compress: bool = False) -> None:
+    def __init__(self, output: Hdf5Output, settings: WriteSettings = DEFAULTS) -> None:
         self._output = output
         self._file = output.file
-        self._compress = compress
+        self.settings = settings
 
     def raise_if_failed(self) -> None:
         self._output.raise_if_failed()
@@ -32,14 +41,16 @@ class Hdf5Tree:
     def create(
         self, key: str, dtype: np.dtype[Any], tail: tuple[int, ...], rows: int | None, chunk: int
     ) -> tuple[Any, int]:
-        import h5py
-
+        level = self.settings.compression_level
+        compress = self.settings.compression is not None or level is not None
+        chunked = rows is None or compress or self.settings.chunk_rows is not None
         options: dict[str, Any] = {}
-        if 0 not in (rows, *tail) and (rows is None or self._compress):
+        if chunked and 0 not in (rows, *tail):
             options = {"chunks": (chunk, *tail), "maxshape": (rows, *tail)}
-            if self._compress and dtype.kind != "U":
+            if compress and dtype.kind != "U":
                 options |= {"compression": "gzip", "shuffle": True, "fletcher32": True}
-        stored = h5py.string_dtype() if dtype.kind == "U" else dtype
+                options["compression_opts"] = None if level is None else int(level)
+        stored = stored_type(dtype)
         return self._file.create_dataset(key, (rows or 0, *tail), stored, **options), chunk
 
     def annotate(self, key: str, attributes: dict[str, Any]) -> None:
@@ -58,17 +69,18 @@ def write(
     packers: list[Packer],
     document: Callable[[], dict[str, Any]],
     edits: tuple[bytes, tree.Tables],
-    compress: bool,
+    settings: WriteSettings,
 ) -> None:
     with hdf5_output(path, "w") as output:
-        out = Hdf5Tree(output, compress)
-        out.annotate("", {tree.MARK: VERSION, "hfviewer": tree.write_tree(out, packers, document)})
+        out = Hdf5Tree(output, settings)
+        text = tree.write_tree(out, packers, document, partial(tree.write_values, out))
+        out.annotate("", {tree.MARK: VERSION, "hfviewer": text})
         if edits[0]:
             tree.write_edits(out, "edits", *edits)
 
 
 def _local_object(file: Any, key: str) -> Any:
-    """The object at `key`. Links and external data are refused, as our layout never has them."""
+    """The object at `key`. Links and external data are refused: shards are read another way."""
     import h5py
 
     names = key.split("/") if key else []
@@ -91,7 +103,7 @@ def _complete_dataset(file: Hdf5File, key: str) -> Any:
 @calling_hdf5()
 def contents(path: Path) -> Contents:
     file = Hdf5File(path)
-    refuse_newer(path, int(file.root.attrs[tree.MARK]))
+    refuse_newer(path, int(file.root.attrs[tree.MARK]), shards.VERSION)
     budget = MemoryBudget(path)
 
     def array(key: str) -> Any:
@@ -99,7 +111,18 @@ def contents(path: Path) -> Contents:
         tree.admit(budget, key, dataset)
         return file.array(dataset)
 
-    return tree.read_tree(lambda key: _local_object(file.root, key).attrs, array)
+    def attributes(key: str) -> Any:
+        return _local_object(file.root, key).attrs
+
+    listed = parse_json(attributes("")["hfviewer"]).get("shards")
+    if listed is None:
+        return tree.read_tree(attributes, array)
+    joined = shards.Shards(path, listed, contents)
+
+    def virtual_values(key: str, description: Description) -> Any:
+        return shards.ShardedValues(joined, description, np.array(array(f"{key}/runs")[:]))
+
+    return replace(tree.read_tree(attributes, array, virtual_values), check_shards=joined.check)
 
 
 @calling_hdf5()

@@ -9,7 +9,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from hfcore.errors import HyperframeError, Progress, no_progress, one_of, reading
+from hfcore.errors import HyperframeError, Progress, no_progress, reading
 from hfcore.model.annotations.edits import json_typed
 from hfcore.model.annotations.ranges import label_records
 from hfcore.model.annotations.tracks import TrackSamples
@@ -24,6 +24,8 @@ from hfcore.storage.files import PathLike, as_path, refuse_sources, safe_names, 
 from hfcore.storage.packing import Description, Packer, describe_channel, segment_facts
 from hfcore.storage.tree import Tables
 from hfcore.storage.unpacking import Contents
+from hfcore.storage.virtual import VirtualWriter
+from hfcore.storage.write_settings import WriteSettings
 from hfcore.timing.clocks import Correction
 from hfcore.timing.units import counted
 
@@ -49,13 +51,18 @@ def save(
     overwrite: bool = False,
     *,
     compression: str | None = None,
+    compression_level: int | None = None,
+    chunk_rows: int | None = None,
     progress: Progress = no_progress,
 ) -> None:
     """Write a `Hyperframe` or a `FrameTable`, with its edits, as `.hframe`, `.h5` or `.zarr`.
 
     `compression="gzip"` gives HDF5 datasets gzip, shuffle and a Fletcher32 checksum.
+    `compression_level` is gzip's in HDF5 (0 to 9; it turns gzip on) and Zstandard's in Zarr (1 to
+    22). `chunk_rows` is the number of samples in a chunk, where they all have one shape.
     """
-    lost = save_reporting(frame, as_path(path), overwrite, compression, progress)
+    settings = WriteSettings(compression, compression_level, chunk_rows)
+    lost = save_reporting(frame, as_path(path), overwrite, settings, progress)
     for finding in lost:
         warnings.warn(f"{path}: {finding.message}", stacklevel=2)
 
@@ -70,7 +77,12 @@ def layout_to_write(out: str | Path) -> str:
 
 
 def save_reporting(
-    frame: Any, out: Path, overwrite: bool, compression: str | None, progress: Progress
+    frame: Any,
+    out: Path,
+    overwrite: bool,
+    settings: WriteSettings,
+    progress: Progress,
+    virtual: VirtualWriter | None = None,
 ) -> list[Finding]:
     """Like `save`, but returns findings for the samples that could not be read."""
     frames = {None: frame} if isinstance(frame, Hyperframe) else getattr(frame, "_frames", frame)
@@ -79,13 +91,12 @@ def save_reporting(
             f"A {type(frame).__name__} cannot be saved. Give a Hyperframe or FrameTable."
         )
     layout = layout_to_write(out)
-    if compression is not None:
-        one_of(f"compression for {layout}", compression, ["gzip"] if layout == "hdf5" else [])
+    settings.check(layout, out)
     sources = {source for item in frames.values() for source in item.context.paths}
     refuse_sources(out, (s for s in sources if s != out or not s.exists() or not layout_of(s)))
     with staged(out, overwrite) as temporary:
         shared = {} if None in frames else getattr(frame, "metadata", {})
-        return write_layout(frames, shared, temporary, layout, compression, progress)
+        return write_layout(frames, shared, temporary, layout, settings, progress, virtual)
 
 
 def write_layout(
@@ -93,10 +104,14 @@ def write_layout(
     metadata: Mapping[str, Any],
     out: Path,
     layout: str,
-    compression: str | None,
+    settings: WriteSettings,
     progress: Progress,
+    virtual: VirtualWriter | None = None,
 ) -> list[Finding]:
-    """Write frames by episode name, or one under the name `None`, to a new path."""
+    """Write frames by episode name, or one under the name `None`, to a new path.
+
+    With `virtual`, which loaded the frames, their samples stay in its shards.
+    """
     unedited = {}
     edits = EditsFile()
     tables: Tables = {}
@@ -140,12 +155,14 @@ def write_layout(
         return facts[None]
 
     data = edits.to_bytes() if edits.episodes else b""
-    if layout == "hframe":
+    if virtual:
+        virtual.write(out, packers, document, (data, tables), progress)
+    elif layout == "hframe":
         hframe_write.write(out, packers, document, data)
     elif layout == "hdf5":
-        hdf5.write(out, packers, document, (data, tables), compression is not None)
+        hdf5.write(out, packers, document, (data, tables), settings)
     else:
-        zarr3.write(out, packers, document, (data, tables))
+        zarr3.write(out, packers, document, (data, tables), settings)
     return lost
 
 

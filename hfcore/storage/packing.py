@@ -150,18 +150,18 @@ class Packer:
         folder: Path,
         advance: Callable[[int], None],
     ) -> None:
-        self.description, self._channel = description, channel
+        self.description, self.channel = description, channel
         self._folder, self._advance = folder, advance
         self.absent = np.zeros(len(channel), bool)
         self._unread: list[int] = []
         regular = description["form"] == "regular"
-        self._lengths = np.zeros(0 if regular else len(channel), np.int64)
+        self.lengths = np.zeros(0 if regular else len(channel), np.int64)
         shape = description["shape"]
         varied = description["form"] == "ragged" and None in shape[1:]
-        self._shapes = np.zeros((len(channel), len(shape)), np.int64) if varied else None
+        self.shapes = np.zeros((len(channel), len(shape)), np.int64) if varied else None
 
     def values(self) -> Iterator[Array]:
-        samples = self._channel.samples
+        samples = self.channel.samples
         dtype, tail = row_type(self.description, "values")
         if _readable_in_bulk(samples):
             step = max(BATCH_BYTES // max(dtype.itemsize * int(np.prod(tail)), 1), 1)
@@ -199,19 +199,19 @@ class Packer:
                 self.description["leaves_folder"] = True
             sample = os.fsencode(name)
         rows = flatten(sample, self.description)
-        if len(self._lengths):
-            self._lengths[index] = len(rows)
-        if self._shapes is not None:
-            self._shapes[index] = np.shape(sample)  # type: ignore[arg-type]
+        if len(self.lengths):
+            self.lengths[index] = len(rows)
+        if self.shapes is not None:
+            self.shapes[index] = np.shape(sample)  # type: ignore[arg-type]
         return rows
 
     def others(self) -> dict[str, Array]:
-        timebase = self._channel.timebase
-        matched = self._channel._matched
+        timebase = self.channel.timebase
+        matched = self.channel._matched
         ragged = self.description["form"] != "regular"
         parts = {
-            "offsets": np.concatenate([[0], np.cumsum(self._lengths)]) if ragged else None,
-            "shapes": self._shapes,
+            "offsets": np.concatenate([[0], np.cumsum(self.lengths)]) if ragged else None,
+            "shapes": self.shapes,
             "absent": self.absent if self.absent.any() else None,
             "timestamps_ns": timebase.placed,
             "raw_timestamps_ns": timebase.raw,
@@ -223,7 +223,7 @@ class Packer:
     @property
     def lost(self) -> int:
         """How many samples should have been there and could not be read."""
-        return int(np.count_nonzero(self._channel.valid[self._unread]))
+        return int(np.count_nonzero(self.channel.valid[self._unread]))
 
 
 def _readable_in_bulk(samples: Samples) -> bool:

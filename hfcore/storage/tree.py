@@ -10,20 +10,27 @@ from typing import Any, Protocol
 import numpy as np
 
 from hfcore.diagnosis import MalformedError
+from hfcore.errors import HyperframeError
 from hfcore.model.annotations.edits import to_bytes
+from hfcore.storage.chunked import CHUNKS_AT_ONCE
 from hfcore.storage.files import safe_names
-from hfcore.storage.limits import MemoryBudget
+from hfcore.storage.limits import ALWAYS_ALLOWED_BYTES, MemoryBudget
 from hfcore.storage.packing import PARTS, Description, Packer, parse_json, row_type
 from hfcore.storage.unpacking import Contents
+from hfcore.storage.write_settings import WriteSettings
 from hfcore.timing.units import Array
 
 MARK = "hfviewer_format"
 CHUNK_BYTES = 2**20
+_LARGE_IMAGE_BYTES = 2**16
+"""From this size on, each image is a chunk, so that showing one unpacks no other."""
 Tables = dict[str, Array]
 """Record arrays by name: a copy of the edits that other tools can read."""
 
 
 class Tree(Protocol):
+    settings: WriteSettings
+
     def create(
         self, key: str, dtype: np.dtype[Any], tail: tuple[int, ...], rows: int | None, chunk: int
     ) -> tuple[Any, int]:
@@ -45,9 +52,9 @@ def write_rows(
     row: tuple[np.dtype[Any], tuple[int, ...]],
     batches: Iterable[Array],
     rows: int | None,
-    image: bool = False,
+    chunk: int | None = None,
 ) -> None:
-    """Write whole chunks. Records become a group with an array for each field."""
+    """Write whole chunks of `chunk` rows. Records become a group with an array for each field."""
     dtype, tail = row
     if rows is None:
         # If all rows come in one batch, their count is known and the chunk can be made smaller.
@@ -56,7 +63,7 @@ def write_rows(
         rows = sum(map(len, head)) if len(head) < 2 else None
         batches = chain(head, batches)
     size = max(dtype.itemsize * math.prod(tail), 1)
-    chunk = 1 if image and size >= 2**16 else max(CHUNK_BYTES // size, 1)
+    chunk = chunk or max(CHUNK_BYTES // size, 1)
     chunk = chunk if rows is None else min(chunk, max(rows, 1))
     fields = safe_names(dtype.names) if dtype.names else {"": ""}
     made = {
@@ -87,7 +94,8 @@ def _regrouped(batches: Iterable[Array], step: int) -> Iterator[Array]:
         if count >= step:
             whole = pending[0] if len(pending) == 1 else np.concatenate(pending)
             cut = count - count % step
-            yield whole[:cut]
+            most = step * CHUNKS_AT_ONCE
+            yield from (whole[at : min(at + most, cut)] for at in range(0, cut, most))
             pending = [whole[cut:].copy()] if count > cut else []
             count -= cut
     if count:
@@ -104,23 +112,45 @@ def write_edits(tree: Tree, key: str, edits: bytes, tables: Tables) -> None:
         write_array(tree, f"{key}/{name}".lstrip("/"), table)
 
 
-def write_tree(tree: Tree, packers: list[Packer], document: Callable[[], dict[str, Any]]) -> str:
+def write_values(tree: Tree, key: str, packer: Packer) -> None:
+    """Copy a channel's samples into its group."""
+    description = packer.description
+    row = row_type(description, "values")
+    if description["form"] == "regular":
+        chunk = _samples_in_chunk(description, tree.settings.chunk_rows)
+        write_rows(tree, f"{key}/values", row, packer.values(), description["count"], chunk)
+    else:
+        write_rows(tree, f"{key}/values", row, packer.values(), None)
+
+
+def _samples_in_chunk(description: Description, asked: int | None) -> int | None:
+    dtype, tail = row_type(description, "values")
+    size = max(dtype.itemsize * math.prod(tail), 1)
+    if asked is None:
+        return 1 if description["kind"] == "image" and size >= _LARGE_IMAGE_BYTES else None
+    rows = min(int(asked), description["count"])
+    most = max(ALWAYS_ALLOWED_BYTES // size, 1)  # A larger chunk might be refused on reading.
+    if rows > most:
+        raise HyperframeError(
+            f"A chunk of {rows:,} samples of {description['name']} would take "
+            f"{rows * size / 2**20:,.0f} MiB. Set chunk_rows to {most:,} or less.",
+            options=["chunk_rows"],
+        )
+    return rows
+
+
+def write_tree(
+    tree: Tree,
+    packers: list[Packer],
+    document: Callable[[], dict[str, Any]],
+    write_values: Callable[[str, Packer], None],
+) -> str:
     """Write the channels, and return the text that the root's attribute `hfviewer` holds."""
     keys = safe_names([packer.description["name"] for packer in packers])
     for packer in packers:
         description = packer.description
         key = f"channels/{keys[description['name']]}"
-        regular = description["form"] == "regular"
-        rows = description["count"] if regular else None
-        image = description["kind"] == "image"
-        write_rows(
-            tree,
-            f"{key}/values",
-            row_type(description, "values"),
-            packer.values(),
-            rows,
-            image and regular,
-        )
+        write_values(key, packer)
         others = packer.others()
         for name, array in others.items():
             write_array(tree, f"{key}/{name}", array)
@@ -159,7 +189,11 @@ def admit(budget: MemoryBudget, key: str, array: Any) -> None:
         budget.admit(key, array)
 
 
-def read_tree(attributes: Callable[[str], Any], array: Callable[[str], Any]) -> Contents:
+def read_tree(
+    attributes: Callable[[str], Any],
+    array: Callable[[str], Any],
+    virtual_values: Callable[[str, Description], Any] | None = None,
+) -> Contents:
     document = dict(parse_json(attributes("")["hfviewer"]))
     channels: list[tuple[Description, Any]] = []
     for safe in document["channels"]:
@@ -170,7 +204,9 @@ def read_tree(attributes: Callable[[str], Any], array: Callable[[str], Any]) -> 
         parts = {}
         for name in set(description["parts"]) & set(PARTS):
             dtype = row_type(description, name)[0]
-            if dtype.names:
+            if name == "values" and virtual_values and description.get("virtual"):
+                parts[name] = virtual_values(key, description)
+            elif dtype.names:
                 fields = safe_names(dtype.names).items()
                 parts[name] = Records(dtype, {f: array(f"{key}/{name}/{s}") for f, s in fields})
             else:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -40,6 +40,8 @@ class Contents:
     document: dict[str, Any]
     channels: Sequence[tuple[Description, Parts]]
     findings: list[Finding] = field(default_factory=list)
+    check_shards: Callable[[bool], None] | None = None
+    """Of a virtual file. It takes `follow_links`, and must pass before a sample is read."""
 
     @cached_property
     def episodes(self) -> list[str]:
@@ -63,7 +65,7 @@ class PackedSamples(Samples):
         text = self.form in ("text", "json")
         self.dtype = np.dtype(object) if text else dtype_from_json(description["dtype"])
         self._count = description["count"]
-        self._parts = parts
+        self.parts = parts
         self._folder = folder
         self._follow = follow
 
@@ -71,7 +73,7 @@ class PackedSamples(Samples):
         return int(self._count)
 
     def _rows(self, index: int) -> Any:
-        parts = self._parts
+        parts = self.parts
         if "absent" in parts and parts["absent"][index]:
             raise BlankError("The sample is absent.")
         if self.form == "regular":
@@ -100,9 +102,9 @@ class PackedSamples(Samples):
         rows = self._rows(index)
         try:
             if self.form in ("regular", "ragged"):
-                if "shapes" not in self._parts:
+                if "shapes" not in self.parts:
                     return rows
-                shape = tuple(self._parts["shapes"][index].tolist())
+                shape = tuple(self.parts["shapes"][index].tolist())
                 if not fits(shape, self.shape) or min(shape) < 0:
                     raise MalformedError("its shape is impossible")
                 return rows.reshape(shape)
@@ -251,6 +253,8 @@ def _first_release_facts(kind: str, channel: str | None, message: str) -> dict[s
 
 
 def unpack(contents: Contents, folder: Path, episode: str | None, follow_links: bool) -> Hyperframe:
+    if contents.check_shards:
+        contents.check_shards(follow_links)
     document = contents.document
     channels = {}
     findings = list(contents.findings)

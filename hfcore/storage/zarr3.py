@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +17,20 @@ from hfcore.storage.files import remove, sync, write_whole
 from hfcore.storage.limits import MemoryBudget
 from hfcore.storage.packing import Packer, parse_json
 from hfcore.storage.unpacking import VERSION, Contents, refuse_newer
+from hfcore.storage.write_settings import DEFAULTS, WriteSettings
 
 ROOT = "zarr.json"
 _GENERATION = "edits_generation"
 _SHARD_BYTES = 32 * 2**20
+_MOST_CHUNKS_IN_SHARD = 4096
+"""Reading any chunk reads its shard's whole index, which has 16 bytes for each."""
+_DEFAULT_LEVEL = 1
 
 
 class ZarrTree:
-    def __init__(self, group: Any) -> None:
+    def __init__(self, group: Any, settings: WriteSettings = DEFAULTS) -> None:
         self._group = group
+        self.settings = settings
 
     def create(
         self, key: str, dtype: np.dtype[Any], tail: tuple[int, ...], rows: int | None, chunk: int
@@ -33,6 +39,8 @@ class ZarrTree:
 
         inner = tuple(max(size, 1) for size in tail)
         chunks = max(_SHARD_BYTES // (chunk * dtype.itemsize * math.prod(inner)), 1)
+        chunks = min(chunks, _MOST_CHUNKS_IN_SHARD)
+        level = int(self.settings.compression_level or _DEFAULT_LEVEL)
         shard = chunk * (chunks if rows is None else min(chunks, max(-(-rows // chunk), 1)))
         array = self._group.create_array(
             key,
@@ -40,7 +48,7 @@ class ZarrTree:
             dtype=str if dtype.kind == "U" else dtype,
             chunks=(chunk, *inner),
             shards=(shard, *inner) if shard > chunk else None,
-            compressors=ZstdCodec(level=1, checksum=True),
+            compressors=ZstdCodec(level=level, checksum=True),
             # An absent file must mean damage, never "all zeros".
             config={"write_empty_chunks": True},
         )
@@ -66,11 +74,12 @@ def write(
     packers: list[Packer],
     document: Callable[[], dict[str, Any]],
     edits: tuple[bytes, tree.Tables],
+    settings: WriteSettings,
 ) -> None:
     import zarr
 
-    out = ZarrTree(zarr.open_group(str(path), mode="w-", zarr_format=3))
-    text = tree.write_tree(out, packers, document)
+    out = ZarrTree(zarr.open_group(str(path), mode="w-", zarr_format=3), settings)
+    text = tree.write_tree(out, packers, document, partial(tree.write_values, out))
     if edits[0]:
         tree.write_edits(out, "edits/1", *edits)
     out.annotate("", {tree.MARK: VERSION, "hfviewer": text, _GENERATION: int(bool(edits[0]))})

@@ -12,6 +12,7 @@ from hfcore.editing.saving import Snapshot
 from hfcore.errors import ConflictError, HyperframeError, Progress, ReadOnlyError
 from hfcore.storage.layouts import SUFFIXES, save_reporting
 from hfcore.storage.sidecar import SUFFIX
+from hfcore.storage.write_settings import WriteSettings
 from hfcore.timing.units import counted
 from hfviewer.commands import Commands
 from hfviewer.widgets.fields import finish_typing
@@ -129,7 +130,7 @@ class Saving(Commands):
 
         def work(progress: Progress) -> Any:
             every = {name: workspace.frame(name) for name in workspace.episodes}
-            return save_reporting(every or frame, path, True, None, progress)
+            return save_reporting(every or frame, path, True, WriteSettings(), progress)
 
         def done(lost: Any) -> None:
             self.session.said.emit(f"Saved a copy as {path.name}.")
