@@ -175,7 +175,10 @@ def find(path: Path) -> Path | None:
     timed = [row for row in rows if layout.times(row)]
     has_words = any(cell and not is_number(cell) for row in timed for cell in row)
     # Start, stop and text alone, or columns under a header of another kind, are plain ranges.
-    is_plain = layout.after == 2 or any(map(ranges_csv.column_roles, _above(rows, layout)))
+    above = list(_above(rows, layout))
+    # A label's own commas may pass for the delimiter, so the header is tried with the others too.
+    headers = [*above, *(split(line, mark) for line in lines[: len(above)] for mark in MARKS)]
+    is_plain = layout.after == 2 or any(map(ranges_csv.column_roles, headers))
     return path if has_words and not is_plain and not _may_be_boxes(timed, layout) else None
 
 

@@ -15,6 +15,8 @@ from hfcore.timing.units import SECOND, Array
 _METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "km": 1000.0}
 _FLAT = 0.2
 """A path is flat along an axis if it spans less than this share of its span along the others."""
+_LINE = 0.02
+"""A path that is narrower than this share of its length is a line, which lies in no one plane."""
 _MOST_COLUMNS = 1024
 """A wider table is a flattened image or a feature vector, whose names are slow to search."""
 _PAUSE_INTERVALS = 10
@@ -88,7 +90,7 @@ def _has_vertical_y(channel: Channel) -> bool:
         return False
     xyz = _columns(channel, columns)[0]
     x, y, z = np.fmax.reduce(xyz) - np.fmin.reduce(xyz)
-    return bool(y < _FLAT * min(x, z))
+    return bool(y < _FLAT * min(x, z) and min(x, z) > _LINE * max(x, z))
 
 
 def ground_paths(channels: Sequence[Channel]) -> list[GroundPath]:

@@ -18,7 +18,7 @@ from hfcore.readers.base import Options
 from hfcore.readers.infer_unit import CAMERA, guess_unit
 from hfcore.readers.stated import stated_rate
 from hfcore.readers.tables.reader import read_table
-from hfcore.readers.tables.table import Table
+from hfcore.readers.tables.table import Column, Table
 from hfcore.readers.tables.times import options_for, timing_of
 from hfcore.readers.time_lists import TimeList, fits
 from hfcore.text.encoding import read_text
@@ -46,7 +46,18 @@ def list_of(folder: Path) -> Path | None:
         for name in names
         for suffix in (".txt", ".csv")
     )
-    return next((file for file in files if file.is_file()), None)
+    arrays = [folder.parent / f"{name}.npy" for name in (*own[:2], *_LIST_NAMES[:2])]
+    return next(filter(Path.is_file, [*files, *arrays]), None)
+
+
+def read_list(listing: Path, options: Options) -> Table:
+    """A list of times as a table, from text or from a NumPy vector."""
+    if listing.suffix != ".npy":
+        return read_table(listing, options)
+    values = np.load(listing, mmap_mode="r").squeeze()
+    if values.ndim != 1 or values.dtype.kind not in "iuf":
+        raise HyperframeError("it is not a vector of numbers.", path=listing)
+    return Table([Column("0", numbers=np.array(values), named=False)], len(values))
 
 
 def _by_file_name(table: Table, timestamps: Array, files: Sequence[Path]) -> Array | None:
@@ -77,7 +88,7 @@ def timestamps_in(table: Table, listing: Path, options: Options) -> Array | None
 
 def _timestamps_from_list(listing: Path, files: Sequence[Path], options: Options) -> Array | None:
     with reading(listing, "a list of timestamps"):
-        table = read_table(listing, options)
+        table = read_list(listing, options)
         timestamps = timestamps_in(table, listing, options)
     if timestamps is None:
         return None

@@ -87,14 +87,18 @@ def stated_date_order(text: str) -> str | None:
 def stated_start(facts: Facts, date_order: str | None) -> tuple[int, str] | None:
     """The first sample's time in nanoseconds, and a remark if its day and month are a guess.
 
-    It may be a number, a date, or a date and a time of day that are stated apart.
+    It may be a number, a date, or a date and a time of day that are stated apart. A header's
+    plain `Date` and `Time` count if it has both and names no start.
     """
     import pyarrow as pa
 
     day = clock = ""
+    plain = {"date": "", "time": ""}
     for name, value in facts:
         bare = " ".join(words(split_unit(name)[0]))
         text = _text_of(value)
+        if bare in plain:
+            plain[bare] = text
         if not _START.fullmatch(bare):
             continue
         if TIME_OF_DAY.fullmatch(text):
@@ -105,6 +109,9 @@ def stated_start(facts: Facts, date_order: str | None) -> tuple[int, str] | None
             unit = named_unit(name) or epoch_unit(np.array([float(text)])) or "s"
             if abs(float(text)) * UNIT_NS[unit] < 9e18:
                 return decimal_ns(text, unit), ""
+    both = f"{plain['date']} {plain['time']}"
+    if not (day or clock) and all(plain.values()) and cells.is_date(both):
+        day = both
     if not day:
         return None
     (start_ns,), remark = cells.dates_ns(pa.array([day]), date_order)

@@ -121,6 +121,22 @@ def test_nwb_series_have_their_start_rate_and_conversion(tmp_path):
     assert channels["acquisition/wheel/data"].timestamps[-1] == 9.9
 
 
+def test_nwb_keeps_a_short_series_and_names_what_has_only_times(tmp_path):
+    with h5py.File(path := tmp_path / "a.nwb", "w") as file:
+        file.attrs["nwb_version"] = "2.7.0"
+        file["file_create_date"] = ["2024-01-01T00:00:00+00:00"]
+        file["acquisition/cam/external_file"] = ["cam.mp4"]
+        file["acquisition/cam/timestamps"] = np.arange(50) / 30
+        file["intervals/trials/start_time"] = np.arange(7.0)
+        for name, count in (("long", 500), ("short", 20)):
+            file[f"acquisition/{name}/data"] = np.zeros(count)
+            file[f"acquisition/{name}/starting_time"] = 2.0
+            file[f"acquisition/{name}/starting_time"].attrs["rate"] = 10.0
+    frame = hf.load(path)
+    assert list(frame.channels) == ["acquisition/long/data", "acquisition/short/data"]
+    assert "times but no samples: acquisition/cam, intervals/trials" in said(frame)
+
+
 def test_attributes_give_a_start_a_period_and_a_scale(tmp_path):
     with h5py.File(path := tmp_path / "a.h5", "w") as file:
         file["emg"] = np.full(100, 8, "i2")

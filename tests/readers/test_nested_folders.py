@@ -128,6 +128,15 @@ def test_a_list_with_one_more_time_serves_a_video_or_images_opened_alone(tmp_pat
         assert "which has one more" in said(frame)
 
 
+def test_a_list_of_times_may_be_a_numpy_vector(tmp_path):
+    write_images(tmp_path / "cam", 9)
+    write_video(tmp_path / "world.mp4", range(9))
+    np.save(tmp_path / "cam_timestamps.npy", TIMES)
+    np.save(tmp_path / "world_timestamps.npy", TIMES + 1)
+    channels = hf.load(tmp_path).channels
+    assert {name: c.timestamps[0] for name, c in channels.items()} == {"cam": 100, "world": 101}
+
+
 def test_an_equal_count_alone_does_not_move_a_video(tmp_path):
     write_video(tmp_path / "clip.mp4", range(9))
     write_table(tmp_path / "imu.csv", "gx,gy,gz")

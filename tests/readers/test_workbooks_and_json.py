@@ -71,6 +71,17 @@ def by_columns(records):
         ("a.json", lambda records: json.dumps(by_columns(records))),
         ("a.json", lambda r: json.dumps({k: dict(enumerate(v)) for k, v in by_columns(r).items()})),
         ("a.json", lambda r: json.dumps({"columns": [*r[0]], "data": [[*x.values()] for x in r]})),
+        ("a.json", lambda records: json.dumps({r["time"]: {"gyro": r["gyro"]} for r in records})),
+        (
+            "a.json",
+            lambda r: json.dumps({"gyro." + k: {x["time"]: x["gyro"][k] for x in r} for k in "xy"}),
+        ),
+        (
+            "a.json",
+            lambda r: json.dumps(
+                {"time": [x["time"] for x in r], "gyro": {"x": [*range(6)], "y": [1.234] * 6}}
+            ),
+        ),
         ("a.jsonl", lambda records: "\r\n".join(map(json.dumps, records))),
         ("a.log", lambda records: "\n".join(map(json.dumps, records))),
         ("a.ndjson.gz", lambda records: "\n".join(map(json.dumps, records))),
@@ -97,6 +108,14 @@ def test_types_of_record_and_lists_under_keys_are_channels(tmp_path):
         "a/left": 6,
         "a/right/imu": 4,
     }
+
+
+def test_each_list_has_its_own_rate_and_one_without_is_named(tmp_path):
+    lists = {"ecg": {"rate": 250, "data": [1] * 30}, "eda": {"rate": 4, "data": [2] * 30}}
+    (path := tmp_path / "a.json").write_text(json.dumps(lists | {"other": [3] * 30}))
+    frame = hf.load(path)
+    assert [channel.sample_rate for channel in frame.channels.values()] == [250, 4]
+    assert "a/other was skipped: it has no time" in said(frame)
 
 
 def test_damaged_lines_are_counted_and_a_cut_document_is_refused(tmp_path):

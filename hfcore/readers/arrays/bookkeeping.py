@@ -11,6 +11,8 @@ from hfcore.readers.infer_time import advances
 from hfcore.timing.units import counted
 
 _TIMESTAMP_GROUP = re.compile(r"(?i)(^|/)time_?stamps?/")
+NWB_FILE_DATES = "file_create_date"
+"""When the file was written, which is no sample's time."""
 _NWB_INDEXES = ("ElementIdentifiers", "VectorIndex", "DynamicTableRegion")
 
 
@@ -49,3 +51,21 @@ def bookkeeping_finding(left_out: list[Series]) -> Finding:
     count = counted(len(left_out), "array")
     message = f"Left out {count} of bookkeeping, such as {left_out[0].name}."
     return unreadable(None, message, "note", code="bookkeeping", count=len(left_out))
+
+
+def unused_times_finding(unused: list[Clock], accounted_for: list[str]) -> list[Finding]:
+    """A note for groups that hold nothing but times, such as trials, spikes or an outside video."""
+    shown = {name.rpartition("/")[0] for name in accounted_for}
+    groups = [
+        clock.series.name.rpartition("/")[0]
+        for clock in unused
+        if len(clock.values) > 1 and not _TIMESTAMP_GROUP.search(clock.series.name)
+    ]
+    names = [group for group in dict.fromkeys(groups) if group and group not in shown]
+    if not names:
+        return []
+    message = (
+        f"Left out {counted(len(names), 'group')} with times but no samples: "
+        f"{', '.join(names[:5])}."
+    )
+    return [unreadable(None, message, "note", code="bookkeeping", count=len(names))]

@@ -21,10 +21,12 @@ from hfcore.readers import infer_time
 from hfcore.readers.arrays import infer_layout, matlab
 from hfcore.readers.arrays.as_tables import data_frames, with_own_time
 from hfcore.readers.arrays.bookkeeping import (
+    NWB_FILE_DATES,
     bookkeeping_finding,
     bookkeeping_in,
     spare_clock_for,
     spare_clocks,
+    unused_times_finding,
 )
 from hfcore.readers.arrays.cf_values import decoded
 from hfcore.readers.arrays.episodes import Episode, masks_of
@@ -101,7 +103,8 @@ class _ChannelBuilder:
                 continue  # PyTables' search index.
             if loss := self.tree.losses.get(entry.key):
                 self.findings.append(unreadable(None, f"{name} {loss}.", code="absent_values"))
-            if not shape or (math.prod(shape) == 1 and states_timing(name.rpartition("/")[2])):
+            is_setting = math.prod(shape) == 1 and states_timing(name.rpartition("/")[2])
+            if not shape or is_setting or name == NWB_FILE_DATES:
                 self.keep_as_metadata(name, entry)
             elif shape[0] > MAX_ROWS:
                 self.skipped[name] = f"it has over {MAX_ROWS:,} rows"
@@ -294,6 +297,8 @@ class _ChannelBuilder:
             one_row_per_step = count in (steps, steps + 1) or (count == steps - 1 and count > 1)
             if clock:
                 self.add(series, self.timebase_from_clock(clock))
+            elif self.settings.has_own_rate(series):
+                self.add(series, self.timebase_from_rate(series, own_starts[series] or 0))
             elif (math.prod(shape) <= _MAX_METADATA_VALUES and not one_row_per_step) or (
                 count == 1 and steps > 1 and math.prod(shape) <= _MAX_METADATA_VALUES**2
             ):
@@ -304,6 +309,8 @@ class _ChannelBuilder:
                 start = own_starts[series]
                 first_ns = min(starts, default=0) if start is None else start
                 self.add(series, self.timebase_from_rate(series, first_ns))
+        unused = [clock for clock in clocks if clock not in self.timebases]
+        self.findings += unused_times_finding(unused, [*self.channels, *self.skipped, *untimed])
         if untimed:
             message = (
                 f"Left out {counted(len(untimed), 'array')} with no timestamps of the same length: "

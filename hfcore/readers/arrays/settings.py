@@ -61,6 +61,12 @@ class Settings:
     def rate_of(self, series: Series | None) -> float | None:
         return next(filter(None, map(stated_rate, self._near(series, True))), None)
 
+    def has_own_rate(self, series: Series) -> bool:
+        """Whether this is the `data` of an NWB series at a rate, however few its samples are."""
+        beside = self._by_group.get(group_of(series.name), {})
+        start = joined(group_of(series.name), "starting_time")
+        return series.name.endswith("/data") and start in beside
+
     def start_of(self, series: Series, whole_file: bool, date_order: str | None) -> int | None:
         starts = (stated_start(facts, date_order) for facts in self._near(series, whole_file))
         return next((start[0] for start in starts if start), None)

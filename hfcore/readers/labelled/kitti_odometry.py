@@ -70,7 +70,8 @@ def _poses(file: Path, times: Path, options: Options) -> Channel:
         if times_ns is None or not fits(len(times_ns), table.rows):
             raise HyperframeError(f"{times.name} does not have a time for each of its poses.")
         matrices = _WORLD_FROM_FIRST_CAMERA @ np.column_stack(columns).reshape(-1, 3, 4)
-        rows = np.hstack([matrices[:, :, 3], Rotation.from_matrix(matrices[:, :, :3]).as_quat()])
+        quaternions = Rotation.from_matrix(matrices[:, :, :3]).as_quat(canonical=True)
+        rows = np.hstack([matrices[:, :, 3], quaternions])
     units = ["m"] * 3 + [""] * 4
     return Channel(
         rows, times_ns[: len(rows)], timestamp_unit="ns", columns=_POSE_COLUMNS, units=units

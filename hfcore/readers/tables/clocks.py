@@ -36,9 +36,13 @@ class Clock:
         return abs(infer_time.advances(known)) >= 0.5 * int((known[1:] != known[:-1]).sum())
 
     @property
+    def is_unix(self) -> bool:
+        return self.rank[-1]
+
+    @property
     def plainly_time(self) -> bool:
         named = (words(self.name) or [""])[0] in ("time", "timestamp", "stamp")
-        return self.dated or named or self.rank[-1]
+        return self.dated or named or self.is_unix
 
     @property
     def rank(self) -> tuple[bool, int, bool, bool, bool]:

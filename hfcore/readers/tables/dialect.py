@@ -5,16 +5,18 @@ from __future__ import annotations
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import takewhile
 
 from hfcore.errors import HyperframeError
 from hfcore.readers.stated import states_timing
 from hfcore.readers.tables.header import (
+    END_OF_HEADER,
     START,
     Row,
     facts_in,
-    is_start_and_names,
     names_and_units,
     names_in_titles,
+    start_among_names,
     start_and_rate,
 )
 from hfcore.text.cells import is_absent, is_date
@@ -84,6 +86,16 @@ def uncommented(line: str, separator: str) -> Row:
     return [c.strip(",") for c in split(re.sub(r"\s+(?=[\[(])", "", text), separator)]
 
 
+def marked_as_header(lines: list[str]) -> set[int]:
+    """The settings that lead up to a line such as `***End_of_Header***`, and that line."""
+    marked = set()
+    for at, line in enumerate(lines):
+        if END_OF_HEADER.fullmatch(line):
+            marked.add(at)
+            marked.update(takewhile(lambda n: lines[n][:1].isalpha(), reversed(range(at))))
+    return marked
+
+
 def head_lines(text: str, whole: bool) -> list[str]:
     """A table's first whole lines. `whole` says that `text` is the whole file."""
     lines = re.split(r"\r\n|\n|\r", text.replace("\0", "").rstrip("\x1a"))
@@ -106,8 +118,9 @@ def sniff(lines: list[str], separator: str | None = None) -> Dialect:
         raise HyperframeError(f"it has over {MAX_COLUMNS:,} columns. Put each sample on a row.")
     value_columns = _value_columns(last)
     is_data: list[bool] = []
-    for _, line in body:
-        is_data.append(_is_data(split(line, separator), value_columns, width))
+    marked = marked_as_header(lines)
+    for at, line in body:
+        is_data.append(at not in marked and _is_data(split(line, separator), value_columns, width))
         if is_data[-_MIN_DATA_RUN:] == [True] * _MIN_DATA_RUN:
             break
     if not any(is_data):
@@ -123,8 +136,8 @@ def sniff(lines: list[str], separator: str | None = None) -> Dialect:
     if not above and (facts := start_and_rate(sample)):
         return Dialect(separator, body[2][0], [""] * width, [""] * width, sample[2:], facts)
     top = split(above[0][1], separator) if len(above) == 1 else []
-    if is_start_and_names(top, sample[0]):
-        names, facts = ["elapsed", *top[1:]], {START: top[0]}
+    if first_second := start_among_names(top, sample[0]):
+        names, facts = ["elapsed", *top[1:]], {START: first_second}
         return Dialect(separator, body[start][0], names, ["s"] + [""] * len(top[1:]), sample, facts)
     return _with_header(above, body[start][0], separator, width, value_columns, sample)
 
@@ -151,7 +164,7 @@ def _with_header(
             fits = 2 * used_width(row) > width
         mostly_text = 2 * len(texts) >= sum(map(bool, row)) or (numbered and width > 1)
         is_setting = used_width(row) == 2 and states_timing(row[0]) and is_value(row[1])
-        is_metadata = any(map(is_date, row)) or row[0].endswith(":") or is_setting
+        is_metadata = any(map(is_date, row)) or row[0].endswith((":", "=")) or is_setting
         return bool(texts) and fits and mostly_text and not is_metadata and not is_value(row[0])
 
     def is_garbled_data(at: int) -> bool:
@@ -160,6 +173,7 @@ def _with_header(
         alike = len(rows[at]) == len(sample[0]) or _is_data(rows[at], value_columns, width)
         return (
             not is_comment(above[at][1])
+            and not rows[at][0].endswith("=")
             and alike
             and (first or 2 * values > len(value_columns) > 2)
         )

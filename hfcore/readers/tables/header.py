@@ -4,23 +4,26 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from contextlib import suppress
 
 import numpy as np
 
+from hfcore.errors import HyperframeError
 from hfcore.model.columns import split_unit, tidy_unit
 from hfcore.readers.infer_time import epoch_unit, is_counter_name, is_time_name
 from hfcore.readers.stated import stated_rate
 from hfcore.text.cells import UNIT, is_number
+from hfcore.timing.units import SECOND, date_ns
 
 Row = list[str]
 _UNIT = re.compile(
     rf"(?i)[\[(].*[\])]|[-1]|{UNIT}|.*[/^²].*|no_units|unitless|n/?a|a\.u\.|counts?|local_flux"
-    r"|(milli|micro|nano)?seconds?|degrees?|radians?|meters?|metres?|gauss|ticks?"
+    r"|(milli|micro|nano)?seconds?|degrees?|radians?|meters?|metres?|gauss|ticks?|N[.·]?mm?"
 )
 _RATE_IN_TEXT = re.compile(
     r"(?i)\b(?:sampled|recorded|logged|acquired|date format \S+) at (\d+(?:\.\d+)?) ?Hz\b"
     r"|\bsampl\w*[ _](?:rate|frequency)\s*[:=]\s*(\d+(?:\.\d+)?)\s*(?:Hz|[,;}]|$)"
-    r"|^(?:Trajectories|Devices|Model Outputs|Joints|Objects)[,;\s]*\n(\d+)[,;\s]*$",
+    r"|^(?:Trajectories|Devices|Model Outputs|Joints|Segments|Objects)[,;\s]*\n(\d+)[,;\s]*$",
     re.MULTILINE,
 )
 """Matches a rate in a sentence, in a line of several settings, or under a Vicon section title."""
@@ -36,6 +39,8 @@ _NAMES_KEY = re.compile(
 )
 _NUMBERED_NAME = re.compile(r"(?i)(?:col(?:umn)?\.? ?#?)?(\d+)\s*[:=.)-]\s*(\D.*)")
 _IDENTIFIER = re.compile(r"(?i)[\da-f-]{16,}|\d+")
+_JSON_FACT = re.compile(r'"([^"]{1,60})":\s*(?:"([^"]+)"|([\d.]+))')
+END_OF_HEADER = re.compile(r"(?i)\W*end[ _]?(of[ _]?)?header\W*")
 _HEADER_ROWS = 7
 _WIDE_BRACKETS = str.maketrans("（）［］", "()[]")
 
@@ -83,10 +88,13 @@ def _with_owners(names: Row, above: list[Row]) -> tuple[Row, int]:
 def names_in_titles(lines: list[str], width: int) -> Row | None:
     """Column names that are listed after a key such as `Columns:`, or numbered on a line each."""
     texts = [line.strip("#/% \t,;") for line in lines[:200]]
-    for found in filter(None, map(_NAMES_KEY.search, reversed(texts))):
-        listed = (found[1] or found[2] or "").replace('"', "").strip()
+    for text in reversed(texts):
+        # Devices that are recorded together each list their own columns.
+        lists = [(found[1] or found[2] or "").strip() for found in _NAMES_KEY.finditer(text)]
         for separator in (r"\s*[,;|\t]\s*", r"\s+(?![\[(])"):
-            names = re.split(separator, listed)
+            names = [n for listed in lists for n in re.split(separator, listed.replace('"', ""))]
+            if len(names) == width - 1 and text.startswith("ChannelTitle"):
+                return ["Time", *names]  # LabChart gives its first column no title.
             if len(names) == width > 1 and not any(map(is_number, names)):
                 return names
     numbered = {int(m[1]): m[2] for m in map(_NUMBERED_NAME.fullmatch, texts) if m}
@@ -113,7 +121,9 @@ def names_and_units(rows: list[Row], width: int) -> tuple[Row, Row, int]:
     timed_above = grouped and any(
         is_time_name(above) and not name for above, name in zip(rows[-2], names[:2], strict=False)
     )
-    if timed_above or (grouped and len(set(given)) < len(given)):
+    # Without its owner, a force plate's `Mx` would pass for a magnetometer's.
+    owned = count > 1 and grouped and is_counter_name(names[0]) and not rows[-2][0]
+    if timed_above or owned or (grouped and len(set(given)) < len(given)):
         names = [
             f"{above} {name}".strip()
             for above, name in zip(_forward_filled(rows[-2]), names, strict=True)
@@ -133,11 +143,15 @@ def names_and_units(rows: list[Row], width: int) -> tuple[Row, Row, int]:
 
 
 def facts_in(lines: list[str]) -> dict[str, str]:
-    facts = {}
+    facts: dict[str, str] = {}
     for line in lines[:200]:
         text = line.replace('"', "").strip("#/% \t,;")
-        if found := _SPACED_FACT.fullmatch(text[:200]) or _FACT.fullmatch(text):
-            facts[found[1]] = re.sub(r"[,;\t]+(?=\D)", " ", found[2])
+        if text.startswith("{"):
+            facts |= {key: word or number for key, word, number in _JSON_FACT.findall(line)}
+        elif found := _SPACED_FACT.fullmatch(text[:200]) or _FACT.fullmatch(text):
+            # A fact may be repeated for each column.
+            value = "\t".join(dict.fromkeys(filter(None, found[2].split("\t"))))
+            facts[found[1]] = re.sub(r"[,;\t]+(?=\D)", " ", value)
         if found := re.search(rf"(?i)\b{DATE_FORMAT}\W+([dmy]+[-/.][dmy]+[-/.][dmy]+)", text):
             facts[DATE_FORMAT] = found[1]
     within = _RATE_IN_TEXT.search("\n".join(line[:2000].replace('"', "") for line in lines[:200]))
@@ -146,8 +160,14 @@ def facts_in(lines: list[str]) -> dict[str, str]:
     return facts
 
 
-def _is_unix_seconds(cell: str) -> bool:
-    return bool(re.fullmatch(r"\d+(\.\d*)?", cell)) and epoch_unit(np.array([float(cell)])) == "s"
+def _unix_seconds(cell: str) -> str:
+    """A start that is written in Unix seconds or as an ISO date and time, or else nothing."""
+    if re.fullmatch(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?", cell):
+        with suppress(HyperframeError):
+            seconds, rest_ns = divmod(date_ns(cell), SECOND)
+            return f"{seconds}.{rest_ns:09}"
+    is_plain = re.fullmatch(r"\d+(\.\d*)?", cell)
+    return cell if is_plain and epoch_unit(np.array([float(cell)])) == "s" else ""
 
 
 def _is_small_number(cell: str) -> bool:
@@ -160,12 +180,12 @@ def start_and_rate(rows: list[Row]) -> dict[str, str]:
         return {}
     start, rate, first = (row[0] for row in rows[:3])
     plain = _is_small_number(rate) and _is_small_number(first)
-    if plain and _is_unix_seconds(start) and 0 < float(rate) < 1e4:
-        return {START: start, "sample rate": rate}
+    if plain and _unix_seconds(start) and 0 < float(rate) < 1e4:
+        return {START: _unix_seconds(start), "sample rate": rate}
     return {}
 
 
-def is_start_and_names(header: Row, first_row: Row) -> bool:
-    """Whether a header has the start time where the name of the elapsed seconds would be."""
+def start_among_names(header: Row, first_row: Row) -> str:
+    """The start time, if a header has it where the name of the elapsed seconds would be."""
     named = len(header) > 1 and not any(map(is_number, header[1:]))
-    return named and _is_unix_seconds(header[0]) and _is_small_number(first_row[0])
+    return _unix_seconds(header[0]) if named and _is_small_number(first_row[0]) else ""

@@ -5,15 +5,17 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hfcore.errors import HyperframeError
 from hfcore.readers.base import Options
-from hfcore.readers.infer_time import is_time_name
+from hfcore.readers.infer_time import epoch_unit, is_time_name
 from hfcore.readers.stated import stated_rate
 from hfcore.readers.tables import limits
 from hfcore.readers.tables.clocks import clocks_in
@@ -23,12 +25,15 @@ from hfcore.readers.tables.row_types import names_row_type, usual_spellings
 from hfcore.readers.tables.table import Table
 from hfcore.readers.tables.text import head_text, whole_text
 from hfcore.readers.tables.typed_columns import table_of_cells
+from hfcore.text.cells import is_date
 from hfcore.timing.units import counted
 
 SUFFIXES = (".json", ".jsonl", ".ndjson")
 MAX_BYTES = 2**29
 """Parsed, JSON takes about ten times its size in memory."""
 _MAX_DEPTH = 8
+_FEWEST_SAMPLES = 20
+"""A shorter list of plain values is a setting, such as a 4×4 matrix."""
 _KEY = re.compile(r'"([^"\\]{1,60})"\s*:\s*(\[?)')
 _LABEL_KEYS = ("annotations", "categories", "licenses", "date_captured", "shapes")
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
@@ -79,7 +84,7 @@ def _cells(value: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, st
 
 
 def _as_rows(value: Any) -> list[Any] | None:
-    """The rows of a list of records, or of one of the ways to write a table by columns."""
+    """The rows of a list of records, or of one of the ways to write a table as an object."""
     if isinstance(value, list):
         return value if len(value) > 1 and isinstance(value[0], dict | list) else None
     if not isinstance(value, dict) or not value:
@@ -90,13 +95,44 @@ def _as_rows(value: Any) -> list[Any] | None:
         and isinstance(rows, list)
         and all(isinstance(r, list) for r in rows)
     ):
-        return [dict(zip(map(str, names), row, strict=False)) for row in rows]
+        records = [dict(zip(map(str, names), row, strict=False)) for row in rows]
+        index = value.get("index")
+        if isinstance(index, list) and len(index) == len(rows) and _are_times(index):
+            return [{"time": time} | row for time, row in zip(index, records, strict=True)]
+        return records
+    if _are_times(value) and all(isinstance(row, dict) for row in value.values()):
+        return [{"time": time} | row for time, row in value.items()]
     times = next((c for key, c in value.items() if is_time_name(key) and _is_column(c)), None)
     if times is None:
-        return None
-    alike = {k: c for k, c in value.items() if type(c) is type(times) and len(c) == len(times)}
+        first = next(iter(value.values()))
+        if not (isinstance(first, dict) and _are_times(first) and _is_plain(first.values())):
+            return None
+        by_time = {name: c for name, c in value.items() if isinstance(c, dict)}
+        return [{"time": t} | {name: c.get(t) for name, c in by_time.items()} for t in first]
+    alike = dict(_columns_like(times, value))
     keys = times if isinstance(times, dict) else range(len(times))
     return [{name: _item(column, key) for name, column in alike.items()} for key in keys]
+
+
+def _are_times(keys: Collection[Any]) -> bool:
+    """Whether an index holds dates or Unix times, as pandas writes for a frame indexed by time."""
+    first = str(next(iter(keys), ""))
+    is_unix = re.fullmatch(r"\d{9,19}(\.\d+)?", first) and epoch_unit(np.array([float(first)]))
+    return len(keys) > 1 and bool(is_unix or is_date(first))
+
+
+def _is_plain(values: Iterable[Any]) -> bool:
+    return not any(isinstance(value, dict | list) for value in values)
+
+
+def _columns_like(times: Any, group: dict[str, Any], depth: int = 0) -> Iterator[tuple[str, Any]]:
+    """The columns as long as `times`, and those of the groups inside that have no time."""
+    for key, inner in group.items():
+        if type(inner) is type(times) and len(inner) == len(times):
+            yield key, inner
+        elif isinstance(inner, dict) and depth < _MAX_DEPTH and not any(map(is_time_name, inner)):
+            for name, column in _columns_like(times, inner, depth + 1):
+                yield f"{key}.{name}", column
 
 
 def _is_column(value: Any) -> bool:
@@ -109,18 +145,44 @@ def _item(column: Any, key: Any) -> Any:
     return column.get(key) if isinstance(column, dict) else column[key]
 
 
-def _lists_in(value: Any, title: str, facts: Record, depth: int = 0) -> Iterator[tuple[str, Any]]:
-    """Each table under `value` with its path. The plain values beside them go into `facts`."""
+def _lists_in(
+    value: Any, path: tuple[str, ...], above: Record, taken: Collection[str] = ()
+) -> Iterator[tuple[str, list[Any], Record]]:
+    """Each table under `value` with its path, and the plain values beside it and above it.
+
+    `taken` are the columns of a table further up, named from `value` down.
+    """
+    facts = _facts_of(value)
+    facts |= {key: fact for key, fact in above.items() if key not in facts}
     rows = _as_rows(value)
     if rows is not None:
-        yield title, rows
-    if not isinstance(value, dict) or depth > _MAX_DEPTH:
+        yield "/".join(path), rows, facts
+    elif isinstance(value, list) and len(value) >= _FEWEST_SAMPLES and _is_plain(value):
+        yield "/".join(path), [{path[-1] if path else "0": item} for item in value], facts
+    if not isinstance(value, dict) or len(path) > _MAX_DEPTH or _are_times(value):
         return
+    if rows:
+        taken = {*rows[0], "columns", "data", "index"}
     for key, inner in value.items():
-        if isinstance(inner, str | bool):
-            facts[key] = str(inner)
-        elif rows is None or not (key in rows[0] or key in ("columns", "data", "index")):
-            yield from _lists_in(inner, f"{title}/{key}" if title else key, facts, depth + 1)
+        if key not in taken:
+            own = {name.removeprefix(f"{key}.") for name in taken if name.startswith(f"{key}.")}
+            yield from _lists_in(inner, (*path, key), facts, own)
+
+
+def _facts_of(value: Any, depth: int = 0) -> Record:
+    """An object's plain values, then those of the objects inside that hold no samples."""
+    if not isinstance(value, dict) or depth > _MAX_DEPTH or _are_times(value):
+        return {}
+    facts = {key: str(inner) for key, inner in value.items() if isinstance(inner, str | bool)}
+    for inner in value.values():
+        if isinstance(inner, dict) and not any(map(_holds_samples, [inner, *inner.values()])):
+            facts |= {k: v for k, v in _facts_of(inner, depth + 1).items() if k not in facts}
+    return facts
+
+
+def _holds_samples(value: Any) -> bool:
+    is_table = isinstance(value, list) and _as_rows(value) is not None
+    return is_table or (_is_column(value) and len(value) >= _FEWEST_SAMPLES)
 
 
 def _by_type(records: list[Record]) -> dict[str, list[Record]]:
@@ -159,17 +221,16 @@ def _has_time(table: Table) -> bool:
 
 def read_json(path: Path, options: Options) -> list[Table]:
     documents, damaged = _documents(whole_text(path, options.encoding, MAX_BYTES))
-    facts: Record = {}
     tables = []
     root = documents[0] if len(documents) == 1 else documents
-    for title, rows in _lists_in(root, "", facts):
+    for title, rows, facts in _lists_in(root, (), {}):
         for kind, records in _by_type([dict(_cells(row)) for row in rows]).items():
             table = _table(records, options)
             table.title = "/".join(filter(None, (title, kind.strip("/"))))
             table.facts = facts
             tables.append(table)
     # Labels and settings have lists too, under keys of their own.
-    timed = options.rate or stated_rate(facts.items()) or any(map(_has_time, tables))
+    timed = options.rate or any(stated_rate(t.facts.items()) or _has_time(t) for t in tables)
     if not tables or (isinstance(root, dict) and not timed):
         raise HyperframeError(
             "it has no list of records with times. If it holds labels, open their recording and "

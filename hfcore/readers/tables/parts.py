@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from hfcore.readers.infer_time import is_counter_name, is_time_name
 from hfcore.readers.tables.dialect import is_comment, uncommented, used_width
-from hfcore.readers.tables.header import Row
+from hfcore.readers.tables.header import END_OF_HEADER, Row
 from hfcore.text.cells import is_absent
 from hfcore.text.delimiter import SPACES, is_value, split
 
@@ -71,7 +71,8 @@ def _title_in(texts: list[str], separator: str) -> str:
     for line in texts:
         filled = [line] if separator == SPACES else list(filter(None, split(line, separator)))
         title = filled[0].strip(" #%/[]=-*:") if len(filled) == 1 else ""
-        if "sep=" not in line.lower() and re.fullmatch(r"[^\W\d][\w-]*( [\w-]+){0,3}", title):
+        is_mark = "sep=" in line.lower() or END_OF_HEADER.fullmatch(line)
+        if not is_mark and re.fullmatch(r"[^\W\d][\w-]*( [\w-]+){0,3}", title):
             return title
     return ""
 
@@ -107,6 +108,23 @@ def _sections(lines: list[str], separator: str) -> list[Part]:
         header, rows = new_header, 0
     bounds = pairwise([*(start for start, _ in starts), len(lines)])
     return [Part(title, lines[a:b]) for (_, title), (a, b) in zip(starts, bounds, strict=True)]
+
+
+def _rated_sections(lines: list[str], separator: str) -> list[Part]:
+    """Sections that each begin with a title and a bare rate, whatever their rows begin with."""
+    blanks = (at for at, line in enumerate(lines) if not line.strip(_FILLERS))
+    starts = [
+        at
+        for at in (0, *(blank + 1 for blank in blanks))
+        if at + 2 < len(lines)
+        and lines[at + 1].strip(_FILLERS).isdecimal()
+        and _title_in([lines[at]], separator)
+        and len(split(lines[at + 2], separator)) > 2
+    ]
+    if len(starts) < 2:
+        return []
+    bounds = pairwise([*([0] if any(lines[: starts[0]]) else []), *starts, len(lines)])
+    return [Part(_title_in(lines[a : a + 1], separator), lines[a:b]) for a, b in bounds]
 
 
 def _is_tag(row: Row, column: int) -> bool:
@@ -161,5 +179,9 @@ def _tagged(lines: list[str], separator: str) -> list[Part]:
 
 def parts_of(lines: list[str], separator: str) -> list[Part]:
     """The tables in these lines, or nothing if there is only one."""
-    parts = _tagged(lines, separator) or _sections(lines, separator)
+    parts = (
+        _rated_sections(lines, separator)
+        or _tagged(lines, separator)
+        or _sections(lines, separator)
+    )
     return parts if 1 < len(parts) <= MAX_PARTS else []

@@ -90,7 +90,8 @@ def _tables_in(path: Path, options: Options) -> list[Table]:
 
 def read_tables(path: Path, options: Options) -> list[Table]:
     """A table for each sheet, section and type of row in a file."""
-    return [part for table in _tables_in(path, options) for part in by_row_type(table)]
+    parts = [part for table in _tables_in(path, options) for part in by_row_type(table)]
+    return [replace(part, has_siblings=len(parts) > 1) for part in parts]
 
 
 def read_table(path: Path, options: Options) -> Table:

@@ -54,6 +54,7 @@ class Table:
     """How many columns of numbers have other text in some cell."""
     title: str = ""
     """Its sheet, section or type of row, if its file has several."""
+    has_siblings: bool = False
 
 
 def distinct(names: list[str]) -> list[str]:

@@ -97,6 +97,7 @@ class _RowReader:
         self.size = source.stat().st_size if isinstance(source, Path) else len(source)
         self.lost = 0
         self.short = 0
+        self.commented = 0
         self.undecodable = 0
         self.cut = False
 
@@ -147,6 +148,9 @@ class _RowReader:
             row = split(line, separator)
             if line.count('"') % 2 and (line.startswith('"') or f'{separator}"' in line):
                 row = self._multiline_row(line, lines) or row
+            if len(row) > width and is_comment(row[width]):
+                self.commented += 1
+                row = row[:width]
             # Only the last line can lack a newline. If it is also short, its writer was
             # interrupted.
             unfinished = len(row) < width and not line.endswith("\n")
@@ -201,6 +205,9 @@ def _read_rows(
         table.remarks.append(
             ("unreadable", f"has {counted(rows.lost, 'cut or garbled line')}, left out")
         )
+    if rows.commented:
+        comments = counted(rows.commented, "comment")
+        table.remarks.append(("unreadable", f"has {comments} after its last column, left out"))
     # One cut line or one column with a bad cell is ordinary, and no sign of another table.
     misfits = rows.short + rows.lost > 1 or table.garbled_columns > 1
     if rows.undecodable or any("\ufffd" in line for line in head):

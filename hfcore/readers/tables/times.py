@@ -20,6 +20,9 @@ from hfcore.readers.tables.table import Column, Table
 from hfcore.text import cells
 from hfcore.timing.units import NO_TIMESTAMP, SECOND, UNIT_NS, Array, decimal_ns, timestamps_ns
 
+_SAME_STEPS = 0.9
+"""A clock with a smaller share of the finest one's steps puts many samples on one timestamp."""
+
 
 @dataclass
 class Timing:
@@ -156,6 +159,16 @@ def _counted_ns(
     return timestamps, unit, why
 
 
+def _best_clock(table: Table, clocks: list[Clock]) -> Clock:
+    """The finest clock. Unix time goes first in a file of several tables, as they all share it."""
+    best = max(clocks, key=lambda clock: clock.rank)
+    if not table.has_siblings:
+        return best
+    steps = _SAME_STEPS * abs(infer_time.advances(best.values))
+    shared = [c for c in clocks if c.is_unix and abs(infer_time.advances(c.values)) >= steps]
+    return max(shared, key=lambda clock: clock.rank, default=best)
+
+
 def timing_of(table: Table, name: str, where: str, options: Options) -> Timing:
     stated = stated_rate(table.facts.items())
     date_order = options.date_order or stated_date_order(str(table.facts.get(DATE_FORMAT, "")))
@@ -173,7 +186,7 @@ def timing_of(table: Table, name: str, where: str, options: Options) -> Timing:
         steady = [c for c in clocks if c.steady] or [c for c in clocks if c.plainly_time]
         if not steady:
             return _without_timestamps(table, name, stated, options)
-        clock = max(steady, key=lambda clock: clock.rank)
+        clock = _best_clock(table, steady)
     timestamps, unit, why = clock.values, "", ""
     if not clock.dated:
         timestamps, unit, why = _counted_ns(table, clock, name, where, stated, options)

@@ -26,6 +26,7 @@ def listed_times(
         return None, []
     stems = [*(video.stem + ending for ending in _ENDINGS), *_GENERIC_NAMES, video.stem]
     files = [video.with_name(stem + suffix) for stem in stems for suffix in (".txt", ".csv")]
+    files += [video.with_name(f"{stem}.npy") for stem in stems if stem != video.stem]
     for file in filter(Path.is_file, files):
         named_for_video = file.stem.endswith(_ENDINGS) and file.stem.startswith(video.stem)
         small = file.stat().st_size <= _LARGEST_ROW_BYTES * (frames + 10)
@@ -55,12 +56,11 @@ def _only_times(table: Table) -> bool:
 
 
 def _timestamps(file: Path, options: Options, named_for_video: bool) -> Array | None:
-    from hfcore.readers.sequence_times import timestamps_in
-    from hfcore.readers.tables.reader import read_table
+    from hfcore.readers.sequence_times import read_list, timestamps_in
 
     try:
         with reading(file, "a list of timestamps"):
-            table = read_table(file, options)
+            table = read_list(file, options)
             # A table of measurements may have the video's name, and as many rows.
             listing = named_for_video or file.stem in _GENERIC_NAMES or _only_times(table)
             return timestamps_in(table, file, options) if listing else None
