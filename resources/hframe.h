@@ -1,4 +1,5 @@
-/* hframe.h: reads version 1 .hframe files, as docs/hframe-spec.md describes them. C99, MIT licence.
+/* hframe.h: reads version 1 .hframe files, as docs/hframe-spec.md describes them.
+ * C99 or C++, MIT licence.
  *
  * It works on the file's bytes, mapped or read, and allocates nothing. Every offset is checked.
  * Functions that return int give 1, or 0 if the thing is not there or is damaged.
