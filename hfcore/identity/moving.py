@@ -132,10 +132,19 @@ def _first_after(anchor: Anchor) -> int:
     return anchor.position + (anchor.offset_ns > 0)
 
 
+def _same_samples_before(anchor: Anchor, located: Located) -> bool:
+    """Whether the anchor's sample, which was found, is as far from the one found before it."""
+    before = located.found_around(anchor.position)[0] or Neighbour(0, 0)
+    return located.positions[anchor.position] - before.new == anchor.position - before.old
+
+
 def moved_anchor(anchor: Anchor, located: Located) -> Anchor | None:
     now, position = located.now, located.positions.get(anchor.position)
     if position is None and located.any_replaced(anchor.position, anchor.position):
         return None
+    if position is not None and anchor.offset_ns < 0 and _same_samples_before(anchor, located):
+        # The offset is in corrected time. With a drift, it may reach past the sample before.
+        return replace(anchor, position=position)
     if keeps_its_time(anchor, located) and (position is None or anchor.offset_ns):
         # The exact time matters to the other channels, and to samples that come back.
         old_ns = located.old.by_position[anchor.position].time_ns or 0
