@@ -11,7 +11,7 @@ from support.recordings import EPOCH, METADATA, ramp
 import hfcore as hf
 from hfcore.errors import ConflictError
 from hfcore.model import imaging
-from hfcore.storage import files, writer
+from hfcore.storage import files, writer_stream
 from hfcore.storage.hframe_read import HframeFile
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs signals and limits")
@@ -63,7 +63,7 @@ def test_a_sensor_that_never_spoke_keeps_its_description(path):
 
 
 def test_threads_append_while_another_flushes_and_reads(path, monkeypatch):
-    monkeypatch.setattr(writer, "_BUFFER_BYTES", 20_000)
+    monkeypatch.setattr(writer_stream, "_BUFFER_BYTES", 20_000)
 
     def feed(sensor):
         for n in range(1500):
