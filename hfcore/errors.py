@@ -110,6 +110,25 @@ class ExistsError(HyperframeError):
     code = "exists"
 
 
+class BadIndexError(HyperframeError, IndexError):
+    """A position is out of range."""
+
+    code = "bad_index"
+
+
+class BadKeyError(HyperframeError, KeyError):
+    """A label is not in a table's index or among its columns."""
+
+    code = "unknown_name"
+    __str__ = Exception.__str__  # KeyError would put the message in quotes.
+
+
+class BadTypeError(HyperframeError, TypeError):
+    """An index or an operation is of a kind that is not supported."""
+
+    code = "bad_type"
+
+
 class UndecidedError(HyperframeError):
     """A reader needs the value of the `load` option named in `option`."""
 

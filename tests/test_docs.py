@@ -1,7 +1,10 @@
 """The examples in the docs run. A block that opens with `python notest` is only compiled."""
 
 import re
+import sys
+from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from support.recordings import core
@@ -11,9 +14,17 @@ import hfcore as hf
 DOCS = Path(__file__).parents[1] / "docs"
 
 
+def batches(dataset, batch_size, collate_fn):
+    """What a `DataLoader` does, for where PyTorch, which is very large, is not installed."""
+    for start in range(0, len(dataset), batch_size):
+        yield collate_fn([dataset[n] for n in range(len(dataset))[start : start + batch_size]])
+
+
 @pytest.mark.parametrize("page", ["python.md", "alignment.md", "hframe-spec.md", "transforms.md"])
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    if not find_spec("torch"):
+        monkeypatch.setitem(sys.modules, "torch.utils.data", SimpleNamespace(DataLoader=batches))
     if page == "hframe-spec.md":
         hf.save(core(), "run.h5")
     text, names = (DOCS / page).read_text(encoding="utf-8"), {}

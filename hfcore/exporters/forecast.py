@@ -16,7 +16,7 @@ from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import is_rejected, sensors
 from hfcore.model.sample_copies import stored_or_none
 from hfcore.model.sources import ListedSamples
-from hfcore.timing.units import counted, span_text
+from hfcore.timing.units import counted, size_text, span_text
 
 _MOST_LOSS_NOTES = 3
 """The dialog has room for a few lines. The export itself names every loss."""
@@ -46,13 +46,6 @@ def rough_size(plan: Plan, kind: AlignedFormat) -> int:
             size = per_pixel * new[0] * new[1]
         total += (size + 17) * len(rows)
     return int(total)
-
-
-def _size_text(size: float) -> str:
-    return next(
-        (f"{size / s:.3g} {u}" for u, s in (("GB", 1e9), ("MB", 1e6)) if size >= s),
-        f"{max(size / 1e3, 1):.0f} kB",
-    )
 
 
 def _mark_absent_videos(plan: Plan) -> None:
@@ -105,7 +98,7 @@ def forecast(frames: dict[str, Hyperframe], recipe: Recipe) -> tuple[int, str, s
     detail = joined(notes) or "None is left out."
     if sample is None:
         return 0, headline, detail
-    size = _size_text(rough_size(sample, kind) * kept / len(sample.rows))
+    size = size_text(rough_size(sample, kind) * kept / len(sample.rows))
     if kind.most_items:
         kept = sum(kind.most_items(plan) for plan in plans if len(plan.rows))
         headline += f", for up to {counted(kept, kind.item)}"

@@ -13,8 +13,9 @@ from hfcore.exporters.plan import UNREADABLE, UNREADABLE_SCAN, Plan
 from hfcore.exporters.resizing import resize_camera
 from hfcore.model import calibration, imaging
 from hfcore.model.aligned import aligned
+from hfcore.model.aligned_rows import AlignedRows
 from hfcore.model.annotations.ranges import RangeClass, Span
-from hfcore.model.channel import AlignedRows, Channel, assemble
+from hfcore.model.channel import Channel, assemble
 from hfcore.model.edited import apply_edits, detach, free_name
 from hfcore.model.finding import NO_TIME
 from hfcore.model.frame import Hyperframe

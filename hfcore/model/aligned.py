@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.model.channel import AlignedRows, Channel, assemble, is_ranges, is_table
+from hfcore.model.aligned_rows import AlignedRows
+from hfcore.model.channel import Channel, assemble, is_ranges, is_table
 from hfcore.model.columns import geometry, is_command
 from hfcore.model.coverage import ChannelMatch, Coverage
 from hfcore.model.frame_data import Frame, owner_of

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 
-from hfcore.errors import HyperframeError
+from hfcore.errors import BadTypeError, HyperframeError
 from hfcore.model import imaging
+from hfcore.model.aligned_rows import AlignedRows
 from hfcore.model.field_paths import parse_path, plain
+from hfcore.model.indexing import position, rows_of, split_index, whole_number
 from hfcore.model.layout import Layout, describe, with_columns
 from hfcore.model.message_sources import (
     MessageSource,
@@ -21,7 +22,8 @@ from hfcore.model.message_sources import (
     unknown_field,
     values_at,
 )
-from hfcore.model.sample_copies import copied, narrowed
+from hfcore.model.sample_copies import copied
+from hfcore.model.sample_parts import Pick, narrowed
 from hfcore.model.samples import (
     Rows,
     Samples,
@@ -48,23 +50,11 @@ _PARTS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class AlignedRows:
-    """Where each row of an aligned channel came from."""
-
-    valid: Array
-    source_index: Array
-    time_error_ns: Array
-
-    def take(self, rows: Rows) -> AlignedRows:
-        return AlignedRows(self.valid[rows], self.source_index[rows], self.time_error_ns[rows])
-
-
 class Channel:
     """A sequence of samples with its own timestamps. Samples are read only when asked for.
 
     `data` is an array (or an h5py or zarr one), or a list of arrays, encoded images, texts,
-    or paths of images and `.npy` files. Explicit `timestamps` win over `sample_rate`.
+    or paths of images and `.npy` files. `timestamps`, or `capture_time`, win over `sample_rate`.
     """
 
     # These three parts are shared with the rest of hfcore and hfviewer, and are not public.
@@ -92,7 +82,12 @@ class Channel:
         groups: Mapping[str, Sequence[str | int]] | None = None,
         kind: str | None = None,
         metadata: Mapping[str, Any] | None = None,
+        *,
+        capture_time: Any = None,
     ) -> None:
+        if capture_time is not None and timestamps is not None:
+            raise HyperframeError("capture_time is another name for timestamps. Give only one.")
+        timestamps = timestamps if capture_time is None else capture_time
         samples = as_samples(data)
         if columns is None and hasattr(data, "iloc"):
             columns = getattr(data, "columns", None)
@@ -127,13 +122,20 @@ class Channel:
     def __len__(self) -> int:
         return len(self.timebase.positions)
 
-    def __getitem__(self, index: int | slice) -> Any:
-        """One sample (`None` if it is missing or damaged), or for a slice a view."""
-        if isinstance(index, slice):
-            if index.step is not None and index.step < 1:
-                raise HyperframeError("Time does not run backwards: a slice's step is at least 1.")
-            return self._take(index)
-        return self.samples.get(self._row(index))
+    def __getitem__(self, index: Any) -> Any:
+        """One sample (`None` if it is missing or damaged), or for several a view.
+
+        Further indexes take a part of each sample, as in `camera[:5, 100:200, 300:400]`.
+        """
+        part = self
+        if isinstance(index, tuple) or index is Ellipsis:
+            index, picks = split_index(
+                index if isinstance(index, tuple) else (index,), self.shape[1:]
+            )
+            for axis in sorted(picks, reverse=True):
+                part = part._narrowed(axis, picks[axis])
+        rows = rows_of(index, len(self))
+        return part.samples.get(rows) if isinstance(rows, int) else part._take(rows)
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.samples.get, range(len(self)))
@@ -236,16 +238,25 @@ class Channel:
     def select(self, name: str, dim: str | None = None) -> Channel:
         """Select a named entry or group of an axis. `dim` is the axis's label, if ambiguous."""
         samples = self.samples
+        if not isinstance(name, str):
+            raise BadTypeError(f"select takes one name, not {name!r}. For positions, index it.")
         if not samples.shape and name in (*self.layout.columns, *self.layout.groups):
             return self
-        axis, picked = self.layout.find(name, dim, samples.shape)
-        layout = self.layout.narrowed(axis, picked, samples.shape)
-        samples = narrowed(samples, axis, picked)
-        return self._with(samples=samples, layout=with_columns(layout, samples))
+        return self._narrowed(*self.layout.find(name, dim, samples.shape))
+
+    def _narrowed(self, axis: int, pick: Pick) -> Channel:
+        layout = self.layout.narrowed(axis, pick, self.samples.shape)
+        samples = narrowed(self.samples, axis, pick)
+        metadata = self.metadata
+        if self.kind == "image" and self.layout.axis_labels[axis + 1] in ("height", "width"):
+            # The camera's intrinsics are not those of a crop.
+            metadata = {key: value for key, value in metadata.items() if key != "calibration"}
+        return self._with(metadata, samples=samples, layout=with_columns(layout, samples))
 
     def message(self, index: int) -> dict[str, Any] | None:
         """The whole decoded message or row as dicts and lists; `None` if missing or damaged."""
-        message: dict[str, Any] | None = plain(self._message_source().get(self._row(index)))
+        row = position(whole_number(index), len(self), "sample")
+        message: dict[str, Any] | None = plain(self._message_source().get(row))
         return message
 
     def field(self, path: str) -> Channel:
@@ -271,12 +282,6 @@ class Channel:
             layout = describe(samples, "signal", columns=[path], units=unit)
         kept = {key: self.metadata[key] for key in _FIELD_METADATA if key in self.metadata}
         return self._with(kept, samples=samples, layout=layout)
-
-    def _row(self, index: int) -> int:
-        at = operator.index(index)
-        if not -len(self) <= at < len(self):
-            raise IndexError(f"There is no sample {at} among {len(self)}.")
-        return at % len(self)
 
     def _message_source(self) -> MessageSource:
         if self._messages is not None:

@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from hfcore.errors import HyperframeError
+from hfcore.model.aligned_rows import AlignedRows
 from hfcore.model.annotations.edits import Change, Edits
 from hfcore.model.annotations.ranges import Anchor, Range
 from hfcore.model.annotations.tracks import Track
-from hfcore.model.channel import AlignedRows, Channel, assemble
+from hfcore.model.channel import Channel, assemble
 from hfcore.model.edited import apply_edits, detach
 from hfcore.model.finding import Finding
 from hfcore.model.frame import Hyperframe, build

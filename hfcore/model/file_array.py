@@ -124,11 +124,9 @@ class FileArray:
 
 
 class FileColumns:
-    """The part `key` of each row of a `FileArray`. `tail` is that part's shape."""
+    """The part `key` of each row of an array that reads whole rows. `tail` is that part's shape."""
 
-    def __init__(
-        self, array: FileArray | FileColumns, key: tuple[Any, ...], tail: tuple[Any, ...]
-    ) -> None:
+    def __init__(self, array: Any, key: tuple[Any, ...], tail: tuple[Any, ...]) -> None:
         self._array = array
         self._key = key
         self.shape: tuple[int, ...] = (array.shape[0], *tail)

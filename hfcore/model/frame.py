@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -18,7 +19,7 @@ from hfcore.model.rules import Settings
 from hfcore.model.samples import Rows
 from hfcore.model.summary import Summary
 from hfcore.model.tables import side_by_side
-from hfcore.model.windows import Windows, make_windows
+from hfcore.model.windows import Windows, make_windows, why_empty
 from hfcore.timing.units import Array, Duration, Time
 
 
@@ -74,7 +75,7 @@ class Hyperframe(FrameData):
 
     def window(
         self,
-        length: Duration | None = None,
+        length: Duration | Sequence[Time] | Array | None = None,
         stride: Duration | None = None,
         channels: Sequence[str] | None = None,
         align: str = "left",
@@ -85,10 +86,13 @@ class Hyperframe(FrameData):
         """Whole windows, as views: each `length` long, or `samples` samples `of` one channel.
 
         They come every `stride` (by default end to end) or at the given `times`. `align` says
-        whether that time is a window's `left` edge, its `centre` or its `right` edge.
+        whether that time is a window's `left` edge, its `centre` or its `right` edge. An array of
+        times in place of `length` gives the windows from each time to the next.
         """
-
-        return make_windows(self, length, stride, channels, align, samples, of, times)
+        windows = make_windows(self, length, stride, channels, align, samples, of, times)
+        if reason := why_empty(windows):
+            warnings.warn(reason, stacklevel=2)
+        return windows
 
     def align(
         self,

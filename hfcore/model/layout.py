@@ -9,6 +9,7 @@ from typing import Any
 from hfcore.errors import HyperframeError, one_of
 from hfcore.model.annotations.registry import annotation_kinds, track_kinds
 from hfcore.model.columns import Groups, infer_groups, split_unit
+from hfcore.model.sample_parts import Pick
 from hfcore.model.samples import Samples, Shape
 
 _SPELLED_AXES = ("xy", "xyz", "xyzw", "wxyz", "xyzi", "rgb", "rgba", "bgr", "rgbd", "uv")
@@ -45,9 +46,16 @@ class Layout:
                 groups.setdefault(spelled, tuple(map(names.index, spelled)))
         return names, groups
 
+    def _axis_called(self, dim: str) -> str:
+        """An axis that spells its entries, as `rgb` does, is also called `channel` or `column`."""
+        spelled = [label for label in self.axis_labels[1:] if label in _SPELLED_AXES]
+        generic = dim in ("channel", "channels", "column") and dim not in self.axis_labels
+        return spelled[-1] if generic and spelled else dim
+
     def find(self, name: str, dim: str | None, shape: Shape) -> tuple[int, int | tuple[int, ...]]:
         """The axis that has the entry or group `name`, and where it lies along it."""
         if dim is not None:
+            dim = self._axis_called(dim)
             one_of("axis", dim, self.axis_labels[1:])
         hits: list[tuple[int, int | tuple[int, ...]]] = []
         known: list[str] = []
@@ -67,19 +75,26 @@ class Layout:
             raise HyperframeError(f"{name!r} lies on several axes. Pass dim={labels}.")
         return hits[0]
 
-    def narrowed(self, axis: int, picked: int | tuple[int, ...], shape: Shape) -> Layout:
-        """The layout after selecting `picked` along `axis`. A single index drops the axis."""
-        labels, kind = self.axis_labels, self.kind
-        kept = (picked,) if isinstance(picked, int) else picked
-        if isinstance(picked, int):
-            labels = labels[: axis + 1] + labels[axis + 2 :]
-        if kind == "points" and kept[:3] != (0, 1, 2):
-            kind = "signal"
-        if axis != len(shape) - 1:
-            return replace(self, axis_labels=labels)
-        if isinstance(picked, int) and len(shape) > 1:
-            return Layout(kind, labels)
+    def narrowed(self, axis: int, pick: Pick, shape: Shape) -> Layout:
+        """The layout after taking `pick` along `axis`. A single index drops the axis."""
+        labels, kind = list(self.axis_labels), self.kind
         names = self.entries(axis, shape)[0]
+        kept: Sequence[int] = [pick] if isinstance(pick, int) else ()
+        if not isinstance(pick, int):
+            kept = range(shape[axis] or 0)[pick] if isinstance(pick, slice) else pick
+        last = axis == len(shape) - 1
+        if isinstance(pick, int):
+            dropped = labels.pop(axis + 1)
+            is_colour = len(shape) == 3 and dropped not in ("height", "width")
+            kind = kind if kind == "image" and is_colour else "signal"
+        elif labels[axis + 1] in _SPELLED_AXES and list(kept) != list(range(len(kept))):
+            labels[axis + 1] = "channel" if kind == "image" else "column"
+        if kind == "points" and last and list(kept[:3]) != [0, 1, 2]:
+            kind = "signal"
+        if not last:
+            return replace(self, kind=kind, axis_labels=tuple(labels))
+        if not names or (isinstance(pick, int) and len(shape) > 1):
+            return Layout(kind, tuple(labels))
         groups = {
             name: tuple(map(kept.index, members))
             for name, members in self.groups.items()
@@ -88,7 +103,7 @@ class Layout:
         angles = tuple(at for at, c in enumerate(kept) if c in self.groups.get("angles", ()))
         groups |= {"angles": angles} if angles else {}
         units = tuple(self.units[c] if self.units else "" for c in kept)
-        return Layout(kind, labels, tuple(names[c] for c in kept), units, groups)
+        return Layout(kind, tuple(labels), tuple(names[c] for c in kept), units, groups)
 
 
 def with_columns(layout: Layout, samples: Samples) -> Layout:

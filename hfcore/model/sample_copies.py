@@ -1,4 +1,4 @@
-"""Samples that are narrowed to some entries of an axis, or copied into memory."""
+"""Samples that are copied into memory."""
 
 from __future__ import annotations
 
@@ -10,42 +10,13 @@ import numpy as np
 
 from hfcore.errors import SampleError
 from hfcore.model import imaging
-from hfcore.model.file_array import FileArray, FileColumns
 from hfcore.model.samples import (
     ArraySamples,
-    ComputedSamples,
     DeferredSamples,
     IndexedSamples,
     Samples,
 )
 from hfcore.model.sources import Files, ListedSamples
-
-
-def narrowed(samples: Samples, axis: int, picked: int | tuple[int, ...]) -> Samples:
-    along: Any = picked
-    shape = list(samples.shape)
-    if isinstance(picked, int):
-        del shape[axis]
-    else:
-        shape[axis] = len(picked)
-        # Evenly spaced entries make a slice, and so a view.
-        step = picked[1] - picked[0] if len(picked) > 1 else 1
-        even = step != 0 and picked == tuple(range(picked[0], picked[-1] + step, step))
-        stop = picked[-1] + step
-        along = slice(picked[0], stop if stop >= 0 else None, step) if even else list(picked)
-    key = (*[slice(None)] * axis, along)
-    if isinstance(samples, ArraySamples) and isinstance(samples.data, np.ndarray):
-        return ArraySamples(samples.array()[(slice(None), *key)])
-    if isinstance(samples, ArraySamples) and isinstance(samples.data, FileArray | FileColumns):
-        return ArraySamples(FileColumns(samples.data, key, tuple(shape)), samples.rows)
-    if samples.form == "regular" and len(samples.shape) == 1:
-        return DeferredSamples(
-            len(samples), tuple(shape), samples.dtype, lambda: samples.array()[:, along]
-        )
-    form = "ragged" if None in shape else "regular"
-    return ComputedSamples(
-        len(samples), lambda i: samples.read(i)[key], form, tuple(shape), samples.dtype
-    )
 
 
 def copied(samples: Samples) -> Samples:

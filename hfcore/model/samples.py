@@ -102,6 +102,18 @@ class Samples(ABC):
                 "Select fewer, or read them one by one."
             ) from None
 
+    def size_in_bytes(self) -> int | None:
+        """The size of all samples once they are decoded, if it is known without reading them."""
+        if self.form == "ragged" and (sizes := self.ragged_sizes()) is not None:
+            return int(sizes.sum())
+        if None in self.shape or self.dtype.hasobject:
+            return None
+        return len(self) * math.prod(size or 0 for size in self.shape) * self.dtype.itemsize
+
+    def ragged_sizes(self) -> Array | None:
+        """The bytes of each ragged sample, if they are known without reading it."""
+        return None
+
     @property
     def large(self) -> bool:
         """Whether samples are too big to copy in bulk, as images are."""
@@ -139,6 +151,8 @@ class ArraySamples(Samples):
     def array(self) -> Array:
         if not self.rows:
             return blank((0, *self.shape), self.dtype)
+        if self.rows.step > 1 and self.large and not isinstance(self.data, np.ndarray):
+            return super().array()  # The rows between are not read.
         return np.asarray(self.data[self.rows.start : self.rows.stop])[:: self.rows.step]
 
 
@@ -203,6 +217,10 @@ class IndexedSamples(Samples):
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def ragged_sizes(self) -> Array | None:
+        sizes = self.parent.ragged_sizes()
+        return None if sizes is None else pick(sizes, as_array(self.rows), 0)
 
     def _row(self, index: int) -> int:
         row = int(self.rows[index])

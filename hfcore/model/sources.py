@@ -74,6 +74,9 @@ class ListedSamples(Samples):
     def stored(self, index: int) -> bytes | None:
         return self.items[index] if self.form == "encoded" else None
 
+    def ragged_sizes(self) -> Array:
+        return np.array([0 if item is None else item.nbytes for item in self.items], np.int64)
+
 
 def first_readable(count: int, read: Callable[[int], T]) -> T | None:
     """The first sample that can be read, looking near the start and then further on."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from hfcore.model.channel import Channel, outline
 from hfcore.model.frame_data import FrameData
-from hfcore.timing.units import SECOND, counted
+from hfcore.timing.units import SECOND, counted, size_text
 
 
 class Summary(dict[str, dict[str, Any]]):
@@ -16,11 +16,15 @@ class Summary(dict[str, dict[str, Any]]):
     def __init__(self, frame: FrameData) -> None:
         super().__init__({name: _facts(channel) for name, channel in frame.channels.items()})
         self._title = f"Hyperframe: {counted(len(self), 'channel')}, {frame.duration:.3f} s"
-        self._rows = [("channel", "kind", "samples", "what", "from", "to")]
+        self._rows: list[tuple[str, ...]] = [
+            ("channel", "kind", "samples", "what", "from", "to", "size")
+        ]
         for name, channel in frame.channels.items():
             ends = channel.timebase.ends if len(channel) else ()
             times = [f"+{(end - frame.start_ns) / SECOND:.3f} s" for end in ends] or ["", ""]
-            self._rows.append((name, channel.kind, f"{len(channel):,}", outline(channel), *times))  # type: ignore[arg-type]
+            size = "" if self[name]["bytes"] is None else size_text(self[name]["bytes"])
+            what = (name, channel.kind, f"{len(channel):,}", outline(channel))
+            self._rows.append((*what, *times, size))
 
     def __repr__(self) -> str:
         widths = [max(map(len, column)) for column in zip(*self._rows, strict=True)]
@@ -51,4 +55,5 @@ def _facts(channel: Channel) -> dict[str, Any]:
         "last_ns": last,
         "duration_s": ((last or 0) - (first or 0)) / SECOND,
         "clock": channel.metadata.get("clock", "capture"),
+        "bytes": channel.samples.size_in_bytes(),
     }

@@ -9,9 +9,10 @@ from typing import Any, overload
 import numpy as np
 
 from hfcore.errors import HyperframeError, one_of
+from hfcore.model.channel import Channel
 from hfcore.model.frame_data import Frame, FrameData, cut, extent, main_channel, owner_of, sensors
 from hfcore.timing.matching import match
-from hfcore.timing.units import Array, Duration, duration_ns, times_ns
+from hfcore.timing.units import SECOND, Array, Duration, counted, duration_ns, times_ns
 
 _SHARES = {"left": 0, "centre": 1, "center": 1, "right": 2}
 _MOST_WINDOWS = 10**8
@@ -60,7 +61,7 @@ class Windows(Sequence[Frame]):
 
 def make_windows(
     frame: Frame,
-    length: Duration | None,
+    length: Any,
     stride: Duration | None,
     channels: Sequence[str] | None,
     align: str,
@@ -69,13 +70,17 @@ def make_windows(
     times: Any,
 ) -> Windows[Frame]:
     one_of("alignment", align, list(_SHARES))
+    names = [channels] if isinstance(channels, str) else channels
+    chosen = frame._derive({name: frame._channel(name) for name in names or frame.channels})
+    if isinstance(length, Channel | list | tuple | range) or getattr(length, "ndim", 0) > 0:
+        if any(other is not None for other in (stride, samples, times)):
+            raise HyperframeError("Windows between times take no stride, samples or other times.")
+        return _between(chosen, _times(length, frame))
     if (length is None) == (samples is None):
         raise HyperframeError('Give a window either a length ("2s") or a number of samples.')
     if times is not None and stride is not None:
         raise HyperframeError("Give windows either a stride or times, not both.")
-    names = [channels] if isinstance(channels, str) else channels
-    chosen = frame._derive({name: frame._channel(name) for name in names or frame.channels})
-    anchors = None if times is None else times_ns(times, frame._zero_ns)
+    anchors = None if times is None else _times(times, frame)
     if samples is not None:
         of = of or main_channel(chosen.channels) or ""
         return _by_samples(chosen, frame, of, samples, stride, _SHARES[align], anchors)
@@ -86,6 +91,37 @@ def make_windows(
     starts = anchors - size * _SHARES[align] // 2
     whole = (starts >= start) & (starts + size <= stop)
     return Windows(chosen, anchors, starts, starts + size).subset(whole)
+
+
+def _times(times: Any, frame: FrameData) -> Array:
+    if isinstance(times, Channel):
+        return times.timestamps_ns
+    flat = np.asarray(times, object).ndim == 1 if not hasattr(times, "ndim") else times.ndim == 1
+    if not flat or (isinstance(times, list | tuple) and any(map(np.ndim, times))):
+        raise HyperframeError("The times of windows are a flat list or array.")
+    return times_ns(times, frame._zero_ns)
+
+
+def _between(frame: Frame, edges_ns: Array) -> Windows[Frame]:
+    """Every one is given, even outside the recording, so that window n starts at time n."""
+    if len(edges_ns) < 2 or (np.diff(edges_ns) < 0).any():
+        raise HyperframeError("Windows between times need at least two times, in ascending order.")
+    return Windows(frame, edges_ns[:-1], edges_ns[:-1], edges_ns[1:])
+
+
+def why_empty(windows: Windows[Frame]) -> str | None:
+    """A warning, if there is no window or all of them miss the recording."""
+    frame = windows.frame
+    if ((windows.stops_ns > frame.start_ns) & (windows.starts_ns < frame.stop_ns)).any():
+        return None
+    if windows.of:
+        has = counted(len(frame.channels.get(windows.of, ())), "sample")
+        return f"No window fits: samples={windows.samples}, and {windows.of} has {has}."
+    return (
+        f"No window fits in the recording, which lasts {frame.duration:g} s from "
+        f"{frame.start_ns / SECOND:g} s. Lengths and times are in seconds; to count samples, pass "
+        "samples=."
+    )
 
 
 def _by_samples(

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import ChangedError, SampleError
+from hfcore.model.file_array import FileColumns
+from hfcore.model.sample_parts import ArrayPart
 from hfcore.timing.units import Array
 
 _CACHED_BYTES = 128 * 2**20
@@ -37,6 +39,15 @@ class Chunked:
         self._rows = rows if size <= _CACHED_BYTES else 1
         self._keep = 2 if size > 2**22 else 4
         self._cache: dict[int, Array] = {}
+
+    def part(self, axis: int, pick: int | slice) -> Any:
+        """The array with only `pick` along one axis of its rows. Other chunks are never read."""
+        array = self._array
+        if array.dtype.shape:  # An HDF5 item that is itself an array is read whole.
+            tail = np.broadcast_to(0, self.shape[1:])[key := (*[slice(None)] * axis, pick)].shape
+            return FileColumns(self, key, tail)
+        whole = array if isinstance(array, ArrayPart) else ArrayPart(array)
+        return Chunked(whole.part(axis, pick), self._key, self._path, self._check)
 
     def _read(self, start: int, stop: int) -> Array:
         try:

@@ -85,7 +85,9 @@ def save_reporting(
     virtual: VirtualWriter | None = None,
 ) -> list[Finding]:
     """Like `save`, but returns findings for the samples that could not be read."""
-    frames = {None: frame} if isinstance(frame, Hyperframe) else getattr(frame, "_frames", frame)
+    frames = {None: frame} if isinstance(frame, Hyperframe) else frame
+    if hasattr(frame, "_frames_to_save"):
+        frames = frame._frames_to_save()
     if not isinstance(frames, dict) or not all(isinstance(f, Hyperframe) for f in frames.values()):
         raise HyperframeError(
             f"A {type(frame).__name__} cannot be saved. Give a Hyperframe or FrameTable."

@@ -17,7 +17,8 @@ import numpy as np
 from hfcore.diagnosis import MalformedError
 from hfcore.errors import HyperframeError, SampleError, TooLargeError
 from hfcore.model import imaging
-from hfcore.model.channel import AlignedRows, Channel, assemble, in_order
+from hfcore.model.aligned_rows import AlignedRows
+from hfcore.model.channel import Channel, assemble, in_order
 from hfcore.model.file_array import in_memory
 from hfcore.model.finding import NO_TIME, SEVERITIES, Finding, unreadable
 from hfcore.model.frame import Hyperframe, build
@@ -29,6 +30,7 @@ from hfcore.model.timebase import Timebase
 from hfcore.storage.limits import MAX_SAMPLE_BYTES
 from hfcore.storage.packing import FORMS, Description, dtype_from_json, fits, parse_json, row_type
 from hfcore.timing.clocks import Fault
+from hfcore.timing.units import Array
 
 VERSION = 1
 Parts = Mapping[str, Any]
@@ -86,6 +88,16 @@ class PackedSamples(Samples):
         if size > MAX_SAMPLE_BYTES:
             raise TooLargeError(f"The sample has {size:,} bytes, which is over the limit of 1 GiB.")
         return values[start:stop]
+
+    def ragged_sizes(self) -> Array:
+        return self._ragged_sizes
+
+    @cached_property
+    def _ragged_sizes(self) -> Array:
+        """Kept, because every episode of a dataset asks for it."""
+        row_bytes = math.prod(self.parts["values"].shape[1:]) * self.dtype.itemsize
+        sizes: Array = np.diff(self.parts["offsets"][:]) * row_bytes
+        return sizes
 
     def path(self, index: int) -> Path | None:
         return contained(self._folder, os.fsdecode(self._rows(index).tobytes()), self._follow)

@@ -229,3 +229,10 @@ def counted(count: int, noun: str) -> str:
     if count != 1:
         noun += "es" if noun[-1] in "xs" else "s"
     return f"{count:,} {noun}"
+
+
+def size_text(size_bytes: float) -> str:
+    """A size in three digits, such as `1.25 MB`."""
+    rounded = float(f"{size_bytes:.3g}")
+    units = (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3))
+    return next((f"{rounded / n:g} {u}" for u, n in units if rounded >= n), f"{rounded:.0f} B")

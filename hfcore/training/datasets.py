@@ -17,11 +17,12 @@ from hfcore.model.annotations.ranges import EXCLUSION, RangeClass, label_records
 from hfcore.model.channel import Channel, is_ranges
 from hfcore.model.coverage import Matcher
 from hfcore.model.file_array import FileArray
-from hfcore.model.frame import Hyperframe, recipe_of
+from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import is_rejected
 from hfcore.model.labels import class_names, classes_in_use
 from hfcore.model.rules import Settings
 from hfcore.model.samples import ArraySamples
+from hfcore.model.windows import make_windows, why_empty
 from hfcore.readers.base import Options
 from hfcore.readers.loading import REMEMBERED, check_options, load_all
 from hfcore.storage.files import as_path
@@ -29,7 +30,9 @@ from hfcore.timing.clocks import cadence
 from hfcore.timing.intervals import touched
 from hfcore.timing.units import Array, Duration
 from hfcore.training import labels
+from hfcore.training.pickling import Reopen, picklable, reopened
 from hfcore.training.table import FrameTable
+from hfcore.training.table_episode import SAMPLED
 
 Item = dict[str, Any]
 Reader = Callable[[int], Any]
@@ -41,14 +44,12 @@ _MULTI_LABEL = "multi_label"
 
 
 def _frames(source: Any, options: Options) -> list[Hyperframe]:
-    if isinstance(source, Hyperframe):
-        return [source]
+    if isinstance(source, Hyperframe | Reopen):
+        return [reopened(source)]
     if isinstance(source, FrameTable):
         return list(source._frames.values())
     if isinstance(source, str | os.PathLike):
         return [f for name, f in load_all(source, options).items() if not (name and is_rejected(f))]
-    if isinstance(source, _Reopen):
-        return [source.make(*source.arguments)]
     if not isinstance(source, Sequence):
         raise HyperframeError(
             f"A {type(source).__name__} cannot be a dataset's source. "
@@ -64,17 +65,9 @@ def _rereadable(source: Any) -> Any:
     return list(map(_rereadable, source)) if isinstance(source, Iterator | list | tuple) else source
 
 
-class _Reopen:
-    """Stands in for a frame that another process can make from its files."""
-
-    def __init__(self, make: Callable[..., Hyperframe], arguments: tuple[Any, ...]) -> None:
-        self.make, self.arguments = make, arguments
-
-
 def _picklable(source: Any) -> Any:
     if isinstance(source, Hyperframe):
-        recipe = recipe_of(source)
-        return _Reopen(*recipe) if recipe else source.compact()
+        return picklable(source)
     if isinstance(source, FrameTable):
         source = list(source._frames.values())
     return list(map(_picklable, source)) if isinstance(source, list) else source
@@ -216,7 +209,10 @@ class WindowDataset(_Dataset):
         }
         self._with_times = times
         self._unnamed_labels: set[str] = set()
+        self._why_empty: str | None = None
         super().__init__(source, transform, multi_label, load)
+        if self._why_empty and not len(self):
+            warnings.warn(self._why_empty, stacklevel=2)
         if self._unnamed_labels and not multi_label:
             warnings.warn(
                 f"The items do not hold {', '.join(sorted(self._unnamed_labels))}. To include "
@@ -232,7 +228,8 @@ class WindowDataset(_Dataset):
         if _LABELS not in frame.channels:
             ranges[_LABELS] = label_records([])
         names = [name for name in self._channels if name not in ranges]
-        windows = frame.window(channels=names, **self._window)
+        windows = make_windows(frame, channels=names, align="left", times=None, **self._window)
+        self._why_empty = why_empty(windows)
         chosen = {n: ch for n, ch in windows.frame.channels.items() if not is_ranges(ch)}
         if self._channels and not names:
             chosen = {}
@@ -295,7 +292,8 @@ class ClipDataset(_Dataset):
         times = coverage.times_ns
         pace = cadence(times)
         joined = coverage.complete[1:] & coverage.complete[:-1]
-        joined &= (np.diff(times) <= 1.5 * pace.period_ns) | (not pace.regular)
+        longest_step_ns = (2.5 if frame.metadata.get(SAMPLED) else 1.5) * pace.period_ns
+        joined &= (np.diff(times) <= longest_step_ns) | (not pace.regular)
         edges = np.concatenate([[0], np.flatnonzero(~joined) + 1, [len(times)]])
         rows = np.arange(len(times))
         run = np.searchsorted(edges, rows, "right") - 1

@@ -5,6 +5,7 @@ import tracemalloc
 import weakref
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -62,6 +63,7 @@ def test_select_time_equals_a_mask(timestamps, start, length):
         ({"samples": 5, "of": "imu", "times": [105], "align": "right"}, [(496, 500)]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:No window fits")
 def test_windows(frame, options, expected):
     assert rows(frame.window(**options)) == expected
 
@@ -79,7 +81,32 @@ def test_windows_by_count_are_exact_where_timestamps_repeat():
 
 def test_an_empty_frame_has_no_windows():
     frame = hf.Hyperframe({"imu": hf.Channel([])})
-    assert len(frame.window("1s")) == len(frame.window(samples=2, of="imu", times=[0])) == 0
+    with pytest.warns(UserWarning, match="No window fits"):
+        assert len(frame.window("1s")) == len(frame.window(samples=2, of="imu", times=[0])) == 0
+
+
+@pytest.mark.parametrize("kind", [list, np.array, pd.Series])
+def test_windows_between_times(frame, kind):
+    windows = frame.window(kind([100.0, 101.0, 103.5]))
+    assert rows(windows) == [(0, 99), (100, 349)]
+
+
+def test_windows_between_the_samples_of_a_channel(frame):
+    camera = frame.channels["camera"]
+    counts = [len(window.channels["imu"]) for window in frame.window(camera)]
+    assert counts == [10] * (len(camera) - 1)
+
+
+@pytest.mark.parametrize("length", [200, [0, 10, 20]])
+def test_a_count_given_as_a_length_is_pointed_to_samples(frame, length):
+    with pytest.warns(UserWarning, match="pass samples="):
+        frame.window(length)
+
+
+@pytest.mark.parametrize("times", [[], [101], [102, 101], [[101, 102]], [[1], [1, 2]], ["soon", 1]])
+def test_times_that_make_no_windows(frame, times):
+    with pytest.raises(hf.HyperframeError):
+        frame.window(times)
 
 
 @pytest.mark.parametrize(
