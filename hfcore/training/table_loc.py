@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
@@ -125,6 +126,16 @@ def _episode_range(key: slice, indexes: Indexes) -> list[str]:
     return [names[at] for at in _between(key, keys, "episode")]
 
 
+def _named(label: Any, indexes: Indexes) -> list[str]:
+    """The episode of this name; or of this number, in a dataset with names like `episode_3`."""
+    if str(label) in indexes:
+        return [str(label)]
+    if not isinstance(label, int | np.integer):
+        return []
+    ending = re.compile(rf"\D+0*{label}")
+    return [name for name, index in indexes.items() if ending.fullmatch(str(index.key))]
+
+
 def _episodes(key: Any, indexes: Indexes) -> list[str]:
     if isinstance(key, slice):
         return _episode_range(key, indexes)
@@ -136,9 +147,9 @@ def _episodes(key: Any, indexes: Indexes) -> list[str]:
         if not is_label(label) and not isinstance(label, tuple):
             raise BadTypeError(f"{label!r} is not an episode's key.")
         own = by_key.get(label) if label.__hash__ else None
-        if own is None and str(label) not in indexes:
+        if not (own := own or _named(label, indexes)):
             raise _missing("episode", label, list(by_key))
-        found += own or [str(label)]
+        found += own
     return list(dict.fromkeys(found))
 
 

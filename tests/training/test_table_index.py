@@ -119,6 +119,13 @@ def test_repeated_keys_and_steps_survive_saving(table, tmp_path, suffix):
     assert loaded.loc[(2, 3), "reward"].tolist() == [5, 5, 5]
 
 
+def test_a_datasets_episodes_answer_to_their_numbers():
+    table = hf.FrameTable({f"demo_{n:02}": {"a": [n]} for n in (10, 0, 1)})
+    assert table.loc[([0, 10], ALL), "a"].tolist() == [0, 10]
+    with pytest.raises(KeyError, match="no episode 2"):
+        table.loc[2]
+
+
 def test_sampling_keeps_the_step_numbers():
     table = hf.FrameTable([{"a": np.arange(10)}]).sample(4)
     assert table.to_pandas().index.tolist() == [(0, 0), (0, 3), (0, 6), (0, 9)]
