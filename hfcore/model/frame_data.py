@@ -69,6 +69,10 @@ class Context:
     bounds: tuple[int, int] | None = None
     """A window's own start and stop."""
     aligned: bool = False
+    evenly_sampled: bool = False
+    """Whether a frame table's `sample` chose the steps, so that their spacing varies by one."""
+    table_index: Mapping[str, Any] = field(default_factory=dict)
+    """The key and the steps of a frame table's episode, as they are stored."""
     recipe: tuple[Callable[..., Any], tuple[Any, ...]] | None = None
     """How another process can make this frame again from its files."""
     made_with: tuple[tuple[str, Channel], ...] = ()

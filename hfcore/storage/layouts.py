@@ -170,11 +170,15 @@ def write_layout(
 
 def _frame_document(frame: Hyperframe) -> dict[str, Any]:
     findings = [f for f in frame.context.findings if f.channel in (None, *frame.channels)]
+    of_table = {
+        "table_index": frame.context.table_index,
+        "evenly_sampled": frame.context.evenly_sampled,
+    }
     return {
         "metadata": json_typed(frame.metadata),
         "findings": [json_typed(asdict(finding)) for finding in findings],
         "aligned": frame.context.aligned,
-    }
+    } | {key: value for key, value in of_table.items() if value}
 
 
 def _stored_channels(frames: dict[Any, Hyperframe]) -> list[tuple[Description, Channel]]:

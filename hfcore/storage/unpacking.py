@@ -287,5 +287,10 @@ def unpack(contents: Contents, folder: Path, episode: str | None, follow_links: 
             )
     own = document if at is None else document["episodes"][at]
     findings += [_finding(finding) for finding in own["findings"]]
-    context = Context(tuple(findings), aligned=bool(own.get("aligned")))
+    context = Context(
+        tuple(findings),
+        aligned=bool(own.get("aligned")),
+        evenly_sampled=bool(own.get("evenly_sampled")),
+        table_index=dict(own.get("table_index", {})),
+    )
     return build(channels, deepcopy(own["metadata"]), context)

@@ -32,7 +32,6 @@ from hfcore.timing.units import Array, Duration
 from hfcore.training import labels
 from hfcore.training.pickling import Reopen, picklable, reopened
 from hfcore.training.table import FrameTable
-from hfcore.training.table_episode import SAMPLED
 
 Item = dict[str, Any]
 Reader = Callable[[int], Any]
@@ -292,7 +291,7 @@ class ClipDataset(_Dataset):
         times = coverage.times_ns
         pace = cadence(times)
         joined = coverage.complete[1:] & coverage.complete[:-1]
-        longest_step_ns = (2.5 if frame.metadata.get(SAMPLED) else 1.5) * pace.period_ns
+        longest_step_ns = (2.5 if frame.context.evenly_sampled else 1.5) * pace.period_ns
         joined &= (np.diff(times) <= longest_step_ns) | (not pace.regular)
         edges = np.concatenate([[0], np.flatnonzero(~joined) + 1, [len(times)]])
         rows = np.arange(len(times))

@@ -162,7 +162,7 @@ class FrameTable:
         if unread := next((finding for finding in found if finding.kind == "unreadable"), None):
             warnings.warn(f"{path}: {unread.message}", stacklevel=2)
         with reading(path, "a frame table"):
-            indexes = {n: EpisodeIndex.taken_from(f, n, step_count(f)) for n, f in kept.items()}
+            indexes = {n: EpisodeIndex.saved_with(f, n, step_count(f)) for n, f in kept.items()}
         return cls._of(kept, indexes, recording.metadata)
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -15,9 +16,6 @@ from hfcore.model.samples import ComputedSamples, Samples
 from hfcore.model.timebase import Timebase
 from hfcore.timing.units import Array
 from hfcore.training.table_cells import as_column
-
-SAMPLED = "evenly_sampled"
-"""A key of an episode's metadata: `sample` chose its steps, so their spacing varies by one."""
 
 
 def step_channels(frame: Hyperframe) -> dict[str, Channel]:
@@ -72,5 +70,5 @@ def stacked(frame: Hyperframe, column: str, frames: int, into: str) -> Hyperfram
 
 def sampled(frame: Hyperframe, rows: Array) -> Hyperframe:
     part = frame._rows(rows)
-    part.metadata = part.metadata | {SAMPLED: True}
+    part.context = replace(part.context, evenly_sampled=True)
     return part._made_by(frame, sampled, rows)

@@ -13,8 +13,6 @@ from hfcore.model.samples import Rows, as_array
 from hfcore.timing.units import Array
 
 LEVELS = ("episode", "step")
-METADATA_KEY = "frame_table"
-"""Where a saved episode's metadata holds its index, if that is not just its name and 0, 1, 2..."""
 
 
 def plain_key(key: Any) -> Hashable:
@@ -38,10 +36,9 @@ class EpisodeIndex:
         return replace(self, steps=steps)
 
     def stored_in(self, frame: Hyperframe, name: str) -> Hyperframe:
-        """The episode with this index in its metadata, to be saved."""
-        stored = self._to_json(name)
-        metadata = frame.metadata | ({METADATA_KEY: stored} if stored else {})
-        return build(frame.channels, metadata, frame.context)
+        """The episode with this index, to be saved."""
+        context = replace(frame.context, table_index=self._to_json(name))
+        return build(frame.channels, frame.metadata, context)
 
     def _to_json(self, name: str) -> dict[str, Any]:
         """What differs from the default. A key that JSON has no type for is kept as its text."""
@@ -60,13 +57,12 @@ class EpisodeIndex:
         return stored | ({"time_zone": self.time_zone} if self.time_zone else {})
 
     @staticmethod
-    def taken_from(frame: Hyperframe, name: str, count: int) -> EpisodeIndex:
-        """Take the index out of a loaded episode's metadata.
+    def saved_with(frame: Hyperframe, name: str, count: int) -> EpisodeIndex:
+        """The index that was saved with an episode.
 
         If the episode was cut or resampled after it was saved, its steps are 0, 1, 2 and so on.
         """
-        stored = frame.metadata.pop(METADATA_KEY, None)
-        stored = stored if isinstance(stored, dict) else {}
+        stored = frame.context.table_index
         key = stored.get("key")
         episode_level, step_level = stored.get("levels", LEVELS)
         index = EpisodeIndex(

@@ -117,6 +117,7 @@ def test_repeated_keys_and_steps_survive_saving(table, tmp_path, suffix):
         (2, step) for step in (0, 3, 3, 6, 6, 9, 0, 3, 6, 9)
     ]
     assert loaded.loc[(2, 3), "reward"].tolist() == [5, 5, 5]
+    assert hf.load(tmp_path / f"a{suffix}").metadata == {}
 
 
 def test_a_datasets_episodes_answer_to_their_numbers():
