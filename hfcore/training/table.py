@@ -179,6 +179,8 @@ class FrameTable:
         The `settings` are those of `from_columns`.
         """
         columns, episodes, steps = columns_and_levels(table)
+        if not len(columns.keys()):
+            return cls({key: {} for key in episodes})
         return cls.from_columns(columns, episodes=episodes, steps=steps, rate=rate, **settings)
 
     def to_pandas(self) -> Any:
@@ -222,8 +224,9 @@ class FrameTable:
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return (self[key] for key in self.index)
 
-    def __contains__(self, column: object) -> bool:
-        return isinstance(column, str) and column in self.columns
+    def __contains__(self, item: object) -> bool:
+        """Whether the table has a column of this name, or this row."""
+        return item in (self.columns if isinstance(item, str) else iter(self))
 
     def __getitem__(self, key: Any) -> Any:
         """A row as a dict, by its number or its (episode, step); or a column, by its name.

@@ -23,15 +23,27 @@ def columns_and_levels(table: Any) -> tuple[Any, Any, Any]:
     """A DataFrame's columns, its episodes, and its steps or `None`."""
     if not hasattr(table, "columns") or not hasattr(table, "index"):
         raise HyperframeError(f"from_pandas takes a DataFrame, not a {type(table).__name__}.")
-    by_name = "episode" in (*table.columns, *table.index.names[1:]) or "step" in table.columns
-    if table.index.nlevels == 2 and not by_name:
+    if table.index.nlevels == 2 and "episode" not in (*table.columns, *table.index.names):
         return table, *levels_of(table.index)
     if "episode" in table.index.names:
         table = table.reset_index()
     if "episode" not in table.columns or table["episode"].isna().any():
         raise HyperframeError('Every row needs an "episode", as a column or in the index.')
+    steps = table.get("step")
+    if steps is not None and (steps.isna().any() or _has_dates(steps)):
+        # These are no step numbers, so they only put each episode's rows in order.
+        table, steps = _in_order_of_steps(table), None
     columns = {name: table[name] for name in table.columns if name not in LEVELS}
-    return columns, table["episode"], table.get("step")
+    return columns, table["episode"], steps
+
+
+def _has_dates(steps: Any) -> bool:
+    return len(steps) > 0 and hasattr(steps.iloc[0], "isoformat")
+
+
+def _in_order_of_steps(table: Any) -> Any:
+    episodes = table.groupby("episode", sort=False)
+    return pandas().concat([rows.sort_values("step", kind="stable") for _, rows in episodes])
 
 
 def _cells(channel: Channel | None, steps: int) -> list[Any]:

@@ -127,6 +127,26 @@ def test_a_datasets_episodes_answer_to_their_numbers():
         table.loc[2]
 
 
+@pytest.mark.parametrize("steps", [[1, np.nan, 0], pd.to_datetime([5, 9, 2], unit="s")])
+def test_steps_that_are_no_numbers_only_order_the_rows(steps):
+    rows = pd.DataFrame({"episode": 1, "step": steps, "x": [1, 2, 3]})
+    channel = hf.FrameTable.from_pandas(rows, rate=10).episode("1").channels["x"]
+    assert (list(channel), channel.timestamps.tolist()) == ([3, 1, 2], [0, 0.1, 0.2])
+
+
+@pytest.mark.parametrize("level", ["camera", "timestamp"])
+def test_another_level_beside_episode_is_a_column(level):
+    rows = pd.DataFrame({"episode": 1, level: [7.0, 3.0], "x": [1, 2]})
+    table = hf.FrameTable.from_pandas(rows.set_index(["episode", level]))
+    assert list(table) == [{level: 7, "x": 1}, {level: 3, "x": 2}]
+    assert hf.FrameTable.from_pandas(rows[["episode"]]).lengths == {"1": 0}
+
+
+def test_a_table_contains_its_columns_and_its_rows(table):
+    assert "task" in table and table[3] in table
+    assert "tusk" not in table and {"reward": 99} not in table
+
+
 def test_sampling_keeps_the_step_numbers():
     table = hf.FrameTable([{"a": np.arange(10)}]).sample(4)
     assert table.to_pandas().index.tolist() == [(0, 0), (0, 3), (0, 6), (0, 9)]
