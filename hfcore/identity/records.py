@@ -106,7 +106,9 @@ def edited_positions(change: Change) -> dict[str, set[int]]:
             found.setdefault(item.channel, set()).update(item.keys["position"].tolist())
         elif isinstance(item, Range):
             for anchor in item.anchors:
-                found.setdefault(anchor.channel, set()).add(anchor.position)
+                # An end between two samples stays there as long as both are found side by side.
+                before = anchor.position - (anchor.offset_ns < 0 < anchor.position)
+                found.setdefault(anchor.channel, set()).update((before, anchor.position))
         elif isinstance(item, Derivation):
             for channel in item.recorded_inputs:
                 found.setdefault(channel, set())

@@ -263,6 +263,18 @@ def test_a_drift_gives_the_same_times_after_a_trim(tmp_path):
     assert np.array_equal(hf.load(path).channels["imu"].timestamps_ns, before[30:])
 
 
+def test_a_range_on_a_drifting_clock_keeps_its_rows_when_earlier_ones_go(tmp_path):
+    path = write_table(tmp_path / "imu.csv", range(100))
+    with hf.edit(path) as editor:
+        editor.set_clock("imu", "5ms", drift_ppm=1000)
+        times = editor.frame.channels["imu"].timestamps_ns.astype("M8[ns]")
+        editor.add_label(times[49], times[52] + 5, "reach")
+        editor.save()
+        assert labelled_rows(editor.frame) == {"reach": [49, 50, 51, 52]}
+    write_table(path, [*range(50), *range(51, 100)])
+    assert labelled_rows(hf.load(path)) == {"reach": [49, 51, 52]}
+
+
 def test_an_episode_that_took_anothers_name_does_not_take_its_labels(tmp_path):
     path = demos(tmp_path, lengths=(8, 8, 8))
     with h5py.File(path, "r+") as file:
