@@ -156,9 +156,14 @@ def no_progress(done: int, total: int) -> None:
     """The `Progress` of callers who do not watch."""
 
 
+def first_few(names: Sequence[str], most: int) -> str:
+    """A list for a message, which ends in "..." if there are more."""
+    return ", ".join(names[:most]) + (", ..." if len(names) > most else "")
+
+
 def one_of(what: str, value: object, choices: Sequence[str]) -> None:
     if value not in choices:
-        listed = ", ".join(choices[:20]) + (", ..." if len(choices) > 20 else "")
+        listed = first_few(choices, 20)
         raise HyperframeError(
             f"There is no {what} {value!r}. Choose from: {listed or 'none'}.", code="unknown_name"
         )

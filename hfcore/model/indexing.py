@@ -35,7 +35,7 @@ def _checked_slice(given: slice) -> slice:
     return slice(start, stop, step)
 
 
-def _is_list(key: Any) -> bool:
+def is_list(key: Any) -> bool:
     return isinstance(key, list | range) or getattr(key, "ndim", 0) > 0
 
 
@@ -66,7 +66,7 @@ def rows_of(key: Any, count: int) -> int | Rows:
     if isinstance(key, slice):
         rows: Rows = _checked_slice(key)
         backwards = (key.step or 1) < 0
-    elif _is_list(key):
+    elif is_list(key):
         rows = _positions(key, count, "sample")
         backwards = bool((np.diff(rows) < 0).any())
     else:
@@ -86,7 +86,7 @@ def split_index(index: tuple[Any, ...], shape: Shape) -> tuple[Any, dict[int, Pi
         raise BadIndexError(f"That is too many indexes for time and a sample of the shape {shape}.")
     at = gaps[0] if gaps else len(index)
     time, *keys = index[:at] + (_WHOLE,) * (len(shape) + 1 - given) + index[at + 1 :]
-    if sum(map(_is_list, (time, *keys))) > 1:
+    if sum(map(is_list, (time, *keys))) > 1:
         raise BadIndexError("Only one axis can take a list. Index the others one after another.")
     picks: dict[int, Pick] = {}
     for axis, (key, size) in enumerate(zip(keys, shape, strict=True)):
@@ -94,7 +94,7 @@ def split_index(index: tuple[Any, ...], shape: Shape) -> tuple[Any, dict[int, Pi
             key = _checked_slice(key)
             if key != _WHOLE and (size is None or range(size)[key] != range(size)):
                 picks[axis] = key
-        elif _is_list(key):
+        elif is_list(key):
             picks[axis] = tuple(_positions(key, size, "entry").tolist()) or slice(0)
         else:
             picks[axis] = position(whole_number(key), size, "entry")

@@ -79,9 +79,10 @@ class Layout:
         """The layout after taking `pick` along `axis`. A single index drops the axis."""
         labels, kind = list(self.axis_labels), self.kind
         names = self.entries(axis, shape)[0]
-        kept: Sequence[int] = [pick] if isinstance(pick, int) else ()
-        if not isinstance(pick, int):
-            kept = range(shape[axis] or 0)[pick] if isinstance(pick, slice) else pick
+        if isinstance(pick, slice):
+            kept: Sequence[int] = range(shape[axis] or 0)[pick]
+        else:
+            kept = [pick] if isinstance(pick, int) else pick
         last = axis == len(shape) - 1
         if isinstance(pick, int):
             dropped = labels.pop(axis + 1)

@@ -104,15 +104,11 @@ def ground_paths(channels: Sequence[Channel]) -> list[GroundPath]:
             xy = east_north_up(np.vstack([origin, degrees]))[len(origin) :]
             unit, frame_id = "m", "east, north"
         else:
-            columns, frame_id = (
-                _position_columns(channel),
-                str(channel.metadata.get("frame_id", "")),
-            )
+            columns = _position_columns(channel)
+            frame_id = str(channel.metadata.get("frame_id", ""))
             if _has_vertical_y(channel):
-                columns, frame_id = (
-                    channel.layout.groups["position"][::2],
-                    f"{frame_id} x, z".strip(),
-                )
+                columns = channel.layout.groups["position"][::2]
+                frame_id = f"{frame_id} x, z".strip()
             xy, unit = _columns(channel, columns)
             xy *= _METRES.get(unit, 1)
             xy[~np.isfinite(xy).all(axis=1)] = np.nan

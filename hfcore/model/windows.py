@@ -96,9 +96,6 @@ def make_windows(
 def _times(times: Any, frame: FrameData) -> Array:
     if isinstance(times, Channel):
         return times.timestamps_ns
-    flat = np.asarray(times, object).ndim == 1 if not hasattr(times, "ndim") else times.ndim == 1
-    if not flat or (isinstance(times, list | tuple) and any(map(np.ndim, times))):
-        raise HyperframeError("The times of windows are a flat list or array.")
     return times_ns(times, frame._zero_ns)
 
 

@@ -24,9 +24,7 @@ from hfcore.model.frame_data import Context
 from hfcore.readers.arrays import reader as arrays
 from hfcore.readers.base import Options, skipped
 from hfcore.readers.clock_choice import with_shared_resets
-from hfcore.readers.folder_contents import (
-    is_video,
-)
+from hfcore.readers.folder_contents import is_video
 from hfcore.readers.infer_time import NO_TIME_COLUMN
 from hfcore.readers.neighbour_times import lacks_time, with_neighbours_times
 from hfcore.readers.registry import reader_for

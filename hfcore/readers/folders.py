@@ -7,9 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from hfcore.errors import (
-    reading,
-)
+from hfcore.errors import reading
 from hfcore.model.combine import with_origins
 from hfcore.model.finding import Finding, assumed
 from hfcore.model.frame import Hyperframe

@@ -14,7 +14,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
-from hfcore.errors import ConflictError, ExistsError, HyperframeError, ReadOnlyError, writing
+from hfcore.errors import (
+    ConflictError,
+    ExistsError,
+    HyperframeError,
+    ReadOnlyError,
+    first_few,
+    writing,
+)
 from hfcore.storage.outputs import added_files
 from hfcore.timing.units import counted
 
@@ -120,7 +127,7 @@ def _refuse_added_files(folder: Path, path: Path) -> None:
             path=path,
         )
     if added:
-        named = ", ".join(added[:3]) + (", ..." if len(added) > 3 else "")
+        named = first_few(added, 3)
         raise HyperframeError(
             f"replacing it would delete {counted(len(added), 'file')} added to it since it was "
             f"written ({named}). Move or delete what was added, or choose another name.",

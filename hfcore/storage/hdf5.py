@@ -114,15 +114,17 @@ def contents(path: Path) -> Contents:
     def attributes(key: str) -> Any:
         return _local_object(file.root, key).attrs
 
-    listed = parse_json(attributes("")["hfviewer"]).get("shards")
+    document = dict(parse_json(attributes("")["hfviewer"]))
+    listed = document.get("shards")
     if listed is None:
-        return tree.read_tree(attributes, array)
+        return tree.read_tree(document, attributes, array)
     joined = shards.Shards(path, listed, contents)
 
     def virtual_values(key: str, description: Description) -> Any:
         return shards.ShardedValues(joined, description, np.array(array(f"{key}/runs")[:]))
 
-    return replace(tree.read_tree(attributes, array, virtual_values), check_shards=joined.check)
+    found = tree.read_tree(document, attributes, array, virtual_values)
+    return replace(found, check_shards=joined.check)
 
 
 @calling_hdf5()

@@ -190,11 +190,11 @@ def admit(budget: MemoryBudget, key: str, array: Any) -> None:
 
 
 def read_tree(
+    document: dict[str, Any],
     attributes: Callable[[str], Any],
     array: Callable[[str], Any],
     virtual_values: Callable[[str, Description], Any] | None = None,
 ) -> Contents:
-    document = dict(parse_json(attributes("")["hfviewer"]))
     channels: list[tuple[Description, Any]] = []
     for safe in document["channels"]:
         if "/" in safe or "\\" in safe or safe.startswith("."):

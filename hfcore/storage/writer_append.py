@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import HyperframeError
+from hfcore.model.annotations.edits import json_typed
 from hfcore.model.layout import describe
 from hfcore.model.samples import Shape
 from hfcore.model.sources import ListedSamples
@@ -134,7 +135,7 @@ class _ContinuedStream(Stream):
         meant = given | {key: getattr(layout, key) for key in names if key in given}
         have = stored | {"metadata": self._segment(stored)["metadata"]}
         for key, value in meant.items():
-            if _as_lists(value) != have[key]:
+            if json_typed(value, key) != have[key]:
                 raise HyperframeError(
                     f"{self.name} is stored with the {key} {have[key]!r}, not {given[key]!r}. "
                     "Describe it as it is stored, or use another channel."
@@ -208,10 +209,3 @@ class _ContinuedStream(Stream):
 
 def _time_at_rate(segment: Segment, number: int) -> int:
     return int(segment["first_ns"] + round(number * float(SECOND) / segment["rate"]))
-
-
-def _as_lists(value: Any) -> Any:
-    """A value as JSON gives it back."""
-    if isinstance(value, dict):
-        return {key: _as_lists(item) for key, item in value.items()}
-    return list(map(_as_lists, value)) if isinstance(value, list | tuple) else value

@@ -97,7 +97,8 @@ def _complete_array(arrays: Any, path: Path, key: str) -> Any:
 def contents(path: Path) -> Contents:
     from hfcore.storage.zarr_input import ZarrArrays
 
-    refuse_newer(path, int(_root(path)["attributes"][tree.MARK]))
+    root = _root(path)["attributes"]
+    refuse_newer(path, int(root[tree.MARK]))
     budget = MemoryBudget(path)
     arrays = ZarrArrays(path, budget)
 
@@ -106,7 +107,8 @@ def contents(path: Path) -> Contents:
         tree.admit(budget, key, stored)
         return arrays.chunked(key, stored)
 
-    return tree.read_tree(lambda key: _root(path / key)["attributes"], array)
+    document = dict(parse_json(root["hfviewer"]))
+    return tree.read_tree(document, lambda key: _root(path / key)["attributes"], array)
 
 
 def read_edits(path: Path) -> bytes:

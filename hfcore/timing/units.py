@@ -137,7 +137,10 @@ def time_ns(value: Time, start_ns: int = 0) -> int:
 
 def times_ns(values: Any, start_ns: int = 0) -> Array:
     """`time_ns` for an array."""
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise HyperframeError("Times must be one-dimensional, not a list of lists.") from None
     if array.dtype.kind in "UO" and array.ndim == 1:
         return np.array([time_ns(item, start_ns) for item in array.tolist()], np.int64)
     result = timestamps_ns(array)

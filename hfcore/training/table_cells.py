@@ -153,7 +153,7 @@ def _step_values(steps: Any) -> tuple[Array, str | None]:
     """The steps as an array, and their time zone if they are dates that have one."""
     zone = getattr(getattr(steps, "dtype", None), "tz", None)
     cells = steps.array.tz_convert(None) if zone else plain_cells("steps", steps)
-    if any(cell is None or np.ndim(cell) for cell in cells if isinstance(cells, list)):
+    if isinstance(cells, list) and any(cell is None or np.ndim(cell) for cell in cells):
         raise HyperframeError("Every row needs one step or timestamp.")
     values = np.asarray(cells)
     if values.dtype == object and values.ndim == 1:

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.errors import BadKeyError, BadTypeError, HyperframeError
+from hfcore.errors import BadKeyError, BadTypeError, HyperframeError, first_few
+from hfcore.model.indexing import is_list
 from hfcore.model.samples import as_array
 from hfcore.timing.units import Array, duration_ns, time_ns
 from hfcore.training.table_index import EpisodeIndex
@@ -43,10 +44,6 @@ class Loc:
         raise BadTypeError(READ_ONLY)
 
 
-def is_list(key: Any) -> bool:
-    return isinstance(key, list | range) or getattr(key, "ndim", 0) > 0
-
-
 def is_label(key: Any) -> bool:
     return not (is_list(key) or isinstance(key, slice | tuple))
 
@@ -57,7 +54,7 @@ def is_mask(key: Any) -> bool:
 
 def _missing(what: str, label: Any, known: Sequence[Any]) -> BadKeyError:
     show = str if what == "column" else repr  # An episode's key may be 1 or "1".
-    listed = ", ".join(map(show, known[:10])) + (", ..." if len(known) > 10 else "")
+    listed = first_few(list(map(show, known)), 10)
     return BadKeyError(f"There is no {what} {label!r}. Choose from: {listed or 'none'}.")
 
 
@@ -70,7 +67,8 @@ def split_key(key: Any, indexes: Indexes, columns: list[str]) -> tuple[Any, Any]
     rows, last = (*key, ALL)[:2]
     names = [last.start, last.stop] if isinstance(last, slice) else last
     texts = [name for name in (names if is_list(names) else [names]) if isinstance(name, str)]
-    text_steps = any(as_array(index.steps).dtype.kind in "MmUO" for index in indexes.values())
+    given_steps = (index.steps for index in indexes.values() if not isinstance(index.steps, range))
+    text_steps = any(steps.dtype.kind in "MmUO" for steps in given_steps)
     names_columns = bool(texts) and (texts[0] in columns or not text_steps)
     whole_rows = isinstance(rows, tuple) or is_mask(rows) or _is_list_of_pairs(rows)
     whole_rows = whole_rows or _is_range_of_pairs(rows)
@@ -113,8 +111,8 @@ def _stride(key: slice) -> int:
 
 def _episode_range(key: slice, indexes: Indexes) -> list[str]:
     """As in pandas, the ends need not be keys if the keys are in order."""
-    names, keys = list(indexes), [index.key for index in indexes.values()]
-    labels: list[Any] = keys
+    names = list(indexes)
+    labels: list[Any] = [index.key for index in indexes.values()]
     try:
         if all(a <= b for a, b in pairwise(labels)):
             from_start = [key.start is None or label >= key.start for label in labels]
@@ -123,17 +121,16 @@ def _episode_range(key: slice, indexes: Indexes) -> list[str]:
             return [name for name, *both in inside if all(both)][:: _stride(key)]
     except TypeError:  # Keys of different types have no order.
         pass
-    return [names[at] for at in _between(key, keys, "episode")]
+    return [names[at] for at in _between(key, labels, "episode")]
 
 
-def _named(label: Any, indexes: Indexes) -> list[str]:
-    """The episode of this name; or of this number, in a dataset with names like `episode_3`."""
-    if str(label) in indexes:
-        return [str(label)]
-    if not isinstance(label, int | np.integer):
-        return []
-    ending = re.compile(rf"\D+0*{label}")
-    return [name for name, index in indexes.items() if ending.fullmatch(str(index.key))]
+def _by_number(indexes: Indexes) -> dict[int, list[str]]:
+    """The episodes with keys like `episode_3`, by their numbers."""
+    found: dict[int, list[str]] = {}
+    for name, index in indexes.items():
+        if numbered := re.fullmatch(r"\D+([0-9]+)", str(index.key)):
+            found.setdefault(int(numbered[1]), []).append(name)
+    return found
 
 
 def _episodes(key: Any, indexes: Indexes) -> list[str]:
@@ -142,12 +139,17 @@ def _episodes(key: Any, indexes: Indexes) -> list[str]:
     by_key: dict[Any, list[str]] = {}
     for name, index in indexes.items():
         by_key.setdefault(index.key, []).append(name)
+    by_number = _by_number(indexes)
     found = []
     for label in key if is_list(key) else [key]:
         if not is_label(label) and not isinstance(label, tuple):
             raise BadTypeError(f"{label!r} is not an episode's key.")
         own = by_key.get(label) if label.__hash__ else None
-        if not (own := own or _named(label, indexes)):
+        if not own and str(label) in indexes:
+            own = [str(label)]
+        if not own and isinstance(label, int | np.integer):
+            own = by_number.get(int(label))
+        if not own:
             raise _missing("episode", label, list(by_key))
         found += own
     return list(dict.fromkeys(found))

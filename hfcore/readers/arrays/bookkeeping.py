@@ -6,6 +6,7 @@ import re
 
 from hfcore.model.columns import words
 from hfcore.model.finding import Finding, unreadable
+from hfcore.readers.arrays.settings import group_of
 from hfcore.readers.arrays.times import Clock, Series, as_clock
 from hfcore.readers.infer_time import advances
 from hfcore.timing.units import counted
@@ -55,9 +56,9 @@ def bookkeeping_finding(left_out: list[Series]) -> Finding:
 
 def unused_times_finding(unused: list[Clock], accounted_for: list[str]) -> list[Finding]:
     """A note for groups that hold nothing but times, such as trials, spikes or an outside video."""
-    shown = {name.rpartition("/")[0] for name in accounted_for}
+    shown = set(map(group_of, accounted_for))
     groups = [
-        clock.series.name.rpartition("/")[0]
+        group_of(clock.series.name)
         for clock in unused
         if len(clock.values) > 1 and not _TIMESTAMP_GROUP.search(clock.series.name)
     ]
