@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from hfcore.errors import HyperframeError
 
 if TYPE_CHECKING:
+    from hfcore.editing.detecting import Detected
     from hfcore.editing.editor import Editor, edit
     from hfcore.editing.fill import Fill
     from hfcore.editing.importing import Imported
@@ -30,6 +31,7 @@ __all__ = [
     "Channel",
     "ClipDataset",
     "Correction",
+    "Detected",
     "Editor",
     "Estimate",
     "Evidence",
@@ -57,6 +59,7 @@ __all__ = [
 
 # Each name is imported on first use, so that a script pays only for what it calls.
 _HOMES = {
+    "editing.detecting": ["Detected"],
     "editing.editor": ["Editor", "edit"],
     "editing.fill": ["Fill"],
     "editing.importing": ["Imported"],

@@ -118,6 +118,9 @@ class ExportFlags:
     unreviewed: Annotated[
         bool, Option("--unreviewed", help="For label formats, include unreviewed frames.")
     ] = False
+    unaccepted: Annotated[
+        bool, Option("--unaccepted", help="Include detections that nobody accepted or reviewed.")
+    ] = False
     gaps: Annotated[Text, Option(help="Gaps in fixed-rate formats: split, close or drop.")] = None
     validation: Annotated[float | None, Option(help="The share held out for validation.")] = None
     split_by: Annotated[Text, Option(help="episode, recording or time.")] = None
@@ -142,6 +145,7 @@ class ExportFlags:
     def recipe(self, align: AlignFlags) -> Recipe:
         given = vars(self) | {"labels": self.label or None, "unreviewed": self.unreviewed or None}
         given |= {"align": self.aligned, "annotations": self.annotations or None}
+        given["unaccepted"] = self.unaccepted or None
         del given["label"], given["aligned"]
         return align.settings(**given)
 

@@ -7,31 +7,29 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
 
 import numpy as np
 
 from hfcore.editing.image_names import row_finder
 from hfcore.editing.label_numbers import on_camera_frames
 from hfcore.errors import HyperframeError, SampleError
-from hfcore.labelformats.attributes import FLAGS, SCORE, VISIBILITY, is_set, with_plain_flags
+from hfcore.labelformats.attributes import with_plain_flags
 from hfcore.labelformats.base import ALREADY_PRESENT, Labels, Shape
+from hfcore.labelformats.scan_labels import newly_reviewed, rows_mask
 from hfcore.labelformats.shapes import ELLIPSE, ROTATED
 from hfcore.model import imaging
+from hfcore.model.annotations.attribute_changes import as_changes
 from hfcore.model.annotations.box import BOX
-from hfcore.model.annotations.ranges import REVIEWED, Span, bounds
+from hfcore.model.annotations.ranges import Span
 from hfcore.model.annotations.tracks import IMPORTED, Track, fewest_keys, make_keys, no_keys
 from hfcore.model.channel import Channel
 from hfcore.model.frame import Hyperframe
 from hfcore.model.samples import as_array
-from hfcore.timing.matching import inside, runs
 from hfcore.timing.units import Array, counted
 
 NO_IMAGE = "boxes on pictures that this camera does not have"
 """A key of `Imported.skipped`, so its spelling is kept."""
 _BOX_TOLERANCE_PX = 0.02
-_PER_BOX = {SCORE: "confidence scores", VISIBILITY: "visibility fractions"}
-"""Measurements of one box. The first of them would be wrong for the rest of its track."""
 
 Size = tuple[int, int]
 Scale = tuple[float, float]
@@ -62,22 +60,27 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> PlacedBoxes:
     already_present = labels.skipped[ALREADY_PRESENT]
     for rows in _grouped(camera, labels, find):
         first = rows[min(rows)][0]
-        for states, keep, attributes in _parts(rows, labels):
-            visible = states["position"][~states["outside"]]
-            keys = states
-            if len(states) > 1:
-                keys = fewest_keys(BOX, states, keep, camera.timestamps_ns, _BOX_TOLERANCE_PX)
-            keys["position"] = positions[keys["position"]]
-            single = first.track is None
-            track = Track(0, name, first.label, no_keys(BOX), attributes, single).with_keys(keys)
-            if _take_duplicate(known[_duplicate_key(track)], track):
-                labels.skipped[ALREADY_PRESENT] += len(visible)
-                continue
-            placed.tracks.append(track)
-            placed.boxes += len(visible)
-            shown[visible] = True
-            given = (rows[row][0] for row in visible.tolist() if row in rows)
-            labels.converted.update(filter(None, map(_outline, given)))
+        states, keep = _states(rows, labels)
+        visible = states["position"][~states["outside"]]
+        if len(visible) == 0:
+            continue
+        keys = states
+        if len(states) > 1:
+            keys = fewest_keys(BOX, states, keep, camera.timestamps_ns, _BOX_TOLERANCE_PX)
+        keys["position"] = positions[keys["position"]]
+        seen = [row for row in sorted(rows) if not rows[row][0].outside]
+        each = [with_plain_flags(rows[row][0].attributes) for row in seen]
+        attributes, changes = as_changes(positions[seen].tolist(), each)
+        single = first.track is None
+        track = Track(0, name, first.label, no_keys(BOX), attributes, single, changes=changes)
+        track = track.with_keys(keys)
+        if _take_duplicate(known[_duplicate_key(track)], track):
+            labels.skipped[ALREADY_PRESENT] += len(visible)
+            continue
+        placed.tracks.append(track)
+        placed.boxes += len(visible)
+        shown[visible] = True
+        labels.converted.update(filter(None, (_outline(rows[row][0]) for row in seen)))
     if labels.shapes and not placed.tracks and labels.skipped[ALREADY_PRESENT] == already_present:
         raise HyperframeError(
             f"None of its {counted(len(labels.shapes), 'box')} lies on an image of {name} "
@@ -160,11 +163,8 @@ def _grouped(
     return list(groups.values())
 
 
-def _parts(rows: Rows, labels: Labels) -> Iterator[tuple[Array, Array, dict[str, Any]]]:
-    """A track's states on consecutive rows, which of them were keyframes, and its attributes.
-
-    Flags belong to a whole track, so one whose flags change has a part for each setting of them.
-    """
+def _states(rows: Rows, labels: Labels) -> tuple[Array, Array]:
+    """A track's states on consecutive rows, and which of them were keyframes."""
     given = np.array(sorted(rows))
     shapes, scales = zip(*map(rows.__getitem__, given.tolist()), strict=True)
     every = np.arange(given[0], given[-1] + 1)
@@ -176,21 +176,8 @@ def _parts(rows: Rows, labels: Labels) -> Iterator[tuple[Array, Array, dict[str,
         bridged[:-1] &= ~outside[1:] | (np.diff(given) > labels.step)
     hidden = outside[latest] | ~(listed | bridged[latest])
     boxes = _upright_boxes(shapes, np.tile(scales, 2), given, every)
-    flags = [tuple(is_set(s.attributes.get(flag)) for flag in FLAGS) for s in shapes]
-    settings = dict.fromkeys(f for f, shape in zip(flags, shapes, strict=True) if not shape.outside)
-    if len(settings) > 1:
-        note = "Tracks were split where their ignore or crowd flag changes."
-        labels.notes += [] if note in labels.notes else [note]
-    for setting in settings:
-        own = np.array([found == setting for found in flags])
-        states = make_keys(every, boxes, IMPORTED, hidden | ~own[latest], occluded[latest])
-        keep = (keyframe & own)[latest] & listed
-        part = slice(None)
-        if len(settings) > 1:
-            visible = np.flatnonzero(~states["outside"])
-            part = slice(visible[0], visible[-1] + 1)
-        seen = [shapes[at] for at in np.flatnonzero(own & ~outside)]
-        yield states[part], keep[part], _attributes(seen, labels)
+    states = make_keys(every, boxes, IMPORTED, hidden, occluded[latest])
+    return states, keyframe[latest] & listed
 
 
 def _upright_boxes(shapes: tuple[Shape, ...], scales: Array, given: Array, every: Array) -> Array:
@@ -212,20 +199,6 @@ def _upright_boxes(shapes: tuple[Shape, ...], scales: Array, given: Array, every
     else:
         extents = sizes * np.abs(cos) + swapped * np.abs(sin)
     return np.hstack([boxes[:, :2] + to_centre - extents / 2, extents])
-
-
-def _attributes(shapes: list[Shape], labels: Labels) -> dict[str, Any]:
-    """The attributes for a whole track. What changes along it is counted as skipped."""
-    every = [with_plain_flags(shape.attributes) for shape in shapes]
-    for name, what in _PER_BOX.items():
-        if any(found.get(name) != every[0].get(name) for found in every):
-            removed = [found.pop(name, None) for found in every]
-            labels.skipped[f"{what} that change along a track"] += len(removed) - removed.count(
-                None
-            )
-    changes = any(found and found != every[0] for found in every)
-    labels.skipped["tracks' later changes of attributes"] += changes
-    return every[0]
 
 
 def _duplicate_key(track: Track) -> tuple[str, str, bytes]:
@@ -250,12 +223,6 @@ def _reviewed(
     frame: Hyperframe, name: str, labels: Labels, find: Callable[[int | str], int | None]
 ) -> list[Span]:
     """An image that the file lists was reviewed, unless it has an object without a box."""
-    times = frame.channels[name].timestamps_ns
-    listed = np.zeros(len(times), bool)
-    keys = [*labels.images, *range(len(labels.source_names))]
-    listed[[row for row in map(find, keys) if row is not None]] = True
-    listed[[row for row in map(find, labels.unboxed) if row is not None]] = False
-    listed &= ~inside(times, bounds(frame.context.spans, REVIEWED, name))
-    return [
-        Span(0, REVIEWED, "", int(times[a]), int(times[b - 1]) + 1, name) for a, b in runs(listed)
-    ]
+    camera = frame.channels[name]
+    listed = rows_mask(camera, map(find, [*labels.images, *range(len(labels.source_names))]))
+    return newly_reviewed(frame, name, listed & ~rows_mask(camera, map(find, labels.unboxed)))

@@ -29,20 +29,19 @@ from hfcore.labelformats.scan_labels import (
     ScanLabels,
     main_lidar,
     make_tracks,
+    newly_reviewed,
     on_rows,
-    reviewed_spans,
     row_finder,
     rows_mask,
 )
 from hfcore.model.annotations.box import BOX
 from hfcore.model.annotations.cuboid import CUBOID
-from hfcore.model.annotations.ranges import REVIEWED, Span, bounds
+from hfcore.model.annotations.ranges import Span
 from hfcore.model.annotations.tracks import Track
 from hfcore.model.annotations.types import AnnotationType
 from hfcore.model.coordinates import Coordinates
 from hfcore.model.edited import tracks_of
 from hfcore.model.frame import Hyperframe
-from hfcore.timing.matching import inside
 from hfcore.timing.units import Array, counted
 
 _SAME_WITHIN = {CUBOID: 0.002, BOX: 0.02}
@@ -182,7 +181,7 @@ def _add(
     frames = {int(channel.timebase.positions[row]): item.frame for row, item in annotations}
     shown = _shown(frame, name, type)
     count = 0
-    for track in make_tracks(name, channel, type, annotations, labels.skipped):
+    for track in make_tracks(name, channel, type, annotations):
         keys = track.keys[~track.keys["outside"]]
         positions = keys["position"].tolist()
         known = (shown.get((track.label, position)) for position in positions)
@@ -222,7 +221,4 @@ def _is_among(geometry: Array, others: list[Array] | None, type: AnnotationType)
 def _reviewed(
     frame: Hyperframe, name: str, labels: ScanLabels, find: Callable[[FrameName], int | None]
 ) -> list[Span]:
-    channel = frame.channels[name]
-    listed = rows_mask(channel, map(find, labels.images))
-    listed &= ~inside(channel.timestamps_ns, bounds(frame.context.spans, REVIEWED, name))
-    return reviewed_spans(name, channel, listed)
+    return newly_reviewed(frame, name, rows_mask(frame.channels[name], map(find, labels.images)))

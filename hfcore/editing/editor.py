@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from hfcore.editing.cuboids import CuboidCommands
 from hfcore.editing.derived import DerivedCommands
+from hfcore.editing.detections import DetectionCommands
 from hfcore.editing.history import EditHistory
 from hfcore.editing.idle import IdleCommands
 from hfcore.editing.importing import Imported, apply_import, plan_import
@@ -28,7 +29,9 @@ from hfcore.timing.clocks import Correction
 from hfcore.timing.units import LIMIT_NS, Duration, duration_ns, exact
 
 
-class Editor(CuboidCommands, SpanCommands, IdleCommands, TierCommands, DerivedCommands):
+class Editor(
+    CuboidCommands, DetectionCommands, SpanCommands, IdleCommands, TierCommands, DerivedCommands
+):
     """Changes a recording's annotations, clocks and metadata; never its samples.
 
     Every change can be undone and is journalled at once. Only `save` saves.

@@ -66,7 +66,7 @@ def fillable(frame: Hyperframe) -> list[Track]:
         for track in frame.context.edits.tracks.values()
         if track.type.name in TRACKERS
         and track.channel in frame.channels
-        and not (track.single or track.projected_from)
+        and not (track.single or track.projected_from or track.pending)
         and (track.keys["origin"] != TRACKED).any()
     ]
 
@@ -109,17 +109,7 @@ def _track(
         return tracker.between(read, times_ns, run.start, geometry, run.stop, end, advance)
     if run.stop > run.start:
         return tracker.onward(read, times_ns, run.start, geometry, run.stop, advance)
-    # Tracking backwards is tracking onward through the reversed channel.
-    last = len(times_ns) - 1
-    found = tracker.onward(
-        lambda row: read(last - row),
-        times_ns[-1] - times_ns[::-1],
-        last - run.start,
-        geometry,
-        last - run.stop,
-        advance,
-    )
-    return replace(found, rows=last - found.rows)
+    return tracker.backward(read, times_ns, run.start, geometry, run.stop, advance)
 
 
 def plan_fills(

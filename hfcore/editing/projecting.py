@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from hfcore.editing.history import EditHistory
+from hfcore.model.annotations.attribute_changes import changing_names, combined, without_names
 from hfcore.model.annotations.box import BOX
 from hfcore.model.annotations.edits import Change
 from hfcore.model.annotations.tracks import (
@@ -22,7 +23,7 @@ from hfcore.model.annotations.tracks import (
 from hfcore.model.cuboid_projection import CuboidProjector
 from hfcore.model.frame import Hyperframe
 from hfcore.model.samples import as_array
-from hfcore.timing.matching import runs
+from hfcore.timing.matching import closest, runs
 
 
 def plan_projection(frame: Hyperframe, resolved: ResolvedTrack, camera: str) -> Track | None:
@@ -56,7 +57,12 @@ def plan_projection(frame: Hyperframe, resolved: ResolvedTrack, camera: str) -> 
         keys["origin"][stop] = INTERPOLATED
         keys["geometry"][stop] = keys["geometry"][stop - 1]
     track = Track(0, camera, source.label, no_keys(BOX), dict(source.attributes), source.single)
-    return replace(track.with_keys(keys[kept]), projected_from=source.id)
+    # A change of attributes goes to the image that is closest to its scan.
+    changes = combined(
+        (int(timebase.positions[closest(timebase.ns, int(resolved.times_ns[row]))]), change)
+        for row, change in resolved.changes.items()
+    )
+    return replace(track.with_keys(keys[kept]), projected_from=source.id, changes=changes)
 
 
 def apply_projections(history: EditHistory, projections: Sequence[Track]) -> list[int]:
@@ -73,7 +79,9 @@ def apply_projections(history: EditHistory, projections: Sequence[Track]) -> lis
         earlier = linked.get((projected.projected_from, projected.channel), [])
         track = replace(projected, id=earlier[0].id if earlier else history.new_id())
         for old in earlier:
-            track = replace(track, attributes=old.attributes | track.attributes)
+            given = {*projected.attributes, *changing_names(projected.changes)}
+            changes = combined([*without_names(old.changes, given).items(), *track.changes.items()])
+            track = replace(track, attributes=old.attributes | track.attributes, changes=changes)
             track = track.with_keys(old.keys[old.keys["origin"] == DRAWN])
             change["tracks", old.id] = None
         change["tracks", track.id] = track

@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from hfcore.editing.attributes import changed_from, merge_attributes, split_attributes
 from hfcore.editing.classes import ClassCommands, label_text
 from hfcore.editing.fill import Fill, FillRequest, apply_fill, fillable, plan_fills
 from hfcore.editing.history import EditHistory
 from hfcore.errors import HyperframeError, Progress, no_progress
 from hfcore.geometry.cuboid import SIZE
+from hfcore.model.annotations.attribute_changes import updated, without_names
 from hfcore.model.annotations.box import BOX
 from hfcore.model.annotations.cuboid import CUBOID
 from hfcore.model.annotations.edits import Change, json_typed, listing_classes
@@ -84,13 +86,26 @@ class TrackCommands(ClassCommands):
                 listing_classes(self.history.edits, label) | {("tracks", track): new},
             )
 
-    def set_attribute(self, track: int, name: str, value: Any) -> None:
-        """Set a JSON-typed attribute, of any name, on the whole track. `None` removes it."""
-        attributes = track_numbered(self.history, track).attributes | {
-            label_text(name): json_typed(value, name)
-        }
-        kept = {key: item for key, item in attributes.items() if item is not None}
-        self._put("Set attribute", replace(track_numbered(self.history, track), attributes=kept))
+    def set_attribute(
+        self, track: int, name: str, value: Any, *, sample: int | None = None
+    ) -> None:
+        """Set a JSON-typed attribute, of any name. `None` removes it.
+
+        It is set on the whole track, or from `sample` up to the attribute's next change.
+        """
+        change = {label_text(name): json_typed(value, name)}
+        old = track_numbered(self.history, track)
+        if sample is None:
+            attributes, changes = (
+                updated(old.attributes, change),
+                without_names(old.changes, change),
+            )
+            self._put("Set attribute", replace(old, attributes=attributes, changes=changes))
+            return
+        resolved = resolved_track(self.history, track)
+        _check_sample(resolved, sample, needs_keyframe=False)
+        position = int(self.history.timed.channels[old.channel].timebase.positions[sample])
+        self._put("Set attribute", changed_from(resolved, sample, position, change))
 
     def split_track(self, track: int, sample: int) -> int:
         """Move the boxes from `sample` on to a new track, and return its number."""
@@ -105,6 +120,8 @@ class TrackCommands(ClassCommands):
         later = self.frame.channels[both.channel].timebase.rows_of(both.keys["position"]) >= sample
         new = replace(both, id=self.history.new_id(), keys=both.keys[later], projected_from=None)
         old = replace(both, keys=both.keys[~later])
+        timebase = self.frame.channels[both.channel].timebase
+        old, new = split_attributes(resolved, sample, timebase.positions, old, new)
         self.history.apply("Split track", {("tracks", track): old, ("tracks", new.id): new})
         return new.id
 
@@ -133,11 +150,20 @@ class TrackCommands(ClassCommands):
             if len(keys) < len(early.keys):
                 keys = np.concatenate([keys, _states(self.history, early, early_rows[-1:])])
             merged = merged.without(late.keys["position"][late.rows < late_rows[0]]).with_keys(keys)
-        attributes = second.attributes | first.attributes
         keys = merged.keys.copy()
         if first.one_size and len(first.keys):
             keys["geometry"][:, SIZE] = first.keys["geometry"][0, SIZE]
-        merged = replace(first, keys=keys, attributes=attributes, single=False, parked=False)
+        scores = [part.score for part in (first, second) if part.score is not None]
+        merged = replace(
+            first,
+            keys=keys,
+            single=False,
+            parked=False,
+            score=float(np.mean(scores)) if scores else None,
+            pending=first.pending and second.pending,
+        )
+        positions = self.history.timed.channels[first.channel].timebase.positions
+        merged = merge_attributes(early, late, positions, merged)
         with self.history.one_step("Merge tracks"):
             self._put("", merged)
             self._remove("", other, merged_into=track)
@@ -168,7 +194,7 @@ class TrackCommands(ClassCommands):
     ) -> dict[int, Fill]:
         """`fill_track` for several tracks, as one step. Returns the results by track.
 
-        By default it takes every track with a keyframe, apart from projected and single ones.
+        By default it takes every track with a keyframe that is not projected, single or pending.
         """
         if tracks is None:
             tracks = [track.id for track in fillable(self.frame)]
@@ -269,4 +295,6 @@ def _set_key(history: EditHistory, step: str, track: int, sample: int, **fields:
     key["origin"] = DRAWN
     for field, value in fields.items():
         key[field] = value
-    history.apply(step, {("tracks", resolved.track.id): resolved.track.with_keys(key)})
+    # Correcting a detected track accepts it, so that no export or filter loses the correction.
+    track_now = replace(resolved.track.with_keys(key), pending=False)
+    history.apply(step, {("tracks", resolved.track.id): track_now})

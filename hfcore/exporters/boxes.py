@@ -17,7 +17,7 @@ from hfcore.exporters.pieces import image_file
 from hfcore.exporters.plan import Needs, boxes_of, track_channels
 from hfcore.exporters.rows import frame_rows, in_table, track_attributes, write_rows
 from hfcore.labelformats import coco, cvat, mot, voc, yolo
-from hfcore.labelformats.attributes import FLAGS, VISIBILITY, is_ignored
+from hfcore.labelformats.attributes import FLAGS, SCORE, VISIBILITY, is_ignored
 from hfcore.labelformats.base import SOURCE_NAMES, LabelledImage
 from hfcore.model.annotations.box import BOX
 from hfcore.model.annotations.edits import COLOURS
@@ -55,6 +55,14 @@ def _boxes(tracks: Channel | None, row: int) -> Array:
     for field in set(found.dtype.names) & set(boxes.dtype.names or ()):
         boxes[field] = found[field]
     return boxes
+
+
+def _with_scores(attributes: list[dict[str, Any]], records: Array | None) -> list[dict[str, Any]]:
+    """Give the boxes of detected tracks their score as an attribute."""
+    if records is None or SCORE not in (records.dtype.names or ()):
+        return attributes
+    pairs = zip(attributes, records[SCORE].tolist(), strict=True)
+    return [own if np.isnan(score) else {SCORE: score} | own for own, score in pairs]
 
 
 def _only(image: LabelledImage, keep: Any) -> LabelledImage:
@@ -104,6 +112,7 @@ def _sequences(
     clip: bool = True,
     one_suffix: bool = False,
     allowed_suffixes: tuple[str, ...] = _IMAGE_SUFFIXES,
+    with_scores: bool = False,
 ) -> Iterator[Sequence]:
     """Write the images and the table of frames. Yield each sequence once it is on disk.
 
@@ -144,6 +153,8 @@ def _sequences(
                     width, height = piece.sizes[camera][row].tolist()
                     boxes = _boxes(tracks, row)
                     own = attributes.get(row) or [{} for _ in boxes]
+                    if with_scores and tracks is not None:
+                        own = _with_scores(own, tracks[row])
                     for label in boxes["label"].tolist():
                         job.classes.setdefault(label, COLOURS[0])
                     image = LabelledImage(path, (width, height), boxes, facts, own)
@@ -170,7 +181,7 @@ def _with_base_names(sequence: Sequence) -> list[LabelledImage]:
 def _coco(job: Job) -> None:
     splits: dict[str, list[LabelledImage]] = {}
     numbers, ids = count(1), dict[tuple[str, int], int]()
-    for sequence in _sequences(job, lambda s, index: f"images/{s.name}_{index:06}"):
+    for sequence in _sequences(job, lambda s, n: f"images/{s.name}_{n:06}", with_scores=True):
         for image in _with_base_names(sequence):
             if job.episodic:  # Each episode numbers its tracks from 1.
                 old = image.boxes["track"].tolist()
@@ -248,7 +259,7 @@ def _cvat(job: Job) -> None:
     def image_path(sequence: Sequence, index: int) -> str:
         return f"{_folder(job, sequence)}/images/{sequence.name}_{index:06}"
 
-    for sequence in list(_sequences(job, image_path)):
+    for sequence in list(_sequences(job, image_path, with_scores=True)):
         folder = job.out / _folder(job, sequence)
         cvat.write(folder / "annotations.xml", _with_base_names(sequence), job.classes)
         _note_source_names(folder, sequence)

@@ -6,7 +6,9 @@ from collections.abc import Collection
 
 import numpy as np
 
+from hfcore.errors import Advice
 from hfcore.exporters.recipe import Recipe
+from hfcore.model.accepted import only_accepted
 from hfcore.model.annotations.ranges import EXCLUSION, bounds
 from hfcore.model.channel import Channel, is_ranges
 from hfcore.model.frame import Hyperframe
@@ -14,6 +16,22 @@ from hfcore.model.frame_data import owner_of, resolve_time, sensors
 from hfcore.model.labels import labelled_as
 from hfcore.timing.intervals import touched
 from hfcore.timing.units import Array, counted
+
+
+def without_unaccepted(
+    frames: dict[str, Hyperframe], recipe: Recipe
+) -> tuple[dict[str, Hyperframe], list[str]]:
+    """The frames with only the detections that the recipe takes, and a note about the others."""
+    if recipe.unaccepted:
+        return frames, []
+    found = {name: only_accepted(frame) for name, frame in frames.items()}
+    count = sum(cut for _, cut in found.values())
+    note = Advice(
+        f"Left out the boxes of {counted(count, 'detected track')} that nobody has accepted or "
+        "reviewed. Do that, or pass --unaccepted.",
+        "unaccepted",
+    )
+    return {name: frame for name, (frame, _) in found.items()}, [note] if count else []
 
 
 def kept_times(frame: Hyperframe, recipe: Recipe, name: str, times_ns: Array) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 
 from hfcore.errors import joined
 from hfcore.exporters.base import AlignedFormat, NativeRateFormat
+from hfcore.exporters.cleaning import without_unaccepted
 from hfcore.exporters.losses import left_out, loss_notes, losses
 from hfcore.exporters.plan import Plan, lost_labels
 from hfcore.exporters.recipe import Recipe
@@ -71,11 +72,13 @@ def _corrected_note(frames: dict[str, Hyperframe], recipe: Recipe) -> str:
 def forecast(frames: dict[str, Hyperframe], recipe: Recipe) -> tuple[int, str, str]:
     """Return the number of items to write, a headline with the size, and why frames are dropped."""
     chosen = {name: frame for name, frame in frames.items() if not (name and is_rejected(frame))}
+    chosen, unaccepted = without_unaccepted(chosen, recipe)
     kind = format_of(recipe)
     if isinstance(kind, NativeRateFormat):
         count = sum(kind.count(frame, recipe) for frame in chosen.values())
         notes = [
             "Nothing is aligned or resampled.",
+            *unaccepted,
             _corrected_note(chosen, recipe) if kind.writes_samples else "",
         ]
         return count, counted(count, kind.item), joined(notes)
@@ -89,7 +92,7 @@ def forecast(frames: dict[str, Hyperframe], recipe: Recipe) -> tuple[int, str, s
     headline = f"{kept:,} of {counted(total, 'frame')} stay"
     if episodes > 1:
         headline += f", in {episodes:,} episodes"
-    notes = [left_out(dropped_counts(by_name)), *lost_labels(plans)]
+    notes = [left_out(dropped_counts(by_name)), *unaccepted, *lost_labels(plans)]
     lost = loss_notes(losses(by_name, kind))
     notes += lost[:_MOST_LOSS_NOTES]
     if len(lost) > _MOST_LOSS_NOTES:

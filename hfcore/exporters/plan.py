@@ -13,11 +13,12 @@ import numpy as np
 from hfcore.errors import Advice, HyperframeError, one_of
 from hfcore.exporters.recipe import Recipe
 from hfcore.labelformats.scan_labels import main_lidar
+from hfcore.model.accepted import reviewed
 from hfcore.model.annotations.box import BOX
 from hfcore.model.annotations.cuboid import CUBOID
-from hfcore.model.annotations.ranges import EXCLUSION, REVIEWED, RangeClass, bounds
+from hfcore.model.annotations.ranges import EXCLUSION, RangeClass
 from hfcore.model.annotations.registry import annotation_kinds
-from hfcore.model.annotations.tracks import TrackSamples
+from hfcore.model.annotations.track_samples import TrackSamples
 from hfcore.model.channel import is_table
 from hfcore.model.coverage import Coverage, Matcher
 from hfcore.model.finding import NO_TIME
@@ -324,8 +325,7 @@ def boxes_of(frame: Hyperframe, camera: str) -> str | None:
 def looked_at(frame: Hyperframe, camera: str) -> Array:
     """Which of a camera's or lidar's samples have a box or a cuboid, or lie in a reviewed range."""
     times = frame.channels[camera].timestamps_ns
-    reviewed = touched(times, times + 1, bounds(frame.context.spans, REVIEWED, camera))
-    return np.asarray(reviewed | boxed(frame, camera))
+    return np.asarray(reviewed(frame, camera, times) | boxed(frame, camera))
 
 
 def boxed(frame: Hyperframe, camera: str) -> Array:

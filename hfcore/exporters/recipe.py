@@ -69,6 +69,7 @@ class Recipe:
     annotations: bool = False
     bookkeeping: bool = True
     task_tier: str | None = None
+    unaccepted: bool = False
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():

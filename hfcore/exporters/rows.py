@@ -16,7 +16,8 @@ from hfcore.exporters.base import Job
 from hfcore.exporters.pieces import LABEL_COLUMN, Piece
 from hfcore.exporters.plan import track_channels
 from hfcore.labelformats.base import spreadsheet_text
-from hfcore.model.annotations.tracks import TrackSamples
+from hfcore.model.annotations.track_samples import TrackSamples
+from hfcore.model.annotations.tracks import Track
 from hfcore.model.channel import Channel, is_table
 from hfcore.model.frame import Hyperframe
 from hfcore.timing.units import Array
@@ -35,14 +36,19 @@ def in_table(channel: Channel) -> bool:
     return channel.kind == "text" or (is_table(channel) and not channel.samples.large)
 
 
+def _any_attributes(tracks: Iterable[Track]) -> bool:
+    return any(track.attributes or track.changes for track in tracks)
+
+
 def track_attributes(channel: Channel) -> dict[int, list[dict[str, Any]]]:
     """By row, the attributes of each annotation. It is empty if no track has any."""
     samples = channel.samples
     found: dict[int, list[dict[str, Any]]] = {}
-    if isinstance(samples, TrackSamples) and any(track.attributes for track in samples.tracks):
-        for track in samples.tracks:
-            for row in samples.resolved(track).visible_rows.tolist():
-                found.setdefault(row, []).append(track.attributes)
+    if isinstance(samples, TrackSamples) and _any_attributes(samples.tracks):
+        for resolved in map(samples.resolved, samples.tracks):
+            rows = resolved.visible_rows
+            for row, attributes in zip(rows.tolist(), resolved.attributes_at(rows), strict=True):
+                found.setdefault(row, []).append(attributes)
     return found
 
 
@@ -55,7 +61,7 @@ def as_text(sample: Any) -> str | None:
 
 
 def has_attributes(frames: Iterable[Hyperframe]) -> bool:
-    return any(t.attributes for frame in frames for t in frame.context.edits.tracks.values())
+    return any(_any_attributes(frame.context.edits.tracks.values()) for frame in frames)
 
 
 def track_column(tracks: Channel, kind: str, with_attributes: bool) -> list[Any]:
@@ -67,6 +73,9 @@ def track_column(tracks: Channel, kind: str, with_attributes: bool) -> list[Any]
         records = (
             [] if found is None else [dict(zip(fields, b, strict=True)) for b in found.tolist()]
         )
+        for record in records:
+            if record.get("score") != record.get("score"):  # It is NaN, which JSON lacks.
+                record["score"] = None
         if with_attributes:
             for record, given in zip(records, attributes.get(row) or repeat({}), strict=False):
                 record["attributes"] = json.dumps(given, ensure_ascii=False)

@@ -13,7 +13,7 @@ from typing import Any
 from hfcore.errors import Advice, HyperframeError, Progress, joined, name_in_front, no_progress
 from hfcore.exporters import calibration_file
 from hfcore.exporters.base import AlignedFormat, Job, NativeRateFormat, NativeRateJob, Output
-from hfcore.exporters.cleaning import cleaned
+from hfcore.exporters.cleaning import cleaned, without_unaccepted
 from hfcore.exporters.episode_ends import with_true_ends
 from hfcore.exporters.losses import LOST_EPISODES, episode_notes, left_out, loss_notes, losses
 from hfcore.exporters.notes import (
@@ -132,6 +132,7 @@ def run_export(
     kept = {name: frame for name, frame in frames.items() if name not in rejected}
     if not kept:
         raise HyperframeError("every episode is rejected. Keep at least one.", path=out)
+    kept, unaccepted = without_unaccepted(kept, recipe)
     labels = classes_in_use(kept.values())
     check_labels(recipe, labels)
     manifest: dict[str, Any] = {
@@ -147,7 +148,7 @@ def run_export(
     )
     if rejected:
         output.notes.append(f"Rejected episodes were left out: {', '.join(rejected)}.")
-    output.notes += [*notes_about_edits(frames), *ignored_notes(recipe), *hints]
+    output.notes += [*notes_about_edits(frames), *unaccepted, *ignored_notes(recipe), *hints]
     write: Callable[[Any], None] = kind.write
     job: Output
     if isinstance(kind, NativeRateFormat):
@@ -267,16 +268,16 @@ def _aligned_job(
         dropped = dropped_counts(plans)
         unreviewed = UNREVIEWED in dropped or UNREVIEWED_SCAN in dropped
         shapes = "cuboids" if kind.needs.cuboids else "boxes"
-        remedy = (
-            f"Draw {shapes} or mark frames reviewed, or pass --unreviewed."
-            if unreviewed
-            else "Change the settings."
-        )
+        remedy = Advice("Change the settings.")
+        if unreviewed:
+            text = f"Draw {shapes} or mark frames reviewed, or pass --unreviewed."
+            pending = (n for n in output.notes if "unaccepted" in getattr(n, "options", ()))
+            remedy = joined(pending) or Advice(text, "unreviewed")
         raise HyperframeError(
             f"no frame is left to export. {left_out(dropped)} {remedy}",
             path=output.out,
             code="nothing_to_export",
-            options=["unreviewed"] if unreviewed else [],
+            options=remedy.options,
         )
     hold_out({name: plans[name] for name in parts}, recipe, all_validation)
     pieces: list[Piece] = []

@@ -9,7 +9,7 @@ from hfcore.exporters.base import AlignedFormat, Format
 from hfcore.exporters.recipe import Recipe
 from hfcore.exporters.registry import FORMATS
 
-_CHOOSING = ("format", "channels", "start", "stop", "labels")
+_CHOOSING = ("format", "channels", "start", "stop", "labels", "unaccepted")
 _ALIGNING = (
     "target", "method", "methods", "tolerance", "tolerances", "required", "max_gap",
     "allow_extrapolate", "missing", "min_coverage", "every", "validation", "split_by", "seed",

@@ -40,7 +40,8 @@ def edit_findings(edits: Edits) -> list[Finding]:
     ]
     for group in filter(attrgetter("hides_edits"), edits.aside.values()):
         keyframes = sum(len(track.keys) for track in group.tracks)
-        amounts = {"keyframe": keyframes, "range": len(group.ranges)}
+        changes = sum(len(track.changes) for track in group.tracks)
+        amounts = {"keyframe": keyframes, "attribute change": changes, "range": len(group.ranges)}
         what = " and ".join(counted(count, word) for word, count in amounts.items() if count)
         cause = "is gone" if group.channel_gone else "has changed, and some samples are gone"
         message = (
@@ -89,7 +90,7 @@ def _listed(group: Aside) -> str:
     items = [
         f"{track.label} #{track.id} on {sample(position)}"
         for track in group.tracks[: _MOST_LISTED + 1]
-        for position in track.keys["position"][: _MOST_LISTED + 1].tolist()
+        for position in list(dict.fromkeys(track.positions))[: _MOST_LISTED + 1]
     ]
     items += [
         f"{item.label or item.kind} at {sample(item.anchors[0].position)}"

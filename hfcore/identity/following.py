@@ -12,6 +12,7 @@ from hfcore.identity.moving import (
     found_keys,
     keeps_its_time,
     moved_anchor,
+    moved_changes,
     moved_range,
     moved_track,
     out_of_order,
@@ -20,9 +21,10 @@ from hfcore.identity.moving import (
 from hfcore.identity.records import SampleIdentities, SourceSamples, short_hash, spread
 from hfcore.identity.register import LANDMARKS
 from hfcore.model.annotations.aside import Aside
+from hfcore.model.annotations.attribute_changes import combined
 from hfcore.model.annotations.edits import Change, Edits
 from hfcore.model.annotations.ranges import Range
-from hfcore.model.annotations.tracks import INTERPOLATED
+from hfcore.model.annotations.tracks import INTERPOLATED, Track
 from hfcore.timing.units import Array
 
 
@@ -35,8 +37,8 @@ def followed(
     tracks = [track for track in edits.tracks.values() if track.channel == name]
     for track in tracks:
         change["tracks", track.id], lost = moved_track(track, located)
-        if len(lost):
-            lost_tracks.append(replace(track, keys=lost))
+        if lost:
+            lost_tracks.append(lost)
     ranges = _ranges_on(edits, name)
     for item in ranges:
         change["ranges", item.id] = moved_range(item, located, others)
@@ -116,7 +118,7 @@ def channel_set_aside(edits: Edits, name: str, old: SampleIdentities) -> Change:
 def _set_aside(group: Aside, old: SampleIdentities) -> Change:
     if not group.hides_edits and not group.ends:
         return {}
-    positions = {p for track in group.tracks for p in track.keys["position"].tolist()}
+    positions = {p for track in group.tracks for p in track.positions}
     positions |= {a.position for item in group.ranges + group.ends for a in item.anchors}
     identities = old.only({*positions, *spread(sorted(old.by_position), 2 * LANDMARKS)}).to_json()
     # Two editors that set the same edits aside give them the same key.
@@ -137,16 +139,11 @@ def brought_back(edits: Edits, key: str, located: Located) -> Change:
     change: Change = {}
     lost_tracks, lost_ranges, ends = [], [], []
     for track in group.tracks:
-        found, lost = found_keys(track, located.positions)
-        if track.id in edits.tracks and len(found):
-            # A keyframe that the user has drawn on that sample meanwhile wins.
-            shown = edits.tracks[track.id]
-            drawn = shown.keys[shown.keys["origin"] != INTERPOLATED]
-            change["tracks", track.id] = shown.with_keys(found).with_keys(drawn)
-        elif len(found) or len(lost) == 0:
-            change["tracks", track.id] = moved_track(track, located)[0]
-        if len(lost):
-            lost_tracks.append(replace(track, keys=lost))
+        shown, lost = _track_brought_back(track, edits.tracks.get(track.id), located)
+        if shown:
+            change["tracks", track.id] = shown
+        if lost:
+            lost_tracks.append(lost)
     for item in group.ranges:
         back = any(anchor.position in located.positions for anchor in item.anchors)
         if back and (moved := moved_range(item, located)):
@@ -167,6 +164,25 @@ def brought_back(edits: Edits, key: str, located: Located) -> Change:
         change["doubts", group.channel] = _doubt(located)
     rest = Aside(group.channel, tuple(lost_tracks), tuple(lost_ranges), {}, ends=tuple(ends))
     return change | {("aside", key): None} | _set_aside(rest, located.old)
+
+
+def _track_brought_back(
+    aside: Track, shown: Track | None, located: Located
+) -> tuple[Track | None, Track | None]:
+    """The track to show if any of `aside` is back, and the part of `aside` that is still gone."""
+    found, lost_keys = found_keys(aside, located.positions)
+    if shown is None:
+        is_back = len(found) or not aside.positions
+        return moved_track(aside, located) if is_back else (None, aside)
+    changes, lost_changes = moved_changes(aside, located)
+    lost = replace(aside, keys=lost_keys, changes=lost_changes)
+    if aside.positions and lost.positions == aside.positions:
+        return None, aside
+    # What the user has put on those samples meanwhile wins.
+    drawn = shown.keys[shown.keys["origin"] != INTERPOLATED]
+    changes = combined([*changes.items(), *shown.changes.items()])
+    whole = replace(shown.with_keys(found).with_keys(drawn), changes=changes)
+    return whole, lost if lost.positions else None
 
 
 def without_lost_ends(edits: Edits, number: int) -> Change:

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from hfcore.identity.locating import Located, Neighbour
+from hfcore.model.annotations.attribute_changes import Changes, combined
 from hfcore.model.annotations.ranges import REVIEWED, Anchor, Range
 from hfcore.model.annotations.tracks import INTERPOLATED, Track
 from hfcore.timing.units import Array
@@ -21,11 +22,34 @@ def found_keys(track: Track, positions: dict[int, int]) -> tuple[Array, Array]:
     return found, track.keys[new < 0]
 
 
-def moved_track(track: Track, located: Located) -> tuple[Track | None, Array]:
-    """The track on the changed channel, and the keyframes whose samples are gone.
+def moved_changes(track: Track, located: Located) -> tuple[Changes, Changes]:
+    """The changes of attributes at their new positions, and those whose samples are gone.
 
-    The samples next to a lost keyframe become keyframes, so that they show what they showed.
+    The sample after a lost one takes over its change, so that it shows what it showed.
     """
+    entries, lost = [], {}
+    for old, change in sorted(track.changes.items()):
+        if old in located.positions:
+            entries.append((located.positions[old], change))
+            continue
+        lost[old] = change
+        if (gap := located.gap(old)) and gap[1].new < len(located.now):
+            entries.append((gap[1].new, change))
+    return combined(entries), lost
+
+
+def moved_track(track: Track, located: Located) -> tuple[Track | None, Track | None]:
+    """The track on the changed channel, and the part of it whose samples are gone."""
+    moved, lost_keys = _with_moved_keys(track, located)
+    if moved is None:
+        return None, track
+    changes, lost_changes = moved_changes(track, located)
+    lost = replace(track, keys=lost_keys, changes=lost_changes)
+    return replace(moved, changes=changes), lost if lost.positions else None
+
+
+def _with_moved_keys(track: Track, located: Located) -> tuple[Track | None, Array]:
+    """The samples next to a lost keyframe become keyframes, so that they show what they showed."""
     found, lost = found_keys(track, located.positions)
     old = track.keys["position"]
     if len(lost) == 0 and np.array_equal(np.diff(found["position"]), np.diff(old)):

@@ -103,7 +103,7 @@ def edited_positions(change: Change) -> dict[str, set[int]]:
     for (section, key), value in change.items():
         item = value.changed if isinstance(value, TrackPatch) else value
         if isinstance(item, Track):
-            found.setdefault(item.channel, set()).update(item.keys["position"].tolist())
+            found.setdefault(item.channel, set()).update(item.positions)
         elif isinstance(item, Range):
             for anchor in item.anchors:
                 # An end between two samples stays there as long as both are found side by side.

@@ -24,14 +24,6 @@ OCCLUDED_VISIBILITY = ("v0-40", "v40-60", "none", "partial")
 """The levels at which an object counts as occluded. The last two are TIER IV's names for them."""
 TRACK_ID = "track_id"
 """The number that a track has in its dataset."""
-MEASUREMENTS = {
-    SCORE: "confidence scores",
-    TRUNCATED: "truncation fractions",
-    TRUNCATION_LEVEL: "truncation levels",
-    OCCLUSION_LEVEL: "occlusion levels",
-    VISIBILITY_LEVEL: "visibility levels",
-}
-"""Measurements of one cuboid. The first of them would be wrong for the rest of its track."""
 
 
 def is_set(value: Any) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os.path import splitext
 from pathlib import Path
 from typing import Any
@@ -31,9 +32,12 @@ from hfcore.labelformats.shapes import (
     bounding_box,
     centred_box,
 )
+from hfcore.model.annotations.attribute_changes import as_changes, changing_names
 from hfcore.model.annotations.box import Box
 
-_TEXT_ATTRIBUTE = {"mutable": "False", "input_type": "text", "default_value": "", "values": ""}
+_TEXT_ATTRIBUTE = {"input_type": "text", "default_value": "", "values": ""}
+TrackBoxes = dict[int, tuple[Any, dict[str, Any]]]
+"""A track's record and attributes on each frame that it is on."""
 
 
 def find(path: Path) -> Path | None:
@@ -162,18 +166,32 @@ def _task_labels(task: Any, items: list[Any], offset: int) -> Labels:
             if size := stated_size(item.get("width"), item.get("height")):
                 labels.sizes[name] = size
         track = str(at) if item.tag == "track" else None
+        shapes = []
         for element in item:
             image = int(element.get("frame", 0)) - offset if track else name
             with checking(f"A <{element.tag}> on {image!r}"):
                 box = _box(element)
             if box:
                 label = (item if track else element).get("label") or "object"
-                labels.shapes.append(_shape(element, box, image, label, track))
+                shapes.append(_shape(element, box, image, label, track))
             elif element.tag != "attribute" and element.get("outside") != "1":
                 labels.skipped[NOT_BOXES] += 1
                 if element.tag != "tag":
                     labels.unboxed.add(image)
+        labels.shapes += _with_held_attributes(shapes) if track else shapes
     return labels
+
+
+def _with_held_attributes(shapes: list[Shape]) -> list[Shape]:
+    """A track's shapes. An attribute that one omits keeps its value, and empty text ends it."""
+    valued = {name for shape in shapes for name, text in shape.attributes.items() if text}
+    held: dict[str, Any] = {}
+    found = []
+    for shape in sorted(shapes, key=lambda shape: shape.image):
+        held |= shape.attributes
+        own = {name: text for name, text in held.items() if text or name not in valued}
+        found.append(replace(shape, attributes=own))
+    return found
 
 
 def _add_box(parent: xml.Element, box: Any, attributes: Mapping[str, Any], **more: object) -> None:
@@ -198,6 +216,8 @@ def write(path: Path, images: Sequence[LabelledImage], colours: Mapping[str, str
         add_element(task, tag, value)
     listed = add_element(task, "labels")
     attribute_names = {name for image in images for given in image.attributes for name in given}
+    tracks = _tracks(images)
+    mutable = {name for boxes in tracks for name in _changing(boxes)}
     for name, colour in colours.items():
         label = add_element(listed, "label")
         add_element(label, "name", name)
@@ -206,13 +226,15 @@ def write(path: Path, images: Sequence[LabelledImage], colours: Mapping[str, str
         for attribute in sorted(attribute_names):
             element = add_element(declared, "attribute")
             add_element(element, "name", attribute)
+            # CVAT keeps one value for a whole track, unless the attribute is mutable.
+            add_element(element, "mutable", str(attribute in mutable))
             for tag, text in _TEXT_ATTRIBUTE.items():
                 add_element(element, tag, text)
     if video:
         size = add_element(task, "original_size")
         add_element(size, "width", images[0].size[0])
         add_element(size, "height", images[0].size[1])
-        _add_tracks(root, images)
+        _add_tracks(root, tracks, len(images))
     else:
         for number, image in enumerate(images):
             width, height = image.size
@@ -224,19 +246,31 @@ def write(path: Path, images: Sequence[LabelledImage], colours: Mapping[str, str
     write_xml(path, root)
 
 
-def _add_tracks(root: xml.Element, images: Sequence[LabelledImage]) -> None:
-    tracks: dict[object, dict[int, Any]] = {}
+def _tracks(images: Sequence[LabelledImage]) -> list[TrackBoxes]:
+    tracks: dict[object, TrackBoxes] = {}
     for number, image in enumerate(images):
         for at, box in enumerate(image.boxes):
             key = int(box["track"]) if box["track"] >= 0 else (number, at)
             tracks.setdefault(key, {})[number] = box, image.attributes[at]
-    for at, boxes in enumerate(tracks.values()):
+    return list(tracks.values())
+
+
+def _changing(boxes: TrackBoxes) -> set[str]:
+    _, changes = as_changes(list(boxes), [attributes for _, attributes in boxes.values()])
+    return changing_names(changes)
+
+
+def _add_tracks(root: xml.Element, tracks: list[TrackBoxes], length: int) -> None:
+    for at, boxes in enumerate(tracks):
         first, _ = next(iter(boxes.values()))
         track = add_element(root, "track", id=at, label=first["label"], source="file")
-        for number, (box, attributes) in boxes.items():
+        # CVAT would hold an attribute's last value where a box omits it.
+        unset = dict.fromkeys(sorted(_changing(boxes)), "")
+        for number, (box, given) in boxes.items():
+            attributes = unset | given
             _add_box(track, box, attributes, frame=number, keyframe=1, outside=0)
             # Without an `outside` box, CVAT would continue the track into later frames.
-            if number + 1 not in boxes and number + 1 < len(images):
+            if number + 1 not in boxes and number + 1 < length:
                 _add_box(track, box, attributes, frame=number + 1, keyframe=1, outside=1)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -12,13 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hfcore.geometry.cuboid import SIZE
-from hfcore.labelformats.attributes import MEASUREMENTS
 from hfcore.labelformats.base import Labels
+from hfcore.model.accepted import pending_rows, reviewed
+from hfcore.model.annotations.attribute_changes import as_changes
 from hfcore.model.annotations.cuboid import CUBOID
 from hfcore.model.annotations.ranges import REVIEWED, Span
 from hfcore.model.annotations.tracks import IMPORTED, Track, make_keys
 from hfcore.model.annotations.types import AnnotationType
 from hfcore.model.channel import Channel
+from hfcore.model.frame_data import FrameData
 from hfcore.model.samples import as_array
 from hfcore.timing.matching import runs
 from hfcore.timing.units import Array
@@ -117,7 +118,6 @@ def make_tracks(
     channel: Channel,
     type: AnnotationType,
     placed: Sequence[tuple[int, Annotation]],
-    skipped: Counter[str],
     labelled_rows: Array | None = None,
     first_number: int = 1,
 ) -> list[Track]:
@@ -150,14 +150,16 @@ def make_tracks(
     tracks: list[Track] = []
     for group, start, stop in zip(groups, [0, *ends], ends, strict=False):
         first = group[min(group)]
-        attributes = _attributes([group[row] for row in sorted(group)], skipped)
+        rows = sorted(group)
+        attributes, changes = as_changes(
+            [positions[row] for row in rows], [group[row].attributes for row in rows]
+        )
         one_size = type == CUBOID and (
             len(group) == 1 or np.ptp(geometry[start:stop, SIZE], axis=0).max() <= _SAME_SIZE_M
         )
         facts = attributes, first.track is None, type, bool(one_size)
-        tracks.append(
-            Track(first_number + len(tracks), name, first.label, keys[start:stop], *facts)
-        )
+        number = first_number + len(tracks)
+        tracks.append(Track(number, name, first.label, keys[start:stop], *facts, changes=changes))
     return tracks
 
 
@@ -175,27 +177,19 @@ def _grouped(placed: Sequence[tuple[int, Annotation]]) -> list[dict[int, Annotat
     return list(groups.values())
 
 
-def _attributes(annotations: list[Annotation], skipped: Counter[str]) -> dict[str, Any]:
-    """A track has one set of attributes. What changes along it is counted as skipped."""
-    first = annotations[0].attributes
-    if len(annotations) == 1:
-        return dict(first)
-    names = dict.fromkeys(name for annotation in annotations for name in annotation.attributes)
-    changing = [n for n in names if any(a.attributes.get(n) != first.get(n) for a in annotations)]
-    for name in changing:
-        if name in MEASUREMENTS:
-            count = sum(name in annotation.attributes for annotation in annotations)
-            skipped[f"{MEASUREMENTS[name]} that change along a track"] += count
-    skipped["tracks' later changes of attributes"] += bool(set(changing) - MEASUREMENTS.keys())
-    return {n: value for n, value in first.items() if n not in changing or n not in MEASUREMENTS}
-
-
 def reviewed_spans(name: str, channel: Channel, listed: Array) -> list[Span]:
     """A span without a number for each run of the rows that the mask `listed` marks."""
     times = channel.timestamps_ns
     return [
         Span(0, REVIEWED, "", int(times[a]), int(times[b - 1]) + 1, name) for a, b in runs(listed)
     ]
+
+
+def newly_reviewed(frame: FrameData, name: str, listed: Array) -> list[Span]:
+    """Spans for the rows that a label file lists. Its authors did not see our detections."""
+    channel = frame.channels[name]
+    left_out = reviewed(frame, name, channel.timestamps_ns) | pending_rows(frame, name)
+    return reviewed_spans(name, channel, listed & ~left_out)
 
 
 def rows_mask(channel: Channel, rows: Iterable[int | None]) -> Array:

@@ -177,8 +177,9 @@ def _shift_into(change: Change, shard: Hyperframe, edits: Edits, before: dict[st
         keys = track.keys.copy()
         keys["position"] += before[track.channel]
         source = track.projected_from and base + track.projected_from
+        changes = {at + before[track.channel]: new for at, new in track.changes.items()}
         change["tracks", base + track.id] = replace(
-            track, id=base + track.id, keys=keys, projected_from=source
+            track, id=base + track.id, keys=keys, projected_from=source, changes=changes
         )
     main = main_channel(shard.channels) or ""
     for item in edits.ranges.values():

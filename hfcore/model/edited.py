@@ -22,7 +22,8 @@ from hfcore.model.annotations.ranges import (
     label_records,
 )
 from hfcore.model.annotations.registry import types_on
-from hfcore.model.annotations.tracks import Track, TrackSamples
+from hfcore.model.annotations.track_samples import TrackSamples
+from hfcore.model.annotations.tracks import Track
 from hfcore.model.annotations.types import AnnotationType
 from hfcore.model.channel import Channel, assemble
 from hfcore.model.derived.channels import build, split_off

@@ -80,9 +80,7 @@ class BundledLabels:
         labelled_rows: Array | None = None,
     ) -> None:
         channel, items = self.channels[name], self._items
-        items += make_tracks(
-            name, channel, type, placed, self.skipped, labelled_rows, len(items) + 1
-        )
+        items += make_tracks(name, channel, type, placed, labelled_rows, len(items) + 1)
         for span in reviewed_spans(name, channel, rows_mask(channel, complete)):
             items.append(Range.over(replace(span, id=len(items) + 1), name, channel))
 

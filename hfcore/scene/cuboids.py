@@ -12,7 +12,8 @@ from hfcore.errors import HyperframeError
 from hfcore.geometry import cuboid
 from hfcore.geometry.rigid import transformed
 from hfcore.model.annotations.cuboid import CUBOID
-from hfcore.model.annotations.tracks import ORIGINS, Track, TrackSamples
+from hfcore.model.annotations.track_samples import TrackSamples
+from hfcore.model.annotations.tracks import ORIGINS, Track
 from hfcore.model.cuboid_projection import CameraView, CuboidProjector
 from hfcore.model.edited import tracks_of
 from hfcore.model.frame_data import FrameData

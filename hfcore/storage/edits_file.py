@@ -29,6 +29,8 @@ from hfcore.storage.unpacking import refuse_newer
 VERSION = 2
 """Version 2 adds identities, cuboids and these sections. Other edits are still version 1."""
 _NEW_SECTIONS = ("aside", "doubts", "derived", "tiers", "range_classes", "replaced")
+_NEW_KEYS = {"tier", "type", "changes", "score"}
+"""Of tracks and ranges. Every track with a detected keyframe has a score."""
 _FIRST_OPTIONS = {"rate", "time_column", "timestamp_unit"}
 """The first release would ignore any other, and so read the source differently."""
 
@@ -189,7 +191,7 @@ def unsealed(data: bytes, path: Path) -> dict[str, Any]:
 
 def _needs_version_2(episode: Mapping[str, Any]) -> bool:
     return "channels" in episode or any(
-        section in _NEW_SECTIONS or (section in NUMBERED and value.keys() & {"tier", "type"})
+        section in _NEW_SECTIONS or (section in NUMBERED and value.keys() & _NEW_KEYS)
         for section, _, value in episode["entries"]
     )
 

@@ -12,7 +12,7 @@ from typing import Any
 from hfcore.errors import HyperframeError, Progress, no_progress, reading
 from hfcore.model.annotations.edits import json_typed
 from hfcore.model.annotations.ranges import label_records
-from hfcore.model.annotations.tracks import TrackSamples
+from hfcore.model.annotations.track_samples import TrackSamples
 from hfcore.model.channel import Channel
 from hfcore.model.combine import end_to_end
 from hfcore.model.edited import apply_edits, detach

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,14 @@ class Tracker:
     """Makes the `Read` for a channel, if the tracker needs more than the bare samples."""
     when_parked: Tracker | None = None
     """Used in its place for a track that is fixed in the world."""
+
+    def backward(
+        self, read: Read, times_ns: Array, row: int, geometry: Geometry, stop: int, advance: Advance
+    ) -> TrackerResult:
+        """Tracks the rows before a keyframe and after `stop`: onward through the reversed rows."""
+        reversed_ns = times_ns[row] - times_ns[stop + 1 : row + 1][::-1]
+        found = self.onward(lambda n: read(row - n), reversed_ns, 0, geometry, row - stop, advance)
+        return replace(found, rows=row - found.rows)
 
 
 def time_shares(times_ns: Array) -> Array:

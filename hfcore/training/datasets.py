@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import HyperframeError, one_of
+from hfcore.model.accepted import only_accepted
 from hfcore.model.aligned import aligned
 from hfcore.model.annotations.ranges import EXCLUSION, RangeClass, label_records
 from hfcore.model.channel import Channel, is_ranges
@@ -106,7 +107,7 @@ class _Dataset:
 
     def _opened(self) -> list[Cuts]:
         if self._cuts is None:
-            frames = _frames(self._source, self._options)
+            frames = [only_accepted(frame)[0] for frame in _frames(self._source, self._options)]
             if self._multi_label and any(_MULTI_LABEL in frame.channels for frame in frames):
                 raise HyperframeError(f"A channel is named {_MULTI_LABEL}. Rename it first.")
             if not self._starts:  # A worker that opens the files again keeps the same classes.

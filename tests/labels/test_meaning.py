@@ -88,9 +88,10 @@ def test_a_flag_that_changes_along_a_track_holds_for_its_own_boxes(editor, tmp_p
     flags = [1, 0, 0, 1]
     text = "".join(f"{n},5,{n},2,3,4,{flag},1,0.{n}\n" for n, flag in enumerate(flags, 1))
     report = editor.import_labels(write(tmp_path / "gt.txt", text))
-    assert report.skipped == {"visibility fractions that change along a track": 4}
+    assert (report.tracks, report.skipped) == (1, {})
     rows = mot_rows(hf.export(editor.frame, tmp_path / "out", "mot"))
-    assert rows[:, 6].tolist() == flags and rows[:, 1].tolist() == [1, 2, 2, 1]
+    assert rows[:, 6].tolist() == flags and rows[:, 1].tolist() == [1] * 4
+    assert rows[:, 8].tolist() == [0.1, 0.2, 0.3, 0.4]
 
 
 def test_a_trackers_confidence_is_no_flag(editor, tmp_path):

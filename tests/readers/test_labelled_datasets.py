@@ -195,7 +195,9 @@ def test_nuscenes_scenes_are_episodes_in_the_global_frame(tmp_path, version, par
     np.testing.assert_allclose(found, wanted, atol=1e-9)
     car, walker = frame.context.edits.tracks.values()
     assert car.attributes == {"vehicle.moving": True, "visibility_level": "v80-100"}
-    assert walker.keys["occluded"][[0, -1]].tolist() == [True, False] and not walker.attributes
+    assert walker.keys["occluded"][[0, -1]].tolist() == [True, False]
+    assert walker.attributes == {"visibility_level": "v0-40"}
+    assert walker.changes == {4: {"visibility_level": "v80-100"}}
     assert frame.channels["LIDAR_TOP"].columns == ["x", "y", "z", "intensity", "ring"]
 
 

@@ -2,26 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from itertools import accumulate
 from typing import Any, Protocol
 
 import numpy as np
 
 from hfcore.diagnosis import MalformedError
 from hfcore.errors import HyperframeError
+from hfcore.model.annotations.attribute_changes import Attributes, Changes, as_changes, updated
 from hfcore.model.annotations.box import BOX
 from hfcore.model.annotations.registry import ANNOTATION_TYPES
 from hfcore.model.annotations.types import AnnotationType
-from hfcore.model.samples import Samples, as_items
+from hfcore.model.samples import as_items
 from hfcore.model.timebase import Timebase
 from hfcore.timing.units import Array
 
-ORIGINS = ("drawn", "interpolated", "tracked", "imported")
-DRAWN, INTERPOLATED, TRACKED, IMPORTED = range(4)
+ORIGINS = ("drawn", "interpolated", "tracked", "imported", "detected")
+DRAWN, INTERPOLATED, TRACKED, IMPORTED, DETECTED = range(5)
 _STORED_FIELDS = ("id", "channel", "label", "attributes", "single")
-_OPTIONS: dict[str, type] = {"one_size": bool, "parked": bool, "projected_from": int}
+_OPTIONS: dict[str, type] = {
+    "one_size": bool,
+    "parked": bool,
+    "projected_from": int,
+    "score": float,
+    "pending": bool,
+}
 """These are stored only where they are set."""
 _KEY_FLAGS = ("origin", "outside", "occluded")
 
@@ -56,7 +64,8 @@ class Track:
     label: str
     keys: Array
     """Sorted by `position`, which is the sample's position in the source."""
-    attributes: dict[str, Any] = field(default_factory=dict)
+    attributes: Attributes = field(default_factory=dict)
+    """Those that it starts with. `changes` may give them other values further on."""
     single: bool = False
     """True for a lone annotation that is not part of a track. Its `track` field reads -1."""
     type: AnnotationType = BOX
@@ -66,6 +75,15 @@ class Track:
     """For cuboids: every keyframe is at one place in the world, and they move together."""
     projected_from: int | None = None
     """For boxes: the number of the cuboid track that they were projected from."""
+    changes: Changes = field(default_factory=dict)
+    score: float | None = None
+    """For a track that a detector found: the mean score of its detections."""
+    pending: bool = False
+    """Whether it is a detector's result that nobody has accepted yet."""
+
+    def origin_of(self, state: Any) -> str:
+        """Until a track is accepted, the boxes between its detections are `detected` too."""
+        return ORIGINS[DETECTED if self.pending else state["origin"]]
 
     def with_keys(self, keys: Array) -> Track:
         """This track with `keys` added; they replace any on the same samples."""
@@ -80,6 +98,11 @@ class Track:
     def on_channels(self, new: Callable[[str], str]) -> Track:
         return replace(self, channel=new(self.channel))
 
+    @property
+    def positions(self) -> list[int]:
+        """Those of its keyframes, and then those where an attribute changes."""
+        return [*self.keys["position"].tolist(), *self.changes]
+
     @cached_property
     def reach(self) -> tuple[int, int]:
         """The first and last position with a keyframe."""
@@ -91,8 +114,11 @@ class Track:
         keys = {name: self.keys[name].tolist() for name in ("position", *_KEY_FLAGS)}
         keys[self.type.name] = self.keys["geometry"].tolist()
         typed = {} if self.type == BOX else {"type": self.type.name}
-        names = [*_STORED_FIELDS, *(name for name in _OPTIONS if getattr(self, name))]
-        return {name: getattr(self, name) for name in names} | typed | {"keys": keys}
+        options = [name for name in _OPTIONS if getattr(self, name) is not getattr(Track, name)]
+        stored = {name: getattr(self, name) for name in (*_STORED_FIELDS, *options)}
+        if self.changes:
+            stored["changes"] = [list(entry) for entry in sorted(self.changes.items())]
+        return stored | typed | {"keys": keys}
 
     @staticmethod
     def from_json(data: dict[str, Any]) -> Track:
@@ -112,6 +138,7 @@ class Track:
         names = str(data["channel"]), str(data["label"])
         attributes, single = dict(data["attributes"]), bool(data["single"])
         options = {name: kind(data[name]) for name, kind in _OPTIONS.items() if name in data}
+        options["changes"] = {int(at): dict(change) for at, change in data.get("changes", ())}
         return Track(int(data["id"]), *names, keys, attributes, single, type, **options)
 
 
@@ -123,6 +150,8 @@ class TrackPatch:
     """The new track, with only its new and changed keyframes."""
     removed: Array
     """The positions of the keyframes that are gone."""
+    same_changes: bool = False
+    """Whether the track keeps its changes of attributes, which `changed` then leaves out."""
 
     @staticmethod
     def between(old: Track, new: Track) -> TrackPatch:
@@ -131,18 +160,23 @@ class TrackPatch:
             return TrackPatch(new, before.copy())
         counterparts = as_items(old.keys).take(before.searchsorted(after), mode="clip")
         changed = new.keys.compress(counterparts != as_items(new.keys))
-        return TrackPatch(replace(new, keys=changed), before[~np.isin(before, after)])
+        same = bool(new.changes) and new.changes is old.changes
+        part = replace(new, keys=changed, changes={} if same else new.changes)
+        return TrackPatch(part, before[~np.isin(before, after)], same)
 
     def applied(self, old: Track) -> Track:
         keys = old.without(self.removed).with_keys(self.changed.keys).keys
-        return replace(self.changed, keys=keys)
+        changes = old.changes if self.same_changes else self.changed.changes
+        return replace(self.changed, keys=keys, changes=changes)
 
     def to_json(self) -> dict[str, Any]:
-        return self.changed.to_json() | {"removed": self.removed.tolist()}
+        same = {"same_changes": True} if self.same_changes else {}
+        return self.changed.to_json() | {"removed": self.removed.tolist()} | same
 
     @staticmethod
     def from_json(data: dict[str, Any]) -> TrackPatch:
-        return TrackPatch(Track.from_json(data), np.array(data["removed"], np.int64))
+        removed = np.array(data["removed"], np.int64)
+        return TrackPatch(Track.from_json(data), removed, bool(data.get("same_changes")))
 
 
 class Poses(Protocol):
@@ -164,18 +198,35 @@ class ResolvedTrack:
     times_ns: Array
     """The channel's timestamps."""
     poses: Poses | None = None
+    changes: Changes = field(default_factory=dict)
+    """The track's changes of attributes, by row and in the order of the rows."""
 
     @staticmethod
     def on(track: Track, timebase: Timebase, poses: Poses | None = None) -> ResolvedTrack:
         rows = timebase.rows_of(track.keys["position"])
         order = np.argsort(rows, kind="stable")[np.count_nonzero(rows < 0) :]
-        return ResolvedTrack(track, rows[order], track.keys.take(order), timebase.ns, poses)
+        changes = {}
+        if track.changes:
+            changed = timebase.rows_of(np.array(list(track.changes))).tolist()
+            by_row = dict(zip(changed, track.changes.values(), strict=True))
+            changes = {row: by_row[row] for row in sorted(by_row) if row >= 0}
+        keys = track.keys.take(order)
+        return ResolvedTrack(track, rows[order], keys, timebase.ns, poses, changes)
+
+    def attributes_at(self, rows: Array) -> list[Attributes]:
+        stages = list(accumulate(self.changes.values(), updated, initial=self.track.attributes))
+        return [stages[at] for at in np.searchsorted(list(self.changes), rows, "right").tolist()]
 
     @property
     def anchors(self) -> Array:
         """The rows of the keyframes that were not produced by tracking."""
         rows: Array = self.rows[self.keys["origin"] != TRACKED]
         return rows
+
+    @property
+    def landmarks(self) -> Array:
+        """The anchors, and the rows where an attribute changes."""
+        return np.union1d(self.anchors, np.array(list(self.changes), np.int64))
 
     def at(self, rows: Array) -> Array:
         """The state on each of `rows`, as keys whose position is the row.
@@ -237,7 +288,7 @@ class ResolvedTrack:
         low, high = (self.rows[0], self.rows[-1]) if len(self.rows) else (0, -1)
         wanted = np.flatnonzero((rows >= low) & (rows <= high))
         if len(wanted) == 0:
-            return replace(self.track, keys=self.keys[:0])
+            return replace(self.track, keys=self.keys[:0], changes={})
         here = np.arange(wanted[0], wanted[-1] + 1)
         old = rows[here]
         states = self.at(np.maximum(old, 0))
@@ -246,7 +297,27 @@ class ResolvedTrack:
         keep = np.isin(old, self.rows) & (np.diff(old, prepend=-2) != 0)
         if self.in_world:  # The new channel may have other poses, or none.
             keep |= ~states["outside"]
-        return replace(self.track, keys=fewest_keys(self.track.type, states, keep, times_ns, 1e-9))
+        keys = fewest_keys(self.track.type, states, keep, times_ns, 1e-9)
+        attributes, changes = as_changes(wanted.tolist(), self.attributes_at(rows[wanted]))
+        return replace(self.track, keys=keys, attributes=attributes, changes=changes)
+
+    def shown_only_on(self, rows: Array, positions: Array) -> Track | None:
+        """The track with no boxes but those on `rows`; `None` if that leaves none.
+
+        `positions` gives the position of each of the channel's rows.
+        """
+        visible = self.visible_rows
+        kept = np.intersect1d(visible, rows)
+        if len(kept) in (0, len(visible)):
+            return self.track if len(kept) else None
+        states = self.at(np.arange(kept[0], kept[-1] + 1))
+        states["outside"] = ~np.isin(states["position"], kept)
+        keep = np.isin(states["position"], self.rows) & ~states["outside"]
+        keys = fewest_keys(self.track.type, states, keep, self.times_ns, 1e-9)
+        # An outside mark must outlast a later fill.
+        keys["origin"][keys["outside"]] = INTERPOLATED
+        keys["position"] = positions[keys["position"]]
+        return replace(self.track, keys=keys[:0]).with_keys(keys)
 
 
 def fewest_keys(
@@ -276,69 +347,3 @@ def fewest_keys(
             kept: Array = states[keep]
             return kept
         keep |= add
-
-
-class TrackSamples(Samples):
-    """The records that the tracks of one type show on each sample of the channel `owner`."""
-
-    form = "ragged"
-    shape = (None,)
-
-    def __init__(
-        self,
-        owner: str,
-        type: AnnotationType,
-        timebase: Timebase,
-        tracks: Sequence[Track],
-        poses: Poses | None = None,
-    ) -> None:
-        self.poses = poses
-        self.owner = owner
-        self.type = type
-        self.timebase = timebase
-        self.tracks = tracks
-        self.dtype = type.record_dtype(max(map(len, {track.label for track in tracks}), default=1))
-        self._resolved: dict[int, ResolvedTrack] = {}
-
-    def __len__(self) -> int:
-        return len(self.timebase)
-
-    def resolved(self, track: Track) -> ResolvedTrack:
-        if track.id not in self._resolved:
-            self._resolved[track.id] = ResolvedTrack.on(track, self.timebase, self.poses)
-        return self._resolved[track.id]
-
-    @cached_property
-    def reaches(self) -> Array:
-        """Each track's first and last row."""
-        if isinstance(self.timebase.positions, range):
-            return np.array([track.reach for track in self.tracks], np.int64).reshape(-1, 2)
-        rows = [self.resolved(track).rows for track in self.tracks]
-        return np.array([r[[0, -1]] if len(r) else (0, -1) for r in rows], np.int64).reshape(-1, 2)
-
-    def states(self, row: int) -> list[tuple[Track, Any]]:
-        """Each track that shows on `row`, with its state there."""
-        near = np.flatnonzero((self.reaches[:, 0] <= row) & (self.reaches[:, 1] >= row)).tolist()
-        found = [
-            (self.tracks[n], self.resolved(self.tracks[n]).at(np.array([row]))[0]) for n in near
-        ]
-        return [(track, state) for track, state in found if not state["outside"]]
-
-    def read(self, index: int) -> Array:
-        return np.array([_record(track, state) for track, state in self.states(index)], self.dtype)
-
-    def flat(self) -> Array:
-        """Every record of every sample in one table, whose first column is `sample`."""
-        rows = [
-            (state["position"], *_record(track, state))
-            for track in self.tracks
-            for state in self.resolved(track).visible()
-        ]
-        return np.array(sorted(rows), [("sample", "i8"), *self.dtype.descr])
-
-
-def _record(track: Track, state: Any) -> tuple[Any, ...]:
-    number = -1 if track.single else track.id
-    facts = number, track.label, ORIGINS[state["origin"]], state["occluded"]
-    count = len(track.type.required)
-    return (*state["geometry"][:count], *facts, *state["geometry"][count:])

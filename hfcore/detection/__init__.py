@@ -1,0 +1,1 @@
+"""Pre-labels: run an object detector on images, and link its detections into tracks."""
