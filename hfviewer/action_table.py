@@ -77,6 +77,7 @@ MENUS: dict[str, list[Spec | str | None]] = {
         "Add panel",
         "Panels",
         "Layouts",
+        S("arrange_for_boxes", "Arrange the panels for boxes", "camera"),
         S("arrange_for_cuboids", "Arrange the panels for cuboids", "cloud"),
         S("enlarge", "Give a panel the whole window, or shrink it again"),
         S("enlarge_among_panels", "Give it the other panels' room only"),
@@ -84,6 +85,9 @@ MENUS: dict[str, list[Spec | str | None]] = {
         S("derive", "Derive a signal…"),
         S("cursors", "Two cursors in the plot"),
         S("overlay", "Lidar on the image", "camera", "Lidar ", "points", True),
+        S("tone", "Brightness, contrast and gamma…", "camera"),
+        S("crops", "Crops of the selected track", "camera", checkable=True),
+        S("colour_by_track", "Colour by track, not by class", "canvas", checkable=True),
         S("show_aligned", "Aligned values over raw signals", checkable=True),
         GAP,
         S("light", "Light theme", ALWAYS, checkable=True),
@@ -138,6 +142,10 @@ MENUS: dict[str, list[Spec | str | None]] = {
         S("box_tool", "New box", "camera", "Box ", "box", True),
         S("cuboid_tool", "New cuboid", "cloud", "Cuboid ", "cuboid", True),
         S("redraw_tool", "Redraw the selected box or cuboid", "track"),
+        S("keep_box_tool", "Keep the box tool on", "camera", checkable=True),
+        GAP,
+        S("detect", "Detect objects…", "camera", "Detect…"),
+        "Detections",
         GAP,
         S("keyframe", "Add or remove a keyframe", "track", "Keyframe "),
         S("outside", "Mark outside, or inside again", "track", "Outside "),
@@ -146,6 +154,7 @@ MENUS: dict[str, list[Spec | str | None]] = {
         S("next_keyframe", "Next keyframe", "track"),
         S("fill", "Fill by tracking", "track", "Fill "),
         S("fill_forward", "Fill, and track on from the last keyframe", "track"),
+        S("fill_backward", "Fill, and track back from the first keyframe", "track"),
         S("fill_both", "Fill, and track both ways", "track", "Track both ways"),
         S("fill_all", "Track all tracks both ways", "any track", "Track all"),
         S("split", "Split the track here", "track", "Split"),
@@ -178,6 +187,14 @@ MENUS: dict[str, list[Spec | str | None]] = {
     "&Help": [S("keys", "Keys…", ALWAYS), S("about", "About", ALWAYS)],
 }
 SUBMENUS: dict[str, list[Spec | str | None]] = {
+    "Detections": [
+        S("accept_track", "Accept the detected track", "detection", "Accept "),
+        S("reject_track", "Reject the detected track", "detection", "Reject "),
+        S("next_detection", "Go to the next detected track", "any detection", "Next "),
+        GAP,
+        S("accept_shown", "Accept all that are shown", "any detection", "Accept all shown"),
+        S("reject_pending", "Reject all that are not accepted", "any detection", "Reject the rest"),
+    ],
     "Nudge": [
         *(S(f"nudge_{way}", f"Nudge {way}", "track") for way in ("left", "right", "up", "down")),
         *(S(f"nudge_{way}", f"Nudge the cuboid {way}", "cuboid") for way in ("higher", "lower")),
@@ -215,6 +232,8 @@ SUBMENUS: dict[str, list[Spec | str | None]] = {
 }
 CONTEXT_MENUS = {
     "track_menu": [
+        "accept_track",
+        "reject_track",
         "rename",
         "keyframe",
         "outside",

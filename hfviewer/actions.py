@@ -20,6 +20,9 @@ from hfviewer.widgets.fields import finish_typing
 from hfviewer.widgets.theme import colours, icon
 
 DEFAULT_KEYS: dict[str, list[str]] = json.loads((RESOURCES / "keys.json").read_bytes())
+_PREFERENCES = ("measure_on_opening", "keep_box_tool", "colour_by_track")
+"""The actions that switch a preference of the same name."""
+_ASSIST_HINT = ' (for models: pip install ".[assist]")'
 
 
 class Actions(dict[str, QAction]):
@@ -40,6 +43,7 @@ class Actions(dict[str, QAction]):
             session.selection.changed,
             session.playhead.mode_changed,
             session.measuring.changed,
+            session.assist_checked,
         ):
             signal.connect(self.update_state)
         session.restyled.connect(self.restyle)
@@ -119,7 +123,7 @@ class Actions(dict[str, QAction]):
         name, tier = chosen.chosen_class
         has_class = name in document.edits.classes if tier is None else name
         span = document.frame.context.ranges.numbered(chosen.span)
-        cuboid = self._session.selected_cuboid()
+        cuboid, tracks = self._session.selected_cuboid(), document.edits.tracks
         steps, history = document.workspace.joint_steps, document.editor.history
         return {
             ALWAYS: True,
@@ -138,6 +142,8 @@ class Actions(dict[str, QAction]):
             "cuboid and camera": cuboid and document.overlays,
             "any cuboid and camera": document.overlays and cuboid_tracks(document.frame),
             "any track": document.edits.tracks,
+            "detection": any(tracks[n].pending for n in chosen.tracks if n in tracks),
+            "any detection": any(track.pending for track in tracks.values()),
             "class": has_class,
             "tier": tier,
             "class or tier": has_class or tier,
@@ -165,12 +171,15 @@ class Actions(dict[str, QAction]):
             "loop": session.playhead.loop,
             "play_on": session.playhead.play_on,
             "light": session.preferences.get("theme") == "light",
-            "measure_on_opening": session.preferences.get("measure_on_opening"),
+            **{name: session.preferences.get(name) for name in _PREFERENCES},
+            "crops": session.selection.has_crops,
             "overlay": session.selection.now.overlay,
             "show_aligned": session.selection.now.show_aligned,
         }
         for name, on in checked.items():
             self[name].setChecked(on)
+        hint = "" if session.has_assist else _ASSIST_HINT
+        self["detect"].setText(f"{self._specs['detect'].text}{hint}")
         wanted = self._play_icons[session.playhead.playing]
         if self["play"].icon().cacheKey() != wanted.cacheKey():
             self["play"].setIcon(wanted)

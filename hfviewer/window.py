@@ -26,6 +26,7 @@ from hfviewer.actions import Actions
 from hfviewer.commands.classes import Classes
 from hfviewer.commands.clocks import ClockCommands
 from hfviewer.commands.cuboids import Cuboids
+from hfviewer.commands.detections import Detections
 from hfviewer.commands.episodes import EpisodeCommands
 from hfviewer.commands.files import Files
 from hfviewer.commands.navigation import Navigation
@@ -48,6 +49,7 @@ from hfviewer.inspector.sync.tab import SyncTab
 from hfviewer.panels.area import PanelArea
 from hfviewer.panels.named_layouts import NamedLayouts
 from hfviewer.panels.task_banner import TaskBanner
+from hfviewer.panels.task_layouts import TaskLayouts
 from hfviewer.state.collector import Collector
 from hfviewer.state.session import Session
 from hfviewer.timeline.transport import Timeline
@@ -83,13 +85,17 @@ class Window(QMainWindow):
         self.commands = [
             self.saving,
             self.files,
-            *(c(self, session) for c in (Navigation, Tracks, Tracking, Cuboids, Classes)),
+            *(
+                c(self, session)
+                for c in (Navigation, Tracks, Tracking, Detections, Cuboids, Classes)
+            ),
             *(c(self, session) for c in (RangeCommands, ClockCommands, SignalCommands)),
             EpisodeCommands(self, session),
         ]
         session.document.opened.connect(self._opened)
         self.start = StartPage(session, actions, self.files.open_paths)
         self.area = PanelArea(session)
+        self.task_layouts = TaskLayouts(session, self.area)
         self._pages = QStackedWidget()
         for page in (self.start, self.area):
             self._pages.addWidget(page)
@@ -247,6 +253,7 @@ class Window(QMainWindow):
     def do_reset_settings(self) -> None:
         def reset() -> None:
             self.session.preferences.reset("theme", "recent", "named_layouts")
+            self.session.preferences.reset("keep_box_tool", "colour_by_track", "detect")
             self.session.measuring.set_on_opening(True)
             self.actions_by_name.reset_keys()
             self._restyle()
@@ -270,13 +277,8 @@ class Window(QMainWindow):
     def do_show_sync(self) -> None:
         self.inspector.setCurrentWidget(self.sync)
 
-    def do_show_cuboid(self) -> None:
+    def do_show_annotate(self) -> None:
         self.inspector.setCurrentIndex(1 + _SCROLLING_TABS.index("Annotate"))
-        self.area.prepare_for_cuboids(self.session.selection.now.cloud)
-
-    def do_arrange_for_cuboids(self) -> None:
-        self.area.arrange_for_cuboids(self.session.selection.now.cloud)
-        self.do_show_cuboid()
 
     def do_keys(self) -> None:
         actions = self.actions_by_name

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from PySide6.QtWidgets import QWidget
 
+from hfcore.editing.detections import pending_tracks, reject_between
 from hfcore.editing.spans import exclude_all
 from hfcore.errors import Progress
 from hfcore.timing.units import counted, exact, span_text
@@ -54,6 +55,12 @@ class RangeCommands(Commands):
             after = int(times.searchsorted(chosen[1]))
             stop = chosen[1] if ranged or after == len(times) else int(times[after])
             with self.document.editing("Mark reviewed") as editor:
+                # Reviewing vouches for the boxes on screen, and not for the hidden detections.
+                pending = (t for t in pending_tracks(self.document.edits) if t.channel == camera)
+                unseen = [track.id for track in pending if self.selection.now.hides(track)]
+                if count := reject_between(editor.history, unseen, chosen[0], stop):
+                    what = counted(count, "hidden detection")
+                    self.session.said.emit(f"Marked as reviewed, and rejected {what} there.")
                 editor.mark_reviewed(camera, exact(chosen[0]), exact(stop))
             self.selection.set(range_ns=None)
             if not ranged and after < len(times):

@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import partial
 
 from hfcore.editing.fill import Fill, FillPlan, FillRequest, apply_fill, fillable, plan_fills
-from hfcore.model.annotations.cuboid import CUBOID
 from hfcore.timing.units import counted
 from hfviewer.commands.selected import SelectedTracks
 
@@ -16,6 +15,9 @@ class Tracking(SelectedTracks):
 
     def do_fill_forward(self) -> None:
         self._fill_selected(forward=True, backward=False)
+
+    def do_fill_backward(self) -> None:
+        self._fill_selected(forward=False, backward=True)
 
     def do_fill_both(self) -> None:
         self._fill_selected(forward=True, backward=True)
@@ -31,10 +33,9 @@ class Tracking(SelectedTracks):
     def _fill_selected(self, forward: bool, backward: bool) -> None:
         requests = []
         for resolved, _, _ in self.selected_states():
-            # A single keyframe has nothing to fill towards, so tracking runs on from it.
-            alone = len(resolved.anchors) == 1
-            both_ways = alone and not forward and resolved.track.type == CUBOID
-            requests.append(FillRequest(resolved, forward or alone, backward or both_ways))
+            # A single keyframe has nothing to fill towards, so tracking runs both ways from it.
+            alone = len(resolved.anchors) == 1 and not (forward or backward)
+            requests.append(FillRequest(resolved, forward or alone, backward or alone))
         self._fill(requests)
 
     def _fill(self, requests: list[FillRequest]) -> None:

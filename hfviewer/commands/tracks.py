@@ -70,6 +70,16 @@ class Tracks(SelectedTracks):
     def do_box_tool(self) -> None:
         self._draw("box")
 
+    def do_keep_box_tool(self) -> None:
+        self.session.preferences.toggle("keep_box_tool")
+        if self.session.preferences.get("keep_box_tool"):
+            self._draw("box")
+
+    def do_colour_by_track(self) -> None:
+        self.session.preferences.toggle("colour_by_track")
+        self.session.restyled.emit()
+        self.selection.changed.emit()
+
     def do_redraw_tool(self) -> None:
         if self.session.selected_cuboid():
             self.session.commands.run("cuboid_tool")
@@ -101,9 +111,8 @@ class Tracks(SelectedTracks):
 
     def do_select_all(self) -> None:
         shown = self._shown_on(self.selection.now.canvas)
-        self.selection.set(
-            tracks=tuple(n for n in shown if n not in self.selection.now.hidden), span=None
-        )
+        tracks, hides = self.document.edits.tracks, self.selection.now.hides
+        self.selection.set(tracks=tuple(n for n in shown if not hides(tracks[n])), span=None)
 
     def do_delete(self) -> None:
         chosen = self.selection.now
@@ -248,7 +257,7 @@ class Tracks(SelectedTracks):
         for resolved, _, _ in list(self.selected_states(True))[:1]:
             channel = resolved.track.channel
             current = self.playhead.row_of(channel) or 0
-            rows = resolved.anchors[(resolved.anchors - current) * direction > 0]
+            rows = resolved.landmarks[(resolved.landmarks - current) * direction > 0]
             if len(rows):
                 self.playhead.seek_sample(channel, int(rows[0 if direction > 0 else -1]))
 

@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from hfcore.editing.detections import pending_tracks
 from hfcore.errors import HyperframeError
 from hfcore.exporters.base import AlignedFormat
 from hfcore.exporters.logs.selection import unread_topics
@@ -108,6 +109,7 @@ class RecipeFields:
         self.every = QSpinBox(minimum=1, maximum=10**6)
         self.validation = QSpinBox(maximum=90, suffix=" %", singleStep=5)
         self.unreviewed = QCheckBox("Also frames that nobody has looked at")
+        self.unaccepted = QCheckBox("Also detections that nobody has accepted")
         self.own_rates = QCheckBox("Keep each channel's own rate")
         self.annotations = QCheckBox("Add boxes, cuboids and labels as topics")
         self.bookkeeping = QCheckBox("Say where each frame's samples came from")
@@ -127,6 +129,7 @@ class RecipeFields:
             ("Incomplete frames", c["missing"]),
             ("Image size", c["size"]),
             ("", self.unreviewed),
+            ("", self.unaccepted),
             ("A gap", c["gaps"]),
             ("Task", self.task),
             ("Sub-tasks", c["task_tier"]),
@@ -139,7 +142,13 @@ class RecipeFields:
         ticks = [button(text, partial(self._tick, n)) for text, n in (("All", None), ("None", []))]
         channels = column(row(label("Channels", "field"), None, *ticks), self.channels)
         self.layout = row(column(self._form, None), channels, spacing=16)
-        self._boxes = self.unreviewed, self.own_rates, self.annotations, self.bookkeeping
+        self._boxes = (
+            self.unreviewed,
+            self.unaccepted,
+            self.own_rates,
+            self.annotations,
+            self.bookkeeping,
+        )
         for number in (self.every, self.validation):
             number.valueChanged.connect(self._changed)
         for box in self._boxes:
@@ -211,6 +220,8 @@ class RecipeFields:
         shown[c["size"]] &= bool(document.cameras)
         shown[c["task_tier"]] &= bool(self._labels)
         shown[self.annotations] &= bool(self._labels or document.frame.context.edits.tracks)
+        edits = [editor.history.edits for editor in document.workspace.editors.values()]
+        shown[self.unaccepted] = self.unaccepted.isChecked() or any(map(pending_tracks, edits))
         shown[c["scope"]] = bool(document.workspace.episodes)
         self.channels.keep(c["target"].value() if is_aligned else None)
         # Only a log has a place for the topics that cannot be decoded.
@@ -272,6 +283,7 @@ class RecipeFields:
             self.every.setValue(recipe.every)
             self.validation.setValue(round(recipe.validation * 100))
             self.unreviewed.setChecked(recipe.unreviewed)
+            self.unaccepted.setChecked(recipe.unaccepted)
             self.own_rates.setChecked(not recipe.align)
             self.annotations.setChecked(recipe.annotations)
             self.bookkeeping.setChecked(recipe.bookkeeping)
@@ -306,6 +318,7 @@ class RecipeFields:
             every=self.every.value(),
             size=value["size"] or None,
             unreviewed=self.unreviewed.isChecked(),
+            unaccepted=self.unaccepted.isChecked(),
             gaps=value["gaps"] or None,
             validation=self.validation.value() / 100,
             table=value["table"],

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from itertools import repeat
-from typing import Any
 
 import numpy as np
 from PySide6.QtGui import QAction
@@ -13,12 +11,14 @@ from PySide6.QtWidgets import QGridLayout, QLineEdit, QListView
 
 from hfcore.model.annotations.box import BOX
 from hfcore.model.annotations.ranges import LABEL, REVIEWED, Span
-from hfcore.model.annotations.tracks import TRACKED
+from hfcore.model.annotations.tracks import TRACKED, Track
 from hfcore.model.labels import tiers_of
 from hfcore.model.resolved_ranges import KINDS
 from hfcore.timing.units import SECOND, Array, counted
+from hfviewer.inspector.attributes import AttributesField, attributes_text
 from hfviewer.inspector.classes import ClassList
 from hfviewer.inspector.cuboid_fields import CuboidFields
+from hfviewer.inspector.detections import DetectionControls
 from hfviewer.inspector.tab import Tab
 from hfviewer.state.session import Session
 from hfviewer.widgets.basic import action_button, column, form, framed, row
@@ -26,7 +26,8 @@ from hfviewer.widgets.fields import Choice
 from hfviewer.widgets.label_prompts import tier_choices
 from hfviewer.widgets.listing import Entry, Listing
 from hfviewer.widgets.span_colours import span_colour
-from hfviewer.widgets.theme import class_colour, colours, icon
+from hfviewer.widgets.theme import colours, icon
+from hfviewer.widgets.track_colours import track_colour
 
 _TRACK_ACTIONS = (
     "keyframe",
@@ -42,16 +43,14 @@ _TRACK_ACTIONS = (
 Key = tuple[str, int]
 
 
-def typed_value(text: str) -> Any:
-    """Parse `text` as JSON, or return it unchanged if it is not JSON."""
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
-
-
 def _has_all(words: list[str], text: str) -> bool:
     return all(map(text.casefold().__contains__, words))
+
+
+def _searched_text(track: Track) -> str:
+    attributes = map(attributes_text, [track.attributes, *track.changes.values()])
+    state = "detected" if track.pending else ""
+    return " ".join([track.label, f"#{track.id}", track.channel, state, *attributes])
 
 
 class AnnotateTab(Tab):
@@ -69,14 +68,15 @@ class AnnotateTab(Tab):
         self.items.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
         self.items.setMinimumHeight(96)
         self.track_class = Choice(session.relabel, editable=True)
-        self.attributes = QLineEdit(placeholderText="towing=true; colour=red")
-        self.attributes.editingFinished.connect(self._set_attributes)
+        self.attributes = AttributesField(session)
+        self.detections = DetectionControls(session, actions)
         grid = QGridLayout()
         grid.setSpacing(4)
         for at, name in enumerate(_TRACK_ACTIONS):
             grid.addWidget(action_button(actions[name]), *divmod(at, 3))
+        attributes = column(self.attributes, self.attributes.from_here, spacing=3)
         self._track_box = framed(
-            column(form(("Class", self.track_class), ("Attributes", self.attributes)), grid)
+            column(form(("Class", self.track_class), ("Attributes", attributes)), grid)
         )
         self.cuboid = CuboidFields(session, actions)
         self.range_label = Choice(session.relabel, editable=True)
@@ -93,6 +93,7 @@ class AnnotateTab(Tab):
         self.classes = ClassList(session, actions)
         self.items.setProperty("role", "well")
         layout = column(
+            self.detections,
             self.search,
             self.items,
             self._track_box,
@@ -115,15 +116,12 @@ class AnnotateTab(Tab):
         if (
             self._listed[0] is not edits.tracks
             or self._listed[1] is not spans
-            or self._listed[2] != wanted
+            or self._listed[2] != (wanted, chosen.min_score)
         ):
-            self._listed = (edits.tracks, spans, wanted)
-            tracks = [
-                t
-                for t in edits.tracks.values()
-                if not wanted
-                or _has_all(wanted, f"{t.label} #{t.id} {t.channel} {t.attributes or ''}")
-            ]
+            self._listed = (edits.tracks, spans, (wanted, chosen.min_score))
+            tracks = [t for t in edits.tracks.values() if not chosen.filters_out(t)]
+            if wanted:
+                tracks = [track for track in tracks if _has_all(wanted, _searched_text(track))]
             keys = [("track", number) for number in sorted(track.id for track in tracks)]
             table = self._matching_ranges(wanted)
             in_time = table["id"][table["start_ns"].argsort(kind="stable")]
@@ -144,13 +142,8 @@ class AnnotateTab(Tab):
         if chosen.tracks:
             track = edits.tracks[chosen.tracks[0]]
             self.track_class.offer(names, track.label)
-            if not self.attributes.isModified():
-                self.attributes.setText(
-                    "; ".join(
-                        f"{k}={v if isinstance(v, str) else json.dumps(v)}"
-                        for k, v in track.attributes.items()
-                    )
-                )
+        self.attributes.refresh()
+        self.detections.refresh()
         span = self.document.frame.context.ranges.numbered(chosen.span)
         self._range_box.setVisible(span is not None)
         if span:
@@ -193,6 +186,8 @@ class AnnotateTab(Tab):
                 detail = "hidden"
             elif track.id in chosen.locked:
                 detail = "locked"
+            elif track.pending:
+                detail = f"detected · {track.score or 0:.3f}"
             elif track.single:
                 detail = f"one {track.type.name}"
             elif track.projected_from:
@@ -203,7 +198,7 @@ class AnnotateTab(Tab):
                 detail = f"{track.type.name} · {detail}"
             if len(self.document.cameras if track.type == BOX else self.document.clouds) > 1:
                 detail = f"{track.channel} · {detail}"
-            return Entry(f"{track.label} #{track.id}", detail, class_colour(edits, track.label))
+            return Entry(f"{track.label} #{track.id}", detail, track_colour(self.session, track))
         if span := self.document.frame.context.ranges.numbered(key[1]):
             times = dict.fromkeys(
                 f"{(t - self.session.playhead.whole[0]) / SECOND:.1f}"
@@ -226,13 +221,9 @@ class AnnotateTab(Tab):
         tracks = tuple(number for kind, number in self.items.chosen() if kind == "track")
         session.selection.set(tracks=tracks, span=None, channel=track.channel)
         resolved, row = session.resolved(track), session.playhead.row_of(track.channel) or 0
-        if (
-            resolved
-            and len(resolved.rows)
-            and len(tracks) == 1
-            and not resolved.rows[0] <= row <= resolved.rows[-1]
-        ):
-            session.playhead.seek_sample(track.channel, int(resolved.rows[0]))
+        # The playhead stays, or the next drag would change a keyframe on another frame.
+        if resolved and len(tracks) == 1 and row not in resolved.visible_rows:
+            session.said.emit(f"{track.label} #{track.id} is not on this frame. E and R go to it.")
 
     def _move_to_tier(self, tier: str) -> None:
         with self.document.editing("Move to tier") as editor:
@@ -241,23 +232,3 @@ class AnnotateTab(Tab):
     def _attach(self, channel: str) -> None:
         with self.document.editing("Attach range") as editor:
             editor.attach_range(self.session.selection.now.span or 0, channel or None)
-
-    def _set_attributes(self) -> None:
-        if self.attributes.isModified():
-            self.attributes.setModified(False)
-            pairs = [
-                part.partition("=") for part in self.attributes.text().split(";") if part.strip()
-            ]
-            new = {
-                name.strip(): typed_value(text.strip()) if mark else True
-                for name, mark, text in pairs
-            }
-            with self.document.editing("Set attributes") as editor:
-                tracks = self.session.selection.now.tracks
-                # Remove only attributes that the field showed, which are those of the first track.
-                shown = dict(editor.history.edits.tracks[tracks[0]].attributes) if tracks else {}
-                changed = {n: v for n, v in new.items() if n not in shown or shown[n] != v}
-                for number in tracks:
-                    for name, value in (dict.fromkeys(shown.keys() - new.keys()) | changed).items():
-                        editor.set_attribute(number, name, value)
-        self.attributes.clearFocus()

@@ -9,7 +9,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
 
 from hfcore.model.edited import OURS
-from hfviewer.inspector.annotate import typed_value
+from hfviewer.inspector.attributes import typed_value
 from hfviewer.inspector.tab import Tab
 from hfviewer.state.session import Session
 from hfviewer.widgets.basic import button, column, label, quietly, row, tip

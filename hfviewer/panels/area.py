@@ -32,11 +32,9 @@ from hfviewer.state.plots import (
 from hfviewer.state.session import Session
 from hfviewer.widgets.basic import literal, refill_on_show
 
-_ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
+ACROSS, DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 _MOST_SIDE_BY_SIDE = 8
 """Further panels become tabs, as they would be too small to read."""
-_CUBOID_WIDTH = 260
-_MOST_CAMERAS_ABOVE = 3
 _ROOMY = 380
 """A panel of this height in pixels can be halved."""
 
@@ -62,9 +60,9 @@ class PanelArea(QMainWindow):
         self._before_enlarging: QByteArray | None = None
         self.fills_window = False
         self._last_plot = ""
-        self._had_cuboid_panel = False
+        self.had_cuboid_panel = False
         """One that the user has closed is not opened again unasked."""
-        self._is_first_layout = False
+        self.is_first_layout = False
         """Whether the panels are those that `arrange` chose."""
         self.setAcceptDrops(True)
         session.document.opened.connect(self._opened)
@@ -102,9 +100,9 @@ class PanelArea(QMainWindow):
             remember_layout(self._session.preferences, self._layout_key, self.current_layout())
 
     def _clear(self) -> None:
-        self._had_cuboid_panel = False
+        self.had_cuboid_panel = False
         for panel_id in list(self.panels):
-            self._remove(panel_id)
+            self.remove_panel(panel_id)
 
     def _types_for(self, names: Sequence[str]) -> list[str]:
         return types_for([self._session.document.frame.channels[name] for name in names])
@@ -118,10 +116,14 @@ class PanelArea(QMainWindow):
         free = next(panel_id for panel_id in ids if panel_id not in self.panels)
         return PanelSpec(free, type, tuple(names), options)
 
+    def unplaced_panel(self, name: str, type: str) -> Panel:
+        """A new panel, which the caller must dock."""
+        return self._make(self._new_spec([name], type))
+
     def _make(self, spec: PanelSpec) -> Panel:
         panel = self.panels[spec.id] = PANEL_TYPES[spec.type](self._session, spec)
-        self._had_cuboid_panel |= spec.type == "cuboid"
-        panel.closed.connect(self._remove)
+        self.had_cuboid_panel |= spec.type == "cuboid"
+        panel.closed.connect(self.remove_panel)
         panel.enlarge_wanted.connect(self.enlarge)
         panel.channels_changed.connect(self._publish_shown_channels)
         panel.menu_opening.connect(partial(self._offer_other_panels, spec.id))
@@ -176,16 +178,16 @@ class PanelArea(QMainWindow):
             return
         if target is Target.EMPTIED_PLOT:
             panel.plot.set_rows(())
-        self._bring_forward(panel)
+        self.bring_forward(panel)
         panel.plot.add(rows)
 
-    def _bring_forward(self, panel: Panel) -> None:
+    def bring_forward(self, panel: Panel) -> None:
         if not panel.isVisible() and self.is_enlarged:
             self.shrink()
         panel.show()
         panel.raise_()
 
-    def _remove(self, panel_id: str) -> None:
+    def remove_panel(self, panel_id: str) -> None:
         self.shrink()
         if panel := self.panels.pop(panel_id, None):
             panel.stop()
@@ -201,66 +203,33 @@ class PanelArea(QMainWindow):
         return [panel for panel in self.panels.values() if isinstance(panel, ScenePanel)]
 
     def _publish_shown_channels(self) -> None:
-        self._is_first_layout = False
+        self.is_first_layout = False
         shown = (name for panel in self.panels.values() for name in panel.spec.channels)
         self._session.selection.shown_channels = frozenset(shown)
         self._session.selection.has_scene = bool(self._scenes())
+        self._session.selection.has_crops = bool(self.of_type("crops"))
         self._session.selection.changed.emit()
         self.update()
 
     def arrange(self) -> None:
         self._clear()
         layout = first_layout(self._session.document.first_screen)
-        between, along = (_DOWN, _ACROSS) if layout.in_rows else (_ACROSS, _DOWN)
+        between, along = (DOWN, ACROSS) if layout.in_rows else (ACROSS, DOWN)
         strips = [
             [self._make(self._new_spec(s.channels, s.type, s.options)) for s in strip.panels]
             for strip in layout.strips
         ]
         firsts = [panels[0] for panels in strips]
-        self._place(strips, between, along)
-        self._is_first_layout = True
-        self._share_room(firsts, [strip.size for strip in layout.strips], between)
+        self.place(strips, between, along)
+        self.is_first_layout = True
+        self.share_room(firsts, [strip.size for strip in layout.strips], between)
         for panels in strips:
-            self._share_room(panels, [share_of(panel.spec) for panel in panels], along)
+            self.share_room(panels, [share_of(panel.spec) for panel in panels], along)
 
-    def arrange_for_cuboids(self, cloud: str) -> None:
-        """Cameras above the scene and the cuboid's views. Other panels become tabs of the scene."""
-        self.shrink()
-        scene = next(iter(self._scenes()), None) or self.add_panel([cloud], "scene")
-        views = self._cuboid_panel() or self._make(self._new_spec([cloud], "cuboid"))
-        cameras = [panel for panel in self.panels.values() if panel.spec.type == "image"]
-        cameras = cameras[:_MOST_CAMERAS_ABOVE]
-        others = [p for p in self.panels.values() if p not in (scene, views, *cameras)]
-        for panel in self.panels.values():
-            panel.setFloating(False)
-            self.removeDockWidget(panel)
-        self._place([cameras, [scene, views]] if cameras else [[scene, views]], _DOWN, _ACROSS)
-        for panel in others:
-            self.tabifyDockWidget(scene, panel)
-            panel.show()
-        scene.raise_()
-        if cameras:
-            self._share_room([cameras[0], scene], [1, 1.6], _DOWN)
-            self._share_room(cameras, [1.0] * len(cameras), _ACROSS)
-        self._share_room([scene, views], [self.width() - _CUBOID_WIDTH, _CUBOID_WIDTH], _ACROSS)
-        self._is_first_layout = False
+    def of_type(self, type: str) -> list[Panel]:
+        return [panel for panel in self.panels.values() if panel.spec.type == type]
 
-    def _cuboid_panel(self) -> Panel | None:
-        return next((p for p in self.panels.values() if p.spec.type == "cuboid"), None)
-
-    def prepare_for_cuboids(self, cloud: str) -> None:
-        """Show a scene and the cuboid's views. A layout that is the user's own only gains them."""
-        if self.is_enlarged and any(scene.isVisible() for scene in self._scenes()):
-            return
-        if self._is_first_layout:
-            self.arrange_for_cuboids(cloud)
-            return
-        if cloud not in self._session.selection.shown_rows:
-            self.open_panel(cloud)
-        if self._cuboid_panel() is None and not self._had_cuboid_panel:
-            self.add_panel([cloud], "cuboid")
-
-    def _place(
+    def place(
         self, strips: list[list[Panel]], between: Qt.Orientation, along: Qt.Orientation
     ) -> None:
         for panels in strips:
@@ -271,8 +240,8 @@ class PanelArea(QMainWindow):
             for panel in panels:
                 panel.show()
 
-    def _share_room(self, panels: list[Panel], shares: list[float], way: Qt.Orientation) -> None:
-        room = self.width() if way == _ACROSS else self.height()
+    def share_room(self, panels: list[Panel], shares: list[float], way: Qt.Orientation) -> None:
+        room = self.width() if way == ACROSS else self.height()
         self.resizeDocks(panels, [round(room * share / sum(shares)) for share in shares], way)
 
     @property
@@ -316,7 +285,7 @@ class PanelArea(QMainWindow):
             if isinstance(panel, PlotPanel) and len(panel.spec.channels) > 1:
                 panel.plot.set_rows(without_channel(panel.plot.rows, name))
             else:
-                self._remove(panel.spec.id)
+                self.remove_panel(panel.spec.id)
         if not showing:
             self.add_panel([name])
 
@@ -329,12 +298,12 @@ class PanelArea(QMainWindow):
                 row_showing(panel.plot.rows, row) is None for row in channel_rows(name, channel)
             )
             if panel.spec.type == usual and not is_partial:
-                self._bring_forward(panel)
+                self.bring_forward(panel)
                 return
         for scene in self._scenes() if usual == "scene" else ():
             if scene.can_show(name):
                 scene.show_layer(name)
-                self._bring_forward(scene)
+                self.bring_forward(scene)
                 return
         self.add_panel([name])
 
@@ -354,7 +323,7 @@ class PanelArea(QMainWindow):
             self.tabifyDockWidget(host, panel)
         elif host:
             wide = host.width() > 1.5 * host.height()
-            way, side = (_ACROSS, host.width()) if wide else (_DOWN, host.height())
+            way, side = (ACROSS, host.width()) if wide else (DOWN, host.height())
             self.splitDockWidget(host, panel, way)
             self.resizeDocks([host, panel], [side // 2] * 2, way)
         panel.show()

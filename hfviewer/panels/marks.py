@@ -6,12 +6,12 @@ Each origin has its own line style, so that colour is never the only cue.
 from __future__ import annotations
 
 import numpy as np
-from PySide6.QtCore import QLineF, QRectF, Qt
+from PySide6.QtCore import QLineF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from hfcore.model.annotations.tracks import Track
 from hfcore.timing.units import Array
-from hfviewer.widgets.basic import CENTRE, draw_text, set_font
+from hfviewer.widgets.basic import CENTRE, draw_text, set_font, text_width
 from hfviewer.widgets.theme import colours, faded
 
 LINE_STYLES = {
@@ -19,6 +19,7 @@ LINE_STYLES = {
     "tracked": Qt.PenStyle.DashDotLine,
     "ghost": Qt.PenStyle.DotLine,
 }
+_CORNER_PX = 12
 
 
 def track_name(track: Track) -> str:
@@ -30,22 +31,58 @@ def track_title(
 ) -> str:
     state = {"ghost": "drag on", "drawn": "", "imported": ""}.get(origin, origin)
     parts = ["locked"] if locked else [state] if selected else []
-    return " · ".join(filter(None, [track_name(track), *parts, "occluded" if occluded else ""]))
+    name = track_name(track)
+    if track.pending:
+        name = f"{name if selected else track.label} {track.score or 0:.2f}"
+    return " · ".join(filter(None, [name, *parts, "occluded" if occluded else ""]))
+
+
+def tag_size(painter: QPainter, text: str) -> QSizeF:
+    set_font(painter, 11, bold=True)
+    return QSizeF(min(text_width(painter.font(), text) + 9, 260), 16)
+
+
+def fill_tag(
+    painter: QPainter, area: QRectF, colour: QColor, text: str, hollow: bool = False
+) -> None:
+    """A `hollow` tag has coloured text on a dark ground."""
+    dark = QColor("#15181e")
+    painter.fillRect(area, faded(dark, 205) if hollow else colour)
+    on_colour = dark if colour.lightness() > 110 else QColor("white")
+    draw_text(painter, area, text, colour.lighter(115) if hollow else on_colour, CENTRE)
 
 
 def draw_tag(painter: QPainter, rect: QRectF, colour: QColor, text: str) -> None:
     """A label above `rect`, else below it, else inside it: wherever there is room."""
-    set_font(painter, 11, bold=True)
-    width = min(painter.fontMetrics().horizontalAdvance(text) + 10, 260)
+    width, height = tag_size(painter, text).toTuple()
     left = -width
     if rect.right() > 0:
         left = max(min(int(rect.left()) - 1, painter.window().width() - width), 0)
     top = rect.top() - 19
     if top < 0 and rect.bottom() + 20 <= painter.window().height():
         top = rect.bottom() + 4
-    area = QRectF(left, max(top, 0), width, 16)
-    painter.fillRect(area, colour)
-    draw_text(painter, area, text, "#15181e" if colour.lightness() > 110 else "white", CENTRE)
+    fill_tag(painter, QRectF(left, max(top, 0), width, height), colour, text)
+
+
+def draw_box(painter: QPainter, rect: QRectF, colour: QColor, origin: str, selected: bool) -> None:
+    """Only the outline, so that the object shows as it is. A detected box has bold corners."""
+    width = 2 if selected or origin not in LINE_STYLES else 1.5
+    if origin == "detected" and not selected:
+        width = 1
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+    # Zoomed far in, a dashed line many screens long is slow.
+    rect = rect.intersected(QRectF(painter.viewport()).adjusted(-19, -19, 19, 19))
+    painter.setPen(QPen(faded("black", 90), width + 2))
+    painter.drawRect(rect)
+    style = Qt.PenStyle.DotLine if origin == "detected" else LINE_STYLES.get(origin)
+    painter.setPen(QPen(colour, width, style or Qt.PenStyle.SolidLine))
+    painter.drawRect(rect)
+    if origin == "detected":
+        arm = min(_CORNER_PX, rect.width() / 4, rect.height() / 4)
+        painter.setPen(QPen(colour, width + 1))
+        for x, dx in ((rect.left(), arm), (rect.right(), -arm)):
+            for y, dy in ((rect.top(), arm), (rect.bottom(), -arm)):
+                painter.drawLines([QLineF(x, y, x + dx, y), QLineF(x, y, x, y + dy)])
 
 
 def draw_readout(painter: QPainter, area: QRectF, text: str) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from hfcore.model.channel import Channel
 from hfcore.registry import Registry
 from hfviewer.panels.base import Panel
+from hfviewer.panels.crops.panel import CropsPanel
 from hfviewer.panels.cuboid.panel import CuboidPanel
 from hfviewer.panels.image.panel import ImagePanel
 from hfviewer.panels.log.panel import LogPanel
@@ -24,6 +25,7 @@ PANEL_TYPES = Registry[type[Panel]](
         "trajectory": TrajectoryPanel,
         "scene": ScenePanel,
         "cuboid": CuboidPanel,
+        "crops": CropsPanel,
         "log": LogPanel,
         "message": MessagePanel,
     },

@@ -22,6 +22,9 @@ _DEFAULTS: dict[str, Any] = {
     "named_layouts": {},
     "window": {},
     "measure_on_opening": True,
+    "keep_box_tool": False,
+    "colour_by_track": False,
+    "detect": {},
 }
 
 
@@ -49,6 +52,9 @@ class Preferences:
 
         if self._remember:
             self._workers.on_disk(write)
+
+    def toggle(self, name: str) -> None:
+        self.set(name, not self.get(name))
 
     def reset(self, *names: str) -> None:
         for name in names:

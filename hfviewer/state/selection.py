@@ -8,6 +8,7 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 
 from hfcore.model.annotations.ranges import RangeClass
+from hfcore.model.annotations.tracks import Track
 from hfcore.model.labels import tiers_of
 from hfcore.model.roles import main_cloud
 from hfviewer.state.document import Document
@@ -38,6 +39,14 @@ class SelectionState:
     whole_device: bool = True
     show_aligned: bool = False
     overlay: bool = True
+    min_score: float = 0.0
+    """Detected tracks with a lower score are not shown, until they are accepted."""
+
+    def filters_out(self, track: Track) -> bool:
+        return track.pending and (track.score or 0) < self.min_score
+
+    def hides(self, track: Track) -> bool:
+        return track.id in self.hidden or self.filters_out(track)
 
     @property
     def chosen_class(self) -> tuple[str, str | None]:
@@ -77,6 +86,7 @@ class Selection(QObject):
         self.doubtful: dict[int, int | None] = {}
         """By track, the sample that its latest fill was least sure of."""
         self.has_scene = False
+        self.has_crops = False
         self.shown_channels: frozenset[str] = frozenset()
         document.opened.connect(self._opened)
         document.changed.connect(self._prune)
@@ -99,6 +109,12 @@ class Selection(QObject):
         self.now = replace(self.now, **changes)
         if now != self.now:
             self.changed.emit()
+
+    def filter_by_score(self, min_score: float) -> None:
+        """A track that is no longer shown is deselected, so that no key acts on it unseen."""
+        then, tracks = replace(self.now, min_score=min_score), self._document.edits.tracks
+        shown = tuple(n for n in then.tracks if not then.filters_out(tracks[n]))
+        self.set(min_score=min_score, tracks=shown, range_is_latest=then.range_is_latest)
 
     def range_keys(self) -> dict[int, tuple[RangeClass, str]]:
         """The class and the colour that each number key gives a range.

@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
+from hfcore.detection.hugging_face import has_assist
 from hfcore.model.annotations.cuboid import CUBOID
-from hfcore.model.annotations.ranges import Span
+from hfcore.model.annotations.ranges import REVIEWED, Span
 from hfcore.model.annotations.tracks import ResolvedTrack, Track
+from hfcore.model.annotations.types import AnnotationType
 from hfcore.model.edited import tracks_of
 from hfcore.timing.matching import closest
 from hfcore.timing.units import Array, exact
+from hfviewer.render.tone import Tone
 from hfviewer.state.dispatch import Dispatcher
 from hfviewer.state.document import Document
 from hfviewer.state.episodes import EpisodeList
@@ -60,6 +63,8 @@ class Session(QObject):
     paths_wanted = Signal(object)
     """Asks to open these paths in place of the current recording, whose edits are already saved."""
     restyled = Signal()
+    tones_changed = Signal()
+    assist_checked = Signal()
 
     def __init__(self, parent: QObject, remember: bool) -> None:
         super().__init__(parent)
@@ -79,7 +84,16 @@ class Session(QObject):
         self.measuring = ClockMeasurer(
             self, self.workers, self.document, self.playhead, self.preferences, self.interactive
         )
+        self.tones: dict[str, Tone] = {}
+        """By camera, the brightness, contrast and gamma that a panel last showed it with."""
+        self.has_assist = True
+        """Whether Hugging Face's detectors can be run. Finding that out reads the disk."""
+        self.workers.on_disk(has_assist, self._note_assist)
         self.selection.changed.connect(self._loop_selection)
+
+    def _note_assist(self, installed: bool) -> None:
+        self.has_assist = installed
+        self.assist_checked.emit()
 
     def _loop_selection(self) -> None:
         self.playhead.loop_range = self.selection.now.range_ns
@@ -99,6 +113,8 @@ class Session(QObject):
 
     def move_range_end(self, span: Span, start: bool, time_ns: int, series: object) -> None:
         """Move one end of a range, or an instant. The playhead follows."""
+        if span.kind == REVIEWED:  # It may come to cover detections, which must then be in view.
+            self.selection.filter_by_score(0.0)
         instant = span.stop_ns == span.start_ns + 1
         if instant or (time_ns < span.stop_ns if start else time_ns > span.start_ns):
             ends = (exact(time_ns), None) if start or instant else (None, exact(time_ns))
@@ -110,11 +126,14 @@ class Session(QObject):
         tracks = tracks_of(self.document.frame, track.channel, track.type)
         return tracks.resolved(track) if tracks else None
 
-    def selected_cuboid(self) -> ResolvedTrack | None:
-        """The first selected track that has a cuboid."""
+    def selected_track(self, type: AnnotationType) -> ResolvedTrack | None:
+        """The first selected track of this type that has a keyframe."""
         tracks = (self.document.edits.tracks.get(n) for n in self.selection.now.tracks)
-        every = (self.resolved(track) for track in tracks if track and track.type == CUBOID)
+        every = (self.resolved(track) for track in tracks if track and track.type == type)
         return next((resolved for resolved in every if resolved and len(resolved.rows)), None)
+
+    def selected_cuboid(self) -> ResolvedTrack | None:
+        return self.selected_track(CUBOID)
 
     def relabel(self, text: str) -> None:
         """Give the selected tracks this class, or the selected range this text."""

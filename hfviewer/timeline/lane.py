@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QPainter, QPolygonF
+from PySide6.QtGui import QPainter
 
 from hfviewer.state.session import Session
 from hfviewer.timeline.axis import Axis
@@ -14,14 +14,6 @@ Drag = Callable[[int], object]
 """Called with the pointer's time while it is dragged."""
 REACH = 5
 """How many pixels from a keyframe or a range's end the pointer still grabs it."""
-
-
-def diamond(painter: QPainter, x: float, y: float, size: float) -> None:
-    painter.drawPolygon(
-        QPolygonF(
-            [QPointF(x + a * size, y + b * size) for a, b in ((-1, 0), (0, -1), (1, 0), (0, 1))]
-        )
-    )
 
 
 class Lane:

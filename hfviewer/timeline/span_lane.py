@@ -13,8 +13,8 @@ from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED, RangeCla
 from hfcore.timing.units import Array, clock_text
 from hfviewer.state.session import Session
 from hfviewer.timeline.axis import Axis
-from hfviewer.timeline.lane import REACH, Drag, Lane, diamond
-from hfviewer.widgets.basic import draw_text, set_font
+from hfviewer.timeline.lane import REACH, Drag, Lane
+from hfviewer.widgets.basic import diamond, draw_text, set_font
 from hfviewer.widgets.span_colours import span_colour, text_colour_on
 from hfviewer.widgets.theme import colours, faded
 

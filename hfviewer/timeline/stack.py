@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from hfcore.model.annotations.ranges import EXCLUSION, LABEL, REVIEWED, RangeClass, Span
-from hfcore.model.annotations.tracks import TrackSamples
+from hfcore.model.annotations.track_samples import TrackSamples
 from hfcore.model.labels import tiers_of
 from hfcore.timing.units import Array
 from hfviewer.state.session import Session
@@ -36,9 +36,8 @@ def _track_lanes(session: Session) -> list[Lane]:
                     (samples.reaches[:, 0] < last) & (samples.reaches[:, 1] >= first)
                 )
                 tracks = [tracks[n] for n in near[: 20 * _MOST_TRACKS].tolist()]
-            shown = {
-                track.id: track for track in [t for t in tracks if not t.single][:_MOST_TRACKS]
-            }
+            listed = [t for t in tracks if not (t.single or session.selection.now.filters_out(t))]
+            shown = {track.id: track for track in listed[:_MOST_TRACKS]}
             mine = (session.document.edits.tracks.get(number) for number in chosen)
             shown |= {
                 t.id: t

@@ -10,8 +10,10 @@ from hfcore.model.annotations.tracks import TRACKED, ResolvedTrack
 from hfcore.timing.matching import runs
 from hfviewer.state.session import Session
 from hfviewer.timeline.axis import Axis
-from hfviewer.timeline.lane import REACH, Drag, Lane, diamond
-from hfviewer.widgets.theme import class_colour, colours, faded
+from hfviewer.timeline.lane import REACH, Drag, Lane
+from hfviewer.widgets.basic import diamond
+from hfviewer.widgets.theme import colours, faded
+from hfviewer.widgets.track_colours import track_colour
 
 
 class TrackLane(Lane):
@@ -31,7 +33,10 @@ class TrackLane(Lane):
         chosen = self.session.selection.now
         if self._number in chosen.hidden:
             return "hidden"
-        return "locked" if self._number in chosen.locked else ""
+        if self._number in chosen.locked:
+            return "locked"
+        track = self._resolved.track
+        return f"{track.score or 0:.2f}" if track.pending else ""
 
     def select(self) -> None:
         self.session.selection.set(
@@ -43,8 +48,9 @@ class TrackLane(Lane):
 
     def paint(self, painter: QPainter, area: QRectF, axis: Axis) -> None:
         resolved, y = self._resolved, area.center().y()
-        colour = class_colour(self.session.document.edits, resolved.track.label)
+        colour = track_colour(self.session, resolved.track)
         keys = resolved.keys
+        painter.setOpacity(0.55 if resolved.track.pending and not self.selected else 1)
         xs = np.clip(
             axis.xs(resolved.times_ns[resolved.rows]), axis.left - 20, axis.left + axis.width + 20
         )
@@ -61,9 +67,13 @@ class TrackLane(Lane):
         for at in drawn[np.unique(xs[drawn] // 5, return_index=True)[1]].tolist():
             painter.setBrush(QColor(colours.card) if keys["outside"][at] else colour)
             diamond(painter, xs[at], y, 4.2)
+        changed = axis.xs(resolved.times_ns[list(resolved.changes)])
+        for x in np.unique(changed[(changed >= axis.left) & (changed <= area.right())] // 3) * 3:
+            painter.fillRect(QRectF(x, area.top(), 2, 5), QColor(colours.text))
+        painter.setOpacity(1)
 
     def grab(self, at: QPointF, axis: Axis, modifiers: Qt.KeyboardModifier) -> Drag | None:
-        rows = self._resolved.anchors
+        rows = self._resolved.landmarks
         away = np.abs(axis.xs(self._resolved.times_ns[rows]) - at.x())
         if len(rows) == 0 or away.min() > REACH:
             return None
@@ -71,6 +81,12 @@ class TrackLane(Lane):
         return lambda time_ns: None
 
     def explain(self, at: QPointF, axis: Axis) -> str:
-        track = self._resolved.track
-        key = "Filled diamond: keyframe · hollow: outside · band: tracked"
-        return f"{self.title} on {track.channel}\n{key}"
+        resolved = self._resolved
+        rows = list(resolved.changes)
+        away = np.abs(axis.xs(resolved.times_ns[rows]) - at.x())
+        if rows and away.min() <= REACH:
+            change = resolved.changes[rows[away.argmin()]].items()
+            lines = [f"{n} ends" if v is None else f"{n} becomes {v}" for n, v in change]
+            return "\n".join([self.title, *lines])
+        key = "Filled diamond: keyframe · hollow: outside · band: tracked · tick: attribute change"
+        return f"{self.title} on {resolved.track.channel}\n{key}"

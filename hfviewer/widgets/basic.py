@@ -8,8 +8,17 @@ from contextlib import contextmanager
 from functools import lru_cache
 from html import escape
 
-from PySide6.QtCore import QRectF, QSize, Qt
-from PySide6.QtGui import QAction, QColor, QFont, QFontMetrics, QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtCore import QPointF, QRectF, QSize, Qt
+from PySide6.QtGui import (
+    QAction,
+    QColor,
+    QFont,
+    QFontMetrics,
+    QPainter,
+    QPaintEvent,
+    QPolygonF,
+    QResizeEvent,
+)
 from PySide6.QtWidgets import (
     QBoxLayout,
     QFormLayout,
@@ -150,6 +159,14 @@ def draw_text(
         words = shown[: len(cut)].rpartition(" ")[0]
         shown = f"{words}…" if cut != shown and len(words) > len(cut) / 2 else cut
     painter.drawText(area, align, shown)
+
+
+def diamond(painter: QPainter, x: float, y: float, size: float) -> None:
+    painter.drawPolygon(
+        QPolygonF(
+            [QPointF(x + a * size, y + b * size) for a, b in ((-1, 0), (0, -1), (1, 0), (0, 1))]
+        )
+    )
 
 
 def text_width(font: QFont, text: str) -> int:

@@ -27,6 +27,7 @@ _FIELDS = READER_FIELDS | {
     "target": "Target",
     "task": "Task",
     "tolerance": "Tolerance",
+    "unaccepted": "Also detections that nobody has accepted",
     "unreviewed": "Also frames that nobody has looked at",
     "window": "Window",
 }

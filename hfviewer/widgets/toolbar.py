@@ -39,6 +39,7 @@ class Toolbar(QToolBar):
         self.addSeparator()
         self._add("select_tool", "box_tool", "cuboid_tool")
         self.addWidget(self.new_class)
+        self._add("detect")
         self.addSeparator()
         self._add("label_range", "exclude")
         self.addWidget(gap)
@@ -68,4 +69,5 @@ class Toolbar(QToolBar):
         self.new_class.offer(sorted(classes, key=lambda name: classes[name].order), chosen.label)
         self.new_class.setEnabled(bool(chosen.canvas))
         self._buttons["overlay"].setVisible(bool(document.overlays))
+        self._buttons["detect"].setVisible(bool(chosen.camera))
         self._buttons["cuboid_tool"].setVisible(bool(chosen.cloud))

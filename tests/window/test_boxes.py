@@ -164,7 +164,7 @@ def test_the_annotate_tab_searches_selects_and_sets_attributes(ui, rig_path):
     ui.window.inspector.setCurrentIndex(2)
     ui.type(tab.search, "cone")
     ui.pick_row(tab.items, 0)
-    assert (ui.chosen.tracks, ui.panel("camera").shown.row) == ((2,), 10)
+    assert (ui.chosen.tracks, ui.panel("camera").shown.row) == ((2,), 0)
     ui.type(tab.attributes, "upright; height=0.5")
     ui.key("Ctrl+S")
     assert hf.load(rig_path).context.edits.tracks[2].attributes == {"upright": True, "height": 0.5}

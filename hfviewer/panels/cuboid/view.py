@@ -25,7 +25,8 @@ from hfviewer.panels.marks import LINE_STYLES
 from hfviewer.render.cuboid_views import Facing
 from hfviewer.state.session import Session
 from hfviewer.widgets.basic import CENTRE, draw_text, set_font
-from hfviewer.widgets.theme import as_image, class_colour, colours, faded
+from hfviewer.widgets.theme import as_image, colours, faded
+from hfviewer.widgets.track_colours import track_colour
 
 _REACH = 7
 _TURN_HANDLE = 22
@@ -205,7 +206,7 @@ class CuboidView(QWidget):
         size, shift, turn = self._dragged(shown)
         scale = shown.pixels_per_metre
         (x, y), (width, height) = shift[self._axes] * scale, size[self._axes] * scale
-        colour = class_colour(self._session.document.edits, shown.track.label)
+        colour = track_colour(self._session, shown.track)
         painter.save()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.translate(QRectF(self.rect()).center() + QPointF(x, -y))

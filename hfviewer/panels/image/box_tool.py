@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 
-from hfcore.model.annotations.tracks import ORIGINS, Track
+from hfcore.model.annotations.tracks import Track
 from hfcore.model.edited import tracks_of
 from hfviewer.state.session import Session
 
@@ -89,7 +89,7 @@ class BoxTool:
             return []
         found = {
             track.id: OnScreen(
-                track, QRectF(*state["geometry"]), ORIGINS[state["origin"]], bool(state["occluded"])
+                track, QRectF(*state["geometry"]), track.origin_of(state), bool(state["occluded"])
             )
             for track, state in source.states(self.row)
         }
@@ -99,7 +99,7 @@ class BoxTool:
             if track and ours and number not in found and len(track.keys):
                 state = source.resolved(track).at(np.array([self.row]))[0]
                 found[number] = OnScreen(track, QRectF(*state["geometry"]), "ghost")
-        return [box for number, box in found.items() if number not in chosen.hidden]
+        return [box for box in found.values() if not chosen.hides(box.track)]
 
     def _under(self, at: QPointF) -> list[OnScreen]:
         """The boxes under a point, smallest first, so that a box inside another can be picked."""
@@ -243,8 +243,11 @@ class BoxTool:
                     drawn = again[0] if again else editor.add_track(self._camera, chosen.label)
                 box = np.round([rect.x(), rect.y(), rect.width(), rect.height()], 2)
                 editor.set_box(number or drawn or 0, gesture.row, box.tolist())
-        if drawn:
+        if drawn and chosen.tool == "box" and self._session.preferences.get("keep_box_tool"):
+            selection.set(tracks=(drawn,), span=None)
+            self._session.said.emit("Draw the next box. Esc goes back to selecting.")
+        elif drawn:
             selection.set(tool="select", tracks=(drawn,), span=None)
             self._session.said.emit(
-                "Move to a later frame and drag the dotted box to add the next keyframe."
+                "Track it both ways with T, or drag its dotted box on another frame for a keyframe."
             )

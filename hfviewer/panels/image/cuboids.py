@@ -12,7 +12,7 @@ from hfcore.scene.cuboids import ImageCuboid
 from hfcore.timing.units import Array
 from hfviewer.panels.marks import bounds_of, draw_cuboid, draw_tag, track_title
 from hfviewer.state.session import Session
-from hfviewer.widgets.theme import class_colour
+from hfviewer.widgets.track_colours import track_colour
 
 _FARTHEST_PX = 20_000
 """A dashed line many screens long is slow to draw."""
@@ -46,7 +46,7 @@ def paint_cuboids(
     chosen = session.selection.now
     for cuboid in sorted(_shown(cuboids, session), key=lambda c: c.track.id in chosen.tracks):
         track, segments = cuboid.track, _segments(cuboid)
-        colour = class_colour(session.document.edits, track.label)
+        colour = track_colour(session, track)
         selected = track.id in chosen.tracks
         on_screen = segments * to_screen.m11() + (to_screen.dx(), to_screen.dy())
         painter.setClipRect(to_screen.mapRect(image))

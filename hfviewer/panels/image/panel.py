@@ -23,10 +23,12 @@ from hfcore.sync.overlay import point_under, project
 from hfcore.timing.matching import closest
 from hfcore.timing.units import Array
 from hfviewer.panels.base import Panel
+from hfviewer.panels.image.tone_popup import TonePopup
 from hfviewer.panels.image.view import ImageView
 from hfviewer.panels.spec import PanelSpec
 from hfviewer.render.colours import MAPS, is_depth, levels, screen_pixels, usual_range
 from hfviewer.render.points import splat
+from hfviewer.render.tone import Tone
 from hfviewer.state.session import CuboidTarget, Session
 
 
@@ -51,6 +53,7 @@ class ImageRequest:
     lidar_row: int | None
     clocks: object
     small: bool
+    tone: Tone
 
 
 def _read(channel: Channel, wanted: ImageRequest) -> tuple[Array, tuple[int, int]]:
@@ -80,7 +83,7 @@ def _load_image(frame: Hyperframe, name: str, wanted: ImageRequest) -> LoadedIma
         return LoadedImage(wanted.row, note="This image is empty.")
     measured = image[::3, ::3][image[::3, ::3] != 0] if is_depth(image) else None
     limits = None if measured is None else wanted.limits or usual_range(measured)
-    pixels = screen_pixels(image, wanted.colour_map, limits)
+    pixels = wanted.tone.applied(screen_pixels(image, wanted.colour_map, limits))
     note = ""
     if wanted.lidar:
         note = _overlay(frame, name, wanted, pixels)
@@ -155,6 +158,7 @@ class ImagePanel(Panel):
         self.lidar = spec.option("lidar", [None, "", *session.document.sensors], None)
         """The point cloud to overlay: `None` for the first that fits, and "" for none."""
         self.with_cuboids = spec.option("cuboids", [False, True], True)
+        self.tone = session.tones[self.name] = Tone.restored(spec.options.get("tone"))
         self._limits: tuple[float, float] | None = None
         self.view = ImageView(session, self.name)
         self.view.detail_wanted.connect(self.refresh_if_shown)
@@ -187,7 +191,17 @@ class ImagePanel(Panel):
         return self.lidar if self.lidar and self.lidar in lidars else next(iter(lidars), "")
 
     def options(self) -> dict[str, Any]:
-        return {"colour_map": self.colour_map, "lidar": self.lidar, "cuboids": self.with_cuboids}
+        tone = {"tone": list(self.tone)} if any(self.tone) else {}
+        shown = {"colour_map": self.colour_map, "lidar": self.lidar, "cuboids": self.with_cuboids}
+        return shown | tone
+
+    def adjust_tone(self) -> None:
+        TonePopup(self, self.tone, self._set_tone)
+
+    def _set_tone(self, tone: Tone) -> None:
+        self.tone = self.session.tones[self.name] = tone
+        self.session.tones_changed.emit()
+        self.refresh_if_shown()
 
     def reopen(self) -> None:
         self.shown = None
@@ -200,10 +214,14 @@ class ImagePanel(Panel):
         lidar = frame.channels.get(name)
         if not lidar:
             small = size is not None and self.view.half_will_do(size)
-            return ImageRequest(row, self.colour_map, self._limits, "", None, None, small)
+            return ImageRequest(
+                row, self.colour_map, self._limits, "", None, None, small, self.tone
+            )
         scan = closest(lidar.timestamps_ns, int(self.channel.timestamps_ns[row]))
         clocks = timing_of(frame)
-        return ImageRequest(row, self.colour_map, self._limits, name, scan, clocks, False)
+        return ImageRequest(
+            row, self.colour_map, self._limits, name, scan, clocks, False, self.tone
+        )
 
     def refresh(self) -> None:
         frame, playhead, shown = self.session.document.frame, self.session.playhead, self.shown
@@ -217,9 +235,8 @@ class ImagePanel(Panel):
             )
         broken = shown is not None and shown.image is None
         count = f"frame {shown.row + 1:,} of {len(self.channel):,}" if shown else ""
-        stale = self.say_distance(
-            shown.row if shown else None, shown.note if shown and not broken else "", count
-        )
+        notes = shown.note if shown and not broken else "", "adjusted" if any(self.tone) else ""
+        stale = self.say_distance(shown.row if shown else None, *notes, count)
         empty = "This camera has no images." if row is None else ""
         self.view.set_notice(
             self.problem or empty or stale or (shown.note if shown and broken else "")
@@ -259,4 +276,5 @@ class ImagePanel(Panel):
         if self._limits:
             self.add_choices(menu, [(name.capitalize(), name) for name in MAPS], "colour_map")
             menu.addAction("Fit the colours to this image", self._refit)
+        menu.addAction("Brightness, contrast and gamma…", self.adjust_tone)
         menu.addAction("Fit the image", self.view.fit)

@@ -20,6 +20,7 @@ from hfviewer.panels.scene.readouts import segments_on_screen
 from hfviewer.render.scene import SceneImage, pick
 from hfviewer.state.session import CuboidTarget, Session
 from hfviewer.widgets.theme import class_colour
+from hfviewer.widgets.track_colours import track_colour
 
 _PICK_REACH = 14
 _HIT_REACH = 4
@@ -172,7 +173,7 @@ class CuboidTool:
         chosen, edits = self._session.selection.now, self._session.document.edits
         gesture = self._gesture
         for cuboid in sorted(self.cuboids(), key=lambda each: each.track.id in chosen.tracks):
-            track, colour = cuboid.track, class_colour(edits, cuboid.track.label)
+            track, colour = cuboid.track, track_colour(self._session, cuboid.track)
             selected = track.id in chosen.tracks
             geometry = None
             if gesture and gesture.moved and gesture.moved.track.id == track.id:

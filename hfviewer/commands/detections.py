@@ -1,0 +1,103 @@
+"""Commands that run a detector, and that accept or reject its tracks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from hfcore.detection.hugging_face import NOT_DOWNLOADED
+from hfcore.editing.detecting import DetectionPlan, DetectRequest, apply_detection, plan_detection
+from hfcore.editing.detections import accept_tracks, pending_tracks, reject_tracks, review_order
+from hfcore.editing.history import EditHistory
+from hfcore.errors import HyperframeError
+from hfcore.geometry.boxes import areas
+from hfcore.model.annotations.tracks import DETECTED, Track
+from hfcore.timing.units import counted
+from hfviewer.commands import Commands
+from hfviewer.dialogs.detect import DetectDialog
+from hfviewer.widgets.prompts import Prompt, tell
+
+Decide = Callable[[EditHistory, Iterable[int]], None]
+
+
+class Detections(Commands):
+    def do_detect(self) -> None:
+        DetectDialog(self.window, self.session, self._start)
+
+    def _start(self, request: DetectRequest) -> None:
+        work = partial(plan_detection, self.document.frame, request)
+        title = "Downloading and detecting" if request.download else "Detecting"
+        self.workers.task(title, work, self._apply, partial(self._failed, request))
+
+    def _failed(self, request: DetectRequest, error: HyperframeError) -> None:
+        if error.code != NOT_DOWNLOADED:
+            tell(self.window, "That did not work", error)
+            return
+        text = (
+            f"{request.model} is not on this computer yet. Its settings and weights come from "
+            "huggingface.co, once. None of your images is sent anywhere."
+        )
+        download = partial(self._start, replace(request, download=True))
+        Prompt(self.window, "Download the model?", text, {"Download": download, "Cancel": None})
+
+    def _apply(self, plan: DetectionPlan) -> None:
+        found = apply_detection(self.document.editor.history, plan)
+        self.session.said.emit(str(found))
+        if not found.tracks:
+            tell(self.window, "Nothing was added", found)
+            return
+        self.selection.set(min_score=0.0)
+        # Somebody who is busy with another track or tool is not taken away from it.
+        if self.selection.now.tool == "select" and not self.selection.now.tracks:
+            self.selection.set(range_ns=None, overlay=False)
+            self.session.commands.run("show_detections")
+            self._show(self.document.edits.tracks[found.tracks[0]])
+
+    def _shown(self) -> list[Track]:
+        return [t for t in pending_tracks(self.document.edits) if not self.selection.now.hides(t)]
+
+    def _selected(self) -> list[Track]:
+        tracks = (self.document.edits.tracks[number] for number in self.selection.now.tracks)
+        return [track for track in tracks if track.pending]
+
+    def _show(self, track: Track) -> None:
+        """Select a track, and go to its largest detection unless it has a box on this frame."""
+        self.selection.set(tracks=(track.id,), span=None, camera=track.channel)
+        resolved, row = self.session.resolved(track), self.playhead.row_of(track.channel)
+        if resolved and len(resolved.rows) and row not in resolved.visible_rows:
+            sizes = areas(resolved.keys["geometry"]) * (resolved.keys["origin"] == DETECTED)
+            self.playhead.seek_sample(track.channel, int(resolved.rows[np.argmax(sizes)]))
+
+    def _show_next(self, after: list[Track]) -> None:
+        """The track with the next lower score, and after the last the first again."""
+        shown = self._shown()
+        later = (t for t in shown if not after or review_order(t) > max(map(review_order, after)))
+        if shown:
+            self._show(next(later, shown[0]))
+
+    def _decide(self, decide: Decide, verb: str, tracks: list[Track]) -> None:
+        free = [track.id for track in tracks if track.id not in self.selection.now.locked]
+        decide(self.document.editor.history, free)
+        left = len(self._shown())
+        rest = f"{left:,} left to review." if left else "No detection is left in view."
+        self.session.said.emit(f"{verb} {counted(len(free), 'track')}. {rest}")
+
+    def do_accept_track(self) -> None:
+        self._decide(accept_tracks, "Accepted", tracks := self._selected())
+        self._show_next(tracks)
+
+    def do_reject_track(self) -> None:
+        self._decide(reject_tracks, "Rejected", tracks := self._selected())
+        self._show_next(tracks)
+
+    def do_next_detection(self) -> None:
+        self._show_next(self._selected())
+
+    def do_accept_shown(self) -> None:
+        self._decide(accept_tracks, "Accepted", self._shown())
+
+    def do_reject_pending(self) -> None:
+        self._decide(reject_tracks, "Rejected", pending_tracks(self.document.edits))

@@ -1,0 +1,1 @@
+"""The strip of the selected track's crops."""
