@@ -144,7 +144,7 @@ MENUS: dict[str, list[Spec | str | None]] = {
         S("redraw_tool", "Redraw the selected box or cuboid", "track"),
         S("keep_box_tool", "Keep the box tool on", "camera", checkable=True),
         GAP,
-        S("detect", "Detect objects…", "camera", "Detect…"),
+        S("detect", "Detect objects…", "camera", "Detect…", "detect"),
         "Detections",
         GAP,
         S("keyframe", "Add or remove a keyframe", "track", "Keyframe "),

@@ -89,11 +89,8 @@ class Actions(dict[str, QAction]):
             shown = keys_text(action)
             title = spec.text.rstrip("…")
             action.setToolTip(tip(f"{title}  ({shown})" if shown else title))
-            action.setIconText(
-                (
-                    f"{spec.short} {shown}" if spec.short.endswith(" ") else spec.short or spec.text
-                ).strip()
-            )
+            first_key = shown.partition(", ")[0] if spec.short.endswith(" ") else ""
+            action.setIconText(f"{spec.short or spec.text} {first_key}".strip())
 
     def assign(self, name: str, key: str) -> None:
         """Bind `key` to an action, and remove it from any other action that had it."""

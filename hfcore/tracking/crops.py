@@ -10,7 +10,7 @@ from hfcore.geometry import boxes
 from hfcore.model import imaging
 from hfcore.timing.units import Array
 
-CONTEXT = 1.5
+CONTEXT = 1.35
 """A crop shows this many times its box's width or height, whichever needs more room."""
 
 

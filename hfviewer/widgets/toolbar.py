@@ -12,8 +12,9 @@ from hfviewer.state.session import Session
 from hfviewer.widgets.basic import action_button
 from hfviewer.widgets.fields import Choice
 
-_KNOWN_BY_ICON = ("open", "save", "undo", "redo")
-_ROOMY_WIDTH = 1420
+_FILE_AND_EDIT = ("open", "save", "undo", "redo")
+_KNOWN_BY_ICON = (*_FILE_AND_EDIT, "detect", "overlay")
+_ROOMY_WIDTH = 1540
 """In a narrower toolbar those lose their text, or Export would be pushed out."""
 
 
@@ -35,7 +36,7 @@ class Toolbar(QToolBar):
         self.add_panel.setMenu(panels)
         gap = QWidget()
         gap.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
-        self._add(*_KNOWN_BY_ICON)
+        self._add(*_FILE_AND_EDIT)
         self.addSeparator()
         self._add("select_tool", "box_tool", "cuboid_tool")
         self.addWidget(self.new_class)

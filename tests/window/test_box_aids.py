@@ -138,10 +138,10 @@ def test_the_crops_show_the_bad_frame_and_a_click_goes_there(ui):
 def test_a_crop_puts_its_box_where_the_object_is():
     image = np.zeros((100, 200), np.uint8)
     image[0:20, 150:190] = 255
-    part, box = crop(image, np.array([150.0, 0, 40, 20]), (120, 120))
-    assert box.tolist() == [20, 40, 80, 40]
+    part, box = crop(image, np.array([150.0, 0, 40, 20]), (108, 120))
+    assert box.round(6).tolist() == [14, 40, 80, 40]
     rows, columns = np.nonzero(part > 127)
-    assert (columns.min(), rows.min(), columns.max(), rows.max()) == (20, 40, 99, 79)
+    assert (columns.min(), rows.min(), columns.max(), rows.max()) == (14, 40, 93, 79)
     assert not crop(image, np.array([900.0, 0, 40, 20]), (30, 30))[0].any()
 
 
