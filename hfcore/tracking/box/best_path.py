@@ -13,12 +13,14 @@ _MISS_COST = 5.0
 _MOST_MISSED_ROWS = 40
 
 
-def best_path(found: Sequence[Array], steps: Array, sides: Array) -> tuple[float, Array]:
+def best_path(
+    found: Sequence[Array], steps: Array, sides: Array, acceleration: float
+) -> tuple[float, Array]:
     """Choose at most one detection on each row, for the best appearance and smoothest motion.
 
     The first and last rows have one detection each, which is always on the path. `steps` are the
-    rows' times in frames, and `sides` the object's size. Returns the cost and the path, in which
-    rows without a detection are NaN.
+    rows' times in frames, `sides` the object's size, and `acceleration` its usual change of
+    velocity in a frame. Returns the cost and the path, in which rows without a detection are NaN.
     """
     detections = np.concatenate(found)
     rows = np.repeat(np.arange(len(found)), [len(part) for part in found])
@@ -33,8 +35,8 @@ def best_path(found: Sequence[Array], steps: Array, sides: Array) -> tuple[float
         moves = (detections[here, :2] - detections[before, None, :2]) / intervals[..., None]
         deviations = np.linalg.norm(moves - velocities[before, None], axis=2) * intervals
         speeds = np.linalg.norm(velocities[before], axis=1, keepdims=True)
-        # Fast objects deviate more, and the velocity on the first keyframe is only a guess.
-        allowed = (0.06 * sides[row] + 0.15 * speeds + 0.3) * intervals**0.75
+        # Fast or erratic objects deviate more, and the first keyframe's velocity is only a guess.
+        allowed = (0.06 * sides[row] + 0.15 * speeds + 0.3 + 2 * acceleration) * intervals**0.75
         allowed += (before[:, None] == 0) * 0.5 * sides[row]
         totals = 2 * np.log1p((deviations / allowed) ** 2) + np.log1p(
             (3 * allowed / sides[row]) ** 2

@@ -1,20 +1,20 @@
-"""Track an object from one image to the next with a correlation filter.
+"""A correlation filter, which finds an object near a given place by its edges and colours.
 
 The filter is confined to the box, so it learns the object and uses its surroundings as negative
-examples. Optical flow inside the box gives the change of size.
+examples. What lies outside the image is neither learnt nor compared.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from hfcore.timing.units import Array
+from hfcore.tracking.box.colour import colour_bins, histogram, object_probability
+from hfcore.tracking.box.edges import bounds_of, visible_share
 from hfcore.tracking.box.images import cut_out, peak_offset
-
-Hints = Callable[[], list[Array]]
 
 _SIDE, _CONTEXT = 64, 3.0
 """The side of the filter's window: in cells, and as a multiple of the box's size."""
@@ -22,14 +22,17 @@ _DIRECTIONS = 6
 _LEARNING_RATE = 0.15
 _KEYFRAME_WEIGHT = 0.4
 """The keyframe keeps this share of the model, so that tracking errors do not accumulate."""
-_FLOW_SHARE = 0.65
-_TRIED_SCALE, _SCALE_RATE = 1.08, 0.2
-CONFIDENT, UNCERTAIN = 0.62, 0.42
-"""Confidence thresholds, as fractions of the usual response.
-
-Above the first, the model is updated. Below the second, the object counts as lost and the box
-continues at its last velocity.
-"""
+_TRIED_SCALE = 1.08
+_FORGETTING, _FASTEST_RATE = 2.0, 0.7
+"""The learning rate rises by this much for each unit of growth, up to a limit."""
+_COLOUR_WEIGHT = 0.5
+"""The share of the score that colour has, if it sets the object apart well."""
+_COLOUR_CONTRAST = (0.08, 0.4)
+"""How far the object's colours stand out when they begin to count, and when they count fully."""
+_COLOUR_SIDES = (18, 36)
+"""Colour is compared between squares of these sides in cells: within the box, and around it."""
+_LEAST_VISIBLE = 0.4
+"""Scores are scaled up for the part that is outside the image, down to this visible share."""
 
 _CELLS = np.arange(_SIDE) - (_SIDE - 1) / 2
 _TAPER = np.clip(np.hanning(_SIDE + 2)[1:-1] * 1.6, 0, 1)
@@ -43,33 +46,66 @@ _NEARBY = np.exp(-0.5 * (_RADII / 30) ** 2)
 _ANGLES = np.arange(_DIRECTIONS) * np.pi / _DIRECTIONS
 _DOUBLED = np.stack([np.cos(2 * _ANGLES), np.sin(2 * _ANGLES)], axis=1).astype(np.float32)
 _OPPONENTS = np.array([[1 / 3, 1 / 3, 1 / 3], [0.8, -0.8, 0], [0.4, 0.4, -0.8]], np.float32)
-_GRID = np.stack(np.meshgrid(*[np.linspace(-0.36, 0.36, 7)] * 2), axis=-1).reshape(-1, 2)
-_PAIRS = np.triu_indices(len(_GRID), 1)
+_FROM_CENTRE = np.abs(_CELLS) * 2 * _CONTEXT / _SIDE
+_INSIDE = np.maximum(1 - _FROM_CENTRE[:, None] ** 2 - _FROM_CENTRE**2, 0)
+_OUTSIDE = (np.maximum(_FROM_CENTRE[:, None], _FROM_CENTRE) > 1.1).astype(float)
 
 
-def _features(image: Array, box: Array) -> Array:
-    """The spectra of colour, and of edges by direction, around a box."""
+@dataclass(frozen=True, eq=False)
+class Match:
+    box: Array
+    score: float
+    """The strength of the match, where 1 is usual for this object."""
+    response: float
+    """The filter's part of the score, before scaling."""
+    colour: float
+    """How much more of the object's colours the box has than its surroundings."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Window:
+    """The surroundings of a box."""
+
+    features: Array
+    """Colour, and edges by direction."""
+    bins: Array
+    visible: Array
+    """1 for the cells that lie in the image, and 0 for the others."""
+
+    @property
+    def histograms(self) -> Array:
+        return np.array([histogram(self.bins, part * self.visible) for part in (_INSIDE, _OUTSIDE)])
+
+
+def _window(image: Array, box: Array) -> _Window:
     import cv2
-    from scipy import fft
 
     patch = cut_out(image, box[:2], box[2:] * _CONTEXT, (_SIDE, _SIDE))
-    colours = (_OPPONENTS @ patch.reshape(-1, 3).T.astype(np.float32)).reshape(3, _SIDE, _SIDE)
-    colours -= colours.mean(axis=(1, 2), keepdims=True)
-    dx, dy = (cv2.Sobel(colours[0], -1, *order, ksize=1) for order in ((1, 0), (0, 1)))
+    places = box[:2, None] + _CELLS * box[2:, None] * _CONTEXT / _SIDE
+    columns, rows = (places > -0.5) & (places < np.array(image.shape[1::-1])[:, None] - 0.5)
+    visible = (rows[:, None] & columns).astype(np.float32)
+    shares = visible.ravel() / max(visible.sum(), 1)
+    colours = _OPPONENTS @ patch.reshape(-1, 3).T.astype(np.float32)
+    colours -= (colours @ shares)[:, None]
+    grey = colours[0].reshape(_SIDE, _SIDE)
+    dx, dy = (cv2.Sobel(grey, -1, *order, ksize=1) for order in ((1, 0), (0, 1)))
     power = dx * dx + dy * dy + 1e-6
     doubled = np.stack([dx * dx - dy * dy, 2 * dx * dy]) / power
-    strength = np.sqrt(power / (cv2.blur(power, (9, 9)) + 0.15 * power.mean() + 9))
-    edges = np.maximum(np.tensordot(_DOUBLED, doubled, 1), 0) ** 2 * strength
-    edges = np.array([cv2.GaussianBlur(edge, (5, 5), 0.9) for edge in edges])
-    edges -= edges.mean(axis=(1, 2), keepdims=True)
-    colours *= 0.35 / (np.sqrt(np.mean(colours**2)) + 4)
-    return np.asarray(fft.rfft2(np.concatenate([colours, edges]) * _WINDOW))
+    strength = np.sqrt(power / (cv2.blur(power, (9, 9)) + 0.15 * (power.ravel() @ shares) + 9))
+    edges = np.maximum(_DOUBLED @ doubled.reshape(2, -1), 0) ** 2 * strength.ravel()
+    for edge in edges.reshape(-1, _SIDE, _SIDE):
+        cv2.GaussianBlur(edge, (5, 5), 0.9, edge)
+    edges -= (edges @ shares)[:, None]
+    colours *= 0.35 / (np.sqrt(np.mean(colours**2 @ shares)) + 4)
+    features = np.concatenate([colours, edges]).reshape(-1, _SIDE, _SIDE) * (_WINDOW * visible)
+    return _Window(features, colour_bins(patch), visible)
 
 
-def _train(model: Array) -> Array:
+def _train(features: Array) -> Array:
     """Train the filter, confined to the box, by the alternating direction method (ADMM)."""
     from scipy import fft
 
+    model = fft.rfft2(features)
     energy = (model.real**2 + model.imag**2).sum(axis=0)
     penalty = 2 * float(energy.mean()) + 1e-6
     confined, dual = np.zeros_like(model), np.zeros_like(model)
@@ -79,65 +115,66 @@ def _train(model: Array) -> Array:
         confined = fft.rfft2(fft.irfft2(free + dual) * _SUPPORT)
         dual = (dual + free - confined) / 2
         penalty *= 2
-    return confined.conj()
+    return np.asarray(confined.conj())
 
 
 class CorrelationFilter:
     def __init__(self, image: Array, box: Array) -> None:
-        self.box, self.velocity = box.astype(float), np.zeros(2)
-        self.confidence = 1.0
-        self._model = _features(image, self.box)
-        self._first = self._model.copy()
-        self._filter = _train(self._model)
-        self._usual = 0.8 * self._respond(image, self.box[:2])[1]
-        self._before = image
-        self._lost_for = 0
+        window = _window(image, box)
+        self._first, self._model = window.features, window.features.copy()
+        self._first_colours, self._colours = window.histograms, window.histograms
+        self._seen = window.visible
+        """The cells that have been in the image."""
+        self._keyframe_weight = _KEYFRAME_WEIGHT
+        self._retrain()
+        response, colour = self._responses(window)
+        self._usual = 0.8 * float(response.max()) + 1e-9
+        self._usual_colour = max(float(colour[_SIDE // 2, _SIDE // 2]), 1e-3)
 
-    def step(self, image: Array, pan: Array, growth: Array, hints: Hints = list) -> None:
-        """Track the object into `image`, in which the scene has moved by `pan`.
+    def find(self, image: Array, box: Array) -> Match:
+        """The best match of the size of `box`, within about that size of it."""
+        response, colour = self._responses(_window(image, box))
+        weight = float(np.interp(self._usual_colour, _COLOUR_CONTRAST, (0, _COLOUR_WEIGHT)))
+        # Colour is drawn to the middle of what is visible, which is not the middle of a cut object.
+        weight *= visible_share(box, bounds_of(image))
+        scores = (1 - weight) * response / self._usual
+        scores += weight * np.minimum(colour / self._usual_colour, 1.1)
+        row, column = divmod(int(np.argmax(scores * _NEARBY)), _SIDE)
+        score = float(scores[row, column])
+        cells = _LAGS[[column, row]] + peak_offset(scores, row, column)
+        found = np.concatenate([box[:2] + cells * box[2:] * _CONTEXT / _SIDE, box[2:]])
+        return Match(found, score, float(response[row, column]), float(colour[row, column]))
 
-        `growth` is the expected change of size, and `hints` gives places to look if it is lost.
+    def expect(self, match: Match) -> None:
+        """Move what counts as a usual match towards `match`."""
+        self._usual += 0.08 * (max(match.response, 0) - self._usual)
+        self._usual_colour += 0.08 * (max(match.colour, 1e-3) - self._usual_colour)
+
+    def learn(self, image: Array, box: Array, change: float) -> None:
+        """Add the object's present look to the model.
+
+        `change` is how fast its size changes, as a logarithm. The view of an object changes
+        with its distance, so earlier looks are then forgotten sooner.
         """
-        last, size = self.box, self.box[2:]
-        expected = last[:2] + self.velocity + pan
-        centre, response = self._search(image, expected, hints)
-        self.confidence = min(response / (self._usual + 1e-9), 1.0)
-        if self.confidence < (CONFIDENT if self._lost_for else UNCERTAIN):
-            self._lost_for += 1
-            self.box = np.concatenate([expected, size * growth])
-            self.confidence = min(self.confidence, 0.99 * UNCERTAIN)
-            self.velocity = self.velocity * 0.97
-        else:
-            if not self._lost_for:
-                centre, growth = self._refine_by_flow(image, centre, growth)
-                self.velocity = self.velocity + 0.6 * (centre - expected)
-            self.box = np.concatenate([centre, np.maximum(size * growth, 2)])
-            self._lost_for = 0
-            self._usual += 0.08 * (response - self._usual)
-            if self.confidence >= CONFIDENT:
-                self._model += _LEARNING_RATE * (_features(image, self.box) - self._model)
-                self._filter = _train(self._model + _KEYFRAME_WEIGHT * (self._first - self._model))
-        self._before = image
+        window = _window(image, box)
+        rate = min(_LEARNING_RATE + _FORGETTING * change, _FASTEST_RATE)
+        rates = window.visible * np.maximum(np.float32(rate), 1 - self._seen)
+        self._model += rates * (window.features - self._model)
+        self._seen = np.maximum(self._seen, window.visible)
+        self._colours += rate * (window.histograms - self._colours)
+        self._keyframe_weight *= 1 - min(_FORGETTING * change, 1)
+        self._retrain()
 
-    @cached_property
-    def _keyframe(self) -> Array:
-        """The keyframe's features inside the box, as a template to correlate with."""
+    def size_error(self, image: Array, box: Array) -> float:
+        """The factor, close to 1, by which `box` should grow to match the keyframe best."""
         from scipy import fft
 
-        return np.asarray(fft.rfft2(fft.irfft2(self._first) * _SUPPORT).conj())
-
-    def check_size(self, image: Array) -> None:
-        """Nudge the size towards the best match with the keyframe, as flow errors accumulate."""
-        from scipy import fft
-
-        wanted = self._keyframe
         similarity = []
         for scale in (1 / _TRIED_SCALE, 1, _TRIED_SCALE):
-            spectra = _features(image, self.box * (1, 1, scale, scale))
-            shifts = np.roll(fft.irfft2((spectra * wanted).sum(axis=0)), (3, 3), (0, 1))[:7, :7]
-            similarity.append(
-                shifts.max() / (np.linalg.norm(fft.irfft2(spectra) * _SUPPORT) + 1e-9)
-            )
+            features = _window(image, box * (1, 1, scale, scale)).features
+            products = (fft.rfft2(features) * self._keyframe).sum(axis=0)
+            shifts = np.roll(fft.irfft2(products), (3, 3), (0, 1))[:7, :7]
+            similarity.append(shifts.max() / (np.linalg.norm(features * _SUPPORT) + 1e-9))
         less, same, more = similarity
         curvature = less - 2 * same + more
         best = (
@@ -145,54 +182,33 @@ class CorrelationFilter:
             if curvature < 0
             else np.sign(more - less)
         )
-        self.box[2:] *= _TRIED_SCALE ** (_SCALE_RATE * best)
+        return float(_TRIED_SCALE**best)
 
-    def _search(self, image: Array, expected: Array, hints: Hints) -> tuple[Array, float]:
-        best = self._respond(image, expected)
-        if best[1] < CONFIDENT * self._usual:
-            around = self.box[2:] * np.array([(1, 0), (-1, 0), (0, 1), (0, -1)])
-            places = [self.box[:2], expected - self.velocity, *(expected + around), *hints()]
-            other = max((self._respond(image, place) for place in places), key=lambda f: f[1])
-            best = other if other[1] > 1.15 * best[1] else best
-        # The window tapers towards its edge, which biases a distant peak towards the centre.
-        far = np.abs(best[0] - expected) > 0.12 * self.box[2:]
-        return self._respond(image, best[0]) if far.any() else best
+    @cached_property
+    def _keyframe(self) -> Array:
+        """The keyframe's features inside the box, as a template to correlate with."""
+        from scipy import fft
 
-    def _respond(self, image: Array, centre: Array) -> tuple[Array, float]:
-        spectra = _features(image, np.concatenate([centre, self.box[2:]]))
-        response = np.fft.fftshift(np.fft.irfft2((spectra * self._filter).sum(axis=0)))
-        row, column = divmod(int(np.argmax(response * _NEARBY)), _SIDE)
-        cells = _LAGS[[column, row]] + peak_offset(response, row, column)
-        return centre + cells * self.box[2:] * _CONTEXT / _SIDE, float(response[row, column])
+        return np.asarray(fft.rfft2(self._first * _SUPPORT).conj())
 
-    def _refine_by_flow(self, image: Array, centre: Array, growth: Array) -> tuple[Array, Array]:
-        """The centre and the growth, improved by the flow of points inside the box."""
+    def _retrain(self) -> None:
+        weight = self._keyframe_weight
+        self._filter = _train(self._model + weight * (self._first - self._model))
+        colours = self._colours + weight * (self._first_colours - self._colours)
+        self._probability = object_probability(*colours)
+
+    def _responses(self, window: _Window) -> tuple[Array, Array]:
+        """For each shift, the filter's response, and how much the object's colours stand out."""
         import cv2
+        from scipy import fft
 
-        size = self.box[2:]
-        if size.min() < 12:
-            return centre, growth
-        out = (int(min(size[0], 200) * 1.5) + 12, int(min(size[1], 200) * 1.5) + 12)
-        covered = np.maximum(out, size * 1.5)
-        a, b = (
-            cv2.cvtColor(cut_out(each, place, covered, out), cv2.COLOR_RGB2GRAY)
-            for each, place in ((self._before, self.box[:2]), (image, centre))
+        response = fft.fftshift(fft.irfft2((fft.rfft2(window.features) * self._filter).sum(axis=0)))
+        # The part of the object that has left the image cannot respond.
+        share = float((_SUPPORT * window.visible).sum() / ((_SUPPORT * self._seen).sum() + 1e-9))
+        probability = self._probability.take(window.bins) * window.visible
+        inner, outer = (
+            cv2.blur(probability, (side, side))
+            / np.maximum(cv2.blur(window.visible, (side, side)), _LEAST_VISIBLE)
+            for side in _COLOUR_SIDES
         )
-        middle = (np.array(out) - 1) / 2
-        starts = (_GRID * size * out / covered + middle).astype(np.float32)
-        options = {"winSize": (9, 9), "maxLevel": 1}
-        ends, there, _ = cv2.calcOpticalFlowPyrLK(a, b, starts, None, **options)
-        back, again, _ = cv2.calcOpticalFlowPyrLK(b, a, ends, None, **options)
-        round_trip_errors = np.where(
-            (there & again).ravel(), np.linalg.norm(back - starts, axis=1), np.inf
-        )
-        good = round_trip_errors <= min(np.percentile(np.minimum(round_trip_errors, 9), 60), 0.7)
-        good &= np.linalg.norm(ends - starts, axis=1) < 1 + 0.08 * size.max()
-        if np.count_nonzero(good) < 12:
-            return centre, growth
-        first, second = (side[good[_PAIRS[0]] & good[_PAIRS[1]]] for side in _PAIRS)
-        before, after = (np.linalg.norm(p[first] - p[second], axis=1) for p in (starts, ends))
-        scale = float(np.median(after / before))
-        moved = np.median((ends - middle - scale * (starts - middle))[good], axis=0)
-        growth = growth * scale / np.sqrt(growth.prod())
-        return centre + _FLOW_SHARE * moved * covered / out, growth
+        return response / min(max(share, _LEAST_VISIBLE), 1), inner - outer

@@ -8,6 +8,7 @@ import numpy as np
 
 from hfcore.model import imaging
 from hfcore.timing.units import Array
+from hfcore.tracking.box.edges import bounds_of
 
 _BUDGET_BYTES = 160 * 2**20
 _OBJECT, _SMALLEST_OBJECT = 72, 14
@@ -27,6 +28,8 @@ class ImageCache:
         self._kept: dict[int, Array | None] = {}
         self._shape: tuple[int, ...] = ()
         self._size = (0, 0)
+        self.bounds = np.zeros(4)
+        """The sides of the images, once one has been read."""
         self._capacity = 2
         self._pans: dict[int, Array] = {}
         self._latest: Array | None = None
@@ -63,6 +66,7 @@ class ImageCache:
             return None
         if image.shape[1::-1] != self._size:
             image = cv2.resize(image, self._size, interpolation=cv2.INTER_AREA)
+        self.bounds = bounds_of(image)
         return cv2.cvtColor(image, cv2.COLOR_GRAY2RGB) if image.ndim == 2 else image
 
     def pan(self, row: int) -> Array:

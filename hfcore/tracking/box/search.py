@@ -128,6 +128,12 @@ class AppearanceSearch:
         image = self._images.get(row)
         return np.zeros((0, 3)) if image is None else self._detect(row, image, near)
 
+    def hints(self, row: int, box: Array) -> list[Array]:
+        """The places near `box` that look most like a keyframe."""
+        found = self.detect(row, box)
+        near = np.linalg.norm(found[:, :2] - box[:2], axis=1) < 60 + 2 * box[2:].max()
+        return list(found[near][:2, :2])
+
     def _detect(self, row: int, image: Array, near: Array) -> Array:
         import cv2
 

@@ -10,7 +10,8 @@ import numpy as np
 from hfcore.timing.matching import runs
 from hfcore.timing.units import Array
 from hfcore.tracking.base import Read, Tracker, TrackerResult, time_shares
-from hfcore.tracking.box.correlation_filter import CONFIDENT, UNCERTAIN, CorrelationFilter
+from hfcore.tracking.box import edges
+from hfcore.tracking.box.frame_tracker import CONFIDENT, UNCERTAIN, FrameTracker
 from hfcore.tracking.box.fusion import fuse_runs
 from hfcore.tracking.box.images import ImageCache
 from hfcore.tracking.box.search import AppearanceSearch
@@ -66,7 +67,7 @@ def track_onward(
     first = images.get(row) if row + 1 < stop_row and (start[2:] >= 1).all() else None
     if first is None:
         return TrackerResult(np.zeros(0, int), np.zeros((0, 4)), np.zeros(0, bool), np.zeros(0))
-    tracker = CorrelationFilter(first, images.inward(start))
+    tracker = FrameTracker(first, images.inward(start))
     finder = AppearanceSearch(images, [(row, tracker.box)])
     pan = images.pan(row)
     boxes = [tracker.box]
@@ -76,11 +77,11 @@ def track_onward(
         image = images.get(row + at)
         moved, pan = images.pan(row + at) - pan, images.pan(row + at)
         if image is not None:
-            hint = partial(_hint, finder, row + at, tracker.box)
+            hint = partial(finder.hints, row + at, tracker.box)
             tracker.step(image, moved, np.ones(2), hint)
             if tracker.confidence >= UNCERTAIN:  # No second keyframe will correct the size.
                 tracker.check_size(image)
-            if _visible_share(tracker.box, image) < 0.5:
+            if tracker.has_left:
                 break
         boxes.append(tracker.box)
         confidence.append(0.0 if image is None else tracker.confidence)
@@ -89,25 +90,13 @@ def track_onward(
             break
     kept_confidence = np.array(confidence[: latest + 1])
     tracked, share = kept_confidence >= UNCERTAIN, time_shares(times_ns[row : row + latest + 1])
-    found = images.outward(_gaps_interpolated(np.array(boxes[: latest + 1]), tracked, share))
+    visible = edges.clipped(np.array(boxes[: latest + 1]), images.bounds)
+    found = images.outward(_gaps_interpolated(visible, tracked, share))
     # With nothing to check it against, a run grows less certain the longer it goes on.
     uncertainty = np.where(tracked, 0.3 * (1 - kept_confidence) + 0.2 * share, 0.8)
     return TrackerResult(
         np.arange(row + 1, row + latest + 1), found[1:], tracked[1:], uncertainty[1:]
     )
-
-
-def _hint(finder: AppearanceSearch, row: int, box: Array) -> list[Array]:
-    """The places nearby that look most like the keyframe."""
-    found = finder.detect(row, box)
-    near = np.linalg.norm(found[:, :2] - box[:2], axis=1) < 60 + 2 * box[2:].max()
-    return list(found[near][:2, :2])
-
-
-def _visible_share(box: Array, image: Array) -> float:
-    low, high = box[:2] - box[2:] / 2, box[:2] + box[2:] / 2
-    inside = np.minimum(high, image.shape[1::-1]) - np.maximum(low, 0)
-    return float(np.prod(np.maximum(inside, 0) / box[2:]))
 
 
 def _gaps_interpolated(boxes: Array, tracked: Array, share: Array) -> Array:
