@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
@@ -24,8 +25,8 @@ Path = dict[int, Array]
 
 _MATCH_IOU = 0.3
 """As in SORT, and the trackers that followed it."""
-_OTHER_CLASS_FACTOR = 0.6
-"""A detector may change its mind about an object's class. That needs an IoU of 0.5."""
+_DOUBT = 0.6
+"""A match with another class, or by place alone after a miss, counts this much: it needs 0.5."""
 _MOST_MISSES = 2
 """A track ends when the detector has missed it on more images in a row than this."""
 _STILL_IOU = 0.8
@@ -62,16 +63,22 @@ class LinkedObject:
     def score(self) -> float:
         return float(np.mean([detection.score for detection in self.detections.values()]))
 
-    def expected_at(self, row: int) -> Array:
-        """Its last box, moved on at the speed between its last two detections."""
-        rows = reversed(self.detections)
-        last = next(rows)
-        before = next(rows, last)
-        step = boxes.centres(self.last.box) - boxes.centres(self.detections[before].box)
-        moved: Array = self.last.box + np.append(
-            step * (row - last) / max(last - before, 1), (0, 0)
-        )
-        return moved
+    def places_at(self, row: int) -> list[Array]:
+        """Where it may be on a row after its last detection, the likeliest place first."""
+        if _has_moved(self.last.box, self.ahead):
+            path = {self.last_row: self.last.box} | self.ahead
+            return [path[row] if row in path else _moved_on(path, row)]
+        last_two = list(islice(reversed(self.detections), 2))[::-1]
+        return [_moved_on({at: self.detections[at].box for at in last_two}, row), self.last.box]
+
+
+def _moved_on(path: Path, row: int) -> Array:
+    """A path's last box, moved on to `row` at its last speed."""
+    rows = list(path)[-2:]
+    step = boxes.centres(path[rows[-1]]) - boxes.centres(path[rows[0]])
+    shift = step * (row - rows[-1]) / max(rows[-1] - rows[0], 1)
+    moved: Array = path[rows[-1]] + np.append(shift, (0, 0))
+    return moved
 
 
 def _path(result: TrackerResult) -> Path:
@@ -83,8 +90,13 @@ def _overlap(first: Array | None, second: Array | None) -> float:
     return 0.0 if first is None or second is None else float(boxes.iou(first, second))
 
 
-def _has_moved(start: Array, end: Array | None) -> bool:
-    return end is not None and _overlap(start, end) < _STILL_IOU
+def _has_moved(start: Array, path: Path) -> bool:
+    return bool(path) and _overlap(start, next(reversed(path.values()))) < _STILL_IOU
+
+
+def _earliest(row: int, box: Array, behind: Path) -> tuple[int, Array]:
+    """The first row on which a detected object's place is known, and its box there."""
+    return next(reversed(behind.items())) if _has_moved(box, behind) else (row, box)
 
 
 def _is_near(first: Array, second: Array) -> bool:
@@ -113,37 +125,10 @@ class Linker:
         waiting, new = list(self._active), dict(enumerate(detections))
         self._match(row, waiting, new, lambda item, n: _overlap(item.ahead.get(row), new[n].box))
         behind = {n: self._carried_back(row, detection.box) for n, detection in new.items()}
-
-        def from_behind(item: LinkedObject, n: int) -> float:
-            then = (
-                item.last.box if item.last_row == self._previous else item.ahead.get(self._previous)
-            )
-            return _overlap(behind[n].get(self._previous), then)
-
-        def is_unknown(item: LinkedObject, n: int) -> bool:
-            """Whether neither tracker run says that these are different objects."""
-            return not _has_moved(item.last.box, item.ahead.get(row)) and not _has_moved(
-                new[n].box, behind[n].get(self._previous)
-            )
-
-        def by_place(item: LinkedObject, n: int) -> float:
-            places = (item.last.box, item.expected_at(row)) if is_unknown(item, n) else ()
-            return max((_overlap(place, new[n].box) for place in places), default=0.0)
-
-        self._match(row, waiting, new, from_behind)
-        self._match(row, waiting, new, by_place)
-        near = [
-            (item, n)
-            for item in waiting
-            for n in new
-            if not item.misses
-            and is_unknown(item, n)
-            and _is_near(item.expected_at(row), new[n].box)
-        ]
-        # Nearness alone links only a pair that has no rival.
-        claims = Counter(side for pair in near for side in pair)
-        alone = {(item, n) for item, n in near if claims[item] == claims[n] == 1}
-        self._match(row, waiting, new, lambda item, n: _MATCH_IOU * ((item, n) in alone))
+        before = {n: path.get(self._previous) for n, path in behind.items()}
+        self._match(row, waiting, new, lambda item, n: _overlap(before[n], self._box_before(item)))
+        earliest = {n: _earliest(row, new[n].box, behind[n]) for n in new}
+        self._match_by_place(row, waiting, new, earliest)
         for item in waiting:
             item.misses += 1
         self._active = [item for item in self._active if item.misses <= _MOST_MISSES]
@@ -152,6 +137,34 @@ class Linker:
             self._all.append(LinkedObject({row: detection}, behind[n]))
             self._active.append(self._all[-1])
         self._previous = row
+
+    def _match_by_place(
+        self,
+        row: int,
+        waiting: list[LinkedObject],
+        new: dict[int, Detection],
+        earliest: dict[int, tuple[int, Array]],
+    ) -> None:
+        """For where neither tracker run reached the other detection."""
+
+        def overlap(item: LinkedObject, n: int) -> float:
+            then, box = earliest[n]
+            return max(_overlap(place, box) for place in item.places_at(then)) * _DOUBT**item.misses
+
+        self._match(row, waiting, new, overlap)
+        near = [
+            (item, n)
+            for item in waiting
+            for n in new
+            if not item.misses
+            and not _has_moved(item.last.box, item.ahead)
+            and earliest[n][0] == row
+            and _is_near(item.places_at(row)[0], new[n].box)
+        ]
+        # Nearness alone links only a pair that has no rival.
+        claims = Counter(side for pair in near for side in pair)
+        alone = {(item, n) for item, n in near if claims[item] == claims[n] == 1}
+        self._match(row, waiting, new, lambda item, n: _MATCH_IOU * ((item, n) in alone))
 
     def finish(self, every: int) -> list[LinkedObject]:
         """An object lasts as long as it is tracked, but ends before the image that missed it."""
@@ -163,10 +176,12 @@ class Linker:
             item.tracked |= {row: box for row, box in item.ahead.items() if row < end}
         return self._all
 
+    def _box_before(self, item: LinkedObject) -> Array | None:
+        return item.ahead.get(self._previous) if item.misses else item.last.box
+
     def _carry(self, item: LinkedObject, stop: int) -> None:
         """Track the object on from the previous detected image, if it got that far."""
-        box = item.ahead.get(self._previous) if item.misses else item.last.box
-        if box is not None:
+        if (box := self._box_before(item)) is not None:
             item.ahead |= _path(
                 self._tracker.onward(
                     self._read, self._times_ns, self._previous, box.tolist(), stop, self._advance
@@ -195,9 +210,7 @@ class Linker:
         table = np.zeros((len(items), len(numbers)))
         for (a, b), _ in np.ndenumerate(table):
             same_class = items[a].last.label == new[numbers[b]].label
-            table[a, b] = affinity(items[a], numbers[b]) * (
-                1 if same_class else _OTHER_CLASS_FACTOR
-            )
+            table[a, b] = affinity(items[a], numbers[b]) * (1 if same_class else _DOUBT)
         table[table < _MATCH_IOU] = 0
         for a, b in zip(*linear_sum_assignment(table, maximize=True), strict=True):
             if table[a, b]:
