@@ -7,6 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from support.moving_squares import squares_clip
 from support.recordings import core
 
 import hfcore as hf
@@ -20,13 +21,17 @@ def batches(dataset, batch_size, collate_fn):
         yield collate_fn([dataset[n] for n in range(len(dataset))[start : start + batch_size]])
 
 
-@pytest.mark.parametrize("page", ["python.md", "alignment.md", "hframe-spec.md", "transforms.md"])
+@pytest.mark.parametrize(
+    "page", ["python.md", "alignment.md", "hframe-spec.md", "transforms.md", "detection.md"]
+)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     if not find_spec("torch"):
         monkeypatch.setitem(sys.modules, "torch.utils.data", SimpleNamespace(DataLoader=batches))
     if page == "hframe-spec.md":
         hf.save(core(), "run.h5")
+    if page == "detection.md":
+        hf.save(squares_clip(), "run.hframe")
     text, names = (DOCS / page).read_text(encoding="utf-8"), {}
     blocks = list(re.finditer(r"^```python( notest)?\n(.*?)^```", text, re.MULTILINE | re.DOTALL))
     assert blocks

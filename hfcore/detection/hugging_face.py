@@ -44,8 +44,9 @@ class HuggingFaceDetector:
         model, report = transformers.AutoModelForObjectDetection.from_pretrained(
             folder, use_safetensors=True, output_loading_info=True, **safely
         )
-        if report["missing_keys"]:  # They would be random, and so would the boxes.
-            raise ValueError(f"it has no weights for {min(report['missing_keys'])}")
+        # Weights that the file lacks would be random, and so would the boxes.
+        if missing := dict(model.named_parameters()).keys() & set(report["missing_keys"]):
+            raise ValueError(f"it has no weights for {min(missing)}")
         self.device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
         self._model = model.to(self.device).eval()
         self.labels = [name for name in model.config.id2label.values() if name != "N/A"]

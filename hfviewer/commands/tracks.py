@@ -72,7 +72,7 @@ class Tracks(SelectedTracks):
 
     def do_keep_box_tool(self) -> None:
         self.session.preferences.toggle("keep_box_tool")
-        if self.session.preferences.get("keep_box_tool"):
+        if self.session.preferences.get("keep_box_tool") and not self.selection.now.draws_boxes:
             self._draw("box")
 
     def do_colour_by_track(self) -> None:

@@ -44,6 +44,11 @@ def test_the_box_tool_can_stay_on(ui):
     for x in (10, 50, 90):
         ui.drag_pixels((x, 80), (x + 20, 100))
     assert (len(ui.boxes(0)), ui.chosen.tool) == (3, "box")
+    ui.key("Shift+N")
+    for row in (1, 2):
+        go_to(ui, row)
+        ui.drag_pixels((90 + row, 80), (120, 100))
+    assert ui.document.edits.tracks[3].reach == (0, 2) and len(ui.document.edits.tracks) == 3
     ui.key("Esc")
     assert ui.chosen.tool == "select"
 

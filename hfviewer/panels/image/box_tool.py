@@ -243,9 +243,10 @@ class BoxTool:
                     drawn = again[0] if again else editor.add_track(self._camera, chosen.label)
                 box = np.round([rect.x(), rect.y(), rect.width(), rect.height()], 2)
                 editor.set_box(number or drawn or 0, gesture.row, box.tolist())
-        if drawn and chosen.tool == "box" and self._session.preferences.get("keep_box_tool"):
+        if drawn and self._session.preferences.get("keep_box_tool"):
             selection.set(tracks=(drawn,), span=None)
-            self._session.said.emit("Draw the next box. Esc goes back to selecting.")
+            what = "this track's next keyframe" if again else "the next object"
+            self._session.said.emit(f"Draw {what}. Esc goes back to selecting.")
         elif drawn:
             selection.set(tool="select", tracks=(drawn,), span=None)
             self._session.said.emit(
