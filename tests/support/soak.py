@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 from PySide6.QtCore import QEvent, QPoint
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QFileDialog, QMenu, QPushButton, QWidget
+from PySide6.QtWidgets import QApplication, QFileDialog, QMenu, QPushButton, QTabBar, QWidget
 
 import hfcore as hf
 from hfviewer.widgets.chart import Chart
@@ -17,6 +17,7 @@ from hfviewer.widgets.prompts import Prompt
 from support.curved_drive import curved_drive, in_scan
 from support.driver import CTRL, LEFT, MIDDLE, PLAIN, SHIFT, small_rig
 from support.drives import write_kitti
+from support.moving_squares import find_squares, saved_clip
 
 LEFT_OUT = {"quit", "demo", "fresh_demo"}
 
@@ -31,7 +32,11 @@ def write_recordings(folder):
     with hf.edit(folder / "drive.hframe") as editor:
         editor.set_cuboid(editor.add_track("lidar", "car"), 0, in_scan(0))
         editor.save()
-    own = [folder / name for name in ("rig.hframe", "demos.hdf5", "drive.hframe")]
+    with hf.edit(saved_clip(folder)) as editor:
+        editor.detect("camera", find_squares)
+        editor.set_attribute(1, "door", "open", sample=7)
+        editor.save()
+    own = [folder / name for name in ("rig.hframe", "demos.hdf5", "drive.hframe", "clip.hframe")]
     return [*own, write_kitti(folder / "day")]
 
 
@@ -108,5 +113,7 @@ def soak(ui, recordings, actions, seed):
     gc.collect()
     # Each chart makes its one view when it is first shown, which may be at any time.
     views = [chart.view for chart in ui.window.findChildren(Chart) if chart.view]
-    in_charts = sum(1 + len(view.findChildren(QWidget)) for view in views)
-    return len(QApplication.allWidgets()) - in_charts, threading.active_count()
+    # Qt keeps the tab bars of docks for reuse, as many as were ever shown at once.
+    reused = [*views, *ui.window.area.findChildren(QTabBar)]
+    in_reused = sum(1 + len(widget.findChildren(QWidget)) for widget in reused)
+    return len(QApplication.allWidgets()) - in_reused, threading.active_count()
