@@ -78,8 +78,15 @@ class Actions(dict[str, QAction]):
         menu.popup(self._window.cursor().pos())
 
     def _keys(self) -> dict[str, list[str]]:
-        own = self._session.preferences.get("keys")
-        return DEFAULT_KEYS | {name: keys for name, keys in own.items() if isinstance(keys, list)}
+        """A key that the user has bound is taken from the action that has it by default."""
+        saved = self._session.preferences.get("keys")
+        own = {name: keys for name, keys in saved.items() if isinstance(keys, list)}
+        taken = [QKeySequence(str(key)) for keys in own.values() for key in keys]
+        usual = {
+            name: [key for key in keys if QKeySequence(key) not in taken]
+            for name, keys in DEFAULT_KEYS.items()
+        }
+        return usual | own
 
     def _bind_keys(self) -> None:
         keys = self._keys()

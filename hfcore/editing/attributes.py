@@ -11,8 +11,10 @@ from hfcore.model.annotations.attribute_changes import (
     changing_names,
     combined,
     difference,
+    updated,
     without_names,
 )
+from hfcore.model.annotations.edits import Change, Edits
 from hfcore.model.annotations.tracks import ResolvedTrack, Track
 from hfcore.timing.units import Array
 
@@ -28,11 +30,33 @@ def changed_from(resolved: ResolvedTrack, row: int, position: int, change: Attri
     """The track with a change on one sample. Changing it back to the earlier value removes it."""
     track = resolved.track
     here = track.changes.get(position, {})
-    before = _attributes_before(resolved, row)
-    if change.keys() <= here.keys() and not difference(before, before | change):
-        rest = track.changes | {position: {n: v for n, v in here.items() if n not in change}}
-        return replace(track, changes=combined(rest.items()))
-    return replace(track, changes=combined([*track.changes.items(), (position, change)]))
+    now = here | change
+    if change.keys() <= here.keys():
+        before = _attributes_before(resolved, row)
+        if not difference(before, before | change):
+            now = {name: value for name, value in here.items() if name not in change}
+    changes = track.changes | {position: now}
+    if not now:
+        del changes[position]
+    return replace(track, changes=changes)
+
+
+def set_on_whole(edits: Edits, track: Track, change: Attributes) -> Change:
+    """It also replaces the changes that are set aside, which would come back with their samples."""
+
+    def reset(part: Track) -> Track:
+        if part.id != track.id:
+            return part
+        attributes = updated(part.attributes, change)
+        return replace(part, attributes=attributes, changes=without_names(part.changes, change))
+
+    entries: Change = {("tracks", track.id): replace(reset(track), pending=False)}
+    for key, group in edits.aside.items():
+        if any(part.id == track.id and part.changes for part in group.tracks):
+            parts = map(reset, group.tracks)
+            rest = replace(group, tracks=tuple(p for p in parts if p.id != track.id or p.positions))
+            entries["aside", key] = rest if rest.hides_edits or rest.ends else None
+    return entries
 
 
 def split_attributes(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -11,6 +10,7 @@ from functools import cache
 import numpy as np
 
 from hfcore.editing.image_names import row_finder
+from hfcore.editing.known_tracks import BOX_TOLERANCE_PX, KnownTracks
 from hfcore.editing.label_numbers import on_camera_frames
 from hfcore.errors import HyperframeError, SampleError
 from hfcore.labelformats.attributes import with_plain_flags
@@ -29,7 +29,6 @@ from hfcore.timing.units import Array, counted
 
 NO_IMAGE = "boxes on pictures that this camera does not have"
 """A key of `Imported.skipped`, so its spelling is kept."""
-_BOX_TOLERANCE_PX = 0.02
 
 Size = tuple[int, int]
 Scale = tuple[float, float]
@@ -40,6 +39,8 @@ Rows = dict[int, tuple[Shape, Scale]]
 @dataclass
 class PlacedBoxes:
     tracks: list[Track] = field(default_factory=list)
+    updated: list[Track] = field(default_factory=list)
+    """The camera's own tracks to which the file gives other attributes."""
     reviewed: list[Span] = field(default_factory=list)
     boxes: int = 0
     frames: int = 0
@@ -53,10 +54,7 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> PlacedBoxes:
     placed = PlacedBoxes(reviewed=_reviewed(frame, name, labels, find))
     shown = np.zeros(len(camera), bool)
     positions = as_array(camera.timebase.positions)
-    known = defaultdict(list)
-    for track in frame.context.edits.tracks.values():
-        if track.type == BOX:
-            known[_duplicate_key(track)].append(track.keys["geometry"])
+    known = KnownTracks(frame, name)
     already_present = labels.skipped[ALREADY_PRESENT]
     for rows in _grouped(camera, labels, find):
         first = rows[min(rows)][0]
@@ -66,7 +64,7 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> PlacedBoxes:
             continue
         keys = states
         if len(states) > 1:
-            keys = fewest_keys(BOX, states, keep, camera.timestamps_ns, _BOX_TOLERANCE_PX)
+            keys = fewest_keys(BOX, states, keep, camera.timestamps_ns, BOX_TOLERANCE_PX)
         keys["position"] = positions[keys["position"]]
         seen = [row for row in sorted(rows) if not rows[row][0].outside]
         each = [with_plain_flags(rows[row][0].attributes) for row in seen]
@@ -74,7 +72,8 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> PlacedBoxes:
         single = first.track is None
         track = Track(0, name, first.label, no_keys(BOX), attributes, single, changes=changes)
         track = track.with_keys(keys)
-        if _take_duplicate(known[_duplicate_key(track)], track):
+        if own := known.take(track):
+            placed.updated += filter(None, [known.updated(own, track)])
             labels.skipped[ALREADY_PRESENT] += len(visible)
             continue
         placed.tracks.append(track)
@@ -87,6 +86,9 @@ def place_boxes(frame: Hyperframe, name: str, labels: Labels) -> PlacedBoxes:
             f"(the first is on {labels.shapes[0].image!r}). Choose the camera they were made for."
         )
     placed.frames = int(shown.sum())
+    if placed.updated:
+        what = counted(len(placed.updated), "track")
+        labels.notes.append(f"Updated the attributes of {what} that {name} has already.")
     labels.notes += _notes(labels, name, len(camera))
     return placed
 
@@ -199,24 +201,6 @@ def _upright_boxes(shapes: tuple[Shape, ...], scales: Array, given: Array, every
     else:
         extents = sizes * np.abs(cos) + swapped * np.abs(sin)
     return np.hstack([boxes[:, :2] + to_centre - extents / 2, extents])
-
-
-def _duplicate_key(track: Track) -> tuple[str, str, bytes]:
-    """A key for finding duplicate tracks.
-
-    It omits the boxes, which each format rounds differently.
-    """
-    rows = np.array([track.keys[name] for name in ("position", "outside")])
-    return track.channel, track.label, rows.tobytes()
-
-
-def _take_duplicate(alike: list[Array], track: Track) -> bool:
-    """Whether `alike` has the track's boxes. Each entry answers for one track only."""
-    for at, old in enumerate(alike):
-        if abs(old - track.keys["geometry"]).max() <= _BOX_TOLERANCE_PX:
-            del alike[at]
-            return True
-    return False
 
 
 def _reviewed(

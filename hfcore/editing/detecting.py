@@ -90,8 +90,8 @@ class DetectionPlan:
 
     camera: str
     tracks: list[Track]
-    compared_with: frozenset[Track]
-    """The camera's tracks when the work began. None of them is duplicated."""
+    frame: Hyperframe
+    """As it was when the work began. None of its tracks is duplicated."""
     result: Detected
 
 
@@ -155,7 +155,7 @@ def plan_detection(frame: Hyperframe, request: DetectRequest, progress: Progress
     positions = as_array(camera.timebase.positions)
     found = [_track(item, request.camera, positions) for item in objects]
     shown = tracks_of(frame, request.camera)
-    tracks = _new_parts(frame, request.camera, found, shown.tracks if shown else ())
+    tracks, duplicates = _new_parts(frame, request.camera, found, shown.tracks if shown else ())
     notes = []
     if skipped:
         notes.append(f"Skipped {counted(skipped, 'reviewed or excluded image')}.")
@@ -165,8 +165,14 @@ def plan_detection(frame: Hyperframe, request: DetectRequest, progress: Progress
         others = [label for label, _ in detector.other_labels.most_common()]
         notes.append(f"It found only other classes: {first_few(others, _MOST_LABELS_NAMED)}.")
     each = float(np.median(seconds)) if seconds else 0.0
-    result = Detected((), 0, len(seconds), each, len(found) - len(tracks), tuple(notes))
-    return DetectionPlan(request.camera, tracks, frozenset(shown.tracks if shown else ()), result)
+    count = _box_count(frame, tracks)
+    result = Detected((), count, len(seconds), each, duplicates, tuple(notes))
+    return DetectionPlan(request.camera, tracks, frame, result)
+
+
+def _box_count(frame: Hyperframe, tracks: Iterable[Track]) -> int:
+    every = (ResolvedTrack.on(track, frame.channels[track.channel].timebase) for track in tracks)
+    return sum(len(resolved.visible_rows) for resolved in every)
 
 
 def _track(item: LinkedObject, camera: str, positions: Array) -> Track:
@@ -179,13 +185,17 @@ def _track(item: LinkedObject, camera: str, positions: Array) -> Track:
 
 def _new_parts(
     frame: Hyperframe, camera: str, found: Iterable[Track], others: Iterable[Track]
-) -> list[Track]:
-    """What is left of each found track without reviewed images, and without what `others` show."""
+) -> tuple[list[Track], int]:
+    """The found tracks' stretches that are neither reviewed nor shown by `others`.
+
+    Also returns how many tracks have no such stretch.
+    """
     timebase = frame.channels[camera].timebase
     positions, is_reviewed = as_array(timebase.positions), reviewed(frame, camera, timebase.ns)
     known = [r for r in (ResolvedTrack.on(other, timebase) for other in others) if len(r.rows)]
     firsts, lasts = np.reshape([other.rows[[0, -1]] for other in known], (-1, 2)).T
-    parts = []
+    parts: list[Track] = []
+    dropped = 0
     for track in found:
         resolved = ResolvedTrack.on(track, timebase)
         rows = resolved.visible_rows
@@ -194,10 +204,12 @@ def _new_parts(
         states = resolved.at(rows) if len(near) else rows
         for at in near.tolist():
             is_new &= ~_duplicated(states, known[at])
-        # A remainder without a detection of its own is only the tracker's guess.
-        if np.isin(resolved.anchors, rows[is_new]).any():
-            parts.append(resolved.shown_only_on(rows[is_new], positions) or track)
-    return parts
+        # A stretch without a detection of its own is only the tracker's guess.
+        stretches = [rows[start:stop] for start, stop in runs(is_new).tolist()]
+        stretches = [own for own in stretches if np.isin(resolved.anchors, own).any()]
+        parts += filter(None, (resolved.shown_only_on(own, positions) for own in stretches))
+        dropped += not stretches
+    return parts, dropped
 
 
 def _duplicated(states: Array, other: ResolvedTrack) -> Array:
@@ -215,10 +227,15 @@ def _duplicated(states: Array, other: ResolvedTrack) -> Array:
 
 def apply_detection(history: EditHistory, plan: DetectionPlan) -> Detected:
     """Add the tracks as one step. The user may have drawn or reviewed more in the meantime."""
-    frame = history.frame
-    shown = tracks_of(frame, plan.camera)
-    drawn_since = [t for t in (shown.tracks if shown else ()) if t not in plan.compared_with]
-    tracks = _new_parts(frame, plan.camera, plan.tracks, drawn_since)
+    frame, then = history.frame, plan.frame.context.edits
+    tracks, result = plan.tracks, plan.result
+    if history.edits.tracks is not then.tracks or history.edits.ranges is not then.ranges:
+        shown = tracks_of(frame, plan.camera)
+        drawn = [t for t in (shown.tracks if shown else ()) if then.tracks.get(t.id) is not t]
+        tracks, more = _new_parts(frame, plan.camera, tracks, drawn)
+        result = replace(
+            result, boxes=_box_count(frame, tracks), duplicates=result.duplicates + more
+        )
     spelling = {name.casefold(): name for name in history.edits.classes}
     change: Change = {}
     for track in sorted(tracks, key=lambda track: -(track.score or 0)):
@@ -227,12 +244,6 @@ def apply_detection(history: EditHistory, plan: DetectionPlan) -> Detected:
             label = spelling.setdefault(label.casefold(), label)
         number = history.new_id()
         change["tracks", number] = replace(track, id=number, label=label)
-    labels = [track.label for track in change.values()]
+    labels = dict.fromkeys(track.label for track in change.values())
     history.apply("Detect objects", listing_classes(history.edits, *labels) | change)
-    timebase = frame.channels[plan.camera].timebase
-    return replace(
-        plan.result,
-        tracks=tuple(number for _, number in change),
-        boxes=sum(len(ResolvedTrack.on(track, timebase).visible_rows) for track in tracks),
-        duplicates=plan.result.duplicates + len(plan.tracks) - len(tracks),
-    )
+    return replace(result, tracks=tuple(number for _, number in change))

@@ -4,18 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from hfcore.detection.detector import Classes, Model
 from hfcore.editing.detecting import Detected, DetectRequest, apply_detection, plan_detection
 from hfcore.editing.history import Commands, EditHistory
-from hfcore.editing.tracks import resolved_track, track_numbered
+from hfcore.editing.tracks import track_numbered
 from hfcore.errors import Progress, no_progress
+from hfcore.model.accepted import only_accepted, reviewed
 from hfcore.model.annotations.edits import Change, Edits
 from hfcore.model.annotations.tracks import Track
+from hfcore.model.edited import tracks_of
+from hfcore.model.frame import Hyperframe
 from hfcore.model.samples import as_array
 from hfcore.timing.units import Time
+
+ACCEPT, REJECT = "Accept track", "Reject track"
+"""The names of the undo steps."""
 
 
 class DetectionCommands(Commands):
@@ -51,12 +58,12 @@ class DetectionCommands(Commands):
 def accept_tracks(history: EditHistory, numbers: Iterable[int]) -> None:
     tracks = (track_numbered(history, number) for number in numbers)
     change: Change = {("tracks", t.id): replace(t, pending=False) for t in tracks if t.pending}
-    history.apply("Accept track", change)
+    history.apply(ACCEPT, change)
 
 
 def reject_tracks(history: EditHistory, numbers: Iterable[int]) -> None:
     tracks = (track_numbered(history, number) for number in numbers)
-    history.apply("Reject track", {("tracks", t.id): None for t in tracks if t.pending})
+    history.apply(REJECT, {("tracks", t.id): None for t in tracks if t.pending})
 
 
 def review_order(track: Track) -> tuple[float, int]:
@@ -68,17 +75,30 @@ def pending_tracks(edits: Edits) -> list[Track]:
     return sorted((track for track in edits.tracks.values() if track.pending), key=review_order)
 
 
-def reject_between(
-    history: EditHistory, numbers: Iterable[int], start_ns: int, stop_ns: int
-) -> int:
-    """Take the boxes in a range of time out of pending tracks. Returns how many tracks had any."""
-    change: Change = {}
-    for resolved in (resolved_track(history, number) for number in numbers):
-        track, rows = resolved.track, resolved.visible_rows
-        times_ns = resolved.times_ns[rows]
-        inside = (times_ns >= start_ns) & (times_ns < stop_ns)
-        if track.pending and np.any(inside):
-            positions = as_array(history.timed.channels[track.channel].timebase.positions)
-            change["tracks", track.id] = resolved.shown_only_on(rows[~inside], positions)
-    history.apply("Reject boxes", change)
-    return len(change)
+def reject_unreviewed(history: EditHistory, numbers: Iterable[int]) -> None:
+    """Reject pending tracks, but keep their boxes on reviewed images, which a person has seen."""
+    kept = only_accepted(history.frame)[0].context.edits.tracks
+    history.apply(REJECT, {("tracks", number): kept.get(number) for number in numbers})
+
+
+def without_range(
+    frame: Hyperframe, camera: str, tracks: Iterable[Track], start_ns: int, stop_ns: int
+) -> dict[int, Track | None]:
+    """By number, what is left of those tracks that lose boxes on a range's unreviewed images."""
+    samples = tracks_of(frame, camera)
+    if samples is None:
+        return {}
+    timebase = samples.timebase
+    rows = np.arange(*timebase.ns.searchsorted([start_ns, stop_ns]))
+    rows = rows[~reviewed(frame, camera, timebase.ns[rows])]
+    if len(rows) == 0:
+        return {}
+    near = (samples.reaches[:, 0] <= rows[-1]) & (samples.reaches[:, 1] >= rows[0])
+    positions = as_array(timebase.positions)
+    left = {}
+    for track in set(compress(samples.tracks, near)).intersection(tracks):
+        resolved = samples.resolved(track)
+        rest = resolved.shown_only_on(np.setdiff1d(resolved.visible_rows, rows), positions)
+        if rest is not track:
+            left[track.id] = rest
+    return left

@@ -12,6 +12,7 @@ import numpy as np
 
 from hfcore.editing.history import EditHistory
 from hfcore.errors import HyperframeError, Progress
+from hfcore.model.accepted import reviewed
 from hfcore.model.annotations.tracks import TRACKED, ResolvedTrack, Track, make_keys, no_keys
 from hfcore.model.channel import Channel
 from hfcore.model.frame import Hyperframe
@@ -55,8 +56,19 @@ def apply_fill(history: EditHistory, plan: FillPlan) -> Fill:
     drawn = track.keys[track.keys["origin"] != TRACKED]
     if len(plan.keys) or len(drawn) < len(track.keys):
         filled = replace(track, keys=plan.keys).with_keys(drawn)
+        if track.pending:
+            filled = _off_reviewed_images(history.frame, track, filled)
         history.apply("Fill track", {("tracks", track.id): filled})
     return plan.result
+
+
+def _off_reviewed_images(frame: Hyperframe, old: Track, filled: Track) -> Track:
+    """A new box of a pending track on a reviewed image would be exported without being seen."""
+    timebase = frame.channels[old.channel].timebase
+    allowed = ~reviewed(frame, old.channel, timebase.ns)
+    allowed[ResolvedTrack.on(old, timebase).visible_rows] = True
+    resolved = ResolvedTrack.on(filled, timebase)
+    return resolved.shown_only_on(np.flatnonzero(allowed), as_array(timebase.positions)) or old
 
 
 def fillable(frame: Hyperframe) -> list[Track]:

@@ -75,6 +75,8 @@ class ImportPlan:
     spans: list[Span]
     classes: dict[str, str | None]
     report: Imported
+    updated: list[Track] = field(default_factory=list)
+    """Existing tracks, with the attributes that they are to get."""
 
 
 def plan_import(
@@ -124,6 +126,7 @@ def _plan_boxes(
     for name, task in tasks.items():
         placed = place_boxes(frame, name, task)
         plan.tracks.extend(placed.tracks)
+        plan.updated.extend(placed.updated)
         plan.spans.extend(placed.reviewed)
         plan.report.boxes += placed.boxes
         plan.report.frames += placed.frames
@@ -155,6 +158,11 @@ def apply_import(history: EditHistory, plan: ImportPlan) -> Imported:
     for track in plan.tracks:
         number = history.new_id()
         change["tracks", number] = replace(track, id=number)
+    for track in plan.updated:
+        if now := history.edits.tracks.get(track.id):
+            change["tracks", track.id] = replace(
+                now, attributes=track.attributes, changes=track.changes, pending=False
+            )
     ranges = [anchored(history, replace(span, id=history.new_id())) for span in plan.spans]
     change |= with_classes_listed(history.edits, ranges)
     history.apply("Import labels", change)

@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.editing.attributes import changed_from, merge_attributes, split_attributes
+from hfcore.editing.attributes import changed_from, merge_attributes, set_on_whole, split_attributes
 from hfcore.editing.classes import ClassCommands, label_text
 from hfcore.editing.fill import Fill, FillRequest, apply_fill, fillable, plan_fills
 from hfcore.editing.history import EditHistory
 from hfcore.errors import HyperframeError, Progress, no_progress
 from hfcore.geometry.cuboid import SIZE
-from hfcore.model.annotations.attribute_changes import updated, without_names
 from hfcore.model.annotations.box import BOX
 from hfcore.model.annotations.cuboid import CUBOID
 from hfcore.model.annotations.edits import Change, json_typed, listing_classes
@@ -80,7 +79,7 @@ class TrackCommands(ClassCommands):
 
     def set_track_label(self, track: int, label: str) -> None:
         if track_numbered(self.history, track).label != label_text(label):
-            new = replace(track_numbered(self.history, track), label=label)
+            new = replace(track_numbered(self.history, track), label=label, pending=False)
             self.history.apply(
                 "Change class",
                 listing_classes(self.history.edits, label) | {("tracks", track): new},
@@ -96,11 +95,7 @@ class TrackCommands(ClassCommands):
         change = {label_text(name): json_typed(value, name)}
         old = track_numbered(self.history, track)
         if sample is None:
-            attributes, changes = (
-                updated(old.attributes, change),
-                without_names(old.changes, change),
-            )
-            self._put("Set attribute", replace(old, attributes=attributes, changes=changes))
+            self.history.apply("Set attribute", set_on_whole(self.history.edits, old, change))
             return
         resolved = resolved_track(self.history, track)
         _check_sample(resolved, sample, needs_keyframe=False)
@@ -165,7 +160,7 @@ class TrackCommands(ClassCommands):
         positions = self.history.timed.channels[first.channel].timebase.positions
         merged = merge_attributes(early, late, positions, merged)
         with self.history.one_step("Merge tracks"):
-            self._put("", merged)
+            self.history.apply("", {("tracks", track): merged})
             self._remove("", other, merged_into=track)
 
     def fill_track(
@@ -207,7 +202,8 @@ class TrackCommands(ClassCommands):
             return {plan.track.id: apply_fill(self.history, plan) for plan in plans}
 
     def _put(self, name: str, track: Track) -> None:
-        self.history.apply(name, {("tracks", track.id): track})
+        """Any correction accepts a detected track, so that no export or filter loses it."""
+        self.history.apply(name, {("tracks", track.id): replace(track, pending=False)})
 
     def _remove(self, name: str, number: int, merged_into: int | None = None) -> None:
         """Its projections stay. They forget its number, which a later track may get."""
@@ -295,6 +291,5 @@ def _set_key(history: EditHistory, step: str, track: int, sample: int, **fields:
     key["origin"] = DRAWN
     for field, value in fields.items():
         key[field] = value
-    # Correcting a detected track accepts it, so that no export or filter loses the correction.
     track_now = replace(resolved.track.with_keys(key), pending=False)
     history.apply(step, {("tracks", resolved.track.id): track_now})

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from PySide6.QtWidgets import QWidget
 
-from hfcore.editing.detections import pending_tracks, reject_between
+from hfcore.editing.detections import without_range
 from hfcore.editing.spans import exclude_all
-from hfcore.errors import Progress
+from hfcore.errors import HyperframeError, Progress
 from hfcore.timing.units import counted, exact, span_text
 from hfviewer.commands import Commands
 from hfviewer.commands.labels import LabelCommands
@@ -54,17 +54,27 @@ class RangeCommands(Commands):
             times = self.document.frame.channels[camera].timestamps_ns
             after = int(times.searchsorted(chosen[1]))
             stop = chosen[1] if ranged or after == len(times) else int(times[after])
+            is_marked = False
             with self.document.editing("Mark reviewed") as editor:
-                # Reviewing vouches for the boxes on screen, and not for the hidden detections.
-                pending = (t for t in pending_tracks(self.document.edits) if t.channel == camera)
-                unseen = [track.id for track in pending if self.selection.now.hides(track)]
-                if count := reject_between(editor.history, unseen, chosen[0], stop):
-                    what = counted(count, "hidden detection")
-                    self.session.said.emit(f"Marked as reviewed, and rejected {what} there.")
+                self._reject_hidden(camera, chosen[0], stop)
                 editor.mark_reviewed(camera, exact(chosen[0]), exact(stop))
-            self.selection.set(range_ns=None)
-            if not ranged and after < len(times):
+                is_marked = True
+            if is_marked:
+                self.selection.set(range_ns=None)
+            if is_marked and not ranged and after < len(times):
                 self.playhead.seek_sample(camera, after)
+
+    def _reject_hidden(self, camera: str, start_ns: int, stop_ns: int) -> None:
+        """Reviewing vouches for the boxes on screen, and not for the hidden detections."""
+        chosen, tracks = self.selection.now, self.document.edits.tracks
+        unseen = [track for track in tracks.values() if track.pending and chosen.hides(track)]
+        left = without_range(self.document.frame, camera, unseen, start_ns, stop_ns)
+        if locked := chosen.locked & left.keys():
+            raise HyperframeError(f"Track {min(locked)} is hidden and locked. Show or unlock it.")
+        if left:
+            self.document.editor.history.apply("", {("tracks", n): t for n, t in left.items()})
+            what = counted(len(left), "hidden detection")
+            self.session.said.emit(f"Marked as reviewed, and rejected {what} there.")
 
     def do_trim_start(self) -> None:
         with self.document.editing("Trim") as editor:

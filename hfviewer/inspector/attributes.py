@@ -6,6 +6,8 @@ import json
 from typing import Any
 
 import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QFocusEvent
 from PySide6.QtWidgets import QCheckBox, QLineEdit
 
 from hfcore.labelformats.shapes import attribute_text
@@ -40,11 +42,23 @@ class AttributesField(QLineEdit):
             tip("A new value holds up to that attribute's next change, and not on the whole track.")
         )
         self._shown = ""
+        self._chose_from_here = False
         self._rows: dict[int, int | None] = {}
         """For each selected track, the sample that was on screen when typing began."""
         self.editingFinished.connect(self._commit)
-        self.from_here.toggled.connect(self.from_here.clearFocus)
+        # It takes no focus, so that it can be ticked after typing and before Enter.
+        self.from_here.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.from_here.clicked.connect(self._choose)
         session.playhead.moved.connect(self._playhead_moved)
+
+    def _choose(self, from_here: bool) -> None:
+        self._chose_from_here = from_here
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        """What is typed belongs to the frame on screen, so that must stand still."""
+        self._session.playhead.play(False)
+        self.refresh()
+        super().focusInEvent(event)
 
     def _playhead_moved(self) -> None:
         if self.isVisible():
@@ -57,8 +71,8 @@ class AttributesField(QLineEdit):
             return
         rows = {track.id: session.playhead.row_of(track.channel) for track in tracks}
         # Setting such a track's attribute as a whole would wipe out its changes.
-        if list(rows) != list(self._rows) and tracks[0].changes:
-            self.from_here.setChecked(True)
+        if list(rows) != list(self._rows):
+            self.from_here.setChecked(self._chose_from_here or any(t.changes for t in tracks))
         self._rows = rows
         resolved, attributes = session.resolved(tracks[0]), tracks[0].attributes
         if resolved and tracks[0].changes:

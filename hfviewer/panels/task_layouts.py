@@ -70,6 +70,11 @@ class TaskLayouts:
             area.splitDockWidget(camera, crops, DOWN)
             area.resizeDocks([camera, crops], list(map(int, heights)), DOWN)
 
+    def do_show_camera(self) -> None:
+        """A contact sheet of crops that has the whole window keeps it."""
+        if not (self._area.is_enlarged and any(p.isVisible() for p in self._area.of_type("crops"))):
+            self._camera_panel()
+
     def do_tone(self) -> None:
         self._camera_panel().adjust_tone()
 

@@ -131,8 +131,33 @@ def test_what_is_drawn_or_reviewed_while_it_runs_counts_too(editor):
         editor.set_box(still, row, true_box(2, row))
     editor.mark_reviewed("camera", "+0.55s", "+0.75s")
     found = apply_detection(editor.history, plan)
-    assert (len(found.tracks), found.duplicates) == (2, 1)
-    assert list(boxes_by_track(editor.frame)[found.tracks[0]]) == [*range(6), *range(8, LENGTH)]
+    assert (len(found.tracks), found.duplicates, found.boxes) == (4, 1, 32)
+    rows = [list(boxes_by_track(editor.frame)[number]) for number in found.tracks[:2]]
+    assert rows == [list(range(6)), list(range(8, LENGTH))]
+
+
+def test_the_parts_around_a_drawn_track_can_be_merged_with_it(editor):
+    car = editor.add_track("camera", "car")
+    editor.set_box(car, 9, true_box(0, 9))
+    for part in editor.detect("camera", find_squares, min_score=0.8).tracks:
+        editor.merge_tracks(car, part)
+    assert list(boxes_by_track(editor.frame)) == [car]
+    assert len(boxes_by_track(editor.frame)[car]) == LENGTH
+
+
+def test_filling_a_pending_track_adds_no_box_to_a_reviewed_image(editor):
+    editor.mark_reviewed("camera", "+0.95s", "+1.25s")
+    editor.detect("camera", find_squares, min_score=0.8, stop="+0.9s")
+    editor.fill_track(2, forward=True)
+    assert list(boxes_by_track(editor.frame)[2]) == [*range(10), *range(13, LENGTH)]
+
+
+def test_a_new_class_or_attribute_accepts_a_track(editor):
+    editor.detect("camera", find_squares)
+    editor.set_track_label(1, "van")
+    editor.set_attribute(2, "waving", True, sample=9)
+    editor.set_attribute(3, "parked", True)
+    assert not any(track.pending for track in editor.history.edits.tracks.values())
 
 
 def test_correcting_a_track_accepts_it_and_a_later_fill_keeps_its_detections(editor):

@@ -108,6 +108,38 @@ def test_changes_follow_their_images_and_come_back_with_them(tmp_path):
     assert by_image() == DOOR
 
 
+def test_a_value_for_the_whole_track_replaces_changes_that_are_set_aside(tmp_path):
+    cam = image_folder(tmp_path / "cam")
+    with hf.edit(cam) as editor:
+        add_car(editor, "cam")
+        editor.save()
+    (cam / "frame_0004.png").unlink()
+    with hf.edit(cam) as editor:
+        editor.set_attribute(1, "door", "gone")
+        editor.save()
+    write_image(cam / "frame_0004.png", 4)
+    assert set(values(hf.load(cam), channel="cam/boxes").values()) == {"gone"}
+
+
+def test_a_step_records_only_its_own_change(editor):
+    before = editor.history.edits
+    editor.set_attribute(1, "door", "ajar", sample=8)
+    editor.set_attribute(1, "door", "shut", sample=4)
+    (patch,) = before.change_to(editor.history.edits, [("tracks", 1)]).values()
+    assert (patch.changed.changes, patch.removed_changes) == ({8: {"door": "ajar"}}, (4,))
+
+
+def test_attributes_that_were_edited_in_cvat_come_back_onto_their_track(editor, tmp_path):
+    editor.set_attribute(1, "seats", 5)
+    out = hf.export(editor.frame, tmp_path / "out", "cvat").path / "camera/annotations.xml"
+    assert "Updated" not in str(editor.import_labels(out))
+    out.write_text(out.read_text().replace(">open<", ">ajar<"))
+    assert "Updated the attributes of 1 track" in str(editor.import_labels(out))
+    assert values(editor.frame) == {row: v.replace("open", "ajar") for row, v in DOOR.items()}
+    (track,) = editor.history.edits.tracks.values()
+    assert (track.attributes["seats"], len(track.keys)) == (5, 2)
+
+
 def test_projected_boxes_take_the_cuboids_changes(tmp_path):
     hf.save(curved_drive(), tmp_path / "a.hframe")
     with hf.edit(tmp_path / "a.hframe") as editor:

@@ -3,7 +3,8 @@
 from itertools import combinations
 
 import numpy as np
-from PySide6.QtCore import QRectF, QSizeF
+from PySide6.QtCore import QPoint, QRectF, QSizeF
+from PySide6.QtTest import QTest
 from support.driver import CTRL
 
 from hfcore.tracking.crops import crop
@@ -163,3 +164,23 @@ def test_attributes_are_typed_for_the_whole_track_or_from_this_frame(ui):
     assert field.text() == "door=shut; id=7"
     ui.key("R")
     assert (ui.playhead.row_of("camera"), field.text()) == (12, "door=open; id=7")
+
+
+def test_the_attributes_scope_follows_the_tracks_and_can_be_chosen_after_typing(ui):
+    square_track(ui, 0, 30)
+    square_track(ui, 0, 30)
+    field = ui.tab("Annotate").attributes
+    go_to(ui, 12)
+    ui.playhead.play(True)
+    ui._front()
+    field.setFocus()
+    assert not ui.playhead.playing
+    QTest.keyClicks(field, "door=open")
+    ui.click(field.from_here, QPoint(6, 8))
+    ui.key("Return")
+    assert list(ui.document.edits.tracks[2].changes.values()) == [{"door": "open"}]
+    field.from_here.click()
+    for tracks, ticked in (((1, 2), True), ((1,), False)):
+        ui.session.selection.set(tracks=tracks)
+        ui.wait()
+        assert field.from_here.isChecked() == ticked

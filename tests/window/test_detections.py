@@ -2,6 +2,8 @@
 
 import threading
 
+import h5py
+import numpy as np
 import pytest
 from PySide6.QtCore import QPoint
 from support import moving_squares
@@ -25,7 +27,7 @@ def detect(ui, model=MODEL):
 
 
 def pending(ui):
-    return [number for number, track in ui.document.edits.tracks.items() if track.pending]
+    return sorted(number for number, track in ui.document.edits.tracks.items() if track.pending)
 
 
 def on_screen(ui):
@@ -83,6 +85,68 @@ def test_reviewing_a_frame_vouches_only_for_what_is_shown(ui, tmp_path):
     assert {number: list(rows) for number, rows in exported.items()} == {1: [5, 6], 2: [5, 6]}
     ui.key("Ctrl+Z", "Ctrl+Z")
     assert len(boxes_by_track(ui.document.frame)[3]) == 21
+
+
+def test_boxes_that_were_reviewed_outlast_the_slider_and_rejecting_the_rest(ui):
+    detect(ui)
+    ui.playhead.seek_sample("camera", 5)
+    ui.wait()
+    ui.key("W", "Left")
+    ui.window.annotate.detections.slider.setValue(2)
+    ui.wait()
+    assert on_screen(ui) == [1, 2, 3]
+    ui.key("W")
+    ui.act("reject_pending")
+    assert [list(rows) for rows in boxes_by_track(ui.document.frame).values()] == [[5]] * 3
+    assert not pending(ui)
+
+
+def test_undo_selects_the_track_again_and_a_locked_one_is_left_alone(ui):
+    detect(ui)
+    ui.key("-", "Ctrl+Z")
+    assert ui.chosen.tracks == (1,)
+    ui.key("Shift+H", "-", "H", "W")
+    assert (pending(ui), ui.chosen.tracks, ui.document.editor.unsaved) == ([1, 2, 3], (1,), 1)
+
+
+def test_review_brings_the_tracks_camera_to_the_front(show, tmp_path):
+    camera = moving_squares.squares_clip().channels["camera"]
+    hf.save(hf.Hyperframe({"camera": camera, "right": camera}), tmp_path / "two.hframe")
+    ui = show(tmp_path / "two.hframe")
+    detect(ui)
+    ui.act("accept_shown")
+    ui.key("Esc")
+    ui.session.selection.set(camera="right")
+    detect(ui)
+    assert ui.chosen.tracks == (4,)
+    assert [ui.panel(name).visibleRegion().isEmpty() for name in ("camera", "right")] == [
+        True,
+        False,
+    ]
+
+
+def test_a_run_goes_on_while_another_episode_is_shown(show, tmp_path, monkeypatch):
+    with h5py.File(tmp_path / "demos.hdf5", "w") as file:
+        for n in range(2):
+            file[f"data/demo_{n}/obs/camera"] = np.zeros((3, 32, 32, 3), np.uint8)
+    go_on, found = threading.Event(), [((1, 1, 9, 9), "cup", 1)]
+    monkeypatch.setattr(moving_squares, "find_squares", lambda _: go_on.wait() * found)
+    ui = show(tmp_path / "demos.hdf5")
+    first = ui.document.editor
+    ui.key("Ctrl+D")
+    ui.dialog.model.setEditText(MODEL)
+    ui.dialog.buttons["Detect"].click()
+    ui.document.show(ui.document.workspace.editor(1))
+    go_on.set()
+    ui.wait()
+    assert (len(first.history.edits.tracks), pending(ui)) == (1, [])
+
+
+def test_a_key_that_the_user_had_bound_stays_theirs(ui):
+    ui.session.preferences.set("keys", {"box_tool": ["Ctrl+D"]})
+    ui.window.actions_by_name._bind_keys()
+    ui.key("Ctrl+D")
+    assert (ui.chosen.tool, ui.dialog) == ("box", None)
 
 
 def test_detections_look_different_until_accepted(ui):

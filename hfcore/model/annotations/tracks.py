@@ -31,6 +31,7 @@ _OPTIONS: dict[str, type] = {
     "pending": bool,
 }
 """These are stored only where they are set."""
+_FEW_CHANGES = 3
 _KEY_FLAGS = ("origin", "outside", "occluded")
 
 
@@ -150,33 +151,37 @@ class TrackPatch:
     """The new track, with only its new and changed keyframes."""
     removed: Array
     """The positions of the keyframes that are gone."""
-    same_changes: bool = False
-    """Whether the track keeps its changes of attributes, which `changed` then leaves out."""
+    removed_changes: tuple[int, ...] = ()
+    """The same for changes of attributes, of which `changed` too has only the new ones."""
 
     @staticmethod
     def between(old: Track, new: Track) -> TrackPatch:
         before, after = old.keys["position"], new.keys["position"]
-        if len(before) == 0:
-            return TrackPatch(new, before.copy())
-        counterparts = as_items(old.keys).take(before.searchsorted(after), mode="clip")
-        changed = new.keys.compress(counterparts != as_items(new.keys))
-        same = bool(new.changes) and new.changes is old.changes
-        part = replace(new, keys=changed, changes={} if same else new.changes)
-        return TrackPatch(part, before[~np.isin(before, after)], same)
+        keys = new.keys
+        if len(before):
+            counterparts = as_items(old.keys).take(before.searchsorted(after), mode="clip")
+            keys = new.keys.compress(counterparts != as_items(new.keys))
+        changes = {at: own for at, own in new.changes.items() if old.changes.get(at) is not own}
+        gone = tuple(old.changes.keys() - new.changes.keys())
+        return TrackPatch(
+            replace(new, keys=keys, changes=changes), before[~np.isin(before, after)], gone
+        )
 
     def applied(self, old: Track) -> Track:
         keys = old.without(self.removed).with_keys(self.changed.keys).keys
-        changes = old.changes if self.same_changes else self.changed.changes
+        changes = old.changes | self.changed.changes
+        for position in self.removed_changes:
+            changes.pop(position, None)
         return replace(self.changed, keys=keys, changes=changes)
 
     def to_json(self) -> dict[str, Any]:
-        same = {"same_changes": True} if self.same_changes else {}
-        return self.changed.to_json() | {"removed": self.removed.tolist()} | same
+        gone = {"removed_changes": list(self.removed_changes)} if self.removed_changes else {}
+        return self.changed.to_json() | {"removed": self.removed.tolist()} | gone
 
     @staticmethod
     def from_json(data: dict[str, Any]) -> TrackPatch:
-        removed = np.array(data["removed"], np.int64)
-        return TrackPatch(Track.from_json(data), removed, bool(data.get("same_changes")))
+        gone = tuple(map(int, data.get("removed_changes", ())))
+        return TrackPatch(Track.from_json(data), np.array(data["removed"], np.int64), gone)
 
 
 class Poses(Protocol):
@@ -225,7 +230,9 @@ class ResolvedTrack:
 
     @property
     def landmarks(self) -> Array:
-        """The anchors, and the rows where an attribute changes."""
+        """The anchors, and the rows where an attribute changes, unless that is on most rows."""
+        if len(self.changes) > max(len(self.visible_rows) / 2, _FEW_CHANGES):
+            return self.anchors
         return np.union1d(self.anchors, np.array(list(self.changes), np.int64))
 
     def at(self, rows: Array) -> Array:

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 
+from hfcore.model.accepted import reviewed
 from hfcore.model.annotations.tracks import Track
 from hfcore.model.edited import tracks_of
+from hfcore.timing.units import Array
 from hfviewer.state.session import Session
 
 HANDLES = [(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y]
@@ -99,7 +101,14 @@ class BoxTool:
             if track and ours and number not in found and len(track.keys):
                 state = source.resolved(track).at(np.array([self.row]))[0]
                 found[number] = OnScreen(track, QRectF(*state["geometry"]), "ghost")
-        return [box for box in found.values() if not chosen.hides(box.track)]
+        shown = [box for number, box in found.items() if number not in chosen.hidden]
+        if chosen.min_score and not self._is_reviewed(source.timebase.ns[[self.row]]):
+            return [box for box in shown if not chosen.filters_out(box.track)]
+        return shown
+
+    def _is_reviewed(self, time_ns: Array) -> bool:
+        """Every box on a reviewed image is exported, so the score hides none there."""
+        return bool(reviewed(self._session.document.frame, self._camera, time_ns)[0])
 
     def _under(self, at: QPointF) -> list[OnScreen]:
         """The boxes under a point, smallest first, so that a box inside another can be picked."""
