@@ -31,6 +31,8 @@ _COLOUR_CONTRAST = (0.08, 0.4)
 """How far the object's colours stand out when they begin to count, and when they count fully."""
 _COLOUR_SIDES = (18, 36)
 """Colour is compared between squares of these sides in cells: within the box, and around it."""
+_COLOUR_SIZE_PX = (11, 18)
+"""Colour begins to count, and counts fully, at these sizes. A smaller box has few pure pixels."""
 _LEAST_VISIBLE = 0.4
 """Scores are scaled up for the part that is outside the image, down to this visible share."""
 
@@ -57,7 +59,7 @@ class Match:
     score: float
     """The strength of the match, where 1 is usual for this object."""
     response: float
-    """The filter's part of the score, before scaling."""
+    """The filter's response alone, where 1 is usual."""
     colour: float
     """How much more of the object's colours the box has than its surroundings."""
 
@@ -135,9 +137,11 @@ class CorrelationFilter:
         """The best match of the size of `box`, within about that size of it."""
         response, colour = self._responses(_window(image, box))
         weight = float(np.interp(self._usual_colour, _COLOUR_CONTRAST, (0, _COLOUR_WEIGHT)))
+        weight *= float(np.interp(np.sqrt(box[2:].prod()), _COLOUR_SIZE_PX, (0, 1)))
         # Colour is drawn to the middle of what is visible, which is not the middle of a cut object.
         weight *= visible_share(box, bounds_of(image))
-        scores = (1 - weight) * response / self._usual
+        response = response / self._usual
+        scores = (1 - weight) * response
         scores += weight * np.minimum(colour / self._usual_colour, 1.1)
         row, column = divmod(int(np.argmax(scores * _NEARBY)), _SIDE)
         score = float(scores[row, column])
@@ -147,7 +151,7 @@ class CorrelationFilter:
 
     def expect(self, match: Match) -> None:
         """Move what counts as a usual match towards `match`."""
-        self._usual += 0.08 * (max(match.response, 0) - self._usual)
+        self._usual *= 1 + 0.08 * (max(match.response, 0) - 1)
         self._usual_colour += 0.08 * (max(match.colour, 1e-3) - self._usual_colour)
 
     def learn(self, image: Array, box: Array, change: float) -> None:

@@ -29,7 +29,7 @@ def box_of(sides: Array) -> Array:
 
 def bounds_of(image: Array) -> Array:
     """The sides of the image."""
-    return np.array([0, 0, image.shape[1], image.shape[0]]) - 0.5
+    return np.array([-0.5, -0.5, image.shape[1] - 0.5, image.shape[0] - 0.5])
 
 
 def clipped(boxes: Array, bounds: Array) -> Array:
@@ -39,8 +39,7 @@ def clipped(boxes: Array, bounds: Array) -> Array:
 
 
 def contains(bounds: Array, points: Array) -> Array:
-    inside: Array = ((points > bounds[:2]) & (points < bounds[2:])).all(axis=-1)
-    return inside
+    return np.asarray(((points > bounds[:2]) & (points < bounds[2:])).all(axis=-1))
 
 
 def cut_sides(boxes: Array, bounds: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 
 from hfcore.timing.units import Array
 from hfcore.tracking.box import edges
-from hfcore.tracking.box.colour import colour_bins, histogram
+from hfcore.tracking.box.colour import ColourVotes
 from hfcore.tracking.box.flow import dense_flow
 
 _LINES = 32
@@ -34,13 +34,13 @@ _ENDED = 0.05
 
 
 class EnteringSides:
-    def __init__(self, image: Array, box: Array) -> None:
+    def __init__(self, image: Array, box: Array, colours: ColourVotes) -> None:
         self._bounds = edges.bounds_of(image)
         self.open = edges.touching_sides(box, self._bounds)
         """The sides beyond which the object may continue."""
         self._drawn = edges.UNIT
         """The part of the box that the keyframe shows."""
-        self._colour_votes = _colour_votes(image, box) if self.open.any() else np.zeros(0)
+        self._colours = colours
 
     def extended(self, before: Array, last: Array, image: Array, box: Array) -> Array:
         """`box` with its open sides moved to the object's end or to the edge.
@@ -75,7 +75,7 @@ class EnteringSides:
         agreement = (_SAME_MOTION * moves - misses) / (_SAME_MOTION * moves + noise)
         motion = np.where(reliable, np.clip(agreement, -1, _MOTION_VOTE), -_MOTION_VOTE)
         motion *= edges.contains(self._bounds, expected) & (moves > noise)
-        votes: Array = motion + self._colour_votes[_bins_at(image, places)]
+        votes: Array = motion + _COLOUR_VOTE * self._colours.at(image, places)
         return np.asarray(votes.reshape(_LINES, -1).mean(axis=1))
 
 
@@ -92,21 +92,3 @@ def _end_of_object(votes: Array, view: Array, drawn: Array, side: int) -> float 
     if totals[best] - totals[-1] < _ENDED:
         return None
     return float(known + outward * best * view[2 + axis] / _LINES)
-
-
-def _bins_at(image: Array, places: Array) -> Array:
-    last = np.array(image.shape[1::-1]) - 1
-    x, y = np.clip(np.rint(places), 0, last).astype(int).T
-    return colour_bins(image[y, x])
-
-
-def _colour_votes(image: Array, box: Array) -> Array:
-    """The vote of each colour, from how much more the object has of it than its surroundings."""
-    points = np.stack(np.meshgrid(*[np.linspace(-1.5, 1.5, 64)] * 2), axis=-1).reshape(-1, 2)
-    places, distances = box[:2] + points * box[2:], np.abs(points).max(axis=1)
-    bins, visible = _bins_at(image, places), edges.contains(edges.bounds_of(image), places)
-    inside, outside = (
-        histogram(bins, part & visible) for part in (distances < 0.4, distances > 0.55)
-    )
-    votes: Array = _COLOUR_VOTE * (inside - outside) / (inside + outside + 1e-3)
-    return votes

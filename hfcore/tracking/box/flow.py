@@ -10,7 +10,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from hfcore.timing.units import Array
-from hfcore.tracking.box.edges import bounds_of, carried, clipped
+from hfcore.tracking.box.edges import (
+    OUTWARD,
+    bounds_of,
+    box_of,
+    carried,
+    clipped,
+    cut_sides,
+    sides_of,
+)
 from hfcore.tracking.box.images import cut_out
 
 
@@ -32,6 +40,8 @@ _SPARSE_ROUND_TRIP_PX, _DENSE_ROUND_TRIP_PX = 0.7, 1.5
 """A point that is tracked there and back must return this close to its start."""
 _FIT = 0.05
 """A point moves with the box if it ends within this share of the box's size of where it should."""
+_NEAR_SIDE, _FAR_SIDE_GAIN = 0.3, 1.5
+"""Points this far from the centre are beside a side, where the misfit is this much larger."""
 _SCALE_NOISE = 0.02
 """A smaller change of scale in one frame does not change the aspect."""
 _ASPECT = 0.5
@@ -74,6 +84,10 @@ def fine_flow(before: Array, box: Array, after: Array, guess: Array) -> Flow | N
     residuals = np.linalg.norm(ends - stretch * starts - shift, axis=1)
     fitting = (errors < 2 * _SPARSE_ROUND_TRIP_PX) & (residuals < (1 + _FIT * size.max()) / 2)
     result = np.concatenate([there[:2] + shift * there[2:] / size, there[2:] * stretch])
+    misfits = (ends - stretch * starts - shift)[good] / size
+    result = _with_far_side(
+        result, starts[good] / size, misfits, cut_sides(guess, bounds_of(after))
+    )
     return Flow(carried(box, here, result), float(fitting.mean()))
 
 
@@ -93,6 +107,8 @@ def coarse_flow(before: Array, box: Array, after: Array, guess: Array) -> Flow |
     growth = np.clip(stretch * guessed, 0.5, 2)
     limited = _aspect_limited(growth, float(np.sqrt(growth.prod()))) / guessed
     result = np.concatenate([there[:2] + shift * there[2:], there[2:] * limited])
+    misfits = ends - stretch * starts - shift
+    result = _with_far_side(result, starts, misfits, cut_sides(guess, bounds_of(after)))
     return Flow(carried(box, here, result), int(fitting.sum()) / len(_DENSE_GRID))
 
 
@@ -120,6 +136,22 @@ def dense_flow(
     moves = at(forward, points)
     ends = points + moves / size
     return ends, np.linalg.norm(moves + at(backward, ends), axis=1) < _DENSE_ROUND_TRIP_PX
+
+
+def _with_far_side(box: Array, points: Array, misfits: Array, cut: Array) -> Array:
+    """If the left or the right side is cut, move the other as the points beside it moved.
+
+    Along a long vehicle that passes the camera, the flow is not linear. The fit to all points then
+    misses the far end, which is all that the box shows. Points and misfits are in box sizes.
+    """
+    sides = sides_of(box)
+    if cut[0] != cut[2]:
+        side = 2 if cut[0] else 0
+        near = points[:, 0] * OUTWARD[side] > _NEAR_SIDE
+        near &= np.abs(misfits).max(axis=1) < 2 * _FIT
+        if np.count_nonzero(near) >= _FEWEST_POINTS / 3:
+            sides[side] += _FAR_SIDE_GAIN * np.median(misfits[near, 0]) * box[2]
+    return box_of(sides)
 
 
 def _in_both(before: Array, box: Array, after: Array, guess: Array) -> tuple[Array, Array]:

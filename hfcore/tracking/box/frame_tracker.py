@@ -13,6 +13,7 @@ import numpy as np
 
 from hfcore.timing.units import Array
 from hfcore.tracking.box import edges
+from hfcore.tracking.box.colour import ColourVotes
 from hfcore.tracking.box.correlation_filter import CorrelationFilter, Match
 from hfcore.tracking.box.entering import EnteringSides
 from hfcore.tracking.box.flow import Flow, coarse_flow, fine_flow
@@ -37,14 +38,23 @@ _SETTLED_FLOW = 0.5
 """No further guess is tried once the flow has this support."""
 _AGREED = 0.15
 """The filter agrees with the flow within this many box sizes."""
+_CLEAR_MATCH = 0.7
+"""Away from the edge, a fast change begins only if the filter responds this well after it."""
 _TRIED_ZOOMS = (1.3, 1 / 1.3)
 """What a camera that moves along its axis may do to a near object in one frame."""
 _STALE = 0.55
 """The filter starts anew when it and the visible part of the object share less than this."""
 _SMALLEST_PX = 8
 """A thinner part of an object is too small to train a filter on."""
-_LEFT = 0.2
-"""An object has left when less than this share of its width or height is in the image."""
+_LEAVING, _SLOWEST = 0.2, 0.3
+"""A box that should lose the first share of its length at the edge must lose the second of that.
+
+Otherwise it has stayed behind on the background.
+"""
+_LEFT, _LEFT_AREA = 0.2, 0.03
+"""An object has left when the image holds less than this of its width or height, or of its area."""
+_BACKGROUND = -0.15
+"""A box that is half out of the image is on the background if its colours vote below this."""
 
 
 class FrameTracker:
@@ -58,7 +68,8 @@ class FrameTracker:
         self._filter = CorrelationFilter(image, self.box)
         self._learnt = edges.UNIT
         """The part of the box that the filter is trained on."""
-        self._entering = EnteringSides(image, self.box)
+        self._colours = ColourVotes(image, self.box)
+        self._entering = EnteringSides(image, self.box, self._colours)
         self._before = image
         self._bounds = edges.bounds_of(image)
         self._largest_seen = edges.clipped(self.box, self._bounds)[2:]
@@ -81,6 +92,9 @@ class FrameTracker:
         found, self.confidence, rigid = match.box, min(match.score, 1.0), False
         if not self._lost:
             match, found, rigid = self._with_flow(image, expected, match)
+        if fast and self._is_half_out(expected) and self._falls_behind(expected, found):
+            self.box, self.confidence, self.has_left = expected, 0.0, True
+            return
         if self.confidence < (CONFIDENT if self._lost else UNCERTAIN):
             self._lost = True
             self.box = expected
@@ -97,7 +111,8 @@ class FrameTracker:
         self._before = image
         visible = edges.clipped(self.box, self._bounds)
         self._largest_seen = np.maximum(self._largest_seen, visible[2:])
-        if self._is_outside(self.box) and (not self._lost or self._is_cut(last)):
+        outside = self._is_outside(self.box) and (not self._lost or self._is_cut(last))
+        if outside or self._is_on_background(image):
             self.confidence, self.has_left = 0.0, True
 
     def check_size(self, image: Array) -> None:
@@ -127,22 +142,33 @@ class FrameTracker:
     def _with_flow(self, image: Array, expected: Array, match: Match) -> tuple[Match, Array, bool]:
         """Return the filter's match, the object's box, and whether the flow in it is rigid."""
         found, fine = match.box, fine_flow(self._before, self.box, image, match.box)
+        # Where only colour has found the object, it may be occluded, and the flow is not its own.
+        if match.response < UNCERTAIN and not self._is_cut(self.box):
+            fine = None
         if fine:
-            centre = found[:2] + _FLOW_SHARE * (fine.box - found)[:2]
-            found = np.concatenate([centre, fine.box[2:]])
+            # The two differ in size, so they are compared where both have looked: in the image.
+            visible = edges.clipped(self.box, self._bounds)
+            by_filter, by_flow = (edges.carried(visible, self.box, b) for b in (found, fine.box))
+            found = fine.box + np.pad((1 - _FLOW_SHARE) * (by_filter - by_flow)[:2], (0, 2))
         if fine and fine.support > _GOOD_FLOW:
             if self._is_fast(found[2:] / self.box[2:]):
                 found, self.confidence = fine.box, max(self.confidence, CONFIDENT)
-        elif coarse := self._fast_flow(image, expected, match):
+        elif coarse := self._best_coarse_flow(image, expected, match):
             there = self._find(image, coarse.box)
-            agreed = centre_distance(there.box, coarse.box) < _AGREED and there.score > match.score
-            if agreed or (self._is_cut(coarse.box) and coarse.support > _FAIR_FLOW):
+            # An object that slides behind another seems to shrink, but then it matches poorly.
+            needed = 0 if self._is_fast(self._growth) or self._is_cut(self.box) else _CLEAR_MATCH
+            agreed = there.score > match.score and there.response > needed
+            agreed &= bool(centre_distance(there.box, coarse.box) < _AGREED)
+            at_edge = self._is_cut(coarse.box) and coarse.support > _FAIR_FLOW
+            if self._is_fast(coarse.box[2:] / self.box[2:]) and (agreed or at_edge):
                 self.confidence = float(np.clip(there.score, CONFIDENT, 1))
                 return there, coarse.box, coarse.support > _FAIR_FLOW
+            if self._is_half_out(self.box) and coarse.support > _GOOD_FLOW:
+                return match, coarse.box, True
         return match, found, fine is not None and fine.support > _FAIR_FLOW
 
-    def _fast_flow(self, image: Array, expected: Array, match: Match) -> Flow | None:
-        """The flow of an object whose size changes quickly, or `None` if it is not one."""
+    def _best_coarse_flow(self, image: Array, expected: Array, match: Match) -> Flow | None:
+        """Try the likely guesses in turn, and return the flow that most points support."""
         if self._is_fast(self._growth):
             guesses = [expected, match.box]
         elif self._is_cut(self.box):
@@ -160,9 +186,7 @@ class FrameTracker:
                 best = flow
             if best and best.support > _SETTLED_FLOW:
                 break
-        if best and best.support > _WEAK_FLOW and self._is_fast(best.box[2:] / self.box[2:]):
-            return best
-        return None
+        return best if best and best.support > _WEAK_FLOW else None
 
     def _update_motion(self, last: Array, pan: Array, rigid: bool) -> None:
         self._growth = self.box[2:] / last[2:] if rigid else np.sqrt(self._growth)
@@ -198,9 +222,26 @@ class FrameTracker:
     def _is_cut(self, box: Array) -> bool:
         return bool(edges.cut_sides(box, self._bounds).any())
 
+    def _is_half_out(self, box: Array) -> bool:
+        return edges.visible_share(box, self._bounds) < 0.5
+
+    def _is_on_background(self, image: Array) -> bool:
+        if self._lost or not self._is_half_out(self.box):
+            return False
+        return self._colours.mean_in(image, edges.clipped(self.box, self._bounds)) < _BACKGROUND
+
+    def _falls_behind(self, expected: Array, found: Array) -> bool:
+        """Whether the box shrinks at the edge far less than a passing object would."""
+        before, ahead, now = (
+            edges.clipped(box, self._bounds)[2:] for box in (self.box, expected, found)
+        )
+        leaving = ahead < (1 - _LEAVING) * before
+        return bool((leaving & (before - now < _SLOWEST * (before - ahead))).any())
+
     def _is_outside(self, box: Array) -> bool:
         visible = edges.clipped(box, self._bounds)[2:]
-        return bool((visible < _LEFT * np.minimum(self._largest_seen, box[2:])).any())
+        thin = visible < _LEFT * np.minimum(self._largest_seen, box[2:])
+        return bool(thin.any()) or edges.visible_share(box, self._bounds) < _LEFT_AREA
 
     def _is_fast(self, growth: Array) -> bool:
         return self._excess(growth) > 0

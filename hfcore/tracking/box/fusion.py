@@ -108,12 +108,15 @@ def _search_path(
 
 def _acceleration(both: Sequence[Run], pans: Array) -> float:
     """How much the object's velocity usually changes in a frame, where the runs see it clearly."""
-    changes: list[float] = []
+    medians = []
     for run in both:
         clear = run.confidence >= CONFIDENT
         second = np.diff(run.boxes[:, :2] - pans, 2, axis=0)
-        changes.extend(np.linalg.norm(second, axis=1)[clear[:-2] & clear[1:-1] & clear[2:]])
-    return float(np.median(changes)) if changes else 0.0
+        changes = np.linalg.norm(second, axis=1)[clear[:-2] & clear[1:-1] & clear[2:]]
+        if len(changes) and not run.strayed:
+            medians.append(float(np.median(changes)))
+    # One of the runs may be on another object.
+    return min(medians, default=0.0)
 
 
 def _guesses(both: Sequence[Run]) -> Array:
@@ -139,8 +142,9 @@ def _steady_motion(boxes: Array, line: Array, share: Array) -> Array:
     growth = np.sqrt(line[-1, 2:].prod() / line[0, 2:].prod())
     # At a steady speed the distance changes linearly, and the size is inverse to it.
     bent = share / (share + (1 - share) * growth)
-    paths = line, line[0] + (line[-1] - line[0]) * bent[:, None]
-    return min(paths, key=lambda path: float(np.nansum((boxes - path) ** 2)))
+    perspective = line[0] + (line[-1] - line[0]) * bent[:, None]
+    errors = [np.nansum((boxes - path) ** 2) for path in (line, perspective)]
+    return perspective if errors[1] < errors[0] else line
 
 
 def _with_cut_sides(denoised: Array, boxes: Array, bounds: Array) -> Array:

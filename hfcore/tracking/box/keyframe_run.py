@@ -13,6 +13,8 @@ from hfcore.tracking.box.images import ImageCache, centre_distance
 
 _ARRIVED = 0.35
 """The greatest distance from the other keyframe at which a run has arrived, in box sizes."""
+_LEAVING = 0.8
+"""An object at the edge is leaving once it is cut to this share of its greatest length."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,8 @@ class Run:
     """The distance between the run's last box and the other keyframe."""
     cut: Array
     """The sides that the image's edge cuts on the run's keyframe, which the run can only guess."""
+    strayed: bool
+    """Whether the run left the image far from the other keyframe, probably on another object."""
 
     @property
     def arrived(self) -> bool:
@@ -90,9 +94,27 @@ def run_between(images: ImageCache, rows: range, line: Array, backwards: bool) -
     boxes, end = edges.clipped(boxes, images.bounds), edges.clipped(line[-1], images.bounds)
     confidence[(np.minimum(boxes, corrected)[:, 2:] < 1).any(axis=1)] = 0
     miss = float(centre_distance(boxes[-1], end)) if confidence[-1] >= UNCERTAIN else np.inf
+    if confidence[-1] < UNCERTAIN and _leaves_towards(end, boxes, confidence, images.bounds):
+        corrected, miss = boxes, _ARRIVED / 2
     progress = np.linspace(0, 1, len(rows))
     cut = edges.touching_sides(line[0], images.bounds)
-    return Run(boxes[order], corrected[order], confidence[order], progress[order], miss, cut)
+    strayed = tracker is not None and tracker.has_left and miss >= _ARRIVED
+    return Run(
+        boxes[order], corrected[order], confidence[order], progress[order], miss, cut, strayed
+    )
+
+
+def _leaves_towards(end: Array, boxes: Array, confidence: Array, bounds: Array) -> bool:
+    """Whether a run held the object until it was leaving by the edge that cuts the keyframe `end`.
+
+    So little of the object may be left on that keyframe that no run can arrive there.
+    """
+    last = boxes[max(int(np.argmax(confidence < UNCERTAIN)) - 1, 0)]
+    same_edge = edges.cut_sides(last, bounds) & edges.cut_sides(end, bounds)
+    shrinking = (end[2:] < last[2:]) & (
+        last[2:] < _LEAVING * boxes[confidence > 0, 2:].max(axis=0, initial=0)
+    )
+    return bool((same_edge & np.tile(shrinking, 2)).any())
 
 
 def _growth(ends: Array, bounds: Array) -> Array:
