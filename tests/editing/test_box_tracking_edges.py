@@ -61,6 +61,7 @@ def test_a_cut_keyframe_grows_until_the_object_is_in_view(velocity):
     found = onward(frames, boxes)
     assert len(found.rows) == start
     assert iou(found.geometry, boxes[1:])[-3:].min() > 0.75
+    assert found.uncertainty[-1] > 0.4
 
 
 @pytest.mark.parametrize("direction", [1, -1], ids=["leaving", "entering"])

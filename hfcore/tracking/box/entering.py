@@ -42,6 +42,11 @@ class EnteringSides:
         """The part of the box that the keyframe shows."""
         self._colours = colours
 
+    @property
+    def guessed_share(self) -> float:
+        """The share of the box that the keyframe does not show."""
+        return 1 - float(self._drawn[2:].prod())
+
     def extended(self, before: Array, last: Array, image: Array, box: Array) -> Array:
         """`box` with its open sides moved to the object's end or to the edge.
 

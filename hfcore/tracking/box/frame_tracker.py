@@ -115,6 +115,10 @@ class FrameTracker:
         if outside or self._is_on_background(image):
             self.confidence, self.has_left = 0.0, True
 
+    @property
+    def guessed_share(self) -> float:
+        return self._entering.guessed_share
+
     def check_size(self, image: Array) -> None:
         """Nudge the size towards the best match with the keyframe, as flow errors accumulate."""
         if edges.visible_share(self.box, self._bounds) > 0.9:

@@ -71,7 +71,7 @@ def track_onward(
     finder = AppearanceSearch(images, [(row, tracker.box)])
     pan = images.pan(row)
     boxes = [tracker.box]
-    confidence = [1.0]
+    confidence, guessed = [1.0], [0.0]
     latest = 0
     for at in range(1, stop_row - row):
         image = images.get(row + at)
@@ -84,6 +84,7 @@ def track_onward(
             if tracker.has_left:
                 break
         boxes.append(tracker.box)
+        guessed.append(tracker.guessed_share)
         confidence.append(0.0 if image is None else tracker.confidence)
         latest = at if confidence[-1] >= CONFIDENT else latest
         if at - latest > _PATIENCE:
@@ -94,6 +95,8 @@ def track_onward(
     found = images.outward(_gaps_interpolated(visible, tracked, share))
     # With nothing to check it against, a run grows less certain the longer it goes on.
     uncertainty = np.where(tracked, 0.3 * (1 - kept_confidence) + 0.2 * share, 0.8)
+    # What a cut keyframe did not show is a guess, which a person should see first.
+    uncertainty = np.maximum(uncertainty, guessed[: latest + 1])
     return TrackerResult(
         np.arange(row + 1, row + latest + 1), found[1:], tracked[1:], uncertainty[1:]
     )
