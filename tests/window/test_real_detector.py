@@ -118,4 +118,4 @@ def test_detr_pre_labels_a_drive(real, show, tmp_path, monkeypatch):
     )
     assert recall > 0.87 and precision > 0.7
     assert recall_and_precision(user.boxes, user.truth) == (1, 1)
-    assert reviewed[0] <= 20 and user.actions <= 40
+    assert reviewed[0] <= 20 and user.actions <= 36
