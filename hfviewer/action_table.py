@@ -105,6 +105,8 @@ MENUS: dict[str, list[Spec | str | None]] = {
         S("home", "Go to the start"),
         S("end", "Go to the end"),
         S("go_to", "Go to a time or frame…"),
+        S("previous_keyframe", "Previous keyframe", "track"),
+        S("next_keyframe", "Next keyframe", "track"),
         GAP,
         S("previous_episode", "Previous episode", "episodes", icon="previous"),
         S("next_episode", "Next episode", "episodes", icon="next"),
@@ -150,13 +152,8 @@ MENUS: dict[str, list[Spec | str | None]] = {
         S("keyframe", "Add or remove a keyframe", "track", "Keyframe "),
         S("outside", "Mark outside, or inside again", "track", "Outside "),
         S("occluded", "Mark occluded, or visible again", "track", "Occluded "),
-        S("previous_keyframe", "Previous keyframe", "track"),
-        S("next_keyframe", "Next keyframe", "track"),
         S("fill", "Fill by tracking", "track", "Fill "),
-        S("fill_forward", "Fill, and track on from the last keyframe", "track"),
-        S("fill_backward", "Fill, and track back from the first keyframe", "track"),
-        S("fill_both", "Fill, and track both ways", "track", "Track both ways"),
-        S("fill_all", "Track all tracks both ways", "any track", "Track all"),
+        "Track further",
         S("split", "Split the track here", "track", "Split"),
         S("merge", "Merge the tracks", "tracks", "Merge"),
         S("hide", "Hide or show", "canvas", "Hide "),
@@ -187,6 +184,12 @@ MENUS: dict[str, list[Spec | str | None]] = {
     "&Help": [S("keys", "Keys…", ALWAYS), S("about", "About", ALWAYS)],
 }
 SUBMENUS: dict[str, list[Spec | str | None]] = {
+    "Track further": [
+        S("fill_forward", "Fill, and track on from the last keyframe", "track"),
+        S("fill_backward", "Fill, and track back from the first keyframe", "track"),
+        S("fill_both", "Fill, and track both ways", "track", "Track both ways"),
+        S("fill_all", "Track all tracks both ways", "any track", "Track all"),
+    ],
     "Detections": [
         S("accept_track", "Accept the detected track", "detection", "Accept "),
         S("reject_track", "Reject the detected track", "detection", "Reject "),

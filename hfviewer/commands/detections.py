@@ -96,8 +96,8 @@ class Detections(Commands):
         self.selection.set(min_score=0.0)
         # Somebody who is busy with another track or tool is not taken away from it.
         if self.selection.now.tool == "select" and not self.selection.now.tracks:
-            self.selection.set(range_ns=None, overlay=False, camera=plan.camera)
-            self.session.commands.run("show_detections")
+            self.selection.set(range_ns=None, camera=plan.camera)
+            self._begin_review()
             self._show(self.document.edits.tracks[found.tracks[0]])
 
     def _shown(self) -> list[Track]:
@@ -144,7 +144,14 @@ class Detections(Commands):
             self._show_next(tracks)
 
     def do_next_detection(self) -> None:
+        if not self._selected():  # This begins a review, perhaps of a command's detections.
+            self._begin_review()
         self._show_next(self._selected())
+
+    def _begin_review(self) -> None:
+        """Lidar points would hide the objects."""
+        self.selection.set(overlay=False)
+        self.session.commands.run("show_detections")
 
     def do_accept_shown(self) -> None:
         self._decide(accept_tracks, "Accepted", self._shown())

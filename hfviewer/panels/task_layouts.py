@@ -39,9 +39,7 @@ class TaskLayouts:
     def do_show_detections(self) -> None:
         """Show the camera and its crops. A layout that is the user's own only gains them."""
         self._session.commands.run("show_annotate")
-        if self._area.is_first_layout:
-            self.do_arrange_for_boxes()
-        elif not self._area.of_type("crops") and not self._area.is_enlarged:
+        if not self._area.of_type("crops") and not self._area.is_enlarged:
             self.do_crops()
 
     def do_arrange_for_boxes(self) -> None:
@@ -56,6 +54,9 @@ class TaskLayouts:
         if shown := area.of_type("crops"):
             for panel in shown:
                 area.remove_panel(panel.spec.id)
+            return
+        if area.is_first_layout:
+            self.do_arrange_for_boxes()
             return
         area.shrink()
         camera = self._camera_panel()

@@ -17,4 +17,4 @@ def track_colour(session: Session, track: Track) -> QColor:
         return class_colour(session.document.edits, track.label)
     # A cuboid and the boxes that were projected from it are one object.
     number = track.projected_from or track.id
-    return QColor.fromHsvF(number * _GOLDEN_RATIO % 1, 0.62, 0.95)
+    return QColor.fromHsvF(number * _GOLDEN_RATIO % 1, 0.7, 0.86)

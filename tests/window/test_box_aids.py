@@ -139,6 +139,8 @@ def test_the_crops_show_the_bad_frame_and_a_click_goes_there(ui):
     assert panel.view.cells == []
     ui.key("Shift+C")
     assert not ui.window.area.of_type("crops")
+    ui.key("Shift+C")
+    assert [panel.isVisible() for panel in ui.window.area.of_type("crops")] == [True]
 
 
 def test_a_crop_puts_its_box_where_the_object_is():

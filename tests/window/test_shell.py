@@ -5,7 +5,7 @@ import sys
 from collections import Counter
 
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QAbstractButton, QPlainTextEdit, QScrollArea
+from PySide6.QtWidgets import QAbstractButton, QMenu, QPlainTextEdit, QScrollArea
 
 from hfcore.storage.files import user_folder
 from hfviewer.actions import DEFAULT_KEYS
@@ -91,3 +91,8 @@ def test_an_unexpected_error_is_reported_and_keeps_the_edits(ui, monkeypatch, qt
     assert "ZeroDivisionError" in ui.dialog.findChild(QPlainTextEdit).toPlainText()
     ui.press("Carry on")
     assert ui.document.editor.unsaved == 1
+
+
+def test_every_menu_fits_a_screen_720_high(ui):
+    menus = ui.window.menuBar().findChildren(QMenu)
+    assert menus and max(menu.sizeHint().height() for menu in menus) <= 680

@@ -89,7 +89,7 @@ class CropsView(QWidget):
             draw_text(painter, area, "unreadable", colours.muted, CENTRE)
         is_current = cell.row == self.current_row
         if is_current:
-            painter.setPen(QPen(QColor(colours.text), 2))
+            painter.setPen(QPen(QColor(colours.accent), 3))
             painter.setBrush(Qt.BrushStyle.NoBrush)
             painter.drawRect(area.adjusted(1, 1, -1, -1))
         caption = QRectF(area.left(), area.bottom(), area.width(), _CAPTION_PX)

@@ -15,7 +15,7 @@ from hfviewer.widgets.fields import Slider
 class TonePopup(QFrame):
     def __init__(self, panel: QWidget, tone: Tone, changed: Callable[[Tone], None]) -> None:
         super().__init__(panel, Qt.WindowType.Popup)
-        self.setObjectName("card")
+        self.setObjectName("popup")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._changed = changed
         self.sliders: dict[str, Slider] = {}
@@ -35,7 +35,10 @@ class TonePopup(QFrame):
         self.setLayout(column(form(*lines), row(note, None, self.reset), margins=[10] * 4))
         self._show(tone)
         self.adjustSize()
-        self.move(panel.mapToGlobal(QPoint(max(panel.width() - self.width() - 8, 0), 26)))
+        # It goes under the image where the window has room, so that the effect can be seen.
+        corner = panel.mapToGlobal(QPoint(0, panel.height()))
+        lowest = panel.window().geometry().bottom() - self.height()
+        self.move(corner.x(), min(corner.y(), lowest))
         self.show()
 
     def _show(self, tone: Tone) -> None:
