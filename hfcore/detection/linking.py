@@ -20,8 +20,7 @@ from hfcore.timing.units import Array
 from hfcore.tracking.base import Advance, Read, TrackerResult
 from hfcore.tracking.registry import TRACKERS
 
-Path = dict[int, Array]
-"""Boxes by row."""
+BoxesByRow = dict[int, Array]
 
 _MATCH_IOU = 0.3
 """As in SORT, and the trackers that followed it."""
@@ -38,9 +37,9 @@ _NEAR_SIZES, _NEAR_SCALE = 1.5, 1.5
 @dataclass(eq=False)
 class LinkedObject:
     detections: dict[int, Detection]
-    tracked: Path = field(default_factory=dict)
+    tracked: BoxesByRow = field(default_factory=dict)
     """Its boxes before and between the detections, and in the end after them too."""
-    ahead: Path = field(default_factory=dict)
+    ahead: BoxesByRow = field(default_factory=dict)
     """Where the tracker has carried it since its last detection."""
     misses: int = 0
 
@@ -72,7 +71,7 @@ class LinkedObject:
         return [_moved_on({at: self.detections[at].box for at in last_two}, row), self.last.box]
 
 
-def _moved_on(path: Path, row: int) -> Array:
+def _moved_on(path: BoxesByRow, row: int) -> Array:
     """A path's last box, moved on to `row` at its last speed."""
     rows = list(path)[-2:]
     step = boxes.centres(path[rows[-1]]) - boxes.centres(path[rows[0]])
@@ -81,7 +80,7 @@ def _moved_on(path: Path, row: int) -> Array:
     return moved
 
 
-def _path(result: TrackerResult) -> Path:
+def _path(result: TrackerResult) -> BoxesByRow:
     good = result.tracked
     return dict(zip(result.rows[good].tolist(), result.geometry[good], strict=True))
 
@@ -90,11 +89,11 @@ def _overlap(first: Array | None, second: Array | None) -> float:
     return 0.0 if first is None or second is None else float(boxes.iou(first, second))
 
 
-def _has_moved(start: Array, path: Path) -> bool:
+def _has_moved(start: Array, path: BoxesByRow) -> bool:
     return bool(path) and _overlap(start, next(reversed(path.values()))) < _STILL_IOU
 
 
-def _earliest(row: int, box: Array, behind: Path) -> tuple[int, Array]:
+def _earliest(row: int, box: Array, behind: BoxesByRow) -> tuple[int, Array]:
     """The first row on which a detected object's place is known, and its box there."""
     return next(reversed(behind.items())) if _has_moved(box, behind) else (row, box)
 
@@ -188,7 +187,7 @@ class Linker:
                 )
             )
 
-    def _carried_back(self, row: int, box: Array) -> Path:
+    def _carried_back(self, row: int, box: Array) -> BoxesByRow:
         stop = max(self._previous, self._rows.start) - 1
         return _path(
             self._tracker.backward(

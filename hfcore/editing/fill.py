@@ -68,7 +68,7 @@ def _off_reviewed_images(frame: Hyperframe, old: Track, filled: Track) -> Track:
     allowed = ~reviewed(frame, old.channel, timebase.ns)
     allowed[ResolvedTrack.on(old, timebase).visible_rows] = True
     resolved = ResolvedTrack.on(filled, timebase)
-    return resolved.shown_only_on(np.flatnonzero(allowed), as_array(timebase.positions)) or old
+    return resolved.shown_only_where(allowed, as_array(timebase.positions)) or old
 
 
 def fillable(frame: Hyperframe) -> list[Track]:

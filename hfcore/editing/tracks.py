@@ -202,8 +202,7 @@ class TrackCommands(ClassCommands):
             return {plan.track.id: apply_fill(self.history, plan) for plan in plans}
 
     def _put(self, name: str, track: Track) -> None:
-        """Any correction accepts a detected track, so that no export or filter loses it."""
-        self.history.apply(name, {("tracks", track.id): replace(track, pending=False)})
+        _put_corrected(self.history, name, track)
 
     def _remove(self, name: str, number: int, merged_into: int | None = None) -> None:
         """Its projections stay. They forget its number, which a later track may get."""
@@ -291,5 +290,9 @@ def _set_key(history: EditHistory, step: str, track: int, sample: int, **fields:
     key["origin"] = DRAWN
     for field, value in fields.items():
         key[field] = value
-    track_now = replace(resolved.track.with_keys(key), pending=False)
-    history.apply(step, {("tracks", resolved.track.id): track_now})
+    _put_corrected(history, step, resolved.track.with_keys(key))
+
+
+def _put_corrected(history: EditHistory, step: str, track: Track) -> None:
+    """Any correction accepts a detected track, so that no export or filter loses it."""
+    history.apply(step, {("tracks", track.id): replace(track, pending=False)})

@@ -21,7 +21,6 @@ from hfcore.labelformats.attributes import FLAGS, SCORE, VISIBILITY, is_ignored
 from hfcore.labelformats.base import SOURCE_NAMES, LabelledImage
 from hfcore.model.annotations.box import BOX
 from hfcore.model.annotations.edits import COLOURS
-from hfcore.model.channel import Channel
 from hfcore.storage.files import safe_names
 from hfcore.timing.units import SECOND, Array, counted
 
@@ -43,16 +42,16 @@ ImagePath = Callable[[Sequence, int], str]
 """Gives the path, without a suffix, of a sequence's next image, from its index in the source."""
 
 
-def _boxes(tracks: Channel | None, row: int) -> Array:
-    found = None if tracks is None else tracks[row]
+def _boxes(found: Array | None) -> Array:
     if found is None:
         return np.zeros(0, BOX.record_dtype(1))
     # A source's own boxes may lack some fields.
-    length = found.dtype["label"].itemsize if "label" in found.dtype.names else 6
+    fields = set(found.dtype.names or ())
+    length = found.dtype["label"].itemsize if "label" in fields else 6
     boxes = np.array(
         [(0, 0, 0, 0, -1, "object", "imported", False)] * len(found), BOX.record_dtype(length)
     )
-    for field in set(found.dtype.names) & set(boxes.dtype.names or ()):
+    for field in fields & set(boxes.dtype.names or ()):
         boxes[field] = found[field]
     return boxes
 
@@ -151,10 +150,11 @@ def _sequences(
                         "time_ns": int(piece.times_ns[row]),
                     }
                     width, height = piece.sizes[camera][row].tolist()
-                    boxes = _boxes(tracks, row)
+                    records = None if tracks is None else tracks[row]
+                    boxes = _boxes(records)
                     own = attributes.get(row) or [{} for _ in boxes]
-                    if with_scores and tracks is not None:
-                        own = _with_scores(own, tracks[row])
+                    if with_scores:
+                        own = _with_scores(own, records)
                     for label in boxes["label"].tolist():
                         job.classes.setdefault(label, COLOURS[0])
                     image = LabelledImage(path, (width, height), boxes, facts, own)

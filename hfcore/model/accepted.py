@@ -33,6 +33,8 @@ def pending_rows(frame: FrameData, channel: str) -> Array:
 def only_accepted(frame: Frame) -> tuple[Frame, int]:
     """The frame with pending tracks on reviewed images only, and how many of them lost boxes."""
     tracks = dict(frame.context.edits.tracks)
+    if not any(track.pending for track in tracks.values()):
+        return frame, 0
     channels = dict(frame.channels)
     cut = 0
     for name, channel in frame.channels.items():
@@ -41,13 +43,13 @@ def only_accepted(frame: Frame) -> tuple[Frame, int]:
         if not isinstance(samples, TrackSamples) or not any(t.pending for t in samples.tracks):
             continue
         timebase = samples.timebase
-        rows = np.flatnonzero(reviewed(frame, samples.owner, timebase.ns))
+        is_reviewed = reviewed(frame, samples.owner, timebase.ns)
         positions = as_array(timebase.positions)
         kept: list[Track] = []
         for track in samples.tracks:
-            part = (
-                samples.resolved(track).shown_only_on(rows, positions) if track.pending else track
-            )
+            part: Track | None = track
+            if track.pending:
+                part = samples.resolved(track).shown_only_where(is_reviewed, positions)
             cut += part is not track
             tracks.pop(track.id, None)
             if part:
@@ -57,7 +59,5 @@ def only_accepted(frame: Frame) -> tuple[Frame, int]:
         channels[name] = channel._with(
             samples=IndexedSamples(whole, view.rows) if isinstance(view, IndexedSamples) else whole
         )
-    if tracks == frame.context.edits.tracks:
-        return frame, 0
     context = replace(frame.context, edits=replace(frame.context.edits, tracks=tracks), recipe=None)
     return frame._rebuilt(channels, frame.metadata, context), cut

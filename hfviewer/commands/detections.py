@@ -119,7 +119,8 @@ class Detections(Commands):
     def _show_next(self, after: list[Track]) -> None:
         """The track with the next lower score, and after the last the first again."""
         shown = self._shown()
-        later = (t for t in shown if not after or review_order(t) > max(map(review_order, after)))
+        last = max(map(review_order, after), default=None)
+        later = (track for track in shown if last is None or review_order(track) > last)
         if shown:
             self._show(next(later, shown[0]))
 

@@ -257,7 +257,8 @@ class Tracks(SelectedTracks):
         for resolved, _, _ in list(self.selected_states(True))[:1]:
             channel = resolved.track.channel
             current = self.playhead.row_of(channel) or 0
-            rows = resolved.landmarks[(resolved.landmarks - current) * direction > 0]
+            landmarks = resolved.landmarks
+            rows = landmarks[(landmarks - current) * direction > 0]
             if len(rows):
                 self.playhead.seek_sample(channel, int(rows[0 if direction > 0 else -1]))
 

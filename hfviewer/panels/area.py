@@ -178,10 +178,10 @@ class PanelArea(QMainWindow):
             return
         if target is Target.EMPTIED_PLOT:
             panel.plot.set_rows(())
-        self.bring_forward(panel)
+        self._bring_forward(panel)
         panel.plot.add(rows)
 
-    def bring_forward(self, panel: Panel) -> None:
+    def _bring_forward(self, panel: Panel) -> None:
         if not panel.isVisible() and self.is_enlarged:
             self.shrink()
         panel.show()
@@ -298,12 +298,12 @@ class PanelArea(QMainWindow):
                 row_showing(panel.plot.rows, row) is None for row in channel_rows(name, channel)
             )
             if panel.spec.type == usual and not is_partial:
-                self.bring_forward(panel)
+                self._bring_forward(panel)
                 return
         for scene in self._scenes() if usual == "scene" else ():
             if scene.can_show(name):
                 scene.show_layer(name)
-                self.bring_forward(scene)
+                self._bring_forward(scene)
                 return
         self.add_panel([name])
 

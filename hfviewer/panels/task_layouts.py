@@ -61,13 +61,12 @@ class TaskLayouts:
         area.shrink()
         camera = self._camera_panel()
         crops = area.unplaced_panel(camera.name, "crops")
+        heights = self._beside_crops(camera.height())
+        area.place([[crops]], DOWN, ACROSS)
         # Splitting a panel that has tabs would only add another tab.
         if camera.isFloating() or area.tabifiedDockWidgets(camera):
-            area.place([[crops]], DOWN, ACROSS)
             area.resizeDocks([crops], [_CROPS_HEIGHT], DOWN)
         else:
-            heights = self._beside_crops(camera.height())
-            area.place([[crops]], DOWN, ACROSS)
             area.splitDockWidget(camera, crops, DOWN)
             area.resizeDocks([camera, crops], list(map(int, heights)), DOWN)
 

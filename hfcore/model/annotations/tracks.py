@@ -308,14 +308,17 @@ class ResolvedTrack:
         attributes, changes = as_changes(wanted.tolist(), self.attributes_at(rows[wanted]))
         return replace(self.track, keys=keys, attributes=attributes, changes=changes)
 
-    def shown_only_on(self, rows: Array, positions: Array) -> Track | None:
-        """The track with no boxes but those on `rows`; `None` if that leaves none.
+    def shown_only_where(self, allowed: Array, positions: Array) -> Track | None:
+        """The same as `shown_only_on`, for a mask of the channel's rows."""
+        visible = self.visible_rows
+        return self.shown_only_on(visible[allowed[visible]], positions)
+
+    def shown_only_on(self, kept: Array, positions: Array) -> Track | None:
+        """The track on `kept`, which are some of its visible rows; `None` if there are none.
 
         `positions` gives the position of each of the channel's rows.
         """
-        visible = self.visible_rows
-        kept = np.intersect1d(visible, rows)
-        if len(kept) in (0, len(visible)):
+        if len(kept) in (0, len(self.visible_rows)):
             return self.track if len(kept) else None
         states = self.at(np.arange(kept[0], kept[-1] + 1))
         states["outside"] = ~np.isin(states["position"], kept)

@@ -124,7 +124,8 @@ class CorrelationFilter:
     def __init__(self, image: Array, box: Array) -> None:
         window = _window(image, box)
         self._first, self._model = window.features, window.features.copy()
-        self._first_colours, self._colours = window.histograms, window.histograms
+        self._first_colours = window.histograms
+        self._colours = self._first_colours.copy()
         self._seen = window.visible
         """The cells that have been in the image."""
         self._keyframe_weight = _KEYFRAME_WEIGHT

@@ -81,12 +81,12 @@ def fine_flow(before: Array, box: Array, after: Array, guess: Array) -> Flow | N
     guessed = guess[2:] / box[2:]
     stretch = _median_growth(starts, ends * guessed, good) / guessed
     shift = np.median((ends - stretch * starts)[good], axis=0)
-    residuals = np.linalg.norm(ends - stretch * starts - shift, axis=1)
+    misfits = ends - stretch * starts - shift
+    residuals = np.linalg.norm(misfits, axis=1)
     fitting = (errors < 2 * _SPARSE_ROUND_TRIP_PX) & (residuals < (1 + _FIT * size.max()) / 2)
     result = np.concatenate([there[:2] + shift * there[2:] / size, there[2:] * stretch])
-    misfits = (ends - stretch * starts - shift)[good] / size
     result = _with_far_side(
-        result, starts[good] / size, misfits, cut_sides(guess, bounds_of(after))
+        result, starts[good] / size, misfits[good] / size, cut_sides(guess, bounds_of(after))
     )
     return Flow(carried(box, here, result), float(fitting.mean()))
 
@@ -102,12 +102,12 @@ def coarse_flow(before: Array, box: Array, after: Array, guess: Array) -> Flow |
     if fit is None:
         return None
     stretch, shift = fit
-    fitting = np.linalg.norm(ends - stretch * starts - shift, axis=1) < _FIT
+    misfits = ends - stretch * starts - shift
+    fitting = np.linalg.norm(misfits, axis=1) < _FIT
     guessed = guess[2:] / box[2:]
     growth = np.clip(stretch * guessed, 0.5, 2)
     limited = _aspect_limited(growth, float(np.sqrt(growth.prod()))) / guessed
     result = np.concatenate([there[:2] + shift * there[2:], there[2:] * limited])
-    misfits = ends - stretch * starts - shift
     result = _with_far_side(result, starts, misfits, cut_sides(guess, bounds_of(after)))
     return Flow(carried(box, here, result), int(fitting.sum()) / len(_DENSE_GRID))
 

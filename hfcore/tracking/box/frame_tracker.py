@@ -145,10 +145,10 @@ class FrameTracker:
 
     def _with_flow(self, image: Array, expected: Array, match: Match) -> tuple[Match, Array, bool]:
         """Return the filter's match, the object's box, and whether the flow in it is rigid."""
-        found, fine = match.box, fine_flow(self._before, self.box, image, match.box)
+        found, fine = match.box, None
         # Where only colour has found the object, it may be occluded, and the flow is not its own.
-        if match.response < UNCERTAIN and not self._is_cut(self.box):
-            fine = None
+        if match.response >= UNCERTAIN or self._is_cut(self.box):
+            fine = fine_flow(self._before, self.box, image, match.box)
         if fine:
             # The two differ in size, so they are compared where both have looked: in the image.
             visible = edges.clipped(self.box, self._bounds)
