@@ -9,6 +9,7 @@ import numpy as np
 from hfcore.model.annotations.ranges import REVIEWED, bounds
 from hfcore.model.annotations.track_samples import TrackSamples
 from hfcore.model.annotations.tracks import Track
+from hfcore.model.channel import Channel
 from hfcore.model.edited import tracks_of
 from hfcore.model.frame_data import Frame, FrameData
 from hfcore.model.samples import IndexedSamples, as_array
@@ -33,9 +34,7 @@ def pending_rows(frame: FrameData, channel: str) -> Array:
 def only_accepted(frame: Frame) -> tuple[Frame, int]:
     """The frame with pending tracks on reviewed images only, and how many of them lost boxes."""
     tracks = dict(frame.context.edits.tracks)
-    if not any(track.pending for track in tracks.values()):
-        return frame, 0
-    channels = dict(frame.channels)
+    changed: dict[str, Channel] = {}
     cut = 0
     for name, channel in frame.channels.items():
         view = channel.samples
@@ -56,8 +55,10 @@ def only_accepted(frame: Frame) -> tuple[Frame, int]:
                 kept.append(replace(part, pending=False) if part.pending else part)
         tracks |= {track.id: track for track in kept}
         whole = TrackSamples(samples.owner, samples.type, timebase, kept, samples.poses)
-        channels[name] = channel._with(
+        changed[name] = channel._with(
             samples=IndexedSamples(whole, view.rows) if isinstance(view, IndexedSamples) else whole
         )
+    if not changed:
+        return frame, 0
     context = replace(frame.context, edits=replace(frame.context.edits, tracks=tracks), recipe=None)
-    return frame._rebuilt(channels, frame.metadata, context), cut
+    return frame._rebuilt({**frame.channels, **changed}, frame.metadata, context), cut

@@ -73,6 +73,22 @@ def test_training_datasets_leave_them_out(editor):
     assert [records["track"].tolist() for records in clips[3]["camera/boxes"]] == [[3], [3]]
 
 
+@pytest.mark.parametrize("accepted", [[], [3]])
+@pytest.mark.parametrize(
+    "source",
+    [lambda frame: hf.FrameTable([frame]), lambda frame: hf.Hyperframe(dict(frame.channels))],
+    ids=["table", "new frame"],
+)
+def test_tables_and_frames_made_from_channels_leave_them_out(editor, tmp_path, source, accepted):
+    for track in accepted:
+        editor.accept_track(track)
+    clips = hf.ClipDataset(source(editor.frame), 2, target="camera", channels=["camera/boxes"])
+    assert [records["track"].tolist() for records in clips[3]["camera/boxes"]] == [accepted] * 2
+    hf.export(source(editor.frame), tmp_path / "out.h5")
+    boxes = hf.load(tmp_path / "out.h5").channels.get("camera/boxes", [])
+    assert {track for records in boxes for track in records["track"].tolist()} == set(accepted)
+
+
 def test_episodes_with_and_without_scores_share_a_table(tmp_path):
     with h5py.File(tmp_path / "demos.hdf5", "w") as file:
         for n in range(2):
