@@ -43,6 +43,8 @@ class Panel(QDockWidget):
     urgent = False
     slow_to_show = False
     """Whether several such panels would stall the window if they all showed a result at once."""
+    tab_suffix = ""
+    """Tells this panel's tab from that of another type of panel with the same channel."""
 
     def __init__(self, session: Session, spec: PanelSpec) -> None:
         super().__init__()
@@ -91,7 +93,7 @@ class Panel(QDockWidget):
         changed = names != self.spec.channels
         self.spec = replace(self.spec, channels=names)
         self.name = names[0] if names else ""
-        self.setWindowTitle(literal(heading))
+        self.setWindowTitle(literal(heading + self.tab_suffix))
         self._title.shorter = self.session.document.short_name(heading)
         self._title.setText(heading if len(heading) <= LONGEST_FULL_NAME else self._title.shorter)
         self._title.setToolTip(tip("\n".join(names)))

@@ -50,6 +50,16 @@ def drawn(*strokes):
     return np.vstack(points).reshape(-1, 2, 2)
 
 
+def test_tabs_of_one_channel_have_different_names(show, path):
+    ui = show(path)
+    panels = [
+        ui.window.area.add_panel(["pose"], type) for type in ("plot", "trajectory", "message")
+    ]
+    ui.wait()
+    names = [panel.windowTitle() for panel in panels]
+    assert names == ["pose", "pose (trajectory)", "pose (message)"]
+
+
 def test_the_path_so_far_is_bright_and_a_click_seeks(show, path):
     ui = show(path)
     view = opened(ui, "pose").view

@@ -30,6 +30,8 @@ _LEVELS = {
 
 
 class LogPanel(Panel):
+    tab_suffix = " (log)"
+
     @staticmethod
     def accepts(channels: Sequence[Channel]) -> bool:
         return len(channels) == 1 and is_log(channels[0])

@@ -56,6 +56,8 @@ def _copied_text(node: Node) -> str:
 
 
 class MessagePanel(Panel):
+    tab_suffix = " (message)"
+
     @staticmethod
     def accepts(channels: Sequence[Channel]) -> bool:
         return len(channels) == 1

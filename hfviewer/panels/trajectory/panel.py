@@ -48,6 +48,8 @@ def _load(channels: dict[str, Channel]) -> LoadedPaths:
 
 
 class TrajectoryPanel(Panel):
+    tab_suffix = " (trajectory)"
+
     @staticmethod
     def accepts(channels: Sequence[Channel]) -> bool:
         return bool(channels) and all(map(has_path, channels))
