@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from hfcore.overview.contents import Contents
+
 
 @dataclass(frozen=True)
 class Spec:
@@ -15,7 +17,26 @@ class Spec:
     """The text on a button. If it ends with a space, the shortcut is appended."""
     icon: str = ""
     checkable: bool = False
+    only_with: Contents = Contents.NOTHING
+    """What a recording must hold for the action to be shown, beyond what `needs` implies."""
 
+    @property
+    def contents(self) -> Contents:
+        return self.only_with | _IMPLIED.get(self.needs, Contents.NOTHING)
+
+
+_CLOCKS = Contents.CLOCKS_TO_SYNC
+_ALIGNING = Contents.CHANNELS_TO_ALIGN
+_CAMERA_AND_CLOUD = Contents.CAMERA | Contents.POINT_CLOUD
+_IMPLIED = {
+    **dict.fromkeys(["camera", "detection", "any detection"], Contents.CAMERA),
+    **dict.fromkeys(["cloud", "cuboid"], Contents.POINT_CLOUD),
+    **dict.fromkeys(["cuboid and camera", "any cuboid and camera"], _CAMERA_AND_CLOUD),
+    **dict.fromkeys(["canvas", "track", "tracks", "any track"], Contents.OBJECTS),
+    "clocks off": _CLOCKS,
+    "episodes": Contents.EPISODES,
+}
+"""What a recording must hold for these needs ever to be met."""
 
 S = Spec
 ALWAYS = "nothing"
@@ -77,18 +98,24 @@ MENUS: dict[str, list[Spec | str | None]] = {
         "Add panel",
         "Panels",
         "Layouts",
+        "Inspector",
         S("arrange_for_boxes", "Arrange the panels for boxes", "camera"),
         S("arrange_for_cuboids", "Arrange the panels for cuboids", "cloud"),
         S("enlarge", "Give a panel the whole window, or shrink it again"),
         S("enlarge_among_panels", "Give it the other panels' room only"),
         GAP,
-        S("derive", "Derive a signal…"),
+        S("derive", "Derive a signal…", only_with=Contents.SIGNAL),
         S("cursors", "Two cursors in the plot"),
-        S("overlay", "Lidar on the image", "camera", "Lidar ", "points", True),
+        S("overlay", "Lidar on the image", "camera", "Lidar ", "points", True, _CAMERA_AND_CLOUD),
         S("tone", "Brightness, contrast and gamma…", "camera"),
         S("crops", "Crops of the selected track", "camera", checkable=True),
         S("colour_by_track", "Colour by track, not by class", "canvas", checkable=True),
-        S("show_aligned", "Aligned values over raw signals", checkable=True),
+        S(
+            "show_aligned",
+            "Aligned values over raw signals",
+            checkable=True,
+            only_with=_ALIGNING | Contents.SIGNAL,
+        ),
         GAP,
         S("light", "Light theme", ALWAYS, checkable=True),
         S("reset_layout", "Reset the layout"),
@@ -114,12 +141,12 @@ MENUS: dict[str, list[Spec | str | None]] = {
     ],
     "&Sync": [
         S("deep_check", "Check the samples and clocks", short="Deep check"),
-        S("measure", "Measure the selected channel"),
-        S("measure_all", "Measure all channels"),
+        S("measure", "Measure the selected channel", only_with=_CLOCKS),
+        S("measure_all", "Measure all channels", only_with=_CLOCKS),
         S("measure_on_opening", "Measure the clocks on opening", ALWAYS, checkable=True),
         GAP,
         S("fix_all", "Fix all clocks that are off", "clocks off"),
-        S("apply", "Apply what was measured"),
+        S("apply", "Apply what was measured", only_with=_CLOCKS),
         S(
             "apply_to_episodes",
             "Apply the channel's correction to all episodes…",
@@ -127,20 +154,35 @@ MENUS: dict[str, list[Spec | str | None]] = {
             "Apply to all episodes…",
         ),
         GAP,
-        S("mark_channel", "Mark an event on the selected channel", short="Mark it"),
-        S("mark_reference", "Mark the same event on the reference", short="Mark reference"),
-        S("clear_marks", "Forget the marks", short="Forget"),
+        S(
+            "mark_channel",
+            "Mark an event on the selected channel",
+            short="Mark it",
+            only_with=_CLOCKS,
+        ),
+        S(
+            "mark_reference",
+            "Mark the same event on the reference",
+            short="Mark reference",
+            only_with=_CLOCKS,
+        ),
+        S("clear_marks", "Forget the marks", short="Forget", only_with=_CLOCKS),
         GAP,
         S("earlier", "Nudge the channel's clock 1 ms earlier"),
         S("later", "Nudge the channel's clock 1 ms later"),
-        S("line_up", "Line up the sources' starts", short="Line up the starts"),
+        S("line_up", "Line up the sources' starts", short="Line up the starts", only_with=_CLOCKS),
         GAP,
-        S("suggest", "Suggest a tolerance", short="Suggest tolerance"),
-        S("plot_time_error", "Plot the channel's time error", short="Plot the time error"),
-        S("next_missing", "Next missing frame", short="Next missing "),
+        S("suggest", "Suggest a tolerance", short="Suggest tolerance", only_with=_ALIGNING),
+        S(
+            "plot_time_error",
+            "Plot the channel's time error",
+            short="Plot the time error",
+            only_with=_ALIGNING,
+        ),
+        S("next_missing", "Next missing frame", short="Next missing ", only_with=_ALIGNING),
     ],
     "&Annotate": [
-        S("select_tool", "Select", short="Select ", icon="select", checkable=True),
+        S("select_tool", "Select", "canvas", "Select ", "select", True),
         S("box_tool", "New box", "camera", "Box ", "box", True),
         S("cuboid_tool", "New cuboid", "cloud", "Cuboid ", "cuboid", True),
         S("redraw_tool", "Redraw the selected box or cuboid", "track"),
@@ -170,7 +212,7 @@ MENUS: dict[str, list[Spec | str | None]] = {
     ],
     "&Clean": [
         S("exclude", "Exclude the range or frame", short="Exclude ", icon="exclude"),
-        S("exclude_channel", "Exclude for the selected channel only"),
+        S("exclude_channel", "Exclude for the selected channel only", only_with=_ALIGNING),
         S("trim_start", "Trim all before the playhead"),
         S("trim_end", "Trim all after the playhead"),
         S("trim_all", "Trim idle ends…", short="Trim idle…"),
@@ -181,9 +223,19 @@ MENUS: dict[str, list[Spec | str | None]] = {
         S("reject_episode", "Reject the selected episodes", "episodes", "Reject "),
         S("select_episodes", "Select all listed episodes", "episodes"),
     ],
-    "&Help": [S("keys", "Keys…", ALWAYS), S("about", "About", ALWAYS)],
+    "&Help": [
+        S("palette", "Command palette…", ALWAYS),
+        S("keys", "Keys…", ALWAYS),
+        S("hints", "Show the hints on the demo", ALWAYS),
+        GAP,
+        S("about", "About", ALWAYS),
+    ],
 }
 SUBMENUS: dict[str, list[Spec | str | None]] = {
+    "Inspector": [
+        S(f"{title.lower()}_tab", f"Show the {title} tab")
+        for title in ("Sync", "Align", "Annotate", "Metadata")
+    ],
     "Track further": [
         S("fill_forward", "Fill, and track on from the last keyframe", "track"),
         S("fill_backward", "Fill, and track back from the first keyframe", "track"),

@@ -10,6 +10,7 @@ from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu
 
 from hfcore.model.annotations.ranges import LABEL
+from hfcore.overview.contents import Contents
 from hfcore.scene.cuboids import cuboid_tracks
 from hfviewer.action_table import ALWAYS, CONTEXT_MENUS, MENUS, SUBMENUS, Spec
 from hfviewer.dialogs.keys import keys_text
@@ -32,8 +33,11 @@ class Actions(dict[str, QAction]):
         self._session = session
         self._specs = dict[str, Spec]()
         self.submenus: dict[str, QMenu] = {}
+        self.menu_paths: dict[str, str] = {}
+        """Where each action and submenu is, such as "Annotate › Cuboid"."""
+        self._contents: Contents | None = None
         for title, entries in MENUS.items():
-            self._fill(window.menuBar().addMenu(title), entries)
+            self._fill(window.menuBar().addMenu(title), entries, title.replace("&", ""))
         self._bind_keys()
         self.restyle()
         document = session.document
@@ -50,13 +54,14 @@ class Actions(dict[str, QAction]):
         for name, members in CONTEXT_MENUS.items():
             session.commands.register(name, partial(self._pop_up, members))
 
-    def _fill(self, menu: QMenu, entries: list[Spec | str | None]) -> None:
+    def _fill(self, menu: QMenu, entries: list[Spec | str | None], path: str) -> None:
         for entry in entries:
             if entry is None:
                 menu.addSeparator()
             elif isinstance(entry, str):
                 self.submenus[entry] = menu.addMenu(entry)
-                self._fill(self.submenus[entry], SUBMENUS.get(entry, []))
+                self._fill(self.submenus[entry], SUBMENUS.get(entry, []), f"{path} › {entry}")
+                self.menu_paths[entry] = path
             else:
                 action = self[entry.name] = QAction(
                     entry.text, self._window, checkable=entry.checkable, iconVisibleInMenu=False
@@ -64,6 +69,7 @@ class Actions(dict[str, QAction]):
                 action.triggered.connect(lambda _=False, name=entry.name: self._trigger(name))
                 action.setData(entry.text)  # The text of Undo and Redo changes.
                 self._specs[entry.name] = entry
+                self.menu_paths[entry.name] = path
                 menu.addAction(action)
 
     def _trigger(self, name: str) -> None:
@@ -157,8 +163,24 @@ class Actions(dict[str, QAction]):
             "item": chosen.tracks or chosen.span is not None,
         }
 
+    def _show_what_applies(self) -> None:
+        """This follows the recording and not the selection, so that nothing moves during work."""
+        document = self._session.document
+        if document.contents == self._contents:
+            return
+        self._contents = document.contents
+        for name, spec in self._specs.items():
+            self[name].setVisible(spec.contents in document.contents)
+        for title in SUBMENUS:
+            menu = self.submenus[title]
+            members = [action for action in menu.actions() if not action.isSeparator()]
+            menu.menuAction().setVisible(any(action.isVisible() for action in members))
+
     def update_state(self) -> None:
         session, conditions = self._session, self._conditions()
+        self._show_what_applies()
+        for title in ("Add panel", "Panels", "Layouts"):
+            self.submenus[title].setEnabled(session.document.is_open)
         for name, spec in self._specs.items():
             self[name].setEnabled(bool(conditions[spec.needs]))
         history, chosen = session.document.editor.history, session.selection.now

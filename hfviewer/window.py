@@ -16,12 +16,11 @@ from PySide6.QtWidgets import (
     QFrame,
     QMainWindow,
     QMenu,
+    QSizePolicy,
     QStackedWidget,
-    QTabWidget,
     QWidget,
 )
 
-import hfcore
 from hfviewer.actions import Actions
 from hfviewer.commands.classes import Classes
 from hfviewer.commands.clocks import ClockCommands
@@ -29,13 +28,13 @@ from hfviewer.commands.cuboids import Cuboids
 from hfviewer.commands.detections import Detections
 from hfviewer.commands.episodes import EpisodeCommands
 from hfviewer.commands.files import Files
+from hfviewer.commands.help import Help
 from hfviewer.commands.navigation import Navigation
 from hfviewer.commands.ranges import RangeCommands
 from hfviewer.commands.saving import Saving
 from hfviewer.commands.signals import SignalCommands
 from hfviewer.commands.tracking import Tracking
 from hfviewer.commands.tracks import Tracks
-from hfviewer.dialogs.keys import KeysDialog
 from hfviewer.dialogs.questions import report_error
 from hfviewer.dialogs.start import StartPage, recent_name, recent_sets
 from hfviewer.inspector.align import AlignTab
@@ -46,6 +45,7 @@ from hfviewer.inspector.findings import FindingsList
 from hfviewer.inspector.frames import FramesCard
 from hfviewer.inspector.metadata import MetadataTab
 from hfviewer.inspector.sync.tab import SyncTab
+from hfviewer.inspector.tabs import InspectorTabs
 from hfviewer.panels.area import PanelArea
 from hfviewer.panels.named_layouts import NamedLayouts
 from hfviewer.panels.task_banner import TaskBanner
@@ -60,7 +60,8 @@ from hfviewer.widgets.theme import colours, icon, use_theme
 from hfviewer.widgets.toolbar import Toolbar
 
 _AREAS = Qt.DockWidgetArea
-_SCROLLING_TABS = ("Align", "Annotate", "Metadata")
+_ABOVE_TIMELINE = 504
+"""What the timeline leaves of a low window: enough for the bars and two rows of panels."""
 
 
 class Window(QMainWindow):
@@ -92,10 +93,13 @@ class Window(QMainWindow):
             *(c(self, session) for c in (RangeCommands, ClockCommands, SignalCommands)),
             EpisodeCommands(self, session),
         ]
+        self.help = Help(self, session, actions)
         session.document.opened.connect(self._opened)
         self.start = StartPage(session, actions, self.files.open_paths)
         self.area = PanelArea(session)
         self.task_layouts = TaskLayouts(session, self.area)
+        # Or the panels could never be lower than the start page, which shares their place.
+        self.start.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self._pages = QStackedWidget()
         for page in (self.start, self.area):
             self._pages.addWidget(page)
@@ -108,14 +112,17 @@ class Window(QMainWindow):
         self.episodes = EpisodesCard(session, actions)
         self.frames = FramesCard(session)
         self.frames.listed.connect(self._show_frames)
-        self.timeline, self.inspector = Timeline(session, actions), QTabWidget(documentMode=True)
+        self.timeline = Timeline(session, actions)
         self.align, self.sync = AlignTab(session, actions), SyncTab(session, actions)
         self.annotate, self.metadata = AnnotateTab(session, actions), MetadataTab(session)
-        self.inspector.addTab(self.sync, "Sync")  # It scrolls by itself, between fixed buttons.
-        for title in _SCROLLING_TABS:
-            self.inspector.addTab(scrolling(getattr(self, title.lower())), title)
-        self.inspector.tabBar().setDrawBase(False)
-        self.inspector.setMinimumWidth(304)
+        tabs = {
+            "Sync": self.sync,  # It scrolls by itself, between fixed buttons.
+            "Align": scrolling(self.align),
+            "Annotate": scrolling(self.annotate),
+            "Metadata": scrolling(self.metadata),
+        }
+        self.inspector = InspectorTabs(session, tabs)
+        self.inspector.room_wanted.connect(self.area.show_side_cards)
         self._docks = {
             "episodes": self._dock("episodes", self.episodes, _AREAS.LeftDockWidgetArea),
             "channels": self._dock("channels", self.channels, _AREAS.LeftDockWidgetArea),
@@ -201,6 +208,7 @@ class Window(QMainWindow):
     def _size_docks(self, episodes: bool, saved: Any = None) -> None:
         lanes = min(2 * len(self.session.document.sensors) + 1, 13)
         height = min(84 + 18 * max(lanes, 8), round(self.height() * 0.35))
+        height = min(height, max(self.height() - _ABOVE_TIMELINE, 0))
         usual = [min(max(self.width() * 3 // 10, 372), 520) if episodes else 224, 322, height]
         fits = (
             isinstance(saved, list) and len(saved) == 3 and all(isinstance(n, int) for n in saved)
@@ -254,6 +262,8 @@ class Window(QMainWindow):
         def reset() -> None:
             self.session.preferences.reset("theme", "recent", "named_layouts")
             self.session.preferences.reset("keep_box_tool", "colour_by_track", "detect")
+            self.session.preferences.reset("recent_actions", "dismissed_hints")
+            self.help.update_hints()
             self.session.measuring.set_on_opening(True)
             self.actions_by_name.reset_keys()
             self._restyle()
@@ -273,23 +283,6 @@ class Window(QMainWindow):
     def do_cursors(self) -> None:
         if panel := self.area.current_plot:
             panel.plot.toggle_cursors()
-
-    def do_show_sync(self) -> None:
-        self.inspector.setCurrentWidget(self.sync)
-
-    def do_show_annotate(self) -> None:
-        self.inspector.setCurrentIndex(1 + _SCROLLING_TABS.index("Annotate"))
-
-    def do_keys(self) -> None:
-        actions = self.actions_by_name
-        KeysDialog(self, actions, actions.assign, actions.reset_keys)
-
-    def do_about(self) -> None:
-        tell(
-            self,
-            f"hfviewer {hfcore.__version__}",
-            "Verify sync, tune alignment, annotate and export multi-sensor recordings.",
-        )
 
     def do_quit(self) -> None:
         self.close()

@@ -38,7 +38,10 @@ class KeysDialog(Prompt):
             "one line",
             lambda name: self.editor.setFocus(),
         )
-        listing.offer(sorted(actions, key=lambda name: not actions[name].shortcuts()))
+        # Actions that the recording has no use for come last.
+        listing.offer(
+            sorted(actions, key=lambda n: (not actions[n].isVisible(), not actions[n].shortcuts()))
+        )
         listing.setProperty("role", "well")
         listing.setMinimumHeight(330)
         editor = QKeySequenceEdit(maximumSequenceLength=1)

@@ -14,6 +14,7 @@ from hfcore.model.annotations.ranges import LABEL, REVIEWED, Span
 from hfcore.model.annotations.tracks import TRACKED, Track
 from hfcore.model.labels import tiers_of
 from hfcore.model.resolved_ranges import KINDS
+from hfcore.overview.contents import Contents
 from hfcore.timing.units import SECOND, Array, counted
 from hfviewer.inspector.attributes import AttributesField, attributes_text
 from hfviewer.inspector.classes import ClassList
@@ -53,13 +54,18 @@ def _searched_text(track: Track) -> str:
     return " ".join([track.label, f"#{track.id}", track.channel, state, *attributes])
 
 
+def _how_to_begin(contents: Contents) -> str:
+    shapes = {Contents.CAMERA: "a box", Contents.POINT_CLOUD: "a cuboid"}
+    if drawn := " or ".join(shape for needed, shape in shapes.items() if needed in contents):
+        return f"Draw {drawn}, or select a range on the timeline and label it."
+    return "Select a range on the timeline and label it."
+
+
 class AnnotateTab(Tab):
     def __init__(self, session: Session, actions: Mapping[str, QAction]) -> None:
         super().__init__(session)
         self._listed: tuple[object, ...] = (None, None, None)
-        self.search = QLineEdit(
-            placeholderText="Search labels, tiers and tracks", clearButtonEnabled=True
-        )
+        self.search = QLineEdit(clearButtonEnabled=True)
         self.search.textChanged.connect(self.outdated)
         self.search.returnPressed.connect(self.search.clearFocus)
         self.items = Listing(
@@ -126,12 +132,11 @@ class AnnotateTab(Tab):
             table = self._matching_ranges(wanted)
             in_time = table["id"][table["start_ns"].argsort(kind="stable")]
             keys += zip(repeat("range"), in_time.tolist())
-            empty = (
-                "Nothing matches."
-                if wanted
-                else "Draw a box or a cuboid, or select a range on the timeline and label it."
-            )
-            self.items.offer(keys, empty)
+            self.items.offer(keys)
+        contents = self.document.contents
+        self.items.set_empty_text("Nothing matches." if wanted else _how_to_begin(contents))
+        listed = "labels, tiers and tracks" if Contents.OBJECTS in contents else "labels and tiers"
+        self.search.setPlaceholderText(f"Search {listed}")
         selected = [("track", number) for number in chosen.tracks]
         if chosen.span is not None:
             selected.append(("range", chosen.span))

@@ -15,6 +15,7 @@ from hfcore.geometry.cuboid import SIZE, YAW, rows_inside, wrapped
 from hfcore.model.annotations.cuboid import CUBOID
 from hfcore.model.annotations.tracks import ResolvedTrack, Track
 from hfcore.model.channel import Channel
+from hfcore.overview.contents import Contents
 from hfcore.timing.units import Array, counted
 from hfviewer.inspector.tab import Tab
 from hfviewer.state.session import Session
@@ -75,9 +76,8 @@ class CuboidFields(Tab):
         lines = [
             (title, row(*fields[3 * n : 3 * n + 3], spacing=3)) for n, title in enumerate(titles)
         ]
-        buttons = [
-            row(*(action_button(actions[n]) for n in names), spacing=4) for names in _BUTTONS
-        ]
+        self._buttons = {name: action_button(actions[name]) for line in _BUTTONS for name in line}
+        buttons = [row(*(self._buttons[name] for name in line), spacing=4) for line in _BUTTONS]
         self.setLayout(
             column(form(*lines), self.about, *self.options.values(), *buttons, spacing=4)
         )
@@ -92,6 +92,8 @@ class CuboidFields(Tab):
         if resolved is None or row is None:
             return
         track = resolved.track
+        for name in ("project", "project_all"):
+            self._buttons[name].setVisible(Contents.CAMERA in self.document.contents)
         for name, box in self.options.items():
             box.setChecked(getattr(track, name))
         self.setEnabled(track.id not in self.session.selection.now.locked)

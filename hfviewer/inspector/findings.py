@@ -83,6 +83,16 @@ class FindingsList(QWidget):
         )
         layout.setStretchFactor(self.findings, 1)
         self.setLayout(layout)
+        # Or the window would make room for them all, at the timeline's cost.
+        for each in (
+            self.exclude,
+            self.line_up,
+            self.timing,
+            self.accept,
+            self.place,
+            self.discard,
+        ):
+            each.hide()
         session.document.opened.connect(self._opened)
         session.document.findings_changed.connect(self._list_findings)
         session.restyled.connect(self._restyle)

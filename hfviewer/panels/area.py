@@ -278,6 +278,10 @@ class PanelArea(QMainWindow):
             self.window().layout().activate()  # type: ignore[union-attr]
             self.restoreState(state)
 
+    def show_side_cards(self) -> None:
+        if self.fills_window:
+            self.shrink()
+
     def toggle(self, name: str) -> None:
         """Take a channel out of every panel, or open one for it if none shows it."""
         showing = self._showing(name)

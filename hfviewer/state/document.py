@@ -25,6 +25,7 @@ from hfcore.model.roles import opening_settings
 from hfcore.model.rules import Settings
 from hfcore.model.samples import ArraySamples
 from hfcore.model.short_names import short_names
+from hfcore.overview.contents import EVERYTHING, Contents, contents_of
 from hfcore.overview.first_screen import FirstScreen, first_screen
 from hfcore.sync.overlay import overlay_sources
 from hfcore.timing.units import Array
@@ -73,6 +74,8 @@ class Document(QObject):
         self.is_open = False
         self.first_screen = FirstScreen()
         """What to show of the recording if it has no saved layout."""
+        self.contents = EVERYTHING
+        """It only grows while a recording is open, so no edit or episode takes a tool away."""
         self._sensors: tuple[Hyperframe | None, dict[str, Channel]] = None, {}
         self._coverage_request = LatestRequest(
             workers, self._set_coverage, self._set_coverage_problem
@@ -160,6 +163,7 @@ class Document(QObject):
             (opening.workspace, opening.editor) if opening else Workspace.of(Hyperframe())
         )
         self.workspace.on_disk = self._workers.on_disk
+        self.contents = Contents.NOTHING if opening else EVERYTHING
         self.show(editor, screen=opening.first_screen if opening else FirstScreen())
 
     def show(
@@ -176,6 +180,7 @@ class Document(QObject):
         if any(ch.kind == "image" and len(ch) for ch in self.sensors.values()):
             self._workers.image_shown.clear()
         self._reset()
+        self.contents |= contents_of(self.frame)
         if screen is not None:
             self.first_screen = screen
         elif _columns(self.sensors) != columns_before:
@@ -242,6 +247,8 @@ class Document(QObject):
         def differ(*sections: str) -> bool:
             return any(getattr(before.edits, n) is not getattr(now.edits, n) for n in sections)
 
+        if differ("clocks", "settings"):
+            self.contents |= contents_of(self.frame)
         retimed = differ("clocks")
         if retimed:
             self._deep = []

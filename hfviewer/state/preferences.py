@@ -25,6 +25,8 @@ _DEFAULTS: dict[str, Any] = {
     "keep_box_tool": False,
     "colour_by_track": False,
     "detect": {},
+    "recent_actions": [],
+    "dismissed_hints": [],
 }
 
 

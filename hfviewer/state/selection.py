@@ -132,7 +132,8 @@ class Selection(QObject):
     def _opened(self) -> None:
         channels, classes = self._document.sensors, self._document.edits.class_names()
         main = self._document.first_screen.lead or ""
-        camera = main if main and channels[main].kind == "image" else ""
+        cameras = [name for name in self._document.cameras if len(channels[name])]
+        camera = main if main in cameras else next(iter(cameras), "")
         label = classes[0] if classes and self.now.label not in classes else self.now.label
         self.now = SelectionState(
             label=label,

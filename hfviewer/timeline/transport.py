@@ -128,6 +128,7 @@ class Timeline(QFrame):
         short = short_names(names)
         titles = {name: name if len(name) <= LONGEST_FULL_NAME else short[name] for name in names}
         self.step_by.offer([(f"Step by {titles[name]}", name) for name in names], playhead.step_by)
+        self.step_by.setVisible(len(names) > 1)
         width = text_width(self.step_by.font(), self.step_by.currentText()) + 48
         self.step_by.setFixedWidth(min(width, 330))
         note = "Press the key again where the range ends" if chosen.mark_ns is not None else ""

@@ -263,7 +263,10 @@ class Listing(QListView):
             if len(keys) > before:
                 self._model.insertRows(before, len(keys) - before)
             self.scheduleDelayedItemsLayout()
-        self._empty = empty
+        self.set_empty_text(empty)
+
+    def set_empty_text(self, text: str) -> None:
+        self._empty = text
         self.viewport().update()
 
     def chosen(self) -> list[Any]:

@@ -37,9 +37,9 @@ class Toolbar(QToolBar):
         gap = QWidget()
         gap.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         self._add(*_FILE_AND_EDIT)
-        self.addSeparator()
+        self._before_tools = self.addSeparator()
         self._add("select_tool", "box_tool", "cuboid_tool")
-        self.addWidget(self.new_class)
+        self._class_field = self.addWidget(self.new_class)
         self._add("detect")
         self.addSeparator()
         self._add("label_range", "exclude")
@@ -68,7 +68,8 @@ class Toolbar(QToolBar):
         document, chosen = self._session.document, self._session.selection.now
         classes = document.edits.classes
         self.new_class.offer(sorted(classes, key=lambda name: classes[name].order), chosen.label)
-        self.new_class.setEnabled(bool(chosen.canvas))
-        self._buttons["overlay"].setVisible(bool(document.overlays))
-        self._buttons["detect"].setVisible(bool(chosen.camera))
-        self._buttons["cuboid_tool"].setVisible(bool(chosen.cloud))
+        for name, button in self._buttons.items():
+            lacks_calibration = name == "overlay" and not document.overlays
+            button.setVisible(self._actions[name].isVisible() and not lacks_calibration)
+        for part in (self._before_tools, self._class_field):
+            part.setVisible(self._actions["select_tool"].isVisible())

@@ -1,7 +1,11 @@
 """The demo: one consistent scene, with planted faults that are all found."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
+from support.driver import Driver
 from support.rigs import clocks_of
 
 import hfcore as hf
@@ -111,3 +115,39 @@ def test_a_cancelled_run_leaves_no_file(tmp_path, monkeypatch):
     with pytest.raises(CancelledError):
         demo.demo_path(cancel)
     assert not list(tmp_path.rglob("*.hframe*"))
+
+
+def test_each_hint_does_what_it_says(path, tmp_path, monkeypatch, qtbot, request):
+    copy = Path(shutil.copy(path, tmp_path))
+    monkeypatch.setattr(demo, "demo_path", lambda progress, fresh: copy)
+    ui = Driver(measuring=False)
+    request.addfinalizer(ui.viewer.close)
+    ui.act("demo")
+    hints = ui.window.help.hints
+
+    ui.press(hints.go)
+    ui.wait_for_clocks()
+    assert set(ui.measuring.off) == {"camera", "lidar"}
+    ui.press(ui.window.sync.fix_all)
+    assert not ui.measuring.off
+
+    ui.press(hints.next)
+    ui.press(hints.go)
+    before = ui.document.coverage.lacking()["lidar"]
+    ui.type(ui.window.align.tolerance, "30")
+    assert ui.document.coverage.lacking()["lidar"] > before + 100
+
+    ui.press(hints.next)
+    ui.press(hints.go)
+    ui.drag_pixels((448, 10), (518, 62))
+    ui.key("T")
+    track = ui.document.edits.tracks[ui.chosen.tracks[0]]
+    rows = ui.session.resolved(track).visible_rows
+    drawn = ui.document.frame.channels["camera"].timestamps_ns.searchsorted(
+        ui.playhead.whole[0] + 2 * 10**9
+    )
+    assert track.label == "sign" and rows[0] < drawn - 10 and rows[-1] > drawn + 10
+
+    ui.press(hints.next)
+    ui.press(hints.go)
+    assert "frames stay" in ui.dialog.headline.text()

@@ -8,12 +8,23 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QCheckBox, QWidget
 
 from hfcore.model.channel import is_table
+from hfcore.overview.contents import Contents
 from hfviewer.inspector.sync.marks import Marks
 from hfviewer.inspector.sync.plots import timing_plots
 from hfviewer.state.measuring import USUAL_SEARCH, MeasureOptions
 from hfviewer.state.session import Session
 from hfviewer.state.workers import LatestRequest
-from hfviewer.widgets.basic import action_button, button, column, form, label, quietly, row, tip
+from hfviewer.widgets.basic import (
+    action_button,
+    button,
+    column,
+    form,
+    framed,
+    label,
+    quietly,
+    row,
+    tip,
+)
 from hfviewer.widgets.chart import Chart
 from hfviewer.widgets.chart_data import Plot
 from hfviewer.widgets.fields import Choice, Number
@@ -128,6 +139,7 @@ class Options(QWidget):
         self.measure = button("Measure", self.measure_channel)
         self.measure_all = button("Measure all", self.measure_every_channel)
         self.intervals, self.lag = Chart(92), Chart(92)
+        self._lag = framed(column(label("Receive lag over time", "heading"), self.lag, spacing=5))
         self.setLayout(
             column(
                 form(
@@ -139,8 +151,7 @@ class Options(QWidget):
                 4,
                 label("Intervals between samples", "heading"),
                 self.intervals,
-                label("Receive lag over time", "heading"),
-                self.lag,
+                self._lag,
                 spacing=5,
             )
         )
@@ -153,6 +164,7 @@ class Options(QWidget):
             named = channels[owner].columns if owner and is_table(channels[owner]) else []
             choice.offer([("motion", ""), *named])
         self.measure.setEnabled(against is not None)
+        self._lag.setVisible(Contents.RECEIVE_TIMES in document.contents)
         channel, colour = channels[name], channel_colour(list(channels), name)
         zero_ns = document.frame.start_ns
         if self.isVisible() and self._plotted_for != (channel.timebase, colour):
