@@ -123,6 +123,7 @@ MENUS: dict[str, list[Spec | str | None]] = {
     ],
     "&Playback": [
         S("play", "Play or pause", icon="play"),
+        S("play_backwards", "Play backwards"),
         S("loop", "Loop", icon="loop", checkable=True),
         GAP,
         S("previous", "Previous sample", icon="previous"),

@@ -225,7 +225,7 @@ class Files(Commands):
                 name, int(source.channels[name].timebase.rows_of(np.array([position]))[0])
             )
         self.selection.set(**vars(replace(chosen, range_ns=None, mark_ns=None, sync_marks=())))
-        self.playhead.play(playing)
+        self.playhead.play(playing, self.playhead.backwards)
         self.session.said.emit("Now on capture times.")
 
     def open_episode(self, name: str) -> None:

@@ -79,7 +79,7 @@ class LabelCommands(Commands):
     def _ask(self, start: int | None, stop: int | None, what: str, key: int | None = None) -> None:
         def add(item: RangeClass) -> None:
             self._add(start, stop, item, key)
-            self.playhead.play(playing)
+            self.playhead.play(playing, self.playhead.backwards)
 
         playing, tiers = self.playhead.playing, tiers_of(self.document.frame)
         self.playhead.play(False)

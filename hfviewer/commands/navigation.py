@@ -18,6 +18,10 @@ class Navigation(Commands):
     def do_play(self) -> None:
         self.playhead.play(not self.playhead.playing)
 
+    def do_play_backwards(self) -> None:
+        playhead = self.playhead
+        playhead.play(not (playhead.playing and playhead.backwards), backwards=True)
+
     def do_loop(self) -> None:
         self.playhead.set_mode(loop=not self.playhead.loop)
 

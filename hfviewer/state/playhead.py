@@ -41,6 +41,8 @@ class Playhead(QObject):
         self._document = document
         self.time_ns = 0
         self.speed = 1.0
+        self.backwards = False
+        """The direction of the current or the last playback."""
         self.loop = False
         self.play_on = False
         """Whether playback runs on into the next episode. It excludes looping."""
@@ -102,6 +104,8 @@ class Playhead(QObject):
         start, stop = self.view
         if not start <= self.time_ns <= stop:
             lead = (stop - start) // (10 if self.playing else 2)
+            if self.playing and self.backwards:
+                lead = stop - start - lead
             self.show((self.time_ns - lead, self.time_ns - lead + stop - start))
         self.moved.emit()
 
@@ -142,11 +146,14 @@ class Playhead(QObject):
         self.loop = self.loop and not play_on
         self.mode_changed.emit()
 
-    def play(self, playing: bool) -> None:
-        if playing == self.playing:
+    def play(self, playing: bool, backwards: bool = False) -> None:
+        if playing == self.playing and (not playing or backwards == self.backwards):
             return
         if playing:
-            if self.time_ns >= self.whole[1] - 1:
+            self.backwards = backwards
+            if backwards and self.time_ns <= self.whole[0]:
+                self.seek(self.whole[1])
+            elif not backwards and self.time_ns >= self.whole[1] - 1:
                 self.seek(self.whole[0])
             self._clock = time.monotonic_ns()
             self._timer.start()
@@ -158,12 +165,14 @@ class Playhead(QObject):
         """Advance by the wall clock. If drawing falls behind, samples are skipped to keep pace."""
         before = self._clock
         self._clock = time.monotonic_ns()
-        at = self.time_ns + round((self._clock - before) * self.speed)
+        elapsed = round((self._clock - before) * self.speed)
+        at = self.time_ns + (-elapsed if self.backwards else elapsed)
         start, stop = self.loop_range if self.loop and self.loop_range else self.whole
-        if at >= stop and self.loop:
-            at = start + (at - stop) % max(stop - start, 1)
-        elif at >= stop:
+        ran_out = at < start if self.backwards else at >= stop
+        if ran_out and self.loop:
+            at = start + (at - start) % max(stop - start, 1)
+        elif ran_out:
             self.play(False)
         self.seek(at)
-        if at >= stop:
+        if at >= stop and not self.backwards:
             self.ended.emit()

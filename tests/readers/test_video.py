@@ -46,7 +46,9 @@ def test_containers_with_poor_times_still_give_the_right_frame(tmp_path, uncache
 def test_stepping_backwards_decodes_each_stretch_once(tmp_path, monkeypatch):
     channel = hf.load(write_video(tmp_path / "a.mp4", range(48))).channels["a"]
     starts, decode = [], movie.Movie.decode_from
-    monkeypatch.setattr(movie.Movie, "decode_from", lambda m, k: starts.append(k) or decode(m, k))
+    monkeypatch.setattr(
+        movie.Movie, "decode_from", lambda m, k, w: starts.append(k) or decode(m, k, w)
+    )
     assert [number_of(channel[n]) for n in reversed(range(48))] == list(reversed(range(48)))
     assert starts == [36, 24, 12, 0]
 
@@ -58,7 +60,9 @@ def test_cameras_that_step_back_together_share_the_cache(tmp_path, monkeypatch):
     assert all(channel[0] is not None for channel in channels)
     monkeypatch.setattr(frames, "CACHED_BYTES", 12 * frames._CURSORS.values()[0].frame_bytes)
     starts, decode = [], movie.Movie.decode_from
-    monkeypatch.setattr(movie.Movie, "decode_from", lambda m, k: starts.append(k) or decode(m, k))
+    monkeypatch.setattr(
+        movie.Movie, "decode_from", lambda m, k, w: starts.append(k) or decode(m, k, w)
+    )
     for n in reversed(range(12)):
         assert [number_of(channel[n]) for channel in channels] == [n] * 3
     assert len(starts) == 2 * 3

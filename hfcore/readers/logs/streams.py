@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from hfcore.errors import SampleError
-from hfcore.model.samples import ComputedSamples, Shape
-from hfcore.readers.video.frames import MAX_PIXELS, VideoFrames
+from hfcore.model.samples import Shape
+from hfcore.readers.video.frames import MAX_PIXELS, FrameSamples, VideoFrames
 
 MAX_KEYFRAME_DISTANCE = 3000
 _CODECS = {"h264": "h264|avc|x264", "hevc": "h265|hevc|x265", "vp9": "vp9", "av1": "av1"}
@@ -70,7 +72,7 @@ class PacketFrames(VideoFrames):
             return any(unit & 31 == 7 for unit in units)
         return self._codec != "hevc" or any(unit >> 1 & 63 == 33 for unit in units)
 
-    def decode_from(self, key: int) -> Iterator[tuple[int, Any]]:
+    def decode_from(self, key: int, first_wanted: int = 0) -> Iterator[tuple[int, Any]]:
         import av
 
         names = ["libdav1d"] if self._codec == "av1" and "libdav1d" in av.codecs_available else []
@@ -91,12 +93,18 @@ class PacketFrames(VideoFrames):
                 yield from ((f.pts, f) for f in frames if f.pts is not None and f.pts >= key)
 
 
-class VideoSamples(ComputedSamples):
+class VideoSamples(FrameSamples):
     """A video's images, which can be told apart by their packets without being decoded."""
 
+    frames: PacketFrames
+
     def __init__(self, frames: PacketFrames, shape: Shape, dtype: Any) -> None:
-        super().__init__(frames.count, frames.read, "encoded", shape, dtype)
         self.frames = frames
+        self.shape = shape
+        self.dtype = np.dtype(dtype)
+
+    def __len__(self) -> int:
+        return self.frames.count
 
     def content(self, index: int) -> bytes | None:
         return self.frames.packet(index)

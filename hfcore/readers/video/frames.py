@@ -5,13 +5,15 @@ from __future__ import annotations
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakMethod
 
 import numpy as np
 
 from hfcore.errors import SampleError
+from hfcore.model.samples import Samples
 from hfcore.readers.caches import LruCache
 from hfcore.timing.units import Array
 
@@ -33,14 +35,28 @@ class _Cursor:
     kept: dict[int, Any] = field(default_factory=dict)
     frame_bytes: int = 1
     used: float = 0.0
+    prefetched: WeakMethod[Callable[[int], Any]] | None = None
 
     def trim(self, room: int) -> None:
         while len(self.kept) > room // self.frame_bytes:
             del self.kept[next(iter(self.kept))]
 
+    def take_prefetched(self, index: int) -> Any:
+        take = self.prefetched() if self.prefetched else None
+        frame = take(index) if take else None
+        if frame and index < self.at:
+            # The reader is going backwards, away from this decoder and its frames.
+            self.frames = None
+            self.kept = {}
+        return frame
+
 
 # All videos share a few open decoders, because a dataset may have thousands of videos.
 _CURSORS: LruCache[_Cursor] = LruCache(OPEN_DECODERS)
+
+
+def frame_bytes(frame: Any) -> int:
+    return sum(plane.buffer_size for plane in frame.planes)
 
 
 def _divide_cache(cursor: _Cursor) -> int:
@@ -72,8 +88,18 @@ class VideoFrames(ABC):
         """The index of the keyframe at which decoding must start to reach this frame."""
 
     @abstractmethod
-    def decode_from(self, key: int) -> Iterator[tuple[int, Any]]:
-        """Yield (index, PyAV frame) pairs, starting at the keyframe `key`."""
+    def decode_from(self, key: int, first_wanted: int = 0) -> Iterator[tuple[int, Any]]:
+        """Yield (index, PyAV frame) pairs, starting at the keyframe `key`.
+
+        Frames before `first_wanted` may be left out.
+        """
+
+    def cached_frames(self) -> dict[int, Any]:
+        return _CURSORS.made(self._key, _Cursor).kept.copy()
+
+    def read_first_from(self, take: Callable[[int], Any]) -> None:
+        """Ask this method for a frame before decoding it, for as long as its object lives."""
+        _CURSORS.made(self._key, _Cursor).prefetched = WeakMethod(take)
 
     def size(self, frame: Any) -> tuple[int, int]:
         return frame.width, frame.height
@@ -104,7 +130,8 @@ class VideoFrames(ABC):
         with cursor.lock:
             cursor.used = time.monotonic()
             try:
-                frame = cursor.kept.get(index) or self._decode_up_to(cursor, index)
+                frame = cursor.kept.get(index) or cursor.take_prefetched(index)
+                frame = frame or self._decode_up_to(cursor, index)
                 cursor.converter = cursor.converter or VideoReformatter()
                 return self.to_image(frame, cursor.converter)
             except (av.FFmpegError, OSError, ValueError) as error:
@@ -114,11 +141,12 @@ class VideoFrames(ABC):
     def _decode_up_to(self, cursor: _Cursor, index: int) -> Any:
         key = self.key_before(index)
         room = _divide_cache(cursor)
+        first_kept = index - room // cursor.frame_bytes
         if cursor.frames is None or not key - 1 <= cursor.at < index:
-            cursor.frames, cursor.at = self.decode_from(key), key - 1
+            cursor.frames, cursor.at = self.decode_from(key, first_kept), key - 1
         for number, frame in cursor.frames:
             cursor.at = max(cursor.at, number)
-            cursor.frame_bytes = sum(plane.buffer_size for plane in frame.planes)
+            cursor.frame_bytes = frame_bytes(frame)
             cursor.kept.pop(number, None)
             cursor.kept[number] = frame
             cursor.trim(max(room, cursor.frame_bytes))
@@ -129,3 +157,13 @@ class VideoFrames(ABC):
         else:
             cursor.frames = None
         raise SampleError(f"Frame {index} is damaged.")
+
+
+class FrameSamples(Samples):
+    """Samples that are the frames of a video."""
+
+    form = "encoded"
+    frames: VideoFrames
+
+    def read(self, index: int) -> Array:
+        return self.frames.read(index)

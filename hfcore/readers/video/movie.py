@@ -16,7 +16,7 @@ from hfcore.errors import Progress, SampleError, no_progress
 from hfcore.model.samples import Samples
 from hfcore.model.source_file import held_if_possible
 from hfcore.readers import caches
-from hfcore.readers.video.frames import OPEN_DECODERS, VideoFrames
+from hfcore.readers.video.frames import OPEN_DECODERS, FrameSamples, VideoFrames
 from hfcore.readers.video.packets import coded_image
 from hfcore.readers.video.probe import VideoInfo, open_container, probe_video
 from hfcore.timing.units import NO_TIMESTAMP, SECOND, Array
@@ -38,11 +38,9 @@ class _Demuxer:
 _DEMUXERS: caches.LruCache[_Demuxer] = caches.LruCache(OPEN_DECODERS)
 
 
-class MovieSamples(Samples):
-    form = "encoded"
-
+class MovieSamples(FrameSamples):
     def __init__(self, movie: Movie) -> None:
-        self.movie = movie
+        self.movie = self.frames = movie
         info = movie.info
         width, height = info.size
         shape = (width, height) if info.turn[0] else (height, width)
@@ -51,9 +49,6 @@ class MovieSamples(Samples):
 
     def __len__(self) -> int:
         return len(self.movie)
-
-    def read(self, index: int) -> Array:
-        return self.movie.read(index)
 
     def content(self, index: int) -> bytes | None:
         return self.movie.content(index)
@@ -163,13 +158,19 @@ class Movie(VideoFrames):
         times = sorted(p.pts for p in self.packets_of(frames) if None not in (p.pts, p.dts))
         return np.array_equal(times, self._times[frames.start : frames.stop])
 
-    def decode_from(self, key: int) -> Iterator[tuple[int, Any]]:
+    def decode_from(self, key: int, first_wanted: int = 0) -> Iterator[tuple[int, Any]]:
         import av
 
         pts, dts, number = self._key_row(key)
+        wanted_pts = int(self._times[max(first_wanted, key)])
         for packet in self._packets(pts, dts):
+            context = packet.stream.codec_context
             if self.info.by_count and packet.size:
                 packet.pts = packet.dts
+            elif context.name == "h264":
+                # No frame depends on these. In HEVC, those of a higher temporal layer may.
+                unwanted = packet.pts is not None and packet.pts < wanted_pts
+                context.skip_frame = "NONREF" if unwanted else "DEFAULT"
             try:
                 frames = packet.decode()
             except av.FFmpegError:

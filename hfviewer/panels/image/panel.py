@@ -23,6 +23,7 @@ from hfcore.sync.overlay import point_under, project
 from hfcore.timing.matching import closest
 from hfcore.timing.units import Array
 from hfviewer.panels.base import Panel
+from hfviewer.panels.image.prefetch import Prefetch
 from hfviewer.panels.image.tone_popup import TonePopup
 from hfviewer.panels.image.view import ImageView
 from hfviewer.panels.spec import PanelSpec
@@ -160,6 +161,7 @@ class ImagePanel(Panel):
         self.with_cuboids = spec.option("cuboids", [False, True], True)
         self.tone = session.tones[self.name] = Tone.restored(spec.options.get("tone"))
         self._limits: tuple[float, float] | None = None
+        self._prefetch = Prefetch(session)
         self.view = ImageView(session, self.name)
         self.view.detail_wanted.connect(self.refresh_if_shown)
         self.view.menu_wanted.connect(self.show_menu)
@@ -205,6 +207,7 @@ class ImagePanel(Panel):
 
     def reopen(self) -> None:
         self.shown = None
+        self._prefetch.release()
         self.view.set_image(None, None, None, (0, 0))
         super().reopen()
 
@@ -227,6 +230,7 @@ class ImagePanel(Panel):
         frame, playhead, shown = self.session.document.frame, self.session.playhead, self.shown
         row = playhead.row_of(self.name)
         if row is not None:
+            self._prefetch.make_way_for(row)
             wanted = self._wanted(row)
             with_cuboids = self.with_cuboids and bool(self._lidars() and cuboid_tracks(frame))
             cuboids = (frame.context.edits.tracks, timing_of(frame)) if with_cuboids else None
@@ -251,14 +255,18 @@ class ImagePanel(Panel):
         self.view.cuboids = result.cuboids
         self.view.set_image(result.row, result.image, result.pixels, result.size)
         self.session.workers.image_shown.set()
+        if self.isVisible() and result.row < len(self.channel):
+            self._prefetch.follow(self.channel.samples, result.row)
 
     def hideEvent(self, event: QHideEvent) -> None:
         # A hidden panel is not updated, so commands must use the playhead's sample instead.
         self.session.selection.shown_rows.pop(self.name, None)
         self._asked = None
+        self._prefetch.release()
 
     def stop(self) -> None:
         self.session.selection.shown_rows.pop(self.name, None)
+        self._prefetch.release()
         super().stop()
 
     def _refit(self) -> None:
