@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,13 +15,11 @@ from hfcore.model.channel import Channel
 from hfcore.model.finding import Finding, unreadable
 from hfcore.model.frame import Hyperframe, build
 from hfcore.model.frame_data import Context
-from hfcore.readers.caches import LruCache, identity
-from hfcore.text.sorting import natural
+from hfcore.readers.listing import listing_of
 from hfcore.timing.units import counted
 
 DATE_ORDERS = ("day-first", "month-first")
 BIN_WIDTHS = range(3, 17)
-_LISTINGS: LruCache[list[Path]] = LruCache(8)
 
 
 @dataclass(frozen=True)
@@ -109,14 +106,9 @@ def head_of(path: Path, size: int) -> bytes:
 
 def members(folder: Path) -> list[Path]:
     """A folder's entries in natural order, without hidden files and sidecars. A file has none."""
-    if not folder.is_dir():
-        return []
+    return listing_of(folder).paths
 
-    def listed() -> list[Path]:
-        names = [n for n in os.listdir(folder) if n[0] != "." and not n.endswith(".edits.hframe")]
-        return [folder / name for name in sorted(names, key=natural)]
 
-    # A folder that was just modified may change again without its modification time changing, so
-    # its listing is not cached yet.
-    settled = time.time() - folder.stat().st_mtime > 2
-    return _LISTINGS.made(identity([folder]), listed) if settled else listed()
+def subfolders(folder: Path) -> list[Path]:
+    """Those of `members` that are folders."""
+    return listing_of(folder).folders

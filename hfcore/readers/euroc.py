@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,10 @@ from hfcore.model.channel import Channel
 from hfcore.model.columns import split_unit
 from hfcore.model.finding import Finding, unreadable
 from hfcore.model.frame import Hyperframe
-from hfcore.readers.base import Options, Reader, frame_of, skipped
+from hfcore.readers.base import Options, Reader, frame_of, skipped, subfolders
 from hfcore.readers.clock_choice import with_shared_resets
 from hfcore.readers.lists import read_list
 from hfcore.text.encoding import read_text
-from hfcore.text.sorting import natural
 from hfcore.text.yaml_files import load_yaml
 
 SENSOR_NAME = re.compile(r"(cam|imu|vicon|leica|mocap|depth|state_groundtruth_estimate)\d+")
@@ -30,7 +30,7 @@ _DISTORTION_MODELS = {
 
 def _sensors(path: Path) -> list[Path]:
     root = path / "mav0" if (path / "mav0").is_dir() else path
-    folders = sorted((file.parent for file in root.glob("*/data.csv")), key=natural)
+    folders = [folder for folder in subfolders(root) if os.path.exists(folder / "data.csv")]
     typical = any(SENSOR_NAME.fullmatch(f.name) or (f / "sensor.yaml").is_file() for f in folders)
     return folders if typical or root.name == "mav0" else []
 

@@ -14,6 +14,7 @@ from hfcore.readers.arrays import reader as arrays
 from hfcore.readers.base import members
 from hfcore.readers.caches import LruCache
 from hfcore.readers.devices import c3d, edf, gpx, ulog
+from hfcore.readers.listing import listing_of
 from hfcore.readers.logs import reader as logs
 from hfcore.readers.registry import has_own_format
 from hfcore.readers.sequence_times import list_of
@@ -48,8 +49,8 @@ def is_video(path: Path) -> bool:
     return path.suffix.lower() in video.SUFFIXES
 
 
-def _named(paths: list[Path], suffixes: tuple[str, ...]) -> list[Path]:
-    return [path for path in paths if path.name.lower().endswith(suffixes)]
+def _named(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    return listing_of(folder).ending_in(suffixes)
 
 
 def _episode_folders(folders: list[Path]) -> list[Path]:
@@ -58,19 +59,19 @@ def _episode_folders(folders: list[Path]) -> list[Path]:
     if len(numbered) > max(len(folders) / 2, 1):
         return numbered
     searched = folders[:_SEARCHED_FOLDERS]
-    names = Counter(p.name for f in searched for p in _named(members(f), _EPISODE_SUFFIXES))
+    names = Counter(p.name for f in searched for p in _named(f, _EPISODE_SUFFIXES))
     name, count = max(names.items(), key=lambda item: item[1], default=("", 0))
     return [folder for folder in folders if (folder / name).exists()] if count > 1 else []
 
 
-def _find_episodes(folder: Path, inside: list[Path]) -> list[Path]:
-    found = _named(inside, _EPISODE_SUFFIXES)
+def _find_episodes(folder: Path) -> list[Path]:
+    found = _named(folder, _EPISODE_SUFFIXES)
     if files := [file for file in found if file.suffix.lower() not in _TRIAL_SUFFIXES]:
         return files
-    folders = [path for path in inside if path.is_dir()]
+    folders = listing_of(folder).folders
     if any(arrays.is_zarr_folder(f) or logs.is_bag_folder(f) for f in folders[:_SEARCHED_FOLDERS]):
         return [f for f in folders if arrays.is_zarr_folder(f) or logs.is_bag_folder(f)]
-    videos = list(filter(is_video, inside))
+    videos = _named(folder, video.SUFFIXES)
     if len(videos) > MAX_CAMERAS:
         return videos
     trials = _device_files(folder)
@@ -87,7 +88,7 @@ def episode_paths(folder: Path) -> dict[str, Path]:
     inside = members(folder)
     known = _EPISODES.get(folder)
     if known is None or known[0] is not inside:
-        found = {path.name: path for path in _find_episodes(folder, inside)}
+        found = {path.name: path for path in _find_episodes(folder)}
         known = _EPISODES.put(folder, (inside, found))
     # One stray log or array file among hundreds of images does not make a dataset.
     few = 10 * len(known[1]) < len(inside)
@@ -99,16 +100,20 @@ def sensor_paths(folder: Path) -> list[Path]:
 
     If the folder mainly holds images or point clouds itself, it is the only sensor.
     """
-    inside = members(folder)
-    own_files = sequences.files_in(folder)
+    listing = listing_of(folder)
+    own_suffixes = sequences.main_suffixes(listing)
+    own_files = listing.with_suffix(own_suffixes)
+    others = listing.with_suffix(set(listing.suffixes) - set(own_suffixes))
+    if len(own_files) > max(len(others), 2):
+        return [folder]
     stems = {file.stem for file in own_files} if len(own_files) >= 3 else set()
     # A file named like an image holds that image's labels. One or two images beside tables are
     # plots, not a camera.
-    files = [p for p in inside if p.stem not in stems and not _CALIBRATION.fullmatch(p.stem)]
+    files = [p for p in others if p.stem not in stems and not _CALIBRATION.fullmatch(p.stem)]
     files = [file for file in files if is_video(file) or tables.named_as_table(file)]
     if len(own_files) > max(len(files), 2):
         return [folder]
-    folders = [path for path in inside if path.is_dir()][:_SEARCHED_FOLDERS]
+    folders = listing.folders[:_SEARCHED_FOLDERS]
     sequence_folders = [f if sequences.files_in(f) else f / "data" for f in folders]
     sequence_folders = [sequence for sequence in sequence_folders if sequences.files_in(sequence)]
     lists = {list_of(sequence) for sequence in sequence_folders}
@@ -127,7 +132,7 @@ def only_subfolder(folder: Path) -> Path | None:
     """The only subfolder of a folder with no recording of its own, as left by unzipping."""
     if episode_paths(folder) or _has_own_sensors(folder):
         return None
-    inner = [path for path in members(folder) if path.is_dir() and path.name != "__MACOSX"]
+    inner = [path for path in listing_of(folder).folders if path.name != "__MACOSX"]
     if len(inner) != 1 or inner[0].is_symlink():
         return None
     has_files = _device_files(folder) or sensor_paths(folder)
@@ -138,7 +143,7 @@ def only_subfolder(folder: Path) -> Path | None:
 
 
 def _device_files(folder: Path) -> list[Path]:
-    files = _named(members(folder), _TRIAL_SUFFIXES)
+    files = _named(folder, _TRIAL_SUFFIXES)
     return [file for file in files if not _CALIBRATION.match(file.stem)]
 
 
@@ -147,10 +152,11 @@ def _subfolders(
 ) -> Iterator[Path]:
     """The folders under `folder` that may hold a recording's data, each before those inside it."""
     is_sequence = len(sequences.files_in(folder)) > _SEARCHED_FOLDERS
-    # Asking each of 50,000 images whether it is a folder would be slow.
-    for path in (p for p in members(folder) if p not in skipped and not (is_sequence and p.suffix)):
+    for path in listing_of(folder).folders:
+        if path in skipped or (is_sequence and path.suffix):
+            continue
         unwanted = _NOT_SENSORS.fullmatch(path.name) or _CALIBRATION.fullmatch(path.name)
-        if path.is_dir() and not (unwanted or path.is_symlink() or is_export(path)):
+        if not (unwanted or path.is_symlink() or is_export(path)):
             yield path
             if depth < MAX_DEPTH and not has_own_format(path):
                 yield from _subfolders(path, skipped, depth + 1)
@@ -158,7 +164,7 @@ def _subfolders(
 
 def _nested_sensors(folder: Path) -> list[Path]:
     """The sensors that lie directly in a subfolder, unless it holds episodes of its own."""
-    array_files = _named(members(folder), arrays.SUFFIXES)
+    array_files = _named(folder, arrays.SUFFIXES)
     if has_own_format(folder) or len(array_files) > 1:
         return []
     found = [*sensor_paths(folder), *_device_files(folder), *array_files]
@@ -179,15 +185,10 @@ def further_sensor_paths(folder: Path, own: Collection[Path]) -> list[Path]:
 
 def _recordings_in(folder: Path) -> list[Path]:
     """The files in a folder that would open by themselves, or the folder if it is a camera."""
-    inside = members(folder)
-    files = [*_named(inside, _EPISODE_SUFFIXES + _TRIAL_SUFFIXES), *filter(is_video, inside)]
+    files = [*_named(folder, _EPISODE_SUFFIXES + _TRIAL_SUFFIXES), *_named(folder, video.SUFFIXES)]
     if len(sequences.files_in(folder)) > 2:
         return [folder, *files]
-    named = [
-        path
-        for path in inside
-        if path.suffix.lower() in (".csv", ".tsv", ".parquet", *spreadsheets.SUFFIXES)
-    ]
+    named = _named(folder, (".csv", ".tsv", ".parquet", *spreadsheets.SUFFIXES))
     return files + [path for path in named if not _CALIBRATION.fullmatch(path.stem)]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -30,7 +31,7 @@ from hfcore.model.frame import Hyperframe
 from hfcore.model.samples import DeferredSamples
 from hfcore.model.sources import ArrayFiles, file_bytes, image_files
 from hfcore.readers import oxts
-from hfcore.readers.base import Options, Reader, absent_files, frame_of, skipped
+from hfcore.readers.base import Options, Reader, absent_files, frame_of, skipped, subfolders
 from hfcore.readers.bundled_labels import BAD_CALIBRATION, BAD_LABELS, BundledLabels
 from hfcore.readers.clock_choice import with_shared_resets
 from hfcore.text.encoding import read_text
@@ -43,7 +44,7 @@ _COUNTS = {"R": 9, "T": 3, "K": 9, "P": 12, "S": 2}
 
 
 def _sensors(drive: Path) -> list[Path]:
-    found = (file.parent for file in drive.glob("*/timestamps.txt"))
+    found = (folder for folder in subfolders(drive) if os.path.exists(folder / "timestamps.txt"))
     return sorted(
         (f for f in found if _SENSOR.fullmatch(f.name)), key=lambda f: (f.name == "oxts", f.name)
     )
@@ -55,7 +56,9 @@ def _drives(path: Path) -> list[Path]:
         return []
     if _sensors(path):
         return [path]
-    return sorted(d for p in ("*_drive_*", "*/*_drive_*") for d in path.glob(p) if _sensors(d))
+    inner = subfolders(path)
+    deeper = (drive for folder in inner for drive in folder.glob("*_drive_*"))
+    return sorted(d for d in (*inner, *deeper) if "_drive_" in d.name and _sensors(d))
 
 
 def _episodes(path: Path, options: Options) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import warnings
 from collections.abc import Iterator
@@ -101,6 +102,11 @@ def has_own_format(path: Path) -> bool:
         return True
 
 
+def _has_entries(folder: Path) -> bool:
+    with os.scandir(folder) as entries:
+        return any(entries)
+
+
 def reader_for(path: Path) -> Reader:
     with reading(path, "a recording"):
         if not path.exists():
@@ -111,7 +117,7 @@ def reader_for(path: Path) -> Reader:
             raise HyperframeError(
                 "it is not a plain file. Save the stream to one first.", path=path
             )
-        if not (any(path.iterdir()) if path.is_dir() else path.stat().st_size):
+        if not (_has_entries(path) if path.is_dir() else path.stat().st_size):
             raise HyperframeError("it is empty. Copy it again from its source.", path=path)
     if (other := other_format(path)) and other.code == "lfs_pointer":
         raise HyperframeError(other.text, path=path, code=other.code)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -104,14 +105,15 @@ def _timestamps_from_list(listing: Path, files: Sequence[Path], options: Options
 
 def _timestamps_from_names(files: Sequence[Path], options: Options) -> tuple[Array, str] | None:
     """Timestamps parsed from file names, and their unit in words. Frame numbers give `None`."""
-    stems = [_SPLIT_SECONDS.sub(r"\1.\2", file.stem) for file in files]
+    # One pass over all names is several times as fast as one for each. No name holds a slash.
+    stems = _SPLIT_SECONDS.sub(r"\1.\2", "/".join(file.stem for file in files)).split("/")
     with suppress(HyperframeError, TypeError):
-        dates = [_DATED.search(stem) for stem in stems]
+        dates = takewhile(bool, map(_DATED.search, stems))
         texts = ["{}-{}-{} {}:{}:{}.{}".format(*d.groups("0")) for d in dates if d]
         if len(set(texts)) == len(stems):
             return np.array([date_ns(text) for text in texts]), "dates"
-    numbers = [_NUMBER.findall(stem) for stem in stems]
-    if len({len(found) for found in numbers}) > 1:
+    numbers = list(map(_NUMBER.findall, stems))
+    if len(set(map(len, numbers))) > 1:
         return None
     varying = [c for c in zip(*numbers, strict=True) if len(set(c)) > len(files) // 2]
     if not varying:

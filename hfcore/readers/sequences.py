@@ -26,7 +26,8 @@ from hfcore.model.sources import (
     read_file,
 )
 from hfcore.readers import clouds, pcd, ply
-from hfcore.readers.base import Options, Reader, frame_of, head_of, members
+from hfcore.readers.base import Options, Reader, frame_of, head_of
+from hfcore.readers.listing import Listing, listing_of
 from hfcore.storage.hdf5_input import is_hdf5
 from hfcore.timing.units import Array, counted
 
@@ -58,15 +59,20 @@ class _Content(NamedTuple):
 
 def files_in(folder: Path) -> list[Path]:
     """A folder's image or point cloud files, of whichever type it has most of."""
-    kinds: dict[str, list[Path]] = {}
-    for file in members(folder):
-        suffix = file.suffix.lower()
+    listing = listing_of(folder)
+    return listing.with_suffix(main_suffixes(listing))
+
+
+def main_suffixes(listing: Listing) -> tuple[str, ...]:
+    """The suffixes of the type of image or point cloud that a folder has most of."""
+    counts: Counter[tuple[str, ...]] = Counter()
+    for suffix in listing.suffixes:
         if suffix in imaging.SUFFIXES or suffix in _CLOUDS:
-            kinds.setdefault(suffix if suffix in _CLOUDS else "image", []).append(file)
+            counts[(suffix,) if suffix in _CLOUDS else imaging.SUFFIXES] += listing.count(suffix)
     # PLY files beside a sensor's own are usually made from those, as meshes or coloured clouds.
-    if any(len(files) >= _FEWEST_OF_A_SENSOR for kind, files in kinds.items() if kind != ".ply"):
-        kinds.pop(".ply", None)
-    return max(kinds.values(), key=len, default=[])
+    if any(count >= _FEWEST_OF_A_SENSOR for kind, count in counts.items() if kind != (".ply",)):
+        del counts[(".ply",)]
+    return max(counts, key=counts.__getitem__, default=())
 
 
 def _mixed_size_findings(name: str, files: Sequence[Path]) -> list[Finding]:
@@ -271,11 +277,11 @@ def _content(name: str, files: Sequence[Path], options: Options) -> _Content:
     return _Content(arrays, describe(arrays), [])
 
 
-def _other_files(name: str, folder: Path, files: Sequence[Path]) -> list[Finding]:
+def _other_files(name: str, folder: Path) -> list[Finding]:
     """A finding for the images and point clouds that are not of the folder's main type."""
-    taken = set(files)
-    suffixes = (file.suffix.lower() for file in members(folder) if file not in taken)
-    others = Counter(suffix for suffix in suffixes if suffix in (*imaging.SUFFIXES, *_CLOUDS))
+    listing = listing_of(folder)
+    unread = {*imaging.SUFFIXES, *_CLOUDS} - set(main_suffixes(listing))
+    others = Counter({s: listing.count(s) for s in listing.suffixes if s in unread})
     if not others:
         return []
     listed = ", ".join(counted(count, f"{suffix} file") for suffix, count in others.items())
@@ -300,7 +306,7 @@ def read_sequence(path: Path, options: Options, name: str | None = None) -> Hype
     files = files_in(path) if path.is_dir() else [path]
     name = name or name_of(path)
     samples, layout, findings = _content(name, files, options)
-    findings += _other_files(name, path, files)
+    findings += _other_files(name, path)
     timebase, found = times_of(name, files, options, alone=not path.is_dir())
     channel = assemble(in_order(samples, timebase), timebase, layout)
     kind = {"image": "images", "points": "point clouds"}.get(layout.kind, "arrays")

@@ -68,11 +68,14 @@ def _files(source: Path) -> Iterator[tuple[str, os.stat_result]]:
     for parent, folders, names in os.walk(source):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         within = Path(parent).relative_to(source).as_posix()
+        prefix = os.path.join(parent, "")
         for name in sorted(n for n in names if n[0] != "." and not n.endswith(SIDECAR_SUFFIX)):
-            with suppress(OSError):  # A broken link, or a file that was deleted just now.
-                info = os.stat(os.path.join(parent, name))
-                if stat.S_ISREG(info.st_mode):
-                    yield (name if within == "." else f"{within}/{name}"), info
+            try:
+                info = os.stat(prefix + name)
+            except OSError:  # A broken link, or a file that was deleted just now.
+                continue
+            if stat.S_ISREG(info.st_mode):
+                yield (name if within == "." else f"{within}/{name}"), info
 
 
 def _pieces(path: Path, size: int, count: int) -> bytes:

@@ -26,7 +26,7 @@ from hfcore.model.finding import NO_TIME, Finding, assumed
 from hfcore.model.frame import Hyperframe, build
 from hfcore.model.frame_data import Origin
 from hfcore.readers import folder_contents, oxts, sequences
-from hfcore.readers.base import Options, Reader, members, skipped
+from hfcore.readers.base import Options, Reader, members, skipped, subfolders
 from hfcore.readers.bundled_labels import BAD_CALIBRATION, BAD_LABELS, BundledLabels
 from hfcore.readers.infer_time import rate_for
 from hfcore.readers.labelled.frame_folders import (
@@ -48,8 +48,8 @@ CalibrationFile = Callable[[str], Path]
 
 
 def _sensor_folders(split: Path) -> list[Path]:
-    found = [p for p in members(split) if p.name in _LIDARS or _CAMERA.fullmatch(p.name)]
-    return sorted((p for p in found if p.is_dir()), key=lambda p: p.name not in _LIDARS)
+    found = [p for p in subfolders(split) if p.name in _LIDARS or _CAMERA.fullmatch(p.name)]
+    return sorted(found, key=lambda p: p.name not in _LIDARS)
 
 
 def _label_folder(split: Path) -> Path | None:

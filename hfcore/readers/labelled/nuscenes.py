@@ -23,7 +23,7 @@ from hfcore.model.layout import describe
 from hfcore.model.sources import ArrayFiles, contained, image_files
 from hfcore.model.timebase import Timebase
 from hfcore.readers import sequences
-from hfcore.readers.base import Options, Reader, absent_files, frame_of, members, skipped
+from hfcore.readers.base import Options, Reader, absent_files, frame_of, skipped, subfolders
 from hfcore.readers.bundled_labels import BAD_CALIBRATION, BundledLabels
 from hfcore.readers.labelled.frame_folders import image_size, set_calibrations
 from hfcore.readers.labelled.nuscenes_labels import add_labels
@@ -48,7 +48,7 @@ def _table_folders(path: Path) -> list[Path]:
     """`path` itself, or the versions in it with the best first."""
     if _holds_tables(path):
         return [path]
-    found = [p for p in members(path) if p.name == "annotation" or p.name.startswith("v")]
+    found = [p for p in subfolders(path) if p.name == "annotation" or p.name.startswith("v")]
     return sorted(filter(_holds_tables, found), key=lambda p: ("trainval" not in p.name, p.name))
 
 

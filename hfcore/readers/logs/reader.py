@@ -9,7 +9,8 @@ from pathlib import Path
 from hfcore.errors import HyperframeError, reading
 from hfcore.model.frame import Hyperframe
 from hfcore.model.sources import contained
-from hfcore.readers.base import Options, Reader, head_of, members
+from hfcore.readers.base import Options, Reader, head_of
+from hfcore.readers.listing import listing_of
 from hfcore.readers.logs import sqlite_file
 from hfcore.readers.logs.capture import cache_of
 from hfcore.readers.logs.index import LARGE_BYTES
@@ -28,7 +29,7 @@ def _is_metadata(path: Path) -> bool:
 
 
 def _parts(folder: Path) -> list[Path]:
-    files = [file for file in members(folder) if file.name.lower().endswith(SUFFIXES)]
+    files = listing_of(folder).ending_in(SUFFIXES)
     return [file for file in files if file.suffix != ".zstd" or file.with_suffix("") not in files]
 
 
@@ -39,7 +40,7 @@ def is_bag_folder(path: Path) -> bool:
     """
     if _is_metadata(path / _METADATA):
         return True
-    names = [file.name for file in members(path) if file.name.lower().endswith(SUFFIXES)]
+    names = [file.name for file in listing_of(path).ending_in(SUFFIXES)]
     split = re.compile(rf"{re.escape(path.name)}_\d+\.(db3|mcap)(\.zstd)?")
     one_run = len({re.sub(r"_\d+\.db3$", "", name) for name in names}) == 1
     return bool(names) and (all(map(split.fullmatch, names)) or (one_run and ".db3" in names[0]))
