@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from hfcore.training.datasets import ClipDataset, WindowDataset, collate
     from hfcore.training.table import FrameTable
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Channel",
     "ClipDataset",
