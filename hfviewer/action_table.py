@@ -69,7 +69,7 @@ MENUS: dict[str, list[Spec | str | None]] = {
         S("redo", "Redo", "redo", "Redo", "redo"),
         GAP,
         S("copy", "Copy boxes and cuboids", "track"),
-        S("paste", "Paste them", "canvas"),
+        S("paste", "Paste boxes and cuboids", "canvas"),
         S("rename", "Relabel…", "item"),
         S("delete", "Delete", "item", "Delete"),
         GAP,

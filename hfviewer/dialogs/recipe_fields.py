@@ -26,6 +26,7 @@ from hfcore.exporters.settings import format_of, only_used, used_settings
 from hfcore.model.annotations.ranges import RangeClass
 from hfcore.model.frame import Hyperframe
 from hfcore.model.labels import classes_in_use
+from hfcore.overview.contents import Contents
 from hfcore.timing.units import SECOND, exact, limit_ns
 from hfviewer.dialogs.channel_list import ChannelList
 from hfviewer.state.session import Session
@@ -78,6 +79,14 @@ def labels_in(frames: dict[str, Hyperframe]) -> dict[RangeClass, None]:
 def needs_cuboids(format: str | None) -> bool:
     kind = FORMATS[format] if format else None
     return isinstance(kind, AlignedFormat) and kind.needs.cuboids
+
+
+def _can_apply(format: str, contents: Contents) -> bool:
+    """Formats for boxes need a camera, and those for cuboids a point cloud."""
+    kind = FORMATS[format]
+    if isinstance(kind, AlignedFormat) and kind.needs.boxes:
+        return Contents.CAMERA in contents
+    return Contents.POINT_CLOUD in contents or not needs_cuboids(format)
 
 
 class RecipeFields:
@@ -142,6 +151,7 @@ class RecipeFields:
         ticks = [button(text, partial(self._tick, n)) for text, n in (("All", None), ("None", []))]
         channels = column(row(label("Channels", "field"), None, *ticks), self.channels)
         self.layout = row(column(self._form, None), channels, spacing=16)
+        self.layout.setStretch(0, 1)
         self._boxes = (
             self.unreviewed,
             self.unaccepted,
@@ -256,6 +266,7 @@ class RecipeFields:
         c = self._choices
         self._base = recipe
         c["format"].offer([(kind.title, name) for name, kind in FORMATS.items()], recipe.format)
+        c["format"].disable([name for name in FORMATS if not _can_apply(name, document.contents)])
         c["scope"].offer([("All kept episodes", "all"), ("This episode", "one")])
         self._offer_ranges(recipe)
         self._offer_targets(recipe.target)

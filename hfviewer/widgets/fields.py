@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 from PySide6.QtCore import QLocale, Qt
-from PySide6.QtGui import QValidator, QWheelEvent
+from PySide6.QtGui import QStandardItemModel, QValidator, QWheelEvent
 from PySide6.QtWidgets import QComboBox, QDialog, QDoubleSpinBox, QLineEdit, QSlider, QWidget
 
 from hfcore.errors import HyperframeError
@@ -59,6 +59,12 @@ class Choice(QComboBox):
         self._shown = self.currentText()
         if line := self.lineEdit():
             line.setCursorPosition(0)
+
+    def disable(self, values: Sequence[Any]) -> None:
+        """These items stay listed, but cannot be picked."""
+        model = cast(QStandardItemModel, self.model())
+        for at, (_, value) in enumerate(self._items):
+            model.item(at).setEnabled(value not in values)
 
     def value(self) -> Any:
         at = self.currentIndex()

@@ -37,8 +37,16 @@ class StatusBar(QStatusBar):
         self._poll.timeout.connect(self._show_work)
         session.workers.tasks_changed.connect(self._tasks_changed)
         session.document.changed.connect(self._show_state)
+        self._workspace = session.document.workspace
+        session.document.opened.connect(self._opened)
         session.said.connect(self._say)
         session.document.refused.connect(lambda text: self._say(text, "warning"))
+
+    def _opened(self) -> None:
+        """What was said of one recording does not hold for the next."""
+        if self._session.document.workspace is not self._workspace:
+            self._workspace = self._session.document.workspace
+            self.remark.setText("")
 
     def _say(self, text: str, role: str = "muted") -> None:
         set_role(self.remark, role)

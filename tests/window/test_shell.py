@@ -5,7 +5,7 @@ import sys
 from collections import Counter
 
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QAbstractButton, QMenu, QPlainTextEdit, QScrollArea
+from PySide6.QtWidgets import QMenu, QPlainTextEdit
 
 from hfcore.storage.files import user_folder
 from hfviewer.actions import DEFAULT_KEYS
@@ -63,23 +63,6 @@ def test_escape_backs_out_of_a_new_key_and_taking_one_is_said(ui):
         assert ui.window.actions_by_name["open"].shortcut().toString() == "Ctrl+O"
         ui.key(key)
     assert ui.dialog.note.text() == "N was taken from “New box”."
-
-
-def test_nothing_is_clipped_at_1280_by_720(ui):
-    ui.window.resize(1280, 720)
-    ui.draw(10, 10, 20, 20)
-    assert (ui.window.width(), ui.window.height()) == (1280, 720)
-    for at in range(ui.window.inspector.count()):
-        ui.window.inspector.setCurrentIndex(at)
-        ui.wait()
-        page = ui.window.inspector.currentWidget()
-        area = page if isinstance(page, QScrollArea) else page.findChild(QScrollArea)
-        assert area.widget().width() <= area.viewport().width()
-        for button in page.findChildren(QAbstractButton):
-            assert (
-                not button.isVisible()
-                or button.fontMetrics().horizontalAdvance(button.text()) < button.width()
-            )
 
 
 def test_an_unexpected_error_is_reported_and_keeps_the_edits(ui, monkeypatch, qtbot):

@@ -3,7 +3,7 @@
 import h5py
 import numpy as np
 import pytest
-from PySide6.QtWidgets import QToolButton
+from PySide6.QtWidgets import QComboBox, QToolButton
 from support.driver import small_rig
 
 import hfcore as hf
@@ -104,3 +104,19 @@ def test_an_episode_without_the_camera_takes_no_tool_away(show, tmp_path):
     before = tools(ui), tabs(ui)
     ui.key("PgDown")
     assert not ui.document.cameras and (tools(ui), tabs(ui)) == before
+
+
+def test_formats_for_boxes_and_cuboids_need_their_sensor(show):
+    ui = show(only("camera"))
+    ui.act("export")
+    formats = ui.dialog.findChild(QComboBox).model()
+    items = map(formats.item, range(formats.rowCount()))
+    assert [item.text() for item in items if not item.isEnabled()] == ["KITTI object", "nuScenes"]
+
+
+def test_a_remark_on_one_recording_goes_with_it(ui, rig_path):
+    ui.key("N")
+    assert "Drag" in ui.window.status.remark.text()
+    ui.window.files.open_paths([rig_path])
+    ui.wait()
+    assert ui.window.status.remark.text() == ""

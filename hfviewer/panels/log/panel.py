@@ -45,7 +45,8 @@ class LogPanel(Panel):
         self.level = Choice(lambda _: self.refresh_if_shown())
         levels = [(text, level) for level, text in _LEVELS.items()]
         self.level.offer(levels, spec.option("level", list(_LEVELS), "DEBUG"))
-        self.level.setFixedWidth(142)
+        self.level.setMaximumWidth(142)
+        self.search.setMinimumWidth(84)
         for control in (self.search, self.level):  # Until a click, the keys are the window's.
             control.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self._lines: LogSearch | None = None
@@ -59,7 +60,10 @@ class LogPanel(Panel):
         self.view.picked.connect(self._seek)
         self.view.copy_wanted.connect(lambda: self._copy(self.view.current))
         self.view.customContextMenuRequested.connect(self._show_menu_at)
-        self.set_body(framed(column(row(self.search, self.level), self.view, spacing=4)))
+        filters = row(self.search, self.level)
+        for control in (self.search, self.level):
+            filters.setStretchFactor(control, 1)
+        self.set_body(framed(column(filters, self.view, spacing=4)))
 
     def options(self) -> dict[str, Any]:
         return {"level": self.level.value(), "search": self.search.text(), "follows": self.follows}

@@ -15,6 +15,7 @@ from hfviewer.widgets.row_view import RowView
 from hfviewer.widgets.theme import colours
 
 _INDENT = 12
+_SHORTEST_NAME = 30
 _GAP = 8
 _CLOSED_ARROW = ((-2, -3.5), (2.5, 0), (-2, 3.5))
 
@@ -102,11 +103,13 @@ class MessageTree(RowView):
         area = area.adjusted(_INDENT * (node.depth + 1) + 2, 0, -4, 0)
         if node.size:
             self._draw_arrow(painter, QPointF(area.left() - 7, area.center().y()), node)
-        # A number is never cut. Text gives way to its name.
+        # A number is shown whole or not at all. Text gives way to its name.
         text, name_width = node.text, text_width(font, node.name[:100])
         width: float = text_width(font, text[:100])
         if isinstance(node.value, str) and node.path:
             width = min(width, max(area.width() - name_width - _GAP, area.width() / 2))
+        elif width + _GAP + min(name_width, _SHORTEST_NAME) > area.width():
+            text, width = "…", text_width(font, "…")  # The tooltip has it.
         faint = node.size or is_absent(node.value) or not node.path
         value_area = QRectF(area.right() - width, area.top(), width, area.height())
         draw_text(painter, value_area, text, colours.muted if faint else colours.text, RIGHT)
