@@ -372,14 +372,15 @@ def boxes(data):
 
 def soak(data):
     from PySide6.QtTest import QTest
-    from support.soak import soak, write_recordings
+    from support.soak import PARTS, Soak
+    from support.soak_recordings import write_recordings
 
     with tempfile.TemporaryDirectory() as folder:
         ui, paths, rounds = opened(None), write_recordings(Path(folder)), []
-        errors = []
+        soak, errors = Soak(ui, paths), []
         sys.excepthook = lambda *error: (errors.append(error[1]), traceback.print_exception(*error))
         for seed in range(10):
-            alive = soak(ui, paths, 1000, seed)
+            alive = soak.run(1000, seed)
             QTest.qWait(2200)  # The window tidies up two seconds after a recording closes.
             rounds.append((*alive, private_mb()))
         ui.viewer.close()
@@ -388,6 +389,10 @@ def soak(data):
     measured += f"{threads} to {last[1]} threads, {widgets} to {last[0]} widgets"
     met = not errors and last[2] <= 1.1 * size and last[1] <= threads and last[0] <= widgets + 8
     yield verdict("10,000 random actions", measured, "no error, no growth", met)
+    fewest = min(PARTS, key=soak.reached.__getitem__)
+    measured = f"{len(PARTS) - len(soak.missed)} of {len(PARTS)}; "
+    measured += f"the rarest ({fewest}) {soak.reached[fewest]} times"
+    yield verdict("panels and tools that they reach", measured, "all", not soak.missed)
 
 
 ROWS = {

@@ -161,7 +161,7 @@ def _demo(ui):
 
 def views(ui, recordings):
     """Bring up each view in turn, and yield its name."""
-    rig, episodes, drive, clip, table, kitti, log = recordings
+    rig, episodes, drive, clip, gyros, table, kitti, log = recordings
     ui.window.resize(SCREEN)
     ui.wait()
     yield "start"
@@ -185,6 +185,9 @@ def views(ui, recordings):
     ui.act("next_detection")
     ui.act("arrange_for_boxes")
     yield "detections"
+    _open(ui, gyros)
+    ui.act("measure_all")
+    yield "a clock that is off"
     for path in (table, kitti, log):
         _open(ui, path)
         yield path.name

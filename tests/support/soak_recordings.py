@@ -7,6 +7,7 @@ import hfcore as hf
 from support.curved_drive import curved_drive, in_scan
 from support.driver import small_rig
 from support.drives import write_kitti
+from support.gyros import gyros
 from support.log_files import MS, START, Sent, by_time, header, imu, transform, write_mcap
 from support.moving_squares import find_squares, saved_clip
 
@@ -55,5 +56,6 @@ def write_recordings(folder):
     times = np.arange(300) / 100
     table = np.column_stack([times, np.sin(9 * times), times**2])
     np.savetxt(folder / "lone.csv", table, delimiter=",", header="time,a,b", comments="")
-    own = ("rig.hframe", "demos.hdf5", "drive.hframe", "clip.hframe", "lone.csv")
+    hf.save(gyros(wrist=0.12), folder / "gyros.h5")
+    own = ("rig.hframe", "demos.hdf5", "drive.hframe", "clip.hframe", "gyros.h5", "lone.csv")
     return [*(folder / n for n in own), write_kitti(folder / "day"), write_log(folder / "a.mcap")]

@@ -9,7 +9,7 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent, QImage
 from PySide6.QtWidgets import QPlainTextEdit
 from support.drives import write_kitti
-from support.soak import write_recordings
+from support.soak_recordings import write_recordings
 
 import hfcore as hf
 import hfviewer
