@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import builtins
 import gc
 import sys
 from collections.abc import Sequence
@@ -42,6 +43,16 @@ def _parser() -> _Parser:
     return parser
 
 
+def _load_qt() -> None:
+    """Load PySide without its import hook, which reads the source of every later module.
+
+    The hook serves `from __feature__ import`, which nothing in this process uses.
+    """
+    import PySide6.QtCore  # noqa: F401
+
+    builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
+
+
 def _view(given: argparse.Namespace) -> None:
     from hfcore.readers.base import Options
     from hfcore.readers.loading import REMEMBERED, as_paths, check_options
@@ -59,14 +70,20 @@ def _view(given: argparse.Namespace) -> None:
     if given.at:
         time_ns(given.at)
     require_display(offscreen_will_do=given.screenshot is not None)
-    from hfviewer.state.opening import Request
-    from hfviewer.viewer import Viewer
+    from hfviewer.state.opening import EarlyOpening, Request
 
     request = None
     if given.demo or sources:
         request = Request(sources, options, given.episode, demo=given.demo, at=given.at)
+    early = EarlyOpening(request) if request and given.screenshot is None else None
+    _load_qt()
+    from hfviewer.viewer import Viewer
+
     if given.screenshot is None:
-        Viewer(request, wait=False, block=True)
+        # This moves all that was imported to the oldest generation, which is seldom visited.
+        gc.freeze()
+        gc.unfreeze()
+        Viewer(request, wait=False, block=True, early=early)
         return
     viewer = Viewer(request, wait=True, remember=False)
     try:

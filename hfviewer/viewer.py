@@ -18,7 +18,7 @@ from hfcore.readers.base import Options
 from hfcore.readers.loading import REMEMBERED, as_paths
 from hfcore.storage.files import PathLike, as_path, refuse_sources, write_whole
 from hfcore.timing.units import Time
-from hfviewer.state.opening import Request, open_request
+from hfviewer.state.opening import EarlyOpening, Request, open_request
 from hfviewer.window import Window
 
 _open_windows: set[Window] = set()
@@ -41,9 +41,17 @@ class Viewer:
     """A window that a script can control."""
 
     def __init__(
-        self, request: Request | None, wait: bool, remember: bool = True, block: bool = False
+        self,
+        request: Request | None,
+        wait: bool,
+        remember: bool = True,
+        block: bool = False,
+        early: EarlyOpening | None = None,
     ) -> None:
-        """`wait` opens the recording before the window shows. `block` runs it until it closes."""
+        """`wait` opens the recording before the window shows. `block` runs it until it closes.
+
+        `early` is `request`, if its opening has begun already.
+        """
         self._app = application()
         opened = open_request(request, no_progress, quick=False) if request and wait else None
         self._window = window = Window(remember)
@@ -54,7 +62,7 @@ class Viewer:
         if opened:
             window.files.show_opened(opened)
         elif request:
-            window.files.open(request)
+            window.files.open(request, early)
         if block:
             self._run()
 

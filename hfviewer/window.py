@@ -37,13 +37,11 @@ from hfviewer.commands.tracking import Tracking
 from hfviewer.commands.tracks import Tracks
 from hfviewer.dialogs.questions import report_error
 from hfviewer.dialogs.start import StartPage, recent_name, recent_sets
-from hfviewer.inspector.align import AlignTab
-from hfviewer.inspector.annotate import AnnotateTab
 from hfviewer.inspector.channels.card import ChannelsCard
 from hfviewer.inspector.episodes import EpisodesCard
 from hfviewer.inspector.findings import FindingsList
 from hfviewer.inspector.frames import FramesCard
-from hfviewer.inspector.metadata import MetadataTab
+from hfviewer.inspector.lazy_tabs import lazy_pages
 from hfviewer.inspector.sync.tab import SyncTab
 from hfviewer.inspector.tabs import InspectorTabs
 from hfviewer.panels.area import PanelArea
@@ -53,7 +51,7 @@ from hfviewer.panels.task_layouts import TaskLayouts
 from hfviewer.state.collector import Collector
 from hfviewer.state.session import Session
 from hfviewer.timeline.transport import Timeline
-from hfviewer.widgets.basic import column, framed, literal, refill_on_show, scrolling
+from hfviewer.widgets.basic import column, framed, literal, refill_on_show
 from hfviewer.widgets.prompts import Prompt, tell
 from hfviewer.widgets.status import StatusBar
 from hfviewer.widgets.theme import colours, icon, use_theme
@@ -113,15 +111,9 @@ class Window(QMainWindow):
         self.frames = FramesCard(session)
         self.frames.listed.connect(self._show_frames)
         self.timeline = Timeline(session, actions)
-        self.align, self.sync = AlignTab(session, actions), SyncTab(session, actions)
-        self.annotate, self.metadata = AnnotateTab(session, actions), MetadataTab(session)
-        tabs = {
-            "Sync": self.sync,  # It scrolls by itself, between fixed buttons.
-            "Align": scrolling(self.align),
-            "Annotate": scrolling(self.annotate),
-            "Metadata": scrolling(self.metadata),
-        }
-        self.inspector = InspectorTabs(session, tabs)
+        self.sync = SyncTab(session, actions)
+        self._lazy_pages = lazy_pages(session, actions)
+        self.inspector = InspectorTabs(session, {"Sync": self.sync, **self._lazy_pages})
         self.inspector.room_wanted.connect(self.area.show_side_cards)
         self._docks = {
             "episodes": self._dock("episodes", self.episodes, _AREAS.LeftDockWidgetArea),
@@ -168,6 +160,18 @@ class Window(QMainWindow):
         dock.setWidget(card)
         self.addDockWidget(area, dock)
         return dock
+
+    @property
+    def align(self) -> QWidget:
+        return self._lazy_pages["Align"].tab
+
+    @property
+    def annotate(self) -> QWidget:
+        return self._lazy_pages["Annotate"].tab
+
+    @property
+    def metadata(self) -> QWidget:
+        return self._lazy_pages["Metadata"].tab
 
     @property
     def _listing_episodes(self) -> bool:

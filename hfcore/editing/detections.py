@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import compress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hfcore.detection.detector import Classes, Model
-from hfcore.editing.detecting import Detected, DetectRequest, apply_detection, plan_detection
 from hfcore.editing.history import Commands, EditHistory
 from hfcore.editing.tracks import track_numbered
 from hfcore.errors import Progress, no_progress
@@ -20,6 +20,9 @@ from hfcore.model.edited import tracks_of
 from hfcore.model.frame import Hyperframe
 from hfcore.model.samples import as_array
 from hfcore.timing.units import Time
+
+if TYPE_CHECKING:
+    from hfcore.editing.detecting import Detected
 
 ACCEPT, REJECT = "Accept track", "Reject track"
 """The names of the undo steps."""
@@ -45,6 +48,8 @@ class DetectionCommands(Commands):
         of `((x, y, w, h), label, score)`. Only a model that is named is downloaded. The tracks are
         pending: exports leave them out until they are accepted or reviewed.
         """
+        from hfcore.editing.detecting import DetectRequest, apply_detection, plan_detection
+
         request = DetectRequest(
             channel, model, every, classes, min_score, min_height, start, stop, model is not None
         )

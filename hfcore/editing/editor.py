@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from hfcore.editing.cuboids import CuboidCommands
 from hfcore.editing.derived import DerivedCommands
 from hfcore.editing.detections import DetectionCommands
 from hfcore.editing.history import EditHistory
 from hfcore.editing.idle import IdleCommands
-from hfcore.editing.importing import Imported, apply_import, plan_import
 from hfcore.editing.spans import SpanCommands
 from hfcore.editing.tiers import TierCommands
 from hfcore.errors import HyperframeError, Progress, no_progress
@@ -27,6 +26,9 @@ from hfcore.readers.loading import Paths, Recording
 from hfcore.storage.files import PathLike, as_path
 from hfcore.timing.clocks import Correction
 from hfcore.timing.units import LIMIT_NS, Duration, duration_ns, exact
+
+if TYPE_CHECKING:
+    from hfcore.editing.importing import Imported
 
 
 class Editor(
@@ -163,6 +165,8 @@ class Editor(
         encoding: str | None = None,
     ) -> Imported:
         """Add a label file's boxes, cuboids or ranges as one step. See docs/import.md."""
+        from hfcore.editing.importing import apply_import, plan_import
+
         plan = plan_import(self.frame, as_path(path), channel, format, encoding=encoding)
         return apply_import(self.history, plan)
 

@@ -44,6 +44,8 @@ READERS = Registry[Reader](
         "folders": Lazy("hfcore.readers.folders", "READER"),
     },
 )
+_FOR_FOLDERS_ONLY = ("kitti", "euroc", "tum", "lerobot")
+"""These are not even imported for a file, so that a log opens sooner."""
 
 
 class _Plugins:
@@ -87,7 +89,8 @@ def _plugins(search_path: tuple[str, ...]) -> _Plugins:
 
 
 def _matching(path: Path, general: bool) -> Iterator[Reader]:
-    for reader in READERS.values():
+    skipped = _FOR_FOLDERS_ONLY if path.is_file() else ()
+    for reader in (READERS[name] for name in READERS if name not in skipped):
         with reading(path, reader.name):
             found = reader.general == general and reader.detect(path)
         if found:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtWidgets import QWidget
 
 from hfcore.detection.hugging_face import NOT_DOWNLOADED
-from hfcore.editing.detecting import DetectionPlan, DetectRequest, apply_detection, plan_detection
 from hfcore.editing.detections import (
     ACCEPT,
     REJECT,
@@ -26,10 +26,12 @@ from hfcore.geometry.boxes import areas
 from hfcore.model.annotations.tracks import DETECTED, Track
 from hfcore.timing.units import counted
 from hfviewer.commands import Commands
-from hfviewer.dialogs.detect import DetectDialog
 from hfviewer.state.session import Session
 from hfviewer.state.workers import Task
 from hfviewer.widgets.prompts import Prompt, tell
+
+if TYPE_CHECKING:
+    from hfcore.editing.detecting import DetectionPlan, DetectRequest
 
 Decide = Callable[[EditHistory, Iterable[int]], None]
 
@@ -60,9 +62,13 @@ class Detections(Commands):
             self._show(restored[0])
 
     def do_detect(self) -> None:
+        from hfviewer.dialogs.detect import DetectDialog
+
         DetectDialog(self.window, self.session, partial(self._start, self.document.editor.history))
 
     def _start(self, history: EditHistory, request: DetectRequest) -> None:
+        from hfcore.editing.detecting import plan_detection
+
         task = self.workers.task(
             "Downloading and detecting" if request.download else "Detecting",
             partial(plan_detection, history.frame, request),
@@ -84,6 +90,8 @@ class Detections(Commands):
         Prompt(self.window, "Download the model?", text, {"Download": download, "Cancel": None})
 
     def _apply(self, history: EditHistory, plan: DetectionPlan) -> None:
+        from hfcore.editing.detecting import apply_detection
+
         found = apply_detection(history, plan)
         if history is not self.document.editor.history:
             self.document.changed.emit()

@@ -12,7 +12,6 @@ import numpy as np
 from PySide6.QtWidgets import QWidget
 
 from hfcore.editing.editor import Editor
-from hfcore.editing.importing import ImportPlan, apply_import, plan_import
 from hfcore.errors import ExistsError, HyperframeError, Progress, UndecidedError
 from hfcore.identity.findings import DAMAGED_EDITS
 from hfcore.model.combine import shifts_to_line_up
@@ -23,13 +22,21 @@ from hfcore.storage.files import as_path
 from hfviewer.commands import Commands
 from hfviewer.commands.saving import Saving
 from hfviewer.dialogs.questions import ask_options
-from hfviewer.state.opening import Opening, Request, open_request, prepared, with_capture_times
+from hfviewer.state.opening import (
+    EarlyOpening,
+    Opening,
+    Request,
+    open_request,
+    prepared,
+    with_capture_times,
+)
 from hfviewer.state.session import Session
 from hfviewer.state.workers import Task
 from hfviewer.widgets.flags import without_flags
 from hfviewer.widgets.prompts import Answer, Prompt, ask_path, ask_text, tell
 
 if TYPE_CHECKING:
+    from hfcore.editing.importing import ImportPlan
     from hfcore.exporters.recipe import Recipe
 
 _RECENT = 10
@@ -131,7 +138,7 @@ class Files(Commands):
         else:
             ask_text(self.window, "Reader options", "For which source?", ask, names, names[-1])
 
-    def open(self, request: Request) -> None:
+    def open(self, request: Request, early: EarlyOpening | None = None) -> None:
         """Open a recording. The current one stays on screen until the new one has opened."""
         before = (self.document.workspace, self.document.edits)
 
@@ -166,7 +173,7 @@ class Files(Commands):
         title = "Preparing the demo" if request.demo else f"Opening {request.paths[0].name}"
         self._opening = self.workers.task(
             title,
-            lambda progress: open_request(request, progress, quick=True),
+            early.finish if early else partial(open_request, request, quick=True),
             done,
             failed,
             tied=False,
@@ -254,6 +261,8 @@ class Files(Commands):
         )
 
     def import_labels(self, paths: list[Path]) -> None:
+        from hfcore.editing.importing import apply_import, plan_import
+
         editor, frame, camera = self.document.editor, self.document.frame, self.selection.now.camera
 
         def done(plan: ImportPlan) -> None:

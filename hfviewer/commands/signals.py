@@ -13,7 +13,6 @@ from hfcore.model.column_sets import column_names
 from hfcore.model.derived import suggested_name, suggested_parameters
 from hfcore.model.derived.defining import unused_name
 from hfviewer.commands import Commands
-from hfviewer.dialogs.derive import DeriveDialog
 from hfviewer.state.plots import (
     COLUMN,
     MESSAGE,
@@ -50,6 +49,8 @@ class SignalCommands(Commands):
             self._plot([Row.of([Field(name, kind=TIME_ERROR)])])
 
     def do_derive(self) -> None:
+        from hfviewer.dialogs.derive import DeriveDialog
+
         signals = [name for name, ch in self.document.frame.channels.items() if is_table(ch)]
         if not signals:
             self.session.said.emit("This recording has no signal to derive one from.")
@@ -59,6 +60,8 @@ class SignalCommands(Commands):
         DeriveDialog(self.window, self.document.frame, self._derive, "filter", inputs)
 
     def _derive_wanted(self, operation: str, inputs: Inputs) -> None:
+        from hfviewer.dialogs.derive import DeriveDialog
+
         frame, problem = self.document.frame, ""
         if not needs_form(operation):
             usual = suggested_parameters(operation, frame.channels[next(iter(inputs))])

@@ -112,7 +112,7 @@ class AlignTab(Tab):
         super().__init__(session, session.document.coverage_changed)
         self._plotter = LatestRequest(session.workers, self._plotted)
         self._plotted_for: object = None
-        self._short: dict[str, str] = {}
+        self._short = short_names(self.document.sensors)
         self.document.opened.connect(self._opened)
         self._detail = ""
         self._names = list[str]()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import count, pairwise
@@ -104,13 +104,13 @@ class PanelArea(QMainWindow):
         for panel_id in list(self.panels):
             self.remove_panel(panel_id)
 
-    def _types_for(self, names: Sequence[str]) -> list[str]:
+    def _types_for(self, names: Sequence[str]) -> Iterator[str]:
         return types_for([self._session.document.frame.channels[name] for name in names])
 
     def _new_spec(
         self, names: Sequence[str], type: str | None = None, options: Mapping[str, Any] = {}
     ) -> PanelSpec:
-        type = type or self._types_for(names)[0]
+        type = type or next(self._types_for(names))
         name = names[0] if names else type
         ids = (name if n == 1 else f"{name} #{n}" for n in count(1))
         free = next(panel_id for panel_id in ids if panel_id not in self.panels)
@@ -296,7 +296,7 @@ class PanelArea(QMainWindow):
     def open_panel(self, name: str) -> None:
         """Bring forward a panel that shows a whole channel in the usual way, or open one."""
         channel = self._session.document.frame.channels[name]
-        usual = self._types_for([name])[0]
+        usual = next(self._types_for([name]))
         for panel in self._showing(name):
             is_partial = isinstance(panel, PlotPanel) and any(
                 row_showing(panel.plot.rows, row) is None for row in channel_rows(name, channel)

@@ -55,7 +55,7 @@ def usable_layout(saved: Any, channels: Mapping[str, Channel]) -> SavedLayout | 
     try:
         # The first release listed only the channels, each in its usual panel.
         specs = [
-            *(PanelSpec(n, types_for([channels[n]])[0], (n,)) for n in saved.get("open", ())),
+            *(PanelSpec(n, next(types_for([channels[n]])), (n,)) for n in saved.get("open", ())),
             *map(PanelSpec.from_json, saved.get("panels", ())),
         ]
         known = [spec for spec in specs if spec.type in PANEL_TYPES]

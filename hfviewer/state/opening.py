@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -80,6 +82,30 @@ def open_request(request: Request, progress: Progress, quick: bool) -> Opening:
     watch[0] = no_progress  # Later episodes must not report to this task.
     screen = first_screen(editor.frame)
     return Opening(request, workspace, editor, screen, provisional and not workspace.episodes)
+
+
+class EarlyOpening:
+    """Opens a recording on a thread of its own, while Qt loads and the window is built."""
+
+    def __init__(self, request: Request) -> None:
+        self._progress: Progress = no_progress
+        self._outcome: Future[Opening] = Future()
+        threading.Thread(None, self._open, "hfviewer-open", [request], daemon=True).start()
+
+    def _open(self, request: Request) -> None:
+        try:
+            opening = open_request(request, lambda *done: self._progress(*done), quick=True)
+            self._outcome.set_result(opening)
+        except BaseException as error:
+            self._outcome.set_exception(error)
+
+    def finish(self, progress: Progress) -> Opening:
+        """Wait for the recording, and report the rest of the work to `progress`."""
+        self._progress = progress
+        try:
+            return self._outcome.result()
+        finally:
+            del self._outcome  # The command's caller must not keep the recording alive.
 
 
 def with_capture_times(request: Request, progress: Progress) -> Hyperframe:

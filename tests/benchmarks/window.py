@@ -30,15 +30,21 @@ import os, pyqtgraph as pg
 app = pg.mkQApp(); view = pg.PlotWidget(); view.resize(1600, 940); view.show()
 app.processEvents(); view.repaint(); os._exit(0)
 """
+# The view is patched as its class is made, so that the command imports in its own order.
 FIRST_IMAGE = """
-import os, sys
+import builtins, os, sys
+build_class = builtins.__build_class__
+def build_and_patch(body, name, *bases, **options):
+    built = build_class(body, name, *bases, **options)
+    if name == "ImageView":
+        paint = built.paintEvent
+        def paint_and_quit(view, event):
+            paint(view, event)
+            view._qimage.isNull() or os._exit(0)
+        built.paintEvent = paint_and_quit
+    return built
+builtins.__build_class__ = build_and_patch
 from hfviewer.app import main
-from hfviewer.panels.image.view import ImageView
-paint = ImageView.paintEvent
-def paint_and_quit(view, event):
-    paint(view, event)
-    view._qimage.isNull() or os._exit(0)
-ImageView.paintEvent = paint_and_quit
 main([sys.argv[1], "--clock", "receive"])
 """
 IN_A_PROCESS = """
@@ -81,7 +87,7 @@ def random_times(ui, count):
 def launch(data):
     path = recordings.drive(data)
     times = in_turn(lambda: python(FIRST_IMAGE, path), lambda: python(BARE), 7)
-    yield at_most("launch to the drive's first image, against a bare pyqtgraph window", *times, 2)
+    yield at_most("launch to the drive's first image, against a bare pyqtgraph window", *times, 1.5)
 
 
 def seeks_against_mcap(ui, paths, topics, decode):
@@ -117,7 +123,7 @@ def seek(data):
     ui = opened(path)
     times = seeks_against_mcap(ui, path, (*recordings.CAMERAS, recordings.LIDAR), decode)
     yield at_most(
-        "random seek until every panel is painted, against only reading and decoding", *times, 1.5
+        "random seek until every panel is painted, against only reading and decoding", *times, 1
     )
     ui.viewer.close()
 

@@ -254,7 +254,8 @@ class ImagePanel(Panel):
             self.session.selection.shown_rows[self.name] = result.row
         self.view.cuboids = result.cuboids
         self.view.set_image(result.row, result.image, result.pixels, result.size)
-        self.session.workers.image_shown.set()
+        if result.image is None:  # Otherwise the view says so, once it has painted the image.
+            self.session.workers.image_shown.set()
         if self.isVisible() and result.row < len(self.channel):
             self._prefetch.follow(self.channel.samples, result.row)
 

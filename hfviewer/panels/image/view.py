@@ -219,6 +219,7 @@ class ImageView(QWidget):
                 painter.drawImage(self._size, self._qimage)
                 painter.resetTransform()
                 self._paint_tracks(painter, to_screen)
+                self._session.workers.image_shown.set()
             draw_notice(painter, QRectF(self.rect()), self.notice)
             if self._pointer is not None and self._session.selection.now.tool != "select":
                 x, y = int(self._pointer.x()), int(self._pointer.y())
