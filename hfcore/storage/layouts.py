@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hfcore.errors import HyperframeError, Progress, no_progress, reading
 from hfcore.model.annotations.edits import json_typed
@@ -24,12 +24,10 @@ from hfcore.storage.files import PathLike, as_path, refuse_sources, safe_names, 
 from hfcore.storage.packing import Description, Packer, describe_channel, segment_facts
 from hfcore.storage.tree import Tables
 from hfcore.storage.unpacking import Contents
+from hfcore.storage.virtual import VirtualWriter
 from hfcore.storage.write_settings import WriteSettings
 from hfcore.timing.clocks import Correction
 from hfcore.timing.units import counted
-
-if TYPE_CHECKING:
-    from hfcore.storage.virtual import VirtualWriter
 
 SUFFIXES = {".hframe": "hframe", ".h5": "hdf5", ".hdf5": "hdf5", ".zarr": "zarr"}
 

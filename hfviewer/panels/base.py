@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from PySide6.QtCore import QRectF, Qt, Signal
+from PySide6.QtCore import QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QColor, QPainter, QShowEvent
 from PySide6.QtWidgets import QDockWidget, QLabel, QMenu, QToolButton, QWidget
 
@@ -32,6 +32,19 @@ from hfviewer.widgets.basic import (
 )
 from hfviewer.widgets.theme import channel_colour, colours, faded, icon, swatch
 
+_PATIENCE_MS = 50
+"""A sample that loads this quickly is on screen before anyone could read that the last is late."""
+
+
+class _Distance(NamedTuple):
+    """What the title says about the sample on screen."""
+
+    text: str = ""
+    stale: str = ""
+    missed: bool = False
+    ahead_ns: int = 0
+    before: tuple[str, ...] = ()
+
 
 class Panel(QDockWidget):
     """A type of panel implements `accepts`, `refresh` and `show_result`, and calls `set_body`."""
@@ -54,8 +67,11 @@ class Panel(QDockWidget):
         self.name = ""
         self.problem = ""
         self._requests: list[LatestRequest] = []
-        self.loader = self.new_request(self._loaded, self._failed, self.slow_to_show)
+        self.loader = self.new_request(self._arrived, self._failed, self.slow_to_show)
         self._asked: object = None
+        self._patience = QTimer(self, singleShot=True, interval=_PATIENCE_MS)
+        self._patience.timeout.connect(self._show_status)
+        self._distance = _Distance()
         self._dot = QLabel(self)
         self._title = title = Elided("heading")
         self.status = Elided("muted", RIGHT)
@@ -168,6 +184,11 @@ class Panel(QDockWidget):
             self._asked = key
             self.loader.ask(work)
 
+    def _arrived(self, result: Any) -> None:
+        self._loaded(result)
+        if self._patience.isActive() and not self.loader.running:
+            self._show_status()
+
     def _loaded(self, result: Any) -> None:
         self.problem = ""
         self.show_result(result)
@@ -182,6 +203,7 @@ class Panel(QDockWidget):
         """Put the shown sample's distance in the title. Returns a warning if it is stale."""
         channel, coverage = self.channel, self.session.document.coverage
         if row is None or row >= len(channel):
+            self._patience.stop()
             self.status.setText("" if len(channel) else "no samples")
             return ""
         ahead = int(channel.timestamps_ns[row]) - self.session.playhead.time_ns
@@ -203,6 +225,16 @@ class Panel(QDockWidget):
         missed = tolerance is not None and away > tolerance and not self.session.playhead.playing
         if missed and not stale:
             text += ", beyond the tolerance"
+        self._distance = _Distance(text, stale, missed, ahead, before)
+        if not self.loader.running or self.session.playhead.playing:
+            self._show_status()
+        elif not self._patience.isActive():
+            self._patience.start()
+        return stale and f"{stale[0].upper()}{stale[1:]}\nThe nearest is {text}"
+
+    def _show_status(self) -> None:
+        self._patience.stop()
+        text, stale, missed, ahead, before = self._distance
         set_role(self.status, "warning" if stale or missed else "muted")
         parts = [stale or text]
         if text_width(self.status.font(), parts[0]) > self.status.width():
@@ -215,7 +247,6 @@ class Panel(QDockWidget):
         fits = text_width(self.status.font(), parts[-1]) <= self.status.width()
         mark = "!" if stale else ""
         self.status.setText(" · ".join(parts) if fits else mark)
-        return stale and f"{stale[0].upper()}{stale[1:]}\nThe nearest is {text}"
 
     def show_menu(self) -> None:
         menu = QMenu(self)

@@ -210,6 +210,10 @@ class LatestRequest:
         self._waiting: tuple[Work, int] | None = None
         self._running = self._closed = False
 
+    @property
+    def running(self) -> bool:
+        return self._running
+
     def ask(self, work: Work) -> None:
         self._waiting = (work, self._workers.epoch)
         self._start()

@@ -116,9 +116,12 @@ def lay_out_legend(title: str, names: tuple[str, ...], width: int, value_prefix:
 
 def fitting_number(value: float, name: str, width: float, prefix: str = "") -> str:
     """With fewer digits if the usual ones do not fit."""
-    texts = [brief_number(value, name), *(rounded(value, digits) for digits in (4, 3, 2, 1))]
-    fitting = (text for text in texts if text_width(small_font(), prefix + text) <= width)
-    return prefix + next(fitting, texts[-1])
+    text = prefix + brief_number(value, name)
+    for digits in (4, 3, 2, 1):
+        if text_width(small_font(), text) <= width:
+            break
+        text = prefix + rounded(value, digits)
+    return text
 
 
 def exact_value(value: float | np.generic) -> str:

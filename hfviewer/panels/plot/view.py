@@ -83,14 +83,15 @@ class PlotView(QWidget):
         """Also sets the range of the scroll bar."""
         rows = self._plot.rows
         most = self.height() // 60 + 1
-        at_end = rows_that_fit([self._legend(row) for row in rows[::-1][:most]], self.height())
+        last = {at: self._legend(rows[at]) for at in range(len(rows))[::-1][:most]}
+        at_end = rows_that_fit(list(last.values()), self.height())
         self.scrollbar.blockSignals(True)
         self.scrollbar.setRange(0, len(rows) - at_end)
         self.scrollbar.setPageStep(at_end)
         self.scrollbar.blockSignals(False)
         self.scrollbar.setVisible(len(rows) > at_end)
         first = self.scrollbar.value()
-        legends = [self._legend(row) for row in rows[first : first + most]]
+        legends = [last.get(at) or self._legend(rows[at]) for at in range(len(rows))[first:][:most]]
         return range(first, first + rows_that_fit(legends, self.height()))
 
     def scroll_to(self, row: int) -> None:
