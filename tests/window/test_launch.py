@@ -22,12 +22,12 @@ def test_the_error_of_an_early_opening_reaches_whoever_finishes_it(tmp_path):
         EarlyOpening(Request([tmp_path / "absent.mcap"])).finish(no_progress)
 
 
-def test_a_title_says_how_late_its_sample_is_while_a_slow_one_loads(ui):
+def test_a_title_says_how_late_its_sample_is_while_a_slow_one_loads(ui, qtbot):
     panel, release = ui.panel("camera"), threading.Event()
     panel.loader.ask(lambda: release.wait() and panel.shown)
     try:
         ui.playhead.seek(ui.playhead.time_ns + 10**9)
-        ui.wait_until(lambda: "before the playhead" in panel.status.toolTip(), timeout=5)
+        qtbot.waitUntil(lambda: "before the playhead" in panel.status.toolTip())
     finally:
         release.set()
     ui.wait()
