@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtGui import QCursor
 from PySide6.QtWidgets import QMainWindow
 
 import hfcore
@@ -90,9 +89,10 @@ class Help(Commands):
         """The submenus that are filled as they open, such as the recent files."""
         from hfviewer.dialogs.palette import Command
 
+        where = self.window.mapToGlobal(self.window.rect().center() / 2)
         for title, menu in self._actions.submenus.items():
             if title not in SUBMENUS and menu.menuAction().isEnabled():
-                pop_up = partial(menu.popup, QCursor.pos())
+                pop_up = partial(menu.popup, where)
                 yield Command(f"{title} ▸", self._actions.menu_paths[title], "", pop_up)
 
     def _channels(self) -> Iterator[Command]:

@@ -21,8 +21,12 @@ def take(ui):
     ui.viewer.seek("+8.6s")
     ui.wait_for_clocks()
     ui.session.said.emit("")
+    assert ui.window.sync.isVisible() and "clocks are off" in ui.window.sync.headline.text()
+    shown = {panel.spec.type for panel in ui.window.area.panels.values() if panel.isVisible()}
+    assert shown >= {"image", "scene", "plot"}
     ui.viewer.screenshot(IMAGES / "window.png")
     ui.window.inspector.parentWidget().grab().save(str(IMAGES / "sync.png"))
+    take_palette(ui)
     ui.type(ui.tab("Align").tolerance, "30")
     ui.window.timeline.grab().save(str(IMAGES / "coverage.png"))
     ui.key("Ctrl+Z", "P", "Shift+Z", "Ctrl+A", "R")
@@ -34,6 +38,15 @@ def take(ui):
     ui.key("Esc", "Shift+Z")
     take_scene(ui)
     take_plot(ui)
+
+
+def take_palette(ui):
+    ui.key("Ctrl+K")
+    ui.dialog.search.setText("clock")
+    ui.dialog.resize(ui.dialog.width(), 200)
+    ui.wait()
+    ui.dialog.grab().save(str(IMAGES / "palette.png"))
+    ui.key("Esc")
 
 
 def take_scene(ui):
