@@ -11,10 +11,9 @@ from pathlib import Path
 from hfcore.model.finding import Finding, unreadable
 from hfcore.readers import sequences
 from hfcore.readers.arrays import reader as arrays
-from hfcore.readers.base import members
 from hfcore.readers.caches import LruCache
 from hfcore.readers.devices import c3d, edf, gpx, ulog
-from hfcore.readers.listing import listing_of
+from hfcore.readers.listing import Listing, listing_of
 from hfcore.readers.logs import reader as logs
 from hfcore.readers.registry import has_own_format
 from hfcore.readers.sequence_times import list_of
@@ -41,7 +40,7 @@ _EPISODE_FOLDER = re.compile(
     r"(?i)(episode|ep|demo|traj(ectory)?|trial|session|subject|participant|run|take|rec(ording)?"
     r"|seq(uence)?|[ps])?[ _-]?\d[\d _.:T-]*"
 )
-_EPISODES: LruCache[tuple[list[Path], dict[str, Path]]] = LruCache(8)
+_EPISODES: LruCache[tuple[Listing, dict[str, Path]]] = LruCache(8)
 _LEFT_OUT: LruCache[tuple[dict[str, Path], list[Finding]]] = LruCache(4)
 
 
@@ -85,13 +84,13 @@ def _find_episodes(folder: Path) -> list[Path]:
 
 
 def episode_paths(folder: Path) -> dict[str, Path]:
-    inside = members(folder)
+    listing = listing_of(folder)
     known = _EPISODES.get(folder)
-    if known is None or known[0] is not inside:
+    if known is None or known[0] is not listing:
         found = {path.name: path for path in _find_episodes(folder)}
-        known = _EPISODES.put(folder, (inside, found))
+        known = _EPISODES.put(folder, (listing, found))
     # One stray log or array file among hundreds of images does not make a dataset.
-    few = 10 * len(known[1]) < len(inside)
+    few = 0 < 10 * len(known[1]) < len(listing.entries)
     return {} if few and len(sequences.files_in(folder)) > 10 * len(known[1]) else known[1]
 
 
@@ -106,7 +105,7 @@ def sensor_paths(folder: Path) -> list[Path]:
     others = listing.with_suffix(set(listing.suffixes) - set(own_suffixes))
     if len(own_files) > max(len(others), 2):
         return [folder]
-    stems = {file.stem for file in own_files} if len(own_files) >= 3 else set()
+    stems = set(own_files.stems()) if len(own_files) >= 3 else set()
     # A file named like an image holds that image's labels. One or two images beside tables are
     # plots, not a camera.
     files = [p for p in others if p.stem not in stems and not _CALIBRATION.fullmatch(p.stem)]

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from typing import overload
 
 from hfcore.readers.caches import LruCache, identity
 from hfcore.text.sorting import naturally_sorted
@@ -16,14 +17,42 @@ _SETTLING_SECONDS = 2
 """A folder that was modified this recently may change again without its time changing."""
 
 
+class Entries(Sequence[Path]):
+    """Some of a folder's entries. Making a `Path` is slow, so each is made when it is asked for."""
+
+    def __init__(self, folder: Path, names: list[str]) -> None:
+        self._folder = folder
+        self.names = names
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __iter__(self) -> Iterator[Path]:
+        return map(self._folder.joinpath, self.names)
+
+    @overload
+    def __getitem__(self, at: int) -> Path: ...
+    @overload
+    def __getitem__(self, at: slice) -> Entries: ...
+    def __getitem__(self, at: int | slice) -> Path | Entries:
+        if isinstance(at, slice):
+            return Entries(self._folder, self.names[at])
+        return self._folder / self.names[at]
+
+    def stems(self) -> list[str]:
+        """For entries that have a suffix."""
+        return [name.rpartition(".")[0] for name in self.names]
+
+
 class Listing:
     """Entries in natural order, without hidden files and sidecars. Its lists are shared."""
 
     def __init__(self, folder: Path, entries: dict[str, bool]) -> None:
         """`entries` says for each name whether it may be a folder."""
         self.entries = entries
+        self._folder = folder
         self._names = naturally_sorted(entries)
-        self.paths = [folder / name for name in self._names]
+        self._selections: dict[frozenset[str], Entries] = {}
         self._positions: dict[str, list[int]] = {}
         for at, name in enumerate(self._names):
             stem, _, ending = name.rpartition(".")
@@ -31,9 +60,13 @@ class Listing:
             self._positions.setdefault(suffix, []).append(at)
 
     @cached_property
+    def paths(self) -> list[Path]:
+        return [self._folder / name for name in self._names]
+
+    @cached_property
     def folders(self) -> list[Path]:
-        named = zip(self._names, self.paths, strict=True)
-        return [path for name, path in named if self.entries[name] and path.is_dir()]
+        candidates = (self._folder / name for name in self._names if self.entries[name])
+        return list(filter(Path.is_dir, candidates))
 
     @property
     def suffixes(self) -> list[str]:
@@ -43,10 +76,13 @@ class Listing:
     def count(self, suffix: str) -> int:
         return len(self._positions.get(suffix, ()))
 
-    def with_suffix(self, suffixes: Iterable[str]) -> list[Path]:
+    def with_suffix(self, suffixes: Iterable[str]) -> Entries:
         """The entries whose last suffix is one of these, in any case."""
-        groups = (self._positions.get(suffix, ()) for suffix in set(suffixes))
-        return [self.paths[at] for at in sorted(chain.from_iterable(groups))]
+        present = frozenset(self._positions.keys() & suffixes)
+        if present not in self._selections:
+            positions = sorted(chain.from_iterable(self._positions[s] for s in present))
+            self._selections[present] = Entries(self._folder, [self._names[at] for at in positions])
+        return self._selections[present]
 
     def ending_in(self, endings: tuple[str, ...]) -> list[Path]:
         """As `with_suffix`, but an ending may have several parts, such as `.zarr.zip`."""

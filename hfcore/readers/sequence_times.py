@@ -17,6 +17,7 @@ from hfcore.model.timebase import Timebase
 from hfcore.readers import infer_time
 from hfcore.readers.base import Options
 from hfcore.readers.infer_unit import CAMERA, guess_unit
+from hfcore.readers.listing import Entries
 from hfcore.readers.stated import stated_rate
 from hfcore.readers.tables.reader import read_table
 from hfcore.readers.tables.table import Column, Table
@@ -105,8 +106,9 @@ def _timestamps_from_list(listing: Path, files: Sequence[Path], options: Options
 
 def _timestamps_from_names(files: Sequence[Path], options: Options) -> tuple[Array, str] | None:
     """Timestamps parsed from file names, and their unit in words. Frame numbers give `None`."""
+    stems = files.stems() if isinstance(files, Entries) else [file.stem for file in files]
     # One pass over all names is several times as fast as one for each. No name holds a slash.
-    stems = _SPLIT_SECONDS.sub(r"\1.\2", "/".join(file.stem for file in files)).split("/")
+    stems = _SPLIT_SECONDS.sub(r"\1.\2", "/".join(stems)).split("/")
     with suppress(HyperframeError, TypeError):
         dates = takewhile(bool, map(_DATED.search, stems))
         texts = ["{}-{}-{} {}:{}:{}.{}".format(*d.groups("0")) for d in dates if d]

@@ -27,7 +27,7 @@ from hfcore.model.sources import (
 )
 from hfcore.readers import clouds, pcd, ply
 from hfcore.readers.base import Options, Reader, frame_of, head_of
-from hfcore.readers.listing import Listing, listing_of
+from hfcore.readers.listing import Entries, Listing, listing_of
 from hfcore.storage.hdf5_input import is_hdf5
 from hfcore.timing.units import Array, counted
 
@@ -57,7 +57,7 @@ class _Content(NamedTuple):
     findings: list[Finding]
 
 
-def files_in(folder: Path) -> list[Path]:
+def files_in(folder: Path) -> Entries:
     """A folder's image or point cloud files, of whichever type it has most of."""
     listing = listing_of(folder)
     return listing.with_suffix(main_suffixes(listing))
@@ -303,7 +303,7 @@ def name_of(path: Path) -> str:
 def read_sequence(path: Path, options: Options, name: str | None = None) -> Hyperframe:
     from hfcore.readers.sequence_times import times_of
 
-    files = files_in(path) if path.is_dir() else [path]
+    files: Sequence[Path] = files_in(path) if path.is_dir() else [path]
     name = name or name_of(path)
     samples, layout, findings = _content(name, files, options)
     findings += _other_files(name, path)

@@ -42,6 +42,8 @@ def _too_large(value: object, unit: str) -> HyperframeError:
 
 def decimal_ns(text: str, unit: str = "s") -> int:
     """Convert decimal text in `unit` to nanoseconds exactly, without passing through a float."""
+    if len(text) < 20 and text.isdecimal() and (value := int(text) * UNIT_NS[unit]) <= LIMIT_NS:
+        return value
     try:
         number = Decimal(text)
         if number.is_finite() and number.adjusted() > 30:

@@ -21,7 +21,7 @@ from hfcore.model.channel import Channel
 from hfcore.model.finding import unreadable
 from hfcore.model.frame import Hyperframe, build
 from hfcore.readers import folder_contents, sequences
-from hfcore.readers.base import Options, Reader, members
+from hfcore.readers.base import Options, Reader, members, subfolders
 from hfcore.readers.bundled_labels import BAD_CALIBRATION, BAD_LABELS, BundledLabels
 from hfcore.readers.labelled.frame_folders import (
     camera_calibration,
@@ -58,7 +58,7 @@ def _is_scene(path: Path) -> bool:
 
 def _scenes(path: Path) -> list[Path]:
     """The scenes in a root folder. A lone one that unzipping left is for the folder reader."""
-    inside = members(path)
+    inside = subfolders(path)
     if not any(map(_is_scene, inside[:_SEARCHED])) or folder_contents.only_subfolder(path):
         return []
     scenes = list(filter(_is_scene, inside))
