@@ -124,7 +124,8 @@ class Plan:
         """For each frame, the row of the channel's sample; -1 if it has none."""
         if name == self.coverage.target:
             return np.arange(len(self.why))
-        return np.where(self.coverage.valid[name], self.coverage.found[name].source_index, -1)
+        rows = self.coverage.found[name].source_index
+        return np.where(self.coverage.valid[name], rows, np.int64(-1))
 
     def drop(self, frames: Array, reason: str) -> None:
         if reason not in self.reasons:
@@ -172,8 +173,8 @@ class Plan:
             # A sample that serves several frames is written once.
             kept = np.flatnonzero(self.why == 0)
             if self.needs.cuboids and name != self.coverage.target:
-                distances = self.coverage.found[name].match.distance_ns
-                kept = kept[np.argsort(distances[kept], kind="stable")]
+                distances = self.coverage.found[name].match.distances_ns(kept)
+                kept = kept[np.argsort(distances, kind="stable")]
             first = np.zeros(len(rows), bool)
             first[kept[np.unique(rows[kept], return_index=True)[1]]] = True
             self.usable[name] = looked[rows] & first
@@ -239,7 +240,7 @@ class Plan:
         for name, rule in self.coverage.rules.items():
             if rule.required and rule.tolerance_ns is None and rule.method not in _POOLING:
                 kept = self.coverage.valid[name] & (self.why == 0)
-                worst = int(self.coverage.found[name].match.distance_ns.max(initial=0, where=kept))
+                worst = self.coverage.found[name].farthest(kept)
                 usual = self.frame.channels[name].timebase.cadence
                 if usual.regular and worst > 2 * usual.period_ns > 0:
                     found[name] = worst

@@ -100,7 +100,7 @@ def with_free_names(named: Iterable[tuple[str, Any]]) -> Columns:
 def value_columns(channel: Channel, text_title: str, prefix: str = "") -> Columns:
     """For a channel that fits `in_table`."""
     if channel.kind == "text":
-        return {text_title: list(map(as_text, channel))}
+        return {text_title: list(map(as_text, channel.to_numpy()))}
     width = math.prod(size or 0 for size in channel.shape[1:])
     values = channel.to_numpy().reshape(len(channel), width)
     titles = channel.columns if len(channel.shape) <= 2 else map(str, range(width))

@@ -8,11 +8,21 @@ from typing import Any
 import numpy as np
 
 from hfcore.model.aligned_rows import AlignedRows
+from hfcore.model.block_samples import distinct_rows, read_ahead
 from hfcore.model.channel import Channel, assemble, is_ranges, is_table
 from hfcore.model.columns import geometry, is_command
 from hfcore.model.coverage import ChannelMatch, Coverage
 from hfcore.model.frame_data import Frame, owner_of
-from hfcore.model.samples import ArraySamples, ComputedSamples, IndexedSamples, Samples, blank
+from hfcore.model.message_sources import MessageSource
+from hfcore.model.samples import (
+    ArraySamples,
+    ComputedSamples,
+    IndexedSamples,
+    Samples,
+    as_array,
+    as_slice,
+    blank,
+)
 from hfcore.model.timebase import Timebase
 from hfcore.timing.interpolation import Geometry, blend
 from hfcore.timing.intervals import OverlapIndex, first_containing
@@ -24,15 +34,20 @@ def aligned(frame: Frame, coverage: Coverage, rows: Array | None = None) -> Fram
     """Resample every channel of `coverage` to its target times, or to those selected by `rows`."""
     timebase = Timebase.ordered(coverage.times_ns)
     channels = {}
+    tables = [name for name, channel in frame.channels.items() if _is_decoded_on_demand(channel)]
+    read_ahead(
+        (frame.channels[name].samples, _source_rows(frame.channels[name], name, coverage))
+        for name in tables
+    )
     for name, channel in frame.channels.items():
         if name == coverage.target:
-            index = np.arange(len(channel))
-            index[coverage.excluded] = -1
-            matched = AlignedRows(~coverage.excluded, index, np.zeros(len(channel), np.int64))
-            samples = _samples_at(channel, index) if coverage.excluded.any() else channel.samples
+            count = len(channel)
+            matched = AlignedRows(~coverage.excluded, range(count), np.zeros(count, np.int64))
             channels[name] = channel._with(
-                samples=samples,
-                messages=channel._messages_at(index),
+                samples=_samples_at(channel, matched)
+                if coverage.excluded.any()
+                else channel.samples,
+                messages=_messages_at(channel, matched),
                 timebase=timebase,
                 matched=matched,
                 excluded=None,
@@ -55,9 +70,7 @@ def aligned_channel(name: str, channel: Channel, coverage: Coverage, timebase: T
     found = coverage.found[name]
     valid = coverage.valid[name]
     layout = channel.layout
-    whole = bool(valid.all())
-    index = found.source_index if whole else np.where(valid, found.source_index, -1)
-    error = found.match.error_ns if whole else np.where(valid, found.match.error_ns, 0)
+    matched = AlignedRows(valid, found.source_index, found.match.error_ns)
     if found.match.method in BLENDING:
         samples: Samples = ArraySamples(_blended(name, channel, coverage, found))
     elif found.match.method == "collect":
@@ -67,27 +80,35 @@ def aligned_channel(name: str, channel: Channel, coverage: Coverage, timebase: T
             kind = "text" if channel.kind == "text" else "signal"
             layout = replace(layout, kind=kind, axis_labels=labels[: 1 + len(samples.shape)])
     else:
-        samples = _samples_at(channel, index)
-    messages = None if found.match.method == "collect" else channel._messages_at(index)
+        samples = _samples_at(channel, matched)
+    messages = None if found.match.method == "collect" else _messages_at(channel, matched)
     out = assemble(samples, timebase, layout, channel.metadata, messages)
-    out._matched = AlignedRows(valid, index, error)
+    out._matched = matched
     return out
 
 
-def _samples_at(channel: Channel, index: Array) -> Samples:
+def _messages_at(channel: Channel, rows: AlignedRows) -> MessageSource | None:
+    return None if channel._messages is None else channel._messages.take(rows.source_index)
+
+
+def _samples_at(channel: Channel, rows: AlignedRows) -> Samples:
     samples = channel.samples
-    if not is_table(channel) or len(channel) == 0 or samples.large:
-        return IndexedSamples(samples, index) if is_table(channel) else samples.take(index)
-    table = samples.array()
+    if not is_table(channel):
+        return samples.take(rows.source_index)
+    if len(channel) == 0 or samples.large:
+        return IndexedSamples(samples, rows.source_index)
+    if not samples.in_memory:
+        return ArraySamples(samples.gather(rows.source_index))
+    table, index = samples.array(), as_array(rows.index)
     out = np.empty((len(index), *table.shape[1:]), table.dtype)
     filler = blank((), table.dtype)
 
     def work(block: slice) -> None:
         if table.flags.c_contiguous:
-            table.take(index[block], axis=0, out=out[block], mode="wrap")
+            table.take(index[block], axis=0, out=out[block], mode="clip")
         else:
             out[block] = table[index[block]]
-        out[block][np.flatnonzero(index[block] < 0)] = filler
+        out[block][np.flatnonzero(~rows.valid[block])] = filler
 
     in_blocks(len(index), work)
     return ArraySamples(out)
@@ -102,28 +123,69 @@ def geometry_of(channel: Channel, values: Array) -> Geometry:
     return geometry(channel.layout.groups, channel.layout.units, largest)
 
 
+def _is_decoded_on_demand(channel: Channel) -> bool:
+    return is_table(channel) and not channel.samples.in_memory and len(channel) > 0
+
+
+def _blended_rows(channel: Channel, found: ChannelMatch, valid: Array) -> range | Array:
+    """Which of the usable samples the valid frames are interpolated or averaged from."""
+    count = len(channel if found.usable is None else found.usable)
+    # How angles wrap is judged from all of their values.
+    if channel.samples.in_memory or "angles" in channel.layout.groups or 4 * len(valid) > count:
+        return range(count)
+    left = found.match.left(valid)
+    if found.match.stop is not None:
+        return range(left[0], found.match.stop[valid][-1]) if len(left) else range(0)
+    around = np.arange(-1, 3) if found.match.method == "spline" else np.arange(2)
+    return distinct_rows(np.minimum(left[:, None] + around, count - 1).ravel())
+
+
+def _in_channel(found: ChannelMatch, usable_rows: range | Array) -> range | Array:
+    return usable_rows if found.usable is None else found.usable[as_array(usable_rows)]
+
+
+def _source_rows(channel: Channel, name: str, coverage: Coverage) -> range | Array:
+    """The rows of a table that its alignment reads."""
+    if name == coverage.target:
+        return np.flatnonzero(~coverage.excluded)
+    if name not in coverage.rules:
+        return range(0)
+    found, valid = coverage.found[name], coverage.valid[name]
+    if found.match.method in BLENDING:
+        return _in_channel(found, _blended_rows(channel, found, valid))
+    return range(0) if found.match.method == "collect" else found.source_index[valid]
+
+
 def _blended(name: str, channel: Channel, coverage: Coverage, found: ChannelMatch) -> Array:
-    timestamps, values = channel.timestamps_ns, channel.to_numpy()
-    if found.usable is not None:
-        timestamps, values = timestamps[found.usable], values[found.usable]
+    match = found.match
+    used = _blended_rows(channel, found, coverage.valid[name])
+    rows = _in_channel(found, used)
+    values = channel.samples.gather(rows)
+    timestamps = channel.timestamps_ns[as_slice(rows) if isinstance(rows, range) else rows]
+    if len(used) < len(channel if found.usable is None else found.usable):
+        used = as_array(used)
+        if match.stop is None:
+            match = replace(match, index=used.searchsorted(match.index).clip(max=len(used) - 1))
+        else:
+            start, stop = used.searchsorted(match.left()), used.searchsorted(match.stop)
+            match = replace(match, start=start, stop=stop)
     shape = geometry_of(channel, values)
     values = np.ascontiguousarray(values)
-    out = blend(
-        timestamps, values, coverage.times_ns, found.match, shape, coverage.settings.max_gap_ns
-    )
+    out = blend(timestamps, values, coverage.times_ns, match, shape, coverage.settings.max_gap_ns)
     chosen = coverage.settings.method or name in coverage.settings.methods
     if not chosen and values.ndim == 2 and len(values):
         # By default, gripper and command columns are held even in a channel that is interpolated.
         held = [at for at, column in enumerate(channel.columns) if is_command(column)]
         for column in held:
-            out[:, column] = values[found.match.left, column]
+            out[:, column] = values[match.left(), column]
     out[np.flatnonzero(~coverage.valid[name])] = np.nan
     return out
 
 
 def _collected(channel: Channel, found: ChannelMatch, valid: Array) -> Samples:
     source = channel.samples if found.usable is None else channel.samples.take(found.usable)
-    start, stop = found.match.left, np.where(valid, found.match.stop, found.match.left)  # type: ignore[arg-type]
+    start = found.match.left()
+    stop = np.where(valid, found.match.stop, start)  # type: ignore[arg-type]
     shape: tuple[Any, ...] = (None, *source.shape)
     if source.form in ("text", "json"):
         return ComputedSamples(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,7 +14,7 @@ from hfcore.model.annotations.ranges import EXCLUSION, bounds
 from hfcore.model.channel import Channel
 from hfcore.model.frame_data import FrameData
 from hfcore.model.rules import Rule, Settings
-from hfcore.timing.matching import BLENDING, NEVER, Match, inside, match
+from hfcore.timing.matching import BLENDING, NEVER, Match, cache_blocks, inside, match
 from hfcore.timing.units import Array, counted, span_text
 
 _SHARED = -1
@@ -35,28 +36,34 @@ class ChannelMatch:
         return self.usable[self.match.index]
 
     @cached_property
-    def sorted_distances(self) -> Array:
-        return np.sort(self.match.distance_ns)
-
-    @cached_property
-    def _reachable(self) -> tuple[Array, int]:
-        """The frames that some tolerance admits, and the tolerance that admits them all."""
-        frames = self.match.distance_ns != NEVER
-        frames.flags.writeable = False
-        distances = self.match.distance_ns
-        return frames, int((distances if frames.all() else distances * frames).max(initial=0))
+    def _farthest_ns(self) -> int:
+        """The tolerance that admits all reachable frames."""
+        self.match.reachable.flags.writeable = False
+        return self.match.farthest_ns(self.match.reachable)
 
     def valid(self, tolerance_ns: int | None) -> Array:
         # Among many channels, most are well within the tolerance and need no new pass.
-        frames, farthest = self._reachable
-        return frames if (tolerance_ns or -1) >= farthest else self.match.valid(tolerance_ns)
+        admits_all = (tolerance_ns or -1) >= self._farthest_ns
+        return self.match.reachable if admits_all else self.match.valid(tolerance_ns)
 
     def farthest(self, among: Array, at_least: int = 0) -> int:
         """The greatest distance among the given frames, or `at_least` if that is greater."""
-        frames, farthest = self._reachable
-        if among is frames or farthest <= at_least:
-            return max(farthest, at_least)
-        return int((self.match.distance_ns * among).max(initial=at_least))
+        if among is self.match.reachable or self._farthest_ns <= at_least:
+            return max(self._farthest_ns, at_least)
+        return max(self.match.farthest_ns(among), at_least)
+
+
+def _admitted(matches: Sequence[Match], possible: Array, tolerances_ns: Array) -> Array:
+    """For each tolerance, how many of the `possible` frames it admits in all these matches."""
+    counts = np.zeros(len(tolerances_ns), np.int64)
+    for block in cache_blocks(len(possible)):
+        frames = possible[block].copy()
+        needed_ns = np.zeros(len(frames), np.int32)
+        for found in matches:
+            frames &= found.reachable[block]
+            needed_ns = np.maximum(needed_ns, found.distances_ns(block))
+        counts += np.sort(needed_ns[frames]).searchsorted(tolerances_ns, "right")
+    return counts
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,11 +116,8 @@ class Coverage:
 
     def curve(self, name: str, tolerances_ns: Array) -> Array:
         """`share` at each of several tolerances."""
-        found = self.found[name]
-        distances = found.sorted_distances
-        if self.candidates < len(self.excluded):
-            distances = np.sort(found.match.distance_ns[~self.excluded])
-        return np.searchsorted(distances, tolerances_ns, "right") / max(self.candidates, 1)
+        counts = _admitted([self.found[name].match], ~self.excluded, tolerances_ns)
+        return counts / max(self.candidates, 1)
 
     def complete_curve(self, tolerances_ns: Array) -> Array:
         """How many frames would be complete at each of some ascending shared tolerances.
@@ -121,14 +125,13 @@ class Coverage:
         A channel with its own tolerance keeps that.
         """
         possible = ~self.excluded
-        needed_ns = np.zeros(len(self.times_ns), np.int64)
+        shared = []
         for name, rule in self.rules.items():
             if rule.required and name in self.settings.tolerances_ns:
                 possible &= self.valid[name]
             elif rule.required:
-                np.maximum(needed_ns, self.found[name].match.distance_ns, out=needed_ns)
-        first_enough = np.minimum(tolerances_ns, NEVER - 1).searchsorted(needed_ns[possible])
-        return np.bincount(first_enough, minlength=len(tolerances_ns) + 1).cumsum()[:-1]
+                shared.append(self.found[name].match)
+        return _admitted(shared, possible, tolerances_ns)
 
     def nan_frames(self, name: str, nan_rows: Array) -> Array:
         """The frames whose matched samples of a channel contain NaN."""
@@ -139,12 +142,14 @@ class Coverage:
             return np.zeros(len(self.times_ns), bool)
         if matched.stop is not None:
             before = np.concatenate([[0], np.cumsum(rows)])
-            touched = before[matched.stop] > before[matched.left]
-        else:
-            touched = rows[matched.index]
+            return np.asarray((before[matched.stop] > before[matched.left()]) & self.valid[name])
+        touched = np.empty(len(self.times_ns), bool)
+        for block in cache_blocks(len(touched)):
+            touched[block] = rows[matched.index[block]]
             if matched.method in BLENDING:
-                either = rows[matched.left] | rows.take(matched.left + 1, mode="clip")
-                touched |= either & (matched.error_ns != 0)
+                left = matched.left(block)
+                either = rows[left] | rows.take(left + 1, mode="clip")
+                touched[block] |= either & (matched.error_ns[block] != 0)
         return np.asarray(touched & self.valid[name])
 
     def next_missing(self, after_ns: int) -> int | None:

@@ -17,6 +17,7 @@ from hfcore.model.samples import (
     Samples,
     Shape,
 )
+from hfcore.timing.units import Array
 
 Pick = int | slice | tuple[int, ...]
 """What is taken along one axis. A single index drops the axis."""
@@ -42,6 +43,23 @@ class ArrayPart:
     def __getitem__(self, rows: int | slice) -> Any:
         key = (p if isinstance(p, int) else slice(p.start, p.stop, p.step) for p in self._picks)
         return np.asarray(self._array[rows, *key])[()]
+
+
+class _Columns(DeferredSamples):
+    """Some columns of a table that is decoded on demand."""
+
+    def __init__(self, table: Samples, columns: Any, shape: Shape) -> None:
+        super().__init__(len(table), shape, table.dtype, lambda: table.array()[:, columns])
+        self._parent = table
+        self._columns = columns
+
+    def read(self, index: int) -> Any:
+        return self.gather(range(index, index + 1))[0]
+
+    def gather(self, rows: range | Array) -> Array:
+        return (
+            super().gather(rows) if self.in_memory else self._parent.gather(rows)[:, self._columns]
+        )
 
 
 def _as_slice(indexes: tuple[int, ...]) -> slice | list[int]:
@@ -84,9 +102,7 @@ def narrowed(samples: Samples, axis: int, pick: Pick) -> Samples:
     if isinstance(samples, ArraySamples):
         return ArraySamples(_array_part(samples.data, axis, along, shape), samples.rows)
     if samples.form == "regular" and len(samples.shape) == 1 and not samples.large:
-        return DeferredSamples(
-            len(samples), shape, samples.dtype, lambda: samples.array()[:, along]
-        )
+        return _Columns(samples, along, shape)
     if isinstance(samples, IndexedSamples) and samples.parent.shape == samples.shape:
         return IndexedSamples(narrowed(samples.parent, axis, pick), samples.rows)
     if isinstance(samples, JoinedSamples) and samples.form == "regular":

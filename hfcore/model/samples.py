@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,9 @@ from hfcore.timing.units import Array
 
 Shape = tuple[int | None, ...]
 Rows = slice | Array
+_VALUES_AT_ONCE = 2**19
+_UNCHUNKED_BYTES = 2**14
+"""Reading less than this from a file takes no less time."""
 
 
 class BlankError(SampleError):
@@ -93,6 +96,23 @@ class Samples(ABC):
                 out[index] = sample
         return self._blank() if out is None else out
 
+    def gather(self, rows: range | Array) -> Array:
+        """Some samples, stacked as by `array`. A table reads only the blocks that they lie in."""
+        if self.form == "text" and not isinstance(rows, range):  # A held one is read once.
+            distinct, places = np.unique(rows, return_inverse=True)
+            return np.asarray(Samples.array(IndexedSamples(self, distinct))[places])
+        return Samples.array(IndexedSamples(self, rows))
+
+    @property
+    def in_memory(self) -> bool:
+        """Whether `array` is at hand, with nothing to read or to decode."""
+        return False
+
+    @property
+    def rows_at_once(self) -> int:
+        """How many samples make a few megabytes."""
+        return max(_VALUES_AT_ONCE // max(math.prod(size or 1 for size in self.shape), 1), 1)
+
     def _blank(self) -> Array:
         try:
             return blank((len(self), *self.shape), self.dtype)
@@ -155,6 +175,40 @@ class ArraySamples(Samples):
             return super().array()  # The rows between are not read.
         return np.asarray(self.data[self.rows.start : self.rows.stop])[:: self.rows.step]
 
+    @property
+    def in_memory(self) -> bool:
+        return isinstance(self.data, np.ndarray)
+
+    @property
+    def block_rows(self) -> int:
+        """How many rows of `data` are read together."""
+        chunks = getattr(self.data, "chunks", None)
+        if chunks and isinstance(chunks[0], int):
+            return chunks[0]
+        row_bytes = self.dtype.itemsize * math.prod(size or 0 for size in self.shape)
+        return max(_UNCHUNKED_BYTES // max(row_bytes, 1), 1)
+
+    def gather(self, rows: range | Array) -> Array:
+        if isinstance(rows, range) and (self.in_memory or rows.step == 1):
+            return self.take(as_slice(rows)).array()
+        if self.in_memory:
+            return pick(self.array(), as_array(rows), None)
+        if self.large:
+            return super().gather(rows)
+        rows = as_array(rows)
+        out = blank((len(rows), *self.shape), self.dtype)
+        places = np.flatnonzero(rows >= 0)
+        places = places[np.argsort(rows[places], kind="stable")]
+        wanted = self.rows.start + rows[places] * self.rows.step
+        # Neighbouring blocks are read in one call, up to a few megabytes.
+        blocks = wanted // self.block_rows
+        batches = blocks // max(self.rows_at_once // self.block_rows, 1)
+        cuts = np.flatnonzero((np.diff(blocks, prepend=-2) > 1) | (np.diff(batches, prepend=0) > 0))
+        for first, stop in pairwise([*cuts.tolist(), len(wanted)]):
+            low, high = int(wanted[first]), int(wanted[stop - 1]) + 1
+            out[places[first:stop]] = np.asarray(self.data[low:high])[wanted[first:stop] - low]
+        return out
+
 
 class DeferredSamples(Samples):
     """A table whose shape is known, decoded as a whole when first used."""
@@ -169,6 +223,14 @@ class DeferredSamples(Samples):
     def _table(self) -> Array:
         return self._make()
 
+    def keep(self, table: Array) -> None:
+        """Take the table from someone who has decoded it."""
+        self.__dict__["_table"] = table
+
+    @property
+    def in_memory(self) -> bool:
+        return "_table" in self.__dict__
+
     def __len__(self) -> int:
         return self._count
 
@@ -177,6 +239,10 @@ class DeferredSamples(Samples):
 
     def array(self) -> Array:
         return self._table
+
+    def gather(self, rows: range | Array) -> Array:
+        table = self._table
+        return table[as_slice(rows)] if isinstance(rows, range) else pick(table, rows, None)
 
 
 class ComputedSamples(Samples):
@@ -240,25 +306,31 @@ class IndexedSamples(Samples):
     def file(self, index: int) -> Path | None:
         return self.parent.file(self._row(index)) if self.rows[index] >= 0 else None
 
+    def parent_rows(self, rows: range | Array) -> range | Array:
+        mine = self.rows
+        if isinstance(rows, range):
+            return mine[as_slice(rows)]
+        if isinstance(mine, range):
+            return np.where(rows < 0, -1, mine.start + rows * mine.step)
+        return pick(mine, rows, -1)
+
     def take(self, rows: Rows) -> Samples:
-        if isinstance(rows, slice):
-            return IndexedSamples(self.parent, self.rows[rows])
-        return IndexedSamples(self.parent, pick(as_array(self.rows), rows, -1))
+        own = self.rows[rows] if isinstance(rows, slice) else self.parent_rows(rows)
+        return IndexedSamples(self.parent, own)
 
     def array(self) -> Array:
-        if not isinstance(self.parent, ArraySamples | DeferredSamples):
-            return super().array()
-        if isinstance(self.rows, range):
-            return self.parent.array()[self.rows.start : self.rows.stop : self.rows.step]
-        found = self.rows[self.rows >= 0]
-        low, high = (int(found.min()), int(found.max()) + 1) if len(found) else (0, 0)
-        in_memory = isinstance(self.parent, DeferredSamples) or isinstance(
-            self.parent.data, np.ndarray
-        )
-        if not in_memory and self.large:
-            return super().array()
-        table = self.parent.take(slice(low, high)).array()
-        return pick(table, np.where(self.rows >= 0, self.rows - low, -1), None)
+        return self.parent.gather(self.rows)
+
+    def gather(self, rows: range | Array) -> Array:
+        return self.parent.gather(self.parent_rows(rows))
+
+    @property
+    def in_memory(self) -> bool:
+        return isinstance(self.rows, range) and self.parent.in_memory
+
+
+def as_slice(rows: range) -> slice:
+    return slice(rows.start, rows.stop, rows.step)
 
 
 def as_array(rows: range | Array) -> Array:
@@ -340,6 +412,20 @@ class JoinedSamples(Samples):
         if self.form != "regular":
             return super().array()
         return np.concatenate([part.array() for part in self.parts], dtype=self.dtype)
+
+    def gather(self, rows: range | Array) -> Array:
+        if self.form != "regular" or self.large:
+            return super().gather(rows)
+        if isinstance(rows, range) and rows.step == 1:
+            return self.take(as_slice(rows)).array()
+        rows = as_array(rows)
+        out = blank((len(rows), *self.shape), self.dtype)
+        order = np.argsort(rows, kind="stable")
+        cuts = pairwise(rows[order].searchsorted(self._starts).tolist())
+        for part, start, (first, stop) in zip(self.parts, self._starts, cuts, strict=False):
+            if first < stop:
+                out[order[first:stop]] = part.gather(rows[order[first:stop]] - start)
+        return out
 
 
 def common_shape(shapes: Sequence[Shape]) -> Shape:

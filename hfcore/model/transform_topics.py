@@ -14,6 +14,7 @@ import numpy as np
 from hfcore.geometry.rigid import is_pose, rigid_matrix
 from hfcore.geometry.trajectory import Trajectory
 from hfcore.geometry.transform_tree import MovingEdge, StaticEdge
+from hfcore.model.block_samples import distinct_rows
 from hfcore.model.channel import Channel
 from hfcore.model.columns import words
 from hfcore.model.messages import (
@@ -50,18 +51,6 @@ class TransformTable:
         arrays = np.array(keys, np.int64).reshape(-1, 3), np.array(poses, float).reshape(-1, 7)
         return TransformTable(list(edges), *arrays)
 
-    @staticmethod
-    def joined(parts: list[TransformTable]) -> TransformTable:
-        parts = parts or [TransformTable.of([])]
-        numbers = {
-            edge: n for n, edge in enumerate(dict.fromkeys(e for p in parts for e in p.edges))
-        }
-        keys = np.concatenate([part.keys for part in parts])
-        keys[:, 0] = np.concatenate(
-            [np.array([numbers[e] for e in p.edges], np.int64)[p.keys[:, 0]] for p in parts]
-        )
-        return TransformTable(list(numbers), keys, np.concatenate([part.poses for part in parts]))
-
     def on_clock(self, message_ns: Array) -> Array:
         """Which transforms are on the clock of their message, whose time is given for each row.
 
@@ -94,10 +83,25 @@ class TransformSamples(ComputedSamples):
     """A log's transform messages as text, which can also be read in bulk."""
 
     def __init__(
-        self, count: int, read: Callable[[int], str], read_all: Callable[[], TransformTable]
+        self,
+        count: int,
+        read: Callable[[int], str],
+        read_many: Callable[[Array], Array],
+        read_all: Callable[[], TransformTable],
     ) -> None:
+        """`read_many` gives the texts at ascending rows, with `None` for a damaged message."""
         super().__init__(count, read, "text", (), object)
+        self._read_many = read_many
         self._read_all = read_all
+
+    def array(self) -> Array:
+        return self.gather(range(len(self)))
+
+    def gather(self, rows: range | Array) -> Array:
+        rows = as_array(rows)
+        distinct = distinct_rows(rows)
+        texts = np.append(self._read_many(distinct), [None])
+        return texts[np.where(rows < 0, -1, distinct.searchsorted(rows))]
 
     @cached_property
     def table(self) -> TransformTable:

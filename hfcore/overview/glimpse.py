@@ -12,6 +12,7 @@ from itertools import product
 import numpy as np
 
 from hfcore.errors import HyperframeError
+from hfcore.model.block_samples import BlockSamples
 from hfcore.model.channel import Channel
 from hfcore.model.fields import decoded_message, has_messages
 from hfcore.model.messages import short_type, value_at
@@ -65,7 +66,17 @@ def _is_in_memory(channel: Channel) -> bool:
 
 
 def _is_read_whole(channel: Channel) -> bool:
-    return any(isinstance(source, DeferredSamples) for source in _sources(channel.samples))
+    return any(
+        isinstance(source, DeferredSamples) and not isinstance(source, BlockSamples)
+        for source in _sources(channel.samples)
+    )
+
+
+def _is_topic(channel: Channel) -> bool:
+    """One message is quicker to decode than the rows of its whole chunk."""
+    return has_messages(channel) and any(
+        isinstance(source, DeferredSamples) for source in _sources(channel.samples)
+    )
 
 
 def _is_small(channel: Channel) -> bool:
@@ -85,7 +96,7 @@ def _row(channel: Channel, row: int) -> Array:
     """One row as floats. It is NaN if it cannot be read: a panel will say why."""
     out = np.full(len(channel.layout.columns), np.nan)
     with suppress(HyperframeError, OSError, *MISFITS):
-        if has_messages(channel) and _is_read_whole(channel):
+        if _is_topic(channel):
             out[:] = _row_of_message(channel, row)
         else:
             out[:] = channel.samples.read(row)

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import json
+import math
 import mmap
 import os
+import secrets
 import struct
+import tempfile
+import weakref
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
-from hfcore.errors import HyperframeError
 from hfcore.model.lru_cache import LruCache as LruCache
-from hfcore.storage.files import digest, remove, staged, user_folder
+from hfcore.storage.files import digest, remove, user_folder
 from hfcore.timing.units import Array
 
 DISK_BYTES = 8 * 2**30
@@ -23,6 +26,9 @@ _VERSION = 1
 _HEAD = struct.Struct("<8sQ24s")
 _SIZE_FILE = ".bytes"
 _MAGIC = b"hfcache\n"
+_SMALLEST_MAP = 2**18
+"""A map keeps its file open, and a log may have more small topics than a process may open files."""
+_SPOOLED_BYTES = 2**21
 
 
 def identity(paths: Iterable[Path]) -> str:
@@ -35,24 +41,24 @@ def place_for(name: str) -> Path:
     return user_folder("cache") / "readers" / name
 
 
-def recall(name: str) -> tuple[Any, list[Array]] | None:
+def recall(name: str, verify: bool = True) -> tuple[Any, list[Array]] | None:
     """The JSON document and memory-mapped arrays cached as `name`; `None` if absent or damaged."""
     try:
         with place_for(name).open("rb") as file:
-            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        magic, length, text_digest = _HEAD.unpack_from(mapped)
-        text = mapped[_HEAD.size : _HEAD.size + length]
+            data = _contents(file)
+        magic, length, text_digest = _HEAD.unpack_from(data)
+        text = bytes(data[_HEAD.size : _HEAD.size + length])
         if magic != _MAGIC or text_digest != digest(text).encode():
             return None
         document, shapes = json.loads(text)
         at = _HEAD.size + length
         arrays = []
         for dtype, shape, check in shapes:
-            array = np.frombuffer(mapped, dtype, int(np.prod(shape)), at).reshape(shape)
-            if _checksum(array) != check:
+            array = np.frombuffer(data, dtype, math.prod(shape), at).reshape(shape)
+            if verify and _checksum(array) != check:
                 return None
             arrays.append(array)
-            at += array.nbytes
+            at += array.nbytes + -array.nbytes % 8
     except (OSError, ValueError, struct.error):
         return None
     with suppress(OSError):
@@ -60,12 +66,22 @@ def recall(name: str) -> tuple[Any, list[Array]] | None:
     return document, arrays
 
 
+def _contents(file: IO[bytes]) -> Any:
+    """A file's bytes, which may be changed without changing it."""
+    if os.fstat(file.fileno()).st_size < _SMALLEST_MAP:
+        file.seek(0)
+        return bytearray(file.read())
+    return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+
+
 def _checksum(array: Array) -> int:
-    return int(array.reshape(-1).view(np.uint64).sum())
+    data = array.reshape(-1).view(np.uint8)
+    words = len(data) // 8 * 8
+    return int(data[:words].view(np.uint64).sum()) + int(data[words:].sum())
 
 
-def remember(name: str, document: Any, arrays: Sequence[Array]) -> list[Array]:
-    """Cache a JSON document and arrays of 8-byte numbers on disk.
+def remember(name: str, document: Any, arrays: Sequence[Array], tidy: bool = True) -> list[Array]:
+    """Cache a JSON document and arrays on disk. Without `tidy`, the caller will `prune`.
 
     Returns the arrays memory-mapped, or as given if they could not be cached.
     """
@@ -73,16 +89,69 @@ def remember(name: str, document: Any, arrays: Sequence[Array]) -> list[Array]:
     shapes = [(array.dtype.str, array.shape, _checksum(array)) for array in arrays]
     text = json.dumps([document, shapes]).encode()
     text += b" " * (-len(text) % 8)
+    # It need not be on the disk before it is renamed, because its checksums show a loss.
+    temporary = place_for(f"{name}.{secrets.token_hex(4)}.partial")
     try:
-        with staged(place_for(name), overwrite=True) as temporary, temporary.open("wb") as file:
+        temporary.parent.mkdir(parents=True, exist_ok=True)
+        with temporary.open("xb") as file:
             file.write(_HEAD.pack(_MAGIC, len(text), digest(text).encode()) + text)
             for array in arrays:
                 file.write(array.reshape(-1).view(np.uint8).data)
-    except (HyperframeError, OSError):
+                file.write(bytes(-array.nbytes % 8))
+        temporary.replace(place_for(name))
+    except OSError:
+        with suppress(OSError):
+            temporary.unlink()
         return arrays
-    prune(keep=name)
-    kept = recall(name)
+    if tidy:
+        prune(keep=name)
+    kept = recall(name, verify=False)
     return kept[1] if kept else arrays
+
+
+class Spool:
+    """A table that is built from blocks of rows. A large one lies in a nameless file."""
+
+    def __init__(self, row_shape: tuple[int, ...], dtype: Any = np.float64) -> None:
+        self._row_shape = row_shape
+        self._dtype = np.dtype(dtype)
+        self._rows = 0
+        self._pending = bytearray()
+        """What is not in the file. That is everything, if the disk has no room."""
+        self._file: IO[bytes] | None = None
+        self._written = 0
+        self._has_room = True
+
+    def append(self, rows: Array) -> None:
+        self._pending += np.ascontiguousarray(rows, self._dtype).reshape(-1).view(np.uint8).data
+        self._rows += len(rows)
+        if len(self._pending) >= _SPOOLED_BYTES:
+            self._flush()
+
+    def _flush(self) -> None:
+        try:
+            while self._has_room and self._pending:
+                if self._file is None:
+                    folder = place_for("").resolve()
+                    folder.mkdir(parents=True, exist_ok=True)
+                    self._file = tempfile.TemporaryFile(buffering=0, dir=folder)  # noqa: SIM115
+                    weakref.finalize(self, self._file.close)
+                count = self._file.write(self._pending)
+                self._written += count
+                del self._pending[:count]
+        except OSError:
+            self._has_room = False
+
+    def array(self) -> Array:
+        """The whole table. Nothing may be appended afterwards."""
+        data: Any = self._pending
+        if self._file is not None:
+            self._flush()
+            with self._file:
+                data = _contents(self._file)
+            if self._pending:
+                data = bytearray(data) + self._pending
+        return np.frombuffer(data, self._dtype).reshape(self._rows, *self._row_shape)
 
 
 def note_size(folder: Path, size: int) -> None:

@@ -77,11 +77,8 @@ class _SensorLoader:
             raise HyperframeError("it is empty. Copy it again from its source.", path=path)
         if not tables.named_as_table(path):
             return self._read_other(path, options)
-        found = tables.read_tables(path, options)
-        if options.time_column not in (None, NO_TIME_COLUMN):
-            has_it = tables.has_column(found, options.time_column or "")
-            self.column_found |= has_it
-            options = options if has_it else replace(options, time_column=None)
+        found = tables.read_file(path, options, in_folder=True)
+        self.column_found |= found.has_time_column
         return tables.frame_from(found, path, options)
 
     def _read_other(self, path: Path, options: Options) -> Hyperframe:

@@ -37,6 +37,7 @@ class Chunked:
         rows = array.chunks[0] if array.chunks else 1
         size = rows * self.dtype.itemsize * math.prod(self.shape[1:])
         self._rows = rows if size <= _CACHED_BYTES else 1
+        self.chunks = array.chunks
         self._keep = 2 if size > 2**22 else 4
         self._cache: dict[int, Array] = {}
 

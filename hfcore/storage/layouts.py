@@ -13,6 +13,7 @@ from hfcore.errors import HyperframeError, Progress, no_progress, reading
 from hfcore.model.annotations.edits import json_typed
 from hfcore.model.annotations.ranges import label_records
 from hfcore.model.annotations.track_samples import TrackSamples
+from hfcore.model.block_samples import read_all_ahead
 from hfcore.model.channel import Channel
 from hfcore.model.combine import end_to_end
 from hfcore.model.edited import apply_edits, detach
@@ -136,6 +137,7 @@ def write_layout(
         done += count
         progress(done, total)
 
+    read_all_ahead(channel.samples for _, channel in stored)
     packers = [Packer(description, channel, out.parent, advance) for description, channel in stored]
     facts = {name: _frame_document(frame) for name, frame in unedited.items()}
     shared = json_typed(metadata)

@@ -170,6 +170,9 @@ class Packer:
                 yield batch
                 self._advance(len(batch))
             return
+        if samples.form == "text":
+            yield from self._texts(samples)
+            return
         pending, size = [], 0
         for index in range(len(samples)):
             pending.append(self._pack_sample(samples, index, dtype, tail))
@@ -178,6 +181,26 @@ class Packer:
             if size >= BATCH_BYTES or index == len(samples) - 1:
                 yield np.concatenate(pending)
                 pending, size = [], 0
+
+    def _texts(self, samples: Samples) -> Iterator[Array]:
+        pending, start, count = bytearray(), 0, 1
+        while start < len(samples):
+            rows = range(start, min(start + count, len(samples)))
+            encoded = [
+                self._pack_sample(samples, row, np.dtype("u1"), ()).tobytes()
+                if text is None
+                else text.encode("utf-8", "surrogatepass")
+                for row, text in zip(rows, samples.gather(rows), strict=True)
+            ]
+            self.lengths[rows.start : rows.stop] = lengths = list(map(len, encoded))
+            pending += b"".join(encoded)
+            self._advance(len(rows))
+            start = rows.stop
+            # As many are read at once as make a batch, judging by the length of these.
+            count = min(4 * count, BATCH_BYTES // (sum(lengths) // len(rows) + 64) + 1)
+            if len(pending) >= BATCH_BYTES or start == len(samples):
+                yield np.frombuffer(pending, np.uint8)
+                pending = bytearray()
 
     def _pack_sample(
         self, samples: Samples, index: int, dtype: np.dtype[Any], tail: tuple[int, ...]
@@ -216,7 +239,10 @@ class Packer:
             "timestamps_ns": timebase.placed,
             "raw_timestamps_ns": timebase.raw,
             "receive_time_ns": timebase.receive,
-            **(vars(matched) if matched else {}),
+            **{
+                name: getattr(matched, name, None)
+                for name in ("valid", "source_index", "time_error_ns")
+            },
         }
         return {name: part for name, part in parts.items() if part is not None}
 

@@ -29,6 +29,7 @@ _NUMBER = re.compile(
 _MISSING_VALUE = re.compile(
     r"(?i)|-+|[–—?.]|-?nan(\(ind\))?|nat|n/?a|null|none|nil|#[a-z/0]+[!?]?|\\n"
 )
+_CELLS_AT_ONCE = 2**16
 _PROBED_ROWS = 100
 """A cast that fails is slow, so it is tried on the first rows before the rest."""
 
@@ -117,6 +118,14 @@ def floats(tidy: Any) -> Array:
 
 def exact_ns(tidy: Any, unit: str) -> Array:
     """Decimal text as nanoseconds, without passing through a float."""
+    out = np.empty(len(tidy), np.int64)
+    for start in range(0, len(tidy), _CELLS_AT_ONCE):
+        rows = slice(start, start + _CELLS_AT_ONCE)
+        out[rows] = _exact_ns(tidy[rows], unit)
+    return out
+
+
+def _exact_ns(tidy: Any, unit: str) -> Array:
     import pyarrow as pa
     import pyarrow.compute as pc
 

@@ -43,7 +43,7 @@ def blend(
     wrapped = [(c, turn) for c, turn in geometry.angles if not (abs(table[:, c]) > turn).any()]
 
     def work(block: slice) -> None:
-        left = found.left[block]
+        left = found.left(block)
         with np.errstate(invalid="ignore", divide="ignore"):
             if found.stop is not None:
                 out[block] = _mean(table, left, found.stop[block], geometry)

@@ -16,6 +16,9 @@ from hfcore.timing.units import Array
 METHODS = ("nearest", "hold", "linear", "spline", "unique", "collect", "mean")
 BLENDING = ("linear", "spline", "mean")
 NEVER = 2**63 - 1
+_ALL = slice(None)
+_LARGEST_INT32 = 2**31 - 1
+_ANCHOR_EVERY = 32
 _BLOCK = 65536
 
 
@@ -23,31 +26,59 @@ _BLOCK = 65536
 class Match:
     """For each target time, the matched sample and the distance to it.
 
-    A tolerance is applied afterwards, as a threshold on the distance.
+    A tolerance is applied afterwards, as a threshold on the distance. There may be millions of
+    targets for each channel, so `index` and `error_ns` have 32 bits where that is enough.
     """
 
     method: str
     index: Array
-    """The sample that the distance is measured to; meaningless where `distance_ns` is `NEVER`."""
+    """The sample that the distance is measured to; meaningless where it is not `reachable`."""
     error_ns: Array
-    distance_ns: Array
-    left: Array
-    """The last sample at or before the target, or the first one of a `collect` or `mean`."""
+    reachable: Array
+    """A mask of the targets that some tolerance admits."""
+    start: Array | None = None
+    """The first sample of a `collect` or `mean`."""
     stop: Array | None = None
-    """One past the last sample of a `collect` or `mean`."""
-    outside: Array | None = None
-    """A mask of the targets beyond the channel's ends. They are valid only with a tolerance."""
+    """One past the last of them."""
+    within: slice | None = None
+    """The targets between the channel's ends, if others are valid only with a tolerance."""
+
+    def left(self, targets: slice | Array = _ALL) -> Array:
+        """The last sample at or before these targets, or the first one of a `collect` or `mean`."""
+        if self.start is not None:
+            return self.start[targets]
+        left: Array = np.subtract(self.index[targets], self.error_ns[targets] > 0, dtype=np.int64)
+        return np.maximum(left, 0, out=left)
+
+    def distances_ns(self, targets: slice | Array = _ALL) -> Array:
+        """What the tolerance is compared with; meaningless where a target is not `reachable`."""
+        error = self.error_ns[targets]
+        return np.abs(error) if self.stop is None else np.zeros(len(error), np.int32)
 
     def valid(self, tolerance_ns: int | None) -> Array:
-        if tolerance_ns is not None:
-            return self.distance_ns <= min(tolerance_ns, NEVER - 1)
-        found: Array = self.distance_ns != NEVER
-        return found if self.outside is None else found & ~self.outside
+        if tolerance_ns is None:
+            inside = np.zeros(len(self.reachable), bool)
+            inside[self.within or _ALL] = True
+            return np.logical_and(inside, self.reachable, out=inside)
+        valid = self.reachable.copy()
+        for block in cache_blocks(len(valid)):
+            valid[block] &= self.distances_ns(block) <= tolerance_ns
+        return valid
+
+    def farthest_ns(self, among: Array) -> int:
+        """The greatest distance of the targets in a mask."""
+        blocks = cache_blocks(len(among))
+        return max((int((self.distances_ns(b) * among[b]).max()) for b in blocks), default=0)
+
+
+def cache_blocks(count: int) -> list[slice]:
+    """Slices that fit the processor's cache."""
+    return [slice(at, min(at + _BLOCK, count)) for at in range(0, count, _BLOCK)]
 
 
 def in_blocks(count: int, work: Callable[[slice], None]) -> None:
-    """Run `work` on slices that fit the processor's cache, on a few threads if there are many."""
-    blocks = [slice(at, min(at + _BLOCK, count)) for at in range(0, count, _BLOCK)]
+    """Run `work` on `cache_blocks`, on a few threads if there are many."""
+    blocks = cache_blocks(count)
     if len(blocks) < 4:
         for block in blocks:
             work(block)
@@ -68,43 +99,58 @@ def match(
     count = len(targets)
     if len(timestamps) == 0:
         zeros = np.zeros(count, np.int64)
-        return Match(method, zeros, zeros, np.full(count, NEVER), zeros, zeros)
+        return Match(method, zeros, zeros, np.zeros(count, bool), zeros, zeros)
     if method in ("collect", "mean"):
         return _match_intervals(timestamps, targets, method)
-    index, error, distance, left = (np.empty(count, np.int64) for _ in range(4))
-    last = len(timestamps) - 1
+    head = int(np.searchsorted(targets, timestamps[0]))
+    tail = int(np.searchsorted(targets, timestamps[-1], "right"))
+    if method == "unique":
+        index = _closest_pairs(timestamps, targets)
+        error, reachable = timestamps[index] - targets, index >= 0
+    else:
+        gap_ns = max_gap_ns if method in BLENDING else None
+        index, error, reachable = _match_neighbours(timestamps, targets, method == "hold", gap_ns)
+        index[:head] = 0
+    if not extrapolate and method in ("nearest", "unique"):
+        return Match(method, index, error, reachable, within=slice(head, tail))
+    if not extrapolate:
+        reachable[:head] = False
+        if method != "hold":
+            reachable[tail:] = False
+    return Match(method, index, error, reachable)
+
+
+def _match_neighbours(
+    timestamps: Array, targets: Array, hold: bool, max_gap_ns: int | None
+) -> tuple[Array, Array, Array]:
+    """The index of the nearest or the latest sample, its error, and whether it is reachable."""
+    count = len(targets)
+    index = np.empty(count, np.int32 if len(timestamps) < _LARGEST_INT32 else np.int64)
+    error: Array = np.empty(count, np.int32)
+    reachable = np.ones(count, bool)
+    too_wide = []
 
     def work(block: slice) -> None:
         before, behind, ahead = _around(timestamps, targets[block])
-        left[block] = before
-        if method == "hold":
-            index[block], error[block] = before, behind
-        else:
+        if max_gap_ns is not None:
+            reachable[block] = (ahead - behind <= max_gap_ns) | (behind == 0)
+        if not hold:
             # Use arithmetic, because `np.where` is slow on an unpredictable mask.
             later = (ahead + behind < 0) & (ahead > 0)
-            np.add(before, later, out=index[block])
-            np.add(behind, (ahead - behind) * later, out=error[block])
-        np.abs(error[block], out=distance[block])
-        if max_gap_ns is not None and method in BLENDING:
-            distance[block][(ahead - behind > max_gap_ns) & (behind != 0)] = NEVER
+            before += later
+            ahead -= behind
+            ahead *= later
+            behind += ahead
+        index[block], error[block] = before, behind
+        if max(behind.max(), -behind.min()) > _LARGEST_INT32:
+            too_wide.append((block, behind))
 
     in_blocks(count, work)
-    head = int(np.searchsorted(targets, timestamps[0]))
-    tail = int(np.searchsorted(targets, timestamps[last], "right"))
-    index[:head] = left[:head] = 0
-    if method == "unique":
-        index = _closest_pairs(timestamps, targets)
-        error = timestamps[index] - targets
-        distance = np.where(index >= 0, np.abs(error), NEVER)
-    outside = None
-    if not extrapolate and method in ("nearest", "unique"):
-        outside = np.ones(count, bool)
-        outside[head:tail] = False
-    elif not extrapolate:
-        distance[:head] = NEVER
-        if method != "hold":
-            distance[tail:] = NEVER
-    return Match(method, index, error, distance, left, outside=outside)
+    if too_wide:
+        error = error.astype(np.int64)
+        for block, values in too_wide:
+            error[block] = values
+    return index, error, reachable
 
 
 def _around(timestamps: Array, times: Array) -> tuple[Array, Array, Array]:
@@ -114,12 +160,38 @@ def _around(timestamps: Array, times: Array) -> tuple[Array, Array, Array]:
     at that end is used for both.
     """
     low, high = np.searchsorted(timestamps, times[[0, -1]], "right").tolist()
-    before = np.searchsorted(timestamps[low:high], times, "right")
-    before += low - 1
-    behind, ahead = timestamps.take(before, mode="clip"), timestamps.take(before + 1, mode="clip")
-    behind -= times
-    ahead -= times
+    nearby = timestamps[low:high]
+
+    def searched(some: Array) -> Array:
+        return nearby.searchsorted(some, "right") + (low - 1)
+
+    def offsets(before: Array, some: Array) -> tuple[Array, Array]:
+        behind = timestamps.take(before, mode="clip")
+        ahead = timestamps.take(before + 1, mode="clip")
+        return np.subtract(behind, some, out=behind), np.subtract(ahead, some, out=ahead)
+
+    if len(times) < _BLOCK:
+        before = searched(times)
+        return before, *offsets(before, times)
+    # Sensors run steadily, so a guess is nearly always right, and is quicker than a search.
+    before = _guess_nearest(timestamps, times, searched(times[::_ANCHOR_EVERY]))
+    before -= timestamps.take(before, mode="clip") > times
+    behind, ahead = offsets(before, times)
+    wrong = np.flatnonzero((behind > 0) | (ahead <= 0))
+    before[wrong] = searched(times[wrong])
+    behind[wrong], ahead[wrong] = offsets(before[wrong], times[wrong])
     return before, behind, ahead
+
+
+def _guess_nearest(timestamps: Array, times: Array, anchors: Array) -> Array:
+    """Interpolate between `anchors`, the samples just before every `_ANCHOR_EVERY`th time."""
+    anchors_ns = timestamps.take(anchors, mode="clip")
+    rates = np.diff(anchors) / np.maximum(np.diff(anchors_ns), 1)
+    steps = (times.reshape(-1, _ANCHOR_EVERY) - anchors_ns[:, None]).astype(np.float32)
+    steps *= np.append(rates, rates[-1]).astype(np.float32)[:, None]
+    guess = np.rint(steps, out=steps).clip(0, _LARGEST_INT32, out=steps).astype(np.int64)
+    guess += anchors[:, None]
+    return np.ravel(guess)
 
 
 def _match_intervals(timestamps: Array, targets: Array, method: str) -> Match:
@@ -138,8 +210,7 @@ def _match_intervals(timestamps: Array, targets: Array, method: str) -> Match:
             cuts = np.array([0, len(timestamps)][: len(targets) + 1])
         start, stop = cuts[:-1], cuts[1:]
         index = np.clip(match(timestamps, targets, "nearest").index, start, np.maximum(stop - 1, 0))
-    distance = np.where(stop > start, 0, NEVER)
-    return Match(method, index, timestamps[index] - targets, distance, start, stop)
+    return Match(method, index, timestamps[index] - targets, stop > start, start, stop)
 
 
 def _closest_pairs(timestamps: Array, targets: Array) -> Array:

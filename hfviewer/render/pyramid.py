@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from hfcore.model.samples import as_array
 from hfcore.timing.units import Array
 
 _FACTOR = 8
+FIRST_LEVEL_ROWS = _FACTOR**2
+"""With this many rows in each of its finest extremes, a pyramid is 4% of its table."""
+Reader = Callable[[range | Array, Sequence[int]], Array]
+"""Gives some rows of some columns."""
 _LARGEST_DRAWN = 1e300
 """Beyond this an axis overflows. Drivers write the largest float to mean "no value"."""
 _NO_GAPS = np.empty(0, np.int64)
@@ -37,13 +43,24 @@ class Trace:
 
 
 class Pyramid:
-    def __init__(self, values: Array) -> None:
-        """`values` has a column for each curve, and may be a memory map."""
-        self.values = values.view(np.uint8) if values.dtype == bool else values
-        self._levels = [(self.values, self.values)]
-        while len(self._levels[-1][0]) > 1024:
+    def __init__(self, read: Reader, blocks: Iterable[Array]) -> None:
+        """`blocks` are a table with a column for each curve, in multiples of `FIRST_LEVEL_ROWS`.
+
+        The table is not kept. A close view takes its rows from `read`.
+        """
+        self._read = read
+        lows, highs = [], []
+        for block in blocks:
+            lows.append(_folded(np.fmin, _folded(np.fmin, block)))
+            highs.append(_folded(np.fmax, _folded(np.fmax, block)))
+        self._levels = [(np.concatenate(lows), np.concatenate(highs))] if lows else []
+        while self._levels and len(self._levels[-1][0]) > 1024:
             low, high = self._levels[-1]
             self._levels.append((_folded(np.fmin, low), _folded(np.fmax, high)))
+
+    @staticmethod
+    def of(table: Array) -> Pyramid:
+        return Pyramid(lambda rows, columns: table[as_array(rows)][:, list(columns)], [table])
 
     def trace(
         self,
@@ -60,9 +77,10 @@ class Pyramid:
         last = int(times_ns.searchsorted(stop_ns, "right"))
         exact = last - first <= 2 * width
         if exact:
-            rows = np.arange(max(first - 1, 0), min(last + 1, len(times_ns)))
+            shown = range(max(first - 1, 0), min(last + 1, len(times_ns)))
+            rows = np.arange(shown.start, shown.stop)
             x = (times_ns[rows] - start_ns) * scale
-            y = self.values[rows][:, columns].astype(np.float64)
+            y = self._read(shown, columns).astype(np.float64)
         else:
             edges = times_ns.searchsorted(start_ns + (np.arange(width) / scale).astype(np.int64))
             edges = np.append(edges, last)
@@ -76,7 +94,7 @@ class Pyramid:
             ends = ends.clip(max=len(times_ns) - 1)
             places = (2 * holes).repeat(2)
             x = np.insert(np.repeat(filled + 0.5, 2), places, (times_ns[ends] - start_ns) * scale)
-            y = np.insert(y, places, self.values[ends][:, columns], axis=0)
+            y = np.insert(y, places, self._read(ends, columns), axis=0)
             rows = np.insert(np.full(2 * len(filled), -1), places, ends)
         y[np.abs(y) > _LARGEST_DRAWN] = np.nan
         if len(gaps_ns):
@@ -92,12 +110,17 @@ class Pyramid:
     ) -> Array:
         """Two rows for each run of samples between consecutive `bounds`: its least and greatest."""
         per_pixel = (bounds[-1] - bounds[0]) / (len(bounds) - 1)
-        level = min(int(np.log(max(per_pixel / 2, 1)) / np.log(_FACTOR)), len(self._levels) - 1)
-        block = _FACTOR**level
+        sizes = [1, *(FIRST_LEVEL_ROWS * _FACTOR**level for level in range(len(self._levels)))]
+        level = bisect_right(sizes, max(per_pixel / 2, 1)) - 1
+        block = sizes[level]
         cuts, stop = bounds[:-1] // block, -(-int(bounds[-1]) // block)
+        if level:
+            tables = [table[cuts[0] : stop].T[columns] for table in self._levels[level - 1]]
+        else:
+            tables = [self._read(range(cuts[0], stop), columns).T] * 2
         low, high = (
-            reduce.reduceat(table[cuts[0] : stop].T[columns], cuts - cuts[0], axis=1).T
-            for reduce, table in zip((np.fmin, np.fmax), self._levels[level], strict=True)
+            reduce.reduceat(table, cuts - cuts[0], axis=1).T
+            for reduce, table in zip((np.fmin, np.fmax), tables, strict=True)
         )
         # A block that reaches across a gap would move its extremes to the gap's other side.
         used = np.append(cuts * block, min(stop * block, len(times_ns)))
@@ -105,7 +128,7 @@ class Pyramid:
         moved = np.abs(times_ns[bounds - is_last] - times_ns[used - is_last]) > pixel_ns
         used[moved] = bounds[moved]
         for at in np.flatnonzero(moved[:-1] | moved[1:]).tolist():
-            run = self.values[used[at] : used[at + 1]].T[columns]
+            run = self._read(range(used[at], used[at + 1]), columns).T
             low[at], high[at] = np.fmin.reduce(run, axis=1), np.fmax.reduce(run, axis=1)
         # Alternate the order of min and max, so that joining the pixels draws no extra stroke.
         low[1::2], high[1::2] = high[1::2].copy(), low[1::2].copy()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,25 +32,33 @@ class Spectrogram:
 
 
 def spectrogram(
-    times_ns: Array, values: Array, rate: float, gaps_ns: Array, view: tuple[int, int], width: int
+    times_ns: Array,
+    read: Callable[[Array], Array],
+    rate: float,
+    gaps_ns: Array,
+    view: tuple[int, int],
+    width: int,
 ) -> Spectrogram:
-    """Welch's method for each slice. It is NaN where every window has a gap or a NaN."""
+    """Welch's method for each slice. It is NaN where every window has a gap or a NaN.
+
+    `read` gives the values at some rows.
+    """
     start_ns, stop_ns = view
-    in_view = min((stop_ns - start_ns) * rate / SECOND, len(values))
+    in_view = min((stop_ns - start_ns) * rate / SECOND, len(times_ns))
     # This balances the detail in time against that in frequency.
     window = 2 ** int(np.log2(np.clip(4 * np.sqrt(in_view), SHORTEST_WINDOW, _LONGEST_WINDOW)))
-    window = min(window, len(values))
+    window = min(window, len(times_ns))
     slices = int(np.clip(8 * (stop_ns - start_ns) * rate / SECOND / window, 1, width))
     # Windows that overlap by half miss nothing between them.
     each = int(np.clip(np.ceil(2 * in_view / window / slices), 1, _MOST_SAMPLES / window / slices))
     shares = (np.arange(slices * each) + 0.5) / (slices * each)
     middles_ns = start_ns + (shares * (stop_ns - start_ns)).astype(np.int64)
     firsts = times_ns.searchsorted(middles_ns) - window // 2
-    usable = (firsts >= 0) & (firsts + window <= len(values))
-    firsts = firsts.clip(0, len(values) - window)
+    usable = (firsts >= 0) & (firsts + window <= len(times_ns))
+    firsts = firsts.clip(0, len(times_ns) - window)
     gaps_before = gaps_ns.searchsorted(times_ns[[firsts, firsts + window - 1]])
     usable &= gaps_before[0] == gaps_before[1]
-    pieces = np.lib.stride_tricks.sliding_window_view(values, window)[firsts].astype(np.float64)
+    pieces = read((firsts[:, None] + np.arange(window)).ravel()).reshape(-1, window).astype(float)
     usable &= (np.abs(pieces) < _LARGEST_VALUE).all(axis=1)
     pieces[~usable] = 0
     taper = np.hanning(window + 1)[:-1]

@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
-import numpy as np
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from hfcore.editing.editor import Editor, keep_alignment
@@ -21,6 +20,7 @@ from hfcore.model.coverage import Coverage, Matcher
 from hfcore.model.finding import SEVERITIES, Finding
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import sensors
+from hfcore.model.nan_rows import nan_rows
 from hfcore.model.roles import opening_settings
 from hfcore.model.rules import Settings
 from hfcore.model.samples import ArraySamples
@@ -33,15 +33,6 @@ from hfviewer.state.opening import Opening, Request
 from hfviewer.state.workers import LatestRequest, Workers
 
 _short_names = lru_cache(4)(short_names)
-
-
-def nan_rows(values: Array) -> Array | None:
-    """Which rows hold NaN; `None` if none does. A column that is NaN throughout is not a hole."""
-    if values.dtype.kind != "f" or not values.size or not np.isnan(values.min()):
-        return None
-    holes = np.isnan(values.reshape(len(values), -1))
-    used = ~holes.all(axis=0)
-    return np.asarray(holes[:, used].any(axis=1) if used.any() else holes[:, 0])
 
 
 def _columns(channels: dict[str, Channel]) -> dict[str, tuple[str, ...]]:
@@ -196,7 +187,7 @@ class Document(QObject):
             if is_table(c) and isinstance(c.samples, ArraySamples) and not c.samples.large
         }
         self._nan_request.ask(
-            lambda: {name: nan_rows(ch.to_numpy()) for name, ch in in_memory.items()}
+            lambda: {name: nan_rows(ch.samples) for name, ch in in_memory.items()}
         )
         self.changed.emit()
         self.ranges_changed.emit()

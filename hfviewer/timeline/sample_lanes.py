@@ -14,7 +14,7 @@ from hfcore.model.channel import Channel
 from hfcore.model.coverage import Coverage
 from hfcore.model.timebase import Timebase
 from hfcore.timing.clocks import cadence
-from hfcore.timing.matching import NEVER, closest, runs
+from hfcore.timing.matching import closest, runs
 from hfcore.timing.units import Array, clock_text, span_text
 from hfviewer.render.heatmap import Columns, blend, widened
 from hfviewer.state.session import Session
@@ -170,7 +170,8 @@ class HeatLane(ChannelLane):
         area = area.adjusted(0, 1, 0, -2)
         columns = self._columns(axis)
         valid, rule = coverage.valid[name], coverage.rules[name]
-        distance = columns.greatest(coverage.found[name].match.distance_ns * valid)
+        distances = coverage.found[name].match.distances_ns()
+        distance = columns.greatest(np.multiply(distances, valid, out=distances))
         reach = rule.tolerance_ns or max(int(distance.max(initial=0)), 1)
         pixels = blend(
             QColor(colours.close_match).rgba(), QColor(colours.far_match).rgba(), distance / reach
@@ -214,13 +215,13 @@ class HeatLane(ChannelLane):
         away = away if error else "at exactly the same time"
         if coverage.excluded[row]:
             why = "This frame is excluded."
-        elif match.stop is not None:
-            why = f"{name} has {match.stop[row] - match.left[row]} samples for it."
+        elif match.start is not None and match.stop is not None:
+            why = f"{name} has {match.stop[row] - match.start[row]} samples for it."
         elif valid[row]:
             why = f"The sample of {name} is {away}" + (
                 ", but its value is NaN in the data." if nans is not None and nans[row] else "."
             )
-        elif match.distance_ns[row] == NEVER or rule.tolerance_ns is None:
+        elif not match.reachable[row] or rule.tolerance_ns is None:
             why = f"Missing: {rule.method} finds no sample of {name} here, at any tolerance."
         else:
             limit = span_text(rule.tolerance_ns)

@@ -24,6 +24,10 @@ def typestore():
     return get_typestore(Stores.ROS2_HUMBLE)
 
 
+def ros_time(timestamp):
+    return struct.pack("<iI", *divmod(timestamp, 10**9))
+
+
 @contextmanager
 def log(path, types):
     """Gives a function that writes a serialised message under a new header timestamp."""
@@ -45,7 +49,7 @@ def log(path, types):
 
         def add(topic, timestamp, data, has_header=True):
             if has_header:
-                data = data[:4] + struct.pack("<iI", *divmod(timestamp, 10**9)) + data[12:]
+                data = data[:4] + ros_time(timestamp) + data[12:]
             writer.add_message(ids[topic], timestamp + 4_000_000, data, timestamp)
 
         yield add
@@ -145,25 +149,34 @@ def small_messages(folder, minutes=5):
     return once(folder / f"small-messages-{minutes}.mcap", write)
 
 
+@contextmanager
+def vector_log(path, topics):
+    """Gives a function that writes the nth message of every topic, at 50 Hz."""
+    store, rng = typestore(), np.random.default_rng(0)
+    kind, vector = "geometry_msgs/msg/Vector3Stamped", store.types["geometry_msgs/msg/Vector3"]
+    messages = [serialised(store, kind, vector(*v)) for v in rng.normal(size=(499, 3))]
+    names = [f"/unit_{n}/state" for n in range(topics)]
+    with log(path, dict.fromkeys(names, kind)) as add:
+
+        def add_step(step):
+            for n, name in enumerate(names):
+                timestamp = START_NS + step * 20_000_000 + n * 15_000_000 // topics
+                add(name, timestamp, messages[(step + n) % 499])
+
+        yield add_step
+
+
 def busy_bag(folder, topics=150, minutes=20):
     """A ROS 2 bag split every five minutes, with each topic at 50 Hz."""
 
     def write(path):
-        store, rng = typestore(), np.random.default_rng(0)
-        kind, vector = "geometry_msgs/msg/Vector3Stamped", store.types["geometry_msgs/msg/Vector3"]
-        messages = [serialised(store, kind, vector(*v)) for v in rng.normal(size=(499, 3))]
-        names, parts = [f"/unit_{n}/state" for n in range(topics)], []
+        parts = []
         path.mkdir()
         for first in range(0, minutes * 3000, 15_000):
             parts.append(f"part_{len(parts)}.mcap")
-            with log(path / parts[-1], dict.fromkeys(names, kind)) as add:
+            with vector_log(path / parts[-1], topics) as add_step:
                 for step in range(first, first + 15_000):
-                    for n, name in enumerate(names):
-                        add(
-                            name,
-                            START_NS + step * 20_000_000 + n * 100_000,
-                            messages[(step + n) % 499],
-                        )
+                    add_step(step)
         listed = "".join(f"\n    - {part}" for part in parts)
         (path / "metadata.yaml").write_text(
             f"rosbag2_bagfile_information:\n  version: 5\n"
@@ -188,3 +201,58 @@ def hframe_of(folder, megabytes):
         hf.save(hf.Hyperframe(channels), path)
 
     return once(folder / f"raw-{megabytes}.hframe", write)
+
+
+def robot_hour(folder, minutes=60):
+    """An IMU at 1 kHz, and at 100 Hz seven joints and three transforms on `/tf`; zstd MCAP."""
+
+    def write(path):
+        from support.log_files import Sent, header, transform
+
+        samples = imu_messages(typestore(), np.random.default_rng(0))
+        names = [f"joint_{n}" for n in range(7)]
+        joints = []
+        for phase in np.linspace(0, 2 * np.pi, 499):
+            angles = np.sin(phase + np.arange(7))
+            fields = {"header": header(0), "name": names, "position": angles, "velocity": -angles}
+            joints.append(Sent("", "sensor_msgs/JointState", 0, fields).data(2))
+        frames = [("odom", "base"), ("base", "arm"), ("arm", "rig")]
+        edges = {"transforms": [transform(START_NS, *pair, 0.125) for pair in frames]}
+        tf = Sent("", "tf2_msgs/TFMessage", 0, edges).data(2)
+        types = {"/imu": "sensor_msgs/msg/Imu", "/joint_states": "sensor_msgs/msg/JointState"}
+        with log(path, types | {"/tf": "tf2_msgs/msg/TFMessage"}) as add:
+            for n in range(minutes * 60_000):
+                timestamp = START_NS + n * 10**6
+                add("/imu", timestamp, samples[n % len(samples)])
+                if n % 10 == 0:
+                    add("/joint_states", timestamp, joints[n // 10 % len(joints)])
+                    moved = tf.replace(ros_time(START_NS), ros_time(timestamp))
+                    moved = moved.replace(struct.pack("<d", 0.125), struct.pack("<d", n / 10**6))
+                    add("/tf", timestamp, moved, False)
+
+    return once(folder / f"robot-{minutes}.mcap", write)
+
+
+def many_topics(folder, topics=1000, seconds=60):
+    """An MCAP file with each topic at 50 Hz."""
+
+    def write(path):
+        with vector_log(path, topics) as add_step:
+            for step in range(seconds * 50):
+                add_step(step)
+
+    return once(folder / f"topics-{topics}.mcap", write)
+
+
+def csv_table(folder, rows, columns):
+    """A column of seconds at 1 kHz, and `columns` - 1 of values with six decimals."""
+
+    def write(path):
+        import polars as pl
+
+        values = np.random.default_rng(0).normal(size=(rows, columns - 1))
+        table = pl.DataFrame(values, [f"value_{n}" for n in range(columns - 1)])
+        table.insert_column(0, pl.Series("time", START_NS / 1e9 + np.arange(rows) / 1000))
+        table.write_csv(path, float_precision=6)
+
+    return once(folder / f"table-{rows}x{columns}.csv", write)

@@ -10,7 +10,7 @@ import hfcore as hf
 from hfcore.model.coverage import Matcher
 from hfcore.model.roles import lead_channel, opening_settings
 from hfcore.overview.first_screen import Comparison, first_screen
-from hfcore.readers.logs import topics
+from hfcore.readers.logs import topic_table
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 TIMES = np.arange(400) / 100
@@ -73,7 +73,9 @@ def test_a_row_has_one_unit():
 
 def test_a_log_is_judged_without_decoding_any_topic_whole(tmp_path, monkeypatch):
     frame = hf.load(robot_log(tmp_path / "robot.mcap"))
-    monkeypatch.setattr(topics, "read_table", lambda *_: pytest.fail("A whole topic was read."))
+    monkeypatch.setattr(
+        topic_table, "read_tables", lambda *_: pytest.fail("A whole topic was read.")
+    )
     screen = first_screen(frame)
     assert (screen.lead, screen.trajectory) == ("/imu", "/pose")
     assert plotted(screen) == [("/imu", "angular_velocity.z"), ("/depth", "position.z")]

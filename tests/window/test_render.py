@@ -16,7 +16,7 @@ def test_a_spike_survives_any_zoom(at, before, after):
     values = np.zeros((100_000, 2), np.float32)
     values[at] = 5, -7
     start, stop = (at - before) * 1000, (at + after) * 1000
-    trace = Pyramid(values).trace(np.arange(100_000) * 1000, (start, stop), 300, [0, 1])
+    trace = Pyramid.of(values).trace(np.arange(100_000) * 1000, (start, stop), 300, [0, 1])
     x, y = trace.x, trace.y
     assert (y[:, 0].max(), y[:, 1].min()) == (5, -7)
     assert abs(x[y[:, 0].argmax()] - 300 * before / (before + after)) <= 2
@@ -26,7 +26,7 @@ def test_a_spike_survives_any_zoom(at, before, after):
 def test_a_gap_breaks_the_line():
     times = np.delete(np.arange(50_000), slice(20_000, 30_000))
     for width in (100, 50_000):
-        pyramid = Pyramid(np.ones((len(times), 1)))
+        pyramid = Pyramid.of(np.ones((len(times), 1)))
         trace = pyramid.trace(times, (0, 50_000), width, [0], np.array([19_999]))
         assert trace.x[np.isnan(trace.y[:, 0])] == pytest.approx([19_999 / 50_000 * width])
 
@@ -37,7 +37,7 @@ def test_a_spike_beside_a_gap_stays_on_its_side(extra, width):
     times = np.append(np.arange(count), np.arange(100_000) + 300_000)
     values = np.zeros((len(times), 1))
     values[[count - 2, count + 1], 0] = 5, -5
-    trace = Pyramid(values).trace(times, (0, 400_000), width, [0], times[[count - 1]])
+    trace = Pyramid.of(values).trace(times, (0, 400_000), width, [0], times[[count - 1]])
     for value, time in ((5, count), (-5, 300_000)):
         assert trace.x[trace.y[:, 0] == value] == pytest.approx(time / 400_000 * width, abs=2)
         assert (trace.y == value).any()
@@ -46,7 +46,7 @@ def test_a_spike_beside_a_gap_stays_on_its_side(extra, width):
 def test_a_held_value_steps_at_the_next_sample_also_after_a_dense_burst():
     times = np.append(np.arange(5000), 90_000)
     values = np.append(np.sin(np.arange(4999)), [0.25, 7])[:, None]
-    trace = Pyramid(values).trace(times, (0, 100_000), 100, [0]).stepped(100)
+    trace = Pyramid.of(values).trace(times, (0, 100_000), 100, [0]).stepped(100)
     assert np.interp([10, 89, 95], trace.x, trace.y[:, 0]).tolist() == [0.25, 0.25, 7]
     assert trace.x[-1] == 100
 
@@ -55,7 +55,7 @@ def test_a_spectrogram_has_a_tones_frequency_and_power_and_is_blank_in_a_gap():
     rows = np.delete(np.arange(20_000), slice(9000, 11_000))
     values = 3 * np.sin(2 * np.pi * np.where(rows < 10_000, 125, 250) * rows / 1000) + 10
     times = rows * 10**6
-    found = spectrogram(times, values, 1000, times[[8999]], (0, 20 * 10**9), 100)
+    found = spectrogram(times, values.take, 1000, times[[8999]], (0, 20 * 10**9), 100)
     assert found.top_hz == 500
     for column, hertz in ((20, 125), (80, 250)):
         power = 10 ** (found.decibels[:, column] / 10)

@@ -1,4 +1,4 @@
-"""A plot holds a large signal as a memory map, which must not be touched once its file shrinks."""
+"""A plot reads a large signal from its file for each close view, and the file may have shrunk."""
 
 import os
 import sys
@@ -16,7 +16,7 @@ def test_curves_notice_that_their_file_was_shortened(tmp_path, monkeypatch):
     monkeypatch.setattr(file_array, "LARGEST_COPY", 1000)
     np.save(path := tmp_path / "a.npy", np.zeros((5000, 3), int))
     curves = Source(hf.load(path, rate=100).channels["a"])
-    curves.check_file()
+    assert curves.read(range(4000, 4002), [0]).tolist() == [[0], [0]]
     os.truncate(path, 2000)
     with pytest.raises(hf.HyperframeError, match="changed"):
-        curves.check_file()
+        curves.read(range(4000, 4002), [0])

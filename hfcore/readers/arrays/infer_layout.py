@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from hfcore.errors import SampleError
 from hfcore.model import imaging
 from hfcore.model.columns import family_of, infer_groups, tidy_unit, words
 from hfcore.model.file_array import FileArray
 from hfcore.model.layout import Layout, describe, infer_kind
-from hfcore.model.samples import ArraySamples, ComputedSamples, DeferredSamples, Samples
+from hfcore.model.samples import ArraySamples, ComputedSamples, Samples
 from hfcore.model.sources import decoded_images
+from hfcore.readers.arrays.chunked_table import ChunkedTable
 from hfcore.readers.arrays.tree import SkippedError
 
 _COLUMN_KEYS = ("columns", "column_names", "names", "labels", "channels", "joint_names", "fields")
@@ -51,47 +50,19 @@ def _as_encoded_images(rows: Samples) -> Samples | None:
 
 
 def samples_of(data: Any, rows: range) -> Samples:
-    samples: Samples = ArraySamples(data, rows)
+    samples = ArraySamples(data, rows)
     kind = samples.dtype.kind
-    source = samples
     if encoded := _as_encoded_images(samples):
         return encoded
     if kind == "O" and not samples.shape and isinstance(first := samples.get(0), np.ndarray):
-        return ComputedSamples(len(rows), source.read, "ragged", (None,), first.dtype)
+        return ComputedSamples(len(rows), samples.read, "ragged", (None,), first.dtype)
     if kind in "OSUT":
-        return ComputedSamples(len(rows), lambda i: _text(source.read(i)), "text", (), object)
+        return ComputedSamples(len(rows), lambda i: _text(samples.read(i)), "text", (), object)
     if kind not in "biuf":
         raise SkippedError(f"its type, {samples.dtype}, is not a plain number or text")
     if not isinstance(data, np.ndarray | FileArray) and np.prod(samples.shape) <= _SMALL_ROW // 16:  # type: ignore[arg-type]
-        # Signals are read in full many times, so cache them to decode their chunks only once.
-        return _CachedSignal(samples)
+        return ChunkedTable(samples)
     return samples
-
-
-class _CachedSignal(DeferredSamples):
-    """Rows in damaged chunks are NaN. A type without NaN raises, since zero would pass as data."""
-
-    def __init__(self, source: Samples) -> None:
-        super().__init__(len(source), source.shape, source.dtype, partial(_read_all_rows, source))
-        self._source = source
-        self._damaged = False
-
-    def read(self, index: int) -> Any:
-        try:
-            if not self._damaged:
-                return super().read(index)
-        except SampleError:
-            self._damaged = True
-        return self._source.read(index)
-
-
-def _read_all_rows(samples: Samples) -> Any:
-    try:
-        return samples.array()
-    except SampleError:
-        if samples.dtype.kind != "f":
-            raise
-        return Samples.array(samples)
 
 
 def _string_list(value: Any, width: int) -> list[str] | None:

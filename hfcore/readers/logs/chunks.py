@@ -32,8 +32,17 @@ def numbers_at(data: Array, offsets: Array, dtype: str) -> Array:
 
     An offset past the end gives a meaningless value, which the caller must reject.
     """
-    spread = offsets[:, None] + np.arange(np.dtype(dtype).itemsize)
-    return data.take(spread, mode="clip").view(dtype)[:, 0].astype(np.int64)
+    return bytes_at(data, offsets, np.dtype(dtype).itemsize).view(dtype)[:, 0].astype(np.int64)
+
+
+def bytes_at(data: Array, offsets: Array, size: int) -> Array:
+    """A row of `size` bytes from each offset. Bytes past the end mean nothing."""
+    offsets = np.minimum(np.maximum(offsets, 0), len(data))
+    if offsets.max(initial=0) + size > len(data):
+        data = np.concatenate([data, np.zeros(size, np.uint8)])
+    # Overlapping items, one at each byte, let NumPy copy a row at a time.
+    items = np.ndarray(len(data) - size + 1, f"V{size}", data, strides=(1,))
+    return np.asarray(items[offsets].view(np.uint8).reshape(-1, size))
 
 
 def _mcap_record(chunk: bytes, offset: int) -> Record | None:
@@ -205,4 +214,4 @@ class Chunks:
             message_sizes <= block.size
         )
         lengths[:] = np.where(valid, message_sizes, -1)
-        out[:] = data.take(starts[:, None] + np.arange(size), mode="clip")
+        out[:] = bytes_at(data, starts, size)

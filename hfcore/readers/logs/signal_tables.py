@@ -1,7 +1,12 @@
-"""Reading a signal's columns for a whole topic."""
+"""Reading a signal's columns from a topic's messages."""
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,7 +14,9 @@ import numpy as np
 from hfcore.errors import SampleError
 from hfcore.model.field_paths import field_at
 from hfcore.model.messages import FieldPath, Message, value_at
+from hfcore.readers.caches import Spool
 from hfcore.readers.logs.codecs import Codec
+from hfcore.readers.logs.log import Log
 from hfcore.readers.logs.messages import Messages, Part
 from hfcore.readers.logs.signals import Plan
 from hfcore.timing.units import Array
@@ -17,6 +24,9 @@ from hfcore.timing.units import Array
 _MAX_TEMPLATES = 16
 _BULK_MESSAGE_BYTES = 2**13
 _BATCH_BYTES = 2**23
+_MESSAGES_OF_EACH = 512
+_MOST_BYTES = 2**26
+_MARK_EVERY = 64
 _FIRST_TRIES = 8
 _LOW_BITS = 2**12 - 1
 """Without these bits, every 64-bit integer is exact in float64."""
@@ -73,20 +83,19 @@ class _BulkReader:
 class _PartReader:
     """Reads batches of messages as rows of remainders, columns and the fields of the rules."""
 
-    def __init__(self, messages: Messages, part: Part, plan: Plan) -> None:
-        self._log, self._codec, self._plan = messages.log, part.codec, plan
+    def __init__(self, log: Log, part: Part, plan: Plan) -> None:
+        self.part = part
+        self._log, self._codec, self._plan = log, part.codec, plan
         self._readers: list[_BulkReader] = []
         self._tries = 0
         spread = np.linspace(0, len(part.where) - 1, _FIRST_TRIES).astype(int)
-        found = (
-            data for at in spread.tolist() for data in [*self._log.each(part.where[at : at + 1])]
-        )
-        first = next((data for data in found if data is not None), b"")
-        self.size = len(first) + 64
-        self._in_bulk = self.size <= _BULK_MESSAGE_BYTES and part.codec.template(first) is not None
+        first = next(filter(None, (_message(log, where) for where in part.where[spread])), b"")
+        size = (len(first) + 127) // 64 * 64
+        in_bulk = size <= _BULK_MESSAGE_BYTES and part.codec.template(first) is not None
+        self.size = size if in_bulk else 0
+        """How many of each message's first bytes `read` needs."""
 
-    def _fill_in_bulk(self, where: Array, pending: Array, out: Array) -> None:
-        heads, lengths = self._log.heads(where, self.size)
+    def _fill_in_bulk(self, heads: Array, lengths: Array, pending: Array, out: Array) -> None:
         for reader in self._readers:
             reader.fill(heads, lengths, pending, out)
         fits = (lengths > 0) & (lengths <= self.size)
@@ -101,13 +110,13 @@ class _PartReader:
                 continue
             self._readers[-1].fill(heads, lengths, pending, out)
 
-    def read(self, where: Array) -> Array:
+    def read(self, where: Array, heads: Array, lengths: Array) -> Array:
         plan = self._plan
         width = len(plan.columns) + sum(len(rule.fields) for rule in plan.rules)
         out = np.full((len(where), width), np.nan)
         pending = np.ones(len(where), bool)
-        if self._in_bulk:
-            self._fill_in_bulk(where, pending, out)
+        if self.size:
+            self._fill_in_bulk(heads, lengths, pending, out)
         rest = np.flatnonzero(pending)
         for row, data in zip(rest.tolist(), self._log.each(where[rest]), strict=True):
             try:
@@ -118,7 +127,13 @@ class _PartReader:
                 ]
             except (SampleError, KeyError, TypeError, OverflowError):
                 continue
-        return out
+        return _as_columns(plan, out)
+
+
+def _message(log: Log, where: int) -> Any:
+    with suppress(SampleError):
+        return log.message(where)
+    return None
 
 
 def _as_columns(plan: Plan, rows: Array) -> Array:
@@ -132,15 +147,74 @@ def _as_columns(plan: Plan, rows: Array) -> Array:
     return table
 
 
-def read_table(messages: Messages, plan: Plan, only: Array | None = None) -> Array:
-    """One row per message, or for each of the ascending rows `only`, with NaN for damaged ones."""
-    table = np.empty((len(messages if only is None else only), len(plan.columns)))
-    parts = messages.parts if only is None else messages.parts_at(only)
-    for part in (part for part in parts if len(part.where)):
-        reader = _PartReader(messages, part, plan)
-        step = max(_BATCH_BYTES // reader.size, 1)
-        for start in range(0, len(part.where), step):
-            batch = slice(start, start + step)
-            rows = batch if isinstance(part.rows, slice) else part.rows[batch]
-            table[rows] = _as_columns(plan, reader.read(part.where[batch]))
-    return table
+@dataclass(frozen=True, eq=False)
+class TableRequest:
+    messages: Messages
+    plan: Plan
+    only: Array | None = None
+    """The ascending rows to read, if not all."""
+
+
+def _batch_edges(readers: Sequence[_PartReader]) -> Array:
+    """Positions in the log that cut all these messages into batches of a bounded size."""
+    marks = np.sort(np.concatenate([reader.part.where[::_MARK_EVERY] for reader in readers]))
+    widest = max(reader.size for reader in readers) or _BULK_MESSAGE_BYTES
+    # Each topic costs some time in each batch, so many topics get longer batches.
+    messages = max(
+        _BATCH_BYTES // widest, min(_MESSAGES_OF_EACH * len(readers), _MOST_BYTES // widest)
+    )
+    return np.append(marks[:: max(messages // _MARK_EVERY, 1)], np.iinfo(np.int64).max)
+
+
+def _batches(log: Log, readers: Sequence[_PartReader]) -> Iterator[dict[_PartReader, Array]]:
+    """The next rows of each reader. A chunk is unpacked once for all of them."""
+    size = max(reader.size for reader in readers)
+    edges = _batch_edges(readers)
+    cuts = np.array([reader.part.where.searchsorted(edges) for reader in readers])
+    for starts, stops in pairwise(cuts.T):
+        wanted = [r.part.where[a:b] for r, a, b in zip(readers, starts, stops, strict=True)]
+        where = np.concatenate(wanted)
+        order = np.argsort(where, kind="stable")
+        places = np.empty_like(order)
+        places[order] = np.arange(len(order))
+        heads, lengths = log.heads(where[order], size) if size else (where, where)
+        shares: list[Any] = np.split(places, np.cumsum(stops - starts)[:-1])
+        if len(readers) == 1:
+            shares = [slice(None)]  # This copies nothing.
+        yield {
+            reader: reader.read(own, heads[share], lengths[share])
+            for reader, own, share in zip(readers, wanted, shares, strict=True)
+            if len(own)
+        }
+
+
+def read_tables(log: Log, requests: Sequence[TableRequest]) -> list[Array]:
+    """A row for each message, with NaN for damaged ones. The topics are read together."""
+    readers = []
+    for request in requests:
+        messages, only = request.messages, request.only
+        parts = messages.parts if only is None else messages.parts_at(only)
+        readers.append([_PartReader(log, part, request.plan) for part in parts if len(part.where)])
+    spools = {
+        reader: Spool((len(request.plan.columns),))
+        for request, own in zip(requests, readers, strict=True)
+        for reader in own
+    }
+    # Messages within a factor of four in length share a pass.
+    by_length: dict[int, list[_PartReader]] = defaultdict(list)
+    for reader in spools:
+        by_length[(reader.size.bit_length() + 1) // 2].append(reader)
+    for alike in by_length.values():
+        for batch in _batches(log, alike):
+            for reader, rows in batch.items():
+                spools[reader].append(rows)
+    tables = []
+    for request, own in zip(requests, readers, strict=True):
+        if len(own) == 1:
+            tables.append(spools.pop(own[0]).array())
+            continue
+        count = sum(len(reader.part.where) for reader in own)
+        tables.append(np.empty((count, len(request.plan.columns))))
+        for reader in own:
+            tables[-1][reader.part.rows] = spools.pop(reader).array()
+    return tables

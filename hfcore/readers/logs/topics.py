@@ -23,19 +23,17 @@ from hfcore.model.messages import (
     short_type,
     timestamp_of,
 )
-from hfcore.model.samples import ComputedSamples, DeferredSamples, Samples, Shape
+from hfcore.model.samples import ComputedSamples, Samples, Shape
 from hfcore.model.sources import ListedSamples, probe
 from hfcore.model.transform_topics import TransformSamples
-from hfcore.readers import caches, clouds
+from hfcore.readers import clouds
 from hfcore.readers.left_out import fields_left_out
 from hfcore.readers.logs import images, points, signals, streams
 from hfcore.readers.logs.codecs import bytes_of
-from hfcore.readers.logs.index import LARGE_BYTES
 from hfcore.readers.logs.messages import MISFITS, Messages
-from hfcore.readers.logs.signal_tables import read_table
-from hfcore.readers.logs.transforms import read_transforms
+from hfcore.readers.logs.topic_table import TopicTable
+from hfcore.readers.logs.transforms import as_json, read_texts, read_transforms
 from hfcore.readers.px4 import PX4_PACKAGE, units_and_groups
-from hfcore.storage.files import digest
 from hfcore.timing.units import Array, counted
 
 CAMERA_INFO_TYPES = ("CameraInfo", "CameraCalibration")
@@ -225,7 +223,7 @@ def _inspected(messages: Messages, first: int) -> list[int]:
 
 
 def _signal(messages: Messages, at: int, first: Message) -> Content | None:
-    name, log = messages.name, messages.log
+    name = messages.name
     seen = [first, *(message for _, message in messages.decodable(_inspected(messages, at)))]
     try:
         plan = signals.plan_for(messages.kind, seen)
@@ -238,15 +236,7 @@ def _signal(messages: Messages, at: int, first: Message) -> Content | None:
     if messages.topic.type.startswith(PX4_PACKAGE) and not isinstance(first.get("lat"), int):
         px4_units, groups = units_and_groups(messages.kind, plan.columns)
         plan = replace(plan, units=px4_units, groups=groups)
-    key = f"{log.key}.{digest(name, plan.columns)}"
-
-    def table() -> Array:
-        if kept := caches.recall(key):
-            return kept[1][0]
-        values = read_table(messages, plan)
-        return caches.remember(key, None, [values])[0] if log.size >= LARGE_BYTES else values
-
-    samples = DeferredSamples(len(messages), (len(plan.columns),), np.float64, table)
+    samples = TopicTable(messages, plan)
     layout = describe(samples, "signal", None, plan.columns, plan.units, plan.groups)
     for rule in plan.rules:
         absent = [rule.holds_for(message) for message in seen]
@@ -305,8 +295,6 @@ def _text(messages: Messages) -> Content:
     samples = ComputedSamples(len(messages), messages.reader(text), "text", (), object)
     if messages.kind in TRANSFORMS:
         # Our own layouts store only this text, so it must include every transform in full.
-        whole = messages.reader(
-            lambda message: json.dumps(message, ensure_ascii=False, default=str)
-        )
-        samples = TransformSamples(len(messages), whole, partial(read_transforms, messages))
+        in_bulk = partial(read_texts, messages), partial(read_transforms, messages)
+        samples = TransformSamples(len(messages), messages.reader(as_json), *in_bulk)
     return Content(samples, describe(samples, "text"))

@@ -22,7 +22,7 @@ from hfcore.model.messages import FieldPath, Message
 from hfcore.readers.logs.codecs import Codec
 from hfcore.readers.logs.index import OFFSET_BITS
 from hfcore.readers.logs.messages import Messages
-from hfcore.readers.logs.signal_tables import read_table
+from hfcore.readers.logs.signal_tables import TableRequest, read_tables
 from hfcore.readers.logs.signals import Plan
 from hfcore.timing.units import Array
 
@@ -102,7 +102,8 @@ class WholeMessages(MessageSource):
             found = (_decoded(codec, data, path[0]) for codec, data in self._encoded(rows))
             return exact_array([plain(field_at(message, path)) for message in found])
         plan = Plan(["value", "remainder"], lambda _: [path], wide=[path])
-        values, remainders = read_table(self.messages, plan, rows).T
+        request = TableRequest(self.messages, plan, rows)
+        values, remainders = read_tables(self.messages.log, [request])[0].T
         kinds = {type(codec.example(path)) for codec in self._codecs} - {type(None)}
         absent = np.isnan(values)
         if kinds == {int} and (np.abs(values) >= LARGEST_EXACT).any():

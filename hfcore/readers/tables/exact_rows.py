@@ -41,17 +41,13 @@ def _cell(column: Column, row: int) -> Any:
 
 
 class ExactRows(RowMessages):
-    def __init__(
-        self, samples: Samples, layout: Layout, wide: dict[str, Column], rows: Array
-    ) -> None:
-        """`rows` gives each sample's row in the `wide` columns."""
+    def __init__(self, samples: Samples, layout: Layout, wide: Sequence[Column]) -> None:
+        """`wide` are the columns that the samples may have rounded."""
         super().__init__(samples, layout, None)
-        self._wide = wide
-        self._rows = rows
+        self._wide = {column.name: column for column in wide}
 
     def read(self, index: int) -> Message:
-        row = int(self._rows[index])
-        return super().read(index) | {name: _cell(c, row) for name, c in self._wide.items()}
+        return super().read(index) | {name: _cell(c, index) for name, c in self._wide.items()}
 
     def example(self, path: FieldPath) -> Any:
         return 0.0 if len(path) == 1 and path[0] in self._layout.columns else None
@@ -59,17 +55,5 @@ class ExactRows(RowMessages):
     def numbers(self, path: FieldPath, rows: Array) -> Array:
         name = str(path[0])
         if name in self._wide:
-            return exact_array([_cell(self._wide[name], row) for row in self._rows[rows].tolist()])
+            return exact_array([_cell(self._wide[name], row) for row in rows.tolist()])
         return np.asarray(self._samples.array()[rows, self._layout.columns.index(name)])
-
-
-def exact_rows(
-    columns: Sequence[Column], samples: Samples, layout: Layout, kept: Array
-) -> ExactRows | None:
-    """`None` if the signal, which has the rows in the mask `kept`, rounds nothing."""
-    wide = {
-        name: column
-        for name, column in zip(layout.columns, columns, strict=True)
-        if column.numbers is not None and may_be_rounded(column.numbers)
-    }
-    return ExactRows(samples, layout, wide, np.flatnonzero(kept)) if wide else None

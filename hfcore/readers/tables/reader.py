@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from hfcore.diagnosis import unknown_format
@@ -13,11 +14,13 @@ from hfcore.model.frame import Hyperframe
 from hfcore.readers.base import Options, Reader, frame_of, head_of, skipped
 from hfcore.readers.infer_time import NO_TIME_COLUMN
 from hfcore.readers.tables import arrow, json_records, spreadsheets
-from hfcore.readers.tables.channels import channels_of
+from hfcore.readers.tables.cache import cached
+from hfcore.readers.tables.channels import channels_from
 from hfcore.readers.tables.dialect import head_lines, sniff
 from hfcore.readers.tables.row_types import by_row_type
 from hfcore.readers.tables.table import Table, distinct
 from hfcore.readers.tables.text import head_text, read_text_tables
+from hfcore.readers.tables.timed import TimedFile, TimedTable, timed_table
 from hfcore.readers.tables.times import find_column
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat", ".gcsv", ".parquet", ".pq")
@@ -88,25 +91,19 @@ def _tables_in(path: Path, options: Options) -> list[Table]:
     return read_text_tables(path, options)
 
 
-def read_tables(path: Path, options: Options) -> list[Table]:
-    """A table for each sheet, section and type of row in a file."""
-    parts = [part for table in _tables_in(path, options) for part in by_row_type(table)]
-    return [replace(part, has_siblings=len(parts) > 1) for part in parts]
-
-
 def read_table(path: Path, options: Options) -> Table:
     """The longest table in a file."""
     return max(_tables_in(path, options), key=lambda table: table.rows)
 
 
-def has_column(tables: list[Table], name: str) -> bool:
+def _has_column(tables: list[Table], name: str) -> bool:
     return any(find_column(table, name) for table in tables)
 
 
-def _channels_of_parts(
+def _timed_parts(
     tables: list[Table], path: Path, options: Options
-) -> tuple[dict[str, Channel], list[Finding]]:
-    """The channels of several tables. One that cannot be read or placed in time is left out."""
+) -> tuple[list[TimedTable], list[Finding]]:
+    """Several tables with their times. One that cannot be read or placed in time is left out."""
     stem = stem_of(path)
     longest = max(tables, key=lambda table: table.rows)
     titles = [t.title or ("" if t is longest else f"table {n}") for n, t in enumerate(tables, 1)]
@@ -115,13 +112,13 @@ def _channels_of_parts(
     read = {}
     errors: dict[str, HyperframeError] = {}
     for name, table in zip(names, tables, strict=True):
-        for_others = asked and has_column(tables, asked) and not find_column(table, asked)
+        for_others = asked and _has_column(tables, asked) and not find_column(table, asked)
         own = replace(options, time_column=None) if for_others else options
         try:
-            read[name] = channels_of(table, name, path, own)
+            read[name] = timed_table(table, name, path, own)
         except HyperframeError as error:
             errors[name] = error
-    untimed = [name for name, (_, found) in read.items() if any(f.code == NO_TIME for f in found)]
+    untimed = [name for name, t in read.items() if any(f.code == NO_TIME for f in t.findings)]
     if len(untimed) == len(read) and errors:
         undecided = [error for error in errors.values() if isinstance(error, UndecidedError)]
         if undecided:
@@ -136,26 +133,47 @@ def _channels_of_parts(
                 skipped(name, Advice("it has no time. Give it one with --rate", "rate"))
             )
     if len(read) == 1:  # Notes on another sheet must not change the name of the only sensor.
-        read = {stem: channels_of(tables[names.index(next(iter(read)))], stem, path, options)}
-    channels = {name: channel for own, _ in read.values() for name, channel in own.items()}
-    return channels, [finding for _, found in read.values() for finding in found] + findings
+        read = {stem: timed_table(tables[names.index(next(iter(read)))], stem, path, options)}
+    return list(read.values()), findings
 
 
-def frame_from(tables: list[Table], path: Path, options: Options) -> Hyperframe:
+def _parsed(path: Path, options: Options, in_folder: bool) -> TimedFile:
+    """A table for each sheet, section and type of row in a file."""
+    parts = [part for table in _tables_in(path, options) for part in by_row_type(table)]
+    tables = [replace(part, has_siblings=len(parts) > 1) for part in parts]
+    asked = None if options.time_column == NO_TIME_COLUMN else options.time_column
+    has_column = asked is not None and _has_column(tables, asked)
+    if in_folder and asked is not None and not has_column:
+        options = replace(options, time_column=None)
     if len(tables) == 1:
-        channels, findings = channels_of(tables[0], stem_of(path), path, options)
+        timed, findings = [timed_table(tables[0], stem_of(path), path, options)], list[Finding]()
     else:
-        channels, findings = _channels_of_parts(tables, path, options)
+        timed, findings = _timed_parts(tables, path, options)
     # Facts on which the tables differ, such as their rates, are not true of the file.
     first, *rest = (table.facts for table in tables)
     facts = {k: v for k, v in first.items() if all(other.get(k, v) == v for other in rest)}
-    metadata = {"format": "table"} | ({"attributes": facts} if facts else {})
-    return frame_of(channels, metadata, findings)
+    return TimedFile(timed, findings, facts, has_column)
+
+
+def read_file(path: Path, options: Options, in_folder: bool = False) -> TimedFile:
+    """In a folder, the time column that was asked for may be another file's."""
+    return cached(path, options, in_folder, partial(_parsed, path, options, in_folder))
+
+
+def frame_from(file: TimedFile, path: Path, options: Options) -> Hyperframe:
+    channels: dict[str, Channel] = {}
+    findings = []
+    for table in file.tables:
+        own, found = channels_from(table, path, options)
+        channels |= own
+        findings += found
+    metadata = {"format": "table"} | ({"attributes": file.facts} if file.facts else {})
+    return frame_of(channels, metadata, findings + file.findings)
 
 
 READER = Reader(
     "a table",
     _detect,
-    lambda path, options: frame_from(read_tables(path, options), path, options),
+    lambda path, options: frame_from(read_file(path, options), path, options),
     general=True,
 )

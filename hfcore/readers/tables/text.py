@@ -36,6 +36,8 @@ from hfcore.timing.units import counted
 MAX_LINE = 2**24
 _GZIP = b"\x1f\x8b"
 _BLOCK_BYTES = 2**22
+_LEAST_BLOCK_BYTES = 2**20
+_BLOCK_BYTES_A_COLUMN = 2**12
 _BATCH_CELLS = 2**19
 _CUT_SHORT = ("unreadable", "is cut short: the rows up to there were read")
 _TRUNCATION_ERRORS = (EOFError, zlib.error, gzip.BadGzipFile)
@@ -110,11 +112,13 @@ class _RowReader:
             raise _IrregularError
         names = list(map(str, range(given)))
         encoding = codecs.lookup(self.encoding).name  # Arrow is quickest under the name "utf-8".
+        # Arrow reads many blocks ahead, so they are small unless they would hold too few rows.
+        block_bytes = min(max(_BLOCK_BYTES_A_COLUMN * given, _LEAST_BLOCK_BYTES), MAX_LINE)
         reading = arrow.ReadOptions(
             skip_rows=self.dialect.skip,
             column_names=names,
             encoding=encoding,
-            block_size=_BLOCK_BYTES,
+            block_size=block_bytes,
         )
         parsing = arrow.ParseOptions(delimiter=self.dialect.separator)
         converting = arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
@@ -124,7 +128,7 @@ class _RowReader:
                 source if isinstance(source, Path) else memoryview(source), None
             ) as file:
                 for count, batch in enumerate(arrow.open_csv(file, reading, parsing, converting)):
-                    self.progress(min(count * _BLOCK_BYTES, self.size), self.size)
+                    self.progress(min(count * block_bytes, self.size), self.size)
                     yield batch.columns[:width]
         except (pa.ArrowException, UnicodeError) as error:
             raise _IrregularError from error

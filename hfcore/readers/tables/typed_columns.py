@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from hfcore.errors import Advice
 from hfcore.model.columns import tidy_unit
+from hfcore.model.message_sources import LARGEST_EXACT
 from hfcore.readers.base import Options
+from hfcore.readers.caches import Spool
 from hfcore.readers.infer_time import is_time_name
 from hfcore.readers.tables import limits
 from hfcore.readers.tables.dialect import Dialect
@@ -18,20 +21,18 @@ from hfcore.readers.tables.exact_rows import may_be_rounded
 from hfcore.readers.tables.header import names_and_units
 from hfcore.readers.tables.table import Column, Table, distinct
 from hfcore.text import cells
-from hfcore.timing.units import counted
+from hfcore.timing.units import Array, counted
 
 _SAMPLED_ROWS = 200
+_CELLS_AT_ONCE = 2**14
 
 
 def _sample_cells(dialect: Dialect, at: int) -> list[str]:
     return [row[at] for row in dialect.sample if at < len(row) and not cells.is_absent(row[at])]
 
 
-def _decimal_marks(dialect: Dialect, numeric: list[bool]) -> tuple[list[str], str]:
+def _decimal_marks(dialect: Dialect, samples: list[list[str]]) -> tuple[list[str], str]:
     """Each column's decimal mark, and an example of an ambiguous number if the mark was guessed."""
-    samples = [
-        _sample_cells(dialect, at)[:200] if wanted else [] for at, wanted in enumerate(numeric)
-    ]
     own = [cells.decimal_mark(sample) for sample in samples]
     found = [mark for mark in own if mark]
     comma = next((cell for sample in samples for cell in sample if "," in cell), "")
@@ -54,61 +55,128 @@ def _joined_digits(batches: list[Any]) -> Any:
     return pa.chunked_array([pa.nulls(b, kinds[0]) if isinstance(b, int) else b for b in batches])
 
 
+@dataclass(eq=False)
+class _GrowingColumn:
+    """How a column's cells are read, and what has been read of them."""
+
+    name: str
+    is_numeric: bool
+    is_exact: bool
+    """Whether it may be a time, whose digits must not be rounded."""
+    starts_empty: bool
+    """If so, it may yet turn out to be text."""
+    mark: str
+    suffix: str
+    numbers: list[Array] = field(default_factory=list)
+    """Only of an exact column. The others share one table."""
+    texts: list[Any] = field(default_factory=list)
+    digits: list[Any] = field(default_factory=list)
+    garbled: int = 0
+
+
+def _growing_columns(dialect: Dialect, options: Options) -> tuple[list[_GrowingColumn], str]:
+    """The columns, and an example of an ambiguous number if the decimal mark was guessed."""
+    names = distinct(dialect.names)
+    samples = [_sample_cells(dialect, at)[:_SAMPLED_ROWS] for at in range(len(names))]
+    numeric = [2 * sum(map(cells.is_number, s[:60])) >= len(s[:60]) for s in samples]
+    if options.decimal_mark:
+        marks, unclear = [options.decimal_mark] * len(names), ""
+    else:
+        numbers = [
+            sample if wanted else [] for sample, wanted in zip(samples, numeric, strict=True)
+        ]
+        marks, unclear = _decimal_marks(dialect, numbers)
+    asked = (options.time_column or "").casefold()
+    columns = []
+    for at, (name, sample) in enumerate(zip(names, samples, strict=True)):
+        exact = at == 0 or is_time_name(name) or name.casefold() in asked or asked == str(at)
+        suffix = cells.unit_in(sample[:60])
+        columns.append(_GrowingColumn(name, numeric[at], exact, not sample, marks[at], suffix))
+    return columns, unclear
+
+
+def _read_numbers(columns: list[_GrowingColumn], texts: list[Any]) -> Array:
+    """A batch of columns that are written alike, with a row of numbers for each column."""
+    import pyarrow as pa
+
+    rows = len(texts[0])
+    joined = pa.concat_arrays(texts) if len(texts) > 1 else texts[0]
+    tidy = cells.tidy_numbers(joined, columns[0].mark, columns[0].suffix)
+    numbers = cells.floats(tidy).reshape(len(columns), rows)
+    any_garbled = cells.garbled(joined, tidy) > 0
+    any_rounded = np.fmax.reduce(np.abs(numbers), axis=None, initial=0) >= LARGEST_EXACT
+    for at, (column, text) in enumerate(zip(columns, texts, strict=True)):
+        is_rounded = any_rounded and may_be_rounded(numbers[at])
+        needs_cells = any_garbled or is_rounded or column.is_exact
+        own = tidy.slice(at * rows, rows) if needs_cells else None
+        column.digits.append(own if is_rounded else rows)
+        if any_garbled:
+            column.garbled += cells.garbled(text, own)
+        if column.is_exact:
+            column.numbers.append(numbers[at])
+        if column.is_exact or column.starts_empty:
+            column.texts.append(own if column.is_exact else text)
+    return numbers
+
+
+def _read_batches(
+    batches: Iterable[list[Any]], columns: list[_GrowingColumn]
+) -> tuple[int, dict[_GrowingColumn, Array]]:
+    """The number of rows, and the numbers of each numeric column."""
+    alike: dict[tuple[bool, str, str], list[int]] = defaultdict(list)
+    for at, column in enumerate(columns):
+        if column.is_numeric:
+            alike[column.is_exact, column.mark, column.suffix].append(at)
+    spooled = [columns[at] for (exact, *_), places in alike.items() if not exact for at in places]
+    spool = Spool((len(spooled),))
+    rows = 0
+    for batch in batches:
+        count = len(batch[0])
+        rows += count
+        limits.check_cells(rows * len(columns))
+        for column, text in zip(columns, batch, strict=True):
+            if not column.is_numeric:
+                column.texts.append(text)
+        # A wide table has few rows in a batch, so its columns are converted many at a time.
+        step = max(_CELLS_AT_ONCE // max(count, 1), 1)
+        parts = [np.empty((0, count))]
+        for (exact, *_), places in alike.items():
+            for some in (places[at : at + step] for at in range(0, len(places), step)):
+                numbers = _read_numbers([columns[at] for at in some], [batch[at] for at in some])
+                if not exact:
+                    parts.append(numbers)
+        spool.append(np.concatenate(parts).T)
+    found = dict(zip(spooled, spool.array().T, strict=True))
+    return rows, found | {c: np.concatenate(c.numbers) for c in columns if c.numbers}
+
+
 def typed_table(batches: Iterable[list[Any]], dialect: Dialect, options: Options) -> Table:
     """Each batch is a list of Arrow string columns."""
     import pyarrow as pa
 
-    names = distinct(dialect.names)
-    samples = [_sample_cells(dialect, at)[:60] for at in range(len(names))]
-    numeric = [2 * sum(map(cells.is_number, sample)) >= len(sample) for sample in samples]
-    marks, unclear = _decimal_marks(dialect, numeric)
-    if options.decimal_mark:
-        marks, unclear = [options.decimal_mark] * len(names), ""
-    suffixes = [cells.unit_in(sample) for sample in samples]
-    asked = (options.time_column or "").casefold()
-    exact = [
-        n == 0 or is_time_name(name) or name.casefold() in asked or asked == str(n)
-        for n, name in enumerate(names)
-    ]
-    numbers: list[list[Any]] = [[] for _ in names]
-    texts: list[list[Any]] = [[] for _ in names]
-    digits: list[list[Any]] = [[] for _ in names]
-    garbled = [0] * len(names)
-    rows = 0
-    for batch in batches:
-        rows += len(batch[0])
-        limits.check_cells(rows * len(names))
-        for at, column in enumerate(batch):
-            tidy = cells.tidy_numbers(column, marks[at], suffixes[at]) if numeric[at] else column
-            if numeric[at]:
-                numbers[at].append(cells.floats(tidy))
-                wide = may_be_rounded(numbers[at][-1])
-                digits[at].append(tidy if wide else len(tidy))
-                garbled[at] += cells.garbled(column, tidy)
-            # A column that is empty at first may turn out to be text.
-            if not numeric[at] or exact[at] or not samples[at]:
-                texts[at].append(tidy if samples[at] or exact[at] else column)
+    growing, unclear = _growing_columns(dialect, options)
+    rows, numbers = _read_batches(batches, growing)
     table = Table([], rows, dict(dialect.facts))
-    if rows:
-        for at, name in enumerate(names):
-            unit = tidy_unit(suffixes[at]) if numeric[at] and suffixes[at] else dialect.units[at]
-            column = Column(name, unit, named=bool(dialect.names[at]))
-            column.numbers = np.concatenate(numbers[at]) if numeric[at] else None
-            column.digits = _joined_digits(digits[at])
-            column.text = pa.concat_arrays(texts[at]) if texts[at] else None
-            if column.numbers is not None and not samples[at] and not exact[at]:
-                if garbled[at] > np.isfinite(column.numbers).sum():
-                    column.numbers, garbled[at] = None, 0
-                else:
-                    column.text = None
-            table.columns.append(column)
-    if bad := [name for name, count in zip(names, garbled, strict=True) if count]:
-        count = counted(sum(garbled), "cell")
+    for at, read in enumerate(growing if rows else ()):
+        unit = tidy_unit(read.suffix) if read.is_numeric and read.suffix else dialect.units[at]
+        column = Column(read.name, unit, numbers.get(read), named=bool(dialect.names[at]))
+        column.digits = _joined_digits(read.digits)
+        if column.numbers is not None and read.starts_empty and not read.is_exact:
+            if read.garbled and read.garbled > np.isfinite(column.numbers).sum():
+                column.numbers, read.garbled = None, 0
+            else:
+                read.texts.clear()
+        column.text = pa.concat_arrays(read.texts) if read.texts else None
+        read.texts.clear()
+        table.columns.append(column)
+    if bad := [column.name for column in growing if column.garbled]:
+        count = counted(sum(column.garbled for column in growing), "cell")
         table.garbled_columns = len(bad)
         where = ", ".join(bad[:3])
         table.remarks.append(("unreadable", f"has {count} with no number (in {where}), left empty"))
     if unclear:
-        role = "a decimal mark" if "," in marks else "a mark between thousands"
+        has_comma = any(column.mark == "," for column in growing)
+        role = "a decimal mark" if has_comma else "a mark between thousands"
         remark = f"has numbers like {unclear}, whose comma is read as {role}"
         table.remarks.append(
             ("assumed", Advice(f"{remark}. Override with --decimal-mark", "decimal_mark"))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hfcore.errors import HyperframeError, Progress, no_progress, part_of
 from hfcore.identity.findings import edit_findings
+from hfcore.model.block_samples import read_all_ahead
 from hfcore.model.finding import SEVERITIES, Finding
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import sensors
@@ -34,6 +35,7 @@ def check(
         found += timestamp_findings(name, channel)
     if deep:
         reading, verifying, timing = (part_of(progress, part, 3) for part in range(3))
+        read_all_ahead(channel.samples for channel in channels.values())
         for at, (name, channel) in enumerate(channels.items()):
             found += sample_findings(name, channel, part_of(reading, at, len(channels)))
         found += _checksums(frame.context.paths, verifying)

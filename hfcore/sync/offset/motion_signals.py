@@ -108,10 +108,15 @@ class MotionSignals:
     def _odometry(self) -> LidarOdometry:
         return LidarOdometry(self.channel, self._cached, self._advance)
 
-    @cached_property
-    def _times(self) -> Array:
-        times: Array = (self.channel.timestamps_ns - self.channel.timestamps_ns[0]) / SECOND
+    def _times(self, rows: slice) -> Array:
+        """In seconds from the channel's start."""
+        times: Array = (self.channel.timestamps_ns[rows] - self.channel.timebase.ends[0]) / SECOND
         return times
+
+    @property
+    def _duration(self) -> float:
+        first_ns, last_ns = self.channel.timebase.ends
+        return (last_ns - first_ns) / SECOND
 
     @property
     def _period(self) -> float:
@@ -131,12 +136,16 @@ class MotionSignals:
         floor: float = 0,
         radians: float | None = None,
     ) -> Signal:
+        def at_ns(seconds: float) -> int:
+            inside = min(max(seconds, -1), self._duration + 1)
+            return self.channel.timebase.ends[0] + round(inside * SECOND)
+
         def read(reader: Reader, start: float, stop: float) -> Motion:
-            rows = rows_between(self._times, start, stop)
-            return reader(self._times[rows], self._values(rows, columns), self._period)
+            rows = rows_between(self.channel.timestamps_ns, *map(at_ns, (start, stop)))
+            return reader(self._times(rows), self._values(rows, columns), self._period)
 
         def sources() -> list[MotionSource]:
-            duration = float(self._times[-1])
+            duration = self._duration
             return [
                 MotionSource(duration, self._period, partial(read, reader), floor, radians=radians)
                 for reader in readers
@@ -156,12 +165,12 @@ class MotionSignals:
     @cached_property
     def _gps_track(self) -> GpsTrack:
         degrees = self._values(slice(0, len(self.channel)), self._gps)
-        return GpsTrack.of(self._times, degrees, self._period)
+        return GpsTrack.of(self._times(slice(None)), degrees, self._period)
 
     def _from_gps(self, read: Callable[[GpsTrack, float, float], Motion], floor: float) -> Signal:
         def sources() -> list[MotionSource]:
             return [
-                MotionSource(float(self._times[-1]), track.period, partial(read, track), floor)
+                MotionSource(self._duration, track.period, partial(read, track), floor)
                 for track in self._gps_track.coarser()
             ]
 

@@ -78,13 +78,14 @@ def save_csv(plot: PlotModel, path: Path) -> None:
                 raise HyperframeError(
                     f"{full_name(field)} has no values ({series}). Hide or remove it first."
                 )
-            series.source.check_file()
             times = series.timebase.ns
             rows = slice(times.searchsorted(start), times.searchsorted(stop, "right"))
             unit = units[field]
             title = full_name(field)
             title = f"{title} [{unit}]" if unit and unit not in field.name else title
-            columns.append(TimedColumn(title, times[rows], series.values[rows]))
+            columns.append(
+                TimedColumn(title, times[rows], series.values_at(range(len(times))[rows]))
+            )
         write_curves(path, columns, progress)
 
     _write(plot, path, write)

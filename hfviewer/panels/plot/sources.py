@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import operator
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,18 +12,18 @@ import numpy as np
 
 from hfcore.errors import HyperframeError
 from hfcore.model.aligned import aligned_channel
+from hfcore.model.block_samples import row_blocks
 from hfcore.model.channel import Channel, is_table
 from hfcore.model.column_sets import column_units, is_held
 from hfcore.model.coverage import Coverage
 from hfcore.model.fields import waveform
-from hfcore.model.file_array import FileArray, FileColumns
+from hfcore.model.nan_rows import NanRows
 from hfcore.model.samples import ArraySamples
 from hfcore.model.timebase import Timebase
-from hfcore.timing.matching import NEVER
 from hfcore.timing.units import Array
 from hfviewer.panels.plot.channels import PlotChannels
-from hfviewer.render.pyramid import Pyramid
-from hfviewer.state.document import Document, nan_rows
+from hfviewer.render.pyramid import FIRST_LEVEL_ROWS, Pyramid
+from hfviewer.state.document import Document
 from hfviewer.state.plots import COLUMN, MESSAGE, TIME_ERROR, WAVEFORM, Field
 from hfviewer.state.workers import LatestRequest, Workers
 
@@ -36,39 +37,53 @@ _IS_TARGET = "this is the target channel, so its samples are the frames and have
 
 
 class Source:
+    """Up to `_BLOCK` columns of a table. Only their pyramid is held in memory."""
+
     def __init__(self, channel: Channel, first_column: int = 0) -> None:
         if not is_table(channel):
             raise HyperframeError("not a number")
         self.channel = channel
-        self._first_column = first_column
-        self.pyramid = Pyramid(_table(channel, first_column))
-        self.nans = nan_rows(self.pyramid.values)
+        self._shown = self._columns = slice(first_column, first_column + _BLOCK)
+        self._samples = channel.samples
+        if channel.samples.large:  # Each is slow to read, and only a small part of it is drawn.
+            self._samples = ArraySamples(_columns_of_large(channel, self._columns))
+            self._columns = slice(None)
+        nans = NanRows()
+
+        def blocks() -> Iterator[Array]:
+            for block in map(self._drawn, row_blocks(self._samples, FIRST_LEVEL_ROWS)):
+                nans.add(block)
+                yield block
+
+        self.pyramid = Pyramid(self.read, blocks())
+        self.nans = nans.mask()
         self._aligned: tuple[Coverage, Pyramid] | None = None
 
-    def check_file(self) -> None:
-        """Call before each use. The values may be a memory map, fatal once its file is shorter."""
-        samples = self.channel.samples
-        mapped = isinstance(samples, ArraySamples) and isinstance(
-            samples.data, FileArray | FileColumns
-        )
-        if mapped and len(samples):
-            samples.read(0)
+    def _drawn(self, rows: Array) -> Array:
+        table = rows.reshape(len(rows), math.prod(rows.shape[1:]))[:, self._columns]
+        return table.view(np.uint8) if table.dtype == bool else table
+
+    def read(self, rows: range | Array, columns: Sequence[int]) -> Array:
+        """The other columns of these rows are held for only a few megabytes at a time."""
+        step = self._samples.rows_at_once
+        parts = (rows[at : at + step] for at in range(0, len(rows) or 1, step))
+        by_column = [self._drawn(self._samples.gather(part)).T[list(columns)] for part in parts]
+        return np.hstack(by_column).T
 
     def aligned(self, name: str, channel: Channel, coverage: Coverage) -> Pyramid:
         if self._aligned is None or self._aligned[0] is not coverage:
             out = aligned_channel(name, channel, coverage, Timebase.ordered(coverage.times_ns))
-            values = _table(out, self._first_column).astype(np.float64)
+            if out.samples.large:
+                values = _columns_of_large(out, self._shown)
+            else:
+                values = self._drawn(out.to_numpy()).astype(np.float64)
             values[~out.valid] = np.nan
-            self._aligned = (coverage, Pyramid(values))
+            self._aligned = (coverage, Pyramid.of(values))
         return self._aligned[1]
 
 
-def _table(channel: Channel, first_column: int) -> Array:
-    columns = slice(first_column, first_column + _BLOCK)
-    width = int(np.prod([size or 0 for size in channel.shape[1:]]))
-    if not channel.samples.large:
-        return channel.to_numpy().reshape(len(channel), width)[:, columns]
-    # Only the columns that are drawn are kept.
+def _columns_of_large(channel: Channel, columns: slice) -> Array:
+    width = math.prod(size or 0 for size in channel.shape[1:])
     table = np.full((len(channel), len(range(width)[columns])), np.nan)
     for row, sample in enumerate(channel):
         if sample is not None:
@@ -79,8 +94,8 @@ def _table(channel: Channel, first_column: int) -> Array:
 def _time_errors(coverage: Coverage, name: str) -> Source:
     """In milliseconds, for each frame: the distance that the tolerance is compared with."""
     match = coverage.found[name].match
-    errors = np.copysign(match.distance_ns / 1e6, match.error_ns)
-    errors[(match.distance_ns == NEVER) | coverage.excluded] = np.nan
+    errors = np.copysign(match.distances_ns() / 1e6, match.error_ns)
+    errors[~match.reachable | coverage.excluded] = np.nan
     return Source(Channel(errors, coverage.times_ns, timestamp_unit="ns"))
 
 
@@ -100,9 +115,8 @@ class Series:
     timebase: Timebase
     held: bool
 
-    @property
-    def values(self) -> Array:
-        return self.source.pyramid.values[:, self.column]
+    def values_at(self, rows: range | Array) -> Array:
+        return self.source.read(rows, [self.column])[:, 0]
 
 
 @dataclass(frozen=True, eq=False)

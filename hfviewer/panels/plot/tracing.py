@@ -70,8 +70,6 @@ class TracedRow:
 
 
 def trace_rows(request: Request) -> list[TracedRow]:
-    for source in {s.source for s in request.series.values() if isinstance(s, Series)}:
-        source.check_file()
     return [_trace_row(request, row) for row in request.rows]
 
 
@@ -183,7 +181,7 @@ def _spectrogram_row(request: Request, row: Row, series: Series) -> TracedRow:
         return TracedRow(row, notice=notice)
     rate = timebase.rate or SECOND / timebase.cadence.period_ns
     found = spectrogram(
-        timebase.ns, series.values, rate, timebase.gaps_ns, request.view, request.width
+        timebase.ns, series.values_at, rate, timebase.gaps_ns, request.view, request.width
     )
     return TracedRow(row, limits=row.limits or (0, found.top_hz), spectrogram=found)
 
@@ -206,5 +204,4 @@ def sample_at(series: Series, time_ns: int, row: int | None = None) -> Sample | 
         row = int(times.searchsorted(time_ns, "right")) - 1 if latest else closest(times, time_ns)
     if row < 0 or not stands_for(series.timebase, row, time_ns):
         return None
-    series.source.check_file()
-    return Sample(int(times[row]), series.values[row])
+    return Sample(int(times[row]), series.values_at(range(row, row + 1))[0])
