@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from hfcore.timing.gaps import rows_with_step
 from hfcore.timing.units import SECOND, Array, span_text
 
 LEAST_RESET_NS = SECOND // 2
@@ -24,8 +25,10 @@ def usual_step_ns(timestamps: Array) -> int:
 
 def large_steps(timestamps: Array) -> Array:
     """The rows that follow a step large enough to be a reset, whether it lasts or not."""
-    steps = np.diff(timestamps)
-    return np.flatnonzero((steps < -LEAST_RESET_NS) | (steps > CLOCK_SET_NS)) + 1
+    before = rows_with_step(
+        timestamps, lambda steps, _: (steps < -LEAST_RESET_NS) | (steps > CLOCK_SET_NS)
+    )
+    return before + 1
 
 
 def possible_jumps(timestamps: Array) -> Array:

@@ -163,7 +163,7 @@ def _around(timestamps: Array, times: Array) -> tuple[Array, Array, Array]:
     nearby = timestamps[low:high]
 
     def searched(some: Array) -> Array:
-        return nearby.searchsorted(some, "right") + (low - 1)
+        return np.asarray(nearby.searchsorted(some, "right") + (low - 1))
 
     def offsets(before: Array, some: Array) -> tuple[Array, Array]:
         behind = timestamps.take(before, mode="clip")
@@ -191,7 +191,7 @@ def _guess_nearest(timestamps: Array, times: Array, anchors: Array) -> Array:
     steps *= np.append(rates, rates[-1]).astype(np.float32)[:, None]
     guess = np.rint(steps, out=steps).clip(0, _LARGEST_INT32, out=steps).astype(np.int64)
     guess += anchors[:, None]
-    return np.ravel(guess)
+    return np.asarray(guess.ravel())
 
 
 def _match_intervals(timestamps: Array, targets: Array, method: str) -> Match:

@@ -6,9 +6,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import edits, engine, media, window
+from benchmarks import edits, engine, growth, media, window
 
-ROWS = engine.ROWS | window.ROWS | edits.ROWS | media.ROWS
+ROWS = engine.ROWS | growth.ROWS | window.ROWS | edits.ROWS | media.ROWS
 
 parser = argparse.ArgumentParser(prog="./run bench", description="Rows: " + " ".join(ROWS))
 parser.add_argument("rows", nargs="*", default=list(ROWS))

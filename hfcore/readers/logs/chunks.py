@@ -17,7 +17,7 @@ from hfcore.readers.logs.compression import require_within_limit, unpack
 from hfcore.readers.logs.index import Block, Record, gone
 from hfcore.timing.units import Array
 
-_CHUNKS: LruCache[Any] = LruCache(48 * 2**20, least=2)
+_CHUNKS: LruCache[Any] = LruCache(24 * 2**20, least=2)
 _MCAP_PREFIX = 31
 _MCAP_MESSAGE = 5
 _MCAP_HEAD = struct.Struct("<BQHIQQ")

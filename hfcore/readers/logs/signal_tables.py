@@ -23,7 +23,7 @@ from hfcore.timing.units import Array
 
 _MAX_TEMPLATES = 16
 _BULK_MESSAGE_BYTES = 2**13
-_BATCH_BYTES = 2**23
+_BATCH_BYTES = 2**22
 _MESSAGES_OF_EACH = 512
 _MOST_BYTES = 2**26
 _MARK_EVERY = 64

@@ -136,27 +136,26 @@ def _hertz(period_ns: float) -> str:
 
 def _gaps(name: str, channel: Channel, rate_changes: bool) -> Iterator[Finding]:
     times = channel.timestamps_ns
-    steps, period = np.diff(times), float(channel.timebase.cadence.period_ns)
-    periods = np.broadcast_to(period, steps.shape)
+    period = float(channel.timebase.cadence.period_ns)
+    periods = np.broadcast_to(period, times[1:].shape)
     if rate_changes:
         local = np.pad(np.median(_blocks(times)[1], axis=1), (1, 2), "edge")
         slowest = np.max([local[:-2], local[1:-1], local[2:]], axis=0)
-        periods = np.maximum(slowest, 1).repeat(_BLOCK)[: len(steps)]
+        periods = np.maximum(slowest, 1).repeat(_BLOCK)[: len(periods)]
     at = gap_rows(times, periods if rate_changes else period)
-    missing = np.maximum(np.rint(steps[at] / periods[at]) - 1, 1).astype(int)
+    lengths = times[at + 1] - times[at]
+    missing = np.maximum(np.rint(lengths / periods[at]) - 1, 1).astype(int)
     noun = {"image": "frame", "points": "scan"}.get(channel.kind, "sample")
     if len(at) <= _MOST_LISTED:
-        for row, count in zip(at.tolist(), missing.tolist(), strict=True):
-            message = (
-                f"{name} has a gap of {span_text(steps[row])}: {counted(count, noun)} missing."
-            )
+        for row, length, count in zip(at.tolist(), lengths, missing.tolist(), strict=True):
+            message = f"{name} has a gap of {span_text(length)}: {counted(count, noun)} missing."
             yield Finding("gap", "warning", name, int(times[row]), int(times[row + 1]), message)
     else:
-        row, total = at[steps[at].argmax()], int(missing.sum())
+        row, total = at[lengths.argmax()], int(missing.sum())
         share = total / (total + len(times))
         message = (
             f"{name} has {len(at):,} gaps: {counted(total, noun)} missing ({share:.2%}). "
-            f"The longest is {span_text(steps[row])}."
+            f"The longest is {span_text(lengths.max())}."
         )
         severity = "note" if share < 0.001 and missing.max() <= 3 else "warning"
         ends = int(times[row]), int(times[row + 1])

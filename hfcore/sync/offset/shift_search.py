@@ -153,8 +153,10 @@ def _agreement(x: Array, x_known: Array, y: Array, y_known: Array) -> Array:
 
     def cross_correlate(a: Array, b: Array) -> Array:
         """The sums of products of each row of `a` with each row of `b`, at each shift."""
-        spectra = np.fft.rfft(a, size).conj()[:, None] * np.fft.rfft(b, size)
-        return np.moveaxis(np.fft.irfft(spectra, size)[..., :count], -1, 0)
+        sums, theirs = np.empty((count, len(a), len(b))), np.fft.rfft(b, size)
+        for at, row in enumerate(a):
+            sums[:, at] = np.fft.irfft(np.fft.rfft(row, size).conj() * theirs, size)[:, :count].T
+        return sums
 
     def squares(values: Array) -> Array:
         return np.asarray(values.T[:, None] * values.T).reshape(-1, len(values))

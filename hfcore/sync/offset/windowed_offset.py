@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -20,6 +20,7 @@ from hfcore.sync.offset.outcome import (
 )
 from hfcore.sync.offset.shift_search import EXACT
 from hfcore.sync.offset.window_match import Search, compare
+from hfcore.timing.units import Array
 
 _WINDOW_SECONDS = 20.0
 MOST_COSTLY_WINDOWS = 7
@@ -36,6 +37,8 @@ _WIDE_SEARCH_SECONDS = 12.0
 """A search over more seconds than this first finds a coarse shift from a single window."""
 _WORST_DRIFT = 300e-6
 _LONGEST_POOL = 3600.0
+_PAUSE_SECONDS = 10.0
+"""Pooled windows are kept this far apart, which is more than any filter reaches."""
 _TIGHT = 0.001
 """A jump or a drift inside a window leaves more uncertainty than this, or an inexact fit."""
 _SHORTEST_PART_SECONDS = 3
@@ -68,12 +71,14 @@ def _measure_in_windows(search: Search) -> Outcome:
     if stop <= start:
         return Outcome(search.centre, FailureReason.NO_OVERLAP)
     windows = _windows(search, start, stop)
-    theirs = cache(lambda window: search.theirs.read(*search.around(*window)))
-    ours = cache(lambda window: search.ours.read(*window))
+    # Tables have more windows than images do, and are quick to read again.
+    remembered = lru_cache(MOST_COSTLY_WINDOWS if search.ours.cost else _TRIAL_WINDOWS)
+    theirs = remembered(lambda window: search.theirs.read(*search.around(*window)))
+    ours = remembered(lambda window: search.ours.read(*window))
     outcome_of = cache(lambda window: _compare(search, ours(window), theirs(window)))
 
     def pooled(some: list[Window]) -> Outcome:
-        return _compare(search, *(Motion.joined(list(map(side, some))) for side in (ours, theirs)))
+        return _pooled(search, some, list(map(ours, some)), list(map(theirs, some)))
 
     if search.ours.cost and not search.theirs.cost:
         liveliest = max(map(theirs, windows), key=Motion.activity)
@@ -113,6 +118,34 @@ def _measure_in_windows(search: Search) -> Outcome:
 
 def _compare(search: Search, ours: Motion, theirs: Motion) -> Outcome:
     return compare(search, ours, lambda start, stop: theirs)
+
+
+def _pooled(
+    search: Search, windows: list[Window], ours: list[Motion], theirs: list[Motion]
+) -> Outcome:
+    """Compare several windows as one. Long pauses between them are cut out meanwhile."""
+    starts, stops = np.array([search.around(*window) for window in windows]).T
+    pauses = np.maximum(np.floor(starts[1:] - stops[:-1] - _PAUSE_SECONDS), 0)
+    cuts = np.concatenate([[0], np.cumsum(pauses)])
+    joined = (
+        Motion.joined([replace(m, times=m.times - cut) for m, cut in zip(side, cuts, strict=True)])
+        for side in (ours, theirs)
+    )
+    outcome = _compare(search, *joined)
+    if not cuts[-1] or not outcome.curves:
+        return outcome
+
+    def uncut(times: Array, shift: float = 0.0) -> Array:
+        later_starts = (starts - cuts - _PAUSE_SECONDS / 2)[1:] - search.centre + shift
+        return np.asarray(times + cuts[later_starts.searchsorted(times)])
+
+    curves = outcome.curves
+    their_times = uncut(curves.their_times, search.centre)
+    return replace(
+        outcome,
+        at=outcome.at + float(cuts.mean()),
+        curves=replace(curves, times=uncut(curves.times), their_times=their_times),
+    )
 
 
 def _checked_in_parts(search: Search, whole: Outcome, ours: Motion, theirs: Motion) -> Outcome:

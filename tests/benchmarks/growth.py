@@ -1,0 +1,132 @@
+"""What must stay quick and small as recordings grow."""
+
+import shutil
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import hfcore as hf
+from benchmarks import recordings
+from benchmarks.measure import at_most, in_turn, peak_private_mb, python, seconds, verdict
+from hfcore.storage.files import user_folder
+
+
+def forget_caches():
+    shutil.rmtree(user_folder("cache"), ignore_errors=True)
+
+
+def in_a_process(work, *arguments):
+    """The seconds and the peak of private memory that a function of this module takes."""
+    code = "import sys; from benchmarks import growth; growth.measured(*sys.argv[1:])"
+    return map(float, python(code, work.__name__, *arguments).split()[-2:])
+
+
+def measured(name, path, *arguments):
+    work = partial(getattr(sys.modules[__name__], name), Path(path), *arguments)
+    start = time.perf_counter()
+    peak = peak_private_mb(work)
+    print(time.perf_counter() - start, peak)
+
+
+def opening(path):
+    hf.load(path)
+
+
+def opening_afresh(path):
+    forget_caches()
+    hf.load(path)
+
+
+def blocks(data):
+    import h5py
+
+    def write(path):
+        with h5py.File(path, "w") as file:
+            values = np.random.default_rng(0).normal(size=(1_000_000, 6))
+            file.create_dataset("imu", data=values, chunks=(4096, 6), compression="gzip")
+
+    def on_a_new_frame(load, few, whole, times):
+        pairs = []
+        for _ in range(times):
+            forget_caches()
+            pairs.append([seconds(partial(read, load())) for read in (few, whole)])
+        return np.median(pairs, axis=0)
+
+    table = recordings.once(data / "chunked.h5", write)
+    times = on_a_new_frame(
+        partial(hf.load, table, rate=1000),
+        lambda frame: frame.align([10.0005, 500.0005, 900.0005]).channels["imu"].to_numpy(),
+        lambda frame: frame.channels["imu"].to_numpy(),
+        5,
+    )
+    yield at_most("align 3 times of a chunked table of 1M rows, against reading it", *times, 0.1)
+    times = on_a_new_frame(
+        lambda: hf.load(recordings.robot_hour(data), clock="receive").channels["/imu"],
+        lambda imu: imu[2_000_000:2_000_010].to_numpy(),
+        lambda imu: imu.to_numpy(),
+        3,
+    )
+    yield at_most("read 10 rows of the hour's IMU, against all of them", *times, 0.01)
+
+
+def tables(data):
+    from pyarrow.csv import read_csv
+
+    long = recordings.csv_table(data, 5_000_000, 7)
+    forget_caches()
+    _, peak = in_a_process(opening, long)
+    _, again = in_a_process(opening, long)
+    measured = f"{peak:.0f} MB: {peak / 280:.1f}×; {again:.0f} MB the second time"
+    name = "private memory to open a CSV of 5M × 7, against its 280 MB of values"
+    yield verdict(name, measured, "≤ 570 MB", peak <= 570)
+    once, second = in_turn(partial(opening_afresh, long), partial(opening, long), 3)
+    yield at_most("opening it a second time, against the first", second, once, 0.1)
+    wide = recordings.csv_table(data, 1000, 10_000)
+    ours, theirs = in_turn(partial(opening_afresh, wide), partial(read_csv, wide), 3)
+    measured = f"{ours:.1f} s against {theirs:.1f} s: {ours / theirs:.1f}×"
+    yield verdict("opening 10,000 columns, against pyarrow", measured, "≤ 4 s", ours <= 4)
+
+
+def viewing(path):
+    from benchmarks import window
+
+    ui = window.opened(path)
+    ui.wait_for_clocks()
+    for at in window.random_times(ui, 50):
+        window.step(ui, ui.playhead.seek, at)
+    ui.viewer.close()
+
+
+def hour(data):
+    forget_caches()
+    _, peak = in_a_process(viewing, recordings.robot_hour(data))
+    name = "private memory of the window on the hour, while it opens, measures clocks and seeks"
+    yield verdict(name, f"{peak:.0f} MB", "≤ 350 MB", peak <= 350)
+
+
+def exports(data):
+    from mcap.reader import make_reader
+
+    def one_pass(path):
+        with path.open("rb") as file:
+            for _ in make_reader(file).iter_messages(log_time_order=False):
+                pass
+
+    def export(path, target):
+        forget_caches()
+        hf.export(path, data / "export.hframe", overwrite=True, target=target)
+
+    sources = {
+        "the hour at 100 Hz": (recordings.robot_hour(data), "/joint_states"),
+        "1,000 topics": (recordings.many_topics(data), None),
+    }
+    for name, (path, target) in sources.items():
+        times = in_turn(partial(export, path, target), partial(one_pass, path), 1)
+        yield at_most(f"open and export {name}, against one pass of mcap", *times, 1)
+    (data / "export.hframe").unlink()
+
+
+ROWS = {row.__name__: row for row in (blocks, tables, hour, exports)}
