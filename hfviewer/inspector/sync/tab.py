@@ -88,7 +88,7 @@ class SyncTab(Tab):
         self.measure = button("Measure", self.options.measure_every_channel, "primary")
         self.reference = MenuLabel(self._fill_references)
         self.reference.setToolTip("Choose the clock that the others are measured against")
-        self.progress = QProgressBar(textVisible=False, maximum=_PROGRESS_STEPS)
+        self.progress = QProgressBar(textVisible=False, maximum=_PROGRESS_STEPS, value=0)
         self.problem = label(role="warning", wrap=True)
         self.headline.setMinimumHeight(28)
         top = row(self.headline, self.fix_all, self.measure)
