@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+import threading
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -18,6 +19,8 @@ from hfcore.readers.logs.index import Block, Record, gone
 from hfcore.timing.units import Array
 
 _CHUNKS: LruCache[Any] = LruCache(24 * 2**20, least=2)
+_UNPACKING: LruCache[threading.Lock] = LruCache(16)
+"""A lock for each chunk, because the panels of one moment ask for the same chunk at once."""
 _MCAP_PREFIX = 31
 _MCAP_MESSAGE = 5
 _MCAP_HEAD = struct.Struct("<BQHIQQ")
@@ -147,9 +150,10 @@ class Chunks:
                 lambda at, n: self._read(block.start + at, n), offset, block.stored
             )
         key = (self._token, block.start)
-        view = memoryview(_CHUNKS.made(key, lambda: self._unpacked(block, block.size), len))
-        if verify:
-            self._require_intact(block, view)
+        with _UNPACKING.made(key, threading.Lock):
+            view = memoryview(_CHUNKS.made(key, lambda: self._unpacked(block, block.size), len))
+            if verify:
+                self._require_intact(block, view)
         return self._payload(lambda at, n: view[at : at + n], offset, len(view))
 
     def _whole(self, block: Block, verify: bool) -> Any:
