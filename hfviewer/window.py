@@ -12,6 +12,7 @@ from typing import Any
 from PySide6.QtCore import QByteArray, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import (
+    QApplication,
     QDockWidget,
     QFrame,
     QMainWindow,
@@ -74,6 +75,7 @@ class Window(QMainWindow):
         self._leaving = False
         self._reporting = False
         self._was_open = False
+        self._channel_names: list[str] = []
         self._sized: tuple[bool, bool] | None = None
         """Whether the docks were last sized for episodes, and for many channels."""
         self._restyle()
@@ -182,6 +184,7 @@ class Window(QMainWindow):
         document = self.session.document
         self._pages.setCurrentWidget(self.area if document.is_open else self.start)
         self.toolbar.setVisible(document.is_open)
+        self._close_outdated_menus()
         episodes = self._listing_episodes
         self._show_docks()
         # A list of episodes needs the window's whole height.
@@ -195,6 +198,14 @@ class Window(QMainWindow):
         if self._was_open:
             self._collector.collect_all(lambda: self.session.playhead.playing)
         self._was_open = document.is_open
+
+    def _close_outdated_menus(self) -> None:
+        """A menu that was opened while another recording was loading lists the old channels."""
+        names = list(self.session.document.sensors)
+        if names != self._channel_names:
+            self._channel_names = names
+            while (popup := QApplication.activePopupWidget()) and popup.close():
+                pass
 
     def _show_docks(self) -> None:
         shown = self.session.document.is_open and not self.area.fills_window

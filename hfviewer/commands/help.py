@@ -102,6 +102,5 @@ class Help(Commands):
             yield Command(f"Show {name}", "Channels", "", partial(self._show_channel, name))
 
     def _show_channel(self, name: str) -> None:
-        if name in self.document.sensors:  # Another recording may have finished opening.
-            self.selection.set(channel=name)
-            self.session.panel_wanted.emit(name)
+        self.selection.set(channel=name)
+        self.session.panel_wanted.emit(name)

@@ -73,6 +73,7 @@ def enabled_entries(menu):
 class Soak:
     def __init__(self, ui, recordings):
         self.ui, self.window, self.recordings = ui, ui.window, recordings
+        self._originals = {p: p.read_bytes() for p in recordings if p.suffix == ".hframe"}
         self.rng = random.Random()
         self.reached = Counter()
         self._gestures = {
@@ -93,6 +94,8 @@ class Soak:
     def run(self, actions, seed):
         """Afterwards no recording is open. Returns how many widgets and threads are alive then."""
         self.rng.seed(seed)
+        for path, content in self._originals.items():  # Or reviewed detections never come back.
+            path.write_bytes(content)
         # The first recording stands in for the demo, which takes seconds to make.
         with patch("hfcore.demo.demo_path", lambda *_: self.recordings[0]):
             for _ in range(actions):
@@ -102,6 +105,8 @@ class Soak:
         while self.ui.dialog:
             self.ui.dialog.reject()
         self.ui.document.adopt(None)
+        # It keeps the last recording's submenus until it is filled again.
+        self.window.actions_by_name.submenus["Add panel"].aboutToShow.emit()
         self.ui.wait()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
         gc.collect()
@@ -165,6 +170,12 @@ class Soak:
         self.window.files.open_paths([self.rng.choice(self.recordings)])
         self._answer()
         self.ui.wait_unless_playing()
+        if self.ui.document.edits.tracks and not self.ui.dialog:
+            self.pick_track()
+        elif self.rng.random() < 0.5 and not self.ui.dialog:
+            self._trigger("measure_all")
+            self.ui.wait_unless_playing()
+            self._trigger("fix_all")
 
     def act(self):
         actions = self.window.actions_by_name

@@ -3,7 +3,8 @@
 import h5py
 import numpy as np
 import pytest
-from PySide6.QtWidgets import QComboBox, QToolButton
+from PySide6.QtCore import QPoint
+from PySide6.QtWidgets import QApplication, QComboBox, QToolButton
 from support.driver import small_rig
 
 import hfcore as hf
@@ -120,3 +121,17 @@ def test_a_remark_on_one_recording_goes_with_it(ui, rig_path):
     ui.window.files.open_paths([rig_path])
     ui.wait()
     assert ui.window.status.remark.text() == ""
+
+
+@pytest.mark.parametrize("popup", ["menu", "palette"])
+def test_a_menu_of_the_old_channels_closes_when_another_recording_has_opened(ui, tmp_path, popup):
+    hf.save(only("imu"), tmp_path / "imu.hframe")
+    actions = ui.window.actions_by_name
+    ui.window.files.open_paths([tmp_path / "imu.hframe"])
+    if popup == "menu":
+        actions.submenus["Add panel"].popup(QPoint())
+    else:
+        actions["palette"].trigger()
+    assert QApplication.activePopupWidget()
+    ui.wait()
+    assert list(ui.document.sensors) == ["imu"] and QApplication.activePopupWidget() is None
