@@ -171,8 +171,8 @@ class ArraySamples(Samples):
     def array(self) -> Array:
         if not self.rows:
             return blank((0, *self.shape), self.dtype)
-        if self.rows.step > 1 and self.large and not isinstance(self.data, np.ndarray):
-            return super().array()  # The rows between are not read.
+        if self.rows.step > (1 if self.large else self.block_rows) and not self.in_memory:
+            return self.gather(np.arange(len(self)))  # The rows between are not read.
         return np.asarray(self.data[self.rows.start : self.rows.stop])[:: self.rows.step]
 
     @property

@@ -47,11 +47,11 @@ class TimestampedList:
         import pyarrow as pa
 
         column = pa.array(flat, pa.string())
-        tidy = cells.tidy_numbers(column, cells.decimal_mark(flat[:2000]) or ".")
+        tidy, numbers = cells.parse_numbers(column, cells.decimal_mark(flat[:2000]) or ".")
         if count := cells.garbled(column, tidy):
             message = f"{self.name} has {counted(count, 'cell')} with no number, left empty."
             self.findings.append(unreadable(self.name, message))
-        return cells.floats(tidy).reshape(shape)
+        return numbers.reshape(shape)
 
     def images(self, name: str, folder: Path, options: Options) -> tuple[Channel, list[Finding]]:
         paths = [contained(folder, row[0], options.follow_links) for row in self.rows]

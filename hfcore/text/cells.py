@@ -26,6 +26,7 @@ _NUMBER = re.compile(
     rf"(?i)'?[+\-−]?(?:(?:\d+|\d{{1,3}}(?:[.,{_GROUPING}]\d{{2,3}})+)(?:[.,]\d*)?|[.,]\d+)"
     r"(?:[ed][+\-−]?\d+)?-?|[+-]?inf(?:inity)?|true|false|\(\d[\d.,]*\)"
 )
+_SHORT_DECIMAL = re.compile(r"-?\d{1,30}(?:\.\d{1,30})?")
 _MISSING_VALUE = re.compile(
     r"(?i)|-+|[–—?.]|-?nan(\(ind\))?|nat|n/?a|null|none|nil|#[a-z/0]+[!?]?|\\n"
 )
@@ -43,6 +44,8 @@ def is_absent(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
+    if _SHORT_DECIMAL.fullmatch(cell):  # Nearly every cell is one, and this is far quicker.
+        return True
     dotted_date = cell.count(".") == 2 and is_date(cell)
     return len(cell) < 400 and bool(_NUMBER.fullmatch(_SUFFIX.sub("", cell))) and not dotted_date
 
@@ -68,15 +71,14 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return max(votes, key=lambda mark: votes[mark]) if any(votes.values()) else None
 
 
-def tidy_numbers(column: Any, mark: str, unit: str = "") -> Any:
-    """Rewrite an Arrow text column so that numbers are in plain form and other cells are null."""
+def parse_numbers(column: Any, mark: str, unit: str = "") -> tuple[Any, Array]:
+    """An Arrow text column with its numbers in plain form and other cells null, and its values."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
     if mark == ".":
         with suppress(pa.ArrowInvalid):
-            pc.cast(column, pa.float64())
-            return column
+            return column, floats(column)
     column = pc.utf8_trim_whitespace(column)
     if unit:
         column = pc.replace_substring_regex(column, rf" ?\Q{unit}\E$", "")
@@ -86,8 +88,7 @@ def tidy_numbers(column: Any, mark: str, unit: str = "") -> Any:
         column = pc.if_else(grouped, swapped, column)
     column = pc.if_else(pc.equal(column, ""), None, column)
     with suppress(pa.ArrowInvalid):
-        pc.cast(column, pa.float64())
-        return column
+        return column, floats(column)
     column = pc.utf8_lower(pc.utf8_normalize(column, "NFKC"))
     changes = (
         (rf"(\d)[,{_GROUPING}](\d{{3}})", r"\1\2"), (rf"(\d)[,{_GROUPING}](\d{{3}})", r"\1\2"),
@@ -96,9 +97,9 @@ def tidy_numbers(column: Any, mark: str, unit: str = "") -> Any:
     )  # fmt: skip
     for pattern, replacement in changes:
         column = pc.replace_substring_regex(column, pattern, replacement)
-    return pc.if_else(
-        pc.match_substring_regex(column, rf"^({_PLAIN}|[+-]?inf(inity)?)$"), column, None
-    )
+    is_plain = pc.match_substring_regex(column, rf"^({_PLAIN}|[+-]?inf(inity)?)$")
+    column = pc.if_else(is_plain, column, None)
+    return column, floats(column)
 
 
 def garbled(column: Any, tidy: Any) -> int:

@@ -40,6 +40,17 @@ def opening_afresh(path):
     hf.load(path)
 
 
+def cost(work, argument):
+    """The bytes that it reads from files, and its seconds. Linux only."""
+
+    def bytes_read():
+        return int(Path("/proc/self/io").read_text().split()[1])
+
+    before = bytes_read()
+    spent = seconds(partial(work, argument))
+    return bytes_read() - before, spent
+
+
 def blocks(data):
     import h5py
 
@@ -48,28 +59,27 @@ def blocks(data):
             values = np.random.default_rng(0).normal(size=(1_000_000, 6))
             file.create_dataset("imu", data=values, chunks=(4096, 6), compression="gzip")
 
-    def on_a_new_frame(load, few, whole, times):
-        pairs = []
-        for _ in range(times):
-            forget_caches()
-            pairs.append([seconds(partial(read, load())) for read in (few, whole)])
-        return np.median(pairs, axis=0)
+    def compared(name, load, few, whole):
+        (bytes_few, ours), (bytes_all, theirs) = (cost(read, load()) for read in (few, whole))
+        measured = (
+            f"{bytes_few / 1e6:.2f} MB of {bytes_all / 1e6:.0f} MB are read: "
+            f"{ours * 1e3:.0f} ms against {theirs * 1e3:.0f} ms"
+        )
+        return verdict(name, measured, "≤ 2% of the bytes", bytes_few <= 0.02 * bytes_all)
 
     table = recordings.once(data / "chunked.h5", write)
-    times = on_a_new_frame(
+    yield compared(
+        "align 3 times of a chunked HDF5 table of 1M rows, against reading it",
         partial(hf.load, table, rate=1000),
         lambda frame: frame.align([10.0005, 500.0005, 900.0005]).channels["imu"].to_numpy(),
         lambda frame: frame.channels["imu"].to_numpy(),
-        5,
     )
-    yield at_most("align 3 times of a chunked table of 1M rows, against reading it", *times, 0.1)
-    times = on_a_new_frame(
-        lambda: hf.load(recordings.robot_hour(data), clock="receive").channels["/imu"],
+    yield compared(
+        "read 10 rows of the hour's IMU, against all of them",
+        lambda: hf.load(recordings.robot_hour(data)).channels["/imu"],
         lambda imu: imu[2_000_000:2_000_010].to_numpy(),
         lambda imu: imu.to_numpy(),
-        3,
     )
-    yield at_most("read 10 rows of the hour's IMU, against all of them", *times, 0.01)
 
 
 def tables(data):

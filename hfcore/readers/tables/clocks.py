@@ -121,8 +121,8 @@ def clock_of(column: Column, date_order: str | None) -> Clock | None:
         timestamps, remark = cells.dates_ns(column.text, date_order)
         return Clock(column.name, [column], timestamps, True, remark)
     if 2 * sum(map(cells.is_number, sample)) > len(sample):
-        column.text = cells.tidy_numbers(column.text, cells.decimal_mark(sample) or ".")
-        column.numbers = cells.floats(column.text)
+        mark = cells.decimal_mark(sample) or "."
+        column.text, column.numbers = cells.parse_numbers(column.text, mark)
         return clock_of(column, date_order)
     return None
 

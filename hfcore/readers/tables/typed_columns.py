@@ -101,8 +101,8 @@ def _read_numbers(columns: list[_GrowingColumn], texts: list[Any]) -> Array:
 
     rows = len(texts[0])
     joined = pa.concat_arrays(texts) if len(texts) > 1 else texts[0]
-    tidy = cells.tidy_numbers(joined, columns[0].mark, columns[0].suffix)
-    numbers = cells.floats(tidy).reshape(len(columns), rows)
+    tidy, numbers = cells.parse_numbers(joined, columns[0].mark, columns[0].suffix)
+    numbers = numbers.reshape(len(columns), rows)
     any_garbled = cells.garbled(joined, tidy) > 0
     any_rounded = np.fmax.reduce(np.abs(numbers), axis=None, initial=0) >= LARGEST_EXACT
     for at, (column, text) in enumerate(zip(columns, texts, strict=True)):
