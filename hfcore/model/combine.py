@@ -18,8 +18,8 @@ from hfcore.model.edited import apply_edits, detach
 from hfcore.model.finding import Finding
 from hfcore.model.frame import Hyperframe, build
 from hfcore.model.frame_data import Context, Origin, extent, main_channel, sensors
+from hfcore.model.joined_samples import JoinedSamples
 from hfcore.model.message_sources import JoinedMessages
-from hfcore.model.samples import JoinedSamples
 from hfcore.model.timebase import Timebase
 from hfcore.timing.units import NO_TIMESTAMP
 

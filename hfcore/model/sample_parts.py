@@ -8,12 +8,12 @@ import numpy as np
 
 from hfcore.errors import SampleError
 from hfcore.model.file_array import FileColumns
+from hfcore.model.joined_samples import JoinedSamples
 from hfcore.model.samples import (
     ArraySamples,
     ComputedSamples,
     DeferredSamples,
     IndexedSamples,
-    JoinedSamples,
     Samples,
     Shape,
 )

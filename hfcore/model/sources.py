@@ -13,14 +13,8 @@ import numpy as np
 
 from hfcore.errors import HyperframeError, SampleError, TooLargeError, name_in_front
 from hfcore.model import imaging
-from hfcore.model.samples import (
-    ArraySamples,
-    BlankError,
-    ComputedSamples,
-    Samples,
-    Shape,
-    common_shape,
-)
+from hfcore.model.joined_samples import common_shape
+from hfcore.model.samples import ArraySamples, BlankError, ComputedSamples, Samples, Shape
 from hfcore.timing.units import Array
 
 T = TypeVar("T")

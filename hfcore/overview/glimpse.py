@@ -15,14 +15,9 @@ from hfcore.errors import HyperframeError
 from hfcore.model.block_samples import BlockSamples
 from hfcore.model.channel import Channel
 from hfcore.model.fields import decoded_message, has_messages
+from hfcore.model.joined_samples import JoinedSamples
 from hfcore.model.messages import short_type, value_at
-from hfcore.model.samples import (
-    ArraySamples,
-    DeferredSamples,
-    IndexedSamples,
-    JoinedSamples,
-    Samples,
-)
+from hfcore.model.samples import ArraySamples, DeferredSamples, IndexedSamples, Samples
 from hfcore.readers.logs.messages import MISFITS
 from hfcore.readers.logs.signals import plan_for
 from hfcore.timing.units import Array

@@ -8,8 +8,6 @@ import mmap
 import os
 import secrets
 import struct
-import tempfile
-import weakref
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -28,7 +26,6 @@ _SIZE_FILE = ".bytes"
 _MAGIC = b"hfcache\n"
 _SMALLEST_MAP = 2**18
 """A map keeps its file open, and a log may have more small topics than a process may open files."""
-_SPOOLED_BYTES = 2**21
 
 
 def identity(paths: Iterable[Path]) -> str:
@@ -45,7 +42,7 @@ def recall(name: str, verify: bool = True) -> tuple[Any, list[Array]] | None:
     """The JSON document and memory-mapped arrays cached as `name`; `None` if absent or damaged."""
     try:
         with place_for(name).open("rb") as file:
-            data = _contents(file)
+            data = contents_of(file)
         magic, length, text_digest = _HEAD.unpack_from(data)
         text = bytes(data[_HEAD.size : _HEAD.size + length])
         if magic != _MAGIC or text_digest != digest(text).encode():
@@ -66,7 +63,7 @@ def recall(name: str, verify: bool = True) -> tuple[Any, list[Array]] | None:
     return document, arrays
 
 
-def _contents(file: IO[bytes]) -> Any:
+def contents_of(file: IO[bytes]) -> Any:
     """A file's bytes, which may be changed without changing it."""
     if os.fstat(file.fileno()).st_size < _SMALLEST_MAP:
         file.seek(0)
@@ -107,51 +104,6 @@ def remember(name: str, document: Any, arrays: Sequence[Array], tidy: bool = Tru
         prune(keep=name)
     kept = recall(name, verify=False)
     return kept[1] if kept else arrays
-
-
-class Spool:
-    """A table that is built from blocks of rows. A large one lies in a nameless file."""
-
-    def __init__(self, row_shape: tuple[int, ...], dtype: Any = np.float64) -> None:
-        self._row_shape = row_shape
-        self._dtype = np.dtype(dtype)
-        self._rows = 0
-        self._pending = bytearray()
-        """What is not in the file. That is everything, if the disk has no room."""
-        self._file: IO[bytes] | None = None
-        self._written = 0
-        self._has_room = True
-
-    def append(self, rows: Array) -> None:
-        self._pending += np.ascontiguousarray(rows, self._dtype).reshape(-1).view(np.uint8).data
-        self._rows += len(rows)
-        if len(self._pending) >= _SPOOLED_BYTES:
-            self._flush()
-
-    def _flush(self) -> None:
-        try:
-            while self._has_room and self._pending:
-                if self._file is None:
-                    folder = place_for("").resolve()
-                    folder.mkdir(parents=True, exist_ok=True)
-                    self._file = tempfile.TemporaryFile(buffering=0, dir=folder)  # noqa: SIM115
-                    weakref.finalize(self, self._file.close)
-                count = self._file.write(self._pending)
-                self._written += count
-                del self._pending[:count]
-        except OSError:
-            self._has_room = False
-
-    def array(self) -> Array:
-        """The whole table. Nothing may be appended afterwards."""
-        data: Any = self._pending
-        if self._file is not None:
-            self._flush()
-            with self._file:
-                data = _contents(self._file)
-            if self._pending:
-                data = bytearray(data) + self._pending
-        return np.frombuffer(data, self._dtype).reshape(self._rows, *self._row_shape)
 
 
 def note_size(folder: Path, size: int) -> None:

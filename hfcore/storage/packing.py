@@ -15,13 +15,13 @@ from hfcore.diagnosis import MalformedError
 from hfcore.errors import HyperframeError, SampleError
 from hfcore.model.annotations.edits import json_typed, to_bytes
 from hfcore.model.channel import Channel
+from hfcore.model.joined_samples import JoinedSamples
 from hfcore.model.sample_copies import stored_or_none
 from hfcore.model.samples import (
     ArraySamples,
     BlankError,
     DeferredSamples,
     IndexedSamples,
-    JoinedSamples,
     Samples,
     Shape,
     blank,

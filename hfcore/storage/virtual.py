@@ -12,7 +12,8 @@ import numpy as np
 
 from hfcore.errors import HyperframeError, Progress, part_of, reading
 from hfcore.model.frame import Hyperframe
-from hfcore.model.samples import ArraySamples, IndexedSamples, JoinedSamples, Samples, as_array
+from hfcore.model.joined_samples import JoinedSamples
+from hfcore.model.samples import ArraySamples, IndexedSamples, Samples, as_array
 from hfcore.model.source_file import changed, version_of
 from hfcore.model.sources import contained
 from hfcore.storage import hdf5, shards, tree

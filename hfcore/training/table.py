@@ -15,7 +15,8 @@ from hfcore.model.channel import Channel
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import is_rejected
 from hfcore.model.indexing import rows_of, whole_number
-from hfcore.model.samples import JoinedSamples, Rows
+from hfcore.model.joined_samples import JoinedSamples
+from hfcore.model.samples import Rows
 from hfcore.model.split import validation_names
 from hfcore.readers.base import Options
 from hfcore.readers.loading import Recording, choose_episode

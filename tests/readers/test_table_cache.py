@@ -9,6 +9,7 @@ import pytest
 
 import hfcore as hf
 from hfcore.readers import caches
+from hfcore.readers.spool import Spool
 from hfcore.readers.tables import cache, reader
 
 TABLES = {
@@ -39,7 +40,7 @@ def everything(frame):
 def cache_everything(monkeypatch):
     def start():
         monkeypatch.setattr(cache, "CACHED_BYTES", 0)
-        monkeypatch.setattr(caches, "_SPOOLED_BYTES", 64)
+        monkeypatch.setattr("hfcore.readers.spool._SPOOLED_BYTES", 64)
         monkeypatch.setattr(caches, "_SMALLEST_MAP", 64)
 
     return start
@@ -107,7 +108,7 @@ def test_a_spool_keeps_its_rows_when_the_disk_fills(tmp_path, monkeypatch, cache
     monkeypatch.setattr(
         tempfile, "TemporaryFile", lambda **_: FillingFile(tmp_path / "spool", "w+")
     )
-    spool, rows = caches.Spool((2,)), np.arange(60.0).reshape(-1, 2)
+    spool, rows = Spool((2,)), np.arange(60.0).reshape(-1, 2)
     for part in np.split(rows, 6):
         spool.append(part)
     assert spool.array().tolist() == rows.tolist()

@@ -14,11 +14,11 @@ import numpy as np
 from hfcore.errors import SampleError
 from hfcore.model.field_paths import field_at
 from hfcore.model.messages import FieldPath, Message, value_at
-from hfcore.readers.caches import Spool
 from hfcore.readers.logs.codecs import Codec
 from hfcore.readers.logs.log import Log
 from hfcore.readers.logs.messages import Messages, Part
 from hfcore.readers.logs.signals import Plan
+from hfcore.readers.spool import Spool
 from hfcore.timing.units import Array
 
 _MAX_TEMPLATES = 16

@@ -16,6 +16,7 @@ from hfcore.readers import caches
 from hfcore.readers.logs.codecs import Codec
 from hfcore.readers.logs.index import LARGE_BYTES
 from hfcore.readers.logs.messages import Messages
+from hfcore.readers.spool import Spool
 from hfcore.storage.files import digest
 from hfcore.timing.units import SECOND, Array
 
@@ -169,7 +170,7 @@ def read_transforms(messages: Messages) -> TransformTable:
     if kept := caches.recall(key):
         return TransformTable([(parent, child) for parent, child in kept[0]], *kept[1])
     edges: dict[tuple[str, str], int] = {}
-    keys, poses = caches.Spool((3,), np.int64), caches.Spool((7,))
+    keys, poses = Spool((3,), np.int64), Spool((7,))
     for part in _tables(messages):
         numbers = np.array([edges.setdefault(edge, len(edges)) for edge in part.edges], np.int64)
         part.keys[:, 0] = numbers[part.keys[:, 0]]

@@ -13,7 +13,7 @@ from hfcore.model.columns import infer_groups
 from hfcore.model.finding import Finding, assumed, unreadable
 from hfcore.model.message_sources import LARGEST_EXACT
 from hfcore.readers.base import Options
-from hfcore.readers.caches import Spool
+from hfcore.readers.spool import Spool
 from hfcore.readers.tables.exact_rows import may_be_rounded
 from hfcore.readers.tables.scales import scaled
 from hfcore.readers.tables.table import Column, Table

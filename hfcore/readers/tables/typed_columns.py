@@ -13,8 +13,8 @@ from hfcore.errors import Advice
 from hfcore.model.columns import tidy_unit
 from hfcore.model.message_sources import LARGEST_EXACT
 from hfcore.readers.base import Options
-from hfcore.readers.caches import Spool
 from hfcore.readers.infer_time import is_time_name
+from hfcore.readers.spool import Spool
 from hfcore.readers.tables import limits
 from hfcore.readers.tables.dialect import Dialect
 from hfcore.readers.tables.exact_rows import may_be_rounded
