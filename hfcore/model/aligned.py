@@ -42,7 +42,9 @@ def aligned(frame: Frame, coverage: Coverage, rows: Array | None = None) -> Fram
     for name, channel in frame.channels.items():
         if name == coverage.target:
             count = len(channel)
-            matched = AlignedRows(~coverage.excluded, range(count), np.zeros(count, np.int64))
+            matched = AlignedRows(
+                ~coverage.excluded, range(count), np.broadcast_to(np.int8(0), count)
+            )
             channels[name] = channel._with(
                 samples=_samples_at(channel, matched)
                 if coverage.excluded.any()

@@ -174,7 +174,9 @@ def _around(timestamps: Array, times: Array) -> tuple[Array, Array, Array]:
         before = searched(times)
         return before, *offsets(before, times)
     # Sensors run steadily, so a guess is nearly always right, and is quicker than a search.
-    before = _guess_nearest(timestamps, times, searched(times[::_ANCHOR_EVERY]))
+    coarse = np.ascontiguousarray(nearby[::_ANCHOR_EVERY])
+    anchors = low + _ANCHOR_EVERY * (coarse.searchsorted(times[::_ANCHOR_EVERY], "right") - 1)
+    before = _guess_nearest(timestamps, times, anchors.clip(min=low - 1))
     before -= timestamps.take(before, mode="clip") > times
     behind, ahead = offsets(before, times)
     wrong = np.flatnonzero((behind > 0) | (ahead <= 0))
@@ -184,14 +186,13 @@ def _around(timestamps: Array, times: Array) -> tuple[Array, Array, Array]:
 
 
 def _guess_nearest(timestamps: Array, times: Array, anchors: Array) -> Array:
-    """Interpolate between `anchors`, the samples just before every `_ANCHOR_EVERY`th time."""
+    """Interpolate between `anchors`, samples shortly before every `_ANCHOR_EVERY`th time."""
     anchors_ns = timestamps.take(anchors, mode="clip")
     rates = np.diff(anchors) / np.maximum(np.diff(anchors_ns), 1)
-    steps = (times.reshape(-1, _ANCHOR_EVERY) - anchors_ns[:, None]).astype(np.float32)
-    steps *= np.append(rates, rates[-1]).astype(np.float32)[:, None]
-    guess = np.rint(steps, out=steps).clip(0, _LARGEST_INT32, out=steps).astype(np.int64)
-    guess += anchors[:, None]
-    return np.asarray(guess.ravel())
+    guess = (times.reshape(-1, _ANCHOR_EVERY) - anchors_ns[:, None]).astype(float)
+    guess *= np.append(rates, rates[-1])[:, None]
+    guess += anchors[:, None] + 0.5
+    return np.asarray(guess.clip(-1, len(timestamps), out=guess).astype(np.int64).ravel())
 
 
 def _match_intervals(timestamps: Array, targets: Array, method: str) -> Match:
