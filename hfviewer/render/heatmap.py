@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from hfcore.timing.units import Array
+
+_FRAMES_AT_ONCE = 2**18
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,18 @@ class Columns:
                     values[low:high], self.first[self.exact] - low
                 )
         return out
+
+    def greatest_of(self, values_of: Callable[[slice], Array]) -> Array:
+        """`greatest` of values that are computed for a part of the frames at a time."""
+        count = int(self.stop.max(initial=0) - self.first.min(initial=0)) // _FRAMES_AT_ONCE + 1
+        parts = []
+        split = (np.array_split(a, count) for a in (self.first, self.stop, self.exact))
+        for first, stop, exact in zip(*split, strict=True):
+            high = int(stop.max(initial=0))
+            low = int(first.min(initial=high))
+            part = Columns(first - low, stop - low, exact)
+            parts.append(part.greatest(values_of(slice(low, high))))
+        return np.concatenate(parts)
 
 
 def widened(mask: Array) -> Array:

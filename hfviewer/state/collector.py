@@ -11,12 +11,16 @@ from PySide6.QtCore import QObject, QTimer
 from PySide6.QtGui import QPixmapCache
 
 
+def return_freed_memory() -> None:
+    """glibc keeps what a thread has freed for that thread, until any thread asks."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
+
+
 def _release() -> None:
     gc.collect()
     QPixmapCache.clear()
-    # glibc keeps each thread's freed images for itself until it is asked.
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+    return_freed_memory()
 
 
 class Collector(QObject):

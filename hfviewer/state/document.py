@@ -29,10 +29,15 @@ from hfcore.overview.contents import EVERYTHING, Contents, contents_of
 from hfcore.overview.first_screen import FirstScreen, first_screen
 from hfcore.sync.overlay import overlay_sources
 from hfcore.timing.units import Array
+from hfviewer.state.collector import return_freed_memory
 from hfviewer.state.opening import Opening, Request
 from hfviewer.state.workers import LatestRequest, Workers
 
 _short_names = lru_cache(4)(short_names)
+
+
+_LONG = 10**6
+"""From this many samples on, what was freed of a channel's arrays is worth giving back."""
 
 
 def _columns(channels: dict[str, Channel]) -> dict[str, tuple[str, ...]]:
@@ -262,7 +267,11 @@ class Document(QObject):
     def _rematch(self) -> None:
         frame, settings, matcher = self.frame, self.settings, self._matcher
 
+        is_first = self.coverage is None
+
         def work() -> Coverage:
+            if is_first and any(len(channel) > _LONG for channel in frame.channels.values()):
+                return_freed_memory()  # That of opening, and the matches on a provisional clock.
             matcher.frame = frame
             coverage = matcher.coverage(settings)
             _ = coverage.complete

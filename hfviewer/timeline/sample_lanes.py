@@ -170,8 +170,8 @@ class HeatLane(ChannelLane):
         area = area.adjusted(0, 1, 0, -2)
         columns = self._columns(axis)
         valid, rule = coverage.valid[name], coverage.rules[name]
-        distances = coverage.found[name].match.distances_ns()
-        distance = columns.greatest(np.multiply(distances, valid, out=distances))
+        match = coverage.found[name].match
+        distance = columns.greatest_of(lambda frames: match.distances_ns(frames) * valid[frames])
         reach = rule.tolerance_ns or max(int(distance.max(initial=0)), 1)
         pixels = blend(
             QColor(colours.close_match).rgba(), QColor(colours.far_match).rgba(), distance / reach

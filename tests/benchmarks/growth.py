@@ -111,10 +111,16 @@ def viewing(path):
 
 
 def hour(data):
+    path = recordings.robot_hour(data)
     forget_caches()
-    _, peak = in_a_process(viewing, recordings.robot_hour(data))
-    name = "private memory of the window on the hour, while it opens, measures clocks and seeks"
-    yield verdict(name, f"{peak:.0f} MB", "≤ 350 MB", peak <= 350)
+    # Only the command opens on receive times first, and switches to capture times.
+    with subprocess.Popen([sys.executable, "-m", "hfviewer", path]) as command:
+        first = peak_private_mb(partial(time.sleep, 40), command.pid)
+        command.kill()
+    _, again = in_a_process(viewing, path)
+    name = "peak private memory of the window on the hour, with its clocks measured"
+    measured = f"{first:.0f} MB on a first opening; {again:.0f} MB on a second, with 50 seeks"
+    yield verdict(name, measured, "≤ 350 MB", max(first, again) <= 350)
 
 
 def exports(data):

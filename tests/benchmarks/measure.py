@@ -47,18 +47,19 @@ def within(work, steps, limit_ms):
     )
 
 
-def private_mb():
+def private_mb(process="self"):
     """Memory that no file backs. Linux only."""
-    fields = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines())
+    status = Path(f"/proc/{process}/status").read_text()
+    fields = dict(line.split(":", 1) for line in status.splitlines())
     return int(fields["RssAnon"].split()[0]) / 1000
 
 
-def peak_private_mb(work):
-    done, seen = threading.Event(), [private_mb()]
+def peak_private_mb(work, process="self"):
+    done, seen = threading.Event(), [private_mb(process)]
 
     def watch():
         while not done.wait(0.02):
-            seen.append(private_mb())
+            seen.append(private_mb(process))
 
     watcher = threading.Thread(target=watch)
     watcher.start()

@@ -82,3 +82,12 @@ def test_the_top_view_has_ahead_up_and_left_on_the_left():
     x, y, _ = Orbit(distance=10, flat=True).project(np.eye(3, dtype=np.float32), 100, 100)
     assert y[0] < 50 and x[1] < 50
     np.testing.assert_allclose([x[2], y[2]], 50, atol=1e-3)
+
+
+def test_a_heatmap_computed_in_parts_is_the_same(monkeypatch):
+    monkeypatch.setattr("hfviewer.render.heatmap._FRAMES_AT_ONCE", 37)
+    rng = np.random.default_rng(0)
+    times, values = np.cumsum(rng.choice([10, 10, 10, 400], 500)), rng.integers(1, 99, 500)
+    for view, width in (((-900, 70_000), 90), ((3000, 3600), 200), ((0, 50_000), 5)):
+        columns = Columns.of(times, 10, *view, width)
+        assert columns.greatest_of(values.__getitem__).tolist() == columns.greatest(values).tolist()
