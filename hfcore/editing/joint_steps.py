@@ -28,8 +28,10 @@ class JointStep:
         return self.name + self.where(len(self.serials))
 
     def where(self, count: int) -> str:
-        is_dataset = next(iter(self.serials)).episode is not None
-        return f" in {counted(count, 'episode')}" if is_dataset else ""
+        episode = next(iter(self.serials)).episode
+        if episode is None:
+            return ""
+        return f" in {episode if len(self.serials) == 1 else counted(count, 'episode')}"
 
 
 class JointSteps:

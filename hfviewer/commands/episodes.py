@@ -75,8 +75,9 @@ class EpisodeCommands(Commands):
         if names == [self._episodes.current]:
             # The verdict may move this episode in the table, or take it off the list.
             following = self._episodes.neighbour(1)
-            with self.document.editing("Keep episode" if kept else "Reject episode") as editor:
-                editor.set_kept(kept)
+            # As a joint step, it can be undone from the episode that opens next.
+            set_all_kept(workspace, [self.document.editor], kept)
+            self.document.changed.emit()
             if self.playhead.playing and self.playhead.play_on:
                 self._to_play = following
             self._open(following)

@@ -45,6 +45,18 @@ def test_a_verdict_goes_to_the_selection_and_is_undone_at_once(ui, tmp_path):
     assert done.manifest["rejected_episodes"] == ["demo_1", "demo_3"]
 
 
+def test_a_verdict_is_undone_from_the_episode_that_it_opened(ui):
+    said = []
+    ui.session.said.connect(said.append)
+    ui.key("U", "U")
+    assert ui.session.episodes.current == "demo_2"
+    ui.key("Ctrl+Z")
+    assert cells(ui, "Kept") == ["no", "yes", "yes", "yes"]
+    assert said[-1] == "Undid “Reject” in demo_1."
+    ui.key("Ctrl+Z", "Ctrl+Shift+Z")
+    assert cells(ui, "Reviewed") == ["yes", "no", "no", "no"]
+
+
 def test_the_filter_limits_the_list_the_selection_and_stepping(ui):
     card = ui.window.episodes
     assert cells(ui, "Success") == ["yes", "no", "yes", "no"]
