@@ -277,6 +277,22 @@ def test_a_tier_becomes_the_tasks_of_the_frames(tmp_path, name):
         hf.export(source, tmp_path / "other", name, task_tier="steps")
 
 
+def test_sub_tasks_leave_the_texts_of_annotation_columns_listed(tmp_path):
+    (source := tmp_path / "in").mkdir()
+    version_2(source)
+    column = {"annotation.human.validity": [1] * 10}
+    for n in (0, 1):
+        put(source / f"data/chunk-000/episode_00000{n}.parquet", rows([n], 10) | column)
+    with_features(source, **{key: {"dtype": "int64", "shape": [1]} for key in column})
+    with (source / "meta/tasks.jsonl").open("a") as file:
+        file.write('{"task_index": 1, "task": "valid"}\n')
+    records = [{"episode_index": n, "tasks": ["stack", "valid"], "length": 10} for n in (0, 1)]
+    (source / "meta/episodes.jsonl").write_text("\n".join(map(json.dumps, records)))
+    edit(source, 0, lambda editor: editor.add_label(0.1, 0.2, "reach"))
+    out = hf.export(source, tmp_path / "out", "lerobot2", task_tier="").path
+    assert lines(out / "meta/episodes.jsonl")[0]["tasks"] == ["stack", "reach", "valid"]
+
+
 def test_bookkeeping_can_be_switched_off_and_a_dropped_camera_is_named(tmp_path):
     frame = drive(3)
     frame.channels["wrist"] = frame.channels["camera"]

@@ -125,7 +125,9 @@ class _Dataset:
         own = list(dict.fromkeys(tasks))
         listed = new.source.record.get("tasks") if new.source else None
         annotated = "numbered_tasks" in new.piece.frame.metadata and isinstance(listed, list)
-        return listed if annotated and listed and set(own) <= set(listed) else own
+        if not annotated or not listed:
+            return own
+        return listed if set(own) <= set(listed) else list(dict.fromkeys([*own, *listed]))
 
     def add(self, piece: Piece) -> None:
         job, number, count = self.job, len(self.episodes), len(piece)
