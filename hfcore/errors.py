@@ -26,11 +26,11 @@ class Advice(str):
         return advice
 
 
-def joined(sentences: Iterable[str]) -> Advice:
+def joined(sentences: Iterable[str], separator: str = " ") -> Advice:
     """One text, with the options of all its parts."""
     parts = list(filter(None, sentences))
     options = [name for part in parts if isinstance(part, Advice) for name in part.options]
-    return Advice(" ".join(parts), *dict.fromkeys(options))
+    return Advice(separator.join(parts), *dict.fromkeys(options))
 
 
 class HyperframeError(Exception):

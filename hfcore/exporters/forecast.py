@@ -8,6 +8,7 @@ from hfcore.errors import joined
 from hfcore.exporters.base import AlignedFormat, NativeRateFormat
 from hfcore.exporters.cleaning import without_unaccepted
 from hfcore.exporters.losses import left_out, loss_notes, losses
+from hfcore.exporters.notes import undecided_notes
 from hfcore.exporters.plan import Plan, lost_labels
 from hfcore.exporters.recipe import Recipe
 from hfcore.exporters.run import dropped_counts, make_plan
@@ -73,11 +74,13 @@ def forecast(frames: dict[str, Hyperframe], recipe: Recipe) -> tuple[int, str, s
     """Return the number of items to write, a headline with the size, and why frames are dropped."""
     chosen = {name: frame for name, frame in frames.items() if not (name and is_rejected(frame))}
     chosen, unaccepted = without_unaccepted(chosen, recipe)
+    undecided = undecided_notes(chosen)
     kind = format_of(recipe)
     if isinstance(kind, NativeRateFormat):
         count = sum(kind.count(frame, recipe) for frame in chosen.values())
         notes = [
             "Nothing is aligned or resampled.",
+            *undecided,
             *unaccepted,
             _corrected_note(chosen, recipe) if kind.writes_samples else "",
         ]
@@ -92,7 +95,7 @@ def forecast(frames: dict[str, Hyperframe], recipe: Recipe) -> tuple[int, str, s
     headline = f"{kept:,} of {counted(total, 'frame')} stay"
     if episodes > 1:
         headline += f", in {episodes:,} episodes"
-    notes = [left_out(dropped_counts(by_name)), *unaccepted, *lost_labels(plans)]
+    notes = [left_out(dropped_counts(by_name)), *undecided, *unaccepted, *lost_labels(plans)]
     lost = loss_notes(losses(by_name, kind))
     notes += lost[:_MOST_LOSS_NOTES]
     if len(lost) > _MOST_LOSS_NOTES:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,9 @@ LOST_EPISODES, LOST_BOXES, LOST_CUBOIDS = "lost_episodes", "lost_boxes", "lost_c
 _WORDING = {REPEATED: "repeating an earlier image", UNREADABLE: "without a readable image"}
 _UNMATCHED = "matched to no frame of the target"
 _MOST_NAMED = 8
-"""A note names this many cameras, and this many runs of each one's images. The manifest has all."""
+"""A note names this many episodes, cameras, or runs of a camera's images. The manifest has all."""
+_MOST_EXPLAINED = 3
+"""Up to this many lost episodes get a sentence each."""
 
 
 def _counts(dropped: Mapping[str, int]) -> str:
@@ -102,7 +104,14 @@ def conversion_notes(frames: Iterable[Hyperframe]) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
+def first_names(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+
+
 def episode_notes(lost: Mapping[str, str]) -> list[str]:
+    if len(lost) > _MOST_EXPLAINED:
+        return [f"Nothing is left of {len(lost):,} episodes: {first_names(list(lost))}."]
     return [f"Episode {name} was left out, as {reason}." for name, reason in lost.items()]
 
 

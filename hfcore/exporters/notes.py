@@ -12,7 +12,7 @@ from hfcore.exporters.plan import Plan
 from hfcore.exporters.registry import FORMATS
 from hfcore.identity.findings import warnings_about_edits
 from hfcore.model.frame import Hyperframe
-from hfcore.timing.units import span_text
+from hfcore.timing.units import counted, span_text
 
 
 def notes_about_edits(frames: dict[str, Hyperframe]) -> list[str]:
@@ -25,6 +25,14 @@ def notes_about_edits(frames: dict[str, Hyperframe]) -> list[str]:
         message if len(names) == len(frames) else f"{', '.join(names)}: {message}"
         for message, names in episodes.items()
     ]
+
+
+def undecided_notes(kept: dict[str, Hyperframe]) -> list[str]:
+    """Someone who has marked episodes as kept may expect only those to be exported."""
+    undecided = sum("rejected" not in frame.context.edits.settings for frame in kept.values())
+    if undecided in (0, len(kept)):
+        return []
+    return [f"Neither kept nor rejected, and so counted as kept: {counted(undecided, 'episode')}."]
 
 
 def own_format_notes(frames: dict[str, Hyperframe]) -> list[str]:

@@ -15,7 +15,14 @@ from hfcore.exporters import calibration_file
 from hfcore.exporters.base import AlignedFormat, Job, NativeRateFormat, NativeRateJob, Output
 from hfcore.exporters.cleaning import cleaned, without_unaccepted
 from hfcore.exporters.episode_ends import with_true_ends
-from hfcore.exporters.losses import LOST_EPISODES, episode_notes, left_out, loss_notes, losses
+from hfcore.exporters.losses import (
+    LOST_EPISODES,
+    episode_notes,
+    first_names,
+    left_out,
+    loss_notes,
+    losses,
+)
 from hfcore.exporters.notes import (
     differing_target_notes,
     dropped_sensor_notes,
@@ -23,6 +30,7 @@ from hfcore.exporters.notes import (
     one_sided_notes,
     own_format_notes,
     stale_notes,
+    undecided_notes,
 )
 from hfcore.exporters.pieces import Piece, inspect, make_pieces
 from hfcore.exporters.plan import (
@@ -73,14 +81,16 @@ class Exported:
         return str(report(self))
 
 
-def report(done: Exported) -> Advice:
+def report(done: Exported, separator: str = " ") -> Advice:
     is_aligned = done.manifest["settings"].get("align", True)
     kind = format_of(Recipe(format=done.manifest["format"], align=is_aligned))
     if isinstance(kind, NativeRateFormat):
         what = f"{counted(done.frames, kind.item)} to " if kind.writes_samples else ""
-        return joined([f"Wrote {what}{done.path}.", *done.notes])
-    wrote = f"Wrote {counted(done.frames, 'frame')} to {done.path}."
-    return joined([wrote, left_out(done.dropped), *done.notes])
+        return joined([f"Wrote {what}{done.path}.", *done.notes], separator)
+    episodes = len(done.manifest["outputs"])
+    where = f" in {episodes:,} episodes" if episodes > 1 else ""
+    wrote = f"Wrote {counted(done.frames, 'frame')}{where} to {done.path}."
+    return joined([wrote, left_out(done.dropped), *done.notes], separator)
 
 
 def export(
@@ -147,7 +157,8 @@ def run_export(
         recipe=recipe, out=out, name=out.name, manifest=manifest, tick=meter.tick, metadata=shared
     )
     if rejected:
-        output.notes.append(f"Rejected episodes were left out: {', '.join(rejected)}.")
+        output.notes.append(f"Rejected episodes were left out: {first_names(rejected)}.")
+    output.notes += undecided_notes(kept)
     output.notes += [*notes_about_edits(frames), *unaccepted, *ignored_notes(recipe), *hints]
     write: Callable[[Any], None] = kind.write
     job: Output

@@ -327,7 +327,7 @@ class Files(Commands):
                 )
 
         def work(progress: Progress) -> object:
-            return report(run_export(frames(), as_path(path), recipe, overwrite, progress))
+            return report(run_export(frames(), as_path(path), recipe, overwrite, progress), "\n\n")
 
         self.workers.task(
             f"Exporting {path.name}",

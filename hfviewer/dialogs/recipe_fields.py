@@ -206,9 +206,10 @@ class RecipeFields:
         if isinstance(chosen, str):  # Its labels may be in episodes that are not read yet.
             tiers[chosen] = None
         items = [
-            (f"From the tier {t}" if t else "From the labels without a tier", t) for t in tiers
+            (f"As task text, from the {f'tier {t}' if t else 'labels without a tier'}", t)
+            for t in tiers
         ]
-        self._choices["task_tier"].offer([("None", False), *items], chosen)
+        self._choices["task_tier"].offer([("As a column for each label", False), *items], chosen)
 
     def show_relevant(self) -> None:
         """Show only the fields that the format and the recording have a use for."""

@@ -10,11 +10,14 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QFileDialog, QWidget
 
-from hfviewer.widgets.basic import Part, button, column, label, row
+from hfviewer.widgets.basic import Part, button, column, label, row, scrolling
 from hfviewer.widgets.fields import Choice
 from hfviewer.widgets.flags import without_flags
 
 Answer = Callable[[], object] | None
+_TEXT_WIDTH = 420
+_TALLEST_TEXT = 420
+"""Taller text scrolls, so that the buttons stay on a screen of 720 pixels."""
 
 
 class Prompt(QDialog):
@@ -30,7 +33,7 @@ class Prompt(QDialog):
         self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.message = label(text, wrap=True)
-        self.message.setMinimumWidth(420)
+        self.message.setMinimumWidth(_TEXT_WIDTH)
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.buttons = {
             name: button(name, partial(self._answer, answer), "" if at else "primary")
@@ -42,7 +45,7 @@ class Prompt(QDialog):
         self.setLayout(
             column(
                 label(title, "figure", wrap=True),
-                self.message,
+                self._fitted_message(),
                 *parts,
                 4,
                 buttons,
@@ -53,6 +56,13 @@ class Prompt(QDialog):
         first.setFocus()
         self.resize(self.sizeHint().width(), self.heightForWidth(self.sizeHint().width()))
         self.open()
+
+    def _fitted_message(self) -> QWidget:
+        if self.message.heightForWidth(_TEXT_WIDTH) <= _TALLEST_TEXT:
+            return self.message
+        area = scrolling(self.message)
+        area.setFixedSize(_TEXT_WIDTH * 3 // 2, _TALLEST_TEXT)
+        return area
 
     def _answer(self, answer: Answer) -> None:
         self.accept()

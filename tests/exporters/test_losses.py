@@ -39,6 +39,23 @@ def test_an_episode_without_a_frame_is_named(dataset, tmp_path, format):
     assert list(out.manifest["lost_episodes"]) == ["demo_1"]
 
 
+def test_many_lost_or_rejected_episodes_take_one_sentence(tmp_path):
+    path = demos(tmp_path, [2] * 22)
+    for number in range(20):
+        with hf.edit(path, episode=number) as editor:
+            if number < 10:
+                editor.set_kept(False)
+            else:
+                editor.exclude(0, 9, "bad")
+            editor.save()
+    out = hf.export(path, tmp_path / "out.hframe")
+    rejected, lost = out.notes
+    assert rejected.endswith("demo_6, demo_7 and 2 more.")
+    assert lost.startswith("Nothing is left of 10 episodes: demo_10, demo_11")
+    assert len(out.manifest["lost_episodes"]) == len(out.manifest["rejected_episodes"]) == 10
+    assert str(out).startswith("Wrote 4 frames in 2 episodes to")
+
+
 def test_an_episode_too_short_for_a_window_is_named(dataset, tmp_path):
     out = hf.export(dataset, tmp_path / "out.npz", window="0.7s")
     assert sorted(out.manifest["lost_episodes"]) == ["demo_0", "demo_1"] and "demo_0" in str(out)

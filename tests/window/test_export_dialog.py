@@ -12,6 +12,7 @@ import hfcore as hf
 from hfcore.cli import main
 from hfcore.exporters.recipe import Recipe
 from hfcore.exporters.registry import FORMATS
+from hfviewer.widgets.prompts import tell
 
 
 def test_the_copied_command_exports_what_the_dialog_promised(ui, tmp_path):
@@ -170,6 +171,25 @@ def test_a_tier_of_another_episode_is_offered_for_sub_tasks(show, tmp_path):
     fields = ui.dialog.fields
     assert fields.format == "robomimic"
     ui.pick(fields._choices["format"], "LeRobot v2.1")
-    ui.pick(fields._choices["task_tier"], "From the tier step")
+    ui.pick(fields._choices["task_tier"], "As task text, from the tier step")
     fields.bookkeeping.click()
     assert (ui.dialog.recipe().task_tier, ui.dialog.recipe().bookkeeping) == ("step", False)
+
+
+def test_episodes_without_a_verdict_are_counted_once_one_is_kept(show, tmp_path):
+    ui = show(demos(tmp_path))
+    ui.key("Ctrl+E")
+    assert "Neither" not in ui.dialog.detail.text()
+    ui.dialog.reject()
+    ui.key("Y", "U", "Ctrl+E")
+    note = "Neither kept nor rejected, and so counted as kept: 1 episode."
+    assert note in ui.dialog.detail.text()
+    ui.press(ui.dialog.go)
+    assert note in ui.dialog.message.text().splitlines()
+
+
+def test_a_long_report_leaves_its_button_on_the_screen(ui):
+    tell(ui.window, "Exported", "A note.\n" * 500)
+    ui.wait()
+    assert ui.dialog.height() < ui.dialog.screen().availableGeometry().height()
+    assert ui.dialog.message.height() > 500 * ui.dialog.fontMetrics().ascent()
