@@ -39,6 +39,7 @@ from hfviewer.dialogs.palette import Palette
 from hfviewer.dialogs.trim_idle import TrimDialog
 from hfviewer.panels.registry import PANEL_TYPES
 from hfviewer.widgets.chart import Chart
+from hfviewer.widgets.error_bar_view import ErrorBarView
 from hfviewer.widgets.fields import Choice
 from hfviewer.widgets.prompts import Prompt
 from support.driver import CTRL, LEFT, MIDDLE, PLAIN, SHIFT, Driver
@@ -74,6 +75,8 @@ class Soak:
     def __init__(self, ui, recordings):
         self.ui, self.window, self.recordings = ui, ui.window, recordings
         self._originals = {p: p.read_bytes() for p in recordings if p.suffix == ".hframe"}
+        # These are made on first use, which must not count as growth.
+        _ = self.window.align, self.window.annotate, self.window.metadata
         self.rng = random.Random()
         self.reached = Counter()
         self._gestures = {
@@ -110,12 +113,14 @@ class Soak:
         self.ui.wait()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
         gc.collect()
-        # Each chart makes its one view when it is first shown, which may be at any time.
+        # Each chart makes its one view when it is first shown, which may be at any time. With it
+        # pyqtgraph makes a widget that has no parent.
         views = [chart.view for chart in self.window.findChildren(Chart) if chart.view]
+        bars = self.window.findChildren(ErrorBarView)
         # Qt keeps the tab bars of docks for reuse, as many as were ever shown at once.
-        reused = [*views, *self.window.area.findChildren(QTabBar), self.window.help.hints]
+        reused = [*views, *bars, *self.window.area.findChildren(QTabBar), self.window.help.hints]
         in_reused = sum(1 + len(widget.findChildren(QWidget)) for widget in filter(None, reused))
-        return len(QApplication.allWidgets()) - in_reused, threading.active_count()
+        return len(QApplication.allWidgets()) - in_reused - len(views), threading.active_count()
 
     @property
     def missed(self):

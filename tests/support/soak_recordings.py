@@ -56,6 +56,6 @@ def write_recordings(folder):
     times = np.arange(300) / 100
     table = np.column_stack([times, np.sin(9 * times), times**2])
     np.savetxt(folder / "lone.csv", table, delimiter=",", header="time,a,b", comments="")
-    hf.save(gyros(wrist=0.12), folder / "gyros.h5")
-    own = ("rig.hframe", "demos.hdf5", "drive.hframe", "clip.hframe", "gyros.h5", "lone.csv")
+    hf.save(gyros(wrist=0.12), folder / "gyros.zarr")
+    own = ("rig.hframe", "demos.hdf5", "drive.hframe", "clip.hframe", "gyros.zarr", "lone.csv")
     return [*(folder / n for n in own), write_kitti(folder / "day"), write_log(folder / "a.mcap")]
