@@ -1,6 +1,7 @@
 """What must stay quick and small as recordings grow."""
 
 import shutil
+import subprocess
 import sys
 import time
 from functools import partial
