@@ -28,17 +28,28 @@ class SpanCommands(Commands):
         channel: str | None = None,
         *,
         tier: str | None = None,
+        moves_with: str | None = None,
     ) -> int:
         """Label a range, and return its number.
 
         Without `stop` it labels one instant; without either, the whole recording or episode.
-        A `tier` that is new is added.
+        A `tier` that is new is added. When clocks are corrected, a range for all channels stays on
+        the samples of `moves_with`, by default the main camera.
         """
-        return self._add_span(LABEL, start, stop, label_text(label), channel, optional_tier(tier))
+        text, tier = label_text(label), optional_tier(tier)
+        return self._add_span(LABEL, start, stop, text, channel, tier, moves_with)
 
-    def exclude(self, start: Time, stop: Time, reason: str = "", channel: str | None = None) -> int:
+    def exclude(
+        self,
+        start: Time,
+        stop: Time,
+        reason: str = "",
+        channel: str | None = None,
+        *,
+        moves_with: str | None = None,
+    ) -> int:
         """Keep a range out of alignment and exports, for all channels or for one."""
-        return self._add_span(EXCLUSION, start, stop, str(reason), channel)
+        return self._add_span(EXCLUSION, start, stop, str(reason), channel, moves_with=moves_with)
 
     def trim(
         self, start: Time | None = None, stop: Time | None = None, reason: str = "trim"
@@ -93,7 +104,8 @@ class SpanCommands(Commands):
                 high = low + 1
             else:
                 high = span.stop_ns
-            item = anchored(self.history, replace(span, start_ns=low, stop_ns=high))
+            moved = replace(span, start_ns=low, stop_ns=high)
+            item = anchored(self.history, moved, _anchor_channel(self.history, item))
             forgotten = without_lost_ends(self.history.edits, number)
         if label is not None:
             item = replace(item, label=label_text(label) if span.kind == LABEL else str(label))
@@ -107,7 +119,8 @@ class SpanCommands(Commands):
     def attach_range(self, number: int, channel: str | None) -> None:
         """Make a label or exclusion apply to one channel, or with `None` to all."""
         span = replace(_span(self.history, number), channel=channel)
-        old, new = self.history.edits.ranges[number], anchored(self.history, span)
+        old = self.history.edits.ranges[number]
+        new = anchored(self.history, span, _anchor_channel(self.history, old))
         self.history.apply("Attach range", {("ranges", number): new.open_like(old)})
 
     def remove_range(self, number: int) -> None:
@@ -121,6 +134,7 @@ class SpanCommands(Commands):
         label: str,
         channel: str | None,
         tier: str = "",
+        moves_with: str | None = None,
     ) -> int:
         low = (
             self.history.timed.start_ns
@@ -138,7 +152,7 @@ class SpanCommands(Commands):
                 'on its own clock; write "+1.5s" to count from its start.'
             )
         span = Span(self.history.new_id(), kind, label, low, high, channel, tier)
-        item = anchored(self.history, span)
+        item = anchored(self.history, span, moves_with)
         if start is None:
             item = replace(item, start=None, stop=None if stop is None else item.stop)
         self.history.apply(_NAMES[kind], with_classes_listed(self.history.edits, [item]))
@@ -152,13 +166,28 @@ def _span(history: EditHistory, number: int) -> Span:
     return history.edits.ranges[number].resolve(channels, extent(channels))
 
 
-def anchored(history: EditHistory, span: Span) -> Range:
-    """Anchor a span's ends to samples of its own channel, or else of the main channel."""
+def _anchor_channel(history: EditHistory, item: Range) -> str | None:
+    """The channel that a range moves with, if the recording still has it."""
+    return next((a.channel for a in item.anchors if a.channel in history.source.channels), None)
+
+
+def _timing_channel(history: EditHistory, name: str) -> str:
+    """The recorded channel whose timestamps this one has: itself, unless it is derived."""
+    if name not in history.source.channels and name in history.edits.derived:
+        return _timing_channel(history, history.edits.derived[name].inputs[0].channel)
+    history.recorded_channel(name)
+    return name
+
+
+def anchored(history: EditHistory, span: Span, moves_with: str | None = None) -> Range:
+    """Anchor a span's ends to samples of its own channel, `moves_with`, or the main channel."""
     if span.stop_ns <= span.start_ns:
         raise HyperframeError("A range must stop after it starts.")
     if span.channel is not None:
         history.recorded_channel(span.channel)
-    name = span.channel or main_channel(history.source.channels) or ""
+    if moves_with is not None:
+        moves_with = _timing_channel(history, moves_with)
+    name = span.channel or moves_with or main_channel(history.source.channels) or ""
     return Range.over(span, name, history.timed.channels.get(name))
 
 

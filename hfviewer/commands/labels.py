@@ -44,7 +44,7 @@ class LabelCommands(Commands):
             else:
                 self.selection.set(label=of_boxes)
         elif ends and of_ranges:
-            self._add(*ends, of_ranges[0], key, of_ranges[1])
+            self._add(*ends, chosen.range_channel, of_ranges[0], key, of_ranges[1])
         elif ends:
             self._ask(*ends, f"these {span_text(ends[1] - ends[0])}", key)
         elif of_ranges and span and span.kind == LABEL:
@@ -61,6 +61,7 @@ class LabelCommands(Commands):
         self,
         start: int | None,
         stop: int | None,
+        drawn_on: str | None,
         item: RangeClass,
         key: int | None = None,
         colour: str | None = None,
@@ -69,7 +70,7 @@ class LabelCommands(Commands):
         with self.document.editing("Label range") as editor:
             if key:
                 editor.set_class(item.label, colour, key, tier=item.tier)
-            number = editor.add_label(first, last, item.label, tier=item.tier)
+            number = editor.add_label(first, last, item.label, tier=item.tier, moves_with=drawn_on)
             self._last = item
         if self._last is item:
             # After a key the label is not selected, or the next key would relabel it.
@@ -78,9 +79,10 @@ class LabelCommands(Commands):
 
     def _ask(self, start: int | None, stop: int | None, what: str, key: int | None = None) -> None:
         def add(item: RangeClass) -> None:
-            self._add(start, stop, item, key)
+            self._add(start, stop, drawn_on, item, key)
             self.playhead.play(playing, self.playhead.backwards)
 
+        drawn_on = None if stop is None else self.selection.now.range_channel
         playing, tiers = self.playhead.playing, tiers_of(self.document.frame)
         self.playhead.play(False)
         current = self._last if self._last.tier in tiers else self._last._replace(tier="")
@@ -95,7 +97,8 @@ class LabelCommands(Commands):
 
     def do_label_range(self) -> None:
         if ends := self._marked_range():
-            self.selection.set(range_ns=ends, mark_ns=None)
+            drawn_on = self.selection.now.range_channel
+            self.selection.set(range_ns=ends, range_channel=drawn_on, mark_ns=None)
             self._ask(*ends, f"these {span_text(ends[1] - ends[0])}")
         elif self.selection.now.mark_ns is None:
             self.selection.set(mark_ns=self.session.snapped(self.playhead.time_ns))

@@ -33,8 +33,10 @@ class RangeCommands(Commands):
 
     def _exclude(self, channel: str | None) -> None:
         if chosen := self._sample_range(channel or self.playhead.step_by):
+            start, stop = map(exact, chosen)
+            drawn_on = self.selection.now.range_channel
             with self.document.editing("Exclude") as editor:
-                editor.exclude(exact(chosen[0]), exact(chosen[1]), channel=channel)
+                editor.exclude(start, stop, channel=channel, moves_with=drawn_on)
             self.selection.set(range_ns=None)
 
     def do_exclude(self) -> None:

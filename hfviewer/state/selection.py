@@ -25,6 +25,8 @@ class SelectionState:
     tracks: tuple[int, ...] = ()
     span: int | None = None
     range_ns: tuple[int, int] | None = None
+    range_channel: str | None = None
+    """The channel on whose curve the range was selected, if it was."""
     mark_ns: int | None = None
     """Where a range that is being marked with the keyboard starts."""
     range_is_latest: bool = False
@@ -101,6 +103,8 @@ class Selection(QObject):
             changes.setdefault("channel", changes["camera"])
         if "label" in changes:
             changes.setdefault("range_class", None)
+        if "range_ns" in changes:
+            changes.setdefault("range_channel", None)
         if changes.get("range_ns") or changes.get("mark_ns") is not None:
             changes.setdefault("range_is_latest", True)
         elif changes.get("tracks") or changes.get("tool", "select") != "select":
@@ -154,10 +158,12 @@ class Selection(QObject):
         if edits.classes and not self._had_classes and self.now.label == SelectionState.label:
             self.set(label=edits.class_names()[0])
         self._had_classes = bool(edits.classes)
+        drawn_on = self.now.range_channel
         self.set(
             tracks=tracks,
             span=self.now.span if self.now.span in edits.ranges else None,
             range_class=self._existing(self.now.range_class),
+            range_channel=drawn_on if drawn_on in self._document.frame.channels else None,
             range_is_latest=self.now.range_is_latest,
         )
 

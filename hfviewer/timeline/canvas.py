@@ -265,12 +265,13 @@ class TimelineCanvas(QWidget):
         start, stop = self._session.playhead.view
         self._session.playhead.seek(min(max(time_ns, start), stop))
 
-    def _select(self, fixed_ns: int, time_ns: int) -> None:
+    def _select(self, drawn_on: str | None, fixed_ns: int, time_ns: int) -> None:
         """Move one end of the selected range. The playhead follows, so the panels show that end."""
         session = self._session
         moving_ns = session.snapped(time_ns)
         low, high = sorted((fixed_ns, moving_ns))
-        session.selection.set(range_ns=(low, high) if high > low else None, mark_ns=None)
+        chosen = (low, high) if high > low else None
+        session.selection.set(range_ns=chosen, range_channel=drawn_on, mark_ns=None)
         session.playhead.play(False)
         self._scrub(moving_ns)
 
@@ -296,12 +297,12 @@ class TimelineCanvas(QWidget):
         if event.button() == Qt.MouseButton.MiddleButton:
             drag = pan
         elif event.modifiers() & _KEYS.ShiftModifier:
-            drag = partial(self._select, session.snapped(pressed))
+            drag = partial(self._select, None, session.snapped(pressed))
         elif (
             event.button() == Qt.MouseButton.LeftButton
             and (fixed := self._other_end(event)) is not None
         ):
-            drag = partial(self._select, fixed)
+            drag = partial(self._select, session.selection.now.range_channel, fixed)
         else:
             if found:
                 found[0].select()

@@ -229,15 +229,18 @@ class Gestures:
 
     def _range_drag(self, layout: PlotLayout, box: RowBox, fixed_ns: int) -> Drag:
         """The playhead, and so every other panel, follows the end that moves."""
-        session = self._session
+        session, name = self._session, box.traced.row.fields[0].channel
+        drawn_on = name if name in session.document.frame.channels else None
         if fixed_ns not in (session.selection.now.range_ns or ()):
-            fixed_ns = session.snapped(fixed_ns, box.traced.row.fields[0].channel)
+            fixed_ns = session.snapped(fixed_ns, name)
 
         def move(at: QPointF) -> None:
             time_ns = self._snapped(layout, box, at.x())
             low, high = sorted((fixed_ns, time_ns))
             chosen = (low, high) if high > low else None
-            session.selection.set(range_ns=chosen, mark_ns=None, span=None, tracks=())
+            session.selection.set(
+                range_ns=chosen, range_channel=drawn_on, mark_ns=None, span=None, tracks=()
+            )
             session.playhead.seek(time_ns)
 
         return Drag(move, cursor=_CURSORS.SizeHorCursor)

@@ -1,0 +1,68 @@
+"""Labelling on a curve, beside a camera that has another clock."""
+
+import numpy as np
+import pytest
+from support.driver import SHIFT
+from support.plots import plotted
+
+import hfcore as hf
+
+
+@pytest.fixture
+def ui(show):
+    times = np.arange(1000) / 100
+    camera = hf.Channel(np.zeros((100, 8, 8, 3), np.uint8), times[::10])
+    imu = hf.Channel(np.sin(times), times, columns=["x"])
+    return show(hf.Hyperframe({"camera": camera, "imu": imu}))
+
+
+def spans(ui):
+    return [(s.start_ns / 1e9, s.stop_ns / 1e9) for s in ui.document.frame.context.spans]
+
+
+def about(*ranges):
+    return [pytest.approx(ends, abs=0.02) for ends in ranges]
+
+
+def label(ui, text, key="L"):
+    ui.key(key)
+    ui.reply(text)
+
+
+def correct(ui, channel, offset):
+    with ui.document.editing("Correct clock") as editor:
+        editor.set_clock(channel, offset)
+    ui.wait()
+
+
+def test_ranges_stay_on_the_curve_that_they_were_selected_on(ui):
+    plot = plotted(ui, ["imu.x"])
+    ui.drag(plot.view, plot.at(1), plot.at(2), SHIFT)
+    label(ui, "walk", "1")
+    ui.drag(plot.view, plot.at(3), plot.at(3.5), SHIFT)
+    ui.drag(ui.timeline, ui.on_lane("imu", 3.5), ui.on_lane("imu", 4))
+    ui.key("1")
+    ui.drag(plot.view, plot.at(5), plot.at(5.5), SHIFT)
+    label(ui, "run")
+    ui.drag(plot.view, plot.at(5.5), plot.at(6))
+    ui.drag(plot.view, plot.at(7), plot.at(8), SHIFT)
+    ui.key("X")
+    ui.drag(ui.timeline, ui.on_lane("camera", 8.5), ui.on_lane("camera", 9), SHIFT)
+    label(ui, "seen")
+    correct(ui, "camera", "0.5s")
+    assert spans(ui) == about((1, 2), (3, 4), (5, 6), (7, 8), (9, 9.5))
+    correct(ui, "imu", "-1s")
+    assert spans(ui) == about((0, 1), (2, 3), (4, 5), (6, 7), (9, 9.5))
+    assert {span.channel for span in ui.document.frame.context.spans} == {None}
+
+
+def test_a_label_on_a_derived_curve_moves_with_its_sensor(ui):
+    with ui.document.editing("Derive") as editor:
+        editor.derive("rate", "derivative", "imu")
+        editor.derive("size", "scale", "rate", factor=2)
+    ui.wait()
+    plot = plotted(ui, ["size.x"])
+    ui.drag(plot.view, plot.at(1), plot.at(2), SHIFT)
+    label(ui, "walk")
+    correct(ui, "imu", "1s")
+    assert spans(ui) == about((2, 3))
