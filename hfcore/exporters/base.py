@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -98,6 +98,8 @@ class AlignedFormat:
     """What `align=False` writes, if the format can hold each channel at its own rate."""
     holds_calibration: bool = False
     """Whether it has a place of its own for calibration. Other folders get a file."""
+    warnings: Callable[[Sequence[Plan]], list[str]] = lambda plans: []
+    """What to say of settings that suit this format badly, before and after the export."""
 
     @property
     def holds_cuboids(self) -> bool:

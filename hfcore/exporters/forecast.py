@@ -100,6 +100,7 @@ def forecast(frames: dict[str, Hyperframe], recipe: Recipe) -> tuple[int, str, s
     notes += lost[:_MOST_LOSS_NOTES]
     if len(lost) > _MOST_LOSS_NOTES:
         notes.append(f"The export names {len(lost) - _MOST_LOSS_NOTES:,} more such losses.")
+    notes += kind.warnings(plans)
     notes += _hints(sample or plans[0]) if plans else []
     detail = joined(notes) or "None is left out."
     if sample is None:

@@ -314,7 +314,7 @@ def _aligned_job(
     )
     every = list(plans.values())
     output.notes += [*lost_labels(every), *loss_notes(output.manifest)]
-    output.notes += [*differing_target_notes(plans), *stale_notes(every)]
+    output.notes += [*differing_target_notes(plans), *stale_notes(every), *kind.warnings(every)]
     if recipe.validation and all_validation is None:
         output.notes += one_sided_notes(pieces)
     if not kind.holds_boxes and not kind.holds_cuboids:

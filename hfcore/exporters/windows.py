@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -18,6 +18,7 @@ from hfcore.exporters.plan import Needs, Plan
 from hfcore.exporters.rows import in_table
 from hfcore.exporters.window_labels import window_labels
 from hfcore.model.annotations.ranges import EXCLUSION, bounds
+from hfcore.model.frame_data import main_channel
 from hfcore.timing.intervals import touched
 from hfcore.timing.units import Array, counted, duration_ns
 
@@ -37,6 +38,23 @@ def _most_windows(plan: Plan) -> int:
     length = _steps(window, plan.period_ns, "window")
     stride = _steps(plan.recipe.stride or window, plan.period_ns, "stride")
     return sum(len(range(0, len(rows) - length + 1, stride)) for rows in plan.stretches())
+
+
+def _camera_target_warnings(plans: Sequence[Plan]) -> list[str]:
+    """The usual target is a camera, whose rate and duration then limit the signals."""
+    for plan in plans:
+        channels, target = plan.frame.channels, plan.coverage.target
+        if target is None or channels[target].kind == "signal":
+            continue
+        signals = {n: channels[n] for n in plan.channels if channels[n].kind == "signal"}
+        name = main_channel(signals)
+        if name and len(signals[name]) > len(channels[target]):
+            return [
+                f"{name} has {len(signals[name]):,} samples, but is taken only at the "
+                f"{counted(len(channels[target]), 'frame')} of {target}. "
+                f"To keep them all, make {name} the target and leave {target} out."
+            ]
+    return []
 
 
 def _window_starts(piece: Piece, signals: Iterable[str], length: int, stride: int) -> Array:
@@ -130,7 +148,7 @@ def _write(job: Job) -> None:
     job.manifest["windows"] = count
     held = sum(int(piece.validation[starts].sum()) for piece, starts in pairs)
     share = f", {held:,} of them for validation" if recipe.validation else ""
-    job.notes.append(f"They make {counted(count, 'window')} of {length:,} frames{share}.")
+    job.notes.append(f"The frames make {counted(count, 'window')} of {length:,} frames{share}.")
     small = {
         **window_labels(pairs, length),
         "episode": np.repeat([piece.name for piece in job.pieces], list(map(len, firsts))),
@@ -162,4 +180,5 @@ FORMAT = AlignedFormat(
     settings=("window", "stride"),
     item="window",
     most_items=_most_windows,
+    warnings=_camera_target_warnings,
 )

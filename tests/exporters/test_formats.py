@@ -17,6 +17,8 @@ from support.small_recordings import START_NS, STEP_NS, at, boxes, drive, encode
 
 import hfcore as hf
 from hfcore.editing.workspace import Workspace
+from hfcore.exporters.forecast import forecast
+from hfcore.exporters.recipe import Recipe
 
 BOXED = [2, 3, 4, 5]
 
@@ -168,6 +170,17 @@ def test_windows_carry_their_majority_label(editor, tmp_path):
     assert found["label_share"].tolist() == [0.8, 1, 0.6, 1]
     assert found["source_index"][1, :, 0].tolist() == [50, 60, 70, 80, 90]
     assert "camera was left out" in str(out)
+
+
+def test_windows_say_when_a_camera_thins_their_signals(tmp_path):
+    frame = drive()
+    warning = f"imu has {len(frame.channels['imu'])} samples, but is taken only at the 20 frames"
+    recipe = Recipe(format="windows", window="0.5s")
+    assert warning in forecast({"": frame}, recipe)[2]
+    assert warning in str(hf.export(frame, tmp_path / "thin.npz", window="0.5s"))
+    whole = hf.export(frame, tmp_path / "all.npz", window="0.5s", target="imu", channels=["imu"])
+    assert whole.frames == len(frame.channels["imu"])
+    assert "taken only" not in str(whole)
 
 
 @pytest.mark.parametrize("channel", [None, "imu"])
