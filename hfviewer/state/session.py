@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from hfcore.detection.hugging_face import has_assist
 from hfcore.model.annotations.cuboid import CUBOID
-from hfcore.model.annotations.ranges import REVIEWED, Span
+from hfcore.model.annotations.ranges import LABEL, REVIEWED, Span
 from hfcore.model.annotations.tracks import ResolvedTrack, Track
 from hfcore.model.annotations.types import AnnotationType
 from hfcore.model.edited import tracks_of
@@ -110,6 +111,15 @@ class Session(QObject):
             return time_ns
         near = int(found.timestamps_ns[closest(found.timestamps_ns, time_ns)])
         return near if abs(near - time_ns) <= 0.6 * found.timebase.cadence.period_ns else time_ns
+
+    def selection_end(self, time_ns: int, reach_ns: float, channel: str | None = None) -> int:
+        """Snap to a label's end within reach, so that neighbours leave no gap, or to a sample."""
+        labels = self.document.frame.context.ranges.table_of(LABEL)
+        ends = np.concatenate([labels["start_ns"], labels["stop_ns"]])
+        distances = np.abs(ends - time_ns)
+        if len(ends) and distances.min() <= reach_ns:
+            return int(ends[distances.argmin()])
+        return self.snapped(time_ns, channel)
 
     def move_range_end(self, span: Span, start: bool, time_ns: int, series: object) -> None:
         """Move one end of a range, or an instant. The playhead follows."""

@@ -265,10 +265,13 @@ class TimelineCanvas(QWidget):
         start, stop = self._session.playhead.view
         self._session.playhead.seek(min(max(time_ns, start), stop))
 
+    def _selection_end(self, time_ns: int) -> int:
+        return self._session.selection_end(time_ns, REACH * self.axis.ns_per_pixel)
+
     def _select(self, drawn_on: str | None, fixed_ns: int, time_ns: int) -> None:
         """Move one end of the selected range. The playhead follows, so the panels show that end."""
         session = self._session
-        moving_ns = session.snapped(time_ns)
+        moving_ns = self._selection_end(time_ns)
         low, high = sorted((fixed_ns, moving_ns))
         chosen = (low, high) if high > low else None
         session.selection.set(range_ns=chosen, range_channel=drawn_on, mark_ns=None)
@@ -297,7 +300,7 @@ class TimelineCanvas(QWidget):
         if event.button() == Qt.MouseButton.MiddleButton:
             drag = pan
         elif event.modifiers() & _KEYS.ShiftModifier:
-            drag = partial(self._select, None, session.snapped(pressed))
+            drag = partial(self._select, None, self._selection_end(pressed))
         elif (
             event.button() == Qt.MouseButton.LeftButton
             and (fixed := self._other_end(event)) is not None

@@ -17,9 +17,15 @@ def span_colour(frame: FrameData, span: Span) -> QColor:
 
 
 def range_class_colour(frame: FrameData, item: RangeClass) -> QColor:
-    if listed := frame.context.edits.range_classes.get(item):
-        return QColor(listed.colour)
-    return QColor(RANGE_COLOURS[frame.context.ranges.classes.get(item, 0) % len(RANGE_COLOURS)])
+    """Classes without a colour of their own take the remaining ones, in the order of first use."""
+    listed, numbers = frame.context.edits.range_classes, frame.context.ranges.classes
+    if item in listed:
+        return QColor(listed[item].colour)
+    taken = {other.colour for other in listed.values()}
+    free = [colour for colour in RANGE_COLOURS if colour not in taken] or RANGE_COLOURS
+    number = numbers.get(item, 0)
+    listed_before = sum(numbers.get(RangeClass(*other), number) < number for other in listed)
+    return QColor(free[(number - listed_before) % len(free)])
 
 
 def text_colour_on(colour: QColor) -> str:

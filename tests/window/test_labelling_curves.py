@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from PySide6.QtCore import QPoint
 from support.driver import SHIFT
 from support.plots import plotted
 
 import hfcore as hf
+from hfviewer.widgets.span_colours import span_colour
 
 
 @pytest.fixture
@@ -66,3 +68,28 @@ def test_a_label_on_a_derived_curve_moves_with_its_sensor(ui):
     label(ui, "walk")
     correct(ui, "imu", "1s")
     assert spans(ui) == about((2, 3))
+
+
+def test_a_selection_meets_the_labels_beside_it(ui):
+    plot, near = plotted(ui, ["imu.x"]), QPoint(3, 0)
+    ui.drag(plot.view, plot.at(3.04), plot.at(4.04), SHIFT)
+    label(ui, "walk", "1")
+    ((start, stop),) = spans(ui)
+    ui.drag(plot.view, plot.at(stop) + near, plot.at(6), SHIFT)
+    ui.key("1")
+    ui.drag(ui.timeline, ui.on_lane("camera", 1), ui.on_lane("camera", start) - near, SHIFT)
+    ui.key("1")
+    ui.drag(plot.view, plot.at(6.3), plot.at(7), SHIFT)
+    ui.key("1")
+    _, after, before, apart = spans(ui)
+    assert (before[1], after[0]) == (start, stop)
+    assert [apart] == about((6.3, 7))
+
+
+def test_labels_with_and_without_a_tier_differ_in_colour(ui):
+    with ui.document.editing("Label") as editor:
+        for text, tier in (("walk", ""), ("turn", ""), ("upright", "posture"), ("sit", "")):
+            editor.add_label(1, 2, text, tier=tier)
+        editor.set_class("turn", key=5, tier="")
+    frame = ui.document.frame
+    assert len({span_colour(frame, span).name() for span in frame.context.spans}) == 4

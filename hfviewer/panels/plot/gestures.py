@@ -231,11 +231,12 @@ class Gestures:
         """The playhead, and so every other panel, follows the end that moves."""
         session, name = self._session, box.traced.row.fields[0].channel
         drawn_on = name if name in session.document.frame.channels else None
+        reach_ns = layout.time_ns(_REACH) - layout.time_ns(0)
         if fixed_ns not in (session.selection.now.range_ns or ()):
-            fixed_ns = session.snapped(fixed_ns, name)
+            fixed_ns = session.selection_end(fixed_ns, reach_ns, name)
 
         def move(at: QPointF) -> None:
-            time_ns = self._snapped(layout, box, at.x())
+            time_ns = session.selection_end(layout.time_in_view(at.x()), reach_ns, name)
             low, high = sorted((fixed_ns, time_ns))
             chosen = (low, high) if high > low else None
             session.selection.set(

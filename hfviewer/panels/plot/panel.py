@@ -165,14 +165,13 @@ class PlotPanel(Panel):
     def _say_status(self, request: Request) -> None:
         plot, coverage = self.plot, request.coverage
         methods = {coverage.rules[name].method for name in request.aligned} if coverage else ()
-        count, first = len(plot.rows), request.first_row + 1
+        first, last = request.first_row + 1, request.first_row + len(request.rows)
+        shown = f"row {first}" if first == last else f"rows {first}–{last}"
         notes = [
             "" if plot.linked else "own time",
             *self._resampled_sounds(request),
             f"aligned by {', '.join(sorted(methods))}" if methods else "",
-            f"rows {first}–{first + len(request.rows) - 1} of {count}"
-            if count > len(request.rows)
-            else "",
+            f"{shown} of {len(plot.rows)}" if len(plot.rows) > len(request.rows) else "",
         ]
         if len(plot.channels) == 1 and self.name in self.session.document.frame.channels:
             self.say_distance(self.session.playhead.row_of(self.name), *notes)
