@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import cycle
 
 from hfcore.editing.history import Commands
 from hfcore.errors import HyperframeError, one_of
@@ -16,6 +18,13 @@ RANGE_COLOURS = (
     "#6b6258",
 )  # fmt: skip
 """Dark enough for light text."""
+
+
+def spare_colours(edits: Edits) -> list[str]:
+    """The colours that the fewest listed classes have."""
+    uses = Counter(item.colour for item in edits.range_classes.values())
+    fewest = min(uses[colour] for colour in RANGE_COLOURS)
+    return [colour for colour in RANGE_COLOURS if uses[colour] == fewest]
 
 
 def tier_name(tier: object) -> str:
@@ -73,9 +82,12 @@ def listing_range_classes(edits: Edits, classes: Iterable[RangeClass]) -> Change
         used = {item.key for item in listed.values()}
         free = (key for key in NUMBER_KEYS if key not in used)
         first = max((item.order for item in listed.values()), default=-1) + 1
+        # Labels whose class is not listed are shown in the first spare colours, and keep them.
+        in_use = (RangeClass(r.tier, r.label) for r in edits.ranges.values() if r.kind == LABEL)
+        unlisted = dict.fromkeys([*(item for item in in_use if item not in listed), *new])
+        colours = dict(zip(unlisted, cycle(spare_colours(edits))))
         for order, item in enumerate(new, first):
-            colour = RANGE_COLOURS[order % len(RANGE_COLOURS)]
-            change["range_classes", item] = LabelClass(colour, next(free, None), order)
+            change["range_classes", item] = LabelClass(colours[item], next(free, None), order)
     return change
 
 

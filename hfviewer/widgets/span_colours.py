@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from PySide6.QtGui import QColor
 
-from hfcore.editing.tiers import RANGE_COLOURS
+from hfcore.editing.tiers import spare_colours
 from hfcore.model.annotations.ranges import EXCLUSION, LABEL, RangeClass, Span
 from hfcore.model.frame_data import FrameData
 
@@ -17,15 +17,14 @@ def span_colour(frame: FrameData, span: Span) -> QColor:
 
 
 def range_class_colour(frame: FrameData, item: RangeClass) -> QColor:
-    """Classes without a colour of their own take the remaining ones, in the order of first use."""
+    """Classes without a colour of their own take the spare ones, in the order of first use."""
     listed, numbers = frame.context.edits.range_classes, frame.context.ranges.classes
     if item in listed:
         return QColor(listed[item].colour)
-    taken = {other.colour for other in listed.values()}
-    free = [colour for colour in RANGE_COLOURS if colour not in taken] or RANGE_COLOURS
+    spare = spare_colours(frame.context.edits)
     number = numbers.get(item, 0)
     listed_before = sum(numbers.get(RangeClass(*other), number) < number for other in listed)
-    return QColor(free[(number - listed_before) % len(free)])
+    return QColor(spare[(number - listed_before) % len(spare)])
 
 
 def text_colour_on(colour: QColor) -> str:

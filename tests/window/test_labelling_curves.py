@@ -86,10 +86,17 @@ def test_a_selection_meets_the_labels_beside_it(ui):
     assert [apart] == about((6.3, 7))
 
 
-def test_labels_with_and_without_a_tier_differ_in_colour(ui):
-    with ui.document.editing("Label") as editor:
-        for text, tier in (("walk", ""), ("turn", ""), ("upright", "posture"), ("sit", "")):
+def test_each_class_keeps_a_colour_of_its_own(ui):
+    def colours():
+        frame = ui.document.frame
+        return [span_colour(frame, span).name() for span in frame.context.spans]
+
+    first = []
+    for text, tier in (("walk", ""), ("turn", ""), ("upright", "posture"), ("sit", "")):
+        with ui.document.editing("Label") as editor:
             editor.add_label(1, 2, text, tier=tier)
+        first.append(colours()[-1])
+    with ui.document.editing("Give a key") as editor:
         editor.set_class("turn", key=5, tier="")
-    frame = ui.document.frame
-    assert len({span_colour(frame, span).name() for span in frame.context.spans}) == 4
+    assert colours() == first
+    assert len(set(first)) == 4
