@@ -12,6 +12,7 @@ from typing import NoReturn
 import hfcore
 from hfcore.errors import HyperframeError
 from hfviewer.display import require_display
+from hfviewer.state.heap import share_one_heap
 
 
 class _Parser(argparse.ArgumentParser):
@@ -97,6 +98,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # collects it by itself.
     was_collecting = gc.isenabled()
     gc.disable()
+    share_one_heap()
     try:
         _view(_parser().parse_intermixed_args(arguments))
     except HyperframeError as error:

@@ -18,6 +18,7 @@ from hfcore.readers.base import Options
 from hfcore.readers.loading import REMEMBERED, as_paths
 from hfcore.storage.files import PathLike, as_path, refuse_sources, write_whole
 from hfcore.timing.units import Time
+from hfviewer.state.heap import share_one_heap
 from hfviewer.state.opening import EarlyOpening, Request, open_request
 from hfviewer.window import Window
 
@@ -32,6 +33,7 @@ def _qt_message(kind: object, context: object, text: str) -> None:
 
 def application() -> Any:
     if QApplication.instance() is None:
+        share_one_heap()
         QApplication(["hfviewer"]).setStyle("Fusion")
         qInstallMessageHandler(_qt_message)
     return QApplication.instance()
