@@ -120,7 +120,8 @@ class SpanCommands(Commands):
         """Make a label or exclusion apply to one channel, or with `None` to all."""
         span = replace(_span(self.history, number), channel=channel)
         old = self.history.edits.ranges[number]
-        new = anchored(self.history, span, _anchor_channel(self.history, old))
+        moves_with = _anchor_channel(self.history, old) if old.channel is None else None
+        new = anchored(self.history, span, moves_with)
         self.history.apply("Attach range", {("ranges", number): new.open_like(old)})
 
     def remove_range(self, number: int) -> None:

@@ -98,6 +98,12 @@ class AlignedFormat:
     """What `align=False` writes, if the format can hold each channel at its own rate."""
     holds_calibration: bool = False
     """Whether it has a place of its own for calibration. Other folders get a file."""
+    item_frames: Callable[[Plan], int] = lambda plan: 1
+    """How many frames each of those items holds."""
+    suited_channels: Callable[[Hyperframe], list[str]] = lambda frame: []
+    """The channels that the window proposes in place of all, with their target first."""
+    copies_videos: bool = False
+    """Whether it copies a source's video where it can, which is often smaller than estimated."""
     warnings: Callable[[Sequence[Plan]], list[str]] = lambda plans: []
     """What to say of settings that suit this format badly, before and after the export."""
 

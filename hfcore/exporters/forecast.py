@@ -105,10 +105,14 @@ def forecast(frames: dict[str, Hyperframe], recipe: Recipe) -> tuple[int, str, s
     detail = joined(notes) or "None is left out."
     if sample is None:
         return 0, headline, detail
-    size = size_text(rough_size(sample, kind) * kept / len(sample.rows))
     if kind.most_items:
         kept = sum(kind.most_items(plan) for plan in plans if len(plan.rows))
         headline += f", for up to {counted(kept, kind.item)}"
+    size = size_text(rough_size(sample, kind) * kept * kind.item_frames(sample) / len(sample.rows))
+    features = (channel.metadata.get("feature", {}) for channel in sample.frame.channels.values())
+    may_copy = kind.copies_videos and any(feature.get("dtype") == "video" for feature in features)
+    if may_copy and recipe.size is None:
+        size += ", or less where videos are copied"
     return kept, f"{headline} · about {size}", detail
 
 

@@ -18,6 +18,7 @@ from hfcore.exporters.plan import Needs, Plan
 from hfcore.exporters.rows import in_table
 from hfcore.exporters.window_labels import window_labels
 from hfcore.model.annotations.ranges import EXCLUSION, bounds
+from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import main_channel
 from hfcore.timing.intervals import touched
 from hfcore.timing.units import Array, counted, duration_ns
@@ -32,12 +33,22 @@ def _steps(duration: Any, period_ns: int, what: str) -> int:
     return steps
 
 
+def _window_frames(plan: Plan) -> int:
+    return _steps(plan.recipe.window or "2s", plan.period_ns, "window")
+
+
 def _most_windows(plan: Plan) -> int:
     """An upper bound: the split and the exclusions of single channels may remove some windows."""
     window = plan.recipe.window or "2s"
-    length = _steps(window, plan.period_ns, "window")
+    length = _window_frames(plan)
     stride = _steps(plan.recipe.stride or window, plan.period_ns, "stride")
     return sum(len(range(0, len(rows) - length + 1, stride)) for rows in plan.stretches())
+
+
+def _signals(frame: Hyperframe) -> list[str]:
+    signals = {name: ch for name, ch in frame.channels.items() if ch.kind == "signal"}
+    main = main_channel(signals)
+    return sorted(signals, key=lambda name: name != main) if main else []
 
 
 def _camera_target_warnings(plans: Sequence[Plan]) -> list[str]:
@@ -180,5 +191,7 @@ FORMAT = AlignedFormat(
     settings=("window", "stride"),
     item="window",
     most_items=_most_windows,
+    item_frames=_window_frames,
+    suited_channels=_signals,
     warnings=_camera_target_warnings,
 )

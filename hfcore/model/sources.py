@@ -50,6 +50,8 @@ class Handle(Generic[T]):
 class ListedSamples(Samples):
     """A list in memory. `None` is a missing sample."""
 
+    why_absent = "The sample is absent."
+
     def __init__(self, items: Sequence[Any], form: str, shape: Shape, dtype: Any) -> None:
         self.items = items
         self.form = form
@@ -62,7 +64,7 @@ class ListedSamples(Samples):
     def read(self, index: int) -> Any:
         item = self.items[index]
         if item is None:
-            raise BlankError("The sample is absent.")
+            raise BlankError(self.why_absent)
         return imaging.decode(item) if self.form == "encoded" else item
 
     def stored(self, index: int) -> bytes | None:

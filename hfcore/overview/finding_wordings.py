@@ -62,7 +62,7 @@ WORDINGS = {
         "clock offset, ±{uncertainty}|clock offset",
     ),
     "offset": Wording(
-        "{name} is out of sync", "{number} channels out of sync", "no one offset fits"
+        "{name} is out of sync", "{number} channels out of sync", "no offset in the search fits"
     ),
     "lag": Wording(
         "{name}: columns lag", "Columns lag in {number} channels", "pose and rates {size} apart"
@@ -146,6 +146,7 @@ WORDINGS = {
     "turned_world": Wording("{name} is turned to z up", "{number} are turned to z up"),
     "skipped": Wording("A part was skipped", "{number} parts were skipped"),
     "absent_files": Wording("{name} lacks files", "{number} channels lack files", "{count} absent"),
+    "no_video": Wording("{name} has no video", "{number} cameras have no video"),
     "absent_values": Wording(
         "{name} lacks values|Values are absent", "{number} channels lack values"
     ),

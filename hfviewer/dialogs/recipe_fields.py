@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -103,6 +103,7 @@ class RecipeFields:
         self._changed = changed
         self._base = Recipe()
         self._offered_target: Any = None
+        self._offered_ticks: list[str] | None = None
         document = session.document
         self._labels = labels_in({"": document.frame})
         special: dict[str, Callable[[Any], object]] = {
@@ -179,11 +180,19 @@ class RecipeFields:
         return bool(self._choices["scope"].value() == "one")
 
     @property
+    def _suited_channels(self) -> list[str]:
+        kind = FORMATS[self.format]
+        frame = self._session.document.frame
+        return kind.suited_channels(frame) if isinstance(kind, AlignedFormat) else []
+
+    @property
     def _usual_target(self) -> Any:
         document = self._session.document
         if needs_cuboids(self.format):
             with suppress(HyperframeError):  # The preview says that there is no point cloud.
                 return labelled_lidar(document.frame, Recipe())
+        if (suited := self._suited_channels) and document.settings.target not in suited:
+            return suited[0]
         return document.settings.target or (document.coverage and document.coverage.target)
 
     def pick_format(self, name: str) -> None:
@@ -216,7 +225,7 @@ class RecipeFields:
         c, document = self._choices, self._session.document
         used = used_settings(self.outline)
         is_aligned = isinstance(format_of(self.outline), AlignedFormat)
-        self._follow_usual_target()
+        self._follow_format()
         by_setting: dict[str, QWidget] = {
             **{name: c[name] for name in c if name not in ("scope", "range")},
             "every": self.every,
@@ -245,8 +254,16 @@ class RecipeFields:
         targets = [*self._session.document.sensors, "10Hz", "30Hz"]
         self._choices["target"].offer(targets, target or self._offered_target)
 
-    def _follow_usual_target(self) -> None:
-        """A target that the user has not chosen changes with the format."""
+    def _offer_channels(self, channels: Sequence[str] | None) -> None:
+        self.channels.tick(self._suited_channels or None)
+        self._offered_ticks = self.channels.ticked()
+        if channels is not None:
+            self.channels.tick(channels)
+
+    def _follow_format(self) -> None:
+        """A target and channels that the user has not chosen change with the format."""
+        if self.channels.ticked() == self._offered_ticks:
+            self._offer_channels(None)
         if self._choices["target"].value() == self._offered_target != self._usual_target:
             self._offer_targets(None)
         self._offered_target = self._usual_target
@@ -299,7 +316,7 @@ class RecipeFields:
             self.own_rates.setChecked(not recipe.align)
             self.annotations.setChecked(recipe.annotations)
             self.bookkeeping.setChecked(recipe.bookkeeping)
-        self.channels.tick(recipe.channels)
+        self._offer_channels(recipe.channels)
         self.task.setText(recipe.task or "")
 
     def _tick(self, names: list[str] | None) -> None:
@@ -319,12 +336,13 @@ class RecipeFields:
             limit = typed_tolerance(tolerance)
             limit_text = "none" if limit is None else exact(limit)
             tolerance = {"tolerance": limit_text} if tolerance else {}
+        implied_target = None if self._suited_channels else self._usual_target
         decided = dict.fromkeys([*_RANGE, *_METHODS, *_TOLERANCES])
         chosen = replace(
             self._base,
             **(decided | value["range"] | value["method"] | tolerance),
             format=value["format"],
-            target=None if value["target"] in ("", self._usual_target) else value["target"],
+            target=None if value["target"] in ("", implied_target) else value["target"],
             channels=self.channels.ticked(),
             missing=value["missing"],
             every=self.every.value(),

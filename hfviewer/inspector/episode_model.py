@@ -52,6 +52,7 @@ COLUMNS = (
            lambda e: e.facts and e.facts.kept, _yes_or_no),
     Column("Reviewed", 62, "Whether it was kept or rejected; else the share marked as reviewed",
            lambda e: e.facts and e.facts.reviewed, _share),
+    Column("Findings", 58, "Errors and warnings", lambda e: e.measured and e.measured.findings),
     Column("Success", 54, "As the dataset states it, or the metadata key “success”",
            lambda e: e.facts and e.facts.success, _yes_or_no, optional=True),
     Column("Length", 54, "Before trimming", lambda e: e.facts and e.facts.seconds, _seconds),
@@ -61,7 +62,6 @@ COLUMNS = (
            lambda e: (e.facts and e.facts.task) or None, _one_line, optional=True),
     Column("Idle", 48, "The time in which no signal moves, pauses included",
            lambda e: e.measured and e.measured.idle_seconds, _seconds),
-    Column("Findings", 58, "Errors and warnings", lambda e: e.measured and e.measured.findings),
     Column("Labels", 120, "The classes of its labelled ranges",
            lambda e: (e.facts and e.facts.labels) or None, _one_line, optional=True),
 )  # fmt: skip

@@ -93,7 +93,7 @@ class Timeline(QFrame):
     def _show_time(self) -> None:
         playhead = self._session.playhead
         self.time.setText(clock_text(playhead.time_ns - playhead.whole[0]))
-        self.absolute.setText(absolute_text(playhead.time_ns, decimals=3))
+        self.absolute.setText(absolute_text(round(playhead.time_ns, -6), decimals=3))
         row = playhead.row_of(playhead.step_by)
         self.frame_number.setText("" if row is None else f"frame {row + 1:,}")
 
@@ -132,9 +132,10 @@ class Timeline(QFrame):
         width = text_width(self.step_by.font(), self.step_by.currentText()) + 48
         self.step_by.setFixedWidth(min(width, 330))
         note = "Press the key again where the range ends" if chosen.mark_ns is not None else ""
+        shorter = ""
         if chosen.range_ns:
             start, stop = chosen.range_ns
-            note = (
-                f"Selected: {span_text(stop - start)} from {clock_text(start - playhead.whole[0])}"
-            )
+            shorter = f"{span_text(stop - start)} selected"
+            note = f"{shorter}, from {clock_text(start - playhead.whole[0])}"
+        self._note.shorter = shorter
         self._note.setText(note)

@@ -26,7 +26,7 @@ class Choice(QComboBox):
     def __init__(
         self, picked: Callable[[Any], object] | None = None, editable: bool = False
     ) -> None:
-        super().__init__(editable=editable, minimumContentsLength=6, maxVisibleItems=20)
+        super().__init__(editable=editable, minimumContentsLength=6, maxVisibleItems=25)
         self._picked = picked
         self._items = list[tuple[str, Any]]()
         self._shown = ""
@@ -38,6 +38,11 @@ class Choice(QComboBox):
             line.editingFinished.connect(self._typed)
             # Completing would turn "turn" into "turn left", and swap selected text on Enter.
             self.setCompleter(None)  # type: ignore[arg-type]
+
+    def showPopup(self) -> None:
+        # Qt turns the scroll bar off for the style's own kind of list, which the theme replaces.
+        self.view().setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAsNeeded)
+        super().showPopup()
 
     def offer(self, items: Sequence[str | tuple[str, Any]], current: Any = None) -> None:
         """Set the items: texts or (text, value) pairs.

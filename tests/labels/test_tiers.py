@@ -207,3 +207,17 @@ def test_datasets_have_the_same_classes_for_every_recording(editor, tmp_path):
     assert batch["labels"]["tier"][0].tolist() == ["gait", "=surface"]
     clips = hf.ClipDataset(paths, 20, multi_label=True)
     assert clips[1]["multi_label"].sum(axis=0).tolist() == [0, 5, 0, 20]
+
+
+def test_a_label_that_leaves_its_channel_moves_with_the_camera(tmp_path):
+    images = np.zeros((20, 4, 4, 3), np.uint8)
+    channels = {
+        "camera": hf.Channel(images, sample_rate=10),
+        "imu": hf.Channel(np.zeros(200), sample_rate=100),
+    }
+    hf.save(hf.Hyperframe(channels), tmp_path / "a.hframe")
+    with hf.edit(tmp_path / "a.hframe") as editor:
+        editor.attach_range(editor.add_label(0.5, 1.0, "walk", "imu"), None)
+        editor.set_clock("imu", "300ms")
+        assert editor.frame.channels["labels"][0]["start_ns"] == 500_000_000
+        editor.save()

@@ -39,6 +39,8 @@ def test_a_short_or_absent_video_leaves_images_empty(tmp_path):
     assert [p is None for p in short.channels[CAMERA]] == [False] * 8 + [True] * 2
     assert "8 frames for 10 rows" in said(short)
     assert list(absent.channels[CAMERA]) == [None] * 10 and "video is absent" in said(absent)
+    with pytest.raises(hf.HyperframeError, match="its video is absent"):
+        absent.channels[CAMERA].samples.read(0)
 
 
 def test_episodes_joined_in_one_video_get_their_own_frames(tmp_path):

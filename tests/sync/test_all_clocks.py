@@ -169,6 +169,8 @@ def test_a_repeating_motion_offers_candidates_and_a_narrower_search_settles_it(r
 def test_a_narrow_search_does_not_make_a_wrong_offset_reliable(car):
     frame = hf.Hyperframe({"imu": car.imu(), "a": car.gyro(0.4)})
     assert "edge of the search" in hf.estimate_offsets(frame, search="100ms")["a"].reason
+    headline = survey_clocks(frame, search="100ms").solve(frame).headline
+    assert headline == "A clock is off, by an unknown time"
 
 
 def test_a_jump_is_laid_on_the_clock_that_jumps(rng):

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QPushButton
 from support.driver import small_rig
 from support.log_files import START, Sent, bag_messages, by_time, imu, write_db3
 from support.small_recordings import demos
@@ -93,6 +93,16 @@ def test_the_forecast_counts_what_the_format_writes_and_says_what_would_help(ui)
     dialog, fields = ui.dialog, ui.dialog.fields._choices
     ui.pick(fields["format"], FORMATS["windows"].title)
     ui.pick(fields["window"], "1s")
+    assert (dialog.fields.chosen().target, dialog.fields.chosen().channels) == ("imu", ["imu"])
+    size = dialog.headline.text().split("about")[1]
+    ui.pick(fields["stride"], "0.5s")
+    assert dialog.headline.text().split("about")[1] != size
+    ui.pick(fields["format"], FORMATS["hdf5"].title)
+    assert (dialog.fields.chosen().target, dialog.fields.chosen().channels) == (None, None)
+    ui.pick(fields["format"], FORMATS["windows"].title)
+    ui.pick(fields["stride"], "As long as the window")
+    ui.pick(fields["target"], "camera")
+    ui.press(next(each for each in dialog.findChildren(QPushButton) if each.text() == "All"))
     assert "for up to 3 windows" in dialog.headline.text()
     assert "does not hold lidar" in dialog.detail.text()
     ui.pick(fields["target"], "30Hz")

@@ -243,6 +243,7 @@ def _format(title: str, version: Version) -> AlignedFormat:
         Needs(unbroken=True),
         settings=("size", "gaps", "task", "task_tier", "bookkeeping"),
         bytes_per_pixel=0.15,
+        copies_videos=True,
     )
 
 

@@ -101,7 +101,8 @@ def video_images(
             movie = None
     if not movie:
         empty = ListedSamples([None] * count, "encoded", _declared_shape(feature), np.uint8)
-        return empty, [unreadable(name, f"{name} has no images in this episode: {cause}.")]
+        empty.why_absent = message = f"{name} has no images in this episode: {cause}."
+        return empty, [unreadable(name, message, code="no_video")]
     frames, frame_count = _frame_indexes(movie, record, name, count, fps)
     samples = movie.samples().take(frames)
     if frame_count == count:

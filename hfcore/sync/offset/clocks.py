@@ -55,7 +55,10 @@ class Clocks:
         count, off = len(self.measured) + 1, len(self.off)
         unknown = sum(sensor.status == "unreliable" for sensor in self.sensors)
         if count == 1:
-            return "No clock could be measured"
+            is_wrong = any(s.estimate and s.estimate.suspect_ns for s in self.sensors)
+            return (
+                "A clock is off, by an unknown time" if is_wrong else "No clock could be measured"
+            )
         if off:
             return f"{off} of {count + unknown} clocks {'is' if off == 1 else 'are'} off"
         if unknown:
