@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -188,6 +189,11 @@ def test_a_correction_to_the_odometry_or_to_tf_moves_the_edge_once(tmp_path, cor
         assert map_x == pytest.approx(0 if "/tf" in corrected else 2)
 
 
+def test_tf_is_said_to_take_the_odometrys_correction_and_not_to_need_marks(tmp_path):
+    frame = hf.load(write_mcap(tmp_path / "a.mcap", robot()))
+    assert "odometry take its correction" in hf.estimate_offset(frame, "/tf", "/odom").reason
+
+
 def test_odometry_alone_gives_the_edge(tmp_path):
     messages = [sent for sent in robot() if sent.topic != "/tf"]
     frame = hf.load(write_mcap(tmp_path / "a.mcap", messages))
@@ -205,6 +211,13 @@ def test_transforms_on_another_clock_are_set_aside_with_a_finding(tmp_path, besi
     assert finding.code == "transforms_set_aside" and "(earth → map)" in finding.message
     assert frame.duration < 5 and "earth" not in frame.frame_ids
     assert same(frame.transform("odom", "base", at(1000)), matrix(1, 0, 0.5))
+
+
+def test_transforms_on_another_clock_stay_evenly_spaced_beside_a_late_sensor(tmp_path):
+    late = [replace(odometry(ms, 0), receive=START + (ms + 110) * MS) for ms in range(0, 2800, 95)]
+    strays = [tf(ms, link(ms + DAY, "earth", "map", ms)) for ms in range(0, 3000, 5)]
+    frame = hf.load(write_bag(tmp_path / "a.bag", by_time(imu(300), late, strays)))
+    assert set(np.diff(frame.channels["/tf"].timestamps_ns)) == {5 * MS}
 
 
 def test_a_transform_that_is_repeated_unchanged_is_rigid_and_one_seen_once_is_not(tmp_path):

@@ -12,7 +12,7 @@ from hfcore.model.transform_topics import TransformTable
 from hfcore.readers.logs.messages import Messages
 from hfcore.timing.clocks import has_capture_time
 from hfcore.timing.resets import JoinedClock
-from hfcore.timing.units import OTHER_CLOCK_NS, Array, counted
+from hfcore.timing.units import OTHER_CLOCK_NS, SECOND, Array, counted
 
 _LAGS_FROM_A_TOPIC = 1000
 _INSPECTED_MESSAGES = 48
@@ -45,6 +45,16 @@ def _usual_lags(receive_ns: Array, others: Sequence[Times]) -> Array:
     return _around(receive_ns, np.concatenate(received), np.concatenate(lags))
 
 
+def _steady_lags(receive_ns: Array, others: Sequence[Times], usual: Array) -> Array:
+    """The busiest topic's lags, where they are within a second of the `usual` ones.
+
+    Sensors lag by different amounts, so taking each in turn would reorder messages and open gaps.
+    """
+    busiest = max(others, key=lambda times: np.count_nonzero(has_capture_time(times[0])))
+    lags = _usual_lags(receive_ns, [busiest])[0]
+    return np.where(np.abs(lags - usual) < SECOND, lags, usual)
+
+
 def _main_clock(capture: Array, receive: Array) -> Times:
     """For a log without sensors: the messages on the clock that most of them use.
 
@@ -70,10 +80,12 @@ def on_common_clock(
     stamped = has_capture_time(joined)
     if not stamped.any():
         return capture, []
-    usual = _usual_lags(receive, others or [_main_clock(joined, receive)])
+    others = others or [_main_clock(joined, receive)]
+    usual = _usual_lags(receive, others)
     on_other_clock = (np.abs(receive - joined - usual) > OTHER_CLOCK_NS).all(axis=0)
     if on_other_clock.any():
-        times = np.where(on_other_clock, receive - usual[0], joined)
+        arrivals = receive - _steady_lags(receive, others, usual[0])
+        times = np.where(on_other_clock, arrivals, joined)
         capture = replace(capture, raw_ns=times - (joined - capture.raw_ns), joined_ns=times)
     inspected = [
         *_evenly_spaced(np.flatnonzero(on_other_clock)),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from hfcore.model.poses import has_transforms
 from hfcore.sync.offset.motion_signals import FEWEST_SAMPLES, Columns, MotionSignals, Part, Signal
 
 TURNING = "turning"
@@ -94,6 +95,8 @@ def why_not(*both: MotionSignals) -> str:
     for signals in both:
         if len(signals.channel) < FEWEST_SAMPLES:
             return f"{signals.name} has too few samples"
+        if has_transforms(signals.channel):
+            return "transforms are not timed, but those that repeat an odometry take its correction"
         if signals.channel.kind not in ("image", "points", "signal"):
             return f"motion is not measured from {signals.channel.kind}; set its offset with marks"
         if signals.channel.kind == "points" and signals.fixed_frame_id:
