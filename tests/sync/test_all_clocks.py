@@ -110,6 +110,17 @@ def test_an_imu_whose_orientation_lags_is_timed_by_its_gyro(car):
     assert "The orientation of unit lags its own turn rates" in found.notes[-1]
 
 
+def test_a_lone_comparison_is_noted_with_the_numbers_of_the_result(car):
+    """The turn rates of `unit` lag, so they add to the result but are not listed."""
+    times = car.times(50)
+    rates = filtered(lambda t: turn_rates(car.angles, t), times, 0.05)
+    values = np.hstack([car.noisy(rates, 0.05), car.noisy(car.angles(times), 0.005)])
+    unit = channel(values, times, columns=[*GYRO, "roll", "pitch", "yaw"])
+    frame = hf.Hyperframe({"unit": unit, "odometry": car.odometry(0.1)})
+    found = hf.estimate_offsets(frame, "unit")["odometry"]
+    assert found.notes[0] == f"Turning, against unit: {found.brief}."
+
+
 @pytest.mark.parametrize(("lag", "reliable"), [(0, True), (0.012, True), (0.08, False)])
 def test_a_loop_that_does_not_close_is_never_hidden(car, lag, reliable):
     twist = car.odometry(0.1, with_pose=False, turn_lag=lag)

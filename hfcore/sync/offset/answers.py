@@ -159,7 +159,7 @@ class Answers:
             clock[0] for step in solved.route for clock in (step.ours, step.theirs)
         }
         sentences = [
-            *notes.comparisons(answers, None if doubt else loop),
+            *notes.comparisons(answers, estimate, None if doubt else loop),
             *notes.drift(channel, solved, self._reference),
             *(notes.shutter(n, s) for n, s in self._shutters.items() if n in involved),
             *notes.suspected_lags(solved.route),

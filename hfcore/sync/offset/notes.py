@@ -22,11 +22,17 @@ _NEAR_HALF_A_SCAN = 0.15
 
 
 def comparisons(
-    answers: Sequence[tuple[Comparison, float]], loop: OpenLoop | None
+    answers: Sequence[tuple[Comparison, float]], joint: Estimate, loop: OpenLoop | None
 ) -> Iterator[str]:
-    """`answers` holds the residual that each comparison gives alone."""
+    """`answers` holds the residual that each comparison gives alone.
+
+    A lone answer stands for all comparisons of its motion, so it is given the `joint` result.
+    """
     for comparison, residual in answers[:_MOST_COMPARISONS]:
-        result = brief_text(residual, comparison.outcome.uncertainty)
+        if len(answers) == 1 and joint.reliable:
+            result = brief_text(joint.residual, joint.uncertainty)
+        else:
+            result = brief_text(residual, comparison.outcome.uncertainty)
         yield f"{comparison.motion.capitalize()}, against {comparison.theirs[0]}: {result}"
     if loop:
         yield f"The uncertainty is widened, because {open_loop_text(loop)}"
