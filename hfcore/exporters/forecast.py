@@ -18,6 +18,7 @@ from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import is_rejected, sensors
 from hfcore.model.sample_copies import stored_or_none
 from hfcore.model.sources import ListedSamples
+from hfcore.timing.clocks import Correction
 from hfcore.timing.units import counted, size_text, span_text
 
 _MOST_LOSS_NOTES = 3
@@ -58,16 +59,24 @@ def _mark_absent_videos(plan: Plan) -> None:
             plan.lack(np.ones(len(plan.why), bool), f"with an unreadable sample of {name}")
 
 
+def _correction_text(correction: Correction) -> str:
+    sign = "−" if correction.offset_ns < 0 else "+"
+    drift = f" and {correction.drift_ppm:+.1f} ppm" if correction.drift_ppm else ""
+    return f"{sign}{span_text(abs(correction.offset_ns))}{drift}"
+
+
 def _corrected_note(frames: dict[str, Hyperframe], recipe: Recipe) -> str:
     corrected = dict.fromkeys(
-        name
+        (name, channel.timebase.correction)
         for frame in frames.values()
         for name, channel in sensors(frame.channels).items()
         if channel.timebase.correction and (recipe.channels is None or name in recipe.channels)
     )
     if len(corrected) > _MOST_LOSS_NOTES:
-        return f"The times of {len(corrected):,} channels are corrected."
-    return f"The times of {', '.join(corrected)} are corrected." if corrected else ""
+        channels = counted(len({name for name, _ in corrected}), "channel")
+        return f"The timestamps of {channels} are corrected."
+    listed = ", ".join(f"{name} by {_correction_text(by)}" for name, by in corrected)
+    return f"Timestamps are corrected: {listed}." if corrected else ""
 
 
 def forecast(frames: dict[str, Hyperframe], recipe: Recipe) -> tuple[int, str, str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import count
 
 import numpy as np
@@ -11,7 +12,7 @@ from hfcore.exporters.base import AlignedFormat, Job
 from hfcore.exporters.kitti_objects import FrameCamera, label_lines
 from hfcore.exporters.losses import conversion_notes
 from hfcore.exporters.pieces import image_file
-from hfcore.exporters.plan import Needs
+from hfcore.exporters.plan import Needs, Plan
 from hfcore.exporters.rows import Columns, frame_rows, write_rows
 from hfcore.exporters.scans import Losses, Rig, RowLabels, note_unwritten, scan_values
 from hfcore.geometry.lens import Lens
@@ -167,6 +168,13 @@ def _write(job: Job) -> None:
     job.notes += conversion_notes(piece.frame for piece in job.pieces)
 
 
+def _warnings(plans: Sequence[Plan]) -> list[str]:
+    tracks = (track for plan in plans for track in plan.frame.context.edits.tracks.values())
+    if all(track.single for track in tracks):
+        return []
+    return ["To keep the track ids, export as nuScenes."]
+
+
 FORMAT = AlignedFormat(
     "KITTI object",
     _write,
@@ -174,4 +182,5 @@ FORMAT = AlignedFormat(
     settings=("size", "unreviewed", "table", "bookkeeping"),
     holds_calibration=True,
     holds_boxes=True,
+    warnings=_warnings,
 )

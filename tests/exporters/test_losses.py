@@ -6,6 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.curved_drive import curved_drive, in_scan
 from support.small_recordings import STEP_NS, at, demos, drive, encoded, stamped
 
 import hfcore as hf
@@ -146,3 +147,18 @@ def test_lookups_among_ranges_agree_with_looking_at_each(ranges, queries, times)
     assert touched(starts, stops, ranges).tolist() == list(map(bool, wanted))
     firsts = [min(overlapping(time, time + 1), default=-1) for time in times]
     assert first_containing(np.array(times, np.int64), ranges).tolist() == firsts
+
+
+def test_the_forecast_of_a_log_gives_each_correction():
+    editor = boxed(drive())
+    editor.set_clock("camera", "-111ms")
+    editor.set_clock("imu", "2ms", drift_ppm=30)
+    detail = forecast({"": editor.frame}, Recipe("mcap"))[2]
+    assert detail.endswith("corrected: camera by −111 ms, imu by +2 ms and +30.0 ppm.")
+
+
+def test_the_loss_of_track_ids_is_told_before_the_export():
+    editor = Workspace.of(curved_drive())[1]
+    editor.set_cuboid(editor.add_track("lidar", "car"), 0, in_scan(0))
+    assert "track ids" in forecast({"": editor.frame}, Recipe("kitti"))[2]
+    assert "track ids" not in forecast({"": editor.frame}, Recipe("nuscenes"))[2]
