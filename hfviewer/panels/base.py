@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from PySide6.QtCore import QRectF, Qt, QTimer, Signal
-from PySide6.QtGui import QCloseEvent, QColor, QPainter, QShowEvent
-from PySide6.QtWidgets import QDockWidget, QLabel, QMenu, QToolButton, QWidget
+from PySide6.QtGui import QCloseEvent, QColor, QMouseEvent, QPainter, QShowEvent
+from PySide6.QtWidgets import QDockWidget, QFrame, QLabel, QMenu, QToolButton, QWidget
 
 from hfcore.errors import HyperframeError
 from hfcore.model.channel import Channel
@@ -44,6 +44,15 @@ class _Distance(NamedTuple):
     missed: bool = False
     ahead_ns: int = 0
     before: tuple[str, ...] = ()
+
+
+class _TitleBar(QFrame):
+    """Keeps double clicks from Qt, which would float the panel."""
+
+    double_clicked = Signal()
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        self.double_clicked.emit()
 
 
 class Panel(QDockWidget):
@@ -89,7 +98,11 @@ class Panel(QDockWidget):
             self._dot, title, self.status, *self._buttons.values(), margins=(8, 4, 5, 2), spacing=3
         )
         head.setStretchFactor(self.status, 1)
-        self.setTitleBarWidget(framed(head, "head"))
+        bar = _TitleBar()
+        bar.setObjectName("head")
+        bar.setLayout(head)
+        bar.double_clicked.connect(self._enlarge)
+        self.setTitleBarWidget(bar)
         session.playhead.moved.connect(self.refresh_if_shown)
         session.document.coverage_changed.connect(self.refresh_if_shown)
         session.restyled.connect(self.restyle)
@@ -254,12 +267,15 @@ class Panel(QDockWidget):
         self.fill_menu(menu)
         menu.addSeparator()
         self.menu_opening.emit(menu)
-        menu.addAction("Enlarge or shrink", lambda: self.enlarge_wanted.emit(self.spec.id))
+        menu.addAction("Enlarge or shrink", self._enlarge)
         menu.addAction(
             "Dock" if self.isFloating() else "Float",
             lambda: self.setFloating(not self.isFloating()),
         )
         menu.popup(self.cursor().pos())
+
+    def _enlarge(self) -> None:
+        self.enlarge_wanted.emit(self.spec.id)
 
     def add_choices(self, menu: QMenu, choices: Sequence[tuple[str, Any]], attribute: str) -> None:
         def choose(value: Any) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from PySide6.QtCore import QPoint, QRectF
+from PySide6.QtCore import QPoint, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter
 from PySide6.QtTest import QTest
 from support import curved_drive as drive
@@ -139,3 +139,11 @@ def test_a_tag_goes_above_below_or_inside_its_shape(show, top, height, tag_top):
         draw_tag(painter, QRectF(10, top, 40, height), QColor("red"), "van")
     red = [y for y in range(80) if image.pixelColor(10, y) == QColor("red")]
     assert red == list(range(tag_top, tag_top + 16))
+
+
+def test_a_double_click_on_the_title_enlarges_the_scene_and_another_shrinks_it(scene):
+    for enlarged in (True, False):
+        QTest.mouseDClick(scene.panel.titleBarWidget(), Qt.MouseButton.LeftButton)
+        scene.ui.wait()
+        assert scene.ui.window.area.is_enlarged == enlarged
+        assert not scene.panel.isFloating()
