@@ -52,16 +52,21 @@ def fill_tag(
     draw_text(painter, area, text, colour.lighter(115) if hollow else on_colour, CENTRE)
 
 
-def draw_tag(painter: QPainter, rect: QRectF, colour: QColor, text: str) -> None:
-    """A label above `rect`, else below it, else inside it: wherever there is room."""
+def draw_tag(
+    painter: QPainter, rect: QRectF, colour: QColor, text: str, covered_px: float = 0
+) -> None:
+    """A label above `rect`, else below it, else inside it: wherever there is room.
+
+    `covered_px` is how far down the view's buttons reach.
+    """
     width, height = tag_size(painter, text).toTuple()
     left = -width
     if rect.right() > 0:
         left = max(min(int(rect.left()) - 1, painter.window().width() - width), 0)
     top = rect.top() - 19
-    if top < 0 and rect.bottom() + 20 <= painter.window().height():
+    if top < covered_px and rect.bottom() + 20 <= painter.window().height():
         top = rect.bottom() + 4
-    fill_tag(painter, QRectF(left, max(top, 0), width, height), colour, text)
+    fill_tag(painter, QRectF(left, max(top, covered_px), width, height), colour, text)
 
 
 def draw_box(painter: QPainter, rect: QRectF, colour: QColor, origin: str, selected: bool) -> None:

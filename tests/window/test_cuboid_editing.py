@@ -13,6 +13,7 @@ from support.scenes import Scene
 import hfcore as hf
 from hfcore.geometry import cuboid
 from hfcore.model.samples import ComputedSamples
+from hfviewer.panels import marks
 from hfviewer.panels.cuboid.view import MOVE, TURN
 
 
@@ -231,3 +232,16 @@ def test_a_real_drives_eight_vehicles_take_a_click_each(show, real):
         scores += [max(cuboid.iou(each, mine) for mine in made) for each in scored]
     print(f"mean IoU {np.mean(scores):.3f}")
     assert len(ui.document.edits.tracks) == 16 and np.mean(scores) > 0.8
+
+
+def test_the_tag_of_a_cuboid_near_the_top_is_not_behind_the_buttons(with_car, monkeypatch):
+    view, tags = with_car.view, []
+    buttons = view.buttons["layers"].geometry()
+    with_car.press("flat")
+    start = QPoint(5, view.height() - 5)
+    corners = cuboid.corners(shown(with_car))
+    by = QPoint(0, buttons.bottom() - min(with_car.at(corner).y() for corner in corners))
+    with_car.ui.drag(view, start, start + by)
+    monkeypatch.setattr(marks, "fill_tag", lambda painter, area, *_: tags.append(area))
+    view.grab()
+    assert tags and all(tag.top() > buttons.bottom() for tag in tags)

@@ -169,7 +169,7 @@ class CuboidTool:
             )
             self._session.cuboid_wanted.emit(lambda: target)
 
-    def paint(self, painter: QPainter) -> None:
+    def paint(self, painter: QPainter, covered_px: float) -> None:
         chosen, edits = self._session.selection.now, self._session.document.edits
         gesture = self._gesture
         for cuboid in sorted(self.cuboids(), key=lambda each: each.track.id in chosen.tracks):
@@ -183,7 +183,7 @@ class CuboidTool:
             if selected and len(segments):
                 locked = track.id in chosen.locked
                 title = track_title(track, cuboid.origin, True, locked, cuboid.occluded)
-                draw_tag(painter, bounds_of(segments), colour, title)
+                draw_tag(painter, bounds_of(segments), colour, title, covered_px)
         if gesture and not gesture.moved:
             painter.setPen(QPen(class_colour(edits, chosen.label), 1.5, Qt.PenStyle.DashLine))
             painter.setBrush(Qt.BrushStyle.NoBrush)

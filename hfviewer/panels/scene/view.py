@@ -271,7 +271,7 @@ class SceneView(QWidget):
                     painter.fillRect(area, QColor(colours.well))
                 painter.drawImage(0, 0, pixels)
                 draw_frame_names(painter, self.image)
-                self.tool.paint(painter)
+                self.tool.paint(painter, covered_px=self.buttons["layers"].geometry().bottom() + 3)
                 self.ruler.paint(painter, self.image, self.hovered if self._is_measuring else None)
                 draw_notes(painter, area, self.image.content.notes)
                 draw_readout(painter, area, self.readout())
