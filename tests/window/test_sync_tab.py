@@ -181,3 +181,16 @@ def test_joints_get_a_latency_each_and_a_correction_goes_to_all_episodes(show, t
     ui.press("Apply")
     ui.key("Ctrl+S")
     assert hf.load(tmp_path / "demos.hdf5", episode=2).channels[name].timestamps_ns[0] == 10**6
+
+
+def test_selecting_another_sensor_scrolls_back_to_its_name(two_off):
+    ui, tab = two_off, two_off.window.sync
+    tab.scroller.setMaximumHeight(120)
+    ui.wait()
+    bar = tab.scroller.verticalScrollBar()
+    bar.setValue(bar.maximum())
+    ui.press(tab.apply)
+    assert bar.value() > tab.details.y()
+    ui.session.selection.set(channel="foot")
+    ui.wait()
+    assert bar.value() == 0

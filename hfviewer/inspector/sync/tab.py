@@ -55,6 +55,7 @@ class SyncTab(Tab):
         super().__init__(session, session.measuring.changed)
         self._measuring = session.measuring
         self._unfolded = False
+        self._shown_name = ""
         self._selection_on_opening = session.selection.now
         self._progress_poll = QTimer(self, interval=200)
         self._progress_poll.timeout.connect(self._show_progress)
@@ -107,7 +108,7 @@ class SyncTab(Tab):
         self.latency = label(role="muted", wrap=True)
         self.joints = ErrorBars(_MOST_JOINT_ROWS, "", centred=False)
         self.untimed_joints = label(role="muted", wrap=True)
-        heading = label("Joint latency", "heading")
+        heading = label("Command latency", "heading")
         self._latencies = framed(
             column(4, heading, self.latency, self.joints, self.untimed_joints, spacing=4)
         )
@@ -207,11 +208,19 @@ class SyncTab(Tab):
         self._show_latencies()
         selected = self._name in self.document.sensors
         self.details.refresh(self._name)
+        self._reveal_details()
         self._show_apply()
         for each in (self.by_hand_button, self.options_button, self._panes):
             each.setEnabled(selected)
         if selected and (not self._panes.isHidden() or self.session.selection.now.sync_marks):
             self._refresh_panes()
+
+    def _reveal_details(self) -> None:
+        """Scroll back for another sensor, or its charts would be seen without its name."""
+        before, self._shown_name = self._shown_name, self._name
+        bar = self.scroller.verticalScrollBar()
+        if before != self._name and self._panes.isHidden() and bar.value() > self.details.y():
+            bar.setValue(0)
 
     def _refresh_panes(self) -> None:
         for pane in (self.pairing, self.by_hand, self.options):
