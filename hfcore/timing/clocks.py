@@ -152,7 +152,10 @@ def cadence(timestamps_ns: Array) -> Cadence:
     median = float(np.median(steps))
     usual = np.abs(steps - median) <= 0.25 * median
     if usual.mean() >= 0.7 and np.count_nonzero(steps > 8 * median) <= 3 + 0.03 * len(steps):
-        return Cadence(round(float(steps[np.abs(steps - median) <= 0.5 * median].mean())), True)
+        period = float(steps[np.abs(steps - median) <= 0.5 * median].mean())
+        # Gaps only lengthen the mean step. If it is shorter, other publishers' samples lie between.
+        if steps.mean() >= 0.95 * period:
+            return Cadence(round(period), True)
     # Drivers that deliver in bursts have irregular steps, but a steady rate over longer runs.
     mean = (int(timestamps_ns[-1]) - int(timestamps_ns[0])) / (len(timestamps_ns) - 1)
     if len(timestamps_ns) >= 40 and mean <= SECOND / 5:

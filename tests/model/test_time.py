@@ -129,6 +129,8 @@ def test_sensors_are_told_from_events():
     rng = np.random.default_rng(0)
     assert cadence(np.delete(TICKS, range(30, 50))).rate == 100
     assert cadence(TICKS[::5].repeat(5) + np.tile(np.arange(5), 20)).regular
+    two_publishers = np.sort(np.r_[np.arange(400) * 25, np.arange(100) * 100 + 2]) * 10**6
+    assert round(cadence(two_publishers).rate) == 50
     assert not cadence(np.cumsum(rng.exponential(SECOND, 100)).astype(np.int64)).regular
     assert cadence(np.full(5, EPOCH)).rate is None
 
