@@ -101,15 +101,17 @@ def spread(waits):
 
 def backwards(data):
     path, lines = media_files.long_gop_video(data), []
+    # The baseline runs first, so that its memory is not counted.
+    each_row = [seconds(partial(seek_and_decode, path, row)) for row in range(749, 499, -31)]
+    last_image = seek_and_decode(path, 201)
     screen = Screen(path)
 
     def work():
         waits = screen.hold_left(990, 200)
         shown = screen.ui.panel(screen.cameras[0]).shown
-        assert np.array_equal(shown.image, seek_and_decode(path, 201))
-        plain = [seconds(partial(seek_and_decode, path, row)) for row in range(749, 499, -31)]
+        assert np.array_equal(shown.image, last_image)
         name = "790 steps back in 1080p H.264 at 30 a second, against PyAV seeking to each frame"
-        measured = f"{spread(waits)}; against {spread(plain)}"
+        measured = f"{spread(waits)}; against {spread(each_row)}"
         lines.append(verdict(name, measured, "≤ 100 ms", max(waits) <= 0.1))
         gaps, rate = screen.play_backwards(990, 200)
         measured = f"{rate:.1f} images a second; between them {spread(gaps)}"
