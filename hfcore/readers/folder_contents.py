@@ -11,7 +11,7 @@ from pathlib import Path
 from hfcore.model.finding import Finding, unreadable
 from hfcore.readers import sequences
 from hfcore.readers.arrays import reader as arrays
-from hfcore.readers.caches import LruCache
+from hfcore.readers.caches import LruCache, identity
 from hfcore.readers.devices import c3d, edf, gpx, ulog
 from hfcore.readers.listing import Listing, listing_of
 from hfcore.readers.logs import reader as logs
@@ -40,7 +40,7 @@ _EPISODE_FOLDER = re.compile(
     r"(?i)(episode|ep|demo|traj(ectory)?|trial|session|subject|participant|run|take|rec(ording)?"
     r"|seq(uence)?|[ps])?[ _-]?\d[\d _.:T-]*"
 )
-_EPISODES: LruCache[tuple[Listing, dict[str, Path]]] = LruCache(8)
+_EPISODES: LruCache[_Episodes] = LruCache(8)
 _LEFT_OUT: LruCache[tuple[dict[str, Path], list[Finding]]] = LruCache(4)
 
 
@@ -83,15 +83,29 @@ def _find_episodes(folder: Path) -> list[Path]:
     return _episode_folders(folders)
 
 
+class _Episodes:
+    """A folder's episodes, which are found once because each of them is opened by its name."""
+
+    def __init__(self, folder: Path, listing: Listing) -> None:
+        self.paths = {path.name: path for path in _find_episodes(folder)}
+        self._listing = listing
+        # A recorder makes an episode's folder first, and filling it changes no listing above it.
+        self._other_folders = [path for path in listing.folders if path.name not in self.paths]
+        self._their_identity = identity(self._other_folders)
+
+    def hold_for(self, listing: Listing) -> bool:
+        return listing is self._listing and identity(self._other_folders) == self._their_identity
+
+
 def episode_paths(folder: Path) -> dict[str, Path]:
     listing = listing_of(folder)
     known = _EPISODES.get(folder)
-    if known is None or known[0] is not listing:
-        found = {path.name: path for path in _find_episodes(folder)}
-        known = _EPISODES.put(folder, (listing, found))
+    if known is None or not known.hold_for(listing):
+        known = _EPISODES.put(folder, _Episodes(folder, listing))
+    paths = known.paths
     # One stray log or array file among hundreds of images does not make a dataset.
-    few = 0 < 10 * len(known[1]) < len(listing.entries)
-    return {} if few and len(sequences.files_in(folder)) > 10 * len(known[1]) else known[1]
+    few = 0 < 10 * len(paths) < len(listing.entries)
+    return {} if few and len(sequences.files_in(folder)) > 10 * len(paths) else paths
 
 
 def sensor_paths(folder: Path) -> list[Path]:

@@ -1,7 +1,11 @@
 """A folder's listing, which all readers share."""
 
+import os
+
+import numpy as np
 import pytest
 
+import hfcore as hf
 from hfcore.readers.listing import listing_of
 from hfcore.text.sorting import natural, naturally_sorted
 
@@ -30,3 +34,14 @@ def test_a_folder_that_was_just_written_is_sorted_again_only_if_it_changed(tmp_p
     assert listing_of(tmp_path) is listing_of(tmp_path)
     (tmp_path / "2.png").touch()
     assert len(listing_of(tmp_path).paths) == 2
+
+
+def test_a_folder_that_gets_its_recording_later_becomes_an_episode(tmp_path):
+    for name in ("left", "middle", "right"):
+        (tmp_path / name).mkdir()
+    for name in ("left", "middle"):
+        np.savez(tmp_path / name / "steps.npz", action=np.ones((9, 2)))
+    os.utime(tmp_path / "right", (1, 1))
+    assert hf.episodes(tmp_path) == ["left", "middle"]
+    np.savez(tmp_path / "right" / "steps.npz", action=np.ones((9, 2)))
+    assert hf.episodes(tmp_path) == ["left", "middle", "right"]
