@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import HyperframeError, SampleError
+from hfcore.model.lru_cache import LruCache
 from hfcore.timing.units import Array
 
 Shape = tuple[int | None, ...]
@@ -20,6 +21,8 @@ Rows = slice | Array
 _VALUES_AT_ONCE = 2**19
 _UNCHUNKED_BYTES = 2**14
 """Reading less than this from a file takes no less time."""
+_DECODING: LruCache[threading.Lock] = LruCache(64)
+"""A lock for each table that is being decoded. In the table, it would be pickled and forked."""
 
 
 class BlankError(SampleError):
@@ -97,7 +100,8 @@ class Samples(ABC):
 
     def gather(self, rows: range | Array) -> Array:
         """Some samples, stacked as by `array`. A table reads only the blocks that they lie in."""
-        if self.form == "text" and not isinstance(rows, range):  # A held one is read once.
+        is_small = self.form == "text" or (self.form == "regular" and not self.large)
+        if is_small and not isinstance(rows, range):  # A held one is read once.
             distinct, places = np.unique(rows, return_inverse=True)
             return np.asarray(Samples.array(IndexedSamples(self, distinct))[places])
         return Samples.array(IndexedSamples(self, rows))
@@ -217,30 +221,32 @@ class DeferredSamples(Samples):
         self.shape = shape
         self.dtype = np.dtype(dtype)
         self._make = make
-
-    @cached_property
-    def _table(self) -> Array:
-        return self._make()
+        self._table: Array | None = None
 
     def keep(self, table: Array) -> None:
         """Take the table from someone who has decoded it."""
-        self.__dict__["_table"] = table
+        self._table = table
 
     @property
     def in_memory(self) -> bool:
-        return "_table" in self.__dict__
+        return self._table is not None
 
     def __len__(self) -> int:
         return self._count
 
     def read(self, index: int) -> Any:
-        return self._table[index]
+        return self.array()[index]
 
     def array(self) -> Array:
+        if self._table is None:
+            # Python 3.11's `cached_property` would make all tables wait for one lock.
+            with _DECODING.made(id(self), threading.Lock):
+                if self._table is None:
+                    self._table = self._make()
         return self._table
 
     def gather(self, rows: range | Array) -> Array:
-        table = self._table
+        table = self.array()
         return table[as_slice(rows)] if isinstance(rows, range) else pick(table, rows, None)
 
 

@@ -1,6 +1,8 @@
 """Long tables and logs give the right rows, and read only the blocks that those lie in."""
 
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import h5py
 import numpy as np
@@ -9,7 +11,7 @@ import zarr
 from support.log_files import MS, START, Sent, by_time, imu, transform, write_mcap
 
 import hfcore as hf
-from hfcore.model import samples
+from hfcore.model import samples, sources
 from hfcore.model.nan_rows import nan_rows
 from hfcore.readers.logs import chunks, signal_tables, topic_table
 from hfcore.storage.chunked import Chunked
@@ -169,3 +171,35 @@ def test_nan_rows_are_found_across_blocks(monkeypatch):
     assert not nan_rows(samples.ArraySamples(values)).any()
     values[4:8, 1] = values[10, 2] = np.nan
     assert np.flatnonzero(nan_rows(samples.ArraySamples(values))).tolist() == [4, 5, 6, 7, 10]
+
+
+def test_a_slow_table_keeps_no_other_table_waiting():
+    started, released = threading.Event(), threading.Event()
+    calls = []
+
+    def slowly():
+        calls.append(1)
+        started.set()
+        return np.full(1, released.wait(5))
+
+    slow = samples.DeferredSamples(1, (), bool, slowly)
+    quick = samples.DeferredSamples(1, (), float, lambda: np.ones(1))
+    with ThreadPoolExecutor(2) as pool:
+        first = pool.submit(slow.array)
+        started.wait(5)
+        second = pool.submit(slow.array)
+        assert quick.array().tolist() == [1]
+        released.set()
+        assert first.result().tolist() == second.result().tolist() == [True]
+    assert len(calls) == 1
+
+
+def test_a_held_sample_is_read_from_its_file_once(tmp_path, monkeypatch):
+    for n in range(3):
+        np.save(tmp_path / f"{n}.npy", np.full(2, n, float))
+    frame = hf.load(tmp_path, rate=1)
+    files, read = [], sources.file_bytes
+    monkeypatch.setattr(sources, "file_bytes", lambda path: (files.append(path), read(path))[1])
+    (held,) = frame.align(np.arange(-1, 30) / 10, method="hold").channels.values()
+    np.testing.assert_array_equal(held.to_numpy()[:, 0], np.r_[np.nan, np.arange(30) // 10])
+    assert len(files) == 3

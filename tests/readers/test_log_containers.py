@@ -163,7 +163,7 @@ def test_hundreds_of_topics_open_without_decoding_their_values(tmp_path):
     messages = by_time(*(imu(3, f"/unit{n}/imu") for n in range(300)))
     frame = hf.load(write_db3(tmp_path / "a.db3", messages))
     assert len(frame.channels) == 300
-    assert not any("_table" in vars(channel.samples) for channel in frame.channels.values())
+    assert not any(channel.samples.in_memory for channel in frame.channels.values())
 
 
 @pytest.fixture
