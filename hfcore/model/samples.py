@@ -321,12 +321,16 @@ class IndexedSamples(Samples):
 
     def take(self, rows: Rows) -> Samples:
         own = self.rows[rows] if isinstance(rows, slice) else self.parent_rows(rows)
-        return IndexedSamples(self.parent, own)
+        view = IndexedSamples(self.parent, own)
+        view._like(self)
+        return view
 
     def array(self) -> Array:
-        return self.parent.gather(self.rows)
+        return self.gather(range(len(self)))
 
     def gather(self, rows: range | Array) -> Array:
+        if self.shape != self.parent.shape:  # One episode of a file whose episodes differ.
+            return super().gather(rows)
         return self.parent.gather(self.parent_rows(rows))
 
     @property

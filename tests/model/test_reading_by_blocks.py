@@ -203,3 +203,18 @@ def test_a_held_sample_is_read_from_its_file_once(tmp_path, monkeypatch):
     (held,) = frame.align(np.arange(-1, 30) / 10, method="hold").channels.values()
     np.testing.assert_array_equal(held.to_numpy()[:, 0], np.r_[np.nan, np.arange(30) // 10])
     assert len(files) == 3
+
+
+def test_episodes_of_different_widths_each_stack_their_own_samples(tmp_path):
+    frames = {
+        name: hf.Hyperframe({"a": hf.Channel(VALUES[:9, :width, None], sample_rate=10)})
+        for name, width in (("narrow", 2), ("wide", 3))
+    }
+    hf.save(frames, tmp_path / "a.hframe")
+    frame = hf.load(tmp_path / "a.hframe", episode="narrow")
+    expected = VALUES[:9, :2, None]
+    assert frame.channels["a"].to_numpy().shape == expected.shape
+    for method in ("nearest", "linear"):
+        aligned = frame.align([0.1, 0.3], method=method).channels["a"].to_numpy()
+        np.testing.assert_array_equal(aligned, expected[[1, 3]])
+    np.testing.assert_array_equal(frame.channels["a"][2:5].to_numpy(), expected[2:5])
