@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from hfcore.exporters.base import AlignedFormat
-from hfcore.exporters.plan import REPEATED, UNREADABLE, UNREADABLE_SCAN, Plan, boxed
+from hfcore.exporters.labelled import boxed
+from hfcore.exporters.plan import REPEATED, UNREADABLE, UNREADABLE_SCAN, Plan
 from hfcore.model import imaging
 from hfcore.model.frame import Hyperframe
 from hfcore.timing.units import counted

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from hfcore.exporters.base import Job
+from hfcore.exporters.labelled import track_channels
 from hfcore.exporters.pieces import LABEL_COLUMN, Piece
-from hfcore.exporters.plan import track_channels
 from hfcore.labelformats.base import spreadsheet_text
 from hfcore.model.annotations.track_samples import TrackSamples
 from hfcore.model.annotations.tracks import Track

@@ -15,6 +15,7 @@ from hfcore.exporters import calibration_file
 from hfcore.exporters.base import AlignedFormat, Job, NativeRateFormat, NativeRateJob, Output
 from hfcore.exporters.cleaning import cleaned, without_unaccepted
 from hfcore.exporters.episode_ends import with_true_ends
+from hfcore.exporters.labelled import track_channels
 from hfcore.exporters.losses import (
     LOST_EPISODES,
     episode_notes,
@@ -40,7 +41,6 @@ from hfcore.exporters.plan import (
     Plan,
     check_labels,
     lost_labels,
-    track_channels,
 )
 from hfcore.exporters.recipe import VERSION, Recipe
 from hfcore.exporters.registry import format_for

@@ -9,8 +9,8 @@ import numpy as np
 
 from hfcore.errors import HyperframeError, SampleError
 from hfcore.exporters.base import Job
+from hfcore.exporters.labelled import track_channels
 from hfcore.exporters.pieces import Piece
-from hfcore.exporters.plan import track_channels
 from hfcore.exporters.rows import in_table, track_attributes
 from hfcore.labelformats.scan_labels import Annotation
 from hfcore.model.annotations.types import AnnotationType

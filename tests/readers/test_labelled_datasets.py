@@ -10,7 +10,7 @@ from support.labelled_datasets import assert_cuboids, errors, shown, write
 from support.reader_findings import said
 
 import hfcore as hf
-from hfcore.exporters.plan import looked_at
+from hfcore.exporters.labelled import looked_at
 from hfcore.model import calibration
 from hfcore.readers.labelled import nuscenes_tables
 

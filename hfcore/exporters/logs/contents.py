@@ -9,12 +9,12 @@ import numpy as np
 from hfcore.errors import Advice, HyperframeError, one_of
 from hfcore.exporters.base import Output
 from hfcore.exporters.cleaning import cleaned, emptied_notes
+from hfcore.exporters.labelled import track_channels
 from hfcore.exporters.logs.annotation_topics import can_be_drawn, label_topics, track_topic
 from hfcore.exporters.logs.converting import Converter, NewTopic
 from hfcore.exporters.logs.ros_messages import Encoder
 from hfcore.exporters.logs.selection import common_lag_ns, logs_of, select, unread_topics
 from hfcore.exporters.logs.survivors import keep_survivors
-from hfcore.exporters.plan import track_channels
 from hfcore.exporters.recipe import Recipe
 from hfcore.model.annotations.registry import annotation_kinds
 from hfcore.model.frame import Hyperframe
