@@ -9,9 +9,8 @@ from hfcore.exporters.base import AlignedFormat, NativeRateFormat
 from hfcore.exporters.cleaning import without_unaccepted
 from hfcore.exporters.losses import left_out, loss_notes, losses
 from hfcore.exporters.notes import undecided_notes
-from hfcore.exporters.plan import Plan, lost_labels
+from hfcore.exporters.plan import Plan, dropped_counts, lost_labels, make_plan
 from hfcore.exporters.recipe import Recipe
-from hfcore.exporters.run import dropped_counts, make_plan
 from hfcore.exporters.settings import format_of
 from hfcore.model.coverage import suggest_tolerance
 from hfcore.model.frame import Hyperframe

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,7 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.errors import Advice, HyperframeError, one_of
+from hfcore.errors import (
+    Advice,
+    HyperframeError,
+    name_in_front,
+    one_of,
+)
 from hfcore.exporters.labelled import looked_at, track_channels
 from hfcore.exporters.recipe import Recipe
 from hfcore.labelformats.scan_labels import main_lidar
@@ -308,3 +314,21 @@ def check_labels(recipe: Recipe, classes: list[RangeClass]) -> None:
     known = [*(item.name for item in classes), *(item.label for item in classes)]
     for label in recipe.labels or ():
         one_of("label", label, list(dict.fromkeys(known)))
+
+
+def dropped_counts(plans: dict[str, Plan]) -> dict[str, int]:
+    counts: Counter[str] = Counter()
+    for plan in plans.values():
+        counts.update(plan.dropped())
+    return dict(counts)
+
+
+def make_plan(name: str, frame: Hyperframe, recipe: Recipe, needs: Needs) -> Plan:
+    try:
+        plan = Plan(frame, recipe, needs)
+        plan.episodes()
+    except HyperframeError as error:
+        if where := name or ", ".join(path.name for path in frame.context.paths):
+            name_in_front(error, where)
+        raise
+    return plan
