@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from hfcore.exporters.base import AlignedFormat, Job
+from hfcore.exporters.image_files import image_file
 from hfcore.exporters.labelled import boxes_of, track_channels
 from hfcore.exporters.losses import conversion_notes
-from hfcore.exporters.pieces import image_file
 from hfcore.exporters.plan import Needs
 from hfcore.exporters.rows import frame_rows, in_table, track_attributes, write_rows
 from hfcore.labelformats import coco, cvat, mot, voc, yolo

@@ -17,8 +17,8 @@ import numpy as np
 from hfcore.errors import HyperframeError, SampleError
 from hfcore.exporters.base import NativeRateFormat, NativeRateJob
 from hfcore.exporters.cleaning import unreadable_note
+from hfcore.exporters.image_files import checked_image_file
 from hfcore.exporters.losses import conversion_notes
-from hfcore.exporters.pieces import checked_image_file
 from hfcore.exporters.si_units import imu_vectors
 from hfcore.labelformats.base import spreadsheet_text
 from hfcore.model import calibration, imaging

@@ -10,9 +10,10 @@ import numpy as np
 from hfcore.errors import SampleError
 from hfcore.exporters.base import AlignedFormat, Job, NativeRateFormat, NativeRateJob, Output
 from hfcore.exporters.cleaning import unreadable_note
+from hfcore.exporters.image_files import image_file
 from hfcore.exporters.labelled import track_channels
 from hfcore.exporters.losses import conversion_notes
-from hfcore.exporters.pieces import Piece, image_file
+from hfcore.exporters.pieces import Piece
 from hfcore.exporters.rows import (
     Columns,
     frame_rows,

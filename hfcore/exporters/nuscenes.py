@@ -12,9 +12,9 @@ import numpy as np
 
 from hfcore.errors import HyperframeError
 from hfcore.exporters.base import AlignedFormat, Job
+from hfcore.exporters.image_files import image_file
 from hfcore.exporters.losses import conversion_notes
 from hfcore.exporters.nuscenes_tables import Record, Tables, link
-from hfcore.exporters.pieces import image_file
 from hfcore.exporters.plan import Needs
 from hfcore.exporters.rows import Columns, frame_rows, write_rows
 from hfcore.exporters.scans import Losses, Rig, RowLabels, note_unwritten, scan_values

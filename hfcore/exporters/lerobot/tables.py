@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.exporters.pieces import image_file
+from hfcore.exporters.image_files import image_file
 from hfcore.exporters.rows import as_text
 from hfcore.model.channel import Channel
 from hfcore.timing.units import Array

@@ -11,10 +11,10 @@ import numpy as np
 from hfcore.errors import SampleError
 from hfcore.exporters.base import Output
 from hfcore.exporters.cleaning import kept_times, unreadable_note
+from hfcore.exporters.image_files import checked_image_file
 from hfcore.exporters.logs.frame_ids import RosFrames
 from hfcore.exporters.logs.ros_messages import Encoder, header, timestamp_columns, topic_name
 from hfcore.exporters.logs.signal_topics import pose_columns, signal_topics
-from hfcore.exporters.pieces import checked_image_file
 from hfcore.exporters.rows import as_text
 from hfcore.geometry.lens import Lens
 from hfcore.model import imaging
