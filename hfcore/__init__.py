@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from hfcore.sync.offset.estimate import Estimate, Evidence
     from hfcore.sync.offset.estimating import estimate_offset, estimate_offsets
     from hfcore.timing.clocks import Correction
-    from hfcore.training.datasets import ClipDataset, WindowDataset, collate
+    from hfcore.training.batching import collate
+    from hfcore.training.datasets import ClipDataset, WindowDataset
     from hfcore.training.table import FrameTable
 
 __version__ = "0.2.0"
@@ -76,7 +77,8 @@ _HOMES = {
     "sync.offset.estimate": ["Estimate", "Evidence"],
     "sync.offset.estimating": ["estimate_offset", "estimate_offsets"],
     "timing.clocks": ["Correction"],
-    "training.datasets": ["ClipDataset", "WindowDataset", "collate"],
+    "training.batching": ["collate"],
+    "training.datasets": ["ClipDataset", "WindowDataset"],
     "training.table": ["FrameTable"],
 }
 
