@@ -22,6 +22,7 @@ from hfcore.exporters.losses import conversion_notes
 from hfcore.exporters.si_units import imu_vectors
 from hfcore.labelformats.base import spreadsheet_text
 from hfcore.model import calibration, imaging
+from hfcore.model.block_samples import read_all_ahead
 from hfcore.model.channel import Channel, is_table
 from hfcore.model.coordinates import Coordinates
 from hfcore.model.frame import Hyperframe
@@ -193,6 +194,7 @@ def _write_recording(job: NativeRateJob, root: Path, source: Hyperframe, frame: 
     original = _source_folder(source, channels)
     mounts = {} if original else _mounts(job, source, channels)
     folders = _folder_names(channels)
+    read_all_ahead(channel.samples for channel in channels.values())
     for name, channel in channels.items():
         folder = root / folders[name]
         folder.mkdir(parents=True)

@@ -28,6 +28,7 @@ from hfcore.exporters.rows import (
 )
 from hfcore.labelformats import ranges_csv
 from hfcore.model.annotations.ranges import LABEL
+from hfcore.model.block_samples import read_all_ahead
 from hfcore.model.channel import Channel, is_ranges
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import owner_of
@@ -101,6 +102,7 @@ def _write_channels(job: NativeRateJob, episode: str, frame: Hyperframe, attribu
     stems = safe_names([f"/{_LABELS}/", *own], readable=True)
     kind, tracks = job.recipe.table, track_channels(frame)
     (job.out / episode).mkdir(exist_ok=True)
+    read_all_ahead(frame.channels[name].samples for name in own)
     for name in own:
         channel = frame.channels[name]
         columns: list[tuple[str, object]] = [("time_ns", channel.timestamps_ns)]

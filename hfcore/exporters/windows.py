@@ -137,7 +137,7 @@ def _write(job: Job) -> None:
     titles = [
         f"{name}.{title}"
         for name, ch in signals.items()
-        for title in (ch.columns if len(ch.shape) <= 2 else range(ch.to_numpy()[0].size))
+        for title in (ch.columns if len(ch.shape) <= 2 else range(ch[:1].to_numpy().size))
     ]
 
     def windows(fact: str) -> Iterator[Array]:

@@ -15,8 +15,10 @@ from hfcore.errors import HyperframeError, one_of
 from hfcore.model.accepted import only_accepted
 from hfcore.model.aligned import aligned
 from hfcore.model.annotations.ranges import EXCLUSION, RangeClass, label_records
+from hfcore.model.block_samples import read_ahead
 from hfcore.model.channel import Channel, is_ranges
 from hfcore.model.coverage import Matcher
+from hfcore.model.fields import has_messages
 from hfcore.model.file_array import FileArray
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import is_rejected
@@ -159,6 +161,16 @@ def _rows(channel: Channel, first: Array, last: Array, step: int = 1) -> Reader:
     return lambda at: array[first[at] : last[at] : step].copy()
 
 
+def _after_reading_ahead(read: Reader, topics: list[tuple[Channel, Array, Array]]) -> Reader:
+    """A log's topics lie in the same chunks, so an item's rows of them are decoded together."""
+
+    def read_first(at: int) -> Any:
+        read_ahead((ch.samples, range(first[at], last[at])) for ch, first, last in topics)
+        return read(at)
+
+    return read_first
+
+
 def _each(read: Reader, first: Array, last: Array, step: int) -> Reader:
     return lambda at: [read(row) for row in range(first[at], last[at], step)]
 
@@ -240,13 +252,19 @@ class WindowDataset(_Dataset):
             _not_excluded(frame, list(chosen), windows.starts_ns, windows.stops_ns)
         )
         cuts, ends = {}, (windows.starts_ns, windows.stops_ns)
+        topics = []
         for name, channel in chosen.items():
             first, last = map(channel.timestamps_ns.searchsorted, ends)
             if name == windows.of and windows.first_rows is not None:
                 first, last = windows.first_rows, windows.first_rows + windows.samples
             cuts[name] = _rows(channel, first, last)
+            if has_messages(channel):
+                topics.append((channel, first, last))
             if self._with_times:
                 cuts[f"{name}/time_ns"] = _rows(_times(channel.timestamps_ns), first, last)
+        if len(topics) > 1:
+            leading = next(iter(cuts))
+            cuts[leading] = _after_reading_ahead(cuts[leading], topics)
         for name in filter(ranges.__contains__, self._channels):
             cuts[name] = labels.overlapping(ranges[name], *ends, self._tiered)
         if self._multi_label:

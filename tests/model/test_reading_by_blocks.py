@@ -15,6 +15,8 @@ from hfcore.model import samples, sources
 from hfcore.model.nan_rows import nan_rows
 from hfcore.readers.logs import chunks, signal_tables, topic_table
 from hfcore.storage.chunked import Chunked
+from hfcore.sync.checks.idle import idle_stretches
+from hfcore.sync.latency import joint_latencies
 from hfcore.timing import matching
 
 ROWS, CHUNK = 20_000, 100
@@ -126,6 +128,28 @@ def test_an_export_unpacks_a_log_once_for_all_topics(
         for n in range(12):
             gyro = out.channels[f"/imu{n}"].select("gyro").to_numpy()
             assert gyro.tolist() == [[row, n, 3] for row in range(60)]
+
+
+READING_ALL_TOPICS = {
+    "folder": lambda frame, out: hf.export(frame, out, "folder", align=False),
+    "euroc": lambda frame, out: hf.export(frame, out, "euroc"),
+    "idle": lambda frame, out: idle_stretches(frame),
+    "clocks": lambda frame, out: hf.estimate_offsets(frame),
+    "latencies": lambda frame, out: joint_latencies(frame),
+    "windows": lambda frame, out: list(hf.WindowDataset(frame, samples=20)),
+}
+
+
+@pytest.mark.parametrize("work", READING_ALL_TOPICS)
+def test_reading_all_topics_unpacks_a_log_about_once(tmp_path, monkeypatch, unpacked, work):
+    monkeypatch.setattr(signal_tables, "_MESSAGES_OF_EACH", 16)
+    monkeypatch.setattr(signal_tables, "_BATCH_BYTES", 2**16)
+    names = [f"/arm/{n}/{side}" for n in range(6) for side in ("command", "state")]
+    write_mcap(tmp_path / "a.mcap", by_time(*(imu(60, name) for name in names)))
+    frame = hf.load(tmp_path / "a.mcap")
+    unpacked.clear()
+    READING_ALL_TOPICS[work](frame, tmp_path / "out")
+    assert 0 < len(unpacked) <= 90  # There are 57 chunks.
 
 
 def test_transforms_read_in_bulk_are_the_texts_of_their_messages(tmp_path):

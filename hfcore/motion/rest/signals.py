@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from hfcore.model.block_samples import read_all_ahead
 from hfcore.model.channel import Channel, is_table
 from hfcore.model.columns import TURNS, gps_columns, is_command, words
 from hfcore.model.frame_data import FrameData, sensors
@@ -67,13 +69,28 @@ class Signal:
         return is_command(self.name) and "gripper" not in words(self.name)
 
 
-def read_signal(name: str, channel: Channel) -> Signal | None:
-    """`None` for a channel that says nothing about motion."""
-    if not is_table(channel) or len(channel) < _FEWEST_SAMPLES:
-        return None
-    width = int(np.prod(channel.shape[1:]))  # type: ignore[arg-type]
-    if not 0 < width <= _MOST_COLUMNS or _NOT_MOTION.search(_text(name.rpartition("/")[2])):
-        return None
+def read_signals(channels: Mapping[str, Channel]) -> Iterator[Signal]:
+    """Channels that say nothing about motion are left out."""
+    tables = {name: channel for name, channel in channels.items() if _may_move(name, channel)}
+    read_all_ahead(channel.samples for channel in tables.values())
+    return filter(None, map(_read_signal, tables, tables.values()))
+
+
+def _width(channel: Channel) -> int:
+    return int(np.prod(channel.shape[1:]))  # type: ignore[arg-type]
+
+
+def _may_move(name: str, channel: Channel) -> bool:
+    return (
+        is_table(channel)
+        and len(channel) >= _FEWEST_SAMPLES
+        and 0 < _width(channel) <= _MOST_COLUMNS
+        and not _NOT_MOTION.search(_text(name.rpartition("/")[2]))
+    )
+
+
+def _read_signal(name: str, channel: Channel) -> Signal | None:
+    width = _width(channel)
     table = channel.to_numpy().reshape(len(channel), width)
     finite = np.isfinite(table)
     drifting = _estimated_orientation(channel)
@@ -110,16 +127,16 @@ def signal_steps(signal: Signal, threshold: float) -> Array:
 def scaled_curves(frame: FrameData, most: int) -> list[tuple[Array, Array]]:
     """The (times, values) of the columns that move most, each about as high as 1, for a preview."""
     curves = []
-    for name, channel in sensors(frame.channels).items():
-        if signal := read_signal(name, channel):
-            ranges = np.ptp(signal.values, axis=0)
-            # A column that only shows noise is drawn low.
-            noise = _NOISE_BAND * _noise(signal.values, signal.period_ns)
-            heights = np.maximum(np.maximum(ranges, 10 * noise), 5 * _MINOR_SHARE * ranges.max())
-            rows = np.unique(np.linspace(0, len(channel) - 1, _CURVE_POINTS).round().astype(int))
-            for column in np.flatnonzero(ranges):
-                values = signal.values[rows, column]
-                curves.append((channel.timestamps_ns[rows], (values - values[0]) / heights[column]))
+    for signal in read_signals(sensors(frame.channels)):
+        channel = signal.channel
+        ranges = np.ptp(signal.values, axis=0)
+        # A column that only shows noise is drawn low.
+        noise = _NOISE_BAND * _noise(signal.values, signal.period_ns)
+        heights = np.maximum(np.maximum(ranges, 10 * noise), 5 * _MINOR_SHARE * ranges.max())
+        rows = np.unique(np.linspace(0, len(channel) - 1, _CURVE_POINTS).round().astype(int))
+        for column in np.flatnonzero(ranges):
+            values = signal.values[rows, column]
+            curves.append((channel.timestamps_ns[rows], (values - values[0]) / heights[column]))
     return sorted(curves, key=lambda curve: -np.ptp(curve[1]))[:most]
 
 
@@ -179,7 +196,7 @@ def _wander(signal: Signal) -> Array:
 def _rates_at_rest(signal: Signal) -> Array:
     """For each column that is a speed, the most that it reads at rest. Infinite for the others."""
     channel = signal.channel
-    titles = _titles(channel, int(np.prod(channel.shape[1:])))  # type: ignore[arg-type]
+    titles = _titles(channel, _width(channel))
     levels = []
     for column, group in zip(signal.columns, _groups(signal), strict=True):
         named = not group and _RATE.search(titles[column])

@@ -13,7 +13,7 @@ from hfcore.model.channel import Channel
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import cut, sensors
 from hfcore.motion.rest.images import shows_motion, still_images
-from hfcore.motion.rest.signals import read_signal, signal_steps
+from hfcore.motion.rest.signals import read_signals, signal_steps
 from hfcore.sync.checks.samples import frozen_rows, read_through
 from hfcore.timing.matching import runs
 from hfcore.timing.units import SECOND, Array, Duration, limit_ns
@@ -162,17 +162,16 @@ def frozen_stretches(
 
 def _motions(channels: dict[str, Channel], threshold: float) -> list[_Motion]:
     found = []
-    for name, channel in channels.items():
-        if signal := read_signal(name, channel):
-            times = channel.timestamps_ns
-            recorded = np.diff(times) <= _GAP_PERIODS * signal.period_ns
-            covered = _spans(times, recorded & signal.known[1:] & signal.known[:-1])
-            steps = signal_steps(signal, threshold)
-            if threshold > DEFAULT_THRESHOLD:
-                # A wider band can join two small drifts into one, and so find less rest.
-                steps &= signal_steps(signal, DEFAULT_THRESHOLD)
-            moving = _spans(times, steps)
-            found.append(_Motion(name, signal.is_command, signal.period_ns, covered, moving))
+    for signal in read_signals(channels):
+        times = signal.channel.timestamps_ns
+        recorded = np.diff(times) <= _GAP_PERIODS * signal.period_ns
+        covered = _spans(times, recorded & signal.known[1:] & signal.known[:-1])
+        steps = signal_steps(signal, threshold)
+        if threshold > DEFAULT_THRESHOLD:
+            # A wider band can join two small drifts into one, and so find less rest.
+            steps &= signal_steps(signal, DEFAULT_THRESHOLD)
+        moving = _spans(times, steps)
+        found.append(_Motion(signal.name, signal.is_command, signal.period_ns, covered, moving))
     return found
 
 

@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
-from hfcore.errors import HyperframeError, Progress, no_progress
+from hfcore.errors import HyperframeError, Progress, no_progress, part_of
 from hfcore.model.finding import NO_TIME
 from hfcore.model.frame import Hyperframe
 from hfcore.sync.latency.curves import Series
 from hfcore.sync.latency.fit import OTHER_QUANTITY, OUT_OF_REACH, UNRELATED, time_joint
 from hfcore.sync.latency.pairing import command_pairs, pair_columns
-from hfcore.sync.latency.reading import choose_stretches, read_series
+from hfcore.sync.latency.reading import choose_stretches, read_series, read_short_ahead
 from hfcore.sync.latency.result import JointLatency, Latency
 from hfcore.sync.latency.trajectories import commanded_positions, is_trajectory
 from hfcore.timing.units import SECOND
 
 _NO_OVERLAP = "it does not overlap its command in time"
 _OTHER_SPACE = "most joints do not follow these commands, which may be in another space"
-_PROGRESS_STEPS = 1000
 _COMPARED_SAMPLES = 500
 """Enough samples to tell which of a robot's joints has the values of a command."""
 
@@ -27,14 +27,10 @@ _COMPARED_SAMPLES = 500
 def joint_latencies(frame: Hyperframe, progress: Progress = no_progress) -> list[Latency]:
     """The latencies of each pair of channels in which at least one joint could be timed."""
     pairs = command_pairs(frame)
+    read_short_ahead(frame.channels[name] for name in dict.fromkeys(chain(*pairs)))
     found = []
     for at, (command, state) in enumerate(pairs):
-
-        def own(done: int, total: int, at: int = at) -> None:
-            steps = at * _PROGRESS_STEPS + done * _PROGRESS_STEPS // total
-            progress(steps, len(pairs) * _PROGRESS_STEPS)
-
-        latency = _measure(frame, command, state, own)
+        latency = _measure(frame, command, state, part_of(progress, at, len(pairs)))
         if latency and any(joint.seconds is not None for joint in latency.joints):
             found.append(latency)
     return found

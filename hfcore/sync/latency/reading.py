@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
+from hfcore.model.block_samples import read_all_ahead
 from hfcore.model.channel import Channel
 from hfcore.motion.increments import rows_between
 from hfcore.sync.latency.curves import Series, time_scale
@@ -24,6 +25,12 @@ _LARGEST_VALUE = 1e30
 """Larger values are damage or stand for "no value", and their squares would overflow."""
 
 Stretch = tuple[int, int]
+
+
+def read_short_ahead(channels: Iterable[Channel]) -> None:
+    """Decode together those that are too short to have stretches, and so are read whole."""
+    longest_ns = _STRETCHES * _STRETCH_SCALES * time_scale(0) * SECOND
+    read_all_ahead(c.samples for c in channels if np.ptp(c.timebase.ends) <= longest_ns)
 
 
 def choose_stretches(

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from hfcore.errors import CancelledError, HyperframeError, Progress
+from hfcore.model.block_samples import read_all_ahead
 from hfcore.model.frame import Hyperframe
 from hfcore.motion.cache import MotionCache
 from hfcore.sync.offset.comparison import Comparer, Comparison
@@ -87,6 +88,9 @@ class Measuring:
             for at, ours in enumerate(every):
                 self._advance()
                 pairs += [(ours, theirs) for theirs in _partners(every, at)]
+            compared = dict.fromkeys(signals for pair in pairs for signals in pair)
+            with suppress(HyperframeError):  # It is noted when its own channel is read.
+                read_all_ahead(signals.channel.samples for signals in compared)
             for signals in every:
                 with self._noting_errors(signals):
                     self._with_itself(signals)
