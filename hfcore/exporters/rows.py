@@ -103,6 +103,7 @@ def value_columns(channel: Channel, text_title: str, prefix: str = "") -> Column
         return {text_title: list(map(as_text, channel.to_numpy()))}
     width = math.prod(size or 0 for size in channel.shape[1:])
     values = channel.to_numpy().reshape(len(channel), width)
+    values = values.astype(values.dtype.newbyteorder("="), copy=False)  # Arrow takes no other.
     titles = channel.columns if len(channel.shape) <= 2 else map(str, range(width))
     pairs = zip(titles, values.T, strict=True)
     return with_free_names((prefix + title, np.ascontiguousarray(part)) for title, part in pairs)

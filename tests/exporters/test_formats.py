@@ -215,3 +215,9 @@ def test_bad_settings_are_explained_and_write_nothing(tmp_path, name, given, cau
     with pytest.raises(hf.HyperframeError, match=cause):
         hf.export(drive(), tmp_path / name, **given)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_table_takes_big_endian_numbers(tmp_path):
+    frame = hf.Hyperframe({"a": hf.Channel(np.array([[1.5], [2.5]], ">f4"), sample_rate=10)})
+    hf.export(frame, tmp_path / "a.parquet")
+    assert pq.read_table(tmp_path / "a.parquet")["a.0"].to_pylist() == [1.5, 2.5]
