@@ -105,7 +105,11 @@ class SpanCommands(Commands):
             else:
                 high = span.stop_ns
             moved = replace(span, start_ns=low, stop_ns=high)
-            item = anchored(self.history, moved, _anchor_channel(self.history, item))
+            old, item = item, anchored(self.history, moved, _anchor_channel(self.history, item))
+            if start is None and old.start is None:
+                item = replace(item, start=None)
+            if stop is None and old.stop is None:
+                item = replace(item, stop=None)
             forgotten = without_lost_ends(self.history.edits, number)
         if label is not None:
             item = replace(item, label=label_text(label) if span.kind == LABEL else str(label))

@@ -179,6 +179,18 @@ def test_a_later_correction_lets_nothing_out_of_a_trimmed_end(editor, tmp_path, 
         assert (kept[0], kept[-1]) == (5 * STEP_NS, 15 * STEP_NS - 10**7)
 
 
+@pytest.mark.parametrize("offset", ["-250ms", "250ms"])
+def test_a_trim_stays_open_ended_when_its_inner_end_is_moved(editor, offset):
+    editor.trim(at(2), at(17))
+    first, last = editor.history.edits.ranges
+    editor.set_range(first, stop=at(5))
+    editor.set_range(last, start=at(15))
+    editor.set_clock("imu", offset)
+    imu = editor.frame.channels["imu"]
+    kept = imu.timestamps_ns[imu.valid] - START_NS
+    assert (kept[0], kept[-1]) == (5 * STEP_NS, 15 * STEP_NS - 10**7)
+
+
 def test_a_correction_replaces_the_last_and_carries_ranges_along(editor):
     editor.add_label(at(2), at(5), "turn")
     for _ in range(2):
