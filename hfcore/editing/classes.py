@@ -108,6 +108,10 @@ class ClassCommands(Commands):
             change: Change = {
                 ("tracks", t.id): replace(t, label=new) for t in tracks if t.label == old
             }
+            for key, group in edits.aside.items():
+                if any(t.label == old for t in group.tracks):
+                    parts = (replace(t, label=new) if t.label == old else t for t in group.tracks)
+                    change["aside", key] = replace(group, tracks=tuple(parts))
             change |= {("classes", old): None, ("classes", new): classes.get(new, classes.get(old))}
         else:
             change = reclassified(edits, lambda c: c._replace(label=new) if c == (tier, old) else c)

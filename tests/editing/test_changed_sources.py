@@ -92,6 +92,15 @@ def test_a_box_whose_image_is_gone_is_set_aside_and_comes_back_with_it(cam, loss
     assert boxed(hf.load(cam)) == [1, 5, 8] and about_edits(hf.load(cam)) == {}
 
 
+def test_a_track_that_is_set_aside_follows_the_renaming_of_its_class(cam):
+    write_image(cam / "frame_0005.png", 77)
+    with hf.edit(cam) as editor:
+        editor.rename_class("5", "five")
+        editor.save()
+    write_image(cam / "frame_0005.png", 5)
+    assert hf.load(cam).context.edits.tracks[2].label == "five"
+
+
 def test_a_twin_of_a_deleted_image_does_not_take_its_box(tmp_path):
     cam = image_folder(tmp_path / "cam", [0, 1, 2, 2, 4])
     draw_and_save(cam, "cam", 2)
