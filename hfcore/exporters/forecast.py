@@ -9,6 +9,7 @@ from hfcore.exporters.base import AlignedFormat, NativeRateFormat
 from hfcore.exporters.cleaning import without_unaccepted
 from hfcore.exporters.losses import left_out, loss_notes, losses
 from hfcore.exporters.notes import undecided_notes
+from hfcore.exporters.ownerless import lone_tracks_as_text
 from hfcore.exporters.plan import Plan, dropped_counts, lost_labels, make_plan
 from hfcore.exporters.recipe import Recipe
 from hfcore.exporters.settings import format_of
@@ -82,6 +83,7 @@ def forecast(frames: dict[str, Hyperframe], recipe: Recipe) -> tuple[int, str, s
     """Return the number of items to write, a headline with the size, and why frames are dropped."""
     chosen = {name: frame for name, frame in frames.items() if not (name and is_rejected(frame))}
     chosen, unaccepted = without_unaccepted(chosen, recipe)
+    chosen, _ = lone_tracks_as_text(chosen)
     undecided = undecided_notes(chosen)
     kind = format_of(recipe)
     if isinstance(kind, NativeRateFormat):

@@ -24,6 +24,7 @@ from hfcore.exporters.notes import (
     one_sided_notes,
     stale_notes,
 )
+from hfcore.exporters.ownerless import ownerless_notes
 from hfcore.exporters.pieces import Piece, inspect, make_pieces
 from hfcore.exporters.plan import (
     UNREVIEWED,
@@ -166,6 +167,10 @@ def aligned_job(
         for piece in pieces:
             for (_, held), name in track_channels(piece.frame).items():
                 output.leave_out(name, piece.frame.channels[name], f"this format holds no {held}")
+    if kind.needs.labels or not kind.holds_boxes:
+        for piece in pieces:
+            for note in ownerless_notes(piece.frame):
+                output.note(note)
     return Job(**vars(output), pieces=pieces, classes=_classes(every))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from hfcore.model.accepted import reviewed
 from hfcore.model.annotations.box import BOX
 from hfcore.model.annotations.cuboid import CUBOID
+from hfcore.model.annotations.registry import track_kinds
 from hfcore.model.annotations.track_samples import TrackSamples
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import owner_of
@@ -44,3 +45,9 @@ def boxed(frame: Hyperframe, camera: str) -> Array:
     for track in boxes.tracks:
         shown[boxes.resolved(track).visible_rows] = True
     return shown[np.asarray(getattr(samples, "rows", range(len(samples))), np.int64)]
+
+
+def ownerless_tracks(frame: Hyperframe) -> list[str]:
+    """The channels of tracks whose camera or lidar the frame lacks, as when it was not selected."""
+    tracks = (name for name, channel in frame.channels.items() if channel.kind in track_kinds())
+    return [name for name in tracks if owner_of(frame, name) is None]

@@ -13,13 +13,14 @@ from typing import Any
 import numpy as np
 
 from hfcore.exporters.base import Job
-from hfcore.exporters.labelled import track_channels
+from hfcore.exporters.labelled import ownerless_tracks, track_channels
 from hfcore.exporters.pieces import LABEL_COLUMN, Piece
 from hfcore.labelformats.base import spreadsheet_text
 from hfcore.model.annotations.track_samples import TrackSamples
 from hfcore.model.annotations.tracks import Track
 from hfcore.model.channel import Channel, is_table
 from hfcore.model.frame import Hyperframe
+from hfcore.model.samples import IndexedSamples, as_array
 from hfcore.timing.units import Array
 
 Columns = dict[str, Any]
@@ -42,13 +43,17 @@ def _any_attributes(tracks: Iterable[Track]) -> bool:
 
 def track_attributes(channel: Channel) -> dict[int, list[dict[str, Any]]]:
     """By row, the attributes of each annotation. It is empty if no track has any."""
-    samples = channel.samples
+    shown = channel.samples
+    samples = shown.parent if isinstance(shown, IndexedSamples) else shown
     found: dict[int, list[dict[str, Any]]] = {}
     if isinstance(samples, TrackSamples) and _any_attributes(samples.tracks):
         for resolved in map(samples.resolved, samples.tracks):
             rows = resolved.visible_rows
             for row, attributes in zip(rows.tolist(), resolved.attributes_at(rows), strict=True):
                 found.setdefault(row, []).append(attributes)
+    if found and isinstance(shown, IndexedSamples):
+        rows_shown = enumerate(as_array(shown.rows).tolist())
+        return {at: found[row] for at, row in rows_shown if row in found}
     return found
 
 
@@ -61,7 +66,11 @@ def as_text(sample: Any) -> str | None:
 
 
 def has_attributes(frames: Iterable[Hyperframe]) -> bool:
-    return any(_any_attributes(frame.context.edits.tracks.values()) for frame in frames)
+    return any(
+        _any_attributes(frame.context.edits.tracks.values())
+        or any(track_attributes(frame.channels[name]) for name in ownerless_tracks(frame))
+        for frame in frames
+    )
 
 
 def track_column(tracks: Channel, kind: str, with_attributes: bool) -> list[Any]:
@@ -84,7 +93,7 @@ def track_column(tracks: Channel, kind: str, with_attributes: bool) -> list[Any]
 
 
 def track_columns(frame: Hyperframe, kind: str, with_attributes: bool) -> Columns:
-    names = track_channels(frame).values()
+    names = [*track_channels(frame).values(), *ownerless_tracks(frame)]
     return {name: track_column(frame.channels[name], kind, with_attributes) for name in names}
 
 

@@ -27,6 +27,7 @@ from hfcore.exporters.notes import (
     own_format_notes,
     undecided_notes,
 )
+from hfcore.exporters.ownerless import lone_tracks_as_text
 from hfcore.exporters.plan import (
     check_labels,
 )
@@ -128,6 +129,7 @@ def run_export(
     if not kept:
         raise HyperframeError("every episode is rejected. Keep at least one.", path=out)
     kept, unaccepted = without_unaccepted(kept, recipe)
+    kept, as_text = lone_tracks_as_text(kept)
     labels = classes_in_use(kept.values())
     check_labels(recipe, labels)
     manifest: dict[str, Any] = {
@@ -143,7 +145,7 @@ def run_export(
     )
     if rejected:
         output.notes.append(f"Rejected episodes were left out: {first_names(rejected)}.")
-    output.notes += undecided_notes(kept)
+    output.notes += [*undecided_notes(kept), *as_text]
     output.notes += [*notes_about_edits(frames), *unaccepted, *ignored_notes(recipe), *hints]
     write: Callable[[Any], None] = kind.write
     job: Output

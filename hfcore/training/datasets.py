@@ -21,7 +21,7 @@ from hfcore.model.coverage import Matcher
 from hfcore.model.fields import has_messages
 from hfcore.model.file_array import FileArray
 from hfcore.model.frame import Hyperframe
-from hfcore.model.frame_data import is_rejected
+from hfcore.model.frame_data import is_rejected, main_channel
 from hfcore.model.labels import class_names, classes_in_use
 from hfcore.model.rules import Settings
 from hfcore.model.samples import ArraySamples
@@ -188,6 +188,13 @@ def _not_excluded(frame: Hyperframe, names: Sequence[str], starts: Array, stops:
     return ~touched(starts, stops, [(span.start_ns, span.stop_ns) for span in spans])
 
 
+def _lone_column(frame: Hyperframe) -> str | None:
+    """The channel to step by in a frame without sensors, such as a table of boxes alone."""
+    if main_channel(frame.channels):
+        return None
+    return next((n for n, ch in frame.channels.items() if len(ch) and not is_ranges(ch)), None)
+
+
 def _times(times_ns: Array) -> Channel:
     return Channel(times_ns, sample_rate=1)
 
@@ -243,7 +250,9 @@ class WindowDataset(_Dataset):
         if _LABELS not in frame.channels:
             ranges[_LABELS] = label_records([])
         names = [name for name in self._channels if name not in ranges]
-        windows = make_windows(frame, channels=names, align="left", times=None, **self._window)
+        window = dict(self._window)
+        window["of"] = window["of"] or _lone_column(frame)
+        windows = make_windows(frame, channels=names, align="left", times=None, **window)
         self._why_empty = why_empty(windows)
         chosen = {n: ch for n, ch in windows.frame.channels.items() if not is_ranges(ch)}
         if self._channels and not names:
@@ -304,7 +313,10 @@ class ClipDataset(_Dataset):
         super().__init__(source, transform, multi_label, load)
 
     def _cut(self, frame: Hyperframe) -> Cuts:
-        coverage = Matcher(frame).coverage(Settings.saved(frame).given(*self._align))
+        settings = Settings.saved(frame).given(*self._align)
+        if settings.target is None:
+            settings = settings.given(_lone_column(frame))
+        coverage = Matcher(frame).coverage(settings)
         ranges = {
             n: ch for n, ch in frame.channels.items() if is_ranges(ch) and n != coverage.target
         }

@@ -1,5 +1,6 @@
 """`FrameTable`."""
 
+import json
 import os
 import shutil
 import sys
@@ -175,3 +176,37 @@ def test_episodes_share_one_open_file(tmp_path):
     table = hf.FrameTable.load(tmp_path / "a.hframe")
     assert len(os.listdir("/proc/self/fd")) < before + 5
     assert table["x"].tolist() == list(range(200))
+
+
+@pytest.fixture
+def boxed_table(tmp_path):
+    images = hf.Channel(np.zeros((4, 32, 32, 3), np.uint8), sample_rate=10)
+    speed = hf.Channel(np.arange(4.0), sample_rate=10)
+    hf.save(hf.Hyperframe({"cam": images, "speed": speed}), tmp_path / "run.hframe")
+    with hf.edit(tmp_path / "run.hframe") as editor:
+        car = editor.add_track("cam", "car")
+        editor.set_box(car, 0, (0, 1, 5, 5))
+        editor.set_box(car, 3, (3, 1, 5, 5))
+        editor.set_attribute(car, "lit", True, sample=2)
+        editor.save()
+    return hf.FrameTable.load(tmp_path / "run.hframe")
+
+
+@pytest.mark.parametrize("others", [[], ["speed"]])
+def test_boxes_without_their_camera_are_exported_to_a_table(boxed_table, tmp_path, others):
+    hf.export(boxed_table[[*others, "cam/boxes"]][1:], tmp_path / "a.csv", "table")
+    boxes = [json.loads(cell)[0] for cell in pd.read_csv(tmp_path / "a.csv")["cam/boxes"]]
+    assert [box["x"] for box in boxes] == [1, 2, 3]
+    assert [box["attributes"] for box in boxes] == ["{}", '{"lit": true}', '{"lit": true}']
+
+
+@pytest.mark.parametrize("format", ["robomimic", "mcap"])
+def test_a_format_without_a_place_for_such_boxes_says_so(boxed_table, tmp_path, format):
+    done = hf.export(boxed_table[["speed", "cam/boxes"]], tmp_path / "out", format)
+    assert "cam/boxes was left out: the channel that it is drawn on is absent." in done.notes
+
+
+def test_a_table_of_boxes_alone_makes_datasets(boxed_table):
+    boxes = boxed_table[["cam/boxes"]]
+    for dataset in (hf.ClipDataset(boxes, 2), hf.WindowDataset(boxes, samples=2)):
+        assert [[row["x"][0] for row in item["cam/boxes"]] for item in dataset] == [[0, 1], [2, 3]]

@@ -15,6 +15,7 @@ from hfcore.exporters.logs.converting import Converter, NewTopic
 from hfcore.exporters.logs.ros_messages import Encoder
 from hfcore.exporters.logs.selection import common_lag_ns, logs_of, select, unread_topics
 from hfcore.exporters.logs.survivors import keep_survivors
+from hfcore.exporters.ownerless import ownerless_notes
 from hfcore.exporters.recipe import Recipe
 from hfcore.model.annotations.registry import annotation_kinds
 from hfcore.model.frame import Hyperframe
@@ -60,6 +61,7 @@ class Contents:
         if edited := [name for name, _ in frame.context.edits.metadata if name in self._copied]:
             names = ", ".join(dict.fromkeys(filter(None, edited)))
             self.notes.append(f"Edits to the metadata of {names} are not in the copied messages.")
+        self.notes += ownerless_notes(frame)
         kinds = annotation_kinds()
         converted = [
             name
