@@ -55,6 +55,8 @@ def sync(
 
     if column and not channel:
         raise HyperframeError("--column needs the channel that has it. Pass --channel.")
+    if reference_column and not channel:
+        say("warning: --reference-column is ignored without --channel.", error=True)
     if all_episodes and not apply:
         raise HyperframeError("--all-episodes says where to save corrections. Pass --apply too.")
     with progress_bar("Measuring") as progress:

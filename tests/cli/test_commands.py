@@ -106,6 +106,12 @@ def test_sync_corrects_all_episodes_from_one(run, late, tmp_path):
         assert firsts == pytest.approx([rigs.EPOCH_NS] * 2, abs=10**6, rel=0)
 
 
+def test_sync_says_that_a_reference_column_needs_a_channel(tmp_path, capfd):
+    path = saved(tmp_path, rigs.trial(1, related=False)[0])
+    assert main(["sync", str(path), "--reference-column", "gyro"]) == 0
+    assert "--reference-column is ignored" in capfd.readouterr().err
+
+
 def test_sync_applies_nothing_unreliable(run, tmp_path):
     path = saved(tmp_path, rigs.trial(1, related=False)[0])
     result = run("sync", path, "--channel", "a", "--reference", "b", "--apply", "--json")
