@@ -7,7 +7,7 @@ import re
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from hfcore.editing.history import Commands
+from hfcore.editing.history import Commands, checked_name
 from hfcore.editing.tiers import listing_range_classes, optional_tier, reclassified
 from hfcore.errors import HyperframeError, one_of, reading
 from hfcore.model.annotations.edits import Change, Edits, listing_classes
@@ -30,9 +30,7 @@ ClassList = list[ListedClass]
 
 
 def label_text(label: object) -> str:
-    if not isinstance(label, str) or not label.strip() or "\0" in label:
-        raise HyperframeError(f"A label must be non-empty text, not {label!r}.")
-    return label
+    return checked_name("A label", label)
 
 
 def read_classes(path: PathLike) -> ClassList:

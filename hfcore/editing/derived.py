@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from hfcore.editing.history import Commands
+from hfcore.editing.history import Commands, checked_name
 from hfcore.errors import HyperframeError, one_of
 from hfcore.model.annotations.derivation import Derivation
 from hfcore.model.derived.channels import DerivedSamples, build
@@ -22,8 +22,7 @@ class DerivedCommands(Commands):
         `difference` or `local_metres`. `columns` names a group, a column or a message's field, or
         is a list of such names. Further keywords are the operation's parameters.
         """
-        if not isinstance(name, str) or not name.strip() or "\0" in name:
-            raise HyperframeError(f"A channel's name must be non-empty text, not {name!r}.")
+        checked_name("A channel's name", name)
         name, defined = self._name_in_edits(name), self.history.edits.derived
         if name in self.frame.channels and name not in defined:
             raise HyperframeError(f"There is a channel {name!r} already. Choose another name.")

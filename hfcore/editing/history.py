@@ -289,3 +289,9 @@ class Commands:
     def frame(self) -> Hyperframe:
         """The recording with the edits so far."""
         return self.history.frame
+
+
+def checked_name(what: str, name: object) -> str:
+    if not isinstance(name, str) or not name.strip() or "\0" in name:
+        raise HyperframeError(f"{what} must be non-empty text, not {name!r}.")
+    return name

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import cycle
 
-from hfcore.editing.history import Commands
-from hfcore.errors import HyperframeError, one_of
+from hfcore.editing.history import Commands, checked_name
+from hfcore.errors import one_of
 from hfcore.model.annotations.edits import NUMBER_KEYS, Change, Edits, LabelClass
 from hfcore.model.annotations.ranges import LABEL, Range, RangeClass
 from hfcore.model.labels import tiers_of
@@ -28,9 +28,7 @@ def spare_colours(edits: Edits) -> list[str]:
 
 
 def tier_name(tier: object) -> str:
-    if not isinstance(tier, str) or not tier.strip() or "\0" in tier:
-        raise HyperframeError(f"A tier's name must be non-empty text, not {tier!r}.")
-    return tier
+    return checked_name("A tier's name", tier)
 
 
 def optional_tier(tier: object) -> str:

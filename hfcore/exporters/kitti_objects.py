@@ -10,6 +10,7 @@ import numpy as np
 
 from hfcore.exporters.scans import Losses
 from hfcore.geometry import cuboid
+from hfcore.geometry.boxes import iou
 from hfcore.geometry.rigid import transformed
 from hfcore.labelformats.attributes import (
     FLAGS,
@@ -39,6 +40,10 @@ class Projected(NamedTuple):
     """Left, top, right and bottom, within the image."""
     truncation: float
 
+    @property
+    def box(self) -> Array:
+        return np.append(self.corners[:2], self.corners[2:] - self.corners[:2])
+
 
 @dataclass(frozen=True)
 class FrameCamera:
@@ -63,12 +68,6 @@ def _corners(box: Any) -> Array:
     return np.array([x, y, x + width, y + height])
 
 
-def _overlap(first: Array, second: Array) -> float:
-    sides = np.minimum(first[2:], second[2:]) - np.maximum(first[:2], second[:2])
-    shared = sides.clip(0).prod()
-    return float(shared / (sum((box[2:] - box[:2]).prod() for box in (first, second)) - shared))
-
-
 def _paired(
     cuboids: list[Annotation], projected: list[Projected | None], boxes: list[Annotation]
 ) -> dict[int, int]:
@@ -88,7 +87,7 @@ def _paired(
                 if TRUNCATED in box.attributes and box.attributes == item.attributes:
                     scores[row, column] += _LEAST_OVERLAP
                 if seen:
-                    scores[row, column] += _overlap(seen.corners, _corners(box.geometry))
+                    scores[row, column] += iou(seen.box, np.array(box.geometry))
     pairs = zip(*linear_sum_assignment(scores, maximize=True), strict=True)
     return {int(row): int(column) for row, column in pairs if scores[row, column] >= _LEAST_OVERLAP}
 

@@ -66,7 +66,7 @@ class Answers:
     def estimate(self, name: str) -> Estimate:
         solved = self._solved.get(self._main[name]) if name in self._main else None
         usable = [c for c in self._with_others.get(name, ()) if c.theirs in self._solved]
-        if solved and not (jump := self._jump(name, usable)):
+        if solved and not (jump := self._jump(usable)):
             return self._from_solution(name, solved, usable)
         failed = [jump] if solved and jump else [c for c in usable if not c.reliable]
         if failed:
@@ -90,7 +90,7 @@ class Answers:
             indirect,
         )
 
-    def _jump(self, name: str, comparisons: Sequence[Comparison]) -> Comparison | None:
+    def _jump(self, comparisons: Sequence[Comparison]) -> Comparison | None:
         """A comparison that saw the offset jump, unless a reliable one would have seen it too."""
         best = min((c.outcome.uncertainty for c in comparisons if c.reliable), default=0)
         jumps = [c for c in comparisons if c.outcome.failure is FailureReason.OFFSET_JUMPS]
