@@ -11,15 +11,16 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from hfcore.errors import HyperframeError, one_of
+from hfcore.errors import HyperframeError
 from hfcore.model.channel import Channel, is_table
-from hfcore.model.columns import family_of, is_quaternion, split_unit, tidy_unit, words
+from hfcore.model.columns import is_quaternion, tidy_unit, words
 from hfcore.motion import from_columns
 from hfcore.motion.cache import CachedRows, MotionCache
 from hfcore.motion.gps import GpsTrack
 from hfcore.motion.increments import Cost, Motion, MotionSource, rows_between
 from hfcore.motion.lidar_odometry import LidarOdometry
 from hfcore.motion.optical_flow import OpticalFlow
+from hfcore.sync.offset.motion_columns import MotionColumns
 from hfcore.timing.units import SECOND, Array
 
 FEWEST_SAMPLES = 12
@@ -37,11 +38,7 @@ _ANTENNA_OFFSET_M = 1.0
 
 An antenna ahead of it starts each turn earlier, by that distance over the speed.
 """
-_NON_GYRO_GROUPS = ("angles", "gps", "mag", "angular_accel", "accel", "position", "velocity")
-_LATITUDE = re.compile(r"(\w+ )*lat(itude)?( deg(rees)?)?")
-_LONGITUDE = re.compile(r"(\w+ )*(lon|lng|long|longitude)( deg(rees)?)?")
 _FIXED_FRAME = re.compile(r"(.*[/_])?(odom|map|world|earth|utm|camera_init)")
-_SPEED = re.compile(r"((gps|gnss|ground|vehicle|wheel) )?speed( (mps|kph|kmh|mph))?")
 
 Columns = str | int | Sequence[str | int] | None
 Reader = Callable[[Array, Array, float], Motion]
@@ -85,8 +82,7 @@ class MotionSignals:
         usable = len(channel) >= FEWEST_SAMPLES and channel.timebase.cadence.period_ns > 0
         self.is_camera = usable and channel.kind == "image"
         self.is_lidar = usable and channel.kind == "points" and not self.fixed_frame_id
-        self._is_table = usable and is_table(channel) and len(channel.shape) <= 2
-        self._groups = channel.layout.groups if self._is_table else {}
+        self._columns = MotionColumns(name, channel, usable)
         self.cost: Cost | None = None
         if self.is_camera or self.is_lidar:
             self.cost = Cost(_IMAGES_PER_WINDOW if self.is_camera else _SCANS_PER_WINDOW)
@@ -151,7 +147,7 @@ class MotionSignals:
                 for reader in readers
             ]
 
-        return Signal(sources, part if self._has_pose else Part.POSE)
+        return Signal(sources, part if self._columns.has_pose else Part.POSE)
 
     def _from_samples(self, read: Callable[[float, float], Motion], floor: float) -> Signal:
         def sources() -> list[MotionSource]:
@@ -164,7 +160,7 @@ class MotionSignals:
 
     @cached_property
     def _gps_track(self) -> GpsTrack:
-        degrees = self._values(slice(0, len(self.channel)), self._gps)
+        degrees = self._values(slice(0, len(self.channel)), self._columns.gps)
         return GpsTrack.of(self._times(slice(None)), degrees, self._period)
 
     def _from_gps(self, read: Callable[[GpsTrack, float, float], Motion], floor: float) -> Signal:
@@ -176,63 +172,32 @@ class MotionSignals:
 
         return Signal(sources)
 
-    def _vector(self, family: str) -> tuple[int, ...]:
-        """The columns of the group `family`, or the only vector of a channel named after it."""
-        if family in self._groups:
-            return self._groups[family]
-        return self._unnamed if family_of(self.name.rsplit("/", 1)[-1]) == family else ()
-
-    def _named(self, pattern: re.Pattern[str]) -> tuple[int, ...]:
-        """The first column whose words match, if there is one."""
-        return tuple(at for at, name in enumerate(self._words) if pattern.fullmatch(name))[:1]
-
-    @cached_property
-    def _words(self) -> list[str]:
-        names = self.channel.columns if self._is_table else []
-        return [" ".join(words(split_unit(name)[0])) for name in names]
-
-    @cached_property
-    def _unnamed(self) -> tuple[int, ...]:
-        three = self._is_table and self.channel.shape[1:] == (3,)
-        axes = three and (self._groups or all(map(str.isdigit, self.channel.columns)))
-        return (0, 1, 2) if axes and not set(self._groups) & set(_NON_GYRO_GROUPS) else ()
-
-    @cached_property
-    def _gps(self) -> tuple[int, ...]:
-        found = self._groups.get("gps", ())[:2] or self._named(_LATITUDE) + self._named(_LONGITUDE)
-        return found if len(found) == 2 else ()
-
-    @cached_property
-    def _quaternion(self) -> tuple[int, ...]:
-        return next((c for n, c in self._groups.items() if is_quaternion(n) and len(c) == 4), ())
-
-    @property
-    def _has_position(self) -> bool:
-        return bool(self._gps or "position" in self._groups)
-
-    @property
-    def _has_pose(self) -> bool:
-        return bool(self._has_position or self._quaternion or "angles" in self._groups)
-
     @property
     def is_imu(self) -> bool:
-        return bool(self._vector("gyro")) and not self._has_position
+        return bool(self._columns.vector("gyro")) and not self._columns.has_position
 
     @property
     def is_gps_alone(self) -> bool:
         """Whether the channel knows only where it travels, and not which way it faces."""
-        faces = self._quaternion or self._vector("gyro") or len(self._groups.get("angles", ())) > 1
-        return bool(self._gps) and not faces
+        faces = (
+            self._columns.quaternion
+            or self._columns.vector("gyro")
+            or len(self._columns.groups.get("angles", ())) > 1
+        )
+        return bool(self._columns.gps) and not faces
 
     @property
     def parts_beside_pose(self) -> list[Part]:
-        present = {Part.RATES: self._vector("gyro") or self.accel(), Part.VELOCITY: self._velocity}
-        return [part for part, columns in present.items() if columns and self._has_pose]
+        present = {
+            Part.RATES: self._columns.vector("gyro") or self.accel(),
+            Part.VELOCITY: self._columns.velocity,
+        }
+        return [part for part, columns in present.items() if columns and self._columns.has_pose]
 
     def column_names(self, part: Part) -> list[str]:
-        columns = self._velocity
+        columns = self._columns.velocity
         if part is Part.RATES:
-            columns = self._vector("gyro") or self._vector("accel")
+            columns = self._columns.vector("gyro") or self._columns.vector("accel")
         return [self.channel.columns[column] for column in columns]
 
     def turning(self, for_camera: bool = False) -> list[Signal]:
@@ -255,7 +220,7 @@ class MotionSignals:
         return replace(source, systematic=lead, radians=None)
 
     def _gyro(self, for_camera: bool) -> list[Signal]:
-        gyro, accel = self._vector("gyro"), self._groups.get("accel", ())
+        gyro, accel = self._columns.vector("gyro"), self._columns.groups.get("accel", ())
         if not gyro:
             return []
         unit = tidy_unit(self.channel.units[gyro[0]])
@@ -271,11 +236,11 @@ class MotionSignals:
         return [self._from_columns((*gyro, *accel), [read], Part.RATES, _STILL_RAD_S, scaled)]
 
     def _attitude(self, for_camera: bool) -> list[Signal]:
-        if self._quaternion:
-            position = self._groups.get("position", ()) if for_camera else ()
+        if self._columns.quaternion:
+            position = self._columns.groups.get("position", ()) if for_camera else ()
             readers = from_columns.pose_readers(bool(position))
-            columns = (*self._quaternion, *position)
-        elif columns := self._groups.get("angles", ())[:3]:
+            columns = (*self._columns.quaternion, *position)
+        elif columns := self._columns.groups.get("angles", ())[:3]:
             names = [" ".join(words(self.channel.columns[column])) for column in columns]
             unit = tidy_unit(self.channel.units[columns[0]])
             readers = [partial(from_columns.euler, names=names, unit=unit)]
@@ -283,26 +248,24 @@ class MotionSignals:
             return []
         return [self._from_columns(columns, readers, floor=_STILL_RAD_S, radians=1)]
 
-    @property
-    def _velocity(self) -> tuple[int, ...]:
-        return self._vector("velocity") or self._named(_SPEED)
-
     def speed(self) -> list[Signal]:
         """From the change in position, and from velocity columns."""
         found = []
         if self.is_lidar:
             found.append(self._from_samples(lambda *w: self._odometry.distance(*w), _STILL_M_S))
-        elif position := self._vector("position"):
+        elif position := self._columns.vector("position"):
             found.append(self._from_columns(position, [from_columns.travelled], floor=_STILL_M_S))
-        elif self._gps:
+        elif self._columns.gps:
             found.append(self._from_gps(GpsTrack.distance, _STILL_M_S))
-        if self._velocity:
+        if self._columns.velocity:
             read = [from_columns.speed_of]
-            found.append(self._from_columns(self._velocity, read, Part.VELOCITY, _STILL_M_S))
+            found.append(
+                self._from_columns(self._columns.velocity, read, Part.VELOCITY, _STILL_M_S)
+            )
         return found
 
     def accel(self) -> list[Signal]:
-        columns = self._vector("accel")
+        columns = self._columns.vector("accel")
         return [self._from_columns(columns, [Motion.of_rates], Part.RATES)] if columns else []
 
     def change_of_speed(self) -> list[Signal]:
@@ -313,51 +276,42 @@ class MotionSignals:
         return [self._from_samples(lambda *w: self.flow.change(*w), 1e-4)] if self.is_camera else []
 
     def loudness(self) -> list[Signal]:
-        single = self._is_table and len(self.channel.columns) == 1
+        single = self._columns.is_table and len(self.channel.columns) == 1
         heard = (
-            single and "loudness" in words(self.name.rsplit("/", 1)[-1]) + self._words[0].split()
+            single
+            and "loudness" in words(self.name.rsplit("/", 1)[-1]) + self._columns.words[0].split()
         )
         return [self._from_columns([0], [from_columns.amplitude_of])] if heard else []
 
     def jolts(self) -> list[Signal]:
         """A signal that is quiet except at impacts."""
-        if columns := self._vector("accel"):
+        if columns := self._columns.vector("accel"):
             return [self._from_columns(columns, [from_columns.jerk], Part.RATES)]
         return self.loudness() or self.change()
 
     def anonymous(self) -> list[Signal]:
         """The signal of three unnamed columns, which may be a gyro's."""
-        unknown = self._unnamed and not any(map(self._vector, ("gyro", *_NON_GYRO_GROUPS)))
-        return [self._from_columns(self._unnamed, [Motion.of_rates])] if unknown else []
+        columns = self._columns.anonymous
+        return [self._from_columns(columns, [Motion.of_rates])] if columns else []
 
     def only_column(self) -> list[Signal]:
-        single = self._is_table and len(self.channel.columns) == 1
+        single = self._columns.is_table and len(self.channel.columns) == 1
         return [self._from_columns([0], [Motion.of_rates])] if single else []
 
     def chosen(self, columns: Sequence[str | int]) -> list[Signal]:
         """The signal of the named columns or groups. A whole quaternion gives its angular rate."""
         if not is_table(self.channel) or len(self.channel.shape) > 2:
             raise HyperframeError(f"{self.name} has no columns to choose from. Leave them out.")
-        picked = [column for item in columns for column in self._columns_named(item)]
+        picked = [column for item in columns for column in self._columns.chosen(item)]
         if not picked:
             raise HyperframeError(f"No column of {self.name} is chosen. Name at least one.")
-        if not self._is_table:
+        if not self._columns.is_table:
             return []
-        if any(is_quaternion(name) and list(c) == picked for name, c in self._groups.items()):
+        if any(
+            is_quaternion(name) and list(c) == picked for name, c in self._columns.groups.items()
+        ):
             return [self._from_columns(picked, from_columns.pose_readers(False))]
         return [self._from_columns(list(dict.fromkeys(picked)), [Motion.of_rates])]
-
-    def _columns_named(self, item: str | int) -> Sequence[int]:
-        names, groups = self.channel.columns, self.channel.layout.groups
-        if not isinstance(item, str):
-            if not 0 <= item < len(names):
-                raise HyperframeError(f"{self.name} has no column {item}: it has {len(names)}.")
-            return [item]
-        for spelled in (names, [split_unit(name)[0] for name in names]):
-            if item in spelled:
-                return [spelled.index(item)]
-        one_of(f"column or group of {self.name} named", item, [*groups, *names])
-        return groups[item]
 
     def shows_motion(self) -> bool:
         return bool(self.turning() or self.speed() or self.jolts() or self.anonymous())
