@@ -11,7 +11,9 @@ import typer
 
 import hfcore
 import hfviewer
-from hfcore.cli import batch, inspecting, writing  # noqa: F401  They add their commands.
+
+# Importing these adds their commands.
+from hfcore.cli import batch, detecting, edits, inspecting, sync, trimming, writing  # noqa: F401
 from hfcore.cli.app import app
 from hfcore.exporters.recipe import Recipe
 from hfcore.exporters.registry import FORMATS as EXPORT_FORMATS
