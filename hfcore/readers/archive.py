@@ -18,6 +18,7 @@ from hfcore.readers.base import Options, Reader, head_of, members
 from hfcore.readers.left_out import some_of
 from hfcore.readers.registry import reader_for
 from hfcore.storage.files import staged
+from hfcore.storage.fingerprint import SIDECAR_SUFFIX
 
 SUFFIXES = (".zip",)
 MAX_ENTRIES = 200_000
@@ -26,7 +27,6 @@ MAX_RATIO = 200
 """Tables unpack to 2 to 20 times their size, and images and video to hardly more than it."""
 ALLOWANCE_BYTES = 2**28
 """What an archive may unpack to whatever its size."""
-_SIDECAR_SUFFIX = ".edits.hframe"
 _ENCRYPTED_FLAG = 1
 _COPIED_BY_EXPORTS = ("LeRobot", "EuRoC", "Zarr")
 """Formats whose exports take further files from the source's folder."""
@@ -121,7 +121,7 @@ def _read(path: Path, options: Options) -> Hyperframe:
     findings = [
         replace(f, message=_renamed(f.message, folder, path)) for f in frame.context.findings
     ]
-    if sidecars := sorted(file.name for file in folder.rglob(f"*{_SIDECAR_SUFFIX}")):
+    if sidecars := sorted(file.name for file in folder.rglob(f"*{SIDECAR_SUFFIX}")):
         message = f"The edits in {some_of(sidecars)} are not shown. Unpack {path.name} to see them."
         findings.append(unreadable(None, message, code="edits_not_shown"))
     if str(frame.metadata.get("format")).startswith(_COPIED_BY_EXPORTS):

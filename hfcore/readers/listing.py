@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import overload
 
 from hfcore.readers.caches import LruCache, identity
+from hfcore.storage.fingerprint import SIDECAR_SUFFIX
 from hfcore.text.sorting import naturally_sorted
 
 _SETTLING_SECONDS = 2
@@ -107,7 +108,7 @@ def listing_of(folder: Path) -> Listing:
         entries = {
             entry.name: not entry.is_file(follow_symlinks=False)
             for entry in found
-            if entry.name[0] != "." and not entry.name.endswith(".edits.hframe")
+            if entry.name[0] != "." and not entry.name.endswith(SIDECAR_SUFFIX)
         }
     if listing is None or listing.entries != entries:
         listing = Listing(folder, entries)

@@ -11,8 +11,8 @@ import numpy as np
 from hfcore.model.columns import split_unit, words
 from hfcore.readers.infer_time import epoch_unit, named_unit
 from hfcore.text import cells
-from hfcore.text.dates import DAY_NS, TIME_OF_DAY
-from hfcore.timing.units import NO_TIMESTAMP, SECOND, UNIT_NS, decimal_ns
+from hfcore.text.dates import TIME_OF_DAY
+from hfcore.timing.units import DAY_NS, NO_TIMESTAMP, SECOND, UNIT_NS, decimal_ns
 
 Facts = Iterable[tuple[str, Any]]
 

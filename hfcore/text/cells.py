@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from hfcore.errors import HyperframeError
-from hfcore.text.dates import DAY_NS, TIME_OF_DAY, parse_dates
+from hfcore.text.dates import TIME_OF_DAY, parse_dates
 from hfcore.text.dates import is_date as is_date
-from hfcore.timing.units import LIMIT_NS, NO_TIMESTAMP, SECOND, UNIT_NS, Array, decimal_ns
+from hfcore.timing.units import DAY_NS, LIMIT_NS, NO_TIMESTAMP, SECOND, UNIT_NS, Array, decimal_ns
 
 _PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _GROUPING = "'’ \u00a0\u202f\u2009"

@@ -16,7 +16,6 @@ import numpy as np
 from hfcore.errors import HyperframeError
 from hfcore.timing.units import NO_TIMESTAMP, SECOND, Array, date_ns
 
-DAY_NS = 86400 * SECOND
 _MAX_LENGTH = 64
 _CLOCK = (
     r"(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d))?(?:[.,:](?P<part>\d+))?"

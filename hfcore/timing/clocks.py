@@ -8,9 +8,7 @@ import numpy as np
 
 from hfcore.errors import HyperframeError
 from hfcore.timing.jumps import jump_rows, jump_text, usual_step_ns
-from hfcore.timing.units import NO_TIMESTAMP, SECOND, Array, counted
-
-_DAY_NS = 86400 * SECOND
+from hfcore.timing.units import DAY_NS, NO_TIMESTAMP, SECOND, Array, counted
 
 
 def has_capture_time(capture_ns: Array) -> Array:
@@ -92,7 +90,7 @@ def repair(raw_ns: Array, find_resets: bool = True) -> RepairedTimestamps:
 
 
 def _needs_no_repair(raw_ns: Array) -> bool:
-    short = int(raw_ns[-1]) - int(raw_ns[0]) < _DAY_NS
+    short = int(raw_ns[-1]) - int(raw_ns[0]) < DAY_NS
     return short and raw_ns[0] != NO_TIMESTAMP and bool((raw_ns[1:] >= raw_ns[:-1]).all())
 
 
@@ -106,11 +104,11 @@ def bad_timestamps(raw_ns: Array) -> Array:
         trim = min(max(len(rest) // 50, 1), 3)
         ranked = np.sort(rest)
         low, high = int(ranked[trim]), int(ranked[-1 - trim])
-        reach = max(100 * (high - low), _DAY_NS)
+        reach = max(100 * (high - low), DAY_NS)
         bad |= (raw_ns < low - reach) | (raw_ns > high + reach)
     # Zero is valid on a clock that starts with the recording. On any other it means "not set".
     low, high = int(rest.min()), int(rest.max())
-    if low > 365 * _DAY_NS:
+    if low > 365 * DAY_NS:
         bad |= raw_ns == 0
     elif low > max(high - low, 10 * SECOND):
         bad[1:] |= (raw_ns[1:] == 0) & (raw_ns[0] != 0)

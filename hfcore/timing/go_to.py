@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from hfcore.errors import HyperframeError
-from hfcore.timing.units import SECOND, UNIT_NS, date_ns, decimal_ns, is_wall_clock, time_ns
+from hfcore.timing.units import DAY_NS, SECOND, UNIT_NS, date_ns, decimal_ns, is_wall_clock, time_ns
 
 FORMS = (
     "Write a time from the start (65.5 or 1:05.5), a frame (frame 120 or #120), "
@@ -13,7 +13,6 @@ FORMS = (
 )
 _FRAME = re.compile(r"(?:frame|f|#)\s*(\d[\d,]{0,24})", re.IGNORECASE)
 _ELAPSED = re.compile(r"(?:(?:(\d{1,9}):)?(\d{1,9}):)?(\d{1,24}(?:\.\d*)?)")
-_DAY_NS = 86400 * SECOND
 
 
 def typed_row(text: str, count: int) -> int | None:
@@ -37,7 +36,7 @@ def _readings(found: re.Match[str], start_ns: int, is_time_of_day: bool) -> list
     if minutes is None:
         readings += [billionths * UNIT_NS[unit] // SECOND for unit in ("s", "ms", "us", "ns")]
     if hours and is_wall_clock(start_ns):
-        time_of_day_ns = start_ns + (elapsed_ns - start_ns) % _DAY_NS
+        time_of_day_ns = start_ns + (elapsed_ns - start_ns) % DAY_NS
         readings = [time_of_day_ns] if is_time_of_day else [*readings, time_of_day_ns]
     return readings
 

@@ -17,6 +17,7 @@ Time = int | float | str | np.datetime64 | datetime
 Duration = int | float | str | timedelta | np.timedelta64
 
 SECOND = 10**9
+DAY_NS = 86400 * SECOND
 NO_TIMESTAMP = -(2**63)
 """Stands for an absent or unreadable timestamp. It is also numpy's NaT."""
 OTHER_CLOCK_NS = 10 * SECOND

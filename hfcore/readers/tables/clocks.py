@@ -10,11 +10,10 @@ from hfcore.model.columns import words
 from hfcore.readers import infer_time
 from hfcore.readers.tables.table import Column, Table
 from hfcore.text import cells
-from hfcore.timing.units import NO_TIMESTAMP, SECOND, UNIT_NS, Array, timestamps_ns
+from hfcore.timing.units import DAY_NS, NO_TIMESTAMP, SECOND, UNIT_NS, Array, timestamps_ns
 
 SPREADSHEET_DAYS = "its numbers are read as a spreadsheet's days"
 _FRACTION_NAMES = {"ns": "nsec nsecs nanosec nanos nanoseconds", "us": "usec usecs"}
-_DAY_NS = 86400 * SECOND
 _SAMPLED_ROWS = 5000
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 _SPREADSHEET_EPOCH_DAYS = 25569
@@ -153,9 +152,9 @@ def _from_date_and_time(day: Clock, clock: Clock) -> Clock | None:
         return None
     known = (day.values != NO_TIMESTAMP) & (clock.values != NO_TIMESTAMP)
     days, times = day.values[known], clock.values[known]
-    if not known.any() or (days % _DAY_NS).any() or days[0] < _DAY_NS or times[0] >= _DAY_NS:
+    if not known.any() or (days % DAY_NS).any() or days[0] < DAY_NS or times[0] >= DAY_NS:
         return None
-    timestamps = np.where(known, day.values + clock.values % _DAY_NS, NO_TIMESTAMP)
+    timestamps = np.where(known, day.values + clock.values % DAY_NS, NO_TIMESTAMP)
     return Clock(clock.name, [*day.columns, *clock.columns], timestamps, True, day.remark)
 
 
