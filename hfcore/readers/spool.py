@@ -24,7 +24,6 @@ class Spool:
         self._pending = bytearray()
         """What is not in the file. That is everything, if the disk has no room."""
         self._file: IO[bytes] | None = None
-        self._written = 0
         self._has_room = True
 
     def append(self, rows: Array) -> None:
@@ -42,7 +41,6 @@ class Spool:
                     self._file = tempfile.TemporaryFile(buffering=0, dir=folder)  # noqa: SIM115
                     weakref.finalize(self, self._file.close)
                 count = self._file.write(self._pending)
-                self._written += count
                 del self._pending[:count]
         except OSError:
             self._has_room = False

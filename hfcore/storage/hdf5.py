@@ -14,8 +14,7 @@ import numpy as np
 from hfcore.diagnosis import MalformedError
 from hfcore.storage import shards, tree
 from hfcore.storage.files import staged
-from hfcore.storage.hdf5_input import Hdf5File, calling_hdf5, unwritten_chunks
-from hfcore.storage.hdf5_input import is_hdf5 as is_hdf5
+from hfcore.storage.hdf5_input import Hdf5File, calling_hdf5, is_hdf5, unwritten_chunks
 from hfcore.storage.hdf5_output import Hdf5Output, hdf5_output
 from hfcore.storage.limits import MemoryBudget
 from hfcore.storage.packing import Description, Packer, parse_json
