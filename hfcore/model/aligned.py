@@ -120,9 +120,7 @@ def geometry_of(channel: Channel, values: Array) -> Geometry:
     if values.ndim > 2:
         return Geometry()
     table = values.reshape(len(values), len(channel.columns))
-    angles = channel.layout.groups.get("angles", ())
-    largest = {c: float(np.fmax.reduce(np.abs(table[:, c]), initial=0)) for c in angles}
-    return geometry(channel.layout.groups, channel.layout.units, largest)
+    return geometry(channel.layout.groups, channel.layout.units, table)
 
 
 def _is_decoded_on_demand(channel: Channel) -> bool:

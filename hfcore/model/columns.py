@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
+import numpy as np
+
 from hfcore.timing.interpolation import Geometry
+from hfcore.timing.units import Array
 
 Groups = dict[str, tuple[int, ...]]
 
@@ -158,13 +161,16 @@ def is_command(*names: str) -> bool:
     return any(_COMMAND.search(" ".join(words(name))) for name in names)
 
 
-def geometry(groups: Groups, units: Sequence[str], largest: Mapping[int, float]) -> Geometry:
+def geometry(groups: Groups, units: Sequence[str], table: Array) -> Geometry:
     """Say which columns are quaternions and which are angles, for interpolation.
 
-    Angles without a unit are taken as degrees if their `largest` magnitude exceeds 2π.
+    Angles without a unit are taken as degrees if their largest magnitude in `table` exceeds 2π.
     """
     quaternions = [c for name, c in groups.items() if is_quaternion(name) and len(c) == 4]
     members = groups.get("angles", ())
-    guess = "deg" if max(largest.values(), default=0) > TURNS["rad"] + 1e-3 else "rad"
+    largest = max(
+        (float(np.fmax.reduce(np.abs(table[:, c]), initial=0)) for c in members), default=0
+    )
+    guess = "deg" if largest > TURNS["rad"] + 1e-3 else "rad"
     angles = [(column, TURNS.get(tidy_unit(units[column]), TURNS[guess])) for column in members]
     return Geometry(tuple(quaternions), tuple(angles))

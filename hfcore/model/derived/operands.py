@@ -106,9 +106,7 @@ class Operand:
 
     def geometry(self, values: Array) -> Geometry:
         """Which of `values`, as `read` gives them, are angles and quaternions."""
-        angles = self.groups.get("angles", ())
-        largest = {c: float(np.fmax.reduce(np.abs(values[:, c]), initial=0)) for c in angles}
-        return geometry(self.groups, self.units, largest)
+        return geometry(self.groups, self.units, values)
 
 
 def _columns_of(channel: Channel) -> tuple[str, ...]:
