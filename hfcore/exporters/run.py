@@ -34,11 +34,12 @@ from hfcore.exporters.plan import (
 from hfcore.exporters.recipe import VERSION, Recipe
 from hfcore.exporters.registry import format_for
 from hfcore.exporters.settings import format_of, ignored_notes
+from hfcore.model.combine import Episodes
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import is_rejected
 from hfcore.model.labels import classes_in_use
 from hfcore.readers.base import Options, head_of
-from hfcore.readers.loading import Episodes, load_all
+from hfcore.readers.loading import load_all
 from hfcore.storage import sidecar
 from hfcore.storage.files import (
     PathLike,

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +24,12 @@ from hfcore.model.joined_samples import JoinedSamples
 from hfcore.model.message_sources import JoinedMessages
 from hfcore.model.timebase import Timebase
 from hfcore.timing.units import NO_TIMESTAMP
+
+
+class Episodes(dict[str, Hyperframe]):
+    """Episodes by name, with the metadata of the dataset as a whole."""
+
+    metadata: Mapping[str, Any] = MappingProxyType({})
 
 
 def merged_names(

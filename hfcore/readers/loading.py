@@ -9,13 +9,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any
 
 from hfcore.errors import HyperframeError, Progress, UndecidedError, no_progress, one_of, reading
 from hfcore.identity.register import IdentityRegister
 from hfcore.model.annotations.edits import Edits
-from hfcore.model.combine import merged_names, side_by_side, with_origins
+from hfcore.model.combine import Episodes, merged_names, side_by_side, with_origins
 from hfcore.model.edited import apply_edits
 from hfcore.model.finding import Finding, assumed
 from hfcore.model.frame import Hyperframe, build
@@ -90,12 +89,6 @@ def load(
 
 def load_with(path_or_paths: Paths, options: Options, episode: str | int | None) -> Hyperframe:
     return Recording(path_or_paths, options).load(episode)
-
-
-class Episodes(dict[str, Hyperframe]):
-    """Episodes by name, with the metadata of the dataset as a whole."""
-
-    metadata: Mapping[str, Any] = MappingProxyType({})
 
 
 def load_all(
