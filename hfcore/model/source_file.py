@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import cached_property
 from io import FileIO, RawIOBase
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from hfcore.errors import ChangedError
 
@@ -39,7 +39,14 @@ def version_of(stat: os.stat_result) -> tuple[int, int]:
     return stat.st_size, stat.st_mtime_ns
 
 
-class SourceFile:
+class SharedByCopies:
+    """Reads from an open file, which cannot be copied. Deep copies of a frame use the same one."""
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+
+class SourceFile(SharedByCopies):
     """An open file that threads and forked processes read at once.
 
     It stays the same file when its path is renamed, replaced or deleted. Call `check` after

@@ -12,6 +12,7 @@ import numpy as np
 from hfcore.errors import ChangedError, SampleError
 from hfcore.model.file_array import FileColumns
 from hfcore.model.sample_parts import ArrayPart
+from hfcore.model.source_file import SharedByCopies
 from hfcore.timing.units import Array
 
 _CACHED_BYTES = 128 * 2**20
@@ -19,7 +20,7 @@ CHUNKS_AT_ONCE = 4096
 """HDF5 and Zarr allocate about 4 KiB for each chunk that one read or write touches."""
 
 
-class Chunked:
+class Chunked(SharedByCopies):
     """Slices like an array along its first axis, and caches the most recently decoded chunks.
 
     `check` is called after each read, and raises if the source has changed.

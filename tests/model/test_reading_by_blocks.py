@@ -1,5 +1,6 @@
 """Long tables and logs give the right rows, and read only the blocks that those lie in."""
 
+import copy
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -27,6 +28,8 @@ def chunked_table(folder, kind):
     if kind == "hdf5":
         with h5py.File(path := folder / "a.h5", "w") as file:
             file.create_dataset("a", data=VALUES, chunks=(CHUNK, 3), compression="gzip")
+    elif kind == "npz":
+        np.savez_compressed(path := folder / "a.npz", a=VALUES)
     elif kind == "zarr":
         zarr.open_group(path := folder / "a.zarr").create_array("a", data=VALUES, chunks=(CHUNK, 3))
     else:
@@ -242,3 +245,18 @@ def test_episodes_of_different_widths_each_stack_their_own_samples(tmp_path):
         aligned = frame.align([0.1, 0.3], method=method).channels["a"].to_numpy()
         np.testing.assert_array_equal(aligned, expected[[1, 3]])
     np.testing.assert_array_equal(frame.channels["a"][2:5].to_numpy(), expected[2:5])
+
+
+@pytest.mark.parametrize("kind", ["hdf5", "zarr", "npz", "own"])
+def test_a_frame_over_an_open_file_can_be_deep_copied(tmp_path, kind):
+    channel = copy.deepcopy(chunked_table(tmp_path, kind)).channels["a"]
+    np.testing.assert_array_equal(channel[3:9].to_numpy(), VALUES[3:9])
+    np.testing.assert_array_equal(channel.to_numpy(), VALUES)
+
+
+def test_a_log_can_be_deep_copied(tmp_path):
+    write_mcap(tmp_path / "a.mcap", imu(50))
+    frame = hf.load(tmp_path / "a.mcap")
+    copied = copy.deepcopy(frame).channels["/imu"]
+    np.testing.assert_array_equal(copied[3:9].to_numpy(), frame.channels["/imu"][3:9].to_numpy())
+    np.testing.assert_array_equal(copied.to_numpy(), frame.channels["/imu"].to_numpy())

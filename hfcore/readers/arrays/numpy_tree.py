@@ -12,7 +12,7 @@ import numpy as np
 
 from hfcore.errors import ChangedError, SampleError, TooLargeError
 from hfcore.model.file_array import FileArray
-from hfcore.model.source_file import SourceFile
+from hfcore.model.source_file import SharedByCopies, SourceFile
 from hfcore.readers.arrays.tree import SkippedError, Tree, joined
 from hfcore.readers.caches import LruCache, identity
 from hfcore.timing.units import Array
@@ -32,7 +32,7 @@ def _header(file: Any) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     return shape, fortran, dtype
 
 
-class _CompressedArray:
+class _CompressedArray(SharedByCopies):
     """A compressed array, which is decompressed in full when it is first sliced."""
 
     def __init__(self, tree: NumpyTree, member: str, shape: tuple[int, ...], dtype: Any) -> None:
