@@ -161,6 +161,12 @@ def first_few(names: Sequence[str], most: int) -> str:
     return ", ".join(names[:most]) + (", ..." if len(names) > most else "")
 
 
+def some_of(names: Sequence[str], most: int = 6) -> str:
+    """The first few names, and how many more there are."""
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
+
+
 def one_of(what: str, value: object, choices: Sequence[str]) -> None:
     if value not in choices:
         listed = first_few(choices, 20)

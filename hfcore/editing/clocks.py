@@ -7,14 +7,13 @@ from dataclasses import dataclass
 
 from hfcore.editing.editor import Editor
 from hfcore.editing.workspace import Workspace
-from hfcore.errors import CancelledError, HyperframeError, Progress, no_progress
+from hfcore.errors import CancelledError, HyperframeError, Progress, no_progress, some_of
 from hfcore.sync.offset.devices import device_of
 from hfcore.sync.offset.estimate import Estimate
 from hfcore.timing.clocks import Correction
 from hfcore.timing.units import SECOND, counted, exact
 
 _NOISE_SECONDS = 1e-5
-_NAMED_EPISODES = 3
 
 
 def _is_applied(editor: Editor, estimate: Estimate) -> bool:
@@ -104,15 +103,10 @@ class EpisodeCorrections:
         ]
         episodes = counted(len(self.editors), "episode")
         parts = [f"Corrected {', '.join(present) or 'nothing'} in {episodes}."]
-        parts += [f"{name} is not in {_listed(lack)}." for name, lack in self.lacking.items()]
+        parts += [f"{name} is not in {some_of(lack, 3)}." for name, lack in self.lacking.items()]
         if self.unreadable:
-            parts.append(f"Could not open {_listed(list(self.unreadable))}.")
+            parts.append(f"Could not open {some_of(list(self.unreadable), 3)}.")
         return " ".join(parts)
-
-
-def _listed(episodes: list[str]) -> str:
-    more = len(episodes) - _NAMED_EPISODES
-    return ", ".join(episodes[:_NAMED_EPISODES]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def plan_all_episodes(

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from hfcore.errors import some_of
 from hfcore.exporters.base import AlignedFormat
 from hfcore.exporters.labelled import boxed
 from hfcore.exporters.plan import REPEATED, UNREADABLE, UNREADABLE_SCAN, Plan
@@ -106,8 +107,7 @@ def conversion_notes(frames: Iterable[Hyperframe]) -> list[str]:
 
 
 def first_names(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+    return some_of(names, _MOST_NAMED)
 
 
 def episode_notes(lost: Mapping[str, str]) -> list[str]:

@@ -9,13 +9,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from hfcore.errors import HyperframeError, Progress, reading
+from hfcore.errors import HyperframeError, Progress, reading, some_of
 from hfcore.model.finding import assumed, unreadable
 from hfcore.model.frame import Hyperframe, build
 from hfcore.model.frame_data import Origin
 from hfcore.readers import caches
 from hfcore.readers.base import Options, Reader, head_of, members
-from hfcore.readers.left_out import some_of
 from hfcore.readers.registry import reader_for
 from hfcore.storage.files import staged
 from hfcore.storage.fingerprint import SIDECAR_SUFFIX

@@ -9,6 +9,7 @@ import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from hfcore.detection.hugging_face import has_assist
+from hfcore.errors import some_of
 from hfcore.model.annotations.cuboid import CUBOID
 from hfcore.model.annotations.ranges import LABEL, REVIEWED, Span
 from hfcore.model.annotations.tracks import ResolvedTrack, Track
@@ -175,8 +176,7 @@ class Session(QObject):
         with self.document.editing("Fix clocks") as editor:
             moved = correct_clocks(editor, estimates, alone, measured)
             if moved:
-                others = f" and {len(moved) - 3} more" if len(moved) > 3 else ""
-                self.said.emit(f"Corrected {', '.join(moved[:3])}{others}. Undo takes it back.")
+                self.said.emit(f"Corrected {some_of(moved, 3)}. Undo takes it back.")
 
     def moved_with(self, channel: str, reference: str | None = None) -> list[str]:
         """`channel`, and its device's other channels unless that was turned off."""

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from hfcore.errors import some_of
 from hfcore.exporters.base import Job
 from hfcore.exporters.own_format import own_format
 from hfcore.exporters.pieces import Piece
@@ -24,7 +25,6 @@ _REWRITTEN_FILES = {
     MANIFEST, INFO, "meta/stats.json", "meta/tasks.parquet", "meta/tasks.jsonl",
     "meta/episodes.jsonl", "meta/episodes_stats.jsonl",
 }  # fmt: skip
-_MOST_NAMED = 6
 
 
 def source_dataset(piece: Piece) -> Dataset | None:
@@ -89,11 +89,6 @@ def _other_files(root: Path) -> Iterator[str]:
             yield from (f"{entry.name}/{inner}" for inner in files_in(entry))
 
 
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
-
-
 def carry_files(job: Job, dataset: Dataset) -> None:
     root = dataset.root
     # In Hugging Face's cache, every file is a link into one folder of blobs.
@@ -112,6 +107,6 @@ def carry_files(job: Job, dataset: Dataset) -> None:
         else:
             linked.append(name)
     if copied:
-        job.note(f"Copied from the source, unchanged: {_listed(copied)}.")
+        job.note(f"Copied from the source, unchanged: {some_of(copied)}.")
     if linked:
-        job.note(f"Left out links that lead out of the source: {_listed(linked)}.")
+        job.note(f"Left out links that lead out of the source: {some_of(linked)}.")

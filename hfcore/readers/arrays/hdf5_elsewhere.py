@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.errors import HyperframeError, SampleError
+from hfcore.errors import HyperframeError, SampleError, some_of
 from hfcore.model.samples import blank
 from hfcore.model.source_file import WatchedPath, changed
 from hfcore.readers.arrays.hdf5_links import AbsentError, Links, Node
@@ -163,9 +163,7 @@ def array_of(key: str, node: Node, links: Links) -> tuple[Any, str]:
     if not absent:
         return array, ""
     names = list(dict.fromkeys(absent))
-    listed = ", ".join(names[:_NAMED_SOURCES])
-    if len(names) > _NAMED_SOURCES:
-        listed += f" and {len(names) - _NAMED_SOURCES:,} more"
+    listed = some_of(names, _NAMED_SOURCES)
     lacking = np.zeros(dataset.shape[0], bool)
     for (start, stride, count, block), *_ in holes:
         rows = np.arange(start, min(start + stride * (count - 1) + block, len(lacking)))

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from hfcore.diagnosis import MalformedError
-from hfcore.errors import HyperframeError
+from hfcore.errors import HyperframeError, some_of
 from hfcore.model.channel import Channel, in_order
 from hfcore.model.columns import tidy_unit
 from hfcore.model.finding import Finding, assumed, unreadable
@@ -30,7 +30,6 @@ from hfcore.readers.devices.parts import (
     text_channel,
     with_events,
 )
-from hfcore.readers.left_out import some_of
 from hfcore.timing.units import SECOND, Array, datetime_ns, decimal_ns
 
 SUFFIXES = (".edf", ".bdf")

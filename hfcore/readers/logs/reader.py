@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from hfcore.errors import HyperframeError, reading
+from hfcore.errors import HyperframeError, reading, some_of
 from hfcore.model.frame import Hyperframe
 from hfcore.model.sources import contained
 from hfcore.readers.base import Options, Reader, head_of
@@ -80,16 +80,12 @@ def _files(path: Path) -> tuple[list[Path], list[str]]:
     if not found:  # The files were renamed after recording.
         return files, []
     gone = sorted(set(names) - {file.name for file in found}, key=natural)
-    notes = [f"The bag lacks {_some(gone)}, so that part is missing."] if gone else []
+    notes = [f"The bag lacks {some_of(gone, 5)}, so that part is missing."] if gone else []
     # A bag that is compressed by file may list either name of a part.
     known = {name.removesuffix(".zstd") for name in names}
     if unlisted := [file.name for file in files if file.name.removesuffix(".zstd") not in known]:
-        notes.append(f"{_METADATA} does not list {_some(unlisted)}, so that part is left out.")
+        notes.append(f"{_METADATA} does not list {some_of(unlisted, 5)}, so that part is left out.")
     return found, notes
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
 
 
 def _read(path: Path, options: Options) -> Hyperframe:

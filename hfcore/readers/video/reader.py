@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from hfcore.errors import refusal
+from hfcore.errors import refusal, some_of
 from hfcore.model.channel import Channel
 from hfcore.model.finding import Finding, assumed, unreadable
 from hfcore.model.frame import Hyperframe
 from hfcore.readers.base import Options, Reader, frame_of, head_of
-from hfcore.readers.left_out import some_of
 from hfcore.readers.time_lists import TimeList
 from hfcore.readers.video.listed_times import listed_times
 from hfcore.readers.video.movie import Movie

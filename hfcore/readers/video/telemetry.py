@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hfcore.diagnosis import MalformedError
+from hfcore.errors import some_of
 from hfcore.model.channel import Channel
 from hfcore.model.columns import tidy_unit
 from hfcore.model.finding import Finding, assumed, unreadable
-from hfcore.readers.left_out import some_of
 from hfcore.readers.video.gpmf import Stream, streams_in
 from hfcore.timing.units import SECOND, Array, counted
 

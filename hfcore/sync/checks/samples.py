@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from hfcore.errors import CancelledError, HyperframeError, Progress
+from hfcore.errors import CancelledError, HyperframeError, Progress, some_of
 from hfcore.model import imaging
 from hfcore.model.channel import Channel, is_table
 from hfcore.model.finding import Finding
@@ -152,7 +152,7 @@ def sample_findings(name: str, channel: Channel, progress: Progress) -> Iterator
         text = f"has NaN or infinity in {count:,} of its {counted(len(channel), 'sample')}"
         yield replace(found("nan", "warning", runs(facts.not_numbers), text), count=count)
     if empty := facts.empty_columns:
-        listed = _listed(empty)
+        listed = some_of(empty, 4)
         severity = "warning" if len(empty) == len(channel.columns) else "note"
         message = f"{name} has only NaN in {listed}."
         yield Finding(
@@ -182,12 +182,8 @@ def _frozen(channel: Channel, facts: SampleFacts) -> tuple[Array, str]:
         if not whole[start:stop].any() and facts.change[start:stop].any():
             columns[column] = None
     if columns and len(channel.shape) == 2:
-        return runs(frozen), f"value of {_listed([channel.columns[at] for at in columns])}"
+        return runs(frozen), f"value of {some_of([channel.columns[at] for at in columns], 4)}"
     return runs(frozen), {"image": "image", "points": "scan"}.get(channel.kind, "reading")
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
 
 
 def _size(shape: tuple[int, ...]) -> str:
