@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt, QTimer
@@ -19,6 +20,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QScrollBar, QToolTip, QWidget
 
+from hfcore.model.rules import Settings
 from hfviewer.state.playhead import zoomed
 from hfviewer.state.session import Session
 from hfviewer.timeline.axis import Axis
@@ -64,6 +66,7 @@ class TimelineCanvas(QWidget):
         document.opened.connect(self._opened)
         self._tracks = tuple[int, ...]()
         self._edits = document.edits
+        self._settings = self._chosen_settings()
         self._workspace = document.workspace
         session.selection.changed.connect(self._reveal_track)
         document.changed.connect(self._reveal_edit)
@@ -76,6 +79,7 @@ class TimelineCanvas(QWidget):
         if document.workspace is not self._workspace:
             self._scrollbar.setValue(0)
         self._edits, self._workspace = document.edits, document.workspace
+        self._settings = self._chosen_settings()
         self._outdated()
 
     def _fit_titles(self) -> None:
@@ -92,6 +96,7 @@ class TimelineCanvas(QWidget):
     def _reveal_edit(self) -> None:
         """Scroll to a new range or tier, or to the heatmap if an alignment setting changed."""
         before, self._edits = self._edits, self._session.document.edits
+        settings_before, self._settings = self._settings, self._chosen_settings()
         if before.range_classes is not self._edits.range_classes:
             self._outdated()
         if before.tiers is not self._edits.tiers:
@@ -103,8 +108,13 @@ class TimelineCanvas(QWidget):
             new = None if last in before.ranges else last
             self._outdated()
             self._reveal(lambda lane: isinstance(lane, SpanLane) and lane.holds(new))
-        elif before.settings.get("alignment") is not self._edits.settings.get("alignment"):
+        elif settings_before != self._settings:
             self._reveal(lambda lane: isinstance(lane, HeatLane))
+
+    def _chosen_settings(self) -> Settings:
+        """Without a suggested tolerance: that follows the data, and a save stores it unasked."""
+        settings = self._session.document.settings
+        return replace(settings, tolerance_ns=None) if settings.suggested else settings
 
     def _reveal(self, wanted: Callable[[Lane], bool]) -> None:
         """Scroll as little as possible to show the first run of lanes that satisfy `wanted`."""

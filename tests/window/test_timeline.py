@@ -167,3 +167,16 @@ def test_on_a_short_timeline_the_lane_that_changes_comes_into_view(show):
     assert sum(isinstance(lane, HeatLane) for lane, _ in ui.timeline.placed_lanes()) == 5
     ui.key("X")
     assert "excluded" in [lane.title for lane, _ in ui.timeline.placed_lanes()]
+
+
+def test_the_first_save_leaves_the_selected_track_in_view(ui):
+    def titles():
+        return [lane.title for lane, _ in ui.timeline.placed_lanes()]
+
+    ui.timeline.setFixedHeight(62)
+    ui.draw(20, 40, 24, 24)
+    before = titles()
+    assert "object #1" in before
+    ui.key("Ctrl+S")
+    assert not ui.document.workspace.unsaved
+    assert titles() == before
