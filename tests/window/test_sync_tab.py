@@ -194,3 +194,24 @@ def test_selecting_another_sensor_scrolls_back_to_its_name(two_off):
     ui.session.selection.set(channel="foot")
     ui.wait()
     assert bar.value() == 0
+
+
+def two_gyros(folder, seconds, second_start=0.0):
+    """Two tables of one motion. The second one's logger started 0.3 s into it."""
+    times = np.arange(round(seconds * 100) + 30) / 100
+    rng = np.random.default_rng(0)
+    motion = np.sin(times[:, None, None] * rng.uniform(1, 15, (3, 8)) + rng.uniform(0, 6, (3, 8)))
+    paths = [folder / "first.csv", folder / "second.csv"]
+    parts = slice(-30), slice(30, None)
+    for path, start, rows in zip(paths, (0, second_start), parts, strict=True):
+        table = np.column_stack([start + times[:-30], motion.sum(axis=2)[rows]])
+        np.savetxt(path, table, delimiter=",", header="time_s,gyro_x,gyro_y,gyro_z", comments="")
+    return paths
+
+
+def test_no_wider_search_is_offered_for_a_recording_that_is_too_short(show, tmp_path):
+    ui = show(two_gyros(tmp_path, 0.12), measuring=True)
+    ui.wait_for_clocks()
+    details = ui.window.sync.details
+    assert details.verdict.isVisible() and "too short" in details.verdict.text()
+    assert not details.search_all.isVisible()

@@ -71,6 +71,7 @@ class Estimate:
     """If it is not reliable, the values of `offset` that fit best, the best first."""
     notes: tuple[str, ...] = field(default=(), repr=False)
     """Sentences on what was compared, whether the answers agree, and what may explain them."""
+    failure: FailureReason | None = field(default=None, repr=False, compare=False)
 
     def __str__(self) -> str:
         return self.sentence
@@ -144,6 +145,7 @@ def estimate_from(
         suspect_ns=suspect.get(outcome.failure),
         largest_residual=float(largest),
         candidates=_candidates(evidence, now) if evidence and doubtful else (),
+        failure=outcome.failure,
     )
 
 

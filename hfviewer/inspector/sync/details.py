@@ -137,7 +137,13 @@ class Details(QWidget):
                 each.setChecked(abs(offsets[at] - self._present_offset) < 1e-6)
         trying = any(each.isChecked() for each in self.candidates[: len(offsets)])
         self.confirm.setVisible(bool(offsets) and (trying or self._present_offset != 0))
-        self.search_all.setVisible(unreliable and not trying)
+        self.search_all.setVisible(unreliable and not trying and not self._is_too_short)
+
+    @property
+    def _is_too_short(self) -> bool:
+        from hfcore.sync.offset.outcome import FailureReason
+
+        return self._estimate is not None and self._estimate.failure is FailureReason.TOO_SHORT
 
     def _show_charts(self) -> None:
         estimate, document = self._estimate, self._session.document
