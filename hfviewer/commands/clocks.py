@@ -1,4 +1,4 @@
-"""Correcting the clocks by what was measured."""
+"""Checking the clocks, and correcting them by what was measured or by hand."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QWidget
 
+from hfcore.errors import Progress
+from hfcore.model.finding import Finding
 from hfcore.timing.units import counted, span_text
 from hfviewer.commands import Commands
 from hfviewer.state.measuring import ON_OPENING
@@ -15,6 +17,8 @@ from hfviewer.widgets.prompts import Prompt
 
 if TYPE_CHECKING:
     from hfcore.editing.clocks import EpisodeCorrections
+
+_NUDGE_NS = 10**6
 
 
 class ClockCommands(Commands):
@@ -67,3 +71,46 @@ class ClockCommands(Commands):
             f"{drift}. Each episode gets an undo step of its own."
         )
         Prompt(self.window, "Apply to all episodes?", text, {"Apply": start, "Cancel": None})
+
+    def do_deep_check(self) -> None:
+        frame = self.document.frame
+
+        def work(progress: Progress) -> list[Finding]:
+            from hfcore.sync.checks.run import check
+
+            return check(frame, deep=True, progress=progress)
+
+        def done(findings: list[Finding]) -> None:
+            if frame.context.edits.clocks is self.document.edits.clocks:
+                self.document.set_deep_findings(findings)
+                self.session.said.emit(
+                    f"The deep check is done: {counted(len(findings), 'finding')}."
+                )
+                # Its findings have no estimates to fix a clock by. The motion is cached by now.
+                if self._measuring.clocks is None:
+                    self._measuring.measure_all()
+
+        self.workers.task("Checking the samples", work, done)
+
+    def _nudge(self, by_ns: int) -> None:
+        if channel := self.document.sensors.get(name := self.selection.now.channel):
+            offset = channel.timebase.correction.offset_ns + by_ns
+            self.session.correct_clock(name, offset, series=("nudge", name))
+            self.session.said.emit(
+                f"{name} is now 1 ms {'later' if by_ns > 0 else 'earlier'}: "
+                f"{span_text(offset)} in all."
+            )
+
+    def do_earlier(self) -> None:
+        self._nudge(-_NUDGE_NS)
+
+    def do_later(self) -> None:
+        self._nudge(_NUDGE_NS)
+
+    def do_line_up(self) -> None:
+        with self.document.editing("Line up the starts") as editor:
+            editor.line_up_starts()
+        self.playhead.show(self.playhead.whole)
+        # What was measured while the sources had no time in common says nothing.
+        if self._measuring.clocks or self._measuring.task:
+            self._measuring.measure_all()

@@ -1,17 +1,14 @@
-"""Moving in time, and working on clocks and tolerances."""
+"""Moving in time, and the switches and the tolerance that change what is shown."""
 
 from __future__ import annotations
 
-from hfcore.errors import HyperframeError, Progress
+from hfcore.errors import HyperframeError
 from hfcore.model.coverage import suggest_tolerance
-from hfcore.model.finding import Finding
 from hfcore.timing.go_to import FORMS, typed_row, typed_time_ns
-from hfcore.timing.units import counted, span_text
+from hfcore.timing.units import span_text
 from hfviewer.commands import Commands
 from hfviewer.state.playhead import zoomed
 from hfviewer.widgets.prompts import ask_text
-
-_NUDGE_NS = 10**6
 
 
 class Navigation(Commands):
@@ -102,43 +99,3 @@ class Navigation(Commands):
         self.workers.task(
             "Suggesting a tolerance", lambda _: suggest_tolerance(frame, settings), done
         )
-
-    def do_deep_check(self) -> None:
-        frame = self.document.frame
-
-        def work(progress: Progress) -> list[Finding]:
-            from hfcore.sync.checks.run import check
-
-            return check(frame, deep=True, progress=progress)
-
-        def done(findings: list[Finding]) -> None:
-            if frame.context.edits.clocks is self.document.edits.clocks:
-                self.document.set_deep_findings(findings)
-                self.session.said.emit(
-                    f"The deep check is done: {counted(len(findings), 'finding')}."
-                )
-                # Its findings have no estimates to fix a clock by. The motion is cached by now.
-                if self.session.measuring.clocks is None:
-                    self.session.measuring.measure_all()
-
-        self.workers.task("Checking the samples", work, done)
-
-    def _nudge(self, by_ns: int) -> None:
-        if channel := self.document.sensors.get(name := self.selection.now.channel):
-            offset = channel.timebase.correction.offset_ns + by_ns
-            self.session.correct_clock(name, offset, series=("nudge", name))
-            self.session.said.emit(
-                f"{name} is now 1 ms {'later' if by_ns > 0 else 'earlier'}: "
-                f"{span_text(offset)} in all."
-            )
-
-    def do_earlier(self) -> None:
-        self._nudge(-_NUDGE_NS)
-
-    def do_later(self) -> None:
-        self._nudge(_NUDGE_NS)
-
-    def do_line_up(self) -> None:
-        with self.document.editing("Line up the starts") as editor:
-            editor.line_up_starts()
-        self.playhead.show(self.playhead.whole)

@@ -215,3 +215,16 @@ def test_no_wider_search_is_offered_for_a_recording_that_is_too_short(show, tmp_
     details = ui.window.sync.details
     assert details.verdict.isVisible() and "too short" in details.verdict.text()
     assert not details.search_all.isVisible()
+
+
+def test_lining_up_the_starts_measures_again_and_selects_the_sensor_that_is_off(show, tmp_path):
+    ui = show(two_gyros(tmp_path, 20, second_start=5000), measuring=True)
+    ui.press("Leave them")
+    ui.wait_for_clocks()
+    reference = ui.measuring.reference_in_use
+    ui.session.selection.set(channel=reference)
+    ui.act("line_up")
+    ui.wait_for_clocks()
+    assert [ui.chosen.channel] == list(ui.measuring.off) != [reference]
+    assert ui.window.sync.apply.isEnabled()
+    assert ui.window.sync.apply.text().endswith("300 ms")

@@ -138,10 +138,16 @@ class SyncTab(Tab):
         self._selection_on_opening = self.session.selection.now
 
     def _measured(self) -> None:
-        """Show the sensor that most needs a look, unless the user has begun to select things."""
+        """Show the sensor that most needs a look, unless the user has begun to select things.
+
+        A measurement that the user asked for always leads away from the reference's row.
+        """
         clocks, selection = self._measuring.clocks, self.session.selection
-        untouched = selection.now == self._selection_on_opening and self._panes.isHidden()
-        if clocks and untouched and self._measuring.measured_on_opening and self.isVisible():
+        if self._measuring.measured_on_opening:
+            may_select = selection.now == self._selection_on_opening
+        else:
+            may_select = self._name == self._measuring.reference_in_use
+        if clocks and may_select and self._panes.isHidden() and self.isVisible():
             compared = [sensor.channel for sensor in clocks.sensors if sensor.estimate]
             worth_a_look = list(self._measuring.off) or compared
             if worth_a_look and self._name not in worth_a_look:
