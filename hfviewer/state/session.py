@@ -113,9 +113,16 @@ class Session(QObject):
         near = int(found.timestamps_ns[closest(found.timestamps_ns, time_ns)])
         return near if abs(near - time_ns) <= 0.6 * found.timebase.cadence.period_ns else time_ns
 
-    def selection_end(self, time_ns: int, reach_ns: float, channel: str | None = None) -> int:
-        """Snap to a label's end within reach, so that neighbours leave no gap, or to a sample."""
+    def selection_end(
+        self, time_ns: int, reach_ns: float, channel: str | None = None, moving: Span | None = None
+    ) -> int:
+        """Snap to a label's end within reach, so that neighbours leave no gap, or to a sample.
+
+        A range that is `moving` does not snap to itself.
+        """
         labels = self.document.frame.context.ranges.table_of(LABEL)
+        if moving:
+            labels = labels[labels["id"] != moving.id]
         ends = np.concatenate([labels["start_ns"], labels["stop_ns"]])
         distances = np.abs(ends - time_ns)
         if len(ends) and distances.min() <= reach_ns:

@@ -213,9 +213,8 @@ class SpanLane(Lane):
         span, end = found
 
         def move(time_ns: int) -> None:
-            session.move_range_end(
-                span, end == "start", session.snapped(time_ns, span.channel), series
-            )
+            time_ns = session.selection_end(time_ns, REACH * axis.ns_per_pixel, span.channel, span)
+            session.move_range_end(span, end == "start", time_ns, series)
 
         return move
 

@@ -203,3 +203,27 @@ def test_keys_carry_over_to_the_next_episode(show, tmp_path):
     ui.key("3")
     assert labels(ui) == [("surface", "grass", 0.5, pytest.approx(1))]
     assert ui.document.edits.range_classes["surface", "grass"].key == 3
+
+
+@pytest.mark.parametrize("where", ["timeline", "plot"])
+def test_a_dragged_end_snaps_to_its_neighbour_and_not_to_itself(show, where):
+    ui = show(signals())
+    with ui.document.editing("Label") as editor:
+        first = editor.add_label(1, 3, "walk")
+        editor.add_label(5, 7, "run")
+    ui.session.selection.set(span=first)
+    ui.wait()
+    view = ui.timeline if where == "timeline" else ui.panel("imu").view
+
+    def at(seconds):
+        if where == "timeline":
+            return ui.on_lane("labels", seconds)
+        return QPoint(round(view.placed.x(seconds * 10**9)), round(view.placed.area.center().y()))
+
+    def stop_ns():
+        return ui.document.frame.context.ranges.numbered(first).stop_ns
+
+    ui.drag(view, at(3), at(3) + QPoint(4, 0))
+    assert stop_ns() > 3 * 10**9
+    ui.drag(view, at(3) + QPoint(4, 0), at(5) - QPoint(3, 0))
+    assert stop_ns() == 5 * 10**9

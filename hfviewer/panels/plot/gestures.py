@@ -224,19 +224,22 @@ class Gestures:
 
         return Drag(move, click, drop)
 
-    def _snapped(self, layout: PlotLayout, box: RowBox, x: float) -> int:
-        return self._session.snapped(layout.time_in_view(x), box.traced.row.fields[0].channel)
+    def _range_end(
+        self, layout: PlotLayout, box: RowBox, time_ns: int, moving: Span | None = None
+    ) -> int:
+        reach_ns = layout.time_ns(_REACH) - layout.time_ns(0)
+        channel = box.traced.row.fields[0].channel
+        return self._session.selection_end(time_ns, reach_ns, channel, moving)
 
     def _range_drag(self, layout: PlotLayout, box: RowBox, fixed_ns: int) -> Drag:
         """The playhead, and so every other panel, follows the end that moves."""
         session, name = self._session, box.traced.row.fields[0].channel
         drawn_on = name if name in session.document.frame.channels else None
-        reach_ns = layout.time_ns(_REACH) - layout.time_ns(0)
         if fixed_ns not in (session.selection.now.range_ns or ()):
-            fixed_ns = session.selection_end(fixed_ns, reach_ns, name)
+            fixed_ns = self._range_end(layout, box, fixed_ns)
 
         def move(at: QPointF) -> None:
-            time_ns = session.selection_end(layout.time_in_view(at.x()), reach_ns, name)
+            time_ns = self._range_end(layout, box, layout.time_in_view(at.x()))
             low, high = sorted((fixed_ns, time_ns))
             chosen = (low, high) if high > low else None
             session.selection.set(
@@ -268,13 +271,15 @@ class Gestures:
 
     def _move_cursor(self, layout: PlotLayout, box: RowBox, which: int, at: QPointF) -> None:
         if cursors := self._plot.cursors:
-            time_ns = self._snapped(layout, box, at.x())
+            channel = box.traced.row.fields[0].channel
+            time_ns = self._session.snapped(layout.time_in_view(at.x()), channel)
             self._plot.set_cursors((cursors[0], time_ns) if which else (time_ns, cursors[1]))
 
     def _move_end(
         self, layout: PlotLayout, box: RowBox, span: Span, start: bool, series: object, at: QPointF
     ) -> None:
-        self._session.move_range_end(span, start, self._snapped(layout, box, at.x()), series)
+        time_ns = self._range_end(layout, box, layout.time_in_view(at.x()), span)
+        self._session.move_range_end(span, start, time_ns, series)
 
     def _tolerance_drag(self, layout: PlotLayout, box: RowBox) -> Drag:
         """It changes the channel's own tolerance if it has one, and else the shared one."""
