@@ -69,6 +69,7 @@ class Playhead(QObject):
         self._timer.stop()
         self._update_extent()
         self.view = self.whole
+        self.loop_range = None
         self._row = None
         self.time_ns = channels[main].timebase.ends[0] if main else self.whole[0]
         first, last = channels[main].timebase.ends if main else self.whole
@@ -101,13 +102,17 @@ class Playhead(QObject):
     def seek(self, time_ns: int, row: int | None = None) -> None:
         self.time_ns = min(max(int(time_ns), self.whole[0]), self.whole[1] - 1)
         self._row = row
-        start, stop = self.view
-        if not start <= self.time_ns <= stop:
-            lead = (stop - start) // (10 if self.playing else 2)
-            if self.playing and self.backwards:
-                lead = stop - start - lead
-            self.show((self.time_ns - lead, self.time_ns - lead + stop - start))
+        if not self.view[0] <= self.time_ns <= self.view[1]:
+            self.show(self.paged(self.view))
         self.moved.emit()
+
+    def paged(self, view: tuple[int, int]) -> tuple[int, int]:
+        """A view of the same length that has the playhead, with room for playback to go on."""
+        length = view[1] - view[0]
+        lead = length // (10 if self.playing else 2)
+        if self.playing and self.backwards:
+            lead = length - lead
+        return self.time_ns - lead, self.time_ns - lead + length
 
     def seek_sample(self, name: str, row: int) -> None:
         time_ns = int(self._document.frame.channels[name].timestamps_ns[row])

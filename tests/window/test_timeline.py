@@ -180,3 +180,21 @@ def test_the_first_save_leaves_the_selected_track_in_view(ui):
     ui.key("Ctrl+S")
     assert not ui.document.workspace.unsaved
     assert titles() == before
+
+
+def test_a_plot_turns_a_whole_page_when_playing_backwards(ui):
+    plot = ui.panel("imu").plot
+    ui.viewer.seek("+2.5s")
+    plot.look((2 * 10**9, 3 * 10**9))
+    ui.playhead.play(True, backwards=True)
+    ui.playhead.seek(1_900_000_000)
+    ui.playhead.play(False)
+    assert plot.view == (10**9, 2 * 10**9)
+
+
+def test_the_range_to_loop_goes_with_its_recording(ui, rig_path):
+    ui.session.selection.set(range_ns=(10**9, 2 * 10**9))
+    ui.window.files.open_paths([rig_path])
+    ui.wait()
+    assert ui.chosen.range_ns is None
+    assert ui.playhead.loop_range is None

@@ -114,8 +114,7 @@ class PlotPanel(Panel):
         moved = playhead.time_ns != self._playhead_ns
         self._playhead_ns = playhead.time_ns
         if moved and not start <= playhead.time_ns <= stop and not self.view.gestures.dragging:
-            first = playhead.time_ns - (stop - start) // (10 if playhead.playing else 2)
-            self.plot.look((first, first + stop - start))
+            self.plot.look(playhead.paged((start, stop)))
 
     def _request(self) -> Request:
         plot, document = self.plot, self.session.document
