@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from pathlib import Path
 
+from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QColorDialog
 
 from hfcore.editing.classes import ClassList, add_classes, read_classes, write_classes
@@ -12,7 +13,6 @@ from hfcore.model.annotations.ranges import RangeClass
 from hfcore.model.labels import tiers_of
 from hfviewer.commands import Commands
 from hfviewer.widgets.prompts import ask_path, ask_text
-from hfviewer.widgets.span_colours import range_class_colour
 from hfviewer.widgets.theme import class_colour
 
 
@@ -55,7 +55,7 @@ class Classes(Commands):
         if tier is None:
             current = class_colour(self.document.edits, name)
         else:
-            current = range_class_colour(self.document.frame, RangeClass(tier, name))
+            current = QColor(self.document.range_colour(RangeClass(tier, name)))
         dialog = QColorDialog(current, self.window)
         dialog.colorSelected.connect(lambda colour: self._set(name, tier, colour.name()))
         dialog.finished.connect(dialog.deleteLater)

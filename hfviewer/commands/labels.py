@@ -67,8 +67,11 @@ class LabelCommands(Commands):
         colour: str | None = None,
     ) -> None:
         first, last = (None if time is None else exact(time) for time in (start, stop))
+        colour = colour or self.document.dataset_classes.colour(item)
+        is_listed = item in self.document.edits.range_classes
         with self.document.editing("Label range") as editor:
-            if key:
+            # A label on a tier lists its class, which must not get another colour here.
+            if key or (colour and item.tier and not is_listed):
                 editor.set_class(item.label, colour, key, tier=item.tier)
             number = editor.add_label(first, last, item.label, tier=item.tier, moves_with=drawn_on)
             self._last = item
@@ -83,7 +86,8 @@ class LabelCommands(Commands):
             self.playhead.play(playing, self.playhead.backwards)
 
         drawn_on = None if stop is None else self.selection.now.range_channel
-        playing, tiers = self.playhead.playing, tiers_of(self.document.frame)
+        playing = self.playhead.playing
+        tiers = self.document.dataset_classes.tiers(self.document.frame)
         self.playhead.play(False)
         current = self._last if self._last.tier in tiers else self._last._replace(tier="")
         picked = self.selection.now.range_class

@@ -12,7 +12,6 @@ from PySide6.QtWidgets import QGridLayout, QLineEdit, QListView
 from hfcore.model.annotations.box import BOX
 from hfcore.model.annotations.ranges import LABEL, REVIEWED, Span
 from hfcore.model.annotations.tracks import TRACKED, Track
-from hfcore.model.labels import tiers_of
 from hfcore.model.resolved_ranges import KINDS
 from hfcore.overview.contents import Contents
 from hfcore.timing.units import SECOND, Array, counted
@@ -173,7 +172,7 @@ class AnnotateTab(Tab):
 
     def _show_range(self, span: Span) -> None:
         frame = self.document.frame
-        tiers = tiers_of(frame)
+        tiers = self.document.dataset_classes.tiers(frame)
         if span.kind == LABEL:
             texts = tiers[span.tier]
         else:
@@ -211,7 +210,7 @@ class AnnotateTab(Tab):
             )
             title = " · ".join(filter(None, [span.label or span.kind, span.tier, span.channel]))
             symbol = icon("note" if span.kind == REVIEWED else "exclude", colours.muted)
-            mark = span_colour(self.document.frame, span) if span.kind == LABEL else symbol
+            mark = span_colour(self.document, span) if span.kind == LABEL else symbol
             return Entry(title, "–".join(times) + " s", mark)
         return Entry("")
 

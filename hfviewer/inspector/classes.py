@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from PySide6.QtGui import QAction
+from PySide6.QtGui import QAction, QColor
 from PySide6.QtWidgets import QWidget
 
 from hfcore.model.annotations.edits import NUMBER_KEYS, LabelClass
@@ -14,7 +14,6 @@ from hfviewer.state.session import Session
 from hfviewer.widgets.basic import action_button, column, label, row
 from hfviewer.widgets.fields import Choice
 from hfviewer.widgets.listing import Entry, Listing
-from hfviewer.widgets.span_colours import range_class_colour
 from hfviewer.widgets.theme import class_colour, colours, icon
 
 Key = str | RangeClass
@@ -61,7 +60,7 @@ class ClassList(QWidget):
         if isinstance(key, str):
             return Entry(key, detail, class_colour(self._document.edits, key))
         if key.label:
-            return Entry(key.label, detail, range_class_colour(self._document.frame, key))
+            return Entry(key.label, detail, QColor(self._document.range_colour(key)))
         title = f"tier: {key.tier}" if key.tier else "labels without a tier"
         return Entry(title, "", icon("label", colours.muted))
 
@@ -78,5 +77,6 @@ class ClassList(QWidget):
 
     def _set_key(self, number: int) -> None:
         name, tier = self._session.selection.now.chosen_class
+        colour = None if tier is None else self._document.range_colour(RangeClass(tier, name))
         with self._document.editing("Change class") as editor:
-            editor.set_class(name, key=number, tier=tier)
+            editor.set_class(name, colour, number, tier=tier)

@@ -15,6 +15,7 @@ from hfcore.editing.workspace import Workspace
 from hfcore.errors import HyperframeError
 from hfcore.identity.findings import DOUBTED, SET_ASIDE
 from hfcore.model.annotations.edits import Edits
+from hfcore.model.annotations.ranges import RangeClass
 from hfcore.model.channel import Channel, is_table
 from hfcore.model.coverage import Coverage, Matcher
 from hfcore.model.finding import SEVERITIES, Finding
@@ -31,6 +32,7 @@ from hfcore.sync.overlay import overlay_sources
 from hfcore.timing.units import Array
 from hfviewer.state.collector import return_freed_memory
 from hfviewer.state.opening import Opening, Request
+from hfviewer.state.range_classes import DatasetClasses, own_colour
 from hfviewer.state.workers import LatestRequest, Workers
 
 _short_names = lru_cache(4)(short_names)
@@ -72,6 +74,7 @@ class Document(QObject):
         """What to show of the recording if it has no saved layout."""
         self.contents = EVERYTHING
         """It only grows while a recording is open, so no edit or episode takes a tool away."""
+        self.dataset_classes = DatasetClasses()
         self._sensors: tuple[Hyperframe | None, dict[str, Channel]] = None, {}
         self._coverage_request = LatestRequest(
             workers, self._set_coverage, self._set_coverage_problem
@@ -117,6 +120,9 @@ class Document(QObject):
         """A channel's name without the namespaces that it can do without. Other text is kept."""
         return _short_names(tuple(self.frame.channels)).get(name, name)
 
+    def range_colour(self, item: RangeClass) -> str:
+        return self.dataset_classes.colour(item) or own_colour(self.frame, item)
+
     @property
     def cameras(self) -> list[str]:
         return [name for name, channel in self.sensors.items() if channel.kind == "image"]
@@ -158,6 +164,7 @@ class Document(QObject):
         self.workspace, editor = (
             (opening.workspace, opening.editor) if opening else Workspace.of(Hyperframe())
         )
+        self.dataset_classes = DatasetClasses()
         self.workspace.on_disk = self._workers.on_disk
         self.contents = Contents.NOTHING if opening else EVERYTHING
         self.show(editor, screen=opening.first_screen if opening else FirstScreen())
@@ -176,6 +183,7 @@ class Document(QObject):
         if any(ch.kind == "image" and len(ch) for ch in self.sensors.values()):
             self._workers.image_shown.clear()
         self._reset()
+        self.dataset_classes.note(self.frame)
         self.contents |= contents_of(self.frame)
         if screen is not None:
             self.first_screen = screen
@@ -257,8 +265,10 @@ class Document(QObject):
             self._rematch()
         if differ("metadata"):  # Calibration is metadata.
             self._find_overlays()
-        self.changed.emit()
         ranges_differ = differ("ranges", "clocks", "tiers", "range_classes")
+        if ranges_differ:
+            self.dataset_classes.note(self.frame)
+        self.changed.emit()
         if ranges_differ:
             self.ranges_changed.emit()
         if ranges_differ or differ("tracks", "classes"):

@@ -98,7 +98,7 @@ class SpanLane(Lane):
         return lefts, np.maximum(rights, lefts + 2)
 
     def _colour(self, at: int) -> QColor:
-        return span_colour(self.session.document.frame, self._spans[at])
+        return span_colour(self.session.document, self._spans[at])
 
     @property
     def hint(self) -> str:

@@ -89,7 +89,7 @@ def test_a_selection_meets_the_labels_beside_it(ui):
 def test_each_class_keeps_a_colour_of_its_own(ui):
     def colours():
         frame = ui.document.frame
-        return [span_colour(frame, span).name() for span in frame.context.spans]
+        return [span_colour(ui.document, span).name() for span in frame.context.spans]
 
     first = []
     for text, tier in (("walk", ""), ("turn", ""), ("upright", "posture"), ("sit", "")):

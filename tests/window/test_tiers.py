@@ -76,7 +76,7 @@ def test_one_drag_and_one_key_label_a_range_without_a_camera(show):
     for span in frame.context.spans[:3]:
         for tier in ("gait", "surface"):
             at = ui.on_lane(f"tier: {tier}", span.stop_ns / 1e9 - 0.2)
-            has_colour = pixels[at.y(), at.x()] == span_colour(frame, span).rgb() & 0xFFFFFF
+            has_colour = pixels[at.y(), at.x()] == span_colour(ui.document, span).rgb() & 0xFFFFFF
             assert has_colour == (tier == span.tier)
     ui.key("Ctrl+Z")
     assert len(labels(ui)) == 9
@@ -227,3 +227,22 @@ def test_a_dragged_end_snaps_to_its_neighbour_and_not_to_itself(show, where):
     assert stop_ns() > 3 * 10**9
     ui.drag(view, at(3) + QPoint(4, 0), at(5) - QPoint(3, 0))
     assert stop_ns() == 5 * 10**9
+
+
+def test_a_class_has_one_colour_and_is_offered_in_every_episode(show, tmp_path):
+    def label(*texts):
+        for text in texts:
+            ui.act("label_all")
+            offered = ui.dialog.focusWidget()
+            choices.append([offered.itemText(at) for at in range(offered.count())])
+            ui.reply(text)
+        spans = ui.document.frame.context.spans
+        return {span.label: span_colour(ui.document, span).name() for span in spans}
+
+    ui, choices = show(demos(tmp_path, (20, 20))), []
+    first = label("turn handle", "open door")
+    ui.key("PgDown")
+    second = label("open door", "let go")
+    assert choices[2] == ["turn handle", "open door"]
+    assert second["open door"] == first["open door"]
+    assert len({*first.values(), *second.values()}) == 3

@@ -11,6 +11,7 @@ from hfcore.model.frame import Hyperframe
 from hfcore.timing.units import span_text
 from hfviewer.panels.plot.layout import PlotLayout, RowBox
 from hfviewer.panels.plot.legend import LINE_HEIGHT, small_font
+from hfviewer.state.document import Document
 from hfviewer.widgets.basic import RIGHT, draw_text, text_width
 from hfviewer.widgets.span_colours import span_colour, text_colour_on
 from hfviewer.widgets.theme import colours, faded
@@ -35,16 +36,16 @@ def _is_about(span: Span, box: RowBox) -> bool:
     return span.channel is None or any(f.channel == span.channel for f in box.traced.row.fields)
 
 
-def paint_ranges(painter: QPainter, frame: Hyperframe, layout: PlotLayout) -> None:
+def paint_ranges(painter: QPainter, document: Document, layout: PlotLayout) -> None:
     # Painting one line of pixels and stretching it is much quicker for many labels.
     strip = QImage(round(layout.area.width()), 1, QImage.Format.Format_ARGB32_Premultiplied)
     strip.fill(0)
-    labels = _in_view(frame, layout, LABEL)
+    labels = _in_view(document.frame, layout, LABEL)
     with QPainter(strip) as line:
         for span, left, right in labels:
-            colour = faded(span_colour(frame, span), 60 if right - left > 2 else 200)
+            colour = faded(span_colour(document, span), 60 if right - left > 2 else 200)
             line.fillRect(QRectF(left - layout.area.left(), 0, right - left, 1), colour)
-    exclusions = _in_view(frame, layout, EXCLUSION)
+    exclusions = _in_view(document.frame, layout, EXCLUSION)
     hatch = QBrush(faded(colours.muted, 110), Qt.BrushStyle.FDiagPattern)
     for box in layout.boxes:
         if labels:
@@ -71,11 +72,14 @@ def label_tags(frame: Hyperframe, layout: PlotLayout) -> list[tuple[Span, QRectF
     return tags
 
 
-def paint_tags(painter: QPainter, frame: Hyperframe, tags: list[tuple[Span, QRectF]]) -> None:
+def paint_tags(painter: QPainter, document: Document, tags: list[tuple[Span, QRectF]]) -> None:
     for span, area in tags:
-        painter.fillRect(area, faded(span_colour(frame, span), 225))
+        painter.fillRect(area, faded(span_colour(document, span), 225))
         draw_text(
-            painter, area.adjusted(4, 0, 0, 0), span.label, text_colour_on(span_colour(frame, span))
+            painter,
+            area.adjusted(4, 0, 0, 0),
+            span.label,
+            text_colour_on(span_colour(document, span)),
         )
 
 

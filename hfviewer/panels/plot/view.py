@@ -148,16 +148,16 @@ class PlotView(QWidget):
         self, painter: QPainter, layout: PlotLayout, export_scale: float | None = None
     ) -> None:
         assert self.figure is not None
-        frame = self._plot.session.document.frame
+        document = self._plot.session.document
         painter.setFont(small_font())
         painter.fillRect(self.rect(), QColor(colours.card))
         for box in layout.boxes:
             painter.fillRect(box.area, QColor(colours.well))
             marks.paint_tolerance(painter, layout, box)
-        marks.paint_ranges(painter, frame, layout)
+        marks.paint_ranges(painter, document, layout)
         self.figure.paint_items(painter, export_scale)
-        self.tags = marks.label_tags(frame, layout)
-        marks.paint_tags(painter, frame, self.tags)
+        self.tags = marks.label_tags(document.frame, layout)
+        marks.paint_tags(painter, document, self.tags)
         for box in layout.boxes:
             overlay.paint_legend_names(painter, box)
             marks.paint_tolerance_note(painter, box)
