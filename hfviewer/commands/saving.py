@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from hfcore.editing.history import EditHistory
 from hfcore.editing.saving import Snapshot
 from hfcore.errors import ConflictError, HyperframeError, Progress, ReadOnlyError
+from hfcore.model.finding import Finding
 from hfcore.storage.layouts import SUFFIXES, save_reporting
 from hfcore.storage.sidecar import SUFFIX
 from hfcore.storage.write_settings import WriteSettings
 from hfcore.timing.units import counted
 from hfviewer.commands import Commands
 from hfviewer.widgets.fields import finish_typing
-from hfviewer.widgets.prompts import Answer, Prompt, ask_path
+from hfviewer.widgets.prompts import Answer, Prompt, ask_path, tell
 
 Then = Callable[[], object] | None
 
@@ -128,12 +128,14 @@ class Saving(Commands):
             self.save(then)
             return
 
-        def work(progress: Progress) -> Any:
+        def work(progress: Progress) -> list[Finding]:
             every = {name: workspace.frame(name) for name in workspace.episodes}
             return save_reporting(every or frame, path, True, WriteSettings(), progress)
 
-        def done(lost: Any) -> None:
+        def done(lost: list[Finding]) -> None:
             self.session.said.emit(f"Saved a copy as {path.name}.")
+            if lost:
+                tell(self.window, "The copy lacks some samples", "\n".join(f.message for f in lost))
             # If the frame had no file, continue in the new file, unless it was edited meanwhile.
             if (
                 workspace is document.workspace

@@ -223,14 +223,14 @@ class ExportDialog(QDialog):
             *map(str, context.paths),
             *(f"--{k.replace('_', '-')}={v}" for k, v in flags.items() if v is not None),
         ]
-        self._with_recipe(
-            lambda recipe: QGuiApplication.clipboard().setText(
-                recipe.command(words, self.output.text())
+
+        def copy(recipe: Recipe) -> None:
+            QGuiApplication.clipboard().setText(recipe.command(words, self.output.text()))
+            self.note.setText(
+                "Copied. Save before you run it." if document.workspace.unsaved else "Copied."
             )
-        )
-        self.note.setText(
-            "Copied. Save before you run it." if document.workspace.unsaved else "Copied."
-        )
+
+        self._with_recipe(copy)
 
     def _export(self) -> None:
         def start(recipe: Recipe) -> None:

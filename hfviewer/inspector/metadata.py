@@ -97,6 +97,10 @@ class MetadataTab(Tab):
             with quietly(self.tree):
                 parent.addChild(item)
             item.setExpanded(item.place in self._open)
+        if len(pairs) > _MOST_CHILDREN:
+            rest = QTreeWidgetItem(["…", f"{len(pairs) - _MOST_CHILDREN:,} more are not listed"])
+            rest.setFlags(Qt.ItemFlag.NoItemFlags)
+            parent.addChild(rest)
 
     def _expanded(self, item: Item) -> None:
         self._open.add(item.place)
