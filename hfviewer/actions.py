@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from functools import partial
 
-from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu
 
@@ -16,7 +15,7 @@ from hfviewer.action_table import ALWAYS, CONTEXT_MENUS, MENUS, SUBMENUS, Spec
 from hfviewer.dialogs.keys import keys_text
 from hfviewer.state.preferences import RESOURCES
 from hfviewer.state.session import Session
-from hfviewer.widgets.basic import tip
+from hfviewer.widgets.basic import popup_menu, tip
 from hfviewer.widgets.fields import finish_typing
 from hfviewer.widgets.theme import colours, icon
 
@@ -78,8 +77,7 @@ class Actions(dict[str, QAction]):
         self.update_state()
 
     def _pop_up(self, members: list[str]) -> None:
-        menu = QMenu(self._window)
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu = popup_menu(self._window)
         menu.addActions([self[member] for member in members if self[member].isEnabled()])
         menu.popup(self._window.cursor().pos())
 

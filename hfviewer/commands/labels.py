@@ -162,6 +162,4 @@ class LabelCommands(Commands):
 
         text = "Pick a tier, or type the name of a new one."
         Prompt(self.window, "Move to a tier", text, {"OK": move, "Cancel": None}, field)
-        field.setFocus()
-        if line := field.lineEdit():
-            line.selectAll()
+        field.start_typing()

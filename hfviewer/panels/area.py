@@ -30,7 +30,7 @@ from hfviewer.state.plots import (
     rows_to_json,
 )
 from hfviewer.state.session import Session
-from hfviewer.widgets.basic import literal, refill_on_show
+from hfviewer.widgets.basic import add_checkable, literal, refill_on_show
 
 ACROSS, DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 _MOST_SIDE_BY_SIDE = 8
@@ -145,9 +145,12 @@ class PanelArea(QMainWindow):
 
     def fill_toggle_menu(self, menu: QMenu) -> None:
         for name in self._session.document.sensors:
-            action = menu.addAction(literal(name), partial(self.toggle, name))
-            action.setCheckable(True)
-            action.setChecked(name in self._session.selection.shown_channels)
+            add_checkable(
+                menu,
+                name,
+                name in self._session.selection.shown_channels,
+                partial(self.toggle, name),
+            )
 
     def fill_add_menu(self, menu: QMenu) -> None:
         """An empty plot, and for each other type of panel the channels that it can show."""

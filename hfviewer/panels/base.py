@@ -21,9 +21,11 @@ from hfviewer.state.workers import Done, Failed, LatestRequest
 from hfviewer.widgets.basic import (
     RIGHT,
     Elided,
+    add_checkable,
     column,
     framed,
     literal,
+    popup_menu,
     row,
     set_font,
     set_role,
@@ -262,8 +264,7 @@ class Panel(QDockWidget):
         self.status.setText(" · ".join(parts) if fits else mark)
 
     def show_menu(self) -> None:
-        menu = QMenu(self)
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu = popup_menu(self)
         self.fill_menu(menu)
         menu.addSeparator()
         self.menu_opening.emit(menu)
@@ -283,9 +284,7 @@ class Panel(QDockWidget):
             self.refresh_if_shown()
 
         for text, value in choices:
-            action = menu.addAction(literal(text), partial(choose, value))
-            action.setCheckable(True)
-            action.setChecked(getattr(self, attribute) == value)
+            add_checkable(menu, text, getattr(self, attribute) == value, partial(choose, value))
         menu.addSeparator()
 
     def showEvent(self, event: QShowEvent) -> None:

@@ -7,14 +7,23 @@ from functools import partial
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QAction, QGuiApplication, QMouseEvent
-from PySide6.QtWidgets import QFrame, QMenu, QScrollBar
+from PySide6.QtWidgets import QFrame, QScrollBar
 
 from hfcore.model.short_names import LONGEST_FULL_NAME, short_names
 from hfcore.timing.units import absolute_text, clock_text, seconds_text, span_text
 from hfviewer.state.playhead import SPEEDS
 from hfviewer.state.session import Session
 from hfviewer.timeline.canvas import TimelineCanvas
-from hfviewer.widgets.basic import RIGHT, Elided, action_button, column, label, row, text_width
+from hfviewer.widgets.basic import (
+    RIGHT,
+    Elided,
+    action_button,
+    column,
+    label,
+    popup_menu,
+    row,
+    text_width,
+)
 from hfviewer.widgets.fields import Choice
 
 
@@ -99,8 +108,7 @@ class Timeline(QFrame):
 
     def _show_menu(self) -> None:
         now = self._session.playhead.time_ns
-        menu = QMenu(self)
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu = popup_menu(self)
         texts = [
             absolute_text(now),
             f"{seconds_text(now)} s",

@@ -126,10 +126,22 @@ class MenuLabel(QPushButton):
         self.setText(self.whole_text)
 
     def _pop_up(self) -> None:
-        menu = QMenu(self)
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu = popup_menu(self)
         self._fill(menu)
         menu.popup(self.mapToGlobal(self.rect().bottomLeft()))
+
+
+def popup_menu(parent: QWidget) -> QMenu:
+    """A menu for one use. It is deleted when it closes."""
+    menu = QMenu(parent)
+    menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    return menu
+
+
+def add_checkable(menu: QMenu, text: str, checked: bool, picked: Callable[[], object]) -> None:
+    action = menu.addAction(literal(text), picked)
+    action.setCheckable(True)
+    action.setChecked(checked)
 
 
 def refill_on_show(menu: QMenu, fill: Callable[[QMenu], object]) -> None:

@@ -65,6 +65,12 @@ class Choice(QComboBox):
         if line := self.lineEdit():
             line.setCursorPosition(0)
 
+    def start_typing(self) -> None:
+        """Take the focus, so that what is typed replaces the text."""
+        self.setFocus()
+        if line := self.lineEdit():
+            line.selectAll()
+
     def disable(self, values: Sequence[Any]) -> None:
         """These items stay listed, but cannot be picked."""
         model = cast(QStandardItemModel, self.model())

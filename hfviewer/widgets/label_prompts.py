@@ -44,9 +44,7 @@ def ask_label(
     offer_classes(current.tier)
     fields = form(("Label", label), ("Tier", tier))
     Prompt(parent, title, text, {"OK": answer, "Cancel": None}, fields)
-    label.setFocus()
-    if line := label.lineEdit():
-        line.selectAll()
+    label.start_typing()
 
 
 def ask_tier(parent: QWidget, then: Callable[[str, list[str]], object]) -> None:

@@ -91,9 +91,7 @@ def ask_text(
             then(field.currentText().strip())
 
     Prompt(parent, title, text, {"OK": answer, "Cancel": None}, field)
-    field.setFocus()
-    if line := field.lineEdit():
-        line.selectAll()
+    field.start_typing()
 
 
 def ask_path(

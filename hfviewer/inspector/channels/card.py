@@ -19,7 +19,7 @@ from hfviewer.inspector.channels.values import FieldLists, read_values
 from hfviewer.state.plots import WAVEFORM, Field, Target
 from hfviewer.state.session import Session
 from hfviewer.state.workers import LatestRequest
-from hfviewer.widgets.basic import column, label, row
+from hfviewer.widgets.basic import column, label, popup_menu, row
 
 _FEW_CHANNELS = 2
 """With no more than this, the channels start open."""
@@ -165,8 +165,7 @@ class ChannelsCard(QFrame):
 
     def _show_menu(self, at: QPoint) -> None:
         chosen = self.tree.chosen()
-        menu = QMenu(self)
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu = popup_menu(self)
         fill_menu(menu, self._session, chosen)
         if names := list(dict.fromkeys(node.channel for node in chosen if node.channel)):
             self._offer_panels(names, menu)

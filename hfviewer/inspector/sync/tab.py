@@ -33,11 +33,11 @@ from hfviewer.state.session import Session
 from hfviewer.widgets.basic import (
     MenuLabel,
     action_button,
+    add_checkable,
     button,
     column,
     framed,
     label,
-    literal,
     row,
     scrolling,
     set_role,
@@ -203,9 +203,12 @@ class SyncTab(Tab):
         rest = [name for name, each in self.document.sensors.items() if len(each)]
         choices = {"The most suitable": None} | {name: name for name in [*suitable, *rest]}
         for text, name in choices.items():
-            action = menu.addAction(literal(text), partial(self._measuring.set_reference, name))
-            action.setCheckable(True)
-            action.setChecked(name == self._measuring.reference)
+            add_checkable(
+                menu,
+                text,
+                name == self._measuring.reference,
+                partial(self._measuring.set_reference, name),
+            )
 
     def refresh(self) -> None:
         self._show_header()

@@ -11,16 +11,14 @@ from hfviewer.panels.plot import rows
 from hfviewer.panels.plot.legend import full_name
 from hfviewer.panels.plot.model import PlotModel
 from hfviewer.state.plots import TIME_ERROR, Field, Row
-from hfviewer.widgets.basic import literal
+from hfviewer.widgets.basic import add_checkable, literal
 from hfviewer.widgets.derive_menu import add_derive_menu, inputs_of
 
 _STYLES = {"Automatic": "", "Line": "line", "Steps": "steps", "Dots": "dots"}
 
 
 def add_switch(menu: QMenu, text: str, on: bool, switch: Callable[[bool], object]) -> None:
-    action = menu.addAction(text, lambda: switch(not on))
-    action.setCheckable(True)
-    action.setChecked(on)
+    add_checkable(menu, text, on, lambda: switch(not on))
 
 
 def add_curve_entries(menu: QMenu, plot: PlotModel, at: int, entry: int) -> None:
@@ -42,7 +40,7 @@ def add_curve_entries(menu: QMenu, plot: PlotModel, at: int, entry: int) -> None
     if not row.spectrogram:
         styles = menu.addMenu("Draw as")
         for text, style in _STYLES.items():
-            add_switch(styles, text, curve.style == style, lambda _, s=style: change("style", s))  # type: ignore[misc]
+            add_checkable(styles, text, curve.style == style, partial(change, "style", style))
     if row.takes_curves:
         below = rows.Place(at + 1, False)
         menu.addAction("Spectrogram", lambda: plot.add([Row.of([curve.field], True)], below))

@@ -27,7 +27,7 @@ from hfviewer.panels.spec import PanelSpec
 from hfviewer.render.scene import Look, Palette, SceneImage, SceneRenderer, is_planar
 from hfviewer.state.plots import dragged_channels
 from hfviewer.state.session import Session
-from hfviewer.widgets.basic import literal
+from hfviewer.widgets.basic import add_checkable
 from hfviewer.widgets.theme import channel_colour, colours
 
 
@@ -219,9 +219,9 @@ class ScenePanel(Panel):
     def fill_menu(self, menu: QMenu) -> None:
         submenu = menu.addMenu("Colour by")
         for way in self._colourings():
-            action = submenu.addAction(literal(way), partial(self.change, colour_by=way))
-            action.setCheckable(True)
-            action.setChecked(way == self.settings.colour_by)
+            add_checkable(
+                submenu, way, way == self.settings.colour_by, partial(self.change, colour_by=way)
+            )
         menu.addAction("Layers…", self.show_layers)
         menu.addAction("Reset the view", self.view.fit)
 

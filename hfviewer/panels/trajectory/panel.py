@@ -19,7 +19,7 @@ from hfviewer.panels.base import Panel
 from hfviewer.panels.spec import PanelSpec
 from hfviewer.render.path_segments import Segments, segments_in
 from hfviewer.state.session import Session
-from hfviewer.widgets.basic import CENTRE, column, framed, label, literal
+from hfviewer.widgets.basic import CENTRE, add_checkable, column, framed, label
 from hfviewer.widgets.theme import channel_colour, colours
 
 if TYPE_CHECKING:
@@ -190,6 +190,6 @@ class TrajectoryPanel(Panel):
         menu.addSeparator()
         for name, channel in self.session.document.frame.channels.items():
             if name != self.name and len(channel) and has_path(channel):
-                action = menu.addAction(literal(f"Also show {name}"), partial(self._toggle, name))
-                action.setCheckable(True)
-                action.setChecked(name in self._wanted)
+                add_checkable(
+                    menu, f"Also show {name}", name in self._wanted, partial(self._toggle, name)
+                )
