@@ -28,8 +28,11 @@ from hfviewer.commands.clocks import ClockCommands
 from hfviewer.commands.cuboids import Cuboids
 from hfviewer.commands.detections import Detections
 from hfviewer.commands.episodes import EpisodeCommands
+from hfviewer.commands.exporting import Exporting
 from hfviewer.commands.files import Files
 from hfviewer.commands.help import Help
+from hfviewer.commands.importing import Importing
+from hfviewer.commands.labels import LabelCommands
 from hfviewer.commands.navigation import Navigation
 from hfviewer.commands.ranges import RangeCommands
 from hfviewer.commands.saving import Saving
@@ -61,6 +64,19 @@ from hfviewer.widgets.toolbar import Toolbar
 _AREAS = Qt.DockWidgetArea
 _ABOVE_TIMELINE = 504
 """What the timeline leaves of a low window: enough for the bars and two rows of panels."""
+_OTHER_COMMANDS = (
+    Navigation,
+    Tracks,
+    Tracking,
+    Detections,
+    Cuboids,
+    Classes,
+    LabelCommands,
+    RangeCommands,
+    ClockCommands,
+    SignalCommands,
+    EpisodeCommands,
+)
 
 
 class Window(QMainWindow):
@@ -83,21 +99,15 @@ class Window(QMainWindow):
         self.actions_by_name = actions = Actions(self, session)
         self.saving = Saving(self, session)
         self.files = Files(self, session, self.saving)
-        self.commands = [
-            self.saving,
-            self.files,
-            *(
-                c(self, session)
-                for c in (Navigation, Tracks, Tracking, Detections, Cuboids, Classes)
-            ),
-            *(c(self, session) for c in (RangeCommands, ClockCommands, SignalCommands)),
-            EpisodeCommands(self, session),
-        ]
+        self.importing = Importing(self, session)
+        self.exporting = Exporting(self, session)
+        for commands in _OTHER_COMMANDS:
+            commands(self, session)
         self.help = Help(self, session, actions)
         session.document.opened.connect(self._opened)
         self.start = StartPage(session, actions, self.files.open_paths)
         self.area = PanelArea(session)
-        self.task_layouts = TaskLayouts(session, self.area)
+        TaskLayouts(session, self.area)
         # Or the panels could never be lower than the start page, which shares their place.
         self.start.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self._pages = QStackedWidget()

@@ -1,18 +1,17 @@
-"""Opening recordings and episodes, importing labels, and exporting."""
+"""Opening recordings and their episodes."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from PySide6.QtWidgets import QWidget
 
 from hfcore.editing.editor import Editor
-from hfcore.errors import ExistsError, HyperframeError, Progress, UndecidedError
+from hfcore.errors import HyperframeError, Progress, UndecidedError
 from hfcore.identity.findings import DAMAGED_EDITS
 from hfcore.model.combine import shifts_to_line_up
 from hfcore.model.frame import Hyperframe
@@ -22,6 +21,7 @@ from hfcore.storage.files import as_path
 from hfviewer.commands import Commands
 from hfviewer.commands.saving import Saving
 from hfviewer.dialogs.questions import ask_options
+from hfviewer.dialogs.start import recent_folder
 from hfviewer.state.opening import (
     EarlyOpening,
     Opening,
@@ -33,11 +33,7 @@ from hfviewer.state.opening import (
 from hfviewer.state.session import Session
 from hfviewer.state.workers import Task
 from hfviewer.widgets.flags import without_flags
-from hfviewer.widgets.prompts import Answer, Prompt, ask_path, ask_text, tell
-
-if TYPE_CHECKING:
-    from hfcore.editing.importing import ImportPlan
-    from hfcore.exporters.recipe import Recipe
+from hfviewer.widgets.prompts import Prompt, ask_path, ask_text, tell
 
 _RECENT = 10
 
@@ -47,19 +43,12 @@ class Files(Commands):
         super().__init__(window, session)
         self._saving = saving
         self._opening: Task | None = None
-        self._recipe: Recipe | None = None
-        self._exported_to: Path | None = None
         session.episode_wanted.connect(self.open_episode)
         session.paths_wanted.connect(lambda paths: self.open(Request(paths)))
 
     @property
     def _folder(self) -> object:
-        recent = self.session.preferences.get("recent")
-        return (
-            Path(recent[0][0]).parent
-            if recent and isinstance(recent[0], list) and recent[0]
-            else ""
-        )
+        return recent_folder(self.session)
 
     def open_paths(self, paths: list[Path]) -> None:
         self._leave_for(Request(list(map(as_path, paths))))
@@ -181,8 +170,6 @@ class Files(Commands):
 
     def show_opened(self, opening: Opening) -> None:
         request = opening.request
-        self._recipe = None
-        self._exported_to = None
         self.document.adopt(opening)
         if request.paths and not request.demo:
             paths, recent = list(map(str, request.paths)), self.session.preferences.get("recent")
@@ -244,98 +231,6 @@ class Files(Commands):
 
         if name != current.history.episode:
             self.workers.task(f"Opening {name}", work, self.document.show)
-
-    def do_import_labels(self) -> None:
-        ask_path(
-            self.window,
-            "Import labels",
-            "file",
-            self.import_labels,
-            self._folder,
-            "Labels (*.json *.xml *.txt *.csv *.tsv *.yaml *.data *.eaf *.boris);;All files (*)",
-        )
-
-    def do_import_folder(self) -> None:
-        ask_path(
-            self.window, "Import a folder of labels", "folder", self.import_labels, self._folder
-        )
-
-    def import_labels(self, paths: list[Path]) -> None:
-        from hfcore.editing.importing import apply_import, plan_import
-
-        editor, frame, camera = self.document.editor, self.document.frame, self.selection.now.camera
-
-        def done(plan: ImportPlan) -> None:
-            with self.document.editing("Import labels"):
-                tell(self.window, "Imported", apply_import(editor.history, plan))
-
-        def work(progress: Progress) -> ImportPlan:
-            return plan_import(frame, as_path(paths[0]), None, None, camera or None)
-
-        self.workers.task(
-            f"Reading {paths[0].name}",
-            work,
-            done,
-            lambda error: tell(self.window, "The labels could not be imported", error),
-        )
-
-    def do_export(self) -> None:
-        self._show_export(self._recipe)
-
-    def _show_export(self, recipe: Recipe | None, output: Path | None = None) -> None:
-        from hfviewer.dialogs.export import ExportDialog
-
-        if not self.document.is_open:
-            return
-        self.playhead.play(False)
-        ExportDialog(
-            self.window, self.session, self.export, recipe, output, self._exported_to
-        ).open()
-
-    def export(
-        self,
-        frames: Callable[[], dict[str, Hyperframe]],
-        path: Path,
-        recipe: Recipe,
-        chosen: Recipe,
-        overwrite: bool = False,
-    ) -> None:
-        """Run an export.
-
-        `chosen` is `recipe` without the settings from the Align tab, and is used to fill in the
-        dialog when it reopens.
-        """
-        from hfcore.exporters.run import report, run_export
-
-        self._exported_to = path.parent
-        self._recipe = chosen
-        again = partial(self._show_export, chosen, path)
-
-        def failed(error: HyperframeError) -> None:
-            if isinstance(error, ExistsError):
-                answers: dict[str, Answer] = {
-                    "Choose another name": again,
-                    "Replace it": lambda: self.export(frames, path, recipe, chosen, True),
-                }
-                Prompt(self.window, "Replace it?", f"{path} exists already.", answers)
-            else:
-                Prompt(
-                    self.window,
-                    "Nothing was exported",
-                    without_flags(error),
-                    {"Change the settings": again, "Close": None},
-                )
-
-        def work(progress: Progress) -> object:
-            return report(run_export(frames(), as_path(path), recipe, overwrite, progress), "\n\n")
-
-        self.workers.task(
-            f"Exporting {path.name}",
-            work,
-            lambda done: tell(self.window, "Exported", done),
-            failed,
-            tied=False,
-        ).writes = True
 
 
 def _answered(request: Request, source: str, given: dict[str, Any]) -> Request:

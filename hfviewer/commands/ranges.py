@@ -1,26 +1,18 @@
-"""Labelling, excluding and reviewing time ranges."""
+"""Excluding, trimming and reviewing time ranges."""
 
 from __future__ import annotations
-
-from PySide6.QtWidgets import QWidget
 
 from hfcore.editing.detections import without_range
 from hfcore.editing.spans import exclude_all
 from hfcore.errors import HyperframeError, Progress
 from hfcore.timing.units import counted, exact, span_text
 from hfviewer.commands import Commands
-from hfviewer.commands.labels import LabelCommands
-from hfviewer.state.session import Session
 from hfviewer.widgets.prompts import Prompt
 
 Ranges = list[tuple[int, int]]
 
 
 class RangeCommands(Commands):
-    def __init__(self, window: QWidget, session: Session) -> None:
-        super().__init__(window, session)
-        self._labels = LabelCommands(window, session)
-
     def _sample_range(self, name: str) -> tuple[int, int] | None:
         """The selected range or, without one, the time range of the channel's sample on screen."""
         row = self.session.row_on_screen(name)

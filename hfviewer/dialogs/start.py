@@ -19,6 +19,12 @@ def recent_sets(session: Session) -> list[tuple[str, ...]]:
     return [tuple(map(str, paths)) for paths in listed if isinstance(paths, list) and paths]
 
 
+def recent_folder(session: Session) -> Path | str:
+    """Where a file dialog starts."""
+    recent = recent_sets(session)
+    return Path(recent[0][0]).parent if recent else ""
+
+
 def recent_name(paths: tuple[str, ...]) -> str:
     return " + ".join(Path(path).name for path in paths)
 

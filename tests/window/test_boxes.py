@@ -172,7 +172,7 @@ def test_the_annotate_tab_searches_selects_and_sets_attributes(ui, rig_path):
 
 def test_labels_are_imported_with_a_report(ui, tmp_path):
     (tmp_path / "gt.txt").write_text("1,1,5,6,7,8,1,-1,-1,-1\n999,1,5,6,7,8,1,-1,-1,-1\n")
-    ui.window.files.import_labels([tmp_path / "gt.txt"])
+    ui.window.importing.import_labels([tmp_path / "gt.txt"])
     ui.wait()
     assert "1 box on 1 frame" in ui.dialog.message.text()
     assert "Skipped 1" in ui.dialog.message.text()

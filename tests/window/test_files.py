@@ -242,7 +242,7 @@ def test_without_a_display_it_says_so_and_can_still_draw(rig_path, tmp_path):
 def test_quitting_during_an_export_asks_and_cancel_leaves_nothing(ui, tmp_path, qtbot):
     go = threading.Event()
     frame = ui.document.frame
-    ui.window.files.export(
+    ui.window.exporting.export(
         lambda: go.wait() and {"": frame}, tmp_path / "out.h5", Recipe(), Recipe()
     )
     ui.window.close()
