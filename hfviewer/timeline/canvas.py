@@ -13,7 +13,6 @@ from PySide6.QtGui import (
     QMouseEvent,
     QPainter,
     QPaintEvent,
-    QPen,
     QPixmap,
     QResizeEvent,
     QWheelEvent,
@@ -24,17 +23,15 @@ from hfcore.model.rules import Settings
 from hfviewer.state.playhead import zoomed
 from hfviewer.state.session import Session
 from hfviewer.timeline.axis import Axis
-from hfviewer.timeline.key_hints import paint_key_hints
+from hfviewer.timeline.backdrop import FIGURES, RULER, paint_backdrop
 from hfviewer.timeline.lane import REACH, Drag, Lane
 from hfviewer.timeline.sample_lanes import HeatLane
 from hfviewer.timeline.span_lane import SpanLane, TierLane
 from hfviewer.timeline.stack import make_lanes, squeeze
 from hfviewer.timeline.track_lane import TrackLane
-from hfviewer.widgets.basic import RIGHT, draw_text, set_font, text_width, tip
-from hfviewer.widgets.theme import colours, faded
+from hfviewer.widgets.basic import tip
+from hfviewer.widgets.theme import colours
 
-RULER = 22
-_FIGURES = 76
 _COVERAGE_WAIT_MS = 33
 _KEYS = Qt.KeyboardModifier
 
@@ -149,7 +146,7 @@ class TimelineCanvas(QWidget):
         playhead = self._session.playhead
         return Axis(
             self._titles,
-            max(self.width() - self._titles - _FIGURES, 1),
+            max(self.width() - self._titles - FIGURES, 1),
             *playhead.view,
             playhead.whole[0],
         )
@@ -188,7 +185,7 @@ class TimelineCanvas(QWidget):
             backdrop.fill(QColor(colours.card))
             with QPainter(backdrop) as painter:
                 painter.setFont(self.font())
-                self._paint_backdrop(painter, self.axis)
+                paint_backdrop(painter, self._session, self.size(), self.axis, self.placed_lanes())
             self._backdrop = backdrop
         with QPainter(self) as painter:
             painter.drawPixmap(0, 0, self._backdrop)
@@ -202,58 +199,6 @@ class TimelineCanvas(QWidget):
                 painter.setPen(Qt.PenStyle.NoPen)
                 painter.setBrush(QColor(colours.text))
                 painter.drawEllipse(QPointF(self._drawn_x + 0.25, 6), 4.5, 4.5)
-
-    def _paint_backdrop(self, painter: QPainter, axis: Axis) -> None:
-        set_font(painter, 10)
-        for time_ns, text in axis.ticks():
-            x = round(axis.x(time_ns))
-            painter.fillRect(x, 6, 1, self.height(), QColor(colours.line))
-            draw_text(painter, QRectF(x + 4, 4, 90, 14), text, colours.muted)
-        painter.setClipRect(0, RULER, self.width(), self.height())
-        for lane, area in self.placed_lanes():
-            if lane.selected:
-                painter.fillRect(
-                    QRectF(0, area.top(), axis.left - 8, area.height()), faded(colours.accent, 36)
-                )
-            set_font(painter, 12 if lane.height > 14 else 11, lane.bold)
-            title, room = lane.title, axis.left - 16
-            if text_width(painter.font(), title) > room:
-                title = self._session.document.short_name(title)
-            title = painter.fontMetrics().elidedText(title, Qt.TextElideMode.ElideMiddle, room)
-            draw_text(
-                painter,
-                QRectF(4, area.top(), axis.left - 12, min(lane.height, 22)),
-                title,
-                colours.muted if lane.muted else colours.text,
-            )
-            set_font(painter, 11)
-            draw_text(
-                painter,
-                QRectF(area.right(), area.top(), _FIGURES - 4, min(lane.height, 22)),
-                lane.figure,
-                colours.text,
-                RIGHT,
-            )
-            painter.save()
-            painter.setClipRect(area.adjusted(-5, 0, 5, 0), Qt.ClipOperation.IntersectClip)
-            lane.paint(painter, area, axis)
-            painter.restore()
-        painter.setClipRect(axis.left, 0, axis.width + 1, self.height())
-        chosen = self._session.selection.now
-        if chosen.range_ns:
-            left, right = map(axis.x, chosen.range_ns)
-            painter.setPen(QColor(colours.accent))
-            painter.setBrush(faded(colours.accent, 45))
-            painter.drawRect(QRectF(left, -1, right - left, self.height() + 2))
-            for end in (left, right):
-                painter.fillRect(QRectF(end - 2, RULER, 5, 14), QColor(colours.accent))
-        if chosen.mark_ns is not None:
-            painter.setPen(QPen(QColor(colours.accent), 2, Qt.PenStyle.DashLine))
-            painter.drawLine(
-                QPointF(axis.x(chosen.mark_ns), 0), QPointF(axis.x(chosen.mark_ns), self.height())
-            )
-        painter.setClipping(False)
-        paint_key_hints(painter, self._session, QRectF(0, 0, self.width(), RULER))
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         playhead = self._session.playhead
