@@ -79,12 +79,11 @@ class RangeCommands(Commands):
             editor.trim(stop=exact(self.session.snapped(self.playhead.time_ns) + 1))
 
     def do_find_idle(self) -> None:
-        frame = self.document.frame
+        frame, cameras = self.document.frame, self.document.cameras
 
         def work(progress: Progress) -> list[tuple[Ranges, str, str | None]]:
             from hfcore.sync.checks.idle import frozen_stretches, still_stretches
 
-            cameras = [name for name, channel in frame.channels.items() if channel.kind == "image"]
             frozen = [(frozen_stretches(frame, name, progress), "frozen", name) for name in cameras]
             idle = still_stretches(frame, progress=progress), "idle", None
             return [found for found in [idle, *frozen] if found[0]]

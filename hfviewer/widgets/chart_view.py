@@ -90,9 +90,6 @@ class ChartView(Overlay):
     def value_at(self, x: float) -> float:
         return float(self.box.mapSceneToView(QPointF(x, 0)).x())
 
-    def position_of(self, value: float) -> float:
-        return float(self.box.mapViewToScene(QPointF(value, 0)).x())
-
     def show_plot(self, plot: Plot) -> None:
         shown = plot.drawable
         x_range = _padded(min(s.x.min() for s in shown), max(s.x.max() for s in shown), 0.01)

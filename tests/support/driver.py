@@ -37,6 +37,11 @@ def small_rig(seconds=4):
     return hf.Hyperframe(channels, {"robot": {"name": "rover"}})
 
 
+def chart_x(chart, value):
+    """Where a value of the horizontal axis is in a chart."""
+    return chart.view.box.mapViewToScene(QPointF(value, 0)).x()
+
+
 class Driver:
     def __init__(self, source=None, measuring=True, **options):
         """Without `measuring`, the clocks are measured only when a test asks for it."""

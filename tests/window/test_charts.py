@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPoint
 from PySide6.QtGui import QColor
+from support.driver import chart_x
 
 from hfviewer.render.ticks import log_time_ticks, time_ticks
 from hfviewer.widgets.chart import Chart
@@ -45,7 +46,7 @@ def test_a_curve_is_drawn_where_its_axis_says(qtbot):
     pixels = np.frombuffer(image.constBits(), np.uint8).reshape(image.height(), -1, 4).astype(int)
     red = np.argwhere(pixels[..., 2] - pixels[..., 1] > 100)
     assert (106, "106 s") in chart.view.x_ticks
-    assert red[0, 1] == pytest.approx(chart.view.position_of(106), abs=2)
+    assert red[0, 1] == pytest.approx(chart_x(chart, 106), abs=2)
 
 
 def test_the_first_image_needs_neither_pyqtgraph_nor_the_estimator(rig_path):

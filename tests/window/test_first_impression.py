@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from PySide6.QtCore import QPoint
+from support.driver import chart_x
 
 import hfcore as hf
 from hfcore.model.finding import Finding
@@ -75,7 +76,7 @@ def test_a_click_on_the_curve_sets_the_tolerance_and_gives_the_frames_that_it_sh
     chart = ui.tab("Align").curves
     for decades in (-2, -1, -0.6):
         complete = chart.plot.series[0]
-        ui.click(chart, QPoint(round(chart.view.position_of(decades)), 50))
+        ui.click(chart, QPoint(round(chart_x(chart, decades)), 50))
         tolerance_ns = ui.document.settings.tolerance_ns
         assert tolerance_ns == pytest.approx(10 ** (9 + decades), rel=0.05)
         kept = ui.document.frame.align(tolerance=tolerance_ns / 1e9, missing="drop")

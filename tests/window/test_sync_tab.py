@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QMenu
+from support.driver import chart_x
 from support.gyros import gyros
 
 import hfcore as hf
@@ -95,7 +96,7 @@ def test_a_candidate_of_a_repeating_motion_is_tried_and_confirmed(show):
     ui.press(tab.details.candidates[0])
     assert starts(ui)["wrist"] == pytest.approx(0.6 * round(starts(ui)["wrist"] / 0.6), abs=0.01)
     chart = tab.details.fit
-    ui.click(chart, QPoint(round(chart.view.position_of(-0.1)) + 3, 40))
+    ui.click(chart, QPoint(round(chart_x(chart, -0.1)) + 3, 40))
     assert starts(ui)["wrist"] == pytest.approx(0, abs=0.01)
     ui.press(tab.details.confirm)
     assert ui.measuring.sensor("wrist").status == "measured"

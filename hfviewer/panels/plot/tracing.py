@@ -51,7 +51,6 @@ class Line:
     x: Array
     y: Array
     dots: tuple[Array, Array]
-    exact: bool
     role: str = ""
     """`raw` or `aligned` where both are drawn, and `outside` for errors beyond the tolerance."""
 
@@ -128,7 +127,7 @@ def _as_lines(request: Request, curves: list[Curve], samples: Trace, path: Trace
         else:
             lone = _lone_points(path.x, y)
             dots = x[lone], y[lone]
-        lines.append(Line(curve, x, y, dots, samples.exact))
+        lines.append(Line(curve, x, y, dots))
     return lines
 
 
@@ -168,7 +167,7 @@ def _with_tolerance(request: Request, traced: TracedRow) -> TracedRow:
     for line in traced.lines:
         beyond = np.abs(line.y) > tolerance
         dots = line.x[beyond], line.y[beyond]
-        lines.append(Line(line.curve, line.x[:0], line.y[:0], dots, line.exact, "outside"))
+        lines.append(Line(line.curve, line.x[:0], line.y[:0], dots, "outside"))
     band = np.array([-tolerance, tolerance]) * 1.2
     limits = traced.row.limits or _fitted([band, *(line.y for line in traced.lines)])
     return replace(traced, lines=lines, limits=limits, tolerance_ms=tolerance, outside_ns=outside)

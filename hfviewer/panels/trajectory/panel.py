@@ -68,7 +68,6 @@ class TrajectoryPanel(Panel):
         self.notice.setAlignment(CENTRE)
         self._body = column(self.notice)
         session.fit_wanted.connect(self.fit)
-        self.destroyed.connect(self._thinner.close)
         self.set_body(framed(self._body))
 
     def options(self) -> dict[str, Any]:
