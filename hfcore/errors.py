@@ -156,11 +156,6 @@ def no_progress(done: int, total: int) -> None:
     """The `Progress` of callers who do not watch."""
 
 
-def first_few(names: Sequence[str], most: int) -> str:
-    """A list for a message, which ends in "..." if there are more."""
-    return ", ".join(names[:most]) + (", ..." if len(names) > most else "")
-
-
 def some_of(names: Sequence[str], most: int = 6) -> str:
     """The first few names, and how many more there are."""
     more = len(names) - most
@@ -169,7 +164,7 @@ def some_of(names: Sequence[str], most: int = 6) -> str:
 
 def one_of(what: str, value: object, choices: Sequence[str]) -> None:
     if value not in choices:
-        listed = first_few(choices, 20)
+        listed = some_of(choices, 20)
         raise HyperframeError(
             f"There is no {what} {value!r}. Choose from: {listed or 'none'}.", code="unknown_name"
         )

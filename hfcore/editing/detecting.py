@@ -12,7 +12,7 @@ import numpy as np
 from hfcore.detection.detector import CheckedDetector, Classes, Model, class_map, detector_for
 from hfcore.detection.linking import LinkedObject, Linker
 from hfcore.editing.history import EditHistory
-from hfcore.errors import HyperframeError, Progress, first_few
+from hfcore.errors import HyperframeError, Progress, some_of
 from hfcore.geometry import boxes
 from hfcore.model.accepted import reviewed
 from hfcore.model.annotations.box import BOX
@@ -163,7 +163,7 @@ def plan_detection(frame: Hyperframe, request: DetectRequest, progress: Progress
         notes.append(f"Skipped {counted(unreadable, 'image')} that cannot be read.")
     if detector.other_labels and not found:
         others = [label for label, _ in detector.other_labels.most_common()]
-        notes.append(f"It found only other classes: {first_few(others, _MOST_LABELS_NAMED)}.")
+        notes.append(f"It found only other classes: {some_of(others, _MOST_LABELS_NAMED)}.")
     each = float(np.median(seconds)) if seconds else 0.0
     count = _box_count(frame, tracks)
     result = Detected((), count, len(seconds), each, duplicates, tuple(notes))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from operator import attrgetter
 
-from hfcore.errors import first_few
+from hfcore.errors import some_of
 from hfcore.identity.records import SampleIdentities
 from hfcore.identity.register import IdentityRegister
 from hfcore.model.annotations.aside import Aside
@@ -96,4 +96,4 @@ def _listed(group: Aside) -> str:
         f"{item.label or item.kind} at {sample(item.anchors[0].position)}"
         for item in group.ranges[: _MOST_LISTED + 1]
     ]
-    return first_few(items, _MOST_LISTED)
+    return some_of(items, _MOST_LISTED)

@@ -19,7 +19,7 @@ from hfcore.errors import (
     ExistsError,
     HyperframeError,
     ReadOnlyError,
-    first_few,
+    some_of,
     writing,
 )
 from hfcore.storage.outputs import added_files
@@ -127,7 +127,7 @@ def _refuse_added_files(folder: Path, path: Path) -> None:
             path=path,
         )
     if added:
-        named = first_few(added, 3)
+        named = some_of(added, 3)
         raise HyperframeError(
             f"replacing it would delete {counted(len(added), 'file')} added to it since it was "
             f"written ({named}). Move or delete what was added, or choose another name.",

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from hfcore.diagnosis import MalformedError
-from hfcore.errors import ChangedError, HyperframeError, Progress, first_few, no_progress, reading
+from hfcore.errors import ChangedError, HyperframeError, Progress, no_progress, reading, some_of
 from hfcore.model.source_file import version_of
 from hfcore.model.sources import contained
 from hfcore.storage.files import digest, user_folder
@@ -153,7 +153,7 @@ class Shards:
 def _missing(names: Sequence[str]) -> str:
     if len(names) == 1:
         return f"its shard {names[0]} is missing. Put it back, or join the other shards again."
-    named = first_few(names, _MOST_NAMED)
+    named = some_of(names, _MOST_NAMED)
     return (
         f"{len(names)} of its shards are missing ({named}). Put them back, or join the other "
         "shards again."

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from hfcore.errors import BadKeyError, BadTypeError, HyperframeError, first_few
+from hfcore.errors import BadKeyError, BadTypeError, HyperframeError, some_of
 from hfcore.model.indexing import is_list
 from hfcore.model.samples import as_array
 from hfcore.timing.units import Array, duration_ns, time_ns
@@ -54,7 +54,7 @@ def is_mask(key: Any) -> bool:
 
 def _missing(what: str, label: Any, known: Sequence[Any]) -> BadKeyError:
     show = str if what == "column" else repr  # An episode's key may be 1 or "1".
-    listed = first_few(list(map(show, known)), 10)
+    listed = some_of(list(map(show, known)), 10)
     return BadKeyError(f"There is no {what} {label!r}. Choose from: {listed or 'none'}.")
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import struct
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +10,7 @@ import h5py
 import numpy as np
 import pytest
 import zarr
+from mcap.writer import CompressionType
 from support.log_files import MS, START, Sent, by_time, imu, transform, write_mcap
 
 import hfcore as hf
@@ -260,3 +262,13 @@ def test_a_log_can_be_deep_copied(tmp_path):
     copied = copy.deepcopy(frame).channels["/imu"]
     np.testing.assert_array_equal(copied[3:9].to_numpy(), frame.channels["/imu"][3:9].to_numpy())
     np.testing.assert_array_equal(copied.to_numpy(), frame.channels["/imu"].to_numpy())
+
+
+def test_one_row_of_a_damaged_uncompressed_chunk_is_empty(tmp_path, monkeypatch):
+    monkeypatch.setattr("hfcore.readers.logs.log.LARGE_BYTES", 0)  # Not checked at opening.
+    monkeypatch.setattr(chunks, "_SPARSE_BYTES", 1000)
+    write_mcap(path := tmp_path / "a.mcap", imu(1000), compression=CompressionType.NONE)
+    path.write_bytes(path.read_bytes().replace(struct.pack("<d", 600), struct.pack("<d", 7)))
+    gyro = hf.load(path, clock="receive").channels["/imu"].select("gyro")
+    assert np.isnan(gyro[[100, 600]].to_numpy()[1]).all()
+    assert gyro[700:701].to_numpy()[0, 0] == 700

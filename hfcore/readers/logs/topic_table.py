@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from hfcore.model.block_samples import BlockSamples
+from hfcore.model.samples import as_array
 from hfcore.readers import caches
 from hfcore.readers.logs.index import LARGE_BYTES, OFFSET_BITS
 from hfcore.readers.logs.messages import Messages
@@ -41,6 +42,18 @@ class TopicTable(BlockSamples):
         return range(*where.searchsorted([chunk << OFFSET_BITS, (chunk + 1) << OFFSET_BITS]))
 
 
+def _in_same_chunks(table: TopicTable, rows: Array | None) -> Array | None:
+    """These rows, and the others in their chunks.
+
+    A few messages of an uncompressed chunk would be read without checking its checksum.
+    """
+    if rows is None or len(rows) == 0:
+        return rows
+    chunks = table.messages.where[rows] >> OFFSET_BITS
+    firsts = rows[np.diff(chunks, prepend=-1) > 0]
+    return np.concatenate([as_array(table.block_of(row)) for row in firsts.tolist()])
+
+
 def _decode(wanted: Mapping[TopicTable, Array | None]) -> list[Array]:
     found = {}
     for table, rows in wanted.items():
@@ -48,8 +61,14 @@ def _decode(wanted: Mapping[TopicTable, Array | None]) -> list[Array]:
             found[table] = kept[1][0]
     for log in {table.messages.log for table in wanted}:
         tables = [table for table in wanted if table.messages.log is log and table not in found]
-        requests = [TableRequest(table.messages, table.plan, wanted[table]) for table in tables]
-        found |= zip(tables, read_tables(log, requests), strict=True)
+        requests = [TableRequest(t.messages, t.plan, _in_same_chunks(t, wanted[t])) for t in tables]
+        for table, request, values in zip(
+            tables, requests, read_tables(log, requests), strict=True
+        ):
+            rows, read = wanted[table], request.only
+            found[table] = (
+                values if rows is None or read is None else values[read.searchsorted(rows)]
+            )
         cached = [table for table in tables if wanted[table] is None and log.size >= LARGE_BYTES]
         for table in cached:
             tidy = table is cached[-1]
