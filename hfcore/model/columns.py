@@ -44,6 +44,7 @@ _LATITUDE = re.compile(r"(\w+ )*lat(itude)?( deg(rees)?)?")
 _LONGITUDE = re.compile(r"(\w+ )*(lon|lng|long|longitude)( deg(rees)?)?")
 _ALTITUDE = re.compile(r"(\w+ )*(alt|altitude|height|elevation)( m)?")
 TURNS = {"rad": 2 * math.pi, "deg": 360.0}
+METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "km": 1000.0, "ft": 0.3048}
 
 
 def words(name: str) -> list[str]:

@@ -9,10 +9,9 @@ import numpy as np
 
 from hfcore.geometry.geodetic import east_north_up, has_fix
 from hfcore.model.channel import Channel, is_table
-from hfcore.model.columns import gps_columns, split_unit, tidy_unit
+from hfcore.model.columns import METRES, gps_columns, split_unit, tidy_unit
 from hfcore.timing.units import SECOND, Array
 
-_METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "km": 1000.0}
 _FLAT = 0.2
 """A path is flat along an axis if it spans less than this share of its span along the others."""
 _LINE = 0.02
@@ -110,8 +109,8 @@ def ground_paths(channels: Sequence[Channel]) -> list[GroundPath]:
                 columns = channel.layout.groups["position"][::2]
                 frame_id = f"{frame_id} x, z".strip()
             xy, unit = _columns(channel, columns)
-            xy *= _METRES.get(unit, 1)
+            xy *= METRES.get(unit, 1)
             xy[~np.isfinite(xy).all(axis=1)] = np.nan
-            unit = "m" if unit in _METRES else unit
+            unit = "m" if unit in METRES else unit
         paths.append(GroundPath(xy, _joined(channel, xy), unit, frame_id))
     return paths

@@ -5,11 +5,10 @@ from __future__ import annotations
 from hfcore.geometry.oxts import oxts_poses
 from hfcore.geometry.trajectory import Trajectory
 from hfcore.model.channel import Channel, is_table
-from hfcore.model.columns import tidy_unit
+from hfcore.model.columns import METRES, tidy_unit
 from hfcore.model.messages import TRANSFORMS, short_type
 from hfcore.timing.units import Array
 
-_METRES = {"": 1.0, "m": 1.0, "cm": 0.01, "mm": 0.001, "km": 1000.0}
 _OXTS_COLUMNS = ("lat", "lon", "alt", "roll", "pitch", "yaw", "vn", "ve", "vf", "vl", "vu")
 """They tell KITTI's OXTS, whose yaw counts from east, from receivers with other conventions."""
 
@@ -20,7 +19,7 @@ def _is_oxts(channel: Channel) -> bool:
 
 def _metres_per_unit(channel: Channel) -> float | None:
     unit = channel.layout.units[channel.layout.groups["position"][0]]
-    return _METRES.get(tidy_unit(unit).lower())
+    return METRES.get(tidy_unit(unit).lower() or "m")
 
 
 def has_poses(channel: Channel) -> bool:

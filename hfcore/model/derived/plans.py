@@ -12,6 +12,7 @@ from hfcore.errors import HyperframeError
 from hfcore.geometry.geodetic import east_north_up
 from hfcore.geometry.rigid import roll_pitch_yaw
 from hfcore.model.columns import (
+    METRES,
     TURNS,
     Groups,
     axis_of,
@@ -23,8 +24,6 @@ from hfcore.model.derived.operands import Operand
 from hfcore.model.derived.units import per_second, times_second
 from hfcore.timing import calculus
 from hfcore.timing.units import SECOND, Array, counted
-
-_METRES = {"": 1.0, "m": 1.0, "mm": 0.001, "km": 1000.0, "ft": 0.3048}
 
 
 @dataclass(frozen=True)
@@ -203,7 +202,7 @@ def local_metres(source: Operand) -> Plan:
         source = source.only(named)
     units = source.units
     in_degrees = all(unit.lower() in ("", "deg", "rad") for unit in units[:2])
-    if len(units) not in (2, 3) or not in_degrees or not set(units[2:]) <= _METRES.keys():
+    if len(units) not in (2, 3) or not in_degrees or not set(units[2:]) <= {"", *METRES}:
         raise HyperframeError(
             f"Local metres need latitude and longitude in degrees, and may have altitude in "
             f"metres. Choose those columns of {source.name}."
@@ -214,7 +213,7 @@ def local_metres(source: Operand) -> Plan:
 
 
 def _local_metres(source: Operand) -> Array:
-    factors = [np.degrees(1) if unit == "rad" else _METRES.get(unit, 1) for unit in source.units]
+    factors = [np.degrees(1) if unit == "rad" else METRES.get(unit, 1) for unit in source.units]
     fixes = source.read() * factors
     if "status.status" in source.channel.columns:  # In a NavSatFix, -1 means that there is no fix.
         status = Operand.of(source.name, source.channel, ["status.status"]).read()
