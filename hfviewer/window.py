@@ -13,8 +13,6 @@ from PySide6.QtCore import QByteArray, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import (
     QApplication,
-    QDockWidget,
-    QFrame,
     QMainWindow,
     QMenu,
     QSizePolicy,
@@ -41,6 +39,7 @@ from hfviewer.commands.tracking import Tracking
 from hfviewer.commands.tracks import Tracks
 from hfviewer.dialogs.questions import report_error
 from hfviewer.dialogs.start import StartPage, recent_name, recent_sets
+from hfviewer.docks import Docks
 from hfviewer.inspector.channels.card import ChannelsCard
 from hfviewer.inspector.episodes import EpisodesCard
 from hfviewer.inspector.findings import FindingsList
@@ -49,6 +48,7 @@ from hfviewer.inspector.lazy_tabs import lazy_pages
 from hfviewer.inspector.sync.tab import SyncTab
 from hfviewer.inspector.tabs import InspectorTabs
 from hfviewer.panels.area import PanelArea
+from hfviewer.panels.menus import fill_add_menu, fill_toggle_menu
 from hfviewer.panels.named_layouts import NamedLayouts
 from hfviewer.panels.task_banner import TaskBanner
 from hfviewer.panels.task_layouts import TaskLayouts
@@ -61,9 +61,6 @@ from hfviewer.widgets.status import StatusBar
 from hfviewer.widgets.theme import colours, icon, use_theme
 from hfviewer.widgets.toolbar import Toolbar
 
-_AREAS = Qt.DockWidgetArea
-_ABOVE_TIMELINE = 504
-"""What the timeline leaves of a low window: enough for the bars and two rows of panels."""
 _OTHER_COMMANDS = (
     Navigation,
     Tracks,
@@ -92,8 +89,6 @@ class Window(QMainWindow):
         self._reporting = False
         self._was_open = False
         self._channel_names: list[str] = []
-        self._sized: tuple[bool, bool] | None = None
-        """Whether the docks were last sized for episodes, and for many channels."""
         self._restyle()
         self.setContentsMargins(7, 0, 7, 0)
         self.actions_by_name = actions = Actions(self, session)
@@ -121,34 +116,31 @@ class Window(QMainWindow):
         self.channels = ChannelsCard(session, self.findings, self.area.offer_panels)
         self.episodes = EpisodesCard(session, actions)
         self.frames = FramesCard(session)
-        self.frames.listed.connect(self._show_frames)
         self.timeline = Timeline(session, actions)
         self.sync = SyncTab(session, actions)
         self._lazy_pages = lazy_pages(session, actions)
         self.inspector = InspectorTabs(session, {"Sync": self.sync, **self._lazy_pages})
         self.inspector.room_wanted.connect(self.area.show_side_cards)
-        self._docks = {
-            "episodes": self._dock("episodes", self.episodes, _AREAS.LeftDockWidgetArea),
-            "channels": self._dock("channels", self.channels, _AREAS.LeftDockWidgetArea),
-            "frames": self._dock("frames", self.frames, _AREAS.LeftDockWidgetArea),
-            "inspector": self._dock(
-                "inspector",
-                framed(column(self.inspector, margins=(11, 4, 3, 8)), "card"),
-                _AREAS.RightDockWidgetArea,
-            ),
-            "timeline": self._dock("timeline", self.timeline, _AREAS.BottomDockWidgetArea),
-        }
+        self.docks = Docks(
+            self,
+            session,
+            self.area,
+            episodes=self.episodes,
+            channels=self.channels,
+            frames=self.frames,
+            inspector=framed(column(self.inspector, margins=(11, 4, 3, 8)), "card"),
+            timeline=self.timeline,
+        )
         self.toolbar, self.status = (
             Toolbar(session, actions, actions.submenus["Add panel"]),
             StatusBar(session),
         )
         self.addToolBar(self.toolbar)
         self.setStatusBar(self.status)
-        self.area.enlarged_changed.connect(self._show_docks)
         for title, fill in (
             ("Open recent", self._list_recent),
-            ("Panels", self.area.fill_toggle_menu),
-            ("Add panel", self.area.fill_add_menu),
+            ("Panels", partial(fill_toggle_menu, session, self.area)),
+            ("Add panel", partial(fill_add_menu, session, self.area)),
             ("Layouts", NamedLayouts(session, self.area).fill_menu),
         ):
             refill_on_show(actions.submenus[title], fill)
@@ -165,14 +157,6 @@ class Window(QMainWindow):
         self._opened()
         self._show_state()
 
-    def _dock(self, name: str, card: QFrame, area: Qt.DockWidgetArea) -> QDockWidget:
-        dock = QDockWidget(features=QDockWidget.DockWidgetFeature.NoDockWidgetFeatures)
-        dock.setObjectName(name)
-        dock.setTitleBarWidget(QWidget())
-        dock.setWidget(card)
-        self.addDockWidget(area, dock)
-        return dock
-
     @property
     def align(self) -> QWidget:
         return self._lazy_pages["Align"].tab
@@ -185,26 +169,14 @@ class Window(QMainWindow):
     def metadata(self) -> QWidget:
         return self._lazy_pages["Metadata"].tab
 
-    @property
-    def _listing_episodes(self) -> bool:
-        return len(self.session.document.workspace.episodes) > 1
-
     def _opened(self) -> None:
         """Runs before the panels are made, so that they are sized in the room they will have."""
         document = self.session.document
         self._pages.setCurrentWidget(self.area if document.is_open else self.start)
         self.toolbar.setVisible(document.is_open)
         self._close_outdated_menus()
-        episodes = self._listing_episodes
-        self._show_docks()
-        # A list of episodes needs the window's whole height.
-        side = _AREAS.LeftDockWidgetArea if episodes else _AREAS.BottomDockWidgetArea
-        self.setCorner(Qt.Corner.BottomLeftCorner, side)
+        self.docks.fit_recording()
         self.timeline.canvas.setFocus()
-        if document.is_open and self._sized != (episodes, len(document.sensors) > 3):
-            self._size_docks(
-                episodes, self.session.preferences.get("window").get(f"sizes{int(episodes)}")
-            )
         if self._was_open:
             self._collector.collect_all(lambda: self.session.playhead.playing)
         self._was_open = document.is_open
@@ -216,41 +188,6 @@ class Window(QMainWindow):
             self._channel_names = names
             while (popup := QApplication.activePopupWidget()) and popup.close():
                 pass
-
-    def _show_docks(self) -> None:
-        shown = self.session.document.is_open and not self.area.fills_window
-        wanted = {"episodes": self._listing_episodes, "frames": bool(self.frames.frames)}
-        for name, dock in self._docks.items():
-            dock.setVisible(shown and wanted.get(name, True))
-
-    def _show_frames(self) -> None:
-        channels, frames = self._docks["channels"], self._docks["frames"]
-        room = channels.height() + (frames.height() if frames.isVisible() else 0)
-        self._show_docks()
-        own = min(self.frames.wanted_height, room // 3)
-        self.resizeDocks([channels, frames], [room - own, own], Qt.Orientation.Vertical)
-
-    def _size_docks(self, episodes: bool, saved: Any = None) -> None:
-        lanes = min(2 * len(self.session.document.sensors) + 1, 13)
-        height = min(84 + 18 * max(lanes, 8), round(self.height() * 0.35))
-        height = min(height, max(self.height() - _ABOVE_TIMELINE, 0))
-        usual = [min(max(self.width() * 3 // 10, 372), 520) if episodes else 224, 322, height]
-        fits = (
-            isinstance(saved, list) and len(saved) == 3 and all(isinstance(n, int) for n in saved)
-        )
-        left, right, bottom = saved if fits else usual
-        self._sized = episodes, len(self.session.document.sensors) > 3
-        self.resizeDocks(
-            [self._docks["channels"], self._docks["inspector"]],
-            [left, right],
-            Qt.Orientation.Horizontal,
-        )
-        self.resizeDocks([self._docks["timeline"]], [bottom], Qt.Orientation.Vertical)
-        if episodes:
-            cards = [self._docks["episodes"], self._docks["channels"]]
-            self.resizeDocks(cards, [self.height() * 2 // 5] * 2, Qt.Orientation.Vertical)
-        if layout := self.layout():
-            layout.activate()
 
     def _show_state(self) -> None:
         document = self.session.document
@@ -280,7 +217,7 @@ class Window(QMainWindow):
     def do_reset_layout(self) -> None:
         self.session.preferences.reset("layouts", "window")
         self.area.shrink()
-        self._size_docks(self._listing_episodes)
+        self.docks.reset_sizes()
         self.area.arrange()
 
     def do_reset_settings(self) -> None:
@@ -360,12 +297,7 @@ class Window(QMainWindow):
             "geometry": bytes(self.saveGeometry().toBase64().data()).decode()
         }
         if session.document.is_open:
-            sizes = [
-                self._docks["channels"].width(),
-                self._docks["inspector"].width(),
-                self._docks["timeline"].height(),
-            ]
-            kept[f"sizes{int(self._listing_episodes)}"] = sizes
+            kept |= self.docks.sizes_to_save()
         session.preferences.set("window", kept)
         session.document.workspace.close(keep_journal)
         self.close()

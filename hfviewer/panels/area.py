@@ -30,7 +30,6 @@ from hfviewer.state.plots import (
     rows_to_json,
 )
 from hfviewer.state.session import Session
-from hfviewer.widgets.basic import add_checkable, literal, refill_on_show
 
 ACROSS, DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 _MOST_SIDE_BY_SIDE = 8
@@ -142,30 +141,6 @@ class PanelArea(QMainWindow):
         if all(name in self._session.document.frame.channels for name in names):
             for type in self._types_for(names):
                 menu.addAction(f"Open in a new {type} panel", partial(self.add_panel, names, type))
-
-    def fill_toggle_menu(self, menu: QMenu) -> None:
-        for name in self._session.document.sensors:
-            add_checkable(
-                menu,
-                name,
-                name in self._session.selection.shown_channels,
-                partial(self.toggle, name),
-            )
-
-    def fill_add_menu(self, menu: QMenu) -> None:
-        """An empty plot, and for each other type of panel the channels that it can show."""
-        plot = menu.addAction("Plot", partial(self.add_panel, [], "plot"))
-        plot.setEnabled(self._session.document.is_open)
-        sensors = self._session.document.sensors
-        for type, panel in PANEL_TYPES.items():
-            names = [name for name, channel in sensors.items() if panel.accepts([channel])]
-            if names and panel is not PlotPanel:
-                submenu = menu.addMenu(type.capitalize())
-                refill_on_show(submenu, partial(self._list_channels, names, type))
-
-    def _list_channels(self, names: Sequence[str], type: str, menu: QMenu) -> None:
-        for name in names:
-            menu.addAction(literal(name), partial(self.add_panel, [name], type))
 
     @property
     def current_plot(self) -> PlotPanel | None:

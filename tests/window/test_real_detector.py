@@ -95,7 +95,7 @@ def test_detr_pre_labels_a_drive(real, show, tmp_path, monkeypatch):
     )
     ui = show(shutil.copytree(real / "datasets/kitti-raw-0048", tmp_path / "drive"))
     ui.window.resize(1600, 1200)
-    ui.window.resizeDocks([ui.window._docks["timeline"]], [420], Qt.Orientation.Vertical)
+    ui.window.resizeDocks([ui.window.docks.timeline], [420], Qt.Orientation.Vertical)
     user = Labeller(ui, projected_tracklets(real))
     user.key("Ctrl+D")
     user.fill_in(ui.dialog.model.lineEdit(), MODEL)
