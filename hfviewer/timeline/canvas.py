@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt, QTimer
@@ -19,7 +18,6 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QScrollBar, QToolTip, QWidget
 
-from hfcore.model.rules import Settings
 from hfviewer.state.playhead import zoomed
 from hfviewer.state.session import Session
 from hfviewer.timeline.axis import Axis
@@ -108,10 +106,11 @@ class TimelineCanvas(QWidget):
         elif settings_before != self._settings:
             self._reveal(lambda lane: isinstance(lane, HeatLane))
 
-    def _chosen_settings(self) -> Settings:
+    def _chosen_settings(self) -> dict[str, object]:
         """Without a suggested tolerance: that follows the data, and a save stores it unasked."""
-        settings = self._session.document.settings
-        return replace(settings, tolerance_ns=None) if settings.suggested else settings
+        document = self._session.document
+        stored = document.settings.to_stored(document.frame)
+        return stored | {"tolerance_ns": None} if document.settings.suggested else stored
 
     def _reveal(self, wanted: Callable[[Lane], bool]) -> None:
         """Scroll as little as possible to show the first run of lanes that satisfy `wanted`."""

@@ -175,11 +175,12 @@ def test_the_first_save_leaves_the_selected_track_in_view(ui):
 
     ui.timeline.setFixedHeight(62)
     ui.draw(20, 40, 24, 24)
-    before = titles()
-    assert "object #1" in before
+    assert "object #1" in titles()
+    scrolled = []
+    ui.timeline._scrollbar.valueChanged.connect(scrolled.append)
     ui.key("Ctrl+S")
     assert not ui.document.workspace.unsaved
-    assert titles() == before
+    assert "object #1" in titles() and not scrolled
 
 
 def test_a_plot_turns_a_whole_page_when_playing_backwards(ui):
