@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Any, Generic, TypeVar
@@ -20,8 +21,7 @@ class LruCache(Generic[T]):
         self._lock = threading.Lock()
         self._items: OrderedDict[Hashable, tuple[T, int]] = OrderedDict()
         self._inherited: list[Any] = []
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._forked)
+        _ALIVE.add(self)
 
     def _forked(self) -> None:
         # Freeing a decoder here would wait for threads that only the parent has.
@@ -59,3 +59,16 @@ class LruCache(Generic[T]):
             value = make()
             self.put(key, value, size(value) if size else 1)
         return value
+
+
+_ALIVE: weakref.WeakSet[LruCache[Any]] = weakref.WeakSet()
+"""A fork handler cannot be removed, so one for each cache would keep it and its items for ever."""
+
+
+def _empty_all() -> None:
+    for cache in _ALIVE:
+        cache._forked()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_empty_all)
