@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
+from hfcore.errors import some_of
 from hfcore.exporters.pieces import Piece
 from hfcore.model.annotations.ranges import RangeClass
 from hfcore.model.labels import class_names
@@ -53,3 +55,17 @@ def window_labels(windows: Sequence[tuple[Piece, Array]], length: int) -> dict[s
         arrays["tier_label"] = np.column_stack(labels)
         arrays["tier_label_share"] = np.column_stack(shares)
     return arrays
+
+
+def label_notes(arrays: dict[str, Array], is_held: Array) -> list[str]:
+    """How many windows have each majority label, and which labels one side of the split lacks."""
+    if len(arrays["classes"]) == 0:
+        return []
+    labels = arrays["label"]
+    counts = Counter(labels.tolist())
+    parts = [f"{label or 'no label'} {count:,}" for label, count in counts.most_common()]
+    notes = [f"Windows by majority label: {some_of(parts, 12)}."]
+    for side, rows in (("Validation", is_held), ("Training", ~is_held)):
+        if rows.any() and (lacking := sorted(counts.keys() - {"", *labels[rows].tolist()})):
+            notes.append(f"{side} has no window of {some_of(lacking)}.")
+    return notes

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
@@ -15,8 +16,9 @@ from hfcore.exporters.base import AlignedFormat, Job
 from hfcore.exporters.losses import LOST_EPISODES, episode_notes
 from hfcore.exporters.pieces import Piece
 from hfcore.exporters.plan import Needs, Plan
+from hfcore.exporters.recipe import Recipe
 from hfcore.exporters.rows import in_table
-from hfcore.exporters.window_labels import window_labels
+from hfcore.exporters.window_labels import label_notes, window_labels
 from hfcore.model.annotations.ranges import EXCLUSION, bounds
 from hfcore.model.frame import Hyperframe
 from hfcore.model.frame_data import main_channel
@@ -24,24 +26,34 @@ from hfcore.timing.intervals import touched
 from hfcore.timing.units import Array, counted, duration_ns
 
 _BATCH_VALUES = 2**21
+_FRAMES = re.compile(r"\s*([0-9]{1,12})\s*(?:frames?|samples?)\s*")
+_PERCENT = re.compile(r"\s*([0-9]{1,6})\s*%\s*")
 
 
-def _steps(duration: Any, period_ns: int, what: str) -> int:
-    steps = round(duration_ns(duration) / (period_ns or 1))
+def _steps(given: Any, period_ns: int, what: str) -> int:
+    """A duration, or a count such as "128 frames", in frames."""
+    count = _FRAMES.fullmatch(given) if isinstance(given, str) else None
+    steps = int(count[1]) if count else round(duration_ns(given) / (period_ns or 1))
     if steps < 1:
-        raise HyperframeError(f"A {what} of {duration} is less than one frame. Make it longer.")
+        raise HyperframeError(f"A {what} of {given} is less than one frame. Make it longer.")
     return steps
 
 
+def _length_and_stride(recipe: Recipe, period_ns: int) -> tuple[int, int]:
+    """In frames. A stride may also be a share of the window, such as "50%"."""
+    length = _steps(recipe.window or "2s", period_ns, "window")
+    share = _PERCENT.fullmatch(recipe.stride) if isinstance(recipe.stride, str) else None
+    stride = f"{round(length * int(share[1]) / 100)} frames" if share else recipe.stride
+    return length, _steps(stride, period_ns, "stride") if stride else length
+
+
 def _window_frames(plan: Plan) -> int:
-    return _steps(plan.recipe.window or "2s", plan.period_ns, "window")
+    return _length_and_stride(plan.recipe, plan.period_ns)[0]
 
 
 def _most_windows(plan: Plan) -> int:
     """An upper bound: the split and the exclusions of single channels may remove some windows."""
-    window = plan.recipe.window or "2s"
-    length = _window_frames(plan)
-    stride = _steps(plan.recipe.stride or window, plan.period_ns, "stride")
+    length, stride = _length_and_stride(plan.recipe, plan.period_ns)
     return sum(len(range(0, len(rows) - length + 1, stride)) for rows in plan.stretches())
 
 
@@ -99,8 +111,7 @@ def _write(job: Job) -> None:
         raise HyperframeError(
             'Windows need a length. Pass --window, such as "2s".', options=["window"]
         )
-    length = _steps(recipe.window, first.period_ns, "window")
-    stride = _steps(recipe.stride or recipe.window, first.period_ns, "stride")
+    length, stride = _length_and_stride(recipe, first.period_ns)
     signals = {n: ch for n, ch in first.sensors().items() if in_table(ch) and ch.kind == "signal"}
     for piece in job.pieces:
         for name in sorted(piece.sensors().keys() - signals.keys()):
@@ -160,10 +171,13 @@ def _write(job: Job) -> None:
     held = sum(int(piece.validation[starts].sum()) for piece, starts in pairs)
     share = f", {held:,} of them for validation" if recipe.validation else ""
     job.notes.append(f"The frames make {counted(count, 'window')} of {length:,} frames{share}.")
+    labels = window_labels(pairs, length)
+    is_held = np.concatenate([piece.validation[starts] for piece, starts in pairs])
+    job.notes += label_notes(labels, is_held)
     small = {
-        **window_labels(pairs, length),
+        **labels,
         "episode": np.repeat([piece.name for piece in job.pieces], list(map(len, firsts))),
-        "split": np.concatenate([np.where(p.validation[s], "val", "train") for p, s in pairs]),
+        "split": np.where(is_held, "val", "train"),
         "columns": np.array(titles),
         "channels": np.array(list(signals)),
         "manifest": np.array(json.dumps(job.manifest | {"notes": job.notes})),

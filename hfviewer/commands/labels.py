@@ -67,7 +67,8 @@ class LabelCommands(Commands):
         colour: str | None = None,
     ) -> None:
         first, last = (None if time is None else exact(time) for time in (start, stop))
-        colour = colour or self.document.dataset_classes.colour(item)
+        classes = self.document.dataset_classes
+        colour = colour or classes.colour(item) or classes.spare_colour()
         is_listed = item in self.document.edits.range_classes
         with self.document.editing("Label range") as editor:
             # A label on a tier lists its class, which must not get another colour here.

@@ -46,5 +46,8 @@ class ChannelList(QListWidget):
             for name, item in self._items.items():
                 enabled = Qt.ItemFlag.ItemIsEnabled
                 item.setFlags(item.flags() & ~enabled if name == target else item.flags() | enabled)
+                item.setToolTip(
+                    tip(f"{name} is the target, so it stays" if name == target else name)
+                )
                 if name == target:
                     item.setCheckState(_TICKED)

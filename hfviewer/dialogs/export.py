@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QGuiApplication
+from PySide6.QtGui import QGuiApplication, QResizeEvent
 from PySide6.QtWidgets import (
     QDialog,
     QWidget,
@@ -94,6 +94,13 @@ class ExportDialog(QDialog):
         self.fields.show(recipe)
         self._format = self.fields.format
         self._changed()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """It grows downwards for a format with more fields, and its buttons must stay in reach."""
+        super().resizeEvent(event)
+        screen, frame = self.screen().availableGeometry(), self.frameGeometry()
+        if self.isVisible() and frame.bottom() > screen.bottom():
+            self.move(frame.left(), max(screen.bottom() - frame.height(), screen.top()))
 
     def recipe(self) -> Recipe:
         document = self._session.document
@@ -235,7 +242,7 @@ class ExportDialog(QDialog):
     def _export(self) -> None:
         def start(recipe: Recipe) -> None:
             self._start(
-                self._frames(), Path(self.output.text().strip()), recipe, self.fields.chosen()
+                self._frames(), Path(self.output.text().strip()), recipe, self.fields.entered()
             )
             self.accept()
 

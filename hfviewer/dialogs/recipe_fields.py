@@ -276,6 +276,8 @@ class RecipeFields:
             title = f"The selected {(chosen[1] - chosen[0]) / SECOND:.1f} s"
             ranges.append((title, {"start": start, "stop": stop}))
         names = dict.fromkeys(item.name for item in self._labels)
+        if len(names) > 1:
+            ranges.append(("Everything that has a label", {"labels": list(names)}))
         ranges += [(f"Labelled {name}", {"labels": [name]}) for name in names]
         _offer_part(self._choices["range"], ranges, recipe, _RANGE)
 
@@ -306,8 +308,10 @@ class RecipeFields:
         c["gaps"].offer(_GAPS, recipe.gaps or "")
         self.pick_table(recipe.table)
         self._offer_tiers(False if recipe.task_tier is None else recipe.task_tier)
-        c["window"].offer(["2s", "1s", "5s"], str(recipe.window or "2s"))
-        c["stride"].offer([("As long as the window", ""), "0.5s", "1s"], str(recipe.stride or ""))
+        c["window"].offer(["2s", "1s", "5s", "128 frames"], str(recipe.window or "2s"))
+        c["stride"].offer(
+            [("As long as the window", ""), "50%", "0.5s", "1s"], str(recipe.stride or "")
+        )
         with quietly(self.every, self.validation, *self._boxes):
             self.every.setValue(recipe.every)
             self.validation.setValue(round(recipe.validation * 100))
@@ -330,6 +334,10 @@ class RecipeFields:
 
     def chosen(self) -> Recipe:
         """The recipe in the fields. Settings that come from the Align tab are left unset."""
+        return only_used(self.entered())
+
+    def entered(self) -> Recipe:
+        """The same with the hidden fields too, which keep their values for another format."""
         value = {name: choice.value() for name, choice in self._choices.items()}
         tolerance = value["tolerance"]
         if isinstance(tolerance, str):
@@ -338,7 +346,7 @@ class RecipeFields:
             tolerance = {"tolerance": limit_text} if tolerance else {}
         implied_target = None if self._suited_channels else self._usual_target
         decided = dict.fromkeys([*_RANGE, *_METHODS, *_TOLERANCES])
-        chosen = replace(
+        return replace(
             self._base,
             **(decided | value["range"] | value["method"] | tolerance),
             format=value["format"],
@@ -360,4 +368,3 @@ class RecipeFields:
             annotations=self.annotations.isChecked(),
             bookkeeping=self.bookkeeping.isChecked(),
         )
-        return only_used(chosen)

@@ -40,6 +40,11 @@ class DatasetClasses:
                 self._colours[item] = min(RANGE_COLOURS, key=uses.__getitem__)
                 uses[self._colours[item]] += 1
 
+    def spare_colour(self) -> str | None:
+        """The one for a new class. `None` outside a dataset, where the recording's edits choose."""
+        uses = Counter(self._colours.values())
+        return min(RANGE_COLOURS, key=uses.__getitem__) if self._by_episode else None
+
     def colour(self, item: RangeClass) -> str | None:
         return self._colours.get(item)
 

@@ -15,7 +15,7 @@ from hfcore.model.coverage import Coverage
 from hfcore.model.timebase import Timebase
 from hfcore.timing.clocks import cadence
 from hfcore.timing.matching import closest, runs
-from hfcore.timing.units import Array, clock_text, span_text
+from hfcore.timing.units import Array, clock_text, seconds_text, span_text
 from hfviewer.render.heatmap import Columns, blend, widened
 from hfviewer.state.session import Session
 from hfviewer.timeline.axis import Axis
@@ -111,12 +111,15 @@ class TicksLane(ChannelLane):
         return move
 
     def explain(self, at: QPointF, axis: Axis) -> str:
-        times = self.session.document.frame.channels[self.title].timestamps_ns
+        channel = self.session.document.frame.channels[self.title]
+        times = channel.timestamps_ns
         if len(times) == 0:
             return f"{self.title} has no samples."
         row = closest(times, axis.time(at.x()))
         where = clock_text(int(times[row]) - axis.zero_ns)
         hint = "Ctrl+drag to shift its clock"
+        if offset_ns := channel.timebase.correction.offset_ns:
+            hint = f"Its clock is corrected by {seconds_text(offset_ns, 6)} s\n{hint}"
         return f"{self.title}: sample {row + 1:,} of {len(times):,} at {where}\n{hint}"
 
 

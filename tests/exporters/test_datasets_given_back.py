@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import subprocess
 
+import av
 import cv2
 import h5py
 import numpy as np
@@ -264,10 +266,33 @@ def with_sub_tasks(folder):
 SUB_TASKS = ["lift 1", *["pick it up"] * 2, "put it down", *["pick it up"] * 2, *["lift 1"] * 2]
 
 
+def tasks_of(frame):
+    own = frame.channels.get("task")
+    return list(own) if own else [frame.metadata["task"]] * len(frame.channels["action"])
+
+
+def test_a_camera_gets_one_codec_whatever_its_source_states(tmp_path):
+    stated = VIDEO | {"info": {"video.codec": "h264", "video.pix_fmt": "yuv420p"}}
+    source = version_3(tmp_path / "in", stated, 2, 12)
+    write_video(source / f"videos/{CAMERA}/chunk-000/file-000.mp4", range(24), codec="mpeg4")
+    edit(source, 1, lambda editor: editor.trim("+0.09s"))
+    codecs = []
+    for path in hf.export(source, tmp_path / "out", "lerobot2").path.rglob("*.mp4"):
+        with av.open(str(path)) as video:
+            codecs.append(video.streams.video[0].codec_context.name)
+    assert codecs == ["h264", "h264"]
+
+
 @pytest.mark.parametrize("name", ["lerobot", "lerobot2"])
 def test_a_tier_becomes_the_tasks_of_the_frames(tmp_path, name):
     source = with_sub_tasks(tmp_path)
-    out = hf.export(source, tmp_path / "out", name, task_tier="step").path
+    done = hf.export(source, tmp_path / "out", name, task_tier="step")
+    out = done.path
+    tasks = [
+        task for n in range(len(hf.episodes(out))) for task in tasks_of(hf.load(out, episode=n))
+    ]
+    unlabelled = sum(bool(re.fullmatch(r"lift \d", task)) for task in tasks)
+    assert f"own task stays on {unlabelled} frames" in str(done)
     copy = hf.load(out, episode=1)
     assert list(copy.channels["task"]) == SUB_TASKS
     assert copy.metadata["episode_attributes"]["episode_task"] == "lift 1"

@@ -170,6 +170,14 @@ def test_windows_carry_their_majority_label(editor, tmp_path):
     assert found["label_share"].tolist() == [0.8, 1, 0.6, 1]
     assert found["source_index"][1, :, 0].tolist() == [50, 60, 70, 80, 90]
     assert "camera was left out" in str(out)
+    assert "Windows by majority label: no label 3, =turn 1." in str(out)
+    split = hf.export(editor.frame, tmp_path / "split.npz", window="0.5s", validation=0.25)
+    assert "Validation has no window of =turn." in str(split)
+
+
+def test_windows_are_counted_in_frames_and_overlap_by_a_share(editor, tmp_path):
+    out = hf.export(editor.frame, tmp_path / "out.npz", window="4 frames", stride="50%")
+    assert np.load(out.path)["x"][:, 0, 0] == pytest.approx(np.arange(0, 17, 2) / 10)
 
 
 def test_windows_say_when_a_camera_thins_their_signals(tmp_path):

@@ -203,3 +203,19 @@ def test_a_long_report_leaves_its_button_on_the_screen(ui):
     ui.wait()
     assert ui.dialog.height() < ui.dialog.screen().availableGeometry().height()
     assert ui.dialog.message.height() > 500 * ui.dialog.fontMetrics().ascent()
+
+
+def test_a_formats_settings_outlast_an_export_in_another(ui, tmp_path):
+    ui.key("Ctrl+E")
+    fields = ui.dialog.fields._choices
+    ui.pick(fields["format"], FORMATS["windows"].title)
+    ui.pick(fields["stride"], "50%")
+    ui.pick(fields["format"], FORMATS["table"].title)
+    ui.type(ui.dialog.output, str(tmp_path / "a.parquet"))
+    while ui.dialog:
+        ui.dialog.go.click() if hasattr(ui.dialog, "go") else ui.dialog.reject()
+        ui.wait()
+    assert (tmp_path / "a.parquet").exists()
+    ui.key("Ctrl+E")
+    ui.pick(ui.dialog.fields._choices["format"], FORMATS["windows"].title)
+    assert ui.dialog.fields.chosen().stride == "50%"

@@ -11,6 +11,7 @@ from support.driver import LEFT, SHIFT
 from support.small_recordings import demos
 
 import hfcore as hf
+from hfcore.model.annotations.ranges import RangeClass
 from hfviewer.timeline.key_hints import key_hints
 from hfviewer.timeline.span_lane import TierLane
 from hfviewer.widgets.span_colours import span_colour
@@ -246,3 +247,15 @@ def test_a_class_has_one_colour_and_is_offered_in_every_episode(show, tmp_path):
     assert choices[2] == ["turn handle", "open door"]
     assert second["open door"] == first["open door"]
     assert len({*first.values(), *second.values()}) == 3
+
+
+def test_a_class_that_gets_a_key_takes_no_colour_of_another_episode(show, tmp_path):
+    ui = show(demos(tmp_path, (20, 20)))
+    ui.act("label_all")
+    ui.reply("open door")
+    ui.key("PgDown")
+    ui.session.selection.set(range_ns=(0, 10**8))
+    ui.key("1")
+    ui.reply("reach")
+    colours = {ui.document.range_colour(RangeClass("", name)) for name in ("open door", "reach")}
+    assert len(ui.document.frame.context.spans) == 1 and len(colours) == 2

@@ -16,7 +16,12 @@ from hfcore.exporters.lerobot.episode import Episode, Shared, column_dtypes
 from hfcore.exporters.lerobot.source import SourceRows, carry_files, source_dataset, source_splits
 from hfcore.exporters.lerobot.stats import Stats
 from hfcore.exporters.lerobot.tables import write_table
-from hfcore.exporters.lerobot.tasks import episode_task, frame_tasks, require_tier
+from hfcore.exporters.lerobot.tasks import (
+    episode_task,
+    frame_tasks,
+    require_tier,
+    unlabelled_warnings,
+)
 from hfcore.exporters.lerobot.versions import CHUNK, V2, V3, EpisodeRecord, Listing, Version
 from hfcore.exporters.lerobot.videos import clips_to_copy
 from hfcore.exporters.pieces import Piece
@@ -242,8 +247,9 @@ def _format(title: str, version: Version) -> AlignedFormat:
         partial(_write, version),
         Needs(unbroken=True),
         settings=("size", "gaps", "task", "task_tier", "bookkeeping"),
-        bytes_per_pixel=0.15,
+        bytes_per_pixel=0.05,
         copies_videos=True,
+        warnings=unlabelled_warnings,
     )
 
 

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from hfcore.errors import one_of
 from hfcore.exporters.base import Job
 from hfcore.exporters.pieces import Piece
+from hfcore.exporters.plan import Plan
 from hfcore.exporters.rows import as_text
 from hfcore.model.labels import classes_in_use, labelled
+from hfcore.timing.intervals import touched
+from hfcore.timing.units import counted
 
 
 def require_tier(tier: str | None, pieces: Iterable[Piece]) -> None:
@@ -32,3 +35,18 @@ def frame_tasks(job: Job, piece: Piece) -> list[str]:
         first, last = piece.times_ns.searchsorted([start_ns, stop_ns]).tolist()
         tasks[first:last] = [of_class.label] * (last - first)
     return tasks
+
+
+def unlabelled_warnings(plans: Sequence[Plan]) -> list[str]:
+    count = 0
+    for plan in (plan for plan in plans if plan.recipe.task_tier is not None):
+        on_tier = (r for r in labelled(plan.frame) if r.of_class.tier == plan.recipe.task_tier)
+        times = plan.coverage.times_ns[plan.rows]
+        count += int(
+            (~touched(times, times + 1, [(start, stop) for start, stop, _ in on_tier])).sum()
+        )
+    return (
+        [f"The episode's own task stays on {counted(count, 'frame')} without a sub-task."]
+        if count
+        else []
+    )

@@ -71,24 +71,27 @@ def _clip(piece: Piece, name: str, fps: int) -> Clip | None:
     return Clip(movie, frames) if keeps_rate and movie.is_cut_cleanly(frames) else None
 
 
-def _is_like_ours(feature: dict[str, Any]) -> bool:
-    info = feature.get("info") or feature.get("video_info") or {}
-    return (info.get("video.codec"), info.get("video.pix_fmt")) == ("h264", _PIXELS)
+def _is_like_ours(clip: Clip) -> bool:
+    """The file itself decides, because a dataset may state another codec than it has."""
+    if clip.movie is None:
+        return True
+    codec = next(clip.movie.packets_of(clip.frames)).stream.codec_context.name
+    return (codec, clip.movie.info.pixel_format) == ("h264", _PIXELS)
 
 
 def clips_to_copy(job: Job, fps: int) -> dict[str, dict[Piece, Clip]]:
     """By camera. A feature states one codec, so copied and new videos mix only if they agree."""
     found: dict[str, dict[Piece, Clip | None]] = defaultdict(dict)
-    features = {}
     for piece in job.pieces if job.recipe.size is None else ():
         for name in piece.sizes:
             found[name][piece] = _clip(piece, name, fps)
-            features[name] = piece.source.channels[name].metadata.get("feature", {})
-    return {
-        name: {piece: clip for piece, clip in clips.items() if clip}
-        for name, clips in found.items()
-        if all(clips.values()) or (any(clips.values()) and _is_like_ours(features[name]))
-    }
+    copied = {}
+    for name, clips in found.items():
+        is_mixed = not all(clips.values())
+        kept = {p: c for p, c in clips.items() if c and (not is_mixed or _is_like_ours(c))}
+        if kept:
+            copied[name] = kept
+    return copied
 
 
 def as_rgb(image: Array) -> Array:

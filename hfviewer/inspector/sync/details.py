@@ -24,10 +24,12 @@ _WIDEST_CONFIRMATION = 0.25
 """In seconds. The search is narrower still where the next candidate is close."""
 
 
-def signed_text(seconds: float) -> str:
-    """`+81 ms`, `−1.234 s`. Longer offsets are rounded further, to fit on a button."""
+def signed_text(seconds: float, on_button: bool = False) -> str:
+    """`+81 ms`, `−1.234 s`. On a button, longer offsets are rounded further."""
     size = abs(seconds)
-    text = f"{size:.3f} s" if 1 <= size < 100 else span_text(size * SECOND)
+    text = (
+        f"{size:.3f} s" if size >= 1 and (size < 100 or not on_button) else span_text(size * SECOND)
+    )
     return f"{'−' if seconds < 0 else '+'}{text}"
 
 
@@ -72,9 +74,9 @@ class Details(QWidget):
             column(
                 self.title,
                 self.verdict,
+                self.search_all,
                 self._candidates,
                 self.confirm,
-                self.search_all,
                 self.notes,
                 self.motion,
                 self.fit,
@@ -133,7 +135,7 @@ class Details(QWidget):
         for at, each in enumerate(self.candidates):
             each.setVisible(at < len(offsets))
             if at < len(offsets):
-                each.setText(signed_text(offsets[at]))
+                each.setText(signed_text(offsets[at], on_button=True))
                 each.setChecked(abs(offsets[at] - self._present_offset) < 1e-6)
         trying = any(each.isChecked() for each in self.candidates[: len(offsets)])
         self.confirm.setVisible(bool(offsets) and (trying or self._present_offset != 0))
