@@ -236,6 +236,9 @@ class Tracks(SelectedTracks):
             self.selection.set(tracks=tuple(made))
 
     def do_merge(self) -> None:
+        if self.selection.now.locked.intersection(self.selection.now.tracks):
+            self.session.said.emit("A track is locked. Unlock it to merge it.")
+            return
         tracks = sorted(
             self.selection.now.tracks, key=lambda number: self.document.edits.tracks[number].reach
         )

@@ -202,3 +202,15 @@ def test_a_panel_is_enlarged_and_a_new_tracks_lane_comes_into_view(ui):
     assert "object #8" in [lane.title for lane, _ in ui.timeline.placed_lanes()]
     assert ui.panel("imu").isVisible()
     assert view.height() == pytest.approx(height, abs=2)
+
+
+def test_a_locked_track_is_not_merged_away(ui):
+    ui.draw(10, 10, 20, 20)
+    ui.viewer.seek("+2s")
+    ui.wait()
+    ui.draw(60, 10, 20, 20)
+    ui.act("lock")
+    ui.session.selection.set(tracks=(1, 2))
+    ui.act("merge")
+    assert list(ui.document.edits.tracks) == [1, 2]
+    assert "locked" in ui.window.status.remark.text()
