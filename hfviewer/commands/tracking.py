@@ -41,9 +41,9 @@ class Tracking(SelectedTracks):
     def _fill(self, requests: list[FillRequest]) -> None:
         if requests:
             work = partial(plan_fills, self.document.frame, requests)
-            self.workers.task("Tracking", work, self._apply)
+            self.workers.task("Tracking", work, partial(self._apply, requests))
 
-    def _apply(self, plans: list[FillPlan]) -> None:
+    def _apply(self, requests: list[FillRequest], plans: list[FillPlan]) -> None:
         with self.document.editing("Fill") as editor:
             fills = [apply_fill(editor.history, plan) for plan in plans]
             self.selection.doubtful |= {plan.track.id: plan.result.doubtful for plan in plans}
@@ -54,15 +54,30 @@ class Tracking(SelectedTracks):
                 self.playhead.seek_sample(worst.track.channel, worst.result.doubtful)
                 if len(plans) > 1:
                     self.selection.set(tracks=(worst.track.id,), span=None)
-            self.session.said.emit(_report(fills))
+            lost = self._where_lost(requests[0]) if len(plans) == 1 else []
+            self.session.said.emit(_report(fills, lost))
+
+    def _where_lost(self, request: FillRequest) -> list[str]:
+        """Where tracking beyond the keyframes ended before the recording did."""
+        track = self.document.edits.tracks[request.resolved.track.id]
+        resolved = self.session.resolved(track)
+        if resolved is None or len(resolved.rows) == 0:
+            return []
+        first, last = int(resolved.rows[0]), int(resolved.rows[-1])
+        lost = [f"before frame {first + 1:,}"] if request.backward and first > 0 else []
+        if request.forward and last < len(self.document.frame.channels[track.channel]) - 1:
+            lost.append(f"after frame {last + 1:,}")
+        return lost
 
 
-def _report(fills: list[Fill]) -> str:
+def _report(fills: list[Fill], lost: list[str]) -> str:
     tracked = sum(fill.tracked for fill in fills)
     interpolated = sum(fill.interpolated for fill in fills)
     if not tracked and not interpolated:
         return "Tracking failed. Move to a later frame and add a keyframe."
     sentences = [f"Tracked {counted(tracked, 'frame')}."]
+    if lost:
+        sentences.append(f"It was not found {' or '.join(lost)}.")
     if interpolated:
         sentences.append(f"{interpolated:,} stay interpolated.")
     if failed := sum(fill.doubtful is None for fill in fills):

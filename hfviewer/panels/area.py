@@ -252,9 +252,12 @@ class PanelArea(QMainWindow):
         self._before_enlarging = None
         self.fills_window = False
         if state is not None:
+            focused = self.window().focusWidget()
             self.enlarged_changed.emit()
             self.window().layout().activate()  # type: ignore[union-attr]
             self.restoreState(state)
+            if focused:  # Restoring passes the focus on, perhaps to a text field.
+                focused.setFocus()
 
     def show_side_cards(self) -> None:
         if self.fills_window:
@@ -292,17 +295,23 @@ class PanelArea(QMainWindow):
     def add_panel(
         self, names: Sequence[str], type: str | None = None, options: Mapping[str, Any] = {}
     ) -> Panel:
-        """Add a panel. It takes half of the largest panel, which is split along its longer side."""
+        """Add a panel. It takes half of the largest panel, which is split along its longer side.
+
+        If that is too small to be halved, it becomes a tab beside a panel of its type.
+        """
         self.shrink()
         docked = [panel for panel in self.panels.values() if not panel.isFloating()]
         spec = self._new_spec(names, type, options)
         # A minor panel, such as a message, takes its room from another minor one if it can.
         minor = [p for p in docked if share_of(p.spec) == share_of(spec) == 1 and _is_roomy(p)]
         host = max(minor or docked, key=lambda each: each.width() * each.height(), default=None)
+        alike = [each for each in docked if each.spec.type == spec.type]
         panel = self._make(spec)
         self.addDockWidget(Qt.DockWidgetArea.TopDockWidgetArea, panel)
         if host and len(docked) >= _MOST_SIDE_BY_SIDE:
             self.tabifyDockWidget(host, panel)
+        elif host and alike and host.isVisible() and not _is_roomy(host):
+            self.tabifyDockWidget(alike[-1], panel)
         elif host:
             wide = host.width() > 1.5 * host.height()
             way, side = (ACROSS, host.width()) if wide else (DOWN, host.height())

@@ -7,6 +7,7 @@ from PySide6.QtCore import QPoint, QRectF, QSizeF
 from PySide6.QtTest import QTest
 from support.driver import CTRL
 
+import hfcore as hf
 from hfcore.tracking.crops import crop
 from hfviewer.panels.image.tags import TagPlacer
 from hfviewer.panels.image.tone_popup import TonePopup
@@ -65,6 +66,16 @@ def test_one_box_is_tracked_both_ways_for_all_selected_tracks(ui):
     ui.click_pixel(60.5, 63, CTRL)
     ui.key("Ctrl+A", "T")
     assert [track.reach for track in ui.document.edits.tracks.values()] == [(0, 39)] * 2
+
+
+def test_tracking_says_where_it_lost_the_object(show):
+    images = np.full((30, 120, 160, 3), 60, np.uint8)
+    images[:20, 40:64, 40:64] = np.random.default_rng(0).integers(255, size=(24, 24, 3))
+    ui, said = show(hf.Hyperframe({"camera": hf.Channel(images, sample_rate=10)})), []
+    ui.session.said.connect(said.append)
+    ui.draw(40, 40, 24, 24)
+    ui.key("T")
+    assert "It was not found after frame 20." in said[-1]
 
 
 def test_selecting_does_not_tint_the_object(ui):

@@ -178,3 +178,24 @@ def test_two_wearables_magnitudes_are_overlaid_and_labelled(show, real, tmp_path
     assert labels["tier"].tolist() == ["gait", "surface"] * 5
     starts = (labels["start_ns"] - ui.playhead.whole[0]) / 1e9
     assert starts == pytest.approx(2 + 3 * np.arange(10), abs=0.1)
+
+
+@pytest.mark.parametrize("key", ["Z", "Shift+Z"])
+def test_the_keys_stay_with_a_panel_that_gives_its_room_back(ui, key):
+    ui.tab("Annotate")
+    ui.panel("lidar").view.setFocus()
+    ui.key(key)
+    focused = ui.window.focusWidget()
+    ui.key(key)
+    assert not ui.window.area.is_enlarged and ui.window.focusWidget() is focused
+
+
+def test_a_panel_without_room_becomes_a_tab_beside_its_like(ui):
+    ui.window.resize(1280, 720)
+    ui.wait()
+    area = ui.window.area
+    for _ in range(4):
+        panel = area.add_panel(["imu"], "message")
+        ui.wait()
+    assert {other.spec.type for other in area.tabifiedDockWidgets(panel)} == {"message"}
+    assert panel.width() > 250

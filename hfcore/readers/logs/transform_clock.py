@@ -100,7 +100,8 @@ def on_common_clock(
     where = f" in {counted(count, 'message')}" if count else ""
     message = (
         f"{messages.name} has transforms on another clock than the sensors'{where} "
-        f"({', '.join(sorted(edges)[:4])}). They are set aside."
+        f"({', '.join(sorted(edges)[:4])}). "
+        "They place no sensor here, and an exported log keeps them."
     )
     facts = ("separate_clocks", "warning", messages.name, None, None, message)
     return capture, [Finding(*facts, code="transforms_set_aside", count=count or None)]

@@ -114,6 +114,7 @@ class Movie(VideoFrames):
     def _packets(self, pts: int, dts: int) -> Iterator[Any]:
         """The stream's packets from one keyframe on."""
         import av
+        from av import FFmpegError  # This may be closed at exit, when `av` is already emptied.
 
         second = self.info.tick[1] // self.info.tick[0] + 1
         # Some containers seek by presentation time and some by decoding time. Some overshoot the
@@ -136,7 +137,7 @@ class Movie(VideoFrames):
                             yield packet
                         elif packet.is_keyframe and time is not None and time > pts:
                             break
-                except av.FFmpegError:
+                except FFmpegError:
                     pass
                 if found:
                     flush = av.Packet()
