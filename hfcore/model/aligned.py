@@ -110,7 +110,8 @@ def _samples_at(channel: Channel, rows: AlignedRows) -> Samples:
             table.take(index[block], axis=0, out=out[block], mode="clip")
         else:
             out[block] = table[index[block]]
-        out[block][np.flatnonzero(~rows.valid[block])] = filler
+        if not rows.valid[block].all():
+            out[block][np.flatnonzero(~rows.valid[block])] = filler
 
     in_blocks(len(index), work)
     return ArraySamples(out)

@@ -19,7 +19,7 @@ NEVER = 2**63 - 1
 _ALL = slice(None)
 _LARGEST_INT32 = 2**31 - 1
 _ANCHOR_EVERY = 32
-_BLOCK = 65536
+_BLOCK = 2**17
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,8 @@ class Match:
 
     def farthest_ns(self, among: Array) -> int:
         """The greatest distance of the targets in a mask."""
+        if self.stop is None and among.all():
+            return max(int(self.error_ns.max(initial=0)), -int(self.error_ns.min(initial=0)))
         blocks = cache_blocks(len(among))
         return max((int((self.distances_ns(b) * among[b]).max()) for b in blocks), default=0)
 
@@ -111,6 +113,7 @@ def match(
         gap_ns = max_gap_ns if method in BLENDING else None
         index, error, reachable = _match_neighbours(timestamps, targets, method == "hold", gap_ns)
         index[:head] = 0
+        index[tail:] = len(timestamps) - 1
     if not extrapolate and method in ("nearest", "unique"):
         return Match(method, index, error, reachable, within=slice(head, tail))
     if not extrapolate:
@@ -136,7 +139,7 @@ def _match_neighbours(
             reachable[block] = (ahead - behind <= max_gap_ns) | (behind == 0)
         if not hold:
             # Use arithmetic, because `np.where` is slow on an unpredictable mask.
-            later = (ahead + behind < 0) & (ahead > 0)
+            later = ahead + behind < 0
             before += later
             ahead -= behind
             ahead *= later
