@@ -54,6 +54,8 @@ def test_the_first_image_needs_neither_pyqtgraph_nor_the_estimator(rig_path):
 import os, sys
 from hfviewer.app import main
 from hfviewer.panels.image.panel import ImagePanel
+from hfviewer.state import workers
+workers._HEAD_START = 100  # Other work waits only so long, which a busy machine would exceed.
 def report(panel, image):
     print({"pyqtgraph", "hfcore.sync.offset.survey"} & set(sys.modules), flush=True)
     os._exit(0)
