@@ -151,8 +151,7 @@ def make_pieces(
     source, times = plan.frame, plan.coverage.times_ns
     # The pieces get their channel of labels from the edits.
     unlabelled = {n: ch for n, ch in source.channels.items() if n != source.context.labels_channel}
-    # No sample is read for a frame that is dropped.
-    whole = aligned(source._derive(unlabelled), replace(plan.coverage, excluded=plan.why != 0))
+    whole = aligned(source._derive(unlabelled), plan.coverage, unused=plan.why != 0)
     for camera, size in sizes.items():
         _mark_unreadable(whole, camera, size[:, 0] > 0)
     after_gap = np.zeros(len(times), bool)

@@ -30,8 +30,16 @@ from hfcore.timing.matching import BLENDING, in_blocks
 from hfcore.timing.units import Array
 
 
-def aligned(frame: Frame, coverage: Coverage, rows: Array | None = None) -> Frame:
-    """Resample every channel of `coverage` to its target times, or to those selected by `rows`."""
+def aligned(
+    frame: Frame, coverage: Coverage, rows: Array | None = None, unused: Array | None = None
+) -> Frame:
+    """Resample every channel of `coverage` to its target times, or to those selected by `rows`.
+
+    No sample is read for the frames in the mask `unused`, which the caller will drop.
+    """
+    excluded = coverage.excluded
+    if unused is not None:
+        coverage = replace(coverage, excluded=excluded | unused)
     timebase = Timebase.ordered(coverage.times_ns)
     channels = {}
     tables = [name for name, channel in frame.channels.items() if _is_decoded_on_demand(channel)]
@@ -42,13 +50,9 @@ def aligned(frame: Frame, coverage: Coverage, rows: Array | None = None) -> Fram
     for name, channel in frame.channels.items():
         if name == coverage.target:
             count = len(channel)
-            matched = AlignedRows(
-                ~coverage.excluded, range(count), np.broadcast_to(np.int8(0), count)
-            )
+            matched = AlignedRows(~excluded, range(count), np.broadcast_to(np.int8(0), count))
             channels[name] = channel._with(
-                samples=_samples_at(channel, matched)
-                if coverage.excluded.any()
-                else channel.samples,
+                samples=_samples_at(channel, matched) if excluded.any() else channel.samples,
                 messages=_messages_at(channel, matched),
                 timebase=timebase,
                 matched=matched,

@@ -168,6 +168,16 @@ def plots(data):
     ui.viewer.close()
 
 
+def with_every_panel(path):
+    """The drive's cameras, scene and plot, and a message panel. Its clocks are being measured."""
+    ui = opened(path)
+    ui.window.area.add_panel(["/imu"], "message")
+    ui.wait()
+    shown = {panel.spec.type for panel in ui.window.area.panels.values() if panel.isVisible()}
+    assert shown == {"image", "scene", "plot", "message"} and ui.measuring.pending
+    return ui
+
+
 def playback(data):
     from hfviewer.panels.image.view import ImageView
 
@@ -176,7 +186,7 @@ def playback(data):
         painted.add((view._name, view.tool.row)),
         paint(view, event),
     )[1]
-    ui = opened(recordings.drive(data))
+    ui = with_every_panel(recordings.drive(data))
     scans, scene_view = set(), ui.panel(recordings.LIDAR).view
     show = scene_view.show_scene
     scene_view.show_scene = lambda image, cuboids: (
@@ -249,8 +259,7 @@ def scene(data):
 
 
 def playing(path):
-    ui = opened(path)
-    assert ui.panel(recordings.LIDAR).isVisible()
+    ui = with_every_panel(path)
     longest_stall_ms(ui)
     ui.viewer.close()
 
