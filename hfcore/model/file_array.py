@@ -11,13 +11,12 @@ import numpy as np
 
 from hfcore.diagnosis import MalformedError
 from hfcore.model.lru_cache import LruCache
+from hfcore.model.samples import SMALLEST_READ_BYTES
 from hfcore.model.source_file import SourceFile, changed
 from hfcore.timing.units import Array
 
 LARGEST_COPY = 128 * 2**20
 """Above an hour of a six-axis IMU at 1 kHz, and a fifth of the memory that the window may use."""
-_BLOCK_BYTES = 2**14
-"""Reading less than this from a file takes no less time."""
 _BLOCKS_AT_ONCE = 64
 _RECENT: LruCache[list[_Copy]] = LruCache(LARGEST_COPY)
 """Keeps the latest copies alive, because signals are read many times. Each is in a list
@@ -31,7 +30,7 @@ class _Copy:
         self._writable = np.empty(shape, dtype)
         self._values = self._writable.view()
         self._values.flags.writeable = False
-        self._block_rows = max(_BLOCK_BYTES // row_bytes, 1)
+        self._block_rows = max(SMALLEST_READ_BYTES // row_bytes, 1)
         self._filled = bytearray(-(-shape[0] // self._block_rows))
         self.nbytes = self._values.nbytes
 
@@ -93,7 +92,7 @@ class FileArray:
         if copy is None and self._fits and (self._copy is None or stop - start == self.shape[0]):
             copy = _Copy(self.shape, self.dtype, self._row_bytes)
             self._copy = weakref.ref(copy)
-            kept = _RECENT.put(object(), [copy], max(copy.nbytes, _BLOCK_BYTES))
+            kept = _RECENT.put(object(), [copy], max(copy.nbytes, SMALLEST_READ_BYTES))
             weakref.finalize(self, kept.clear)
         if copy is None:
             return self._read(start, max(stop - start, 0))

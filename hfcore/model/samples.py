@@ -19,7 +19,7 @@ from hfcore.timing.units import Array
 Shape = tuple[int | None, ...]
 Rows = slice | Array
 _VALUES_AT_ONCE = 2**19
-_UNCHUNKED_BYTES = 2**14
+SMALLEST_READ_BYTES = 2**14
 """Reading less than this from a file takes no less time."""
 _DECODING: LruCache[threading.Lock] = LruCache(64)
 """A lock for each table that is being decoded. In the table, it would be pickled and forked."""
@@ -189,7 +189,7 @@ class ArraySamples(Samples):
         if chunks and isinstance(chunks[0], int):
             return chunks[0]
         row_bytes = self.dtype.itemsize * math.prod(size or 0 for size in self.shape)
-        return max(_UNCHUNKED_BYTES // max(row_bytes, 1), 1)
+        return max(SMALLEST_READ_BYTES // max(row_bytes, 1), 1)
 
     def gather(self, rows: range | Array) -> Array:
         if isinstance(rows, range) and (self.in_memory or rows.step == 1):

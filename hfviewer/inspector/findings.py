@@ -70,28 +70,13 @@ class FindingsList(QWidget):
         )
         self._restyle()
         deep = action_button(actions["deep_check"], "both")
-        layout = column(
-            row(4, label("Findings", "heading"), None, deep),
-            self.findings,
-            self.exclude,
-            self.line_up,
-            self.timing,
-            self.accept,
-            self.place,
-            self.discard,
-            spacing=4,
-        )
+        remedies = (self.exclude, self.line_up, self.timing, self.accept, self.place, self.discard)
+        heading = row(4, label("Findings", "heading"), None, deep)
+        layout = column(heading, self.findings, *remedies, spacing=4)
         layout.setStretchFactor(self.findings, 1)
         self.setLayout(layout)
         # Or the window would make room for them all, at the timeline's cost.
-        for each in (
-            self.exclude,
-            self.line_up,
-            self.timing,
-            self.accept,
-            self.place,
-            self.discard,
-        ):
+        for each in remedies:
             each.hide()
         session.document.opened.connect(self._opened)
         session.document.findings_changed.connect(self._list_findings)

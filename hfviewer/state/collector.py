@@ -2,19 +2,13 @@
 
 from __future__ import annotations
 
-import ctypes
 import gc
-import sys
 from collections.abc import Callable
 
 from PySide6.QtCore import QObject, QTimer
 from PySide6.QtGui import QPixmapCache
 
-
-def return_freed_memory() -> None:
-    """glibc keeps what a thread has freed for that thread, until any thread asks."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+from hfviewer.state.heap import return_freed_memory
 
 
 def _release() -> None:

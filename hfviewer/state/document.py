@@ -30,7 +30,7 @@ from hfcore.overview.contents import EVERYTHING, Contents, contents_of
 from hfcore.overview.first_screen import FirstScreen, first_screen
 from hfcore.sync.overlay import overlay_sources
 from hfcore.timing.units import Array
-from hfviewer.state.collector import return_freed_memory
+from hfviewer.state.heap import return_freed_memory
 from hfviewer.state.opening import Opening, Request
 from hfviewer.state.range_classes import DatasetClasses, own_colour
 from hfviewer.state.workers import LatestRequest, Workers

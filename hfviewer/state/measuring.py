@@ -14,8 +14,8 @@ from PySide6.QtWidgets import QApplication
 from hfcore.errors import HyperframeError, Progress
 from hfcore.model.finding import Finding
 from hfcore.model.frame import Hyperframe
-from hfviewer.state.collector import return_freed_memory
 from hfviewer.state.document import Document
+from hfviewer.state.heap import return_freed_memory
 from hfviewer.state.playhead import Playhead
 from hfviewer.state.preferences import Preferences
 from hfviewer.state.workers import LatestRequest, Task, Workers
@@ -70,7 +70,7 @@ def _survey(frame: Hyperframe, reference: str | None, search: str, progress: Pro
     # The import loads SciPy and OpenCV, so it belongs on the worker.
     from hfcore.sync.offset.survey import survey_clocks
 
-    return_freed_memory()  # Opening has just ended, and this thread cannot reuse what it freed.
+    return_freed_memory()  # Opening has just ended.
     return survey_clocks(frame, reference, search, progress)
 
 
